@@ -1,0 +1,73 @@
+//! The command line: arguments in, one file for each subcommand, an exit code out.
+
+mod call;
+mod connect;
+mod failure;
+mod json_input;
+mod list;
+mod logging;
+mod one_shot;
+mod open;
+mod output;
+mod request;
+mod target;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use failure::Failure;
+
+const EXAMPLES: &str = "\
+Examples:
+  mcptick demo
+  mcptick connect -- npx -y @modelcontextprotocol/server-everything
+  mcptick call echo --arg message=hi --deadline 5s -- node server.js
+  mcptick open ci.jsonl";
+
+/// A terminal inspector for MCP sessions that shows who is waiting for whom.
+#[derive(Parser)]
+#[command(version, arg_required_else_help = true, after_help = EXAMPLES, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Explore a built-in server that misbehaves on request
+    Demo(connect::DemoArgs),
+    /// Start a server and debug it by hand, on a live timeline
+    Connect(connect::Args),
+    /// Play a recording back, or follow it while it grows
+    Open(open::Args),
+    /// Print a server's tools, resources, templates or prompts
+    List(list::Args),
+    /// Call one tool and print its result
+    Call(call::Args),
+    /// Send any other request and print its result
+    Request(request::Args),
+}
+
+/// Runs the `mcptick` program. It is no part of the library's API.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    logging::start();
+    let result = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(Failure::from)
+        .and_then(|runtime| runtime.block_on(run(command)));
+    result.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+async fn run(command: Command) -> Result<(), Failure> {
+    match command {
+        Command::Demo(args) => connect::demo(args).await,
+        Command::Connect(args) => connect::run(args).await,
+        Command::Open(args) => open::run(args).await,
+        Command::List(args) => list::run(args).await,
+        Command::Call(args) => call::run(args).await,
+        Command::Request(args) => request::run(args).await,
+    }
+}

@@ -1,0 +1,121 @@
+//! Building requests without re-spelling the caller's JSON.
+
+use std::fmt::Write as _;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Deadline, Era, InvalidParams, Options, Revision};
+use crate::wire::{Json, Members, meta};
+
+/// A request that has not been sent yet.
+///
+/// Params and arguments are anything that serializes to a JSON object. Pass a
+/// [`RawValue`](serde_json::value::RawValue) to send numbers and key order exactly as written.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub(super) method: String,
+    params: Members,
+    pub(super) deadline: Option<Deadline>,
+}
+
+impl Request {
+    /// A request without params.
+    pub fn new(method: impl Into<String>) -> Self {
+        Self { method: method.into(), params: Members::default(), deadline: None }
+    }
+
+    /// A request with params. Keys that they set in `_meta` win over the client's own.
+    pub fn with_params(
+        method: impl Into<String>,
+        params: &(impl Serialize + ?Sized),
+    ) -> Result<Self, InvalidParams> {
+        Ok(Self { params: members_of(params)?, ..Self::new(method) })
+    }
+
+    /// A `tools/call`.
+    pub fn tool(name: &str, arguments: &(impl Serialize + ?Sized)) -> Result<Self, InvalidParams> {
+        let request = Self::new("tools/call").with_member("name", &Value::from(name));
+        Ok(request.with_member("arguments", &members_of(arguments)?))
+    }
+
+    /// A recorded request, without the `_meta` keys that are set afresh for each send.
+    pub(crate) fn repeat(method: &str, params: Option<Json>) -> Self {
+        let mut params = params.map(Members::from).unwrap_or_default();
+        let mut kept = params.get("_meta").map(Members::from).unwrap_or_default();
+        let own = [
+            meta::PROGRESS_TOKEN,
+            meta::PROTOCOL_VERSION,
+            meta::CLIENT_INFO,
+            meta::CLIENT_CAPABILITIES,
+        ];
+        own.into_iter().for_each(|key| kept.remove(key));
+        params.remove("_meta");
+        if !kept.is_empty() {
+            params.set("_meta", kept.to_string());
+        }
+        Self { params, ..Self::new(method) }
+    }
+
+    /// The params as one line of JSON.
+    pub(crate) fn params(&self) -> String {
+        self.params.to_string()
+    }
+
+    /// Replaces the client's default deadline for this request.
+    #[must_use]
+    pub fn deadline(self, deadline: Deadline) -> Self {
+        Self { deadline: Some(deadline), ..self }
+    }
+
+    /// Sets one param to a value that displays as JSON.
+    pub(super) fn with_member(mut self, key: &str, json: &impl ToString) -> Self {
+        self.params.set(key, json.to_string());
+        self
+    }
+
+    /// Adds what every request must carry in `revision`.
+    pub(super) fn in_revision(self, revision: Revision, options: &Options) -> Self {
+        if revision.era() == Era::Legacy {
+            return self;
+        }
+        self.with_meta(meta::PROTOCOL_VERSION, &revision.as_str().into())
+            .with_meta(meta::CLIENT_INFO, &options.client_info())
+            .with_meta(meta::CLIENT_CAPABILITIES, &options.capabilities())
+    }
+
+    /// Sets a key of `_meta`, unless the caller has.
+    pub(super) fn with_meta(self, key: &str, value: &Value) -> Self {
+        let mut request_meta = match self.params.get("_meta") {
+            Some(json) if !json.is_object() => return self,
+            json => json.map(Members::from).unwrap_or_default(),
+        };
+        if request_meta.get(key).is_none() {
+            request_meta.set(key, value.to_string());
+        }
+        self.with_member("_meta", &request_meta)
+    }
+
+    pub(super) fn meta(&self, key: &str) -> Option<Json<'_>> {
+        self.params.get("_meta")?.get(key)
+    }
+
+    /// The message on one line; without an id it is a notification.
+    pub(super) fn encode(&self, id: Option<u64>) -> String {
+        let mut line = String::from(r#"{"jsonrpc":"2.0""#);
+        if let Some(id) = id {
+            _ = write!(line, r#","id":{id}"#);
+        }
+        _ = write!(line, r#","method":{}"#, Value::from(&*self.method));
+        if !self.params.is_empty() {
+            _ = write!(line, r#","params":{}"#, self.params);
+        }
+        line + "}"
+    }
+}
+
+fn members_of(object: &(impl Serialize + ?Sized)) -> Result<Members, InvalidParams> {
+    let raw = serde_json::value::to_raw_value(object).map_err(InvalidParams::Serialize)?;
+    let json = Json::from(&*raw);
+    json.is_object().then(|| json.into()).ok_or(InvalidParams::NotAnObject)
+}

@@ -1,0 +1,171 @@
+//! The client against a scripted server, in virtual time.
+
+mod calls;
+mod negotiation;
+
+use std::io;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep};
+
+use super::*;
+use crate::recording::{Body, Header, Marker, Mode, Payload, Reader, Source, TransportKind};
+use crate::session::{Cursor, Session};
+use crate::transport::{Incoming, Link, Opened};
+
+const fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+/// Hands the test the far end of each process that the client starts.
+struct Spawner(mpsc::UnboundedSender<Peer>);
+
+struct Wire(mpsc::UnboundedSender<String>, Recorder);
+
+impl Link for Wire {
+    fn send(&mut self, message: String) {
+        self.1.record(Source::Client, message.as_str());
+        _ = self.0.send(message);
+    }
+}
+
+impl Dial for Spawner {
+    fn dial(&self, recorder: &Recorder) -> io::Result<Opened> {
+        recorder.record(Source::Server, Marker::Spawn { pid: None });
+        let ((sender, stdin), (stdout, incoming)) =
+            (mpsc::unbounded_channel(), mpsc::channel(9999));
+        _ = self.0.send(Peer { stdin, stdout });
+        Ok((Box::new(Wire(sender, recorder.clone())), incoming))
+    }
+}
+
+/// A server process that the test plays by hand.
+struct Peer {
+    stdin: mpsc::UnboundedReceiver<String>,
+    stdout: mpsc::Sender<Incoming>,
+}
+
+impl Peer {
+    async fn read_line(&mut self) -> Option<String> {
+        let line =
+            tokio::time::timeout(secs(1000), self.stdin.recv()).await.expect("a silent client");
+        _ = self.stdout.try_send(Incoming::Listening);
+        line
+    }
+
+    async fn expect(&mut self, method: &str) -> Value {
+        let message: Value = serde_json::from_str(&self.read_line().await.expect(method)).unwrap();
+        assert_eq!(message["method"], method);
+        message
+    }
+
+    async fn expect_silence(&mut self) {
+        sleep(secs(500)).await;
+        assert_eq!(self.stdin.try_recv(), Err(mpsc::error::TryRecvError::Empty));
+    }
+
+    /// Expects stdin to close with nothing more on it, and exits.
+    async fn expect_eof(mut self) {
+        assert_eq!(self.read_line().await, None);
+        self.exit(0);
+    }
+
+    fn write(&self, from: Source, line: impl ToString) {
+        let payload = Payload { bytes: line.to_string().into_bytes().into(), ..Payload::default() };
+        self.stdout.try_send(Incoming::Event(from, Body::Payload(payload))).unwrap();
+    }
+
+    fn reply(&self, request: &Value, result: Value) {
+        self.write(
+            Source::Server,
+            json!({ "jsonrpc": "2.0", "id": request["id"], "result": result }),
+        );
+    }
+
+    fn refuse(&self, request: &Value, code: i64, data: Value) {
+        let error = json!({ "code": code, "message": "no", "data": data });
+        self.write(
+            Source::Server,
+            json!({ "jsonrpc": "2.0", "id": request["id"], "error": error }),
+        );
+    }
+
+    fn progress(&self, request: &Value, done: u32) {
+        let params = json!({ "progressToken": request["params"]["_meta"]["progressToken"], "progress": done });
+        self.write(
+            Source::Server,
+            json!({ "jsonrpc": "2.0", "method": "notifications/progress", "params": params }),
+        );
+    }
+
+    async fn accept_initialize(&mut self, revision: &str) {
+        let initialize = self.expect("initialize").await;
+        self.reply(&initialize, json!({ "protocolVersion": revision }));
+        self.expect("notifications/initialized").await;
+    }
+
+    fn exit(self, code: i32) {
+        let exit = Marker::Exit(Exit { code: Some(code), signal: None });
+        self.stdout.try_send(Incoming::Event(Source::Server, exit.into())).unwrap();
+    }
+}
+
+/// A client that is connecting.
+struct Rig {
+    connecting: JoinHandle<Result<Client, ConnectError>>,
+    processes: mpsc::UnboundedReceiver<Peer>,
+}
+
+impl Rig {
+    async fn start(options: Options) -> (Self, Peer) {
+        let header = Header::new(Mode::Client, TransportKind::Stdio);
+        let log = Log::new(Recorder::create(&Destination::Spool, &header).unwrap());
+        let (spawner, mut processes) = mpsc::unbounded_channel();
+        let connecting = tokio::spawn(async move {
+            Client::connect_with(&Spawner(spawner), options, &log, &CancellationToken::new()).await
+        });
+        let first = processes.recv().await.unwrap();
+        (Self { connecting, processes }, first)
+    }
+
+    async fn with(protocol: Protocol) -> (Self, Peer) {
+        Self::start(Options { protocol, ..Options::default() }).await
+    }
+
+    /// The result of connecting, which must have taken no further process.
+    async fn finish(mut self) -> Result<Client, ConnectError> {
+        let result = self.connecting.await.unwrap();
+        assert!(self.processes.try_recv().is_err(), "the server was started once too often");
+        result
+    }
+}
+
+fn discovered() -> Value {
+    json!({ "supportedVersions": ["2026-07-28"], "capabilities": {} })
+}
+
+async fn connected(era: Era) -> (Client, Peer) {
+    let (rig, mut peer) = Rig::with(Protocol::Era(era)).await;
+    match era {
+        Era::Legacy => peer.accept_initialize("2025-11-25").await,
+        Era::Modern => {
+            let probe = peer.expect("server/discover").await;
+            peer.reply(&probe, discovered());
+        }
+    }
+    (rig.finish().await.unwrap(), peer)
+}
+
+/// The outcomes that the recording shows, after the handshake.
+fn recorded(client: &Client) -> Vec<&'static str> {
+    let mut reader = Reader::of(client.0.connection.log().recorder()).unwrap();
+    let mut session = Session::default();
+    while let Some((location, event)) = reader.next().unwrap() {
+        session.push(location, event.as_ref());
+    }
+    let view = session.at(Cursor { events: session.len(), ..Cursor::default() });
+    (1..view.exchange_count()).map(|ix| view.status(ix).outcome.name()).collect()
+}

@@ -1,0 +1,188 @@
+use serde_json::value::RawValue;
+use tokio::task::yield_now;
+
+use super::*;
+
+async fn call(client: &Client, peer: &mut Peer, deadline: Deadline) -> (Call, Value) {
+    let call = client.send(Request::tool("slow", &json!({})).unwrap().deadline(deadline));
+    (call, peer.expect("tools/call").await)
+}
+
+#[tokio::test(start_paused = true)]
+async fn arguments_go_out_as_written_with_the_meta_of_their_era() {
+    let arguments =
+        RawValue::from_string("{\"b\": 9007199254740993,\n \"a\": 1.0}".into()).unwrap();
+    for era in [Era::Legacy, Era::Modern] {
+        let (client, mut peer) = connected(era).await;
+        let _call = client.send(Request::tool("t", &arguments).unwrap());
+        let line = peer.read_line().await.unwrap();
+        assert!(
+            line.contains(
+                r#""arguments":{"b":9007199254740993,"a":1.0},"_meta":{"progressToken":2"#
+            )
+        );
+        assert_eq!(line.contains(r#"/protocolVersion":"2026-07-28""#), era == Era::Modern);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn concurrent_calls_keep_their_own_progress_answers_and_deadlines() {
+    let (client, mut peer) = connected(Era::Modern).await;
+    let (mut first, first_sent) = call(&client, &mut peer, Deadline::NONE).await;
+    let (mut second, second_sent) = call(&client, &mut peer, Deadline::after(secs(5))).await;
+    peer.progress(&second_sent, 2);
+    peer.write(Source::Server, "Listening on stdio!");
+    peer.progress(&first_sent, 1);
+    assert_eq!(first.progress().await.unwrap().done, 1.0);
+    assert_eq!(second.progress().await.unwrap().done, 2.0);
+
+    assert_eq!(second.reply().await, Err(CallError::TimedOut(secs(5))));
+    assert_eq!(peer.expect("notifications/cancelled").await["params"]["requestId"], second.id());
+    // Far past the connect budget and the default deadline.
+    peer.expect_silence().await;
+    peer.reply(&first_sent, json!({ "n": 1 }));
+    assert_eq!(first.reply().await.unwrap().json(), r#"{"n":1}"#);
+    assert_eq!(recorded(&client), ["ok", "timed-out"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_after_a_cancel_is_kept_and_late() {
+    let (client, mut peer) = connected(Era::Legacy).await;
+    let (call, sent) = call(&client, &mut peer, Deadline::NONE).await;
+    call.cancel();
+    peer.expect("notifications/cancelled").await;
+    sleep(secs(1)).await;
+    peer.reply(&sent, json!(7));
+    let late = call.late().await.unwrap();
+    assert_eq!((late.answer.unwrap().json(), late.after), ("7", secs(1)));
+    assert_eq!(call.reply().await, Err(CallError::Cancelled));
+    assert_eq!(recorded(&client), ["late"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_caller_the_wire_and_the_recording_agree_on_who_won_a_race() {
+    let mut winners = HashSet::new();
+    for (answer_first, lead) in
+        [true, false].into_iter().flat_map(|first| (0..4).map(move |n| (first, n)))
+    {
+        let (client, mut peer) = connected(Era::Modern).await;
+        let (call, sent) = call(&client, &mut peer, Deadline::NONE).await;
+        for answers in [answer_first, !answer_first] {
+            if answers {
+                peer.reply(&sent, json!({}))
+            } else {
+                call.cancel()
+            }
+            for _ in 0..lead {
+                yield_now().await;
+            }
+        }
+        let (answered, late) = (call.reply().await.is_ok(), call.late().await.is_some());
+        assert_ne!(answered, late, "the answer is delivered exactly once");
+        assert_eq!(recorded(&client), [if answered { "ok" } else { "late" }]);
+        assert_eq!(peer.stdin.try_recv().is_ok(), late, "a cancel goes out only if it won");
+        winners.insert(answered);
+    }
+    assert_eq!(winners.len(), 2, "each side wins some of these races");
+}
+
+#[tokio::test(start_paused = true)]
+async fn progress_renews_only_a_renewable_deadline_and_never_past_its_maximum() {
+    let renewable = Deadline::renewed_by_progress(secs(5), secs(20));
+    let just_in_time = Duration::from_millis(4999);
+    let just_too_late = Duration::from_millis(5001);
+    for (deadline, pace, reports, expected) in [
+        (Deadline::after(secs(5)), secs(1), 30, secs(5)),
+        (renewable, secs(4), 2, secs(13)),
+        (renewable, just_in_time, 30, secs(20)),
+        (renewable, just_too_late, 30, secs(5)),
+    ] {
+        let (client, mut peer) = connected(Era::Modern).await;
+        let (call, sent) = call(&client, &mut peer, deadline).await;
+        let started = Instant::now();
+        let report = async {
+            for done in 0..reports {
+                sleep(pace).await;
+                peer.progress(&sent, done);
+            }
+        };
+        let (ended, ()) = tokio::join!(async { (call.reply().await, started.elapsed()) }, report);
+        assert_eq!(ended, (Err(CallError::TimedOut(expected)), expected));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_exit_fails_what_is_pending_but_not_what_was_just_answered() {
+    let (client, mut peer) = connected(Era::Legacy).await;
+    let (answered, sent) = call(&client, &mut peer, Deadline::NONE).await;
+    let (orphan, _) = call(&client, &mut peer, Deadline::NONE).await;
+    peer.reply(&sent, json!({}));
+    peer.write(Source::Stderr, "out of memory");
+    peer.exit(137);
+
+    let Err(CallError::Lost(loss)) = orphan.reply().await else {
+        panic!("the orphan had an answer")
+    };
+    assert_eq!(
+        (loss.exit.unwrap().code, &loss.stderr[..]),
+        (Some(137), &["out of memory".to_owned()][..])
+    );
+    assert!(answered.reply().await.is_ok());
+    assert_eq!(client.send(Request::new("ping")).reply().await, Err(CallError::Lost(loss)));
+    assert_eq!(recorded(&client), ["ok", "unanswered"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn closing_waits_for_an_awaited_call_and_cancels_a_dropped_one() {
+    let (client, mut peer) = connected(Era::Legacy).await;
+    let (awaited, sent) = call(&client, &mut peer, Deadline::NONE).await;
+    drop(call(&client, &mut peer, Deadline::NONE).await);
+    let serve = async {
+        peer.expect("notifications/cancelled").await;
+        peer.expect_silence().await;
+        peer.reply(&sent, json!({}));
+        peer.expect_eof().await;
+    };
+    tokio::join!(client.close(), serve);
+    assert!(awaited.reply().await.is_ok());
+}
+
+#[tokio::test(start_paused = true)]
+async fn initialize_is_not_cancelled_even_when_sent_by_hand() {
+    let (client, mut peer) = connected(Era::Legacy).await;
+    let call = client.send(Request::new("initialize"));
+    peer.expect("initialize").await;
+    assert!(matches!(call.reply().await, Err(CallError::TimedOut(_))));
+    peer.expect_silence().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_servers_own_request_is_answered_only_in_the_legacy_era() {
+    let request = r#"{"jsonrpc":"2.0","id":9007199254740993000000,"method":"made/up"}"#;
+    let (_client, mut peer) = connected(Era::Legacy).await;
+    peer.write(Source::Server, request);
+    let answer = peer.read_line().await.unwrap();
+    assert!(answer.contains(r#""id":9007199254740993000000,"error":{"code":-32601"#), "{answer}");
+
+    let (client, mut peer) = connected(Era::Modern).await;
+    peer.write(Source::Server, request);
+    peer.expect_silence().await;
+    assert_eq!(recorded(&client), ["pending"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_follows_empty_cursors_and_stops_at_a_repeated_one() {
+    for (last_cursor, is_complete) in [(Value::Null, true), (json!(""), false)] {
+        let (client, mut peer) = connected(Era::Legacy).await;
+        let serve = async {
+            let first = peer.expect("tools/list").await;
+            peer.reply(&first, json!({ "tools": [1], "nextCursor": "" }));
+            let second = peer.expect("tools/list").await;
+            assert_eq!(second["params"]["cursor"], "");
+            peer.reply(&second, json!({ "tools": [2], "nextCursor": last_cursor }));
+        };
+        let listing = tokio::join!(client.list(ListKind::Tools), serve).0.unwrap();
+        assert_eq!(listing.items.iter().map(Reply::json).collect::<Vec<_>>(), ["1", "2"]);
+        assert_eq!(listing.is_complete, is_complete);
+    }
+}

@@ -1,0 +1,21 @@
+//! The client core of mcptick, a terminal inspector for MCP sessions. Start at [`client`].
+
+pub mod client;
+
+mod cli;
+mod config;
+mod demo;
+mod platform;
+mod recording;
+mod redact;
+mod schema;
+mod session;
+#[cfg(test)]
+mod testing;
+mod text;
+mod transport;
+mod tui;
+mod wire;
+
+#[doc(hidden)]
+pub use cli::main;

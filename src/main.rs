@@ -1,0 +1,5 @@
+//! The `mcptick` program.
+
+fn main() -> std::process::ExitCode {
+    mcptick::main()
+}

@@ -1,0 +1,116 @@
+//! Everything that depends on the operating system. Only Unix is implemented.
+
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
+
+use rustix::process::{Pid, Signal};
+use tokio::signal::unix::{self, SignalKind};
+
+/// Options that create a file which only its owner can read.
+pub(crate) fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.mode(0o600);
+    options
+}
+
+/// Creates a directory and its parents, for their owner alone.
+pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Reads without moving the file's cursor, so that threads can share one handle.
+pub(crate) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    file.read_at(buffer, offset)
+}
+
+/// How many bytes written to a pipe still wait for its reader; zero where the system won't say.
+pub(crate) fn unread_bytes(pipe: impl AsFd) -> u64 {
+    rustix::io::ioctl_fionread(pipe).unwrap_or(0)
+}
+
+/// The signal that ended a process.
+pub(crate) fn fatal_signal(status: ExitStatus) -> Option<i32> {
+    status.signal()
+}
+
+/// A signal as people know it: `SIGTERM`, or `signal 40`.
+pub(crate) fn signal_name(number: i32) -> String {
+    let name = match Signal::from_named_raw(number) {
+        Some(Signal::HUP) => "SIGHUP",
+        Some(Signal::INT) => "SIGINT",
+        Some(Signal::QUIT) => "SIGQUIT",
+        Some(Signal::ILL) => "SIGILL",
+        Some(Signal::ABORT) => "SIGABRT",
+        Some(Signal::FPE) => "SIGFPE",
+        Some(Signal::KILL) => "SIGKILL",
+        Some(Signal::SEGV) => "SIGSEGV",
+        Some(Signal::PIPE) => "SIGPIPE",
+        Some(Signal::TERM) => "SIGTERM",
+        _ => return format!("signal {number}"),
+    };
+    name.to_owned()
+}
+
+/// A child and all that it starts. Dropping the group kills what is left of it.
+pub(crate) struct ProcessGroup(Option<Pid>);
+
+impl ProcessGroup {
+    pub(crate) const TERMINATE: i32 = Signal::TERM.as_raw();
+    pub(crate) const KILL: i32 = Signal::KILL.as_raw();
+
+    pub(crate) fn spawn(
+        command: &mut tokio::process::Command,
+    ) -> io::Result<(tokio::process::Child, Self)> {
+        let child = command.process_group(0).spawn()?;
+        let leader = child.id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
+        Ok((child, Self(leader)))
+    }
+
+    pub(crate) fn signal(&self, number: i32) {
+        if let (Some(leader), Some(signal)) = (self.0, Signal::from_named_raw(number)) {
+            // It fails only when the group is already gone.
+            _ = rustix::process::kill_process_group(leader, signal);
+        }
+    }
+
+    pub(crate) fn is_empty(&mut self) -> bool {
+        // Forget an empty group, because the system may give its number to another.
+        self.0 = self.0.filter(|pid| rustix::process::test_kill_process_group(*pid).is_ok());
+        self.0.is_none()
+    }
+}
+
+impl Drop for ProcessGroup {
+    fn drop(&mut self) {
+        self.signal(Self::KILL);
+    }
+}
+
+/// The signals that ask this program to stop. While one of these exists, they no longer kill it.
+pub(crate) struct StopSignals([unix::Signal; 4]);
+
+impl StopSignals {
+    pub(crate) fn listen() -> io::Result<Self> {
+        Ok(Self([
+            unix::signal(SignalKind::interrupt())?,
+            unix::signal(SignalKind::terminate())?,
+            unix::signal(SignalKind::hangup())?,
+            unix::signal(SignalKind::quit())?,
+        ]))
+    }
+
+    pub(crate) async fn next(&mut self) {
+        let [interrupt, terminate, hangup, quit] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+            _ = quit.recv() => {}
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Events to lines and back.
+
+use std::borrow::Cow;
+use std::io::{self, Write as _};
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde::Serialize;
+
+use super::event::SseFields;
+use super::{Body, Event, Marker, Payload, Source};
+use crate::wire::{Eol, Json};
+
+impl<'a> Event<'a> {
+    /// Appends this event to `out` as one line.
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) -> io::Result<()> {
+        write!(out, r#"{{"t":{},"from":"{}""#, self.t.as_micros(), self.from.name())?;
+        if let Some(conn) = self.conn {
+            write!(out, r#","conn":{conn}"#)?;
+        }
+        match &self.body {
+            Body::Marker(marker) => splice_members(marker, out)?,
+            Body::Payload(payload) => encode_payload(payload, out)?,
+        }
+        out.write_all(b"}\n")
+    }
+
+    /// Reads one line; `None` if it is damaged.
+    pub(crate) fn decode(line: &'a [u8]) -> Option<Self> {
+        let line = Json::parse(str::from_utf8(line).ok()?).ok()?;
+        let [t, from, conn, event, msg, text, base64, eol, cut, id, sse_event, retry] =
+            line.pick([
+                "t",
+                "from",
+                "conn",
+                "event",
+                "msg",
+                "text",
+                "base64",
+                "eol",
+                "cut",
+                "sse_id",
+                "sse_event",
+                "retry",
+            ]);
+        let t = Duration::from_micros(t?.number()?);
+        let conn = conn.and_then(Json::number);
+        let from = from?.string()?;
+        let unknown = |from| Some(Self { t, from, conn, body: Marker::Unknown.into() });
+        let Some(from) = Source::ALL.into_iter().find(|source| source.name() == from) else {
+            return unknown(Source::Recorder);
+        };
+        if event.is_some() {
+            let body = Body::Marker(serde_json::from_str(line.text()).ok()?);
+            return Some(Self { t, from, conn, body });
+        }
+        let bytes = match (msg, text, base64) {
+            (Some(msg), ..) => Cow::Borrowed(msg.text().as_bytes()),
+            (_, Some(text), _) => match text.string()? {
+                Cow::Borrowed(text) => Cow::Borrowed(text.as_bytes()),
+                Cow::Owned(text) => Cow::Owned(text.into_bytes()),
+            },
+            (.., Some(base64)) => Cow::Owned(BASE64_STANDARD.decode(&*base64.string()?).ok()?),
+            _ => return unknown(from),
+        };
+        let string = |json: Option<Json>| json.and_then(Json::string).map(Cow::into_owned);
+        let eol = match eol.and_then(Json::string).as_deref() {
+            Some("crlf") => Eol::Crlf,
+            Some("none") => Eol::None,
+            _ => Eol::Lf,
+        };
+        let retry = retry.and_then(Json::number);
+        let sse = SseFields { id: string(id), event: string(sse_event), retry };
+        let body = Body::Payload(Payload { bytes, eol, cut: cut.and_then(Json::number), sse });
+        Some(Self { t, from, conn, body })
+    }
+}
+
+fn encode_payload(payload: &Payload, out: &mut Vec<u8>) -> io::Result<()> {
+    match str::from_utf8(&payload.bytes) {
+        Ok(text) if can_splice(text) => write!(out, r#","msg":{text}"#)?,
+        Ok(text) => {
+            out.write_all(br#","text":"#)?;
+            serde_json::to_writer(&mut *out, text)?;
+        }
+        Err(_) => write!(out, r#","base64":"{}""#, BASE64_STANDARD.encode(&payload.bytes))?,
+    }
+    match payload.eol {
+        Eol::Lf => {}
+        Eol::Crlf => out.write_all(br#","eol":"crlf""#)?,
+        Eol::None => out.write_all(br#","eol":"none""#)?,
+    }
+    if let Some(cut) = payload.cut {
+        write!(out, r#","cut":{cut}"#)?;
+    }
+    splice_members(&payload.sse, out)
+}
+
+/// Whether `text` comes back unchanged when it stands as a value in a line of JSON.
+fn can_splice(text: &str) -> bool {
+    memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_none()
+        && Json::parse(text).is_ok_and(|json| json.text().len() == text.len())
+}
+
+/// Adds the members of `object` to the JSON object that is open in `out`.
+fn splice_members(object: &impl Serialize, out: &mut Vec<u8>) -> io::Result<()> {
+    let start = out.len();
+    serde_json::to_writer(&mut *out, object)?;
+    out[start] = b',';
+    let is_empty = out.len() == start + 2;
+    out.truncate(if is_empty { start } else { out.len() - 1 });
+    Ok(())
+}

@@ -1,0 +1,189 @@
+//! What can happen in a session.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::platform;
+use crate::wire::{Eol, Id, Line};
+
+/// One line of a recording, after the header.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Event<'a> {
+    /// Since the recording started.
+    pub(crate) t: Duration,
+    pub(crate) from: Source,
+    /// The HTTP exchange that it belongs to.
+    pub(crate) conn: Option<u64>,
+    pub(crate) body: Body<'a>,
+}
+
+/// Who caused an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Source {
+    Client,
+    Server,
+    Stderr,
+    Recorder,
+}
+
+impl Source {
+    pub(crate) const ALL: [Self; 4] = [Self::Client, Self::Server, Self::Stderr, Self::Recorder];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Client => "client",
+            Self::Server => "server",
+            Self::Stderr => "stderr",
+            Self::Recorder => "recorder",
+        }
+    }
+
+    /// The side that receives what this one sends.
+    pub(crate) fn peer(self) -> Self {
+        if self == Self::Client { Self::Server } else { Self::Client }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Body<'a> {
+    Payload(Payload<'a>),
+    Marker(Marker),
+}
+
+/// The exact bytes of one line, HTTP body or SSE data field.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Payload<'a> {
+    pub(crate) bytes: Cow<'a, [u8]>,
+    pub(crate) eol: Eol,
+    /// The original length, if `bytes` is only the start.
+    pub(crate) cut: Option<u64>,
+    pub(crate) sse: SseFields,
+}
+
+/// The fields of a server-sent event other than its data.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct SseFields {
+    #[serde(rename = "sse_id", skip_serializing_if = "Option::is_none")]
+    pub(crate) id: Option<String>,
+    #[serde(rename = "sse_event", skip_serializing_if = "Option::is_none")]
+    pub(crate) event: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) retry: Option<u64>,
+}
+
+impl Payload<'_> {
+    /// Whether this is upkeep of an SSE stream, which is neither a message nor noise.
+    pub(crate) fn is_stream_upkeep(&self) -> bool {
+        let other_event = self.sse.event.as_ref().is_some_and(|event| event != "message");
+        other_event || (self.bytes.is_empty() && self.sse != SseFields::default())
+    }
+}
+
+/// An event without a payload.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub(crate) enum Marker {
+    Spawn {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pid: Option<u32>,
+    },
+    Eof,
+    Exit(Exit),
+    Signal {
+        signal: i32,
+    },
+    StderrBlocked,
+    Error {
+        #[serde(default)]
+        message: String,
+    },
+    Deadline {
+        id: Id,
+        ms: u64,
+    },
+    DeadlineExpired {
+        id: Id,
+    },
+    Http(HttpHead),
+    Close,
+    Alive,
+    End,
+    /// An event that a later version added.
+    #[serde(other)]
+    Unknown,
+}
+
+/// The head of an HTTP request (`method` and `url`) or response (`status`).
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct HttpHead {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) method: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) status: Option<u16>,
+    #[serde(default)]
+    pub(crate) headers: Vec<(String, String)>,
+}
+
+impl HttpHead {
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        let found = self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
+        found.map(|(_, value)| value.as_str())
+    }
+}
+
+/// How a server process ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Exit {
+    /// Its exit code, if it exited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<i32>,
+    /// The signal that killed it, if one did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signal: Option<i32>,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match (self.signal, self.code) {
+            (Some(signal), _) => write!(f, "was killed by {}", platform::signal_name(signal)),
+            (_, Some(code)) => write!(f, "exited with code {code}"),
+            _ => f.write_str("exited"),
+        }
+    }
+}
+
+impl<'a> From<&'a Body<'_>> for Body<'a> {
+    fn from(body: &'a Body) -> Self {
+        match body {
+            Body::Marker(marker) => Self::Marker(marker.clone()),
+            Body::Payload(Payload { bytes, eol, cut, sse }) => {
+                let bytes = Cow::Borrowed(&**bytes);
+                Self::Payload(Payload { bytes, eol: *eol, cut: *cut, sse: sse.clone() })
+            }
+        }
+    }
+}
+
+impl From<Marker> for Body<'_> {
+    fn from(marker: Marker) -> Self {
+        Self::Marker(marker)
+    }
+}
+
+impl From<Line> for Body<'_> {
+    fn from(Line { bytes, eol, cut }: Line) -> Self {
+        Self::Payload(Payload { bytes: bytes.into(), eol, cut, ..Payload::default() })
+    }
+}
+
+impl<'a> From<&'a str> for Body<'a> {
+    fn from(line: &'a str) -> Self {
+        Self::Payload(Payload { bytes: line.as_bytes().into(), ..Payload::default() })
+    }
+}

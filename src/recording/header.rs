@@ -1,0 +1,78 @@
+//! The first line of a recording.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+/// The format version that this build writes, and the newest that it reads.
+pub(super) const VERSION: u64 = 1;
+
+/// What was recorded, and how.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Header {
+    pub(super) mcptick: u64,
+    pub(crate) started: String,
+    pub(crate) mode: Mode,
+    pub(crate) transport: TransportKind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) command: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) cwd: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) name: Option<String>,
+}
+
+/// The part that mcptick played.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Mode {
+    Client,
+    Proxy,
+    Mock,
+    Import,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum TransportKind {
+    Stdio,
+    Http,
+    Sse,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+impl TransportKind {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Stdio => "stdio",
+            Self::Http => "http",
+            Self::Sse => "sse",
+            Self::Unknown => "unknown transport",
+        }
+    }
+}
+
+impl Header {
+    /// The header of a recording that starts now.
+    pub(crate) fn new(mode: Mode, transport: TransportKind) -> Self {
+        let started = humantime::format_rfc3339_micros(SystemTime::now()).to_string();
+        Self { mcptick: VERSION, started, mode, transport, ..Self::default() }
+    }
+
+    /// The server's command line or URL.
+    pub(crate) fn target(&self) -> Option<String> {
+        let quote =
+            |word: &String| shlex::try_quote(word).map_or_else(|_| word.clone(), Into::into);
+        let command = self.command.as_ref();
+        let line = command.map(|words| words.iter().map(quote).collect::<Vec<_>>().join(" "));
+        line.or_else(|| self.url.clone())
+    }
+}

@@ -1,0 +1,19 @@
+//! The event log: its format, and writing, reading and following it.
+//!
+//! `docs/recording-format.md` is the contract. Nothing here knows what a message means.
+
+mod codec;
+mod event;
+mod header;
+mod reader;
+mod recorder;
+mod store;
+#[cfg(test)]
+mod tests;
+
+pub use event::Exit;
+pub(crate) use event::{Body, Event, HttpHead, Marker, Payload, Source};
+pub(crate) use header::{Header, Mode, TransportKind};
+pub(crate) use reader::{Reader, State};
+pub(crate) use recorder::{Destination, Recorder};
+pub(crate) use store::{Location, Store};

@@ -1,0 +1,251 @@
+//! Reading a recording from its start, and following it while it grows.
+
+use std::fs::{File, TryLockError};
+use std::io::{self, BufRead, BufReader, Read, Write as _};
+use std::path::Path;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use super::header::VERSION;
+use super::store::Tap;
+use super::{Body, Event, Header, Location, Marker, Recorder, Store};
+use crate::text;
+use crate::wire::Json;
+
+/// A header holds little more than a command line, so a longer first line is something else.
+const MAX_HEADER: u64 = 4 << 20;
+/// How long growth alone keeps a recording live, where its writer's lock cannot be seen.
+const GROWTH_WINDOW: Duration = Duration::from_secs(3);
+const POLL: Duration = Duration::from_millis(20);
+
+/// Why a recording could not be opened.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum OpenError {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("it is a directory; name one of the recordings in it")]
+    Directory,
+    #[error("it is empty, so nothing was recorded in it")]
+    Empty,
+    #[error(
+        "it is no mcptick recording, whose first line starts with {{\"mcptick\":1. \
+         Make one with `mcptick connect --record FILE`"
+    )]
+    NotARecording,
+    #[error(
+        "it has format version {0}, and this mcptick reads up to version {VERSION}. \
+         Upgrade mcptick to open it"
+    )]
+    NewerVersion(u64),
+    #[error("its first line is damaged ({0}); repair it or replace it with {{\"mcptick\":1}}")]
+    DamagedHeader(serde_json::Error),
+}
+
+/// Whether more events may come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum State {
+    Live,
+    /// The recorder wrote `end`.
+    Ended,
+    /// The recorder vanished without doing so.
+    CutOff,
+}
+
+/// What tells that a recording is still being written.
+enum Writer {
+    /// Another process, which locks the file.
+    Locking,
+    /// A thread that copies a pipe into the file.
+    Pipe(JoinHandle<()>),
+    Ours(Recorder),
+}
+
+/// Yields the events of a recording, including those appended later.
+pub(crate) struct Reader {
+    header: Header,
+    store: Store,
+    writer: Writer,
+    input: BufReader<Tap>,
+    /// The line being read, which may still lack its end.
+    line: Vec<u8>,
+    line_is_spent: bool,
+    /// The start of `line`, and its number.
+    position: (u64, u32),
+    state: State,
+    /// The file's length when the reader last caught up, and when it last differed.
+    growth: (Option<u64>, Option<Instant>),
+}
+
+impl Reader {
+    pub(crate) fn open(path: &Path) -> Result<Self, OpenError> {
+        let mut file = File::open(path)?;
+        let kind = file.metadata()?.file_type();
+        if kind.is_dir() {
+            return Err(OpenError::Directory);
+        } else if !kind.is_file() {
+            return Self::from_pipe(file);
+        }
+        let mut bytes = Vec::new();
+        (&file).take(2).read_to_end(&mut bytes)?;
+        if text::utf16_order(&bytes).is_some() {
+            file.read_to_end(&mut bytes)?;
+            file = tempfile::tempfile()?;
+            file.write_all(text::decode_file(&bytes).unwrap_or_default().as_bytes())?;
+        }
+        Self::start(Store::new(Arc::new(file)), Writer::Locking)
+    }
+
+    /// Reads a stream through a private spool file. Blocks until the header has come.
+    pub(crate) fn from_pipe(pipe: impl Read + Send + 'static) -> Result<Self, OpenError> {
+        let mut pipe = BufReader::new(pipe);
+        let spool = Arc::new(tempfile::tempfile()?);
+        (&*spool).write_all(&read_first_line(&mut pipe)?)?;
+        let store = Store::new(spool.clone());
+        let copier = std::thread::spawn(move || {
+            if let Err(error) = io::copy(&mut pipe, &mut &*spool) {
+                tracing::warn!(%error, "stopped reading the pipe");
+            }
+        });
+        Self::start(store, Writer::Pipe(copier))
+    }
+
+    /// Reads what this process is recording.
+    pub(crate) fn of(recorder: &Recorder) -> Result<Self, OpenError> {
+        Self::start(recorder.store().ok_or(OpenError::Empty)?, Writer::Ours(recorder.clone()))
+    }
+
+    fn start(store: Store, writer: Writer) -> Result<Self, OpenError> {
+        let mut input = BufReader::with_capacity(256 << 10, store.read_from(0));
+        let first = read_first_line(&mut input)?;
+        let lines = memchr::memchr_iter(b'\n', &first).count();
+        Ok(Self {
+            header: parse_header(&first)?,
+            store,
+            writer,
+            input,
+            line: Vec::new(),
+            line_is_spent: false,
+            position: (first.len() as u64, 1 + lines as u32),
+            state: State::Live,
+            growth: (None, None),
+        })
+    }
+
+    pub(crate) fn header(&self) -> &Header {
+        &self.header
+    }
+
+    pub(crate) fn store(&self) -> Store {
+        self.store.clone()
+    }
+
+    /// The state as of the last time that [`Self::next`] ran out of lines.
+    pub(crate) fn state(&self) -> State {
+        self.state
+    }
+
+    /// The next line, with its event unless it is damaged; `None` when there is none for now.
+    pub(crate) fn next(&mut self) -> io::Result<Option<(Location, Option<Event<'_>>)>> {
+        loop {
+            if !self.read_line()? {
+                return Ok(None);
+            } else if !self.line.trim_ascii().is_empty() {
+                break;
+            }
+        }
+        let (offset, line) = self.position;
+        let len = u32::try_from(self.line.len()).ok();
+        let event = len.and_then(|_| Event::decode(&self.line));
+        if let Some(Event { body: Body::Marker(Marker::End), .. }) = event {
+            self.state = State::Ended;
+        }
+        Ok(Some((Location { offset, len: len.unwrap_or(0), line }, event)))
+    }
+
+    /// Blocks until there may be more to read.
+    pub(crate) fn wait(&self) {
+        // Always pause, so that a flood is read in batches.
+        std::thread::sleep(POLL);
+        if let Writer::Ours(recorder) = &self.writer {
+            recorder.wait_past(self.position.0 + self.line.len() as u64);
+        }
+    }
+
+    /// Fills `self.line`, and says whether it is complete.
+    fn read_line(&mut self) -> io::Result<bool> {
+        if std::mem::take(&mut self.line_is_spent) {
+            self.position.0 += self.line.len() as u64;
+            self.position.1 += u32::from(self.line.ends_with(b"\n"));
+            self.line.clear();
+            self.line.shrink_to(64 << 10);
+        }
+        self.input.read_until(b'\n', &mut self.line)?;
+        if !self.line.ends_with(b"\n") {
+            // Ask before reading once more, so that a writer's last words are not missed.
+            let is_live = self.state != State::Ended && self.writer_lives()?;
+            self.input.read_until(b'\n', &mut self.line)?;
+            if self.state != State::Ended {
+                self.state = if is_live { State::Live } else { State::CutOff };
+            }
+            if self.line.is_empty() || (is_live && !self.line.ends_with(b"\n")) {
+                return Ok(false);
+            }
+        }
+        self.line_is_spent = true;
+        Ok(true)
+    }
+
+    fn writer_lives(&mut self) -> io::Result<bool> {
+        Ok(match &self.writer {
+            Writer::Ours(recorder) => {
+                if let Some(failure) = recorder.failure() {
+                    return Err(io::Error::other(format!("recording stopped: {failure}")));
+                }
+                true
+            }
+            Writer::Pipe(copier) => !copier.is_finished(),
+            Writer::Locking => {
+                let file = self.store.file();
+                let len = file.metadata().ok().map(|metadata| metadata.len());
+                let grew = self.growth.0.is_some() && len > self.growth.0;
+                self.growth = (len, grew.then(Instant::now).or(self.growth.1));
+                if let Err(TryLockError::WouldBlock) = file.try_lock_shared() {
+                    self.growth = (None, None);
+                    return Ok(true);
+                }
+                _ = file.unlock();
+                self.growth.1.is_some_and(|at| at.elapsed() < GROWTH_WINDOW)
+            }
+        })
+    }
+}
+
+/// Reads up to the end of the first line that is not blank.
+fn read_first_line(input: &mut impl BufRead) -> io::Result<Vec<u8>> {
+    let mut input = input.take(MAX_HEADER);
+    let mut bytes = Vec::new();
+    while input.read_until(b'\n', &mut bytes)? > 0 && content(&bytes).is_empty() {}
+    Ok(bytes)
+}
+
+fn content(line: &[u8]) -> &[u8] {
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii()
+}
+
+fn parse_header(line: &[u8]) -> Result<Header, OpenError> {
+    let line = String::from_utf8_lossy(content(line));
+    let version = match Json::parse(&line) {
+        Ok(json) => json.get("mcptick").and_then(Json::number),
+        Err(_) if line.is_empty() => return Err(OpenError::Empty),
+        Err(error) if line.starts_with(r#"{"mcptick""#) => {
+            return Err(OpenError::DamagedHeader(error));
+        }
+        Err(_) => None,
+    };
+    match version {
+        Some(1..=VERSION) => serde_json::from_str(&line).map_err(OpenError::DamagedHeader),
+        Some(newer @ 1..) => Err(OpenError::NewerVersion(newer)),
+        _ => Err(OpenError::NotARecording),
+    }
+}

@@ -1,0 +1,170 @@
+//! Writing a recording as the session happens.
+
+use std::fs::File;
+use std::io::{self, Write as _};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use tokio::time::Instant;
+
+use super::{Body, Event, Header, Marker, Source, Store};
+use crate::platform;
+
+/// Where a recording goes.
+#[derive(Clone, Debug)]
+pub(crate) enum Destination {
+    /// This file or, if it exists, a numbered sibling.
+    File(PathBuf),
+    /// A nameless file that disappears with the process.
+    Spool,
+    Nowhere,
+}
+
+/// Appends events to one recording. Clones share it; dropping the last one ends it.
+#[derive(Clone)]
+pub(crate) struct Recorder(Arc<Shared>);
+
+struct Shared {
+    path: Option<PathBuf>,
+    file: Option<Arc<File>>,
+    started: Instant,
+    tail: Mutex<Tail>,
+    grew: Condvar,
+}
+
+#[derive(Default)]
+struct Tail {
+    len: u64,
+    last_write: Duration,
+    /// The last event other than `alive`.
+    last_activity: Duration,
+    ended: bool,
+    failure: Option<io::Error>,
+}
+
+impl Recorder {
+    /// Starts a recording. Must be called inside a tokio runtime, which writes its `alive` events.
+    pub(crate) fn create(destination: &Destination, header: &Header) -> io::Result<Self> {
+        let (path, file) = match destination {
+            Destination::File(wanted) => {
+                let (path, file) = create_numbered(wanted)?;
+                // The lock tells readers that the writer lives. Not every file system has locks.
+                _ = file.lock();
+                (Some(path), Some(file))
+            }
+            Destination::Spool => (None, Some(tempfile::tempfile()?)),
+            Destination::Nowhere => (None, None),
+        };
+        let first_line = serde_json::to_string(header)? + "\n";
+        if let Some(mut file) = file.as_ref() {
+            file.write_all(first_line.as_bytes())?;
+        }
+        let file = file.map(Arc::new);
+        let tail = Mutex::new(Tail { len: first_line.len() as u64, ..Tail::default() });
+        let shared =
+            Arc::new(Shared { path, file, started: Instant::now(), tail, grew: Condvar::new() });
+        let weak = Arc::downgrade(&shared);
+        tokio::spawn(async move {
+            while let Some(next) = weak.upgrade().and_then(|shared| shared.keep_alive()) {
+                tokio::time::sleep(next).await;
+            }
+        });
+        Ok(Self(shared))
+    }
+
+    /// Appends an event, stamped with the current time. A failure never disturbs the session.
+    pub(crate) fn record<'a>(&self, from: Source, body: impl Into<Body<'a>>) {
+        self.0.append(&mut self.0.tail.lock(), from, body.into());
+    }
+
+    /// Writes `end`; later events are dropped.
+    pub(crate) fn finish(&self) {
+        self.record(Source::Recorder, Marker::End);
+    }
+
+    /// The file's name, after numbering.
+    pub(crate) fn path(&self) -> Option<&Path> {
+        self.0.path.as_deref()
+    }
+
+    /// Why recording stopped early, if it did.
+    pub(crate) fn failure(&self) -> Option<String> {
+        self.0.tail.lock().failure.as_ref().map(ToString::to_string)
+    }
+
+    /// Read access to what is being written.
+    pub(crate) fn store(&self) -> Option<Store> {
+        self.0.file.clone().map(Store::new)
+    }
+
+    /// Blocks until the file is longer than `len`, or never will be.
+    pub(super) fn wait_past(&self, len: u64) {
+        self.0.grew.wait_while(&mut self.0.tail.lock(), |tail| tail.len <= len && !tail.ended);
+    }
+}
+
+impl Shared {
+    fn append(&self, tail: &mut Tail, from: Source, body: Body) {
+        let Some(mut file) = self.file.as_deref().filter(|_| !tail.ended) else {
+            return;
+        };
+        // Stamped under the lock, so that times never run backwards in the file.
+        let event = Event { t: self.started.elapsed(), from, conn: None, body };
+        let mut line = Vec::with_capacity(512);
+        if let Err(error) = event.encode(&mut line).and_then(|()| file.write_all(&line)) {
+            tracing::error!(%error, "recording stopped");
+            tail.failure = Some(error);
+        }
+        tail.ended = tail.failure.is_some() || event.body == Marker::End.into();
+        tail.last_write = event.t;
+        if event.body != Marker::Alive.into() {
+            tail.last_activity = event.t;
+        }
+        tail.len += line.len() as u64;
+        self.grew.notify_all();
+    }
+
+    /// Writes `alive` if it is due, and says when to look again.
+    fn keep_alive(&self) -> Option<Duration> {
+        // Just inside the promise of 1 s or 5%, which leaves room for a late timer.
+        const SHORTEST: Duration = Duration::from_millis(950);
+        let mut tail = self.tail.lock();
+        let interval = SHORTEST.max((tail.last_write - tail.last_activity) / 25);
+        let mut due_in = (tail.last_write + interval).saturating_sub(self.started.elapsed());
+        if due_in.is_zero() {
+            self.append(&mut tail, Source::Recorder, Marker::Alive.into());
+            due_in = SHORTEST;
+        }
+        // Never sleep through a long interval: new activity would shorten it.
+        (self.file.is_some() && !tail.ended).then_some(due_in.min(SHORTEST))
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.append(&mut self.tail.lock(), Source::Recorder, Marker::End.into());
+    }
+}
+
+/// Creates `wanted`, or `wanted-2`, `wanted-3` and so on, never touching a file that exists.
+fn create_numbered(wanted: &Path) -> io::Result<(PathBuf, File)> {
+    if let Some(parent) = wanted.parent() {
+        platform::create_private_dir(parent)?;
+    }
+    let (mut path, mut number) = (wanted.to_owned(), 1);
+    loop {
+        match platform::private_file().read(true).append(true).create_new(true).open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+            created => return created.map(|file| (path, file)),
+        }
+        let mut name = wanted.file_stem().ok_or(io::ErrorKind::IsADirectory)?.to_owned();
+        name.push(format!("-{number}"));
+        if let Some(extension) = wanted.extension() {
+            name.push(".");
+            name.push(extension);
+        }
+        path.set_file_name(name);
+    }
+}

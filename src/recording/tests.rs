@@ -1,0 +1,180 @@
+use std::io::Write as _;
+use std::time::Duration;
+
+use proptest::prelude::*;
+
+use super::reader::OpenError;
+use super::*;
+use crate::wire::Eol;
+
+const HEADER: &str = r#"{"mcptick":1,"mode":"proxy","transport":"stdio"}"#;
+const STDERR: &str = r#"{"t":5,"from":"stderr","text":"é"}"#;
+const END: &str = r#"{"t":9,"from":"recorder","event":"end"}"#;
+
+fn open(bytes: impl AsRef<[u8]>) -> Result<Reader, OpenError> {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(bytes.as_ref()).unwrap();
+    Reader::open(file.path())
+}
+
+/// The number of each line that is ready, with its time unless it is damaged.
+fn drain(reader: &mut Reader) -> Vec<(u32, Option<u128>)> {
+    let mut next = || {
+        let (location, event) = reader.next().unwrap()?;
+        Some((location.line, event.map(|event| event.t.as_micros())))
+    };
+    std::iter::from_fn(&mut next).collect()
+}
+
+fn recorder(destination: &Destination) -> Recorder {
+    Recorder::create(destination, &Header::new(Mode::Client, TransportKind::Stdio)).unwrap()
+}
+
+fn payloads() -> impl Strategy<Value = Payload<'static>> {
+    let pieces: &[&[u8]] = &[
+        b"{",
+        b"}",
+        b"[",
+        b"]",
+        b":",
+        b",",
+        b" ",
+        b"\r",
+        b"\n",
+        b"\"a\"",
+        b"\"\\ud800\"",
+        b"null",
+        b"1.0",
+        b"9007199254740993",
+        b"\xff",
+        b"\x1b",
+        b"\xef\xbb\xbf",
+        br#"{"a":1,"a":2}"#,
+    ];
+    let almost_json = prop::collection::vec(prop::sample::select(pieces), 0..5);
+    let bytes = prop_oneof![any::<Vec<u8>>(), almost_json.prop_map(|pieces| pieces.concat())];
+    let eol = prop::sample::select(&[Eol::Lf, Eol::Crlf, Eol::None][..]);
+    (bytes, eol, any::<Option<u64>>(), any::<Option<String>>()).prop_map(|(bytes, eol, cut, id)| {
+        let sse = event::SseFields { id, ..Default::default() };
+        Payload { bytes: bytes.into(), eol, cut, sse }
+    })
+}
+
+proptest! {
+    #![proptest_config(crate::testing::seeded())]
+
+    #[test]
+    fn any_bytes_survive_recording_and_reading(sent in prop::collection::vec(payloads(), 1..8)) {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        let _inside = runtime.enter();
+        let recorder = recorder(&Destination::Spool);
+        let mut reader = Reader::of(&recorder).unwrap();
+        let store = reader.store();
+        for payload in sent {
+            recorder.record(Source::Server, Body::Payload(payload.clone()));
+            let (location, event) = reader.next().unwrap().unwrap();
+            prop_assert_eq!(store.payload(location).unwrap(), &*payload.bytes);
+            prop_assert_eq!(event.unwrap().body, Body::Payload(payload));
+        }
+    }
+
+    #[test]
+    fn a_damaged_line_costs_only_itself(junk in prop::collection::vec(11..=255_u8, 0..40)) {
+        let file = [HEADER.as_bytes(), b"\n{", &junk, b"\n", END.as_bytes()].concat();
+        prop_assert_eq!(drain(&mut open(file).unwrap()), [(2, None), (3, Some(9))]);
+    }
+}
+
+#[test]
+fn each_payload_gets_the_plainest_spelling() {
+    let spell = |bytes: &[u8]| {
+        let body = Body::Payload(Payload { bytes: bytes.into(), ..Payload::default() });
+        let mut line = Vec::new();
+        Event { t: Duration::ZERO, from: Source::Server, conn: None, body }
+            .encode(&mut line)
+            .unwrap();
+        String::from_utf8(line).unwrap().replace(r#"{"t":0,"from":"server","#, "")
+    };
+    assert_eq!(spell(br#"{"n": 1.0}"#), "\"msg\":{\"n\": 1.0}}\n");
+    assert_eq!(spell(b" {}"), "\"text\":\" {}\"}\n");
+    assert_eq!(spell(b"\xff"), "\"base64\":\"/w==\"}\n");
+}
+
+#[test]
+fn a_file_reads_the_same_however_it_was_saved() {
+    let clean = format!("{HEADER}\n{STDERR}\n{END}\n");
+    let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let bom_and_crlf = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
+    for saved in [utf16, bom_and_crlf.into_bytes(), clean.trim_end().into(), (clean + "\n ").into()]
+    {
+        let mut reader = open(saved).unwrap();
+        let (location, _) = reader.next().unwrap().unwrap();
+        assert_eq!(reader.store().payload(location).unwrap(), "é".as_bytes());
+        assert_eq!(drain(&mut reader), [(3, Some(9))]);
+        assert_eq!(reader.state(), State::Ended);
+    }
+}
+
+#[test]
+fn unknown_keys_and_events_are_no_damage() {
+    let future = r#"{"t":1,"from":"server","event":"warp","code":"fast"}
+                    {"t":2,"from":"gateway","msg":{}}
+                    {"t":3,"from":"server","msg":{},"colour":"red"}"#;
+    let mut reader = open(format!("{{\"mcptick\":1,\"mode\":\"new\",\"x\":1}}\n{future}")).unwrap();
+    assert_eq!(drain(&mut reader), [(2, Some(1)), (3, Some(2)), (4, Some(3))]);
+}
+
+#[test]
+fn other_files_are_told_apart() {
+    assert!(matches!(open("\n"), Err(OpenError::Empty)));
+    assert!(matches!(open(r#"{"name":"x"}"#), Err(OpenError::NotARecording)));
+    assert!(matches!(open(b"\x89PNG\r\n"), Err(OpenError::NotARecording)));
+    assert!(matches!(open(r#"{"mcptick":2,"mode":[]}"#), Err(OpenError::NewerVersion(2))));
+    assert!(matches!(open(r#"{"mcptick":1,"sta"#), Err(OpenError::DamagedHeader(_))));
+}
+
+#[test]
+fn half_a_line_is_torn_only_once_its_writer_is_gone() {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.as_file().lock().unwrap();
+    write!(file, "{HEADER}\n{}", &STDERR[..9]).unwrap();
+    let mut reader = Reader::open(file.path()).unwrap();
+    assert_eq!((drain(&mut reader), reader.state()), (vec![], State::Live));
+
+    write!(file, "{}\n{}", &STDERR[9..], &END[..9]).unwrap();
+    assert_eq!((drain(&mut reader), reader.state()), (vec![(2, Some(5))], State::Live));
+
+    file.as_file().unlock().unwrap();
+    assert_eq!((drain(&mut reader), reader.state()), (vec![(3, None)], State::CutOff));
+}
+
+#[tokio::test]
+async fn an_existing_file_is_never_overwritten() {
+    let dir = tempfile::tempdir().unwrap();
+    let wanted = dir.path().join("ci.jsonl");
+    std::fs::write(&wanted, "precious").unwrap();
+    let recorder = recorder(&Destination::File(wanted.clone()));
+    assert_eq!(recorder.path().unwrap(), dir.path().join("ci-2.jsonl"));
+    assert_eq!(std::fs::read_to_string(wanted).unwrap(), "precious");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_killed_recorder_shows_a_silence_to_within_a_second_or_five_percent() {
+    let recorder = recorder(&Destination::Spool);
+    let mut reader = Reader::of(&recorder).unwrap();
+    let mut lines = 0;
+    for silence in [7200, 30].map(Duration::from_secs) {
+        recorder.record(Source::Stderr, "activity");
+        let mut last = drain(&mut reader).pop().unwrap().1.unwrap();
+        let (start, since) = (last, tokio::time::Instant::now());
+        while since.elapsed() < silence {
+            tokio::time::sleep(Duration::from_millis(333)).await;
+            for (_, t) in drain(&mut reader) {
+                (last, lines) = (t.unwrap(), lines + 1);
+            }
+            let waited = since.elapsed().as_micros();
+            assert!(waited - (last - start) <= (waited / 20).max(1_000_000), "after {waited}µs");
+        }
+    }
+    assert!(lines < 250, "{lines} alive events");
+}

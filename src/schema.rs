@@ -1,0 +1,129 @@
+//! Reading the JSON Schemas that servers publish. No `$ref` is ever fetched.
+
+use serde_json::{Map, Value};
+
+/// How many references and levels are followed, which ends recursive schemas.
+const MAX_DEPTH: usize = 8;
+/// How many values a template may have, which ends schemas that multiply at each level.
+const MAX_VALUES: usize = 1000;
+
+/// A schema, with the root that its references point into.
+#[derive(Clone, Copy)]
+pub(crate) struct Schema<'a> {
+    root: &'a Value,
+    node: &'a Value,
+}
+
+/// One property of an object schema.
+pub(crate) struct Property<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) is_required: bool,
+    pub(crate) schema: Schema<'a>,
+}
+
+impl<'a> Schema<'a> {
+    pub(crate) fn new(root: &'a Value) -> Self {
+        Self { root, node: root }
+    }
+
+    /// A keyword of this schema, or of the one that it stands for.
+    pub(crate) fn get(self, keyword: &str) -> Option<&'a Value> {
+        let chain = std::iter::successors(Some(self.node), |node| match node["$ref"].as_str() {
+            Some(reference) => self.root.pointer(reference.strip_prefix('#')?),
+            None => ["allOf", "anyOf", "oneOf"].iter().find_map(|union| {
+                node[union].as_array()?.iter().find(|branch| branch["type"] != "null")
+            }),
+        });
+        chain.take(MAX_DEPTH).find_map(|node| node.get(keyword))
+    }
+
+    /// The type that a value would most naturally have.
+    pub(crate) fn kind(self) -> Option<&'a str> {
+        match self.get("type") {
+            Some(Value::Array(kinds)) => {
+                kinds.iter().filter_map(Value::as_str).find(|kind| *kind != "null")
+            }
+            Some(kind) => kind.as_str(),
+            None => self.get("properties").map(|_| "object"),
+        }
+    }
+
+    pub(crate) fn properties(self) -> impl Iterator<Item = Property<'a>> {
+        let required =
+            self.get("required").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+        let properties = self.get("properties").and_then(Value::as_object).into_iter().flatten();
+        properties.map(move |(name, node)| Property {
+            name,
+            is_required: required.iter().any(|required| required == name),
+            schema: Self { node, ..self },
+        })
+    }
+
+    /// Arguments to start editing from: every property that is required or has a default.
+    pub(crate) fn template(self) -> Value {
+        self.object_template(MAX_DEPTH, &mut { MAX_VALUES })
+    }
+
+    fn object_template(self, depth: usize, budget: &mut usize) -> Value {
+        let mut object = Map::new();
+        for Property { name, is_required, schema } in self.properties() {
+            if depth == 0 || *budget == 0 {
+                break;
+            } else if is_required || schema.default().is_some() {
+                *budget -= 1;
+                object.insert(name.to_owned(), schema.placeholder(depth - 1, budget));
+            }
+        }
+        object.into()
+    }
+
+    fn placeholder(self, depth: usize, budget: &mut usize) -> Value {
+        let given =
+            self.default().or_else(|| self.get("const")).or_else(|| self.get("enum")?.get(0));
+        given.cloned().unwrap_or_else(|| match self.kind() {
+            Some("string") => "".into(),
+            Some("number" | "integer") => self.get("minimum").cloned().unwrap_or(0.into()),
+            Some("boolean") => false.into(),
+            Some("array") => Value::Array(Vec::new()),
+            Some("object") => self.object_template(depth, budget),
+            _ => Value::Null,
+        })
+    }
+
+    pub(crate) fn default(self) -> Option<&'a Value> {
+        self.get("default").filter(|default| !default.is_null())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_template_has_what_is_required_or_has_a_default() {
+        let schema = json!({
+            "properties": {
+                "unit": { "enum": ["c", "f"] },
+                "days": { "type": "integer", "default": 3 },
+                "note": { "type": "string", "default": null },
+                "place": { "anyOf": [{ "type": "null" }, { "$ref": "#/$defs/place" }] },
+                "remote": { "$ref": "https://example.com/schema" },
+            },
+            "required": ["unit", "place", "remote"],
+            "$defs": { "place": { "properties": { "city": { "type": ["null", "string"] } }, "required": ["city"] } },
+        });
+        let expected = json!({ "unit": "c", "days": 3, "place": { "city": "" }, "remote": null });
+        assert_eq!(Schema::new(&schema).template(), expected);
+    }
+
+    #[test]
+    fn a_schema_that_requires_itself_many_times_stays_small() {
+        let names: Vec<_> = (0..30).map(|n| n.to_string()).collect();
+        let properties: Value =
+            names.iter().map(|name| (name.clone(), json!({ "$ref": "#" }))).collect();
+        let schema = json!({ "properties": properties, "required": names });
+        assert!(Schema::new(&schema).template().to_string().len() < 20_000);
+    }
+}

@@ -1,0 +1,37 @@
+//! Values that remember when they arrived.
+
+use super::EventIx;
+
+/// An append-only list of values, each with the event that brought it.
+#[derive(Debug)]
+pub(crate) struct History<T>(Vec<(EventIx, T)>);
+
+impl<T> Default for History<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> History<T> {
+    pub(super) fn push(&mut self, event: EventIx, value: T) {
+        // Most histories stay at one value, and there are several for each exchange.
+        if self.0.capacity() == 0 {
+            self.0.reserve_exact(1);
+        }
+        self.0.push((event, value));
+    }
+
+    /// What had arrived within the first `events` events.
+    pub(super) fn within(&self, events: EventIx) -> &[(EventIx, T)] {
+        &self.0[..self.0.partition_point(|(event, _)| *event < events)]
+    }
+
+    /// The value in force after the first `events` events.
+    pub(super) fn after(&self, events: EventIx) -> Option<&T> {
+        self.within(events).last().map(|(_, value)| value)
+    }
+
+    pub(super) fn latest(&self) -> Option<&T> {
+        self.0.last().map(|(_, value)| value)
+    }
+}

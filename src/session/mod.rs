@@ -1,0 +1,149 @@
+//! A session as a pure fold over events.
+//!
+//! The index is append-only and every fact remembers the event that brought it, so a [`View`] can
+//! show the session at any cursor without folding again. Payloads are not kept, only where they lie.
+
+mod exchange;
+mod fold;
+mod history;
+mod open_set;
+mod pairing;
+mod peers;
+#[cfg(test)]
+pub(crate) mod tests;
+mod view;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use exchange::{Exchange, Outcome, Status, Stop};
+pub(crate) use peers::{Identity, Process};
+pub(crate) use view::{Cursor, View, Wait};
+
+use crate::recording::{Header, Location, Source};
+use history::History;
+
+/// An event's position in the session, from 0.
+pub(crate) type EventIx = u32;
+/// An exchange's position in the session. Peers reuse ids, so we number exchanges ourselves.
+pub(crate) type ExchangeIx = u32;
+
+/// A silence at least this long gets a row of its own.
+pub(crate) const GAP: Duration = Duration::from_secs(2);
+
+/// The index of one recording.
+#[derive(Default)]
+pub(crate) struct Session {
+    header: Header,
+    frames: Vec<Frame>,
+    rows: Vec<Row>,
+    exchanges: Vec<Exchange>,
+    open: open_set::OpenSet,
+    /// Exchanges as they were cancelled, timed out or answered late.
+    setbacks: History<ExchangeIx>,
+    peers: peers::Peers,
+    /// The events that broke a silence or could have: all but bookkeeping.
+    activity: Vec<EventIx>,
+    server_payloads: Vec<EventIx>,
+    stderr: Vec<EventIx>,
+    damaged: Vec<EventIx>,
+    working: fold::Working,
+}
+
+/// What the index keeps of one event.
+#[derive(Clone, Debug)]
+pub(crate) struct Frame {
+    micros: u64,
+    pub(crate) location: Location,
+    pub(crate) from: Source,
+    pub(crate) kind: FrameKind,
+    /// The exchange that it belongs to; for a batch, that of its first message.
+    pub(crate) exchange: Option<ExchangeIx>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum FrameKind {
+    Request,
+    Response,
+    /// With its method.
+    Notification(Arc<str>),
+    /// A payload that is no message.
+    Noise,
+    Stderr,
+    /// Something that happened to the process or the connection.
+    Lifecycle,
+    /// Timers, heartbeats and HTTP framing, which only the raw view lists.
+    Bookkeeping,
+    /// A line that could not be read.
+    Damaged,
+}
+
+impl Frame {
+    pub(crate) fn t(&self) -> Duration {
+        Duration::from_micros(self.micros)
+    }
+}
+
+/// One line of the timeline. Rows sort in the order in which they appear.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Row {
+    /// The event that made it appear.
+    pub(crate) event: EventIx,
+    pub(crate) kind: RowKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum RowKind {
+    /// The silence that the event ended.
+    Gap,
+    Exchange(ExchangeIx),
+    /// The event itself.
+    Event,
+}
+
+impl Session {
+    pub(crate) fn new(header: Header) -> Self {
+        Self { header, ..Self::default() }
+    }
+
+    pub(crate) fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// How many events have been folded.
+    pub(crate) fn len(&self) -> EventIx {
+        self.frames.len() as EventIx
+    }
+
+    pub(crate) fn frame(&self, event: EventIx) -> &Frame {
+        &self.frames[event as usize]
+    }
+
+    pub(crate) fn exchange(&self, exchange: ExchangeIx) -> &Exchange {
+        &self.exchanges[exchange as usize]
+    }
+
+    /// The time of the last of the first `events` events.
+    pub(crate) fn time_after(&self, events: EventIx) -> Duration {
+        events.checked_sub(1).map_or(Duration::ZERO, |last| self.frame(last).t())
+    }
+
+    /// How many events had happened by `now`.
+    pub(crate) fn events_by(&self, now: Duration) -> EventIx {
+        self.frames.partition_point(|frame| frame.t() <= now) as EventIx
+    }
+
+    /// The events other than bookkeeping, in order.
+    pub(crate) fn activity(&self) -> &[EventIx] {
+        &self.activity
+    }
+
+    /// The lines that could not be read.
+    pub(crate) fn damaged(&self) -> &[EventIx] {
+        &self.damaged
+    }
+
+    pub(crate) fn at(&self, cursor: Cursor) -> View<'_> {
+        View::new(self, cursor)
+    }
+}

@@ -1,0 +1,152 @@
+//! Finding the request that a response, cancel or progress report refers to.
+
+use std::collections::HashMap;
+
+use super::{Exchange, ExchangeIx};
+use crate::recording::{HttpHead, Source};
+use crate::wire::Id;
+
+/// One id space: a stdio process, a legacy HTTP session, or the modern clients of one credential.
+type Scope = u32;
+/// An id or progress token, with the side that chose it.
+type Key = (Scope, Source, Id);
+
+/// Where a message travelled.
+#[derive(Clone, Copy)]
+pub(super) struct Route {
+    pub(super) from: Source,
+    pub(super) conn: Option<u64>,
+}
+
+/// The requests that have had no answer yet, cancelled ones included.
+#[derive(Default)]
+pub(super) struct Pairing {
+    by_id: HashMap<Key, Vec<ExchangeIx>>,
+    by_token: HashMap<Key, Vec<ExchangeIx>>,
+    keys: HashMap<ExchangeIx, (Key, Option<Key>)>,
+    conns: HashMap<u64, Conn>,
+    scopes: HashMap<String, Scope>,
+}
+
+/// An open HTTP exchange.
+#[derive(Default)]
+pub(super) struct Conn {
+    scope: Scope,
+    /// The requests in its body.
+    pub(super) requests: Vec<ExchangeIx>,
+    /// In the modern era closing the stream is the cancel; before it, a disconnect means nothing.
+    pub(super) is_modern: bool,
+    /// Whether the answer may still come on another stream.
+    pub(super) continues_elsewhere: bool,
+}
+
+impl Pairing {
+    pub(super) fn open_conn(&mut self, conn: u64, head: &HttpHead) {
+        let owner = head.header("mcp-session-id").or(head.header("authorization"));
+        let next = self.scopes.len() as Scope + 1;
+        let scope = owner.map_or(0, |owner| *self.scopes.entry(owner.to_owned()).or_insert(next));
+        let is_modern = head.header("mcp-protocol-version") >= Some("2026-07-28");
+        self.conns.insert(conn, Conn { scope, is_modern, ..Conn::default() });
+    }
+
+    pub(super) fn conn(&mut self, route: Route) -> Option<&mut Conn> {
+        self.conns.get_mut(&route.conn?)
+    }
+
+    pub(super) fn close_conn(&mut self, route: Route) -> Option<Conn> {
+        self.conns.remove(&route.conn?)
+    }
+
+    pub(super) fn insert(&mut self, route: Route, id: Id, token: Option<Id>, exchange: ExchangeIx) {
+        let key = self.key(route, route.from, id);
+        let token = token.map(|token| self.key(route, route.from, token));
+        self.by_id.entry(key.clone()).or_default().push(exchange);
+        if let Some(token) = &token {
+            self.by_token.entry(token.clone()).or_default().push(exchange);
+        }
+        self.keys.insert(exchange, (key, token));
+        if let Some(conn) = self.conn(route).filter(|_| route.from == Source::Client) {
+            conn.requests.push(exchange);
+        }
+    }
+
+    pub(super) fn remove(&mut self, exchange: ExchangeIx) {
+        let Some((id, token)) = self.keys.remove(&exchange) else { return };
+        for (table, key) in [(&mut self.by_id, Some(id)), (&mut self.by_token, token)] {
+            let Some(key) = key else { continue };
+            let sharing = table.entry(key.clone()).or_default();
+            sharing.retain(|other| *other != exchange);
+            if sharing.is_empty() {
+                table.remove(&key);
+            }
+        }
+    }
+
+    /// The request that a response answers, even if the id came back respelled.
+    pub(super) fn answered_by(
+        &self,
+        route: Route,
+        id: Option<&Id>,
+        all: &[Exchange],
+    ) -> Option<ExchangeIx> {
+        let asker = route.from.peer();
+        let spellings = id.into_iter().flat_map(|id| {
+            std::iter::once(id.clone()).chain(std::iter::once_with(|| id.respellings()).flatten())
+        });
+        let mut matches = spellings.map(|id| self.find(&self.by_id, route, asker, id));
+        let Some(candidates) = matches.find(|candidates| !candidates.is_empty()) else {
+            // An HTTP error may not know the id, but it can only be about the request it answers.
+            let sent = &self.conns.get(&route.conn?).filter(|_| asker == Source::Client)?.requests;
+            return sent
+                .first()
+                .copied()
+                .filter(|only| sent.len() == 1 && self.keys.contains_key(only));
+        };
+        still_awaited(&candidates, all).next().or(candidates.first().copied())
+    }
+
+    /// The request of `asker` that is in flight under `id`, unless that is ambiguous.
+    pub(super) fn in_flight(
+        &self,
+        route: Route,
+        asker: Source,
+        id: Id,
+        all: &[Exchange],
+    ) -> Option<ExchangeIx> {
+        let candidates = self.find(&self.by_id, route, asker, id);
+        let mut awaited = still_awaited(&candidates, all);
+        match (awaited.next(), awaited.next()) {
+            (Some(_), Some(_)) => None,
+            (only, _) => only.or(candidates.last().copied()),
+        }
+    }
+
+    pub(super) fn with_token(&self, route: Route, token: Id) -> Option<ExchangeIx> {
+        self.find(&self.by_token, route, route.from.peer(), token).last().copied()
+    }
+
+    /// The holders of an id, narrowed to this HTTP exchange if one of them is on it.
+    fn find(
+        &self,
+        table: &HashMap<Key, Vec<ExchangeIx>>,
+        route: Route,
+        asker: Source,
+        id: Id,
+    ) -> Vec<ExchangeIx> {
+        let Some(holders) = table.get(&self.key(route, asker, id)) else { return Vec::new() };
+        let conn = route.conn.and_then(|conn| self.conns.get(&conn));
+        match conn.and_then(|conn| conn.requests.iter().find(|sent| holders.contains(sent))) {
+            Some(on_this_conn) => vec![*on_this_conn],
+            None => holders.clone(),
+        }
+    }
+
+    fn key(&self, route: Route, chooser: Source, id: Id) -> Key {
+        let conn = route.conn.and_then(|conn| self.conns.get(&conn));
+        (conn.map_or(0, |conn| conn.scope), chooser, id)
+    }
+}
+
+fn still_awaited(candidates: &[ExchangeIx], all: &[Exchange]) -> impl Iterator<Item = ExchangeIx> {
+    candidates.iter().copied().filter(|ix| all[*ix as usize].is_open_after(u32::MAX))
+}

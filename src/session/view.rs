@@ -1,0 +1,158 @@
+//! The session as it stood at one moment.
+
+use std::time::Duration;
+
+use super::{EventIx, ExchangeIx, Identity, Process, Row, RowKind, Session, Status};
+use crate::recording::Source;
+use crate::wire::ListKind;
+
+/// A moment in a session. Live is the cursor at the end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Cursor {
+    /// How many events have happened.
+    pub(crate) events: EventIx,
+    pub(crate) now: Duration,
+    /// Nothing will follow, so whatever is pending stays unanswered.
+    pub(crate) is_final: bool,
+}
+
+/// Who is waiting for whom.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Wait {
+    /// The server has asked something of the client. That usually holds up the client's calls.
+    OnClient(Vec<ExchangeIx>),
+    OnServer(Vec<ExchangeIx>),
+    /// Nothing is owed, though listens may be open.
+    OnNobody {
+        listens: usize,
+    },
+}
+
+/// A session at a cursor. It reveals nothing that happened later.
+#[derive(Clone, Copy)]
+pub(crate) struct View<'a> {
+    session: &'a Session,
+    cursor: Cursor,
+}
+
+impl<'a> View<'a> {
+    pub(super) fn new(session: &'a Session, cursor: Cursor) -> Self {
+        Self { session, cursor: Cursor { events: cursor.events.min(session.len()), ..cursor } }
+    }
+
+    pub(crate) fn session(&self) -> &'a Session {
+        self.session
+    }
+
+    pub(crate) fn cursor(&self) -> Cursor {
+        self.cursor
+    }
+
+    /// The moment just before `event`.
+    pub(crate) fn before(&self, event: EventIx) -> Self {
+        let now = self.session.frame(event).t();
+        Self::new(self.session, Cursor { events: event, now, is_final: false })
+    }
+
+    pub(crate) fn rows(&self) -> &'a [Row] {
+        let rows = &self.session.rows;
+        &rows[..rows.partition_point(|row| row.event < self.cursor.events)]
+    }
+
+    pub(crate) fn row_of(&self, exchange: ExchangeIx) -> Row {
+        Row { event: self.session.exchange(exchange).request, kind: RowKind::Exchange(exchange) }
+    }
+
+    /// How many exchanges have begun.
+    pub(crate) fn exchange_count(&self) -> ExchangeIx {
+        let begun = |exchange: &super::Exchange| exchange.request < self.cursor.events;
+        self.session.exchanges.partition_point(begun) as ExchangeIx
+    }
+
+    pub(crate) fn status(&self, exchange: ExchangeIx) -> Status<'a> {
+        self.session.exchange(exchange).status(self)
+    }
+
+    /// Every event of an exchange, in order.
+    pub(crate) fn events_of(&self, exchange: ExchangeIx) -> Vec<EventIx> {
+        let whole = self.session.exchange(exchange);
+        let notes = whole.notes.within(self.cursor.events).iter().map(|(event, _)| *event);
+        let ends = [whole.answer.map(|(event, _)| event), whole.lost].into_iter().flatten();
+        let mut events: Vec<_> = notes.chain(ends).chain([whole.request]).collect();
+        events.retain(|event| *event < self.cursor.events);
+        events.sort_unstable();
+        events.dedup();
+        events
+    }
+
+    /// The exchanges that no event has ended, oldest first.
+    pub(crate) fn open(&self) -> Vec<ExchangeIx> {
+        let candidates = self.session.open.candidates(self.cursor.events, self.exchange_count());
+        candidates
+            .filter(|ix| self.session.exchange(*ix).is_open_after(self.cursor.events))
+            .collect()
+    }
+
+    /// The exchanges that were cancelled, timed out or answered late within `window`, newest first.
+    pub(crate) fn setbacks(&self, window: Duration) -> impl Iterator<Item = ExchangeIx> {
+        let since = self.cursor.now.saturating_sub(window);
+        let all = self.session.setbacks.within(self.cursor.events).iter().rev();
+        all.take_while(move |(event, _)| self.session.frame(*event).t() >= since).map(|(_, ix)| *ix)
+    }
+
+    pub(crate) fn wait(&self) -> Wait {
+        let exchange = |ix: &ExchangeIx| self.session.exchange(*ix);
+        let (listens, owed): (Vec<_>, Vec<_>) =
+            self.open().into_iter().partition(|ix| exchange(ix).is_listen());
+        let (by_client, by_server): (Vec<_>, Vec<_>) =
+            owed.into_iter().partition(|ix| exchange(ix).from == Source::Server);
+        if !by_client.is_empty() {
+            Wait::OnClient(by_client)
+        } else if !by_server.is_empty() {
+            Wait::OnServer(by_server)
+        } else {
+            Wait::OnNobody { listens: listens.len() }
+        }
+    }
+
+    /// How long nothing at all has happened.
+    pub(crate) fn silence(&self) -> Duration {
+        self.age_of_last(&self.session.activity).unwrap_or(self.cursor.now)
+    }
+
+    /// How long ago this server process last wrote something other than stderr.
+    pub(crate) fn last_heard(&self) -> Option<Duration> {
+        let payloads = &self.session.server_payloads;
+        let spawned = self.process().map_or(0, |process| process.spawned);
+        self.age_of_last(&payloads[payloads.partition_point(|event| *event < spawned)..])
+    }
+
+    pub(crate) fn stderr(&self) -> &'a [EventIx] {
+        self.so_far(&self.session.stderr)
+    }
+
+    pub(crate) fn identity(&self) -> Option<&'a Identity> {
+        self.session.peers.identity.after(self.cursor.events)
+    }
+
+    pub(crate) fn process(&self) -> Option<&'a Process> {
+        self.session.peers.process.after(self.cursor.events)
+    }
+
+    /// The responses that make up the latest listing of `kind`; empty if there has been none.
+    pub(crate) fn pages(&self, kind: ListKind) -> Vec<EventIx> {
+        let history = self.session.peers.pages.get(&kind);
+        let pages = history.map_or(&[][..], |history| history.within(self.cursor.events));
+        let first = pages.iter().rposition(|(_, is_first)| *is_first).unwrap_or(0);
+        pages[first..].iter().map(|(event, _)| *event).collect()
+    }
+
+    fn so_far(&self, events: &'a [EventIx]) -> &'a [EventIx] {
+        &events[..events.partition_point(|event| *event < self.cursor.events)]
+    }
+
+    fn age_of_last(&self, events: &'a [EventIx]) -> Option<Duration> {
+        let last = self.session.frame(*self.so_far(events).last()?);
+        Some(self.cursor.now.saturating_sub(last.t()))
+    }
+}

@@ -1,0 +1,8 @@
+//! Support for unit tests.
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// Property tests that try the same cases on every run.
+pub(crate) fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(0x6d63_7074), failure_persistence: None, ..Config::default() }
+}

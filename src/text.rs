@@ -1,0 +1,219 @@
+//! Text for people: escaping what peers send, and spelling durations and sizes.
+
+use std::borrow::Cow;
+use std::fmt::Write as _;
+use std::time::Duration;
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// Whether a terminal would act on `c`, or reorder its neighbours, instead of drawing it.
+fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{feff}')
+}
+
+/// Shows control characters as JSON escapes, so the result is one inert line.
+pub(crate) fn escape(text: &str) -> Cow<'_, str> {
+    escape_except(text, &[])
+}
+
+/// Like [`escape`], but line breaks and tabs keep their meaning.
+pub(crate) fn escape_block(text: &str) -> String {
+    escape_except(&text.replace("\r\n", "\n"), &['\n', '\t']).into_owned()
+}
+
+fn escape_except<'a>(text: &'a str, kept: &[char]) -> Cow<'a, str> {
+    let needs_escape = |c: char| is_unsafe(c) && !kept.contains(&c);
+    if !text.contains(needs_escape) {
+        return Cow::Borrowed(text);
+    }
+    let mut out = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        match c {
+            _ if !needs_escape(c) => out.push(c),
+            '\n' => out.push_str("\\n"),
+            '\r' => out.push_str("\\r"),
+            '\t' => out.push_str("\\t"),
+            _ => _ = write!(out, "\\u{:04x}", u32::from(c)),
+        }
+    }
+    Cow::Owned(out)
+}
+
+/// Decodes UTF-8, spelling each invalid byte as `\xNN` so that none is lost.
+pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return Cow::Borrowed(text);
+    }
+    let mut out = String::with_capacity(bytes.len() + 8);
+    for chunk in bytes.utf8_chunks() {
+        out.push_str(chunk.valid());
+        for byte in chunk.invalid() {
+            _ = write!(out, "\\x{byte:02x}");
+        }
+    }
+    Cow::Owned(out)
+}
+
+/// Decodes a file as editors and shells save it: UTF-8 or UTF-16, with or without a BOM.
+pub(crate) fn decode_file(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let Some(unit) = utf16_order(bytes) else {
+        let text = str::from_utf8(bytes).ok()?;
+        return Some(Cow::Borrowed(text.trim_start_matches('\u{feff}')));
+    };
+    let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+    let text = String::from_utf16_lossy(&units);
+    Some(Cow::Owned(text.trim_start_matches('\u{feff}').to_owned()))
+}
+
+/// The byte order of a file that starts like UTF-16: with a BOM, or with an ASCII character.
+pub(crate) fn utf16_order(start: &[u8]) -> Option<fn([u8; 2]) -> u16> {
+    match start {
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => Some(u16::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => Some(u16::from_be_bytes),
+        _ => None,
+    }
+}
+
+/// The first `limit` characters of `text`, with an ellipsis if there were more.
+pub(crate) fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => Cow::Owned(format!("{}…", &text[..end])),
+        None => Cow::Borrowed(text),
+    }
+}
+
+/// `text` cut to at most `width` columns.
+pub(crate) fn clip(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.to_owned();
+    }
+    let mut used = 1;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used <= width
+    };
+    text.chars().take_while(fits).chain((width > 0).then_some('…')).collect()
+}
+
+/// A duration at the precision that its size deserves: `420µs`, `171ms`, `12.4s`, `2m05s`.
+pub(crate) fn duration(d: Duration) -> String {
+    let secs = d.as_secs();
+    match secs {
+        0 if d.is_zero() => "0ms".to_owned(),
+        0 if d.as_millis() == 0 => format!("{}µs", d.as_micros()),
+        0 => format!("{}ms", d.as_millis()),
+        1..60 => timer(d),
+        60..3600 => format!("{}m{:02}s", secs / 60, secs % 60),
+        _ => format!("{}h{:02}m", secs / 3600, secs % 3600 / 60),
+    }
+}
+
+/// A running timer, which ticks in tenths from the start so that its unit never jumps.
+pub(crate) fn timer(d: Duration) -> String {
+    match d.as_secs() {
+        secs @ ..60 => format!("{secs}.{}s", d.subsec_millis() / 100),
+        _ => duration(d),
+    }
+}
+
+/// A position in a session: `00:41.2`, or `2:00:41.2` past an hour.
+pub(crate) fn clock(d: Duration) -> String {
+    let (secs, tenths) = (d.as_secs(), d.subsec_millis() / 100);
+    let rest = format!("{:02}:{:02}.{tenths}", secs % 3600 / 60, secs % 60);
+    match secs / 3600 {
+        0 => rest,
+        hours => format!("{hours}:{rest}"),
+    }
+}
+
+/// A size in decimal units.
+pub(crate) fn size(bytes: u64) -> String {
+    match bytes {
+        ..1_000 => format!("{bytes} B"),
+        1_000..1_000_000 => format!("{:.1} kB", bytes as f64 / 1e3),
+        _ => format!("{:.1} MB", bytes as f64 / 1e6),
+    }
+}
+
+/// `1 request`, `2 requests`.
+pub(crate) fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// Reads `500ms`, `5s` or `2h`.
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
+    humantime::parse_duration(text.trim())
+        .map_err(|_| format!("\"{text}\" is no duration; write it like 500ms, 5s or 2h"))
+}
+
+/// Reads a duration, or `none` for no limit.
+pub(crate) fn parse_limit(text: &str) -> Result<Option<Duration>, String> {
+    if text.trim().eq_ignore_ascii_case("none") {
+        return Ok(None);
+    }
+    match parse_duration(text) {
+        Ok(Duration::ZERO) => {
+            Err("a limit of zero has always passed; write none for no limit".into())
+        }
+        Ok(limit) => Ok(Some(limit)),
+        Err(problem) => Err(format!("{problem}, or none")),
+    }
+}
+
+/// The candidate that `wanted` most likely misspells.
+pub(crate) fn nearest<'a>(
+    wanted: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let wanted = wanted.to_lowercase();
+    let likeness = |name: &str| {
+        let name = name.to_lowercase();
+        let score = strsim::jaro_winkler(&wanted, &name);
+        if name.contains(&wanted) { score.max(0.8) } else { score }
+    };
+    candidates
+        .into_iter()
+        .map(|name| (likeness(name), name))
+        .filter(|(score, _)| *score >= 0.75)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn terminal_commands_become_visible_text() {
+        assert_eq!(escape("\x1b]0;x\x07\u{9b}\u{202e}\n"), r"\u001b]0;x\u0007\u009b\u202e\n");
+        assert_eq!(escape_block("a\r\n\tb\rc"), "a\n\tb\\rc");
+        assert_eq!(decode(b"caf\xe9 \xc3\xa9"), r"caf\xe9 é");
+    }
+
+    #[test]
+    fn durations_round_down_so_no_unit_overflows() {
+        let spelled = [999, 999_999, 59_999_999, 125_000_000, 7_260_000_000]
+            .map(|micros| duration(Duration::from_micros(micros)));
+        assert_eq!(spelled, ["999µs", "999ms", "59.9s", "2m05s", "2h01m"]);
+        assert_eq!(clock(Duration::from_millis(7_241_250)), "2:00:41.2");
+    }
+
+    #[test]
+    fn files_decode_however_they_were_saved() {
+        let saved: [&[u8]; 4] =
+            [b"\xef\xbb\xbf{}", b"\xff\xfe{\0}\0", b"\xfe\xff\0{\0}", b"{\0}\0"];
+        for bytes in saved {
+            assert_eq!(decode_file(bytes).as_deref(), Some("{}"));
+        }
+    }
+
+    #[test]
+    fn only_a_close_name_is_suggested() {
+        let tools = ["echo", "get-sum", "trigger-long-running-operation"];
+        assert_eq!(nearest("ehco", tools), Some("echo"));
+        assert_eq!(nearest("long-running", tools), Some(tools[2]));
+        assert_eq!(nearest("weather", tools), None);
+    }
+}

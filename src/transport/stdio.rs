@@ -1,0 +1,290 @@
+//! A server as a child process.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, ChildStdin};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{BACKLOG, Dial, Incoming, Link, Opened};
+use crate::platform::{self, ProcessGroup};
+use crate::recording::{Exit, Marker, Recorder, Source};
+use crate::wire::{LineSplitter, MAX_MESSAGE};
+
+/// How long a server gets for each step of a shutdown: stdin closing, SIGTERM, SIGKILL.
+const GRACE: Duration = Duration::from_secs(2);
+/// The same for what a server leaves behind: its own children, and output in its pipes.
+const LEFTOVER_GRACE: Duration = Duration::from_millis(500);
+const POLL: Duration = Duration::from_millis(10);
+/// Stderr is for reading, and a line that never ends must not fill our memory.
+const MAX_STDERR_LINE: usize = 1 << 20;
+
+/// How to start a server that speaks MCP on its stdin and stdout.
+///
+/// It inherits this process's environment.
+#[derive(Clone)]
+pub struct Command {
+    program: OsString,
+    args: Vec<OsString>,
+    env: Vec<(OsString, OsString)>,
+    cwd: Option<PathBuf>,
+}
+
+impl Command {
+    /// Runs `program`, found through `PATH` unless it names a directory too.
+    pub fn new(program: impl Into<OsString>) -> Self {
+        Self { program: program.into(), args: Vec::new(), env: Vec::new(), cwd: None }
+    }
+
+    /// Adds arguments.
+    #[must_use]
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Sets an environment variable. Its value is never recorded.
+    #[must_use]
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets the working directory.
+    #[must_use]
+    pub fn cwd(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.cwd = Some(directory.into());
+        self
+    }
+
+    /// The program and its arguments.
+    pub(crate) fn words(&self) -> impl Iterator<Item = String> {
+        let words = std::iter::once(&self.program).chain(&self.args);
+        words.map(|word| word.to_string_lossy().into_owned())
+    }
+
+    pub(crate) fn directory(&self) -> Option<PathBuf> {
+        std::path::absolute(self.cwd.as_deref().unwrap_or(Path::new("."))).ok()
+    }
+
+    /// The system blames a missing file without saying which, so find out.
+    fn explain(&self, error: &io::Error) -> io::Error {
+        let program = self.program.to_string_lossy();
+        let has_path = program.contains('/');
+        let exists = self.cwd.as_deref().unwrap_or(Path::new("")).join(&self.program).exists();
+        let cause = match (error.kind(), self.cwd.as_ref().filter(|cwd| !cwd.is_dir())) {
+            (_, Some(cwd)) => format!("there is no directory {} to run it in", cwd.display()),
+            (io::ErrorKind::NotFound, _) if has_path && exists => {
+                "the interpreter on its #! line does not exist".to_owned()
+            }
+            (io::ErrorKind::NotFound, _) if exists => format!("it is not on PATH; try ./{program}"),
+            (io::ErrorKind::NotFound, _) if program.contains(' ') => {
+                "no program has that name; give the program and its arguments as separate words"
+                    .to_owned()
+            }
+            (io::ErrorKind::NotFound, _) if has_path => {
+                "there is no such file; check the path".to_owned()
+            }
+            (io::ErrorKind::NotFound, _) => {
+                "it is not on PATH; install it or give its full path".to_owned()
+            }
+            (io::ErrorKind::PermissionDenied, _) => {
+                "it is not executable; chmod +x it or name its interpreter first".to_owned()
+            }
+            _ => error.to_string(),
+        };
+        let shown = crate::redact::command([program]).concat();
+        io::Error::new(error.kind(), format!("cannot start `{shown}`: {cause}"))
+    }
+}
+
+// Arguments and the environment may hold credentials.
+impl std::fmt::Debug for Command {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_tuple("Command").field(&crate::redact::command(self.words())).finish()
+    }
+}
+
+impl Dial for Command {
+    fn dial(&self, recorder: &Recorder) -> io::Result<Opened> {
+        let mut command = tokio::process::Command::new(&self.program);
+        command.args(&self.args).envs(self.env.iter().cloned());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if let Some(cwd) = &self.cwd {
+            command.current_dir(cwd);
+        }
+        let (child, group) =
+            ProcessGroup::spawn(&mut command).map_err(|error| self.explain(&error))?;
+        recorder.record(Source::Server, Marker::Spawn { pid: child.id() });
+
+        let (reports, incoming) = mpsc::channel(BACKLOG);
+        let (queue, outgoing) = mpsc::unbounded_channel();
+        let closing = CancellationToken::new();
+        let link = Pipe { queue, recorder: recorder.clone(), _close: closing.clone().drop_guard() };
+        tokio::spawn(Supervisor { child, group, reports, closing }.run(outgoing));
+        Ok((Box::new(link), incoming))
+    }
+}
+
+struct Pipe {
+    queue: mpsc::UnboundedSender<String>,
+    recorder: Recorder,
+    _close: DropGuard,
+}
+
+impl Link for Pipe {
+    fn send(&mut self, message: String) {
+        self.recorder.record(Source::Client, message.as_str());
+        // If the server is gone, the end of `Incoming` says so.
+        _ = self.queue.send(message + "\n");
+    }
+}
+
+/// Owns a server process from its start until nothing is left of it.
+struct Supervisor {
+    child: Child,
+    group: ProcessGroup,
+    reports: mpsc::Sender<Incoming>,
+    closing: CancellationToken,
+}
+
+impl Supervisor {
+    async fn run(mut self, outgoing: mpsc::UnboundedReceiver<String>) {
+        let pipes = (self.child.stdin.take(), self.child.stdout.take(), self.child.stderr.take());
+        let (Some(stdin), Some(stdout), Some(stderr)) = pipes else { return };
+        let mut feeder =
+            Feeder { stdin, outgoing, reports: self.reports.clone(), unconfirmed: None };
+        let mut readers = JoinSet::new();
+        readers.spawn(drain(stderr, Source::Stderr, MAX_STDERR_LINE, self.reports.clone()));
+        let (reports, closing) = (self.reports.clone(), self.closing.clone());
+        readers.spawn(async move {
+            drain(stdout, Source::Server, MAX_MESSAGE, reports.clone()).await;
+            _ = reports.send(Incoming::Event(Source::Server, Marker::Eof.into())).await;
+            // Usually the exit follows at once. A server that lives on can never answer again.
+            tokio::spawn(async move {
+                sleep(LEFTOVER_GRACE).await;
+                closing.cancel();
+            });
+        });
+
+        let told_to_stop = async {
+            self.closing.cancelled().await;
+            // A last cancel may still be queued, but a server that doesn't read must not hold us.
+            sleep(LEFTOVER_GRACE).await;
+        };
+        let has_exited = tokio::select! {
+            biased;
+            _ = self.child.wait() => true,
+            () = feeder.run() => false,
+            () = told_to_stop => false,
+        };
+        feeder.confirm().await;
+        if !has_exited {
+            self.report(Source::Client, Marker::Eof).await;
+            drop(feeder);
+            self.escalate().await;
+        }
+        let status = self.child.wait().await.ok();
+        self.end_leftovers().await;
+        // A process that left the group may hold the pipes open for ever.
+        _ = timeout(GRACE, readers.join_all()).await;
+        let code = status.and_then(|status| status.code());
+        let exit = Exit { code, signal: status.and_then(platform::fatal_signal) };
+        self.report(Source::Server, Marker::Exit(exit)).await;
+    }
+
+    async fn escalate(&mut self) {
+        for signal in [ProcessGroup::TERMINATE, ProcessGroup::KILL] {
+            if timeout(GRACE, self.child.wait()).await.is_ok() {
+                return;
+            }
+            self.report(Source::Client, Marker::Signal { signal }).await;
+            self.group.signal(signal);
+        }
+    }
+
+    /// Ends what the server started and left running.
+    async fn end_leftovers(&mut self) {
+        if self.group.is_empty() {
+            return;
+        }
+        self.group.signal(ProcessGroup::TERMINATE);
+        let emptied = async {
+            while !self.group.is_empty() {
+                sleep(POLL).await;
+            }
+        };
+        _ = timeout(LEFTOVER_GRACE, emptied).await;
+        self.group.signal(ProcessGroup::KILL);
+    }
+
+    async fn report(&self, from: Source, marker: Marker) {
+        _ = self.reports.send(Incoming::Event(from, marker.into())).await;
+    }
+}
+
+/// Writes to the server, and notices when it starts to read.
+struct Feeder {
+    stdin: ChildStdin,
+    outgoing: mpsc::UnboundedReceiver<String>,
+    reports: mpsc::Sender<Incoming>,
+    /// The bytes written, until the server has been seen to read some.
+    unconfirmed: Option<u64>,
+}
+
+impl Feeder {
+    /// Returns when the link is dropped and all that it queued is written.
+    async fn run(&mut self) {
+        let mut is_first = true;
+        loop {
+            let message = tokio::select! {
+                message = self.outgoing.recv() => message,
+                () = sleep(POLL), if self.unconfirmed.is_some() => {
+                    self.confirm().await;
+                    continue;
+                }
+            };
+            let Some(message) = message else { return };
+            // A failed write means that the server closed its stdin; it may still be answering.
+            if self.stdin.write_all(message.as_bytes()).await.is_ok() {
+                let before = if std::mem::take(&mut is_first) { Some(0) } else { self.unconfirmed };
+                self.unconfirmed = before.map(|before| before + message.len() as u64);
+            }
+        }
+    }
+
+    async fn confirm(&mut self) {
+        let unread = || platform::unread_bytes(&self.stdin);
+        if self.unconfirmed.is_some_and(|written| unread() < written) {
+            _ = self.reports.send(Incoming::Listening).await;
+            self.unconfirmed = None;
+        }
+    }
+}
+
+/// Reports each line of `pipe` until it closes.
+async fn drain(
+    mut pipe: impl AsyncRead + Unpin,
+    from: Source,
+    limit: usize,
+    reports: mpsc::Sender<Incoming>,
+) {
+    let mut splitter = LineSplitter::new(limit);
+    let mut buffer = vec![0; 64 << 10];
+    while let Ok(read @ 1..) = pipe.read(&mut buffer).await {
+        let mut chunk = &buffer[..read];
+        while let Some(line) = splitter.next(&mut chunk) {
+            _ = reports.send(Incoming::Event(from, line.into())).await;
+        }
+    }
+    if let Some(line) = splitter.finish() {
+        _ = reports.send(Incoming::Event(from, line.into())).await;
+    }
+}

@@ -1,0 +1,167 @@
+//! The state of the interface, and the moment of the session that it looks at.
+
+use std::collections::HashMap;
+use std::io;
+use std::time::Duration;
+
+use ratatui::Frame;
+use tui_textarea::TextArea;
+
+use super::Input;
+use super::archive::Archive;
+use super::feed::Feed;
+use super::keys::{Context, Tab};
+use super::operator::{Link, Remote};
+use super::pager::Pager;
+use super::panes::{Detail, Editor, Server, Subject, Timeline, Tools, in_flight};
+use super::playback::Playback;
+use super::theme::{Role, Theme};
+use crate::recording::State;
+use crate::session::{Cursor, View};
+
+pub(super) struct App {
+    feed: Feed,
+    archive: Archive,
+    theme: Theme,
+    pub(super) ui: Ui,
+}
+
+/// All that panes read. It is the same whether the moment is live or played back.
+pub(super) struct Scene<'a> {
+    pub(super) view: View<'a>,
+    pub(super) archive: &'a Archive,
+    pub(super) theme: &'a Theme,
+    /// The end of the session, which the view is at unless the user has gone back.
+    pub(super) end: Cursor,
+    /// `None` while the recording is first being read.
+    pub(super) state: Option<State>,
+    pub(super) failure: Option<&'a str>,
+    /// The state of our own connection, if we have one and look at the present.
+    pub(super) link: Option<Link>,
+}
+
+/// All that the user changes.
+#[derive(Default)]
+pub(super) struct Ui {
+    pub(super) wants_to_quit: bool,
+    pub(super) tab: Tab,
+    /// Whether the tab's text has the focus, rather than its list.
+    pub(super) is_reading: bool,
+    pub(super) timeline: Timeline,
+    pub(super) detail: Detail,
+    pub(super) tools: Tools,
+    pub(super) server: Server,
+    pub(super) playback: Playback,
+    pub(super) overlay: Option<Overlay>,
+    /// A filter or search that is being typed.
+    pub(super) prompt: Option<TextArea<'static>>,
+    /// Shown in the footer until the next key.
+    pub(super) notice: Option<(Role, String)>,
+    /// Editors that were closed, so that reopening one loses nothing.
+    pub(super) drafts: HashMap<Subject, Editor>,
+    pub(super) remote: Option<Remote>,
+}
+
+pub(super) enum Overlay {
+    Help(Box<Pager>),
+    Editor(Box<Editor>),
+}
+
+impl App {
+    pub(super) fn new(feed: Feed, remote: Option<Remote>) -> io::Result<Self> {
+        let theme = Theme::dark().map_err(io::Error::other)?;
+        let archive = Archive::new(feed.store.clone());
+        Ok(Self { feed, archive, theme, ui: Ui { remote, ..Ui::default() } })
+    }
+
+    pub(super) fn draw(&mut self, frame: &mut Frame) {
+        self.with_scene(|ui, scene| ui.draw(frame.area(), frame.buffer_mut(), scene));
+    }
+
+    pub(super) fn handle(&mut self, input: Input) {
+        match input {
+            Input::Terminal(event) => self.with_scene(|ui, scene| ui.on_terminal(event, scene)),
+            Input::Operator(report) => self.ui.on_report(report),
+            Input::Grew => {}
+            Input::Stop => self.ui.wants_to_quit = true,
+        }
+    }
+
+    /// Lets real time pass for playback.
+    pub(super) fn advance(&mut self, elapsed: Duration) {
+        self.with_scene(|ui, scene| ui.playback.advance(elapsed, scene.view.session(), scene.end));
+    }
+
+    /// How long the screen stays true without any input; `None` for ever.
+    pub(super) fn next_tick(&mut self) -> Option<Duration> {
+        self.with_scene(|ui, scene| {
+            let until_next = |unit: u32| {
+                Duration::from_millis((unit - scene.end.now.subsec_millis() % unit).into())
+            };
+            match scene.state {
+                _ if ui.playback.is_playing => Some(Duration::from_millis(40)),
+                Some(State::Live) if in_flight::has_timers(&scene.view) => Some(until_next(100)),
+                Some(State::Live) => Some(until_next(1000)),
+                _ => None,
+            }
+        })
+    }
+
+    fn with_scene<T>(&mut self, act: impl FnOnce(&mut Ui, &Scene) -> T) -> T {
+        let index = self.feed.lock();
+        let end = index.end();
+        let remote = self.ui.remote.as_ref().filter(|_| self.ui.playback.is_at_end());
+        let scene = Scene {
+            view: index.session.at(self.ui.playback.cursor(end)),
+            archive: &self.archive,
+            theme: &self.theme,
+            end,
+            state: index.state,
+            failure: index.failure.as_deref(),
+            link: remote.map(|remote| remote.link.clone()),
+        };
+        act(&mut self.ui, &scene)
+    }
+}
+
+impl Ui {
+    /// The key bindings in force, most specific first.
+    pub(super) fn contexts(&self) -> Vec<Context> {
+        use Context::*;
+        let is_client = self.remote.is_some();
+        let is_down =
+            self.remote.as_ref().is_some_and(|remote| matches!(remote.link, Link::Down(_)));
+        let own: &[Context] = match (&self.overlay, self.tab, self.is_reading) {
+            _ if self.prompt.is_some() => return vec![Prompt],
+            (Some(Overlay::Editor(_)), ..) => return vec![Editor],
+            (Some(Overlay::Help(_)), ..) => return vec![Reading, Moving, Everywhere],
+            (None, Tab::Timeline, false) => &[Calls, Timeline],
+            (None, Tab::Timeline, true) => &[Detail, Reading, Calls],
+            (None, Tab::Tools, false) => &[Calling, Tools],
+            (None, Tab::Tools, true) => &[Reading, Calling],
+            (None, Tab::Server, false) => &[Server],
+            (None, Tab::Server, true) => &[Server, Reading],
+        };
+        let mut contexts = [own, &[Connection, Playback, Moving, Everywhere]].concat();
+        contexts.retain(|context| is_client || !matches!(context, Calls | Calling | Connection));
+        // The footer is short, so what the user most likely wants now goes first.
+        let is_replaying = !is_client || !self.playback.is_at_end();
+        contexts.sort_by_key(|context| match context {
+            Connection => !is_down,
+            Playback => !is_replaying || self.is_reading || self.tab != Tab::Timeline,
+            _ => true,
+        });
+        contexts
+    }
+
+    /// The text that the reading keys act on.
+    pub(super) fn pager(&mut self) -> Option<&mut Pager> {
+        match (&mut self.overlay, self.tab) {
+            (Some(Overlay::Help(pager)), _) => Some(pager),
+            _ if !self.is_reading => None,
+            (_, Tab::Timeline) => Some(&mut self.detail.pager),
+            (_, Tab::Tools) => Some(&mut self.tools.pager),
+            (_, Tab::Server) => Some(&mut self.server.pager),
+        }
+    }
+}

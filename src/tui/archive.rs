@@ -1,0 +1,176 @@
+//! Fetches from disk what the index leaves out, for the few events that are on screen.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use super::theme::Role;
+use crate::recording::{Body, Event, Marker, Payload, Source, Store};
+use crate::session::{EventIx, Frame, FrameKind, Session};
+use crate::wire::{Answer, Json, Message};
+use crate::{platform, text};
+
+/// More than the widest screen shows of one line.
+const LINE_LIMIT: usize = 500;
+const CACHE_LIMIT: usize = 4096;
+
+/// One event on one line. The text is escaped.
+#[derive(Clone)]
+pub(super) struct Summary {
+    pub(super) role: Role,
+    /// What it is.
+    pub(super) title: String,
+    /// What it says, if it has a payload.
+    pub(super) excerpt: String,
+    /// The length of its payload.
+    pub(super) size: u64,
+}
+
+pub(super) struct Archive {
+    store: Store,
+    summaries: RefCell<HashMap<EventIx, Summary>>,
+}
+
+impl Archive {
+    pub(super) fn new(store: Store) -> Self {
+        Self { store, summaries: RefCell::default() }
+    }
+
+    /// The event's line in the recording.
+    pub(super) fn line(&self, frame: &Frame) -> Vec<u8> {
+        self.store.line(frame.location).unwrap_or_default()
+    }
+
+    /// The event's payload, with invalid UTF-8 replaced so that it can be parsed.
+    pub(super) fn text(&self, frame: &Frame) -> Option<String> {
+        self.store.payload(frame.location).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    pub(super) fn searchable_text(&self, session: &Session, event: EventIx) -> String {
+        self.text(session.frame(event)).unwrap_or_else(|| self.summary(session, event).title)
+    }
+
+    /// Applies `read` to the result that an event carries.
+    pub(super) fn result<T>(&self, frame: &Frame, read: impl FnOnce(Json) -> T) -> Option<T> {
+        let payload = self.text(frame)?;
+        let result = Message::all_in(&payload).find_map(|message| match message {
+            Message::Response { answer: Answer::Result(result), .. } => Some(result),
+            _ => None,
+        });
+        result.map(read)
+    }
+
+    pub(super) fn summary(&self, session: &Session, event: EventIx) -> Summary {
+        let mut summaries = self.summaries.borrow_mut();
+        if summaries.len() >= CACHE_LIMIT {
+            summaries.clear();
+        }
+        summaries.entry(event).or_insert_with(|| self.summarize(session.frame(event))).clone()
+    }
+
+    fn summarize(&self, frame: &Frame) -> Summary {
+        let line = self.line(frame);
+        let event = Event::decode(&line);
+        let (role, title, said) = match event.as_ref().map(|event| &event.body) {
+            Some(Body::Marker(marker)) => {
+                let (role, title) = describe_marker(frame.from, marker);
+                (role, title, &[][..])
+            }
+            Some(Body::Payload(payload)) => {
+                let (role, title) = describe_payload(frame, payload);
+                (role, title, &*payload.bytes)
+            }
+            None => {
+                let problem = if line.ends_with(b"\n") { "damaged" } else { "torn off" };
+                (
+                    Role::Error,
+                    format!("line {} is {problem}", frame.location.line),
+                    line.trim_ascii(),
+                )
+            }
+        };
+        let excerpt = text::decode(&said[..said.len().min(4 * LINE_LIMIT)]);
+        let one_line = |text: &str| text::escape(&text::shorten(text, LINE_LIMIT)).into_owned();
+        Summary {
+            role,
+            title: one_line(&title),
+            excerpt: one_line(&excerpt),
+            size: said.len() as u64,
+        }
+    }
+}
+
+fn describe_payload(frame: &Frame, payload: &Payload) -> (Role, String) {
+    let (role, title) = match &frame.kind {
+        FrameKind::Stderr => (Role::Dim, "stderr"),
+        FrameKind::Notification(method) => return describe_notification(method, payload),
+        FrameKind::Request => (Role::Text, "request"),
+        FrameKind::Response if frame.exchange.is_some() => (Role::Text, "response"),
+        FrameKind::Response => (Role::Error, "response to no request"),
+        FrameKind::Noise if payload.cut.is_some() => (Role::Error, "too long to keep"),
+        FrameKind::Noise => (Role::Warning, "not a message"),
+        _ => (Role::Dim, "stream upkeep"),
+    };
+    (role, title.to_owned())
+}
+
+fn describe_notification(method: &str, payload: &Payload) -> (Role, String) {
+    let payload = String::from_utf8_lossy(&payload.bytes);
+    let params = Message::all_in(&payload).find_map(|message| match message {
+        Message::Notification { params, .. } => params,
+        _ => None,
+    });
+    let keys = [
+        "level",
+        "data",
+        "uri",
+        "requestId",
+        "reason",
+        "progress",
+        "status",
+        "statusMessage",
+        "message",
+    ];
+    let facts = params.into_iter().flat_map(|params| params.pick(keys)).flatten();
+    let facts = facts.map(|fact| fact.string().map_or_else(|| fact.compact(), Into::into));
+    (Role::Text, std::iter::once(method.to_owned()).chain(facts).collect::<Vec<_>>().join("  "))
+}
+
+fn describe_marker(from: Source, marker: &Marker) -> (Role, String) {
+    let who = from.name();
+    match marker {
+        Marker::Spawn { pid: Some(pid) } => (Role::Dim, format!("server started, pid {pid}")),
+        Marker::Spawn { pid: None } => (Role::Dim, "server started".to_owned()),
+        Marker::Eof if from == Source::Client => {
+            (Role::Dim, "client closed the server's stdin".to_owned())
+        }
+        Marker::Eof => (Role::Dim, "server closed its stdout".to_owned()),
+        Marker::Exit(exit) => {
+            (if exit.code == Some(0) { Role::Dim } else { Role::Error }, format!("server {exit}"))
+        }
+        Marker::Signal { signal } => {
+            (Role::Warning, format!("{who} sent the server {}", platform::signal_name(*signal)))
+        }
+        Marker::StderrBlocked => {
+            (Role::Warning, "the server's stderr is full and unread".to_owned())
+        }
+        Marker::Error { message } => (Role::Error, format!("error: {message}")),
+        Marker::Deadline { id, ms } => {
+            let left = text::duration(std::time::Duration::from_millis(*ms));
+            (Role::Dim, format!("deadline for id {id} in {left}"))
+        }
+        Marker::DeadlineExpired { id } => (Role::Warning, format!("deadline for id {id} passed")),
+        Marker::Http(head) => match (head.status, &head.method, &head.url) {
+            (Some(status), ..) => {
+                (if status < 400 { Role::Dim } else { Role::Error }, format!("HTTP {status}"))
+            }
+            (None, method, url) => (
+                Role::Dim,
+                format!("{} {}", method.as_deref().unwrap_or("HTTP"), url.as_deref().unwrap_or("")),
+            ),
+        },
+        Marker::Close => (Role::Dim, format!("{who} closed the HTTP exchange")),
+        Marker::Alive => (Role::Dim, "recorder alive".to_owned()),
+        Marker::End => (Role::Dim, "recording ended".to_owned()),
+        Marker::Unknown => (Role::Dim, "an event that this version does not know".to_owned()),
+    }
+}

@@ -1,0 +1,110 @@
+//! Styled text of any size, safe to draw: all that goes in is escaped.
+
+use std::ops::Range;
+
+use super::theme::Role;
+use crate::text;
+use crate::wire::{Json, Token};
+
+#[derive(Default, PartialEq)]
+pub(super) struct Document {
+    text: String,
+    /// Where each role begins.
+    runs: Vec<(usize, Role)>,
+    /// Where the interesting part begins, for panes too small to show it all.
+    pub(super) gist: usize,
+}
+
+impl Document {
+    /// A payload as indented JSON if it is JSON, and otherwise as it is.
+    pub(super) fn of_payload(bytes: &[u8]) -> Self {
+        let mut document = Self::default();
+        match str::from_utf8(bytes).ok().and_then(|text| Json::parse(text).ok()) {
+            Some(json) => document.json(json),
+            None => document.prose(Role::Text, &text::decode(bytes)),
+        };
+        let members = ["\n  \"result\":", "\n  \"error\":", "\n  \"params\":"];
+        document.gist =
+            members.iter().find_map(|member| document.text.find(member)).map_or(0, |at| at + 1);
+        document
+    }
+
+    pub(super) fn of_note(note: &str) -> Self {
+        let mut document = Self::default();
+        document.prose(Role::Dim, note);
+        document
+    }
+
+    /// Adds text to the current line.
+    pub(super) fn add(&mut self, role: Role, text: &str) -> &mut Self {
+        self.append(role, &text::escape(text))
+    }
+
+    /// Adds text and ends the line.
+    pub(super) fn line(&mut self, role: Role, text: &str) -> &mut Self {
+        self.add(role, text).newline()
+    }
+
+    pub(super) fn newline(&mut self) -> &mut Self {
+        self.text.push('\n');
+        self
+    }
+
+    /// Adds text whose line breaks count, and ends the line.
+    pub(super) fn prose(&mut self, role: Role, text: &str) -> &mut Self {
+        self.append(role, &text::escape_block(text.trim_end()).replace('\t', "    ")).newline()
+    }
+
+    /// Starts a section, apart from what came before.
+    pub(super) fn heading(&mut self, title: &str) -> &mut Self {
+        if !self.text.is_empty() {
+            self.newline();
+        }
+        self.line(Role::Accent, title)
+    }
+
+    /// Adds a labelled line.
+    pub(super) fn field(&mut self, label: &str, role: Role, value: &str) -> &mut Self {
+        self.add(Role::Dim, &format!("{label:<10} ")).line(role, value)
+    }
+
+    /// Adds JSON with its own tokens, changing only the space between them.
+    pub(super) fn json(&mut self, json: Json) -> &mut Self {
+        json.lay_out(|token, text| {
+            let role = match token {
+                None => return self.text.push_str(text),
+                Some(Token::String) => Role::String,
+                Some(Token::Number) => Role::Number,
+                Some(Token::Keyword) => Role::Keyword,
+                Some(Token::Colon) => {
+                    self.runs.last_mut().into_iter().for_each(|(_, role)| *role = Role::Key);
+                    Role::Dim
+                }
+                Some(Token::Open | Token::Close | Token::Comma) => Role::Dim,
+            };
+            self.add(role, text);
+        });
+        self.newline()
+    }
+
+    pub(super) fn text(&self) -> &str {
+        self.text.strip_suffix('\n').unwrap_or(&self.text)
+    }
+
+    /// The pieces of `range`, each with its role.
+    pub(super) fn pieces(&self, range: Range<usize>) -> impl Iterator<Item = (Range<usize>, Role)> {
+        let first = self.runs.partition_point(|(start, _)| *start <= range.start).saturating_sub(1);
+        let runs = &self.runs[first..];
+        let ends = runs.iter().skip(1).map(|(start, _)| *start).chain([usize::MAX]);
+        let pieces = runs.iter().zip(ends).take_while(move |((start, _), _)| *start < range.end);
+        pieces.map(move |((start, role), end)| (range.start.max(*start)..range.end.min(end), *role))
+    }
+
+    fn append(&mut self, role: Role, escaped: &str) -> &mut Self {
+        if self.runs.last().is_none_or(|(_, last)| *last != role) {
+            self.runs.push((self.text.len(), role));
+        }
+        self.text.push_str(escaped);
+        self
+    }
+}

@@ -1,0 +1,229 @@
+//! The one table of keys. Dispatch, the footer and the help screen all read it.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Action {
+    Quit,
+    Help,
+    Show(Tab),
+    Move(Motion),
+    Open,
+    Back,
+    /// The next tab of the detail pane, the other pane, or the other field.
+    Switch,
+    /// Starts typing a filter or a search.
+    Find,
+    FindNext,
+    FindPrevious,
+    Follow,
+    Raw,
+    NextPending,
+    Cancel,
+    Resend,
+    Edit,
+    Send,
+    Restart,
+    Play(Control),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Tab {
+    #[default]
+    Timeline,
+    Tools,
+    Server,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Motion {
+    Up,
+    Down,
+    PageUp,
+    PageDown,
+    First,
+    Last,
+}
+
+impl Motion {
+    /// The new position among `0..=last`.
+    pub(super) fn apply(self, position: usize, last: usize, page: usize) -> usize {
+        let moved = match self {
+            Self::Up => position.saturating_sub(1),
+            Self::Down => position + 1,
+            Self::PageUp => position.saturating_sub(page.max(1)),
+            Self::PageDown => position + page.max(1),
+            Self::First => 0,
+            Self::Last => last,
+        };
+        moved.min(last)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Control {
+    Toggle,
+    SeekBack,
+    SeekForward,
+    StepBack,
+    StepForward,
+    Slower,
+    Faster,
+    SkipGaps,
+    Start,
+    End,
+}
+
+/// Where a binding applies. Several contexts are active at once, and the first that has a key wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Context {
+    Calls,
+    Timeline,
+    Reading,
+    Detail,
+    Calling,
+    Tools,
+    Server,
+    Connection,
+    Playback,
+    Editor,
+    Prompt,
+    Moving,
+    Everywhere,
+}
+
+impl Context {
+    /// Its heading in the help.
+    pub(super) fn title(self) -> &'static str {
+        match self {
+            Self::Calls => "The selected call",
+            Self::Timeline => "Timeline",
+            Self::Reading | Self::Detail => "Details and other text",
+            Self::Calling | Self::Tools => "Tools",
+            Self::Server | Self::Connection => "Server",
+            Self::Playback => "Playback",
+            Self::Editor => "Editing a call",
+            Self::Prompt => "Typing a filter or search",
+            Self::Moving => "Moving",
+            Self::Everywhere => "Everywhere",
+        }
+    }
+}
+
+pub(super) struct Binding {
+    pub(super) context: Context,
+    /// The first is the one that the footer shows.
+    pub(super) keys: &'static [&'static str],
+    pub(super) action: Action,
+    /// Its word in the footer; empty for those that only the help lists.
+    pub(super) hint: &'static str,
+    pub(super) help: &'static str,
+}
+
+const fn bind(
+    context: Context,
+    keys: &'static [&'static str],
+    action: Action,
+    hint: &'static str,
+    help: &'static str,
+) -> Binding {
+    Binding { context, keys, action, hint, help }
+}
+
+#[rustfmt::skip]
+pub(super) const BINDINGS: &[Binding] = {
+    use {Action::*, Context::*, Control::*, Motion::*};
+    &[
+        bind(Calls,      &["x"],                Cancel,              "cancel",  "cancel it"),
+        bind(Calls,      &["r"],                Resend,              "resend",  "send it again"),
+        bind(Calls,      &["e"],                Edit,                "edit",    "edit it and send it again"),
+        bind(Timeline,   &["enter"],            Open,                "open",    "open the details"),
+        bind(Timeline,   &["/"],                Find,                "filter",  "filter the rows"),
+        bind(Timeline,   &["f"],                Follow,              "follow",  "follow new rows, or stop"),
+        bind(Timeline,   &["w"],                Raw,                 "raw",     "show raw frames, or exchanges"),
+        bind(Timeline,   &["p"],                NextPending,         "pending", "select the next call in flight"),
+        bind(Reading,    &["esc"],              Back,                "back",    "clear the search, or go back"),
+        bind(Reading,    &["/"],                Find,                "search",  "search the text"),
+        bind(Reading,    &["n"],                FindNext,            "next",    "next match"),
+        bind(Reading,    &["N"],                FindPrevious,        "",        "previous match"),
+        bind(Detail,     &["tab"],              Switch,              "part",    "request, response or timing"),
+        bind(Calling,    &["enter"],            Edit,                "call",    "write a call to this tool"),
+        bind(Tools,      &["/"],                Find,                "filter",  "filter the list"),
+        bind(Tools,      &["tab"],              Open,                "read",    "scroll the definition"),
+        bind(Server,     &["tab"],              Switch,              "pane",    "scroll stderr or the identity"),
+        bind(Connection, &["R"],                Restart,             "restart", "restart the server"),
+        bind(Playback,   &["space"],            Play(Toggle),        "play",    "play or pause"),
+        bind(Playback,   &["←", "h"],           Play(SeekBack),      "seek",    "seek back"),
+        bind(Playback,   &["→", "l"],           Play(SeekForward),   "seek",    "seek forward"),
+        bind(Playback,   &[","],                Play(StepBack),      "step",    "back one event"),
+        bind(Playback,   &["."],                Play(StepForward),   "step",    "forward one event"),
+        bind(Playback,   &["-"],                Play(Slower),        "speed",   "slower"),
+        bind(Playback,   &["+", "="],           Play(Faster),        "speed",   "faster"),
+        bind(Playback,   &["s"],                Play(SkipGaps),      "skip",    "skip idle gaps, or don't"),
+        bind(Playback,   &["["],                Play(Start),         "",        "to the start"),
+        bind(Playback,   &["]"],                Play(End),           "",        "to the end, or back to live"),
+        bind(Editor,     &["ctrl-s"],           Send,                "send",    "send"),
+        bind(Editor,     &["tab", "shift-tab"], Switch,              "field",   "the other field"),
+        bind(Editor,     &["esc"],              Back,                "close",   "close, keeping the text"),
+        bind(Prompt,     &["enter"],            Open,                "keep",    "keep it"),
+        bind(Prompt,     &["esc"],              Back,                "clear",   "clear it"),
+        bind(Moving,     &["↑", "k"],           Move(Up),            "",        "up"),
+        bind(Moving,     &["↓", "j"],           Move(Down),          "",        "down"),
+        bind(Moving,     &["pgup", "ctrl-u"],   Move(PageUp),        "",        "a page up"),
+        bind(Moving,     &["pgdn", "ctrl-d"],   Move(PageDown),      "",        "a page down"),
+        bind(Moving,     &["home", "g"],        Move(First),         "",        "to the top"),
+        bind(Moving,     &["end", "G"],         Move(Last),          "",        "to the bottom"),
+        bind(Everywhere, &["1"],                Show(Tab::Timeline), "",        "the Timeline tab"),
+        bind(Everywhere, &["2"],                Show(Tab::Tools),    "",        "the Tools tab"),
+        bind(Everywhere, &["3"],                Show(Tab::Server),   "",        "the Server tab"),
+        bind(Everywhere, &["esc"],              Back,                "",        "clear the filter"),
+        bind(Everywhere, &["?"],                Help,                "help",    "this help"),
+        bind(Everywhere, &["q", "ctrl-c"],      Quit,                "quit",    "quit"),
+    ]
+};
+
+/// The bindings of the active contexts, in order of precedence.
+pub(super) fn active(contexts: &[Context]) -> impl Iterator<Item = &'static Binding> {
+    contexts
+        .iter()
+        .flat_map(|context| BINDINGS.iter().filter(|binding| binding.context == *context))
+}
+
+pub(super) fn action_for(key: KeyEvent, contexts: &[Context]) -> Option<Action> {
+    let name = name_of(key)?;
+    // Ctrl-C must work in text fields too, where `q` is a letter.
+    let contexts = if name == "ctrl-c" { &[Context::Everywhere] } else { contexts };
+    active(contexts)
+        .find(|binding| binding.keys.contains(&name.as_str()))
+        .map(|binding| binding.action)
+}
+
+/// The key to name when a message suggests an action.
+pub(super) fn key_for(action: Action) -> &'static str {
+    BINDINGS.iter().find(|binding| binding.action == action).map_or("", |binding| binding.keys[0])
+}
+
+fn name_of(key: KeyEvent) -> Option<String> {
+    let name = match key.code {
+        _ if key.modifiers.contains(KeyModifiers::ALT) => return None,
+        KeyCode::Char(c) if key.modifiers.contains(KeyModifiers::CONTROL) => {
+            return Some(format!("ctrl-{c}"));
+        }
+        KeyCode::Char(' ') => "space",
+        KeyCode::Char(c) => return Some(c.to_string()),
+        KeyCode::Enter => "enter",
+        KeyCode::Esc => "esc",
+        KeyCode::Tab => "tab",
+        KeyCode::BackTab => "shift-tab",
+        KeyCode::Up => "↑",
+        KeyCode::Down => "↓",
+        KeyCode::Left => "←",
+        KeyCode::Right => "→",
+        KeyCode::PageUp => "pgup",
+        KeyCode::PageDown => "pgdn",
+        KeyCode::Home => "home",
+        KeyCode::End => "end",
+        _ => return None,
+    };
+    Some(name.to_owned())
+}

@@ -1,0 +1,202 @@
+//! Scrolls and searches a document. It wraps once per width and draws only the visible rows.
+
+use std::ops::Range;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthChar;
+
+use super::document::Document;
+use super::keys::Motion;
+use super::theme::{Role, Theme};
+
+/// How far back from the edge a row may break to keep a word whole.
+const LONGEST_WORD: usize = 24;
+
+#[derive(Default)]
+pub(super) struct Pager {
+    document: Document,
+    rows: Vec<WrappedRow>,
+    /// The size that `rows` were made for.
+    width: usize,
+    height: usize,
+    /// The offset of the text at the top; `None` until the user scrolls.
+    top: Option<usize>,
+    query: String,
+    /// Where each match starts.
+    matches: Vec<usize>,
+    current_match: usize,
+}
+
+struct WrappedRow {
+    text: Range<usize>,
+    /// Rows that continue a line keep its indent.
+    indent: usize,
+}
+
+impl Pager {
+    /// Shows another document from its start.
+    pub(super) fn open(&mut self, document: Document) {
+        self.top = None;
+        self.update(document);
+    }
+
+    /// Shows a new version of the document, keeping the position.
+    pub(super) fn update(&mut self, document: Document) {
+        if document != self.document {
+            self.document = document;
+            self.rows = wrap(self.document.text(), self.width);
+            self.find_matches();
+        }
+    }
+
+    pub(super) fn scroll(&mut self, motion: Motion) {
+        let row = motion.apply(self.top_row(), self.last_top_row(), self.height.saturating_sub(1));
+        self.top = self.rows.get(row).map(|row| row.text.start);
+    }
+
+    pub(super) fn query(&self) -> &str {
+        &self.query
+    }
+
+    /// Searches, ignoring ASCII case, and shows the first match.
+    pub(super) fn search(&mut self, query: &str) {
+        query.clone_into(&mut self.query);
+        self.find_matches();
+        self.show_match(0);
+    }
+
+    pub(super) fn next_match(&mut self, forward: bool) {
+        let step = if forward { 1 } else { self.matches.len().saturating_sub(1) };
+        self.show_match((self.current_match + step) % self.matches.len().max(1));
+    }
+
+    /// The state of the search and the position, for a pane's border.
+    pub(super) fn status(&self) -> String {
+        let search = match (self.query.as_str(), self.matches.len()) {
+            ("", _) => None,
+            (query, 0) => Some(format!("/{query}: no match")),
+            (query, count) => Some(format!("/{query}: {} of {count}", self.current_match + 1)),
+        };
+        let (top, total) = (self.top_row(), self.rows.len());
+        let position =
+            (total > self.height).then(|| format!("{}–{} of {total}", top + 1, top + self.height));
+        search.into_iter().chain(position).collect::<Vec<_>>().join(" · ")
+    }
+
+    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+        self.height = area.height.into();
+        if std::mem::replace(&mut self.width, area.width.into()) != self.width {
+            self.rows = wrap(self.document.text(), self.width);
+        }
+        for (row, y) in self.rows.iter().skip(self.top_row()).zip(area.top()..area.bottom()) {
+            let mut line = Line::from(" ".repeat(row.indent));
+            for (piece, role) in self.document.pieces(row.text.clone()) {
+                for (part, is_match) in self.split_at_matches(piece) {
+                    let is_current = self.matches.get(self.current_match).is_some_and(|start| {
+                        (*start..start + self.query.len()).contains(&part.start)
+                    });
+                    let style = match (is_match, is_current) {
+                        (true, true) => theme[Role::Found].bold().underlined(),
+                        (true, false) => theme[Role::Found],
+                        (false, _) => theme[role],
+                    };
+                    line.push_span(Span::styled(
+                        self.document.text().get(part).unwrap_or_default(),
+                        style,
+                    ));
+                }
+            }
+            buffer.set_line(area.x, y, &line, area.width);
+        }
+    }
+
+    fn split_at_matches(
+        &self,
+        Range { mut start, end }: Range<usize>,
+    ) -> Vec<(Range<usize>, bool)> {
+        let first = self.matches.partition_point(|found| found + self.query.len() <= start);
+        let mut parts = Vec::new();
+        for found in self.matches[first..].iter().take_while(|found| **found < end) {
+            let matched = start.max(*found)..end.min(found + self.query.len());
+            parts.push((start..matched.start, false));
+            start = matched.end;
+            parts.push((matched, true));
+        }
+        parts.push((start..end, false));
+        parts
+    }
+
+    fn find_matches(&mut self) {
+        (self.matches, self.current_match) = (Vec::new(), 0);
+        if !self.query.is_empty() {
+            let (text, query) =
+                (self.document.text().to_ascii_lowercase(), self.query.to_ascii_lowercase());
+            self.matches.extend(memchr::memmem::find_iter(text.as_bytes(), &query));
+        }
+    }
+
+    fn show_match(&mut self, index: usize) {
+        self.current_match = index;
+        let Some(row) = self.matches.get(index).map(|start| self.row_at(*start)) else { return };
+        if !(self.top_row()..self.top_row() + self.height).contains(&row) {
+            self.top = self.rows.get(row.saturating_sub(self.height / 3)).map(|row| row.text.start);
+        }
+    }
+
+    fn row_at(&self, offset: usize) -> usize {
+        self.rows.partition_point(|row| row.text.start <= offset).saturating_sub(1)
+    }
+
+    fn top_row(&self) -> usize {
+        self.row_at(self.top.unwrap_or(self.document.gist)).min(self.last_top_row())
+    }
+
+    fn last_top_row(&self) -> usize {
+        self.rows.len().saturating_sub(self.height)
+    }
+}
+
+fn wrap(text: &str, width: usize) -> Vec<WrappedRow> {
+    let mut rows = Vec::new();
+    if width == 0 {
+        return rows;
+    }
+    let mut start = 0;
+    for line in text.split('\n') {
+        let line_end = start + line.len();
+        let hanging = (line.len() - line.trim_start_matches(' ').len()).min(width / 2);
+        let mut indent = 0;
+        loop {
+            let end = start + fitting_prefix(&text[start..line_end], width - indent);
+            rows.push(WrappedRow { text: start..end, indent });
+            (start, indent) = (end, hanging);
+            if end == line_end {
+                break;
+            }
+        }
+        start += 1;
+    }
+    rows
+}
+
+/// The length of the part of `line` that goes on one row. It is never zero unless `line` is empty.
+fn fitting_prefix(line: &str, width: usize) -> usize {
+    let end = match line.get(..line.len().min(width + 1)) {
+        Some(start) if start.is_ascii() => line.len().min(width),
+        _ => {
+            let mut used = 0;
+            let overflows = |(at, c): &(usize, char)| {
+                used += c.width().unwrap_or(0);
+                used > width && *at > 0
+            };
+            line.char_indices().find(overflows).map_or(line.len(), |(at, _)| at)
+        }
+    };
+    if end == line.len() {
+        return end;
+    }
+    let space = memchr::memrchr(b' ', &line.as_bytes()[..end]);
+    space.filter(|space| end - space <= LONGEST_WORD.min(width / 2)).map_or(end, |space| space + 1)
+}

@@ -1,0 +1,150 @@
+//! The detail pane: the selected row's request, response and timing.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::text::{Line, Span};
+
+use super::{timeline_rows, timing};
+use crate::recording::{Body, Event};
+use crate::session::{EventIx, ExchangeIx, Outcome, Row, RowKind};
+use crate::text;
+use crate::tui::app::Scene;
+use crate::tui::document::Document;
+use crate::tui::pager::Pager;
+use crate::tui::theme::Role;
+use crate::tui::widgets::draw_pager;
+
+/// From this width on, the timing has room beside the message.
+const WIDE: u16 = 130;
+const TIMING_WIDTH: u16 = 58;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Part {
+    #[default]
+    Request,
+    Response,
+    Timing,
+}
+
+const PARTS: [(Part, &str); 3] =
+    [(Part::Request, "Request"), (Part::Response, "Response"), (Part::Timing, "Timing")];
+
+/// What the pager shows, so that a large message is laid out only once.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Content {
+    Event(EventIx),
+    NoAnswer(Outcome),
+    Timing(ExchangeIx),
+    Gap(EventIx),
+    Nothing,
+}
+
+#[derive(Default)]
+pub(in crate::tui) struct Detail {
+    pub(in crate::tui) pager: Pager,
+    /// Until the user chooses, the pane shows the newest message.
+    chosen: Option<Part>,
+    part: Part,
+    content: Option<Content>,
+}
+
+impl Detail {
+    pub(in crate::tui) fn next_part(&mut self) {
+        self.part = PARTS[(self.part as usize + 1) % PARTS.len()].0;
+        self.chosen = Some(self.part);
+    }
+
+    pub(in crate::tui) fn forget_part(&mut self) {
+        self.chosen = None;
+    }
+
+    pub(in crate::tui) fn draw(
+        &mut self,
+        row: Option<Row>,
+        has_focus: bool,
+        mut area: Rect,
+        buffer: &mut Buffer,
+        scene: &Scene,
+    ) {
+        let Scene { view, theme, .. } = scene;
+        let plain_title = |title: &str| Line::from(theme.span(Role::Strong, title));
+        let (content, title) = match row.map(|row| (row.kind, row.event)) {
+            None => (Content::Nothing, plain_title("Details")),
+            Some((RowKind::Gap, event)) => (Content::Gap(event), plain_title("Silence")),
+            Some((RowKind::Event, event)) => {
+                let line = view.session().frame(event).location.line;
+                (Content::Event(event), plain_title(&format!("Line {line} of the recording")))
+            }
+            Some((RowKind::Exchange(ix), request)) => {
+                let status = view.status(ix);
+                self.part = self.chosen.unwrap_or(if status.answer.is_some() {
+                    Part::Response
+                } else {
+                    Part::Request
+                });
+                if area.width >= WIDE && self.part != Part::Timing {
+                    let aside;
+                    [area, aside] = Layout::horizontal([Fill(1), Length(TIMING_WIDTH)]).areas(area);
+                    let mut pager = Pager::default();
+                    pager.open(timing::document(ix, scene));
+                    draw_pager(&mut pager, plain_title("Timing"), false, aside, buffer, theme);
+                }
+                let content = match self.part {
+                    Part::Request => Content::Event(request),
+                    Part::Response => {
+                        status.answer.map_or(Content::NoAnswer(status.outcome), Content::Event)
+                    }
+                    Part::Timing => Content::Timing(ix),
+                };
+                (content, self.tabs(scene))
+            }
+        };
+        if self.content.replace(content) != Some(content) {
+            self.pager.open(document(content, scene));
+        } else if let Content::Timing(_) = content {
+            self.pager.update(document(content, scene));
+        }
+        draw_pager(&mut self.pager, title, has_focus, area, buffer, theme);
+    }
+
+    fn tabs(&self, scene: &Scene) -> Line<'static> {
+        let theme = scene.theme;
+        let tabs = PARTS.into_iter().flat_map(|(part, name)| {
+            let style =
+                if part == self.part { theme[Role::Accent].underlined() } else { theme[Role::Dim] };
+            [theme.span(Role::Border, " ─ "), Span::styled(name, style)]
+        });
+        tabs.skip(1).collect()
+    }
+}
+
+fn document(content: Content, scene: &Scene) -> Document {
+    match content {
+        Content::Event(event) => event_document(event, scene),
+        Content::Timing(exchange) => timing::document(exchange, scene),
+        Content::Gap(event) => {
+            Document::of_note(&timeline_rows::describe_gap(&scene.view.before(event)))
+        }
+        Content::Nothing => Document::of_note("The selected row is shown here."),
+        Content::NoAnswer(outcome) => Document::of_note(match outcome {
+            Outcome::Pending => "No answer yet.",
+            Outcome::Streaming => "A listen is answered only when the server ends it.",
+            Outcome::Cancelled | Outcome::TimedOut => "No answer, and after a cancel none is owed.",
+            _ => "No answer came.",
+        }),
+    }
+}
+
+/// An event's payload, or else its whole line.
+fn event_document(event: EventIx, scene: &Scene) -> Document {
+    let line = scene.archive.line(scene.view.session().frame(event));
+    let Some(Event { body: Body::Payload(payload), .. }) = Event::decode(&line) else {
+        return Document::of_payload(line.trim_ascii());
+    };
+    let mut document = Document::of_payload(&payload.bytes);
+    if let Some(length) = payload.cut {
+        document.line(Role::Warning, &format!("Cut here; it was {} long.", text::size(length)));
+    }
+    document
+}

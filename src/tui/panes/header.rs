@@ -1,0 +1,103 @@
+//! The top two lines: who the server is, what moment this is, and the tabs.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::in_flight;
+use crate::recording::State;
+use crate::text;
+use crate::tui::app::{Scene, Ui};
+use crate::tui::keys::{self, Action, Tab};
+use crate::tui::operator::Link;
+use crate::tui::playback::Playback;
+use crate::tui::theme::Role;
+use crate::tui::widgets::draw_split;
+
+pub(in crate::tui) fn draw_title(
+    playback: &Playback,
+    area: Rect,
+    buffer: &mut Buffer,
+    scene: &Scene,
+) {
+    let Scene { view, theme, .. } = scene;
+    let header = view.session().header();
+    let identity = view.identity();
+    let name = identity.and_then(|identity| identity.server.clone()).or_else(|| header.target());
+    let pid =
+        view.process().filter(|process| process.exit.is_none()).and_then(|process| process.pid);
+    let facts = [
+        Some(header.transport.name().to_owned()),
+        identity.and_then(|identity| identity.revision.clone()),
+        pid.map(|pid| format!("pid {pid}")),
+    ];
+    let name =
+        text::clip(&text::escape(&name.unwrap_or_default()), usize::from(area.width) * 2 / 5);
+    let mut left = Line::from(vec![
+        theme.span(Role::Badge, " mcptick "),
+        Span::raw(" "),
+        theme.span(Role::Strong, name),
+    ]);
+
+    let (role, state) = match (scene.state, &scene.link) {
+        _ if playback.is_playing => (Role::Pending, "▶ playing"),
+        _ if !playback.is_at_end() => (Role::Warning, "‖ paused"),
+        (None, _) => (Role::Dim, "… reading"),
+        (Some(State::Ended), _) => (Role::Dim, "■ ended"),
+        (Some(State::CutOff), _) => (Role::Warning, "■ cut off"),
+        (Some(State::Live), Some(Link::Connecting)) => (Role::Warning, "○ connecting"),
+        (Some(State::Live), Some(Link::Down(_))) => (Role::Error, "✗ server down"),
+        (Some(State::Live), _) => (Role::Ok, "● live"),
+    };
+    let mut clock = text::clock(view.cursor().now);
+    // With no timer running, the screen is redrawn only once a second.
+    if scene.state == Some(State::Live) && playback.is_at_end() && !in_flight::has_timers(view) {
+        clock.replace_range(clock.len() - 2.., "  ");
+    }
+    let right = Line::from(vec![
+        theme.span(role, format!(" {state} ")),
+        theme.span(Role::Text, clock + " "),
+    ]);
+
+    for fact in facts.into_iter().flatten() {
+        let fact = theme.span(Role::Dim, format!(" · {}", text::escape(&fact)));
+        if left.width() + fact.width() + right.width() <= area.width.into() {
+            left.push_span(fact);
+        }
+    }
+    draw_split(&left, &right, area, buffer);
+}
+
+pub(in crate::tui) fn draw_tabs(ui: &Ui, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+    let theme = scene.theme;
+    let tabs = [
+        (Tab::Timeline, "Timeline", None),
+        (Tab::Tools, "Tools", ui.tools.count()),
+        (Tab::Server, "Server", None),
+    ];
+    let mut left = Line::default();
+    for (tab, name, count) in tabs {
+        left.push_span(theme.span(Role::Dim, format!(" {} ", keys::key_for(Action::Show(tab)))));
+        let style =
+            if tab == ui.tab { theme[Role::Accent].underlined() } else { theme[Role::Text] };
+        left.push_span(Span::styled(name, style));
+        left.push_span(
+            theme.span(Role::Dim, count.map_or("  ".to_owned(), |count| format!(" ({count})  "))),
+        );
+    }
+
+    let damaged = scene.view.session().damaged().len();
+    let mut right = Line::default();
+    if damaged > 0 {
+        right.push_span(
+            theme.span(Role::Error, format!("! {}  ", text::count(damaged, "damaged line"))),
+        );
+    }
+    if ui.tab == Tab::Timeline {
+        right.push_span(theme.span(Role::Dim, ui.timeline.modes() + " "));
+    }
+    if left.width() + right.width() > area.width.into() {
+        right.spans.truncate(usize::from(damaged > 0));
+    }
+    draw_split(&left, &right, area, buffer);
+}

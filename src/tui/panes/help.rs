@@ -1,0 +1,74 @@
+//! The help screen, made from the table of keys.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Rect};
+
+use crate::tui::document::Document;
+use crate::tui::filter;
+use crate::tui::keys::BINDINGS;
+use crate::tui::pager::Pager;
+use crate::tui::theme::{Role, Theme};
+use crate::tui::widgets::{clear, draw_pager, fit};
+
+const COLUMN: usize = 50;
+
+/// Headings, each with its keys or terms and their meanings.
+type Section = (&'static str, Vec<(String, &'static str)>);
+
+fn sections() -> Vec<Section> {
+    let groups = BINDINGS.chunk_by(|a, b| a.context.title() == b.context.title());
+    let mut sections: Vec<Section> = groups
+        .map(|group| {
+            (
+                group[0].context.title(),
+                group.iter().map(|it| (it.keys.join(" "), it.help)).collect(),
+            )
+        })
+        .collect();
+    let terms = filter::SYNTAX.iter().map(|(term, meaning)| ((*term).to_owned(), *meaning));
+    sections.insert(2, ("Filter terms", terms.collect()));
+    sections
+}
+
+/// The sections side by side, in columns of about equal length.
+fn document(columns: usize) -> Document {
+    let sections = sections();
+    let total: usize = sections.iter().map(|(_, entries)| entries.len() + 2).sum();
+    let mut stacks = vec![Vec::new(); columns];
+    let mut placed = 0;
+    for (title, entries) in sections {
+        let stack = &mut stacks[placed * columns / total];
+        placed += entries.len() + 2;
+        stack.push((Role::Accent, title.to_owned(), ""));
+        stack.extend(
+            entries
+                .into_iter()
+                .map(|(keys, meaning)| (Role::Strong, fit(&format!("  {keys}"), 16), meaning)),
+        );
+        stack.push((Role::Text, String::new(), ""));
+    }
+    let mut document = Document::default();
+    for row in 0..stacks.iter().map(|stack| stack.len().saturating_sub(1)).max().unwrap_or(0) {
+        for stack in &stacks {
+            let (role, lead, meaning) =
+                stack.get(row).cloned().unwrap_or((Role::Text, String::new(), ""));
+            let rest = COLUMN.saturating_sub(lead.chars().count());
+            document
+                .add(role, &lead)
+                .add(Role::Text, &if columns > 1 { fit(meaning, rest) } else { meaning.into() });
+        }
+        document.newline();
+    }
+    document
+}
+
+pub(in crate::tui) fn draw(pager: &mut Pager, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+    let columns = (usize::from(area.width.saturating_sub(4)) / COLUMN).clamp(1, 3);
+    let document = document(columns);
+    let height = document.text().lines().count() as u16 + 2;
+    pager.update(document);
+    clear(area, buffer, theme);
+    let area =
+        area.centered(Constraint::Max((columns * COLUMN + 4) as u16), Constraint::Max(height));
+    draw_pager(pager, theme.span(Role::Strong, "Keys").into(), true, area, buffer, theme);
+}

@@ -1,0 +1,239 @@
+//! The in-flight panel: who is waiting for whom, with a timer on every pending id.
+
+use std::time::Duration;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
+
+use crate::recording::Source;
+use crate::session::{Exchange, ExchangeIx, Process, Status, View, Wait};
+use crate::text;
+use crate::tui::app::Scene;
+use crate::tui::keys::{self, Action, Tab};
+use crate::tui::operator::Link;
+use crate::tui::theme::{Role, Theme};
+use crate::tui::widgets::{self, draw_footnote, draw_line, draw_panel, draw_split};
+
+/// How long a call stays in the panel after its cancel, deadline or late answer.
+const LINGER: Duration = Duration::from_secs(5);
+
+/// Whether the panel shows anything that changes faster than once a second.
+pub(in crate::tui) fn has_timers(view: &View) -> bool {
+    !matches!(view.wait(), Wait::OnNobody { listens: 0 })
+}
+
+pub(in crate::tui) struct Panel {
+    title: &'static str,
+    role: Role,
+    verdict: String,
+    exchanges: Vec<ExchangeIx>,
+    /// Lines to show below them.
+    remarks: Vec<(Role, String)>,
+}
+
+impl Panel {
+    pub(in crate::tui) fn of(scene: &Scene) -> Self {
+        let view = &scene.view;
+        let restart = scene
+            .link
+            .as_ref()
+            .map_or(String::new(), |_| format!("; {} restarts it", keys::key_for(Action::Restart)));
+        let failure = match &scene.link {
+            Some(Link::Down(Some(failure))) => Some(failure),
+            _ => None,
+        };
+        match (failure, view.process().filter(|process| process.exit.is_some())) {
+            (_, Some(process))
+                if process.has_crashed() || !process.orphans.is_empty() && failure.is_none() =>
+            {
+                Self::after_exit(process, &restart, scene)
+            }
+            (Some(failure), _) => Self {
+                title: "Not connected",
+                role: Role::Error,
+                verdict: format!("no session with the server{restart}"),
+                exchanges: Vec::new(),
+                remarks: failure
+                    .lines()
+                    .map(|line| (Role::Text, text::escape(line).into()))
+                    .collect(),
+            },
+            (None, _) => Self::running(scene),
+        }
+    }
+
+    fn after_exit(process: &Process, restart: &str, scene: &Scene) -> Self {
+        let stderr = scene.view.stderr().last().filter(|event| **event > process.spawned);
+        let last_words =
+            stderr.map(|event| scene.archive.summary(scene.view.session(), *event).excerpt);
+        let orphans = match process.orphans.len() {
+            0 => String::new(),
+            count => format!(", orphaning {}", text::count(count, "request")),
+        };
+        Self {
+            title: "Server down",
+            role: Role::Error,
+            verdict: format!("it {}{orphans}{restart}", process.exit.unwrap_or_default()),
+            exchanges: process.orphans.clone(),
+            remarks: last_words
+                .map(|words| (Role::Text, format!("last stderr: {words}")))
+                .into_iter()
+                .collect(),
+        }
+    }
+
+    fn running(scene: &Scene) -> Self {
+        let view = &scene.view;
+        let mut exchanges = view.open();
+        let mut setbacks: Vec<_> = view.setbacks(LINGER).collect();
+        setbacks.sort_unstable();
+        setbacks.dedup();
+        exchanges.extend(setbacks);
+
+        let is_gone = view.process().is_some_and(|process| process.exit.is_some());
+        let (role, verdict) = match view.wait() {
+            Wait::OnClient(owed) => {
+                (Role::Warning, format!("waiting on the client: {}", requests(&owed)))
+            }
+            Wait::OnServer(owed) => {
+                let heard = view.last_heard().map_or("not heard from yet".to_owned(), |age| {
+                    format!("last heard {} ago", text::timer(age))
+                });
+                (Role::Pending, format!("waiting on the server: {}, {heard}", requests(&owed)))
+            }
+            Wait::OnNobody { .. } if view.cursor().is_final || is_gone => {
+                (Role::Dim, "nothing was left waiting".to_owned())
+            }
+            Wait::OnNobody { listens: 0 } => (Role::Dim, "nobody is waiting".to_owned()),
+            Wait::OnNobody { .. } => (
+                Role::Stream,
+                format!("the server owes nothing; quiet for {}", text::timer(view.silence())),
+            ),
+        };
+        let hint = match scene.link {
+            Some(Link::Ready) => Some(format!(
+                "Press {} to pick a tool and call it.",
+                keys::key_for(Action::Show(Tab::Tools))
+            )),
+            None if view.cursor().is_final => Some(format!(
+                "Press {} to play the session back.",
+                keys::key_for(Action::Play(keys::Control::Toggle))
+            )),
+            _ => None,
+        };
+        let remarks = hint.filter(|_| exchanges.is_empty()).map(|hint| (Role::Dim, hint));
+        let title = if view.cursor().is_final { "At the end" } else { "In flight" };
+        Self { title, role, verdict, exchanges, remarks: remarks.into_iter().collect() }
+    }
+
+    pub(in crate::tui) fn len(&self) -> usize {
+        self.exchanges.len() + self.remarks.len()
+    }
+
+    pub(in crate::tui) fn draw(
+        &self,
+        selected: Option<ExchangeIx>,
+        area: Rect,
+        buffer: &mut Buffer,
+        scene: &Scene,
+    ) {
+        let Scene { view, theme, .. } = scene;
+        let title = vec![
+            theme.span(Role::Strong, self.title),
+            theme.span(Role::Border, " ─ "),
+            theme.span(self.role, &self.verdict),
+        ];
+        let border = if self.role == Role::Error { Role::Error } else { Role::Border };
+        let inner = draw_panel(title.into(), border, area, buffer, theme);
+
+        let room = usize::from(inner.height).saturating_sub(self.remarks.len().min(1));
+        let position = self.exchanges.iter().position(|ix| Some(*ix) == selected).unwrap_or(0);
+        let top = widgets::scroll_to(0, position, self.exchanges.len(), room);
+        let shown = &self.exchanges[top..self.exchanges.len().min(top + room)];
+        let widest = |label: fn(&Exchange) -> String| {
+            shown.iter().map(|ix| label(view.session().exchange(*ix)).width()).max().unwrap_or(0)
+        };
+        let columns = Columns {
+            id: widest(widgets::id_label).min(12),
+            request: widest(widgets::request_label).max(23).min(usize::from(inner.width) * 3 / 10),
+            bar: (usize::from(inner.width) / 8).min(24),
+        };
+        let mut rows = inner.rows();
+        for (ix, row) in shown.iter().zip(&mut rows) {
+            if Some(*ix) == selected {
+                buffer.set_style(row, theme[Role::Selection]);
+            }
+            columns.draw(view.session().exchange(*ix), &view.status(*ix), row, buffer, theme);
+        }
+        for ((role, remark), row) in self.remarks.iter().zip(rows) {
+            draw_line(&theme.span(*role, remark).into(), row, buffer);
+        }
+        if shown.len() < self.exchanges.len() {
+            draw_footnote(
+                &format!("{} more", self.exchanges.len() - shown.len()),
+                area,
+                buffer,
+                theme,
+            );
+        }
+    }
+}
+
+fn requests(owed: &[ExchangeIx]) -> String {
+    text::count(owed.len(), "request")
+}
+
+struct Columns {
+    id: usize,
+    request: usize,
+    bar: usize,
+}
+
+impl Columns {
+    fn draw(
+        &self,
+        exchange: &Exchange,
+        status: &Status,
+        area: Rect,
+        buffer: &mut Buffer,
+        theme: &Theme,
+    ) {
+        let role = Role::of(status.outcome);
+        let mut line = Line::from(
+            theme.span(Role::Dim, widgets::fit(&widgets::id_label(exchange), self.id) + "  "),
+        );
+        line.extend(widgets::request_spans(exchange, self.request, theme));
+        line.push_span(Span::styled(
+            format!(" {:>6}  ", widgets::took(status)),
+            theme[role].bold(),
+        ));
+
+        if !status.in_flight {
+            line.push_span(theme.span(role, widgets::outcome_label(status, status.end)));
+            line.extend(
+                widgets::lateness(status).map(|late| theme.span(role, format!("  {late}"))),
+            );
+        } else if exchange.is_listen() {
+            line.push_span(theme.span(Role::Dim, "open stream, nothing owed"));
+        } else if let Some(progress) = status.progress {
+            if let Some(fraction) = progress.fraction() {
+                let done = (fraction * self.bar as f64).round() as usize;
+                line.push_span(theme.span(role, "━".repeat(done)));
+                line.push_span(theme.span(Role::Border, "─".repeat(self.bar - done) + " "));
+            }
+            line.push_span(theme.span(Role::Text, text::escape(&progress.to_string())));
+        } else if exchange.from == Source::Server {
+            line.push_span(theme.span(Role::Warning, "the client owes the answer"));
+        }
+
+        let left =
+            status.deadline.filter(|_| status.in_flight).map(|at| at.saturating_sub(status.end));
+        let countdown = left.map(|left| {
+            let role = if left < LINGER { Role::Warning } else { Role::Dim };
+            theme.span(role, format!(" deadline in {}", text::timer(left)))
+        });
+        draw_split(&line, &countdown.map(Line::from).unwrap_or_default(), area, buffer);
+    }
+}

@@ -1,0 +1,54 @@
+//! The playback bar: the whole session's activity, and where the cursor is in it.
+
+use std::time::Duration;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use crate::text;
+use crate::tui::app::Scene;
+use crate::tui::playback::Playback;
+use crate::tui::theme::Role;
+use crate::tui::widgets::draw_line;
+
+const LEVELS: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];
+
+pub(in crate::tui) fn draw(playback: &Playback, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+    let Scene { view, theme, end, .. } = scene;
+    let gaps = if playback.skips_gaps { " skipping gaps" } else { "" };
+    let before = theme.span(Role::Text, format!(" {}×{gaps} ", playback.speed()));
+    let after = theme.span(Role::Dim, format!(" {} ", text::clock(end.now)));
+    let cells =
+        usize::from(area.width).saturating_sub(before.width() + after.width()).max(1) as u32;
+
+    let session = view.session();
+    let cell_length = (end.now / cells).max(Duration::from_nanos(1));
+    let events_before = |cell: u32| match cell {
+        _ if cell == cells => session.activity().len(),
+        _ => session
+            .activity()
+            .partition_point(|event| session.frame(*event).t() < cell_length * cell),
+    };
+    let counts: Vec<_> =
+        (0..cells).map(|cell| events_before(cell + 1) - events_before(cell)).collect();
+    // A logarithmic scale keeps a lone event visible beside a burst.
+    let busiest = (counts.iter().copied().max().unwrap_or(0).max(8) as f64).ln_1p();
+    let here = (view.cursor().now.div_duration_f64(cell_length) as usize).min(counts.len() - 1);
+
+    let mut line = Line::from(before);
+    for (cell, count) in counts.into_iter().enumerate() {
+        let level = ((count as f64).ln_1p() / busiest * (LEVELS.len() - 1) as f64).ceil() as usize;
+        line.push_span(match cell.cmp(&here) {
+            std::cmp::Ordering::Equal => theme.span(Role::Strong, "┃"),
+            std::cmp::Ordering::Less => {
+                theme.span(Role::Focus, LEVELS[level.min(LEVELS.len() - 1)])
+            }
+            std::cmp::Ordering::Greater => {
+                theme.span(Role::Border, LEVELS[level.min(LEVELS.len() - 1)])
+            }
+        });
+    }
+    line.push_span(after);
+    draw_line(&line, area, buffer);
+}

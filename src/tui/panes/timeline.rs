@@ -1,0 +1,237 @@
+//! The timeline's list: which rows it has, which is selected, and which are in view.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::timeline_rows;
+use crate::recording::Source;
+use crate::session::{Cursor, ExchangeIx, Row, RowKind, View};
+use crate::text;
+use crate::tui::app::Scene;
+use crate::tui::filter::Filter;
+use crate::tui::keys::Motion;
+use crate::tui::theme::Role;
+use crate::tui::widgets::{draw_line, scroll_to};
+use crate::wire::Id;
+
+#[derive(Default)]
+pub(in crate::tui) struct Timeline {
+    /// The row that the user picked. Without one, the selection goes with the newest call.
+    picked: Option<Row>,
+    /// The user has scrolled away, so new rows don't move the view.
+    is_parked: bool,
+    /// A call that was just sent and is not indexed yet.
+    awaited: Option<Id>,
+    pub(in crate::tui) is_raw: bool,
+    query: String,
+    filter: Filter,
+    problem: Option<String>,
+    /// The rows that pass the filter, and the moment for which that was worked out.
+    matches: Option<(Cursor, Vec<Row>)>,
+    top: usize,
+    height: usize,
+}
+
+/// The rows of the list, without copying the session's.
+#[derive(Clone, Copy)]
+enum Rows<'a> {
+    Listed(&'a [Row]),
+    /// One for each of so many events.
+    Raw(usize),
+}
+
+impl<'a> Rows<'a> {
+    fn unfiltered(view: &View<'a>, is_raw: bool) -> Self {
+        if is_raw { Self::Raw(view.cursor().events as usize) } else { Self::Listed(view.rows()) }
+    }
+
+    fn len(self) -> usize {
+        match self {
+            Self::Listed(rows) => rows.len(),
+            Self::Raw(events) => events,
+        }
+    }
+
+    fn get(self, position: usize) -> Option<Row> {
+        match self {
+            Self::Listed(rows) => rows.get(position).copied(),
+            Self::Raw(events) => {
+                (position < events).then_some(Row { event: position as u32, kind: RowKind::Event })
+            }
+        }
+    }
+
+    /// The position of `row`, or of the nearest one after it.
+    fn position(self, row: Row) -> usize {
+        let position = match self {
+            Self::Listed(rows) => rows
+                .binary_search(&row)
+                .unwrap_or_else(|_| rows.partition_point(|it| it.event < row.event)),
+            Self::Raw(_) => row.event as usize,
+        };
+        position.min(self.len().saturating_sub(1))
+    }
+}
+
+impl Timeline {
+    pub(in crate::tui) fn query(&self) -> &str {
+        &self.query
+    }
+
+    /// While the query has a mistake, the last good filter stays in force.
+    pub(in crate::tui) fn set_query(&mut self, query: &str) {
+        query.clone_into(&mut self.query);
+        match Filter::parse(query) {
+            Ok(filter) => (self.filter, self.matches, self.problem) = (filter, None, None),
+            Err(problem) => self.problem = Some(problem),
+        }
+    }
+
+    pub(in crate::tui) fn query_problem(&self) -> Option<&str> {
+        self.problem.as_deref()
+    }
+
+    /// What is switched on, in a few words.
+    pub(in crate::tui) fn modes(&self) -> String {
+        let filter = (!self.query.is_empty()).then(|| match (&self.problem, &self.matches) {
+            (Some(_), _) => format!("/{} is no valid filter", self.query),
+            (None, matches) => {
+                format!(
+                    "/{}: {}",
+                    self.query,
+                    text::count(matches.as_ref().map_or(0, |it| it.1.len()), "row")
+                )
+            }
+        });
+        let modes = [
+            filter,
+            self.is_raw.then(|| "raw".to_owned()),
+            (!self.is_parked).then(|| "following".to_owned()),
+        ];
+        modes.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    }
+
+    pub(in crate::tui) fn toggle_raw(&mut self) {
+        (self.is_raw, self.matches) = (!self.is_raw, None);
+    }
+
+    pub(in crate::tui) fn toggle_follow(&mut self, scene: &Scene) {
+        let is_following_freely = !self.is_parked && self.picked.is_none();
+        self.picked = self.selected(scene).filter(|_| is_following_freely);
+        self.is_parked = is_following_freely;
+    }
+
+    pub(in crate::tui) fn go(&mut self, motion: Motion, scene: &Scene) {
+        self.catch_up(scene);
+        let rows = self.rows(&scene.view);
+        let (here, last) = (self.selected_position(rows), rows.len().saturating_sub(1));
+        self.picked =
+            rows.get(motion.apply(here, last, self.height)).filter(|_| motion != Motion::Last);
+        self.is_parked = self.picked.is_some();
+    }
+
+    pub(in crate::tui) fn select_once_recorded(&mut self, id: Id) {
+        self.awaited = Some(id);
+    }
+
+    pub(in crate::tui) fn select_next_in_flight(&mut self, scene: &Scene) -> Option<()> {
+        let (open, here) = (scene.view.open(), self.selected_exchange(scene));
+        let next = open.iter().find(|ix| Some(**ix) > here).or(open.first())?;
+        self.select(*next, scene);
+        Some(())
+    }
+
+    pub(in crate::tui) fn selected(&mut self, scene: &Scene) -> Option<Row> {
+        self.catch_up(scene);
+        let rows = self.rows(&scene.view);
+        rows.get(self.selected_position(rows))
+    }
+
+    /// The exchange that the selected row shows or belongs to.
+    pub(in crate::tui) fn selected_exchange(&mut self, scene: &Scene) -> Option<ExchangeIx> {
+        let row = self.selected(scene)?;
+        match row.kind {
+            RowKind::Exchange(ix) => Some(ix),
+            RowKind::Event => scene.view.session().frame(row.event).exchange,
+            RowKind::Gap => None,
+        }
+    }
+
+    pub(in crate::tui) fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+        self.height = usize::from(area.height).saturating_sub(1);
+        self.catch_up(scene);
+        let rows = self.rows(&scene.view);
+        let selected = self.selected_position(rows);
+        let top = scroll_to(
+            if self.is_parked { self.top } else { usize::MAX },
+            selected,
+            rows.len(),
+            self.height,
+        );
+        let visible: Vec<_> =
+            (top..top + self.height).map_while(|position| rows.get(position)).collect();
+        timeline_rows::draw(&visible, selected.saturating_sub(top), area, buffer, scene);
+        self.top = top;
+
+        if let Some(line) = area.rows().nth(1).filter(|_| visible.is_empty()) {
+            let note = if self.filter.is_empty() {
+                "Nothing has happened yet."
+            } else {
+                "No row matches. Esc clears the filter."
+            };
+            draw_line(&scene.theme.span(Role::Dim, format!("   {note}")).into(), line, buffer);
+        }
+    }
+
+    /// Picks an exchange, dropping a filter that would hide it.
+    fn select(&mut self, exchange: ExchangeIx, scene: &Scene) {
+        let row = scene.view.row_of(exchange);
+        if !self.filter.matches(row, &scene.view, scene.archive) {
+            self.set_query("");
+        }
+        (self.picked, self.is_parked) = (Some(row), false);
+    }
+
+    /// Brings the selection and the filter's matches up to the scene's moment.
+    fn catch_up(&mut self, scene: &Scene) {
+        let view = &scene.view;
+        if let Some(id) = &self.awaited {
+            let is_awaited = |ix: &ExchangeIx| {
+                let exchange = view.session().exchange(*ix);
+                exchange.id == *id && exchange.from == Source::Client
+            };
+            if let Some(ix) = (0..view.exchange_count()).rev().find(is_awaited) {
+                self.awaited = None;
+                self.select(ix, scene);
+            }
+        }
+        let now =
+            if self.filter.depends_on_time() { view.cursor().now } else { Default::default() };
+        let moment = Cursor { now, ..view.cursor() };
+        if !self.filter.is_empty() && self.matches.as_ref().is_none_or(|(of, _)| *of != moment) {
+            let all = Rows::unfiltered(view, self.is_raw);
+            let rows = (0..all.len()).filter_map(|position| all.get(position));
+            self.matches = Some((
+                moment,
+                rows.filter(|row| self.filter.matches(*row, view, scene.archive)).collect(),
+            ));
+        }
+    }
+
+    fn rows<'a>(&'a self, view: &View<'a>) -> Rows<'a> {
+        self.matches
+            .as_ref()
+            .map_or(Rows::unfiltered(view, self.is_raw), |(_, rows)| Rows::Listed(rows))
+    }
+
+    fn selected_position(&self, rows: Rows) -> usize {
+        if let Some(picked) = self.picked {
+            return rows.position(picked);
+        }
+        let is_call = |position: &usize| {
+            matches!(rows.get(*position), Some(Row { kind: RowKind::Exchange(_), .. }))
+        };
+        let newest_call = (0..rows.len()).rev().take(self.height).find(is_call);
+        newest_call.unwrap_or(rows.len().saturating_sub(1))
+    }
+}

@@ -1,0 +1,178 @@
+//! Draws the visible rows of the timeline.
+
+use std::time::Duration;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
+
+use super::waterfall::Axis;
+use crate::recording::Source;
+use crate::session::{EventIx, Exchange, FrameKind, Row, RowKind, Status, View, Wait};
+use crate::text;
+use crate::tui::app::Scene;
+use crate::tui::theme::Role;
+use crate::tui::widgets::{self, draw_line, fit};
+
+const TOOK: usize = 6;
+
+/// The widths of the columns, fitted to the rows in view.
+struct Columns {
+    time: usize,
+    id: usize,
+    request: usize,
+    outcome: usize,
+}
+
+impl Columns {
+    fn fit(exchanges: &[(&Exchange, Status)], latest: Duration, width: usize) -> Self {
+        let widest = |label: &dyn Fn(&Exchange, &Status) -> String| {
+            exchanges
+                .iter()
+                .map(|(exchange, status)| label(exchange, status).width())
+                .max()
+                .unwrap_or(0)
+        };
+        let id = widest(&|exchange, _| widgets::id_label(exchange)).clamp(2, (width / 9).max(2));
+        let outcome = widest(&|_, status| widgets::outcome_label(status, latest)).max(12);
+        let mut columns = Self { time: seconds(latest).len().max(7), id, request: 0, outcome };
+        // The waterfall gets at least two fifths of what is left.
+        let room = width.saturating_sub(columns.width()) * 3 / 5;
+        columns.request =
+            widest(&|exchange, _| widgets::request_label(exchange)).max(24).min(room).max(8);
+        columns
+    }
+
+    /// The marker, time and arrow, with the space after them.
+    fn lead(&self) -> usize {
+        self.time + 4
+    }
+
+    /// All that lies left of the waterfall.
+    fn width(&self) -> usize {
+        self.lead() + self.id + 1 + self.request + 1 + self.outcome + TOOK + 2
+    }
+}
+
+/// Draws a heading and then `rows`, of which the one at `selected` is marked.
+pub(super) fn draw(rows: &[Row], selected: usize, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+    let Scene { view, theme, .. } = scene;
+    let time_of = |row: &Row| view.session().frame(row.event).t();
+    let exchange_of = |row: &Row| match row.kind {
+        RowKind::Exchange(ix) => Some((view.session().exchange(ix), view.status(ix))),
+        _ => None,
+    };
+    let exchanges: Vec<_> = rows.iter().filter_map(exchange_of).collect();
+    let columns =
+        Columns::fit(&exchanges, rows.last().map(time_of).unwrap_or_default(), area.width.into());
+    let start = exchanges.first().map(|(_, status)| status.start).unwrap_or_default();
+    let end = exchanges.iter().map(|(_, status)| status.end).max().unwrap_or_default();
+    let axis =
+        Axis::spanning(start, end, usize::from(area.width).saturating_sub(columns.width() + 1));
+
+    let Columns { time, id, request, outcome } = columns;
+    let heading = match exchanges.is_empty() {
+        true => format!(" {:>time$}   event", "time"),
+        false => format!(
+            " {:>time$}   {:id$} {:request$} {:outcome$}{:>TOOK$}  {}",
+            "time",
+            "id",
+            "request",
+            "outcome",
+            "took",
+            axis.labels()
+        ),
+    };
+    draw_line(&theme.span(Role::Dim, heading).into(), area, buffer);
+
+    for (position, (row, area)) in rows.iter().zip(area.rows().skip(1)).enumerate() {
+        let frame = view.session().frame(row.event);
+        let arrow = match (frame.from, &frame.kind) {
+            (_, FrameKind::Lifecycle | FrameKind::Bookkeeping) => '·',
+            (_, FrameKind::Damaged) => '!',
+            (Source::Client, _) => '→',
+            (Source::Server, _) => '←',
+            _ => '┊',
+        };
+        let mut line =
+            Line::from(theme.span(Role::Accent, if position == selected { "▶" } else { " " }));
+        if row.kind == RowKind::Gap {
+            let gap = describe_gap(&view.before(row.event));
+            line.push_span(theme.span(Role::Dim, format!("{:time$}   ── {gap} ──", "")));
+        } else {
+            line.push_span(
+                theme.span(Role::Dim, format!("{:>time$} {arrow} ", seconds(frame.t()))),
+            );
+            match exchange_of(row) {
+                Some((exchange, status)) => {
+                    line.extend(exchange_spans(exchange, &status, &columns, &axis, scene))
+                }
+                None => line.extend(event_spans(row.event, id, scene)),
+            }
+        }
+        if position == selected {
+            buffer.set_style(area, theme[Role::Selection]);
+        }
+        draw_line(&line, area, buffer);
+    }
+}
+
+fn exchange_spans(
+    exchange: &Exchange,
+    status: &Status,
+    columns: &Columns,
+    axis: &Axis,
+    scene: &Scene,
+) -> Vec<Span<'static>> {
+    let theme = scene.theme;
+    let outcome = widgets::outcome_label(status, scene.view.cursor().now);
+    let mut spans =
+        vec![theme.span(Role::Text, fit(&widgets::id_label(exchange), columns.id) + " ")];
+    spans.extend(widgets::request_spans(exchange, columns.request, theme));
+    spans
+        .push(theme.span(Role::of(status.outcome), format!(" {}", fit(&outcome, columns.outcome))));
+    spans.push(theme.span(Role::Text, format!("{:>TOOK$}  ", widgets::took(status))));
+    spans.extend(axis.bar(status, exchange.is_listen(), theme));
+    spans
+}
+
+fn event_spans(event: EventIx, id_width: usize, scene: &Scene) -> [Span<'static>; 3] {
+    let session = scene.view.session();
+    let exchange = session.frame(event).exchange.map(|ix| session.exchange(ix));
+    let id = exchange.map(widgets::id_label).unwrap_or_default();
+    let summary = scene.archive.summary(session, event);
+    [
+        scene.theme.span(Role::Text, format!("{:id_width$} ", text::clip(&id, 12))),
+        scene.theme.span(summary.role, summary.title + "  "),
+        scene.theme.span(Role::Dim, summary.excerpt),
+    ]
+}
+
+/// A silence and who owed what during it, from a view of its last moment.
+pub(super) fn describe_gap(view: &View) -> String {
+    let ids = |owed: &[u32]| {
+        let named: Vec<_> =
+            owed.iter().take(3).map(|ix| widgets::id_label(view.session().exchange(*ix))).collect();
+        let rest =
+            if owed.len() > 3 { format!(" and {} more", owed.len() - 3) } else { String::new() };
+        format!("id {}{rest}", named.join(", "))
+    };
+    let process = view.process();
+    let cause = match view.wait() {
+        Wait::OnServer(owed) => format!("waiting on the server for {}", ids(&owed)),
+        Wait::OnClient(owed) => format!("waiting on the client for {}", ids(&owed)),
+        _ if process.is_some_and(|process| process.exit.is_some()) => {
+            "no server running".to_owned()
+        }
+        _ if process.is_some_and(|process| process.was_told_to_stop) => {
+            "waiting for the server to exit".to_owned()
+        }
+        Wait::OnNobody { .. } => "client silent, server owed nothing".to_owned(),
+    };
+    format!("{}: {cause}", text::duration(view.silence()))
+}
+
+pub(super) fn seconds(t: Duration) -> String {
+    format!("{}.{:03}", t.as_secs(), t.subsec_millis())
+}

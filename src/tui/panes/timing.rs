@@ -1,0 +1,60 @@
+//! The timing of one exchange: how it ended, and each step on the way.
+
+use super::timeline_rows::seconds;
+use crate::session::{EventIx, ExchangeIx, FrameKind};
+use crate::text;
+use crate::tui::app::Scene;
+use crate::tui::document::Document;
+use crate::tui::theme::Role;
+use crate::tui::widgets;
+
+/// How many steps are listed at each end of a long exchange.
+const STEPS_AT_EACH_END: usize = 5;
+
+pub(super) fn document(exchange: ExchangeIx, scene: &Scene) -> Document {
+    let view = &scene.view;
+    let status = view.status(exchange);
+    let role = Role::of(status.outcome);
+    let mut document = Document::default();
+    let outcome = widgets::outcome_label(&status, view.cursor().now);
+    let lateness = widgets::lateness(&status).map_or(String::new(), |late| format!(", {late}"));
+    document.field("outcome", role, &(outcome + &lateness));
+    document.field(
+        "took",
+        Role::Strong,
+        &format!("{}, from {}s", widgets::took(&status), seconds(status.start)),
+    );
+    if let Some(deadline) = status.deadline {
+        document.field(
+            "deadline",
+            Role::Text,
+            &text::duration(deadline.saturating_sub(status.start)),
+        );
+    }
+    document.newline();
+
+    let events = view.events_of(exchange);
+    let hidden = STEPS_AT_EACH_END..events.len().saturating_sub(STEPS_AT_EACH_END);
+    for (position, event) in events.iter().enumerate() {
+        if hidden.len() < 2 || !hidden.contains(&position) {
+            let offset = view.session().frame(*event).t().saturating_sub(status.start);
+            let (role, step) = describe(*event, scene);
+            document.field(&format!("+{}", text::duration(offset)), role, &step);
+        } else if position == hidden.start {
+            document.field("", Role::Dim, &format!("… {} more", hidden.len()));
+        }
+    }
+    document
+}
+
+fn describe(event: EventIx, scene: &Scene) -> (Role, String) {
+    let session = scene.view.session();
+    let summary = scene.archive.summary(session, event);
+    let title = summary.title.trim_start_matches("notifications/");
+    match session.frame(event).kind {
+        FrameKind::Request | FrameKind::Response => {
+            (summary.role, format!("{title}, {}", text::size(summary.size)))
+        }
+        _ => (summary.role, title.to_owned()),
+    }
+}

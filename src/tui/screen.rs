@@ -1,0 +1,68 @@
+//! Where each pane goes.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+
+use super::app::{Overlay, Scene, Ui};
+use super::keys::Tab;
+use super::panes::{footer, header, help, in_flight, scrubber};
+use super::theme::Role;
+use super::widgets::draw_line;
+
+const SMALLEST: (u16, u16) = (40, 14);
+
+impl Ui {
+    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+        buffer.set_style(area, scene.theme.base);
+        if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
+            let plea = format!("mcptick needs {}×{}", SMALLEST.0, SMALLEST.1);
+            return draw_line(&scene.theme.span(Role::Warning, plea).into(), area, buffer);
+        }
+        let has_scrubber = self.remote.is_none() || !self.playback.is_at_end();
+        let [title, tabs, body, scrub, keys] = Layout::vertical([
+            Length(1),
+            Length(1),
+            Fill(1),
+            Length(has_scrubber.into()),
+            Length(1),
+        ])
+        .areas(area);
+
+        self.tools.refresh(scene);
+        header::draw_title(&self.playback, title, buffer, scene);
+        header::draw_tabs(self, tabs, buffer, scene);
+        match self.tab {
+            Tab::Timeline => self.draw_timeline(body, buffer, scene),
+            Tab::Tools => self.tools.draw(self.is_reading, body, buffer, scene),
+            Tab::Server => self.server.draw(self.is_reading, body, buffer, scene),
+        }
+        match &mut self.overlay {
+            Some(Overlay::Help(pager)) => help::draw(pager, body, buffer, scene.theme),
+            Some(Overlay::Editor(editor)) => editor.draw(body, buffer, scene.theme),
+            None => {}
+        }
+        if has_scrubber {
+            scrubber::draw(&self.playback, scrub, buffer, scene);
+        }
+        footer::draw(self, keys, buffer, scene);
+    }
+
+    fn draw_timeline(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+        let panel = in_flight::Panel::of(scene);
+        // A panel that resized with every call would make the timeline jump, so it has a floor.
+        let (fewest, most) = (if area.height < 30 { 2 } else { 4 }, area.height / 4);
+        let lines = u16::try_from(panel.len()).unwrap_or(most).min(most).max(fewest);
+        let [flight, rest] = Layout::vertical([Length(lines + 2), Fill(1)]).areas(area);
+        let shares = if self.is_reading {
+            [Length(2 + rest.height / 8), Fill(1)]
+        } else {
+            [Fill(3), Fill(2)]
+        };
+        let [rows, detail] = Layout::vertical(shares).areas(rest);
+
+        self.timeline.draw(rows, buffer, scene);
+        panel.draw(self.timeline.selected_exchange(scene), flight, buffer, scene);
+        self.detail.draw(self.timeline.selected(scene), self.is_reading, detail, buffer, scene);
+    }
+}

@@ -1,0 +1,66 @@
+//! Taking over the terminal, and giving it back whatever happens.
+
+use std::io::{self, BufWriter, IsTerminal as _, Stdout};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Sender;
+
+use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
+use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::{cursor, execute};
+use ratatui::backend::CrosstermBackend;
+use ratatui::{Frame, Terminal};
+
+use super::Input;
+
+static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+
+/// Whether there is a terminal to draw on.
+pub(crate) fn is_available() -> bool {
+    io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// The terminal, until this is dropped.
+pub(super) struct Guard(Terminal<CrosstermBackend<BufWriter<Stdout>>>);
+
+impl Guard {
+    /// Switches to the alternate screen and starts to send the user's input to `inbox`.
+    pub(super) fn enter(inbox: Sender<Input>) -> io::Result<Self> {
+        let guard = Self(Terminal::new(CrosstermBackend::new(BufWriter::new(io::stdout())))?);
+        let (report_panic, stop) = (std::panic::take_hook(), inbox.clone());
+        std::panic::set_hook(Box::new(move |panic| {
+            restore();
+            report_panic(panic);
+            _ = stop.send(Input::Stop);
+        }));
+        terminal::enable_raw_mode()?;
+        IS_TAKEN.store(true, Ordering::SeqCst);
+        execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
+        std::thread::spawn(move || {
+            while event::read().is_ok_and(|event| inbox.send(Input::Terminal(event)).is_ok()) {}
+            _ = inbox.send(Input::Stop);
+        });
+        Ok(guard)
+    }
+
+    pub(super) fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> io::Result<()> {
+        // After a panic in another thread, its message is on the screen and must stay.
+        if IS_TAKEN.load(Ordering::SeqCst) {
+            self.0.draw(render)?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+/// Errors are ignored: they mean that the terminal is gone.
+fn restore() {
+    if IS_TAKEN.swap(false, Ordering::SeqCst) {
+        _ = execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+        _ = terminal::disable_raw_mode();
+    }
+}

@@ -1,0 +1,171 @@
+//! Small pieces that several panes draw.
+
+use std::time::Duration;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, BorderType, Clear, Padding, Widget};
+use tui_textarea::{CursorMove, TextArea};
+use unicode_width::UnicodeWidthStr;
+
+use super::pager::Pager;
+use super::theme::{Role, Theme};
+use crate::session::{Exchange, Outcome, Status, Stop};
+use crate::text::{self, clip};
+
+/// `text` cut or padded to exactly `width` columns.
+pub(super) fn fit(text: &str, width: usize) -> String {
+    let cut = clip(text, width);
+    let padding = width.saturating_sub(cut.width());
+    cut + &" ".repeat(padding)
+}
+
+/// Draws one line, ending it with an ellipsis if it is too long.
+pub(super) fn draw_line(line: &Line, area: Rect, buffer: &mut Buffer) {
+    if !area.is_empty() {
+        buffer.set_line(area.x, area.y, line, area.width);
+        if line.width() > area.width.into() {
+            buffer[(area.right() - 1, area.y)].set_char('…');
+        }
+    }
+}
+
+/// Draws a line with a second one against the right edge, which has priority.
+pub(super) fn draw_split(left: &Line, right: &Line, area: Rect, buffer: &mut Buffer) {
+    let width = u16::try_from(right.width()).unwrap_or(u16::MAX).min(area.width);
+    draw_line(left, Rect { width: area.width - width, ..area }, buffer);
+    draw_line(right, Rect { x: area.right() - width, width, ..area }, buffer);
+}
+
+/// Draws a titled border and returns the area inside it.
+pub(super) fn draw_panel(
+    title: Line,
+    border: Role,
+    area: Rect,
+    buffer: &mut Buffer,
+    theme: &Theme,
+) -> Rect {
+    let block = Block::bordered()
+        .border_type(BorderType::Rounded)
+        .border_style(theme[border])
+        .padding(Padding::horizontal(1));
+    let inner = block.inner(area);
+    block.render(area, buffer);
+    let spans = [Span::raw(" ")].into_iter().chain(title.spans).chain([Span::raw(" ")]);
+    let title_area = Rect { x: area.x + 1, width: area.width.saturating_sub(2), ..area };
+    draw_line(&spans.collect(), title_area, buffer);
+    inner
+}
+
+/// Draws a pager in a panel, with its position on the bottom border.
+pub(super) fn draw_pager(
+    pager: &mut Pager,
+    title: Line,
+    has_focus: bool,
+    area: Rect,
+    buffer: &mut Buffer,
+    theme: &Theme,
+) {
+    let inner = draw_panel(title, border(has_focus), area, buffer, theme);
+    pager.draw(inner, buffer, theme);
+    draw_footnote(&pager.status(), area, buffer, theme);
+}
+
+/// Writes on the bottom border of a panel.
+pub(super) fn draw_footnote(note: &str, panel: Rect, buffer: &mut Buffer, theme: &Theme) {
+    if !note.is_empty() && panel.height > 1 {
+        let edge = Rect::new(panel.x + 1, panel.bottom() - 1, panel.width.saturating_sub(3), 1);
+        draw_split(
+            &Line::default(),
+            &theme.span(Role::Dim, format!(" {note} ")).into(),
+            edge,
+            buffer,
+        );
+    }
+}
+
+pub(super) fn border(has_focus: bool) -> Role {
+    if has_focus { Role::Focus } else { Role::Border }
+}
+
+/// Blanks an area for something that lies on top.
+pub(super) fn clear(area: Rect, buffer: &mut Buffer, theme: &Theme) {
+    Clear.render(area, buffer);
+    buffer.set_style(area, theme.base);
+}
+
+/// The first visible row of a list, moved as little as it takes to show `selected`.
+pub(super) fn scroll_to(top: usize, selected: usize, len: usize, height: usize) -> usize {
+    top.max((selected + 1).saturating_sub(height)).min(selected).min(len.saturating_sub(height))
+}
+
+/// An editable text with the cursor at the end of its first line.
+pub(super) fn text_field(text: &str) -> TextArea<'static> {
+    let mut field = TextArea::from(text.lines());
+    field.set_cursor_line_style(Style::new());
+    field.move_cursor(CursorMove::End);
+    field
+}
+
+/// An outcome with its sign, so that its meaning does not rest on colour.
+pub(super) fn outcome_label(status: &Status, now: Duration) -> String {
+    const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+    let sign = match status.outcome {
+        Outcome::Pending => SPINNER[(now.subsec_millis() / 100) as usize],
+        Outcome::Streaming if !status.in_flight => return "≈ closed".to_owned(),
+        Outcome::Streaming => '≈',
+        Outcome::InputRequired => '?',
+        Outcome::Ok => '✓',
+        Outcome::ToolError | Outcome::Error => '✗',
+        Outcome::Cancelled => '⊘',
+        Outcome::TimedOut => '◷',
+        Outcome::Late => '!',
+        Outcome::Unanswered => '∅',
+    };
+    format!("{sign} {}", status.outcome.name())
+}
+
+/// How long an exchange took, or has taken so far.
+pub(super) fn took(status: &Status) -> String {
+    if status.in_flight { text::timer(status.took()) } else { text::duration(status.took()) }
+}
+
+/// `+1.0s after cancel`, for a late answer.
+pub(super) fn lateness(status: &Status) -> Option<String> {
+    let (by, stop) = status.lateness()?;
+    Some(format!(
+        "+{} after {}",
+        text::duration(by),
+        if stop == Stop::Cancel { "cancel" } else { "deadline" }
+    ))
+}
+
+pub(super) fn id_label(exchange: &Exchange) -> String {
+    text::escape(&text::shorten(&exchange.id.to_string(), 80)).into_owned()
+}
+
+/// The method and its subject, as plain text.
+pub(super) fn request_label(exchange: &Exchange) -> String {
+    let subject =
+        exchange.subject.as_deref().map_or(String::new(), |subject| format!(" {subject}"));
+    text::escape(&format!("{}{subject}", exchange.method)).into_owned()
+}
+
+/// The method and its subject in exactly `width` columns. When short of room, the method gives way.
+pub(super) fn request_spans(
+    exchange: &Exchange,
+    width: usize,
+    theme: &Theme,
+) -> [Span<'static>; 2] {
+    let method = text::escape(&exchange.method);
+    let Some(subject) = exchange.subject.as_deref().map(text::escape) else {
+        return [theme.span(Role::Text, fit(&method, width)), Span::raw("")];
+    };
+    let is_tight = method.width() + 1 + subject.width() > width;
+    let method = if is_tight { method.rsplit('/').next().unwrap_or_default() } else { &method };
+    let method = clip(&format!("{method} "), width);
+    let subject = fit(&subject, width.saturating_sub(method.width()));
+    [theme.span(Role::Text, method), theme.span(Role::Strong, subject)]
+}

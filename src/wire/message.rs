@@ -1,0 +1,122 @@
+//! JSON-RPC envelopes, read as generously as they can be without guessing.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use super::{Id, Json};
+
+/// One JSON-RPC message.
+#[derive(Debug)]
+pub(crate) enum Message<'a> {
+    Request { id: Id, method: Cow<'a, str>, params: Option<Json<'a>> },
+    Notification { method: Cow<'a, str>, params: Option<Json<'a>> },
+    Response { id: Option<Id>, answer: Answer<'a> },
+}
+
+/// What a response carries.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Answer<'a> {
+    Result(Json<'a>),
+    Error(Json<'a>),
+}
+
+impl<'a> Message<'a> {
+    /// The messages in a payload: one, several for a batch, or none for noise.
+    pub(crate) fn all_in(payload: &'a str) -> impl Iterator<Item = Message<'a>> {
+        let json = Json::parse(payload.trim_start_matches('\u{feff}')).ok();
+        let batch = json.into_iter().flat_map(Json::items);
+        json.filter(|json| json.is_object()).into_iter().chain(batch).filter_map(Self::of)
+    }
+
+    fn of(json: Json<'a>) -> Option<Self> {
+        let [version, id, method, params, result, error] =
+            json.pick(["jsonrpc", "id", "method", "params", "result", "error"]);
+        let id = id.filter(|id| !id.is_null()).map(Id::of);
+        // Structured logs have keys such as `method` and `error` too. Only a response may leave
+        // out `jsonrpc`, because its id shows whether it is one.
+        if let Some(method) = method.and_then(Json::string) {
+            return version.map(|_| match id {
+                Some(id) => Self::Request { id, method, params },
+                None => Self::Notification { method, params },
+            });
+        }
+        let answer = match (error.filter(|error| !error.is_null()), result) {
+            (Some(error), _) => Answer::Error(error),
+            (None, result) => Answer::Result(result?),
+        };
+        (version.is_some() || id.is_some()).then_some(Self::Response { id, answer })
+    }
+}
+
+/// How far a call has come, by the server's account.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The work done so far, in units of the server's choosing.
+    pub done: f64,
+    /// The whole, if the server knows it.
+    pub total: Option<f64>,
+    /// What the server is doing. This is a peer's text: escape it before printing it.
+    pub message: Option<String>,
+}
+
+impl Progress {
+    /// Reads the params of `notifications/progress`, and returns the token too.
+    pub(crate) fn of(params: Json) -> Option<(Id, Self)> {
+        let [token, done, total, message] =
+            params.pick(["progressToken", "progress", "total", "message"]);
+        let progress = Self {
+            done: done?.number()?,
+            total: total.and_then(Json::number),
+            message: message.and_then(Json::string).map(Cow::into_owned),
+        };
+        Some((Id::of(token?), progress))
+    }
+
+    /// The finished share, from 0 to 1, if the total is known.
+    pub fn fraction(&self) -> Option<f64> {
+        let fraction = self.done / self.total.filter(|total| *total > 0.0)?;
+        fraction.is_finite().then(|| fraction.clamp(0.0, 1.0))
+    }
+}
+
+impl fmt::Display for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let rounded = |amount: f64| (amount * 100.0).round() / 100.0;
+        write!(f, "{}", rounded(self.done))?;
+        if let Some(total) = self.total {
+            write!(f, "/{}", rounded(total))?;
+        }
+        self.message.iter().try_for_each(|message| write!(f, " {message}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn kinds(payload: &str) -> Vec<&'static str> {
+        let kind = |message| match message {
+            Message::Request { .. } => "request",
+            Message::Notification { .. } => "notification",
+            Message::Response { answer: Answer::Result(_), .. } => "result",
+            Message::Response { answer: Answer::Error(_), .. } => "error",
+        };
+        Message::all_in(payload).map(kind).collect()
+    }
+
+    #[test]
+    fn sloppy_messages_are_still_messages() {
+        assert_eq!(kinds(r#"{"id":1,"result":null,"error":null}"#), ["result"]);
+        assert_eq!(kinds("\u{feff} {\"jsonrpc\":\"2.0\",\"id\":null,\"error\":{}}\n"), ["error"]);
+        let batch = r#"[{"jsonrpc":"2.0","id":0,"method":"a"},7,{"jsonrpc":"2.0","method":"b"}]"#;
+        assert_eq!(kinds(batch), ["request", "notification"]);
+    }
+
+    #[test]
+    fn logs_are_not() {
+        for noise in ["ready", "42", r#"{"method":"GET","id":3}"#, r#"{"error":"disk full"}"#] {
+            assert_eq!(kinds(noise), [""; 0], "{noise}");
+        }
+    }
+}
