@@ -43,13 +43,10 @@ impl<'a> Event<'a> {
                 "sse_event",
                 "retry",
             ]);
-        let t = Duration::from_micros(t?.number()?);
+        let t = Duration::from_micros(t?.whole_number()?);
         let conn = conn.and_then(Json::number);
         let from = from?.string()?;
-        let unknown = |from| Some(Self { t, from, conn, body: Marker::Unknown.into() });
-        let Some(from) = Source::ALL.into_iter().find(|source| source.name() == from) else {
-            return unknown(Source::Recorder);
-        };
+        let from = Source::ALL.into_iter().find(|source| source.name() == from)?;
         if event.is_some() {
             let body = Body::Marker(serde_json::from_str(line.text()).ok()?);
             return Some(Self { t, from, conn, body });
@@ -61,7 +58,7 @@ impl<'a> Event<'a> {
                 Cow::Owned(text) => Cow::Owned(text.into_bytes()),
             },
             (.., Some(base64)) => Cow::Owned(BASE64_STANDARD.decode(&*base64.string()?).ok()?),
-            _ => return unknown(from),
+            _ => return None,
         };
         let string = |json: Option<Json>| json.and_then(Json::string).map(Cow::into_owned);
         let eol = match eol.and_then(Json::string).as_deref() {

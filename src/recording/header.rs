@@ -11,6 +11,8 @@ pub(super) const VERSION: u64 = 1;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Header {
+    /// The reader checks it before the rest.
+    #[serde(skip_deserializing)]
     pub(super) mcptick: u64,
     pub(crate) started: String,
     pub(crate) mode: Mode,

@@ -236,7 +236,7 @@ fn content(line: &[u8]) -> &[u8] {
 fn parse_header(line: &[u8]) -> Result<Header, OpenError> {
     let line = String::from_utf8_lossy(content(line));
     let version = match Json::parse(&line) {
-        Ok(json) => json.get("mcptick").and_then(Json::number),
+        Ok(json) => json.get("mcptick").and_then(Json::whole_number),
         Err(_) if line.is_empty() => return Err(OpenError::Empty),
         Err(error) if line.starts_with(r#"{"mcptick""#) => {
             return Err(OpenError::DamagedHeader(error));

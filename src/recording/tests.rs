@@ -118,10 +118,16 @@ fn a_file_reads_the_same_however_it_was_saved() {
 #[test]
 fn unknown_keys_and_events_are_no_damage() {
     let future = r#"{"t":1,"from":"server","event":"warp","code":"fast"}
-                    {"t":2,"from":"gateway","msg":{}}
+                    {"t":2.0,"from":"server","event":"exit","why":"tired"}
                     {"t":3,"from":"server","msg":{},"colour":"red"}"#;
     let mut reader = open(format!("{{\"mcptick\":1,\"mode\":\"new\",\"x\":1}}\n{future}")).unwrap();
     assert_eq!(drain(&mut reader), [(2, Some(1)), (3, Some(2)), (4, Some(3))]);
+}
+
+#[test]
+fn a_line_without_a_sender_or_a_body_is_reported_rather_than_hidden() {
+    let lines = [HEADER, r#"{"t":1,"from":"Server","msg":{}}"#, r#"{"t":2,"from":"server"}"#];
+    assert_eq!(drain(&mut open(lines.join("\n")).unwrap()), [(2, None), (3, None)]);
 }
 
 #[test]

@@ -16,6 +16,7 @@ use crate::wire::{Answer, Id, Json, ListKind, Message, Progress, meta};
 
 /// The index keeps no more than this many characters of any text from a peer.
 const LABEL_LIMIT: usize = 200;
+const PROGRESS: &str = "notifications/progress";
 
 /// State that only the fold needs.
 #[derive(Default)]
@@ -66,7 +67,12 @@ impl Session {
             }
         };
         if filed.kind != FrameKind::Bookkeeping {
-            if self.activity.last().is_some_and(|last| t - self.frame(*last).t() >= GAP) {
+            // A slow call's progress would otherwise leave a trail of gaps that buries its row.
+            let is_folded_news =
+                matches!(&filed.kind, FrameKind::Notification(method) if &**method == PROGRESS);
+            let was_silent =
+                self.activity.last().is_some_and(|last| t - self.frame(*last).t() >= GAP);
+            if was_silent && (filed.stands_alone || !is_folded_news) {
                 self.rows.insert(first_new_row, Row { event: at, kind: RowKind::Gap });
             }
             self.activity.push(at);
@@ -168,7 +174,7 @@ impl Session {
         let kind = FrameKind::Notification(self.intern(method));
         let Some(params) = params else { return Filed::alone(kind) };
         match method {
-            "notifications/progress" => Filed::under(self.on_progress(route, params), kind),
+            PROGRESS => Filed::under(self.on_progress(route, params), kind),
             "notifications/cancelled" => Filed::under(self.on_cancel(route, params), kind),
             _ => {
                 let id = params.get("_meta").and_then(|json| json.get(meta::SUBSCRIPTION_ID));

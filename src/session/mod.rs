@@ -18,7 +18,7 @@ use std::time::Duration;
 
 pub(crate) use exchange::{Exchange, Outcome, Status, Stop};
 pub(crate) use peers::{Identity, Process};
-pub(crate) use view::{Cursor, View, Wait};
+pub(crate) use view::{Cursor, View, WaitingOn};
 
 use crate::recording::{Header, Location, Source};
 use history::History;

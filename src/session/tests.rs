@@ -170,8 +170,14 @@ fn a_gap_knows_who_owed_what() {
     let gaps: Vec<_> = gaps.map(|row| view.before(row.event)).collect();
     assert_eq!(gaps.iter().map(|gap| gap.silence().as_secs()).collect::<Vec<_>>(), [15, 5, 5]);
     let expected =
-        [Wait::OnNobody { listens: 1 }, Wait::OnServer(vec![1]), Wait::OnClient(vec![2])];
-    assert_eq!(gaps.iter().map(View::wait).collect::<Vec<_>>(), expected);
+        [WaitingOn::Nobody { listens: 1 }, WaitingOn::Server(vec![1]), WaitingOn::Client(vec![2])];
+    assert_eq!(gaps.iter().map(View::waiting_on).collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn slow_progress_leaves_no_trail_of_gaps() {
+    let session = fold("0 client call 1 a\n5000 server progress 1 1\n10000 server progress 1 2");
+    assert_eq!(at(&session, 10_000).rows().len(), 1);
 }
 
 #[test]
@@ -242,7 +248,7 @@ proptest! {
         let describe = |view: View| {
             let exchanges = (0..view.exchange_count()).map(|ix| (view.status(ix), view.events_of(ix)));
             let setbacks: Vec<_> = view.setbacks(GAP).collect();
-            let timeline = (view.rows(), exchanges.collect::<Vec<_>>(), view.wait(), setbacks);
+            let timeline = (view.rows(), exchanges.collect::<Vec<_>>(), view.waiting_on(), setbacks);
             let peers = (view.process(), view.identity(), view.pages(ListKind::Tools), view.stderr());
             format!("{timeline:?} {peers:?} {:?}", (view.silence(), view.last_heard()))
         };

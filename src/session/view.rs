@@ -18,12 +18,12 @@ pub(crate) struct Cursor {
 
 /// Who is waiting for whom.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Wait {
+pub(crate) enum WaitingOn {
     /// The server has asked something of the client. That usually holds up the client's calls.
-    OnClient(Vec<ExchangeIx>),
-    OnServer(Vec<ExchangeIx>),
+    Client(Vec<ExchangeIx>),
+    Server(Vec<ExchangeIx>),
     /// Nothing is owed, though listens may be open.
-    OnNobody {
+    Nobody {
         listens: usize,
     },
 }
@@ -100,18 +100,18 @@ impl<'a> View<'a> {
         all.take_while(move |(event, _)| self.session.frame(*event).t() >= since).map(|(_, ix)| *ix)
     }
 
-    pub(crate) fn wait(&self) -> Wait {
+    pub(crate) fn waiting_on(&self) -> WaitingOn {
         let exchange = |ix: &ExchangeIx| self.session.exchange(*ix);
         let (listens, owed): (Vec<_>, Vec<_>) =
             self.open().into_iter().partition(|ix| exchange(ix).is_listen());
         let (by_client, by_server): (Vec<_>, Vec<_>) =
             owed.into_iter().partition(|ix| exchange(ix).from == Source::Server);
         if !by_client.is_empty() {
-            Wait::OnClient(by_client)
+            WaitingOn::Client(by_client)
         } else if !by_server.is_empty() {
-            Wait::OnServer(by_server)
+            WaitingOn::Server(by_server)
         } else {
-            Wait::OnNobody { listens: listens.len() }
+            WaitingOn::Nobody { listens: listens.len() }
         }
     }
 

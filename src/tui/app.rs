@@ -145,13 +145,17 @@ impl Ui {
         let mut contexts = [own, &[Connection, Playback, Moving, Everywhere]].concat();
         contexts.retain(|context| is_client || !matches!(context, Calls | Calling | Connection));
         // The footer is short, so what the user most likely wants now goes first.
-        let is_replaying = !is_client || !self.playback.is_at_end();
         contexts.sort_by_key(|context| match context {
             Connection => !is_down,
-            Playback => !is_replaying || self.is_reading || self.tab != Tab::Timeline,
+            Playback => !self.is_replaying() || self.is_reading || self.tab != Tab::Timeline,
             _ => true,
         });
         contexts
+    }
+
+    /// Whether the user is looking at a recording, or at the past of their own session.
+    pub(super) fn is_replaying(&self) -> bool {
+        self.remote.is_none() || !self.playback.is_at_end()
     }
 
     /// The text that the reading keys act on.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::theme::Role;
 use crate::recording::{Body, Event, Marker, Payload, Source, Store};
-use crate::session::{EventIx, Frame, FrameKind, Session};
+use crate::session::{Cursor, EventIx, Frame, FrameKind, Session};
 use crate::wire::{Answer, Json, Message};
 use crate::{platform, text};
 
@@ -64,15 +64,18 @@ impl Archive {
         if summaries.len() >= CACHE_LIMIT {
             summaries.clear();
         }
-        summaries.entry(event).or_insert_with(|| self.summarize(session.frame(event))).clone()
+        summaries.entry(event).or_insert_with(|| self.summarize(session, event)).clone()
     }
 
-    fn summarize(&self, frame: &Frame) -> Summary {
+    fn summarize(&self, session: &Session, event: EventIx) -> Summary {
+        let (frame, before) =
+            (session.frame(event), session.at(Cursor { events: event, ..Cursor::default() }));
         let line = self.line(frame);
         let event = Event::decode(&line);
         let (role, title, said) = match event.as_ref().map(|event| &event.body) {
             Some(Body::Marker(marker)) => {
-                let (role, title) = describe_marker(frame.from, marker);
+                let was_told_to_stop = before.process().is_some_and(|it| it.was_told_to_stop);
+                let (role, title) = describe_marker(frame.from, marker, was_told_to_stop);
                 (role, title, &[][..])
             }
             Some(Body::Payload(payload)) => {
@@ -135,7 +138,7 @@ fn describe_notification(method: &str, payload: &Payload) -> (Role, String) {
     (Role::Text, std::iter::once(method.to_owned()).chain(facts).collect::<Vec<_>>().join("  "))
 }
 
-fn describe_marker(from: Source, marker: &Marker) -> (Role, String) {
+fn describe_marker(from: Source, marker: &Marker, was_told_to_stop: bool) -> (Role, String) {
     let who = from.name();
     match marker {
         Marker::Spawn { pid: Some(pid) } => (Role::Dim, format!("server started, pid {pid}")),
@@ -145,7 +148,8 @@ fn describe_marker(from: Source, marker: &Marker) -> (Role, String) {
         }
         Marker::Eof => (Role::Dim, "server closed its stdout".to_owned()),
         Marker::Exit(exit) => {
-            (if exit.code == Some(0) { Role::Dim } else { Role::Error }, format!("server {exit}"))
+            let is_clean = exit.code == Some(0) || (was_told_to_stop && exit.signal.is_some());
+            (if is_clean { Role::Dim } else { Role::Error }, format!("server {exit}"))
         }
         Marker::Signal { signal } => {
             (Role::Warning, format!("{who} sent the server {}", platform::signal_name(*signal)))

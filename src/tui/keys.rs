@@ -152,7 +152,7 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Tools,      &["tab"],              Open,                "read",    "scroll the definition"),
         bind(Server,     &["tab"],              Switch,              "pane",    "scroll stderr or the identity"),
         bind(Connection, &["R"],                Restart,             "restart", "restart the server"),
-        bind(Playback,   &["space"],            Play(Toggle),        "play",    "play or pause"),
+        bind(Playback,   &["space"],            Play(Toggle),        "play/pause", "play or pause"),
         bind(Playback,   &["←", "h"],           Play(SeekBack),      "seek",    "seek back"),
         bind(Playback,   &["→", "l"],           Play(SeekForward),   "seek",    "seek forward"),
         bind(Playback,   &[","],                Play(StepBack),      "step",    "back one event"),

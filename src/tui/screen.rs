@@ -19,7 +19,7 @@ impl Ui {
             let plea = format!("mcptick needs {}×{}", SMALLEST.0, SMALLEST.1);
             return draw_line(&scene.theme.span(Role::Warning, plea).into(), area, buffer);
         }
-        let has_scrubber = self.remote.is_none() || !self.playback.is_at_end();
+        let has_scrubber = self.is_replaying();
         let [title, tabs, body, scrub, keys] = Layout::vertical([
             Length(1),
             Length(1),

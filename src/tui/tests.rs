@@ -1,1 +1,178 @@
-//! The interface on a test terminal.
+//! The interface, driven by keys on a test terminal.
+
+mod client;
+mod reading;
+
+use std::io::Write as _;
+use std::time::Duration;
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use proptest::prelude::*;
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio_util::sync::CancellationToken;
+
+use super::keys::BINDINGS;
+use super::operator::{Link, Order, Remote, Report};
+use super::*;
+use crate::client::Deadline;
+use crate::session::tests::recording;
+
+const SESSION: &str = r#"
+    0 server spawn "pid":4121
+    10 client ask 1 initialize {"clientInfo":{"name":"host","version":"2"}}
+    90 stderr text warming cache
+    181 server result 1 {"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"reports","version":"1.4.0"},"instructions":"Ask."}
+    200 client ask 2 tools/list
+    204 server result 2 {"tools":[{"name":"echo"},{"name":"slow-sum","description":"Adds.","inputSchema":{"properties":{"a":{"type":"number"}},"required":["a"]}}]}
+    5000 client ask 3 tools/call {"name":"slow-sum","arguments":{"a":9007199254740993},"_meta":{"progressToken":3}}
+    5000 client deadline "id":3,"ms":5000
+    6000 client call 4 build-report
+    6000 client deadline "id":4,"ms":30000
+    7000 client cancel 3
+    7500 server progress 4 3
+    8000 server result 3 {"sum":1.0,"sum":"needle"}"#;
+
+/// An app on a recording, with what it last drew.
+struct Screen {
+    app: App,
+    terminal: Terminal<TestBackend>,
+    orders: Option<UnboundedReceiver<Order>>,
+    _file: tempfile::NamedTempFile,
+}
+
+impl Screen {
+    /// A recording whose writer is gone.
+    fn saved(script: &str) -> Self {
+        Self::new(script, false)
+    }
+
+    /// A recording that this app is the client of.
+    fn connected(script: &str) -> Self {
+        let mut screen = Self::new(script, true);
+        screen.app.handle(Input::Operator(Report::Link(Link::Ready)));
+        screen
+    }
+
+    fn new(script: &str, is_client: bool) -> Self {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        let header = r#"{"mcptick":1,"transport":"stdio","command":["node","my server.js"]}"#;
+        write!(file, "{header}\n{}", recording(script)).unwrap();
+        if is_client {
+            file.as_file().lock().unwrap();
+        }
+        let mut reader = Reader::open(file.path()).unwrap();
+        let feed = Feed::new(&reader);
+        while feed.lock().read(&mut reader) {}
+        let deadline = Deadline::after(Duration::from_secs(60));
+        let (remote, orders) =
+            is_client.then(|| Remote::new(deadline, CancellationToken::new())).unzip();
+        let terminal = Terminal::new(TestBackend::new(100, 28)).unwrap();
+        Self { app: App::new(feed, remote).unwrap(), terminal, orders, _file: file }
+    }
+
+    /// Presses keys, named as in the table of keys and separated by spaces.
+    fn press(&mut self, keys: &str) -> &mut Self {
+        for name in keys.split(' ') {
+            let code = match name.trim_start_matches("ctrl-") {
+                "enter" => KeyCode::Enter,
+                "esc" => KeyCode::Esc,
+                "tab" => KeyCode::Tab,
+                "space" => KeyCode::Char(' '),
+                "←" => KeyCode::Left,
+                "→" => KeyCode::Right,
+                "↑" => KeyCode::Up,
+                "↓" => KeyCode::Down,
+                "pgup" => KeyCode::PageUp,
+                "pgdn" => KeyCode::PageDown,
+                "home" => KeyCode::Home,
+                "end" => KeyCode::End,
+                other => KeyCode::Char(other.parse().expect(other)),
+            };
+            let modifiers =
+                if name.starts_with("ctrl-") { KeyModifiers::CONTROL } else { KeyModifiers::NONE };
+            self.input(Event::Key(KeyEvent::new(code, modifiers)));
+        }
+        self
+    }
+
+    fn write(&mut self, text: &str) -> &mut Self {
+        text.chars().for_each(|c| self.input(Event::Key(KeyCode::Char(c).into())));
+        self
+    }
+
+    fn input(&mut self, event: Event) {
+        self.text();
+        self.app.handle(Input::Terminal(event));
+    }
+
+    /// Plays from the start until `millis` into the session, and pauses.
+    fn play_to(&mut self, millis: u64) -> &mut Self {
+        self.press("[ space").app.advance(Duration::from_millis(millis));
+        self.press("space")
+    }
+
+    fn text(&mut self) -> String {
+        let frame = self.terminal.draw(|frame| self.app.draw(frame)).unwrap();
+        let rows = frame.buffer.content.chunks(frame.area.width.max(1).into());
+        rows.map(|row| {
+            row.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned() + "\n"
+        })
+        .collect()
+    }
+
+    #[track_caller]
+    fn shows(&mut self, expected: &str) -> &mut Self {
+        let text = self.text();
+        assert!(text.contains(expected), "no {expected:?} on\n{text}");
+        self
+    }
+
+    #[track_caller]
+    fn hides(&mut self, unexpected: &str) -> &mut Self {
+        let text = self.text();
+        assert!(!text.contains(unexpected), "{unexpected:?} on\n{text}");
+        self
+    }
+}
+
+#[test]
+fn no_key_has_two_meanings_in_one_context() {
+    let mut seen = Vec::new();
+    for meaning in
+        BINDINGS.iter().flat_map(|binding| binding.keys.iter().map(|key| (binding.context, key)))
+    {
+        assert!(!seen.contains(&meaning), "{meaning:?}");
+        seen.push(meaning);
+    }
+}
+
+/// Puts terminal commands, wide and combining characters wherever a peer can put text.
+fn hostile_session() -> String {
+    let text = r"\u001b]0;x\u0007\u009b\u202e界e\u0301\r\n";
+    let names = ["warming", "reports", "Ask.", "slow-sum", "Adds.", "needle", "host", "2025-11-25"];
+    let session =
+        names.iter().fold(SESSION.to_owned(), |session, name| session.replace(name, text));
+    format!(
+        "{session}\n9000 server ask \"{text}\" {text}\n9000 server text {text}\n9001 server exit"
+    )
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, ..crate::testing::seeded() })]
+
+    #[test]
+    fn no_keys_or_size_bring_a_panic_or_a_control_character(
+        keys in prop::collection::vec(0..BINDINGS.len(), 40),
+        size in (0..170_u16, 0..50_u16),
+        is_client: bool,
+    ) {
+        let mut screen = Screen::new(&hostile_session(), is_client);
+        screen.terminal.backend_mut().resize(size.0, size.1);
+        for key in keys {
+            let text = screen.press(BINDINGS[key].keys[0]).text();
+            prop_assert_eq!(&crate::text::escape_block(&text), &text);
+        }
+    }
+}

@@ -53,6 +53,11 @@ impl<'a> Json<'a> {
         self.0.parse().ok()
     }
 
+    /// A whole number, also as `12.0`, which is how some tools write it back.
+    pub(crate) fn whole_number(self) -> Option<u64> {
+        self.0.strip_suffix(".0").unwrap_or(self.0).parse().ok()
+    }
+
     /// The text of a string; a lone surrogate becomes U+FFFD.
     pub(crate) fn string(self) -> Option<Cow<'a, str>> {
         let inner = self.0.strip_prefix('"')?.strip_suffix('"')?;

@@ -17,8 +17,9 @@ pub(in crate::tui) fn draw(ui: &Ui, area: Rect, buffer: &mut Buffer, scene: &Sce
     let failure =
         scene.failure.map(|failure| (Role::Error, format!("The timeline stops here: {failure}")));
     let contexts = ui.contexts();
-    let (global, local): (Vec<_>, Vec<_>) =
-        keys::active(&contexts).partition(|binding| binding.context == Context::Everywhere);
+    let (global, local): (Vec<_>, Vec<_>) = keys::active(&contexts)
+        .filter(|binding| binding.context != Context::Playback || ui.is_replaying())
+        .partition(|binding| binding.context == Context::Everywhere);
 
     if let Some(prompt) = &ui.prompt {
         let aside = match ui.timeline.query_problem() {

@@ -94,7 +94,9 @@ pub(in crate::tui) fn draw_tabs(ui: &Ui, area: Rect, buffer: &mut Buffer, scene:
         );
     }
     if ui.tab == Tab::Timeline {
-        right.push_span(theme.span(Role::Dim, ui.timeline.modes() + " "));
+        right.push_span(
+            theme.span(Role::Dim, ui.timeline.modes(!scene.view.cursor().is_final) + " "),
+        );
     }
     if left.width() + right.width() > area.width.into() {
         right.spans.truncate(usize::from(damaged > 0));

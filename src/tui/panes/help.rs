@@ -43,7 +43,7 @@ fn document(columns: usize) -> Document {
         stack.extend(
             entries
                 .into_iter()
-                .map(|(keys, meaning)| (Role::Strong, fit(&format!("  {keys}"), 16), meaning)),
+                .map(|(keys, meaning)| (Role::Strong, fit(&format!("  {keys}"), 17), meaning)),
         );
         stack.push((Role::Text, String::new(), ""));
     }

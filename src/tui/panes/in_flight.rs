@@ -8,7 +8,7 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use crate::recording::Source;
-use crate::session::{Exchange, ExchangeIx, Process, Status, View, Wait};
+use crate::session::{Exchange, ExchangeIx, Process, Status, View, WaitingOn};
 use crate::text;
 use crate::tui::app::Scene;
 use crate::tui::keys::{self, Action, Tab};
@@ -21,7 +21,7 @@ const LINGER: Duration = Duration::from_secs(5);
 
 /// Whether the panel shows anything that changes faster than once a second.
 pub(in crate::tui) fn has_timers(view: &View) -> bool {
-    !matches!(view.wait(), Wait::OnNobody { listens: 0 })
+    !matches!(view.waiting_on(), WaitingOn::Nobody { listens: 0 })
 }
 
 pub(in crate::tui) struct Panel {
@@ -87,27 +87,28 @@ impl Panel {
     fn running(scene: &Scene) -> Self {
         let view = &scene.view;
         let mut exchanges = view.open();
-        let mut setbacks: Vec<_> = view.setbacks(LINGER).collect();
+        let mut setbacks: Vec<_> =
+            view.setbacks(LINGER).filter(|_| !view.cursor().is_final).collect();
         setbacks.sort_unstable();
         setbacks.dedup();
         exchanges.extend(setbacks);
 
         let is_gone = view.process().is_some_and(|process| process.exit.is_some());
-        let (role, verdict) = match view.wait() {
-            Wait::OnClient(owed) => {
+        let (role, verdict) = match view.waiting_on() {
+            WaitingOn::Client(owed) => {
                 (Role::Warning, format!("waiting on the client: {}", requests(&owed)))
             }
-            Wait::OnServer(owed) => {
+            WaitingOn::Server(owed) => {
                 let heard = view.last_heard().map_or("not heard from yet".to_owned(), |age| {
                     format!("last heard {} ago", text::timer(age))
                 });
                 (Role::Pending, format!("waiting on the server: {}, {heard}", requests(&owed)))
             }
-            Wait::OnNobody { .. } if view.cursor().is_final || is_gone => {
+            WaitingOn::Nobody { .. } if view.cursor().is_final || is_gone => {
                 (Role::Dim, "nothing was left waiting".to_owned())
             }
-            Wait::OnNobody { listens: 0 } => (Role::Dim, "nobody is waiting".to_owned()),
-            Wait::OnNobody { .. } => (
+            WaitingOn::Nobody { listens: 0 } => (Role::Dim, "nobody is waiting".to_owned()),
+            WaitingOn::Nobody { .. } => (
                 Role::Stream,
                 format!("the server owes nothing; quiet for {}", text::timer(view.silence())),
             ),
@@ -157,7 +158,7 @@ impl Panel {
         };
         let columns = Columns {
             id: widest(widgets::id_label).min(12),
-            request: widest(widgets::request_label).max(23).min(usize::from(inner.width) * 3 / 10),
+            request: widest(widgets::request_label).max(23).min(usize::from(inner.width) / 3),
             bar: (usize::from(inner.width) / 8).min(24),
         };
         let mut rows = inner.rows();

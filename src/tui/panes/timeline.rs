@@ -92,7 +92,7 @@ impl Timeline {
     }
 
     /// What is switched on, in a few words.
-    pub(in crate::tui) fn modes(&self) -> String {
+    pub(in crate::tui) fn modes(&self, can_grow: bool) -> String {
         let filter = (!self.query.is_empty()).then(|| match (&self.problem, &self.matches) {
             (Some(_), _) => format!("/{} is no valid filter", self.query),
             (None, matches) => {
@@ -106,7 +106,7 @@ impl Timeline {
         let modes = [
             filter,
             self.is_raw.then(|| "raw".to_owned()),
-            (!self.is_parked).then(|| "following".to_owned()),
+            (can_grow && !self.is_parked).then(|| "following".to_owned()),
         ];
         modes.into_iter().flatten().collect::<Vec<_>>().join(" · ")
     }

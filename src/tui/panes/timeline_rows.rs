@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::waterfall::Axis;
 use crate::recording::Source;
-use crate::session::{EventIx, Exchange, FrameKind, Row, RowKind, Status, View, Wait};
+use crate::session::{EventIx, Exchange, FrameKind, Row, RowKind, Status, View, WaitingOn};
 use crate::text;
 use crate::tui::app::Scene;
 use crate::tui::theme::Role;
@@ -142,10 +142,14 @@ fn event_spans(event: EventIx, id_width: usize, scene: &Scene) -> [Span<'static>
     let exchange = session.frame(event).exchange.map(|ix| session.exchange(ix));
     let id = exchange.map(widgets::id_label).unwrap_or_default();
     let summary = scene.archive.summary(session, event);
+    // A notification's title already has all that matters of it.
+    let is_told = matches!(session.frame(event).kind, FrameKind::Notification(_));
     [
         scene.theme.span(Role::Text, format!("{:id_width$} ", text::clip(&id, 12))),
-        scene.theme.span(summary.role, summary.title + "  "),
-        scene.theme.span(Role::Dim, summary.excerpt),
+        scene.theme.span(summary.role, summary.title + " "),
+        scene
+            .theme
+            .span(Role::Dim, if is_told { String::new() } else { format!(" {}", summary.excerpt) }),
     ]
 }
 
@@ -159,16 +163,16 @@ pub(super) fn describe_gap(view: &View) -> String {
         format!("id {}{rest}", named.join(", "))
     };
     let process = view.process();
-    let cause = match view.wait() {
-        Wait::OnServer(owed) => format!("waiting on the server for {}", ids(&owed)),
-        Wait::OnClient(owed) => format!("waiting on the client for {}", ids(&owed)),
+    let cause = match view.waiting_on() {
+        WaitingOn::Server(owed) => format!("waiting on the server for {}", ids(&owed)),
+        WaitingOn::Client(owed) => format!("waiting on the client for {}", ids(&owed)),
         _ if process.is_some_and(|process| process.exit.is_some()) => {
             "no server running".to_owned()
         }
         _ if process.is_some_and(|process| process.was_told_to_stop) => {
             "waiting for the server to exit".to_owned()
         }
-        Wait::OnNobody { .. } => "client silent, server owed nothing".to_owned(),
+        WaitingOn::Nobody { .. } => "client silent, server owed nothing".to_owned(),
     };
     format!("{}: {cause}", text::duration(view.silence()))
 }

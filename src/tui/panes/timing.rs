@@ -33,7 +33,8 @@ pub(super) fn document(exchange: ExchangeIx, scene: &Scene) -> Document {
     }
     document.newline();
 
-    let events = view.events_of(exchange);
+    let mut events = view.events_of(exchange);
+    events.retain(|event| view.session().frame(*event).kind != FrameKind::Bookkeeping);
     let hidden = STEPS_AT_EACH_END..events.len().saturating_sub(STEPS_AT_EACH_END);
     for (position, event) in events.iter().enumerate() {
         if hidden.len() < 2 || !hidden.contains(&position) {

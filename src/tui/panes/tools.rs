@@ -65,7 +65,7 @@ impl Tool {
                         choices.iter().map(Value::to_string).collect::<Vec<_>>().join(" | ")
                     })
                     .or(schema.kind().map(Into::into)),
-                Some(if is_required { "required" } else { "optional" }.to_owned()),
+                is_required.then(|| "required".to_owned()),
                 schema.default().map(|default| format!("default {default}")),
             ];
             let facts: Vec<_> = facts.into_iter().flatten().collect();

@@ -23,9 +23,9 @@ pub(super) struct Axis {
 
 impl Axis {
     pub(super) fn spanning(start: Duration, end: Duration, width: usize) -> Self {
-        let ticks = (width / LABEL_SPACING).clamp(2, 8);
+        let ticks = (width / LABEL_SPACING).clamp(4, 8);
         let (start, end) = (start.as_micros(), end.as_micros());
-        let millis = [1, 2, 5, 10, 20, 50, 100, 200, 500].map(|millis| millis * 1000);
+        let millis = [10, 20, 50, 100, 200, 500].map(|millis| millis * 1000);
         let seconds = [1, 2, 3, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800]
             .map(|seconds| seconds * SECOND);
         let hours = (0..64).map(|doublings| (3600 * SECOND) << doublings);
@@ -39,7 +39,7 @@ impl Axis {
         let mut line = String::new();
         for tick in 0..self.ticks {
             let (column, label) = (tick * self.width / self.ticks, self.label(tick));
-            if (tick == 0 || line.len() < column) && column + label.len() <= self.width {
+            if (tick == 0 || line.len() + 1 < column) && column + label.len() <= self.width {
                 line = format!("{line:column$}{label}");
             }
         }
@@ -63,7 +63,7 @@ impl Axis {
         (share as usize).min(self.width.saturating_sub(1))
     }
 
-    /// Solid while the asker waited, shaded from when it gave up until a late answer.
+    /// Solid while the asker waited, hollow from when it gave up until a late answer.
     pub(super) fn bar(
         &self,
         status: &Status,
@@ -77,7 +77,7 @@ impl Axis {
         let (first, last) = (self.column(status.start), self.column(status.end));
         let gave_up = status.answer.and(status.stop).map_or(last, |(t, _)| self.column(t));
         let mut bar =
-            if is_listen { "┄" } else { "■" }.repeat(gave_up - first) + &"░".repeat(last - gave_up);
+            if is_listen { "┄" } else { "■" }.repeat(gave_up - first) + &"□".repeat(last - gave_up);
         if status.in_flight {
             bar.push('▶');
         } else if bar.is_empty() {
