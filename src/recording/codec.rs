@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::Serialize;
 
 use super::event::SseFields;
-use super::{Body, Event, Marker, Payload, Source};
+use super::{Body, Event, Payload, Source};
 use crate::wire::{Eol, Json};
 
 impl<'a> Event<'a> {
