@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::ExitStatus;
+use std::process::{ExitStatus, Stdio};
 
 use rustix::process::{Pid, Signal};
 use tokio::signal::unix::{self, SignalKind};
@@ -31,6 +31,17 @@ pub(crate) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result
 /// How many bytes written to a pipe still wait for its reader; zero where the system won't say.
 pub(crate) fn unread_bytes(pipe: impl AsFd) -> u64 {
     rustix::io::ioctl_fionread(pipe).unwrap_or(0)
+}
+
+/// Shows a web address in the user's browser, which `BROWSER` may name. Says whether one started.
+pub(crate) fn open_browser(url: &url::Url) -> bool {
+    let system = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    let opener = std::env::var_os("BROWSER").filter(|name| !name.is_empty());
+    let mut command = std::process::Command::new(opener.unwrap_or(system.into()));
+    command.arg(url.as_str()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    // An opener would run other schemes as programs.
+    let started = matches!(url.scheme(), "http" | "https").then(|| command.spawn().ok()).flatten();
+    started.map(|mut opener| std::thread::spawn(move || opener.wait())).is_some()
 }
 
 /// The signal that ended a process.

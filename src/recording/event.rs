@@ -107,6 +107,13 @@ pub(crate) enum Marker {
     DeadlineExpired {
         id: Id,
     },
+    /// A step of a login. It never holds a token, code or secret.
+    Auth {
+        #[serde(default)]
+        step: String,
+        #[serde(default)]
+        message: String,
+    },
     Http(HttpHead),
     Close,
     Alive,

@@ -243,7 +243,7 @@ impl Session {
             }
             Marker::Close => return bookkeeping(self.on_close(route)),
             Marker::Error { .. } => _ = self.on_close(Route { from: Source::Server, ..route }),
-            Marker::StderrBlocked => {}
+            Marker::StderrBlocked | Marker::Auth { .. } => {}
             Marker::Alive | Marker::Unknown => return bookkeeping(None),
         }
         Filed::alone(FrameKind::Lifecycle)

@@ -3,8 +3,11 @@
 //! A transport records what it sends as it is asked to, and reports all else as [`Incoming`]. The
 //! client records those as it acts on them, so the recording and the client agree on every race.
 
+mod authorize;
+pub(crate) mod listener;
 mod stdio;
 
+pub(crate) use authorize::{Authorize, Challenge};
 pub use stdio::Command;
 
 use std::io;

@@ -172,6 +172,7 @@ fn describe_marker(from: Source, marker: &Marker, was_told_to_stop: bool) -> (Ro
                 format!("{} {}", method.as_deref().unwrap_or("HTTP"), url.as_deref().unwrap_or("")),
             ),
         },
+        Marker::Auth { step, message } => (Role::Stream, format!("login: {step}  {message}")),
         Marker::Close => (Role::Dim, format!("{who} closed the HTTP exchange")),
         Marker::Alive => (Role::Dim, "recorder alive".to_owned()),
         Marker::End => (Role::Dim, "recording ended".to_owned()),

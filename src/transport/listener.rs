@@ -1,0 +1,109 @@
+//! The one HTTP listener.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt as _};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt as _, Full, StreamBody};
+use hyper::body::{Frame, Incoming};
+use hyper::header::{CONTENT_TYPE, HOST, HeaderMap, HeaderValue, ORIGIN};
+use hyper::server::conn::http1;
+use hyper::{Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use tokio::net::{TcpListener, ToSocketAddrs};
+use url::{Host, Url};
+
+pub(crate) type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
+
+pub(crate) struct Listener(TcpListener);
+
+impl Listener {
+    pub(crate) async fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
+        TcpListener::bind(address).await.map(Self)
+    }
+
+    pub(crate) fn address(&self) -> io::Result<SocketAddr> {
+        self.0.local_addr()
+    }
+
+    /// Accepts connections until this future is dropped. When a client disconnects, its handler's
+    /// future and its reply's stream are dropped.
+    pub(crate) async fn serve<F>(
+        self,
+        handle: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static,
+    ) -> Infallible
+    where
+        F: Future<Output = Reply> + Send + 'static,
+    {
+        let is_local = self.address().is_ok_and(|address| address.ip().is_loopback());
+        loop {
+            let Ok((socket, _)) = self.0.accept().await else {
+                // Out of file descriptors, most likely; some will close.
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                continue;
+            };
+            _ = socket.set_nodelay(true);
+            let handle = handle.clone();
+            let service = hyper::service::service_fn(move |request: Request<Incoming>| {
+                let reply = is_trusted(request.headers(), is_local).then(|| handle(request));
+                async move {
+                    Ok::<_, Infallible>(match reply {
+                        Some(reply) => reply.await,
+                        None => {
+                            whole(StatusCode::FORBIDDEN, "text/plain", "Foreign Host or Origin\n")
+                        }
+                    })
+                }
+            });
+            tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
+        }
+    }
+}
+
+pub(crate) fn whole(
+    status: StatusCode,
+    content_type: &'static str,
+    body: impl Into<Bytes>,
+) -> Reply {
+    reply(status, content_type, Full::new(body.into()).boxed_unsync())
+}
+
+/// A reply whose chunks are sent as they come.
+pub(crate) fn streamed(
+    content_type: &'static str,
+    chunks: impl Stream<Item = Bytes> + Send + 'static,
+) -> Reply {
+    let frames = chunks.map(|chunk| Ok(Frame::data(chunk)));
+    reply(StatusCode::OK, content_type, StreamBody::new(frames).boxed_unsync())
+}
+
+fn reply(
+    status: StatusCode,
+    content_type: &'static str,
+    body: UnsyncBoxBody<Bytes, Infallible>,
+) -> Reply {
+    let mut reply = Response::new(body);
+    *reply.status_mut() = status;
+    reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    reply
+}
+
+/// Keeps web pages out: by their `Origin`, and by `Host` if they rebind a name to this machine.
+fn is_trusted(headers: &HeaderMap, is_local: bool) -> bool {
+    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    text(ORIGIN).is_none_or(is_loopback)
+        && (!is_local || text(HOST).is_none_or(|host| is_loopback(&format!("http://{host}"))))
+}
+
+fn is_loopback(url: &str) -> bool {
+    Url::parse(url).is_ok_and(|url| match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(ip)) => IpAddr::from(ip).is_loopback(),
+        Some(Host::Ipv6(ip)) => IpAddr::from(ip).is_loopback(),
+        None => false,
+    })
+}
