@@ -1,0 +1,151 @@
+//! Sessions in the TUI, by keystroke. These look for words, never for layout or colour.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::time::Duration;
+
+use crate::support::{Sandbox, Server, Terminal, assert_mentions, duration_in};
+
+const CTRL_S: &str = "\x13";
+const BACKSPACE: &str = "\x7f";
+
+fn connect_to_demo(sandbox: &Sandbox) -> Terminal<'_> {
+    let mut terminal = sandbox.start_on_terminal(&format!("connect {}", Server::demo()));
+    terminal.wait_for(&["tools/list", "ok"]);
+    terminal
+}
+
+/// Picks a tool, types `edits` at the end of its first argument, and sends the call.
+fn call(terminal: &mut Terminal, tool: &str, edits: &str) {
+    terminal.press(&format!("2/{}{tool}\r\r", BACKSPACE.repeat(20)));
+    terminal.wait_for(&["Arguments", tool]);
+    terminal.press(&format!("{edits}{CTRL_S}"));
+}
+
+/// The timers of the reports that are in flight with progress.
+fn timers(screen: &str) -> Vec<Duration> {
+    let is_running = |line: &&str| {
+        ["build-report", "/20", "deadline in"].iter().all(|phrase| line.contains(phrase))
+    };
+    screen.lines().filter(is_running).filter_map(duration_in).collect()
+}
+
+/// How each report was stopped, and after how long.
+fn endings(screen: &str) -> BTreeSet<(&'static str, Duration)> {
+    let ending = |line: &str| {
+        let outcome = ["cancelled", "timed-out"].into_iter().find(|word| line.contains(word))?;
+        Some((outcome, duration_in(line)?))
+    };
+    screen
+        .lines()
+        .filter(|line| line.contains("tools/call build-report"))
+        .filter_map(ending)
+        .collect()
+}
+
+#[test]
+fn two_calls_run_are_stopped_and_play_back() {
+    let sandbox = Sandbox::new();
+    let mut live = connect_to_demo(&sandbox);
+    call(&mut live, "build-report", &format!("{BACKSPACE}{BACKSPACE}20"));
+    live.wait_until("a call with progress", |screen| timers(screen).len() == 1);
+    live.press(&format!("e\t4s{CTRL_S}"));
+    let before = timers(&live.wait_until("two calls with progress", |it| timers(it).len() == 2));
+    live.wait_until("both timers running", |screen| {
+        matches!(timers(screen)[..], [first, second] if first > before[0] && second > before[1])
+    });
+    // The second call is selected, so the next one in flight is the first.
+    live.press("px");
+    live.wait_until("a cancel and a deadline", |screen| endings(screen).len() == 2);
+    let stopped = endings(&live.quit().last_frame());
+    assert!(stopped.iter().map(|(outcome, _)| *outcome).eq(["cancelled", "timed-out"]));
+
+    let recording = sandbox.recording();
+    assert_eq!(recording.sent("notifications/cancelled").len(), 2);
+    assert_eq!(
+        recording.events("deadline-expired")[0]["id"],
+        recording.sent("tools/call")[1]["id"]
+    );
+
+    fs::copy(&sandbox.recordings()[0], sandbox.path("saved.jsonl")).unwrap();
+    let mut saved = sandbox.start_on_terminal("open saved.jsonl");
+    saved.wait_for(&["ended"]);
+    saved.wait_until("the same timeline", |screen| endings(screen) == stopped);
+    saved.press(" ");
+    saved.wait_until("both calls in flight again", |screen| {
+        screen.contains("playing") && timers(screen).len() == 2 && endings(screen).is_empty()
+    });
+    assert_eq!(sandbox.processes().len(), 1, "playback runs nothing");
+    saved.press("++++");
+    saved.wait_until("the end", |screen| screen.contains("ended") && endings(screen) == stopped);
+    saved.quit();
+}
+
+#[test]
+fn an_answer_after_a_cancel_is_late() {
+    let sandbox = Sandbox::new();
+    // It answers only once it is cancelled, so there is no race to lose.
+    let server = Server::sh("greet; receive; read -r cancel; answer {}; drain");
+    let mut terminal = sandbox.start_on_terminal(&format!("connect {server}"));
+    terminal.wait_for(&["tools/list", "pending"]);
+    terminal.press("px");
+    terminal.wait_for(&["tools/list", "late", "after cancel"]);
+    terminal.quit();
+}
+
+#[test]
+fn a_crash_keeps_the_history_and_one_key_restarts() {
+    let sandbox = Sandbox::new();
+    let mut terminal = connect_to_demo(&sandbox);
+    call(&mut terminal, "hang", "");
+    terminal.wait_for(&["hang", "pending"]);
+    call(&mut terminal, "crash", "");
+    terminal.wait_for(&["code 3", "2 requests", "R restarts"]);
+    terminal.wait_for(&["fatal: index out of range"]);
+    terminal.wait_for(&["server down"]);
+
+    terminal.press("R");
+    terminal.wait_until("the second catalogue", |screen| {
+        screen.lines().filter(|line| line.contains("tools/list") && line.contains(" ok")).count()
+            >= 2
+    });
+    call(&mut terminal, "echo", "again");
+    terminal.wait_for(&["echo", "ok"]);
+    terminal.wait_for(&["hang", "unanswered"]);
+    terminal.quit();
+    assert_eq!(sandbox.recording().events("spawn").len(), 2);
+}
+
+#[test]
+fn escapes_from_a_server_never_reach_the_terminal() {
+    let sandbox = Sandbox::new();
+    let mut terminal = connect_to_demo(&sandbox);
+    call(&mut terminal, "noisy", "");
+    terminal.wait_for(&[r"\u001b]0;gotcha\u0007"]);
+    terminal.wait_for(&[r"\u001b[1mloud"]);
+    terminal.press("3");
+    terminal.wait_for(&["Capabilities"]);
+    terminal.wait_for(&[r"\u001b[33mwarning"]);
+    let raw = terminal.quit().raw;
+    for escape in ["\x1b]0;gotcha", "\x07", "\x1b[1mloud", "\x1b[33mwarning"] {
+        assert!(!raw.contains(escape), "{escape:?} got through");
+    }
+}
+
+#[test]
+fn a_damaged_or_torn_line_costs_only_itself() {
+    let lines = [
+        r#"{"mcptick":1,"mode":"client","transport":"stdio","command":["server"]}"#,
+        r#"{"t":1000,"from":"client","msg":{"jsonrpc":"2.0","id":1,"method":"tools/list"}}"#,
+        r#"{"t":2000,"from":"ser@#!"#,
+        r#"{"t":3000,"from":"server","msg":{"jsonrpc":"2.0","id":1,"result":{"tools":[]}}}"#,
+        r#"{"t":4000,"from":"client","msg":{"jsonr"#,
+    ];
+    let sandbox = Sandbox::new();
+    sandbox.write("torn.jsonl", lines.join("\n"));
+    let mut terminal = sandbox.start_on_terminal("open torn.jsonl");
+    terminal.wait_for(&["tools/list", "ok"]);
+    terminal.wait_for(&["line 3", "damaged"]);
+    terminal.wait_for(&["line 5", "torn"]);
+    assert_mentions(&terminal.quit().screen, &["2 damaged lines", "3, 5"]);
+}

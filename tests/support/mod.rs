@@ -1,0 +1,46 @@
+//! Runs the real binary in a scratch home, and reads what it leaves there.
+
+mod process;
+mod recording;
+mod sandbox;
+mod server;
+mod terminal;
+
+use std::time::{Duration, Instant};
+
+pub(crate) use self::process::Outcome;
+pub(crate) use self::recording::Recording;
+pub(crate) use self::sandbox::Sandbox;
+pub(crate) use self::server::Server;
+pub(crate) use self::terminal::Terminal;
+
+const MCPTICK: &str = env!("CARGO_BIN_EXE_mcptick");
+
+/// Only a failing test waits this long, so it can be generous to a loaded machine.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Polls until `attempt` succeeds, or panics with its last complaint.
+#[track_caller]
+fn eventually<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
+    let started = Instant::now();
+    loop {
+        match attempt() {
+            Ok(value) => return value,
+            Err(complaint) => assert!(started.elapsed() < PATIENCE, "gave up: {complaint}"),
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// The first word of a line that is a duration.
+pub(crate) fn duration_in(line: &str) -> Option<Duration> {
+    let mut words = line.split_whitespace().filter(|word| word.ends_with('s'));
+    words.find_map(|word| humantime::parse_duration(word).ok())
+}
+
+#[track_caller]
+pub(crate) fn assert_mentions(text: &str, phrases: &[&str]) {
+    for phrase in phrases {
+        assert!(text.contains(phrase), "{phrase:?} is missing from:\n{text}");
+    }
+}

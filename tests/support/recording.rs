@@ -1,0 +1,84 @@
+//! Reads a recording as any script would, without mcptick's own reader.
+
+use std::fmt;
+use std::path::Path;
+
+use serde_json::Value;
+
+pub(crate) struct Recording {
+    text: String,
+    lines: Vec<Value>,
+}
+
+impl Recording {
+    pub(crate) fn read(path: &Path) -> Self {
+        let mut bytes = std::fs::read(path).unwrap();
+        // The last line of a live recording may be half written.
+        bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+        let text = String::from_utf8(bytes).unwrap();
+        let lines = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        Self { text, lines }
+    }
+
+    pub(crate) fn header(&self) -> &Value {
+        &self.lines[0]
+    }
+
+    /// The lines whose `event` is `name`.
+    pub(crate) fn events(&self, name: &str) -> Vec<&Value> {
+        self.lines.iter().filter(|line| line["event"] == name).collect()
+    }
+
+    /// What `from` wrote that is no JSON.
+    pub(crate) fn texts(&self, from: &str) -> Vec<&str> {
+        self.written_by(from).filter_map(|line| line["text"].as_str()).collect()
+    }
+
+    /// The client's requests or notifications with this method.
+    pub(crate) fn sent(&self, method: &str) -> Vec<&Value> {
+        self.messages("client").filter(|message| message["method"] == method).collect()
+    }
+
+    pub(crate) fn messages(&self, from: &str) -> impl Iterator<Item = &Value> {
+        self.written_by(from).filter_map(|line| line.get("msg"))
+    }
+
+    pub(crate) fn has_progress(&self) -> bool {
+        self.messages("server").any(|message| message["method"] == "notifications/progress")
+    }
+
+    /// The only `tools/call`.
+    #[track_caller]
+    pub(crate) fn call(&self) -> &Value {
+        let calls = self.sent("tools/call");
+        assert_eq!(calls.len(), 1, "{self}");
+        calls[0]
+    }
+
+    /// The revision that the call was made in: its own, or else the one `initialize` settled on.
+    #[track_caller]
+    pub(crate) fn revision(&self) -> &str {
+        let modern = &self.call()["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"];
+        let legacy = self.messages("server").map(|message| &message["result"]["protocolVersion"]);
+        modern.as_str().or_else(|| legacy.filter_map(Value::as_str).last()).unwrap()
+    }
+
+    /// Checks that the call was cancelled once, and that nothing else was.
+    #[track_caller]
+    pub(crate) fn assert_call_was_cancelled(&self) {
+        let cancels = self.sent("notifications/cancelled");
+        let ids: Vec<_> = cancels.iter().map(|cancel| &cancel["params"]["requestId"]).collect();
+        assert_eq!(ids, [&self.call()["id"]], "{self}");
+    }
+
+    fn written_by(&self, from: &str) -> impl Iterator<Item = &Value> {
+        self.lines.iter().filter(move |line| line["from"] == from)
+    }
+}
+
+/// The file's exact text.
+impl fmt::Display for Recording {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}

@@ -1,0 +1,95 @@
+//! A scratch directory that is home, data directory and working directory in one.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::process::Signal;
+use tempfile::TempDir;
+
+use super::process::{self, Running};
+use super::{MCPTICK, Outcome, Recording, Terminal, eventually};
+
+/// Its methods take mcptick's arguments as one line, quoted as for a shell.
+pub(crate) struct Sandbox(TempDir);
+
+impl Sandbox {
+    pub(crate) fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub(crate) fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// Runs mcptick to its end, and checks that no process outlives it.
+    #[track_caller]
+    pub(crate) fn run(&self, line: &str) -> Outcome {
+        self.start(line).finish()
+    }
+
+    pub(crate) fn start(&self, line: &str) -> Running<'_> {
+        Running::start(self, self.command(line))
+    }
+
+    pub(crate) fn start_on_terminal(&self, line: &str) -> Terminal<'_> {
+        Terminal::start(self, &self.command(line))
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(MCPTICK);
+        command.args(shlex::split(line).unwrap()).current_dir(self.0.path()).env_clear();
+        command.env("HOME", self.0.path()).env("MCPTICK_HOME", self.path("data"));
+        command.env("PATH", std::env::var_os("PATH").unwrap()).env("TERM", "xterm-256color");
+        command
+    }
+
+    /// The recordings in the data directory.
+    pub(crate) fn recordings(&self) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.path("data/recordings")).into_iter().flatten();
+        entries.map(|entry| entry.unwrap().path()).collect()
+    }
+
+    /// The only recording in the data directory.
+    #[track_caller]
+    pub(crate) fn recording(&self) -> Recording {
+        let paths = self.recordings();
+        assert_eq!(paths.len(), 1, "{paths:?}");
+        Recording::read(&paths[0])
+    }
+
+    /// Waits until the session in progress has got somewhere.
+    #[track_caller]
+    pub(crate) fn wait_for_recording(&self, condition: impl Fn(&Recording) -> bool) {
+        eventually(|| {
+            let recording = Recording::read(self.recordings().first().ok_or("no recording")?);
+            condition(&recording).then_some(()).ok_or_else(|| recording.to_string())
+        });
+    }
+
+    /// The live processes that were started here. They inherit the working directory, so this finds
+    /// them whatever became of their parent or group, and never counts a zombie.
+    pub(crate) fn processes(&self) -> Vec<u32> {
+        process::working_in(&self.0.path().canonicalize().unwrap())
+    }
+
+    #[track_caller]
+    pub(super) fn assert_no_process_is_left(&self) {
+        // SIGKILL takes effect a moment after it is sent.
+        eventually(|| match self.processes().as_slice() {
+            [] => Ok(()),
+            left => Err(format!("processes {left:?} outlive mcptick")),
+        });
+    }
+}
+
+/// Not even a failing test leaves processes behind.
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        self.processes().into_iter().for_each(|pid| _ = process::signal(pid, Signal::KILL));
+    }
+}
