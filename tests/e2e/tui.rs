@@ -113,7 +113,8 @@ fn a_crash_keeps_the_history_and_one_key_restarts() {
     terminal.wait_for(&["echo", "ok"]);
     terminal.wait_for(&["hang", "unanswered"]);
     terminal.quit();
-    assert_eq!(sandbox.recording().events("spawn").len(), 2);
+    let recording = sandbox.recording();
+    assert_eq!(recording.events("spawn").len(), 2, "{recording}");
 }
 
 #[test]
