@@ -42,8 +42,7 @@ async fn run() -> Result<(), Box<dyn Error>> {
 
 async fn follow(mut call: Call) -> Result<(), CallError> {
     while let Some(progress) = call.progress().await {
-        // The message is the server's text, which may hold terminal escapes.
-        eprintln!("progress: {}", progress.to_string().escape_debug());
+        eprintln!("progress: {progress}");
     }
     let outcome = call.reply().await;
     if let Err(CallError::TimedOut(_)) = outcome

@@ -8,6 +8,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
 
+use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};
 use rustix::process::{Pid, Signal};
 use tokio::signal::unix::{self, SignalKind};
 
@@ -56,6 +57,8 @@ pub(crate) fn signal_name(number: i32) -> String {
     name.to_owned()
 }
 
+pub(crate) type Child = Box<dyn ChildWrapper>;
+
 /// A child and all that it starts. Dropping the group kills what is left of it.
 pub(crate) struct ProcessGroup(Option<Pid>);
 
@@ -63,10 +66,9 @@ impl ProcessGroup {
     pub(crate) const TERMINATE: i32 = Signal::TERM.as_raw();
     pub(crate) const KILL: i32 = Signal::KILL.as_raw();
 
-    pub(crate) fn spawn(
-        command: &mut tokio::process::Command,
-    ) -> io::Result<(tokio::process::Child, Self)> {
-        let child = command.process_group(0).spawn()?;
+    pub(crate) fn spawn(command: tokio::process::Command) -> io::Result<(Child, Self)> {
+        // A session of its own also takes /dev/tty away, through which it could draw on our screen.
+        let child = CommandWrap::from(command).wrap(ProcessSession).spawn()?.into_inner();
         let leader = child.id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
         Ok((child, Self(leader)))
     }

@@ -1,5 +1,7 @@
 //! `mcptick call`
 
+use std::time::Duration;
+
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -7,7 +9,7 @@ use super::failure::{Failure, code};
 use super::one_shot::{self, Run};
 use super::target::{TargetArgs, key_value};
 use super::{json_input, output};
-use crate::client::{ListKind, Reply, Request};
+use crate::client::{CallError, ListKind, Reply, Request};
 use crate::schema::Schema;
 use crate::text;
 use crate::wire::{Json, Members};
@@ -34,7 +36,7 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
     one_shot::run(&args.target, async |run| {
         // The list is fetched only when needed, so that a plain call is the server's first work.
         let is_ambiguous = args.arg.iter().any(|(_, value)| Json::parse(value).is_ok());
-        let tools = if is_ambiguous { list_tools(run).await } else { None };
+        let tools = if is_ambiguous { tools_for_typing(run).await? } else { None };
         let tool = tools
             .iter()
             .flatten()
@@ -44,29 +46,49 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
 
         let failure = match run.send(&format!("tools/call {}", args.tool), request).await {
             Ok(reply) => {
-                if args.json {
-                    output::json(reply.json())
-                } else {
-                    output::text(&readable(&reply))
-                }?;
+                match args.json {
+                    true => output::json(reply.json()).await?,
+                    false => output::text(&readable(&reply)).await?,
+                }
                 if !reply.is_tool_error() {
                     return Ok(());
                 }
                 Failure::new(code::REFUSED, "the tool reported an error")
             }
-            Err(error) => one_shot::print_error(error, args.json),
+            Err(error) => one_shot::print_error(error, args.json).await,
         };
         if failure.code != code::REFUSED {
             return Err(failure);
         }
-        let tools = if is_ambiguous { tools } else { list_tools(run).await };
+        let tools = if is_ambiguous { tools } else { tools_for_advice(run).await };
         Err(tools.and_then(|tools| unknown_tool(&args.tool, &tools)).unwrap_or(failure))
     })
     .await
 }
 
-async fn list_tools(run: &Run) -> Option<Vec<Reply>> {
-    run.list(ListKind::Tools).await.ok().map(|listing| listing.items)
+async fn tools_for_typing(run: &Run) -> Result<Option<Vec<Reply>>, Failure> {
+    match run.list(ListKind::Tools).await {
+        Ok(listing) => Ok(Some(listing.items)),
+        Err(CallError::Rpc(error)) => {
+            output::note(&format!(
+                "tools/list failed with {error}, so each --arg that can be JSON is JSON"
+            ));
+            Ok(None)
+        }
+        Err(error) => {
+            let Failure { code, message } = error.into();
+            Err(Failure::new(
+                code,
+                format!("tools/list, which --arg needs and --args doesn't: {message}"),
+            ))
+        }
+    }
+}
+
+/// A suggestion is not worth a long wait for the error that it goes with.
+async fn tools_for_advice(run: &Run) -> Option<Vec<Reply>> {
+    let listing = tokio::time::timeout(Duration::from_secs(3), run.list(ListKind::Tools)).await;
+    Some(listing.ok()?.ok()?.items)
 }
 
 /// Lays each `--arg` over `--args`, typed by the tool's schema.

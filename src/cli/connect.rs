@@ -2,9 +2,10 @@
 
 use super::failure::Failure;
 use super::target::{SessionArgs, TargetArgs};
-use super::{open, output};
+use super::{open, output, timer};
 use crate::client::{Command, Log, Target};
 use crate::demo::{self, Cue};
+use crate::platform::StopSignals;
 use crate::recording::{Destination, Reader};
 use crate::tui::{self, Operator};
 
@@ -47,9 +48,15 @@ async fn operate(target: Target, args: &SessionArgs, opening: Vec<Cue>) -> Resul
         .map_err(|error| Failure::usage(format!("cannot read the recording: {error}")))?;
     let operator =
         Operator { target, options: args.options(), log: Log::new(recorder.clone()), opening };
-    let farewell = tui::run(reader, Some(operator)).await;
+    let farewell = tui::run(reader, Some(operator)).await?;
+    let mut signals = StopSignals::listen()?;
+    let shutdown = async { farewell.shutdown?.await.ok()? };
+    let failure = tokio::select! {
+        failure = timer::show(timer::SHUTTING_DOWN, shutdown) => failure,
+        () = signals.next() => return Err(Failure::impatience()),
+    };
     recorder.finish();
-    if let Some(failure) = farewell?.failure {
+    if let Some(failure) = failure {
         return Err(failure.into());
     }
     if let Some(problem) = recorder.failure() {
@@ -58,5 +65,5 @@ async fn operate(target: Target, args: &SessionArgs, opening: Vec<Cue>) -> Resul
     if let Some(path) = recorder.path() {
         output::note(&format!("recorded; play it back with: {}", open::command_for(path)));
     }
-    Ok(())
+    open::conclude(farewell.was_interrupted)
 }

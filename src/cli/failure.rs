@@ -33,6 +33,11 @@ impl Failure {
         Self::new(code::USAGE, message)
     }
 
+    /// A signal during shutdown ends the runtime, and that kills the server.
+    pub(super) fn impatience() -> Self {
+        Self::new(code::INTERRUPTED, "interrupted while stopping the server, so it was killed")
+    }
+
     pub(super) fn report(self) -> ExitCode {
         if !self.message.is_empty() {
             output::note(&self.message);

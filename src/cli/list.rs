@@ -36,15 +36,17 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
         Kind::Prompts => ListKind::Prompts,
     };
     one_shot::run(&args.target, async |run| {
-        let listing =
-            run.list(kind).await.map_err(|error| one_shot::print_error(error, args.json))?;
+        let listing = match run.list(kind).await {
+            Ok(listing) => listing,
+            Err(error) => return Err(one_shot::print_error(error, args.json).await),
+        };
         if args.json {
             let items: Vec<_> = listing.items.iter().map(Reply::json).collect();
-            output::json(&format!("{{\"{}\":[{}]}}", kind.key(), items.join(",")))?;
+            output::json(&format!("{{\"{}\":[{}]}}", kind.key(), items.join(","))).await?;
         } else if listing.items.is_empty() {
             output::note(&format!("the server's answer to {} is empty", kind.method()));
         } else {
-            output::text(&table(&listing.items))?;
+            output::text(&table(&listing.items)).await?;
         }
         let endless = "the list may be incomplete: the server's nextCursor repeats or never ends";
         listing.is_complete.then_some(()).ok_or(Failure::new(code::REFUSED, endless))

@@ -11,6 +11,7 @@ mod open;
 mod output;
 mod request;
 mod target;
+mod timer;
 
 use std::process::ExitCode;
 
@@ -57,7 +58,12 @@ pub fn main() -> ExitCode {
         .enable_all()
         .build()
         .map_err(Failure::from)
-        .and_then(|runtime| runtime.block_on(run(command)));
+        .and_then(|runtime| {
+            let result = runtime.block_on(run(command));
+            // A write to a stalled pipe may still be blocked, and must not keep us alive.
+            runtime.shutdown_background();
+            result
+        });
     result.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }
 

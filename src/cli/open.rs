@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal as _};
 use std::path::{Path, PathBuf};
 
-use super::failure::Failure;
+use super::failure::{Failure, code};
 use super::output;
 use crate::recording::Reader;
 use crate::{text, tui};
@@ -30,14 +30,19 @@ pub(super) async fn run(Args { file }: Args) -> Result<(), Failure> {
     let reader = reader.map_err(|error| Failure::usage(format!("cannot open {name}: {error}")))?;
     require_terminal("open", "a recording is JSON Lines, so `jq` reads it too")?;
 
-    let damaged = tui::run(reader, None).await?.damaged_lines;
+    let farewell = tui::run(reader, None).await?;
+    let damaged = farewell.damaged_lines;
     if !damaged.is_empty() {
         let named: Vec<_> = damaged.iter().take(NAMED_LINES).map(u32::to_string).collect();
         let more = if damaged.len() > NAMED_LINES { ", …" } else { "" };
         let count = text::count(damaged.len(), "damaged line");
         output::note(&format!("skipped {count} of {name}: {}{more}", named.join(", ")));
     }
-    Ok(())
+    conclude(farewell.was_interrupted)
+}
+
+pub(super) fn conclude(was_interrupted: bool) -> Result<(), Failure> {
+    if was_interrupted { Err(Failure::new(code::INTERRUPTED, "")) } else { Ok(()) }
 }
 
 pub(super) fn require_terminal(command: &str, alternative: &str) -> Result<(), Failure> {

@@ -6,13 +6,13 @@ use super::failure::Failure;
 use crate::text;
 
 /// Prints text for people.
-pub(super) fn text(text: &str) -> Result<(), Failure> {
-    write_line(&text::escape_block(text.strip_suffix('\n').unwrap_or(text)))
+pub(super) async fn text(text: &str) -> Result<(), Failure> {
+    write_line(text::escape_block(text.strip_suffix('\n').unwrap_or(text))).await
 }
 
 /// Prints JSON as it was written. Only for a terminal are control characters in it escaped.
-pub(super) fn json(json: &str) -> Result<(), Failure> {
-    if io::stdout().is_terminal() { text(json) } else { write_line(json) }
+pub(super) async fn json(json: &str) -> Result<(), Failure> {
+    if io::stdout().is_terminal() { text(json).await } else { write_line(json.to_owned()).await }
 }
 
 /// Tells the user something that is no result.
@@ -20,9 +20,10 @@ pub(super) fn note(message: &str) {
     _ = writeln!(io::stderr(), "mcptick: {}", text::escape_block(message));
 }
 
-fn write_line(line: &str) -> Result<(), Failure> {
-    let mut stdout = io::stdout().lock();
-    match writeln!(stdout, "{line}").and_then(|()| stdout.flush()) {
+/// Writes on another thread, so that a stalled reader cannot keep signals from being heard.
+async fn write_line(line: String) -> Result<(), Failure> {
+    let write = move || writeln!(io::stdout(), "{line}").and_then(|()| io::stdout().flush());
+    match tokio::task::spawn_blocking(write).await.map_err(io::Error::from).flatten() {
         // The reader has all that it wanted, as `head` does.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => {

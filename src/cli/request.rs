@@ -24,13 +24,13 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
     let params = json_input::object("--params", args.params.as_deref())?;
     let request = Request::with_params(&args.method, &params).map_err(Failure::usage)?;
     one_shot::run(&args.target, async |run| {
-        let reply = run
-            .send(&args.method, request)
-            .await
-            .map_err(|error| one_shot::print_error(error, args.json))?;
+        let reply = match run.send(&args.method, request).await {
+            Ok(reply) => reply,
+            Err(error) => return Err(one_shot::print_error(error, args.json).await),
+        };
         match Json::parse(reply.json()) {
-            Ok(json) if !args.json => output::text(&json.pretty())?,
-            _ => output::json(reply.json())?,
+            Ok(json) if !args.json => output::text(&json.pretty()).await?,
+            _ => output::json(reply.json()).await?,
         }
         if reply.is_tool_error() {
             Err(Failure::new(code::REFUSED, "the tool reported an error"))

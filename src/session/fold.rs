@@ -83,6 +83,10 @@ impl Session {
         self.frames.push(Frame {
             micros: t.as_micros().try_into().unwrap_or(u64::MAX),
             location,
+            size: match event.map(|event| &event.body) {
+                Some(Body::Payload(payload)) => payload.bytes.len().try_into().unwrap_or(u32::MAX),
+                _ => 0,
+            },
             from: event.map_or(Source::Recorder, |event| event.from),
             kind: filed.kind,
             exchange: filed.exchange,

@@ -55,6 +55,8 @@ pub(crate) struct Session {
 pub(crate) struct Frame {
     micros: u64,
     pub(crate) location: Location,
+    /// The length of its payload.
+    pub(crate) size: u32,
     pub(crate) from: Source,
     pub(crate) kind: FrameKind,
     /// The exchange that it belongs to; for a batch, that of its first message.

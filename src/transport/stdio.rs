@@ -7,14 +7,14 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, ChildStdin};
+use tokio::process::ChildStdin;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{BACKLOG, Dial, Incoming, Link, Opened};
-use crate::platform::{self, ProcessGroup};
+use crate::platform::{self, Child, ProcessGroup};
 use crate::recording::{Exit, Marker, Recorder, Source};
 use crate::wire::{LineSplitter, MAX_MESSAGE};
 
@@ -120,8 +120,7 @@ impl Dial for Command {
         if let Some(cwd) = &self.cwd {
             command.current_dir(cwd);
         }
-        let (child, group) =
-            ProcessGroup::spawn(&mut command).map_err(|error| self.explain(&error))?;
+        let (child, group) = ProcessGroup::spawn(command).map_err(|error| self.explain(&error))?;
         recorder.record(Source::Server, Marker::Spawn { pid: child.id() });
 
         let (reports, incoming) = mpsc::channel(BACKLOG);
@@ -157,7 +156,8 @@ struct Supervisor {
 
 impl Supervisor {
     async fn run(mut self, outgoing: mpsc::UnboundedReceiver<String>) {
-        let pipes = (self.child.stdin.take(), self.child.stdout.take(), self.child.stderr.take());
+        let pipes =
+            (self.child.stdin().take(), self.child.stdout().take(), self.child.stderr().take());
         let (Some(stdin), Some(stdout), Some(stderr)) = pipes else { return };
         let mut feeder =
             Feeder { stdin, outgoing, reports: self.reports.clone(), unconfirmed: None };

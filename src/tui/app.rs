@@ -82,8 +82,7 @@ impl App {
         match input {
             Input::Terminal(event) => self.with_scene(|ui, scene| ui.on_terminal(event, scene)),
             Input::Operator(report) => self.ui.on_report(report),
-            Input::Grew => {}
-            Input::Stop => self.ui.wants_to_quit = true,
+            Input::Grew | Input::Stop => {}
         }
     }
 
@@ -99,7 +98,11 @@ impl App {
                 Duration::from_millis((unit - scene.end.now.subsec_millis() % unit).into())
             };
             match scene.state {
-                _ if ui.playback.is_playing => Some(Duration::from_millis(40)),
+                _ if ui.playback.is_playing
+                    || (ui.tab == Tab::Timeline && ui.detail.is_loading()) =>
+                {
+                    Some(Duration::from_millis(40))
+                }
                 Some(State::Live) if in_flight::has_timers(&scene.view) => Some(until_next(100)),
                 Some(State::Live) => Some(until_next(1000)),
                 _ => None,

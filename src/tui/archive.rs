@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use super::theme::Role;
 use crate::recording::{Body, Event, Marker, Payload, Source, Store};
 use crate::session::{Cursor, EventIx, Frame, FrameKind, Session};
-use crate::wire::{Answer, Json, Message};
+use crate::wire::{Answer, Json, Message, Progress};
 use crate::{platform, text};
 
 /// More than the widest screen shows of one line.
@@ -21,8 +21,6 @@ pub(super) struct Summary {
     pub(super) title: String,
     /// What it says, if it has a payload.
     pub(super) excerpt: String,
-    /// The length of its payload.
-    pub(super) size: u64,
 }
 
 pub(super) struct Archive {
@@ -33,6 +31,10 @@ pub(super) struct Archive {
 impl Archive {
     pub(super) fn new(store: Store) -> Self {
         Self { store, summaries: RefCell::default() }
+    }
+
+    pub(super) fn store(&self) -> &Store {
+        &self.store
     }
 
     /// The event's line in the recording.
@@ -46,7 +48,11 @@ impl Archive {
     }
 
     pub(super) fn searchable_text(&self, session: &Session, event: EventIx) -> String {
-        self.text(session.frame(event)).unwrap_or_else(|| self.summary(session, event).title)
+        let frame = session.frame(event);
+        let is_message = frame.exchange.is_some()
+            && matches!(frame.kind, FrameKind::Request | FrameKind::Response);
+        let title = if is_message { String::new() } else { self.summary(session, event).title };
+        format!("{title} {}", self.text(frame).unwrap_or_default())
     }
 
     /// Applies `read` to the result that an event carries.
@@ -93,12 +99,7 @@ impl Archive {
         };
         let excerpt = text::decode(&said[..said.len().min(4 * LINE_LIMIT)]);
         let one_line = |text: &str| text::escape(&text::shorten(text, LINE_LIMIT)).into_owned();
-        Summary {
-            role,
-            title: one_line(&title),
-            excerpt: one_line(&excerpt),
-            size: said.len() as u64,
-        }
+        Summary { role, title: one_line(&title), excerpt: one_line(&excerpt) }
     }
 }
 
@@ -122,20 +123,18 @@ fn describe_notification(method: &str, payload: &Payload) -> (Role, String) {
         Message::Notification { params, .. } => params,
         _ => None,
     });
-    let keys = [
-        "level",
-        "data",
-        "uri",
-        "requestId",
-        "reason",
-        "progress",
-        "status",
-        "statusMessage",
-        "message",
-    ];
-    let facts = params.into_iter().flat_map(|params| params.pick(keys)).flatten();
-    let facts = facts.map(|fact| fact.string().map_or_else(|| fact.compact(), Into::into));
-    (Role::Text, std::iter::once(method.to_owned()).chain(facts).collect::<Vec<_>>().join("  "))
+    let told = match (method, params) {
+        (_, None) => Vec::new(),
+        ("notifications/progress", Some(params)) => {
+            Progress::of(params).map(|(_, progress)| progress.to_string()).into_iter().collect()
+        }
+        (_, Some(params)) => {
+            let facts = params.pick(["level", "data", "uri", "reason", "status", "statusMessage"]);
+            let spell = |fact: Json| fact.string().map_or_else(|| fact.compact(), Into::into);
+            facts.into_iter().flatten().map(spell).collect()
+        }
+    };
+    (Role::Text, [vec![method.to_owned()], told].concat().join("  "))
 }
 
 fn describe_marker(from: Source, marker: &Marker, was_told_to_stop: bool) -> (Role, String) {

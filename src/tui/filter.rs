@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::archive::Archive;
+use super::widgets;
 use crate::recording::Source;
 use crate::session::{EventIx, FrameKind, Outcome, Row, RowKind, View};
 use crate::text;
@@ -125,7 +126,9 @@ impl Test {
                 let status = status().filter(|_| row.kind != RowKind::Event);
                 in_event(row.event)
                     || status.is_some_and(|it| {
-                        it.outcome.name() == part || it.answer.is_some_and(in_event)
+                        it.outcome.name().contains(part)
+                            || widgets::lateness(&it).is_some_and(|late| late.contains(part))
+                            || it.answer.is_some_and(in_event)
                     })
             }
         }

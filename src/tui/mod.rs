@@ -19,8 +19,10 @@ mod theme;
 mod widgets;
 
 use std::io;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
+
+use tokio::task::JoinHandle;
 
 pub(crate) use operator::Operator;
 pub(crate) use terminal::is_available;
@@ -41,10 +43,11 @@ enum Input {
 }
 
 /// How the interface ended.
-#[derive(Default)]
 pub(crate) struct Farewell {
-    /// Why the server was never reached.
-    pub(crate) failure: Option<ConnectError>,
+    /// By a signal or the loss of the terminal, not by the user's `q`.
+    pub(crate) was_interrupted: bool,
+    /// The server's shutdown, which ends with the reason if the server was never reached.
+    pub(crate) shutdown: Option<JoinHandle<Option<ConnectError>>>,
     /// The numbers of the lines that could not be read.
     pub(crate) damaged_lines: Vec<u32>,
 }
@@ -54,7 +57,7 @@ pub(crate) async fn run(reader: Reader, operator: Option<Operator>) -> io::Resul
     let (inbox, inputs) = mpsc::channel();
     let mut signals = StopSignals::listen()?;
     let feed = Feed::start(reader, inbox.clone());
-    let (remote, operating) = operator.map(|operator| operator.start(inbox.clone())).unzip();
+    let (remote, shutdown) = operator.map(|operator| operator.start(inbox.clone())).unzip();
     let app = App::new(feed.clone(), remote)?;
 
     let stop = inbox.clone();
@@ -65,34 +68,25 @@ pub(crate) async fn run(reader: Reader, operator: Option<Operator>) -> io::Resul
     // Drawing and reading payloads block, and must not delay a deadline.
     let shown = tokio::task::spawn_blocking(move || {
         let mut terminal = terminal::Guard::enter(inbox)?;
-        event_loop(app, &mut terminal, &inputs)
+        io::Result::Ok(event_loop(app, &mut terminal, &inputs))
     });
-    let shown = shown.await;
-    // The app is gone now, which tells the operator to shut the server down.
-    let failure = match operating {
-        Some(operating) => operating.await?,
-        None => None,
-    };
-    shown??;
-    Ok(Farewell { failure, damaged_lines: feed.damaged_lines() })
+    // Dropping the app tells the operator to shut the server down.
+    let was_interrupted = !shown.await??;
+    Ok(Farewell { was_interrupted, shutdown, damaged_lines: feed.damaged_lines() })
 }
 
-/// Drains the queue, then draws, so a burst of input costs one frame.
-fn event_loop(
-    mut app: App,
-    terminal: &mut terminal::Guard,
-    inputs: &Receiver<Input>,
-) -> io::Result<()> {
+/// Drains the queue, then draws, so a burst of input costs one frame. Says whether the user quit.
+fn event_loop(mut app: App, terminal: &mut terminal::Guard, inputs: &Receiver<Input>) -> bool {
     let mut last_frame = Instant::now();
-    while !app.ui.wants_to_quit {
-        terminal.draw(|frame| app.draw(frame))?;
-        let first = match inputs.recv_timeout(app.next_tick().unwrap_or(Duration::MAX)) {
-            Ok(input) => Some(input),
-            Err(RecvTimeoutError::Timeout) => None,
-            Err(RecvTimeoutError::Disconnected) => break,
-        };
+    while !app.ui.wants_to_quit && terminal.draw(|frame| app.draw(frame)).is_ok() {
+        let first = inputs.recv_timeout(app.next_tick().unwrap_or(Duration::MAX)).ok();
         app.advance(std::mem::replace(&mut last_frame, Instant::now()).elapsed());
-        first.into_iter().chain(inputs.try_iter()).for_each(|input| app.handle(input));
+        for input in first.into_iter().chain(inputs.try_iter()) {
+            if let Input::Stop = input {
+                return false;
+            }
+            app.handle(input);
+        }
     }
-    Ok(())
+    app.ui.wants_to_quit
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::sync::CancellationToken;
 
 use super::Input;
 use crate::client::{Client, ConnectError, Deadline, ListKind, Log, Options, Request, Target};
@@ -48,16 +48,12 @@ pub(super) struct Remote {
     orders: mpsc::UnboundedSender<Order>,
     pub(super) link: Link,
     pub(super) default_deadline: Deadline,
-    _quit: DropGuard,
 }
 
 impl Remote {
-    pub(super) fn new(
-        default_deadline: Deadline,
-        quit: CancellationToken,
-    ) -> (Self, mpsc::UnboundedReceiver<Order>) {
+    pub(super) fn new(default_deadline: Deadline) -> (Self, mpsc::UnboundedReceiver<Order>) {
         let (orders, taken) = mpsc::unbounded_channel();
-        (Self { orders, link: Link::Connecting, default_deadline, _quit: quit.drop_guard() }, taken)
+        (Self { orders, link: Link::Connecting, default_deadline }, taken)
     }
 
     pub(super) fn order(&self, order: Order) {
@@ -69,7 +65,7 @@ impl Operator {
     /// The task ends when the server is gone, with the last error if it was never reached.
     pub(super) fn start(self, inbox: Sender<Input>) -> (Remote, JoinHandle<Option<ConnectError>>) {
         let quit = CancellationToken::new();
-        let (remote, orders) = Remote::new(self.options.deadline, quit.clone());
+        let (remote, orders) = Remote::new(self.options.deadline);
         (remote, tokio::spawn(Desk { operator: self, orders, inbox, quit }.run()))
     }
 }
@@ -109,7 +105,7 @@ impl Desk {
                     failure = Some(error);
                 }
             }
-            restart_or_quit(&mut self.orders).await;
+            restart_or_quit(&mut self.orders, &self.quit).await;
         }
         failure.filter(|_| !was_reached)
     }
@@ -121,7 +117,7 @@ impl Desk {
         tokio::pin!(connecting);
         tokio::select! {
             result = &mut connecting => return result,
-            () = restart_or_quit(&mut self.orders) => abort.cancel(),
+            () = restart_or_quit(&mut self.orders, &self.quit) => abort.cancel(),
         }
         connecting.await
     }
@@ -138,7 +134,11 @@ impl Desk {
                 order = self.orders.recv() => match order {
                     Some(Order::Send(request)) => self.report(Report::Sent(fire(client, request, None))),
                     Some(Order::Cancel(id)) => client.cancel(id),
-                    Some(Order::Restart) | None => return true,
+                    Some(Order::Restart) => return true,
+                    None => {
+                        self.quit.cancel();
+                        return true;
+                    }
                 },
                 () = sleep_until(next_cue.unwrap_or(ready)), if next_cue.is_some() => {
                     cues.next().into_iter().for_each(|cue| _ = fire(client, cue.request, cue.cancel_after));
@@ -154,8 +154,14 @@ impl Desk {
 }
 
 /// Waits for the only orders that make sense without a connection.
-async fn restart_or_quit(orders: &mut mpsc::UnboundedReceiver<Order>) {
-    while let Some(Order::Send(_) | Order::Cancel(_)) = orders.recv().await {}
+async fn restart_or_quit(orders: &mut mpsc::UnboundedReceiver<Order>, quit: &CancellationToken) {
+    loop {
+        match orders.recv().await {
+            Some(Order::Restart) => return,
+            Some(_) => {}
+            None => return quit.cancel(),
+        }
+    }
 }
 
 /// Sends a request and keeps it alive until it ends.

@@ -36,6 +36,19 @@ struct WrappedRow {
 }
 
 impl Pager {
+    /// Does the slow part of showing a document, which any thread can do.
+    pub(super) fn laid_out(document: Document, width: u16) -> Self {
+        let rows = wrap(document.text(), width.into());
+        Self { document, rows, width: width.into(), ..Self::default() }
+    }
+
+    /// Shows what [`Self::laid_out`] prepared, keeping the search.
+    pub(super) fn take_over(&mut self, prepared: Self) {
+        let query = std::mem::take(&mut self.query);
+        *self = Self { height: self.height, ..prepared };
+        self.search(&query);
+    }
+
     /// Shows another document from its start.
     pub(super) fn open(&mut self, document: Document) {
         self.top = None;

@@ -11,7 +11,6 @@ use proptest::prelude::*;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio_util::sync::CancellationToken;
 
 use super::keys::BINDINGS;
 use super::operator::{Link, Order, Remote, Report};
@@ -66,8 +65,7 @@ impl Screen {
         let feed = Feed::new(&reader);
         while feed.lock().read(&mut reader) {}
         let deadline = Deadline::after(Duration::from_secs(60));
-        let (remote, orders) =
-            is_client.then(|| Remote::new(deadline, CancellationToken::new())).unzip();
+        let (remote, orders) = is_client.then(|| Remote::new(deadline)).unzip();
         let terminal = Terminal::new(TestBackend::new(100, 28)).unwrap();
         Self { app: App::new(feed, remote).unwrap(), terminal, orders, _file: file }
     }

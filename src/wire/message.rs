@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use super::{Id, Json};
+use crate::text;
 
 /// One JSON-RPC message.
 #[derive(Debug)]
@@ -56,7 +57,7 @@ pub struct Progress {
     pub done: f64,
     /// The whole, if the server knows it.
     pub total: Option<f64>,
-    /// What the server is doing. This is a peer's text: escape it before printing it.
+    /// What the server is doing. `Display` escapes this text; here it is as it came.
     pub message: Option<String>,
 }
 
@@ -87,7 +88,7 @@ impl fmt::Display for Progress {
         if let Some(total) = self.total {
             write!(f, "/{}", rounded(total))?;
         }
-        self.message.iter().try_for_each(|message| write!(f, " {message}"))
+        self.message.iter().try_for_each(|message| write!(f, " {}", text::escape(message)))
     }
 }
 

@@ -39,7 +39,7 @@ fn a_signal_ends_the_tui_in_good_order() {
         let mut terminal = sandbox.start_on_terminal(&format!("connect {server}"));
         terminal.wait_for(&["tools/list", "pending"]);
         terminal.signal(signal);
-        terminal.finish(0);
+        terminal.finish(130);
         let recording = sandbox.recording();
         assert_eq!(recording.sent("notifications/cancelled").len(), 1, "{recording}");
         assert_eq!(recording.events("end").len(), 1, "{recording}");
@@ -60,4 +60,14 @@ fn json_on_a_terminal_has_its_control_characters_escaped() {
     let sandbox = Sandbox::new();
     let transcript = sandbox.start_on_terminal(&format!("call t --json {server}")).finish(0);
     assert_mentions(&transcript.screen, &[r#"{"text":"\u009b2J"}"#]);
+}
+
+#[test]
+fn a_server_cannot_reach_the_terminal_behind_our_back() {
+    let server = Server::sh(
+        r"(printf '\033]2;%s\007' gotcha >/dev/tty); greet; receive; answer '{}'; drain",
+    );
+    let sandbox = Sandbox::new();
+    let transcript = sandbox.start_on_terminal(&format!("call t {server}")).finish(0);
+    assert!(!transcript.raw.contains("gotcha"), "{:?}", transcript.raw);
 }

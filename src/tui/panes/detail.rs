@@ -1,5 +1,7 @@
 //! The detail pane: the selected row's request, response and timing.
 
+use std::thread::JoinHandle;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -18,6 +20,8 @@ use crate::tui::widgets::draw_pager;
 /// From this width on, the timing has room beside the message.
 const WIDE: u16 = 130;
 const TIMING_WIDTH: u16 = 58;
+/// From this size on, laying a message out could be felt as a pause.
+const LARGE: u32 = 256 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Part {
@@ -47,6 +51,8 @@ pub(in crate::tui) struct Detail {
     chosen: Option<Part>,
     part: Part,
     content: Option<Content>,
+    /// A large message that another thread is laying out.
+    loading: Option<JoinHandle<Pager>>,
 }
 
 impl Detail {
@@ -100,12 +106,36 @@ impl Detail {
                 (content, self.tabs(scene))
             }
         };
+        if let Some(loaded) = self.loading.take_if(|loading| loading.is_finished()) {
+            self.pager.take_over(loaded.join().unwrap_or_default());
+        }
         if self.content.replace(content) != Some(content) {
-            self.pager.open(document(content, scene));
+            self.open(content, area.width.saturating_sub(4), scene);
         } else if let Content::Timing(_) = content {
             self.pager.update(document(content, scene));
         }
         draw_pager(&mut self.pager, title, has_focus, area, buffer, theme);
+    }
+
+    pub(in crate::tui) fn is_loading(&self) -> bool {
+        self.loading.is_some()
+    }
+
+    fn open(&mut self, content: Content, width: u16, scene: &Scene) {
+        self.loading = None;
+        let Content::Event(event) = content else {
+            return self.pager.open(document(content, scene));
+        };
+        let frame = scene.view.session().frame(event);
+        if frame.size < LARGE {
+            return self.pager.open(document(content, scene));
+        }
+        self.pager
+            .open(Document::of_note(&format!("Laying out {}…", text::size(frame.size.into()))));
+        let (store, location) = (scene.archive.store().clone(), frame.location);
+        self.loading = Some(std::thread::spawn(move || {
+            Pager::laid_out(line_document(&store.line(location).unwrap_or_default()), width)
+        }));
     }
 
     fn tabs(&self, scene: &Scene) -> Line<'static> {
@@ -121,7 +151,9 @@ impl Detail {
 
 fn document(content: Content, scene: &Scene) -> Document {
     match content {
-        Content::Event(event) => event_document(event, scene),
+        Content::Event(event) => {
+            line_document(&scene.archive.line(scene.view.session().frame(event)))
+        }
         Content::Timing(exchange) => timing::document(exchange, scene),
         Content::Gap(event) => {
             Document::of_note(&timeline_rows::describe_gap(&scene.view.before(event)))
@@ -137,9 +169,8 @@ fn document(content: Content, scene: &Scene) -> Document {
 }
 
 /// An event's payload, or else its whole line.
-fn event_document(event: EventIx, scene: &Scene) -> Document {
-    let line = scene.archive.line(scene.view.session().frame(event));
-    let Some(Event { body: Body::Payload(payload), .. }) = Event::decode(&line) else {
+fn line_document(line: &[u8]) -> Document {
+    let Some(Event { body: Body::Payload(payload), .. }) = Event::decode(line) else {
         return Document::of_payload(line.trim_ascii());
     };
     let mut document = Document::of_payload(&payload.bytes);

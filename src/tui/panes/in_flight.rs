@@ -65,9 +65,13 @@ impl Panel {
     }
 
     fn after_exit(process: &Process, restart: &str, scene: &Scene) -> Self {
-        let stderr = scene.view.stderr().last().filter(|event| **event > process.spawned);
-        let last_words =
-            stderr.map(|event| scene.archive.summary(scene.view.session(), *event).excerpt);
+        // A traceback often ends with a line of dashes.
+        let stderr = scene.view.stderr().iter().rev().take_while(|event| **event > process.spawned);
+        let mut lines = stderr
+            .take(10)
+            .map(|event| scene.archive.summary(scene.view.session(), *event).excerpt);
+        let last_words = lines.find(|line| line.contains(char::is_alphanumeric));
+        let cause = if process.was_told_to_stop { "told to stop, " } else { "" };
         let orphans = match process.orphans.len() {
             0 => String::new(),
             count => format!(", orphaning {}", text::count(count, "request")),
@@ -75,7 +79,7 @@ impl Panel {
         Self {
             title: "Server down",
             role: Role::Error,
-            verdict: format!("it {}{orphans}{restart}", process.exit.unwrap_or_default()),
+            verdict: format!("{cause}it {}{orphans}{restart}", process.exit.unwrap_or_default()),
             exchanges: process.orphans.clone(),
             remarks: last_words
                 .map(|words| (Role::Text, format!("last stderr: {words}")))
@@ -224,7 +228,7 @@ impl Columns {
                 line.push_span(theme.span(role, "━".repeat(done)));
                 line.push_span(theme.span(Role::Border, "─".repeat(self.bar - done) + " "));
             }
-            line.push_span(theme.span(Role::Text, text::escape(&progress.to_string())));
+            line.push_span(theme.span(Role::Text, progress.to_string()));
         } else if exchange.from == Source::Server {
             line.push_span(theme.span(Role::Warning, "the client owes the answer"));
         }

@@ -138,6 +138,7 @@ impl Timeline {
         let (open, here) = (scene.view.open(), self.selected_exchange(scene));
         let next = open.iter().find(|ix| Some(**ix) > here).or(open.first())?;
         self.select(*next, scene);
+        self.is_parked = true;
         Some(())
     }
 
@@ -162,15 +163,14 @@ impl Timeline {
         self.catch_up(scene);
         let rows = self.rows(&scene.view);
         let selected = self.selected_position(rows);
-        let top = scroll_to(
-            if self.is_parked { self.top } else { usize::MAX },
-            selected,
-            rows.len(),
-            self.height,
-        );
+        let top = match self.is_parked {
+            true => scroll_to(self.top, selected, rows.len(), self.height),
+            // The call just sent stays selected, even once newer rows have pushed it out of view.
+            false => rows.len().saturating_sub(self.height),
+        };
         let visible: Vec<_> =
             (top..top + self.height).map_while(|position| rows.get(position)).collect();
-        timeline_rows::draw(&visible, selected.saturating_sub(top), area, buffer, scene);
+        timeline_rows::draw(&visible, selected.checked_sub(top), area, buffer, scene);
         self.top = top;
 
         if let Some(line) = area.rows().nth(1).filter(|_| visible.is_empty()) {

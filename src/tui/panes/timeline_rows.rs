@@ -56,7 +56,13 @@ impl Columns {
 }
 
 /// Draws a heading and then `rows`, of which the one at `selected` is marked.
-pub(super) fn draw(rows: &[Row], selected: usize, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+pub(super) fn draw(
+    rows: &[Row],
+    selected: Option<usize>,
+    area: Rect,
+    buffer: &mut Buffer,
+    scene: &Scene,
+) {
     let Scene { view, theme, .. } = scene;
     let time_of = |row: &Row| view.session().frame(row.event).t();
     let exchange_of = |row: &Row| match row.kind {
@@ -95,8 +101,9 @@ pub(super) fn draw(rows: &[Row], selected: usize, area: Rect, buffer: &mut Buffe
             (Source::Server, _) => '←',
             _ => '┊',
         };
-        let mut line =
-            Line::from(theme.span(Role::Accent, if position == selected { "▶" } else { " " }));
+        let mut line = Line::from(
+            theme.span(Role::Accent, if Some(position) == selected { "▶" } else { " " }),
+        );
         if row.kind == RowKind::Gap {
             let gap = describe_gap(&view.before(row.event));
             line.push_span(theme.span(Role::Dim, format!("{:time$}   ── {gap} ──", "")));
@@ -111,7 +118,7 @@ pub(super) fn draw(rows: &[Row], selected: usize, area: Rect, buffer: &mut Buffe
                 None => line.extend(event_spans(row.event, id, scene)),
             }
         }
-        if position == selected {
+        if Some(position) == selected {
             buffer.set_style(area, theme[Role::Selection]);
         }
         draw_line(&line, area, buffer);

@@ -50,12 +50,14 @@ pub(super) fn document(exchange: ExchangeIx, scene: &Scene) -> Document {
 
 fn describe(event: EventIx, scene: &Scene) -> (Role, String) {
     let session = scene.view.session();
-    let summary = scene.archive.summary(session, event);
-    let title = summary.title.trim_start_matches("notifications/");
-    match session.frame(event).kind {
-        FrameKind::Request | FrameKind::Response => {
-            (summary.role, format!("{title}, {}", text::size(summary.size)))
+    let frame = session.frame(event);
+    let size = text::size(frame.size.into());
+    match frame.kind {
+        FrameKind::Request => (Role::Text, format!("request, {size}")),
+        FrameKind::Response => (Role::Text, format!("response, {size}")),
+        _ => {
+            let summary = scene.archive.summary(session, event);
+            (summary.role, summary.title.trim_start_matches("notifications/").to_owned())
         }
-        _ => (summary.role, title.to_owned()),
     }
 }

@@ -72,3 +72,12 @@ fn a_dead_server_takes_no_calls_until_it_is_restarted() {
     screen.press("r").shows("The server is down; R restarts it").press("R");
     assert_eq!(screen.orders(), ["Restart"]);
 }
+
+#[test]
+fn the_view_goes_on_following_past_the_call_just_sent() {
+    let logs: String = (1..=40).map(|n| format!("\n9000 stderr text line-{n}")).collect();
+    let mut screen = Screen::connected(&format!("{SESSION}{logs}"));
+    screen.app.handle(Input::Operator(Report::Sent(4)));
+    screen.shows("line-40").press("x");
+    assert_eq!(screen.orders(), ["Cancel(4)"]);
+}

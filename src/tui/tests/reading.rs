@@ -64,6 +64,9 @@ fn each_kind_of_filter_term_selects_its_rows() {
         ("took:<50ms", "2"),
         ("needle", "3"),
         ("warming", "stderr"),
+        ("stderr", "stderr"),
+        ("unansw", "4"),
+        ("after cancel", "3"),
         ("method:call -outcome:late", "4"),
     ] {
         assert_eq!(ids(query), expected, "{query}");
