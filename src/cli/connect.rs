@@ -1,10 +1,10 @@
-//! `mcptick connect` and `mcptick demo`
+//! `mcptick connect`
 
 use super::failure::Failure;
 use super::target::{SessionArgs, TargetArgs};
 use super::{open, output};
-use crate::client::{Command, Log, Target};
-use crate::demo::{self, Cue};
+use crate::client::{Log, Target};
+use crate::demo::Cue;
 use crate::recording::{Destination, Reader};
 use crate::tui::{self, Operator};
 
@@ -14,34 +14,17 @@ pub(super) struct Args {
     target: TargetArgs,
 }
 
-#[derive(clap::Args)]
-pub(super) struct DemoArgs {
-    /// Only be the server, on stdin and stdout
-    #[arg(long, exclusive = true)]
-    serve: bool,
-    #[command(flatten)]
-    session: SessionArgs,
-}
-
 pub(super) async fn run(args: Args) -> Result<(), Failure> {
     let target = args.target.target()?;
     open::require_terminal("connect", "`mcptick list`, `call` and `request` work without one")?;
     operate(target, &args.target.session, Vec::new()).await
 }
 
-pub(super) async fn demo(args: DemoArgs) -> Result<(), Failure> {
-    if args.serve {
-        return match demo::serve().await? {
-            0 => Ok(()),
-            code => Err(Failure::new(code, "")),
-        };
-    }
-    open::require_terminal("demo", "try `mcptick list -- mcptick demo --serve`")?;
-    let server = Command::new(std::env::current_exe()?).args(["demo", "--serve"]);
-    operate(server.into(), &args.session, demo::opening()).await
-}
-
-async fn operate(target: Target, args: &SessionArgs, opening: Vec<Cue>) -> Result<(), Failure> {
+pub(super) async fn operate(
+    target: Target,
+    args: &SessionArgs,
+    opening: Vec<Cue>,
+) -> Result<(), Failure> {
     let recorder = args.recorder(&target, &Destination::Spool)?;
     let reader = Reader::of(&recorder)
         .map_err(|error| Failure::usage(format!("cannot read the recording: {error}")))?;

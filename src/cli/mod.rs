@@ -2,6 +2,7 @@
 
 mod call;
 mod connect;
+mod demo;
 mod failure;
 mod json_input;
 mod list;
@@ -36,7 +37,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Explore a built-in server that misbehaves on request
-    Demo(connect::DemoArgs),
+    Demo(demo::Args),
     /// Start a server and debug it by hand, on a live timeline
     Connect(connect::Args),
     /// Play a recording back, or follow it while it grows
@@ -63,7 +64,7 @@ pub fn main() -> ExitCode {
 
 async fn run(command: Command) -> Result<(), Failure> {
     match command {
-        Command::Demo(args) => connect::demo(args).await,
+        Command::Demo(args) => demo::run(args).await,
         Command::Connect(args) => connect::run(args).await,
         Command::Open(args) => open::run(args).await,
         Command::List(args) => list::run(args).await,

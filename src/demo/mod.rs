@@ -1,14 +1,28 @@
 //! A built-in server that misbehaves on request, and a few calls that show it off.
+//!
+//! A front end (`stdio`, `http`) hands each message to a `Peer`, with an outbox for what comes of
+//! it. A request becomes a `Job`, which hides the era and the transport from whatever answers it.
 
+mod dialogue;
+mod http;
+mod job;
+mod methods;
+mod peer;
+mod prompts;
+mod resources;
+mod rpc;
 mod server;
 mod stdio;
+mod subscriptions;
+mod tasks;
 mod tools;
 
 use std::time::Duration;
 
 use serde_json::json;
 
-pub(crate) use stdio::serve;
+pub(crate) use http::serve as serve_http;
+pub(crate) use stdio::serve as serve_stdio;
 
 use crate::client::{Deadline, Request};
 

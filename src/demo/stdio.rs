@@ -1,10 +1,21 @@
 //! The demo server on stdin and stdout.
 
 use std::io::{self, BufRead as _, Write as _};
+use std::sync::Arc;
 
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
-use super::server::{Output, Server};
+use super::peer::Peer;
+use super::rpc::{Output, Refusal, Sink, code};
+use super::server::log;
+use crate::wire::Message;
+
+impl Sink for mpsc::UnboundedSender<Output> {
+    fn send(&self, output: Output) {
+        _ = Self::send(self, output);
+    }
+}
 
 /// Serves until stdin closes or a tool crashes, and returns the exit code.
 pub(crate) async fn serve() -> io::Result<u8> {
@@ -15,25 +26,36 @@ pub(crate) async fn serve() -> io::Result<u8> {
         _ = read.try_for_each(|line| lines.blocking_send(line));
     });
     let (outbox, mut output) = mpsc::unbounded_channel();
-    let mut server = Server::default();
-    let mut is_reading = true;
-    _ = writeln!(io::stderr(), "demo server ready on stdio");
+    let peer = Peer::new(Arc::default(), Arc::new(outbox), CancellationToken::new(), false);
+    log("demo server ready on stdio");
     loop {
         tokio::select! {
+            // Output goes first, so that quick calls are answered even if stdin has closed since.
             biased;
             Some(next) = output.recv() => match next {
-                Output::Line(line) => io::stdout().write_all((line + "\n").as_bytes())?,
-                Output::Exit(code) => return Ok(code),
-            },
-            line = input.recv(), if is_reading => match line {
-                Some(line) => server.receive(&String::from_utf8_lossy(&line), &outbox),
-                None => {
-                    is_reading = false;
-                    // Queued behind the calls just started, so piped-in fast ones are answered.
-                    let outbox = outbox.clone();
-                    tokio::spawn(async move { outbox.send(Output::Exit(0)) });
+                Output::Line(line) | Output::Response(line, _) => {
+                    io::stdout().write_all((line + "\n").as_bytes())?;
                 }
+                Output::HangUp => {}
+                Output::Crash => return Ok(3),
+            },
+            line = input.recv() => match line {
+                Some(line) => {
+                    receive(&peer, &String::from_utf8_lossy(&line));
+                    // Lets a call see its cancel or its answer before the input ends.
+                    tokio::task::yield_now().await;
+                }
+                None => return Ok(0),
             },
         }
     }
+}
+
+fn receive(peer: &Arc<Peer>, line: &str) {
+    let mut messages = Message::all_in(line).peekable();
+    if messages.peek().is_none() && !line.trim().is_empty() {
+        let refusal = Refusal::new(code::PARSE_ERROR, "Parse error");
+        peer.outbox.send(Output::Response(refusal.response(None), Some(refusal.code)));
+    }
+    messages.for_each(|message| peer.receive(message, peer.outbox.clone()));
 }
