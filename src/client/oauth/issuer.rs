@@ -1,0 +1,268 @@
+//! One visit to a server's authorization server: finding it, then a login or a refresh.
+
+use std::sync::Arc;
+
+use oauth2::basic::BasicTokenType;
+use oauth2::{AccessToken, RefreshToken, TokenResponse as _};
+use rmcp::transport::auth::{
+    AuthError, AuthorizationManager, AuthorizationMetadata, CredentialStore as _,
+    InMemoryCredentialStore, OAuthClientConfig, OAuthTokenResponse, StoredCredentials,
+    VendorExtraTokenFields, WWWAuthenticateParams,
+};
+use tokio::sync::{Mutex, MutexGuard};
+use tracing::instrument::WithSubscriber as _;
+use tracing::subscriber::NoSubscriber;
+use url::Url;
+
+use super::Context;
+use super::callback::{self, Callback};
+use super::error::Error;
+use super::http::{self, Http};
+use super::prompt::Handler;
+use super::store::{self, Kind, Login, Registration, Tokens};
+
+/// Clones share rmcp's state, so that a refresh can go on in a task of its own.
+#[derive(Clone)]
+pub(super) struct Issuer {
+    /// Its identifier, or its token endpoint if it publishes no metadata.
+    pub(super) name: String,
+    context: Arc<Context>,
+    manager: Arc<Mutex<AuthorizationManager>>,
+    metadata: AuthorizationMetadata,
+    /// Whether the endpoints are only the defaults of revision 2025-03-26.
+    is_guessed: bool,
+    resource_metadata: Option<String>,
+}
+
+impl Issuer {
+    /// Follows a `WWW-Authenticate` header, or else the well-known locations. rmcp checks that the
+    /// documents on the way describe this resource and that issuer.
+    pub(super) async fn discover(
+        context: &Arc<Context>,
+        header: Option<&str>,
+    ) -> Result<Self, Error> {
+        let (resource, http) = (&context.resource, Arc::new(Http::new(context)?));
+        let mut manager =
+            AuthorizationManager::new_with_oauth_http_client(resource.clone(), http).await?;
+        let found = unlogged(manager.resolve_metadata_from_challenge(header)).await?;
+        let (metadata, is_guessed) = (found.metadata, !found.source.is_discovered());
+        manager.set_metadata(metadata.clone());
+        let name = metadata.issuer.as_ref().unwrap_or(&metadata.token_endpoint).clone();
+        let message = match is_guessed {
+            true => "no metadata; trying the default endpoints of 2025-03-26".to_owned(),
+            false => format!("the authorization server is {name}"),
+        };
+        context.journal.note("discovery", message);
+        let resource_metadata = parse_challenge(header, resource).resource_metadata_url;
+        let resource_metadata = resource_metadata.map(String::from);
+        let (context, manager) = (context.clone(), Arc::new(Mutex::new(manager)));
+        Ok(Self { name, context, manager, metadata, is_guessed, resource_metadata })
+    }
+
+    /// What to ask for: all that `previous` did, what the server names now, and the user's own.
+    pub(super) async fn scopes(&self, previous: Option<&Login>) -> Vec<String> {
+        let extra = &self.context.settings.scopes;
+        let named = self.manager.lock().await.select_initial_scopes(&as_strs(extra)).await;
+        let mut scopes = previous.map(|login| login.scopes.clone()).unwrap_or_default();
+        for scope in named.iter().chain(extra) {
+            if !scopes.contains(scope) {
+                scopes.push(scope.clone());
+            }
+        }
+        scopes
+    }
+
+    /// Has the user log in. `previous` is the last login here, if its client may be used again.
+    pub(super) async fn log_in(
+        &self,
+        scopes: Vec<String>,
+        previous: Option<&Login>,
+        handler: &Handler,
+    ) -> Result<Login, Error> {
+        self.check_metadata()?;
+        let context = &self.context;
+        let previous_port = previous.map(|login| login.client.port);
+        let callback = Callback::bind(context.settings.callback_port, previous_port).await?;
+        let client = self.choose_client(callback.port, &scopes, previous).await?;
+
+        let manager = self.manager_for(&client).await?;
+        let page = unlogged(manager.get_authorization_url(&as_strs(&scopes))).await?;
+        let page = Url::parse(&page).map_err(AuthError::from)?;
+
+        let wanted = if scopes.is_empty() { "(default)".to_owned() } else { scopes.join(" ") };
+        let endpoint = &self.metadata.authorization_endpoint;
+        context
+            .journal
+            .note("login", format!("waiting for the user at {endpoint}; scope {wanted}"));
+        let redirect = callback.wait(&page, handler, &context.journal).await?;
+        context.journal.conceal(&redirect.code);
+        // rmcp checks this for a code, but an error from the wrong issuer must not be shown either.
+        check_issuer(&self.metadata, redirect.issuer.as_deref())?;
+        let (code, issuer) = (redirect.code.map_err(Error::Denied)?, redirect.issuer.as_deref());
+        let exchange = manager.exchange_code_for_token_with_issuer(&code, &redirect.state, issuer);
+        let tokens = tokens(&unlogged(exchange).await?)?;
+        context.journal.note("token", describe(&tokens));
+        let (issuer, resource_metadata) = (self.name.clone(), self.resource_metadata.clone());
+        Ok(Login { issuer, resource_metadata, client, scopes, tokens })
+    }
+
+    /// Spends the refresh token of `login`.
+    pub(super) async fn refresh(&self, login: &Login) -> Result<Tokens, Error> {
+        let Login { client, tokens: old, .. } = login;
+        let refresh_token = old.refresh.clone().ok_or(Error::NoRefreshToken)?;
+        let mut held = OAuthTokenResponse::new(
+            AccessToken::new(old.access.clone()),
+            BasicTokenType::Bearer,
+            VendorExtraTokenFields::default(),
+        );
+        held.set_refresh_token(Some(RefreshToken::new(refresh_token)));
+        let credentials = StoredCredentials::new(client.id.clone(), Some(held), Vec::new(), None);
+        let lent = InMemoryCredentialStore::new();
+        lent.save(credentials.with_issuer(Some(login.issuer.clone()))).await?;
+
+        let mut manager = self.manager_for(client).await?;
+        manager.set_credential_store(lent);
+        let new = tokens(&unlogged(manager.refresh_token()).await?)?;
+        self.context.journal.note("refresh", describe(&new));
+        Ok(new)
+    }
+
+    async fn manager_for(
+        &self,
+        client: &Registration,
+    ) -> Result<MutexGuard<'_, AuthorizationManager>, Error> {
+        let mut config = OAuthClientConfig::new(&client.id, callback::redirect_uri(client.port));
+        config.client_secret = self.secret_for(client);
+        let mut manager = self.manager.lock().await;
+        manager.configure_client(config)?;
+        Ok(manager)
+    }
+
+    /// The specification's requirements that rmcp only warns about, or leaves to us.
+    fn check_metadata(&self) -> Result<(), Error> {
+        let mut methods = self.metadata.code_challenge_methods_supported.iter().flatten();
+        if !self.is_guessed && !methods.any(|method| method == "S256") {
+            return Err(Error::NoPkce(self.name.clone()));
+        }
+        let page = &self.metadata.authorization_endpoint;
+        if !Url::parse(page).is_ok_and(|page| http::is_secure(&page, &self.context.resource)) {
+            return Err(Error::InsecureLoginPage(page.clone()));
+        }
+        Ok(())
+    }
+
+    /// Takes the first kind of registration that is possible, in the specification's order.
+    async fn choose_client(
+        &self,
+        port: u16,
+        scopes: &[String],
+        previous: Option<&Login>,
+    ) -> Result<Registration, Error> {
+        let settings = &self.context.settings;
+        let takes_documents = is_set(&self.metadata, "client_id_metadata_document_supported");
+        let reusable = previous.filter(|login| match login.client.kind {
+            Kind::PreRegistered => true,
+            Kind::MetadataDocument => takes_documents,
+            // It was registered for one redirect URI and one set of scopes.
+            Kind::Dynamic => login.client.port == port && login.covers(scopes),
+        });
+        let stored = reusable.map(|login| &login.client);
+        let document = settings.client_metadata_url.as_ref().filter(|_| takes_documents);
+        let (kind, id, secret) = match (&settings.client_id, document, stored) {
+            (Some(id), _, Some(stored)) if *id == stored.id => {
+                (Kind::PreRegistered, id.clone(), self.secret_for(stored))
+            }
+            (Some(id), ..) => (Kind::PreRegistered, id.clone(), settings.client_secret.clone()),
+            (None, Some(url), _) if is_document_url(url) => {
+                (Kind::MetadataDocument, url.clone(), None)
+            }
+            (None, Some(url), _) => return Err(Error::BadDocumentUrl(url.clone())),
+            (None, None, Some(stored)) => (stored.kind, stored.id.clone(), stored.secret.clone()),
+            (None, None, None) => {
+                let registered = self.register(port, scopes).await?;
+                (Kind::Dynamic, registered.client_id, registered.client_secret)
+            }
+        };
+        let how = match kind {
+            Kind::PreRegistered => "pre-registered",
+            Kind::MetadataDocument => "a metadata document",
+            Kind::Dynamic => "registered dynamically",
+        };
+        self.context.journal.note("client", format!("{id} ({how})"));
+        Ok(Registration { kind, id, secret, port })
+    }
+
+    async fn register(&self, port: u16, scopes: &[String]) -> Result<OAuthClientConfig, Error> {
+        if self.metadata.registration_endpoint.is_none() {
+            return Err(Error::NoRegistration(self.name.clone()));
+        }
+        let (name, uri) = (env!("CARGO_PKG_NAME"), callback::redirect_uri(port));
+        let mut manager = self.manager.lock().await;
+        let registered = unlogged(manager.register_client(name, &uri, &as_strs(scopes))).await;
+        registered.map_err(|error| if self.is_guessed { Error::NoOAuth } else { error.into() })
+    }
+
+    /// The secret of a stored client, unless the user has given a newer one.
+    fn secret_for(&self, client: &Registration) -> Option<String> {
+        let settings = &self.context.settings;
+        let is_named = settings.client_id.as_ref() == Some(&client.id);
+        settings.client_secret.clone().filter(|_| is_named).or_else(|| client.secret.clone())
+    }
+}
+
+pub(super) fn parse_challenge(header: Option<&str>, resource: &Url) -> WWWAuthenticateParams {
+    let parse = || WWWAuthenticateParams::parse(header.unwrap_or_default(), resource);
+    tracing::subscriber::with_default(NoSubscriber::new(), parse)
+}
+
+/// rmcp logs authorization codes and token responses, so no subscriber may hear it.
+fn unlogged<F: Future>(future: F) -> impl Future<Output = F::Output> {
+    future.with_subscriber(NoSubscriber::new())
+}
+
+/// RFC 9207: `iss` must match exactly, and may be absent only if it was not promised.
+fn check_issuer(metadata: &AuthorizationMetadata, named: Option<&str>) -> Result<(), Error> {
+    let expected = metadata.issuer.as_deref();
+    let is_promised = is_set(metadata, "authorization_response_iss_parameter_supported");
+    if named == expected || (named.is_none() && !is_promised) {
+        return Ok(());
+    }
+    Err(Error::WrongIssuer {
+        expected: expected.unwrap_or("the server itself").to_owned(),
+        named: named.unwrap_or("no issuer").to_owned(),
+    })
+}
+
+/// The URL is the client id, so it is sent as written.
+fn is_document_url(url: &str) -> bool {
+    Url::parse(url).is_ok_and(|url| {
+        url.scheme() == "https" && url.path() != "/" && url == super::resource(&url)
+    })
+}
+
+fn is_set(metadata: &AuthorizationMetadata, flag: &str) -> bool {
+    metadata.additional_fields.get(flag).is_some_and(|value| *value == true)
+}
+
+fn tokens(response: &OAuthTokenResponse) -> Result<Tokens, Error> {
+    let access = response.access_token().secret().clone();
+    if access.is_empty() || !access.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(Error::UnusableToken);
+    }
+    Ok(Tokens {
+        access,
+        refresh: response.refresh_token().map(|token| token.secret().clone()),
+        issued_at: store::now(),
+        expires_in: response.expires_in().map(|life| life.as_secs()),
+    })
+}
+
+fn describe(tokens: &Tokens) -> String {
+    let life = tokens.expires_in.map_or("of unknown life".to_owned(), |s| format!("for {s}s"));
+    let with = if tokens.refresh.is_some() { "with" } else { "without" };
+    format!("got an access token {life}, {with} a refresh token")
+}
+
+fn as_strs(strings: &[String]) -> Vec<&str> {
+    strings.iter().map(String::as_str).collect()
+}

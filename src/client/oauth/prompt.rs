@@ -1,0 +1,60 @@
+//! What a login asks of the user, and what they can answer.
+
+use std::fmt;
+use std::sync::Arc;
+
+use futures_util::FutureExt as _;
+use futures_util::future::BoxFuture;
+
+/// A request to log in, for [`OAuth::on_login_prompt`](super::OAuth::on_login_prompt).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LoginPrompt {
+    /// The page to open in a browser. It is always `http` or `https`.
+    pub url: String,
+    /// Why the previous answer was not accepted; `None` the first time.
+    pub problem: Option<String>,
+}
+
+/// The answer to a [`LoginPrompt`].
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum LoginAnswer {
+    /// The URL that the browser was redirected to, as the user pasted it.
+    Redirect(String),
+    /// Nothing will be pasted; wait for the browser to call back.
+    Wait,
+    /// Give up the login.
+    Abort,
+}
+
+impl fmt::Debug for LoginAnswer {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            // It holds the authorization code.
+            Self::Redirect(_) => "Redirect(..)",
+            Self::Wait => "Wait",
+            Self::Abort => "Abort",
+        })
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Handler {
+    /// How many wrong redirects end the login.
+    pub(super) tries: u32,
+    ask: Arc<dyn Fn(LoginPrompt) -> BoxFuture<'static, LoginAnswer> + Send + Sync>,
+}
+
+impl Handler {
+    pub(super) fn new<F>(tries: u32, ask: impl Fn(LoginPrompt) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = LoginAnswer> + Send + 'static,
+    {
+        Self { tries, ask: Arc::new(move |prompt| ask(prompt).boxed()) }
+    }
+
+    pub(super) async fn ask(&self, prompt: LoginPrompt) -> LoginAnswer {
+        (self.ask)(prompt).await
+    }
+}

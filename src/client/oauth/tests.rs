@@ -1,0 +1,102 @@
+//! The authorizer against a mock authorization server, with the transport's part played by hand.
+
+mod guards;
+mod login;
+mod mock;
+mod renewal;
+mod storage;
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use self::mock::Mock;
+use super::OAuth;
+use crate::recording::{Destination, Header, Mode, Recorder, TransportKind};
+use crate::transport::Authorize;
+
+struct Rig {
+    mock: Mock,
+    home: TempDir,
+    recorder: Recorder,
+}
+
+impl Rig {
+    async fn new() -> Self {
+        let home = tempfile::tempdir().unwrap();
+        let destination = Destination::File(home.path().join("recording.jsonl"));
+        let header = Header::new(Mode::Client, TransportKind::Http);
+        let recorder = Recorder::create(&destination, &header).unwrap();
+        Self { mock: Mock::start().await, home, recorder }
+    }
+
+    fn token_dir(&self) -> PathBuf {
+        self.home.path().join("tokens")
+    }
+
+    /// The settings of a new process without a terminal.
+    fn unattended(&self) -> OAuth {
+        OAuth::default().token_dir(self.token_dir())
+    }
+
+    /// The same, with a user who agrees and pastes the redirect.
+    fn attended(&self) -> OAuth {
+        self.pasting(|redirect| redirect)
+    }
+
+    fn pasting(&self, edit: fn(String) -> String) -> OAuth {
+        let mock = self.mock.clone();
+        self.unattended().on_login(move |page| std::future::ready(Some(edit(mock.consent(&page)))))
+    }
+
+    fn connect(&self, oauth: OAuth) -> Arc<dyn Authorize> {
+        oauth.authorizer(&self.mock.url(), &[], &self.recorder, false)
+    }
+
+    /// Answers a new request with 401.
+    async fn refuse(&self, auth: &Arc<dyn Authorize>) -> Result<(), String> {
+        auth.challenged(self.mock.unauthorized(auth.token().await, 0)).await
+    }
+
+    async fn logged_in(&self) -> Arc<dyn Authorize> {
+        let auth = self.connect(self.attended());
+        self.refuse(&auth).await.unwrap();
+        auth
+    }
+
+    fn token_file(&self) -> PathBuf {
+        let mut files = fs::read_dir(self.token_dir()).unwrap();
+        let file = files.next().unwrap().unwrap().path();
+        assert!(files.next().is_none());
+        file
+    }
+
+    fn stored(&self) -> Value {
+        serde_json::from_slice(&fs::read(self.token_file()).unwrap()).unwrap()
+    }
+
+    fn recording(&self) -> String {
+        fs::read_to_string(self.recorder.path().unwrap()).unwrap()
+    }
+
+    /// The recorded steps, other than single requests.
+    fn steps(&self) -> Vec<String> {
+        let step =
+            |line| serde_json::from_str::<Value>(line).ok()?["step"].as_str().map(String::from);
+        let recording = self.recording();
+        recording.lines().filter_map(step).filter(|step| step != "request").collect()
+    }
+}
+
+fn access(number: u32) -> Option<String> {
+    Some(format!("SECRET-access-{number}"))
+}
+
+#[track_caller]
+fn assert_fails(result: Result<(), String>, expected: &str) {
+    let message = result.unwrap_err();
+    assert!(message.contains(expected), "{message}");
+}

@@ -1,0 +1,170 @@
+use std::future::{pending, ready};
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::sync::{Notify, mpsc};
+
+use super::{Rig, access, assert_fails};
+use crate::client::LoginAnswer;
+
+async fn visit(url: &str) -> u16 {
+    let browser = reqwest::Client::builder().no_proxy().build().unwrap();
+    browser.get(url).send().await.unwrap().status().as_u16()
+}
+
+#[tokio::test]
+async fn a_pasted_redirect_logs_in_with_pkce_and_the_resource() {
+    let rig = Rig::new().await;
+    let auth = rig.connect(rig.attended().scope("extra"));
+    assert_eq!(auth.token().await, None);
+    rig.refuse(&auth).await.unwrap();
+    assert_eq!(auth.token().await, access(1));
+    assert_eq!(rig.steps(), ["challenge", "discovery", "client", "login", "redirect", "token"]);
+
+    let state = rig.mock.state();
+    assert_eq!(state.registrations[0]["application_type"], "native");
+    assert_eq!(state.logins[0]["scope"], "read extra");
+    assert_eq!(state.logins[0]["resource"], rig.mock.url().as_str());
+    assert_eq!(state.token_requests[0]["resource"], rig.mock.url().as_str());
+}
+
+#[tokio::test]
+async fn the_browser_calls_back_and_a_wrong_state_is_ignored() {
+    let rig = Rig::new().await;
+    let (pages, mut shown) = mpsc::unbounded_channel();
+    let auth = rig.connect(rig.unattended().on_login(move |page| {
+        pages.send(page).unwrap();
+        pending()
+    }));
+    let browser = async {
+        let redirect = rig.mock.consent(&shown.recv().await.unwrap());
+        assert!(redirect.starts_with("http://127.0.0.1:"));
+        assert_eq!(visit(&redirect.replace("state=", "state=x")).await, 400);
+        assert_eq!(visit(&redirect).await, 200);
+    };
+    tokio::join!(rig.refuse(&auth), browser).0.unwrap();
+    assert_eq!(auth.token().await, access(1));
+}
+
+#[tokio::test]
+async fn a_bad_paste_is_asked_for_again_with_the_reason() {
+    let rig = Rig::new().await;
+    let (mock, problems) = (rig.mock.clone(), Arc::new(Mutex::new(Vec::new())));
+    let seen = problems.clone();
+    let auth = rig.connect(rig.unattended().on_login_prompt(move |prompt| {
+        let (redirect, mut seen) = (mock.consent(&prompt.url), seen.lock());
+        seen.extend(prompt.problem);
+        ready(LoginAnswer::Redirect(match seen.len() {
+            0 => "SECRET-code".to_owned(),
+            1 => redirect.replace("state=", "state=x"),
+            _ => format!(" {}#_\n", redirect.trim_start_matches("http://")),
+        }))
+    }));
+    rig.refuse(&auth).await.unwrap();
+    let problems = problems.lock();
+    assert!(problems[0].contains("not the whole URL") && problems[1].contains("another login"));
+}
+
+#[tokio::test]
+async fn a_redirect_that_fails_a_check_never_reaches_the_token_endpoint() {
+    let rig = Rig::new().await;
+    let refuse = async |edit| rig.refuse(&rig.connect(rig.pasting(edit))).await;
+    assert_fails(refuse(|url| url.replace("state=", "state=x")).await, "another login");
+    assert_fails(refuse(|url| url + "%2F").await, "the redirect names http");
+    assert_fails(refuse(|url| url.replace("iss=", "x=")).await, "names no issuer");
+    assert_fails(refuse(|url| url + "&error=access_denied").await, "login (access_denied)");
+    let forged = refuse(|url| url + "x&error=call_this_number").await.unwrap_err();
+    assert!(!forged.contains("call_this_number"), "{forged}");
+    assert!(rig.mock.state().token_requests.is_empty());
+}
+
+#[tokio::test]
+async fn without_a_handler_the_error_names_the_command_at_once() {
+    let rig = Rig::new().await;
+    let refused = rig.refuse(&rig.connect(rig.unattended())).await;
+    assert_fails(refused, &format!("`mcptick login {}`", rig.mock.url()));
+    assert!(rig.mock.state().paths.is_empty());
+}
+
+#[tokio::test]
+async fn the_wait_for_the_user_is_bounded() {
+    let rig = Rig::new().await;
+    let auth = rig.connect(rig.unattended().on_login(|_| async {
+        tokio::time::pause();
+        None
+    }));
+    assert_fails(rig.refuse(&auth).await, "within 10m");
+}
+
+#[tokio::test]
+async fn concurrent_challenges_share_one_login() {
+    let rig = Rig::new().await;
+    let auth = rig.connect(rig.attended());
+    assert_eq!(join_all([(); 3].map(|()| rig.refuse(&auth))).await, [Ok(()), Ok(()), Ok(())]);
+    // A request that was sent before the login, and refused after it.
+    auth.challenged(rig.mock.unauthorized(None, 0)).await.unwrap();
+    assert_eq!(rig.mock.state().token_requests.len(), 1);
+}
+
+#[tokio::test]
+async fn concurrent_challenges_share_an_abort_and_a_later_one_asks_again() {
+    let rig = Rig::new().await;
+    let auth = rig.connect(rig.unattended().on_login_prompt(|_| ready(LoginAnswer::Abort)));
+    let prompts = || rig.steps().iter().filter(|step| *step == "login").count();
+    for result in join_all([(); 3].map(|()| rig.refuse(&auth))).await {
+        assert_fails(result, "cancelled");
+    }
+    assert_eq!(prompts(), 1);
+    assert_fails(rig.refuse(&auth).await, "cancelled");
+    assert_eq!(prompts(), 2);
+}
+
+#[tokio::test]
+async fn a_login_outlives_the_request_that_started_it_while_another_waits() {
+    let rig = Rig::new().await;
+    let (shown, agreed) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
+    let user = (rig.mock.clone(), shown.clone(), agreed.clone());
+    let auth = rig.connect(rig.unattended().on_login(move |page| {
+        let (mock, shown, agreed) = user.clone();
+        async move {
+            shown.notify_one();
+            agreed.notified().await;
+            Some(mock.consent(&page))
+        }
+    }));
+    let impatient = async {
+        tokio::select! { _ = rig.refuse(&auth) => unreachable!(), () = shown.notified() => {} }
+        agreed.notify_one();
+    };
+    tokio::join!(impatient, rig.refuse(&auth)).1.unwrap();
+    assert_eq!(rig.mock.state().registrations.len(), 1);
+}
+
+#[tokio::test]
+async fn registrations_are_chosen_in_the_order_of_the_specification() {
+    const DOCUMENT: &str = "https://client.example/mcptick.json";
+    for (id, takes_documents, expected) in
+        [(Some("mine"), true, "mine"), (None, true, DOCUMENT), (None, false, "client-1")]
+    {
+        let rig = Rig::new().await;
+        let flag = ("client_id_metadata_document_supported", json!(takes_documents));
+        rig.mock.state().metadata.push(flag);
+        let oauth = rig.attended().client_metadata_url(DOCUMENT);
+        let oauth = id.into_iter().fold(oauth, |oauth, id| oauth.client_id(id));
+        rig.refuse(&rig.connect(oauth)).await.unwrap();
+        assert_eq!(rig.mock.state().logins[0]["client_id"], expected);
+    }
+}
+
+#[tokio::test]
+async fn a_forced_login_ignores_the_stored_token_and_registration() {
+    let rig = Rig::new().await;
+    rig.logged_in().await;
+    let auth = rig.attended().authorizer(&rig.mock.url(), &[], &rig.recorder, true);
+    assert_eq!(auth.token().await, None);
+    rig.refuse(&auth).await.unwrap();
+    assert_eq!(auth.token().await, access(2));
+    assert_eq!(rig.mock.state().logins[1]["client_id"], "client-2");
+}

@@ -1,0 +1,105 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt as _;
+
+use serde_json::json;
+
+use super::{Rig, access, assert_fails};
+use crate::client::OAuth;
+
+#[tokio::test]
+async fn the_file_is_private_and_has_the_documented_format() {
+    let rig = Rig::new().await;
+    rig.mock.state().expires_in = Some(3600);
+    rig.logged_in().await;
+    let mode = |path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+    assert_eq!((mode(rig.token_dir()), mode(rig.token_file())), (0o700, 0o600));
+
+    let stored = rig.stored();
+    let login = &stored["logins"][0];
+    let expected = json!({
+        "version": 1,
+        "resource": rig.mock.url().as_str(),
+        "logins": [{
+            "issuer": rig.mock.issuer(),
+            "resource_metadata": format!("{}/about", rig.mock.origin),
+            "client": {
+                "kind": "dynamic",
+                "id": "client-1",
+                "secret": "SECRET-of-client",
+                "port": login["client"]["port"].as_u64().unwrap(),
+            },
+            "scopes": ["read"],
+            "tokens": {
+                "access": "SECRET-access-1",
+                "refresh": "SECRET-refresh-1",
+                "issued_at": login["tokens"]["issued_at"].as_u64().unwrap(),
+                "expires_in": 3600,
+            },
+        }],
+    });
+    assert_eq!(stored, expected);
+}
+
+#[tokio::test]
+async fn a_token_is_offered_only_for_its_server_client_and_scopes() {
+    let rig = Rig::new().await;
+    rig.logged_in().await;
+    let token = async |oauth: OAuth, path| {
+        let server = rig.mock.url().join(path).unwrap();
+        oauth.authorizer(&server, &[], &rig.recorder, false).token().await
+    };
+    assert_eq!(token(rig.unattended().scope("read"), "/mcp#top").await, access(1));
+    assert_eq!(token(rig.unattended(), "/other").await, None);
+    assert_eq!(token(rig.unattended(), "/mcp?tenant=2").await, None);
+    assert_eq!(token(rig.unattended().scope("write"), "/mcp").await, None);
+    assert_eq!(token(rig.unattended().client_id("mine"), "/mcp").await, None);
+}
+
+#[tokio::test]
+async fn logout_removes_the_tokens_of_every_issuer() {
+    let rig = Rig::new().await;
+    let auth = rig.logged_in().await;
+    rig.mock.state().tenant = "two";
+    rig.refuse(&auth).await.unwrap();
+    let logout = async || rig.unattended().logout(rig.mock.url().as_str()).await.unwrap();
+    assert_eq!((logout().await, logout().await), (2, 0));
+    assert_eq!(auth.token().await, None);
+    assert_eq!(fs::read_dir(rig.token_dir()).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn without_a_directory_clones_share_tokens_in_memory() {
+    let rig = Rig::new().await;
+    let oauth = OAuth { store: Default::default(), ..rig.attended() };
+    rig.refuse(&rig.connect(oauth.clone())).await.unwrap();
+    assert_eq!(rig.connect(oauth).token().await, access(1));
+    assert!(!rig.token_dir().exists());
+}
+
+#[tokio::test]
+async fn a_file_that_cannot_be_used_is_reported_and_left_alone() {
+    let rig = Rig::new().await;
+    let auth = rig.logged_in().await;
+    for (contents, problem) in [
+        ("", "damaged"),
+        (r#"{"version":1,"logins":"SECRET"}"#, "damaged at line 1)"),
+        (r#"{"version":2}"#, "format version 2"),
+        (r#"{"version":1,"resource":"x","logins":[]}"#, "another server"),
+    ] {
+        fs::write(rig.token_file(), contents).unwrap();
+        assert_fails(rig.refuse(&auth).await, problem);
+        assert_eq!(fs::read_to_string(rig.token_file()).unwrap(), contents);
+    }
+    assert_eq!(rig.unattended().logout(rig.mock.url().as_str()).await.unwrap(), 1);
+    rig.refuse(&auth).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_unwritable_directory_fails_only_a_forced_login() {
+    let rig = Rig::new().await;
+    fs::write(rig.token_dir(), "a file in the way").unwrap();
+    assert_eq!(rig.logged_in().await.token().await, access(1));
+    assert_eq!(rig.steps().last().unwrap(), "store");
+    let forced = rig.attended().authorizer(&rig.mock.url(), &[], &rig.recorder, true);
+    assert_fails(rig.refuse(&forced).await, "cannot store the token");
+}
