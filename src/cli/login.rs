@@ -1,0 +1,108 @@
+//! OAuth on the command line: its flags, the login prompt, and `mcptick logout`.
+
+use std::io::{self, BufRead as _, IsTerminal as _};
+use std::time::Duration;
+
+use url::Url;
+
+use super::failure::Failure;
+use super::output;
+use crate::client::{LoginAnswer, LoginPrompt, OAuth};
+use crate::{config, platform, redact, text};
+
+const SECRET_VARIABLE: &str = "MCPTICK_CLIENT_SECRET";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "OAuth")]
+pub(super) struct OAuthArgs {
+    /// The id of a client that is already registered with the authorization server
+    #[arg(long, value_name = "ID")]
+    client_id: Option<String>,
+    /// That client's secret; MCPTICK_CLIENT_SECRET keeps it out of the process list
+    #[arg(long, value_name = "SECRET", requires = "client_id", allow_hyphen_values = true)]
+    client_secret: Option<String>,
+    /// The https URL of a client ID metadata document
+    #[arg(long, value_name = "URL")]
+    client_metadata_url: Option<String>,
+    /// Ask for this scope as well as those that the server names
+    #[arg(long)]
+    scope: Vec<String>,
+    /// The port in the redirect URI http://127.0.0.1:PORT/callback [default: a free one]
+    #[arg(long, value_name = "PORT")]
+    callback_port: Option<u16>,
+    /// Let the login reach names that resolve to a private network
+    #[arg(long)]
+    allow_private_auth: bool,
+}
+
+impl OAuthArgs {
+    /// The settings that these flags give. They have no way yet to ask the user.
+    pub(super) fn oauth(&self) -> OAuth {
+        let inherited = || std::env::var(SECRET_VARIABLE).ok().filter(|secret| !secret.is_empty());
+        let mut oauth = with_stored_tokens()
+            .callback_port(self.callback_port.unwrap_or(0))
+            .allow_private_addresses(self.allow_private_auth);
+        oauth = self.client_id.iter().fold(oauth, OAuth::client_id);
+        oauth =
+            self.client_secret.clone().or_else(inherited).iter().fold(oauth, OAuth::client_secret);
+        oauth = self.client_metadata_url.iter().fold(oauth, OAuth::client_metadata_url);
+        self.scope.iter().fold(oauth, OAuth::scope)
+    }
+}
+
+/// Lets `oauth` ask the user to log in, if there is a terminal to ask on.
+pub(super) fn on_terminal(oauth: OAuth) -> OAuth {
+    if io::stdin().is_terminal() && io::stderr().is_terminal() {
+        oauth.on_login_prompt(ask)
+    } else {
+        oauth
+    }
+}
+
+pub(super) async fn logout(server: &Url) -> Result<(), Failure> {
+    let name = redact::url(server.as_str());
+    let removed = with_stored_tokens().logout(server.as_str()).await;
+    let removed = removed
+        .map_err(|error| Failure::usage(format!("cannot remove the tokens for {name}: {error}")))?;
+    output::text(&match removed {
+        0 => format!("No tokens are stored for {name}"),
+        _ => format!("Removed {} for {name}", text::count(removed, "token")),
+    })
+}
+
+fn with_stored_tokens() -> OAuth {
+    config::data_dir()
+        .map_or_else(OAuth::default, |data| OAuth::default().token_dir(data.join("tokens")))
+}
+
+async fn ask(LoginPrompt { url, problem, .. }: LoginPrompt) -> LoginAnswer {
+    output::note(&match problem {
+        Some(problem) => format!("{problem}; paste it again:"),
+        None => {
+            let opened = Url::parse(&url).is_ok_and(|url| platform::open_browser(&url));
+            let lead = if opened { "if no browser opens, log in at" } else { "log in at" };
+            format!(
+                "{lead}\n\n  {url}\n\nA browser on another machine ends at a page that fails to \
+                 load. Paste that page's URL here:"
+            )
+        }
+    });
+    typed_line().await.map_or(LoginAnswer::Wait, LoginAnswer::Redirect)
+}
+
+/// The next line that is not blank. It polls, because a blocking read could not be dropped: it
+/// would hold up the exit, and take the line that is meant for the next prompt.
+async fn typed_line() -> Option<String> {
+    loop {
+        // A terminal counts only finished lines, and hands over one at a time.
+        while platform::unread_bytes(io::stdin()) == 0 {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        let mut stdin = io::stdin().lock();
+        let bytes = stdin.fill_buf().ok()?.to_vec();
+        stdin.consume(bytes.len());
+        if !bytes.trim_ascii().is_empty() {
+            return Some(String::from_utf8_lossy(&bytes).into_owned());
+        }
+    }
+}
