@@ -45,7 +45,7 @@ async fn follow(mut call: Call) -> Result<(), CallError> {
         eprintln!("progress: {progress}");
     }
     let outcome = call.reply().await;
-    if let Err(CallError::TimedOut(_)) = outcome
+    if let Err(CallError::TimedOut { .. }) = outcome
         && let Ok(Some(late)) = tokio::time::timeout(LINGER, call.late()).await
     {
         eprintln!("an answer came {:.1?} after the deadline", late.after);

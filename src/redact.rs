@@ -49,6 +49,20 @@ pub(crate) fn fingerprint(secret: &str) -> String {
     format!("[redacted:{:02x}{:02x}{:02x}]", hash[0], hash[1], hash[2])
 }
 
+/// A header's value. One that the user supplied is taken for a credential whatever its name.
+pub(crate) fn header(name: &str, value: &str, is_users: bool) -> String {
+    match value.split_once(' ') {
+        Some((scheme @ ("Bearer" | "Basic" | "DPoP"), secret))
+            if name.ends_with("authorization") =>
+        {
+            format!("{scheme} {}", fingerprint(secret))
+        }
+        _ if is_users || names_secret(name) => fingerprint(value),
+        _ if name == "location" => url(value),
+        _ => value.to_owned(),
+    }
+}
+
 /// A command line with its credentials replaced.
 pub(crate) fn command(words: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
     let mut previous = String::new();

@@ -6,8 +6,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::failure::{Failure, code};
-use super::one_shot::{self, Run};
-use super::target::{TargetArgs, key_value};
+use super::one_shot::{self, OneShotArgs, Run};
+use super::target::key_value;
 use super::{json_input, output};
 use crate::client::{CallError, ListKind, Reply, Request};
 use crate::schema::Schema;
@@ -24,16 +24,19 @@ pub(super) struct Args {
     /// One argument, over those in --args. V is JSON, unless the tool's schema wants a string or V is no JSON
     #[arg(long, value_name = "K=V", value_parser = key_value)]
     arg: Vec<(String, String)>,
+    /// Run it as a task, if the server is of 2025-11-25 and leaves the choice to the client
+    #[arg(long)]
+    task: bool,
     /// Print the result or error exactly as the server wrote it
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    target: TargetArgs,
+    common: OneShotArgs,
 }
 
 pub(super) async fn run(args: Args) -> Result<(), Failure> {
     let base = json_input::object("--args", args.args.as_deref())?;
-    one_shot::run(&args.target, async |run| {
+    one_shot::run(&args.common, async |run| {
         // The list is fetched only when needed, so that a plain call is the server's first work.
         let is_ambiguous = args.arg.iter().any(|(_, value)| Json::parse(value).is_ok());
         let tools = if is_ambiguous { tools_for_typing(run).await? } else { None };
@@ -42,7 +45,10 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
             .flatten()
             .find(|tool| tool.get_string("name").as_ref() == Some(&args.tool));
         let arguments = merge(&base, &args.arg, tool).map_err(Failure::usage)?;
-        let request = Request::tool(&args.tool, &arguments).map_err(Failure::usage)?;
+        let mut request = Request::tool(&args.tool, &arguments).map_err(Failure::usage)?;
+        if args.task && run.client.server().supports(&["tasks", "requests", "tools", "call"]) {
+            request = request.as_task();
+        }
 
         let failure = match run.send(&format!("tools/call {}", args.tool), request).await {
             Ok(reply) => {
@@ -55,11 +61,9 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
                 }
                 Failure::new(code::REFUSED, "the tool reported an error")
             }
-            Err(error) => one_shot::print_error(error, args.json).await,
+            Err(error @ CallError::Rpc(_)) => one_shot::print_error(error, args.json).await,
+            Err(error) => return Err(error.into()),
         };
-        if failure.code != code::REFUSED {
-            return Err(failure);
-        }
         let tools = if is_ambiguous { tools } else { tools_for_advice(run).await };
         Err(tools.and_then(|tools| unknown_tool(&args.tool, &tools)).unwrap_or(failure))
     })

@@ -1,9 +1,10 @@
 //! `mcptick connect`
 
 use super::failure::Failure;
-use super::target::{SessionArgs, TargetArgs};
+use super::session_args::SessionArgs;
+use super::target::TargetArgs;
 use super::{open, output, timer};
-use crate::client::{Log, Target};
+use crate::client::{Log, Options, Target};
 use crate::demo::Cue;
 use crate::platform::StopSignals;
 use crate::recording::{Destination, Reader};
@@ -18,19 +19,25 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args) -> Result<(), Failure> {
     let target = args.target.target()?;
     open::require_terminal("connect", "`mcptick list`, `call` and `request` work without one")?;
-    operate(target, &args.target.session, Vec::new()).await
+    operate(target, args.target.options()?, &args.target.session, Vec::new()).await
 }
 
 pub(super) async fn operate(
     target: Target,
+    options: Options,
     args: &SessionArgs,
     opening: Vec<Cue>,
 ) -> Result<(), Failure> {
     let recorder = args.recorder(&target, &Destination::Spool)?;
     let reader = Reader::of(&recorder)
         .map_err(|error| Failure::usage(format!("cannot read the recording: {error}")))?;
-    let operator =
-        Operator { target, options: args.options(), log: Log::new(recorder.clone()), opening };
+    let operator = Operator {
+        target: target.clone(),
+        options,
+        log_level: args.log_level.clone(),
+        log: Log::new(recorder.clone()),
+        opening,
+    };
     let farewell = tui::run(reader, Some(operator)).await?;
     let mut signals = StopSignals::listen()?;
     let shutdown = async { farewell.shutdown?.await.ok()? };
@@ -40,7 +47,7 @@ pub(super) async fn operate(
     };
     recorder.finish();
     if let Some(failure) = failure {
-        return Err(failure.into());
+        return Err(Failure::to_connect(failure, &target));
     }
     if let Some(problem) = recorder.failure() {
         output::note(&format!("the recording is incomplete: {problem}"));

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::failure::Failure;
-use super::target::SessionArgs;
+use super::session_args::SessionArgs;
 use super::{connect, open, output};
 use crate::client::Command;
 use crate::demo;
@@ -33,7 +33,7 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
     }
     open::require_terminal("demo", "try `mcptick list -- mcptick demo --serve`")?;
     let server = Command::new(std::env::current_exe()?).args(["demo", "--serve"]);
-    connect::operate(server.into(), &args.session, demo::opening()).await
+    connect::operate(server.into(), args.session.options()?, &args.session, demo::opening()).await
 }
 
 async fn listen(address: &str) -> Result<(), Failure> {

@@ -5,7 +5,9 @@ use std::io;
 use std::process::ExitCode;
 
 use super::output;
-use crate::client::{CallError, ConnectError, Protocol};
+use crate::client::{CallError, ConnectError, HttpError, Protocol, RpcError, Target};
+use crate::text;
+use crate::wire::Json;
 
 /// The exit codes are a contract.
 pub(super) mod code {
@@ -33,6 +35,20 @@ impl Failure {
         Self::new(code::USAGE, message)
     }
 
+    pub(super) fn to_connect(error: ConnectError, target: &Target) -> Self {
+        let code = if matches!(error, ConnectError::Interrupted) {
+            code::INTERRUPTED
+        } else {
+            code::NO_CONNECTION
+        };
+        Self::new(code, &error).and(advice(&error, target))
+    }
+
+    /// Adds to the message.
+    pub(super) fn and(self, more: impl Display) -> Self {
+        Self::new(self.code, format!("{}{more}", self.message))
+    }
+
     /// A signal during shutdown ends the runtime, and that kills the server.
     pub(super) fn impatience() -> Self {
         Self::new(code::INTERRUPTED, "interrupted while stopping the server, so it was killed")
@@ -52,41 +68,55 @@ impl From<io::Error> for Failure {
     }
 }
 
-impl From<ConnectError> for Failure {
-    fn from(error: ConnectError) -> Self {
-        let advice = match &error {
-            ConnectError::Interrupted => return Self::new(code::INTERRUPTED, error),
-            ConnectError::Record(_) => return Self::usage(error),
-            ConnectError::Spawn(_) => "",
-            ConnectError::Lost(_) => {
-                "\nRun the command by itself to check that it starts an MCP server on stdio."
-            }
-            ConnectError::TimedOut { was_listening: true, .. } => {
-                "\nIf it is only slow, raise --connect-timeout. If it is old, try --protocol legacy."
-            }
-            ConnectError::TimedOut { .. } => {
-                "\nIf it is only slow to start, raise --connect-timeout. Does it need an argument to use stdio?"
-            }
-            ConnectError::NoCommonRevision { wanted: Protocol::Auto, .. } => {
-                "\nmcptick speaks 2024-11-05 to 2025-11-25 after initialize, and 2026-07-28 without it."
-            }
-            ConnectError::NoCommonRevision { .. } | ConnectError::Refused { .. } => {
-                "\nChoose another --protocol, or leave it on auto."
-            }
+impl From<CallError> for Failure {
+    fn from(error: CallError) -> Self {
+        let code = match &error {
+            CallError::Cancelled => code::INTERRUPTED,
+            CallError::TimedOut { .. } => code::DEADLINE,
+            CallError::Http(HttpError { status: Some(400..500), .. }) => code::REFUSED,
+            CallError::Lost(_) | CallError::Http(_) => code::NO_CONNECTION,
+            _ => code::REFUSED,
         };
-        Self::new(code::NO_CONNECTION, format!("{error}{advice}"))
+        let advice = match &error {
+            CallError::TimedOut { .. } => "; --deadline allows more time".to_owned(),
+            CallError::Declined { .. } => "; --answers FILE or --root supplies one".to_owned(),
+            CallError::Rpc(refusal) => urls_to_visit(refusal),
+            _ => String::new(),
+        };
+        Self::new(code, error).and(advice)
     }
 }
 
-impl From<CallError> for Failure {
-    fn from(error: CallError) -> Self {
-        match error {
-            CallError::Rpc(_) => Self::new(code::REFUSED, error),
-            CallError::Cancelled => Self::new(code::INTERRUPTED, error),
-            CallError::TimedOut(_) => {
-                Self::new(code::DEADLINE, format!("{error}; --deadline allows more time"))
-            }
-            CallError::Lost(_) => Self::new(code::NO_CONNECTION, error),
+/// In 2025-11-25 an error may list pages that the user must visit before trying again.
+fn urls_to_visit(error: &RpcError) -> String {
+    let visits =
+        error.data().and_then(|data| data.get("elicitations")).into_iter().flat_map(Json::items);
+    visits
+        .filter_map(|visit| visit.get_string("url"))
+        .map(|url| format!("\nVisit {}, then try again.", text::escape(&url)))
+        .collect()
+}
+
+/// The way out of a failure to connect.
+fn advice(error: &ConnectError, target: &Target) -> &'static str {
+    let is_process = matches!(target, Target::Stdio(_));
+    match error {
+        ConnectError::Lost(_) if is_process => {
+            "\nRun the command by itself to check that it starts an MCP server on stdio."
         }
+        ConnectError::TimedOut { was_listening: false, .. } if is_process => {
+            "\nIf it is only slow to start, raise --connect-timeout. Does it need an argument to use stdio?"
+        }
+        ConnectError::TimedOut { .. } => "\nIf it is only slow, raise --connect-timeout.",
+        ConnectError::Http(HttpError { status: Some(404 | 405), .. }) => {
+            "\nCheck the URL's path, which is often /mcp or /sse."
+        }
+        ConnectError::NoCommonRevision { wanted: Protocol::Auto, .. } => {
+            "\nmcptick speaks 2024-11-05 to 2025-11-25 after initialize, and 2026-07-28 without it."
+        }
+        ConnectError::NoCommonRevision { .. } | ConnectError::Refused { .. } => {
+            "\nChoose another --protocol, or leave it on auto."
+        }
+        _ => "",
     }
 }

@@ -3,43 +3,49 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::failure::{Failure, code};
-use super::target::TargetArgs;
+use super::one_shot::OneShotArgs;
 use super::{one_shot, output};
 use crate::client::{ListKind, Reply};
 use crate::text;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// What to list
-    #[arg(value_enum, default_value = "tools")]
-    kind: Kind,
+    /// tools (the default), resources, templates or prompts
+    kind: Option<String>,
     /// Print one JSON object that holds the items of every page, as the server wrote them
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    target: TargetArgs,
+    common: OneShotArgs,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Kind {
-    Tools,
-    Resources,
-    Templates,
-    Prompts,
-}
-
-pub(super) async fn run(args: Args) -> Result<(), Failure> {
-    let kind = match args.kind {
-        Kind::Tools => ListKind::Tools,
-        Kind::Resources => ListKind::Resources,
-        Kind::Templates => ListKind::Templates,
-        Kind::Prompts => ListKind::Prompts,
+pub(super) async fn run(mut args: Args) -> Result<(), Failure> {
+    let kind = match args.kind.take().as_deref() {
+        None | Some("tools") => ListKind::Tools,
+        Some("resources") => ListKind::Resources,
+        Some("templates") => ListKind::Templates,
+        Some("prompts") => ListKind::Prompts,
+        // The kind is optional, so the word may be where the target begins.
+        Some(word) if args.common.target.target().is_err() => {
+            args.common.target.words.insert(0, word.to_owned());
+            ListKind::Tools
+        }
+        Some(word) => {
+            return Err(Failure::usage(format!(
+                "cannot list \"{word}\"; choose from tools, resources, templates, prompts"
+            )));
+        }
     };
-    one_shot::run(&args.target, async |run| {
+    one_shot::run(&args.common, async |run| {
         let listing = match run.list(kind).await {
             Ok(listing) => listing,
             Err(error) => return Err(one_shot::print_error(error, args.json).await),
         };
+        for (tool, problem) in &listing.rejected {
+            output::note(&text::escape(&format!(
+                "left out the tool \"{tool}\", which must not be called over HTTP: {problem}"
+            )));
+        }
         if args.json {
             let items: Vec<_> = listing.items.iter().map(Reply::json).collect();
             output::json(&format!("{{\"{}\":[{}]}}", kind.key(), items.join(","))).await?;

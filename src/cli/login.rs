@@ -1,13 +1,16 @@
-//! OAuth on the command line: its flags, the login prompt, and `mcptick logout`.
+//! OAuth on the command line: its flags, the login prompt, `mcptick login` and `logout`.
 
 use std::io::{self, BufRead as _, IsTerminal as _};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use url::Url;
 
 use super::failure::Failure;
-use super::output;
-use crate::client::{LoginAnswer, LoginPrompt, OAuth};
+use super::target::TargetArgs;
+use super::{one_shot, output, timer};
+use crate::client::{CallError, ListKind, LoginAnswer, LoginPrompt, OAuth, Target};
 use crate::{config, platform, redact, text};
 
 const SECRET_VARIABLE: &str = "MCPTICK_CLIENT_SECRET";
@@ -50,16 +53,62 @@ impl OAuthArgs {
     }
 }
 
-/// Lets `oauth` ask the user to log in, if there is a terminal to ask on.
-pub(super) fn on_terminal(oauth: OAuth) -> OAuth {
-    if io::stdin().is_terminal() && io::stderr().is_terminal() {
-        oauth.on_login_prompt(ask)
-    } else {
-        oauth
-    }
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    target: TargetArgs,
 }
 
-pub(super) async fn logout(server: &Url) -> Result<(), Failure> {
+#[derive(clap::Args)]
+pub(super) struct LogoutArgs {
+    /// The server's URL
+    #[arg(value_name = "URL")]
+    server: Url,
+}
+
+/// Lets `oauth` ask the user to log in, if there is a terminal to ask on.
+pub(super) fn on_terminal(oauth: OAuth) -> OAuth {
+    if has_terminal() { oauth.on_login_prompt(ask) } else { oauth }
+}
+
+fn has_terminal() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+pub(super) async fn run(Args { target: args }: Args) -> Result<(), Failure> {
+    let Target::Http(endpoint) = args.target()? else {
+        return Err(Failure::usage(
+            "a login is for a URL; a command takes its credentials from --env",
+        ));
+    };
+    if !has_terminal() {
+        return Err(Failure::usage(
+            "`mcptick login` needs a terminal (over ssh, pass -t); a script can pass --header 'Authorization: Bearer …'",
+        ));
+    }
+    let was_asked = Arc::new(AtomicBool::new(false));
+    let (mut options, witness) = (args.options()?, was_asked.clone());
+    options.oauth = options.oauth.on_login_prompt(move |prompt| {
+        witness.store(true, Ordering::Relaxed);
+        ask(prompt)
+    });
+    one_shot::run_with(&args, options, true, async |run| {
+        // Some servers let anyone shake hands.
+        if !was_asked.load(Ordering::Relaxed)
+            && let Err(error @ CallError::Http(_)) = run.list(ListKind::Tools).await
+        {
+            return Err(error.into());
+        }
+        output::text(&match was_asked.load(Ordering::Relaxed) {
+            true => format!("Logged in to {}", endpoint.shown()),
+            false => format!("{} asked for no login", endpoint.shown()),
+        })
+        .await
+    })
+    .await
+}
+
+pub(super) async fn logout(LogoutArgs { server }: LogoutArgs) -> Result<(), Failure> {
     let name = redact::url(server.as_str());
     let removed = with_stored_tokens().logout(server.as_str()).await;
     let removed = removed
@@ -68,6 +117,7 @@ pub(super) async fn logout(server: &Url) -> Result<(), Failure> {
         0 => format!("No tokens are stored for {name}"),
         _ => format!("Removed {} for {name}", text::count(removed, "token")),
     })
+    .await
 }
 
 fn with_stored_tokens() -> OAuth {
@@ -76,6 +126,7 @@ fn with_stored_tokens() -> OAuth {
 }
 
 async fn ask(LoginPrompt { url, problem, .. }: LoginPrompt) -> LoginAnswer {
+    let _quiet = timer::Hush::new();
     output::note(&match problem {
         Some(problem) => format!("{problem}; paste it again:"),
         None => {

@@ -1,5 +1,6 @@
 //! The command line: arguments in, one file for each subcommand, an exit code out.
 
+mod answers;
 mod call;
 mod connect;
 mod demo;
@@ -7,10 +8,12 @@ mod failure;
 mod json_input;
 mod list;
 mod logging;
+mod login;
 mod one_shot;
 mod open;
 mod output;
 mod request;
+mod session_args;
 mod target;
 mod timer;
 
@@ -25,6 +28,7 @@ Examples:
   mcptick demo
   mcptick connect -- npx -y @modelcontextprotocol/server-everything
   mcptick call echo --arg message=hi --deadline 5s -- node server.js
+  mcptick list https://example.com/mcp
   mcptick open ci.jsonl";
 
 /// A terminal inspector for MCP sessions that shows who is waiting for whom.
@@ -39,7 +43,7 @@ struct Cli {
 enum Command {
     /// Explore a built-in server that misbehaves on request
     Demo(demo::Args),
-    /// Start a server and debug it by hand, on a live timeline
+    /// Start or reach a server and debug it by hand, on a live timeline
     Connect(connect::Args),
     /// Play a recording back, or follow it while it grows
     Open(open::Args),
@@ -49,6 +53,10 @@ enum Command {
     Call(call::Args),
     /// Send any other request and print its result
     Request(request::Args),
+    /// Log in to an HTTP server with OAuth, and store its tokens
+    Login(login::Args),
+    /// Remove the stored tokens of an HTTP server
+    Logout(login::LogoutArgs),
 }
 
 /// Runs the `mcptick` program. It is no part of the library's API.
@@ -76,5 +84,7 @@ async fn run(command: Command) -> Result<(), Failure> {
         Command::List(args) => list::run(args).await,
         Command::Call(args) => call::run(args).await,
         Command::Request(args) => request::run(args).await,
+        Command::Login(args) => login::run(args).await,
+        Command::Logout(args) => login::logout(args).await,
     }
 }

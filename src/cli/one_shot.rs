@@ -1,14 +1,29 @@
-//! What `list`, `call` and `request` share: connect, show a timer, obey Ctrl-C, shut down.
+//! What the commands without a TUI share: connect, show a timer, obey Ctrl-C, shut down.
+
+use std::path::PathBuf;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::failure::{Failure, code};
 use super::target::TargetArgs;
-use super::{output, timer};
-use crate::client::{CallError, Client, ListKind, Listing, Log, Reply, Request};
+use super::{answers, login, open, output, timer};
+use crate::client::{
+    CallError, Client, ListKind, Listing, Log, Notification, Options, Reply, Request,
+};
 use crate::platform::StopSignals;
 use crate::recording::Destination;
+use crate::text;
+use crate::wire::Json;
+
+#[derive(clap::Args)]
+pub(super) struct OneShotArgs {
+    /// Answers to elicitation and sampling, as JSON; without them, questions are declined
+    #[arg(long, value_name = "FILE")]
+    answers: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) target: TargetArgs,
+}
 
 /// A connected client whose waits show on stderr.
 pub(super) struct Run {
@@ -17,25 +32,42 @@ pub(super) struct Run {
 
 /// Connects, does `work`, and leaves no process behind however that ends.
 pub(super) async fn run(
+    args: &OneShotArgs,
+    work: impl AsyncFnOnce(&Run) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    let mut options = args.target.options()?;
+    options.answerer = Some(answers::answerer(args.answers.as_deref())?);
+    options.oauth = login::on_terminal(options.oauth);
+    run_with(&args.target, options, false, work).await
+}
+
+pub(super) async fn run_with(
     args: &TargetArgs,
+    options: Options,
+    force_login: bool,
     work: impl AsyncFnOnce(&Run) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let target = args.target()?;
     let log = Log::new(args.session.recorder(&target, &Destination::Nowhere)?);
+    let server = target.dialer(&options, log.recorder(), force_login);
     let interrupted = CancellationToken::new();
-    let (mut signals, interrupt) = (StopSignals::listen()?, interrupted.clone());
+    let mut signals = StopSignals::listen()?;
     let session = async {
-        let connecting =
-            Client::connect_with(target.dial(), args.session.options(), &log, &interrupted);
-        let run = Run { client: timer::show("connecting", connecting).await? };
-        let result = interrupted.run_until_cancelled(work(&run)).await;
+        let connecting = Client::connect_with(&*server, options, &log, &interrupted);
+        let client = timer::show("connecting", connecting)
+            .await
+            .map_err(|error| Failure::to_connect(error, &target))?;
+        let run = Run { client };
+        let result = interrupted
+            .run_until_cancelled(run.work(args.session.log_level.as_deref(), work))
+            .await;
         timer::show(timer::SHUTTING_DOWN, run.client.cancel_and_close()).await;
         result.unwrap_or_else(|| Err(CallError::Cancelled.into()))
     };
     // The first signal cancels politely. The second ends the runtime, which kills the server.
     let impatience = async {
         signals.next().await;
-        interrupt.cancel();
+        interrupted.cancel();
         signals.next().await;
         Err(Failure::impatience())
     };
@@ -43,26 +75,63 @@ pub(super) async fn run(
 
     let recorder = log.recorder();
     recorder.finish();
-    match (recorder.failure(), recorder.path(), result) {
-        (Some(problem), _, result) => {
-            output::note(&format!("the recording is incomplete: {problem}"));
-            result
-        }
-        (None, Some(path), Err(failure)) if failure.code == code::DEADLINE => Err(Failure::new(
-            failure.code,
-            format!("{}\nSee the wait: {}", failure.message, super::open::command_for(path)),
-        )),
-        (.., result) => result,
+    if let Some(problem) = recorder.failure() {
+        output::note(&format!("the recording is incomplete: {problem}"));
     }
+    result.map_err(|failure| match recorder.path() {
+        Some(path) if matches!(failure.code, code::DEADLINE | code::NO_CONNECTION) => {
+            failure.and(format_args!("\nSee the session: {}", open::command_for(path)))
+        }
+        _ => failure,
+    })
 }
 
 impl Run {
+    /// Does `work` while the server's log messages go to stderr, then tells of its stray output.
+    async fn work(
+        &self,
+        log_level: Option<&str>,
+        work: impl AsyncFnOnce(&Run) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let mut notifications = self.client.notifications();
+        if let Some(level) = log_level
+            && let Err(error) = self.client.set_log_level(level).await
+        {
+            output::note(&format!("logging/setLevel failed: {error}"));
+        }
+        let print_logs = async {
+            while let Some(notification) =
+                notifications.next().await.filter(|_| log_level.is_some())
+            {
+                print_log(&notification);
+            }
+            std::future::pending().await
+        };
+        let result =
+            tokio::select! { biased; never = print_logs => never, result = work(self) => result };
+        let clues = self.client.clues();
+        match (result, &clues.last_stray) {
+            (Err(failure), _) if failure.code == code::DEADLINE => Err(failure.and(clues)),
+            (Ok(()), Some(stray)) => {
+                let count =
+                    text::count(usize::try_from(clues.strays).unwrap_or(usize::MAX), "line");
+                output::note(&format!(
+                    "the server also sent {count} of noise or stray answers, such as: {}",
+                    text::escape(stray)
+                ));
+                Ok(())
+            }
+            (result, _) => result,
+        }
+    }
+
     pub(super) async fn send(&self, label: &str, request: Request) -> Result<Reply, CallError> {
         let mut call = self.client.send(request);
-        let latest = Mutex::default();
-        timer::show_with_progress(label, &latest, async {
+        let (task_status, latest) = (call.task_status_reader(), Mutex::new(String::new()));
+        let news = || task_status().unwrap_or_else(|| latest.lock().clone());
+        timer::show_with(label, news, async {
             while let Some(progress) = call.progress().await {
-                *latest.lock() = Some(progress);
+                *latest.lock() = timer::describe(&progress);
             }
             call.reply().await
         })
@@ -71,6 +140,20 @@ impl Run {
 
     pub(super) async fn list(&self, kind: ListKind) -> Result<Listing, CallError> {
         timer::show(kind.method(), self.client.list(kind)).await
+    }
+}
+
+fn print_log(Notification { method, params, .. }: &Notification) {
+    if let (Some(params), "notifications/message") = (params, method.as_str()) {
+        let said = |json: Json| json.string().map_or_else(|| json.compact(), Into::into);
+        let parts: Vec<_> = params
+            .view()
+            .pick(["level", "logger", "data"])
+            .into_iter()
+            .flatten()
+            .map(said)
+            .collect();
+        output::note(&format!("server log: {}", text::escape(&parts.join(": "))));
     }
 }
 

@@ -17,11 +17,13 @@ pub(super) async fn json(json: &str) -> Result<(), Failure> {
 
 /// Tells the user something that is no result.
 pub(super) fn note(message: &str) {
+    super::timer::erase();
     _ = writeln!(io::stderr(), "mcptick: {}", text::escape_block(message));
 }
 
 /// Writes on another thread, so that a stalled reader cannot keep signals from being heard.
 async fn write_line(line: String) -> Result<(), Failure> {
+    super::timer::erase();
     let write = move || writeln!(io::stdout(), "{line}").and_then(|()| io::stdout().flush());
     match tokio::task::spawn_blocking(write).await.map_err(io::Error::from).flatten() {
         // The reader has all that it wanted, as `head` does.

@@ -1,10 +1,12 @@
 //! `mcptick request`
 
+use serde_json::Value;
+
 use super::failure::{Failure, code};
-use super::target::TargetArgs;
+use super::one_shot::{OneShotArgs, Run};
 use super::{json_input, one_shot, output};
-use crate::client::Request;
-use crate::wire::Json;
+use crate::client::{CallError, Notification, Reply, Request};
+use crate::wire::{Json, LISTEN};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -17,14 +19,18 @@ pub(super) struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    target: TargetArgs,
+    common: OneShotArgs,
 }
 
 pub(super) async fn run(args: Args) -> Result<(), Failure> {
     let params = json_input::object("--params", args.params.as_deref())?;
     let request = Request::with_params(&args.method, &params).map_err(Failure::usage)?;
-    one_shot::run(&args.target, async |run| {
-        let reply = match run.send(&args.method, request).await {
+    one_shot::run(&args.common, async |run| {
+        let answer = match args.method.as_str() {
+            LISTEN => listen(run, request).await?,
+            method => run.send(method, request).await,
+        };
+        let reply = match answer {
             Ok(reply) => reply,
             Err(error) => return Err(one_shot::print_error(error, args.json).await),
         };
@@ -39,4 +45,20 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
         }
     })
     .await
+}
+
+/// A listen's notifications are its result, so each is printed as a line of JSON when it comes.
+async fn listen(run: &Run, request: Request) -> Result<Result<Reply, CallError>, Failure> {
+    let mut notifications = run.client.notifications();
+    let call = run.client.send(request);
+    loop {
+        let Notification { method, params, .. } = tokio::select! {
+            biased;
+            Some(notification) = notifications.next() => notification,
+            answer = call.reply() => return Ok(answer),
+        };
+        let (method, params) =
+            (Value::from(method), params.map_or("{}".to_owned(), |params| params.view().compact()));
+        output::json(&format!(r#"{{"method":{method},"params":{params}}}"#)).await?;
+    }
 }

@@ -1,14 +1,12 @@
-//! The arguments that name a server and say how to talk to it.
+//! The arguments that name a server.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use super::failure::Failure;
-use super::output;
-use crate::client::{Command, Deadline, Era, Options, Protocol, Revision, Target};
-use crate::recording::{Destination, Recorder};
-use crate::{config, text};
+use super::login::OAuthArgs;
+use super::session_args::SessionArgs;
+use crate::client::{Command, Endpoint, HttpTransport, Options, Target};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Server")]
@@ -19,133 +17,111 @@ pub(super) struct TargetArgs {
     /// Run the server in this directory
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
+    /// Send a header to an HTTP server
+    #[arg(long, short = 'H', value_name = "'K: V'")]
+    header: Vec<String>,
+    /// Also trust the certificates in this PEM file
+    #[arg(long, value_name = "FILE")]
+    ca_cert: Vec<PathBuf>,
+    /// http is Streamable HTTP, and sse is the older HTTP+SSE
+    #[arg(long, value_enum, default_value = "auto")]
+    transport: Transport,
     #[command(flatten)]
     pub(super) session: SessionArgs,
-    /// Catches a command that lacks its `--`, to say so.
-    #[arg(hide = true)]
-    stray: Vec<String>,
+    /// The server's URL, instead of a command
+    #[arg(value_name = "URL")]
+    pub(super) words: Vec<String>,
     /// The server's command line
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
+    #[command(flatten)]
+    oauth: OAuthArgs,
 }
 
-#[derive(clap::Args)]
-pub(super) struct SessionArgs {
-    /// auto, legacy, modern, or a revision such as 2025-06-18
-    #[arg(long, default_value = "auto", value_parser = protocol)]
-    protocol: Protocol,
-    /// How long the server may take to start and agree on a revision, or none
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = limit)]
-    connect_timeout: Limit,
-    /// How long each request may take before it is cancelled, or none
-    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = limit)]
-    deadline: Limit,
-    /// Start the deadline afresh at each progress report
-    #[arg(long)]
-    renew_on_progress: bool,
-    /// The longest that progress may keep a request alive [default: 10 deadlines]
-    #[arg(long, value_name = "DURATION", requires = "renew_on_progress", value_parser = text::parse_duration)]
-    max_deadline: Option<Duration>,
-    /// Record here instead of in the data directory; an existing file is never overwritten
-    #[arg(long, value_name = "FILE", conflicts_with = "no_record")]
-    record: Option<PathBuf>,
-    /// Keep no recording
-    #[arg(long)]
-    no_record: bool,
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Transport {
+    Auto,
+    Stdio,
+    Http,
+    Sse,
 }
-
-/// A duration or `none`. It has a type of its own because clap reads `Option` as "not given".
-#[derive(Clone, Copy)]
-struct Limit(Option<Duration>);
 
 impl TargetArgs {
     pub(super) fn target(&self) -> Result<Target, Failure> {
-        if let Some(first) = self.stray.first() {
-            let stray = crate::redact::command(&self.stray).join(" ");
-            return Err(Failure::usage(match first.contains("://") {
-                true => "only stdio servers are supported; give the server's command after --"
-                    .to_owned(),
-                false if self.command.is_empty() => {
-                    format!("put -- before the server's command: -- {stray}")
-                }
-                false => format!("unexpected argument before --: {stray}; see --help"),
-            }));
-        }
-        let Some((program, args)) = self.command.split_first() else {
-            return Err(Failure::usage(
-                "no server given; end the line with its command, such as -- node server.js",
-            ));
+        let words = crate::redact::command(&self.words).join(" ");
+        let problem = match (&self.words[..], self.command.split_first()) {
+            ([], Some((program, args))) => return self.process(Command::new(program).args(args)),
+            ([url], None) if url.contains("://") => return self.endpoint(url),
+            ([], None) => {
+                "no server given; end the line with its URL, or with -- and its command".to_owned()
+            }
+            ([host], None) if looks_like_a_host(host) => {
+                format!("start a URL with http:// or https://, as in http://{words}")
+            }
+            ([first, ..], None) if !first.contains("://") => {
+                format!("put -- before the server's command: -- {words}")
+            }
+            _ => format!("unexpected arguments: {words}; give one URL, or -- and a command"),
         };
+        Err(Failure::usage(problem))
+    }
+
+    pub(super) fn options(&self) -> Result<Options, Failure> {
+        Ok(Options { oauth: self.oauth.oauth(), ..self.session.options()? })
+    }
+
+    fn process(&self, command: Command) -> Result<Target, Failure> {
+        let for_urls = [
+            ("--header", !self.header.is_empty()),
+            ("--ca-cert", !self.ca_cert.is_empty()),
+            ("this --transport", matches!(self.transport, Transport::Http | Transport::Sse)),
+        ];
+        reject(&for_urls, "a URL, and the server is a command")?;
         let command =
-            self.env.iter().fold(Command::new(program).args(args), |command, (name, value)| {
-                command.env(name, value)
-            });
+            self.env.iter().fold(command, |command, (name, value)| command.env(name, value));
         Ok(self.cwd.iter().fold(command, Command::cwd).into())
+    }
+
+    fn endpoint(&self, url: &str) -> Result<Target, Failure> {
+        let for_commands = [
+            ("--env", !self.env.is_empty()),
+            ("--cwd", self.cwd.is_some()),
+            ("--transport stdio", self.transport == Transport::Stdio),
+        ];
+        reject(&for_commands, "a command, and the server is a URL")?;
+        let mut endpoint = Endpoint::new(url)
+            .map_err(|error| Failure::usage(format!("{}: {error}", crate::redact::url(url))))?;
+        for header in &self.header {
+            let (name, value) = header.split_once(':').ok_or(Failure::usage(
+                "a --header has no colon; write it like 'X-Api-Key: VALUE'",
+            ))?;
+            endpoint = endpoint.header(name, value).map_err(Failure::usage)?;
+        }
+        for path in &self.ca_cert {
+            let failure = |error: &dyn std::fmt::Display| {
+                Failure::usage(format!("--ca-cert {}: {error}", path.display()))
+            };
+            let pem = std::fs::read(path).map_err(|error| failure(&error))?;
+            endpoint = endpoint.trust(&pem).map_err(|error| failure(&error))?;
+        }
+        Ok(Target::Http(match self.transport {
+            Transport::Http => endpoint.transport(HttpTransport::Streamable),
+            Transport::Sse => endpoint.transport(HttpTransport::Sse),
+            Transport::Auto | Transport::Stdio => endpoint,
+        }))
     }
 }
 
-impl SessionArgs {
-    pub(super) fn options(&self) -> Options {
-        let deadline = match self.deadline.0 {
-            Some(limit) if self.renew_on_progress => Deadline::renewed_by_progress(
-                limit,
-                self.max_deadline.unwrap_or(limit.saturating_mul(10)),
-            ),
-            Some(limit) => Deadline::after(limit),
-            None => self.max_deadline.map_or(Deadline::NONE, Deadline::after),
-        };
-        Options {
-            protocol: self.protocol,
-            connect_timeout: self.connect_timeout.0,
-            deadline,
-            ..Options::default()
-        }
-    }
+/// Fails for the first flag that was given although it is for another sort of target.
+fn reject(flags: &[(&str, bool)], meant_for: &str) -> Result<(), Failure> {
+    let misplaced = flags.iter().find(|(_, is_given)| *is_given);
+    misplaced.map_or(Ok(()), |(flag, _)| Err(Failure::usage(format!("{flag} is for {meant_for}"))))
+}
 
-    /// Starts the recording. Where none is wanted or possible, events go to `fallback`.
-    pub(super) fn recorder(
-        &self,
-        target: &Target,
-        fallback: &Destination,
-    ) -> Result<Recorder, Failure> {
-        let header = target.header();
-        let create = |path: &PathBuf| {
-            let created = Recorder::create(&Destination::File(path.clone()), &header);
-            created.map_err(|error| format!("cannot record to {}: {error}", path.display()))
-        };
-        if let Some(wanted) = &self.record {
-            let advice = "name a file that can be created, or pass --no-record";
-            if wanted.is_dir() {
-                return Err(Failure::usage(format!(
-                    "{} is a directory; {advice}",
-                    wanted.display()
-                )));
-            }
-            let recorder =
-                create(wanted).map_err(|problem| Failure::usage(format!("{problem}; {advice}")))?;
-            if let Some(path) = recorder.path().filter(|path| path != wanted) {
-                output::note(&format!(
-                    "{} exists, so recording to {}",
-                    wanted.display(),
-                    path.display()
-                ));
-            }
-            return Ok(recorder);
-        }
-        if !self.no_record {
-            let path = config::recording_path(&header)
-                .ok_or("there is no home directory to record in".to_owned());
-            match path.and_then(|path| create(&path)) {
-                Ok(recorder) => return Ok(recorder),
-                Err(problem) => {
-                    output::note(&format!("{problem}; going on unrecorded (MCPTICK_HOME moves it)"))
-                }
-            }
-        }
-        Recorder::create(fallback, &header).map_err(|error| {
-            Failure::usage(format!("cannot create a temporary file: {error}; set TMPDIR"))
-        })
-    }
+fn looks_like_a_host(word: &str) -> bool {
+    let authority = word.split('/').next().unwrap_or_default();
+    authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
+        || word.ends_with("/mcp")
 }
 
 pub(super) fn key_value(text: &str) -> Result<(String, String), String> {
@@ -153,19 +129,4 @@ pub(super) fn key_value(text: &str) -> Result<(String, String), String> {
         Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
         _ => Err("write it as NAME=VALUE".to_owned()),
     }
-}
-
-fn limit(text: &str) -> Result<Limit, String> {
-    text::parse_limit(text).map(Limit)
-}
-
-fn protocol(text: &str) -> Result<Protocol, String> {
-    let named = [Protocol::Auto, Protocol::Era(Era::Legacy), Protocol::Era(Era::Modern)];
-    let all = || named.into_iter().chain(Revision::ALL.map(Protocol::Revision));
-    all().find(|protocol| protocol.to_string() == text).ok_or_else(|| {
-        format!(
-            "choose from {}",
-            all().map(|protocol| protocol.to_string()).collect::<Vec<_>>().join(", ")
-        )
-    })
 }

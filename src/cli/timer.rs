@@ -1,9 +1,8 @@
 //! A live timer on stderr, for waits outside the TUI.
 
 use std::io::{self, IsTerminal as _, Write as _};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
-
-use parking_lot::Mutex;
 
 use crate::client::Progress;
 use crate::text;
@@ -14,14 +13,18 @@ pub(super) const SHUTTING_DOWN: &str = "waiting for the server to exit";
 const TIMER_DELAY: Duration = Duration::from_millis(200);
 const TICK: Duration = Duration::from_millis(100);
 
+/// Whether a timer is on the terminal's current line, and whether a prompt needs that line.
+static IS_SHOWN: AtomicBool = AtomicBool::new(false);
+static IS_HUSHED: AtomicBool = AtomicBool::new(false);
+
 pub(super) async fn show<T>(label: &str, work: impl Future<Output = T>) -> T {
-    show_with_progress(label, &Mutex::default(), work).await
+    show_with(label, String::new, work).await
 }
 
 /// Awaits `work` while a line on stderr, if that is a terminal, shows how long it is taking.
-pub(super) async fn show_with_progress<T>(
+pub(super) async fn show_with<T>(
     label: &str,
-    progress: &Mutex<Option<Progress>>,
+    news: impl Fn() -> String,
     work: impl Future<Output = T>,
 ) -> T {
     if !io::stderr().is_terminal() {
@@ -32,21 +35,43 @@ pub(super) async fn show_with_progress<T>(
         tokio::time::sleep(TIMER_DELAY).await;
         let line = StatusLine;
         loop {
-            let progress = progress.lock().as_ref().map_or(String::new(), describe);
-            line.show(&format!("{label}  {}{progress}", text::timer(started.elapsed())));
+            line.show(&format!("{label}  {}  {}", text::timer(started.elapsed()), news()));
             tokio::time::sleep(TICK).await;
         }
     };
     tokio::select! { result = work => result, never = tick => never }
 }
 
-fn describe(progress: &Progress) -> String {
+pub(super) fn describe(progress: &Progress) -> String {
     const WIDTH: usize = 16;
     let bar = progress.fraction().map_or(String::new(), |fraction| {
         let done = (fraction * WIDTH as f64).round() as usize;
         format!("{}{} ", "█".repeat(done), "░".repeat(WIDTH - done))
     });
-    format!("  {bar}{progress}")
+    format!("{bar}{progress}")
+}
+
+/// Makes room for other output. A timer that is still running comes back below it.
+pub(super) fn erase() {
+    if IS_SHOWN.swap(false, Ordering::Relaxed) {
+        _ = io::stderr().write_all(b"\r\x1b[K");
+    }
+}
+
+/// Keeps timers off the terminal until it is dropped.
+pub(super) struct Hush(());
+
+impl Hush {
+    pub(super) fn new() -> Self {
+        IS_HUSHED.store(true, Ordering::Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for Hush {
+    fn drop(&mut self) {
+        IS_HUSHED.store(false, Ordering::Relaxed);
+    }
 }
 
 /// The terminal's current line, which is blanked again on drop.
@@ -54,6 +79,10 @@ struct StatusLine;
 
 impl StatusLine {
     fn show(&self, status: &str) {
+        if IS_HUSHED.load(Ordering::Relaxed) {
+            return;
+        }
+        IS_SHOWN.store(true, Ordering::Relaxed);
         // A line that wrapped could not be overwritten.
         let columns =
             crossterm::terminal::size().ok().map(|size| size.0).filter(|columns| *columns > 0);
@@ -64,6 +93,6 @@ impl StatusLine {
 
 impl Drop for StatusLine {
     fn drop(&mut self) {
-        self.show("");
+        erase();
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::io;
 use std::time::Duration;
 
-use super::{Exit, Protocol, RpcError};
+use super::{Exit, HttpError, Protocol, RpcError};
 use crate::text;
 
 /// Why no session came about.
@@ -14,24 +14,25 @@ pub enum ConnectError {
     /// The recording could not be created.
     #[error("cannot create the recording: {0}")]
     Record(io::Error),
-    /// The server could not be started.
+    /// The server could not be started, or HTTP could not be set up.
     #[error("{}", text::escape(&.0.to_string()))]
     Spawn(io::Error),
     /// The server went away before a revision was agreed.
     #[error("no session: {0}")]
     Lost(Loss),
+    /// HTTP brought no answer to the handshake.
+    #[error("no session: {0}")]
+    Http(HttpError),
     /// The connect budget ran out.
-    #[error(
-        "no session after {}: the server {}",
-        text::duration(*after),
-        if *was_listening { "read our greeting and did not answer it" } else { "never read its stdin" }
-    )]
+    #[error("no session after {}: the server {}{clues}", text::duration(*after), silence(*was_listening))]
     #[non_exhaustive]
     TimedOut {
         /// The budget.
         after: Duration,
-        /// Whether the server had read what we sent.
+        /// Whether the server had taken what we sent.
         was_listening: bool,
+        /// What it wrote meanwhile.
+        clues: Clues,
     },
     /// The server answered the handshake with an error.
     #[error("the server refused {method} with {error}")]
@@ -56,9 +57,18 @@ pub enum ConnectError {
         /// What the server named.
         offered: Vec<String>,
     },
-    /// The caller gave up.
+    /// Only the `mcptick` program can give up on connecting.
+    #[doc(hidden)]
     #[error("connecting was interrupted")]
     Interrupted,
+}
+
+fn silence(was_listening: bool) -> &'static str {
+    if was_listening {
+        "took our greeting and did not answer it"
+    } else {
+        "never took our greeting"
+    }
 }
 
 /// Why a call has no result.
@@ -71,12 +81,49 @@ pub enum CallError {
     /// The caller cancelled it.
     #[error("the call was cancelled")]
     Cancelled,
-    /// Its deadline passed after this long, and it was cancelled.
-    #[error("the deadline passed after {}, and the call was cancelled", text::duration(*.0))]
-    TimedOut(Duration),
+    /// The server cancelled its task, or ended the listen.
+    #[error("the server cancelled the call")]
+    CancelledByServer,
+    /// Its deadline passed, and it was cancelled.
+    #[error("the deadline passed after {}, and the call was cancelled", text::duration(*after))]
+    #[non_exhaustive]
+    TimedOut {
+        /// The time that it had, not counting waits for the user.
+        after: Duration,
+    },
     /// The server went away first.
     #[error("no answer: {0}")]
     Lost(Loss),
+    /// HTTP brought no answer.
+    #[error("no answer: {0}")]
+    Http(HttpError),
+    /// An input round asked for something that was refused, and has no way to say so.
+    #[error("the server needs an answer to {}, and none was given", text::escape(&text::shorten(method, 80)))]
+    #[non_exhaustive]
+    Declined {
+        /// What it asked for, such as `sampling/createMessage`.
+        method: String,
+    },
+    /// The tool's definition is one that the specification has clients reject. Nothing was sent.
+    #[error(
+        "the tool \"{}\" must not be called over HTTP: {}",
+        text::escape(tool),
+        text::escape(problem)
+    )]
+    #[non_exhaustive]
+    NotCallable {
+        /// Its name.
+        tool: String,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// The server's answer is one with which the call can neither end nor go on.
+    #[error("the server answered with {problem}")]
+    #[non_exhaustive]
+    Invalid {
+        /// What it was.
+        problem: String,
+    },
 }
 
 /// How a connection ended.
@@ -85,25 +132,67 @@ pub enum CallError {
 pub struct Loss {
     /// How the server's process ended, if it has.
     pub exit: Option<Exit>,
-    /// The last lines of its stderr, unescaped.
-    pub stderr: Vec<String>,
-    /// The last line of its stdout, unescaped, if that was no message.
-    pub noise: Option<String>,
+    /// What it wrote before.
+    pub clues: Clues,
+    /// Why the one stream of HTTP+SSE ended.
+    pub(super) cause: Option<HttpError>,
     /// It closed its stdout while it went on running, so we stopped it.
     pub(super) went_mute: bool,
 }
 
 impl fmt::Display for Loss {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self.exit {
-            _ if self.went_mute => {
-                f.write_str("the server closed its stdout, so it was stopped")?
-            }
-            Some(exit) => write!(f, "the server {exit}")?,
-            None => f.write_str("the connection is closed")?,
+        match (&self.cause, self.exit) {
+            _ if self.went_mute => f.write_str("the server closed its stdout, so it was stopped"),
+            (Some(cause), _) => cause.fmt(f),
+            (None, Some(exit)) => write!(f, "the server {exit}"),
+            (None, None) => f.write_str("the connection is closed"),
+        }?;
+        self.clues.fmt(f)
+    }
+}
+
+/// What a server wrote besides its answers, which often explains a missing one.
+///
+/// It displays as nothing, or as lines to append to a message. The fields are not escaped.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Clues {
+    /// The last lines of its stderr.
+    pub stderr: Vec<String>,
+    /// How often it sent noise, or a response to no request.
+    pub strays: u64,
+    /// The start of the last of those.
+    pub last_stray: Option<String>,
+}
+
+impl Clues {
+    const LINES: usize = 12;
+
+    pub(super) fn add_stderr(&mut self, line: &[u8]) {
+        if self.stderr.len() == Self::LINES {
+            self.stderr.remove(0);
         }
-        if let Some(noise) = &self.noise {
-            write!(f, "\nIts last stdout, which is no MCP message:\n  {}", text::escape(noise))?;
+        self.stderr.push(quote(line));
+    }
+
+    pub(super) fn add_stray(&mut self, payload: &[u8]) {
+        (self.strays, self.last_stray) = (self.strays + 1, Some(quote(payload)));
+    }
+}
+
+fn quote(bytes: &[u8]) -> String {
+    text::shorten(&text::decode(&bytes[..bytes.len().min(1000)]), 240).into_owned()
+}
+
+impl fmt::Display for Clues {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(stray) = &self.last_stray {
+            write!(
+                f,
+                "\nIt sent this, which is no MCP message or answers no request:\n  {}",
+                text::escape(stray)
+            )?;
         }
         if !self.stderr.is_empty() {
             f.write_str("\nIts last stderr:")?;

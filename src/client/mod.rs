@@ -1,6 +1,6 @@
 //! An MCP client that keeps what an SDK would discard: late answers, noise and exact bytes.
 //!
-//! It speaks every revision from 2024-11-05 to 2026-07-28, and needs a tokio runtime.
+//! It speaks every revision from 2024-11-05 to 2026-07-28, over stdio and HTTP, and needs a tokio runtime.
 //!
 //! ```no_run
 //! use std::time::Duration;
@@ -24,41 +24,52 @@
 //! ```
 
 mod call;
+mod catalogue;
 mod connection;
 mod deadline;
 mod error;
+mod input;
+mod minder;
 mod negotiate;
 mod oauth;
 mod options;
 mod reply;
 mod request;
+mod stopwatch;
+mod subscriptions;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
+use tokio::sync::broadcast::{self, error::RecvError};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use self::call::{Call, Late};
 pub(crate) use self::connection::Log;
 pub use self::deadline::Deadline;
-pub use self::error::{CallError, ConnectError, InvalidParams, Loss};
+pub use self::error::{CallError, Clues, ConnectError, InvalidParams, Loss};
+pub use self::input::{Answer, Answerer, Question, QuestionKind};
 pub use self::negotiate::ServerInfo;
 pub use self::oauth::{LoginAnswer, LoginPrompt, OAuth};
 pub use self::options::{Options, Protocol, Target};
 pub use self::reply::{Listing, Reply, RpcError};
 pub use self::request::Request;
+pub use self::subscriptions::{Notification, Notifications, Subscription};
 pub use crate::recording::Exit;
-pub use crate::transport::Command;
+pub use crate::transport::{Command, Endpoint, HttpError, HttpTransport, InvalidEndpoint};
 pub use crate::wire::{Era, ListKind, Progress, Revision};
 
-use self::connection::Connection;
+use self::catalogue::Catalogue;
+use self::connection::{Connection, Exchange};
 use crate::recording::{Destination, Recorder};
 use crate::transport::Dial;
+use crate::wire::meta;
 
 /// More pages than any real list has; it stops a server that invents cursors for ever.
 const MAX_PAGES: usize = 10_000;
@@ -73,11 +84,18 @@ pub struct Client(Arc<Shared>);
 struct Shared {
     connection: Connection,
     server: ServerInfo,
-    options: Options,
-    /// Holds a token for each call that is still awaited.
+    catalogue: Catalogue,
+    /// These hold a token for each call that is still awaited, and for each open listen.
     awaited: TaskTracker,
+    listens: TaskTracker,
     cancellers: Mutex<HashMap<u64, CancellationToken>>,
     cancel_all: CancellationToken,
+    cancel_listens: CancellationToken,
+    /// How often the legacy HTTP session has been renewed, and whose turn it is to do that.
+    session_number: AtomicU64,
+    renewing: tokio::sync::Mutex<()>,
+    subscribed: Mutex<Vec<String>>,
+    log_level: Mutex<Option<String>>,
 }
 
 impl Client {
@@ -90,8 +108,8 @@ impl Client {
         let destination = options.record.clone().map_or(Destination::Nowhere, Destination::File);
         let recorder =
             Recorder::create(&destination, &target.header()).map_err(ConnectError::Record)?;
-        Self::connect_with(target.dial(), options, &Log::new(recorder), &CancellationToken::new())
-            .await
+        let server = target.dialer(&options, &recorder, false);
+        Self::connect_with(&*server, options, &Log::new(recorder), &CancellationToken::new()).await
     }
 
     /// Connects within a recording that outlives the connection. Cancelling `abort` gives up, and
@@ -102,16 +120,27 @@ impl Client {
         log: &Log,
         abort: &CancellationToken,
     ) -> Result<Self, ConnectError> {
-        let (connection, server) = negotiate::connect(server, &options, log, abort).await?;
-        let (awaited, cancel_all) = (TaskTracker::new(), CancellationToken::new());
+        let (connection, server) =
+            negotiate::connect(server, &Arc::new(options), log, abort).await?;
         Ok(Self(Arc::new(Shared {
             connection,
             server,
-            options,
-            awaited,
+            catalogue: Catalogue::default(),
+            awaited: TaskTracker::new(),
+            listens: TaskTracker::new(),
             cancellers: Mutex::default(),
-            cancel_all,
+            cancel_all: CancellationToken::new(),
+            cancel_listens: CancellationToken::new(),
+            session_number: AtomicU64::new(0),
+            renewing: tokio::sync::Mutex::default(),
+            subscribed: Mutex::default(),
+            log_level: Mutex::default(),
         })))
+    }
+
+    /// The server's last stderr, and any noise or stray responses that it has sent.
+    pub fn clues(&self) -> Clues {
+        self.0.connection.clues()
     }
 
     /// What the server said about itself.
@@ -124,9 +153,17 @@ impl Client {
         self.0.connection.log().recorder().path()
     }
 
-    /// Sends a request at once and returns its handle. Any number may be in flight.
+    /// Sends a request and returns its handle. Any number may be in flight.
+    ///
+    /// It goes out at once, except that the tools are listed before the first `tools/call` where
+    /// their definitions shape it: on modern HTTP, and with a server that has 2025-11-25 tasks.
     pub fn send(&self, request: Request) -> Call {
-        Call::start(self.clone(), &request)
+        Call::start(self.clone(), request)
+    }
+
+    /// Sends a request's method and params as a notification.
+    pub fn notify(&self, notification: &Request) {
+        self.0.connection.notify(notification);
     }
 
     /// Cancels a call by its id, for those who don't hold its handle.
@@ -136,18 +173,19 @@ impl Client {
 
     /// Fetches every page of a list, each under the default deadline.
     pub async fn list(&self, kind: ListKind) -> Result<Listing, CallError> {
-        let mut listing = Listing::new();
+        let (mut listing, mut cursors) = (Listing::new(), HashSet::new());
         let mut request = Request::new(kind.method());
-        let mut cursors = HashSet::new();
-        loop {
+        let changes = self.0.connection.tool_changes();
+        while listing.is_complete {
             let page = self.send(request).reply().await?;
-            let Some(cursor) = listing.add_page(kind, &page) else { return Ok(listing) };
+            let Some(cursor) = listing.add_page(kind, &page) else { break };
             request = Request::new(kind.method()).with_member("cursor", &cursor);
-            if cursors.len() >= MAX_PAGES || !cursors.insert(cursor) {
-                listing.is_complete = false;
-                return Ok(listing);
-            }
+            listing.is_complete = cursors.len() < MAX_PAGES && cursors.insert(cursor);
         }
+        if kind == ListKind::Tools {
+            self.0.catalogue.learn(self, &mut listing, changes);
+        }
+        Ok(listing)
     }
 
     /// Waits until the server is gone, for whatever reason.
@@ -155,11 +193,16 @@ impl Client {
         self.0.connection.closed().await
     }
 
-    /// Waits for the calls that are still awaited, then shuts the server down: it closes stdin,
-    /// and sends SIGTERM and then SIGKILL to a server that stays.
+    /// Waits for the calls that are still awaited, cancels open listens, and ends the session.
+    ///
+    /// A process has its stdin closed, and gets SIGTERM and then SIGKILL if it stays. A legacy HTTP
+    /// session is deleted.
     pub async fn close(&self) {
         self.0.awaited.close();
         self.0.awaited.wait().await;
+        self.0.cancel_listens.cancel();
+        self.0.listens.close();
+        self.0.listens.wait().await;
         self.0.connection.close().await;
     }
 
@@ -167,6 +210,46 @@ impl Client {
     pub async fn cancel_and_close(&self) {
         self.0.cancel_all.cancel();
         self.close().await;
+    }
+
+    /// Sends one request of a call, with all that the session adds to it.
+    fn exchange(&self, id: u64, call: u64, request: &Request) -> Exchange {
+        let (connection, revision) = (&self.0.connection, self.server().revision);
+        let mut request = request.clone().in_revision(revision, connection.options());
+        if let Some(level) =
+            self.0.log_level.lock().as_deref().filter(|_| revision.era() == Era::Modern)
+        {
+            request = request.with_meta(meta::LOG_LEVEL, &level.into());
+        }
+        connection.request(id, call, &request, Some(revision))
+    }
+
+    fn session_number(&self) -> u64 {
+        self.0.session_number.load(Ordering::Relaxed)
+    }
+
+    /// Replaces the session with this number, unless another call already has.
+    async fn renew_session(&self, expired: u64) -> Result<(), CallError> {
+        let _turn = self.0.renewing.lock().await;
+        if self.session_number() == expired {
+            negotiate::renew(&self.0.connection, self.server().revision).await?;
+            self.0.session_number.fetch_add(1, Ordering::Relaxed);
+            for setting in self.session_settings() {
+                let id = self.0.connection.log().next_id();
+                _ = self.exchange(id, id, &setting).answer().await;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The next value that a slow reader has not missed; `None` once the sender is gone.
+async fn next_of<T: Clone>(queue: &mut broadcast::Receiver<T>) -> Option<T> {
+    loop {
+        match queue.recv().await {
+            Err(RecvError::Lagged(_)) => {}
+            next => return next.ok(),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Agreeing on a revision with servers of either era, including those that the probe kills.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -7,12 +8,19 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::connection::{Connection, Exchange, Log};
-use super::{ConnectError, Era, Options, Protocol, Reply, Request, Revision, RpcError};
+use super::stopwatch::Stopwatch;
+use super::{
+    CallError, ConnectError, Era, HttpError, Loss, Options, Protocol, Reply, Request, Revision,
+    RpcError,
+};
+use crate::recording::{Marker, Source, TransportKind};
 use crate::transport::Dial;
 use crate::wire::{Json, code, meta};
 
 const DISCOVER: &str = "server/discover";
 const INITIALIZE: &str = "initialize";
+/// The call that the handshake's requests are a part of.
+const CONNECTING: u64 = 0;
 
 /// How long a server may sit on the probe. It counts from when the server reads the probe, so a
 /// slow start is not taken for silence.
@@ -50,86 +58,157 @@ impl ServerInfo {
 /// Connects within the connect budget. On failure the server is shut down before this returns.
 pub(super) async fn connect(
     server: &dyn Dial,
-    options: &Options,
+    options: &Arc<Options>,
     log: &Log,
     abort: &CancellationToken,
 ) -> Result<(Connection, ServerInfo), ConnectError> {
-    let connection = Connection::open(server, log).map_err(ConnectError::Spawn)?;
-    let mut negotiation = Negotiation { server, options, connection };
-    let budget = options.connect_timeout.unwrap_or(Duration::MAX);
-    let result =
-        match abort.run_until_cancelled(tokio::time::timeout(budget, negotiation.run())).await {
-            Some(Ok(result)) => result,
-            Some(Err(_)) => {
-                let was_listening = negotiation.connection.listening().is_cancelled();
-                Err(ConnectError::TimedOut { after: budget, was_listening })
-            }
-            None => Err(ConnectError::Interrupted),
-        };
+    let mut connection = Connection::open(server, options, log).map_err(ConnectError::Spawn)?;
+    let mut clock = Stopwatch::start(&log.pauses, CONNECTING);
+    let result = tokio::select! {
+        biased;
+        () = abort.cancelled() => Some(Err(ConnectError::Interrupted)),
+        result = establish(server, &mut connection) => Some(result),
+        () = clock.run_out(options.connect_timeout) => None,
+    };
+    let result = result.unwrap_or_else(|| {
+        let (after, was_listening) =
+            (options.connect_timeout.unwrap_or_default(), connection.listening().is_cancelled());
+        Err(ConnectError::TimedOut { after, was_listening, clues: connection.clues() })
+    });
     match result {
         Ok(info) => {
             tracing::debug!(revision = %info.revision, "connected");
-            Ok((negotiation.connection, info))
+            Ok((connection, info))
         }
         Err(error) => {
-            negotiation.connection.close().await;
+            connection.close().await;
             Err(error)
         }
     }
 }
 
-struct Negotiation<'a> {
-    server: &'a dyn Dial,
-    options: &'a Options,
-    connection: Connection,
+/// Starts a new legacy session on a connection whose last one has expired.
+pub(super) async fn renew(connection: &Connection, revision: Revision) -> Result<(), CallError> {
+    let agreed = Handshake(connection).initialize(revision).await.map_err(|error| match error {
+        ConnectError::Refused { error, .. } => CallError::Rpc(error),
+        ConnectError::Http(error) => CallError::Http(error),
+        other => {
+            CallError::Http(HttpError::other(format!("the session expired, and then: {other}")))
+        }
+    })?;
+    let problem =
+        format!("the session expired, and the new one is in revision {}", agreed.revision);
+    (agreed.revision == revision).then_some(()).ok_or(CallError::Http(HttpError::other(problem)))
 }
+
+/// Negotiates, and replaces the connection once if the first turns out to be no good.
+async fn establish(
+    server: &dyn Dial,
+    connection: &mut Connection,
+) -> Result<ServerInfo, ConnectError> {
+    let (options, log) = (connection.options().clone(), connection.log().clone());
+    let announce = |transport| {
+        if transport != TransportKind::Stdio {
+            log.recorder().record(Source::Recorder, Marker::Transport { transport });
+        }
+    };
+    announce(server.kind());
+    let error = match Handshake(connection).run().await {
+        Ok(info) => return Ok(info),
+        Err(error) => error,
+    };
+    let Some(legacy) = options.protocol.newest(Era::Legacy) else { return Err(error) };
+    let fallback = server.fallback().filter(|_| may_be_sse(&error));
+    // A server that died without reading the probe did not die of it.
+    let was_probed = options.protocol == Protocol::Auto && connection.listening().is_cancelled();
+    let second = match (&fallback, &error) {
+        (Some(fallback), _) => &**fallback,
+        (None, ConnectError::Lost(_)) if was_probed && server.kind() == TransportKind::Stdio => {
+            server
+        }
+        _ => return Err(error),
+    };
+    tracing::debug!(transport = second.kind().name(), "trying again, with initialize only");
+    connection.close().await;
+    announce(second.kind());
+    *connection = Connection::open(second, &options, &log).map_err(ConnectError::Spawn)?;
+    match Handshake(connection).initialize(legacy).await {
+        // The URL is no SSE endpoint either, so the first refusal is the one to tell of.
+        Err(ConnectError::Lost(Loss { cause: Some(cause), .. }))
+            if cause.status.is_some_and(|status| status != 401) =>
+        {
+            announce(server.kind());
+            Err(error)
+        }
+        result => result,
+    }
+}
+
+/// Whether a POST was refused in the way that the endpoint of an HTTP+SSE server refuses it.
+fn may_be_sse(error: &ConnectError) -> bool {
+    let status = match error {
+        ConnectError::Http(error) => error.status,
+        ConnectError::Refused { error, .. } if error.code != Some(code::UNSUPPORTED_VERSION) => {
+            error.http_status
+        }
+        _ => None,
+    };
+    matches!(status, Some(400 | 404 | 405))
+}
+
+struct Handshake<'a>(&'a Connection);
 
 type Answer = Result<Reply, RpcError>;
 
-impl Negotiation<'_> {
-    async fn run(&mut self) -> Result<ServerInfo, ConnectError> {
-        let protocol = self.options.protocol;
-        let Some(modern) = protocol.newest(Era::Modern) else {
-            return self
-                .initialize(protocol.newest(Era::Legacy).unwrap_or(Revision::V2025_11_25))
-                .await;
-        };
-        let mut probe = self.send_probe(modern);
-        let Some(legacy) = protocol.newest(Era::Legacy) else {
-            let answer = probe.answer().await.map_err(ConnectError::Lost)?;
-            return self.follow_probe(answer, modern).await;
-        };
-        match self.detect(probe, modern, legacy).await {
-            // A server that died without reading the probe did not die of it.
-            Err(ConnectError::Lost(loss)) if self.connection.listening().is_cancelled() => {
-                tracing::debug!(exit = ?loss.exit, "the probe broke the server; starting it again");
-                self.connection.close().await;
-                let respawned = Connection::open(self.server, self.connection.log());
-                self.connection = respawned.map_err(ConnectError::Spawn)?;
-                self.initialize(legacy).await
+/// The server's answer to a handshake's request, or why the handshake is over.
+async fn answer_of(exchange: &mut Exchange) -> Result<Answer, ConnectError> {
+    match exchange.answer().await {
+        Ok(reply) => Ok(Ok(reply)),
+        Err(CallError::Rpc(error)) => Ok(Err(error)),
+        Err(CallError::Http(error)) => Err(ConnectError::Http(error)),
+        Err(CallError::Lost(loss)) => Err(ConnectError::Lost(loss)),
+        Err(_) => Err(ConnectError::Interrupted),
+    }
+}
+
+impl Handshake<'_> {
+    fn options(&self) -> &Options {
+        self.0.options()
+    }
+
+    async fn run(&self) -> Result<ServerInfo, ConnectError> {
+        let protocol = self.options().protocol;
+        match (protocol.newest(Era::Modern), protocol.newest(Era::Legacy)) {
+            // HTTP+SSE is older than the probe, which would only break some of its servers.
+            (Some(modern), Some(legacy)) if self.0.transport() != TransportKind::Sse => {
+                self.detect(modern, legacy).await
             }
-            result => result,
+            (Some(modern), None) => {
+                self.follow_probe(answer_of(&mut self.send_probe(modern)).await?, modern).await
+            }
+            (_, legacy) => self.initialize(legacy.unwrap_or(Revision::V2025_11_25)).await,
         }
     }
 
     /// Finds the era of a server that may speak either.
-    async fn detect(
-        &self,
-        mut probe: Exchange,
-        modern: Revision,
-        legacy: Revision,
-    ) -> Result<ServerInfo, ConnectError> {
-        let budget = self.options.connect_timeout.unwrap_or(Duration::MAX);
+    async fn detect(&self, modern: Revision, legacy: Revision) -> Result<ServerInfo, ConnectError> {
+        let mut probe = self.send_probe(modern);
+        let budget = self.options().connect_timeout.unwrap_or(Duration::MAX);
         let patience = async {
-            self.connection.listening().cancelled().await;
+            self.0.listening().cancelled().await;
             sleep(PROBE_PATIENCE.min(budget / 3)).await;
         };
         let answer = tokio::select! {
             biased;
-            answer = probe.answer() => Some(answer.map_err(ConnectError::Lost)?),
+            answer = answer_of(&mut probe) => Some(answer),
             () = patience => None,
         };
         let was_silent = answer.is_none();
+        let answer = match answer.transpose() {
+            // Over HTTP a legacy server may refuse the probe with any status or body.
+            Err(ConnectError::Http(error)) if error.is_about_the_message() => None,
+            answer => answer?,
+        };
         if let Some(answer) = answer.filter(|answer| offered(answer).is_some()) {
             return self.follow_probe(answer, modern).await;
         }
@@ -143,8 +222,8 @@ impl Negotiation<'_> {
             probe = self.send_probe(modern);
         }
         let answer = match (sounds_modern, was_silent) {
-            (true, _) => Some(probe.answer().await),
-            (false, true) => tokio::time::timeout(PROBE_PATIENCE, probe.answer()).await.ok(),
+            (true, _) => Some(answer_of(&mut probe).await),
+            (false, true) => tokio::time::timeout(PROBE_PATIENCE, answer_of(&mut probe)).await.ok(),
             (false, false) => None,
         };
         match answer.and_then(Result::ok).filter(|answer| offered(answer).is_some()) {
@@ -163,14 +242,14 @@ impl Negotiation<'_> {
         if answer.is_err()
             && self.choose(&answer).is_some_and(|revision| revision.era() == Era::Modern)
         {
-            answer = self.send_probe(asked).answer().await.map_err(ConnectError::Lost)?;
+            answer = answer_of(&mut self.send_probe(asked)).await?;
         }
         match (self.choose(&answer), offered(&answer), answer) {
             (Some(revision), ..) if revision.era() == Era::Legacy => {
                 self.initialize(revision).await
             }
             (Some(revision), _, Ok(greeting)) => {
-                self.connection.enter(Era::Modern);
+                self.0.enter(Era::Modern, Some(revision));
                 Ok(ServerInfo::new(revision, greeting))
             }
             (Some(_), _, Err(error)) | (None, None, Err(error)) => {
@@ -185,40 +264,40 @@ impl Negotiation<'_> {
     async fn initialize(&self, revision: Revision) -> Result<ServerInfo, ConnectError> {
         let request = Request::new(INITIALIZE)
             .with_member("protocolVersion", &Value::from(revision.as_str()))
-            .with_member("capabilities", &self.options.capabilities())
-            .with_member("clientInfo", &self.options.client_info());
-        let mut exchange = self.send(&request);
-        self.connection.enter(Era::Legacy);
-        let answer = exchange.answer().await.map_err(ConnectError::Lost)?;
+            .with_member("capabilities", &self.options().capabilities(revision))
+            .with_member("clientInfo", &self.options().client_info());
+        let mut exchange = self.send(&request, None);
+        self.0.enter(Era::Legacy, None);
+        let answer = answer_of(&mut exchange).await?;
         let greeting =
             answer.map_err(|error| ConnectError::Refused { method: INITIALIZE, error })?;
 
         let named = greeting.get_string("protocolVersion");
         let is_acceptable = |agreed: &Revision| {
-            Protocol::Era(Era::Legacy).allows(*agreed) && self.options.protocol.allows(*agreed)
+            Protocol::Era(Era::Legacy).allows(*agreed) && self.options().protocol.allows(*agreed)
         };
         let Some(agreed) = named.as_deref().and_then(Revision::named).filter(is_acceptable) else {
             return Err(self.no_common_revision(INITIALIZE, named.into_iter().collect()));
         };
-        self.connection.notify(&Request::new("notifications/initialized"));
+        self.0.open_session(agreed).await;
         Ok(ServerInfo::new(agreed, greeting))
     }
 
     fn send_probe(&self, revision: Revision) -> Exchange {
-        self.send(&Request::new(DISCOVER).in_revision(revision, self.options))
+        self.send(&Request::new(DISCOVER).in_revision(revision, self.options()), Some(revision))
     }
 
-    fn send(&self, request: &Request) -> Exchange {
-        self.connection.request(self.connection.log().next_id(), request)
+    fn send(&self, request: &Request, revision: Option<Revision>) -> Exchange {
+        self.0.request(self.0.log().next_id(), CONNECTING, request, revision)
     }
 
     fn choose(&self, answer: &Answer) -> Option<Revision> {
         let known = offered(answer)?.into_iter().filter_map(|name| Revision::named(&name));
-        known.filter(|revision| self.options.protocol.allows(*revision)).max()
+        known.filter(|revision| self.options().protocol.allows(*revision)).max()
     }
 
     fn no_common_revision(&self, method: &'static str, offered: Vec<String>) -> ConnectError {
-        ConnectError::NoCommonRevision { method, wanted: self.options.protocol, offered }
+        ConnectError::NoCommonRevision { method, wanted: self.options().protocol, offered }
     }
 }
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Command, Deadline, Era, Revision};
-use crate::recording::{Header, Mode, TransportKind};
+use super::{Answerer, Command, Deadline, Endpoint, Era, OAuth, Revision};
+use crate::recording::{Header, Mode, Recorder, TransportKind};
 use crate::redact;
-use crate::transport::Dial;
+use crate::transport::{Dial, HttpDialer};
 
 /// A server to connect to.
 #[derive(Clone, Debug)]
@@ -17,6 +17,8 @@ use crate::transport::Dial;
 pub enum Target {
     /// A process to start.
     Stdio(Command),
+    /// A URL.
+    Http(Endpoint),
 }
 
 impl From<Command> for Target {
@@ -25,18 +27,46 @@ impl From<Command> for Target {
     }
 }
 
+impl From<Endpoint> for Target {
+    fn from(endpoint: Endpoint) -> Self {
+        Self::Http(endpoint)
+    }
+}
+
 impl Target {
-    pub(crate) fn dial(&self) -> &dyn Dial {
-        let Self::Stdio(command) = self;
-        command
+    /// The means to reach this server. With `force_login`, stored tokens are not offered.
+    pub(crate) fn dialer(
+        &self,
+        options: &Options,
+        recorder: &Recorder,
+        force_login: bool,
+    ) -> Box<dyn Dial> {
+        match self {
+            Self::Stdio(command) => Box::new(command.clone()),
+            Self::Http(endpoint) => {
+                let auth = || {
+                    options.oauth.authorizer(&endpoint.url, &endpoint.roots, recorder, force_login)
+                };
+                Box::new(HttpDialer {
+                    auth: (!endpoint.has_authorization()).then(auth),
+                    endpoint: endpoint.clone(),
+                })
+            }
+        }
     }
 
     /// The header of a recording of this server, without credentials.
     pub(crate) fn header(&self) -> Header {
-        let Self::Stdio(command) = self;
         let mut header = Header::new(Mode::Client, TransportKind::Stdio);
-        header.command = Some(redact::command(command.words()));
-        header.cwd = command.directory().map(|path| path.to_string_lossy().into_owned());
+        match self {
+            Self::Stdio(command) => {
+                header.command = Some(redact::command(command.words()));
+                header.cwd = command.directory().map(|path| path.to_string_lossy().into_owned());
+            }
+            Self::Http(endpoint) => {
+                (header.transport, header.url) = (endpoint.kind(), Some(endpoint.shown()))
+            }
+        }
         header
     }
 }
@@ -93,6 +123,19 @@ pub struct Options {
     pub deadline: Deadline,
     /// Where to record the session; nowhere by default. If the file exists, the name is numbered.
     pub record: Option<PathBuf>,
+    /// How to log in to an HTTP server that asks for it, unless the endpoint has an `Authorization`
+    /// header. Neither budget runs during a login.
+    pub oauth: OAuth,
+    /// Who answers elicitation and sampling. Without one, neither is declared.
+    pub answerer: Option<Answerer>,
+    /// The `file://` URIs to give as roots. Without any, roots are not declared.
+    pub roots: Vec<String>,
+    /// The name that the client declares; `mcptick` by default.
+    pub client_name: String,
+    /// The version that the client declares; mcptick's by default.
+    pub client_version: String,
+    /// Capabilities to declare instead of those that the other options imply.
+    pub capabilities: Option<Value>,
 }
 
 impl Default for Options {
@@ -102,16 +145,43 @@ impl Default for Options {
             connect_timeout: Some(Duration::from_secs(30)),
             deadline: Deadline::after(Duration::from_secs(60)),
             record: None,
+            oauth: OAuth::default(),
+            answerer: None,
+            roots: Vec::new(),
+            client_name: env!("CARGO_PKG_NAME").to_owned(),
+            client_version: env!("CARGO_PKG_VERSION").to_owned(),
+            capabilities: None,
         }
     }
 }
 
 impl Options {
     pub(super) fn client_info(&self) -> Value {
-        json!({ "name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION") })
+        json!({ "name": self.client_name, "version": self.client_version })
     }
 
-    pub(super) fn capabilities(&self) -> Value {
-        json!({})
+    pub(super) fn capabilities(&self, revision: Revision) -> Value {
+        let elicitation = match revision {
+            _ if revision >= Revision::V2025_11_25 => Some(json!({ "form": {}, "url": {} })),
+            Revision::V2025_06_18 => Some(json!({})),
+            _ => None,
+        };
+        let implied = [
+            ("elicitation", self.answerer.as_ref().and(elicitation)),
+            ("sampling", self.answerer.as_ref().map(|_| json!({}))),
+            ("roots", self.roots.first().map(|_| json!({}))),
+            (
+                "extensions",
+                (revision.era() == Era::Modern)
+                    .then(|| json!({ "io.modelcontextprotocol/tasks": {} })),
+            ),
+        ];
+        let implied =
+            || implied.into_iter().filter_map(|(name, settings)| Some((name, settings?))).collect();
+        self.capabilities.clone().unwrap_or_else(implied)
+    }
+
+    pub(super) fn declares(&self, capability: &str) -> bool {
+        self.capabilities.as_ref().is_some_and(|declared| declared.get(capability).is_some())
     }
 }

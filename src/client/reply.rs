@@ -1,39 +1,38 @@
 //! What servers answer, as they wrote it.
 
-use std::sync::Arc;
-
 use serde::Deserialize;
 
 use super::ListKind;
 use crate::text;
-use crate::wire::{Answer, Json};
+use crate::wire::{Answer, Json, JsonBuf};
 
-/// The `result` of a request, or one item of a list.
+/// JSON from the server: the `result` of a request, one item of a list, or params.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reply {
-    json: Arc<str>,
+    json: JsonBuf,
 }
 
 impl Reply {
     pub(super) fn of(answer: Answer) -> Result<Self, RpcError> {
         match answer {
-            Answer::Result(result) => Ok(Self { json: result.text().into() }),
+            Answer::Result(result) => Ok(result.into()),
             Answer::Error(error) => Err(RpcError {
                 code: error.get("code").and_then(Json::number),
                 message: error.get_string("message").map_or_else(|| error.compact(), Into::into),
-                json: error.text().into(),
+                json: error.into(),
+                http_status: None,
             }),
         }
     }
 
     /// The JSON exactly as the server wrote it, except that invalid UTF-8 becomes U+FFFD.
     pub fn json(&self) -> &str {
-        &self.json
+        self.view().text()
     }
 
     /// Deserializes the JSON.
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
-        serde_json::from_str(&self.json)
+        serde_json::from_str(self.json())
     }
 
     /// Whether this is a tool's result with `isError` set.
@@ -41,8 +40,12 @@ impl Reply {
         self.get("isError").is_some_and(Json::is_true)
     }
 
+    pub(crate) fn view(&self) -> Json<'_> {
+        self.json.view()
+    }
+
     pub(crate) fn get(&self, key: &str) -> Option<Json<'_>> {
-        Json::parse(&self.json).ok()?.get(key)
+        self.view().get(key)
     }
 
     pub(crate) fn get_string(&self, key: &str) -> Option<String> {
@@ -50,10 +53,17 @@ impl Reply {
     }
 }
 
+impl From<Json<'_>> for Reply {
+    fn from(json: Json) -> Self {
+        Self { json: json.into() }
+    }
+}
+
 /// A JSON-RPC error from the server.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "error {}: {}",
+    "{}error {}: {}",
+    http_status.map_or(String::new(), |status| format!("HTTP {status} and ")),
     code.map_or_else(|| "without a code".to_owned(), |code| code.to_string()),
     text::escape(&text::shorten(message, 2000))
 )]
@@ -63,17 +73,23 @@ pub struct RpcError {
     pub code: Option<i64>,
     /// The server's own text. `Display` escapes it; this does not.
     pub message: String,
-    json: Arc<str>,
+    /// The HTTP status, if it came with one that is no success.
+    pub http_status: Option<u16>,
+    json: JsonBuf,
 }
 
 impl RpcError {
     /// The whole `error` object, exactly as the server wrote it.
     pub fn json(&self) -> &str {
-        &self.json
+        self.json.view().text()
     }
 
-    pub(super) fn data(&self) -> Option<Json<'_>> {
-        Json::parse(&self.json).ok()?.get("data")
+    pub(super) fn with_http_status(self, http_status: Option<u16>) -> Self {
+        Self { http_status, ..self }
+    }
+
+    pub(crate) fn data(&self) -> Option<Json<'_>> {
+        self.json.view().get("data")
     }
 }
 
@@ -85,17 +101,19 @@ pub struct Listing {
     pub items: Vec<Reply>,
     /// `false` if the pages never ended, as when the server repeats a cursor.
     pub is_complete: bool,
+    /// The tools that were left out because they must not be called, by name and with the reason.
+    pub rejected: Vec<(String, String)>,
 }
 
 impl Listing {
     pub(super) fn new() -> Self {
-        Self { items: Vec::new(), is_complete: true }
+        Self { items: Vec::new(), is_complete: true, rejected: Vec::new() }
     }
 
     /// Takes the items of a page, and returns the next cursor as JSON.
     pub(super) fn add_page(&mut self, kind: ListKind, page: &Reply) -> Option<String> {
         let items = page.get(kind.key()).into_iter().flat_map(Json::items);
-        self.items.extend(items.map(|item| Reply { json: item.text().into() }));
+        self.items.extend(items.map(Reply::from));
         page.get("nextCursor").filter(|cursor| !cursor.is_null()).map(Json::compact)
     }
 }

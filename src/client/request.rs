@@ -6,7 +6,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Deadline, Era, InvalidParams, Options, Revision};
-use crate::wire::{Json, Members, meta};
+use crate::transport::Outgoing;
+use crate::wire::{Json, LISTEN, Members, meta};
 
 /// A request that has not been sent yet.
 ///
@@ -17,12 +18,19 @@ pub struct Request {
     pub(super) method: String,
     params: Members,
     pub(super) deadline: Option<Deadline>,
+    /// The `Mcp-Param-*` headers that its tool asks for.
+    param_headers: Vec<(String, String)>,
 }
 
 impl Request {
     /// A request without params.
     pub fn new(method: impl Into<String>) -> Self {
-        Self { method: method.into(), params: Members::default(), deadline: None }
+        Self {
+            method: method.into(),
+            params: Members::default(),
+            deadline: None,
+            param_headers: Vec::new(),
+        }
     }
 
     /// A request with params. Keys that they set in `_meta` win over the client's own.
@@ -39,6 +47,26 @@ impl Request {
         Ok(request.with_member("arguments", &members_of(arguments)?))
     }
 
+    /// A `resources/read`.
+    pub fn resource(uri: &str) -> Self {
+        Self::new("resources/read").with_member("uri", &Value::from(uri))
+    }
+
+    /// A `prompts/get`.
+    pub fn prompt(
+        name: &str,
+        arguments: &(impl Serialize + ?Sized),
+    ) -> Result<Self, InvalidParams> {
+        Ok(Self { method: "prompts/get".to_owned(), ..Self::tool(name, arguments)? })
+    }
+
+    /// Asks a 2025-11-25 server to run this as a task, as is done unasked for tools that require it.
+    /// In the modern era the server decides.
+    #[must_use]
+    pub fn as_task(self) -> Self {
+        if self.param("task").is_some() { self } else { self.with_member("task", &"{}") }
+    }
+
     /// A recorded request, without the `_meta` keys that are set afresh for each send.
     pub(crate) fn repeat(method: &str, params: Option<Json>) -> Self {
         let mut params = params.map(Members::from).unwrap_or_default();
@@ -48,6 +76,7 @@ impl Request {
             meta::PROTOCOL_VERSION,
             meta::CLIENT_INFO,
             meta::CLIENT_CAPABILITIES,
+            meta::LOG_LEVEL,
         ];
         own.into_iter().for_each(|key| kept.remove(key));
         params.remove("_meta");
@@ -55,6 +84,10 @@ impl Request {
             params.set("_meta", kept.to_string());
         }
         Self { params, ..Self::new(method) }
+    }
+
+    pub(crate) fn method(&self) -> &str {
+        &self.method
     }
 
     /// The params as one line of JSON.
@@ -74,6 +107,39 @@ impl Request {
         self
     }
 
+    pub(super) fn with_param_headers(self, param_headers: Vec<(String, String)>) -> Self {
+        Self { param_headers, ..self }
+    }
+
+    /// The same request with this round's answers and state, and none from the round before.
+    pub(super) fn for_next_round(
+        mut self,
+        responses: Option<Members>,
+        state: Option<Json>,
+    ) -> Self {
+        let members = [
+            ("inputResponses", responses.map(|it| it.to_string())),
+            ("requestState", state.map(Json::compact)),
+        ];
+        for (key, json) in members {
+            self.params.remove(key);
+            json.into_iter().for_each(|json| self.params.set(key, json));
+        }
+        self
+    }
+
+    pub(super) fn is_listen(&self) -> bool {
+        self.method == LISTEN
+    }
+
+    pub(super) fn tool_name(&self) -> Option<String> {
+        (self.method == "tools/call").then(|| self.param("name")?.string().map(Into::into))?
+    }
+
+    pub(super) fn param(&self, key: &str) -> Option<Json<'_>> {
+        self.params.get(key)
+    }
+
     /// Adds what every request must carry in `revision`.
     pub(super) fn in_revision(self, revision: Revision, options: &Options) -> Self {
         if revision.era() == Era::Legacy {
@@ -81,7 +147,7 @@ impl Request {
         }
         self.with_meta(meta::PROTOCOL_VERSION, &revision.as_str().into())
             .with_meta(meta::CLIENT_INFO, &options.client_info())
-            .with_meta(meta::CLIENT_CAPABILITIES, &options.capabilities())
+            .with_meta(meta::CLIENT_CAPABILITIES, &options.capabilities(revision))
     }
 
     /// Sets a key of `_meta`, unless the caller has.
@@ -100,8 +166,25 @@ impl Request {
         self.params.get("_meta")?.get(key)
     }
 
-    /// The message on one line; without an id it is a notification.
-    pub(super) fn encode(&self, id: Option<u64>) -> String {
+    /// The message for a transport; without an id it is a notification.
+    pub(super) fn outgoing(&self, id: Option<u64>, revision: Option<Revision>) -> Outgoing {
+        let mut mirrored = Vec::new();
+        if revision.is_some_and(|revision| revision.era() == Era::Modern) {
+            let named_by = match self.method.as_str() {
+                "tools/call" | "prompts/get" => Some("name"),
+                "resources/read" => Some("uri"),
+                "tasks/get" | "tasks/update" | "tasks/cancel" => Some("taskId"),
+                _ => None,
+            };
+            let name = named_by.and_then(|key| self.param(key)?.string());
+            mirrored.push(("mcp-method".to_owned(), self.method.clone()));
+            mirrored.extend(name.map(|name| ("mcp-name".to_owned(), name.into_owned())));
+            mirrored.extend_from_slice(&self.param_headers);
+        }
+        Outgoing { body: self.encode(id), id, revision, mirrored }
+    }
+
+    fn encode(&self, id: Option<u64>) -> String {
         let mut line = String::from(r#"{"jsonrpc":"2.0""#);
         if let Some(id) = id {
             _ = write!(line, r#","id":{id}"#);

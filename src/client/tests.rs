@@ -2,6 +2,8 @@
 
 mod calls;
 mod negotiation;
+mod rounds;
+mod tasks;
 
 use std::io;
 use std::time::Duration;
@@ -12,9 +14,9 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
 use super::*;
-use crate::recording::{Body, Header, Marker, Mode, Payload, Reader, Source, TransportKind};
+use crate::recording::{Header, Marker, Mode, Payload, Reader, Source, TransportKind};
 use crate::session::{Cursor, Session};
-use crate::transport::{Incoming, Link, Opened};
+use crate::transport::{Incoming, Link, Opened, Outgoing, Pauses};
 
 const fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
@@ -26,14 +28,14 @@ struct Spawner(mpsc::UnboundedSender<Peer>);
 struct Wire(mpsc::UnboundedSender<String>, Recorder);
 
 impl Link for Wire {
-    fn send(&mut self, message: String) {
+    fn send(&mut self, Outgoing { body: message, .. }: Outgoing) {
         self.1.record(Source::Client, message.as_str());
         _ = self.0.send(message);
     }
 }
 
 impl Dial for Spawner {
-    fn dial(&self, recorder: &Recorder) -> io::Result<Opened> {
+    fn dial(&self, recorder: &Recorder, _: &Pauses) -> io::Result<Opened> {
         recorder.record(Source::Server, Marker::Spawn { pid: None });
         let ((sender, stdin), (stdout, incoming)) =
             (mpsc::unbounded_channel(), mpsc::channel(9999));
@@ -75,7 +77,11 @@ impl Peer {
 
     fn write(&self, from: Source, line: impl ToString) {
         let payload = Payload { bytes: line.to_string().into_bytes().into(), ..Payload::default() };
-        self.stdout.try_send(Incoming::Event(from, Body::Payload(payload))).unwrap();
+        let report = match from {
+            Source::Server => Incoming::Received { payload, conn: None, origin: None },
+            _ => Incoming::event(from, payload),
+        };
+        self.stdout.try_send(report).unwrap();
     }
 
     fn reply(&self, request: &Value, result: Value) {
@@ -109,7 +115,7 @@ impl Peer {
 
     fn exit(self, code: i32) {
         let exit = Marker::Exit(Exit { code: Some(code), signal: None });
-        self.stdout.try_send(Incoming::Event(Source::Server, exit.into())).unwrap();
+        self.stdout.try_send(Incoming::event(Source::Server, exit)).unwrap();
     }
 }
 
@@ -148,7 +154,11 @@ fn discovered() -> Value {
 }
 
 async fn connected(era: Era) -> (Client, Peer) {
-    let (rig, mut peer) = Rig::with(Protocol::Era(era)).await;
+    connected_with(era, Options::default()).await
+}
+
+async fn connected_with(era: Era, options: Options) -> (Client, Peer) {
+    let (rig, mut peer) = Rig::start(Options { protocol: Protocol::Era(era), ..options }).await;
     match era {
         Era::Legacy => peer.accept_initialize("2025-11-25").await,
         Era::Modern => {
@@ -159,13 +169,43 @@ async fn connected(era: Era) -> (Client, Peer) {
     (rig.finish().await.unwrap(), peer)
 }
 
-/// The outcomes that the recording shows, after the handshake.
-fn recorded(client: &Client) -> Vec<&'static str> {
+async fn call(client: &Client, peer: &mut Peer, deadline: Deadline) -> (Call, Value) {
+    let call = client.send(Request::tool("slow", &json!({})).unwrap().deadline(deadline));
+    (call, peer.expect("tools/call").await)
+}
+
+/// A user who takes a minute over each question, and then gives this answer.
+fn slow_user(answer: Answer) -> Options {
+    let answerer = Answerer::new(move |_| {
+        let answer = answer.clone();
+        async {
+            sleep(secs(60)).await;
+            answer
+        }
+    });
+    Options { answerer: Some(answerer), ..Options::default() }
+}
+
+fn session_of(client: &Client) -> Session {
     let mut reader = Reader::of(client.0.connection.log().recorder()).unwrap();
     let mut session = Session::default();
     while let Some((location, event)) = reader.next().unwrap() {
         session.push(location, event.as_ref());
     }
+    session
+}
+
+/// The outcomes of the calls that the recording shows, after the handshake.
+fn recorded(client: &Client) -> Vec<&'static str> {
+    let session = session_of(client);
     let view = session.at(Cursor { events: session.len(), ..Cursor::default() });
-    (1..view.exchange_count()).map(|ix| view.status(ix).outcome.name()).collect()
+    let calls = (1..view.exchange_count()).filter(|ix| session.call_of(*ix) == *ix);
+    calls.map(|ix| view.status(ix).outcome.name()).collect()
+}
+
+/// How much of the first call's time the recording puts down to the server, and to the user.
+fn recorded_times(client: &Client) -> (Duration, Duration) {
+    let session = session_of(client);
+    let status = session.at(Cursor { events: session.len(), ..Cursor::default() }).status(1);
+    (status.took() - status.time_away(), status.time_away())
 }

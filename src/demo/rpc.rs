@@ -4,19 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+pub(super) use crate::wire::code;
 use crate::wire::{Id, Json};
-
-/// JSON-RPC error codes.
-pub(super) mod code {
-    pub(in crate::demo) use crate::wire::code::{
-        INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, PARSE_ERROR, UNSUPPORTED_VERSION,
-    };
-
-    pub(in crate::demo) const INVALID_REQUEST: i64 = -32600;
-    pub(in crate::demo) const RESOURCE_NOT_FOUND: i64 = -32002;
-    pub(in crate::demo) const HEADER_MISMATCH: i64 = -32020;
-    pub(in crate::demo) const MISSING_CAPABILITY: i64 = -32021;
-}
 
 /// What the server wants from its transport.
 #[derive(Clone)]

@@ -7,29 +7,43 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::Serialize;
 
-use super::event::SseFields;
-use super::{Body, Event, Payload, Source};
-use crate::wire::{Eol, Json};
+use super::{Body, Event, Marker, Payload, Source};
+use crate::wire::{Eol, Json, SseFields};
+
+/// An event that lacks only its time, so that the slow part of writing it needs no lock.
+pub(crate) struct Entry {
+    /// Its line from just after `t`.
+    pub(super) rest: Vec<u8>,
+    pub(super) is_alive: bool,
+    pub(super) is_end: bool,
+}
+
+impl Entry {
+    pub(crate) fn new(from: Source, conn: Option<u64>, body: &Body) -> Self {
+        let encode = || {
+            let mut out = Vec::with_capacity(512);
+            write!(out, r#","from":"{}""#, from.name())?;
+            if let Some(conn) = conn {
+                write!(out, r#","conn":{conn}"#)?;
+            }
+            match body {
+                Body::Marker(marker) => splice_members(marker, &mut out)?,
+                Body::Payload(payload) => encode_payload(payload, &mut out)?,
+            }
+            out.write_all(b"}\n").map(|()| out)
+        };
+        // Writing our own types to memory cannot fail; if it did, the line would read as damaged.
+        let rest = encode().unwrap_or_else(|_| b"\n".to_vec());
+        Self { rest, is_alive: *body == Marker::Alive.into(), is_end: *body == Marker::End.into() }
+    }
+}
 
 impl<'a> Event<'a> {
-    /// Appends this event to `out` as one line.
-    pub(crate) fn encode(&self, out: &mut Vec<u8>) -> io::Result<()> {
-        write!(out, r#"{{"t":{},"from":"{}""#, self.t.as_micros(), self.from.name())?;
-        if let Some(conn) = self.conn {
-            write!(out, r#","conn":{conn}"#)?;
-        }
-        match &self.body {
-            Body::Marker(marker) => splice_members(marker, out)?,
-            Body::Payload(payload) => encode_payload(payload, out)?,
-        }
-        out.write_all(b"}\n")
-    }
-
     /// Reads one line; `None` if it is damaged.
     pub(crate) fn decode(line: &'a [u8]) -> Option<Self> {
         let line = Json::parse(str::from_utf8(line).ok()?).ok()?;
-        let [t, from, conn, event, msg, text, base64, eol, cut, id, sse_event, retry] =
-            line.pick([
+        let [t, from, conn, event, msg, text, base64, eol, cut, id, sse_event, retry, torn] = line
+            .pick([
                 "t",
                 "from",
                 "conn",
@@ -42,6 +56,7 @@ impl<'a> Event<'a> {
                 "sse_id",
                 "sse_event",
                 "retry",
+                "torn",
             ]);
         let t = Duration::from_micros(t?.whole_number()?);
         let conn = conn.and_then(Json::number);
@@ -68,7 +83,8 @@ impl<'a> Event<'a> {
         };
         let retry = retry.and_then(Json::number);
         let sse = SseFields { id: string(id), event: string(sse_event), retry };
-        let body = Body::Payload(Payload { bytes, eol, cut: cut.and_then(Json::number), sse });
+        let (cut, is_torn) = (cut.and_then(Json::number), torn.is_some_and(Json::is_true));
+        let body = Body::Payload(Payload { bytes, eol, cut, sse, is_torn });
         Some(Self { t, from, conn, body })
     }
 }
@@ -89,6 +105,9 @@ fn encode_payload(payload: &Payload, out: &mut Vec<u8>) -> io::Result<()> {
     }
     if let Some(cut) = payload.cut {
         write!(out, r#","cut":{cut}"#)?;
+    }
+    if payload.is_torn {
+        out.write_all(br#","torn":true"#)?;
     }
     splice_members(&payload.sse, out)
 }

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::TransportKind;
 use crate::platform;
-use crate::wire::{Eol, Id, Line};
+use crate::wire::{Eol, Id, Line, SseFields};
 
 /// One line of a recording, after the header.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,24 +62,15 @@ pub(crate) struct Payload<'a> {
     /// The original length, if `bytes` is only the start.
     pub(crate) cut: Option<u64>,
     pub(crate) sse: SseFields,
-}
-
-/// The fields of a server-sent event other than its data.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub(crate) struct SseFields {
-    #[serde(rename = "sse_id", skip_serializing_if = "Option::is_none")]
-    pub(crate) id: Option<String>,
-    #[serde(rename = "sse_event", skip_serializing_if = "Option::is_none")]
-    pub(crate) event: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) retry: Option<u64>,
+    /// An SSE event that its stream broke off in, which therefore does not count.
+    pub(crate) is_torn: bool,
 }
 
 impl Payload<'_> {
-    /// Whether this is upkeep of an SSE stream, which is neither a message nor noise.
+    /// On HTTP, whether this is upkeep of an SSE stream, which is neither a message nor noise.
     pub(crate) fn is_stream_upkeep(&self) -> bool {
-        let other_event = self.sse.event.as_ref().is_some_and(|event| event != "message");
-        other_event || (self.bytes.is_empty() && self.sse != SseFields::default())
+        let is_other_event = self.sse.event.as_ref().is_some_and(|event| event != "message");
+        is_other_event || matches!(self.bytes.first(), None | Some(b':'))
     }
 }
 
@@ -103,9 +95,27 @@ pub(crate) enum Marker {
     Deadline {
         id: Id,
         ms: u64,
+        /// The deadline that the call was given, if `ms` is less.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        limit_ms: Option<u64>,
     },
     DeadlineExpired {
         id: Id,
+    },
+    /// Our client gave up on a call, where no message in the same instant tells of it.
+    Cancel {
+        id: Id,
+    },
+    /// A call's deadline stands still from here until the same event with `done`.
+    AwaitingUser {
+        id: Id,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        done: bool,
+    },
+    /// What detection settled on.
+    Transport {
+        #[serde(default)]
+        transport: TransportKind,
     },
     /// A step of a login. It never holds a token, code or secret.
     Auth {
@@ -165,15 +175,9 @@ impl fmt::Display for Exit {
     }
 }
 
-impl<'a> From<&'a Body<'_>> for Body<'a> {
-    fn from(body: &'a Body) -> Self {
-        match body {
-            Body::Marker(marker) => Self::Marker(marker.clone()),
-            Body::Payload(Payload { bytes, eol, cut, sse }) => {
-                let bytes = Cow::Borrowed(&**bytes);
-                Self::Payload(Payload { bytes, eol: *eol, cut: *cut, sse: sse.clone() })
-            }
-        }
+impl<'a> From<Payload<'a>> for Body<'a> {
+    fn from(payload: Payload<'a>) -> Self {
+        Self::Payload(payload)
     }
 }
 
@@ -183,9 +187,9 @@ impl From<Marker> for Body<'_> {
     }
 }
 
-impl From<Line> for Body<'_> {
+impl From<Line> for Payload<'_> {
     fn from(Line { bytes, eol, cut }: Line) -> Self {
-        Self::Payload(Payload { bytes: bytes.into(), eol, cut, ..Payload::default() })
+        Self { bytes: bytes.into(), eol, cut, ..Self::default() }
     }
 }
 

@@ -11,6 +11,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use codec::Entry;
 pub use event::Exit;
 pub(crate) use event::{Body, Event, HttpHead, Marker, Payload, Source};
 pub(crate) use header::{Header, Mode, TransportKind};

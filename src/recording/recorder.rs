@@ -9,7 +9,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use tokio::time::Instant;
 
-use super::{Body, Event, Header, Marker, Source, Store};
+use super::{Body, Entry, Header, Marker, Source, Store};
 use crate::platform;
 
 /// Where a recording goes.
@@ -37,6 +37,7 @@ struct Shared {
 #[derive(Default)]
 struct Tail {
     len: u64,
+    conns: u64,
     last_write: Duration,
     /// The last event other than `alive`.
     last_activity: Duration,
@@ -76,7 +77,18 @@ impl Recorder {
 
     /// Appends an event, stamped with the current time. A failure never disturbs the session.
     pub(crate) fn record<'a>(&self, from: Source, body: impl Into<Body<'a>>) {
-        self.0.append(&mut self.0.tail.lock(), from, body.into());
+        self.append(&Entry::new(from, None, &body.into()));
+    }
+
+    pub(crate) fn append(&self, entry: &Entry) {
+        self.0.append(&mut self.0.tail.lock(), entry);
+    }
+
+    /// The number for a new HTTP exchange.
+    pub(crate) fn next_conn(&self) -> u64 {
+        let mut tail = self.0.tail.lock();
+        tail.conns += 1;
+        tail.conns
     }
 
     /// Writes `end`; later events are dropped.
@@ -106,21 +118,19 @@ impl Recorder {
 }
 
 impl Shared {
-    fn append(&self, tail: &mut Tail, from: Source, body: Body) {
-        let Some(mut file) = self.file.as_deref().filter(|_| !tail.ended) else {
-            return;
-        };
+    fn append(&self, tail: &mut Tail, entry: &Entry) {
+        let Some(mut file) = self.file.as_deref().filter(|_| !tail.ended) else { return };
         // Stamped under the lock, so that times never run backwards in the file.
-        let event = Event { t: self.started.elapsed(), from, conn: None, body };
-        let mut line = Vec::with_capacity(512);
-        if let Err(error) = event.encode(&mut line).and_then(|()| file.write_all(&line)) {
+        let t = self.started.elapsed();
+        let line = [format!(r#"{{"t":{}"#, t.as_micros()).as_bytes(), &entry.rest].concat();
+        if let Err(error) = file.write_all(&line) {
             tracing::error!(%error, "recording stopped");
             tail.failure = Some(error);
         }
-        tail.ended = tail.failure.is_some() || event.body == Marker::End.into();
-        tail.last_write = event.t;
-        if event.body != Marker::Alive.into() {
-            tail.last_activity = event.t;
+        tail.ended = tail.failure.is_some() || entry.is_end;
+        tail.last_write = t;
+        if !entry.is_alive {
+            tail.last_activity = t;
         }
         tail.len += line.len() as u64;
         self.grew.notify_all();
@@ -134,7 +144,7 @@ impl Shared {
         let interval = SHORTEST.max((tail.last_write - tail.last_activity) / 25);
         let mut due_in = (tail.last_write + interval).saturating_sub(self.started.elapsed());
         if due_in.is_zero() {
-            self.append(&mut tail, Source::Recorder, Marker::Alive.into());
+            self.append(&mut tail, &Entry::new(Source::Recorder, None, &Marker::Alive.into()));
             due_in = SHORTEST;
         }
         // Never sleep through a long interval: new activity would shorten it.
@@ -144,7 +154,10 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        self.append(&mut self.tail.lock(), Source::Recorder, Marker::End.into());
+        self.append(
+            &mut self.tail.lock(),
+            &Entry::new(Source::Recorder, None, &Marker::End.into()),
+        );
     }
 }
 

@@ -55,8 +55,8 @@ fn payloads() -> impl Strategy<Value = Payload<'static>> {
     let bytes = prop_oneof![any::<Vec<u8>>(), almost_json.prop_map(|pieces| pieces.concat())];
     let eol = prop::sample::select(&[Eol::Lf, Eol::Crlf, Eol::None][..]);
     (bytes, eol, any::<Option<u64>>(), any::<Option<String>>()).prop_map(|(bytes, eol, cut, id)| {
-        let sse = event::SseFields { id, ..Default::default() };
-        Payload { bytes: bytes.into(), eol, cut, sse }
+        let sse = crate::wire::SseFields { id, ..Default::default() };
+        Payload { bytes: bytes.into(), eol, cut, sse, is_torn: cut.is_some() }
     })
 }
 
@@ -89,11 +89,8 @@ proptest! {
 fn each_payload_gets_the_plainest_spelling() {
     let spell = |bytes: &[u8]| {
         let body = Body::Payload(Payload { bytes: bytes.into(), ..Payload::default() });
-        let mut line = Vec::new();
-        Event { t: Duration::ZERO, from: Source::Server, conn: None, body }
-            .encode(&mut line)
-            .unwrap();
-        String::from_utf8(line).unwrap().replace(r#"{"t":0,"from":"server","#, "")
+        let line = Entry::new(Source::Server, None, &body).rest;
+        String::from_utf8(line).unwrap().replace(r#","from":"server","#, "")
     };
     assert_eq!(spell(br#"{"n": 1.0}"#), "\"msg\":{\"n\": 1.0}}\n");
     assert_eq!(spell(b" {}"), "\"text\":\" {}\"}\n");

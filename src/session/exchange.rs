@@ -1,13 +1,12 @@
 //! A request and all that became of it.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{EventIx, History, View};
+use super::{EventIx, ExchangeIx, History, View};
 use crate::recording::Source;
-use crate::wire::{Id, Progress};
-
-pub(super) const LISTEN: &str = "subscriptions/listen";
+use crate::wire::{Id, LISTEN, Progress, TaskStatus};
 
 /// A request and all that became of it. Ask a [`View`] for its state at some moment.
 #[derive(Debug)]
@@ -19,11 +18,15 @@ pub(crate) struct Exchange {
     /// The tool, prompt or resource that it names.
     pub(crate) subject: Option<Arc<str>>,
     pub(crate) request: EventIx,
+    /// The call that it continues, if it is a later round or about a task.
+    pub(super) call: Option<ExchangeIx>,
+    /// For a call, the answer that ended it.
     pub(super) answer: Option<(EventIx, Outcome)>,
     pub(super) stop: Option<(EventIx, Stop)>,
     /// When the process or stream that should have answered it ended.
     pub(super) lost: Option<EventIx>,
     pub(super) notes: History<Note>,
+    pub(super) turns: History<Turn>,
 }
 
 /// Something that happened to an exchange between its request and its answer.
@@ -31,9 +34,40 @@ pub(crate) struct Exchange {
 pub(super) enum Note {
     Progress(Box<Progress>),
     /// The time left from this moment on.
-    Deadline(Duration),
+    Deadline {
+        left: Duration,
+        limit: Duration,
+    },
+    /// The head, first byte or close of an HTTP exchange that carried it. A request's head is
+    /// noted with the request, so each says which event it is.
+    Http(EventIx),
     /// Any other event that belongs to it.
     Related,
+}
+
+/// A change in what a call is waiting for. There are few, unlike notes.
+#[derive(Debug, PartialEq)]
+pub(super) enum Turn {
+    InputWanted,
+    InputGiven,
+    NextRound,
+    /// Our own client began or ceased to wait for its user.
+    User(bool),
+    /// With the status and its message in words.
+    Task(TaskStatus, Box<str>),
+    /// An HTTP error status.
+    Refused(u16),
+}
+
+/// Whose move it is in a call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Party {
+    /// The side that was asked.
+    #[default]
+    Receiver,
+    /// The client, which owes input.
+    Client,
+    User,
 }
 
 /// Why the asker stopped waiting.
@@ -103,9 +137,28 @@ pub(crate) struct Status<'a> {
     pub(crate) progress: Option<&'a Progress>,
     /// When its deadline passes, or would have.
     pub(crate) deadline: Option<Duration>,
+    pub(crate) course: Course<'a>,
+}
+
+/// The turns that a call has taken.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Course<'a> {
+    pub(crate) waits_on: Party,
+    /// The stretches in which it was not the receiver's move.
+    pub(crate) away: Vec<Range<Duration>>,
+    /// How often it was sent again with input.
+    pub(crate) retries: usize,
+    pub(crate) task: Option<(TaskStatus, &'a str)>,
+    pub(crate) http_error: Option<u16>,
+    wants_input: bool,
 }
 
 impl Status<'_> {
+    /// The part of its time that it waited for the client or the user.
+    pub(crate) fn time_away(&self) -> Duration {
+        self.course.away.iter().map(|stretch| stretch.end.saturating_sub(stretch.start)).sum()
+    }
+
     pub(crate) fn took(&self) -> Duration {
         self.end.saturating_sub(self.start)
     }
@@ -118,6 +171,29 @@ impl Status<'_> {
 }
 
 impl Exchange {
+    pub(super) fn new(
+        id: Id,
+        from: Source,
+        method: Arc<str>,
+        subject: Option<Arc<str>>,
+        request: EventIx,
+    ) -> Self {
+        let (notes, turns) = Default::default();
+        Self {
+            id,
+            from,
+            method,
+            subject,
+            request,
+            call: None,
+            answer: None,
+            stop: None,
+            lost: None,
+            notes,
+            turns,
+        }
+    }
+
     pub(crate) fn is_listen(&self) -> bool {
         &*self.method == LISTEN
     }
@@ -125,9 +201,42 @@ impl Exchange {
     /// The deadline that it was sent with.
     pub(crate) fn limit(&self) -> Option<Duration> {
         self.notes.within(EventIx::MAX).iter().find_map(|(_, note)| match note {
-            Note::Deadline(left) => Some(*left),
+            Note::Deadline { limit, .. } => Some(*limit),
             _ => None,
         })
+    }
+
+    pub(super) fn last_task_turn(&self) -> Option<&Turn> {
+        let turns = self.turns.within(EventIx::MAX).iter().rev();
+        turns.map(|(_, turn)| turn).find(|turn| matches!(turn, Turn::Task(..)))
+    }
+
+    /// Its turns up to `end`, the last event that counts and its time.
+    fn course(&self, view: &View, (events, end): (EventIx, Duration)) -> Course<'_> {
+        let (mut course, mut asks_user) = (Course::default(), false);
+        for (event, turn) in self.turns.within(events) {
+            match turn {
+                Turn::InputWanted | Turn::InputGiven => {
+                    course.wants_input = *turn == Turn::InputWanted
+                }
+                Turn::NextRound => (course.retries, course.http_error) = (course.retries + 1, None),
+                Turn::User(is_waiting) => asks_user = *is_waiting,
+                Turn::Task(status, words) => course.task = Some((*status, words)),
+                Turn::Refused(status) => course.http_error = Some(*status),
+            }
+            let party = match (asks_user, course.wants_input) {
+                (true, _) => Party::User,
+                (false, true) => Party::Client,
+                (false, false) => Party::Receiver,
+            };
+            let now = view.session().frame(*event).t();
+            match (std::mem::replace(&mut course.waits_on, party), party, course.away.last_mut()) {
+                (Party::Receiver, Party::Client | Party::User, _) => course.away.push(now..end),
+                (Party::Client | Party::User, Party::Receiver, Some(stretch)) => stretch.end = now,
+                _ => {}
+            }
+        }
+        course
     }
 
     /// Whether nothing among the first `events` events ended it.
@@ -142,6 +251,12 @@ impl Exchange {
         let answer = self.answer.filter(|(event, _)| *event < cursor.events);
         let stop = self.stop.filter(|(event, _)| *event < cursor.events);
         let lost = self.lost.filter(|event| *event < cursor.events);
+        let last =
+            [stop.map(|end| end.0), answer.map(|end| end.0), lost].into_iter().flatten().min();
+        let course = self
+            .course(view, last.map_or((cursor.events, cursor.now), |last| (last + 1, time(last))));
+        let task = course.task.map(|(status, _)| status);
+        let is_over = lost.is_some() || cursor.is_final;
         let (outcome, end) = match (answer, stop) {
             // A listen's result only confirms its end, so it is never late.
             (_, Some((event, _))) if self.is_listen() => (Outcome::Cancelled, Some(event)),
@@ -150,7 +265,11 @@ impl Exchange {
             (None, Some((event, Stop::Cancel))) => (Outcome::Cancelled, Some(event)),
             (None, Some((event, Stop::Deadline))) => (Outcome::TimedOut, Some(event)),
             _ if self.is_listen() => (Outcome::Streaming, lost),
-            _ if lost.is_some() || cursor.is_final => (Outcome::Unanswered, lost),
+            _ if course.wants_input => (Outcome::InputRequired, lost),
+            // The task ended, and the client never fetched its result.
+            _ if is_over && task == Some(TaskStatus::Completed) => (Outcome::Ok, lost),
+            _ if is_over && task == Some(TaskStatus::Failed) => (Outcome::Error, lost),
+            _ if is_over => (Outcome::Unanswered, lost),
             _ => (Outcome::Pending, None),
         };
         let notes = || self.notes.within(cursor.events).iter().rev();
@@ -166,9 +285,10 @@ impl Exchange {
                 _ => None,
             }),
             deadline: notes().find_map(|(event, note)| match note {
-                Note::Deadline(left) => Some(time(*event) + *left),
+                Note::Deadline { left, .. } => Some(time(*event) + *left),
                 _ => None,
             }),
+            course,
         }
     }
 }

@@ -4,31 +4,32 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::exchange::Note;
+use super::calls::{Calls, Links, outcome_of};
+use super::exchange::{Note, Turn};
 use super::pairing::{Pairing, Route};
 use super::{
-    EventIx, Exchange, ExchangeIx, Frame, FrameKind, GAP, History, Outcome, Row, RowKind, Session,
-    Stop,
+    EventIx, Exchange, ExchangeIx, Frame, FrameKind, GAP, Outcome, Row, RowKind, Session, Stop,
 };
-use crate::recording::{Body, Event, Location, Marker, Payload, Source};
+use crate::recording::{Body, Event, Location, Marker, Payload, Source, TransportKind};
 use crate::text;
 use crate::wire::{Answer, Id, Json, ListKind, Message, Progress, meta};
 
 /// The index keeps no more than this many characters of any text from a peer.
 const LABEL_LIMIT: usize = 200;
-const PROGRESS: &str = "notifications/progress";
+const CANCELLED: &str = "notifications/cancelled";
 
 /// State that only the fold needs.
 #[derive(Default)]
 pub(super) struct Working {
-    pairing: Pairing,
+    pub(super) pairing: Pairing,
+    pub(super) calls: Calls,
     names: HashSet<Arc<str>>,
     /// List requests that carry a cursor, and so continue a listing.
     later_pages: HashSet<ExchangeIx>,
 }
 
 /// What an event turned out to be.
-struct Filed {
+pub(super) struct Filed {
     kind: FrameKind,
     exchange: Option<ExchangeIx>,
     /// Whether it needs a row of its own, because no exchange's row tells of it.
@@ -36,11 +37,11 @@ struct Filed {
 }
 
 impl Filed {
-    fn alone(kind: FrameKind) -> Self {
+    pub(super) fn alone(kind: FrameKind) -> Self {
         Self { kind, exchange: None, stands_alone: true }
     }
 
-    fn under(exchange: Option<ExchangeIx>, kind: FrameKind) -> Self {
+    pub(super) fn under(exchange: Option<ExchangeIx>, kind: FrameKind) -> Self {
         let stands_alone = exchange.is_none() && kind != FrameKind::Bookkeeping;
         Self { kind, exchange, stands_alone }
     }
@@ -67,9 +68,9 @@ impl Session {
             }
         };
         if filed.kind != FrameKind::Bookkeeping {
-            // A slow call's progress would otherwise leave a trail of gaps that buries its row.
-            let is_folded_news =
-                matches!(&filed.kind, FrameKind::Notification(method) if &**method == PROGRESS);
+            // A slow call's progress or polls would otherwise leave a trail of gaps that buries its row.
+            let is_folded_news = matches!(&filed.kind, FrameKind::Notification(method) if &**method != CANCELLED)
+                || filed.exchange.is_some_and(|exchange| !self.carries_call(exchange));
             let was_silent =
                 self.activity.last().is_some_and(|last| t - self.frame(*last).t() >= GAP);
             if was_silent && (filed.stands_alone || !is_folded_news) {
@@ -94,11 +95,12 @@ impl Session {
     }
 
     fn on_payload(&mut self, route: Route, payload: &Payload) -> Filed {
-        if let Some(conn) = self.working.pairing.conn(route) {
-            conn.continues_elsewhere |= payload.sse.id.is_some() && !conn.is_modern;
-        }
+        self.on_http_payload(route, payload);
         match route.from {
-            _ if payload.is_stream_upkeep() => return Filed::under(None, FrameKind::Bookkeeping),
+            _ if payload.is_torn => return Filed::alone(FrameKind::Noise),
+            _ if route.conn.is_some() && payload.is_stream_upkeep() => {
+                return Filed::under(None, FrameKind::Bookkeeping);
+            }
             Source::Stderr | Source::Recorder => {
                 self.stderr.push(self.len());
                 return Filed::alone(FrameKind::Stderr);
@@ -119,36 +121,47 @@ impl Session {
                 stands_alone: first.stands_alone || next.stands_alone,
                 ..first
             })
+            .or_else(|| self.on_http_noise(route))
             .unwrap_or(Filed::alone(FrameKind::Noise))
     }
 
     fn on_request(&mut self, route: Route, id: Id, method: &str, params: Option<Json>) -> Filed {
-        let (at, exchange) = (self.len(), self.exchanges.len() as ExchangeIx);
-        let [name, uri, cursor, request_meta] =
-            params.map_or([None; 4], |params| params.pick(["name", "uri", "cursor", "_meta"]));
-        if let Some(params) = params.filter(|_| route.from == Source::Client) {
-            self.peers.on_client_request(at, params);
-        }
-        if cursor.is_some_and(|cursor| !cursor.is_null()) {
-            self.working.later_pages.insert(exchange);
-        }
+        let keys =
+            ["name", "uri", "cursor", "_meta", "task", "taskId", "inputResponses", "requestState"];
+        let [name, uri, cursor, request_meta, task, task_id, responses, state] =
+            params.map_or([None; 8], |params| params.pick(keys));
         let token = request_meta.and_then(|json| json.get(meta::PROGRESS_TOKEN)).map(Id::of);
-        self.working.pairing.insert(route, id.clone(), token, exchange);
-        let method = self.intern(method);
-        let subject = name.or(uri).and_then(Json::string).map(|name| self.intern(&name));
-        self.exchanges.push(Exchange {
-            id,
-            from: route.from,
-            method,
-            subject,
-            request: at,
-            answer: None,
-            stop: None,
-            lost: None,
-            notes: History::default(),
-        });
-        self.open.insert(exchange, at);
-        self.rows.push(Row { event: at, kind: RowKind::Exchange(exchange) });
+        let repeated = self.working.pairing.take_redirected(&id, &self.exchanges);
+        let (at, exchange) = (self.len(), repeated.unwrap_or(self.exchanges.len() as ExchangeIx));
+        if repeated.is_none() {
+            let method = self.intern(method);
+            let subject = name.or(uri).and_then(Json::string).map(|name| self.intern(&name));
+            self.exchanges.push(Exchange::new(id.clone(), route.from, method, subject, at));
+            if route.from == Source::Client {
+                params.inspect(|params| self.peers.on_client_request(at, *params));
+                self.join_call(
+                    exchange,
+                    &Links { token: token.as_ref(), task, task_id, responses, state },
+                );
+            }
+            if self.call_of(exchange) == exchange {
+                self.open.insert(exchange, at);
+                self.rows.push(Row { event: at, kind: RowKind::Exchange(exchange) });
+            }
+            if cursor.is_some_and(|cursor| !cursor.is_null()) {
+                self.working.later_pages.insert(exchange);
+            }
+        }
+        if let Some(opened) = self
+            .working
+            .pairing
+            .conn(route)
+            .map(|conn| conn.opened)
+            .filter(|_| route.from == Source::Client)
+        {
+            self.note(Some(exchange), Note::Http(opened));
+        }
+        self.working.pairing.insert(route, id, token, exchange);
         Filed::under(Some(exchange), FrameKind::Request)
     }
 
@@ -158,16 +171,19 @@ impl Session {
             return Filed::alone(FrameKind::Response);
         };
         self.working.pairing.remove(ix);
-        self.open.remove(ix);
-        let is_first_page = !self.working.later_pages.remove(&ix);
-        let exchange = &mut self.exchanges[ix as usize];
-        exchange.answer = Some((at, outcome_of(answer)));
-        if exchange.stop.is_some() {
-            self.setbacks.push(at, ix);
+        let call = self.call_of(ix);
+        if call != ix {
+            self.answer(ix, outcome_of(answer));
         }
+        match self.advance_call(ix, answer).filter(|_| self.exchange(call).answer.is_none()) {
+            Some(outcome) => self.answer(call, outcome),
+            None => _ = self.note(Some(ix), Note::Related),
+        }
+        let is_first_page = !self.working.later_pages.remove(&ix);
         if let (Answer::Result(result), Source::Server) = (answer, route.from) {
-            self.peers.on_server_result(at, &exchange.method, result);
-            if let Some(list) = ListKind::of_method(&exchange.method) {
+            let method = &self.exchanges[ix as usize].method;
+            self.peers.on_server_result(at, method, result);
+            if let Some(list) = ListKind::of_method(method) {
                 self.peers.pages.entry(list).or_default().push(at, is_first_page);
             }
         }
@@ -178,8 +194,11 @@ impl Session {
         let kind = FrameKind::Notification(self.intern(method));
         let Some(params) = params else { return Filed::alone(kind) };
         match method {
-            PROGRESS => Filed::under(self.on_progress(route, params), kind),
-            "notifications/cancelled" => Filed::under(self.on_cancel(route, params), kind),
+            "notifications/progress" => Filed::under(self.on_progress(route, params), kind),
+            CANCELLED => Filed::under(self.on_cancel(route, params), kind),
+            "notifications/tasks" | "notifications/tasks/status" => {
+                Filed::under(self.on_task_notification(params), kind)
+            }
             _ => {
                 let id = params.get("_meta").and_then(|json| json.get(meta::SUBSCRIPTION_ID));
                 let listen = id.and_then(|id| self.find(route, Source::Client, Id::of(id)));
@@ -203,7 +222,7 @@ impl Session {
         let exchange = self.find(route, route.from, id.clone()).or_else(|| {
             self.find(route, Source::Client, id).filter(|ix| self.exchange(*ix).is_listen())
         });
-        self.stop(exchange, Stop::Cancel)
+        self.stop(exchange.filter(|ix| self.carries_call(*ix)), Stop::Cancel)
     }
 
     fn on_marker(&mut self, route: Route, marker: &Marker) -> Filed {
@@ -212,7 +231,7 @@ impl Session {
         match marker {
             Marker::Spawn { pid } => {
                 self.orphan_all();
-                self.working.pairing = Pairing::default();
+                (self.working.pairing, self.working.calls) = Default::default();
                 self.peers.on_spawn(at, *pid);
             }
             Marker::Exit(exit) => {
@@ -226,80 +245,96 @@ impl Session {
                 self.peers.update_process(at, |process| process.was_told_to_stop = true);
             }
             Marker::End => _ = self.orphan_all(),
-            Marker::Deadline { id, ms } => {
-                let exchange = self.find(route, Source::Client, id.clone());
+            Marker::Deadline { id, ms, limit_ms } => {
+                let [left, limit] = [*ms, limit_ms.unwrap_or(*ms)].map(Duration::from_millis);
                 return bookkeeping(
-                    self.note(exchange, Note::Deadline(Duration::from_millis(*ms))),
+                    self.note(self.call_with_id(id), Note::Deadline { left, limit }),
                 );
             }
             Marker::DeadlineExpired { id } => {
-                let exchange = self.find(route, Source::Client, id.clone());
-                return Filed::under(self.stop(exchange, Stop::Deadline), FrameKind::Lifecycle);
+                return Filed::under(
+                    self.stop(self.call_with_id(id), Stop::Deadline),
+                    FrameKind::Lifecycle,
+                );
             }
-            Marker::Http(head) => {
-                let pairing = &mut self.working.pairing;
-                match (route.conn, pairing.conn(route)) {
-                    (_, Some(conn)) => conn.continues_elsewhere |= head.status == Some(202),
-                    (Some(conn), None) => pairing.open_conn(conn, head),
-                    (None, None) => {}
-                }
+            Marker::Cancel { id } => {
+                return Filed::under(
+                    self.stop(self.call_with_id(id), Stop::Cancel),
+                    FrameKind::Lifecycle,
+                );
+            }
+            Marker::AwaitingUser { id, done } => {
+                let Some(call) = self.call_with_id(id) else { return bookkeeping(None) };
+                self.turn(call, Turn::User(!done));
+                return Filed::under(self.note(Some(call), Note::Related), FrameKind::Lifecycle);
+            }
+            Marker::Http(head) => return self.on_http_head(route, head),
+            Marker::Close => return bookkeeping(self.on_http_close(route)),
+            Marker::Error { .. } => _ = self.on_http_close(route),
+            Marker::Transport { transport } => {
+                self.working.pairing.has_one_stream = *transport == TransportKind::Sse;
+                self.peers.transport.push(at, *transport);
                 return bookkeeping(None);
             }
-            Marker::Close => return bookkeeping(self.on_close(route)),
-            Marker::Error { .. } => _ = self.on_close(Route { from: Source::Server, ..route }),
             Marker::StderrBlocked | Marker::Auth { .. } => {}
             Marker::Alive | Marker::Unknown => return bookkeeping(None),
         }
         Filed::alone(FrameKind::Lifecycle)
     }
 
-    /// Ends an HTTP exchange, and with it the requests that can be answered nowhere else.
-    fn on_close(&mut self, route: Route) -> Option<ExchangeIx> {
-        let conn = self.working.pairing.close_conn(route)?;
-        for &ix in &conn.requests {
-            if !self.exchange(ix).is_open_after(EventIx::MAX) {
-                continue;
-            } else if conn.is_modern && route.from == Source::Client {
-                self.stop(Some(ix), Stop::Cancel);
-            } else if !conn.continues_elsewhere && route.from == Source::Server {
-                self.open.remove(ix);
-                self.exchanges[ix as usize].lost = Some(self.len());
-            }
-        }
-        if conn.is_modern {
-            conn.requests.iter().for_each(|ix| self.working.pairing.remove(*ix));
-        }
-        conn.requests.first().copied()
-    }
-
     fn find(&self, route: Route, asker: Source, id: Id) -> Option<ExchangeIx> {
         self.working.pairing.in_flight(route, asker, id, &self.exchanges)
     }
 
-    fn note(&mut self, exchange: Option<ExchangeIx>, note: Note) -> Option<ExchangeIx> {
-        let at = self.len();
-        self.exchanges[exchange? as usize].notes.push(at, note);
+    /// Files the current event under the call that `exchange` belongs to.
+    pub(super) fn note(&mut self, exchange: Option<ExchangeIx>, note: Note) -> Option<ExchangeIx> {
+        let (at, call) = (self.len(), self.call_of(exchange?));
+        self.exchanges[call as usize].notes.push(at, note);
         exchange
     }
 
-    fn stop(&mut self, exchange: Option<ExchangeIx>, why: Stop) -> Option<ExchangeIx> {
-        let (at, ix) = (self.len(), exchange?);
-        // A deadline is followed by its cancel, and the first of them is the cause.
-        if self.exchange(ix).is_open_after(EventIx::MAX) {
-            self.exchanges[ix as usize].stop = Some((at, why));
-            self.open.remove(ix);
+    pub(super) fn turn(&mut self, call: ExchangeIx, turn: Turn) {
+        let at = self.len();
+        self.exchanges[call as usize].turns.push(at, turn);
+    }
+
+    /// Makes the current event the final answer, unless there is one.
+    pub(super) fn answer(&mut self, ix: ExchangeIx, outcome: Outcome) {
+        let at = self.len();
+        let exchange = &mut self.exchanges[ix as usize];
+        if exchange.answer.is_none() && exchange.stop.is_some() {
             self.setbacks.push(at, ix);
+        }
+        exchange.answer.get_or_insert((at, outcome));
+        self.open.remove(ix);
+        self.forget_call(ix);
+    }
+
+    pub(super) fn stop(&mut self, exchange: Option<ExchangeIx>, why: Stop) -> Option<ExchangeIx> {
+        let (at, call) = (self.len(), self.call_of(exchange?));
+        // A deadline is followed by its cancel, and the first of them is the cause.
+        if self.exchange(call).is_open_after(EventIx::MAX) {
+            self.exchanges[call as usize].stop = Some((at, why));
+            self.open.remove(call);
+            self.setbacks.push(at, call);
+            self.forget_call(call);
         }
         self.note(exchange, Note::Related)
     }
 
+    pub(super) fn lose(&mut self, call: ExchangeIx) {
+        if self.exchange(call).is_open_after(EventIx::MAX) {
+            self.exchanges[call as usize].lost = Some(self.len());
+            self.open.remove(call);
+            self.forget_call(call);
+        }
+    }
+
     /// Marks all that is in flight as lost, and returns the part that was owed an answer.
     fn orphan_all(&mut self) -> Vec<ExchangeIx> {
-        let (at, open) = (self.len(), self.open.take_all());
-        for ix in &open {
-            self.exchanges[*ix as usize].lost = Some(at);
-        }
-        open.into_iter().filter(|ix| !self.exchange(*ix).is_listen()).collect()
+        let open = self.open.take_all();
+        open.iter().for_each(|call| self.lose(*call));
+        open.into_iter().filter(|call| !self.exchange(*call).is_listen()).collect()
     }
 
     fn intern(&mut self, name: &str) -> Arc<str> {
@@ -309,16 +344,5 @@ impl Session {
             self.working.names.insert(name.clone());
             name
         })
-    }
-}
-
-fn outcome_of(answer: Answer) -> Outcome {
-    let Answer::Result(result) = answer else { return Outcome::Error };
-    match result.pick(["resultType", "isError"]) {
-        [Some(kind), _] if kind.string().as_deref() == Some("input_required") => {
-            Outcome::InputRequired
-        }
-        [_, Some(is_error)] if is_error.is_true() => Outcome::ToolError,
-        _ => Outcome::Ok,
     }
 }

@@ -3,9 +3,11 @@
 //! The index is append-only and every fact remembers the event that brought it, so a [`View`] can
 //! show the session at any cursor without folding again. Payloads are not kept, only where they lie.
 
+mod calls;
 mod exchange;
 mod fold;
 mod history;
+mod http;
 mod open_set;
 mod pairing;
 mod peers;
@@ -16,7 +18,7 @@ mod view;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use exchange::{Exchange, Outcome, Status, Stop};
+pub(crate) use exchange::{Exchange, Outcome, Party, Status, Stop};
 pub(crate) use peers::{Identity, Process};
 pub(crate) use view::{Cursor, View, WaitingOn};
 
@@ -59,7 +61,7 @@ pub(crate) struct Frame {
     pub(crate) size: u32,
     pub(crate) from: Source,
     pub(crate) kind: FrameKind,
-    /// The exchange that it belongs to; for a batch, that of its first message.
+    /// The exchange that it belongs to, which may be a leg of a call; for a batch, that of its first message.
     pub(crate) exchange: Option<ExchangeIx>,
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Exchange, ExchangeIx};
+use super::{EventIx, Exchange, ExchangeIx};
 use crate::recording::{HttpHead, Source};
 use crate::wire::Id;
 
@@ -26,27 +26,61 @@ pub(super) struct Pairing {
     keys: HashMap<ExchangeIx, (Key, Option<Key>)>,
     conns: HashMap<u64, Conn>,
     scopes: HashMap<String, Scope>,
+    pub(super) has_one_stream: bool,
+    /// Requests whose stream ended at this event id.
+    broken_off: HashMap<(Scope, String), Vec<ExchangeIx>>,
+    redirected: Vec<ExchangeIx>,
 }
 
 /// An open HTTP exchange.
 #[derive(Default)]
 pub(super) struct Conn {
     scope: Scope,
-    /// The requests in its body.
+    /// Its request's head.
+    pub(super) opened: EventIx,
+    pub(super) is_post: bool,
+    /// The requests in its body, or those whose stream it resumes.
     pub(super) requests: Vec<ExchangeIx>,
     /// In the modern era closing the stream is the cancel; before it, a disconnect means nothing.
     pub(super) is_modern: bool,
-    /// Whether the answer may still come on another stream.
-    pub(super) continues_elsewhere: bool,
+    pub(super) status: Option<u16>,
+    pub(super) has_body: bool,
+    pub(super) last_event_id: Option<String>,
+}
+
+impl Conn {
+    pub(super) fn is_redirected(&self) -> bool {
+        matches!(self.status, Some(301 | 302 | 307 | 308))
+    }
+
+    /// Whether its requests may still be answered on another exchange.
+    pub(super) fn continues_elsewhere(&self) -> bool {
+        let is_resumable = !self.is_modern && self.last_event_id.is_some();
+        self.is_redirected() || is_resumable || self.status == Some(202)
+    }
 }
 
 impl Pairing {
-    pub(super) fn open_conn(&mut self, conn: u64, head: &HttpHead) {
+    pub(super) fn open_conn(&mut self, conn: u64, head: &HttpHead, opened: EventIx) {
         let owner = head.header("mcp-session-id").or(head.header("authorization"));
         let next = self.scopes.len() as Scope + 1;
+        // HTTP+SSE has one stream for a whole session, which outlives the token it began with.
+        let owner = owner.filter(|_| !self.has_one_stream);
         let scope = owner.map_or(0, |owner| *self.scopes.entry(owner.to_owned()).or_insert(next));
-        let is_modern = head.header("mcp-protocol-version") >= Some("2026-07-28");
-        self.conns.insert(conn, Conn { scope, is_modern, ..Conn::default() });
+        let last_event_id = head.header("last-event-id").map(str::to_owned);
+        let resumed = last_event_id.clone().and_then(|id| self.broken_off.remove(&(scope, id)));
+        self.conns.insert(
+            conn,
+            Conn {
+                scope,
+                opened,
+                is_post: head.method.as_deref() == Some("POST"),
+                requests: resumed.unwrap_or_default(),
+                is_modern: head.header("mcp-protocol-version") >= Some("2026-07-28"),
+                last_event_id,
+                ..Conn::default()
+            },
+        );
     }
 
     pub(super) fn conn(&mut self, route: Route) -> Option<&mut Conn> {
@@ -54,7 +88,27 @@ impl Pairing {
     }
 
     pub(super) fn close_conn(&mut self, route: Route) -> Option<Conn> {
-        self.conns.remove(&route.conn?)
+        let conn = self.conns.remove(&route.conn?)?;
+        let unanswered: Vec<_> =
+            conn.requests.iter().copied().filter(|it| self.is_unanswered(*it)).collect();
+        if conn.is_redirected() {
+            self.redirected.extend(unanswered);
+        } else if let Some(id) = conn.last_event_id.clone().filter(|_| !unanswered.is_empty()) {
+            self.broken_off.insert((conn.scope, id), unanswered);
+        }
+        Some(conn)
+    }
+
+    pub(super) fn is_unanswered(&self, exchange: ExchangeIx) -> bool {
+        self.keys.contains_key(&exchange)
+    }
+
+    /// The request that this one repeats because it was redirected.
+    pub(super) fn take_redirected(&mut self, id: &Id, all: &[Exchange]) -> Option<ExchangeIx> {
+        let position = self.redirected.iter().position(|it| all[*it as usize].id == *id)?;
+        let exchange = self.redirected.remove(position);
+        self.remove(exchange);
+        Some(exchange)
     }
 
     pub(super) fn insert(&mut self, route: Route, id: Id, token: Option<Id>, exchange: ExchangeIx) {
@@ -148,5 +202,7 @@ impl Pairing {
 }
 
 fn still_awaited(candidates: &[ExchangeIx], all: &[Exchange]) -> impl Iterator<Item = ExchangeIx> {
-    candidates.iter().copied().filter(|ix| all[*ix as usize].is_open_after(u32::MAX))
+    candidates.iter().copied().filter(|ix| {
+        all[all[*ix as usize].call.unwrap_or(*ix) as usize].is_open_after(EventIx::MAX)
+    })
 }

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::{EventIx, ExchangeIx, History};
-use crate::recording::Exit;
+use crate::recording::{Exit, TransportKind};
 use crate::text;
-use crate::wire::{Json, ListKind, meta};
+use crate::wire::{Era, Json, ListKind, Revision, meta};
 
 /// Who the two ends say they are.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,6 +17,12 @@ pub(crate) struct Identity {
     pub(crate) revision: Option<String>,
     /// The answer to `initialize` or `server/discover`, which holds the capabilities.
     pub(crate) greeting: Option<EventIx>,
+}
+
+impl Identity {
+    pub(crate) fn is_modern(&self) -> bool {
+        self.revision.as_deref().and_then(Revision::named).is_some_and(|it| it.era() == Era::Modern)
+    }
 }
 
 /// The state of the server's process.
@@ -41,6 +47,7 @@ impl Process {
 pub(super) struct Peers {
     pub(super) identity: History<Identity>,
     pub(super) process: History<Process>,
+    pub(super) transport: History<TransportKind>,
     /// The pages of each list; `true` marks the first page of a listing.
     pub(super) pages: HashMap<ListKind, History<bool>>,
     /// The revision in the `_meta` of the last request, which a result confirms.

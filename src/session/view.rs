@@ -2,8 +2,12 @@
 
 use std::time::Duration;
 
-use super::{EventIx, ExchangeIx, Identity, Process, Row, RowKind, Session, Status};
-use crate::recording::Source;
+use super::exchange::Note;
+use super::{
+    EventIx, Exchange, ExchangeIx, FrameKind, Identity, Party, Process, Row, RowKind, Session,
+    Status,
+};
+use crate::recording::{Source, TransportKind};
 use crate::wire::ListKind;
 
 /// A moment in a session. Live is the cursor at the end.
@@ -19,6 +23,8 @@ pub(crate) struct Cursor {
 /// Who is waiting for whom.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum WaitingOn {
+    /// Our own client has put a question or a login to its user.
+    User(Vec<ExchangeIx>),
     /// The server has asked something of the client. That usually holds up the client's calls.
     Client(Vec<ExchangeIx>),
     Server(Vec<ExchangeIx>),
@@ -65,7 +71,7 @@ impl<'a> View<'a> {
 
     /// How many exchanges have begun.
     pub(crate) fn exchange_count(&self) -> ExchangeIx {
-        let begun = |exchange: &super::Exchange| exchange.request < self.cursor.events;
+        let begun = |exchange: &Exchange| exchange.request < self.cursor.events;
         self.session.exchanges.partition_point(begun) as ExchangeIx
     }
 
@@ -73,7 +79,7 @@ impl<'a> View<'a> {
         self.session.exchange(exchange).status(self)
     }
 
-    /// Every event of an exchange, in order.
+    /// Every event of a call, in order.
     pub(crate) fn events_of(&self, exchange: ExchangeIx) -> Vec<EventIx> {
         let whole = self.session.exchange(exchange);
         let notes = whole.notes.within(self.cursor.events).iter().map(|(event, _)| *event);
@@ -85,12 +91,23 @@ impl<'a> View<'a> {
         events
     }
 
-    /// The exchanges that no event has ended, oldest first.
+    /// A call's final answer or, until then, the last interim one; `None` if neither has a payload.
+    pub(crate) fn latest_response(&self, call: ExchangeIx) -> Option<EventIx> {
+        let is_response = |event: &EventIx| {
+            let frame = self.session.frame(*event);
+            frame.kind == FrameKind::Response
+                && frame.exchange.is_some_and(|ix| self.session.carries_call(ix))
+        };
+        let answer = self.status(call).answer.filter(|event| self.session.frame(*event).size > 0);
+        answer.or_else(|| self.events_of(call).into_iter().rfind(is_response))
+    }
+
+    /// The calls that no event has ended, oldest first.
     pub(crate) fn open(&self) -> Vec<ExchangeIx> {
         let candidates = self.session.open.candidates(self.cursor.events, self.exchange_count());
-        candidates
-            .filter(|ix| self.session.exchange(*ix).is_open_after(self.cursor.events))
-            .collect()
+        let is_open =
+            |call: &Exchange| call.call.is_none() && call.is_open_after(self.cursor.events);
+        candidates.filter(|ix| is_open(self.session.exchange(*ix))).collect()
     }
 
     /// The exchanges that were cancelled, timed out or answered late within `window`, newest first.
@@ -101,18 +118,45 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn waiting_on(&self) -> WaitingOn {
-        let exchange = |ix: &ExchangeIx| self.session.exchange(*ix);
-        let (listens, owed): (Vec<_>, Vec<_>) =
-            self.open().into_iter().partition(|ix| exchange(ix).is_listen());
-        let (by_client, by_server): (Vec<_>, Vec<_>) =
-            owed.into_iter().partition(|ix| exchange(ix).from == Source::Server);
-        if !by_client.is_empty() {
-            WaitingOn::Client(by_client)
-        } else if !by_server.is_empty() {
-            WaitingOn::Server(by_server)
-        } else {
-            WaitingOn::Nobody { listens: listens.len() }
+        let (mut user, mut client, mut server, mut listens) =
+            (Vec::new(), Vec::new(), Vec::new(), 0);
+        for ix in self.open() {
+            let exchange = self.session.exchange(ix);
+            match self.status(ix).course.waits_on {
+                _ if exchange.is_listen() => listens += 1,
+                Party::User => user.push(ix),
+                Party::Receiver if exchange.from == Source::Client => server.push(ix),
+                Party::Receiver | Party::Client => client.push(ix),
+            }
         }
+        match (user.is_empty(), client.is_empty(), server.is_empty()) {
+            (false, ..) => WaitingOn::User(user),
+            (_, false, _) => WaitingOn::Client(client),
+            (.., false) => WaitingOn::Server(server),
+            _ => WaitingOn::Nobody { listens },
+        }
+    }
+
+    /// The heads, first bytes and closes of the HTTP exchanges that carried a call, in order.
+    pub(crate) fn http_events_of(
+        &self,
+        call: ExchangeIx,
+    ) -> impl Iterator<Item = EventIx> + use<'a> {
+        self.session.exchange(call).notes.within(self.cursor.events).iter().filter_map(
+            |(_, note)| match note {
+                Note::Http(event) => Some(*event),
+                _ => None,
+            },
+        )
+    }
+
+    pub(crate) fn transport(&self) -> TransportKind {
+        self.session
+            .peers
+            .transport
+            .after(self.cursor.events)
+            .copied()
+            .unwrap_or(self.session.header.transport)
     }
 
     /// How long nothing at all has happened.

@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
@@ -13,10 +15,10 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{BACKLOG, Dial, Incoming, Link, Opened};
+use super::{BACKLOG, Dial, Incoming, Link, Opened, Outgoing, Pauses};
 use crate::platform::{self, Child, ProcessGroup};
-use crate::recording::{Exit, Marker, Recorder, Source};
-use crate::wire::{LineSplitter, MAX_MESSAGE};
+use crate::recording::{Exit, Marker, Payload, Recorder, Source};
+use crate::wire::{Line, LineSplitter, MAX_MESSAGE};
 
 /// How long a server gets for each step of a shutdown: stdin closing, SIGTERM, SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
@@ -113,7 +115,7 @@ impl std::fmt::Debug for Command {
 }
 
 impl Dial for Command {
-    fn dial(&self, recorder: &Recorder) -> io::Result<Opened> {
+    fn dial(&self, recorder: &Recorder, _: &Pauses) -> io::Result<Opened> {
         let mut command = tokio::process::Command::new(&self.program);
         command.args(&self.args).envs(self.env.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -126,23 +128,36 @@ impl Dial for Command {
         let (reports, incoming) = mpsc::channel(BACKLOG);
         let (queue, outgoing) = mpsc::unbounded_channel();
         let closing = CancellationToken::new();
-        let link = Pipe { queue, recorder: recorder.clone(), _close: closing.clone().drop_guard() };
-        tokio::spawn(Supervisor { child, group, reports, closing }.run(outgoing));
+        let queued = Arc::<AtomicUsize>::default();
+        let link = Pipe {
+            queue,
+            queued: queued.clone(),
+            recorder: recorder.clone(),
+            _close: closing.clone().drop_guard(),
+        };
+        tokio::spawn(Supervisor { child, group, reports, closing }.run(outgoing, queued));
         Ok((Box::new(link), incoming))
     }
 }
 
 struct Pipe {
     queue: mpsc::UnboundedSender<String>,
+    /// The bytes in `queue`.
+    queued: Arc<AtomicUsize>,
     recorder: Recorder,
     _close: DropGuard,
 }
 
 impl Link for Pipe {
-    fn send(&mut self, message: String) {
-        self.recorder.record(Source::Client, message.as_str());
+    fn send(&mut self, Outgoing { body, .. }: Outgoing) {
+        self.recorder.record(Source::Client, body.as_str());
+        self.queued.fetch_add(body.len() + 1, Ordering::Relaxed);
         // If the server is gone, the end of `Incoming` says so.
-        _ = self.queue.send(message + "\n");
+        _ = self.queue.send(body + "\n");
+    }
+
+    fn backlog(&self) -> usize {
+        self.queued.load(Ordering::Relaxed)
     }
 }
 
@@ -155,18 +170,18 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    async fn run(mut self, outgoing: mpsc::UnboundedReceiver<String>) {
+    async fn run(mut self, outgoing: mpsc::UnboundedReceiver<String>, queued: Arc<AtomicUsize>) {
         let pipes =
             (self.child.stdin().take(), self.child.stdout().take(), self.child.stderr().take());
         let (Some(stdin), Some(stdout), Some(stderr)) = pipes else { return };
         let mut feeder =
-            Feeder { stdin, outgoing, reports: self.reports.clone(), unconfirmed: None };
+            Feeder { stdin, outgoing, queued, reports: self.reports.clone(), unconfirmed: None };
         let mut readers = JoinSet::new();
         readers.spawn(drain(stderr, Source::Stderr, MAX_STDERR_LINE, self.reports.clone()));
         let (reports, closing) = (self.reports.clone(), self.closing.clone());
         readers.spawn(async move {
             drain(stdout, Source::Server, MAX_MESSAGE, reports.clone()).await;
-            _ = reports.send(Incoming::Event(Source::Server, Marker::Eof.into())).await;
+            _ = reports.send(Incoming::event(Source::Server, Marker::Eof)).await;
             // Usually the exit follows at once. A server that lives on can never answer again.
             tokio::spawn(async move {
                 sleep(LEFTOVER_GRACE).await;
@@ -226,7 +241,7 @@ impl Supervisor {
     }
 
     async fn report(&self, from: Source, marker: Marker) {
-        _ = self.reports.send(Incoming::Event(from, marker.into())).await;
+        _ = self.reports.send(Incoming::event(from, marker)).await;
     }
 }
 
@@ -234,6 +249,7 @@ impl Supervisor {
 struct Feeder {
     stdin: ChildStdin,
     outgoing: mpsc::UnboundedReceiver<String>,
+    queued: Arc<AtomicUsize>,
     reports: mpsc::Sender<Incoming>,
     /// The bytes written, until the server has been seen to read some.
     unconfirmed: Option<u64>,
@@ -252,6 +268,7 @@ impl Feeder {
                 }
             };
             let Some(message) = message else { return };
+            self.queued.fetch_sub(message.len(), Ordering::Relaxed);
             // A failed write means that the server closed its stdin; it may still be answering.
             if self.stdin.write_all(message.as_bytes()).await.is_ok() {
                 let before = if std::mem::take(&mut is_first) { Some(0) } else { self.unconfirmed };
@@ -276,15 +293,19 @@ async fn drain(
     limit: usize,
     reports: mpsc::Sender<Incoming>,
 ) {
+    let report = |line: Line| match from {
+        Source::Server => Incoming::Received { payload: line.into(), conn: None, origin: None },
+        _ => Incoming::event(from, Payload::from(line)),
+    };
     let mut splitter = LineSplitter::new(limit);
     let mut buffer = vec![0; 64 << 10];
     while let Ok(read @ 1..) = pipe.read(&mut buffer).await {
         let mut chunk = &buffer[..read];
         while let Some(line) = splitter.next(&mut chunk) {
-            _ = reports.send(Incoming::Event(from, line.into())).await;
+            _ = reports.send(report(line)).await;
         }
     }
     if let Some(line) = splitter.finish() {
-        _ = reports.send(Incoming::Event(from, line.into())).await;
+        _ = reports.send(report(line)).await;
     }
 }

@@ -1,21 +1,14 @@
-//! What each action does to the interface.
+//! What each key does to the interface. Those that reach the server are in `orders`.
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind};
 
 use super::app::{Overlay, Scene, Ui};
 use super::keys::{self, Action, Motion, Tab};
-use super::operator::{Link, Order, Report};
-use super::panes::{Editor, Subject};
+use super::orders::Refusal;
 use super::theme::Role;
-use super::widgets::{id_label, text_field};
-use crate::client::{Deadline, Request};
-use crate::recording::Source;
-use crate::session::{Exchange, ExchangeIx};
+use super::widgets::text_field;
+use crate::client::Answer;
 use crate::text;
-use crate::wire::{Id, Message};
-
-/// Why an action could not be carried out, in words for the user.
-type Refusal = String;
 
 impl Ui {
     pub(super) fn on_terminal(&mut self, event: Event, scene: &Scene) {
@@ -24,23 +17,15 @@ impl Ui {
                 self.notice = None;
                 match keys::action_for(key, &self.contexts()) {
                     Some(action) => {
-                        self.notice =
-                            self.perform(action, scene).err().map(|why| (Role::Warning, why));
+                        if let Err(why) = self.perform(action, scene) {
+                            self.notice = Some((Role::Warning, why));
+                        }
                     }
                     None => self.type_key(key),
                 }
             }
             Event::Paste(pasted) => self.paste(&pasted),
             _ => {}
-        }
-    }
-
-    pub(super) fn on_report(&mut self, report: Report) {
-        match report {
-            Report::Link(link) => {
-                self.remote.iter_mut().for_each(|remote| remote.link = link.clone())
-            }
-            Report::Sent(id) => self.timeline.select_once_recorded(id.into()),
         }
     }
 
@@ -56,7 +41,7 @@ impl Ui {
             Action::Back => self.back(),
             Action::Switch => match (&mut self.overlay, self.tab) {
                 (Some(Overlay::Editor(editor)), _) => editor.switch_field(),
-                (_, Tab::Timeline) => self.detail.next_part(),
+                (_, Tab::Timeline) => self.detail.next_part(scene),
                 _ => self.is_reading = !self.is_reading,
             },
             Action::Find => self.prompt = Some(text_field(&self.query())),
@@ -70,20 +55,6 @@ impl Ui {
             Action::NextPending => {
                 self.timeline.select_next_in_flight(scene).ok_or("Nothing is in flight")?
             }
-            Action::Cancel => self.cancel(scene)?,
-            Action::Resend => {
-                let (_, request, deadline) = self.selected_request(scene)?;
-                self.send(request.deadline(deadline))?;
-            }
-            Action::Edit => self.overlay = Some(Overlay::Editor(Box::new(self.editor(scene)?))),
-            Action::Send => {
-                let Some(Overlay::Editor(editor)) = &mut self.overlay else { return Ok(()) };
-                if let Some(request) = editor.request() {
-                    self.send(request)?;
-                    self.close_overlay();
-                }
-            }
-            Action::Restart => self.order(Order::Restart),
             Action::Play(control) => {
                 self.playback.control(
                     control,
@@ -92,6 +63,22 @@ impl Ui {
                     self.timeline.is_raw,
                 );
             }
+            Action::Cancel => self.cancel(scene)?,
+            Action::Resend => self.resend(scene)?,
+            Action::Edit => self.edit(scene)?,
+            Action::Compose => self.edit_anything(),
+            Action::Send => self.send_edited()?,
+            Action::Complete => self.complete()?,
+            Action::Relist => self.relist()?,
+            Action::Subscribe => self.toggle_subscription()?,
+            Action::LogLevel => self.next_log_level()?,
+            Action::Ping => self.ping(scene)?,
+            Action::Restart => self.restart(),
+            Action::ShowQuestion => self.overlay = Some(Overlay::Dialog),
+            Action::Accept => self.answer(None),
+            Action::Decline => self.answer(Some(Answer::Decline)),
+            Action::Dismiss => self.answer(Some(Answer::Cancel)),
+            Action::OpenLink => self.open_link()?,
         }
         Ok(())
     }
@@ -102,8 +89,8 @@ impl Ui {
         }
         match self.tab {
             Tab::Timeline => self.timeline.go(motion, scene),
-            Tab::Tools => self.tools.go(motion),
             Tab::Server => self.server.scroll_stderr(motion, scene),
+            _ => self.catalog().go(motion),
         }
     }
 
@@ -119,32 +106,39 @@ impl Ui {
         }
     }
 
-    fn close_overlay(&mut self) {
+    pub(super) fn close_overlay(&mut self) {
         if let Some(Overlay::Editor(editor)) = self.overlay.take() {
             self.drafts.insert(editor.subject.clone(), *editor);
         }
     }
 
     fn type_key(&mut self, key: KeyEvent) {
-        if let Some(prompt) = &mut self.prompt {
-            if key.code != KeyCode::Tab && prompt.input(key) {
-                let query = prompt.lines().concat();
-                self.set_query(&query);
+        match (&mut self.prompt, &mut self.overlay, self.dialogs.front_mut()) {
+            (Some(_), ..) if key.code == KeyCode::Tab => {}
+            (Some(prompt), ..) => {
+                if prompt.input(key) {
+                    let query = prompt.lines().concat();
+                    self.set_query(&query);
+                }
             }
-        } else if let Some(Overlay::Editor(editor)) = &mut self.overlay {
-            editor.type_key(key);
+            (None, Some(Overlay::Editor(editor)), _) => editor.type_key(key),
+            (None, Some(Overlay::Dialog), Some(dialog)) => dialog.type_key(key),
+            _ => {}
         }
     }
 
     fn paste(&mut self, pasted: &str) {
         // Terminals send a pasted line break as a carriage return.
         let pasted = text::escape_block(&pasted.replace("\r\n", "\n").replace('\r', "\n"));
-        if let Some(prompt) = &mut self.prompt {
-            prompt.insert_str(pasted.replace('\n', " "));
-            let query = prompt.lines().concat();
-            self.set_query(&query);
-        } else if let Some(Overlay::Editor(editor)) = &mut self.overlay {
-            editor.paste(&pasted);
+        match (&mut self.prompt, &mut self.overlay, self.dialogs.front_mut()) {
+            (Some(prompt), ..) => {
+                prompt.insert_str(pasted.replace('\n', " "));
+                let query = prompt.lines().concat();
+                self.set_query(&query);
+            }
+            (None, Some(Overlay::Editor(editor)), _) => editor.paste(&pasted),
+            (None, Some(Overlay::Dialog), Some(dialog)) => dialog.paste(&pasted),
+            _ => {}
         }
     }
 
@@ -155,8 +149,8 @@ impl Ui {
         }
         match self.tab {
             Tab::Timeline => self.timeline.query().to_owned(),
-            Tab::Tools => self.tools.query.clone(),
             Tab::Server => String::new(),
+            _ => self.catalog().query.clone(),
         }
     }
 
@@ -166,99 +160,8 @@ impl Ui {
         }
         match self.tab {
             Tab::Timeline => self.timeline.set_query(query),
-            Tab::Tools => self.tools.set_query(query),
             Tab::Server => {}
+            _ => self.catalog().set_query(query),
         }
-    }
-
-    fn cancel(&mut self, scene: &Scene) -> Result<(), Refusal> {
-        let (ix, exchange) = self.selected_call(scene)?;
-        let id = id_label(exchange);
-        if !scene.view.session().at(scene.end).status(ix).in_flight {
-            let next = keys::key_for(Action::NextPending);
-            return Err(format!("Id {id} has already ended; {next} selects a call in flight"));
-        }
-        match (&exchange.id, &*exchange.method) {
-            (_, "initialize") => {
-                return Err("The protocol forbids cancelling initialize".to_owned());
-            }
-            (Id::Integer(id), _) => {
-                self.require_connection()?;
-                self.order(Order::Cancel(id.unsigned_abs()));
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn editor(&mut self, scene: &Scene) -> Result<Editor, Refusal> {
-        if self.tab == Tab::Timeline {
-            let (subject, request, deadline) = self.selected_request(scene)?;
-            let tool = subject.tool().and_then(|name| self.tools.named(name));
-            return Ok(Editor::for_request(subject, &request, deadline, tool));
-        }
-        let tool = self.tools.selected().ok_or("There is no tool to call")?;
-        let draft = self.drafts.remove(&Subject::Tool(tool.name.clone()));
-        Ok(match draft.filter(Editor::was_changed) {
-            Some(draft) => draft.about(tool),
-            None => Editor::for_tool(tool, self.default_deadline()),
-        })
-    }
-
-    fn selected_call<'a>(
-        &mut self,
-        scene: &Scene<'a>,
-    ) -> Result<(ExchangeIx, &'a Exchange), Refusal> {
-        let ix = self.timeline.selected_exchange(scene).ok_or("Select a request first")?;
-        let exchange = scene.view.session().exchange(ix);
-        let is_ours = exchange.from == Source::Client;
-        is_ours
-            .then_some((ix, exchange))
-            .ok_or_else(|| "That request is the server's own".to_owned())
-    }
-
-    /// The selected request as it was recorded, with the deadline that it had.
-    fn selected_request(&mut self, scene: &Scene) -> Result<(Subject, Request, Deadline), Refusal> {
-        let (_, exchange) = self.selected_call(scene)?;
-        let payload =
-            scene.archive.text(scene.view.session().frame(exchange.request)).unwrap_or_default();
-        let Some(Message::Request { method, params, .. }) = Message::all_in(&payload).next() else {
-            return Err("The request is no longer in the recording".to_owned());
-        };
-        let tool =
-            params.and_then(|params| params.get_string("name")).filter(|_| method == "tools/call");
-        let subject = tool
-            .map_or_else(|| Subject::Method(method.to_string()), |name| Subject::Tool(name.into()));
-        Ok((
-            subject,
-            Request::repeat(&method, params),
-            self.default_deadline().with_limit(exchange.limit()),
-        ))
-    }
-
-    fn send(&mut self, request: Request) -> Result<(), Refusal> {
-        self.require_connection()?;
-        self.order(Order::Send(request));
-        (self.tab, self.is_reading) = (Tab::Timeline, false);
-        self.detail.forget_part();
-        Ok(())
-    }
-
-    fn require_connection(&self) -> Result<(), Refusal> {
-        match self.remote.as_ref().map(|remote| &remote.link) {
-            Some(Link::Ready) => Ok(()),
-            Some(Link::Connecting) => Err("Still connecting".to_owned()),
-            _ => Err(format!("The server is down; {} restarts it", keys::key_for(Action::Restart))),
-        }
-    }
-
-    /// Its effect lies in the present, so go there.
-    fn order(&mut self, order: Order) {
-        self.playback.go_to_end();
-        self.remote.as_ref().inspect(|remote| remote.order(order));
-    }
-
-    fn default_deadline(&self) -> Deadline {
-        self.remote.as_ref().map_or(Deadline::NONE, |remote| remote.default_deadline)
     }
 }

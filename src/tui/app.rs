@@ -1,6 +1,6 @@
 //! The state of the interface, and the moment of the session that it looks at.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::io;
 use std::time::Duration;
 
@@ -11,10 +11,11 @@ use super::Input;
 use super::archive::Archive;
 use super::feed::Feed;
 use super::keys::{Context, Tab};
-use super::operator::{Link, Remote};
 use super::pager::Pager;
-use super::panes::{Detail, Editor, Server, Subject, Timeline, Tools, in_flight};
+use super::panes::{Catalog, Detail, Dialog, Editor, Server, Timeline, in_flight};
 use super::playback::Playback;
+use super::remote::{Link, Remote};
+use super::subject::Subject;
 use super::theme::{Role, Theme};
 use crate::recording::State;
 use crate::session::{Cursor, View};
@@ -38,6 +39,9 @@ pub(super) struct Scene<'a> {
     pub(super) failure: Option<&'a str>,
     /// The state of our own connection, if we have one and look at the present.
     pub(super) link: Option<Link>,
+    /// The resources that we are subscribed to, and how many questions wait for the user.
+    pub(super) subscribed: HashSet<String>,
+    pub(super) questions: usize,
 }
 
 /// All that the user changes.
@@ -49,7 +53,7 @@ pub(super) struct Ui {
     pub(super) is_reading: bool,
     pub(super) timeline: Timeline,
     pub(super) detail: Detail,
-    pub(super) tools: Tools,
+    pub(super) catalogs: HashMap<Tab, Catalog>,
     pub(super) server: Server,
     pub(super) playback: Playback,
     pub(super) overlay: Option<Overlay>,
@@ -59,12 +63,16 @@ pub(super) struct Ui {
     pub(super) notice: Option<(Role, String)>,
     /// Editors that were closed, so that reopening one loses nothing.
     pub(super) drafts: HashMap<Subject, Editor>,
+    /// The questions that wait for the user, oldest first.
+    pub(super) dialogs: VecDeque<Dialog>,
     pub(super) remote: Option<Remote>,
 }
 
 pub(super) enum Overlay {
     Help(Box<Pager>),
     Editor(Box<Editor>),
+    /// The first of the dialogs.
+    Dialog,
 }
 
 impl App {
@@ -98,6 +106,7 @@ impl App {
                 Duration::from_millis((unit - scene.end.now.subsec_millis() % unit).into())
             };
             match scene.state {
+                _ if scene.questions > 0 => Some(until_next(100)),
                 _ if ui.playback.is_playing
                     || (ui.tab == Tab::Timeline && ui.detail.is_loading()) =>
                 {
@@ -111,6 +120,7 @@ impl App {
     }
 
     fn with_scene<T>(&mut self, act: impl FnOnce(&mut Ui, &Scene) -> T) -> T {
+        self.ui.drop_withdrawn_dialogs();
         let index = self.feed.lock();
         let end = index.end();
         let remote = self.ui.remote.as_ref().filter(|_| self.ui.playback.is_at_end());
@@ -122,6 +132,8 @@ impl App {
             state: index.state,
             failure: index.failure.as_deref(),
             link: remote.map(|remote| remote.link.clone()),
+            subscribed: remote.map(|remote| remote.subscribed.clone()).unwrap_or_default(),
+            questions: remote.map_or(0, |_| self.ui.dialogs.len()),
         };
         act(&mut self.ui, &scene)
     }
@@ -136,19 +148,31 @@ impl Ui {
             self.remote.as_ref().is_some_and(|remote| matches!(remote.link, Link::Down(_)));
         let own: &[Context] = match (&self.overlay, self.tab, self.is_reading) {
             _ if self.prompt.is_some() => return vec![Prompt],
+            (Some(Overlay::Editor(editor)), ..) if editor.can_complete() => {
+                return vec![Editor, Completing];
+            }
             (Some(Overlay::Editor(_)), ..) => return vec![Editor],
+            (Some(Overlay::Dialog), ..) => {
+                return self.dialogs.front().map(|it| it.contexts()).unwrap_or_default();
+            }
             (Some(Overlay::Help(_)), ..) => return vec![Reading, Moving, Everywhere],
             (None, Tab::Timeline, false) => &[Calls, Timeline],
             (None, Tab::Timeline, true) => &[Detail, Reading, Calls],
-            (None, Tab::Tools, false) => &[Calling, Tools],
-            (None, Tab::Tools, true) => &[Reading, Calling],
-            (None, Tab::Server, false) => &[Server],
-            (None, Tab::Server, true) => &[Server, Reading],
+            (None, Tab::Server, false) => &[Server, Settings],
+            (None, Tab::Server, true) => &[Server, Reading, Settings],
+            (None, Tab::Resources, false) => &[Using, Resources, Catalog],
+            (None, _, false) => &[Using, Catalog],
+            (None, _, true) => &[Reading, Using],
         };
-        let mut contexts = [own, &[Connection, Playback, Moving, Everywhere]].concat();
-        contexts.retain(|context| is_client || !matches!(context, Calls | Calling | Connection));
+        let mut contexts = [own, &[Asked, Connection, Playback, Moving, Everywhere]].concat();
+        contexts.retain(|context| match context {
+            Calls | Using | Resources | Settings | Connection => is_client,
+            Asked => !self.dialogs.is_empty(),
+            _ => true,
+        });
         // The footer is short, so what the user most likely wants now goes first.
         contexts.sort_by_key(|context| match context {
+            Asked => false,
             Connection => !is_down,
             Playback => !self.is_replaying() || self.is_reading || self.tab != Tab::Timeline,
             _ => true,
@@ -165,10 +189,16 @@ impl Ui {
     pub(super) fn pager(&mut self) -> Option<&mut Pager> {
         match (&mut self.overlay, self.tab) {
             (Some(Overlay::Help(pager)), _) => Some(pager),
+            (Some(Overlay::Dialog), _) => self.dialogs.front_mut().map(|dialog| &mut dialog.pager),
             _ if !self.is_reading => None,
             (_, Tab::Timeline) => Some(&mut self.detail.pager),
-            (_, Tab::Tools) => Some(&mut self.tools.pager),
             (_, Tab::Server) => Some(&mut self.server.pager),
+            (_, tab) => Some(&mut self.catalogs.entry(tab).or_default().pager),
         }
+    }
+
+    /// The list on the current tab.
+    pub(super) fn catalog(&mut self) -> &mut Catalog {
+        self.catalogs.entry(self.tab).or_default()
     }
 }

@@ -47,6 +47,14 @@ impl Archive {
         self.store.payload(frame.location).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     }
 
+    /// The HTTP exchange that an event belongs to, and the event itself unless it is a payload.
+    pub(super) fn envelope(&self, frame: &Frame) -> (Option<u64>, Option<Marker>) {
+        match Event::decode(&self.line(frame)) {
+            Some(Event { conn, body: Body::Marker(marker), .. }) => (conn, Some(marker)),
+            other => (other.and_then(|event| event.conn), None),
+        }
+    }
+
     pub(super) fn searchable_text(&self, session: &Session, event: EventIx) -> String {
         let frame = session.frame(event);
         let is_message = frame.exchange.is_some()
@@ -110,6 +118,7 @@ fn describe_payload(frame: &Frame, payload: &Payload) -> (Role, String) {
         FrameKind::Request => (Role::Text, "request"),
         FrameKind::Response if frame.exchange.is_some() => (Role::Text, "response"),
         FrameKind::Response => (Role::Error, "response to no request"),
+        FrameKind::Noise if payload.is_torn => (Role::Error, "the stream broke off in"),
         FrameKind::Noise if payload.cut.is_some() => (Role::Error, "too long to keep"),
         FrameKind::Noise => (Role::Warning, "not a message"),
         _ => (Role::Dim, "stream upkeep"),
@@ -157,7 +166,7 @@ fn describe_marker(from: Source, marker: &Marker, was_told_to_stop: bool) -> (Ro
             (Role::Warning, "the server's stderr is full and unread".to_owned())
         }
         Marker::Error { message } => (Role::Error, format!("error: {message}")),
-        Marker::Deadline { id, ms } => {
+        Marker::Deadline { id, ms, .. } => {
             let left = text::duration(std::time::Duration::from_millis(*ms));
             (Role::Dim, format!("deadline for id {id} in {left}"))
         }
@@ -171,6 +180,14 @@ fn describe_marker(from: Source, marker: &Marker, was_told_to_stop: bool) -> (Ro
                 format!("{} {}", method.as_deref().unwrap_or("HTTP"), url.as_deref().unwrap_or("")),
             ),
         },
+        Marker::Cancel { id } => (Role::Dim, format!("client gave up on id {id}")),
+        Marker::AwaitingUser { done: false, .. } => {
+            (Role::Stream, "waiting for the user".to_owned())
+        }
+        Marker::AwaitingUser { done: true, .. } => {
+            (Role::Stream, "done waiting for the user".to_owned())
+        }
+        Marker::Transport { transport } => (Role::Dim, format!("transport: {}", transport.name())),
         Marker::Auth { step, message } => (Role::Stream, format!("login: {step}  {message}")),
         Marker::Close => (Role::Dim, format!("{who} closed the HTTP exchange")),
         Marker::Alive => (Role::Dim, "recorder alive".to_owned()),

@@ -98,7 +98,7 @@ impl Test {
         let frame = view.session().frame(row.event);
         let ix = if let RowKind::Exchange(ix) = row.kind { Some(ix) } else { frame.exchange };
         let exchange = ix.map(|ix| view.session().exchange(ix));
-        let status = || ix.map(|ix| view.status(ix));
+        let status = || ix.map(|ix| view.status(view.session().call_of(ix)));
         let contains = |text: &str, part: &str| text.to_lowercase().contains(part);
         match self {
             Self::Method(part) => match &frame.kind {
@@ -127,7 +127,7 @@ impl Test {
                 in_event(row.event)
                     || status.is_some_and(|it| {
                         it.outcome.name().contains(part)
-                            || widgets::lateness(&it).is_some_and(|late| late.contains(part))
+                            || widgets::remark(&it).is_some_and(|remark| contains(&remark, part))
                             || it.answer.is_some_and(in_event)
                     })
             }

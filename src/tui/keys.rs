@@ -2,6 +2,8 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+use crate::wire::ListKind;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
     Quit,
@@ -22,17 +24,49 @@ pub(super) enum Action {
     Cancel,
     Resend,
     Edit,
+    Compose,
     Send,
+    Complete,
+    Relist,
+    Subscribe,
+    LogLevel,
+    Ping,
     Restart,
+    ShowQuestion,
+    Accept,
+    Decline,
+    Dismiss,
+    OpenLink,
     Play(Control),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) enum Tab {
     #[default]
     Timeline,
     Tools,
+    Resources,
+    Prompts,
     Server,
+}
+
+impl Tab {
+    pub(super) const ALL: [Self; 5] =
+        [Self::Timeline, Self::Tools, Self::Resources, Self::Prompts, Self::Server];
+
+    pub(super) fn name(self) -> &'static str {
+        ["Timeline", "Tools", "Resources", "Prompts", "Server"][self as usize]
+    }
+
+    /// The server's lists that it shows.
+    pub(super) fn lists(self) -> &'static [ListKind] {
+        match self {
+            Self::Tools => &[ListKind::Tools],
+            Self::Resources => &[ListKind::Resources, ListKind::Templates],
+            Self::Prompts => &[ListKind::Prompts],
+            Self::Timeline | Self::Server => &[],
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,12 +115,19 @@ pub(super) enum Context {
     Timeline,
     Reading,
     Detail,
-    Calling,
-    Tools,
+    Using,
+    Resources,
+    Catalog,
     Server,
+    Settings,
     Connection,
     Playback,
     Editor,
+    Completing,
+    Asked,
+    Dialog,
+    Visit,
+    Elicitation,
     Prompt,
     Moving,
     Everywhere,
@@ -99,10 +140,11 @@ impl Context {
             Self::Calls => "The selected call",
             Self::Timeline => "Timeline",
             Self::Reading | Self::Detail => "Details and other text",
-            Self::Calling | Self::Tools => "Tools",
-            Self::Server | Self::Connection => "Server",
+            Self::Using | Self::Resources | Self::Catalog => "Tools, resources and prompts",
+            Self::Server | Self::Settings | Self::Connection => "Server",
             Self::Playback => "Playback",
-            Self::Editor => "Editing a call",
+            Self::Editor | Self::Completing => "Editing a request",
+            Self::Asked | Self::Dialog | Self::Visit | Self::Elicitation => "Questions and logins",
             Self::Prompt => "Typing a filter or search",
             Self::Moving => "Moving",
             Self::Everywhere => "Everywhere",
@@ -134,51 +176,67 @@ const fn bind(
 pub(super) const BINDINGS: &[Binding] = {
     use {Action::*, Context::*, Control::*, Motion::*};
     &[
-        bind(Calls,      &["x"],                Cancel,              "cancel",  "cancel it"),
-        bind(Calls,      &["r"],                Resend,              "resend",  "send it again"),
-        bind(Calls,      &["e"],                Edit,                "edit",    "edit it and send it again"),
-        bind(Timeline,   &["enter"],            Open,                "open",    "open the details"),
-        bind(Timeline,   &["/"],                Find,                "filter",  "filter the rows"),
-        bind(Timeline,   &["f"],                Follow,              "follow",  "follow new rows, or stop"),
-        bind(Timeline,   &["w"],                Raw,                 "raw",     "show raw frames, or exchanges"),
-        bind(Timeline,   &["p"],                NextPending,         "pending", "select the next call in flight"),
-        bind(Reading,    &["esc"],              Back,                "back",    "clear the search, or go back"),
-        bind(Reading,    &["/"],                Find,                "search",  "search the text"),
-        bind(Reading,    &["n"],                FindNext,            "next",    "next match"),
-        bind(Reading,    &["N"],                FindPrevious,        "",        "previous match"),
-        bind(Detail,     &["tab"],              Switch,              "part",    "request, response or timing"),
-        bind(Calling,    &["enter"],            Edit,                "call",    "write a call to this tool"),
-        bind(Tools,      &["/"],                Find,                "filter",  "filter the list"),
-        bind(Tools,      &["tab"],              Open,                "read",    "scroll the definition"),
-        bind(Server,     &["tab"],              Switch,              "pane",    "scroll stderr or the identity"),
-        bind(Connection, &["R"],                Restart,             "restart", "restart the server"),
-        bind(Playback,   &["space"],            Play(Toggle),        "play/pause", "play or pause"),
-        bind(Playback,   &["←", "h"],           Play(SeekBack),      "seek",    "seek back"),
-        bind(Playback,   &["→", "l"],           Play(SeekForward),   "seek",    "seek forward"),
-        bind(Playback,   &[","],                Play(StepBack),      "step",    "back one event"),
-        bind(Playback,   &["."],                Play(StepForward),   "step",    "forward one event"),
-        bind(Playback,   &["-"],                Play(Slower),        "speed",   "slower"),
-        bind(Playback,   &["+", "="],           Play(Faster),        "speed",   "faster"),
-        bind(Playback,   &["s"],                Play(SkipGaps),      "skip",    "skip idle gaps, or don't"),
-        bind(Playback,   &["["],                Play(Start),         "",        "to the start"),
-        bind(Playback,   &["]"],                Play(End),           "",        "to the end, or back to live"),
-        bind(Editor,     &["ctrl-s"],           Send,                "send",    "send"),
-        bind(Editor,     &["tab", "shift-tab"], Switch,              "field",   "the other field"),
-        bind(Editor,     &["esc"],              Back,                "close",   "close, keeping the text"),
-        bind(Prompt,     &["enter"],            Open,                "keep",    "keep it"),
-        bind(Prompt,     &["esc"],              Back,                "clear",   "clear it"),
-        bind(Moving,     &["↑", "k"],           Move(Up),            "",        "up"),
-        bind(Moving,     &["↓", "j"],           Move(Down),          "",        "down"),
-        bind(Moving,     &["pgup", "ctrl-u"],   Move(PageUp),        "",        "a page up"),
-        bind(Moving,     &["pgdn", "ctrl-d"],   Move(PageDown),      "",        "a page down"),
-        bind(Moving,     &["home", "g"],        Move(First),         "",        "to the top"),
-        bind(Moving,     &["end", "G"],         Move(Last),          "",        "to the bottom"),
-        bind(Everywhere, &["1"],                Show(Tab::Timeline), "",        "the Timeline tab"),
-        bind(Everywhere, &["2"],                Show(Tab::Tools),    "",        "the Tools tab"),
-        bind(Everywhere, &["3"],                Show(Tab::Server),   "",        "the Server tab"),
-        bind(Everywhere, &["esc"],              Back,                "",        "clear the filter"),
-        bind(Everywhere, &["?"],                Help,                "help",    "this help"),
-        bind(Everywhere, &["q", "ctrl-c"],      Quit,                "quit",    "quit"),
+        bind(Calls,      &["x"],               Cancel,               "cancel",     "cancel it"),
+        bind(Calls,      &["r"],               Resend,               "resend",     "send it again"),
+        bind(Calls,      &["e"],               Edit,                 "edit",       "edit it and send it again"),
+        bind(Timeline,   &["enter"],           Open,                 "open",       "open the details"),
+        bind(Timeline,   &["/"],               Find,                 "filter",     "filter the rows"),
+        bind(Timeline,   &["f"],               Follow,               "follow",     "follow new rows, or stop"),
+        bind(Timeline,   &["w"],               Raw,                  "raw",        "show raw frames, or exchanges"),
+        bind(Timeline,   &["p"],               NextPending,          "pending",    "select the next call in flight"),
+        bind(Reading,    &["esc"],             Back,                 "back",       "clear the search, or go back"),
+        bind(Reading,    &["/"],               Find,                 "search",     "search the text"),
+        bind(Reading,    &["n"],               FindNext,             "next",       "next match"),
+        bind(Reading,    &["N"],               FindPrevious,         "",           "previous match"),
+        bind(Detail,     &["tab"],             Switch,               "part",       "request, response, timing, HTTP"),
+        bind(Using,      &["enter"],           Edit,                 "use",        "call, read or get it"),
+        bind(Using,      &["r"],               Relist,               "relist",     "fetch the list again"),
+        bind(Resources,  &["S"],               Subscribe,            "subscribe",  "subscribe to a resource, or stop"),
+        bind(Catalog,    &["/"],               Find,                 "filter",     "filter the list"),
+        bind(Catalog,    &["tab"],             Open,                 "read",       "scroll the definition"),
+        bind(Server,     &["tab"],             Switch,               "pane",       "scroll stderr or the identity"),
+        bind(Settings,   &["L"],               LogLevel,             "log level",  "ask for the next log level"),
+        bind(Settings,   &["P"],               Ping,                 "ping",       "ping a legacy server"),
+        bind(Connection, &["R"],               Restart,              "restart",    "restart the server, or reconnect"),
+        bind(Connection, &["m"],               Compose,              "message",    "type any request or notification"),
+        bind(Playback,   &["space"],           Play(Toggle),         "play/pause", "play or pause"),
+        bind(Playback,   &["←", "h"],          Play(SeekBack),       "seek",       "seek back"),
+        bind(Playback,   &["→", "l"],          Play(SeekForward),    "seek",       "seek forward"),
+        bind(Playback,   &[","],               Play(StepBack),       "step",       "back one event"),
+        bind(Playback,   &["."],               Play(StepForward),    "step",       "forward one event"),
+        bind(Playback,   &["-"],               Play(Slower),         "speed",      "slower"),
+        bind(Playback,   &["+", "="],          Play(Faster),         "speed",      "faster"),
+        bind(Playback,   &["s"],               Play(SkipGaps),       "skip",       "skip idle gaps, or don't"),
+        bind(Playback,   &["["],               Play(Start),          "",           "to the start"),
+        bind(Playback,   &["]"],               Play(End),            "",           "to the end, or back to live"),
+        bind(Editor,     &["ctrl-s"],          Send,                 "send",       "send"),
+        bind(Editor,     &["tab", "shift-tab"],Switch,               "field",      "the other field"),
+        bind(Editor,     &["esc"],             Back,                 "close",      "close, keeping the text"),
+        bind(Completing, &["ctrl-n"],          Complete,             "complete",   "the server's next completion"),
+        bind(Asked,      &["a"],               ShowQuestion,         "answer",     "open the waiting question"),
+        bind(Dialog,     &["ctrl-s"],          Accept,               "accept",     "accept, with what you typed"),
+        bind(Dialog,     &["ctrl-d"],          Decline,              "decline",    "decline"),
+        bind(Dialog,     &["esc"],             Back,                 "later",      "put it aside"),
+        bind(Dialog,     &["pgup"],            Move(PageUp),         "",           "scroll the question up"),
+        bind(Dialog,     &["pgdn"],            Move(PageDown),       "",           "scroll the question down"),
+        bind(Visit,      &["ctrl-o"],          OpenLink,             "open",       "open its URL in the browser"),
+        bind(Elicitation,&["ctrl-x"],          Dismiss,              "cancel",     "dismiss it without choosing"),
+        bind(Prompt,     &["enter"],           Open,                 "keep",       "keep it"),
+        bind(Prompt,     &["esc"],             Back,                 "clear",      "clear it"),
+        bind(Moving,     &["↑", "k"],          Move(Up),             "",           "up"),
+        bind(Moving,     &["↓", "j"],          Move(Down),           "",           "down"),
+        bind(Moving,     &["pgup", "ctrl-u"],  Move(PageUp),         "",           "a page up"),
+        bind(Moving,     &["pgdn", "ctrl-d"],  Move(PageDown),       "",           "a page down"),
+        bind(Moving,     &["home", "g"],       Move(First),          "",           "to the top"),
+        bind(Moving,     &["end", "G"],        Move(Last),           "",           "to the bottom"),
+        bind(Everywhere, &["1"],               Show(Tab::Timeline),  "",           "the Timeline tab"),
+        bind(Everywhere, &["2"],               Show(Tab::Tools),     "",           "the Tools tab"),
+        bind(Everywhere, &["3"],               Show(Tab::Resources), "",           "the Resources tab"),
+        bind(Everywhere, &["4"],               Show(Tab::Prompts),   "",           "the Prompts tab"),
+        bind(Everywhere, &["5"],               Show(Tab::Server),    "",           "the Server tab"),
+        bind(Everywhere, &["esc"],             Back,                 "",           "clear the filter"),
+        bind(Everywhere, &["?"],               Help,                 "help",       "this help"),
+        bind(Everywhere, &["q", "ctrl-c"],     Quit,                 "quit",       "quit"),
     ]
 };
 

@@ -8,10 +8,13 @@ mod feed;
 mod filter;
 mod keys;
 mod operator;
+mod orders;
 mod pager;
 mod panes;
 mod playback;
+mod remote;
 mod screen;
+mod subject;
 mod terminal;
 #[cfg(test)]
 mod tests;
@@ -38,7 +41,7 @@ enum Input {
     Terminal(crossterm::event::Event),
     /// More of the recording has been indexed.
     Grew,
-    Operator(operator::Report),
+    Operator(remote::Report),
     Stop,
 }
 

@@ -29,17 +29,32 @@ impl Ui {
         ])
         .areas(area);
 
-        self.tools.refresh(scene);
+        for tab in Tab::ALL.into_iter().filter(|tab| !tab.lists().is_empty()) {
+            self.catalogs.entry(tab).or_default().refresh(tab, scene);
+        }
         header::draw_title(&self.playback, title, buffer, scene);
         header::draw_tabs(self, tabs, buffer, scene);
         match self.tab {
             Tab::Timeline => self.draw_timeline(body, buffer, scene),
-            Tab::Tools => self.tools.draw(self.is_reading, body, buffer, scene),
             Tab::Server => self.server.draw(self.is_reading, body, buffer, scene),
+            tab => self.catalogs.entry(tab).or_default().draw(
+                tab,
+                self.is_reading,
+                body,
+                buffer,
+                scene,
+            ),
         }
         match &mut self.overlay {
             Some(Overlay::Help(pager)) => help::draw(pager, body, buffer, scene.theme),
             Some(Overlay::Editor(editor)) => editor.draw(body, buffer, scene.theme),
+            Some(Overlay::Dialog) => {
+                let waiting = self.dialogs.len();
+                self.dialogs
+                    .front_mut()
+                    .into_iter()
+                    .for_each(|dialog| dialog.draw(waiting, body, buffer, scene));
+            }
             None => {}
         }
         if has_scrubber {
@@ -62,7 +77,7 @@ impl Ui {
         let [rows, detail] = Layout::vertical(shares).areas(rest);
 
         self.timeline.draw(rows, buffer, scene);
-        panel.draw(self.timeline.selected_exchange(scene), flight, buffer, scene);
+        panel.draw(self.timeline.selected_call(scene), flight, buffer, scene);
         self.detail.draw(self.timeline.selected(scene), self.is_reading, detail, buffer, scene);
     }
 }

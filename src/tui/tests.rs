@@ -13,7 +13,7 @@ use ratatui::backend::TestBackend;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::keys::BINDINGS;
-use super::operator::{Link, Order, Remote, Report};
+use super::remote::{Link, Order, Remote, Report};
 use super::*;
 use crate::client::Deadline;
 use crate::session::tests::recording;

@@ -6,7 +6,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, BorderType, Clear, Padding, Widget};
+use ratatui::widgets::{Block, BorderType, Clear, Padding, Paragraph, Widget, Wrap};
 use tui_textarea::{CursorMove, TextArea};
 use unicode_width::UnicodeWidthStr;
 
@@ -73,6 +73,27 @@ pub(super) fn draw_pager(
     draw_footnote(&pager.status(), area, buffer, theme);
 }
 
+/// Draws an editable text in a panel.
+pub(super) fn draw_field(
+    field: &mut TextArea,
+    title: Line,
+    has_focus: bool,
+    area: Rect,
+    buffer: &mut Buffer,
+    theme: &Theme,
+) {
+    field.set_cursor_style(if has_focus { Style::new().reversed() } else { Style::new() });
+    field.set_selection_style(theme[Role::Badge]);
+    field.render(draw_panel(title, border(has_focus), area, buffer, theme), buffer);
+}
+
+/// Draws a message over as many lines as `area` has.
+pub(super) fn draw_remark(role: Role, words: &str, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+    Paragraph::new(theme.span(role, text::escape(words)))
+        .wrap(Wrap { trim: true })
+        .render(area, buffer);
+}
+
 /// Writes on the bottom border of a panel.
 pub(super) fn draw_footnote(note: &str, panel: Rect, buffer: &mut Buffer, theme: &Theme) {
     if !note.is_empty() && panel.height > 1 {
@@ -129,7 +150,14 @@ pub(super) fn outcome_label(status: &Status, now: Duration) -> String {
 
 /// How long an exchange took, or has taken so far.
 pub(super) fn took(status: &Status) -> String {
-    if status.in_flight { text::timer(status.took()) } else { text::duration(status.took()) }
+    match status.took() {
+        took if !status.in_flight => text::duration(took),
+        // A listen owes nothing, so its timer need not tick ten times a second.
+        took if status.outcome == Outcome::Streaming && took.as_secs() < 60 => {
+            format!("{}s", took.as_secs())
+        }
+        took => text::timer(took),
+    }
 }
 
 /// `+1.0s after cancel`, for a late answer.
@@ -140,6 +168,14 @@ pub(super) fn lateness(status: &Status) -> Option<String> {
         text::duration(by),
         if stop == Stop::Cancel { "cancel" } else { "deadline" }
     ))
+}
+
+/// What is most worth knowing about a call beyond its outcome.
+pub(super) fn remark(status: &Status) -> Option<String> {
+    let course = &status.course;
+    let rounds = (course.retries > 0).then(|| text::count(course.retries + 1, "round"));
+    let http_error = course.http_error.map(|status| format!("HTTP {status}"));
+    lateness(status).or(http_error).or(course.task.map(|_| "task".to_owned())).or(rounds)
 }
 
 pub(super) fn id_label(exchange: &Exchange) -> String {

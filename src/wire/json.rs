@@ -174,6 +174,22 @@ impl<'a> Json<'a> {
     }
 }
 
+/// A [`Json`] that owns its text, and is cheap to clone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct JsonBuf(std::sync::Arc<str>);
+
+impl JsonBuf {
+    pub(crate) fn view(&self) -> Json<'_> {
+        Json(&self.0)
+    }
+}
+
+impl From<Json<'_>> for JsonBuf {
+    fn from(json: Json) -> Self {
+        Self(json.0.into())
+    }
+}
+
 impl<'a> From<&'a RawValue> for Json<'a> {
     fn from(raw: &'a RawValue) -> Self {
         Self(raw.get())

@@ -3,19 +3,29 @@
 //! Nothing here does IO or reads a clock.
 
 mod id;
+mod interim;
 mod json;
 mod lines;
 mod members;
 mod message;
 mod revision;
+mod sse;
 
 pub(crate) use id::Id;
-pub(crate) use json::{Json, Token};
+pub(crate) use interim::{Interim, Task, TaskStatus};
+pub(crate) use json::{Json, JsonBuf, Token};
 pub(crate) use lines::{Eol, Line, LineSplitter};
 pub(crate) use members::Members;
 pub use message::Progress;
 pub(crate) use message::{Answer, Message};
 pub use revision::{Era, Revision};
+pub(crate) use sse::{SseDecoder, SseEvent, SseFields};
+
+/// From the most talkative to the least.
+pub(crate) const LOG_LEVELS: [&str; 8] =
+    ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+
+pub(crate) const LISTEN: &str = "subscriptions/listen";
 
 /// The largest message that is kept whole; the rest of a longer one is counted and dropped.
 pub(crate) const MAX_MESSAGE: usize = 256 << 20;
@@ -26,6 +36,7 @@ pub(crate) mod meta {
     pub(crate) const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
     pub(crate) const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
     pub(crate) const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+    pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
     pub(crate) const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
     pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 }
@@ -33,9 +44,13 @@ pub(crate) mod meta {
 /// JSON-RPC error codes.
 pub(crate) mod code {
     pub(crate) const PARSE_ERROR: i64 = -32700;
+    pub(crate) const INVALID_REQUEST: i64 = -32600;
     pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
     pub(crate) const INVALID_PARAMS: i64 = -32602;
     pub(crate) const INTERNAL_ERROR: i64 = -32603;
+    pub(crate) const RESOURCE_NOT_FOUND: i64 = -32002;
+    pub(crate) const HEADER_MISMATCH: i64 = -32020;
+    pub(crate) const MISSING_CAPABILITY: i64 = -32021;
     pub(crate) const UNSUPPORTED_VERSION: i64 = -32022;
 }
 
@@ -74,6 +89,11 @@ impl ListKind {
             Self::Templates => "resourceTemplates",
             Self::Prompts => "prompts",
         }
+    }
+
+    /// The capability that a server declares if it has this list.
+    pub(crate) fn capability(self) -> &'static str {
+        if self == Self::Templates { "resources" } else { self.key() }
     }
 
     pub(crate) fn of_method(method: &str) -> Option<Self> {

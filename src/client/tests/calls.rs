@@ -3,11 +3,6 @@ use tokio::task::yield_now;
 
 use super::*;
 
-async fn call(client: &Client, peer: &mut Peer, deadline: Deadline) -> (Call, Value) {
-    let call = client.send(Request::tool("slow", &json!({})).unwrap().deadline(deadline));
-    (call, peer.expect("tools/call").await)
-}
-
 #[tokio::test(start_paused = true)]
 async fn arguments_go_out_as_written_with_the_meta_of_their_era() {
     let arguments =
@@ -36,7 +31,7 @@ async fn concurrent_calls_keep_their_own_progress_answers_and_deadlines() {
     assert_eq!(first.progress().await.unwrap().done, 1.0);
     assert_eq!(second.progress().await.unwrap().done, 2.0);
 
-    assert_eq!(second.reply().await, Err(CallError::TimedOut(secs(5))));
+    assert_eq!(second.reply().await, Err(CallError::TimedOut { after: secs(5) }));
     assert_eq!(peer.expect("notifications/cancelled").await["params"]["requestId"], second.id());
     // Far past the connect budget and the default deadline.
     peer.expect_silence().await;
@@ -107,7 +102,7 @@ async fn progress_renews_only_a_renewable_deadline_and_never_past_its_maximum() 
             }
         };
         let (ended, ()) = tokio::join!(async { (call.reply().await, started.elapsed()) }, report);
-        assert_eq!(ended, (Err(CallError::TimedOut(expected)), expected));
+        assert_eq!(ended, (Err(CallError::TimedOut { after: expected }), expected));
     }
 }
 
@@ -124,7 +119,7 @@ async fn an_exit_fails_what_is_pending_but_not_what_was_just_answered() {
         panic!("the orphan had an answer")
     };
     assert_eq!(
-        (loss.exit.unwrap().code, &loss.stderr[..]),
+        (loss.exit.unwrap().code, &loss.clues.stderr[..]),
         (Some(137), &["out of memory".to_owned()][..])
     );
     assert!(answered.reply().await.is_ok());
@@ -152,7 +147,7 @@ async fn initialize_is_not_cancelled_even_when_sent_by_hand() {
     let (client, mut peer) = connected(Era::Legacy).await;
     let call = client.send(Request::new("initialize"));
     peer.expect("initialize").await;
-    assert!(matches!(call.reply().await, Err(CallError::TimedOut(_))));
+    assert!(matches!(call.reply().await, Err(CallError::TimedOut { .. })));
     peer.expect_silence().await;
 }
 
@@ -185,4 +180,51 @@ async fn a_list_follows_empty_cursors_and_stops_at_a_repeated_one() {
         assert_eq!(listing.items.iter().map(Reply::json).collect::<Vec<_>>(), ["1", "2"]);
         assert_eq!(listing.is_complete, is_complete);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_reader_still_gets_the_newest_progress() {
+    let (client, mut peer) = connected(Era::Modern).await;
+    let (mut call, sent) = call(&client, &mut peer, Deadline::NONE).await;
+    (1..=500).for_each(|done| peer.progress(&sent, done));
+    peer.reply(&sent, json!({}));
+    call.reply().await.unwrap();
+    let mut last = 0.0;
+    while let Some(progress) = call.progress().await {
+        last = progress.done;
+    }
+    assert_eq!(last, 500.0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn noise_and_answers_to_nothing_are_clues_but_a_late_answer_is_not() {
+    let (client, mut peer) = connected(Era::Modern).await;
+    let (call, sent) = call(&client, &mut peer, Deadline::after(secs(1))).await;
+    peer.write(Source::Server, "working...");
+    peer.refuse(&json!({}), -32600, Value::Null);
+    call.reply().await.unwrap_err();
+    drop(call);
+    sleep(secs(1)).await;
+    peer.reply(&sent, json!({}));
+    sleep(secs(1)).await;
+    assert_eq!(client.clues().strays, 2);
+    assert!(client.clues().last_stray.unwrap().contains("-32600"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_listen_has_no_deadline_and_does_not_hold_up_closing() {
+    let (client, mut peer) = connected(Era::Modern).await;
+    let _subscription = client.subscribe("note://a").await.unwrap();
+    let listen = peer.expect("subscriptions/listen").await;
+    assert_eq!(listen["params"]["notifications"], json!({ "resourceSubscriptions": ["note://a"] }));
+    peer.expect_silence().await;
+    assert_eq!(recorded(&client), ["streaming"]);
+    let serve = async {
+        assert_eq!(
+            peer.expect("notifications/cancelled").await["params"]["requestId"],
+            listen["id"]
+        );
+        peer.expect_eof().await;
+    };
+    tokio::join!(client.close(), serve);
 }

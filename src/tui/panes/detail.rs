@@ -1,4 +1,4 @@
-//! The detail pane: the selected row's request, response and timing.
+//! The detail pane: the selected row's request, response, timing and HTTP.
 
 use std::thread::JoinHandle;
 
@@ -7,8 +7,8 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{timeline_rows, timing};
-use crate::recording::{Body, Event};
+use super::{http, timeline_rows, timing};
+use crate::recording::{Body, Event, TransportKind};
 use crate::session::{EventIx, ExchangeIx, Outcome, Row, RowKind};
 use crate::text;
 use crate::tui::app::Scene;
@@ -29,10 +29,23 @@ enum Part {
     Request,
     Response,
     Timing,
+    Http,
 }
 
-const PARTS: [(Part, &str); 3] =
-    [(Part::Request, "Request"), (Part::Response, "Response"), (Part::Timing, "Timing")];
+/// The parts that a call has in this session.
+fn parts(scene: &Scene) -> &'static [(Part, &'static str)] {
+    let all = &[
+        (Part::Request, "Request"),
+        (Part::Response, "Response"),
+        (Part::Timing, "Timing"),
+        (Part::Http, "HTTP"),
+    ];
+    if matches!(scene.view.transport(), TransportKind::Http | TransportKind::Sse) {
+        all
+    } else {
+        &all[..3]
+    }
+}
 
 /// What the pager shows, so that a large message is laid out only once.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +53,8 @@ enum Content {
     Event(EventIx),
     NoAnswer(Outcome),
     Timing(ExchangeIx),
+    /// With the number of its HTTP events, since it changes with each.
+    Http(ExchangeIx, usize),
     Gap(EventIx),
     Nothing,
 }
@@ -56,8 +71,8 @@ pub(in crate::tui) struct Detail {
 }
 
 impl Detail {
-    pub(in crate::tui) fn next_part(&mut self) {
-        self.part = PARTS[(self.part as usize + 1) % PARTS.len()].0;
+    pub(in crate::tui) fn next_part(&mut self, scene: &Scene) {
+        self.part = parts(scene)[(self.part as usize + 1) % parts(scene).len()].0;
         self.chosen = Some(self.part);
     }
 
@@ -84,10 +99,15 @@ impl Detail {
             }
             Some((RowKind::Exchange(ix), request)) => {
                 let status = view.status(ix);
-                self.part = self.chosen.unwrap_or(if status.answer.is_some() {
-                    Part::Response
-                } else {
-                    Part::Request
+                let response = view.latest_response(ix);
+                let is_http_failure =
+                    status.course.http_error.is_some() || status.outcome == Outcome::Unanswered;
+                self.part = self.chosen.unwrap_or(match response {
+                    Some(_) => Part::Response,
+                    None if is_http_failure && view.http_events_of(ix).next().is_some() => {
+                        Part::Http
+                    }
+                    None => Part::Request,
                 });
                 if area.width >= WIDE && self.part != Part::Timing {
                     let aside;
@@ -99,9 +119,10 @@ impl Detail {
                 let content = match self.part {
                     Part::Request => Content::Event(request),
                     Part::Response => {
-                        status.answer.map_or(Content::NoAnswer(status.outcome), Content::Event)
+                        response.map_or(Content::NoAnswer(status.outcome), Content::Event)
                     }
                     Part::Timing => Content::Timing(ix),
+                    Part::Http => Content::Http(ix, view.http_events_of(ix).count()),
                 };
                 (content, self.tabs(scene))
             }
@@ -140,7 +161,7 @@ impl Detail {
 
     fn tabs(&self, scene: &Scene) -> Line<'static> {
         let theme = scene.theme;
-        let tabs = PARTS.into_iter().flat_map(|(part, name)| {
+        let tabs = parts(scene).iter().flat_map(|&(part, name)| {
             let style =
                 if part == self.part { theme[Role::Accent].underlined() } else { theme[Role::Dim] };
             [theme.span(Role::Border, " ─ "), Span::styled(name, style)]
@@ -155,6 +176,7 @@ fn document(content: Content, scene: &Scene) -> Document {
             line_document(&scene.archive.line(scene.view.session().frame(event)))
         }
         Content::Timing(exchange) => timing::document(exchange, scene),
+        Content::Http(call, _) => http::document(call, scene),
         Content::Gap(event) => {
             Document::of_note(&timeline_rows::describe_gap(&scene.view.before(event)))
         }
@@ -163,6 +185,7 @@ fn document(content: Content, scene: &Scene) -> Document {
             Outcome::Pending => "No answer yet.",
             Outcome::Streaming => "A listen is answered only when the server ends it.",
             Outcome::Cancelled | Outcome::TimedOut => "No answer, and after a cancel none is owed.",
+            Outcome::Error => "The server's HTTP error had no body.",
             _ => "No answer came.",
         }),
     }

@@ -1,41 +1,27 @@
-//! The editor for a call's JSON arguments and its deadline.
+//! The editor for a request's JSON and its deadline.
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length, Max};
 use ratatui::layout::{Layout, Rect};
-use ratatui::style::Style;
 use ratatui::text::Line;
-use ratatui::widgets::{Paragraph, Widget, Wrap};
-use serde_json::value::RawValue;
-use tui_textarea::{CursorMove, TextArea, WrapMode};
+use tui_textarea::TextArea;
 
-use super::tools::Tool;
+use super::item::Item;
+use super::json_field;
 use crate::client::{Deadline, Request};
-use crate::schema::Schema;
 use crate::text;
+use crate::tui::document::Document;
 use crate::tui::pager::Pager;
+use crate::tui::subject::{Composed, Subject};
 use crate::tui::theme::{Role, Theme};
-use crate::tui::widgets::{border, clear, draw_pager, draw_panel, text_field};
-use crate::wire::Json;
+use crate::tui::widgets::{clear, draw_field, draw_pager, draw_remark, text_field};
+use crate::wire::{Json, LISTEN};
 
-/// What is being called.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(in crate::tui) enum Subject {
-    /// The text is the tool's arguments.
-    Tool(String),
-    /// The text is the request's params.
-    Method(String),
-}
-
-impl Subject {
-    pub(in crate::tui) fn tool(&self) -> Option<&str> {
-        match self {
-            Self::Tool(name) => Some(name),
-            Self::Method(_) => None,
-        }
-    }
-}
+const ANYTHING: &str = "{\n  \"method\": \"\",\n  \"params\": {}\n}";
+const ABOUT_ANYTHING: &str = "mcptick adds the id, and the _meta that the revision requires.\n\n\
+    A method that starts with notifications/ is sent as a notification. \"notification\": true or \
+    false overrides that.";
 
 pub(in crate::tui) struct Editor {
     pub(in crate::tui) subject: Subject,
@@ -45,73 +31,75 @@ pub(in crate::tui) struct Editor {
     policy: Deadline,
     is_on_limit: bool,
     was_changed: bool,
-    problem: Option<String>,
+    /// A mistake, or the server's completions.
+    remark: Option<(Role, String)>,
+    /// The argument that the server completed, and its values with the one in the text first.
+    completions: Option<(String, Vec<String>)>,
     about: Option<Pager>,
 }
 
 impl Editor {
-    pub(in crate::tui) fn for_tool(tool: &Tool, deadline: Deadline) -> Self {
-        let template = Schema::new(&tool.input_schema()).template();
-        Self::new(Subject::Tool(tool.name.clone()), &format!("{template:#}"), deadline).about(tool)
+    pub(in crate::tui) fn for_item(subject: Subject, item: &Item, deadline: Deadline) -> Self {
+        Self::new(subject, &format!("{:#}", item.template()), deadline).about(item)
     }
 
-    pub(in crate::tui) fn for_request(
+    pub(in crate::tui) fn for_json(
         subject: Subject,
-        request: &Request,
+        json: Option<Json>,
         deadline: Deadline,
-        tool: Option<&Tool>,
     ) -> Self {
-        let params = request.params();
-        let params = Json::parse(&params).ok();
-        let json = if subject.tool().is_some() {
-            params.and_then(|params| params.get("arguments"))
-        } else {
-            params
-        };
-        let editor = Self::new(subject, &json.map_or("{}".to_owned(), Json::pretty), deadline);
-        tool.into_iter().fold(editor, Self::about)
+        Self::new(subject, &json.map_or("{}".to_owned(), Json::pretty), deadline)
+    }
+
+    pub(in crate::tui) fn for_anything(deadline: Deadline) -> Self {
+        Self::new(Subject::Anything, ANYTHING, deadline).beside(Document::of_note(ABOUT_ANYTHING))
     }
 
     fn new(subject: Subject, json: &str, policy: Deadline) -> Self {
-        // JSON has such characters only inside strings, where their escapes mean the same.
-        let mut json = text_field(&text::escape_block(json));
-        json.set_wrap_mode(WrapMode::Glyph);
-        json.set_tab_length(2);
-        move_to_first_value(&mut json);
         let limit = policy.limit().map_or("none".to_owned(), |limit| match limit.subsec_nanos() {
             0 if limit.as_secs() < 600 => format!("{}s", limit.as_secs()),
             _ => humantime::format_duration(limit).to_string(),
         });
+        let (json, limit) = (json_field::new(json), text_field(&limit));
         Self {
             subject,
             json,
-            limit: text_field(&limit),
+            limit,
             policy,
             is_on_limit: false,
             was_changed: false,
-            problem: None,
+            remark: None,
+            completions: None,
             about: None,
         }
     }
 
-    /// Shows the tool's description beside the text.
-    pub(in crate::tui) fn about(self, tool: &Tool) -> Self {
-        let mut pager = Pager::default();
-        pager.open(tool.summary());
-        Self { about: Some(pager), is_on_limit: false, ..self }
+    /// Shows an item's description beside the text.
+    pub(in crate::tui) fn about(self, item: &Item) -> Self {
+        self.beside(item.summary())
+    }
+
+    fn beside(mut self, document: Document) -> Self {
+        self.about.get_or_insert_default().open(document);
+        self.focus(false);
+        self
     }
 
     pub(in crate::tui) fn was_changed(&self) -> bool {
         self.was_changed
     }
 
+    pub(in crate::tui) fn can_complete(&self) -> bool {
+        matches!(self.subject, Subject::Prompt(_) | Subject::Template(_))
+    }
+
     pub(in crate::tui) fn switch_field(&mut self) {
-        self.is_on_limit = !self.is_on_limit;
-        if self.is_on_limit {
-            self.limit.select_all();
-        } else {
-            self.limit.cancel_selection();
-        }
+        self.focus(!self.is_on_limit);
+    }
+
+    fn focus(&mut self, on_limit: bool) {
+        self.is_on_limit = on_limit;
+        if on_limit { self.limit.select_all() } else { self.limit.cancel_selection() }
     }
 
     pub(in crate::tui) fn type_key(&mut self, key: KeyEvent) {
@@ -125,39 +113,81 @@ impl Editor {
     }
 
     fn edit(&mut self, change: impl FnOnce(&mut TextArea<'static>) -> bool) {
+        self.completions = None;
         if change(if self.is_on_limit { &mut self.limit } else { &mut self.json }) {
-            (self.was_changed, self.problem) = (true, None);
+            (self.was_changed, self.remark) = (true, None);
         }
     }
 
-    /// The request to send. If the text has a mistake, the cursor goes there instead.
-    pub(in crate::tui) fn request(&mut self) -> Option<Request> {
-        let request = self.parse_json().and_then(|request| {
-            let limit = text::parse_limit(&self.limit.lines().concat())
-                .inspect_err(|_| self.is_on_limit = true)?;
-            Ok(request.deadline(self.policy.with_limit(limit)))
-        });
-        request.map_err(|problem| self.problem = Some(problem)).ok()
+    /// Moves on to the next completion, or returns the request that asks for some.
+    pub(in crate::tui) fn complete(&mut self) -> Option<Request> {
+        let Some((name, start)) = json_field::member_at_cursor(&self.json) else {
+            self.remark = Some((
+                Role::Warning,
+                "Put the cursor on the line of the argument to complete.".to_owned(),
+            ));
+            return None;
+        };
+        if let Some((_, mut values)) =
+            self.completions.take().filter(|(_, values)| !values.is_empty())
+        {
+            values.rotate_left(1);
+            self.show_completions(name, values);
+            return None;
+        }
+        self.remark = Some((Role::Dim, "Asking the server…".to_owned()));
+        let request = self.subject.completion(&name, &start, &self.json.lines().join("\n"));
+        self.completions = Some((name, Vec::new()));
+        request
     }
 
-    fn parse_json(&mut self) -> Result<Request, String> {
-        let source = self.json.lines().join("\n");
-        let json = serde_json::from_str::<&RawValue>(if source.trim().is_empty() {
-            "{}"
-        } else {
-            &source
+    /// Takes the server's values, unless the user has gone on typing.
+    pub(in crate::tui) fn on_completions(&mut self, values: Result<Vec<String>, String>) {
+        match (self.completions.take(), values) {
+            (Some((name, _)), Ok(values)) => self.show_completions(name, values),
+            (Some(_), Err(problem)) => {
+                self.remark = Some((Role::Error, format!("✗ No completions: {problem}")))
+            }
+            (None, _) => {}
+        }
+    }
+
+    fn show_completions(&mut self, name: String, values: Vec<String>) {
+        self.remark = Some(match values.first() {
+            Some(first) => {
+                json_field::set_member_at_cursor(&mut self.json, &name, first);
+                self.was_changed = true;
+                (
+                    Role::Text,
+                    format!("{}: {}", text::count(values.len(), "completion"), values.join(" · ")),
+                )
+            }
+            None => (Role::Dim, format!("The server has no completion for {name}.")),
         });
-        let json = json.map_err(|error| {
-            let place = |number: usize| u16::try_from(number.saturating_sub(1)).unwrap_or(u16::MAX);
-            self.json.move_cursor(CursorMove::Jump(place(error.line()), place(error.column())));
-            self.is_on_limit = false;
-            format!("Not JSON: {error}")
-        })?;
-        let request = match &self.subject {
-            Subject::Tool(name) => Request::tool(name, json),
-            Subject::Method(method) => Request::with_params(method, json),
-        };
-        request.map_err(|error| format!("Not sent: {error}"))
+        self.completions = Some((name, values));
+    }
+
+    /// What to send. If the text has a mistake, the cursor goes there instead.
+    pub(in crate::tui) fn compose(&mut self) -> Option<Composed> {
+        let composed = self.try_compose();
+        composed.map_err(|problem| self.remark = Some((Role::Error, format!("✗ {problem}")))).ok()
+    }
+
+    fn try_compose(&mut self) -> Result<Composed, String> {
+        let json = json_field::parse(&mut self.json).inspect_err(|_| self.focus(false))?;
+        let composed =
+            self.subject.compose(&json).map_err(|problem| format!("Not sent: {problem}"))?;
+        let limit =
+            text::parse_limit(&self.limit.lines().concat()).inspect_err(|_| self.focus(true))?;
+        Ok(match composed {
+            // A listen never ends, so the usual deadline is not meant for it.
+            Composed::Request(request)
+                if request.method() != LISTEN || limit != self.policy.limit() =>
+            {
+                Composed::Request(request.deadline(self.policy.with_limit(limit)))
+            }
+            other => other,
+        })
     }
 
     pub(in crate::tui) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
@@ -165,50 +195,30 @@ impl Editor {
         let area = area.centered(Max(130), Max(28));
         let about_share = self.about.as_ref().map_or(0, |_| 2);
         let [form, about] = Layout::horizontal([Fill(3), Fill(about_share)]).areas(area);
-        let problem_height = self.problem.as_ref().map_or(0, |_| 2);
-        let [json, limit, problem] =
-            Layout::vertical([Fill(1), Length(3), Length(problem_height)]).areas(form);
+        let remark_height = self.remark.as_ref().map_or(0, |_| 2);
+        let [json, limit, remark] =
+            Layout::vertical([Fill(1), Length(3), Length(remark_height)]).areas(form);
 
-        let (noun, name) = match &self.subject {
-            Subject::Tool(name) => ("Arguments for ", name),
-            Subject::Method(method) => ("Params for ", method),
-        };
+        let (noun, name) = self.subject.title();
         let title = Line::from(vec![
             theme.span(Role::Text, noun),
             theme.span(Role::Strong, text::escape(name)),
         ]);
+        self.json.set_line_number_style(theme[Role::Border]);
+        draw_field(&mut self.json, title, !self.is_on_limit, json, buffer, theme);
         let renews =
             if self.policy.is_renewed_by_progress() { ", renewed by progress" } else { "" };
-        let limit_title = Line::from(vec![
+        let title = vec![
             theme.span(Role::Text, format!("Deadline{renews}")),
             theme.span(Role::Dim, " (500ms, 5s, none)"),
-        ]);
-        self.json.set_line_number_style(theme[Role::Border]);
-        let fields = [
-            (&mut self.json, title, json, !self.is_on_limit),
-            (&mut self.limit, limit_title, limit, self.is_on_limit),
         ];
-        for (field, title, area, has_focus) in fields {
-            field.set_cursor_style(if has_focus { Style::new().reversed() } else { Style::new() });
-            field.set_selection_style(theme[Role::Badge]);
-            field.render(draw_panel(title, border(has_focus), area, buffer, theme), buffer);
-        }
+        draw_field(&mut self.limit, title.into(), self.is_on_limit, limit, buffer, theme);
 
-        if let Some(message) = &self.problem {
-            let message = theme.span(Role::Error, format!("✗ {}", text::escape(message)));
-            Paragraph::new(message).wrap(Wrap { trim: true }).render(problem, buffer);
+        if let Some((role, words)) = &self.remark {
+            draw_remark(*role, words, remark, buffer, theme);
         }
         if let Some(pager) = &mut self.about {
             draw_pager(pager, theme.span(Role::Text, "About").into(), false, about, buffer, theme);
         }
     }
-}
-
-/// Puts the cursor where the user will most likely type: at the end of the first value.
-fn move_to_first_value(field: &mut TextArea) {
-    let row = usize::from(field.lines().len() > 1);
-    let line = &field.lines()[row];
-    let value = line.trim_end_matches(',');
-    let column = value.strip_suffix(['"', '}', ']']).unwrap_or(value).chars().count();
-    field.move_cursor(CursorMove::Jump(row as u16, u16::try_from(column).unwrap_or(u16::MAX)));
 }

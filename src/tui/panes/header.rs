@@ -9,8 +9,8 @@ use crate::recording::State;
 use crate::text;
 use crate::tui::app::{Scene, Ui};
 use crate::tui::keys::{self, Action, Tab};
-use crate::tui::operator::Link;
 use crate::tui::playback::Playback;
+use crate::tui::remote::Link;
 use crate::tui::theme::Role;
 use crate::tui::widgets::draw_split;
 
@@ -27,7 +27,7 @@ pub(in crate::tui) fn draw_title(
     let pid =
         view.process().filter(|process| process.exit.is_none()).and_then(|process| process.pid);
     let facts = [
-        Some(header.transport.name().to_owned()),
+        Some(view.transport().name().to_owned()),
         identity.and_then(|identity| identity.revision.clone()),
         pid.map(|pid| format!("pid {pid}")),
     ];
@@ -70,19 +70,15 @@ pub(in crate::tui) fn draw_title(
 
 pub(in crate::tui) fn draw_tabs(ui: &Ui, area: Rect, buffer: &mut Buffer, scene: &Scene) {
     let theme = scene.theme;
-    let tabs = [
-        (Tab::Timeline, "Timeline", None),
-        (Tab::Tools, "Tools", ui.tools.count()),
-        (Tab::Server, "Server", None),
-    ];
     let mut left = Line::default();
-    for (tab, name, count) in tabs {
+    for tab in Tab::ALL {
+        let (name, count) = (tab.name(), ui.catalogs.get(&tab).and_then(|catalog| catalog.count()));
         left.push_span(theme.span(Role::Dim, format!(" {} ", keys::key_for(Action::Show(tab)))));
         let style =
             if tab == ui.tab { theme[Role::Accent].underlined() } else { theme[Role::Text] };
         left.push_span(Span::styled(name, style));
         left.push_span(
-            theme.span(Role::Dim, count.map_or("  ".to_owned(), |count| format!(" ({count})  "))),
+            theme.span(Role::Dim, count.map_or(" ".to_owned(), |count| format!(" ({count}) "))),
         );
     }
 
@@ -98,7 +94,8 @@ pub(in crate::tui) fn draw_tabs(ui: &Ui, area: Rect, buffer: &mut Buffer, scene:
             theme.span(Role::Dim, ui.timeline.modes(!scene.view.cursor().is_final) + " "),
         );
     }
-    if left.width() + right.width() > area.width.into() {
+    // A filter or damage must stay in sight, even at the cost of the last tabs' names.
+    if left.width() + right.width() > area.width.into() && ui.timeline.query().is_empty() {
         right.spans.truncate(usize::from(damaged > 0));
     }
     draw_split(&left, &right, area, buffer);

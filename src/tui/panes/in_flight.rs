@@ -7,12 +7,12 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use crate::recording::Source;
-use crate::session::{Exchange, ExchangeIx, Process, Status, View, WaitingOn};
+use crate::recording::{Mode, Source, TransportKind};
+use crate::session::{Exchange, ExchangeIx, Party, Process, Status, View, WaitingOn};
 use crate::text;
 use crate::tui::app::Scene;
 use crate::tui::keys::{self, Action, Tab};
-use crate::tui::operator::Link;
+use crate::tui::remote::Link;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{self, draw_footnote, draw_line, draw_panel, draw_split};
 
@@ -21,7 +21,9 @@ const LINGER: Duration = Duration::from_secs(5);
 
 /// Whether the panel shows anything that changes faster than once a second.
 pub(in crate::tui) fn has_timers(view: &View) -> bool {
-    !matches!(view.waiting_on(), WaitingOn::Nobody { listens: 0 })
+    // Our own client keeps a listen open all the time, and an idle screen should rest.
+    let is_ours = view.session().header().mode == Mode::Client;
+    !matches!(view.waiting_on(), WaitingOn::Nobody { listens } if listens == 0 || is_ours)
 }
 
 pub(in crate::tui) struct Panel {
@@ -36,10 +38,12 @@ pub(in crate::tui) struct Panel {
 impl Panel {
     pub(in crate::tui) fn of(scene: &Scene) -> Self {
         let view = &scene.view;
+        let verb =
+            if view.transport() == TransportKind::Stdio { "restarts it" } else { "tries again" };
         let restart = scene
             .link
             .as_ref()
-            .map_or(String::new(), |_| format!("; {} restarts it", keys::key_for(Action::Restart)));
+            .map_or(String::new(), |_| format!("; {} {verb}", keys::key_for(Action::Restart)));
         let failure = match &scene.link {
             Some(Link::Down(Some(failure))) => Some(failure),
             _ => None,
@@ -99,6 +103,14 @@ impl Panel {
 
         let is_gone = view.process().is_some_and(|process| process.exit.is_some());
         let (role, verdict) = match view.waiting_on() {
+            _ if scene.questions > 0 => {
+                let (questions, key) =
+                    (text::count(scene.questions, "question"), keys::key_for(Action::ShowQuestion));
+                (Role::Warning, format!("waiting on you: {questions}; {key} opens it"))
+            }
+            WaitingOn::User(held) => {
+                (Role::Warning, format!("waiting on the user: {}", requests(&held)))
+            }
             WaitingOn::Client(owed) => {
                 (Role::Warning, format!("waiting on the client: {}", requests(&owed)))
             }
@@ -111,7 +123,9 @@ impl Panel {
             WaitingOn::Nobody { .. } if view.cursor().is_final || is_gone => {
                 (Role::Dim, "nothing was left waiting".to_owned())
             }
-            WaitingOn::Nobody { listens: 0 } => (Role::Dim, "nobody is waiting".to_owned()),
+            WaitingOn::Nobody { .. } if !has_timers(view) => {
+                (Role::Dim, "nobody is waiting".to_owned())
+            }
             WaitingOn::Nobody { .. } => (
                 Role::Stream,
                 format!("the server owes nothing; quiet for {}", text::timer(view.silence())),
@@ -128,7 +142,9 @@ impl Panel {
             )),
             _ => None,
         };
-        let remarks = hint.filter(|_| exchanges.is_empty()).map(|hint| (Role::Dim, hint));
+        let is_idle = exchanges.iter().all(|ix| view.session().exchange(*ix).is_listen());
+        let remarks =
+            hint.filter(|_| is_idle && scene.questions == 0).map(|hint| (Role::Dim, hint));
         let title = if view.cursor().is_final { "At the end" } else { "In flight" };
         Self { title, role, verdict, exchanges, remarks: remarks.into_iter().collect() }
     }
@@ -222,6 +238,16 @@ impl Columns {
             );
         } else if exchange.is_listen() {
             line.push_span(theme.span(Role::Dim, "open stream, nothing owed"));
+        } else if status.course.waits_on != Party::Receiver {
+            let who = if status.course.waits_on == Party::User { "user" } else { "client" };
+            let since =
+                status.course.away.last().map(|stretch| status.end.saturating_sub(stretch.start));
+            line.push_span(theme.span(
+                Role::Warning,
+                format!("{} with the {who}", text::timer(since.unwrap_or_default())),
+            ));
+        } else if let Some((_, words)) = status.course.task {
+            line.push_span(theme.span(Role::Text, text::escape(words)));
         } else if let Some(progress) = status.progress {
             if let Some(fraction) = progress.fraction() {
                 let done = (fraction * self.bar as f64).round() as usize;
@@ -236,6 +262,9 @@ impl Columns {
         let left =
             status.deadline.filter(|_| status.in_flight).map(|at| at.saturating_sub(status.end));
         let countdown = left.map(|left| {
+            if status.course.waits_on == Party::User {
+                return theme.span(Role::Dim, " deadline paused");
+            }
             let role = if left < LINGER { Role::Warning } else { Role::Dim };
             theme.span(role, format!(" deadline in {}", text::timer(left)))
         });

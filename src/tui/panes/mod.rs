@@ -1,21 +1,27 @@
 //! One file for each part of the screen. Panes draw from a [`Scene`](super::app::Scene).
 
+mod catalog;
 mod detail;
+mod dialog;
 mod editor;
 pub(super) mod footer;
 pub(super) mod header;
 pub(super) mod help;
+mod http;
 pub(super) mod in_flight;
+mod item;
+mod json_field;
 pub(super) mod scrubber;
 mod server;
 mod timeline;
 mod timeline_rows;
 mod timing;
-mod tools;
 mod waterfall;
 
+pub(super) use catalog::Catalog;
 pub(super) use detail::Detail;
-pub(super) use editor::{Editor, Subject};
+pub(super) use dialog::Dialog;
+pub(super) use editor::Editor;
+pub(super) use item::Item;
 pub(super) use server::Server;
 pub(super) use timeline::Timeline;
-pub(super) use tools::Tools;

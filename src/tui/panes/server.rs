@@ -6,13 +6,14 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
 
 use super::timeline_rows::seconds;
+use crate::recording::TransportKind;
 use crate::session::{Identity, Process};
 use crate::text;
 use crate::tui::app::Scene;
 use crate::tui::document::Document;
 use crate::tui::keys::Motion;
-use crate::tui::operator::Link;
 use crate::tui::pager::Pager;
+use crate::tui::remote::Link;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{self, border, draw_footnote, draw_line, draw_pager, draw_panel};
 use crate::wire::{Era, Json, Revision};
@@ -88,7 +89,7 @@ impl Server {
         }
         if lines.is_empty() {
             draw_line(
-                &theme.span(Role::Dim, "The server has written nothing to stderr.").into(),
+                &theme.span(Role::Dim, if view.transport() == TransportKind::Stdio { "The server has written nothing to stderr." } else { "An HTTP server's stderr is out of sight; its log messages are on the timeline." }).into(),
                 inner,
                 buffer,
             );
@@ -119,7 +120,7 @@ fn document(identity: &Identity, scene: &Scene) -> Document {
     document.field(
         "revision",
         Role::Text,
-        &format!("{revision}{era}, over {}", header.transport.name()),
+        &format!("{revision}{era}, over {}", view.transport().name()),
     );
     if let Some(process) = view.process() {
         describe_process(process, &mut document, scene);

@@ -135,7 +135,7 @@ impl Timeline {
     }
 
     pub(in crate::tui) fn select_next_in_flight(&mut self, scene: &Scene) -> Option<()> {
-        let (open, here) = (scene.view.open(), self.selected_exchange(scene));
+        let (open, here) = (scene.view.open(), self.selected_call(scene));
         let next = open.iter().find(|ix| Some(**ix) > here).or(open.first())?;
         self.select(*next, scene);
         self.is_parked = true;
@@ -148,12 +148,15 @@ impl Timeline {
         rows.get(self.selected_position(rows))
     }
 
-    /// The exchange that the selected row shows or belongs to.
-    pub(in crate::tui) fn selected_exchange(&mut self, scene: &Scene) -> Option<ExchangeIx> {
+    /// The call that the selected row shows or belongs to.
+    pub(in crate::tui) fn selected_call(&mut self, scene: &Scene) -> Option<ExchangeIx> {
         let row = self.selected(scene)?;
         match row.kind {
             RowKind::Exchange(ix) => Some(ix),
-            RowKind::Event => scene.view.session().frame(row.event).exchange,
+            RowKind::Event => {
+                let session = scene.view.session();
+                session.frame(row.event).exchange.map(|exchange| session.call_of(exchange))
+            }
             RowKind::Gap => None,
         }
     }

@@ -172,6 +172,7 @@ pub(super) fn describe_gap(view: &View) -> String {
     let process = view.process();
     let cause = match view.waiting_on() {
         WaitingOn::Server(owed) => format!("waiting on the server for {}", ids(&owed)),
+        WaitingOn::User(owed) => format!("waiting on the user for {}", ids(&owed)),
         WaitingOn::Client(owed) => format!("waiting on the client for {}", ids(&owed)),
         _ if process.is_some_and(|process| process.exit.is_some()) => {
             "no server running".to_owned()

@@ -1,6 +1,7 @@
 //! The timing of one exchange: how it ended, and each step on the way.
 
 use super::timeline_rows::seconds;
+use crate::recording::Mode;
 use crate::session::{EventIx, ExchangeIx, FrameKind};
 use crate::text;
 use crate::tui::app::Scene;
@@ -24,12 +25,22 @@ pub(super) fn document(exchange: ExchangeIx, scene: &Scene) -> Document {
         Role::Strong,
         &format!("{}, from {}s", widgets::took(&status), seconds(status.start)),
     );
-    if let Some(deadline) = status.deadline {
+    if !status.course.away.is_empty() {
+        let who = if view.session().header().mode == Mode::Client { "user" } else { "client" };
         document.field(
-            "deadline",
+            "  server",
             Role::Text,
-            &text::duration(deadline.saturating_sub(status.start)),
+            &text::duration(status.took().saturating_sub(status.time_away())),
         );
+        document.field(&format!("  {who}"), Role::Stream, &text::duration(status.time_away()));
+    }
+    if let Some(limit) =
+        view.session().exchange(exchange).limit().filter(|_| status.deadline.is_some())
+    {
+        document.field("deadline", Role::Text, &text::duration(limit));
+    }
+    if let Some((_, words)) = status.course.task {
+        document.field("task", Role::Text, words.trim_start_matches("task "));
     }
     document.newline();
 
@@ -52,9 +63,12 @@ fn describe(event: EventIx, scene: &Scene) -> (Role, String) {
     let session = scene.view.session();
     let frame = session.frame(event);
     let size = text::size(frame.size.into());
+    let leg =
+        frame.exchange.filter(|ix| session.call_of(*ix) != *ix).map(|ix| session.exchange(ix));
+    let leg = leg.map_or(String::new(), |leg| format!(" {} (id {})", leg.method, leg.id));
     match frame.kind {
-        FrameKind::Request => (Role::Text, format!("request, {size}")),
-        FrameKind::Response => (Role::Text, format!("response, {size}")),
+        FrameKind::Request => (Role::Text, format!("request{leg}, {size}")),
+        FrameKind::Response => (Role::Text, format!("response{leg}, {size}")),
         _ => {
             let summary = scene.archive.summary(session, event);
             (summary.role, summary.title.trim_start_matches("notifications/").to_owned())

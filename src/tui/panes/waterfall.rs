@@ -63,7 +63,8 @@ impl Axis {
         (share as usize).min(self.width.saturating_sub(1))
     }
 
-    /// Solid while the asker waited, hollow from when it gave up until a late answer.
+    /// Solid while the receiver had the call, dotted while the client or user did, and hollow from
+    /// when the asker gave up until a late answer.
     pub(super) fn bar(
         &self,
         status: &Status,
@@ -76,24 +77,40 @@ impl Axis {
         let role = Role::of(status.outcome);
         let (first, last) = (self.column(status.start), self.column(status.end));
         let gave_up = status.answer.and(status.stop).map_or(last, |(t, _)| self.column(t));
-        let mut bar =
-            if is_listen { "┄" } else { "■" }.repeat(gave_up - first) + &"□".repeat(last - gave_up);
-        if status.in_flight {
-            bar.push('▶');
-        } else if bar.is_empty() {
-            bar.push('▏');
+        let away: Vec<_> = status
+            .course
+            .away
+            .iter()
+            .map(|it| self.column(it.start)..self.column(it.end))
+            .collect();
+        let cell = |column| match column {
+            _ if column >= gave_up => (role, "□"),
+            _ if is_listen => (role, "┄"),
+            _ if away.iter().any(|stretch| stretch.contains(&column)) => (Role::Stream, "·"),
+            _ => (role, "■"),
+        };
+        let mut bar: Vec<_> = (first..last).map(cell).collect();
+        if status.in_flight || bar.is_empty() {
+            bar.push((role, if status.in_flight { "▶" } else { "▏" }));
         }
 
-        let bar_width = bar.chars().count();
-        let line = match widgets::lateness(status).map(|note| (note.chars().count(), note)) {
-            Some((width, note)) if first + bar_width + width < self.width => {
-                format!("{:first$}{bar} {note}", "")
+        let (before, after) = match widgets::remark(status).map(|note| (note.chars().count(), note))
+        {
+            Some((width, note)) if first + bar.len() + width < self.width => {
+                (String::new(), format!(" {note}"))
             }
-            Some((width, note)) if width < first => format!("{note:>0$} {bar}", first - 1),
-            // The words say more than the bar, where there is no room for both.
-            Some((width, note)) if width <= self.width + 1 => note,
-            _ => format!("{:first$}{bar}", ""),
+            Some((width, note)) if width < first => (note + " ", String::new()),
+            // A late answer's words say more than its bar, where there is no room for both.
+            Some((width, note)) if width <= self.width + 1 && status.lateness().is_some() => {
+                return vec![theme.span(role, note)];
+            }
+            _ => (String::new(), String::new()),
         };
-        vec![theme.span(role, line)]
+        let bar = bar.into_iter().map(|(role, cell)| theme.span(role, cell));
+        [theme.span(role, format!("{before:>first$}"))]
+            .into_iter()
+            .chain(bar)
+            .chain([theme.span(role, after)])
+            .collect()
     }
 }

@@ -1,6 +1,10 @@
 //! Reading the JSON Schemas that servers publish. No `$ref` is ever fetched.
 
+mod headers;
+
 use serde_json::{Map, Value};
+
+pub(crate) use self::headers::MirroredArgument;
 
 /// How many references and levels are followed, which ends recursive schemas.
 const MAX_DEPTH: usize = 8;
@@ -57,6 +61,15 @@ impl<'a> Schema<'a> {
             is_required: required.iter().any(|required| required == name),
             schema: Self { node, ..self },
         })
+    }
+
+    /// The values that it allows, or that its items allow, if it lists them.
+    pub(crate) fn choices(self) -> impl Iterator<Item = &'a Value> {
+        let element = self.get("items").map_or(self, |node| Self { node, ..self });
+        let list =
+            move |keyword| element.get(keyword).and_then(Value::as_array).into_iter().flatten();
+        list("enum")
+            .chain(list("oneOf").chain(list("anyOf")).filter_map(|choice| choice.get("const")))
     }
 
     /// Arguments to start editing from: every property that is required or has a default.

@@ -1,0 +1,155 @@
+//! The arguments that say how to talk to a server, and where to record it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::failure::Failure;
+use super::{json_input, output};
+use crate::client::{Deadline, Era, Options, Protocol, Revision, Target};
+use crate::recording::{Destination, Recorder};
+use crate::wire::LOG_LEVELS;
+use crate::{config, text};
+
+#[derive(clap::Args)]
+pub(super) struct SessionArgs {
+    /// auto, legacy, modern, or a revision such as 2025-06-18
+    #[arg(long, default_value = "auto", value_parser = protocol)]
+    protocol: Protocol,
+    /// How long the server may take to start and agree on a revision, or none
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = limit)]
+    connect_timeout: Limit,
+    /// How long each request may take before it is cancelled, or none
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = limit)]
+    deadline: Limit,
+    /// Start the deadline afresh at each progress report
+    #[arg(long)]
+    renew_on_progress: bool,
+    /// The longest that progress may keep a request alive [default: 10 deadlines]
+    #[arg(long, value_name = "DURATION", requires = "renew_on_progress", value_parser = text::parse_duration)]
+    max_deadline: Option<Duration>,
+    /// Offer a directory or file:// URI as a root
+    #[arg(long, value_name = "PATH", value_parser = root)]
+    root: Vec<String>,
+    /// Ask the server for log messages from this level up
+    #[arg(long, value_name = "LEVEL", value_parser = LOG_LEVELS)]
+    pub(super) log_level: Option<String>,
+    /// The name to declare, such as that of a host to mimic [default: mcptick]
+    #[arg(long, value_name = "NAME")]
+    client_name: Option<String>,
+    /// The version to declare with it
+    #[arg(long, value_name = "VERSION")]
+    client_version: Option<String>,
+    /// The client capabilities to declare: a JSON object or @FILE
+    #[arg(long, value_name = "JSON")]
+    capabilities: Option<String>,
+    /// Record here instead of in the data directory; an existing file is never overwritten
+    #[arg(long, value_name = "FILE", conflicts_with = "no_record")]
+    record: Option<PathBuf>,
+    /// Keep no recording
+    #[arg(long)]
+    no_record: bool,
+}
+
+/// A duration or `none`. It has a type of its own because clap reads `Option` as "not given".
+#[derive(Clone, Copy)]
+struct Limit(Option<Duration>);
+
+impl SessionArgs {
+    pub(super) fn options(&self) -> Result<Options, Failure> {
+        let deadline = match self.deadline.0 {
+            Some(limit) if self.renew_on_progress => Deadline::renewed_by_progress(
+                limit,
+                self.max_deadline.unwrap_or(limit.saturating_mul(10)),
+            ),
+            Some(limit) => Deadline::after(limit),
+            None => self.max_deadline.map_or(Deadline::NONE, Deadline::after),
+        };
+        let declared = self
+            .capabilities
+            .as_deref()
+            .map(|given| json_input::object("--capabilities", Some(given)));
+        let declared = declared.transpose()?.map(|json| serde_json::from_str(json.get()));
+        let usual = Options::default();
+        Ok(Options {
+            protocol: self.protocol,
+            connect_timeout: self.connect_timeout.0,
+            deadline,
+            roots: self.root.clone(),
+            client_name: self.client_name.clone().unwrap_or(usual.client_name),
+            client_version: self.client_version.clone().unwrap_or(usual.client_version),
+            capabilities: declared
+                .transpose()
+                .map_err(|error| Failure::usage(format!("--capabilities: {error}")))?,
+            ..usual
+        })
+    }
+
+    /// Starts the recording. Where none is wanted or possible, events go to `fallback`.
+    pub(super) fn recorder(
+        &self,
+        target: &Target,
+        fallback: &Destination,
+    ) -> Result<Recorder, Failure> {
+        let header = target.header();
+        let create = |path: &PathBuf| {
+            let created = Recorder::create(&Destination::File(path.clone()), &header);
+            created.map_err(|error| format!("cannot record to {}: {error}", path.display()))
+        };
+        if let Some(wanted) = &self.record {
+            let advice = "name a file that can be created, or pass --no-record";
+            if wanted.is_dir() {
+                return Err(Failure::usage(format!(
+                    "{} is a directory; {advice}",
+                    wanted.display()
+                )));
+            }
+            let recorder =
+                create(wanted).map_err(|problem| Failure::usage(format!("{problem}; {advice}")))?;
+            if let Some(path) = recorder.path().filter(|path| path != wanted) {
+                output::note(&format!(
+                    "{} exists, so recording to {}",
+                    wanted.display(),
+                    path.display()
+                ));
+            }
+            return Ok(recorder);
+        }
+        if !self.no_record {
+            let path = config::recording_path(&header)
+                .ok_or("there is no home directory to record in".to_owned());
+            match path.and_then(|path| create(&path)) {
+                Ok(recorder) => return Ok(recorder),
+                Err(problem) => {
+                    output::note(&format!("{problem}; going on unrecorded (MCPTICK_HOME moves it)"))
+                }
+            }
+        }
+        Recorder::create(fallback, &header).map_err(|error| {
+            Failure::usage(format!("cannot create a temporary file: {error}; set TMPDIR"))
+        })
+    }
+}
+
+fn root(text: &str) -> Result<String, String> {
+    if text.starts_with("file://") {
+        return Ok(text.to_owned());
+    }
+    let path = std::fs::canonicalize(text)
+        .map_err(|error| format!("{error}; a file:// URI need not exist"))?;
+    url::Url::from_file_path(path).map(Into::into).map_err(|()| "it has no file:// URI".to_owned())
+}
+
+fn limit(text: &str) -> Result<Limit, String> {
+    text::parse_limit(text).map(Limit)
+}
+
+fn protocol(text: &str) -> Result<Protocol, String> {
+    let named = [Protocol::Auto, Protocol::Era(Era::Legacy), Protocol::Era(Era::Modern)];
+    let all = || named.into_iter().chain(Revision::ALL.map(Protocol::Revision));
+    all().find(|protocol| protocol.to_string() == text).ok_or_else(|| {
+        format!(
+            "choose from {}",
+            all().map(|protocol| protocol.to_string()).collect::<Vec<_>>().join(", ")
+        )
+    })
+}

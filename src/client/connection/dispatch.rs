@@ -1,0 +1,255 @@
+//! Records what the transport reports, and hands each message to whoever it is for.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use super::{Shared, State, Update};
+use crate::client::input::{self, Refusal, Response};
+use crate::client::{CallError, Era, HttpError, Notification, Progress, Reply, RpcError};
+use crate::recording::{Body, Entry, Marker, Payload, Source};
+use crate::transport::{Incoming, Outgoing, Scope};
+use crate::wire::{Id, Message, code};
+
+/// From this size on, a message is parsed on another thread, so that it delays no deadline.
+const LARGE: usize = 256 << 10;
+/// A server that asks without reading the answers must not fill our memory.
+const MAX_BACKLOG: usize = 16 << 20;
+const MAX_OPEN_REQUESTS: usize = 256;
+
+pub(super) struct ServerRequest {
+    id: Id,
+    method: String,
+    params: Option<Reply>,
+    /// Our request on whose stream it came.
+    origin: Option<u64>,
+}
+
+/// A message that no longer borrows its payload.
+enum Received {
+    Response(Option<Id>, Result<Reply, RpcError>),
+    Request(ServerRequest),
+    Progress(Id, Progress),
+    Notification(Notification),
+}
+
+/// A payload with the slow work done, which needs no lock.
+struct Parsed {
+    entry: Entry,
+    messages: Vec<Received>,
+    /// Its start, in case it turns out to be a stray; `None` if it is a stream's upkeep.
+    excerpt: Option<Vec<u8>>,
+}
+
+impl Parsed {
+    fn of(payload: Payload, conn: Option<u64>, origin: Option<u64>) -> Self {
+        let is_upkeep = conn.is_some() && payload.is_stream_upkeep();
+        let text = if is_upkeep { "".into() } else { String::from_utf8_lossy(&payload.bytes) };
+        let own = |message| match message {
+            Message::Response { id, answer } => Received::Response(id, Reply::of(answer)),
+            Message::Request { id, method, params } => Received::Request(ServerRequest {
+                id,
+                method: method.into(),
+                params: params.map(Into::into),
+                origin,
+            }),
+            Message::Notification { method, params } => {
+                match params.filter(|_| method == "notifications/progress").and_then(Progress::of) {
+                    Some((token, progress)) => Received::Progress(token, progress),
+                    None => Received::Notification(Notification {
+                        method: method.into(),
+                        params: params.map(Into::into),
+                    }),
+                }
+            }
+        };
+        let messages = Message::all_in(&text).map(own).collect();
+        let excerpt = (!is_upkeep).then(|| payload.bytes.iter().copied().take(1000).collect());
+        Self { entry: Entry::new(Source::Server, conn, &Body::Payload(payload)), messages, excerpt }
+    }
+}
+
+impl Shared {
+    /// Runs until the server is gone.
+    pub(super) async fn pump(self: Arc<Self>, mut incoming: mpsc::Receiver<Incoming>) {
+        while let Some(report) = incoming.recv().await {
+            match report {
+                Incoming::Received { payload, conn, origin } if payload.bytes.len() < LARGE => {
+                    self.on_payload(Parsed::of(payload, conn, origin), origin);
+                }
+                Incoming::Received { payload, conn, origin } => {
+                    let parsing =
+                        tokio::task::spawn_blocking(move || Parsed::of(payload, conn, origin));
+                    parsing.await.into_iter().for_each(|parsed| self.on_payload(parsed, origin));
+                }
+                Incoming::Event { from, conn, body } => {
+                    self.log.recorder.append(&Entry::new(from, conn, &body));
+                    self.state.lock().on_event(from, &body);
+                }
+                Incoming::Listening => self.listening.cancel(),
+                Incoming::Sent(id) => self.state.lock().tell(&id.into(), Update::Sent),
+                Incoming::Failed(id, error) => {
+                    _ = self.state.lock().end(&id.into(), Err(call_error(error)))
+                }
+                Incoming::Broken(error) => {
+                    let mut state = self.state.lock();
+                    (state.link, state.loss.cause) = (None, Some(error));
+                }
+            }
+        }
+        let mut state = self.state.lock();
+        state.link = None;
+        tracing::debug!(exit = ?state.loss.exit, "the server is gone");
+        for unanswered in std::mem::take(&mut state.unanswered).into_values() {
+            _ = unanswered.updates.send(Update::Ended(Err(CallError::Lost(state.loss.clone()))));
+        }
+        self.gone.cancel();
+    }
+
+    fn on_payload(
+        self: &Arc<Self>,
+        Parsed { entry, messages, excerpt }: Parsed,
+        origin: Option<u64>,
+    ) {
+        let mut state = self.state.lock();
+        self.log.recorder.append(&entry);
+        let mut is_stray = messages.is_empty();
+        for message in messages {
+            match message {
+                Received::Response(id, answer) => {
+                    is_stray |= !self.on_response(&mut state, id, answer, origin)
+                }
+                Received::Request(request) => self.on_request(&mut state, request),
+                Received::Progress(token, progress) => {
+                    state
+                        .tokens
+                        .get(&token)
+                        .inspect(|id| state.tell(id, Update::Progress(progress)));
+                }
+                Received::Notification(notification) => {
+                    state.on_notification(&notification);
+                    _ = self.notifications.send(notification);
+                }
+            }
+        }
+        if let Some(excerpt) = excerpt.filter(|_| is_stray) {
+            state.loss.clues.add_stray(&excerpt);
+        }
+    }
+
+    /// Says whether the response is for any request that we ever sent.
+    fn on_response(
+        &self,
+        state: &mut State,
+        id: Option<Id>,
+        answer: Result<Reply, RpcError>,
+        origin: Option<u64>,
+    ) -> bool {
+        let spellings = id.iter().flat_map(|id| [vec![id.clone()], id.respellings()].concat());
+        // On a request's own stream, a response can only be for that request.
+        let mut candidates = spellings.chain(origin.map(Id::from));
+        if let Some(awaited) = candidates.find(|id| state.unanswered.contains_key(id)) {
+            return state.end(&awaited, answer.map_err(CallError::Rpc));
+        }
+        let last = self.log.last_id.load(Ordering::Relaxed);
+        matches!(id, Some(Id::Integer(id)) if (1..=last).contains(&id.cast_unsigned()))
+    }
+
+    pub(super) fn on_request(self: &Arc<Self>, state: &mut State, request: ServerRequest) {
+        match state.era {
+            None if state.held.len() < MAX_OPEN_REQUESTS => return state.held.push(request),
+            None | Some(Era::Modern) => return,
+            Some(Era::Legacy) => {}
+        }
+        let ServerRequest { id, method, params, origin } = request;
+        if state.questions.len() >= MAX_OPEN_REQUESTS {
+            return state
+                .respond(&id, Err(Refusal(code::INTERNAL_ERROR, "Too many open requests")));
+        }
+        let answer = match input::respond(&method, params.as_ref().map(Reply::view), &self.options)
+        {
+            Response::Now(result) => return state.respond(&id, result),
+            Response::FromUser(answer) => answer,
+        };
+        let scope = match origin.and_then(|origin| state.unanswered.get(&origin.into())) {
+            Some(unanswered) => Scope::Call(unanswered.call),
+            None => Scope::CallsUpTo(self.log.last_id.load(Ordering::Relaxed)),
+        };
+        let (pause, withdrawn) = (self.log.pauses.begin(scope), self.gone.child_token());
+        state.questions.insert(id.clone(), withdrawn.clone());
+        let connection = self.clone();
+        tokio::spawn(async move {
+            let result = withdrawn.run_until_cancelled(answer).await;
+            let mut state = connection.state.lock();
+            state.questions.remove(&id);
+            result.into_iter().for_each(|result| state.respond(&id, result));
+            drop(pause);
+        });
+    }
+}
+
+impl State {
+    fn tell(&self, id: &Id, update: Update) {
+        self.unanswered.get(id).inspect(|unanswered| _ = unanswered.updates.send(update));
+    }
+
+    fn end(&mut self, id: &Id, outcome: Result<Reply, CallError>) -> bool {
+        self.take(id).map(|unanswered| unanswered.updates.send(Update::Ended(outcome))).is_some()
+    }
+
+    fn respond(&mut self, id: &Id, result: Result<Value, Refusal>) {
+        let (key, value) = match result {
+            Ok(result) => ("result", result),
+            Err(Refusal(code, message)) => ("error", json!({ "code": code, "message": message })),
+        };
+        if self.link.as_ref().is_some_and(|link| link.backlog() < MAX_BACKLOG) {
+            let body = format!(r#"{{"jsonrpc":"2.0","id":{},"{key}":{value}}}"#, id.json());
+            self.send(Outgoing { body, revision: self.revision, ..Outgoing::default() });
+        }
+    }
+
+    fn on_notification(&mut self, Notification { method, params }: &Notification) {
+        match method.as_str() {
+            "notifications/tools/list_changed" => self.tool_changes += 1,
+            "notifications/cancelled" => {
+                let Some(id) =
+                    params.as_ref().and_then(|params| params.get("requestId")).map(Id::of)
+                else {
+                    return;
+                };
+                // A legacy server withdraws its own request so, and a modern one ends our listen.
+                if self.unanswered.get(&id).is_some_and(|request| request.is_listen) {
+                    self.end(&id, Err(CallError::CancelledByServer));
+                } else {
+                    self.questions.get(&id).inspect(|withdrawn| withdrawn.cancel());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn on_event(&mut self, from: Source, body: &Body) {
+        match (from, body) {
+            (Source::Stderr, Body::Payload(payload)) => self.loss.clues.add_stderr(&payload.bytes),
+            (Source::Client, Body::Marker(Marker::Eof)) => {
+                self.loss.went_mute = self.link.take().is_some()
+            }
+            (_, Body::Marker(Marker::Exit(exit))) => self.loss.exit = Some(*exit),
+            _ => {}
+        }
+    }
+}
+
+/// An HTTP refusal is the server's own error if its body holds one, under whatever id.
+fn call_error(error: HttpError) -> CallError {
+    let in_body = Message::all_in(&error.body).find_map(|message| match message {
+        Message::Response { answer, .. } => Reply::of(answer).err(),
+        _ => None,
+    });
+    match in_body.filter(|_| !error.session_expired) {
+        Some(rpc) => CallError::Rpc(rpc.with_http_status(error.status)),
+        None => CallError::Http(error),
+    }
+}

@@ -1,0 +1,149 @@
+//! What a server may ask of the client: elicitation, sampling and roots, in either era.
+
+use std::fmt;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use serde_json::{Value, json};
+
+use super::{Options, Reply};
+use crate::schema::Schema;
+use crate::wire::{Json, code};
+
+/// The error with which the specification has a client refuse a sampling request.
+const REJECTED: i64 = -1;
+
+/// Something that a server wants from the user.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Question {
+    /// What sort of answer it takes.
+    pub kind: QuestionKind,
+    /// The request's params, as the server wrote them.
+    pub params: Reply,
+}
+
+/// The sorts of [`Question`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum QuestionKind {
+    /// An elicitation of the fields in `requestedSchema`.
+    Form,
+    /// An elicitation that asks the user to visit `url`.
+    Url,
+    /// A request for a model's reply to `messages`.
+    Sampling,
+}
+
+impl Question {
+    /// The fields of a form that have defaults, set to them.
+    pub fn defaults(&self) -> Value {
+        let schema = self.schema();
+        let with_default =
+            |it: crate::schema::Property| Some((it.name.to_owned(), it.schema.default()?.clone()));
+        Schema::new(&schema).properties().filter_map(with_default).collect()
+    }
+
+    pub(crate) fn schema(&self) -> Value {
+        let schema = self.params.get("requestedSchema");
+        schema.and_then(|schema| serde_json::from_str(schema.text()).ok()).unwrap_or_default()
+    }
+}
+
+/// The user's answer to a [`Question`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Answer {
+    /// For a form, an object with its fields. For sampling, the reply as a string, or an object
+    /// that is the whole result. For a URL the value is ignored.
+    Accept(Value),
+    /// The user said no.
+    Decline,
+    /// The user dismissed the question without choosing.
+    Cancel,
+}
+
+/// Puts questions to the user. While it waits for an answer, deadlines stand still.
+#[derive(Clone)]
+pub struct Answerer(Arc<dyn Fn(Question) -> BoxFuture<'static, Answer> + Send + Sync>);
+
+impl Answerer {
+    /// `answer` is called for each question. Its future is dropped if the question is withdrawn.
+    pub fn new<F>(answer: impl Fn(Question) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Answer> + Send + 'static,
+    {
+        Self(Arc::new(move |question| Box::pin(answer(question))))
+    }
+}
+
+impl fmt::Debug for Answerer {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("Answerer")
+    }
+}
+
+/// Why a server's request has no result: a JSON-RPC error's code and message.
+pub(super) struct Refusal(pub(super) i64, pub(super) &'static str);
+
+/// How a server's request is answered.
+pub(super) enum Response {
+    Now(Result<Value, Refusal>),
+    FromUser(BoxFuture<'static, Result<Value, Refusal>>),
+}
+
+pub(super) fn respond(method: &str, params: Option<Json>, options: &Options) -> Response {
+    let kind = match method {
+        "ping" => return Response::Now(Ok(json!({}))),
+        "roots/list" if !options.roots.is_empty() || options.declares("roots") => {
+            return Response::Now(Ok(
+                json!({ "roots": options.roots.iter().map(|uri| root(uri)).collect::<Value>() }),
+            ));
+        }
+        "elicitation/create" => {
+            match params.and_then(|params| params.get_string("mode")).as_deref() {
+                Some("url") => Some(QuestionKind::Url),
+                Some("form") | None => Some(QuestionKind::Form),
+                Some(_) => {
+                    return Response::Now(Err(Refusal(
+                        code::INVALID_PARAMS,
+                        "Unknown elicitation mode",
+                    )));
+                }
+            }
+        }
+        "sampling/createMessage" => Some(QuestionKind::Sampling),
+        _ => None,
+    };
+    let (Some(kind), Some(params), Some(Answerer(ask))) = (kind, params, &options.answerer) else {
+        return Response::Now(Err(Refusal(code::METHOD_NOT_FOUND, "Method not found")));
+    };
+    let answer = ask(Question { kind, params: params.into() });
+    Response::FromUser(Box::pin(async move { result_of(kind, answer.await) }))
+}
+
+fn result_of(kind: QuestionKind, answer: Answer) -> Result<Value, Refusal> {
+    Ok(match (kind, answer) {
+        (QuestionKind::Sampling, Answer::Accept(Value::String(text))) => json!({
+            "role": "assistant",
+            "content": { "type": "text", "text": text },
+            "model": "mcptick-user",
+            "stopReason": "endTurn",
+        }),
+        (QuestionKind::Sampling, Answer::Accept(result)) => result,
+        (QuestionKind::Sampling, _) => {
+            return Err(Refusal(REJECTED, "User rejected sampling request"));
+        }
+        (QuestionKind::Form, Answer::Accept(content)) => {
+            json!({ "action": "accept", "content": content })
+        }
+        (QuestionKind::Url, Answer::Accept(_)) => json!({ "action": "accept" }),
+        (_, Answer::Decline) => json!({ "action": "decline" }),
+        (_, Answer::Cancel) => json!({ "action": "cancel" }),
+    })
+}
+
+fn root(uri: &str) -> Value {
+    let name = uri.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+    json!({ "uri": uri, "name": percent_encoding::percent_decode_str(name).decode_utf8_lossy() })
+}

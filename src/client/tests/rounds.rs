@@ -1,0 +1,131 @@
+//! Questions for the user, as input rounds and as a legacy server's own requests.
+
+use super::*;
+
+fn asking(method: &str, state: Option<&str>) -> Value {
+    let requests = json!({ "q": { "method": method, "params": { "message": "Name?" } } });
+    json!({ "resultType": "input_required", "inputRequests": requests, "requestState": state })
+}
+
+fn ada() -> Options {
+    slow_user(Answer::Accept(json!({ "name": "Ada" })))
+}
+
+#[tokio::test(start_paused = true)]
+async fn rounds_echo_their_own_state_and_read_as_one_call() {
+    let (client, mut peer) = connected_with(Era::Modern, ada()).await;
+    let (call, mut sent) = call(&client, &mut peer, Deadline::after(secs(5))).await;
+    for state in [Some("first"), None] {
+        sleep(secs(1)).await;
+        peer.reply(&sent, asking("elicitation/create", state));
+        let retry = peer.expect("tools/call").await;
+        assert_ne!(retry["id"], sent["id"]);
+        assert_eq!(retry["params"].get("requestState"), state.map(Value::from).as_ref());
+        let expected = json!({ "q": { "action": "accept", "content": { "name": "Ada" } } });
+        assert_eq!(retry["params"]["inputResponses"], expected);
+        sent = retry;
+    }
+    peer.reply(&sent, json!({ "resultType": "complete" }));
+    call.reply().await.unwrap();
+    assert_eq!(recorded(&client), ["ok"]);
+    assert_eq!(recorded_times(&client), (secs(2), secs(120)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_deadline_goes_on_where_it_stood_and_cancels_the_current_round() {
+    let (client, mut peer) = connected_with(Era::Modern, ada()).await;
+    let (call, sent) = call(&client, &mut peer, Deadline::after(secs(5))).await;
+    sleep(secs(3)).await;
+    peer.reply(&sent, asking("elicitation/create", None));
+    let retry = peer.expect("tools/call").await;
+    let resumed = Instant::now();
+    assert_eq!(peer.expect("notifications/cancelled").await["params"]["requestId"], retry["id"]);
+    assert_eq!(
+        (resumed.elapsed(), call.reply().await),
+        (secs(2), Err(CallError::TimedOut { after: secs(5) }))
+    );
+    assert_eq!(recorded(&client), ["timed-out"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancel_between_rounds_sends_nothing_and_is_on_the_record() {
+    let (client, mut peer) = connected_with(Era::Modern, ada()).await;
+    let (call, sent) = call(&client, &mut peer, Deadline::NONE).await;
+    peer.reply(&sent, asking("elicitation/create", None));
+    sleep(secs(1)).await;
+    assert_eq!(recorded(&client), ["input-required"]);
+    call.cancel();
+    peer.expect_silence().await;
+    assert_eq!(
+        (call.reply().await, recorded(&client)),
+        (Err(CallError::Cancelled), vec!["cancelled"])
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_round_that_cannot_go_on_ends_the_call() {
+    for (result, problem) in [
+        (asking("sampling/createMessage", None), "needs an answer to sampling/createMessage"),
+        (
+            json!({ "resultType": "input_required", "inputRequests": {} }),
+            "neither inputRequests nor",
+        ),
+        (json!({ "resultType": "partial" }), "unknown type \"partial\""),
+    ] {
+        let (client, mut peer) = connected_with(Era::Modern, slow_user(Answer::Decline)).await;
+        let (call, sent) = call(&client, &mut peer, Deadline::NONE).await;
+        peer.reply(&sent, result);
+        let error = call.reply().await.unwrap_err().to_string();
+        assert!(error.contains(problem), "{error}");
+        peer.expect_silence().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_server_that_asks_for_ever_is_left() {
+    let (client, mut peer) = connected(Era::Modern).await;
+    let (call, mut sent) = call(&client, &mut peer, Deadline::NONE).await;
+    let serve = async {
+        loop {
+            peer.reply(&sent, json!({ "resultType": "input_required", "requestState": "again" }));
+            sent = peer.expect("tools/call").await;
+        }
+    };
+    let error =
+        tokio::select! { ended = call.reply() => ended.unwrap_err(), () = serve => unreachable!() };
+    assert!(error.to_string().contains("100 times"));
+    assert_eq!(recorded(&client), ["cancelled"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_legacy_question_stops_the_clock_of_the_calls_before_it_only() {
+    let (client, mut peer) = connected_with(Era::Legacy, ada()).await;
+    let (before, sent) = call(&client, &mut peer, Deadline::after(secs(5))).await;
+    peer.write(
+        Source::Server,
+        r#"{"jsonrpc":"2.0","id":0,"method":"elicitation/create","params":{}}"#,
+    );
+    sleep(secs(1)).await;
+    let (after, _) = call(&client, &mut peer, Deadline::after(secs(5))).await;
+    assert_eq!(peer.expect("notifications/cancelled").await["params"]["requestId"], after.id());
+    assert!(peer.read_line().await.unwrap().contains(r#""id":0,"result":{"action":"accept""#));
+    sleep(secs(4)).await;
+    peer.reply(&sent, json!({}));
+    before.reply().await.unwrap();
+    assert_eq!(recorded_times(&client), (secs(4), secs(60)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_question_that_the_server_withdraws_gets_no_answer() {
+    let (client, mut peer) = connected_with(Era::Legacy, ada()).await;
+    peer.write(
+        Source::Server,
+        r#"{"jsonrpc":"2.0","id":0,"method":"elicitation/create","params":{}}"#,
+    );
+    peer.write(
+        Source::Server,
+        r#"{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":0}}"#,
+    );
+    peer.expect_silence().await;
+    assert_eq!(recorded(&client), ["cancelled"]);
+}

@@ -1,0 +1,195 @@
+//! Joining the requests of one call: its input rounds, or its task's polls.
+//!
+//! The first request's exchange stands for the whole call. It stays open through interim results,
+//! and the later requests are its legs, which have no rows of their own.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash as _, Hasher as _};
+
+use super::exchange::{Note, Turn};
+use super::{ExchangeIx, Outcome, Session, Stop};
+use crate::text;
+use crate::wire::{Answer, Id, Interim, Json, Task, TaskStatus};
+
+#[derive(Default)]
+pub(super) struct Calls {
+    /// What is known of each call of the client's that has not ended.
+    open: HashMap<ExchangeIx, OpenCall>,
+    by_id: HashMap<Id, ExchangeIx>,
+    by_task: HashMap<Box<str>, ExchangeIx>,
+    /// Those whose last result was `input_required`, with a hash of its `requestState`.
+    awaiting_input: Vec<(ExchangeIx, Option<u64>)>,
+}
+
+#[derive(Default)]
+struct OpenCall {
+    token: Option<Id>,
+    asked_for_task: bool,
+    /// A legacy `tasks/result` will bring the end, whatever becomes of the polls.
+    awaits_result: bool,
+}
+
+/// The params by which a request may continue a call.
+pub(super) struct Links<'a> {
+    pub(super) token: Option<&'a Id>,
+    pub(super) task: Option<Json<'a>>,
+    pub(super) task_id: Option<Json<'a>>,
+    pub(super) responses: Option<Json<'a>>,
+    pub(super) state: Option<Json<'a>>,
+}
+
+impl Session {
+    /// The call that an exchange belongs to, which for most is itself.
+    pub(crate) fn call_of(&self, exchange: ExchangeIx) -> ExchangeIx {
+        self.exchange(exchange).call.unwrap_or(exchange)
+    }
+
+    /// The call that our own client's markers mean by `id`.
+    pub(super) fn call_with_id(&self, id: &Id) -> Option<ExchangeIx> {
+        self.working.calls.by_id.get(id).copied()
+    }
+
+    /// Whether the fate of this request is the fate of its call, which a task's poll is not.
+    pub(super) fn carries_call(&self, exchange: ExchangeIx) -> bool {
+        self.exchange(exchange).method == self.exchange(self.call_of(exchange)).method
+    }
+
+    /// Files a client's request under the call that it continues, or else as a new call.
+    pub(super) fn join_call(&mut self, exchange: ExchangeIx, links: &Links) {
+        let Some(call) = self.continued_call(exchange, links) else {
+            let open = OpenCall {
+                token: links.token.cloned(),
+                asked_for_task: links.task.is_some(),
+                ..OpenCall::default()
+            };
+            self.working.calls.open.insert(exchange, open);
+            self.working.calls.by_id.insert(self.exchange(exchange).id.clone(), exchange);
+            return;
+        };
+        self.exchanges[exchange as usize].call = Some(call);
+        self.note(Some(exchange), Note::Related);
+        match &*self.exchange(exchange).method.clone() {
+            "tasks/get" => {}
+            "tasks/cancel" => _ = self.stop(Some(call), Stop::Cancel),
+            "tasks/result" => self.working.calls.open.entry(call).or_default().awaits_result = true,
+            "tasks/update" => self.turn(call, Turn::InputGiven),
+            _ => {
+                self.turn(call, Turn::InputGiven);
+                self.turn(call, Turn::NextRound);
+            }
+        }
+    }
+
+    fn continued_call(&mut self, exchange: ExchangeIx, links: &Links) -> Option<ExchangeIx> {
+        let (request, calls) = (self.exchange(exchange), &self.working.calls);
+        if request.method.starts_with("tasks/") {
+            return calls.by_task.get(&*links.task_id?.string()?).copied();
+        }
+        links.responses.or(links.state)?;
+        // A faulty client may alter the state, so the best match is taken and not only an exact one.
+        let likeness = |(position, (call, state)): (usize, &(ExchangeIx, Option<u64>))| {
+            let first = self.exchange(*call);
+            let token = calls.open.get(call).and_then(|open| open.token.as_ref());
+            let score = (*state == links.state.map(hash), token == links.token);
+            (first.method == request.method && first.subject == request.subject)
+                .then_some((score, position))
+        };
+        let (_, position) = calls.awaiting_input.iter().enumerate().filter_map(likeness).max()?;
+        Some(self.working.calls.awaiting_input.remove(position).0)
+    }
+
+    /// What a response means for its call: the final outcome, or `None` if the call goes on.
+    pub(super) fn advance_call(&mut self, exchange: ExchangeIx, answer: Answer) -> Option<Outcome> {
+        let call = self.call_of(exchange);
+        let open = self.working.calls.open.get(&call);
+        let (asked_for_task, awaits_result) =
+            open.map_or((false, false), |it| (it.asked_for_task, it.awaits_result));
+        let is_awaited = self.exchange(call).stop.is_none();
+        if !self.carries_call(exchange) {
+            let is_result = &*self.exchange(exchange).method == "tasks/result";
+            return match answer {
+                Answer::Result(_) if is_result => Some(outcome_of(answer)),
+                Answer::Result(result) => self.on_task(call, &Task::of(result)?),
+                // After a cancel, an error only confirms it.
+                Answer::Error(_) => {
+                    (is_awaited && (is_result || !awaits_result)).then_some(Outcome::Error)
+                }
+            };
+        }
+        let interim = match answer {
+            Answer::Result(result) if is_awaited && open.is_some() => {
+                Interim::of(result, asked_for_task)
+            }
+            _ => None,
+        };
+        match interim {
+            Some(Interim::InputRequired { requests, state }) if requests.or(state).is_some() => {
+                self.working.calls.awaiting_input.push((call, state.map(hash)));
+                self.turn(call, Turn::InputWanted);
+                None
+            }
+            Some(Interim::Task(task)) => {
+                self.working.calls.by_task.insert((*task.id).into(), call);
+                self.on_task(call, &task);
+                None
+            }
+            _ => Some(outcome_of(answer)),
+        }
+    }
+
+    /// Takes in a task's status notification, and returns its call.
+    pub(super) fn on_task_notification(&mut self, params: Json) -> Option<ExchangeIx> {
+        let task = Task::of(params)?;
+        let call = *self.working.calls.by_task.get(&*task.id)?;
+        if let Some(outcome) = self.on_task(call, &task) {
+            self.answer(call, outcome);
+        }
+        self.note(Some(call), Note::Related)
+    }
+
+    fn on_task(&mut self, call: ExchangeIx, task: &Task) -> Option<Outcome> {
+        let turn = Turn::Task(task.status, text::shorten(&task.summary, 200).into());
+        if self.exchange(call).last_task_turn() != Some(&turn) {
+            self.turn(call, turn);
+            // Only the modern era's questions come inline; a legacy server sends its own request.
+            let has_questions =
+                task.status == TaskStatus::InputRequired && task.input_requests.is_some();
+            self.turn(call, if has_questions { Turn::InputWanted } else { Turn::InputGiven });
+        }
+        match task.status {
+            TaskStatus::Completed => task.result.map(|result| outcome_of(Answer::Result(result))),
+            TaskStatus::Failed => task.error.map(|_| Outcome::Error),
+            TaskStatus::Cancelled if self.exchange(call).stop.is_none() => {
+                self.stop(Some(call), Stop::Cancel).and(None)
+            }
+            _ => None,
+        }
+    }
+
+    /// Forgets a call that has ended. Its task stays known, so that stray polls still fold into it.
+    pub(super) fn forget_call(&mut self, call: ExchangeIx) {
+        let (id, calls) = (&self.exchanges[call as usize].id, &mut self.working.calls);
+        if calls.by_id.get(id) == Some(&call) {
+            calls.by_id.remove(id);
+        }
+        calls.open.remove(&call);
+        calls.awaiting_input.retain(|(awaiting, _)| *awaiting != call);
+    }
+}
+
+pub(super) fn outcome_of(answer: Answer) -> Outcome {
+    let Answer::Result(result) = answer else { return Outcome::Error };
+    match result.pick(["resultType", "isError"]) {
+        [Some(kind), _] if kind.string().as_deref() == Some("input_required") => {
+            Outcome::InputRequired
+        }
+        [_, Some(is_error)] if is_error.is_true() => Outcome::ToolError,
+        _ => Outcome::Ok,
+    }
+}
+
+fn hash(state: Json) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    state.string().hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,98 @@
+//! What HTTP's own events mean for the requests that they carry.
+
+use super::exchange::{Note, Turn};
+use super::fold::Filed;
+use super::pairing::Route;
+use super::{ExchangeIx, FrameKind, Outcome, Session, Stop};
+use crate::recording::{HttpHead, Payload, Source};
+
+impl Session {
+    pub(super) fn on_http_head(&mut self, route: Route, head: &HttpHead) -> Filed {
+        let at = self.len();
+        match (route.conn, self.working.pairing.conn(route)) {
+            (_, Some(conn)) => conn.status = head.status,
+            (Some(conn), None) => self.working.pairing.open_conn(conn, head, at),
+            (None, None) => {}
+        }
+        let first = self.note_http(route);
+        // 405 is how a server says that it has no GET stream, or takes no DELETE.
+        let is_trouble = head.status.is_some_and(|status| status >= 400 && status != 405);
+        if is_trouble && first.is_none() {
+            Filed::alone(FrameKind::Lifecycle)
+        } else {
+            Filed::under(first, FrameKind::Bookkeeping)
+        }
+    }
+
+    /// Notes the first byte of a response, and where a stream could be resumed.
+    pub(super) fn on_http_payload(&mut self, route: Route, payload: &Payload) {
+        let Some(conn) = self.working.pairing.conn(route).filter(|_| route.from == Source::Server)
+        else {
+            return;
+        };
+        conn.last_event_id = payload.sse.id.clone().or(conn.last_event_id.take());
+        if !std::mem::replace(&mut conn.has_body, true) {
+            self.note_http(route);
+        }
+    }
+
+    /// A body that is no message. With an error status it is the answer; with 202 or 3xx, nothing.
+    pub(super) fn on_http_noise(&mut self, route: Route) -> Option<Filed> {
+        let conn = self.working.pairing.conn(route)?;
+        let (status, requests) = (conn.status?, conn.requests.clone());
+        match status {
+            400.. if !requests.is_empty() => {
+                requests.iter().for_each(|request| self.refuse(*request));
+                Some(Filed::under(requests.first().copied(), FrameKind::Response))
+            }
+            202 | 300..=399 | 405 => Some(Filed::under(None, FrameKind::Bookkeeping)),
+            _ => None,
+        }
+    }
+
+    /// Ends an HTTP exchange, and with it the requests that can be answered nowhere else.
+    pub(super) fn on_http_close(&mut self, route: Route) -> Option<ExchangeIx> {
+        self.note_http(route);
+        let conn = self.working.pairing.close_conn(route)?;
+        for &request in &conn.requests {
+            if !self.working.pairing.is_unanswered(request) {
+                continue;
+            } else if conn.status.is_some_and(|status| status >= 400) && conn.is_post {
+                self.refuse(request);
+            } else if !self.carries_call(request) {
+                continue;
+            } else if route.from == Source::Client && conn.is_modern {
+                self.stop(Some(request), Stop::Cancel);
+            } else if route.from != Source::Client && !conn.continues_elsewhere() {
+                self.lose(self.call_of(request));
+            }
+            if conn.is_modern && !conn.is_redirected() {
+                self.working.pairing.remove(request);
+            }
+        }
+        conn.requests.first().copied()
+    }
+
+    /// Files the current event under the requests of its HTTP exchange, and returns the first.
+    fn note_http(&mut self, route: Route) -> Option<ExchangeIx> {
+        let conn = self.working.pairing.conn(route)?;
+        let (status, requests) = (conn.status.filter(|_| !conn.has_body), conn.requests.clone());
+        for request in &requests {
+            self.note(Some(*request), Note::Http(self.len()));
+            if let Some(status @ 400..) = status.filter(|_| self.carries_call(*request)) {
+                self.turn(self.call_of(*request), Turn::Refused(status));
+            }
+        }
+        requests.first().copied()
+    }
+
+    fn refuse(&mut self, request: ExchangeIx) {
+        if self.working.pairing.is_unanswered(request) {
+            self.working.pairing.remove(request);
+            self.answer(request, Outcome::Error);
+            if self.carries_call(request) {
+                self.answer(self.call_of(request), Outcome::Error);
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The address of an HTTP server, and what it takes to reach it.
+
+use std::fmt;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use reqwest::Certificate;
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use url::Url;
+
+use crate::recording::TransportKind;
+use crate::{redact, text};
+
+/// A server that speaks MCP over HTTP.
+///
+/// It is reached through the proxy in `HTTP_PROXY`, `HTTPS_PROXY` or `ALL_PROXY`, unless `NO_PROXY`
+/// exempts it, and TLS trusts the system's roots.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub(crate) url: Url,
+    pub(super) headers: HeaderMap,
+    pub(crate) roots: Vec<Certificate>,
+    pub(super) transport: Option<HttpTransport>,
+}
+
+/// The ways to carry MCP over HTTP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HttpTransport {
+    /// Streamable HTTP, of either era.
+    Streamable,
+    /// HTTP+SSE, from 2024-11-05.
+    Sse,
+}
+
+/// Why an [`Endpoint`] cannot be made. No message repeats a credential.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum InvalidEndpoint {
+    /// With the reason.
+    #[error("no valid URL: {0}")]
+    Url(String),
+    /// With the header's name.
+    #[error("the header \"{}\" has a character that HTTP does not allow there", text::escape(.0))]
+    Header(String),
+    /// The bytes hold no certificate.
+    #[error("no certificate in it; it should have a line -----BEGIN CERTIFICATE-----")]
+    Certificate,
+}
+
+impl Endpoint {
+    /// An `http` or `https` URL. A user and password in it are sent as basic authentication.
+    pub fn new(url: &str) -> Result<Self, InvalidEndpoint> {
+        let mut url = Url::parse(url).map_err(|error| InvalidEndpoint::Url(error.to_string()))?;
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err(InvalidEndpoint::Url("it must start with http:// or https://".to_owned()));
+        }
+        let user = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+        _ = (url.set_username(""), url.set_password(None));
+        url.set_fragment(None);
+        let endpoint = Self { url, headers: HeaderMap::new(), roots: Vec::new(), transport: None };
+        if user == ":" {
+            return Ok(endpoint);
+        }
+        let user: Vec<u8> = percent_encoding::percent_decode_str(&user).collect();
+        endpoint.header(AUTHORIZATION.as_str(), &format!("Basic {}", BASE64_STANDARD.encode(user)))
+    }
+
+    /// Adds a header to every request to this origin. Its value is never recorded.
+    pub fn header(mut self, name: &str, value: &str) -> Result<Self, InvalidEndpoint> {
+        let parsed = (HeaderName::try_from(name.trim()), HeaderValue::try_from(value.trim()));
+        let (Ok(name), Ok(mut value)) = parsed else {
+            let start = name.split([' ', '=']).next().unwrap_or_default();
+            return Err(InvalidEndpoint::Header(start.to_owned()));
+        };
+        value.set_sensitive(true);
+        self.headers.append(name, value);
+        Ok(self)
+    }
+
+    /// Also trusts the certificates in a PEM file's contents.
+    pub fn trust(mut self, pem: &[u8]) -> Result<Self, InvalidEndpoint> {
+        let pem = text::decode_file(pem).unwrap_or_default();
+        let roots =
+            Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
+        self.roots.extend(roots.ok_or(InvalidEndpoint::Certificate)?);
+        Ok(self)
+    }
+
+    /// Uses this transport instead of detecting it.
+    #[must_use]
+    pub fn transport(self, transport: HttpTransport) -> Self {
+        Self { transport: Some(transport), ..self }
+    }
+
+    /// The transport that is tried first.
+    pub(crate) fn kind(&self) -> TransportKind {
+        if self.transport == Some(HttpTransport::Sse) {
+            TransportKind::Sse
+        } else {
+            TransportKind::Http
+        }
+    }
+
+    /// Whether the user has supplied credentials of their own, which OAuth must not replace.
+    pub(crate) fn has_authorization(&self) -> bool {
+        self.headers.contains_key(AUTHORIZATION)
+    }
+
+    /// The URL without credentials.
+    pub(crate) fn shown(&self) -> String {
+        redact::url(self.url.as_str())
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("Endpoint").field(&self.shown()).finish()
+    }
+}

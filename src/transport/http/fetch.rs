@@ -1,0 +1,219 @@
+//! Getting a successful response: headers, the session, redirects and logins.
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use parking_lot::Mutex;
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Method, Request, StatusCode};
+use tokio::sync::mpsc;
+use url::{Origin, Url};
+
+use super::exchange::{Exchange, Tap};
+use super::{Endpoint, HttpError};
+use crate::recording::Recorder;
+use crate::redact;
+use crate::transport::{Authorize, Challenge, Incoming, Outgoing, Pauses, Scope};
+use crate::wire::Era;
+
+const MAX_REDIRECTS: u32 = 10;
+const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
+const USER_AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
+
+/// All that the requests of one connection share.
+pub(super) struct Fetcher {
+    pub(super) client: reqwest::Client,
+    pub(super) endpoint: Endpoint,
+    pub(super) auth: Option<Arc<dyn Authorize>>,
+    pub(super) recorder: Recorder,
+    pub(super) pauses: Pauses,
+    pub(super) reports: mpsc::Sender<Incoming>,
+    /// The legacy session's id, which goes only to the origin that issued it.
+    pub(super) session: Mutex<Option<(Origin, HeaderValue)>>,
+}
+
+/// What to ask for.
+pub(super) struct Fetch<'a> {
+    pub(super) method: Method,
+    pub(super) url: &'a Url,
+    /// Its body is sent only with a POST.
+    pub(super) message: &'a Outgoing,
+    pub(super) last_event_id: Option<&'a str>,
+}
+
+impl Fetcher {
+    pub(super) async fn report(&self, report: Incoming) {
+        _ = self.reports.send(report).await;
+    }
+
+    /// Follows redirects and answers challenges until there is a 2xx, or a reason why not.
+    pub(super) async fn fetch(&self, fetch: Fetch<'_>) -> Result<Exchange, HttpError> {
+        let mut url = fetch.url.clone();
+        let (mut redirects, mut refusals) = (0, 0);
+        loop {
+            let is_home = url.origin() == self.endpoint.url.origin();
+            let auth = self.auth.as_ref().filter(|_| is_home);
+            let token = match auth {
+                Some(auth) => auth.token().await,
+                None => None,
+            };
+            let request = self.request(&fetch, &url, token.as_deref());
+            let had_session = request.headers().contains_key(SESSION_ID);
+            let id = fetch.message.id.filter(|_| fetch.method == Method::POST);
+            let exchange = Tap::new(self.reports.clone(), self.recorder.next_conn())
+                .send(&self.client, request, id)
+                .await?;
+            let status = exchange.status();
+            if status.is_success() {
+                if id.is_some() && fetch.message.revision.is_none() {
+                    *self.session.lock() =
+                        exchange.headers().get(SESSION_ID).map(|id| (url.origin(), id.clone()));
+                }
+                return Ok(exchange);
+            }
+
+            let location =
+                joined(exchange.headers(), header::LOCATION).and_then(|to| url.join(&to).ok());
+            let challenge = joined(exchange.headers(), header::WWW_AUTHENTICATE);
+            let refusal = exchange.into_refusal().await;
+            match (status.as_u16(), location, auth) {
+                // The method and body are kept even for 301 and 302: as a GET, a message means nothing.
+                (301 | 302 | 307 | 308, Some(to), _)
+                    if redirects < MAX_REDIRECTS && is_http(&to) =>
+                {
+                    (url, redirects) = (to, redirects + 1);
+                }
+                (300..=399, Some(to), _) => {
+                    let why = if redirects == MAX_REDIRECTS {
+                        "the redirects never end"
+                    } else {
+                        "that cannot be followed"
+                    };
+                    return Err(HttpError::other(format!(
+                        "{refusal}, pointing to {}; {why}",
+                        redact::url(to.as_str())
+                    )));
+                }
+                // Only a message is worth a login; a stream's upkeep or a farewell is not.
+                (401 | 403, _, Some(auth))
+                    if self.may_log_in(&fetch) && (status == 401 || challenge.is_some()) =>
+                {
+                    let _pause = self.pauses.begin(Scope::ALL);
+                    let challenge = Challenge {
+                        status: status.as_u16(),
+                        header: challenge,
+                        token,
+                        earlier_refusals: refusals,
+                    };
+                    auth.challenged(challenge).await.map_err(|why| refusal.unauthorized(&why))?;
+                    refusals += 1;
+                }
+                (401, ..) if !is_home => {
+                    return Err(refusal.unauthorized("It came from another origin, which is sent no credentials; connect to that URL itself."));
+                }
+                (401, ..) => {
+                    return Err(
+                        refusal.unauthorized("Check the credentials in the Authorization header.")
+                    );
+                }
+                _ => {
+                    return Err(HttpError {
+                        session_expired: had_session && status == StatusCode::NOT_FOUND,
+                        ..refusal
+                    });
+                }
+            }
+        }
+    }
+
+    fn may_log_in(&self, fetch: &Fetch) -> bool {
+        // The GET that opens HTTP+SSE is the only one from before a revision is agreed.
+        fetch.method == Method::POST || fetch.message.revision.is_none()
+    }
+
+    fn request(&self, fetch: &Fetch, url: &Url, token: Option<&str>) -> Request {
+        let mut request = Request::new(fetch.method.clone(), url.clone());
+        let headers = request.headers_mut();
+        let mut set = |name: &str, value: &str| {
+            if let (Ok(name), Ok(value)) =
+                (HeaderName::try_from(name), HeaderValue::try_from(value))
+            {
+                headers.insert(name, value);
+            }
+        };
+        let Outgoing { body, id, revision, mirrored } = fetch.message;
+        set("user-agent", USER_AGENT);
+        match fetch.method {
+            Method::POST => {
+                set("content-type", "application/json");
+                set("accept", "application/json, text/event-stream");
+            }
+            Method::GET => set("accept", "text/event-stream"),
+            _ => {}
+        }
+        revision.inspect(|revision| set("mcp-protocol-version", revision.as_str()));
+        mirrored.iter().for_each(|(name, value)| set(name, &encode(value)));
+        fetch.last_event_id.inspect(|id| set("last-event-id", id));
+        token.inspect(|token| set("authorization", &format!("Bearer {token}")));
+
+        let is_in_session = revision.map_or(id.is_none(), |revision| revision.era() == Era::Legacy);
+        if let Some((_, id)) = self
+            .session
+            .lock()
+            .as_ref()
+            .filter(|(origin, _)| is_in_session && *origin == url.origin())
+        {
+            headers.insert(SESSION_ID, id.clone());
+        }
+        if url.origin() == self.endpoint.url.origin() {
+            headers.extend(self.endpoint.headers.clone());
+        }
+        if fetch.method == Method::POST {
+            *request.body_mut() = Some(body.clone().into());
+        }
+        request
+    }
+}
+
+fn is_http(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
+fn joined(headers: &HeaderMap, name: HeaderName) -> Option<String> {
+    let values: Vec<_> = headers
+        .get_all(name)
+        .iter()
+        .map(|value| String::from_utf8_lossy(value.as_bytes()))
+        .collect();
+    (!values.is_empty()).then(|| values.join(", "))
+}
+
+/// A mirrored value as it is, or in the base64 form if a header could not carry it unchanged.
+fn encode(value: &str) -> String {
+    let is_plain = value.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && value.trim() == value;
+    let looks_encoded = value.starts_with("=?base64?") && value.ends_with("?=");
+    if is_plain && !looks_encoded {
+        value.to_owned()
+    } else {
+        format!("=?base64?{}?=", BASE64_STANDARD.encode(value))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::encode;
+
+    #[test]
+    fn only_what_a_header_cannot_carry_is_encoded() {
+        let values = ["eu west", "", "é", " a", "a\r\nb", "=?base64?x?="];
+        let expected = [
+            "eu west",
+            "",
+            "=?base64?w6k=?=",
+            "=?base64?IGE=?=",
+            "=?base64?YQ0KYg==?=",
+            "=?base64?PT9iYXNlNjQ/eD89?=",
+        ];
+        assert_eq!(values.map(encode), expected);
+    }
+}

@@ -1,0 +1,190 @@
+//! The Tools, Resources and Prompts tabs: a list as of the cursor, and the selected definition.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::text::Line;
+use unicode_width::UnicodeWidthStr;
+
+use super::item::Item;
+use crate::recording::TransportKind;
+use crate::session::{EventIx, Identity};
+use crate::text;
+use crate::tui::app::Scene;
+use crate::tui::document::Document;
+use crate::tui::keys::{self, Action, Motion, Tab};
+use crate::tui::pager::Pager;
+use crate::tui::theme::Role;
+use crate::tui::widgets::{border, draw_footnote, draw_line, draw_pager, draw_panel, scroll_to};
+use crate::wire::{Json, ListKind};
+
+#[derive(Default)]
+pub(in crate::tui) struct Catalog {
+    pub(in crate::tui) pager: Pager,
+    pub(in crate::tui) query: String,
+    /// The responses that `all` was read from.
+    pages: Vec<(ListKind, EventIx)>,
+    all: Vec<Item>,
+    /// The positions in `all` that match the query.
+    matches: Vec<usize>,
+    selected: usize,
+    top: usize,
+    height: usize,
+}
+
+impl Catalog {
+    /// `None` until the server has sent its list.
+    pub(in crate::tui) fn count(&self) -> Option<usize> {
+        (!self.pages.is_empty()).then_some(self.all.len())
+    }
+
+    /// Reads the tab's lists again if the cursor has moved to another listing.
+    pub(in crate::tui) fn refresh(&mut self, tab: Tab, scene: &Scene) {
+        let view = &scene.view;
+        let pages_of = |kind: &ListKind| {
+            view.pages(*kind).into_iter().map(|page| (*kind, page)).collect::<Vec<_>>()
+        };
+        let pages: Vec<_> = tab.lists().iter().flat_map(pages_of).collect();
+        if pages == self.pages {
+            return;
+        }
+        let selected = self.selected().map(|item| item.name.clone());
+        // A long list arrives page by page, and the pages that were read need no second reading.
+        if !pages.starts_with(&self.pages) {
+            (self.pages, self.all) = (Vec::new(), Vec::new());
+        }
+        let mirrors_headers = view.transport() == TransportKind::Http
+            && view.identity().is_some_and(Identity::is_modern);
+        for &(kind, page) in &pages[self.pages.len()..] {
+            scene.archive.result(view.session().frame(page), |result| {
+                let listed = result.get(kind.key()).into_iter().flat_map(Json::items);
+                self.all.extend(listed.filter_map(|json| Item::of(kind, json, mirrors_headers)));
+            });
+        }
+        self.pages = pages;
+        self.find_matches();
+        self.select(
+            self.matches
+                .iter()
+                .position(|at| Some(&self.all[*at].name) == selected.as_ref())
+                .unwrap_or(0),
+        );
+    }
+
+    pub(in crate::tui) fn set_query(&mut self, query: &str) {
+        query.clone_into(&mut self.query);
+        self.find_matches();
+        self.select(0);
+    }
+
+    pub(in crate::tui) fn go(&mut self, motion: Motion) {
+        self.select(motion.apply(self.selected, self.matches.len().saturating_sub(1), self.height));
+    }
+
+    pub(in crate::tui) fn selected(&self) -> Option<&Item> {
+        self.all.get(*self.matches.get(self.selected)?)
+    }
+
+    pub(in crate::tui) fn items(&self) -> &[Item] {
+        &self.all
+    }
+
+    pub(in crate::tui) fn draw(
+        &mut self,
+        tab: Tab,
+        is_reading: bool,
+        area: Rect,
+        buffer: &mut Buffer,
+        scene: &Scene,
+    ) {
+        let theme = scene.theme;
+        let widest =
+            self.all.iter().map(|item| item.name.width()).max().unwrap_or(0).clamp(18, 60) as u16;
+        let [list, definition] =
+            Layout::horizontal([Length((widest + 8).min(area.width * 11 / 20)), Fill(1)])
+                .areas(area);
+        let title = if self.query.is_empty() {
+            tab.name().to_owned()
+        } else {
+            format!("{} /{}", tab.name(), self.query)
+        };
+        let inner = draw_panel(
+            theme.span(Role::Strong, title).into(),
+            border(!is_reading),
+            list,
+            buffer,
+            theme,
+        );
+
+        self.height = inner.height.into();
+        self.top = scroll_to(self.top, self.selected, self.matches.len(), self.height);
+        for ((position, at), row) in
+            self.matches.iter().enumerate().skip(self.top).zip(inner.rows())
+        {
+            let (item, is_selected) = (&self.all[*at], position == self.selected);
+            if is_selected {
+                buffer.set_style(row, theme[Role::Selection]);
+            }
+            let (role, sign) = match &item.problem {
+                Some(_) => (Role::Error, "✗ "),
+                None if item.kind == ListKind::Resources
+                    && scene.subscribed.contains(&item.name) =>
+                {
+                    (Role::Stream, "≈ ")
+                }
+                None => (Role::Text, ""),
+            };
+            let marker = theme.span(Role::Accent, if is_selected { "▶ " } else { "  " });
+            let name = theme.span(role, format!("{sign}{}", text::escape(&item.name)));
+            draw_line(&Line::from(vec![marker, name]), row, buffer);
+        }
+        if self.matches.len() > self.height {
+            draw_footnote(
+                &format!("{} of {}", self.selected + 1, self.matches.len()),
+                list,
+                buffer,
+                theme,
+            );
+        }
+
+        let title = self.selected().map_or("Definition".into(), |item| text::escape(&item.name));
+        let title = theme.span(Role::Strong, title).into();
+        if self.selected().is_none() {
+            self.pager.update(Document::of_note(&self.why_empty(tab, scene)));
+        }
+        draw_pager(&mut self.pager, title, is_reading, definition, buffer, theme);
+    }
+
+    fn why_empty(&self, tab: Tab, scene: &Scene) -> String {
+        let noun = tab.name().to_lowercase();
+        let advice = scene.link.as_ref().map(|_| {
+            format!(
+                " {} asks for them, and the timeline shows the answer.",
+                keys::key_for(Action::Relist)
+            )
+        });
+        match self.count() {
+            None => format!("The server has not listed any {noun}.{}", advice.unwrap_or_default()),
+            Some(0) => format!("The server has no {noun}."),
+            Some(_) => "Nothing matches. Esc clears the filter.".to_owned(),
+        }
+    }
+
+    /// Matches in the name go before those in the description.
+    fn find_matches(&mut self) {
+        let query = self.query.to_lowercase();
+        let has_all_words = |text: &str| query.split_whitespace().all(|word| text.contains(word));
+        self.matches =
+            (0..self.all.len()).filter(|at| has_all_words(&self.all[*at].searchable)).collect();
+        self.matches.sort_by_cached_key(|at| !has_all_words(&self.all[*at].name.to_lowercase()));
+    }
+
+    fn select(&mut self, position: usize) {
+        self.selected = position;
+        if let Some(item) = self.selected() {
+            let mut document = item.summary();
+            document.heading("Definition").json(item.definition.view());
+            self.pager.open(document);
+        }
+    }
+}

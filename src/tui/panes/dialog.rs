@@ -1,0 +1,238 @@
+//! Puts a server's question, or a login, to the user.
+
+use crossterm::event::KeyEvent;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length, Max};
+use ratatui::layout::{Layout, Rect};
+use ratatui::text::Line;
+use ratatui::widgets::{Block, Borders, Widget};
+use serde_json::Value;
+use tui_textarea::{TextArea, WrapMode};
+use url::Url;
+
+use super::{item, json_field};
+use crate::client::{Answer, LoginAnswer, LoginPrompt, Question, QuestionKind};
+use crate::schema::Schema;
+use crate::text;
+use crate::tui::app::Scene;
+use crate::tui::document::Document;
+use crate::tui::keys::Context;
+use crate::tui::pager::Pager;
+use crate::tui::remote::Query;
+use crate::tui::theme::Role;
+use crate::tui::widgets::{clear, draw_field, draw_footnote, draw_pager, draw_remark, text_field};
+use crate::wire::Json;
+
+pub(in crate::tui) struct Dialog {
+    pub(in crate::tui) query: Query,
+    pub(in crate::tui) pager: Pager,
+    /// `None` where there is only yes or no.
+    field: Option<TextArea<'static>>,
+    problem: Option<String>,
+}
+
+impl Dialog {
+    pub(in crate::tui) fn new(query: Query) -> Self {
+        let free_text = || {
+            let mut field = text_field("");
+            field.set_wrap_mode(WrapMode::WordOrGlyph);
+            Some(field)
+        };
+        let (document, field, problem) = match &query {
+            Query::Login(prompt, _) => {
+                (describe_login(prompt), free_text(), prompt.problem.clone())
+            }
+            Query::Question(question, _) => match question.kind {
+                QuestionKind::Form => {
+                    let template = Schema::new(&question.schema()).template();
+                    (describe_form(question), Some(json_field::new(&format!("{template:#}"))), None)
+                }
+                QuestionKind::Url => (describe_visit(question), None, None),
+                QuestionKind::Sampling => {
+                    (describe_sampling(question.params.view()), free_text(), None)
+                }
+            },
+        };
+        let mut pager = Pager::default();
+        pager.open(document);
+        Self { query, pager, field, problem }
+    }
+
+    pub(in crate::tui) fn contexts(&self) -> Vec<Context> {
+        let link = self.url().map(|_| Context::Visit);
+        let dismiss =
+            matches!(&self.query, Query::Question(it, _) if it.kind != QuestionKind::Sampling)
+                .then_some(Context::Elicitation);
+        [Some(Context::Dialog), link, dismiss].into_iter().flatten().collect()
+    }
+
+    /// The address that the user is asked to visit.
+    pub(in crate::tui) fn url(&self) -> Option<Url> {
+        match &self.query {
+            Query::Login(prompt, _) => prompt.url.parse().ok(),
+            Query::Question(question, _) if question.kind == QuestionKind::Url => {
+                question.params.get_string("url")?.parse().ok()
+            }
+            Query::Question(..) => None,
+        }
+    }
+
+    pub(in crate::tui) fn type_key(&mut self, key: KeyEvent) {
+        if self.field.as_mut().is_some_and(|field| field.input(key)) {
+            self.problem = None;
+        }
+    }
+
+    pub(in crate::tui) fn paste(&mut self, pasted: &str) {
+        self.field.iter_mut().for_each(|field| _ = field.insert_str(pasted));
+    }
+
+    /// What the user has typed, as an answer. If it has a mistake, the dialog says so instead.
+    pub(in crate::tui) fn accepted(&mut self) -> Option<Answer> {
+        let value = match (&self.query, &mut self.field) {
+            (_, None) => Ok(Value::Null),
+            (Query::Question(Question { kind: QuestionKind::Form, .. }, _), Some(field)) => {
+                json_field::parse(field).and_then(|json| {
+                    let fields = serde_json::from_str(json.get()).ok().filter(Value::is_object);
+                    fields.ok_or("The answer must be a JSON object".to_owned())
+                })
+            }
+            (Query::Login(..), Some(field)) if field.is_empty() => {
+                Err("Paste the URL first, or wait for the browser".to_owned())
+            }
+            (_, Some(field)) => Ok(field.lines().join("\n").into()),
+        };
+        value.map(Answer::Accept).map_err(|problem| self.problem = Some(problem)).ok()
+    }
+
+    pub(in crate::tui) fn answer(self, answer: Answer) {
+        match (self.query, answer) {
+            (Query::Question(_, reply), answer) => _ = reply.send(answer),
+            (Query::Login(_, reply), Answer::Accept(Value::String(url))) => {
+                _ = reply.send(LoginAnswer::Redirect(url.replace('\n', "")))
+            }
+            (Query::Login(_, reply), _) => _ = reply.send(LoginAnswer::Abort),
+        }
+    }
+
+    /// `waiting` counts this dialog and those behind it.
+    pub(in crate::tui) fn draw(
+        &mut self,
+        waiting: usize,
+        area: Rect,
+        buffer: &mut Buffer,
+        scene: &Scene,
+    ) {
+        let theme = scene.theme;
+        let server = scene
+            .view
+            .identity()
+            .and_then(|identity| identity.server.as_deref())
+            .unwrap_or("The server");
+        let (asks, field_title) = match &self.query {
+            Query::Login(..) => ("needs a login", "The URL that the browser ended at"),
+            Query::Question(Question { kind: QuestionKind::Sampling, .. }, _) => {
+                ("asks for a model's reply", "Your reply, as the model")
+            }
+            Query::Question(..) => ("asks you", "Your answer"),
+        };
+        let more = if waiting > 1 { format!(" (1 of {waiting})") } else { String::new() };
+        let title = Line::from(vec![
+            theme.span(Role::Strong, text::escape(server)),
+            theme.span(Role::Warning, format!(" {asks}{more}")),
+        ]);
+
+        clear(area, buffer, theme);
+        let has_url = self.url().is_some();
+        let area = area.centered(Max(if has_url { area.width } else { 110 }), Max(34));
+        let field_height = self.field.as_ref().map_or(0, |field| {
+            (field.lines().len() as u16).saturating_add(2).clamp(5, (area.height / 2).max(5))
+        });
+        let problem_height = self.problem.as_ref().map_or(0, |_| 2);
+        let [question, field, problem] =
+            Layout::vertical([Fill(1), Length(field_height), Length(problem_height)]).areas(area);
+        if has_url {
+            // Without borders at its sides, a URL of several lines can be selected and copied.
+            let block = Block::new()
+                .borders(Borders::TOP | Borders::BOTTOM)
+                .border_style(theme[Role::Border]);
+            self.pager.draw(block.inner(question), buffer, theme);
+            block.title("─ ").title(title).title(" ").render(question, buffer);
+            draw_footnote(&self.pager.status(), question, buffer, theme);
+        } else {
+            draw_pager(&mut self.pager, title, false, question, buffer, theme);
+        }
+        if let Some(text) = &mut self.field {
+            draw_field(
+                text,
+                theme.span(Role::Text, field_title).into(),
+                true,
+                field,
+                buffer,
+                theme,
+            );
+        }
+        if let Some(words) = &self.problem {
+            draw_remark(Role::Error, &format!("✗ {words}"), problem, buffer, theme);
+        }
+    }
+}
+
+fn describe_login(prompt: &LoginPrompt) -> Document {
+    let mut document = Document::default();
+    document
+        .line(Role::Text, "If no browser opens, log in at:")
+        .newline()
+        .line(Role::Key, &prompt.url)
+        .newline();
+    document.line(Role::Dim, "A browser on another machine ends at a page that fails to load. Paste that page's URL below.");
+    document
+}
+
+fn describe_form(question: &Question) -> Document {
+    let mut document = Document::default();
+    document.prose(Role::Strong, &question.params.get_string("message").unwrap_or_default());
+    item::describe_fields(&question.schema(), document.heading("Fields"));
+    document
+}
+
+fn describe_visit(question: &Question) -> Document {
+    let mut document = Document::default();
+    let url = question.params.get_string("url").unwrap_or_default();
+    document.prose(Role::Strong, &question.params.get_string("message").unwrap_or_default());
+    document.newline().line(Role::Key, &url).newline();
+    // The parser's spelling of the host shows up look-alike letters as punycode.
+    match Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https")) {
+        Some(url) => document
+            .add(Role::Text, "It leads to ")
+            .line(Role::Warning, url.host_str().unwrap_or_default()),
+        None => document.line(Role::Error, "That is no web address, so mcptick will not open it."),
+    };
+    document.line(
+        Role::Dim,
+        "Accepting tells the server that you will visit it. Nothing is opened unless you ask.",
+    );
+    document
+}
+
+fn describe_sampling(params: Json) -> Document {
+    let mut document = Document::default();
+    if let Some(system) = params.get_string("systemPrompt") {
+        document.heading("system").prose(Role::Text, &system);
+    }
+    for message in params.get("messages").into_iter().flat_map(Json::items) {
+        document.heading(&message.get_string("role").unwrap_or_default());
+        let content = message.get("content");
+        for block in content
+            .filter(|one| one.is_object())
+            .into_iter()
+            .chain(content.into_iter().flat_map(Json::items))
+        {
+            match block.get_string("text") {
+                Some(words) => document.prose(Role::Text, &words),
+                None => document.line(Role::Dim, &text::shorten(&block.compact(), 300)),
+            };
+        }
+    }
+    document
+}

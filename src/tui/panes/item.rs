@@ -1,0 +1,135 @@
+//! One tool, resource, template or prompt, as its server defined it.
+
+use serde_json::{Value, json};
+
+use crate::schema::{MirroredArgument, Property, Schema};
+use crate::tui::document::Document;
+use crate::tui::subject::{self, Subject};
+use crate::tui::theme::Role;
+use crate::wire::{Json, JsonBuf, ListKind};
+
+pub(in crate::tui) struct Item {
+    pub(in crate::tui) kind: ListKind,
+    /// What requests call it: its name, URI or URI template.
+    pub(in crate::tui) name: String,
+    /// Why it must not be called.
+    pub(in crate::tui) problem: Option<String>,
+    pub(super) definition: JsonBuf,
+    /// Its names and description in lower case.
+    pub(super) searchable: String,
+}
+
+impl Item {
+    /// With `mirrors_headers`, a tool is checked as modern HTTP requires.
+    pub(super) fn of(kind: ListKind, json: Json, mirrors_headers: bool) -> Option<Self> {
+        let key = match kind {
+            ListKind::Resources => "uri",
+            ListKind::Templates => "uriTemplate",
+            ListKind::Tools | ListKind::Prompts => "name",
+        };
+        let name = json.get_string(key)?.into_owned();
+        let words = json
+            .pick(["name", "title", "description"])
+            .into_iter()
+            .flatten()
+            .filter_map(Json::string);
+        let searchable = words.fold(name.clone(), |all, word| all + " " + &word).to_lowercase();
+        let mut item = Self { kind, name, problem: None, definition: json.into(), searchable };
+        if mirrors_headers && kind == ListKind::Tools {
+            item.problem = MirroredArgument::all_in(&item.arguments()).err();
+        }
+        Some(item)
+    }
+
+    /// `None` for a resource, which takes no arguments.
+    pub(in crate::tui) fn subject(&self) -> Option<Subject> {
+        let name = self.name.clone();
+        match self.kind {
+            ListKind::Tools => Some(Subject::Tool(name)),
+            ListKind::Prompts => Some(Subject::Prompt(name)),
+            ListKind::Templates => Some(Subject::Template(name)),
+            ListKind::Resources => None,
+        }
+    }
+
+    /// The JSON to start editing from.
+    pub(super) fn template(&self) -> Value {
+        let arguments = self.arguments();
+        match self.kind {
+            ListKind::Tools => Schema::new(&arguments).template(),
+            // Optional ones too, since a server can complete only what is there to be typed in.
+            _ => Schema::new(&arguments).properties().map(|argument| (argument.name, "")).collect(),
+        }
+    }
+
+    /// What it is and takes, in words.
+    pub(super) fn summary(&self) -> Document {
+        let mut document = Document::default();
+        if let Some(problem) = &self.problem {
+            document.line(Role::Error, &format!("✗ Not callable over HTTP: {problem}.")).newline();
+        }
+        let definition = self.definition.view();
+        if let Some(description) =
+            definition.get_string("description").or(definition.get_string("title"))
+        {
+            document.prose(Role::Text, &description);
+        }
+        if self.kind != ListKind::Resources {
+            describe_fields(&self.arguments(), document.heading("Arguments"));
+        }
+        document
+    }
+
+    /// Its arguments as a JSON Schema, which only tools have of their own.
+    fn arguments(&self) -> Value {
+        let own = |key| {
+            let member = self.definition.view().get(key);
+            member
+                .and_then(|json| serde_json::from_str::<Value>(json.text()).ok())
+                .unwrap_or_default()
+        };
+        let listed = match self.kind {
+            ListKind::Tools => return own("inputSchema"),
+            ListKind::Prompts => own("arguments"),
+            _ => subject::variables(&self.name)
+                .into_iter()
+                .map(|name| json!({ "name": name }))
+                .collect(),
+        };
+        let named = || {
+            listed
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|it| Some((it["name"].as_str()?, it)))
+        };
+        let properties: Value = named()
+            .map(|(name, it)| (name, json!({ "type": "string", "description": it["description"] })))
+            .collect();
+        let required: Value =
+            named().filter(|(_, it)| it["required"] == true).map(|(name, _)| name).collect();
+        json!({ "properties": properties, "required": required })
+    }
+}
+
+/// Lists the properties of an object schema.
+pub(super) fn describe_fields(schema: &Value, document: &mut Document) {
+    let mut properties = Schema::new(schema).properties().peekable();
+    if properties.peek().is_none() {
+        document.line(Role::Dim, "none");
+    }
+    for Property { name, is_required, schema } in properties {
+        let choices = Some(schema.choices().map(Value::to_string).collect::<Vec<_>>().join(" | "));
+        let facts = [
+            schema.kind().map(Into::into),
+            choices.filter(|choices| !choices.is_empty()),
+            is_required.then(|| "required".to_owned()),
+            schema.default().map(|default| format!("default {default}")),
+        ];
+        let facts: Vec<_> = facts.into_iter().flatten().collect();
+        document.add(Role::Key, name).line(Role::Dim, &format!("  {}", facts.join(", ")));
+        if let Some(description) = schema.get("description").and_then(Value::as_str) {
+            document.prose(Role::Text, &format!("  {}", description.replace('\n', "\n  ")));
+        }
+    }
+}
