@@ -53,7 +53,7 @@ impl TargetArgs {
             ([], Some((program, args))) => return self.process(Command::new(program).args(args)),
             ([url], None) if url.contains("://") => return self.endpoint(url),
             ([], None) => {
-                "no server given; end the line with its URL, or with -- and its command".to_owned()
+                "no server given; end the line with its URL, or with its command, as in -- node server.js".to_owned()
             }
             ([host], None) if looks_like_a_host(host) => {
                 format!("start a URL with http:// or https://, as in http://{words}")

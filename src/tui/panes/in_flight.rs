@@ -100,6 +100,7 @@ impl Panel {
         setbacks.sort_unstable();
         setbacks.dedup();
         exchanges.extend(setbacks);
+        exchanges.sort_by_key(|ix| view.session().exchange(*ix).is_listen());
 
         let is_gone = view.process().is_some_and(|process| process.exit.is_some());
         let (role, verdict) = match view.waiting_on() {

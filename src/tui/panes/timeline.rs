@@ -135,7 +135,8 @@ impl Timeline {
     }
 
     pub(in crate::tui) fn select_next_in_flight(&mut self, scene: &Scene) -> Option<()> {
-        let (open, here) = (scene.view.open(), self.selected_call(scene));
+        let (mut open, here) = (scene.view.open(), self.selected_call(scene));
+        open.retain(|ix| !scene.view.session().exchange(*ix).is_listen());
         let next = open.iter().find(|ix| Some(**ix) > here).or(open.first())?;
         self.select(*next, scene);
         self.is_parked = true;

@@ -73,7 +73,17 @@ pub(super) fn draw(
     let columns =
         Columns::fit(&exchanges, rows.last().map(time_of).unwrap_or_default(), area.width.into());
     let start = exchanges.first().map(|(_, status)| status.start).unwrap_or_default();
-    let end = exchanges.iter().map(|(_, status)| status.end).max().unwrap_or_default();
+    // A listen that stays open behind later calls would squeeze them into a corner.
+    let counts = |(position, (exchange, status)): &(usize, &(&Exchange, Status))| {
+        !(exchange.is_listen() && status.in_flight) || position + 1 == exchanges.len()
+    };
+    let end = exchanges
+        .iter()
+        .enumerate()
+        .filter(counts)
+        .map(|(_, (_, status))| status.end)
+        .max()
+        .unwrap_or_default();
     let axis =
         Axis::spanning(start, end, usize::from(area.width).saturating_sub(columns.width() + 1));
 
