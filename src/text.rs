@@ -97,6 +97,12 @@ pub(crate) fn clip(text: &str, width: usize) -> String {
     text.chars().take_while(fits).chain((width > 0).then_some('…')).collect()
 }
 
+/// Like [`clip`], but a URI loses its start, which its neighbours usually share.
+pub(crate) fn clip_name(name: &str, width: usize) -> String {
+    let reversed = |text: &str| text.chars().rev().collect::<String>();
+    if name.contains("://") { reversed(&clip(&reversed(name), width)) } else { clip(name, width) }
+}
+
 /// A duration at the precision that its size deserves: `420µs`, `171ms`, `12.4s`, `2m05s`.
 pub(crate) fn duration(d: Duration) -> String {
     let secs = d.as_secs();

@@ -140,7 +140,14 @@ impl Session {
     /// Takes in a task's status notification, and returns its call.
     pub(super) fn on_task_notification(&mut self, params: Json) -> Option<ExchangeIx> {
         let task = Task::of(params)?;
-        let call = *self.working.calls.by_task.get(&*task.id)?;
+        let calls = &self.working.calls;
+        // A task's first status may overtake the result that names the task.
+        let mut unnamed = calls.open.iter().filter(|(call, open)| {
+            open.asked_for_task && self.exchange(**call).last_task_turn().is_none()
+        });
+        let only_unnamed =
+            || unnamed.next().filter(|_| unnamed.next().is_none()).map(|(call, _)| call);
+        let call = *calls.by_task.get(&*task.id).or_else(only_unnamed)?;
         if let Some(outcome) = self.on_task(call, &task) {
             self.answer(call, outcome);
         }

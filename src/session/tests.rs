@@ -1,3 +1,6 @@
+mod calls;
+mod http;
+
 use proptest::prelude::*;
 
 use super::*;
@@ -59,7 +62,8 @@ fn at(session: &Session, millis: u64) -> View<'_> {
 }
 
 fn outcomes(view: View) -> Vec<&'static str> {
-    (0..view.exchange_count()).map(|ix| view.status(ix).outcome.name()).collect()
+    let calls = (0..view.exchange_count()).filter(|ix| view.session().call_of(*ix) == *ix);
+    calls.map(|ix| view.status(ix).outcome.name()).collect()
 }
 
 fn final_outcomes(script: &str) -> Vec<&'static str> {
@@ -139,17 +143,6 @@ fn a_batch_is_taken_apart() {
 }
 
 #[test]
-fn modern_http_clients_that_share_an_id_stay_apart() {
-    let post = r#"http "method":"POST","headers":[["MCP-Protocol-Version","2026-07-28"]]"#;
-    let script = format!(
-        "0 client@1 {post}\n0 client@1 call 1 a\n0 client@2 {post}\n0 client@2 call 1 a
-         0 client@3 {post}\n0 client@3 call 1 a\n1 client@4 {post}\n1 client@4 cancel 1
-         2 server@2 result 1 {{}}\n3 client@3 close"
-    );
-    assert_eq!(final_outcomes(&script), ["pending", "ok", "cancelled"]);
-}
-
-#[test]
 fn a_crash_names_its_orphans_and_a_shutdown_is_no_crash() {
     let crash = fold("0 server spawn\n1 client call 1 a\n2 server exit \"signal\":9");
     let process = at(&crash, 9).process().unwrap();
@@ -225,9 +218,21 @@ fn scripts() -> impl Strategy<Value = Vec<String>> {
         "client eof",
         "server exit",
         "recorder alive",
+        r##"server result # {"resultType":"input_required","requestState":"#"}"##,
+        r##"client ask # tools/call {"name":"a","requestState":"#"}"##,
+        r#"server result # {"resultType":"task","taskId":"t","status":"working"}"#,
+        r#"client ask # tasks/get {"taskId":"t"}"#,
+        r#"server result # {"taskId":"t","status":"completed","result":{}}"#,
+        r#"client awaiting-user "id":#"#,
+        r#"client@# http "method":"POST""#,
+        "client@# call # a",
+        r#"server@# http "status":307"#,
+        r#"server@# http "status":502"#,
+        "server@# text x",
+        "server@# close",
     ];
     let line = (0..3000_u64, prop::sample::select(events.to_vec()), 0..3_u8);
-    prop::collection::vec(line, 1..30).prop_map(|lines| {
+    prop::collection::vec(line, 1..60).prop_map(|lines| {
         let mut t = 0;
         let mut spell = |(delay, event, id): (u64, &str, u8)| {
             t += delay;

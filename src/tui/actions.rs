@@ -114,12 +114,9 @@ impl Ui {
 
     fn type_key(&mut self, key: KeyEvent) {
         match (&mut self.prompt, &mut self.overlay, self.dialogs.front_mut()) {
-            (Some(_), ..) if key.code == KeyCode::Tab => {}
-            (Some(prompt), ..) => {
-                if prompt.input(key) {
-                    let query = prompt.lines().concat();
-                    self.set_query(&query);
-                }
+            (Some(prompt), ..) if key.code != KeyCode::Tab => {
+                prompt.input(key);
+                self.apply_prompt();
             }
             (None, Some(Overlay::Editor(editor)), _) => editor.type_key(key),
             (None, Some(Overlay::Dialog), Some(dialog)) => dialog.type_key(key),
@@ -133,12 +130,18 @@ impl Ui {
         match (&mut self.prompt, &mut self.overlay, self.dialogs.front_mut()) {
             (Some(prompt), ..) => {
                 prompt.insert_str(pasted.replace('\n', " "));
-                let query = prompt.lines().concat();
-                self.set_query(&query);
+                self.apply_prompt();
             }
             (None, Some(Overlay::Editor(editor)), _) => editor.paste(&pasted),
             (None, Some(Overlay::Dialog), Some(dialog)) => dialog.paste(&pasted),
             _ => {}
+        }
+    }
+
+    fn apply_prompt(&mut self) {
+        let typed = self.prompt.as_ref().map(|prompt| prompt.lines().concat()).unwrap_or_default();
+        if typed != self.query() {
+            self.set_query(&typed);
         }
     }
 

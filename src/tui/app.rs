@@ -156,7 +156,7 @@ impl Ui {
                 return self.dialogs.front().map(|it| it.contexts()).unwrap_or_default();
             }
             (Some(Overlay::Help(_)), ..) => return vec![Reading, Moving, Everywhere],
-            (None, Tab::Timeline, false) => &[Calls, Timeline],
+            (None, Tab::Timeline, false) => &[Calls, Timeline, Detail],
             (None, Tab::Timeline, true) => &[Detail, Reading, Calls],
             (None, Tab::Server, false) => &[Server, Settings],
             (None, Tab::Server, true) => &[Server, Reading, Settings],

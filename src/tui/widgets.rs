@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Padding, Paragraph, Widget, Wrap};
@@ -91,7 +91,7 @@ pub(super) fn draw_field(
 pub(super) fn draw_remark(role: Role, words: &str, area: Rect, buffer: &mut Buffer, theme: &Theme) {
     Paragraph::new(theme.span(role, text::escape(words)))
         .wrap(Wrap { trim: true })
-        .render(area, buffer);
+        .render(area.inner(Margin::new(1, 0)), buffer);
 }
 
 /// Writes on the bottom border of a panel.
@@ -202,6 +202,7 @@ pub(super) fn request_spans(
     let is_tight = method.width() + 1 + subject.width() > width;
     let method = if is_tight { method.rsplit('/').next().unwrap_or_default() } else { &method };
     let method = clip(&format!("{method} "), width);
-    let subject = fit(&subject, width.saturating_sub(method.width()));
+    let room = width.saturating_sub(method.width());
+    let subject = fit(&text::clip_name(&subject, room), room);
     [theme.span(Role::Text, method), theme.span(Role::Strong, subject)]
 }

@@ -135,7 +135,9 @@ impl Catalog {
                 None => (Role::Text, ""),
             };
             let marker = theme.span(Role::Accent, if is_selected { "▶ " } else { "  " });
-            let name = theme.span(role, format!("{sign}{}", text::escape(&item.name)));
+            let room = usize::from(row.width).saturating_sub(marker.width() + sign.width());
+            let name = theme
+                .span(role, format!("{sign}{}", text::clip_name(&text::escape(&item.name), room)));
             draw_line(&Line::from(vec![marker, name]), row, buffer);
         }
         if self.matches.len() > self.height {

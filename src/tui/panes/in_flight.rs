@@ -107,7 +107,7 @@ impl Panel {
             _ if scene.questions > 0 => {
                 let (questions, key) =
                     (text::count(scene.questions, "question"), keys::key_for(Action::ShowQuestion));
-                (Role::Warning, format!("waiting on you: {questions}; {key} opens it"))
+                (Role::Warning, format!("waiting on you: {questions}; press {key} to answer"))
             }
             WaitingOn::User(held) => {
                 (Role::Warning, format!("waiting on the user: {}", requests(&held)))
@@ -248,7 +248,7 @@ impl Columns {
                 format!("{} with the {who}", text::timer(since.unwrap_or_default())),
             ));
         } else if let Some((_, words)) = status.course.task {
-            line.push_span(theme.span(Role::Text, text::escape(words)));
+            line.push_span(theme.span(Role::Text, text::escape(words.trim_start_matches("task "))));
         } else if let Some(progress) = status.progress {
             if let Some(fraction) = progress.fraction() {
                 let done = (fraction * self.bar as f64).round() as usize;

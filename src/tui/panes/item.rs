@@ -56,9 +56,11 @@ impl Item {
     pub(super) fn template(&self) -> Value {
         let arguments = self.arguments();
         match self.kind {
-            ListKind::Tools => Schema::new(&arguments).template(),
-            // Optional ones too, since a server can complete only what is there to be typed in.
-            _ => Schema::new(&arguments).properties().map(|argument| (argument.name, "")).collect(),
+            // An empty variable is left out of the URI, so offering every one does no harm.
+            ListKind::Templates => {
+                Schema::new(&arguments).properties().map(|variable| (variable.name, "")).collect()
+            }
+            _ => Schema::new(&arguments).template(),
         }
     }
 

@@ -100,6 +100,10 @@ impl Axis {
                 (String::new(), format!(" {note}"))
             }
             Some((width, note)) if width < first => (note + " ", String::new()),
+            Some((width, note)) if width + 2 < bar.len() => {
+                bar.drain(..=width);
+                (format!("{:first$}{note} ", ""), String::new())
+            }
             // A late answer's words say more than its bar, where there is no room for both.
             Some((width, note)) if width <= self.width + 1 && status.lateness().is_some() => {
                 return vec![theme.span(role, note)];

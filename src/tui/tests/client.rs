@@ -1,7 +1,12 @@
 //! Being the client.
 
+use serde_json::json;
+use tokio::sync::oneshot;
+
 use super::*;
-use crate::client::Request;
+use crate::client::{Answer, Question, QuestionKind, Request};
+use crate::tui::remote::Query;
+use crate::wire::Json;
 
 impl Screen {
     /// The orders given since the last look.
@@ -80,4 +85,125 @@ fn the_view_goes_on_following_past_the_call_just_sent() {
     screen.app.handle(Input::Operator(Report::Sent(4)));
     screen.shows("line-40").press("x");
     assert_eq!(screen.orders(), ["Cancel(4)"]);
+}
+
+const CATALOGUES: &str = r#"
+    9000 client ask 5 resources/list
+    9000 server result 5 {"resources":[{"uri":"note://a"}]}
+    9000 client ask 6 resources/templates/list
+    9000 server result 6 {"resourceTemplates":[{"uriTemplate":"note://{name}{?page}"}]}
+    9000 client ask 7 prompts/list
+    9000 server result 7 {"prompts":[{"name":"greet","arguments":[{"name":"who","required":true},{"name":"mood"}]}]}"#;
+
+impl Screen {
+    fn with_catalogues() -> Self {
+        Self::connected(&format!("{SESSION}{CATALOGUES}"))
+    }
+
+    /// The only order since the last look: its kind, and any method and params.
+    #[track_caller]
+    fn order(&mut self) -> String {
+        let orders = self.orders.as_mut().unwrap();
+        let (order, next) = (orders.try_recv().unwrap(), orders.try_recv());
+        assert!(next.is_err(), "{next:?}");
+        let describe =
+            |kind, request: Request| format!("{kind} {} {}", request.method(), request.params());
+        match order {
+            Order::Send(request) => describe("send", request),
+            Order::Notify(request) => describe("notify", request),
+            Order::Complete(request) => describe("complete", request),
+            other => format!("{other:?}"),
+        }
+    }
+
+    fn ask(&mut self, kind: QuestionKind, params: &str) -> oneshot::Receiver<Answer> {
+        let (reply, answer) = oneshot::channel();
+        let question = Question { kind, params: Json::parse(params).unwrap().into() };
+        self.app.handle(Input::Operator(Report::Asked(Query::Question(question, reply))));
+        answer
+    }
+}
+
+#[test]
+fn resources_are_read_subscribed_to_and_made_from_templates() {
+    let mut screen = Screen::with_catalogues();
+    assert_eq!(screen.press("3 enter").order(), r#"send resources/read {"uri":"note://a"}"#);
+    assert_eq!(screen.press("3 S").shows("≈ note://a").order(), r#"Subscribe("note://a")"#);
+    assert_eq!(screen.press("S").hides("≈").order(), r#"Unsubscribe("note://a")"#);
+    screen.press("j enter").write("a b/é").press("ctrl-s");
+    assert_eq!(screen.order(), r#"send resources/read {"uri":"note://a%20b%2F%C3%A9"}"#);
+}
+
+#[test]
+fn a_prompts_argument_is_completed_by_the_server() {
+    let mut screen = Screen::with_catalogues();
+    let asked = screen.press("4 enter").write("A").press("ctrl-n").order();
+    assert!(asked.contains(r#""name":"greet"},"argument":{"name":"who","value":"A"}"#), "{asked}");
+    screen.app.handle(Input::Operator(Report::Completions(Ok(vec!["Ada".into(), "Alan".into()]))));
+    screen.shows(r#""who": "Ada""#).press("ctrl-n ctrl-s");
+    assert_eq!(screen.order(), r#"send prompts/get {"name":"greet","arguments":{"who":"Alan"}}"#);
+}
+
+#[test]
+fn any_request_or_notification_can_be_typed() {
+    let mut screen = Screen::connected(SESSION);
+    screen
+        .press("m ctrl-s")
+        .shows("it needs a \"method\"")
+        .write("notifications/x")
+        .press("ctrl-s");
+    assert_eq!(screen.order(), "notify notifications/x {}");
+    assert_eq!(
+        Screen::connected(SESSION).press("m").write("a/b").press("ctrl-s").order(),
+        "send a/b {}"
+    );
+}
+
+#[test]
+fn a_tool_with_an_invalid_header_is_not_callable_on_modern_http_only() {
+    let session = r#"0 client ask 1 tools/list {"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"}}
+        1 server result 1 {"tools":[{"name":"t","inputSchema":{"properties":{"a":{"type":"number","x-mcp-header":"A"}}}}]}"#;
+    Screen::connected(session).press("2 enter").shows("Arguments for t");
+    let mut screen =
+        Screen::connected(&format!("0 recorder transport \"transport\":\"http\"\n{session}"));
+    screen
+        .press("2")
+        .shows("✗ t")
+        .shows("is not on a string")
+        .press("enter")
+        .hides("Arguments for t");
+}
+
+#[test]
+fn questions_queue_can_be_put_aside_and_vanish_when_withdrawn() {
+    let mut screen = Screen::connected(SESSION);
+    let form = r#"{"message":"Name?","requestedSchema":{"properties":{"name":{"type":"string"}},"required":["name"]}}"#;
+    let mut name = screen.ask(QuestionKind::Form, form);
+    let mut reply = screen
+        .ask(QuestionKind::Sampling, r#"{"messages":[{"role":"user","content":{"text":"Why?"}}]}"#);
+    let mut visit = screen.ask(QuestionKind::Url, r#"{"url":"https://\u0430pple.example/x"}"#);
+    screen
+        .shows("reports 1.4.0 asks you (1 of 3)")
+        .write("Ada")
+        .press("esc")
+        .shows("waiting on you: 3 questions");
+    screen
+        .press("a ctrl-s")
+        .shows("Why?")
+        .write("Because")
+        .press("ctrl-s")
+        .shows("It leads to xn--")
+        .press("ctrl-d");
+    let answers = [&mut name, &mut reply, &mut visit].map(|answer| answer.try_recv().unwrap());
+    assert_eq!(
+        answers,
+        [
+            Answer::Accept(json!({ "name": "Ada" })),
+            Answer::Accept("Because".into()),
+            Answer::Decline
+        ]
+    );
+
+    drop(screen.ask(QuestionKind::Form, form));
+    screen.hides("Name?").hides("waiting on you");
 }

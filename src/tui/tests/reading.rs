@@ -107,3 +107,18 @@ fn the_help_lists_every_binding() {
     screen.press("?");
     BINDINGS.iter().for_each(|binding| _ = screen.shows(binding.help));
 }
+
+#[test]
+fn an_http_error_shows_its_status_timing_and_headers() {
+    let mut screen = Screen::saved(
+        r#"0 recorder transport "transport":"http"
+           0 client@1 http "method":"POST","url":"http://h/mcp","headers":[["accept","*/*"]]
+           0 client@1 call 1 a
+           40 server@1 http "status":502,"headers":[["server","nginx"]]
+           90 server@1 text <html>down
+           95 server@1 close"#,
+    );
+    screen.shows("✗ error").shows("HTTP 502").shows("<html>down").press("enter tab tab");
+    screen.shows("502 Bad Gateway").shows("headers    after 40ms").shows("first byte after 90ms");
+    screen.shows("after 95ms by the server").shows("→ accept: */*").shows("← server: nginx");
+}

@@ -1,0 +1,53 @@
+//! What HTTP's own events mean for a call.
+
+use super::*;
+
+const MODERN: &str = r#"http "method":"POST","headers":[["MCP-Protocol-Version","2026-07-28"]]"#;
+const LEGACY: &str = r#"http "method":"POST","headers":[["mcp-session-id","s"]]"#;
+
+#[test]
+fn modern_clients_that_share_an_id_stay_apart() {
+    let script = format!(
+        "0 client@1 {MODERN}\n0 client@1 call 1 a\n0 client@2 {MODERN}\n0 client@2 call 1 a
+         0 client@3 {MODERN}\n0 client@3 call 1 a\n1 client@4 {MODERN}\n1 client@4 cancel 1
+         2 server@2 result 1 {{}}\n3 client@3 close"
+    );
+    assert_eq!(final_outcomes(&script), ["pending", "ok", "cancelled"]);
+}
+
+#[test]
+fn how_an_exchange_ends_decides_the_outcome() {
+    for (head, ending, outcome) in [
+        (LEGACY, "1 client@1 close", "pending"),
+        (LEGACY, "1 server@1 http \"status\":202\n1 server@1 close", "pending"),
+        (LEGACY, "1 server@1 http \"status\":200\n1 server@1 close", "unanswered"),
+        (LEGACY, "1 server@1 http \"status\":401\n1 server@1 close", "error"),
+        (LEGACY, "1 server@1 http \"status\":400\n1 server@1 error null", "error"),
+        (MODERN, "1 recorder@1 raw \"event\":\"error\"", "unanswered"),
+    ] {
+        let script = format!("0 client@1 {head}\n0 client@1 call 1 a\n{ending}");
+        assert_eq!(final_outcomes(&script), [outcome], "{ending}");
+    }
+}
+
+#[test]
+fn a_redirected_and_then_resumed_request_is_one_call() {
+    let session = fold(&format!(
+        r#"0 client@1 {LEGACY}
+           0 client@1 call 1 a
+           1 server@1 http "status":307
+           1 server@1 close
+           2 client@2 {LEGACY}
+           2 client@2 call 1 a
+           3 server@2 raw "text":"","sse_id":"e1"
+           4 server@2 close
+           5 client@3 http "method":"GET","headers":[["mcp-session-id","s"],["last-event-id","e1"]]
+           6 server@3 result 1 {{}}"#
+    ));
+    assert_eq!(
+        (outcomes(at(&session, 4)), outcomes(at(&session, 9))),
+        (vec!["pending"], vec!["ok"])
+    );
+    assert_eq!(at(&session, 9).rows().len(), 1);
+    assert_eq!(at(&session, 9).http_events_of(0).collect::<Vec<_>>(), [0, 2, 3, 4, 6, 7, 8, 9]);
+}
