@@ -4,7 +4,7 @@ use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length, Max};
 use ratatui::layout::{Layout, Rect};
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Widget};
 use serde_json::Value;
 use tui_textarea::{TextArea, WrapMode};
@@ -157,7 +157,8 @@ impl Dialog {
                 .borders(Borders::TOP | Borders::BOTTOM)
                 .border_style(theme[Role::Border]);
             self.pager.draw(block.inner(question), buffer, theme);
-            block.title("─ ").title(title).title(" ").render(question, buffer);
+            let spans = [Span::raw("─ ")].into_iter().chain(title.spans).chain([Span::raw(" ")]);
+            block.title(spans.collect::<Line>()).render(question, buffer);
             draw_footnote(&self.pager.status(), question, buffer, theme);
         } else {
             draw_pager(&mut self.pager, title, false, question, buffer, theme);
