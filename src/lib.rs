@@ -6,6 +6,7 @@ mod cli;
 mod config;
 mod demo;
 mod platform;
+mod proxy;
 mod recording;
 mod redact;
 mod schema;

@@ -134,6 +134,16 @@ pub(crate) fn clock(d: Duration) -> String {
     }
 }
 
+/// An age as coarsely as a list needs it.
+pub(crate) fn ago(age: Duration) -> String {
+    match age.as_secs() {
+        secs @ ..60 => format!("{secs}s ago"),
+        secs @ 60..3600 => format!("{}m ago", secs / 60),
+        secs @ 3600..172_800 => format!("{}h ago", secs / 3600),
+        secs => format!("{}d ago", secs / 86_400),
+    }
+}
+
 /// A size in decimal units.
 pub(crate) fn size(bytes: u64) -> String {
     match bytes {

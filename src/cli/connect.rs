@@ -1,5 +1,7 @@
 //! `mcptick connect`
 
+use futures_util::FutureExt as _;
+
 use super::failure::Failure;
 use super::session_args::SessionArgs;
 use super::target::TargetArgs;
@@ -8,7 +10,7 @@ use crate::client::{Log, Options, Target};
 use crate::demo::Cue;
 use crate::platform::StopSignals;
 use crate::recording::{Destination, Reader};
-use crate::tui::{self, Operator};
+use crate::tui::{self, Ending, Operator};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -22,12 +24,33 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
     operate(target, args.target.options()?, &args.target.session, Vec::new()).await
 }
 
+/// Connects with the usual flags, and comes back to the home screen.
+pub(super) async fn from_home(target: Target) -> Result<Ending, Failure> {
+    #[derive(clap::Parser)]
+    struct Usual {
+        #[command(flatten)]
+        args: TargetArgs,
+    }
+    let Usual { args } = clap::Parser::try_parse_from(["mcptick"]).map_err(Failure::usage)?;
+    drive(target, args.options()?, &args.session, Vec::new(), true).await
+}
+
 pub(super) async fn operate(
     target: Target,
     options: Options,
     args: &SessionArgs,
     opening: Vec<Cue>,
 ) -> Result<(), Failure> {
+    open::conclude(drive(target, options, args, opening, false).await?)
+}
+
+async fn drive(
+    target: Target,
+    options: Options,
+    args: &SessionArgs,
+    opening: Vec<Cue>,
+    has_home: bool,
+) -> Result<Ending, Failure> {
     let recorder = args.recorder(&target, &Destination::Spool)?;
     let reader = Reader::of(&recorder)
         .map_err(|error| Failure::usage(format!("cannot read the recording: {error}")))?;
@@ -38,7 +61,8 @@ pub(super) async fn operate(
         log: Log::new(recorder.clone()),
         opening,
     };
-    let farewell = tui::run(reader, Some(operator)).await?;
+    let farewell =
+        tui::run(reader, Some(operator), has_home.then(|| std::future::pending().boxed())).await?;
     let mut signals = StopSignals::listen()?;
     let shutdown = async { farewell.shutdown?.await.ok()? };
     let failure = tokio::select! {
@@ -52,8 +76,8 @@ pub(super) async fn operate(
     if let Some(problem) = recorder.failure() {
         output::note(&format!("the recording is incomplete: {problem}"));
     }
-    if let Some(path) = recorder.path() {
+    if let Some(path) = recorder.path().filter(|_| farewell.ending != Ending::Back) {
         output::note(&format!("recorded; play it back with: {}", open::command_for(path)));
     }
-    open::conclude(farewell.was_interrupted)
+    Ok(farewell.ending)
 }

@@ -5,13 +5,17 @@ mod call;
 mod connect;
 mod demo;
 mod failure;
+mod home;
 mod json_input;
 mod list;
+mod listen;
 mod logging;
 mod login;
 mod one_shot;
 mod open;
 mod output;
+mod proxy;
+mod prune;
 mod request;
 mod session_args;
 mod target;
@@ -25,6 +29,7 @@ use failure::Failure;
 
 const EXAMPLES: &str = "\
 Examples:
+  mcptick                (live sessions, recordings and configured servers)
   mcptick demo
   mcptick connect -- npx -y @modelcontextprotocol/server-everything
   mcptick call echo --arg message=hi --deadline 5s -- node server.js
@@ -33,10 +38,10 @@ Examples:
 
 /// A terminal inspector for MCP sessions that shows who is waiting for whom.
 #[derive(Parser)]
-#[command(version, arg_required_else_help = true, after_help = EXAMPLES, max_term_width = 100)]
+#[command(version, after_help = EXAMPLES, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
@@ -53,6 +58,10 @@ enum Command {
     Call(call::Args),
     /// Send any other request and print its result
     Request(request::Args),
+    /// Stand between a real client and its server, and record them
+    Proxy(proxy::Args),
+    /// Delete old recordings
+    Prune(prune::Args),
     /// Log in to an HTTP server with OAuth, and store its tokens
     Login(login::Args),
     /// Remove the stored tokens of an HTTP server
@@ -76,7 +85,11 @@ pub fn main() -> ExitCode {
     result.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }
 
-async fn run(command: Command) -> Result<(), Failure> {
+async fn run(command: Option<Command>) -> Result<(), Failure> {
+    let Some(command) = command else {
+        open::require_terminal("", "`mcptick --help` lists the commands that don't")?;
+        return home::run(false).await;
+    };
     match command {
         Command::Demo(args) => demo::run(args).await,
         Command::Connect(args) => connect::run(args).await,
@@ -84,6 +97,8 @@ async fn run(command: Command) -> Result<(), Failure> {
         Command::List(args) => list::run(args).await,
         Command::Call(args) => call::run(args).await,
         Command::Request(args) => request::run(args).await,
+        Command::Proxy(args) => proxy::run(args).await,
+        Command::Prune(args) => prune::run(args).await,
         Command::Login(args) => login::run(args).await,
         Command::Logout(args) => login::logout(args).await,
     }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use super::failure::{Failure, code};
 use super::output;
 use crate::recording::Reader;
-use crate::{text, tui};
+use crate::text;
+use crate::tui::{self, Ending};
 
 /// How many damaged lines are named.
 const NAMED_LINES: usize = 10;
@@ -14,10 +15,18 @@ const NAMED_LINES: usize = 10;
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// The recording, or - for stdin
-    file: PathBuf,
+    #[arg(required_unless_present = "latest")]
+    file: Option<PathBuf>,
+    /// Wait for the next session to start, and follow it
+    #[arg(long, conflicts_with = "file")]
+    latest: bool,
 }
 
-pub(super) async fn run(Args { file }: Args) -> Result<(), Failure> {
+pub(super) async fn run(Args { file, .. }: Args) -> Result<(), Failure> {
+    let Some(file) = file else {
+        require_terminal("open", "`mcptick proxy --record FILE` records without one")?;
+        return super::home::run(true).await;
+    };
     let (name, reader) = match file.to_str() {
         Some("-") if io::stdin().is_terminal() => {
             return Err(Failure::usage(
@@ -30,7 +39,7 @@ pub(super) async fn run(Args { file }: Args) -> Result<(), Failure> {
     let reader = reader.map_err(|error| Failure::usage(format!("cannot open {name}: {error}")))?;
     require_terminal("open", "a recording is JSON Lines, so `jq` reads it too")?;
 
-    let farewell = tui::run(reader, None).await?;
+    let farewell = tui::run(reader, None, None).await?;
     let damaged = farewell.damaged_lines;
     if !damaged.is_empty() {
         let named: Vec<_> = damaged.iter().take(NAMED_LINES).map(u32::to_string).collect();
@@ -38,17 +47,17 @@ pub(super) async fn run(Args { file }: Args) -> Result<(), Failure> {
         let count = text::count(damaged.len(), "damaged line");
         output::note(&format!("skipped {count} of {name}: {}{more}", named.join(", ")));
     }
-    conclude(farewell.was_interrupted)
+    conclude(farewell.ending)
 }
 
-pub(super) fn conclude(was_interrupted: bool) -> Result<(), Failure> {
-    if was_interrupted { Err(Failure::new(code::INTERRUPTED, "")) } else { Ok(()) }
+pub(super) fn conclude(ending: Ending) -> Result<(), Failure> {
+    if ending == Ending::Interrupted { Err(Failure::new(code::INTERRUPTED, "")) } else { Ok(()) }
 }
 
 pub(super) fn require_terminal(command: &str, alternative: &str) -> Result<(), Failure> {
-    let problem = format!(
-        "`mcptick {command}` needs a terminal to draw on (over ssh, pass -t); {alternative}"
-    );
+    let command = format!("mcptick {command}").trim_end().to_owned();
+    let problem =
+        format!("`{command}` needs a terminal to draw on (over ssh, pass -t); {alternative}");
     tui::is_available().then_some(()).ok_or(Failure::usage(problem))
 }
 

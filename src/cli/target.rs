@@ -97,19 +97,23 @@ impl TargetArgs {
             ))?;
             endpoint = endpoint.header(name, value).map_err(Failure::usage)?;
         }
-        for path in &self.ca_cert {
-            let failure = |error: &dyn std::fmt::Display| {
-                Failure::usage(format!("--ca-cert {}: {error}", path.display()))
-            };
-            let pem = std::fs::read(path).map_err(|error| failure(&error))?;
-            endpoint = endpoint.trust(&pem).map_err(|error| failure(&error))?;
-        }
+        endpoint =
+            self.ca_cert.iter().try_fold(endpoint, |endpoint, path| trust(endpoint, path))?;
         Ok(Target::Http(match self.transport {
             Transport::Http => endpoint.transport(HttpTransport::Streamable),
             Transport::Sse => endpoint.transport(HttpTransport::Sse),
             Transport::Auto | Transport::Stdio => endpoint,
         }))
     }
+}
+
+/// Applies one `--ca-cert`.
+pub(super) fn trust(endpoint: Endpoint, path: &std::path::Path) -> Result<Endpoint, Failure> {
+    let failure = |error: &dyn std::fmt::Display| {
+        Failure::usage(format!("--ca-cert {}: {error}", path.display()))
+    };
+    let pem = std::fs::read(path).map_err(|error| failure(&error))?;
+    endpoint.trust(&pem).map_err(|error| failure(&error))
 }
 
 /// Fails for the first flag that was given although it is for another sort of target.

@@ -89,9 +89,12 @@ impl<'a> Event<'a> {
     }
 }
 
-fn encode_payload(payload: &Payload, out: &mut Vec<u8>) -> io::Result<()> {
+pub(super) fn encode_payload(payload: &Payload, out: &mut Vec<u8>) -> io::Result<()> {
     match str::from_utf8(&payload.bytes) {
-        Ok(text) if can_splice(text) => write!(out, r#","msg":{text}"#)?,
+        Ok(text) if can_splice(text) => {
+            out.write_all(br#","msg":"#)?;
+            out.write_all(text.as_bytes())?;
+        }
         Ok(text) => {
             out.write_all(br#","text":"#)?;
             serde_json::to_writer(&mut *out, text)?;
@@ -109,7 +112,7 @@ fn encode_payload(payload: &Payload, out: &mut Vec<u8>) -> io::Result<()> {
     if payload.is_torn {
         out.write_all(br#","torn":true"#)?;
     }
-    splice_members(&payload.sse, out)
+    if payload.sse == SseFields::default() { Ok(()) } else { splice_members(&payload.sse, out) }
 }
 
 /// Whether `text` comes back unchanged when it stands as a value in a line of JSON.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::TransportKind;
 use crate::platform;
-use crate::wire::{Eol, Id, Line, SseFields};
+use crate::wire::{Eol, Id, Line, SseEvent, SseFields};
 
 /// One line of a recording, after the header.
 #[derive(Clone, Debug, PartialEq)]
@@ -187,14 +187,26 @@ impl From<Marker> for Body<'_> {
     }
 }
 
-impl From<Line> for Payload<'_> {
-    fn from(Line { bytes, eol, cut }: Line) -> Self {
-        Self { bytes: bytes.into(), eol, cut, ..Self::default() }
+impl<'a> From<Line<'a>> for Payload<'a> {
+    fn from(Line { bytes, eol, cut }: Line<'a>) -> Self {
+        Self { bytes, eol, cut, ..Self::default() }
     }
 }
 
 impl<'a> From<&'a str> for Body<'a> {
     fn from(line: &'a str) -> Self {
         Self::Payload(Payload { bytes: line.as_bytes().into(), ..Payload::default() })
+    }
+}
+
+impl From<SseEvent> for Payload<'_> {
+    fn from(SseEvent { data, fields, cut }: SseEvent) -> Self {
+        Self { bytes: data.into(), sse: fields, cut, ..Self::default() }
+    }
+}
+
+impl From<std::process::ExitStatus> for Exit {
+    fn from(status: std::process::ExitStatus) -> Self {
+        Self { code: status.code(), signal: platform::fatal_signal(status) }
     }
 }

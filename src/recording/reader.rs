@@ -145,6 +145,16 @@ impl Reader {
         self.state
     }
 
+    /// Whether a writer holds the file's lock, or it has lately been seen to grow.
+    pub(crate) fn is_being_written(&mut self) -> bool {
+        self.writer_lives().unwrap_or(false)
+    }
+
+    /// Takes the caller's word that the file has just grown.
+    pub(crate) fn note_growth(&mut self) {
+        self.growth.1 = Some(Instant::now());
+    }
+
     /// The next line, with its event unless it is damaged; `None` when there is none for now.
     pub(crate) fn next(&mut self) -> io::Result<Option<(Location, Option<Event<'_>>)>> {
         loop {

@@ -9,8 +9,10 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use tokio::time::Instant;
 
+use super::codec::encode_payload;
 use super::{Body, Entry, Header, Marker, Source, Store};
 use crate::platform;
+use crate::wire::Line;
 
 /// Where a recording goes.
 #[derive(Clone, Debug)]
@@ -43,6 +45,10 @@ struct Tail {
     last_activity: Duration,
     ended: bool,
     failure: Option<io::Error>,
+    on_failure: Option<Box<dyn FnOnce(String) + Send>>,
+    warning: Option<std::thread::JoinHandle<()>>,
+    /// Kept between batches, to save allocating it for each.
+    scratch: Vec<u8>,
 }
 
 impl Recorder {
@@ -84,6 +90,35 @@ impl Recorder {
         self.0.append(&mut self.0.tail.lock(), entry);
     }
 
+    /// Appends lines that arrived together, with one time and one write.
+    pub(crate) fn record_lines<'a>(&self, from: Source, lines: impl Iterator<Item = Line<'a>>) {
+        let mut lines = lines.peekable();
+        if lines.peek().is_none() {
+            return;
+        }
+        let mut tail = self.0.tail.lock();
+        let (t, mut batch) = (self.0.started.elapsed(), std::mem::take(&mut tail.scratch));
+        _ = write!(batch, r#"{{"t":{},"from":"{}""#, t.as_micros(), from.name());
+        let lead = 0..batch.len();
+        while let Some(line) = lines.next() {
+            _ = encode_payload(&line.into(), &mut batch);
+            batch.extend_from_slice(b"}\n");
+            if lines.peek().is_some() {
+                batch.extend_from_within(lead.clone());
+            }
+        }
+        self.0.write(&mut tail, t, &batch);
+        tail.last_activity = t;
+        batch.clear();
+        batch.shrink_to(256 << 10);
+        tail.scratch = batch;
+    }
+
+    /// Has `warn` called once if recording fails. It gets a thread of its own, so it may block.
+    pub(crate) fn on_failure(&self, warn: impl FnOnce(String) + Send + 'static) {
+        self.0.tail.lock().on_failure = Some(Box::new(warn));
+    }
+
     /// The number for a new HTTP exchange.
     pub(crate) fn next_conn(&self) -> u64 {
         let mut tail = self.0.tail.lock();
@@ -94,6 +129,13 @@ impl Recorder {
     /// Writes `end`; later events are dropped.
     pub(crate) fn finish(&self) {
         self.record(Source::Recorder, Marker::End);
+        // A warning gets a moment to come out before the program ends, but stderr may be full.
+        let (warning, asked) = (self.0.tail.lock().warning.take(), std::time::Instant::now());
+        while warning.as_ref().is_some_and(|it| !it.is_finished())
+            && asked.elapsed().as_millis() < 500
+        {
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 
     /// The file's name, after numbering.
@@ -119,20 +161,31 @@ impl Recorder {
 
 impl Shared {
     fn append(&self, tail: &mut Tail, entry: &Entry) {
-        let Some(mut file) = self.file.as_deref().filter(|_| !tail.ended) else { return };
         // Stamped under the lock, so that times never run backwards in the file.
         let t = self.started.elapsed();
-        let line = [format!(r#"{{"t":{}"#, t.as_micros()).as_bytes(), &entry.rest].concat();
-        if let Err(error) = file.write_all(&line) {
-            tracing::error!(%error, "recording stopped");
-            tail.failure = Some(error);
-        }
-        tail.ended = tail.failure.is_some() || entry.is_end;
-        tail.last_write = t;
+        self.write(
+            tail,
+            t,
+            &[format!(r#"{{"t":{}"#, t.as_micros()).as_bytes(), &entry.rest].concat(),
+        );
+        tail.ended |= entry.is_end;
         if !entry.is_alive {
             tail.last_activity = t;
         }
-        tail.len += line.len() as u64;
+    }
+
+    fn write(&self, tail: &mut Tail, t: Duration, lines: &[u8]) {
+        tail.last_write = t;
+        let Some(mut file) = self.file.as_deref().filter(|_| !tail.ended) else { return };
+        if let Err(error) = file.write_all(lines) {
+            tracing::error!(%error, "recording stopped");
+            let problem = error.to_string();
+            tail.warning = tail.on_failure.take().map(|warn| std::thread::spawn(|| warn(problem)));
+            (tail.failure, tail.ended) = (Some(error), true);
+            // Readers must not take what is left for a live session.
+            _ = file.unlock();
+        }
+        tail.len += lines.len() as u64;
         self.grew.notify_all();
     }
 

@@ -10,7 +10,7 @@ use super::pairing::{Pairing, Route};
 use super::{
     EventIx, Exchange, ExchangeIx, Frame, FrameKind, GAP, Outcome, Row, RowKind, Session, Stop,
 };
-use crate::recording::{Body, Event, Location, Marker, Payload, Source, TransportKind};
+use crate::recording::{Body, Event, Location, Marker, Payload, Source};
 use crate::text;
 use crate::wire::{Answer, Id, Json, ListKind, Message, Progress, meta};
 
@@ -272,7 +272,6 @@ impl Session {
             Marker::Close => return bookkeeping(self.on_http_close(route)),
             Marker::Error { .. } => _ = self.on_http_close(route),
             Marker::Transport { transport } => {
-                self.working.pairing.has_one_stream = *transport == TransportKind::Sse;
                 self.peers.transport.push(at, *transport);
                 return bookkeeping(None);
             }

@@ -34,6 +34,9 @@ impl Session {
         if !std::mem::replace(&mut conn.has_body, true) {
             self.note_http(route);
         }
+        if payload.sse.event.as_deref() == Some("endpoint") {
+            self.working.pairing.name_endpoint(route, &String::from_utf8_lossy(&payload.bytes));
+        }
     }
 
     /// A body that is no message. With an error status it is the answer; with 202 or 3xx, nothing.

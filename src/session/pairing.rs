@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::{EventIx, Exchange, ExchangeIx};
 use crate::recording::{HttpHead, Source};
+use crate::redact;
 use crate::wire::Id;
 
 /// One id space: a stdio process, a legacy HTTP session, or the modern clients of one credential.
@@ -26,7 +27,8 @@ pub(super) struct Pairing {
     keys: HashMap<ExchangeIx, (Key, Option<Key>)>,
     conns: HashMap<u64, Conn>,
     scopes: HashMap<String, Scope>,
-    pub(super) has_one_stream: bool,
+    /// The path and query at which each HTTP+SSE session takes its messages.
+    endpoints: HashMap<String, Scope>,
     /// Requests whose stream ended at this event id.
     broken_off: HashMap<(Scope, String), Vec<ExchangeIx>>,
     redirected: Vec<ExchangeIx>,
@@ -62,11 +64,12 @@ impl Conn {
 
 impl Pairing {
     pub(super) fn open_conn(&mut self, conn: u64, head: &HttpHead, opened: EventIx) {
+        let endpoint = head.url.as_deref().and_then(|url| self.endpoints.get(&local_part(url)));
         let owner = head.header("mcp-session-id").or(head.header("authorization"));
-        let next = self.scopes.len() as Scope + 1;
-        // HTTP+SSE has one stream for a whole session, which outlives the token it began with.
-        let owner = owner.filter(|_| !self.has_one_stream);
-        let scope = owner.map_or(0, |owner| *self.scopes.entry(owner.to_owned()).or_insert(next));
+        let scope = endpoint
+            .copied()
+            .or_else(|| owner.map(|owner| self.scope_of(owner.to_owned())))
+            .unwrap_or(0);
         let last_event_id = head.header("last-event-id").map(str::to_owned);
         let resumed = last_event_id.clone().and_then(|id| self.broken_off.remove(&(scope, id)));
         self.conns.insert(
@@ -81,6 +84,18 @@ impl Pairing {
                 ..Conn::default()
             },
         );
+    }
+
+    /// Makes this stream the one that answers what is posted to `endpoint`.
+    pub(super) fn name_endpoint(&mut self, route: Route, endpoint: &str) {
+        let scope = self.scope_of(format!("stream {:?}", route.conn));
+        self.endpoints.insert(local_part(&redact::url(endpoint.trim())), scope);
+        self.conn(route).into_iter().for_each(|conn| conn.scope = scope);
+    }
+
+    fn scope_of(&mut self, owner: String) -> Scope {
+        let next = self.scopes.len() as Scope + 1;
+        *self.scopes.entry(owner).or_insert(next)
     }
 
     pub(super) fn conn(&mut self, route: Route) -> Option<&mut Conn> {
@@ -199,6 +214,14 @@ impl Pairing {
         let conn = route.conn.and_then(|conn| self.conns.get(&conn));
         (conn.map_or(0, |conn| conn.scope), chooser, id)
     }
+}
+
+/// The last segment and query of a URL, which is all that a relative reference surely shares with it.
+fn local_part(url: &str) -> String {
+    let (path, query) = url.split_once('?').unwrap_or((url, ""));
+    let segment =
+        if query.is_empty() { path.trim_end_matches('/').rsplit('/').next() } else { None };
+    format!("{}?{query}", segment.unwrap_or_default())
 }
 
 fn still_awaited(candidates: &[ExchangeIx], all: &[Exchange]) -> impl Iterator<Item = ExchangeIx> {

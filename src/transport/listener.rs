@@ -17,7 +17,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, ToSocketAddrs};
 use url::{Host, Url};
 
-pub(crate) type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
+pub(crate) type Reply = Response<UnsyncBoxBody<Bytes, io::Error>>;
 
 pub(crate) struct Listener(TcpListener);
 
@@ -69,7 +69,11 @@ pub(crate) fn whole(
     content_type: &'static str,
     body: impl Into<Bytes>,
 ) -> Reply {
-    reply(status, content_type, Full::new(body.into()).boxed_unsync())
+    reply(
+        status,
+        content_type,
+        Full::new(body.into()).map_err(|never| match never {}).boxed_unsync(),
+    )
 }
 
 /// A reply whose chunks are sent as they come.
@@ -81,10 +85,15 @@ pub(crate) fn streamed(
     reply(StatusCode::OK, content_type, StreamBody::new(frames).boxed_unsync())
 }
 
+/// Another server's body, without a head of its own. An error cuts the connection.
+pub(crate) fn relayed(chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Reply {
+    Response::new(StreamBody::new(chunks.map(|chunk| chunk.map(Frame::data))).boxed_unsync())
+}
+
 fn reply(
     status: StatusCode,
     content_type: &'static str,
-    body: UnsyncBoxBody<Bytes, Infallible>,
+    body: UnsyncBoxBody<Bytes, io::Error>,
 ) -> Reply {
     let mut reply = Response::new(body);
     *reply.status_mut() = status;

@@ -15,10 +15,11 @@ use futures_util::future::{self, BoxFuture};
 use tokio::sync::mpsc;
 
 pub(crate) use self::authorize::{Authorize, Challenge};
-pub(crate) use self::http::HttpDialer;
 pub use self::http::{Endpoint, HttpError, HttpTransport, InvalidEndpoint};
+pub(crate) use self::http::{HttpDialer, head_of, is_event_stream};
 pub(crate) use self::pause::{Pauses, Scope};
 pub use self::stdio::Command;
+pub(crate) use self::stdio::MAX_STDERR_LINE;
 use crate::recording::{Body, Payload, Recorder, Source, TransportKind};
 use crate::wire::Revision;
 

@@ -26,7 +26,7 @@ const GRACE: Duration = Duration::from_secs(2);
 const LEFTOVER_GRACE: Duration = Duration::from_millis(500);
 const POLL: Duration = Duration::from_millis(10);
 /// Stderr is for reading, and a line that never ends must not fill our memory.
-const MAX_STDERR_LINE: usize = 1 << 20;
+pub(crate) const MAX_STDERR_LINE: usize = 1 << 20;
 
 /// How to start a server that speaks MCP on its stdin and stdout.
 ///
@@ -76,8 +76,18 @@ impl Command {
         std::path::absolute(self.cwd.as_deref().unwrap_or(Path::new("."))).ok()
     }
 
+    /// All of it but its streams.
+    pub(crate) fn prepare(&self) -> tokio::process::Command {
+        let mut command = tokio::process::Command::new(&self.program);
+        command.args(&self.args).envs(self.env.iter().cloned());
+        if let Some(cwd) = &self.cwd {
+            command.current_dir(cwd);
+        }
+        command
+    }
+
     /// The system blames a missing file without saying which, so find out.
-    fn explain(&self, error: &io::Error) -> io::Error {
+    pub(crate) fn explain(&self, error: &io::Error) -> io::Error {
         let program = self.program.to_string_lossy();
         let has_path = program.contains('/');
         let exists = self.cwd.as_deref().unwrap_or(Path::new("")).join(&self.program).exists();
@@ -116,12 +126,8 @@ impl std::fmt::Debug for Command {
 
 impl Dial for Command {
     fn dial(&self, recorder: &Recorder, _: &Pauses) -> io::Result<Opened> {
-        let mut command = tokio::process::Command::new(&self.program);
-        command.args(&self.args).envs(self.env.iter().cloned());
+        let mut command = self.prepare();
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        if let Some(cwd) = &self.cwd {
-            command.current_dir(cwd);
-        }
         let (child, group) = ProcessGroup::spawn(command).map_err(|error| self.explain(&error))?;
         recorder.record(Source::Server, Marker::Spawn { pid: child.id() });
 
@@ -210,8 +216,7 @@ impl Supervisor {
         self.end_leftovers().await;
         // A process that left the group may hold the pipes open for ever.
         _ = timeout(GRACE, readers.join_all()).await;
-        let code = status.and_then(|status| status.code());
-        let exit = Exit { code, signal: status.and_then(platform::fatal_signal) };
+        let exit = status.map(Exit::from).unwrap_or_default();
         self.report(Source::Server, Marker::Exit(exit)).await;
     }
 
@@ -293,9 +298,12 @@ async fn drain(
     limit: usize,
     reports: mpsc::Sender<Incoming>,
 ) {
-    let report = |line: Line| match from {
-        Source::Server => Incoming::Received { payload: line.into(), conn: None, origin: None },
-        _ => Incoming::event(from, Payload::from(line)),
+    let report = |line: Line| {
+        let payload = Payload::from(Line { bytes: line.bytes.into_owned().into(), ..line });
+        match from {
+            Source::Server => Incoming::Received { payload, conn: None, origin: None },
+            _ => Incoming::event(from, payload),
+        }
     };
     let mut splitter = LineSplitter::new(limit);
     let mut buffer = vec![0; 64 << 10];

@@ -2,6 +2,7 @@
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind};
 
+use super::Ending;
 use super::app::{Overlay, Scene, Ui};
 use super::keys::{self, Action, Motion, Tab};
 use super::orders::Refusal;
@@ -31,7 +32,11 @@ impl Ui {
 
     fn perform(&mut self, action: Action, scene: &Scene) -> Result<(), Refusal> {
         match action {
-            Action::Quit => self.wants_to_quit = true,
+            Action::Quit => self.ending = Some(Ending::Quit),
+            Action::GoHome if self.has_home => self.ending = Some(Ending::Back),
+            Action::GoHome => {
+                return Err("This session was not opened from the home screen".to_owned());
+            }
             Action::Help if self.overlay.is_some() => self.overlay = None,
             Action::Help => self.overlay = Some(Overlay::Help(Box::default())),
             Action::Show(tab) => (self.tab, self.is_reading, self.overlay) = (tab, false, None),
@@ -101,8 +106,8 @@ impl Ui {
             self.set_query("");
         } else if self.overlay.is_some() {
             self.close_overlay();
-        } else {
-            self.is_reading = false;
+        } else if !std::mem::take(&mut self.is_reading) && self.has_home && self.remote.is_none() {
+            self.ending = Some(Ending::Back);
         }
     }
 

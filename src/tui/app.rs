@@ -7,7 +7,6 @@ use std::time::Duration;
 use ratatui::Frame;
 use tui_textarea::TextArea;
 
-use super::Input;
 use super::archive::Archive;
 use super::feed::Feed;
 use super::keys::{Context, Tab};
@@ -17,6 +16,7 @@ use super::playback::Playback;
 use super::remote::{Link, Remote};
 use super::subject::Subject;
 use super::theme::{Role, Theme};
+use super::{Ending, Input};
 use crate::recording::State;
 use crate::session::{Cursor, View};
 
@@ -47,7 +47,9 @@ pub(super) struct Scene<'a> {
 /// All that the user changes.
 #[derive(Default)]
 pub(super) struct Ui {
-    pub(super) wants_to_quit: bool,
+    pub(super) ending: Option<Ending>,
+    /// Whether there is a home screen to go back to.
+    pub(super) has_home: bool,
     pub(super) tab: Tab,
     /// Whether the tab's text has the focus, rather than its list.
     pub(super) is_reading: bool,
@@ -90,7 +92,8 @@ impl App {
         match input {
             Input::Terminal(event) => self.with_scene(|ui, scene| ui.on_terminal(event, scene)),
             Input::Operator(report) => self.ui.on_report(report),
-            Input::Grew | Input::Stop => {}
+            Input::Grew => {}
+            Input::Leave(ending) => self.ui.ending = Some(ending),
         }
     }
 

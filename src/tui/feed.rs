@@ -32,17 +32,15 @@ pub(super) struct Index {
 
 impl Feed {
     pub(super) fn new(reader: &Reader) -> Self {
-        let session = Session::new(reader.header().clone());
-        let index =
-            Index { session, state: None, failure: None, anchor: (Duration::ZERO, Instant::now()) };
-        Self { index: Arc::new(Mutex::new(index)), store: reader.store() }
+        Self { index: Arc::new(Mutex::new(Index::new(reader))), store: reader.store() }
     }
 
     pub(super) fn start(mut reader: Reader, inbox: Sender<Input>) -> Self {
         let feed = Self::new(&reader);
         let indexer = feed.clone();
         std::thread::spawn(move || {
-            loop {
+            // Once this is the last handle, nobody is looking.
+            while Arc::strong_count(&indexer.index) > 1 {
                 let mut index = indexer.lock();
                 let before = (index.session.len(), index.state);
                 let has_more = index.read(&mut reader);
@@ -70,6 +68,11 @@ impl Feed {
 }
 
 impl Index {
+    pub(super) fn new(reader: &Reader) -> Self {
+        let session = Session::new(reader.header().clone());
+        Self { session, state: None, failure: None, anchor: (Duration::ZERO, Instant::now()) }
+    }
+
     /// Folds in events for one slice of time, and says whether more are waiting.
     pub(super) fn read(&mut self, reader: &mut Reader) -> bool {
         let started = Instant::now();

@@ -8,6 +8,7 @@ use crate::wire::ListKind;
 pub(super) enum Action {
     Quit,
     Help,
+    GoHome,
     Show(Tab),
     Move(Motion),
     Open,
@@ -111,6 +112,7 @@ pub(super) enum Control {
 /// Where a binding applies. Several contexts are active at once, and the first that has a key wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Context {
+    Home,
     Calls,
     Timeline,
     Reading,
@@ -137,6 +139,7 @@ impl Context {
     /// Its heading in the help.
     pub(super) fn title(self) -> &'static str {
         match self {
+            Self::Home => "Home",
             Self::Calls => "The selected call",
             Self::Timeline => "Timeline",
             Self::Reading | Self::Detail => "Details and other text",
@@ -223,6 +226,8 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Elicitation,&["ctrl-x"],          Dismiss,              "cancel",     "dismiss it without choosing"),
         bind(Prompt,     &["enter"],           Open,                 "keep",       "keep it"),
         bind(Prompt,     &["esc"],             Back,                 "clear",      "clear it"),
+        bind(Home,       &["enter"],           Open,                 "open",       "open it, or connect to it"),
+        bind(Home,       &["/"],               Find,                 "filter",     "filter the lists"),
         bind(Moving,     &["↑", "k"],          Move(Up),             "",           "up"),
         bind(Moving,     &["↓", "j"],          Move(Down),           "",           "down"),
         bind(Moving,     &["pgup", "ctrl-u"],  Move(PageUp),         "",           "a page up"),
@@ -234,7 +239,8 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Everywhere, &["3"],               Show(Tab::Resources), "",           "the Resources tab"),
         bind(Everywhere, &["4"],               Show(Tab::Prompts),   "",           "the Prompts tab"),
         bind(Everywhere, &["5"],               Show(Tab::Server),    "",           "the Server tab"),
-        bind(Everywhere, &["esc"],             Back,                 "",           "clear the filter"),
+        bind(Everywhere, &["esc"],             Back,                 "",           "clear the filter, or go back"),
+        bind(Everywhere, &["H"],               GoHome,               "",           "back to the home screen"),
         bind(Everywhere, &["?"],               Help,                 "help",       "this help"),
         bind(Everywhere, &["q", "ctrl-c"],     Quit,                 "quit",       "quit"),
     ]

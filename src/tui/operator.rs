@@ -10,8 +10,8 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::Input;
 use super::remote::{Link, Order, Query, Remote, Report};
+use super::{Ending, Input};
 use crate::client::{
     Answer, Answerer, Client, ConnectError, ListKind, Log, LoginAnswer, Options, Request, Target,
 };
@@ -106,7 +106,7 @@ impl Desk {
                 Err(ConnectError::Interrupted) => continue,
                 // Without a process there is nothing to look at.
                 Err(error @ ConnectError::Spawn(_)) if !was_reached && failure.is_none() => {
-                    _ = self.outbox.0.send(Input::Stop);
+                    _ = self.outbox.0.send(Input::Leave(Ending::Interrupted));
                     return Some(error);
                 }
                 Err(error) => {

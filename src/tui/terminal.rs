@@ -1,18 +1,23 @@
 //! Taking over the terminal, and giving it back whatever happens.
 
 use std::io::{self, BufWriter, IsTerminal as _, Stdout};
+use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
 
 use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
+use parking_lot::Mutex;
 use ratatui::backend::CrosstermBackend;
 use ratatui::{Frame, Terminal};
 
-use super::Input;
+use super::{Ending, Input};
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+/// That of the current screen. A blocked read cannot be ended, so one reader serves them all.
+static INBOX: Mutex<Option<Sender<Input>>> = Mutex::new(None);
+static LISTEN: Once = Once::new();
 
 /// Whether there is a terminal to draw on.
 pub(crate) fn is_available() -> bool {
@@ -26,19 +31,11 @@ impl Guard {
     /// Switches to the alternate screen and starts to send the user's input to `inbox`.
     pub(super) fn enter(inbox: Sender<Input>) -> io::Result<Self> {
         let guard = Self(Terminal::new(CrosstermBackend::new(BufWriter::new(io::stdout())))?);
-        let (report_panic, stop) = (std::panic::take_hook(), inbox.clone());
-        std::panic::set_hook(Box::new(move |panic| {
-            restore();
-            report_panic(panic);
-            _ = stop.send(Input::Stop);
-        }));
+        *INBOX.lock() = Some(inbox);
         terminal::enable_raw_mode()?;
         IS_TAKEN.store(true, Ordering::SeqCst);
         execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
-        std::thread::spawn(move || {
-            while event::read().is_ok_and(|event| inbox.send(Input::Terminal(event)).is_ok()) {}
-            _ = inbox.send(Input::Stop);
-        });
+        LISTEN.call_once(listen);
         Ok(guard)
     }
 
@@ -55,6 +52,23 @@ impl Drop for Guard {
     fn drop(&mut self) {
         restore();
     }
+}
+
+fn listen() {
+    let send =
+        |input| INBOX.lock().iter().zip([input]).for_each(|(inbox, input)| _ = inbox.send(input));
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        restore();
+        report_panic(panic);
+        send(Input::Leave(Ending::Interrupted));
+    }));
+    std::thread::spawn(move || {
+        while let Ok(event) = event::read() {
+            send(Input::Terminal(event));
+        }
+        send(Input::Leave(Ending::Interrupted));
+    });
 }
 
 /// Errors are ignored: they mean that the terminal is gone.

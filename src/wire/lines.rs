@@ -1,5 +1,7 @@
 //! Newline framing that loses no byte.
 
+use std::borrow::Cow;
+
 /// How a line ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Eol {
@@ -12,8 +14,8 @@ pub(crate) enum Eol {
 
 /// One line, without its ending.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Line {
-    pub(crate) bytes: Vec<u8>,
+pub(crate) struct Line<'a> {
+    pub(crate) bytes: Cow<'a, [u8]>,
     pub(crate) eol: Eol,
     /// The full length, if `bytes` is only the start.
     pub(crate) cut: Option<u64>,
@@ -33,11 +35,17 @@ impl LineSplitter {
     }
 
     /// Takes bytes from `chunk` up to the next line ending, and returns the line if it ended.
-    pub(crate) fn next(&mut self, chunk: &mut &[u8]) -> Option<Line> {
+    pub(crate) fn next<'a>(&mut self, chunk: &mut &'a [u8]) -> Option<Line<'a>> {
         let newline = memchr::memchr(b'\n', chunk);
         let part = &chunk[..newline.unwrap_or(chunk.len())];
         *chunk = &chunk[newline.map_or(chunk.len(), |at| at + 1)..];
 
+        // Most lines lie within one chunk, and need no copy.
+        if self.seen == 0 && newline.is_some() && part.len() <= self.limit {
+            let (bytes, eol) =
+                part.strip_suffix(b"\r").map_or((part, Eol::Lf), |bytes| (bytes, Eol::Crlf));
+            return Some(Line { bytes: bytes.into(), eol, cut: None });
+        }
         self.held.extend_from_slice(&part[..part.len().min(self.limit - self.held.len())]);
         self.seen += part.len() as u64;
         self.ends_with_cr = part.last().map_or(self.ends_with_cr, |last| *last == b'\r');
@@ -45,16 +53,16 @@ impl LineSplitter {
     }
 
     /// The unfinished line at the end of the stream, if there is one.
-    pub(crate) fn finish(&mut self) -> Option<Line> {
+    pub(crate) fn finish(&mut self) -> Option<Line<'static>> {
         (self.seen > 0).then(|| self.take(Eol::None))
     }
 
-    fn take(&mut self, eol: Eol) -> Line {
+    fn take(&mut self, eol: Eol) -> Line<'static> {
         let Self { held: mut bytes, seen, .. } = std::mem::replace(self, Self::new(self.limit));
         let len = seen - u64::from(eol == Eol::Crlf);
         bytes.truncate(usize::try_from(len).unwrap_or(usize::MAX));
         let cut = (len > bytes.len() as u64).then_some(len);
-        Line { bytes, eol, cut }
+        Line { bytes: bytes.into(), eol, cut }
     }
 }
 
@@ -64,7 +72,7 @@ mod tests {
 
     use super::*;
 
-    fn split(stream: &[u8], chunk_size: usize, limit: usize) -> Vec<Line> {
+    fn split(stream: &[u8], chunk_size: usize, limit: usize) -> Vec<Line<'_>> {
         let mut splitter = LineSplitter::new(limit);
         let mut lines = Vec::new();
         for mut chunk in stream.chunks(chunk_size) {
@@ -76,7 +84,7 @@ mod tests {
 
     #[test]
     fn a_long_line_is_cut_and_the_next_is_whole() {
-        let line = |bytes: &[u8], eol, cut| Line { bytes: bytes.to_vec(), eol, cut };
+        let line = |bytes: &[u8], eol, cut| Line { bytes: bytes.to_vec().into(), eol, cut };
         let expected = [line(b"abcd", Eol::Crlf, Some(7)), line(b"wxyz", Eol::Crlf, None)];
         assert_eq!(split(b"abcdefg\r\nwxyz\r\n", 3, 4), expected);
     }
@@ -92,7 +100,7 @@ mod tests {
             let mut rejoined = Vec::new();
             for line in split(&stream, chunk_size, 100) {
                 prop_assert!(!line.bytes.contains(&b'\n'));
-                rejoined.extend(line.bytes);
+                rejoined.extend(&*line.bytes);
                 rejoined.extend(match line.eol {
                     Eol::Lf => &b"\n"[..],
                     Eol::Crlf => b"\r\n",

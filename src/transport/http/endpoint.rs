@@ -1,6 +1,6 @@
 //! The address of an HTTP server, and what it takes to reach it.
 
-use std::fmt;
+use std::{fmt, io};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use reqwest::Certificate;
@@ -17,7 +17,7 @@ use crate::{redact, text};
 #[derive(Clone)]
 pub struct Endpoint {
     pub(crate) url: Url,
-    pub(super) headers: HeaderMap,
+    pub(crate) headers: HeaderMap,
     pub(crate) roots: Vec<Certificate>,
     pub(super) transport: Option<HttpTransport>,
 }
@@ -90,6 +90,22 @@ impl Endpoint {
     #[must_use]
     pub fn transport(self, transport: HttpTransport) -> Self {
         Self { transport: Some(transport), ..self }
+    }
+
+    pub(crate) fn client(&self) -> io::Result<reqwest::Client> {
+        // Redirects and retries are ours to show, and the only timeouts are the caller's.
+        let client = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            .tls_certs_merge(self.roots.clone())
+            .build();
+        client.map_err(|error| {
+            let cause =
+                std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
+            io::Error::other(format!(
+                "cannot set up TLS: {cause}; install CA certificates or pass --ca-cert"
+            ))
+        })
     }
 
     /// The transport that is tried first.

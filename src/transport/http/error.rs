@@ -60,7 +60,7 @@ impl HttpError {
         Self { message: format!("{}\n{why}", self.message), body: String::new(), ..self }
     }
 
-    pub(super) fn network(error: reqwest::Error, url: &Url) -> Self {
+    pub(crate) fn network(error: reqwest::Error, url: &Url) -> Self {
         let (host, port) =
             (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0));
         let was_connecting = error.is_connect();

@@ -9,7 +9,7 @@ use super::HttpError;
 use crate::recording::{Body, HttpHead, Marker, Payload, Source};
 use crate::redact;
 use crate::transport::Incoming;
-use crate::wire::{MAX_MESSAGE, SseDecoder, SseEvent};
+use crate::wire::{MAX_MESSAGE, SseDecoder};
 
 /// Reports what happens on one exchange. If it is dropped while open, we are who closed it.
 pub(super) struct Tap {
@@ -98,14 +98,12 @@ impl Exchange {
         self.response.url()
     }
 
-    /// The media type, in lower case and without parameters.
     pub(super) fn content_type(&self) -> String {
-        let value = self.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-        value.unwrap_or_default().split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+        content_type(self.headers())
     }
 
     pub(super) fn is_event_stream(&self) -> bool {
-        self.content_type() == "text/event-stream"
+        is_event_stream(self.headers())
     }
 
     /// Reads the whole body. It is not recorded yet, nor is the exchange closed.
@@ -178,7 +176,7 @@ impl Events {
             let event = decoder.next(&mut rest);
             self.chunk = self.chunk.slice(self.chunk.len() - rest.len()..);
             if let Some(event) = event {
-                return Ok(Some(payload_of(event)));
+                return Ok(Some(event.into()));
             }
             match self.exchange.response.chunk().await {
                 Ok(Some(chunk)) => self.chunk = chunk,
@@ -192,7 +190,7 @@ impl Events {
         let Exchange { tap, response } = &mut self.exchange;
         // Half an event answers nothing, but it shows where the stream broke off.
         if let Some(torn) = self.decoder.take().and_then(SseDecoder::finish) {
-            tap.record(Source::Server, Payload { is_torn: true, ..payload_of(torn) }).await;
+            tap.record(Source::Server, Payload { is_torn: true, ..torn.into() }).await;
         }
         match error {
             Some(error) => Err(tap.fail(error, response.url()).await),
@@ -204,11 +202,18 @@ impl Events {
     }
 }
 
-fn payload_of(SseEvent { data, fields, cut }: SseEvent) -> Payload<'static> {
-    Payload { bytes: data.into(), sse: fields, cut, ..Payload::default() }
+/// The media type, in lower case and without parameters.
+fn content_type(headers: &HeaderMap) -> String {
+    let value = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    value.unwrap_or_default().split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
 }
 
-fn head_of(headers: &HeaderMap) -> HttpHead {
+pub(crate) fn is_event_stream(headers: &HeaderMap) -> bool {
+    content_type(headers) == "text/event-stream"
+}
+
+/// Headers as a recording may hold them.
+pub(crate) fn head_of(headers: &HeaderMap) -> HttpHead {
     let shown = |name: &str, value: &HeaderValue| {
         redact::header(name, &crate::text::decode(value.as_bytes()), value.is_sensitive())
     };

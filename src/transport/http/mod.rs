@@ -22,6 +22,7 @@ use url::Url;
 
 pub use self::endpoint::{Endpoint, HttpTransport, InvalidEndpoint};
 pub use self::error::HttpError;
+pub(crate) use self::exchange::{head_of, is_event_stream};
 use self::fetch::{Fetch, Fetcher};
 use super::{Authorize, BACKLOG, Dial, Incoming, Link, Opened, Outgoing, Pauses};
 use crate::recording::{Recorder, TransportKind};
@@ -41,19 +42,7 @@ pub(crate) struct HttpDialer {
 
 impl Dial for HttpDialer {
     fn dial(&self, recorder: &Recorder, pauses: &Pauses) -> io::Result<Opened> {
-        // Redirects and retries are ours to show, and the only timeouts are the caller's.
-        let client = reqwest::Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .tls_certs_merge(self.endpoint.roots.clone())
-            .build();
-        let client = client.map_err(|error| {
-            let cause =
-                std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
-            io::Error::other(format!(
-                "cannot set up TLS: {cause}; install CA certificates or pass --ca-cert"
-            ))
-        })?;
+        let client = self.endpoint.client()?;
         let (reports, incoming) = mpsc::channel(BACKLOG);
         let Self { endpoint, auth } = self.clone();
         let (recorder, pauses) = (recorder.clone(), pauses.clone());

@@ -5,6 +5,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::Widget;
+use tui_textarea::TextArea;
 
 use crate::text;
 use crate::tui::app::{Scene, Ui};
@@ -13,32 +14,53 @@ use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{draw_line, draw_split};
 
 pub(in crate::tui) fn draw(ui: &Ui, area: Rect, buffer: &mut Buffer, scene: &Scene) {
-    let theme = scene.theme;
     let failure =
         scene.failure.map(|failure| (Role::Error, format!("The timeline stops here: {failure}")));
-    let contexts = ui.contexts();
-    let (global, local): (Vec<_>, Vec<_>) = keys::active(&contexts)
-        .filter(|binding| binding.context != Context::Playback || ui.is_replaying())
-        .partition(|binding| binding.context == Context::Everywhere);
+    if let (None, Some((role, notice))) = (&ui.prompt, ui.notice.as_ref().or(failure.as_ref())) {
+        return draw_line(
+            &scene.theme.span(*role, format!(" {}", text::escape(notice))).into(),
+            area,
+            buffer,
+        );
+    }
+    let mut contexts = ui.contexts();
+    contexts.retain(|context| *context != Context::Playback || ui.is_replaying());
+    draw_keys(
+        &contexts,
+        ui.prompt.as_ref(),
+        ui.timeline.query_problem(),
+        area,
+        buffer,
+        scene.theme,
+    );
+}
 
-    if let Some(prompt) = &ui.prompt {
-        let aside = match ui.timeline.query_problem() {
-            Some(problem) => theme.span(Role::Warning, format!("{problem} ")).into(),
-            None => hints(&local, usize::MAX, theme),
-        };
-        let aside_width = u16::try_from(aside.width()).unwrap_or(u16::MAX).min(area.width * 2 / 3);
-        let [slash, field, rest] =
-            Layout::horizontal([Length(2), Fill(1), Length(aside_width)]).areas(area);
-        draw_line(&theme.span(Role::Accent, " /").into(), slash, buffer);
-        prompt.render(field, buffer);
-        draw_line(&aside, rest, buffer);
-    } else if let Some((role, notice)) = ui.notice.as_ref().or(failure.as_ref()) {
-        draw_line(&theme.span(*role, format!(" {}", text::escape(notice))).into(), area, buffer);
-    } else {
+/// The keys of these contexts, beside what is being typed and any problem with it.
+pub(in crate::tui) fn draw_keys(
+    contexts: &[Context],
+    prompt: Option<&TextArea>,
+    problem: Option<&str>,
+    area: Rect,
+    buffer: &mut Buffer,
+    theme: &Theme,
+) {
+    let (global, local): (Vec<_>, Vec<_>) =
+        keys::active(contexts).partition(|binding| binding.context == Context::Everywhere);
+    let Some(prompt) = prompt else {
         let right = hints(&global, usize::MAX, theme);
         let room = usize::from(area.width).saturating_sub(right.width());
-        draw_split(&hints(&local, room, theme), &right, area, buffer);
-    }
+        return draw_split(&hints(&local, room, theme), &right, area, buffer);
+    };
+    let aside = match problem {
+        Some(problem) => theme.span(Role::Warning, format!("{problem} ")).into(),
+        None => hints(&local, usize::MAX, theme),
+    };
+    let aside_width = u16::try_from(aside.width()).unwrap_or(u16::MAX).min(area.width / 3 * 2);
+    let [slash, field, rest] =
+        Layout::horizontal([Length(2), Fill(1), Length(aside_width)]).areas(area);
+    draw_line(&theme.span(Role::Accent, " /").into(), slash, buffer);
+    prompt.render(field, buffer);
+    draw_line(&aside, rest, buffer);
 }
 
 /// As many hints as fit in `room`. Neighbours with the same word share it.

@@ -82,7 +82,7 @@ fn the_details_keep_the_senders_spelling_and_can_be_searched() {
     screen.press("tab").shows("late, +1.0s after cancel").shows("+2.0s      cancelled");
     screen.press("tab").shows("9007199254740993");
     screen.press("esc esc esc");
-    assert!(!screen.app.ui.is_reading && !screen.app.ui.wants_to_quit);
+    assert!(!screen.app.ui.is_reading && screen.app.ui.ending.is_none());
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Everything that depends on the operating system. Only Unix is implemented.
 
+pub(crate) mod relay;
+
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io;
 use std::os::fd::AsFd;

@@ -1,0 +1,129 @@
+//! `mcptick proxy`
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::failure::{Failure, code};
+use super::{listen, output};
+use crate::client::{Command, Endpoint, Target};
+use crate::platform::{StopSignals, relay};
+use crate::proxy::{self, HttpProxy};
+use crate::recording::{Destination, Header, Mode, Recorder};
+use crate::{config, redact};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Stand in front of an HTTP server, at PORT or HOST:PORT; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", requires = "url", value_parser = listen::address)]
+    listen: Option<String>,
+    /// Record in this file or directory instead of the data directory; nothing is overwritten
+    #[arg(long, value_name = "PATH")]
+    record: Option<PathBuf>,
+    /// What to call the server in the recording
+    #[arg(long)]
+    name: Option<String>,
+    /// Also trust the certificates in this PEM file
+    #[arg(long, value_name = "FILE", requires = "listen")]
+    ca_cert: Vec<PathBuf>,
+    /// The HTTP server's URL
+    url: Option<String>,
+    /// The stdio server's command line
+    #[arg(last = true, value_name = "COMMAND", conflicts_with_all = ["url", "listen"])]
+    command: Vec<OsString>,
+}
+
+pub(super) async fn run(args: Args) -> Result<(), Failure> {
+    match (args.command.split_first(), &args.listen, &args.url) {
+        (Some((program, rest)), ..) => stdio(Command::new(program).args(rest), &args).await,
+        (None, Some(address), Some(url)) => http(address, url, &args).await,
+        (None, None, Some(url)) if url.contains("://") => Err(Failure::usage(
+            "an HTTP server needs --listen PORT, where its clients will connect",
+        )),
+        _ => Err(Failure::usage("give -- and the server's command, or --listen PORT and its URL")),
+    }
+}
+
+async fn stdio(server: Command, args: &Args) -> Result<(), Failure> {
+    let recorder = args.recorder(Target::from(server.clone()).header())?;
+    let exit = proxy::relay(&server, &recorder).await;
+    recorder.finish();
+    let exit = exit.map_err(|error| Failure::new(code::NO_CONNECTION, error))?;
+    exit.signal.inspect(|signal| relay::die_of(*signal));
+    match exit.code.or(exit.signal.map(|signal| 128 + signal)) {
+        Some(0) => Ok(()),
+        code => Err(Failure::new(code.and_then(|code| code.try_into().ok()).unwrap_or(1), "")),
+    }
+}
+
+async fn http(address: &str, url: &str, args: &Args) -> Result<(), Failure> {
+    let upstream = Endpoint::new(url)
+        .map_err(|error| Failure::usage(format!("{}: {error}", redact::url(url))))?;
+    let upstream = args
+        .ca_cert
+        .iter()
+        .try_fold(upstream, |upstream, path| super::target::trust(upstream, path))?;
+    let mut signals = StopSignals::listen()?;
+    let listener = listen::bind(address).await?;
+    let here = listener.address()?;
+    let recorder = args.recorder(Target::from(upstream.clone()).header())?;
+    if !here.ip().is_loopback() {
+        output::note(&format!(
+            "{here} is open to the network, so anyone on it can reach {}",
+            upstream.shown()
+        ));
+    }
+    let front = format!("http://{here}{}", upstream.url.path());
+    let proxy = HttpProxy::new(upstream, recorder.clone())?;
+    output::text(&front).await?;
+    recorder.path().inspect(|path| {
+        output::note(&format!("watch it with: {}", super::open::command_for(path)))
+    });
+    tokio::select! {
+        never = proxy.serve(listener) => match never {},
+        () = signals.next() => recorder.finish(),
+    }
+    Ok(())
+}
+
+impl Args {
+    /// The traffic matters more than its record, so a failure to record is only a warning.
+    fn recorder(&self, mut header: Header) -> Result<Recorder, Failure> {
+        (header.mode, header.name) = (Mode::Proxy, self.name.clone());
+        let is_directory = |path: &PathBuf| {
+            path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator)
+        };
+        let wanted = match &self.record {
+            Some(directory) if is_directory(directory) => {
+                Some(directory.join(config::recording_name(&header)))
+            }
+            Some(file) => Some(file.clone()),
+            None => config::recording_path(&header),
+        };
+        let created =
+            wanted.ok_or("there is no home directory to record in".to_owned()).and_then(|path| {
+                Recorder::create(&Destination::File(path.clone()), &header)
+                    .map_err(|error| format!("cannot record to {}: {error}", path.display()))
+            });
+        let recorder = created.or_else(|problem| {
+            output::note(&format!("{problem}; the traffic goes on unrecorded"));
+            Recorder::create(&Destination::Nowhere, &header)
+        })?;
+        if let Some((wanted, path)) = self
+            .record
+            .as_ref()
+            .filter(|path| !is_directory(path))
+            .zip(recorder.path())
+            .filter(|(a, b)| a != b)
+        {
+            output::note(&format!(
+                "{} exists, so recording to {}",
+                wanted.display(),
+                path.display()
+            ));
+        }
+        recorder.on_failure(|error| {
+            output::note(&format!("recording stopped: {error}; the traffic goes on unrecorded"))
+        });
+        Ok(recorder)
+    }
+}

@@ -1,0 +1,264 @@
+//! The rows of the home screen, and drawing them.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::Layout;
+use ratatui::text::Line;
+use unicode_width::UnicodeWidthStr;
+
+use super::shelf::{Entry, Facts};
+use super::{Choice, Home};
+use crate::config::Server;
+use crate::text;
+use crate::tui::keys::Motion;
+use crate::tui::panes::{footer, help};
+use crate::tui::theme::{Role, Theme};
+use crate::tui::widgets::{draw_line, draw_remark, draw_split, fit, scroll_to};
+
+const FIRST_STEPS: [(&str, &str); 4] = [
+    ("mcptick demo", "try it on a built-in server"),
+    ("mcptick connect -- COMMAND", "debug your own server by hand"),
+    ("mcptick wrap NAME", "watch a host use one of its servers"),
+    ("mcptick proxy -- COMMAND", "the same, as any client's server command"),
+];
+
+/// What a row stands for.
+#[derive(Clone, PartialEq)]
+pub(super) enum Key {
+    Recording(PathBuf),
+    Server(usize),
+}
+
+#[derive(Default)]
+struct Row {
+    /// `None` for headings and notes, which cannot be picked.
+    key: Option<Key>,
+    name: (Option<Role>, String),
+    /// The client or host, and the time or place.
+    who: String,
+    when: String,
+    news: (Option<Role>, String),
+}
+
+impl Row {
+    fn note(role: Role, words: impl Into<String>) -> Self {
+        Self { name: (Some(role), words.into()), ..Self::default() }
+    }
+}
+
+impl Home {
+    pub(super) fn go(&mut self, motion: Motion) {
+        let keys: Vec<_> = self.rows().into_iter().filter_map(|row| row.key).collect();
+        let here = keys.iter().position(|key| Some(key) == self.picked.as_ref()).unwrap_or(0);
+        self.picked =
+            keys.get(motion.apply(here, keys.len().saturating_sub(1), self.height)).cloned();
+    }
+
+    pub(super) fn choice(&mut self) -> Option<Choice> {
+        let rows = self.rows();
+        self.picked = rows[self.selected(&rows)?].key.clone();
+        match self.picked.clone()? {
+            Key::Recording(path) => Some(Choice::Open(path)),
+            Key::Server(position) => self.servers.get(position).cloned().map(Choice::Connect),
+        }
+    }
+
+    fn selected(&self, rows: &[Row]) -> Option<usize> {
+        let picked = rows.iter().position(|row| row.key.is_some() && row.key == self.picked);
+        picked.or_else(|| rows.iter().position(|row| row.key.is_some()))
+    }
+
+    fn rows(&self) -> Vec<Row> {
+        let shelf = self.shelf.borrow();
+        let entries = shelf.as_deref().unwrap_or_default();
+        // Probes follow their twins, so the live section ends at the first saved session of its own.
+        let (live, saved) = entries.split_at(
+            entries.iter().position(|it| !it.is_live && it.twin.is_none()).unwrap_or(entries.len()),
+        );
+        let query = self.query.to_lowercase();
+        let matching = |rows: &mut dyn Iterator<Item = Row>| -> Vec<Row> {
+            let matches = |row: &Row| {
+                let words = [&row.name.1, &row.who, &row.when, &row.news.1]
+                    .map(|it| it.to_lowercase())
+                    .join(" ");
+                query.split_whitespace().all(|word| words.contains(word))
+            };
+            rows.filter(matches).collect()
+        };
+        let live = matching(&mut live.iter().map(recording_row));
+        let mut saved = matching(&mut saved.iter().map(recording_row));
+        let servers = matching(&mut self.servers.iter().enumerate().map(server_row));
+
+        // Recordings pile up, and must not push the servers out of sight.
+        let saved_count = saved.len();
+        let room = self
+            .height
+            .saturating_sub(live.len().max(1) + servers.len() + self.problems.len() + 6)
+            .max(5);
+        if query.is_empty() && !servers.is_empty() && saved.len() > room {
+            saved.truncate(room);
+            saved.push(Row::note(
+                Role::Dim,
+                format!("  and {} older; / searches all", saved_count - room),
+            ));
+        }
+        let counts = [live.len(), saved_count, servers.len()];
+        let sections = [
+            ("Live", live, "None. One shows here as soon as a host starts a wrapped server."),
+            ("Recordings", saved, "None yet. Every session is recorded."),
+            ("Servers", servers, "None found in hosts' config files."),
+        ];
+        let mut rows = Vec::new();
+        for ((title, section, if_empty), count) in sections.into_iter().zip(counts) {
+            rows.push(Row::note(
+                Role::Accent,
+                if count > 0 { format!("{title} ({count})") } else { title.to_owned() },
+            ));
+            rows.extend((count == 0).then(|| {
+                Row::note(
+                    Role::Dim,
+                    format!("  {}", if query.is_empty() { if_empty } else { "No match." }),
+                )
+            }));
+            rows.extend(section);
+            rows.push(Row::default());
+        }
+        rows.pop();
+        rows.extend(
+            self.problems.iter().map(|problem| Row::note(Role::Warning, format!("  ! {problem}"))),
+        );
+        if shelf.as_ref().is_some_and(Vec::is_empty) {
+            rows.extend([Row::default(), Row::note(Role::Accent, "First steps")]);
+            rows.extend(
+                FIRST_STEPS
+                    .map(|(command, what)| Row::note(Role::Text, format!("  {command:<28}{what}"))),
+            );
+        }
+        rows
+    }
+
+    pub(super) fn draw(&mut self, frame: &mut Frame, theme: &Theme) {
+        let (area, buffer) = (frame.area(), frame.buffer_mut());
+        buffer.set_style(area, theme.base);
+        let notice_height = self.notice.as_ref().map_or(0, |_| 3);
+        let [title, body, notice, keys] =
+            Layout::vertical([Length(2), Fill(1), Length(notice_height), Length(1)]).areas(area);
+        let state = match &self.older {
+            Some(_) => theme.span(Role::Warning, "○ waiting for the next session "),
+            None if self.query.is_empty() => theme.span(Role::Dim, ""),
+            None => theme.span(Role::Dim, format!("/{} ", self.query)),
+        };
+        let name = vec![theme.span(Role::Badge, " mcptick "), theme.span(Role::Strong, " Home")];
+        draw_split(&name.into(), &state.into(), title, buffer);
+
+        self.height = body.height.into();
+        let rows = self.rows();
+        let selected = self.selected(&rows);
+        // At either end of the list, the headings and notes beyond it come into view too.
+        let is_last =
+            self.picked.is_some() && selected == rows.iter().rposition(|row| row.key.is_some());
+        let top = if is_last {
+            usize::MAX
+        } else {
+            self.top.min(selected.unwrap_or(0).saturating_sub(4))
+        };
+        self.top = scroll_to(top, selected.unwrap_or(0), rows.len(), self.height);
+        let widest = |text: fn(&Row) -> &String, share: usize| {
+            let width = rows
+                .iter()
+                .filter(|row| row.key.is_some())
+                .map(|row| text(row).width())
+                .max()
+                .unwrap_or(0);
+            width.min(usize::from(area.width) / share)
+        };
+        let widths =
+            [widest(|row| &row.name.1, 4), widest(|row| &row.who, 6), widest(|row| &row.when, 5)];
+        for ((position, row), line) in rows.iter().enumerate().skip(self.top).zip(body.rows()) {
+            let is_selected = Some(position) == selected;
+            if is_selected {
+                buffer.set_style(line, theme[Role::Selection]);
+            }
+            draw_line(&spans(row, is_selected, widths, theme), line, buffer);
+        }
+        if let Some(pager) = &mut self.help {
+            help::draw(pager, body, buffer, theme);
+        }
+        self.notice.iter().for_each(|words| {
+            draw_remark(Role::Error, &words.replace('\n', " "), notice, buffer, theme)
+        });
+        footer::draw_keys(self.contexts(), self.prompt.as_ref(), None, keys, buffer, theme);
+    }
+}
+
+fn spans(row: &Row, is_selected: bool, widths: [usize; 3], theme: &Theme) -> Line<'static> {
+    let role = |role: Option<Role>| role.unwrap_or(Role::Text);
+    if row.key.is_none() {
+        return theme.span(role(row.name.0), format!(" {}", text::escape(&row.name.1))).into();
+    }
+    let column =
+        |role, words: &str, width| theme.span(role, fit(&text::escape(words), width) + "  ");
+    Line::from(vec![
+        theme.span(Role::Accent, if is_selected { " ▶ " } else { "   " }),
+        column(role(row.name.0), &row.name.1, widths[0]),
+        column(Role::Dim, &row.who, widths[1]),
+        column(Role::Dim, &row.when, widths[2]),
+        theme.span(role(row.news.0), text::escape(&row.news.1)),
+    ])
+}
+
+fn recording_row(entry: &Entry) -> Row {
+    let facts = entry.facts.as_ref();
+    let age = SystemTime::now().duration_since(entry.started).unwrap_or_default();
+    Row {
+        key: Some(Key::Recording(entry.path.clone())),
+        name: match (&entry.twin, entry.is_live) {
+            (Some(_), _) => (Some(Role::Dim), "└ its probe".to_owned()),
+            (None, true) => (Some(Role::Strong), entry.title.clone()),
+            (None, false) => (None, entry.title.clone()),
+        },
+        who: facts.and_then(|facts| facts.client.clone()).unwrap_or_default(),
+        when: text::ago(age),
+        news: facts
+            .map_or((Some(Role::Dim), text::size(entry.size)), |facts| news(facts, entry.is_live)),
+    }
+}
+
+fn news(facts: &Facts, is_live: bool) -> (Option<Role>, String) {
+    let requests = text::count(facts.requests, "request");
+    if let Some((pending, longest, party)) = facts.waiting {
+        return (
+            Some(Role::Pending),
+            format!("{pending} pending, {} on the {party}", text::timer(longest)),
+        );
+    } else if is_live {
+        return (Some(Role::Ok), format!("idle after {requests}"));
+    }
+    let troubles = facts.troubles.iter().map(|(outcome, count)| format!("{count} {outcome}"));
+    let troubles: Vec<_> =
+        troubles.chain(facts.was_cut_off.then(|| "cut off".to_owned())).collect();
+    let role = if troubles.is_empty() { Role::Dim } else { Role::Warning };
+    (
+        Some(role),
+        [troubles, vec![format!("{requests} in {}", text::duration(facts.length))]]
+            .concat()
+            .join(", "),
+    )
+}
+
+fn server_row((position, server): (usize, &Server)) -> Row {
+    let wrapped = if server.is_wrapped { "wrapped: " } else { "" };
+    Row {
+        key: Some(Key::Server(position)),
+        name: (None, server.name.clone()),
+        who: server.host.to_owned(),
+        when: server.place(),
+        news: match server.summary() {
+            Ok(summary) => (Some(Role::Dim), format!("{wrapped}{summary}")),
+            Err(problem) => (Some(Role::Warning), format!("! {problem}")),
+        },
+    }
+}

@@ -1,0 +1,183 @@
+//! The home screen: live sessions, saved recordings and configured servers.
+
+mod list;
+mod shelf;
+
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use crossterm::event::{Event, KeyEvent, KeyEventKind};
+use futures_util::future::BoxFuture;
+use tokio::sync::watch;
+use tui_textarea::TextArea;
+
+use self::shelf::{Entry, Shelf};
+use super::keys::{self, Action, Context};
+use super::pager::Pager;
+use super::theme::Theme;
+use super::widgets::text_field;
+use super::{Ending, Input, terminal};
+use crate::config::{self, Server, Servers};
+use crate::platform::StopSignals;
+
+/// How soon a new session shows, and how often a wait's timer moves.
+const SCAN_INTERVAL: Duration = Duration::from_millis(100);
+
+/// What the user picked.
+pub(crate) enum Choice {
+    Open(PathBuf),
+    Connect(Server),
+    Leave(Ending),
+}
+
+pub(crate) struct Home {
+    /// `None` until the first scan.
+    shelf: watch::Receiver<Option<Vec<Entry>>>,
+    servers: Vec<Server>,
+    problems: Vec<String>,
+    /// While waiting for the next session, the files that were there before.
+    older: Option<HashSet<PathBuf>>,
+    /// Kept by identity, since rows move as sessions come and go.
+    picked: Option<list::Key>,
+    query: String,
+    prompt: Option<TextArea<'static>>,
+    help: Option<Pager>,
+    notice: Option<String>,
+    top: usize,
+    height: usize,
+}
+
+impl Home {
+    /// With `waits_for_next`, the next session to start is picked without a key.
+    pub(crate) fn new(waits_for_next: bool) -> Self {
+        let older = waits_for_next.then(|| config::recordings().collect());
+        let (publish, shelf) = watch::channel(None);
+        std::thread::spawn(move || {
+            let mut shelf = Shelf::default();
+            while !publish.is_closed() {
+                let started = std::time::Instant::now();
+                let is_complete = shelf.scan(SCAN_INTERVAL);
+                publish.send_replace(Some(shelf.entries()));
+                // With thousands of files a scan takes a while, and must not take a whole core.
+                std::thread::sleep(if is_complete {
+                    SCAN_INTERVAL.max(started.elapsed() * 10)
+                } else {
+                    Duration::ZERO
+                });
+            }
+        });
+        let (servers, problems, picked, query, prompt, help, notice) = Default::default();
+        Self {
+            shelf,
+            servers,
+            problems,
+            older,
+            picked,
+            query,
+            prompt,
+            help,
+            notice,
+            top: 0,
+            height: 0,
+        }
+    }
+
+    /// Has a message shown until the next key.
+    pub(crate) fn tell(&mut self, message: String) {
+        self.notice = Some(message);
+    }
+
+    /// Ends with the session that does the work, if `probe` has no twin yet and gets one.
+    pub(crate) fn twin_to_come(&self, probe: &Path) -> BoxFuture<'static, PathBuf> {
+        let (mut shelf, probe) = (self.shelf.clone(), probe.to_owned());
+        let twin = move |entries: &Option<Vec<Entry>>| {
+            entries.iter().flatten().find(|it| it.path == probe)?.twin.clone()
+        };
+        let had_twin = twin(&shelf.borrow()).is_some();
+        Box::pin(async move {
+            let found = shelf
+                .wait_for(|entries| !had_twin && twin(entries).is_some())
+                .await
+                .ok()
+                .and_then(|entries| twin(&entries));
+            match found {
+                Some(twin) => twin,
+                None => std::future::pending().await,
+            }
+        })
+    }
+
+    /// Shows the screen until something is picked.
+    pub(crate) async fn show(mut self, found: Servers) -> io::Result<(Self, Choice)> {
+        (self.servers, self.problems) = (found.servers, found.problems);
+        let (inbox, inputs) = mpsc::channel();
+        let _signals = super::stop_on(StopSignals::listen()?, inbox.clone());
+        let shown = tokio::task::spawn_blocking(move || {
+            let theme = Theme::dark().map_err(io::Error::other)?;
+            let mut terminal = terminal::Guard::enter(inbox)?;
+            loop {
+                let choice = match self.next_session() {
+                    Some(path) => Some(Choice::Open(path)),
+                    None if terminal.draw(|frame| self.draw(frame, &theme)).is_err() => {
+                        Some(Choice::Leave(Ending::Interrupted))
+                    }
+                    None => match inputs.recv_timeout(SCAN_INTERVAL) {
+                        Ok(Input::Terminal(Event::Key(key)))
+                            if key.kind != KeyEventKind::Release =>
+                        {
+                            self.on_key(key)
+                        }
+                        Ok(Input::Leave(ending)) => Some(Choice::Leave(ending)),
+                        _ => None,
+                    },
+                };
+                if let Some(choice) = choice {
+                    self.older = None;
+                    return Ok((self, choice));
+                }
+            }
+        });
+        shown.await?
+    }
+
+    fn next_session(&self) -> Option<PathBuf> {
+        let (older, entries) = (self.older.as_ref()?, self.shelf.borrow());
+        entries
+            .iter()
+            .flatten()
+            .find(|entry| !older.contains(&entry.path))
+            .map(|entry| entry.path.clone())
+    }
+
+    fn contexts(&self) -> &'static [Context] {
+        match (&self.prompt, &self.help) {
+            (Some(_), _) => &[Context::Prompt],
+            (None, Some(_)) => &[Context::Moving, Context::Everywhere],
+            (None, None) => &[Context::Home, Context::Moving, Context::Everywhere],
+        }
+    }
+
+    fn on_key(&mut self, key: KeyEvent) -> Option<Choice> {
+        self.notice = None;
+        match (keys::action_for(key, self.contexts()), &mut self.prompt, &mut self.help) {
+            (Some(Action::Quit), ..) => return Some(Choice::Leave(Ending::Quit)),
+            (Some(Action::Help | Action::Back), None, Some(_)) => self.help = None,
+            (Some(Action::Help), ..) => self.help = Some(Pager::default()),
+            (Some(Action::Move(motion)), _, Some(help)) => help.scroll(motion),
+            (Some(Action::Move(motion)), ..) => self.go(motion),
+            (Some(Action::Find), ..) => self.prompt = Some(text_field(&self.query)),
+            (Some(Action::Back), ..) => (self.prompt, self.query) = (None, String::new()),
+            (Some(Action::Open), Some(_), _) => self.prompt = None,
+            (Some(Action::Open), ..) => return self.choice(),
+            (None, Some(prompt), _) => {
+                prompt.input(key);
+                self.query = prompt.lines().concat();
+            }
+            _ => {}
+        }
+        None
+    }
+}
