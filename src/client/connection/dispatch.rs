@@ -95,7 +95,7 @@ impl Shared {
                 }
                 Incoming::Broken(error) => {
                     let mut state = self.state.lock();
-                    (state.link, state.loss.cause) = (None, Some(error));
+                    (state.link, state.loss.cause) = (None, Some(error.into()));
                 }
             }
         }
