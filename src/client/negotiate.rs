@@ -148,9 +148,7 @@ async fn establish(
 fn may_be_sse(error: &ConnectError) -> bool {
     let status = match error {
         ConnectError::Http(error) => error.status,
-        ConnectError::Refused { error, .. } if error.code != Some(code::UNSUPPORTED_VERSION) => {
-            error.http_status
-        }
+        ConnectError::Refused { error, .. } if !is_modern_error(error) => error.http_status,
         _ => None,
     };
     matches!(status, Some(400 | 404 | 405))
@@ -198,10 +196,15 @@ impl Handshake<'_> {
             self.0.listening().cancelled().await;
             sleep(PROBE_PATIENCE.min(budget / 3)).await;
         };
+        // Over HTTP only a response shows that the probe was read, and there may never be one.
+        let is_http = self.0.transport() == TransportKind::Http;
+        let mut clock = Stopwatch::start(&self.0.log().pauses, CONNECTING);
+        let share = self.options().connect_timeout.map(|budget| budget / 3);
         let answer = tokio::select! {
             biased;
             answer = answer_of(&mut probe) => Some(answer),
             () = patience => None,
+            () = clock.run_out(share), if is_http => None,
         };
         let was_silent = answer.is_none();
         let answer = match answer.transpose() {
@@ -209,7 +212,7 @@ impl Handshake<'_> {
             Err(ConnectError::Http(error)) if error.is_about_the_message() => None,
             answer => answer?,
         };
-        if let Some(answer) = answer.filter(|answer| offered(answer).is_some()) {
+        if let Some(answer) = answer.filter(is_modern) {
             return self.follow_probe(answer, modern).await;
         }
         // If `initialize` succeeds it has chosen the legacy era, even should the probe succeed too.
@@ -226,7 +229,7 @@ impl Handshake<'_> {
             (false, true) => tokio::time::timeout(PROBE_PATIENCE, answer_of(&mut probe)).await.ok(),
             (false, false) => None,
         };
-        match answer.and_then(Result::ok).filter(|answer| offered(answer).is_some()) {
+        match answer.and_then(Result::ok).filter(is_modern) {
             Some(answer) => self.follow_probe(answer, modern).await,
             None => Err(ConnectError::Refused { method: INITIALIZE, error: refusal }),
         }
@@ -301,7 +304,19 @@ impl Handshake<'_> {
     }
 }
 
-/// The revisions that a modern answer to the probe lists; `None` for a legacy server's answer.
+/// Whether an answer to the probe is one that no legacy server gives.
+fn is_modern(answer: &Answer) -> bool {
+    offered(answer).is_some() || answer.as_ref().is_err_and(is_modern_error)
+}
+
+fn is_modern_error(error: &RpcError) -> bool {
+    matches!(
+        error.code,
+        Some(code::HEADER_MISMATCH | code::MISSING_CAPABILITY | code::UNSUPPORTED_VERSION)
+    )
+}
+
+/// The revisions that an answer to the probe lists; `None` if it is not about revisions.
 fn offered(answer: &Answer) -> Option<Vec<String>> {
     let list = match answer {
         Ok(result) => Some(result.get("supportedVersions")?),
