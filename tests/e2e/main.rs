@@ -1,12 +1,15 @@
-//! Tests of the real binary. They need no network, and no server beyond `sh`.
+//! Tests of the real binary. They need no network beyond loopback, and no server beyond `sh`.
 //!
 //! Every run also checks that mcptick leaves no process behind and, on a terminal, restores it.
 
 #![cfg(test)]
 
+mod answers;
 mod bad_input;
 mod commands;
 mod deadlines;
+mod features;
+mod http;
 mod protocol;
 mod recording;
 mod rmcp_peer;

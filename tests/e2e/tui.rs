@@ -94,6 +94,22 @@ fn an_answer_after_a_cancel_is_late() {
 }
 
 #[test]
+fn a_question_opens_a_dialog_and_its_answer_completes_the_call() {
+    for protocol in ["legacy", "modern"] {
+        let sandbox = Sandbox::new();
+        let line = format!("connect --protocol {protocol} {}", Server::demo());
+        let mut terminal = sandbox.start_on_terminal(&line);
+        terminal.wait_for(&["tools/list", "ok"]);
+        call(&mut terminal, "ask-name", "");
+        terminal.wait_for(&["What is your name?"]);
+        terminal.press(&format!("Ada{CTRL_S}"));
+        terminal.wait_for(&["tools/call ask-name", " ok"]);
+        terminal.quit();
+        assert_mentions(&sandbox.recording().to_string(), &["Hello, Ada"]);
+    }
+}
+
+#[test]
 fn a_crash_keeps_the_history_and_one_key_restarts() {
     let sandbox = Sandbox::new();
     let mut terminal = connect_to_demo(&sandbox);

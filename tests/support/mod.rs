@@ -1,5 +1,7 @@
 //! Runs the real binary in a scratch home, and reads what it leaves there.
 
+mod exchange;
+mod http_server;
 mod process;
 mod recording;
 mod sandbox;
@@ -8,6 +10,7 @@ mod terminal;
 
 use std::time::{Duration, Instant};
 
+pub(crate) use self::http_server::HttpServer;
 pub(crate) use self::process::Outcome;
 pub(crate) use self::recording::Recording;
 pub(crate) use self::sandbox::Sandbox;
@@ -21,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Polls until `attempt` succeeds, or panics with its last complaint.
 #[track_caller]
-fn eventually<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
+pub(crate) fn eventually<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
     let started = Instant::now();
     loop {
         match attempt() {

@@ -25,6 +25,11 @@ impl<'a> Running<'a> {
         signal(self.child.id(), which).unwrap();
     }
 
+    /// What it has printed so far.
+    pub(crate) fn stdout(&self) -> String {
+        fs::read_to_string(self.sandbox.path("stdout")).unwrap()
+    }
+
     /// Waits for the exit, and checks that no process outlives it.
     #[track_caller]
     pub(crate) fn finish(mut self) -> Outcome {
@@ -46,6 +51,10 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
+    pub(crate) fn code(&self) -> Option<i32> {
+        self.status.code()
+    }
+
     /// Checks for exit code 0, and returns stdout.
     #[track_caller]
     pub(crate) fn succeeds(&self) -> &str {

@@ -1,9 +1,12 @@
 //! Reads a recording as any script would, without mcptick's own reader.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
 use serde_json::Value;
+
+use super::exchange::Exchange;
 
 pub(crate) struct Recording {
     text: String,
@@ -34,9 +37,14 @@ impl Recording {
         self.written_by(from).filter_map(|line| line["text"].as_str()).collect()
     }
 
-    /// The client's requests or notifications with this method.
+    /// The client's requests or notifications with this method. One that was redirected counts once.
     pub(crate) fn sent(&self, method: &str) -> Vec<&Value> {
-        self.messages("client").filter(|message| message["method"] == method).collect()
+        let is_redirected = |line: &Value| {
+            let mut heads = self.events("http").into_iter().filter(|it| it["conn"] == line["conn"]);
+            heads.any(|head| matches!(head["status"].as_u64(), Some(300..400)))
+        };
+        let lines = self.written_by("client").filter(|line| line["msg"]["method"] == method);
+        lines.filter(|line| !is_redirected(line)).map(|line| &line["msg"]).collect()
     }
 
     pub(crate) fn messages(&self, from: &str) -> impl Iterator<Item = &Value> {
@@ -69,6 +77,37 @@ impl Recording {
         let cancels = self.sent("notifications/cancelled");
         let ids: Vec<_> = cancels.iter().map(|cancel| &cancel["params"]["requestId"]).collect();
         assert_eq!(ids, [&self.call()["id"]], "{self}");
+    }
+
+    /// Checks that the call was cancelled as modern HTTP has it: by closing its stream, and silently.
+    #[track_caller]
+    pub(crate) fn assert_call_was_hung_up(&self) {
+        assert!(self.sent("notifications/cancelled").is_empty(), "{self}");
+        assert_eq!(self.post("tools/call").closed_by(), Some("client"), "{self}");
+    }
+
+    /// The transport that detection settled on.
+    pub(crate) fn transport(&self) -> &str {
+        let last = self.events("transport").pop().unwrap_or(self.header());
+        last["transport"].as_str().unwrap()
+    }
+
+    /// The HTTP exchanges, in the order of their start.
+    pub(crate) fn exchanges(&self) -> Vec<Exchange<'_>> {
+        let mut exchanges = BTreeMap::<_, Vec<_>>::new();
+        for line in &self.lines {
+            if let Some(conn) = line["conn"].as_u64() {
+                exchanges.entry(conn).or_default().push(line);
+            }
+        }
+        exchanges.into_values().map(Exchange).collect()
+    }
+
+    /// The last exchange that carried a message with this method.
+    #[track_caller]
+    pub(crate) fn post(&self, method: &str) -> Exchange<'_> {
+        let found = self.exchanges().into_iter().rfind(|it| it.rpc_method() == Some(method));
+        found.unwrap_or_else(|| panic!("{method} was never posted:\n{self}"))
     }
 
     fn written_by(&self, from: &str) -> impl Iterator<Item = &Value> {

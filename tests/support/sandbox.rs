@@ -11,15 +11,24 @@ use super::process::{self, Running};
 use super::{MCPTICK, Outcome, Recording, Terminal, eventually};
 
 /// Its methods take mcptick's arguments as one line, quoted as for a shell.
-pub(crate) struct Sandbox(TempDir);
+pub(crate) struct Sandbox {
+    directory: TempDir,
+    variables: Vec<(&'static str, String)>,
+}
 
 impl Sandbox {
     pub(crate) fn new() -> Self {
-        Self(TempDir::new().unwrap())
+        Self { directory: TempDir::new().unwrap(), variables: Vec::new() }
+    }
+
+    /// Sets a variable for all that is started here.
+    pub(crate) fn with_env(mut self, name: &'static str, value: &str) -> Self {
+        self.variables.push((name, value.to_owned()));
+        self
     }
 
     pub(crate) fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.0.path().join(name)
+        self.directory.path().join(name)
     }
 
     pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
@@ -41,10 +50,18 @@ impl Sandbox {
     }
 
     fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(MCPTICK);
-        command.args(shlex::split(line).unwrap()).current_dir(self.0.path()).env_clear();
-        command.env("HOME", self.0.path()).env("MCPTICK_HOME", self.path("data"));
+        let mut command = self.program(MCPTICK);
+        command.args(shlex::split(line).unwrap());
+        command
+    }
+
+    /// Any program, set to run here and to inherit nothing but `PATH`.
+    pub(crate) fn program(&self, path: &str) -> Command {
+        let mut command = Command::new(path);
+        command.current_dir(self.directory.path()).env_clear();
+        command.env("HOME", self.directory.path()).env("MCPTICK_HOME", self.path("data"));
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("TERM", "xterm-256color");
+        command.envs(self.variables.iter().cloned());
         command
     }
 
@@ -74,7 +91,7 @@ impl Sandbox {
     /// The live processes that were started here. They inherit the working directory, so this finds
     /// them whatever became of their parent or group, and never counts a zombie.
     pub(crate) fn processes(&self) -> Vec<u32> {
-        process::working_in(&self.0.path().canonicalize().unwrap())
+        process::working_in(&self.directory.path().canonicalize().unwrap())
     }
 
     #[track_caller]

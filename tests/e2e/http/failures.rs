@@ -1,0 +1,64 @@
+//! What stands between the client and a server: error pages, closed ports, TLS and proxies.
+
+use std::net::{TcpListener, TcpStream};
+
+use super::mock::{Mock, PEM, Request, Response};
+use crate::support::{Sandbox, assert_mentions};
+
+#[test]
+fn an_error_page_is_shown_and_recorded() {
+    for (status, content_type, body, gist, code_in_a_call) in [
+        (401, "text/plain", "Key revoked", "Key revoked", 1),
+        (404, "text/plain", "No such path", "No such path", 1),
+        (502, "text/html", "<html><title>Upstream is down</title></html>", "Upstream is down", 3),
+        (200, "text/html", "<html><title>Sign in</title></html>", "Sign in", 3),
+    ] {
+        for (at_once, code) in [(true, 3), (false, code_in_a_call)] {
+            let mock = Mock::start(move |request| {
+                if at_once || request.name() == "tools/call" {
+                    return Response::new(status, content_type, body);
+                }
+                request.serve()
+            });
+            let sandbox = Sandbox::new();
+            let outcome = sandbox.run(&format!("call t -H 'Authorization: Bearer old' {mock}"));
+            outcome.fails(code, &[&format!("HTTP {status}"), gist]);
+            assert_mentions(&sandbox.recording().to_string(), &[body]);
+        }
+    }
+}
+
+#[test]
+fn a_refused_connection_is_named() {
+    // The near end of a connection holds a port on which nothing can listen meanwhile.
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let held = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    let address = held.local_addr().unwrap().to_string();
+    let outcome = Sandbox::new().run(&format!("list http://{address}/mcp"));
+    outcome.fails(3, &[&address, "refused the connection"]);
+}
+
+#[test]
+fn a_certificate_is_trusted_only_with_ca_cert() {
+    let (sandbox, mock) = (Sandbox::new(), Mock::start_with_tls());
+    sandbox.run(&format!("call t {mock}")).fails(3, &["TLS", "--ca-cert"]);
+    assert!(mock.requests().is_empty());
+
+    sandbox.write("ca.pem", PEM);
+    assert_eq!(sandbox.run(&format!("call t --ca-cert ca.pem {mock}")).succeeds(), "hi\n");
+
+    sandbox.write("ca.pem", "not a certificate");
+    sandbox.run(&format!("call t --ca-cert ca.pem {mock}")).fails(2, &["ca.pem", "no certificate"]);
+}
+
+#[test]
+fn the_proxy_variables_are_honoured() {
+    let (proxy, server) = (Mock::start(Request::serve), Mock::start(Request::serve));
+    let sandbox = Sandbox::new().with_env("HTTP_PROXY", &proxy.origin);
+    sandbox.run(&format!("call t {server}")).succeeds();
+    assert_eq!(proxy.received("tools/call")[0].target, server.to_string());
+    assert!(server.requests().is_empty());
+
+    sandbox.with_env("NO_PROXY", "127.0.0.1").run(&format!("call t {server}")).succeeds();
+    assert_eq!([proxy, server].map(|mock| mock.received("tools/call").len()), [1, 1]);
+}
