@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 use super::failure::{Failure, code};
 use super::one_shot::OneShotArgs;
 use super::{one_shot, output};
-use crate::client::{ListKind, Reply};
+use crate::client::{ListKind, Rejected, Reply};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -41,7 +41,7 @@ pub(super) async fn run(mut args: Args) -> Result<(), Failure> {
             Ok(listing) => listing,
             Err(error) => return Err(one_shot::print_error(error, args.json).await),
         };
-        for (tool, problem) in &listing.rejected {
+        for Rejected { name: tool, problem } in &listing.rejected {
             output::note(&text::escape(&format!(
                 "left out the tool \"{tool}\", which must not be called over HTTP: {problem}"
             )));

@@ -49,7 +49,7 @@ pub(super) async fn run_with(
 ) -> Result<(), Failure> {
     let target = args.target()?;
     let log = Log::new(args.session.recorder(&target, &Destination::Nowhere)?);
-    let server = target.dialer(&options, log.recorder(), force_login);
+    let server = target.dialer(&options, &log, force_login);
     let interrupted = CancellationToken::new();
     let mut signals = StopSignals::listen()?;
     let session = async {
@@ -127,13 +127,19 @@ impl Run {
 
     pub(super) async fn send(&self, label: &str, request: Request) -> Result<Reply, CallError> {
         let mut call = self.client.send(request);
-        let (task_status, latest) = (call.task_status_reader(), Mutex::new(String::new()));
-        let news = || task_status().unwrap_or_else(|| latest.lock().clone());
-        timer::show_with(label, news, async {
-            while let Some(progress) = call.progress().await {
-                *latest.lock() = timer::describe(&progress);
+        let news = Mutex::new(String::new());
+        timer::show_with(label, || news.lock().clone(), async {
+            loop {
+                *news.lock() =
+                    match (tokio::time::timeout(timer::TICK, call.progress()).await, call.task()) {
+                        (Ok(None), _) => return call.reply().await,
+                        (_, Some(task)) => {
+                            format!("task {} {}", task.status, task.message.unwrap_or_default())
+                        }
+                        (Ok(Some(progress)), None) => timer::describe(&progress),
+                        (Err(_), None) => continue,
+                    };
             }
-            call.reply().await
         })
         .await
     }

@@ -11,7 +11,7 @@ pub(super) const SHUTTING_DOWN: &str = "waiting for the server to exit";
 
 /// A quick answer needs no timer flashing up before it.
 const TIMER_DELAY: Duration = Duration::from_millis(200);
-const TICK: Duration = Duration::from_millis(100);
+pub(super) const TICK: Duration = Duration::from_millis(100);
 
 /// Whether a timer is on the terminal's current line, and whether a prompt needs that line.
 static IS_SHOWN: AtomicBool = AtomicBool::new(false);

@@ -31,9 +31,21 @@ pub struct Late {
     pub after: Duration,
 }
 
+/// The task that a server made of a call. The text is not escaped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TaskState {
+    /// The server's `taskId`.
+    pub id: String,
+    /// Such as `working` or `input_required`.
+    pub status: String,
+    /// What the server says that it is doing.
+    pub message: Option<String>,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct CallState {
-    pub(super) task: Option<String>,
+    pub(super) task: Option<TaskState>,
     outcome: Option<Result<Reply, CallError>>,
     late: Option<Late>,
 }
@@ -91,15 +103,9 @@ impl Call {
         super::next_of(&mut self.progress).await
     }
 
-    /// The latest status and message of the task that the server made of this call, unescaped.
-    pub fn task_status(&self) -> Option<String> {
+    /// The latest state of its task, if the server has made one of it.
+    pub fn task(&self) -> Option<TaskState> {
         self.state.borrow().task.clone()
-    }
-
-    /// Reads [`Self::task_status`] while the call is borrowed for something else.
-    pub(crate) fn task_status_reader(&self) -> impl Fn() -> Option<String> + use<> {
-        let state = self.state.clone();
-        move || state.borrow().task.clone()
     }
 
     /// Waits for the call to end. A tool's own failure is a reply: see [`Reply::is_tool_error`].

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{CallError, Client, Era, ListKind, Listing, Reply, Request};
+use super::{CallError, Client, Deadline, Era, ListKind, Listing, Rejected, Reply, Request};
 use crate::recording::TransportKind;
 use crate::schema::MirroredArgument;
 
@@ -33,8 +33,11 @@ impl Catalogue {
         listing.items.retain(|tool| {
             let (name, demands) =
                 (tool.get_string("name").unwrap_or_default(), Demands::of(tool, client));
-            let problem =
-                demands.headers.as_ref().err().map(|problem| (name.clone(), problem.clone()));
+            let problem = demands
+                .headers
+                .as_ref()
+                .err()
+                .map(|problem| Rejected { name: name.clone(), problem: problem.clone() });
             tools.insert(name, demands);
             problem.map(|problem| listing.rejected.push(problem)).is_none()
         });
@@ -66,6 +69,7 @@ impl Catalogue {
         client: &'a Client,
         request: &'a Request,
         refetch: bool,
+        deadline: Deadline,
     ) -> BoxFuture<'a, Result<Request, CallError>> {
         Box::pin(async move {
             let _turn = self.fetching.lock().await;
@@ -73,8 +77,11 @@ impl Catalogue {
                 return adapted;
             }
             // Without a listing the call may still work, and if not, the server will say why.
-            _ = client.list(ListKind::Tools).await;
-            let known = self.known.lock();
+            let listed = client.list_within(ListKind::Tools, deadline).await;
+            let mut known = self.known.lock();
+            if listed.is_err() {
+                known.get_or_insert_default().0 = client.0.connection.tool_changes();
+            }
             let demands = known
                 .as_ref()
                 .zip(request.tool_name())

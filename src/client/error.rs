@@ -135,7 +135,7 @@ pub struct Loss {
     /// What it wrote before.
     pub clues: Clues,
     /// Why the one stream of HTTP+SSE ended.
-    pub(super) cause: Option<Box<HttpError>>,
+    pub cause: Option<Box<HttpError>>,
     /// It closed its stdout while it went on running, so we stopped it.
     pub(super) went_mute: bool,
 }

@@ -118,8 +118,9 @@ pub(super) fn respond(method: &str, params: Option<Json>, options: &Options) -> 
     let (Some(kind), Some(params), Some(Answerer(ask))) = (kind, params, &options.answerer) else {
         return Response::Now(Err(Refusal(code::METHOD_NOT_FOUND, "Method not found")));
     };
-    let answer = ask(Question { kind, params: params.into() });
-    Response::FromUser(Box::pin(async move { result_of(kind, answer.await) }))
+    // Called only when polled, because our caller may hold a lock that the user's code needs.
+    let (ask, question) = (ask.clone(), Question { kind, params: params.into() });
+    Response::FromUser(Box::pin(async move { result_of(kind, ask(question).await) }))
 }
 
 fn result_of(kind: QuestionKind, answer: Answer) -> Result<Value, Refusal> {

@@ -33,6 +33,7 @@ mod minder;
 mod negotiate;
 mod oauth;
 mod options;
+mod pause;
 mod reply;
 mod request;
 mod stopwatch;
@@ -50,7 +51,7 @@ use tokio::sync::broadcast::{self, error::RecvError};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use self::call::{Call, Late};
+pub use self::call::{Call, Late, TaskState};
 pub(crate) use self::connection::Log;
 pub use self::deadline::Deadline;
 pub use self::error::{CallError, Clues, ConnectError, InvalidParams, Loss};
@@ -58,7 +59,7 @@ pub use self::input::{Answer, Answerer, Question, QuestionKind};
 pub use self::negotiate::ServerInfo;
 pub use self::oauth::{LoginAnswer, LoginPrompt, OAuth};
 pub use self::options::{Options, Protocol, Target};
-pub use self::reply::{Listing, Reply, RpcError};
+pub use self::reply::{Listing, Rejected, Reply, RpcError};
 pub use self::request::Request;
 pub use self::subscriptions::{Notification, Notifications, Subscription};
 pub use crate::recording::Exit;
@@ -108,8 +109,9 @@ impl Client {
         let destination = options.record.clone().map_or(Destination::Nowhere, Destination::File);
         let recorder =
             Recorder::create(&destination, &target.header()).map_err(ConnectError::Record)?;
-        let server = target.dialer(&options, &recorder, false);
-        Self::connect_with(&*server, options, &Log::new(recorder), &CancellationToken::new()).await
+        let log = Log::new(recorder);
+        let server = target.dialer(&options, &log, false);
+        Self::connect_with(&*server, options, &log, &CancellationToken::new()).await
     }
 
     /// Connects within a recording that outlives the connection. Cancelling `abort` gives up, and
@@ -173,11 +175,15 @@ impl Client {
 
     /// Fetches every page of a list, each under the default deadline.
     pub async fn list(&self, kind: ListKind) -> Result<Listing, CallError> {
+        self.list_within(kind, self.0.connection.options().deadline).await
+    }
+
+    async fn list_within(&self, kind: ListKind, deadline: Deadline) -> Result<Listing, CallError> {
         let (mut listing, mut cursors) = (Listing::new(), HashSet::new());
         let mut request = Request::new(kind.method());
         let changes = self.0.connection.tool_changes();
         while listing.is_complete {
-            let page = self.send(request).reply().await?;
+            let page = self.send(request.deadline(deadline)).reply().await?;
             let Some(cursor) = listing.add_page(kind, &page) else { break };
             request = Request::new(kind.method()).with_member("cursor", &cursor);
             listing.is_complete = cursors.len() < MAX_PAGES && cursors.insert(cursor);
@@ -236,7 +242,9 @@ impl Client {
             self.0.session_number.fetch_add(1, Ordering::Relaxed);
             for setting in self.session_settings() {
                 let id = self.0.connection.log().next_id();
-                _ = self.exchange(id, id, &setting).answer().await;
+                let mut restoring = self.exchange(id, id, &setting);
+                _ = tokio::time::timeout(std::time::Duration::from_secs(5), restoring.answer())
+                    .await;
             }
         }
         Ok(())

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::connection::{Connection, Exchange, Log};
+use super::connection::{CONNECTING, Connection, Exchange, Log};
 use super::stopwatch::Stopwatch;
 use super::{
     CallError, ConnectError, Era, HttpError, Loss, Options, Protocol, Reply, Request, Revision,
@@ -19,8 +19,6 @@ use crate::wire::{Json, code, meta};
 
 const DISCOVER: &str = "server/discover";
 const INITIALIZE: &str = "initialize";
-/// The call that the handshake's requests are a part of.
-const CONNECTING: u64 = 0;
 
 /// How long a server may sit on the probe. It counts from when the server reads the probe, so a
 /// slow start is not taken for silence.
@@ -70,11 +68,7 @@ pub(super) async fn connect(
         result = establish(server, &mut connection) => Some(result),
         () = clock.run_out(options.connect_timeout) => None,
     };
-    let result = result.unwrap_or_else(|| {
-        let (after, was_listening) =
-            (options.connect_timeout.unwrap_or_default(), connection.listening().is_cancelled());
-        Err(ConnectError::TimedOut { after, was_listening, clues: connection.clues() })
-    });
+    let result = result.unwrap_or_else(|| Err(timed_out(&connection)));
     match result {
         Ok(info) => {
             tracing::debug!(revision = %info.revision, "connected");
@@ -87,9 +81,23 @@ pub(super) async fn connect(
     }
 }
 
+fn timed_out(connection: &Connection) -> ConnectError {
+    ConnectError::TimedOut {
+        after: connection.options().connect_timeout.unwrap_or_default(),
+        was_listening: connection.listening().is_cancelled(),
+        clues: connection.clues(),
+    }
+}
+
 /// Starts a new legacy session on a connection whose last one has expired.
 pub(super) async fn renew(connection: &Connection, revision: Revision) -> Result<(), CallError> {
-    let agreed = Handshake(connection).initialize(revision).await.map_err(|error| match error {
+    let (handshake, mut clock) =
+        (Handshake(connection), Stopwatch::start(&connection.log().pauses, CONNECTING));
+    let agreed = tokio::select! {
+        agreed = handshake.initialize(revision) => agreed,
+        () = clock.run_out(connection.options().connect_timeout) => Err(timed_out(connection)),
+    };
+    let agreed = agreed.map_err(|error| match error {
         ConnectError::Refused { error, .. } => CallError::Rpc(error),
         ConnectError::Http(error) => CallError::Http(error),
         other => {

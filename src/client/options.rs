@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Answerer, Command, Deadline, Endpoint, Era, OAuth, Revision};
-use crate::recording::{Header, Mode, Recorder, TransportKind};
+use super::{Answerer, Command, Deadline, Endpoint, Era, Log, OAuth, Revision};
+use crate::recording::{Header, Mode, TransportKind};
 use crate::redact;
 use crate::transport::{Dial, HttpDialer};
 
@@ -35,18 +35,12 @@ impl From<Endpoint> for Target {
 
 impl Target {
     /// The means to reach this server. With `force_login`, stored tokens are not offered.
-    pub(crate) fn dialer(
-        &self,
-        options: &Options,
-        recorder: &Recorder,
-        force_login: bool,
-    ) -> Box<dyn Dial> {
+    pub(crate) fn dialer(&self, options: &Options, log: &Log, force_login: bool) -> Box<dyn Dial> {
         match self {
             Self::Stdio(command) => Box::new(command.clone()),
             Self::Http(endpoint) => {
-                let auth = || {
-                    options.oauth.authorizer(&endpoint.url, &endpoint.roots, recorder, force_login)
-                };
+                let auth =
+                    || options.oauth.authorizer(&endpoint.url, &endpoint.roots, log, force_login);
                 Box::new(HttpDialer {
                     auth: (!endpoint.has_authorization()).then(auth),
                     endpoint: endpoint.clone(),
@@ -124,7 +118,7 @@ pub struct Options {
     /// Where to record the session; nowhere by default. If the file exists, the name is numbered.
     pub record: Option<PathBuf>,
     /// How to log in to an HTTP server that asks for it, unless the endpoint has an `Authorization`
-    /// header. Neither budget runs during a login.
+    /// header. Neither budget runs while the user logs in.
     pub oauth: OAuth,
     /// Who answers elicitation and sampling. Without one, neither is declared.
     pub answerer: Option<Answerer>,

@@ -101,8 +101,18 @@ pub struct Listing {
     pub items: Vec<Reply>,
     /// `false` if the pages never ended, as when the server repeats a cursor.
     pub is_complete: bool,
-    /// The tools that were left out because they must not be called, by name and with the reason.
-    pub rejected: Vec<(String, String)>,
+    /// The tools that were left out because they must not be called.
+    pub rejected: Vec<Rejected>,
+}
+
+/// A tool whose definition the specification has clients reject. The text is not escaped.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Rejected {
+    /// Its name.
+    pub name: String,
+    /// What is wrong with it.
+    pub problem: String,
 }
 
 impl Listing {

@@ -181,7 +181,7 @@ impl Request {
             mirrored.extend(name.map(|name| ("mcp-name".to_owned(), name.into_owned())));
             mirrored.extend_from_slice(&self.param_headers);
         }
-        Outgoing { body: self.encode(id), id, revision, mirrored }
+        Outgoing { body: self.encode(id), id, revision, mirrored, ..Outgoing::default() }
     }
 
     fn encode(&self, id: Option<u64>) -> String {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
-use crate::transport::{Pauses, Scope};
+use super::pause::{Pauses, Scope};
 
 pub(super) struct Stopwatch {
     pauses: watch::Receiver<Vec<Scope>>,

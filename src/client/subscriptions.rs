@@ -42,7 +42,7 @@ pub struct Subscription(Held);
 
 #[derive(Debug)]
 enum Held {
-    Listen { _call: Call },
+    Listen(Call),
     Legacy(Client, String),
 }
 
@@ -66,9 +66,9 @@ impl Client {
     /// Subscribes to a resource. In the modern era this opens a listen and does not wait for it.
     pub async fn subscribe(&self, uri: &str) -> Result<Subscription, CallError> {
         if self.era() == Era::Modern {
-            return Ok(Subscription(Held::Listen {
-                _call: self.listen(&json!({ "resourceSubscriptions": [uri] })),
-            }));
+            return Ok(Subscription(Held::Listen(
+                self.listen(&json!({ "resourceSubscriptions": [uri] })),
+            )));
         }
         self.send(about("resources/subscribe", uri)).reply().await?;
         self.0.subscribed.lock().push(uri.to_owned());
@@ -98,6 +98,16 @@ impl Client {
 
     fn era(&self) -> Era {
         self.server().revision.era()
+    }
+}
+
+impl Subscription {
+    /// Waits until no more updates can come; `Ok` if the server ended them in good order.
+    pub async fn ended(&self) -> Result<(), CallError> {
+        match &self.0 {
+            Held::Listen(call) => call.reply().await.map(drop),
+            Held::Legacy(client, _) => Err(CallError::Lost(client.closed().await)),
+        }
     }
 }
 

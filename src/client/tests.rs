@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep};
 use super::*;
 use crate::recording::{Header, Marker, Mode, Payload, Reader, Source, TransportKind};
 use crate::session::{Cursor, Session};
-use crate::transport::{Incoming, Link, Opened, Outgoing, Pauses};
+use crate::transport::{Incoming, Link, Opened, Outgoing};
 
 const fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
@@ -35,7 +35,7 @@ impl Link for Wire {
 }
 
 impl Dial for Spawner {
-    fn dial(&self, recorder: &Recorder, _: &Pauses) -> io::Result<Opened> {
+    fn dial(&self, recorder: &Recorder) -> io::Result<Opened> {
         recorder.record(Source::Server, Marker::Spawn { pid: None });
         let ((sender, stdin), (stdout, incoming)) =
             (mpsc::unbounded_channel(), mpsc::channel(9999));

@@ -42,22 +42,37 @@ impl<'a> Event<'a> {
     /// Reads one line; `None` if it is damaged.
     pub(crate) fn decode(line: &'a [u8]) -> Option<Self> {
         let line = Json::parse(str::from_utf8(line).ok()?).ok()?;
-        let [t, from, conn, event, msg, text, base64, eol, cut, id, sse_event, retry, torn] = line
-            .pick([
-                "t",
-                "from",
-                "conn",
-                "event",
-                "msg",
-                "text",
-                "base64",
-                "eol",
-                "cut",
-                "sse_id",
-                "sse_event",
-                "retry",
-                "torn",
-            ]);
+        let [
+            t,
+            from,
+            conn,
+            event,
+            msg,
+            text,
+            base64,
+            eol,
+            cut,
+            id,
+            sse_event,
+            retry,
+            torn,
+            redacted,
+        ] = line.pick([
+            "t",
+            "from",
+            "conn",
+            "event",
+            "msg",
+            "text",
+            "base64",
+            "eol",
+            "cut",
+            "sse_id",
+            "sse_event",
+            "retry",
+            "torn",
+            "redacted",
+        ]);
         let t = Duration::from_micros(t?.whole_number()?);
         let conn = conn.and_then(Json::number);
         let from = from?.string()?;
@@ -84,7 +99,14 @@ impl<'a> Event<'a> {
         let retry = retry.and_then(Json::number);
         let sse = SseFields { id: string(id), event: string(sse_event), retry };
         let (cut, is_torn) = (cut.and_then(Json::number), torn.is_some_and(Json::is_true));
-        let body = Body::Payload(Payload { bytes, eol, cut, sse, is_torn });
+        let body = Body::Payload(Payload {
+            bytes,
+            eol,
+            cut,
+            sse,
+            is_torn,
+            is_redacted: redacted.is_some_and(Json::is_true),
+        });
         Some(Self { t, from, conn, body })
     }
 }
@@ -105,6 +127,9 @@ fn encode_payload(payload: &Payload, out: &mut Vec<u8>) -> io::Result<()> {
     }
     if let Some(cut) = payload.cut {
         write!(out, r#","cut":{cut}"#)?;
+    }
+    if payload.is_redacted {
+        out.write_all(br#","redacted":true"#)?;
     }
     if payload.is_torn {
         out.write_all(br#","torn":true"#)?;

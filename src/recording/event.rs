@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::TransportKind;
 use crate::platform;
-use crate::wire::{Eol, Id, Line, SseFields};
+use crate::wire::{Eol, Id, Line, MAX_MESSAGE, SseFields};
 
 /// One line of a recording, after the header.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,11 +62,22 @@ pub(crate) struct Payload<'a> {
     /// The original length, if `bytes` is only the start.
     pub(crate) cut: Option<u64>,
     pub(crate) sse: SseFields,
-    /// An SSE event that its stream broke off in, which therefore does not count.
+    /// An event or body that its stream broke off in, which therefore does not count.
     pub(crate) is_torn: bool,
+    /// A credential in it was replaced.
+    pub(crate) is_redacted: bool,
 }
 
 impl Payload<'_> {
+    /// Adds the next chunk of a body, or only counts it once the body is too long to keep.
+    pub(crate) fn extend(&mut self, chunk: &[u8]) {
+        let (held, room) = (self.bytes.len(), MAX_MESSAGE.saturating_sub(self.bytes.len()));
+        self.bytes.to_mut().extend_from_slice(&chunk[..chunk.len().min(room)]);
+        if chunk.len() > room {
+            self.cut = Some(self.cut.unwrap_or(held as u64) + chunk.len() as u64);
+        }
+    }
+
     /// On HTTP, whether this is upkeep of an SSE stream, which is neither a message nor noise.
     pub(crate) fn is_stream_upkeep(&self) -> bool {
         let is_other_event = self.sse.event.as_ref().is_some_and(|event| event != "message");
@@ -105,6 +116,12 @@ pub(crate) enum Marker {
     /// Our client gave up on a call, where no message in the same instant tells of it.
     Cancel {
         id: Id,
+    },
+    /// Our client gave up on a call because its answer can no longer come.
+    Failed {
+        id: Id,
+        #[serde(default)]
+        message: String,
     },
     /// A call's deadline stands still from here until the same event with `done`.
     AwaitingUser {

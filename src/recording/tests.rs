@@ -56,7 +56,14 @@ fn payloads() -> impl Strategy<Value = Payload<'static>> {
     let eol = prop::sample::select(&[Eol::Lf, Eol::Crlf, Eol::None][..]);
     (bytes, eol, any::<Option<u64>>(), any::<Option<String>>()).prop_map(|(bytes, eol, cut, id)| {
         let sse = crate::wire::SseFields { id, ..Default::default() };
-        Payload { bytes: bytes.into(), eol, cut, sse, is_torn: cut.is_some() }
+        Payload {
+            bytes: bytes.into(),
+            eol,
+            cut,
+            sse,
+            is_torn: cut.is_some(),
+            is_redacted: eol == Eol::Lf,
+        }
     })
 }
 

@@ -155,7 +155,7 @@ impl Session {
     }
 
     fn on_task(&mut self, call: ExchangeIx, task: &Task) -> Option<Outcome> {
-        let turn = Turn::Task(task.status, text::shorten(&task.summary, 200).into());
+        let turn = Turn::Task(task.status, text::shorten(&task.summary(), 200).into());
         if self.exchange(call).last_task_turn() != Some(&turn) {
             self.turn(call, turn);
             // Only the modern era's questions come inline; a legacy server sends its own request.

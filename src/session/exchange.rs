@@ -206,6 +206,11 @@ impl Exchange {
         })
     }
 
+    pub(super) fn was_last_refused(&self) -> bool {
+        let mut turns = self.turns.within(EventIx::MAX).iter().rev().map(|(_, turn)| turn);
+        matches!(turns.find(|turn| !matches!(turn, Turn::User(_))), Some(Turn::Refused(_)))
+    }
+
     pub(super) fn last_task_turn(&self) -> Option<&Turn> {
         let turns = self.turns.within(EventIx::MAX).iter().rev();
         turns.map(|(_, turn)| turn).find(|turn| matches!(turn, Turn::Task(..)))

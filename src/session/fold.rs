@@ -108,6 +108,9 @@ impl Session {
             Source::Server => self.server_payloads.push(self.len()),
             Source::Client => {}
         }
+        if let Some(filed) = self.on_challenge_body(route) {
+            return filed;
+        }
         let text = String::from_utf8_lossy(&payload.bytes);
         let filed = Message::all_in(&text).map(|message| match message {
             Message::Request { id, method, params } => self.on_request(route, id, &method, params),
@@ -276,7 +279,9 @@ impl Session {
                 self.peers.transport.push(at, *transport);
                 return bookkeeping(None);
             }
-            Marker::StderrBlocked | Marker::Auth { .. } => {}
+            Marker::Failed { id, .. } => return self.on_failure(self.call_with_id(id)),
+            Marker::Auth { step, .. } => self.on_auth_step(step),
+            Marker::StderrBlocked => {}
             Marker::Alive | Marker::Unknown => return bookkeeping(None),
         }
         Filed::alone(FrameKind::Lifecycle)

@@ -4,13 +4,18 @@ use super::exchange::{Note, Turn};
 use super::fold::Filed;
 use super::pairing::Route;
 use super::{ExchangeIx, FrameKind, Outcome, Session, Stop};
-use crate::recording::{HttpHead, Payload, Source};
+use crate::recording::{HttpHead, Mode, Payload, Source};
 
 impl Session {
     pub(super) fn on_http_head(&mut self, route: Route, head: &HttpHead) -> Filed {
         let at = self.len();
         match (route.conn, self.working.pairing.conn(route)) {
-            (_, Some(conn)) => conn.status = head.status,
+            (_, Some(conn)) => {
+                conn.status = head.status;
+                conn.awaits_login = self.header.mode == Mode::Client
+                    && conn.is_post
+                    && matches!(head.status, Some(401 | 403));
+            }
             (Some(conn), None) => self.working.pairing.open_conn(conn, head, at),
             (None, None) => {}
         }
@@ -36,6 +41,31 @@ impl Session {
         }
     }
 
+    /// The body of a refusal that a login may yet cure, which therefore answers nothing.
+    pub(super) fn on_challenge_body(&mut self, route: Route) -> Option<Filed> {
+        let request =
+            *self.working.pairing.conn(route).filter(|conn| conn.awaits_login)?.requests.first()?;
+        Some(Filed::under(self.note(Some(request), Note::Related), FrameKind::Response))
+    }
+
+    /// The requests that wait to be sent again wait for the user from `login` to the next step.
+    pub(super) fn on_auth_step(&mut self, step: &str) {
+        for request in self.working.pairing.redirected.clone() {
+            self.turn(self.call_of(request), Turn::User(step == "login"));
+        }
+    }
+
+    /// Our client's word that a call is over, unless HTTP's own events have shown that already.
+    pub(super) fn on_failure(&mut self, call: Option<ExchangeIx>) -> Filed {
+        let Some(call) = call else { return Filed::under(None, FrameKind::Bookkeeping) };
+        if self.exchange(call).was_last_refused() {
+            self.answer(call, Outcome::Error)
+        } else {
+            self.lose(call)
+        }
+        Filed::alone(FrameKind::Lifecycle)
+    }
+
     /// A body that is no message. With an error status it is the answer; with 202 or 3xx, nothing.
     pub(super) fn on_http_noise(&mut self, route: Route) -> Option<Filed> {
         let conn = self.working.pairing.conn(route)?;
@@ -57,11 +87,14 @@ impl Session {
         for &request in &conn.requests {
             if !self.working.pairing.is_unanswered(request) {
                 continue;
-            } else if conn.status.is_some_and(|status| status >= 400) && conn.is_post {
+            } else if conn.status.is_some_and(|status| status >= 400)
+                && conn.is_post
+                && !conn.awaits_login
+            {
                 self.refuse(request);
             } else if !self.carries_call(request) {
                 continue;
-            } else if route.from == Source::Client && conn.is_modern {
+            } else if route.from == Source::Client && conn.is_modern && !conn.is_redirected() {
                 self.stop(Some(request), Stop::Cancel);
             } else if route.from != Source::Client && !conn.continues_elsewhere() {
                 self.lose(self.call_of(request));

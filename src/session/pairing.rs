@@ -29,7 +29,7 @@ pub(super) struct Pairing {
     pub(super) has_one_stream: bool,
     /// Requests whose stream ended at this event id.
     broken_off: HashMap<(Scope, String), Vec<ExchangeIx>>,
-    redirected: Vec<ExchangeIx>,
+    pub(super) redirected: Vec<ExchangeIx>,
 }
 
 /// An open HTTP exchange.
@@ -44,13 +44,16 @@ pub(super) struct Conn {
     /// In the modern era closing the stream is the cancel; before it, a disconnect means nothing.
     pub(super) is_modern: bool,
     pub(super) status: Option<u16>,
+    /// Our own client was refused, and will either log in and ask again, or say that it failed.
+    pub(super) awaits_login: bool,
     pub(super) has_body: bool,
     pub(super) last_event_id: Option<String>,
 }
 
 impl Conn {
+    /// Whether its requests will be sent again as they are.
     pub(super) fn is_redirected(&self) -> bool {
-        matches!(self.status, Some(301 | 302 | 307 | 308))
+        self.awaits_login || matches!(self.status, Some(301 | 302 | 307 | 308))
     }
 
     /// Whether its requests may still be answered on another exchange.
@@ -105,6 +108,7 @@ impl Pairing {
 
     /// The request that this one repeats because it was redirected.
     pub(super) fn take_redirected(&mut self, id: &Id, all: &[Exchange]) -> Option<ExchangeIx> {
+        self.redirected.retain(|it| still_awaited(&[*it], all).next().is_some());
         let position = self.redirected.iter().position(|it| all[*it as usize].id == *id)?;
         let exchange = self.redirected.remove(position);
         self.remove(exchange);

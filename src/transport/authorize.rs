@@ -8,7 +8,7 @@ pub(crate) trait Authorize: Send + Sync {
     fn token(&self) -> BoxFuture<'_, Option<String>>;
 
     /// Gets a better token after a refusal. `Ok` means that the request is worth sending again;
-    /// `Err` tells the user why not, and what to do. No budget runs while this does.
+    /// `Err` tells the user why not, and what to do.
     fn challenged(&self, challenge: Challenge) -> BoxFuture<'_, Result<(), String>>;
 }
 

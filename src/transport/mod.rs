@@ -6,18 +6,17 @@
 mod authorize;
 mod http;
 pub(crate) mod listener;
-mod pause;
 mod stdio;
 
 use std::io;
 
 use futures_util::future::{self, BoxFuture};
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::authorize::{Authorize, Challenge};
 pub(crate) use self::http::HttpDialer;
 pub use self::http::{Endpoint, HttpError, HttpTransport, InvalidEndpoint};
-pub(crate) use self::pause::{Pauses, Scope};
 pub use self::stdio::Command;
 use crate::recording::{Body, Payload, Recorder, Source, TransportKind};
 use crate::wire::Revision;
@@ -58,6 +57,8 @@ pub(crate) struct Outgoing {
     pub(crate) revision: Option<Revision>,
     /// The parts of the body that the modern era repeats as headers, not yet encoded.
     pub(crate) mirrored: Vec<(String, String)>,
+    /// Once cancelled, an open stream is still read, but nothing is sent again for the request.
+    pub(crate) abandoned: CancellationToken,
 }
 
 /// The sending half of a connection. Dropping it shuts the connection down gracefully.
@@ -85,7 +86,7 @@ pub(crate) type Opened = (Box<dyn Link>, mpsc::Receiver<Incoming>);
 
 /// A server that can be connected to, any number of times.
 pub(crate) trait Dial: Send + Sync {
-    fn dial(&self, recorder: &Recorder, pauses: &Pauses) -> io::Result<Opened>;
+    fn dial(&self, recorder: &Recorder) -> io::Result<Opened>;
 
     fn kind(&self) -> TransportKind {
         TransportKind::Stdio

@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{BACKLOG, Dial, Incoming, Link, Opened, Outgoing, Pauses};
+use super::{BACKLOG, Dial, Incoming, Link, Opened, Outgoing};
 use crate::platform::{self, Child, ProcessGroup};
 use crate::recording::{Exit, Marker, Payload, Recorder, Source};
 use crate::wire::{Line, LineSplitter, MAX_MESSAGE};
@@ -115,7 +115,7 @@ impl std::fmt::Debug for Command {
 }
 
 impl Dial for Command {
-    fn dial(&self, recorder: &Recorder, _: &Pauses) -> io::Result<Opened> {
+    fn dial(&self, recorder: &Recorder) -> io::Result<Opened> {
         let mut command = tokio::process::Command::new(&self.program);
         command.args(&self.args).envs(self.env.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -180,6 +180,9 @@ fn describe_marker(from: Source, marker: &Marker, was_told_to_stop: bool) -> (Ro
                 format!("{} {}", method.as_deref().unwrap_or("HTTP"), url.as_deref().unwrap_or("")),
             ),
         },
+        Marker::Failed { id, message } => {
+            (Role::Error, format!("id {id} failed: {}", message.replace('\n', " ")))
+        }
         Marker::Cancel { id } => (Role::Dim, format!("client gave up on id {id}")),
         Marker::AwaitingUser { done: false, .. } => {
             (Role::Stream, "waiting for the user".to_owned())

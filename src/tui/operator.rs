@@ -13,7 +13,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::Input;
 use super::remote::{Link, Order, Query, Remote, Report};
 use crate::client::{
-    Answer, Answerer, Client, ConnectError, ListKind, Log, LoginAnswer, Options, Request, Target,
+    Answer, Answerer, CallError, Client, ConnectError, ListKind, Log, LoginAnswer, Options,
+    Request, Target,
 };
 use crate::demo::Cue;
 use crate::platform;
@@ -22,6 +23,8 @@ use crate::wire::Json;
 
 /// The least time from one listing to the next, so that a burst of changes costs one more.
 const RELIST_PAUSE: Duration = Duration::from_millis(300);
+/// The most that reopening a broken listen is put off.
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// The client's side of `connect` and `demo`.
 pub(crate) struct Operator {
@@ -43,7 +46,7 @@ impl Operator {
         self.options = outbox.ask_the_user(self.options);
         let (mut remote, orders) = Remote::new(self.options.deadline);
         remote.log_level.clone_from(&self.log_level);
-        let server = self.target.dialer(&self.options, self.log.recorder(), false);
+        let server = self.target.dialer(&self.options, &self.log, false);
         let desk = Desk { operator: self, server, orders, outbox, quit: CancellationToken::new() };
         (remote, tokio::spawn(desk.run()))
     }
@@ -140,7 +143,6 @@ impl Desk {
             .clone()
             .into_iter()
             .for_each(|level| shift.carry_out(Order::SetLogLevel(level)));
-        let _listen = client.listen_for_list_changes();
         let mut cues = std::mem::take(&mut self.operator.opening).into_iter().peekable();
         let ready = Instant::now();
         loop {
@@ -204,6 +206,22 @@ impl Shift {
             stale: HashMap::new(),
             subscriptions: HashMap::new(),
         };
+        let (client, tools) =
+            (shift.client.clone(), shift.stale.entry(ListKind::Tools).or_default().clone());
+        // Opened before the lists are fetched, so that no change can fall in between.
+        let mut listen = client.listen_for_list_changes();
+        shift.jobs.spawn(async move {
+            let mut pause = RELIST_PAUSE;
+            while let Some(call) = listen
+                && let Ok(_) | Err(CallError::Http(_) | CallError::CancelledByServer) =
+                    call.reply().await
+            {
+                pause = LONGEST_PAUSE.min(pause * 2);
+                sleep(pause).await;
+                listen = client.listen_for_list_changes();
+                tools.notify_one();
+            }
+        });
         for kind in ListKind::ALL {
             let (client, stale) =
                 (shift.client.clone(), shift.stale.entry(kind).or_default().clone());
@@ -251,9 +269,13 @@ impl Shift {
                 let ended = CancellationToken::new();
                 self.subscriptions.insert(uri.clone(), ended.clone().drop_guard());
                 self.jobs.spawn(async move {
-                    match client.subscribe(&uri).await {
-                        Ok(_subscription) => ended.cancelled().await,
-                        Err(error) => outbox.report(Report::NotSubscribed(uri, error.to_string())),
+                    let subscribed = async { client.subscribe(&uri).await?.ended().await };
+                    if let Some(ending) = ended.run_until_cancelled(subscribed).await {
+                        let why = ending.map_or_else(
+                            |error| error.to_string(),
+                            |()| "the server ended it".to_owned(),
+                        );
+                        outbox.report(Report::NotSubscribed(uri, why));
                     }
                 });
             }

@@ -174,7 +174,8 @@ pub(super) fn lateness(status: &Status) -> Option<String> {
 pub(super) fn remark(status: &Status) -> Option<String> {
     let course = &status.course;
     let rounds = (course.retries > 0).then(|| text::count(course.retries + 1, "round"));
-    let http_error = course.http_error.map(|status| format!("HTTP {status}"));
+    let lead = if status.outcome == Outcome::Error { "" } else { "after " };
+    let http_error = course.http_error.map(|code| format!("{lead}HTTP {code}"));
     lateness(status).or(http_error).or(course.task.map(|_| "task".to_owned())).or(rounds)
 }
 

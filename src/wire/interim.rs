@@ -36,8 +36,9 @@ impl<'a> Interim<'a> {
 pub(crate) struct Task<'a> {
     pub(crate) id: Cow<'a, str>,
     pub(crate) status: TaskStatus,
-    /// The status and its message, for people.
-    pub(crate) summary: String,
+    /// As the server spelled it.
+    pub(crate) status_name: Cow<'a, str>,
+    pub(crate) message: Option<Cow<'a, str>>,
     pub(crate) poll_interval: Option<Duration>,
     /// These three come inline in the modern era. Before it, `tasks/result` brings them.
     pub(crate) input_requests: Option<Json<'a>>,
@@ -56,6 +57,13 @@ pub(crate) enum TaskStatus {
 }
 
 impl<'a> Task<'a> {
+    /// The status and its message, for people.
+    pub(crate) fn summary(&self) -> String {
+        self.message
+            .iter()
+            .fold(self.status_name.to_string(), |status, message| format!("{status}: {message}"))
+    }
+
     pub(crate) fn of(json: Json<'a>) -> Option<Self> {
         let [id, status, message, interval, interval_ms, input_requests, result, error] = json
             .pick([
@@ -78,10 +86,8 @@ impl<'a> Task<'a> {
                 "cancelled" => TaskStatus::Cancelled,
                 _ => TaskStatus::Working,
             },
-            summary: match message.and_then(Json::string) {
-                Some(message) => format!("task {name}: {message}"),
-                None => format!("task {name}"),
-            },
+            status_name: name,
+            message: message.and_then(Json::string),
             poll_interval: interval
                 .or(interval_ms)
                 .and_then(Json::whole_number)

@@ -6,11 +6,12 @@ use std::sync::atomic::Ordering;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::{Shared, State, Update};
+use super::{CONNECTING, Shared, State, Update};
 use crate::client::input::{self, Refusal, Response};
+use crate::client::pause::Scope;
 use crate::client::{CallError, Era, HttpError, Notification, Progress, Reply, RpcError};
 use crate::recording::{Body, Entry, Marker, Payload, Source};
-use crate::transport::{Incoming, Outgoing, Scope};
+use crate::transport::{Incoming, Outgoing};
 use crate::wire::{Id, Message, code};
 
 /// From this size on, a message is parsed on another thread, so that it delays no deadline.
@@ -90,9 +91,7 @@ impl Shared {
                 }
                 Incoming::Listening => self.listening.cancel(),
                 Incoming::Sent(id) => self.state.lock().tell(&id.into(), Update::Sent),
-                Incoming::Failed(id, error) => {
-                    _ = self.state.lock().end(&id.into(), Err(call_error(error)))
-                }
+                Incoming::Failed(id, error) => self.on_failure(id.into(), error),
                 Incoming::Broken(error) => {
                     let mut state = self.state.lock();
                     (state.link, state.loss.cause) = (None, Some(error.into()));
@@ -106,6 +105,15 @@ impl Shared {
             _ = unanswered.updates.send(Update::Ended(Err(CallError::Lost(state.loss.clone()))));
         }
         self.gone.cancel();
+    }
+
+    fn on_failure(&self, id: Id, error: HttpError) {
+        let mut state = self.state.lock();
+        // A call's minder decides whether the call ends with it; the handshake has none.
+        if state.unanswered.get(&id).is_some_and(|request| request.call == CONNECTING) {
+            self.log.record(Marker::Failed { id: id.clone(), message: error.to_string() });
+        }
+        state.end(&id, Err(call_error(error)));
     }
 
     fn on_payload(

@@ -15,13 +15,16 @@ use serde_json::Value;
 use tokio::sync::{broadcast, mpsc};
 use tokio_util::sync::CancellationToken;
 
+use super::pause::Pauses;
 use super::{
     CallError, Clues, Era, Loss, Notification, Options, Progress, Reply, Request, Revision,
 };
 use crate::recording::{Marker, Recorder, Source, TransportKind};
-use crate::transport::{Dial, Link, Outgoing, Pauses};
+use crate::transport::{Dial, Link, Outgoing};
 use crate::wire::{Id, meta};
 
+/// The call that the handshake's requests are a part of.
+pub(super) const CONNECTING: u64 = 0;
 /// How many notifications wait for a slow reader before it misses the oldest.
 const NOTIFICATION_BACKLOG: usize = 256;
 
@@ -116,6 +119,7 @@ struct Unanswered {
     /// The specification forbids cancelling `initialize`.
     may_be_cancelled: bool,
     is_listen: bool,
+    abandoned: CancellationToken,
 }
 
 /// The receiving end of one request. Dropping it ignores whatever else comes.
@@ -127,7 +131,7 @@ pub(super) struct Exchange {
 
 impl Connection {
     pub(super) fn open(server: &dyn Dial, options: &Arc<Options>, log: &Log) -> io::Result<Self> {
-        let (link, incoming) = server.dial(&log.recorder, &log.pauses).inspect_err(|error| {
+        let (link, incoming) = server.dial(&log.recorder).inspect_err(|error| {
             log.recorder.record(Source::Recorder, Marker::Error { message: error.to_string() });
         })?;
         let shared = Arc::new(Shared {
@@ -175,6 +179,7 @@ impl Connection {
         let (sender, updates) = mpsc::unbounded_channel();
         let token = request.meta(meta::PROGRESS_TOKEN).map(Id::of);
         let message = request.outgoing(Some(id), revision);
+        let abandoned = message.abandoned.clone();
         let mut state = self.0.state.lock();
         if state.send(message) {
             if self.0.transport == TransportKind::Stdio {
@@ -190,6 +195,7 @@ impl Connection {
                     token,
                     may_be_cancelled,
                     is_listen: request.is_listen(),
+                    abandoned,
                 },
             );
         } else {
@@ -267,11 +273,12 @@ impl Exchange {
     pub(super) fn stop(&self, why: Stop) -> bool {
         let connection = &self.connection;
         let mut state = connection.state.lock();
-        let Some(&Unanswered { call, may_be_cancelled, .. }) =
+        let Some(&Unanswered { call, may_be_cancelled, ref abandoned, .. }) =
             state.unanswered.get(&self.id.into())
         else {
             return false;
         };
+        abandoned.cancel();
         // On stdio the notification is recorded in this same step, and tells of the cancel itself.
         if why == Stop::Deadline
             || connection.transport != TransportKind::Stdio
@@ -306,7 +313,7 @@ impl Drop for Exchange {
         let mut state = self.connection.state.lock();
         // A retry under the same id may have taken the place.
         if state.unanswered.get(&self.id.into()).is_some_and(|it| it.updates.is_closed()) {
-            state.take(&self.id.into());
+            state.take(&self.id.into()).inspect(|unanswered| unanswered.abandoned.cancel());
         }
     }
 }

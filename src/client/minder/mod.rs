@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::call::CallState;
 use super::connection::{Connection, Exchange, Stop, Update};
 use super::stopwatch::{Stopwatch, Tick};
-use super::{CallError, Client, Deadline, Era, Progress, Reply, Request};
+use super::{CallError, Client, Deadline, Era, Progress, Reply, Request, RpcError};
 use crate::recording::Marker;
 use crate::wire::{Json, code, meta};
 
@@ -78,7 +78,18 @@ impl Minder {
                 };
                 self.follow(exchange, request).await
             };
-            (outcome.await, self.abandoned)
+            let outcome = outcome.await;
+            if let Err(
+                error @ (CallError::Http(_)
+                | CallError::Invalid { .. }
+                | CallError::Rpc(RpcError { http_status: Some(_), .. })),
+            ) = &outcome
+            {
+                self.connection()
+                    .log()
+                    .record(Marker::Failed { id: self.id.into(), message: error.to_string() });
+            }
+            (outcome, self.abandoned)
         }
     }
 
@@ -97,7 +108,11 @@ impl Minder {
     /// Adds what the tool's definition asks for, fetching that first.
     async fn adapt(&mut self, request: &Request, refetch: bool) -> Result<Request, CallError> {
         let client = self.client.clone();
-        self.between_requests(client.0.catalogue.adapt(&client, request, refetch)).await?
+        // Half the time at most, so that a server that never lists its tools still gets the call.
+        let share = self.expires.map_or(Deadline::NONE, |expires| {
+            Deadline::after(expires.saturating_sub(self.clock.elapsed()) / 2)
+        });
+        self.between_requests(client.0.catalogue.adapt(&client, request, refetch, share)).await?
     }
 
     /// Waits for the answer to one request, and sends it once more if the refusal says that may help.
@@ -106,7 +121,9 @@ impl Minder {
         match self.finish(exchange).await {
             Err(CallError::Http(error)) if error.session_expired => {
                 let client = self.client.clone();
-                self.between_requests(client.renew_session(session)).await??;
+                // On a task of its own, so that stopping this call cannot leave it half done.
+                let renewal = tokio::spawn(async move { client.renew_session(session).await });
+                self.between_requests(renewal).await?.unwrap_or(Err(CallError::Http(error)))?;
             }
             Err(CallError::Rpc(error))
                 if error.code == Some(code::HEADER_MISMATCH) && request.tool_name().is_some() =>
@@ -120,7 +137,7 @@ impl Minder {
         self.finish(self.send(id, request)).await
     }
 
-    fn names_our_revision(&self, error: &super::RpcError) -> bool {
+    fn names_our_revision(&self, error: &RpcError) -> bool {
         let supported =
             error.data().and_then(|data| data.get("supported")).into_iter().flat_map(Json::items);
         error.code == Some(code::UNSUPPORTED_VERSION)

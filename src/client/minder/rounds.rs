@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::{Minder, Outcome};
 use crate::client::connection::{Exchange, Stop};
 use crate::client::input::{self, Refusal, Response};
+use crate::client::pause::Scope;
 use crate::client::{CallError, Era, Request};
 use crate::text;
-use crate::transport::Scope;
 use crate::wire::{Interim, Json, Members};
 
 /// More than any dialogue has; it stops a server that asks for ever.
@@ -41,7 +41,6 @@ impl Minder {
             };
             rounds += 1;
             if rounds == MAX_ROUNDS {
-                self.give_up(Stop::Cancel);
                 return Err(invalid(&format!("input_required {MAX_ROUNDS} times in a row")));
             }
             let responses = match requests {

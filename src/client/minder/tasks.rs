@@ -9,12 +9,13 @@ use tokio::time::{sleep, timeout};
 use super::rounds::invalid;
 use super::{Minder, Outcome};
 use crate::client::connection::Stop;
-use crate::client::{CallError, Era, Reply, Request};
+use crate::client::{CallError, Era, Reply, Request, TaskState};
 use crate::wire::{Answer, Json, Task, TaskStatus, meta};
 
 /// How often to ask, unless the server says; and how often at most, whatever it says.
 const USUAL_POLL: Duration = Duration::from_secs(1);
 const FASTEST_POLL: Duration = Duration::from_millis(20);
+const MAX_FAILED_POLLS: u32 = 5;
 /// How long a stopped call stays, to see its `tasks/cancel` arrive.
 const CANCEL_GRACE: Duration = Duration::from_secs(1);
 
@@ -28,7 +29,7 @@ impl Minder {
         };
         let error = match followed {
             Err(why) => self.give_up(why),
-            Ok(Err(declined @ CallError::Declined { .. })) => declined,
+            Ok(Err(error @ (CallError::Declined { .. } | CallError::Http(_)))) => error,
             Ok(outcome) => return outcome,
         };
         let mut cancelling = self.send(self.next_id(), &about("tasks/cancel", &id));
@@ -68,13 +69,22 @@ impl Minder {
 
     /// 2026-07-28: each poll brings the status, any questions, and in the end the result.
     async fn poll(&mut self, id: &Value, mut interval: Duration) -> Result<Outcome, Stop> {
-        let mut answered = HashSet::new();
+        let (mut answered, mut failures) = (HashSet::new(), 0);
         loop {
             self.wait(sleep(interval)).await?;
             let reply = match self.side_request(&about("tasks/get", id)).await? {
                 Ok(reply) => reply,
+                // A task outlives connections, which is what it is for.
+                Err(CallError::Http(error))
+                    if error.status.is_none_or(|status| status >= 500)
+                        && failures < MAX_FAILED_POLLS =>
+                {
+                    failures += 1;
+                    continue;
+                }
                 failure => return Ok(failure),
             };
+            failures = 0;
             let Some(task) = Task::of(reply.view()) else {
                 return Ok(Err(invalid("a tasks/get result without taskId or status")));
             };
@@ -95,7 +105,10 @@ impl Minder {
                 }
             };
             let Some(ending) = ending else {
-                return Ok(Err(invalid(&format!("{} with no result or error", task.summary))));
+                return Ok(Err(invalid(&format!(
+                    "a {} task with no result or error",
+                    task.status_name
+                ))));
             };
             return Ok(Reply::of(ending).map_err(CallError::Rpc));
         }
@@ -124,10 +137,12 @@ impl Minder {
 
     /// Publishes a status, takes a new one as progress, and returns how long to wait for the next.
     fn on_status(&mut self, task: &Task, interval: Duration) -> Duration {
-        let summary = Some(task.summary.clone());
+        let (id, status) = (task.id.to_string(), task.status_name.to_string());
+        let latest =
+            Some(TaskState { id, status, message: task.message.as_deref().map(Into::into) });
         if self
             .state
-            .send_if_modified(|state| std::mem::replace(&mut state.task, summary) != state.task)
+            .send_if_modified(|state| std::mem::replace(&mut state.task, latest) != state.task)
         {
             self.renew();
         }

@@ -20,6 +20,7 @@ use super::error::Error;
 use super::http::{self, Http};
 use super::prompt::Handler;
 use super::store::{self, Kind, Login, Registration, Tokens};
+use crate::client::pause::Scope;
 
 /// Clones share rmcp's state, so that a refresh can go on in a task of its own.
 #[derive(Clone)]
@@ -94,7 +95,9 @@ impl Issuer {
         context
             .journal
             .note("login", format!("waiting for the user at {endpoint}; scope {wanted}"));
+        let pause = context.pauses.begin(Scope::ALL);
         let redirect = callback.wait(&page, handler, &context.journal).await?;
+        drop(pause);
         context.journal.conceal(&redirect.code);
         // rmcp checks this for a code, but an error from the wrong issuer must not be shown either.
         check_issuer(&self.metadata, redirect.issuer.as_deref())?;

@@ -27,7 +27,8 @@ use self::authorizer::Authorizer;
 use self::journal::Journal;
 use self::prompt::Handler;
 use self::store::Store;
-use crate::recording::Recorder;
+use super::Log;
+use super::pause::Pauses;
 use crate::transport::Authorize;
 
 /// How to get tokens from a server that asks for OAuth. Clones share their tokens.
@@ -142,16 +143,17 @@ impl OAuth {
         &self,
         server: &Url,
         extra_roots: &[reqwest::Certificate],
-        recorder: &Recorder,
+        log: &Log,
         force_login: bool,
     ) -> Arc<dyn Authorize> {
-        let journal = Journal::new(recorder.clone());
+        let journal = Journal::new(log.recorder().clone());
         journal.conceal(&self.client_secret);
         let context = Context {
             settings: self.clone(),
             resource: resource(server),
             extra_roots: extra_roots.to_vec(),
             journal,
+            pauses: log.pauses.clone(),
         };
         Arc::new(Authorizer::new(context, force_login))
     }
@@ -175,6 +177,7 @@ struct Context {
     resource: Url,
     extra_roots: Vec<reqwest::Certificate>,
     journal: Journal,
+    pauses: Pauses,
 }
 
 impl Context {

@@ -53,7 +53,12 @@ impl Rig {
     }
 
     fn connect(&self, oauth: OAuth) -> Arc<dyn Authorize> {
-        oauth.authorizer(&self.mock.url(), &[], &self.recorder, false)
+        oauth.authorizer(
+            &self.mock.url(),
+            &[],
+            &crate::client::Log::new(self.recorder.clone()),
+            false,
+        )
     }
 
     /// Answers a new request with 401.

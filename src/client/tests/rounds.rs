@@ -94,7 +94,7 @@ async fn a_server_that_asks_for_ever_is_left() {
     let error =
         tokio::select! { ended = call.reply() => ended.unwrap_err(), () = serve => unreachable!() };
     assert!(error.to_string().contains("100 times"));
-    assert_eq!(recorded(&client), ["cancelled"]);
+    assert_eq!(recorded(&client), ["input-required"]);
 }
 
 #[tokio::test(start_paused = true)]

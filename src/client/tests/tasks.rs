@@ -40,7 +40,7 @@ async fn a_legacy_task_is_polled_for_its_status_while_its_result_is_awaited() {
     let result = peer.expect("tasks/result").await;
     answer_poll(&mut peer, task_with("working", "statusMessage", "halfway".into())).await;
     sleep(secs(1)).await;
-    assert_eq!(call.task_status().unwrap(), "task working: halfway");
+    assert_eq!(call.task().unwrap().message.unwrap(), "halfway");
     assert_eq!(recorded(&client), ["pending"]);
     peer.reply(&result, json!({ "isError": true }));
     assert!(call.reply().await.unwrap().is_tool_error());

@@ -1,6 +1,7 @@
 //! What HTTP's own events mean for a call.
 
 use super::*;
+use crate::recording::{Mode, TransportKind};
 
 const MODERN: &str = r#"http "method":"POST","headers":[["MCP-Protocol-Version","2026-07-28"]]"#;
 const LEGACY: &str = r#"http "method":"POST","headers":[["mcp-session-id","s"]]"#;
@@ -50,4 +51,38 @@ fn a_redirected_and_then_resumed_request_is_one_call() {
     );
     assert_eq!(at(&session, 9).rows().len(), 1);
     assert_eq!(at(&session, 9).http_events_of(0).collect::<Vec<_>>(), [0, 2, 3, 4, 6, 7, 8, 9]);
+}
+
+#[test]
+fn our_own_call_stays_open_through_a_login_or_ends_when_we_say_so() {
+    let challenged = format!(
+        r#"0 client@1 {LEGACY}
+           0 client@1 call 1 a
+           1 server@1 http "status":401
+           1 server@1 error null
+           1 server@1 close
+           2 client auth "step":"login""#
+    );
+    let fold_ours = |ending: &str| {
+        let mut session = Session::new(Header::new(Mode::Client, TransportKind::Http));
+        for line in recording(&format!("{challenged}\n{ending}")).lines() {
+            session.push(Location::default(), Event::decode(line.as_bytes()).as_ref());
+        }
+        session
+    };
+    let retried = fold_ours(&format!(
+        "9002 client auth \"step\":\"token\"\n9003 client@2 {LEGACY}\n9003 client@2 call 1 a\n9004 server@2 result 1 {{}}"
+    ));
+    assert_eq!(at(&retried, 5000).waiting_on(), WaitingOn::User(vec![0]));
+    assert_eq!(outcomes(at(&retried, 9004)), ["ok"]);
+    assert_eq!(at(&retried, 9004).status(0).time_away().as_secs(), 9);
+    assert_eq!(outcomes(at(&fold_ours("3 client failed \"id\":1"), 9)), ["error"]);
+}
+
+#[test]
+fn a_call_that_our_client_gave_up_on_does_not_stay_pending() {
+    let script = format!(
+        "0 client@1 {LEGACY}\n0 client@1 call 1 a\n1 server@1 http \"status\":202\n1 server@1 close\n2 client failed \"id\":1"
+    );
+    assert_eq!(final_outcomes(&script), ["unanswered"]);
 }

@@ -1,15 +1,22 @@
 //! One HTTP exchange on the record: its head, its body as it comes, and who closed it.
 
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use std::time::Duration;
+
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Request, Response, StatusCode};
 use tokio::sync::mpsc;
+use tokio::time::timeout;
 use url::Url;
 
 use super::HttpError;
+use super::secrets::{Secrets, head_of};
 use crate::recording::{Body, HttpHead, Marker, Payload, Source};
 use crate::redact;
 use crate::transport::Incoming;
 use crate::wire::{MAX_MESSAGE, SseDecoder, SseEvent};
+
+/// The status says the most, so a body that stalls must not keep it from being told.
+const REFUSAL_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Reports what happens on one exchange. If it is dropped while open, we are who closed it.
 pub(super) struct Tap {
@@ -22,6 +29,9 @@ pub(super) struct Tap {
 pub(super) struct Exchange {
     tap: Tap,
     response: Response,
+    secrets: Secrets,
+    /// As much of a body as has come.
+    received: Payload<'static>,
 }
 
 impl Tap {
@@ -36,7 +46,7 @@ impl Tap {
         request: Request,
         id: Option<u64>,
     ) -> Result<Exchange, HttpError> {
-        let url = request.url().clone();
+        let (url, secrets) = (request.url().clone(), Secrets::in_request(request.headers()));
         let (method, shown) = (request.method().to_string(), redact::url(url.as_str()));
         let head =
             HttpHead { method: Some(method), url: Some(shown), ..head_of(request.headers()) };
@@ -55,10 +65,8 @@ impl Tap {
             Ok(response) => response,
             Err(error) => return Err(self.fail(error, &url).await),
         };
-        let head =
-            HttpHead { status: Some(response.status().as_u16()), ..head_of(response.headers()) };
-        self.record(Source::Server, Marker::Http(head)).await;
-        Ok(Exchange { tap: self, response })
+        self.record(Source::Server, Marker::Http(secrets.head_of(&response))).await;
+        Ok(Exchange { tap: self, response, secrets, received: Payload::default() })
     }
 
     async fn record(&self, from: Source, body: impl Into<Body<'static>>) {
@@ -66,6 +74,12 @@ impl Tap {
             .reports
             .send(Incoming::Event { from, conn: Some(self.conn), body: body.into() })
             .await;
+    }
+
+    async fn end(&mut self, closer: Source) {
+        if std::mem::take(&mut self.is_open) {
+            self.record(closer, Marker::Close).await;
+        }
     }
 
     async fn fail(&mut self, error: reqwest::Error, url: &Url) -> HttpError {
@@ -108,26 +122,44 @@ impl Exchange {
         self.content_type() == "text/event-stream"
     }
 
-    /// Reads the whole body. It is not recorded yet, nor is the exchange closed.
+    /// Reads the whole body, which is not recorded yet. What came of a broken one is.
     pub(super) async fn body(&mut self) -> Result<Payload<'static>, HttpError> {
-        let (mut bytes, mut length) = (Vec::new(), 0);
-        while let Some(chunk) = self.chunk().await? {
-            length += chunk.len() as u64;
-            bytes.extend_from_slice(&chunk[..chunk.len().min(MAX_MESSAGE - bytes.len())]);
+        match self.receive().await {
+            Ok(()) => Ok(std::mem::take(&mut self.received)),
+            Err(error) => {
+                self.record_received(true).await;
+                Err(self.tap.fail(error, self.response.url()).await)
+            }
         }
-        let cut = (length > bytes.len() as u64).then_some(length);
-        Ok(Payload { bytes: bytes.into(), cut, ..Payload::default() })
     }
 
     /// Records a response that is no success, and says what it was.
     pub(super) async fn into_refusal(mut self) -> HttpError {
-        let body = self.body().await.unwrap_or_default();
-        let error = HttpError::refusal(self.status(), &body.bytes);
-        if !body.bytes.is_empty() {
-            self.tap.record(Source::Server, body).await;
+        let ending = timeout(REFUSAL_PATIENCE, self.receive()).await;
+        self.secrets.hide_in(&mut self.received);
+        let error = HttpError::refusal(self.status(), &self.received.bytes);
+        self.record_received(!matches!(ending, Ok(Ok(())))).await;
+        match ending {
+            Ok(Ok(())) => self.close().await,
+            Ok(Err(cause)) => _ = self.tap.fail(cause, self.response.url()).await,
+            Err(_) => self.tap.end(Source::Client).await,
         }
-        self.close().await;
         error
+    }
+
+    async fn receive(&mut self) -> reqwest::Result<()> {
+        while let Some(chunk) = self.response.chunk().await? {
+            self.received.extend(&chunk);
+        }
+        Ok(())
+    }
+
+    async fn record_received(&mut self, is_torn: bool) {
+        if !self.received.bytes.is_empty() {
+            self.tap
+                .record(Source::Server, Payload { is_torn, ..std::mem::take(&mut self.received) })
+                .await;
+        }
     }
 
     /// Hands over messages from the server, which came in answer to `origin`.
@@ -141,9 +173,7 @@ impl Exchange {
 
     /// Records that the server ended the exchange.
     pub(super) async fn close(&mut self) {
-        if std::mem::take(&mut self.tap.is_open) {
-            self.tap.record(Source::Server, Marker::Close).await;
-        }
+        self.tap.end(Source::Server).await;
     }
 
     pub(super) fn into_events(self) -> Events {
@@ -151,13 +181,6 @@ impl Exchange {
             exchange: self,
             decoder: Some(SseDecoder::new(MAX_MESSAGE)),
             chunk: bytes::Bytes::new(),
-        }
-    }
-
-    async fn chunk(&mut self) -> Result<Option<bytes::Bytes>, HttpError> {
-        match self.response.chunk().await {
-            Ok(chunk) => Ok(chunk),
-            Err(error) => Err(self.tap.fail(error, self.response.url()).await),
         }
     }
 }
@@ -189,7 +212,7 @@ impl Events {
     }
 
     async fn end(&mut self, error: Option<reqwest::Error>) -> Result<(), HttpError> {
-        let Exchange { tap, response } = &mut self.exchange;
+        let Exchange { tap, response, .. } = &mut self.exchange;
         // Half an event answers nothing, but it shows where the stream broke off.
         if let Some(torn) = self.decoder.take().and_then(SseDecoder::finish) {
             tap.record(Source::Server, Payload { is_torn: true, ..payload_of(torn) }).await;
@@ -206,13 +229,4 @@ impl Events {
 
 fn payload_of(SseEvent { data, fields, cut }: SseEvent) -> Payload<'static> {
     Payload { bytes: data.into(), sse: fields, cut, ..Payload::default() }
-}
-
-fn head_of(headers: &HeaderMap) -> HttpHead {
-    let shown = |name: &str, value: &HeaderValue| {
-        redact::header(name, &crate::text::decode(value.as_bytes()), value.is_sensitive())
-    };
-    let headers =
-        headers.iter().map(|(name, value)| (name.to_string(), shown(name.as_str(), value)));
-    HttpHead { headers: headers.collect(), ..HttpHead::default() }
 }

@@ -13,8 +13,8 @@ use super::exchange::{Exchange, Tap};
 use super::{Endpoint, HttpError};
 use crate::recording::Recorder;
 use crate::redact;
-use crate::transport::{Authorize, Challenge, Incoming, Outgoing, Pauses, Scope};
-use crate::wire::Era;
+use crate::transport::{Authorize, Challenge, Incoming, Outgoing};
+use crate::wire::{Era, Revision};
 
 const MAX_REDIRECTS: u32 = 10;
 const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
@@ -26,10 +26,11 @@ pub(super) struct Fetcher {
     pub(super) endpoint: Endpoint,
     pub(super) auth: Option<Arc<dyn Authorize>>,
     pub(super) recorder: Recorder,
-    pub(super) pauses: Pauses,
     pub(super) reports: mpsc::Sender<Incoming>,
     /// The legacy session's id, which goes only to the origin that issued it.
     pub(super) session: Mutex<Option<(Origin, HeaderValue)>>,
+    /// The id that came with the answer to `initialize`, until the handshake accepts that answer.
+    pub(super) offered: Mutex<Option<(Origin, HeaderValue)>>,
 }
 
 /// What to ask for.
@@ -57,6 +58,9 @@ impl Fetcher {
                 Some(auth) => auth.token().await,
                 None => None,
             };
+            if fetch.message.abandoned.is_cancelled() {
+                return Err(HttpError::other("the request was given up"));
+            }
             let request = self.request(&fetch, &url, token.as_deref());
             let had_session = request.headers().contains_key(SESSION_ID);
             let id = fetch.message.id.filter(|_| fetch.method == Method::POST);
@@ -66,7 +70,7 @@ impl Fetcher {
             let status = exchange.status();
             if status.is_success() {
                 if id.is_some() && fetch.message.revision.is_none() {
-                    *self.session.lock() =
+                    *self.offered.lock() =
                         exchange.headers().get(SESSION_ID).map(|id| (url.origin(), id.clone()));
                 }
                 return Ok(exchange);
@@ -98,14 +102,15 @@ impl Fetcher {
                 (401 | 403, _, Some(auth))
                     if self.may_log_in(&fetch) && (status == 401 || challenge.is_some()) =>
                 {
-                    let _pause = self.pauses.begin(Scope::ALL);
                     let challenge = Challenge {
                         status: status.as_u16(),
                         header: challenge,
                         token,
                         earlier_refusals: refusals,
                     };
-                    auth.challenged(challenge).await.map_err(|why| refusal.unauthorized(&why))?;
+                    let remedy =
+                        fetch.message.abandoned.run_until_cancelled(auth.challenged(challenge));
+                    remedy.await.transpose().map_err(|why| refusal.unauthorized(&why))?;
                     refusals += 1;
                 }
                 (401, ..) if !is_home => {
@@ -141,7 +146,7 @@ impl Fetcher {
                 headers.insert(name, value);
             }
         };
-        let Outgoing { body, id, revision, mirrored } = fetch.message;
+        let Outgoing { body, id, revision, mirrored, .. } = fetch.message;
         set("user-agent", USER_AGENT);
         match fetch.method {
             Method::POST => {
@@ -156,14 +161,13 @@ impl Fetcher {
         fetch.last_event_id.inspect(|id| set("last-event-id", id));
         token.inspect(|token| set("authorization", &format!("Bearer {token}")));
 
-        let is_in_session = revision.map_or(id.is_none(), |revision| revision.era() == Era::Legacy);
-        if let Some((_, id)) = self
-            .session
-            .lock()
-            .as_ref()
-            .filter(|(origin, _)| is_in_session && *origin == url.origin())
-        {
-            headers.insert(SESSION_ID, id.clone());
+        let session = match (revision.map(Revision::era), id) {
+            (Some(Era::Legacy), _) => self.session.lock().clone(),
+            (None, None) => self.offered.lock().clone(),
+            _ => None,
+        };
+        if let Some((_, id)) = session.filter(|(origin, _)| *origin == url.origin()) {
+            headers.insert(SESSION_ID, id);
         }
         if url.origin() == self.endpoint.url.origin() {
             headers.extend(self.endpoint.headers.clone());

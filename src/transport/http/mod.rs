@@ -4,6 +4,7 @@ mod endpoint;
 mod error;
 mod exchange;
 mod fetch;
+mod secrets;
 mod streams;
 
 use std::collections::HashMap;
@@ -23,7 +24,7 @@ use url::Url;
 pub use self::endpoint::{Endpoint, HttpTransport, InvalidEndpoint};
 pub use self::error::HttpError;
 use self::fetch::{Fetch, Fetcher};
-use super::{Authorize, BACKLOG, Dial, Incoming, Link, Opened, Outgoing, Pauses};
+use super::{Authorize, BACKLOG, Dial, Incoming, Link, Opened, Outgoing};
 use crate::recording::{Recorder, TransportKind};
 
 /// How long each step of a shutdown may take: the last cancels, then the DELETE.
@@ -40,7 +41,7 @@ pub(crate) struct HttpDialer {
 }
 
 impl Dial for HttpDialer {
-    fn dial(&self, recorder: &Recorder, pauses: &Pauses) -> io::Result<Opened> {
+    fn dial(&self, recorder: &Recorder) -> io::Result<Opened> {
         // Redirects and retries are ours to show, and the only timeouts are the caller's.
         let client = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
@@ -56,14 +57,14 @@ impl Dial for HttpDialer {
         })?;
         let (reports, incoming) = mpsc::channel(BACKLOG);
         let Self { endpoint, auth } = self.clone();
-        let (recorder, pauses) = (recorder.clone(), pauses.clone());
+        let recorder = recorder.clone();
         let link = HttpLink {
             fetcher: Arc::new(Fetcher {
                 client,
                 endpoint,
                 auth,
                 recorder,
-                pauses,
+                offered: Mutex::default(),
                 reports,
                 session: Mutex::default(),
             }),
@@ -142,6 +143,7 @@ impl Link for HttpLink {
 
     fn open_session(&mut self, initialized: Outgoing) -> BoxFuture<'static, ()> {
         let (fetcher, stream) = (self.fetcher.clone(), self.closed.child_token());
+        *fetcher.session.lock() = fetcher.offered.lock().take();
         let posting = self.post(initialized.clone());
         let has_own_stream = self.sse_endpoint.is_none();
         self.session = Some((initialized.clone(), stream.clone().drop_guard()));
@@ -180,7 +182,7 @@ impl Drop for HttpLink {
             _ = timeout(if was_never_open { Duration::ZERO } else { GRACE }, deliveries.wait())
                 .await;
             closed.cancel();
-            if fetcher.session.lock().is_some() {
+            if fetcher.session.lock().is_some() || fetcher.offered.lock().is_some() {
                 let delete = async {
                     let fetch = Fetch {
                         method: Method::DELETE,

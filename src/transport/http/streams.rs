@@ -15,7 +15,9 @@ use crate::wire::{Era, Message};
 
 /// How long to wait before reconnecting, unless the server says.
 const DEFAULT_RETRY: Duration = Duration::from_secs(1);
-/// How often in a row a stream is reconnected without bringing anything.
+const LEAST_RETRY: Duration = Duration::from_millis(20);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+/// How often in a row a request's stream is reconnected without bringing anything.
 const MAX_FRUITLESS: u32 = 5;
 
 /// How far an SSE stream has come, across the connections that carry it.
@@ -23,7 +25,9 @@ const MAX_FRUITLESS: u32 = 5;
 struct Position {
     last_event_id: Option<String>,
     retry: Option<Duration>,
+    /// The reconnections since the last event with an id, and since the last message.
     fruitless: u32,
+    without_message: u32,
     is_answered: bool,
 }
 
@@ -66,7 +70,12 @@ impl Fetcher {
         while awaited.is_some() && !position.is_answered {
             if !is_resumable
                 || position.last_event_id.is_none()
-                || !position.wait_to_reconnect().await
+                || position.fruitless >= MAX_FRUITLESS
+                || message
+                    .abandoned
+                    .run_until_cancelled(position.wait_to_reconnect())
+                    .await
+                    .is_none()
             {
                 let error = ending
                     .err()
@@ -99,17 +108,15 @@ impl Fetcher {
                 Ok(mut events) => {
                     let opened_at = tokio::time::Instant::now();
                     _ = position.read(&mut events, None, false).await;
-                    // A proxy that cuts quiet streams now and then is no reason to give up.
+                    // A proxy that cuts quiet streams now and then is no reason to hold back.
                     if opened_at.elapsed() > DEFAULT_RETRY * MAX_FRUITLESS {
-                        position.fruitless = 0;
+                        (position.fruitless, position.without_message) = (0, 0);
                     }
                 }
                 Err(error) if error.status.is_some_and(|status| status < 500) => return,
                 Err(_) => {}
             }
-            if !position.wait_to_reconnect().await {
-                return;
-            }
+            position.wait_to_reconnect().await;
         }
     }
 
@@ -168,6 +175,9 @@ impl Position {
                 self.last_event_id = Some(id.clone()).filter(|id| !id.is_empty());
                 self.fruitless = 0;
             }
+            if !event.is_stream_upkeep() {
+                self.without_message = 0;
+            }
             self.retry = event.sse.retry.map(Duration::from_millis).or(self.retry);
             self.is_answered |= origin.is_some() && has_response(&event);
             events.exchange.deliver(event, origin).await;
@@ -178,13 +188,16 @@ impl Position {
         Ok(())
     }
 
-    /// Says whether another attempt is worth making, once it is time for it.
-    async fn wait_to_reconnect(&mut self) -> bool {
-        self.fruitless += 1;
-        if self.fruitless <= MAX_FRUITLESS {
-            sleep(self.retry.unwrap_or(DEFAULT_RETRY)).await;
-        }
-        self.fruitless <= MAX_FRUITLESS
+    /// Waits as long as the server asked, or longer if reconnecting keeps bringing nothing.
+    async fn wait_to_reconnect(&mut self) {
+        let asked = self.retry.unwrap_or(DEFAULT_RETRY);
+        let backoff =
+            |start: Duration, attempts: u32, most| (start * (1 << attempts.min(10))).min(most);
+        let for_no_message = backoff(LEAST_RETRY, self.without_message, DEFAULT_RETRY);
+        let for_no_event = backoff(DEFAULT_RETRY / 4, self.fruitless, LONGEST_RETRY)
+            * u32::from(self.fruitless > 0);
+        (self.fruitless, self.without_message) = (self.fruitless + 1, self.without_message + 1);
+        sleep(asked.max(for_no_message).max(for_no_event)).await;
     }
 }
 

@@ -248,7 +248,7 @@ impl Columns {
                 format!("{} with the {who}", text::timer(since.unwrap_or_default())),
             ));
         } else if let Some((_, words)) = status.course.task {
-            line.push_span(theme.span(Role::Text, text::escape(words.trim_start_matches("task "))));
+            line.push_span(theme.span(Role::Text, text::escape(words)));
         } else if let Some(progress) = status.progress {
             if let Some(fraction) = progress.fraction() {
                 let done = (fraction * self.bar as f64).round() as usize;

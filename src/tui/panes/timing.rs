@@ -40,7 +40,7 @@ pub(super) fn document(exchange: ExchangeIx, scene: &Scene) -> Document {
         document.field("deadline", Role::Text, &text::duration(limit));
     }
     if let Some((_, words)) = status.course.task {
-        document.field("task", Role::Text, words.trim_start_matches("task "));
+        document.field("task", Role::Text, words);
     }
     document.newline();
 

@@ -6,6 +6,7 @@ mod legacy;
 mod login;
 mod mock;
 mod modern;
+mod recovery;
 
 use crate::support::{HttpServer, Recording, Sandbox};
 

@@ -27,7 +27,12 @@ async fn no_secret_is_recorded_logged_or_reported_even_if_the_peer_quotes_it() {
     rig.mock.state().refusal = Some("invalid_grant");
     said += &rig.refuse(&rig.connect(rig.unattended())).await.unwrap_err();
     let keyed = rig.mock.url().join("?api_key=SECRET-key").unwrap();
-    let keyed = rig.unattended().authorizer(&keyed, &[], &rig.recorder, false);
+    let keyed = rig.unattended().authorizer(
+        &keyed,
+        &[],
+        &crate::client::Log::new(rig.recorder.clone()),
+        false,
+    );
     said += &rig.refuse(&keyed).await.unwrap_err();
     assert!(said.contains("code_verifier") && !said.contains('\u{1b}'), "{said}");
 
@@ -57,7 +62,12 @@ async fn unfit_metadata_ends_the_login_before_the_user_is_asked() {
 async fn metadata_for_another_resource_is_refused() {
     let rig = Rig::new().await;
     let other = rig.mock.url().join("/other").unwrap();
-    let auth = rig.attended().authorizer(&other, &[], &rig.recorder, false);
+    let auth = rig.attended().authorizer(
+        &other,
+        &[],
+        &crate::client::Log::new(rig.recorder.clone()),
+        false,
+    );
     assert_fails(rig.refuse(&auth).await, "resource mismatch");
 }
 
@@ -83,6 +93,7 @@ async fn a_registration_follows_a_redirect_but_a_code_does_not() {
 async fn a_remote_server_cannot_direct_requests_at_this_machine() {
     let rig = Rig::new().await;
     let context = Context {
+        pauses: Default::default(),
         settings: OAuth::default().allow_private_addresses(true),
         // Only the policy sees this; the requests are for the mock.
         resource: "https://mcp.example/".parse().unwrap(),

@@ -162,7 +162,12 @@ async fn registrations_are_chosen_in_the_order_of_the_specification() {
 async fn a_forced_login_ignores_the_stored_token_and_registration() {
     let rig = Rig::new().await;
     rig.logged_in().await;
-    let auth = rig.attended().authorizer(&rig.mock.url(), &[], &rig.recorder, true);
+    let auth = rig.attended().authorizer(
+        &rig.mock.url(),
+        &[],
+        &crate::client::Log::new(rig.recorder.clone()),
+        true,
+    );
     assert_eq!(auth.token().await, None);
     rig.refuse(&auth).await.unwrap();
     assert_eq!(auth.token().await, access(2));

@@ -46,7 +46,10 @@ async fn a_token_is_offered_only_for_its_server_client_and_scopes() {
     rig.logged_in().await;
     let token = async |oauth: OAuth, path| {
         let server = rig.mock.url().join(path).unwrap();
-        oauth.authorizer(&server, &[], &rig.recorder, false).token().await
+        oauth
+            .authorizer(&server, &[], &crate::client::Log::new(rig.recorder.clone()), false)
+            .token()
+            .await
     };
     assert_eq!(token(rig.unattended().scope("read"), "/mcp#top").await, access(1));
     assert_eq!(token(rig.unattended(), "/other").await, None);
@@ -100,6 +103,11 @@ async fn an_unwritable_directory_fails_only_a_forced_login() {
     fs::write(rig.token_dir(), "a file in the way").unwrap();
     assert_eq!(rig.logged_in().await.token().await, access(1));
     assert_eq!(rig.steps().last().unwrap(), "store");
-    let forced = rig.attended().authorizer(&rig.mock.url(), &[], &rig.recorder, true);
+    let forced = rig.attended().authorizer(
+        &rig.mock.url(),
+        &[],
+        &crate::client::Log::new(rig.recorder.clone()),
+        true,
+    );
     assert_fails(rig.refuse(&forced).await, "cannot store the token");
 }

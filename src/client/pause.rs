@@ -4,7 +4,7 @@ use tokio::sync::watch;
 
 /// The calls that a wait holds up, by their ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Scope {
+pub(super) enum Scope {
     Call(u64),
     /// Nothing says which call is waiting, so it may be any that had begun.
     CallsUpTo(u64),
@@ -12,9 +12,9 @@ pub(crate) enum Scope {
 
 impl Scope {
     /// Every call, and connecting too.
-    pub(crate) const ALL: Self = Self::CallsUpTo(u64::MAX);
+    pub(super) const ALL: Self = Self::CallsUpTo(u64::MAX);
 
-    pub(crate) fn covers(self, call: u64) -> bool {
+    pub(super) fn covers(self, call: u64) -> bool {
         match self {
             Self::Call(only) => call == only,
             Self::CallsUpTo(last) => call <= last,
@@ -24,18 +24,18 @@ impl Scope {
 
 /// The waits in progress. Clones share them.
 #[derive(Clone, Default)]
-pub(crate) struct Pauses(watch::Sender<Vec<Scope>>);
+pub(super) struct Pauses(watch::Sender<Vec<Scope>>);
 
 /// One wait, until this is dropped.
-pub(crate) struct Pause(Pauses, Scope);
+pub(super) struct Pause(Pauses, Scope);
 
 impl Pauses {
-    pub(crate) fn begin(&self, scope: Scope) -> Pause {
+    pub(super) fn begin(&self, scope: Scope) -> Pause {
         self.0.send_modify(|scopes| scopes.push(scope));
         Pause(self.clone(), scope)
     }
 
-    pub(crate) fn watch(&self) -> watch::Receiver<Vec<Scope>> {
+    pub(super) fn watch(&self) -> watch::Receiver<Vec<Scope>> {
         self.0.subscribe()
     }
 }
