@@ -61,7 +61,10 @@ fn two_calls_run_are_stopped_and_play_back() {
     assert!(stopped.iter().map(|(outcome, _)| *outcome).eq(["cancelled", "timed-out"]));
 
     let recording = sandbox.recording();
-    assert_eq!(recording.sent("notifications/cancelled").len(), 2);
+    // Quitting cancels the listen for list changes too.
+    let cancels = recording.sent("notifications/cancelled");
+    assert_eq!(cancels.len(), 3);
+    assert_eq!(cancels[2]["params"]["requestId"], recording.sent("subscriptions/listen")[0]["id"]);
     assert_eq!(
         recording.events("deadline-expired")[0]["id"],
         recording.sent("tools/call")[1]["id"]
