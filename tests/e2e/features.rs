@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{HttpServer, Sandbox, Server, assert_mentions, eventually};
+use crate::support::{HttpServer, Recording, Sandbox, Server, assert_mentions, eventually};
 
 /// Runs `check` in a fresh sandbox for each way to reach the demo server, with the end of the line.
 fn on_each_route(check: impl Fn(&Sandbox, &str)) {
@@ -18,6 +18,12 @@ fn on_each_route(check: impl Fn(&Sandbox, &str)) {
         println!("{route}");
         check(&Sandbox::new(), &route);
     }
+}
+
+/// The task that a call has become, in either era's shape.
+fn task_id(recording: &Recording) -> Option<&Value> {
+    let mut results = recording.messages("server").map(|message| &message["result"]);
+    results.find_map(|result| result.get("task").unwrap_or(result).get("taskId"))
 }
 
 #[test]
@@ -73,13 +79,13 @@ fn a_task_is_followed_through_its_question_to_its_result() {
 #[test]
 fn a_task_is_cancelled_with_tasks_cancel() {
     on_each_route(|sandbox, route| {
-        let running = sandbox.start(&format!("call research --arg seconds=50 {route}"));
-        sandbox.wait_for_recording(|recording| !recording.sent("tasks/get").is_empty());
+        let running = sandbox.start(&format!("call research --arg seconds=600 {route}"));
+        sandbox.wait_for_recording(|recording| task_id(recording).is_some());
         running.signal(Signal::INT);
         running.finish().fails(130, &["cancelled"]);
         let recording = sandbox.recording();
         let [cancel] = recording.sent("tasks/cancel")[..] else { panic!("{recording}") };
-        assert_eq!(cancel["params"]["taskId"], recording.sent("tasks/get")[0]["params"]["taskId"]);
+        assert_eq!(cancel["params"].get("taskId"), task_id(&recording));
         assert!(recording.sent("notifications/cancelled").is_empty(), "{recording}");
     });
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::mock::{Mock, Request, Response};
 use super::summaries;
-use crate::support::{HttpServer, Recording, Sandbox};
+use crate::support::{HttpServer, Sandbox};
 
 #[test]
 fn however_the_probe_is_refused_initialize_follows() {
@@ -154,9 +154,9 @@ fn a_session_is_replaced_only_once_for_a_call() {
 fn a_cancel_is_posted_before_the_session_ends() {
     for path in ["/mcp", "/sse"] {
         let (sandbox, demo) = (Sandbox::new(), HttpServer::demo(path));
-        let line = format!("call build-report --arg seconds=50 --protocol legacy {demo}");
+        let line = format!("call hang --protocol legacy {demo}");
         let running = sandbox.start(&line);
-        sandbox.wait_for_recording(Recording::has_progress);
+        sandbox.wait_for_recording(|recording| !recording.sent("tools/call").is_empty());
         running.signal(Signal::INT);
         running.finish().fails(130, &["cancelled"]);
         let recording = sandbox.recording();

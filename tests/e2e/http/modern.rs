@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::mock::{Mock, Response};
 use super::summaries;
-use crate::support::{HttpServer, Recording, Sandbox, assert_mentions};
+use crate::support::{HttpServer, Sandbox, assert_mentions};
 
 #[test]
 fn the_method_name_and_marked_arguments_are_mirrored() {
@@ -115,8 +115,8 @@ fn a_header_mismatch_is_retried_with_the_new_definition() {
 #[test]
 fn a_cancel_closes_the_stream() {
     let (sandbox, demo) = (Sandbox::new(), HttpServer::demo("/mcp"));
-    let running = sandbox.start(&format!("call build-report --arg seconds=50 {demo}"));
-    sandbox.wait_for_recording(Recording::has_progress);
+    let running = sandbox.start(&format!("call hang {demo}"));
+    sandbox.wait_for_recording(|recording| !recording.sent("tools/call").is_empty());
     running.signal(Signal::INT);
     running.finish().fails(130, &["cancelled"]);
     sandbox.recording().assert_call_was_hung_up();
