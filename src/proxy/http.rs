@@ -14,7 +14,7 @@ use url::Url;
 use crate::recording::{Body, Entry, HttpHead, Marker, Payload, Recorder, Source};
 use crate::redact;
 use crate::transport::listener::{self, Listener, Reply};
-use crate::transport::{Endpoint, HttpError, head_of, is_event_stream};
+use crate::transport::{Endpoint, HttpError, Secrets, head_of, is_event_stream};
 use crate::wire::{MAX_MESSAGE, SseDecoder};
 
 /// Headers about one connection, which the next has its own of.
@@ -74,6 +74,7 @@ impl HttpProxy {
             *request.body_mut() = Some(body.into());
         }
 
+        let secrets = Secrets::in_request(request.headers());
         let response = match self.client.execute(request).await {
             Ok(response) => response,
             Err(error) => {
@@ -84,11 +85,11 @@ impl HttpProxy {
         let (status, mut headers) = (response.status(), end_to_end(response.headers().clone()));
         tap.record(
             Source::Server,
-            Marker::Http(HttpHead { status: Some(status.as_u16()), ..head_of(response.headers()) }),
+            Marker::Http(secrets.head_of(&response)),
         );
         self.keep_redirect_here(&mut headers, &url);
 
-        let mut answer = Answer::new(response, tap);
+        let mut answer = Answer::new(response, secrets, tap);
         // The listener never asks for a body that it knows to be empty.
         if answer.missing == Some(0) {
             answer.end();
@@ -178,22 +179,21 @@ struct Answer {
     tap: Tap,
     /// For an event stream. Any other body is one payload, which gathers in `whole`.
     events: Option<SseDecoder>,
-    whole: Vec<u8>,
-    length: u64,
+    whole: Payload<'static>,
+    secrets: Secrets,
     /// The bytes still to come, if the server said how many there are.
     missing: Option<u64>,
 }
 
 impl Answer {
-    fn new(response: reqwest::Response, tap: Tap) -> Self {
+    fn new(response: reqwest::Response, secrets: Secrets, tap: Tap) -> Self {
         let events = is_event_stream(response.headers()).then(|| SseDecoder::new(MAX_MESSAGE));
         Self {
             missing: response.content_length(),
             response,
             tap,
             events,
-            whole: Vec::new(),
-            length: 0,
+            whole: Payload::default(), secrets,
         }
     }
 
@@ -223,7 +223,6 @@ impl Answer {
     }
 
     fn take_in(&mut self, mut chunk: &[u8]) {
-        self.length += chunk.len() as u64;
         self.missing = self.missing.map(|missing| missing.saturating_sub(chunk.len() as u64));
         match &mut self.events {
             Some(events) => {
@@ -231,9 +230,7 @@ impl Answer {
                     self.tap.record(Source::Server, Payload::from(event));
                 }
             }
-            None => self
-                .whole
-                .extend_from_slice(&chunk[..chunk.len().min(MAX_MESSAGE - self.whole.len())]),
+            None => self.whole.extend(chunk),
         }
         if self.missing == Some(0) {
             self.end();
@@ -248,16 +245,12 @@ impl Answer {
     fn record_rest(&mut self) {
         if let Some(torn) = self.events.take().and_then(SseDecoder::finish) {
             self.tap.record(Source::Server, Payload { is_torn: true, ..torn.into() });
-        } else if !self.whole.is_empty() {
-            let cut = Some(self.length).filter(|length| *length > self.whole.len() as u64);
-            self.tap.record(
-                Source::Server,
-                Payload {
-                    bytes: std::mem::take(&mut self.whole).into(),
-                    cut,
-                    ..Payload::default()
-                },
-            );
+        } else if !self.whole.bytes.is_empty() {
+            if !self.response.status().is_success() {
+                self.secrets.hide_in(&mut self.whole);
+            }
+            self.whole.is_torn = self.missing.is_some_and(|missing| missing > 0);
+            self.tap.record(Source::Server, std::mem::take(&mut self.whole));
         }
     }
 }

@@ -108,6 +108,9 @@ impl Session {
             Source::Server => self.server_payloads.push(self.len()),
             Source::Client => {}
         }
+        if let Some(filed) = self.on_challenge_body(route) {
+            return filed;
+        }
         let text = String::from_utf8_lossy(&payload.bytes);
         let filed = Message::all_in(&text).map(|message| match message {
             Message::Request { id, method, params } => self.on_request(route, id, &method, params),
@@ -191,7 +194,11 @@ impl Session {
     }
 
     fn on_notification(&mut self, route: Route, method: &str, params: Option<Json>) -> Filed {
-        let kind = FrameKind::Notification(self.intern(method));
+        let name = self.intern(method);
+        if self.working.pairing.is_repeat(route, &name) && method != CANCELLED {
+            return Filed { stands_alone: false, ..Filed::alone(FrameKind::Notification(name)) };
+        }
+        let kind = FrameKind::Notification(name);
         let Some(params) = params else { return Filed::alone(kind) };
         match method {
             "notifications/progress" => Filed::under(self.on_progress(route, params), kind),
@@ -275,7 +282,9 @@ impl Session {
                 self.peers.transport.push(at, *transport);
                 return bookkeeping(None);
             }
-            Marker::StderrBlocked | Marker::Auth { .. } => {}
+            Marker::Failed { id, .. } => return self.on_failure(self.call_with_id(id)),
+            Marker::Auth { step, .. } => self.on_auth_step(step),
+            Marker::StderrBlocked => {}
             Marker::Alive | Marker::Unknown => return bookkeeping(None),
         }
         Filed::alone(FrameKind::Lifecycle)

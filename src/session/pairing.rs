@@ -1,6 +1,7 @@
 //! Finding the request that a response, cancel or progress report refers to.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::{EventIx, Exchange, ExchangeIx};
 use crate::recording::{HttpHead, Source};
@@ -31,7 +32,8 @@ pub(super) struct Pairing {
     endpoints: HashMap<String, Scope>,
     /// Requests whose stream ended at this event id.
     broken_off: HashMap<(Scope, String), Vec<ExchangeIx>>,
-    redirected: Vec<ExchangeIx>,
+    pub(super) redirected: Vec<ExchangeIx>,
+    redirected_notification: Option<Arc<str>>,
 }
 
 /// An open HTTP exchange.
@@ -46,13 +48,18 @@ pub(super) struct Conn {
     /// In the modern era closing the stream is the cancel; before it, a disconnect means nothing.
     pub(super) is_modern: bool,
     pub(super) status: Option<u16>,
+    /// Our own client was refused, and will either log in and ask again, or say that it failed.
+    pub(super) awaits_login: bool,
+    /// The method of the notification in its body.
+    pub(super) notification: Option<Arc<str>>,
     pub(super) has_body: bool,
     pub(super) last_event_id: Option<String>,
 }
 
 impl Conn {
+    /// Whether its requests will be sent again as they are.
     pub(super) fn is_redirected(&self) -> bool {
-        matches!(self.status, Some(301 | 302 | 307 | 308))
+        self.awaits_login || matches!(self.status, Some(301 | 302 | 307 | 308))
     }
 
     /// Whether its requests may still be answered on another exchange.
@@ -108,6 +115,7 @@ impl Pairing {
             conn.requests.iter().copied().filter(|it| self.is_unanswered(*it)).collect();
         if conn.is_redirected() {
             self.redirected.extend(unanswered);
+            self.redirected_notification.clone_from(&conn.notification);
         } else if let Some(id) = conn.last_event_id.clone().filter(|_| !unanswered.is_empty()) {
             self.broken_off.insert((conn.scope, id), unanswered);
         }
@@ -118,8 +126,16 @@ impl Pairing {
         self.keys.contains_key(&exchange)
     }
 
+    /// Whether a client's notification only repeats one that was redirected.
+    pub(super) fn is_repeat(&mut self, route: Route, method: &Arc<str>) -> bool {
+        let Some(conn) = self.conn(route).filter(|_| route.from == Source::Client) else { return false };
+        conn.notification = Some(method.clone());
+        self.redirected_notification.take_if(|redirected| redirected == method).is_some()
+    }
+
     /// The request that this one repeats because it was redirected.
     pub(super) fn take_redirected(&mut self, id: &Id, all: &[Exchange]) -> Option<ExchangeIx> {
+        self.redirected.retain(|it| still_awaited(&[*it], all).next().is_some());
         let position = self.redirected.iter().position(|it| all[*it as usize].id == *id)?;
         let exchange = self.redirected.remove(position);
         self.remove(exchange);

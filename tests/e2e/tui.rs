@@ -61,7 +61,10 @@ fn two_calls_run_are_stopped_and_play_back() {
     assert!(stopped.iter().map(|(outcome, _)| *outcome).eq(["cancelled", "timed-out"]));
 
     let recording = sandbox.recording();
-    assert_eq!(recording.sent("notifications/cancelled").len(), 2);
+    // Quitting cancels the listen for list changes too.
+    let cancels = recording.sent("notifications/cancelled");
+    assert_eq!(cancels.len(), 3);
+    assert_eq!(cancels[2]["params"]["requestId"], recording.sent("subscriptions/listen")[0]["id"]);
     assert_eq!(
         recording.events("deadline-expired")[0]["id"],
         recording.sent("tools/call")[1]["id"]
@@ -91,6 +94,22 @@ fn an_answer_after_a_cancel_is_late() {
     terminal.press("px");
     terminal.wait_for(&["tools/list", "late", "after cancel"]);
     terminal.quit();
+}
+
+#[test]
+fn a_question_opens_a_dialog_and_its_answer_completes_the_call() {
+    for protocol in ["legacy", "modern"] {
+        let sandbox = Sandbox::new();
+        let line = format!("connect --protocol {protocol} {}", Server::demo());
+        let mut terminal = sandbox.start_on_terminal(&line);
+        terminal.wait_for(&["tools/list", "ok"]);
+        call(&mut terminal, "ask-name", "");
+        terminal.wait_for(&["What is your name?"]);
+        terminal.press(&format!("Ada{CTRL_S}"));
+        terminal.wait_for(&["tools/call ask-name", " ok"]);
+        terminal.quit();
+        assert_mentions(&sandbox.recording().to_string(), &["Hello, Ada"]);
+    }
 }
 
 #[test]
