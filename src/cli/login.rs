@@ -1,6 +1,7 @@
 //! OAuth on the command line: its flags, the login prompt, `mcptick login` and `logout`.
 
 use std::io::{self, BufRead as _, IsTerminal as _};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -9,9 +10,9 @@ use url::Url;
 
 use super::failure::Failure;
 use super::target::TargetArgs;
-use super::{one_shot, output, timer};
-use crate::client::{CallError, ListKind, LoginAnswer, LoginPrompt, OAuth, Target};
-use crate::{config, platform, redact, text};
+use super::{named, one_shot, output, timer};
+use crate::client::{CallError, Endpoint, ListKind, LoginAnswer, LoginPrompt, OAuth, Target};
+use crate::{config, platform, text};
 
 const SECRET_VARIABLE: &str = "MCPTICK_CLIENT_SECRET";
 
@@ -61,9 +62,15 @@ pub(super) struct Args {
 
 #[derive(clap::Args)]
 pub(super) struct LogoutArgs {
-    /// The server's URL
-    #[arg(value_name = "URL")]
-    server: Url,
+    /// The server's URL or configured name
+    #[arg(value_name = "URL|NAME", required_unless_present = "server")]
+    target: Option<String>,
+    /// A server from a config file, as NAME or HOST:NAME
+    #[arg(long, value_name = "NAME", conflicts_with = "target")]
+    server: Option<String>,
+    /// Look for the server's name in this file only
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
 }
 
 /// Lets `oauth` ask the user to log in, if there is a terminal to ask on.
@@ -108,9 +115,18 @@ pub(super) async fn run(Args { target: args }: Args) -> Result<(), Failure> {
     .await
 }
 
-pub(super) async fn logout(LogoutArgs { server }: LogoutArgs) -> Result<(), Failure> {
-    let name = redact::url(server.as_str());
-    let removed = with_stored_tokens().logout(server.as_str()).await;
+pub(super) async fn logout(
+    LogoutArgs { target, server, config }: LogoutArgs,
+) -> Result<(), Failure> {
+    let target = match target {
+        Some(url) if url.contains("://") => Endpoint::new(&url).map_err(Failure::usage)?.into(),
+        name => named::find(&name.or(server).unwrap_or_default(), config.as_deref(), &[])?,
+    };
+    let Target::Http(endpoint) = target else {
+        return Err(Failure::usage("that server is a command, and only a URL has tokens"));
+    };
+    let name = endpoint.shown();
+    let removed = with_stored_tokens().logout(endpoint.url.as_str()).await;
     let removed = removed
         .map_err(|error| Failure::usage(format!("cannot remove the tokens for {name}: {error}")))?;
     output::text(&match removed {

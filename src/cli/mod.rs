@@ -9,6 +9,7 @@ mod json_input;
 mod list;
 mod logging;
 mod login;
+mod named;
 mod one_shot;
 mod open;
 mod output;
@@ -16,6 +17,7 @@ mod request;
 mod session_args;
 mod target;
 mod timer;
+mod wrap;
 
 use std::process::ExitCode;
 
@@ -53,6 +55,10 @@ enum Command {
     Call(call::Args),
     /// Send any other request and print its result
     Request(request::Args),
+    /// Route a host's server through the recording proxy
+    Wrap(wrap::Args),
+    /// Let the host start that server directly again
+    Unwrap(wrap::Args),
     /// Log in to an HTTP server with OAuth, and store its tokens
     Login(login::Args),
     /// Remove the stored tokens of an HTTP server
@@ -84,6 +90,8 @@ async fn run(command: Command) -> Result<(), Failure> {
         Command::List(args) => list::run(args).await,
         Command::Call(args) => call::run(args).await,
         Command::Request(args) => request::run(args).await,
+        Command::Wrap(args) => wrap::run(args).await,
+        Command::Unwrap(args) => wrap::undo(args).await,
         Command::Login(args) => login::run(args).await,
         Command::Logout(args) => login::logout(args).await,
     }

@@ -5,12 +5,19 @@ use std::path::PathBuf;
 
 use super::failure::Failure;
 use super::login::OAuthArgs;
+use super::named;
 use super::session_args::SessionArgs;
 use crate::client::{Command, Endpoint, HttpTransport, Options, Target};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Server")]
 pub(super) struct TargetArgs {
+    /// A server from a config file, as NAME or HOST:NAME
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["words", "command"])]
+    server: Option<String>,
+    /// Look for the server's name in this file only
+    #[arg(long, value_name = "FILE", conflicts_with = "command")]
+    config: Option<PathBuf>,
     /// Set an environment variable for the server
     #[arg(long, value_name = "K=V", value_parser = key_value)]
     env: Vec<(String, String)>,
@@ -28,8 +35,8 @@ pub(super) struct TargetArgs {
     transport: Transport,
     #[command(flatten)]
     pub(super) session: SessionArgs,
-    /// The server's URL, instead of a command
-    #[arg(value_name = "URL")]
+    /// The server's URL or configured name, instead of a command
+    #[arg(value_name = "URL|NAME")]
     pub(super) words: Vec<String>,
     /// The server's command line
     #[arg(last = true, value_name = "COMMAND")]
@@ -48,16 +55,23 @@ enum Transport {
 
 impl TargetArgs {
     pub(super) fn target(&self) -> Result<Target, Failure> {
+        if let Some(name) = self.server.as_ref().filter(|_| self.words.is_empty()) {
+            return self.configured(name);
+        }
         let words = crate::redact::command(&self.words).join(" ");
         let problem = match (&self.words[..], self.command.split_first()) {
             ([], Some((program, args))) => return self.process(Command::new(program).args(args)),
-            ([url], None) if url.contains("://") => return self.endpoint(url),
+            ([url], None) if url.contains("://") => {
+                let invalid = |error| Failure::usage(format!("{}: {error}", crate::redact::url(url)));
+                return self.endpoint(Endpoint::new(url).map_err(invalid)?);
+            }
             ([], None) => {
-                "no server given; end the line with its URL, or with its command, as in -- node server.js".to_owned()
+                "no server given; end the line with its URL or name, or with its command, as in -- node server.js".to_owned()
             }
             ([host], None) if looks_like_a_host(host) => {
                 format!("start a URL with http:// or https://, as in http://{words}")
             }
+            ([name], None) if self.server.is_none() => return self.configured(name),
             ([first, ..], None) if !first.contains("://") => {
                 format!("put -- before the server's command: -- {words}")
             }
@@ -68,6 +82,16 @@ impl TargetArgs {
 
     pub(super) fn options(&self) -> Result<Options, Failure> {
         Ok(Options { oauth: self.oauth.oauth(), ..self.session.options()? })
+    }
+
+    fn configured(&self, name: &str) -> Result<Target, Failure> {
+        let headers =
+            self.header.iter().filter_map(|header| Some(header.split_once(':')?.0.trim()));
+        let overridden: Vec<_> = self.env.iter().map(|(name, _)| &**name).chain(headers).collect();
+        match named::find(name, self.config.as_deref(), &overridden)? {
+            Target::Stdio(command) => self.process(command),
+            Target::Http(endpoint) => self.endpoint(endpoint),
+        }
     }
 
     fn process(&self, command: Command) -> Result<Target, Failure> {
@@ -82,15 +106,13 @@ impl TargetArgs {
         Ok(self.cwd.iter().fold(command, Command::cwd).into())
     }
 
-    fn endpoint(&self, url: &str) -> Result<Target, Failure> {
+    fn endpoint(&self, mut endpoint: Endpoint) -> Result<Target, Failure> {
         let for_commands = [
             ("--env", !self.env.is_empty()),
             ("--cwd", self.cwd.is_some()),
             ("--transport stdio", self.transport == Transport::Stdio),
         ];
         reject(&for_commands, "a command, and the server is a URL")?;
-        let mut endpoint = Endpoint::new(url)
-            .map_err(|error| Failure::usage(format!("{}: {error}", crate::redact::url(url))))?;
         for header in &self.header {
             let (name, value) = header.split_once(':').ok_or(Failure::usage(
                 "a --header has no colon; write it like 'X-Api-Key: VALUE'",

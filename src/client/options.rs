@@ -60,10 +60,12 @@ impl Target {
         let mut header = Header::new(Mode::Client, TransportKind::Stdio);
         match self {
             Self::Stdio(command) => {
+                header.name.clone_from(&command.name);
                 header.command = Some(redact::command(command.words()));
                 header.cwd = command.directory().map(|path| path.to_string_lossy().into_owned());
             }
             Self::Http(endpoint) => {
+                header.name.clone_from(&endpoint.name);
                 (header.transport, header.url) = (endpoint.kind(), Some(endpoint.shown()))
             }
         }

@@ -37,12 +37,16 @@ pub struct Command {
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
     cwd: Option<PathBuf>,
+    /// Its name in a config file.
+    pub(crate) name: Option<String>,
+    shown: Option<Vec<String>>,
 }
 
 impl Command {
     /// Runs `program`, found through `PATH` unless it names a directory too.
     pub fn new(program: impl Into<OsString>) -> Self {
-        Self { program: program.into(), args: Vec::new(), env: Vec::new(), cwd: None }
+        let program = program.into();
+        Self { program, args: Vec::new(), env: Vec::new(), cwd: None, name: None, shown: None }
     }
 
     /// Adds arguments.
@@ -66,10 +70,16 @@ impl Command {
         self
     }
 
-    /// The program and its arguments.
+    /// Names it, and gives the words to show for it, in which variables hide their values.
+    pub(crate) fn known_as(self, name: &str, shown: Vec<String>) -> Self {
+        Self { name: Some(name.to_owned()), shown: Some(shown), ..self }
+    }
+
+    /// The program and its arguments, as they are shown.
     pub(crate) fn words(&self) -> impl Iterator<Item = String> {
         let words = std::iter::once(&self.program).chain(&self.args);
-        words.map(|word| word.to_string_lossy().into_owned())
+        let actual = || words.map(|word| word.to_string_lossy().into_owned()).collect();
+        self.shown.clone().unwrap_or_else(actual).into_iter()
     }
 
     pub(crate) fn directory(&self) -> Option<PathBuf> {
@@ -102,7 +112,7 @@ impl Command {
             }
             _ => error.to_string(),
         };
-        let shown = crate::redact::command([program]).concat();
+        let shown = crate::redact::command(self.words().take(1)).concat();
         io::Error::new(error.kind(), format!("cannot start `{shown}`: {cause}"))
     }
 }

@@ -20,6 +20,9 @@ pub struct Endpoint {
     pub(super) headers: HeaderMap,
     pub(crate) roots: Vec<Certificate>,
     pub(super) transport: Option<HttpTransport>,
+    /// Its name in a config file.
+    pub(crate) name: Option<String>,
+    shown: Option<String>,
 }
 
 /// The ways to carry MCP over HTTP.
@@ -57,7 +60,14 @@ impl Endpoint {
         let user = format!("{}:{}", url.username(), url.password().unwrap_or_default());
         _ = (url.set_username(""), url.set_password(None));
         url.set_fragment(None);
-        let endpoint = Self { url, headers: HeaderMap::new(), roots: Vec::new(), transport: None };
+        let endpoint = Self {
+            url,
+            headers: HeaderMap::new(),
+            roots: Vec::new(),
+            transport: None,
+            name: None,
+            shown: None,
+        };
         if user == ":" {
             return Ok(endpoint);
         }
@@ -92,6 +102,11 @@ impl Endpoint {
         Self { transport: Some(transport), ..self }
     }
 
+    /// Names it, and gives the URL to show for it, in which variables hide their values.
+    pub(crate) fn known_as(self, name: &str, shown: String) -> Self {
+        Self { name: Some(name.to_owned()), shown: Some(shown), ..self }
+    }
+
     /// The transport that is tried first.
     pub(crate) fn kind(&self) -> TransportKind {
         if self.transport == Some(HttpTransport::Sse) {
@@ -108,7 +123,7 @@ impl Endpoint {
 
     /// The URL without credentials.
     pub(crate) fn shown(&self) -> String {
-        redact::url(self.url.as_str())
+        redact::url(self.shown.as_deref().unwrap_or(self.url.as_str()))
     }
 }
 

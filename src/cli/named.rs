@@ -1,0 +1,108 @@
+//! Servers by the names that config files give them.
+
+use std::path::Path;
+
+use super::failure::Failure;
+use super::output;
+use crate::client::{Command, Endpoint, HttpTransport, Target};
+use crate::config::{Launch, Server, Servers};
+use crate::recording::TransportKind;
+use crate::{redact, text};
+
+/// How to start or reach a configured server, with no proxy in between.
+pub(super) fn target(server: &Server) -> Result<Target, Failure> {
+    match server.launch().map_err(Failure::usage)? {
+        Launch::Stdio { words, env, cwd } => {
+            let (values, shown): (Vec<_>, _) =
+                words.into_iter().map(|word| (word.value, word.shown)).unzip();
+            let mut values = values.into_iter();
+            let command = Command::new(values.next().unwrap_or_default()).args(values).cwd(cwd);
+            let command =
+                env.iter().fold(command, |command, (name, value)| command.env(name, value));
+            Ok(command.known_as(&server.name, shown).into())
+        }
+        Launch::Http { url, headers, transport } => {
+            let endpoint = Endpoint::new(&url.value)
+                .and_then(|bare| {
+                    headers.iter().try_fold(bare, |all, (name, value)| all.header(name, value))
+                })
+                .map_err(|error| Failure::usage(format!("{}: {error}", server.place())))?
+                .known_as(&server.name, url.shown);
+            Ok(Target::Http(match transport {
+                Some(TransportKind::Http) => endpoint.transport(HttpTransport::Streamable),
+                Some(TransportKind::Sse) => endpoint.transport(HttpTransport::Sse),
+                _ => endpoint,
+            }))
+        }
+    }
+}
+
+/// The server to connect to for `NAME` or `HOST:NAME`. Flags replace its `overridden` settings.
+pub(super) fn find(
+    name: &str,
+    config: Option<&Path>,
+    overridden: &[&str],
+) -> Result<Target, Failure> {
+    let found = candidates(name, config, "\nIf it is a command, put -- before it.")?
+        .into_iter()
+        .map(|server| server.without(overridden));
+    target(&choose(name, found.collect(), Server::is_same_as)?)
+}
+
+/// The servers that `NAME` or `HOST:NAME` may mean, of which there is at least one. `hint` ends the
+/// message for a name that resembles none.
+pub(super) fn candidates(
+    name: &str,
+    config: Option<&Path>,
+    hint: &str,
+) -> Result<Vec<Server>, Failure> {
+    let Servers { servers, problems } = match config {
+        Some(path) => Servers::in_file(path).map_err(Failure::usage)?,
+        None => Servers::discover(),
+    };
+    // The server that was meant may be in one of these files.
+    problems.iter().for_each(|problem| output::note(problem));
+    let (found, others): (Vec<_>, Vec<_>) =
+        servers.into_iter().partition(|server| server.name == name || qualified(server) == name);
+    if !found.is_empty() {
+        return Ok(found);
+    }
+    let spell =
+        |server: &Server| if name.contains(':') { qualified(server) } else { server.name.clone() };
+    let mut names: Vec<_> = others.iter().map(spell).collect();
+    names.sort();
+    names.dedup();
+    let nearest = text::nearest(name, names.iter().map(String::as_str));
+    let advice = match nearest {
+        Some(nearest) => format!("did you mean \"{nearest}\"?"),
+        None if names.is_empty() => {
+            "none was found, and --config FILE reads another file".to_owned()
+        }
+        None => format!("choose from {}", text::shorten(&names.join(", "), 200)),
+    };
+    let problem = format!("no server is named \"{}\"; {advice}", redact::command([name]).concat());
+    Err(Failure::usage(text::escape(&problem)).and(nearest.map_or(hint, |_| "")))
+}
+
+/// The first of `servers`, provided that all the others are as good.
+pub(super) fn choose(
+    name: &str,
+    servers: Vec<Server>,
+    is_as_good: impl Fn(&Server, &Server) -> bool,
+) -> Result<Server, Failure> {
+    if let Some((first, others)) = servers.split_first()
+        && others.iter().all(|other| is_as_good(first, other))
+    {
+        return Ok(first.clone());
+    }
+    let row = |server| format!("\n  {}  {}", text::escape(&qualified(server)), server.place());
+    Err(Failure::usage(format!(
+        "\"{}\" is ambiguous; write HOST:NAME, or add --config FILE:{}",
+        text::escape(name),
+        servers.iter().map(row).collect::<String>()
+    )))
+}
+
+pub(super) fn qualified(server: &Server) -> String {
+    format!("{}:{}", server.host, server.name)
+}

@@ -1,0 +1,108 @@
+//! `mcptick wrap` and `unwrap`
+
+use std::path::{Path, PathBuf};
+
+use super::failure::Failure;
+use super::{named, output};
+use crate::config::{self, Change, Place, Server};
+use crate::{redact, text};
+
+/// Any free port would do.
+const LISTEN: &str = "127.0.0.1:8425";
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The server's name in a host's config file, or HOST:NAME
+    name: String,
+    /// Look for it in this file only
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+pub(super) async fn run(args: Args) -> Result<(), Failure> {
+    let server = args.server(|server| !server.is_ours())?;
+    let title = title(&server);
+    if server.is_ours() {
+        return Err(Failure::usage(format!(
+            "{title} is in mcptick's own config file, which no host reads; `mcptick connect` records it as it is"
+        )));
+    }
+    if server.is_wrapped {
+        return output::text(&format!("{title} is already wrapped")).await;
+    }
+    if let Some(url) = server.url() {
+        return output::text(&steps_for_http(&title, url)).await;
+    }
+    // A host starts the proxy with a PATH, an environment and a directory of its own.
+    let data = data_dir()?;
+    let (program, recordings) =
+        (utf8(&std::env::current_exe()?)?, utf8(&data.join("recordings/"))?);
+    let proxy = [&program, "proxy", "--name", &server.name, "--record", &recordings, "--"];
+    let backup = server.backup_path(&data);
+    let change = server.wrap(&proxy.map(str::to_owned), &backup).map_err(Failure::usage)?;
+    output::text(&format!(
+        "Wrapped {title}\n{}\nBackup: {}\nRestart the server in its host, and watch it with: mcptick open --latest",
+        diff(&change),
+        Place::file(&backup),
+    ))
+    .await
+}
+
+pub(super) async fn undo(args: Args) -> Result<(), Failure> {
+    let server = args.server(|server| server.is_wrapped)?;
+    let title = title(&server);
+    if !server.is_wrapped {
+        return output::text(&format!("{title} is not wrapped")).await;
+    }
+    let change = server.unwrap(&server.backup_path(&data_dir()?)).map_err(Failure::usage)?;
+    output::text(&format!("Unwrapped {title}\n{}\nRestart the server in its host.", diff(&change)))
+        .await
+}
+
+impl Args {
+    /// Only one file is changed, so even identical entries need a choice, if several are eligible.
+    fn server(&self, is_eligible: fn(&Server) -> bool) -> Result<Server, Failure> {
+        let mut found = named::candidates(&self.name, self.config.as_deref(), "")?;
+        if found.iter().any(is_eligible) {
+            found.retain(is_eligible);
+        }
+        named::choose(&self.name, found, |first, _| !is_eligible(first))
+    }
+}
+
+fn steps_for_http(title: &str, written: &str) -> String {
+    let url = redact::url(written);
+    let path = match url.split_once("://") {
+        Some((_, rest)) => rest.find(['/', '?']).map_or("", |at| &rest[at..]),
+        None => "/PATH, where PATH is the path of the URL above",
+    };
+    let has_gaps = url != written || url.contains('$');
+    format!(
+        "{title} is an HTTP server, so nothing was changed. To watch it:\n\
+         1. Keep this running: mcptick proxy --listen {LISTEN} {}\n\
+         2. Change its URL in the host to: http://{LISTEN}{}{}",
+        text::escape(&config::command_line([written])),
+        text::escape(path),
+        if has_gaps { "\nFill in the variables and redacted parts first." } else { "" },
+    )
+}
+
+fn title(server: &Server) -> String {
+    format!("{} ({})", text::escape(&named::qualified(server)), server.place())
+}
+
+fn diff(Change { before, after }: &Change) -> String {
+    format!("- {}\n+ {}", text::escape(before), text::escape(after))
+}
+
+fn data_dir() -> Result<PathBuf, Failure> {
+    let data =
+        config::data_dir().ok_or(Failure::usage("there is no home directory; set MCPTICK_HOME"))?;
+    Ok(std::path::absolute(data)?)
+}
+
+fn utf8(path: &Path) -> Result<String, Failure> {
+    let problem =
+        || format!("{} is not UTF-8, so no config file can name it; move it", path.display());
+    path.to_str().map(str::to_owned).ok_or_else(|| Failure::usage(problem()))
+}

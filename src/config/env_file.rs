@@ -1,0 +1,53 @@
+//! The `NAME=VALUE` files that `envFile` names.
+
+use super::file::File;
+use super::problem::{Cause, Problem};
+
+pub(super) fn parse(file: &File) -> Result<Vec<(String, String)>, Problem> {
+    let (mut variables, mut rest) = (Vec::new(), file.text.trim_start());
+    while !rest.is_empty() {
+        if !rest.starts_with('#') {
+            let place = || file.place(file.text.len() - rest.len());
+            let (variable, after) =
+                assignment(rest).ok_or_else(|| place().problem(Cause::Assignment))?;
+            variables.push(variable);
+            rest = after;
+        }
+        rest = rest.split_once('\n').map_or("", |(_, next)| next.trim_start());
+    }
+    Ok(variables)
+}
+
+/// The assignment with which `text` starts, and what follows. A quoted value may span lines.
+fn assignment(text: &str) -> Option<((String, String), &str)> {
+    let (name, rest) = text.strip_prefix("export ").unwrap_or(text).split_once('=')?;
+    let name = name.trim_matches([' ', '\t']);
+    if name.is_empty() || name.contains(char::is_whitespace) {
+        return None;
+    }
+    let quoted = rest.trim_start_matches([' ', '\t']);
+    let (value, rest) = match quoted.chars().next() {
+        Some(quote @ ('"' | '\'')) => unquote(&quoted[1..], quote)?,
+        _ => {
+            let line = rest.lines().next().unwrap_or_default();
+            (line.split(" #").next().unwrap_or(line).trim().to_owned(), rest)
+        }
+    };
+    Some(((name.to_owned(), value), rest))
+}
+
+fn unquote(text: &str, quote: char) -> Option<(String, &str)> {
+    let (mut value, mut chars) = (String::new(), text.chars());
+    loop {
+        match chars.next()? {
+            c if c == quote => return Some((value, chars.as_str())),
+            '\r' => {}
+            '\\' if quote == '"' => match chars.next()? {
+                'n' => value.push('\n'),
+                c @ ('"' | '\\') => value.push(c),
+                c => value.extend(['\\', c]),
+            },
+            c => value.push(c),
+        }
+    }
+}

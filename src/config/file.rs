@@ -1,0 +1,103 @@
+//! A config file as text, which goes back to disk in the encoding that it came in.
+
+use std::fs;
+use std::io::{self, Write as _};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use super::problem::{Cause, Place, Problem};
+use crate::{platform, text};
+
+pub(super) struct File {
+    pub(super) path: PathBuf,
+    /// Without the BOM.
+    pub(super) text: String,
+    bytes: Vec<u8>,
+    line_ends: Vec<usize>,
+}
+
+impl File {
+    pub(super) fn read(path: &Path) -> Result<Self, Problem> {
+        let read = || match fs::metadata(path)?.is_file() {
+            true => fs::read(path),
+            // Opening a named pipe would block.
+            false => Err(io::Error::other("it is not a regular file")),
+        };
+        let bytes = read().map_err(|error| Place::file(path).problem(error))?;
+        let Some(text) = text::decode_file(&bytes).map(String::from) else {
+            let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+            let line = Some(valid.split('\n').count());
+            return Err(Place { path: path.to_owned(), line }.problem(Cause::Encoding));
+        };
+        let line_ends = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
+        Ok(Self { path: path.to_owned(), text, bytes, line_ends })
+    }
+
+    /// The line that holds this offset into the text.
+    pub(super) fn place(&self, offset: usize) -> Place {
+        let line = self.line_ends.partition_point(|end| *end < offset) + 1;
+        Place { path: self.path.clone(), line: Some(line) }
+    }
+
+    /// Saves a copy that only its owner can read.
+    pub(super) fn back_up(&self, to: &Path) -> Result<(), Problem> {
+        let save = || {
+            to.parent().map_or(Ok(()), platform::create_private_dir)?;
+            stage(to, &self.bytes)?.persist(to)?;
+            Ok(())
+        };
+        save().map_err(|error| unwritable(to, &error))
+    }
+
+    /// Replaces the text in one step, so that a host never reads half of it.
+    pub(super) fn replace(&self, text: &str) -> Result<(), Problem> {
+        if self.encode(&self.text) != self.bytes {
+            return Err(Place::file(&self.path).problem(Cause::Encoding));
+        }
+        let replace_if_unchanged = || {
+            // Renaming onto a symlink would replace the link.
+            let path = self.path.canonicalize()?;
+            let permissions = fs::metadata(&path)?.permissions();
+            if permissions.readonly() {
+                return Err(io::Error::other("it is read-only; chmod u+w it first"));
+            }
+            let staged = stage(&path, &self.encode(text))?;
+            staged.as_file().set_permissions(permissions)?;
+            let is_unchanged = fs::read(&path)? == self.bytes;
+            if is_unchanged {
+                staged.persist(&path)?;
+            }
+            Ok(is_unchanged)
+        };
+        match replace_if_unchanged() {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(Place::file(&self.path).problem(Cause::Changed)),
+            Err(error) => Err(unwritable(&self.path, &error)),
+        }
+    }
+
+    fn encode(&self, text: &str) -> Vec<u8> {
+        let encode = |text: &str| match text::utf16_order(&self.bytes) {
+            None => text.as_bytes().to_vec(),
+            // Reading in a byte order is its own inverse.
+            Some(order) => {
+                text.encode_utf16().flat_map(|u| order(u.to_le_bytes()).to_le_bytes()).collect()
+            }
+        };
+        let bom = Some(encode("\u{feff}")).filter(|bom| self.bytes.starts_with(bom));
+        [bom.unwrap_or_default(), encode(text)].concat()
+    }
+}
+
+/// A private file beside `path`, whose contents have reached the disk.
+fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    let mut staged = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    staged.write_all(bytes)?;
+    staged.as_file().sync_all()?;
+    Ok(staged)
+}
+
+fn unwritable(path: &Path, error: &io::Error) -> Problem {
+    Place::file(path).problem(Cause::Unwritable(error.to_string()))
+}

@@ -1,0 +1,54 @@
+//! Where mcptick keeps its files, and the servers in its own and the hosts' config files.
+
+mod entry;
+mod env_file;
+mod file;
+mod hosts;
+mod problem;
+mod rewrite;
+mod server;
+mod servers;
+mod template;
+mod tree;
+mod wrap;
+
+use std::path::{Path, PathBuf};
+
+use directories::ProjectDirs;
+
+pub(crate) use self::entry::Launch;
+pub(crate) use self::problem::Place;
+pub(crate) use self::server::Server;
+pub(crate) use self::servers::Servers;
+pub(crate) use self::wrap::Change;
+use crate::recording::Header;
+use crate::redact;
+
+/// The directory for recordings and logs; `None` if the user has no home.
+pub(crate) fn data_dir() -> Option<PathBuf> {
+    directory(ProjectDirs::data_local_dir)
+}
+
+/// The directory that holds `config.toml`.
+fn config_dir() -> Option<PathBuf> {
+    directory(ProjectDirs::config_dir)
+}
+
+fn directory(usual: fn(&ProjectDirs) -> &Path) -> Option<PathBuf> {
+    match std::env::var_os("MCPTICK_HOME").filter(|home| !home.is_empty()) {
+        Some(home) => Some(home.into()),
+        None => ProjectDirs::from("", "", "mcptick").map(|dirs| usual(&dirs).to_owned()),
+    }
+}
+
+/// Where a recording goes unless the user says: named so that it sorts by time.
+pub(crate) fn recording_path(header: &Header) -> Option<PathBuf> {
+    let started = header.started.split('.').next()?.replace(':', "");
+    Some(data_dir()?.join("recordings").join(format!("{started}Z.jsonl")))
+}
+
+/// Words as a shell would take them, without credentials.
+pub(crate) fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let quote = |word: &String| shlex::try_quote(word).map_or_else(|_| word.clone(), Into::into);
+    redact::command(words).iter().map(quote).collect::<Vec<_>>().join(" ")
+}

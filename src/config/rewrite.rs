@@ -1,0 +1,163 @@
+//! Puts the proxy into the text of an entry, and takes it out again.
+//!
+//! The two are exact inverses that touch only `command` and `args`. So an entry can be unwrapped
+//! whatever has happened to the rest of its file, and an untouched file gets its bytes back.
+
+use std::ops::Range;
+use std::path::Path;
+
+use super::tree::{Format, Node, Value};
+
+/// How many words of an entry's command line come before the server's own, if it is wrapped.
+pub(super) fn proxy_length(entry: &Node) -> Option<usize> {
+    let program = Path::new(entry.get("command")?.text()?);
+    let args = entry.get("args")?.items()?;
+    let end = args.iter().position(|arg| arg.text() == Some("--"))?;
+    let is_ours = program.file_name()?.to_str()?.starts_with(env!("CARGO_PKG_NAME"))
+        || std::env::current_exe().is_ok_and(|this| this == program);
+    (is_ours && args[0].text() == Some("proxy") && end + 1 < args.len()).then_some(end + 2)
+}
+
+/// A file's text, and the keys that lead to one entry in it. An edit gives `None` unless reading
+/// its result shows that it did what was meant.
+pub(super) struct Editor<'a> {
+    pub(super) text: &'a str,
+    pub(super) format: Format,
+    pub(super) keys: &'a [String],
+}
+
+/// An edited text, with the entry's command line before and after.
+pub(super) struct Edit {
+    pub(super) text: String,
+    pub(super) before: Vec<String>,
+    pub(super) after: Vec<String>,
+}
+
+impl Editor<'_> {
+    /// Puts the words of `proxy` before the entry's command.
+    pub(super) fn wrap(&self, proxy: &[String]) -> Option<Edit> {
+        let root = self.format.parse(self.text).ok()?;
+        let entry = root.at(self.keys).filter(|entry| proxy_length(entry).is_none())?;
+        let command = entry.get("command")?;
+        // A JSON string is a TOML string too.
+        let mut words = proxy.iter().map(|word| serde_json::Value::from(word.as_str()).to_string());
+        let program = words.next()?;
+        let words: Vec<_> = words.chain([self.source(command).to_owned()]).collect();
+        let (at, inserted) = match entry.get("args") {
+            None => {
+                let (at, lead) = self.room_for_args(entry, command);
+                (at, format!("{lead}[{}]", words.join(", ")))
+            }
+            Some(args) => match args.items()?.first() {
+                None => (args.span.start + 1, words.join(", ")),
+                Some(first) => {
+                    let comma = format!(",{}", self.space_before(first.start));
+                    (first.start, words.join(&comma) + &comma)
+                }
+            },
+        };
+        let before = self.words(entry)?;
+        let after = [proxy, &before].concat();
+        self.apply(vec![(command.span.clone(), &program), (at..at, &inserted)], before, after)
+    }
+
+    /// Takes the proxy out. An `args` with nothing left in it stays only if `had_args`.
+    pub(super) fn unwrap(&self, had_args: bool) -> Option<Edit> {
+        let root = self.format.parse(self.text).ok()?;
+        let entry = root.at(self.keys)?;
+        let (command, args, length) =
+            (entry.get("command")?, entry.get("args")?, proxy_length(entry)?);
+        let ours = args.items()?.get(..length)?;
+        let mut removed: Vec<_> = ours.iter().map(|arg| self.with_comma(arg)).collect();
+
+        // A comment or an argument in what we added is the user's, and then the key stays.
+        let (at, lead) = self.room_for_args(entry, command);
+        let added = ours.iter().map(|arg| self.source(arg)).collect::<Vec<_>>().join(",");
+        let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+        let found = self.text.get(at..args.span.end).map(squeezed);
+        if !had_args && found == Some(squeezed(&format!("{lead}[{added}]"))) {
+            removed.clear();
+            removed.push(at..args.span.end);
+        }
+
+        let mut splices = vec![(command.span.clone(), self.source(ours.last()?))];
+        splices.extend(removed.into_iter().map(|span| (span, "")));
+        let before = self.words(entry)?;
+        let after = before[length..].to_vec();
+        self.apply(splices, before, after)
+    }
+
+    pub(super) fn has_args(&self) -> bool {
+        let root = self.format.parse(self.text);
+        root.is_ok_and(|root| root.at(self.keys).is_some_and(|entry| entry.get("args").is_some()))
+    }
+
+    fn apply(
+        &self,
+        mut splices: Vec<(Range<usize>, &str)>,
+        before: Vec<String>,
+        after: Vec<String>,
+    ) -> Option<Edit> {
+        splices.sort_by_key(|(span, _)| span.start);
+        let (mut text, mut done) = (String::new(), 0);
+        for (span, replacement) in splices {
+            text.extend([self.text.get(done..span.start)?, replacement]);
+            done = span.end;
+        }
+        text += self.text.get(done..)?;
+        let root = self.format.parse(&text).ok()?;
+        let result = Editor { text: &text, ..*self }.words(root.at(self.keys)?)?;
+        (result == after).then_some(Edit { text, before, after })
+    }
+
+    /// Where a missing `args` goes, and all that comes before its value.
+    fn room_for_args(&self, entry: &Node, command: &Node) -> (usize, String) {
+        let (end, space) = (command.span.end, self.space_before(command.start));
+        match self.format {
+            Format::Json => (end, format!(",{space}\"args\": ")),
+            Format::Toml if self.source(entry).starts_with('{') => {
+                (end, format!(",{space}args = "))
+            }
+            Format::Toml => {
+                // What precedes the key is its indentation, and the start of a dotted key.
+                let start = self.text[..command.start].rsplit('\n').next().unwrap_or_default();
+                let comment = self.text[end..].lines().next().unwrap_or_default();
+                (end + comment.len(), format!("{}{start}args = ", self.line_break()))
+            }
+        }
+    }
+
+    /// What sets a neighbour apart in the same way as the item at `at`.
+    fn space_before(&self, at: usize) -> String {
+        match self.text[..at].rsplit_once('\n') {
+            Some((_, indent)) if indent.trim().is_empty() => {
+                format!("{}{indent}", self.line_break())
+            }
+            _ => " ".to_owned(),
+        }
+    }
+
+    fn line_break(&self) -> &'static str {
+        if self.text.contains("\r\n") { "\r\n" } else { "\n" }
+    }
+
+    /// An item of a list, with the comma and space that follow it.
+    fn with_comma(&self, item: &Node) -> Range<usize> {
+        let rest = &self.text[item.span.end..];
+        let rest = rest.trim_start().strip_prefix(',').map_or(rest, str::trim_start);
+        item.start..self.text.len() - rest.len()
+    }
+
+    fn words(&self, entry: &Node) -> Option<Vec<String>> {
+        let args = entry.get("args").map_or(Some(&[][..]), Node::items)?;
+        let word = |node: &Node| match &node.value {
+            Value::Text(text) => text.clone(),
+            _ => self.source(node).to_owned(),
+        };
+        Some(std::iter::once(entry.get("command")?).chain(args).map(word).collect())
+    }
+
+    fn source(&self, node: &Node) -> &str {
+        &self.text[node.span.clone()]
+    }
+}

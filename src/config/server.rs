@@ -1,0 +1,82 @@
+//! A configured server.
+
+use super::entry::{Entry, Launch};
+use super::hosts::{self, Source};
+use super::problem::{Place, Problem};
+use crate::recording::TransportKind;
+use crate::{redact, text};
+
+/// A server in a config file. Its entry may be broken, which shows once it is used.
+#[derive(Clone)]
+pub(crate) struct Server {
+    pub(crate) name: String,
+    pub(crate) host: &'static str,
+    /// Whether its host starts it through our proxy.
+    pub(crate) is_wrapped: bool,
+    pub(super) source: Source,
+    /// The way to its entry from the top of the file.
+    pub(super) keys: Vec<String>,
+    pub(super) place: Place,
+    pub(super) entry: Result<Entry, Problem>,
+}
+
+impl Server {
+    /// Its file and line.
+    pub(crate) fn place(&self) -> String {
+        self.place.to_string()
+    }
+
+    /// Its command line or URL without credentials, or why it cannot be used.
+    pub(crate) fn summary(&self) -> Result<String, String> {
+        let line = match self.launch().map_err(|problem| problem.to_string())? {
+            Launch::Stdio { words, .. } => {
+                super::command_line(words.iter().map(|word| &word.shown))
+            }
+            Launch::Http { url, .. } => redact::url(&url.shown),
+        };
+        Ok(text::escape(&line).into_owned())
+    }
+
+    /// Expands its variables and reads its `envFile`. A proxy that it is wrapped in is left out.
+    pub(crate) fn launch(&self) -> Result<Launch, Problem> {
+        self.entry.as_ref().map_err(Problem::clone)?.expand(&self.source.project)
+    }
+
+    /// Its URL as it is written, if it has one.
+    pub(crate) fn url(&self) -> Option<&str> {
+        if let Ok(Entry::Http { url, .. }) = &self.entry { Some(&url.written) } else { None }
+    }
+
+    /// Whether it is in our own config file, from which no host starts servers.
+    pub(crate) fn is_ours(&self) -> bool {
+        self.host == hosts::MCPTICK.name
+    }
+
+    /// Drops the variables or headers of these names, so that others can take their place.
+    pub(crate) fn without(mut self, names: &[&str]) -> Self {
+        match &mut self.entry {
+            Ok(Entry::Stdio { env, .. }) => env.retain(|(name, _)| !names.contains(&name.as_str())),
+            Ok(Entry::Http { headers, .. }) => {
+                headers.retain(|(name, _)| {
+                    !names.iter().any(|other| other.eq_ignore_ascii_case(name))
+                });
+            }
+            Err(_) => {}
+        }
+        self
+    }
+
+    /// Whether it makes no difference which of the two is used.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        let essence = |server: &Self| {
+            let mut launch = server.launch().ok()?;
+            // Some hosts must be told of Streamable HTTP, and the others try it first.
+            if let Launch::Http { transport, .. } = &mut launch {
+                transport.get_or_insert(TransportKind::Http);
+            }
+            Some(launch)
+        };
+        // If neither can be used, the reason helps more than a choice between them.
+        essence(self) == essence(other)
+    }
+}

@@ -1,0 +1,66 @@
+//! Finds the configured servers. It only reads files, and never runs anything.
+
+use std::path::Path;
+
+use super::entry::Reader;
+use super::file::File;
+use super::hosts::Source;
+use super::problem::Problem;
+use super::rewrite;
+use super::server::Server;
+use super::template::Scope;
+use super::tree::{Node, Value};
+
+#[derive(Default)]
+pub(crate) struct Servers {
+    pub(crate) servers: Vec<Server>,
+    /// A line for each file that could not be read. A broken entry is among the servers instead.
+    pub(crate) problems: Vec<String>,
+}
+
+impl Servers {
+    /// Reads our own config file and those of all hosts.
+    pub(crate) fn discover() -> Self {
+        let mut found = Self::default();
+        for source in Source::all() {
+            match File::read(&source.path).and_then(|file| read(&file, &source)) {
+                Ok(servers) => found.servers.extend(servers),
+                Err(problem) => found.problems.push(problem.to_string()),
+            }
+        }
+        found
+    }
+
+    /// Reads one file, wherever it is.
+    pub(crate) fn in_file(path: &Path) -> Result<Self, Problem> {
+        let file = File::read(path)?;
+        Ok(Self { servers: read(&file, &Source::of(&file))?, problems: Vec::new() })
+    }
+}
+
+fn read(file: &File, source: &Source) -> Result<Vec<Server>, Problem> {
+    let root = source.host.format.read(file)?;
+    let inputs = root.get("inputs").and_then(Node::items).unwrap_or_default();
+    let scope = Scope { variables: source.host.variables, project: &source.project, inputs };
+    let reader = Reader { file, scope };
+    let mut servers: Vec<Server> = Vec::new();
+    for section in source.sections() {
+        let Some(table) = root.at(&section).filter(|node| !matches!(node.value, Value::Null))
+        else {
+            continue;
+        };
+        for (name, entry) in reader.members(source.host.key, table)? {
+            servers.retain(|hidden| hidden.name != *name);
+            servers.push(Server {
+                name: name.clone(),
+                host: source.host.name,
+                is_wrapped: rewrite::proxy_length(entry).is_some(),
+                source: source.clone(),
+                keys: section.iter().chain([name]).cloned().collect(),
+                place: file.place(entry.start),
+                entry: reader.entry(name, entry),
+            });
+        }
+    }
+    Ok(servers)
+}

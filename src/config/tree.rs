@@ -1,0 +1,146 @@
+//! JSON and TOML as one tree that remembers where each value is written.
+//!
+//! An edit is a splice at those places, so nothing else in the file is ever printed anew.
+
+use std::ops::Range;
+
+use jsonc_parser::common::Ranged as _;
+use jsonc_parser::{CollectOptions, ParseOptions, ast};
+
+use super::file::File;
+use super::problem::{Cause, Problem};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Format {
+    /// With comments and trailing commas.
+    Json,
+    Toml,
+}
+
+pub(super) struct Node {
+    /// Where its key starts, or else the value itself.
+    pub(super) start: usize,
+    pub(super) span: Range<usize>,
+    pub(super) value: Value,
+}
+
+pub(super) enum Value {
+    Null,
+    Text(String),
+    /// A number, boolean or date.
+    Literal,
+    List(Vec<Node>),
+    Table(Vec<(String, Node)>),
+}
+
+impl Format {
+    pub(super) fn read(self, file: &File) -> Result<Node, Problem> {
+        self.parse(&file.text).map_err(|(at, why)| file.place(at).problem(Cause::Syntax(why)))
+    }
+
+    /// An error is an offset and a reason. The parsers' own messages may quote the line.
+    pub(super) fn parse(self, text: &str) -> Result<Node, (usize, String)> {
+        match self {
+            Self::Json => {
+                let text = without_lone_surrogates(text);
+                let root = jsonc_parser::parse_to_ast(&text, &CollectOptions::default(), &JSONC)
+                    .map_err(|error| (error.range().start, error.kind().to_string()))?;
+                Ok(root.value.map_or(Node::new(None, Value::Table(Vec::new())), from_json))
+            }
+            Self::Toml => match toml_edit::Document::parse(text) {
+                Ok(document) => Ok(from_toml(document.as_item())),
+                Err(error) => {
+                    Err((error.span().unwrap_or_default().start, error.message().to_owned()))
+                }
+            },
+        }
+    }
+}
+
+impl Node {
+    fn new(span: Option<Range<usize>>, value: Value) -> Self {
+        let span = span.unwrap_or_default();
+        Self { start: span.start, span, value }
+    }
+
+    /// Of duplicate keys the last counts, as it does for the hosts.
+    pub(super) fn get(&self, key: &str) -> Option<&Self> {
+        let Value::Table(members) = &self.value else { return None };
+        members.iter().rfind(|(name, _)| name == key).map(|(_, node)| node)
+    }
+
+    pub(super) fn at(&self, keys: &[String]) -> Option<&Self> {
+        keys.iter().try_fold(self, |node, key| node.get(key))
+    }
+
+    pub(super) fn text(&self) -> Option<&str> {
+        if let Value::Text(text) = &self.value { Some(text) } else { None }
+    }
+
+    pub(super) fn items(&self) -> Option<&[Self]> {
+        if let Value::List(items) = &self.value { Some(items) } else { None }
+    }
+}
+
+/// What no host accepts is an error here too, since it may be the very bug that is being sought.
+const JSONC: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+/// JavaScript writes half an emoji as `\ud83d`, which the parser refuses. Offsets stay the same.
+fn without_lone_surrogates(text: &str) -> String {
+    let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let (mut mended, mut next) = (text.to_owned(), 0);
+    for at in memchr::memchr_iter(b'\\', text.as_bytes()) {
+        match (unit(at), unit(at + 6)) {
+            _ if at < next => {}
+            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => next = at + 12,
+            (Some(0xd800..0xe000), _) => mended.replace_range(at..at + 6, "\\ufffd"),
+            _ => next = at + 2,
+        }
+    }
+    mended
+}
+
+fn from_json(json: ast::Value) -> Node {
+    let span = json.start()..json.end();
+    let member = |member: ast::ObjectProp| {
+        (member.name.into_string(), Node { start: member.range.start, ..from_json(member.value) })
+    };
+    let value = match json {
+        ast::Value::NullKeyword(_) => Value::Null,
+        ast::Value::StringLit(text) => Value::Text(text.value.into_owned()),
+        ast::Value::NumberLit(_) | ast::Value::BooleanLit(_) => Value::Literal,
+        ast::Value::Array(list) => Value::List(list.elements.into_iter().map(from_json).collect()),
+        ast::Value::Object(table) => {
+            Value::Table(table.properties.into_iter().map(member).collect())
+        }
+    };
+    Node::new(Some(span), value)
+}
+
+fn from_toml(item: &toml_edit::Item) -> Node {
+    let value = if let Some(table) = item.as_table_like() {
+        let member = |(key, item): (&str, _)| {
+            let (node, span) = (from_toml(item), table.key(key).and_then(toml_edit::Key::span));
+            (key.to_owned(), Node { start: span.map_or(node.start, |span| span.start), ..node })
+        };
+        Value::Table(table.iter().map(member).collect())
+    } else if let Some(text) = item.as_str() {
+        Value::Text(text.to_owned())
+    } else if item.is_array() || item.is_array_of_tables() {
+        Value::List((0..).map_while(|index| item.get(index)).map(from_toml).collect())
+    } else {
+        Value::Literal
+    };
+    Node::new(item.span(), value)
+}
