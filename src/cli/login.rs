@@ -120,7 +120,7 @@ pub(super) async fn logout(
 ) -> Result<(), Failure> {
     let target = match target {
         Some(url) if url.contains("://") => Endpoint::new(&url).map_err(Failure::usage)?.into(),
-        name => named::find(&name.or(server).unwrap_or_default(), config.as_deref(), &[])?,
+        name => named::find(&name.or(server).unwrap_or_default(), config.as_deref(), &[], "")?,
     };
     let Target::Http(endpoint) = target else {
         return Err(Failure::usage("that server is a command, and only a URL has tokens"));

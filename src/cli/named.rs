@@ -42,10 +42,10 @@ pub(super) fn find(
     name: &str,
     config: Option<&Path>,
     overridden: &[&str],
+    hint: &str,
 ) -> Result<Target, Failure> {
-    let found = candidates(name, config, "\nIf it is a command, put -- before it.")?
-        .into_iter()
-        .map(|server| server.without(overridden));
+    let found =
+        candidates(name, config, hint)?.into_iter().map(|server| server.without(overridden));
     target(&choose(name, found.collect(), Server::is_same_as)?)
 }
 

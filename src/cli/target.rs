@@ -56,7 +56,7 @@ enum Transport {
 impl TargetArgs {
     pub(super) fn target(&self) -> Result<Target, Failure> {
         if let Some(name) = self.server.as_ref().filter(|_| self.words.is_empty()) {
-            return self.configured(name);
+            return self.configured(name, "");
         }
         let words = crate::redact::command(&self.words).join(" ");
         let problem = match (&self.words[..], self.command.split_first()) {
@@ -71,7 +71,7 @@ impl TargetArgs {
             ([host], None) if looks_like_a_host(host) => {
                 format!("start a URL with http:// or https://, as in http://{words}")
             }
-            ([name], None) if self.server.is_none() => return self.configured(name),
+            ([name], None) if self.server.is_none() => return self.configured(name, "\nIf it is a command, put -- before it."),
             ([first, ..], None) if !first.contains("://") => {
                 format!("put -- before the server's command: -- {words}")
             }
@@ -84,11 +84,11 @@ impl TargetArgs {
         Ok(Options { oauth: self.oauth.oauth(), ..self.session.options()? })
     }
 
-    fn configured(&self, name: &str) -> Result<Target, Failure> {
+    fn configured(&self, name: &str, hint: &str) -> Result<Target, Failure> {
         let headers =
             self.header.iter().filter_map(|header| Some(header.split_once(':')?.0.trim()));
         let overridden: Vec<_> = self.env.iter().map(|(name, _)| &**name).chain(headers).collect();
-        match named::find(name, self.config.as_deref(), &overridden)? {
+        match named::find(name, self.config.as_deref(), &overridden, hint)? {
             Target::Stdio(command) => self.process(command),
             Target::Http(endpoint) => self.endpoint(endpoint),
         }

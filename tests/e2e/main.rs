@@ -10,8 +10,10 @@ mod deadlines;
 mod protocol;
 mod recording;
 mod rmcp_peer;
+mod servers;
 mod shutdown;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;
 mod tui;
+mod wrap;

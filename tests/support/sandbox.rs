@@ -32,6 +32,14 @@ impl Sandbox {
         self.start(line).finish()
     }
 
+    /// The same, with more environment variables.
+    #[track_caller]
+    pub(crate) fn run_with(&self, env: &[(&str, &str)], line: &str) -> Outcome {
+        let mut command = self.command(line);
+        command.envs(env.iter().copied());
+        Running::start(self, command).finish()
+    }
+
     pub(crate) fn start(&self, line: &str) -> Running<'_> {
         Running::start(self, self.command(line))
     }

@@ -30,14 +30,16 @@ impl Tap {
     }
 
     /// Sends a request, which is `id` if it is a JSON-RPC one, and waits for the response's head.
+    /// Its URL is recorded as `shown`.
     pub(super) async fn send(
         mut self,
         client: &reqwest::Client,
         request: Request,
+        shown: String,
         id: Option<u64>,
     ) -> Result<Exchange, HttpError> {
         let url = request.url().clone();
-        let (method, shown) = (request.method().to_string(), redact::url(url.as_str()));
+        let method = request.method().to_string();
         let head =
             HttpHead { method: Some(method), url: Some(shown), ..head_of(request.headers()) };
         self.record(Source::Client, Marker::Http(head)).await;

@@ -60,8 +60,12 @@ impl Fetcher {
             let request = self.request(&fetch, &url, token.as_deref());
             let had_session = request.headers().contains_key(SESSION_ID);
             let id = fetch.message.id.filter(|_| fetch.method == Method::POST);
+            let shown = match url == self.endpoint.url {
+                true => self.endpoint.shown(),
+                false => redact::url(url.as_str()),
+            };
             let exchange = Tap::new(self.reports.clone(), self.recorder.next_conn())
-                .send(&self.client, request, id)
+                .send(&self.client, request, shown, id)
                 .await?;
             let status = exchange.status();
             if status.is_success() {

@@ -1,0 +1,147 @@
+//! `wrap` and `unwrap`, on the config files of a scratch home.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt as _, symlink};
+
+use serde_json::{Value, json};
+
+use crate::servers::{encodings, save};
+use crate::support::{Sandbox, assert_mentions};
+
+const JSON: &str = r#"{
+	// é
+	"mcpServers": {
+		"a": {"command": "no\u0064e", "args": [ /* x */ "a.js", "--", 80,]},
+		"b": {
+			"args": [
+				// first
+				"b.js" // last
+			],
+			"command": "node"
+		},
+		"c": {
+			"command": "c" // bare
+		},
+		"d": {"command":"d","args":[ ]}
+	},
+}"#;
+const TOML: &str = r#"# é
+[mcp_servers]
+a = { command = 'C:\node' }
+b . command = "b" # dotted
+
+[mcp_servers.c]
+  args = [
+    'c.js', # last
+  ]
+  command = """node"""
+
+[mcp_servers."d"]
+command = "d""#;
+
+#[test]
+fn unwrapping_in_any_order_restores_every_byte() {
+    for (file, text) in
+        [(".cursor/mcp.json", JSON), (".codex/config.toml", TOML), ("any.toml", TOML)]
+    {
+        for (bytes, order) in encodings(text).into_iter().zip(["abcd", "dcba", "bdac", "cadb"]) {
+            let sandbox = Sandbox::new();
+            save(&sandbox, file, &bytes);
+            let run = |verb, name, said: &str| {
+                let outcome = sandbox.run(&format!("{verb} {name} --config {file}"));
+                assert_mentions(outcome.succeeds(), &[said]);
+                fs::read(sandbox.path(file)).unwrap()
+            };
+            for name in "abcd".chars() {
+                let wrapped = run("wrap", name, "Wrapped");
+                assert_eq!(run("wrap", name, "already wrapped"), wrapped);
+                let count = |byte| wrapped.iter().filter(|it| **it == byte).count();
+                assert!(count(b'\r') == 0 || count(b'\r') == count(b'\n'), "mixed line endings");
+            }
+            order.chars().for_each(|name| _ = run("unwrap", name, "Unwrapped"));
+            assert_eq!(run("unwrap", 'a', "not wrapped"), bytes, "{file} {order}");
+        }
+    }
+}
+
+#[test]
+fn wrapping_is_shown_backed_up_and_keeps_links_and_permissions() {
+    let sandbox = Sandbox::new();
+    let server = json!({"command": "node", "args": ["${UNSET}", "--token", "hunter2"]});
+    let original = json!({"mcpServers": {"s": server}}).to_string();
+    sandbox.write("real.json", &original);
+    fs::set_permissions(sandbox.path("real.json"), Permissions::from_mode(0o640)).unwrap();
+    symlink("real.json", sandbox.path(".mcp.json")).unwrap();
+
+    let outcome = sandbox.run("wrap s");
+    assert_mentions(outcome.succeeds(), &[".mcp.json:1", "- node", "proxy --name s", "[redacted:"]);
+    assert!(!outcome.stdout.contains("hunter2"));
+    let wrapped: Value =
+        serde_json::from_slice(&fs::read(sandbox.path("real.json")).unwrap()).unwrap();
+    let args = json!([
+        "proxy",
+        "--name",
+        "s",
+        "--record",
+        sandbox.path("data/recordings/"),
+        "--",
+        "node",
+        "${UNSET}",
+        "--token",
+        "hunter2"
+    ]);
+    assert_eq!(
+        wrapped["mcpServers"]["s"],
+        json!({"command": env!("CARGO_BIN_EXE_mcptick"), "args": args})
+    );
+
+    let backup =
+        fs::read_dir(sandbox.path("data/backups")).unwrap().next().unwrap().unwrap().path();
+    assert_eq!(fs::read_to_string(&backup).unwrap(), original);
+    let mode = |path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+    assert_eq!((mode(backup), mode(sandbox.path("real.json"))), (0o600, 0o640));
+    assert!(sandbox.path(".mcp.json").is_symlink());
+}
+
+#[test]
+fn unwrapping_keeps_what_changed_since_and_needs_no_backup() {
+    let sandbox = Sandbox::new();
+    let read = || {
+        serde_json::from_slice::<Value>(&fs::read(sandbox.path(".claude.json")).unwrap()).unwrap()
+    };
+    sandbox.write(".claude.json", r#"{"mcpServers":{"a":{"command":"a"},"b":{"command":"b"}}}"#);
+    sandbox.run("wrap a").succeeds();
+    sandbox.run("wrap b").succeeds();
+    let mut config = read();
+    config["starts"] = json!(7);
+    config["mcpServers"]["a"]["args"].as_array_mut().unwrap().push(json!("--new"));
+    sandbox.write(".claude.json", format!("{config:#}"));
+    fs::remove_dir_all(sandbox.path("data")).unwrap();
+    sandbox.run("unwrap a").succeeds();
+    sandbox.run("unwrap b").succeeds();
+    let servers = json!({"a": {"command": "a", "args": ["--new"]}, "b": {"command": "b"}});
+    assert_eq!(read(), json!({"mcpServers": servers, "starts": 7}));
+}
+
+#[test]
+fn what_cannot_be_wrapped_is_left_alone() {
+    let sandbox = Sandbox::new();
+    let web = json!({"url": "https://example.com/v1/mcp?key=hunter2"});
+    let config = json!({"mcpServers": {"web": web, "twin": {"command": "x"}}}).to_string();
+    sandbox.write(".mcp.json", &config);
+    save(&sandbox, ".codex/config.toml", "[mcp_servers.twin]\ncommand = 'x'");
+    save(&sandbox, "data/config.toml", "[servers.ours]\ncommand = 'x'");
+
+    let outcome = sandbox.run("wrap web");
+    let steps = [
+        "proxy --listen 127.0.0.1:8425 'https://example.com/v1/mcp?",
+        "http://127.0.0.1:8425/v1/mcp?",
+    ];
+    assert_mentions(outcome.succeeds(), &steps);
+    assert!(!outcome.stdout.contains("hunter2"));
+    sandbox.run("wrap twin").fails(2, &["ambiguous", "claude-code:twin", "codex:twin"]);
+    sandbox.run("wrap ours").fails(2, &["no host reads"]);
+    fs::set_permissions(sandbox.path(".mcp.json"), Permissions::from_mode(0o444)).unwrap();
+    sandbox.run("wrap claude-code:twin").fails(2, &["read-only"]);
+    assert_eq!(fs::read_to_string(sandbox.path(".mcp.json")).unwrap(), config);
+}
