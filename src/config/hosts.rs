@@ -117,7 +117,8 @@ impl Source {
             .filter(|(_, base, _)| *base == Base::Project)
             .and_then(|(.., name)| path.ancestors().nth(name.split('/').count()))
             .map_or_else(working_directory, Path::to_owned);
-        let (usual, other) = match path.extension().is_some_and(|extension| extension == "toml") {
+        let is_toml = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
+        let (usual, other) = match is_toml {
             true => (&CODEX, &MCPTICK),
             false if path.ends_with("claude_desktop_config.json") => (&CLAUDE_DESKTOP, &VSCODE),
             false => (&CLAUDE_CODE, &VSCODE),
