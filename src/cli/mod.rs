@@ -11,6 +11,7 @@ mod list;
 mod listen;
 mod logging;
 mod login;
+mod named;
 mod one_shot;
 mod open;
 mod output;
@@ -20,6 +21,7 @@ mod request;
 mod session_args;
 mod target;
 mod timer;
+mod wrap;
 
 use std::process::ExitCode;
 
@@ -62,6 +64,10 @@ enum Command {
     Proxy(proxy::Args),
     /// Delete old recordings
     Prune(prune::Args),
+    /// Route a host's server through the recording proxy
+    Wrap(wrap::Args),
+    /// Let the host start that server directly again
+    Unwrap(wrap::Args),
     /// Log in to an HTTP server with OAuth, and store its tokens
     Login(login::Args),
     /// Remove the stored tokens of an HTTP server
@@ -99,6 +105,8 @@ async fn run(command: Option<Command>) -> Result<(), Failure> {
         Command::Request(args) => request::run(args).await,
         Command::Proxy(args) => proxy::run(args).await,
         Command::Prune(args) => prune::run(args).await,
+        Command::Wrap(args) => wrap::run(args).await,
+        Command::Unwrap(args) => wrap::undo(args).await,
         Command::Login(args) => login::run(args).await,
         Command::Logout(args) => login::logout(args).await,
     }

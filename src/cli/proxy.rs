@@ -20,7 +20,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "PATH")]
     record: Option<PathBuf>,
     /// What to call the server in the recording
-    #[arg(long)]
+    #[arg(long, allow_hyphen_values = true)]
     name: Option<String>,
     /// Also trust the certificates in this PEM file
     #[arg(long, value_name = "FILE", requires = "listen")]

@@ -84,7 +84,7 @@ impl RelayedSignals {
             Ok((signal.as_raw(), unix::signal(SignalKind::from_raw(signal.as_raw()))?))
         };
         // With a handler, a recording that outgrows `ulimit -f` fails instead of killing us.
-        listen(Signal::XFSZ)?;
+        _ = listen(Signal::XFSZ)?;
         let relayed =
             [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT, Signal::USR1, Signal::USR2];
         relayed.into_iter().map(listen).collect::<io::Result<_>>().map(Self)

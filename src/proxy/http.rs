@@ -83,10 +83,7 @@ impl HttpProxy {
             }
         };
         let (status, mut headers) = (response.status(), end_to_end(response.headers().clone()));
-        tap.record(
-            Source::Server,
-            Marker::Http(secrets.head_of(&response)),
-        );
+        tap.record(Source::Server, Marker::Http(secrets.head_of(&response)));
         self.keep_redirect_here(&mut headers, &url);
 
         let mut answer = Answer::new(response, secrets, tap);
@@ -193,7 +190,8 @@ impl Answer {
             response,
             tap,
             events,
-            whole: Payload::default(), secrets,
+            whole: Payload::default(),
+            secrets,
         }
     }
 

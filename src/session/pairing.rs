@@ -128,7 +128,9 @@ impl Pairing {
 
     /// Whether a client's notification only repeats one that was redirected.
     pub(super) fn is_repeat(&mut self, route: Route, method: &Arc<str>) -> bool {
-        let Some(conn) = self.conn(route).filter(|_| route.from == Source::Client) else { return false };
+        let Some(conn) = self.conn(route).filter(|_| route.from == Source::Client) else {
+            return false;
+        };
         conn.notification = Some(method.clone());
         self.redirected_notification.take_if(|redirected| redirected == method).is_some()
     }

@@ -97,7 +97,7 @@ mod tests {
             stream in prop::collection::vec(prop::sample::select(&b"\r\na\xff"[..]), 0..40),
             chunk_size in 1..8_usize,
         ) {
-            let mut rejoined = Vec::new();
+            let mut rejoined = Vec::<u8>::new();
             for line in split(&stream, chunk_size, 100) {
                 prop_assert!(!line.bytes.contains(&b'\n'));
                 rejoined.extend(&*line.bytes);

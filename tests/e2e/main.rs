@@ -13,8 +13,10 @@ mod http;
 mod protocol;
 mod recording;
 mod rmcp_peer;
+mod servers;
 mod shutdown;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;
 mod tui;
+mod wrap;

@@ -106,5 +106,8 @@ fn clients_of_the_old_transport_that_share_an_id_stay_apart() {
                0 client@1{n} call 1 a"#
         )
     };
-    assert_eq!(final_outcomes(&format!("{}\n{}\n1 server@2 error 1", client(1), client(2))), ["pending", "error"]);
+    assert_eq!(
+        final_outcomes(&format!("{}\n{}\n1 server@2 error 1", client(1), client(2))),
+        ["pending", "error"]
+    );
 }

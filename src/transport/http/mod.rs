@@ -24,8 +24,8 @@ use url::Url;
 pub use self::endpoint::{Endpoint, HttpTransport, InvalidEndpoint};
 pub use self::error::HttpError;
 pub(crate) use self::exchange::is_event_stream;
-pub(crate) use self::secrets::{Secrets, head_of};
 use self::fetch::{Fetch, Fetcher};
+pub(crate) use self::secrets::{Secrets, head_of};
 use super::{Authorize, BACKLOG, Dial, Incoming, Link, Opened, Outgoing};
 use crate::recording::{Recorder, TransportKind};
 
