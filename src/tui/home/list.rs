@@ -25,6 +25,8 @@ const FIRST_STEPS: [(&str, &str); 4] = [
     ("mcptick proxy -- COMMAND", "the same, as any client's server command"),
 ];
 
+const PROBE: &str = "└ its probe";
+
 /// What a row stands for.
 #[derive(Clone, PartialEq)]
 pub(super) enum Key {
@@ -37,10 +39,12 @@ struct Row {
     /// `None` for headings and notes, which cannot be picked.
     key: Option<Key>,
     name: (Option<Role>, String),
-    /// The client or host, and the time or place.
+    /// The client or host.
     who: String,
     when: String,
     news: (Option<Role>, String),
+    /// Shown below the list while it is selected.
+    detail: String,
 }
 
 impl Row {
@@ -81,7 +85,7 @@ impl Home {
         let query = self.query.to_lowercase();
         let matching = |rows: &mut dyn Iterator<Item = Row>| -> Vec<Row> {
             let matches = |row: &Row| {
-                let words = [&row.name.1, &row.who, &row.when, &row.news.1]
+                let words = [&row.name.1, &row.who, &row.news.1, &row.detail]
                     .map(|it| it.to_lowercase())
                     .join(" ");
                 query.split_whitespace().all(|word| words.contains(word))
@@ -105,7 +109,8 @@ impl Home {
                 format!("  and {} older; / searches all", saved_count - room),
             ));
         }
-        let counts = [live.len(), saved_count, servers.len()];
+        let counts =
+            [live.iter().filter(|row| row.name.1 != PROBE).count(), saved_count, servers.len()];
         let sections = [
             ("Live", live, "None. One shows here as soon as a host starts a wrapped server."),
             ("Recordings", saved, "None yet. Every session is recorded."),
@@ -117,7 +122,7 @@ impl Home {
                 Role::Accent,
                 if count > 0 { format!("{title} ({count})") } else { title.to_owned() },
             ));
-            rows.extend((count == 0).then(|| {
+            rows.extend(section.is_empty().then(|| {
                 Row::note(
                     Role::Dim,
                     format!("  {}", if query.is_empty() { if_empty } else { "No match." }),
@@ -143,9 +148,8 @@ impl Home {
     pub(super) fn draw(&mut self, frame: &mut Frame, theme: &Theme) {
         let (area, buffer) = (frame.area(), frame.buffer_mut());
         buffer.set_style(area, theme.base);
-        let notice_height = self.notice.as_ref().map_or(0, |_| 3);
         let [title, body, notice, keys] =
-            Layout::vertical([Length(2), Fill(1), Length(notice_height), Length(1)]).areas(area);
+            Layout::vertical([Length(2), Fill(1), Length(3), Length(1)]).areas(area);
         let state = match &self.older {
             Some(_) => theme.span(Role::Warning, "○ waiting for the next session "),
             None if self.query.is_empty() => theme.span(Role::Dim, ""),
@@ -176,7 +180,7 @@ impl Home {
             width.min(usize::from(area.width) / share)
         };
         let widths =
-            [widest(|row| &row.name.1, 4), widest(|row| &row.who, 6), widest(|row| &row.when, 5)];
+            [widest(|row| &row.name.1, 4), widest(|row| &row.who, 4), widest(|row| &row.when, 5)];
         for ((position, row), line) in rows.iter().enumerate().skip(self.top).zip(body.rows()) {
             let is_selected = Some(position) == selected;
             if is_selected {
@@ -187,9 +191,14 @@ impl Home {
         if let Some(pager) = &mut self.help {
             help::draw(pager, body, buffer, theme);
         }
-        self.notice.iter().for_each(|words| {
-            draw_remark(Role::Error, &words.replace('\n', " "), notice, buffer, theme)
-        });
+        let detail = selected
+            .filter(|_| self.help.is_none())
+            .map(|position| (Role::Dim, &rows[position].detail));
+        if let Some((role, words)) =
+            self.notice.as_ref().map(|words| (Role::Error, words)).or(detail)
+        {
+            draw_remark(role, &words.replace('\n', " "), notice, buffer, theme);
+        }
         footer::draw_keys(self.contexts(), self.prompt.as_ref(), None, keys, buffer, theme);
     }
 }
@@ -205,7 +214,7 @@ fn spans(row: &Row, is_selected: bool, widths: [usize; 3], theme: &Theme) -> Lin
         theme.span(Role::Accent, if is_selected { " ▶ " } else { "   " }),
         column(role(row.name.0), &row.name.1, widths[0]),
         column(Role::Dim, &row.who, widths[1]),
-        column(Role::Dim, &row.when, widths[2]),
+        if row.when.is_empty() { "".into() } else { column(Role::Dim, &row.when, widths[2]) },
         theme.span(role(row.news.0), text::escape(&row.news.1)),
     ])
 }
@@ -216,12 +225,13 @@ fn recording_row(entry: &Entry) -> Row {
     Row {
         key: Some(Key::Recording(entry.path.clone())),
         name: match (&entry.twin, entry.is_live) {
-            (Some(_), _) => (Some(Role::Dim), "└ its probe".to_owned()),
+            (Some(_), _) => (Some(Role::Dim), PROBE.to_owned()),
             (None, true) => (Some(Role::Strong), entry.title.clone()),
             (None, false) => (None, entry.title.clone()),
         },
         who: facts.and_then(|facts| facts.client.clone()).unwrap_or_default(),
         when: text::ago(age),
+        detail: entry.path.display().to_string(),
         news: facts
             .map_or((Some(Role::Dim), text::size(entry.size)), |facts| news(facts, entry.is_live)),
     }
@@ -250,15 +260,19 @@ fn news(facts: &Facts, is_live: bool) -> (Option<Role>, String) {
 }
 
 fn server_row((position, server): (usize, &Server)) -> Row {
-    let wrapped = if server.is_wrapped { "wrapped: " } else { "" };
-    Row {
-        key: Some(Key::Server(position)),
-        name: (None, server.name.clone()),
-        who: server.host.to_owned(),
-        when: server.place(),
-        news: match server.summary() {
-            Ok(summary) => (Some(Role::Dim), format!("{wrapped}{summary}")),
-            Err(problem) => (Some(Role::Warning), format!("! {problem}")),
-        },
-    }
+    let (place, wrapped) = (server.place(), if server.is_wrapped { "wrapped: " } else { "" });
+    let (news, detail) = match server.summary() {
+        Ok(summary) => {
+            ((Some(Role::Dim), format!("{wrapped}{summary}")), format!("{place}: {summary}"))
+        }
+        Err(problem) => (
+            (
+                Some(Role::Warning),
+                format!("! {}", problem.trim_start_matches(&format!("{place}: "))),
+            ),
+            problem,
+        ),
+    };
+    let (key, name) = (Some(Key::Server(position)), (None, server.name.clone()));
+    Row { key, name, who: server.host.to_owned(), when: String::new(), news, detail }
 }
