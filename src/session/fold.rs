@@ -251,7 +251,7 @@ impl Session {
             Marker::Eof | Marker::Signal { .. } => {
                 self.peers.update_process(at, |process| process.was_told_to_stop = true);
             }
-            Marker::End => _ = self.orphan_all(),
+            Marker::End => self.end = self.end.or(Some(at)),
             Marker::Deadline { id, ms, limit_ms } => {
                 let [left, limit] = [*ms, limit_ms.unwrap_or(*ms)].map(Duration::from_millis);
                 return bookkeeping(

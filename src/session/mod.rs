@@ -49,6 +49,8 @@ pub(crate) struct Session {
     server_payloads: Vec<EventIx>,
     stderr: Vec<EventIx>,
     damaged: Vec<EventIx>,
+    /// Where the recorder said that it had finished.
+    end: Option<EventIx>,
     working: fold::Working,
 }
 

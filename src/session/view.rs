@@ -43,7 +43,9 @@ pub(crate) struct View<'a> {
 
 impl<'a> View<'a> {
     pub(super) fn new(session: &'a Session, cursor: Cursor) -> Self {
-        Self { session, cursor: Cursor { events: cursor.events.min(session.len()), ..cursor } }
+        let events = cursor.events.min(session.len());
+        let is_final = cursor.is_final || session.end.is_some_and(|end| end < events);
+        Self { session, cursor: Cursor { events, is_final, ..cursor } }
     }
 
     pub(crate) fn session(&self) -> &'a Session {

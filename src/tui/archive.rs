@@ -191,7 +191,7 @@ fn describe_marker(from: Source, marker: &Marker, was_told_to_stop: bool) -> (Ro
             (Role::Stream, "done waiting for the user".to_owned())
         }
         Marker::Transport { transport } => (Role::Dim, format!("transport: {}", transport.name())),
-        Marker::Auth { step, message } => (Role::Stream, format!("login: {step}  {message}")),
+        Marker::Auth { step, message } => (Role::Stream, format!("OAuth {step}: {message}")),
         Marker::Close => (Role::Dim, format!("{who} closed the HTTP exchange")),
         Marker::Alive => (Role::Dim, "recorder alive".to_owned()),
         Marker::End => (Role::Dim, "recording ended".to_owned()),

@@ -122,3 +122,9 @@ fn an_http_error_shows_its_status_timing_and_headers() {
     screen.shows("502 Bad Gateway").shows("headers    after 40ms").shows("first byte after 90ms");
     screen.shows("after 95ms by the server").shows("→ accept: */*").shows("← server: nginx");
 }
+
+#[test]
+fn a_recording_that_ends_in_mid_call_says_what_was_left_waiting() {
+    let mut screen = Screen::saved("0 client call 1 hang\n9000 recorder end");
+    screen.shows("At the end ─ waiting on the server: 1 request").shows("∅ unanswered");
+}
