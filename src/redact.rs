@@ -148,7 +148,15 @@ pub(crate) fn url(url: &str) -> String {
         },
         None => out += authority,
     }
-    let segment = |part: &str| if is_token(part) { fingerprint(part) } else { part.to_owned() };
+    // Some hosted servers make the URL itself the secret.
+    let is_opaque = |part: &str| {
+        part.len() >= 40
+            && part.contains(|c: char| c.is_ascii_digit())
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "=%_".contains(c))
+    };
+    let segment = |part: &str| {
+        if is_token(part) || is_opaque(part) { fingerprint(part) } else { part.to_owned() }
+    };
     out += &path.split('/').map(segment).collect::<Vec<_>>().join("/");
     let (mark, query) = query.split_at(query.len().min(1));
     out += mark;
@@ -200,6 +208,7 @@ mod tests {
             &["--config", r#"{"db":{"password":"hunter2"}}"#],
             &["sh", "-c", "cd app && ./server --token hunter2"],
             &["ghp_hunter2hunter2hunter2"],
+            &["https://example.com/s/hunter2hunter2hunter2hunter2hunter2hunter2/mcp"],
         ];
         for words in commands {
             let masked = command(*words).join(" ");

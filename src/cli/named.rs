@@ -96,8 +96,10 @@ pub(super) fn choose(
         return Ok(first.clone());
     }
     let row = |server| format!("\n  {}  {}", text::escape(&qualified(server)), server.place());
+    let has_one_host = servers.iter().all(|server| server.host == servers[0].host);
+    let by_host = if has_one_host { "" } else { "write HOST:NAME, or " };
     Err(Failure::usage(format!(
-        "\"{}\" is ambiguous; write HOST:NAME, or add --config FILE:{}",
+        "\"{}\" is ambiguous; {by_host}add --config FILE:{}",
         text::escape(name),
         servers.iter().map(row).collect::<String>()
     )))

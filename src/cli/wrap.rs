@@ -20,12 +20,19 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> Result<(), Failure> {
-    let server = args.server(|server| !server.is_ours())?;
+    let mut server = args.server(|server| !server.is_ours())?;
     let title = title(&server);
     if server.is_ours() {
         return Err(Failure::usage(format!(
             "{title} is in mcptick's own config file, which no host reads; `mcptick connect` records it as it is"
         )));
+    }
+    if server.has_lost_its_proxy() {
+        server.unwrap(&server.backup_path(&data_dir()?)).map_err(Failure::usage)?;
+        server.is_wrapped = false;
+    }
+    if server.is_disabled {
+        output::note(&format!("{title} is disabled, so its host will not start it"));
     }
     if server.is_wrapped {
         return output::text(&format!("{title} is already wrapped")).await;

@@ -13,6 +13,10 @@ pub(crate) struct Server {
     pub(crate) host: &'static str,
     /// Whether its host starts it through our proxy.
     pub(crate) is_wrapped: bool,
+    /// Whether its entry tells the host not to start it.
+    pub(crate) is_disabled: bool,
+    /// The program that its host starts.
+    pub(super) program: Option<String>,
     pub(super) source: Source,
     /// The way to its entry from the top of the file.
     pub(super) keys: Vec<String>,
@@ -40,6 +44,12 @@ impl Server {
     /// Expands its variables and reads its `envFile`. A proxy that it is wrapped in is left out.
     pub(crate) fn launch(&self) -> Result<Launch, Problem> {
         self.entry.as_ref().map_err(Problem::clone)?.expand(&self.source.project)
+    }
+
+    /// Whether it is wrapped in a copy of mcptick that has since been moved or deleted.
+    pub(crate) fn has_lost_its_proxy(&self) -> bool {
+        let program = self.program.as_deref().map(std::path::Path::new);
+        self.is_wrapped && program.is_some_and(|program| program.is_absolute() && !program.exists())
     }
 
     /// Its URL as it is written, if it has one.

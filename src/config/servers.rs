@@ -51,10 +51,14 @@ fn read(file: &File, source: &Source) -> Result<Vec<Server>, Problem> {
         };
         for (name, entry) in reader.members(source.host.key, table)? {
             servers.retain(|hidden| hidden.name != *name);
+            let literal = |key| file.text.get(entry.get(key)?.span.clone());
             servers.push(Server {
                 name: name.clone(),
                 host: source.host.name,
                 is_wrapped: rewrite::proxy_length(entry).is_some(),
+                is_disabled: literal("disabled") == Some("true")
+                    || literal("enabled") == Some("false"),
+                program: entry.get("command").and_then(Node::text).map(str::to_owned),
                 source: source.clone(),
                 keys: section.iter().chain([name]).cloned().collect(),
                 place: file.place(entry.start),

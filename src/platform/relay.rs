@@ -3,11 +3,10 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
-use std::time::Duration;
 
 use futures_util::future::select_all;
 use process_wrap::tokio::CommandWrap;
-use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::event::{PollFd, PollFlags};
 use rustix::process::Signal;
 use tokio::signal::unix::{self, SignalKind};
 
@@ -50,10 +49,9 @@ pub(crate) fn await_readable(stream: impl AsFd) {
     _ = rustix::event::poll(&mut [PollFd::new(&stream, PollFlags::IN)], None);
 }
 
-/// Waits until a small write would not block, and says whether that was within `patience`.
-pub(crate) fn await_writable(stream: impl AsFd, patience: Option<Duration>) -> bool {
-    let patience = patience.and_then(|patience| Timespec::try_from(patience).ok());
-    rustix::event::poll(&mut [PollFd::new(&stream, PollFlags::OUT)], patience.as_ref()) != Ok(0)
+/// Waits until a write would not block.
+pub(crate) fn await_writable(stream: impl AsFd) {
+    _ = rustix::event::poll(&mut [PollFd::new(&stream, PollFlags::OUT)], None);
 }
 
 /// Makes a pipe hold as little as it can, where the system allows that.
@@ -87,10 +85,19 @@ impl RelayedSignals {
         _ = listen(Signal::XFSZ)?;
         let relayed =
             [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT, Signal::USR1, Signal::USR2];
-        relayed.into_iter().map(listen).collect::<io::Result<_>>().map(Self)
+        // A child inherits that a signal is ignored, as under `nohup`, only if we leave it so.
+        relayed
+            .into_iter()
+            .filter(|signal| !is_ignored(*signal))
+            .map(listen)
+            .collect::<io::Result<_>>()
+            .map(Self)
     }
 
     pub(crate) async fn next(&mut self) -> i32 {
+        if self.0.is_empty() {
+            return std::future::pending().await;
+        }
         let waits = self.0.iter_mut().map(|(number, signal)| {
             Box::pin(async {
                 signal.recv().await;
@@ -99,4 +106,13 @@ impl RelayedSignals {
         });
         select_all(waits).await.0
     }
+}
+
+/// Only Linux tells without `unsafe`.
+fn is_ignored(signal: Signal) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal.as_raw() - 1) & 1 == 1)
 }

@@ -14,8 +14,10 @@ use url::Url;
 use crate::recording::{Body, Entry, HttpHead, Marker, Payload, Recorder, Source};
 use crate::redact;
 use crate::transport::listener::{self, Listener, Reply};
-use crate::transport::{Endpoint, HttpError, Secrets, head_of, is_event_stream};
-use crate::wire::{MAX_MESSAGE, SseDecoder};
+use crate::transport::{
+    Endpoint, HttpError, Secrets, head_of, is_event_stream, without_credentials,
+};
+use crate::wire::{MAX_MESSAGE, Nesting, SseDecoder};
 
 /// Headers about one connection, which the next has its own of.
 const HOP_BY_HOP: [&str; 9] = [
@@ -48,6 +50,12 @@ impl HttpProxy {
 
     async fn forward(self: Arc<Self>, request: Request<Incoming>) -> Reply {
         let (head, body) = request.into_parts();
+        // A page's <img> or no-cors GET has no Origin, but would get the upstream URL's credentials.
+        if head.headers.get("sec-fetch-site").is_some_and(|site| site == "cross-site")
+            && !head.headers.contains_key(header::ORIGIN)
+        {
+            return listener::whole(StatusCode::FORBIDDEN, "text/plain", "Foreign web page\n");
+        }
         let url = self.locate(&head.uri);
         let mut tap =
             Tap { recorder: self.recorder.clone(), conn: self.recorder.next_conn(), is_open: true };
@@ -68,7 +76,9 @@ impl HttpProxy {
         *request.headers_mut() = end_to_end(head.headers.clone());
         // A compressed answer could be passed on, but not read.
         request.headers_mut().remove(header::ACCEPT_ENCODING);
-        request.headers_mut().extend(self.upstream.headers.clone());
+        for (name, value) in &self.upstream.headers {
+            request.headers_mut().entry(name).or_insert_with(|| value.clone());
+        }
         if !body.is_empty() {
             tap.record(Source::Client, Payload { bytes: (&*body).into(), ..Payload::default() });
             *request.body_mut() = Some(body.into());
@@ -103,11 +113,14 @@ impl HttpProxy {
     fn locate(&self, asked: &Uri) -> Url {
         let mut url = self.upstream.url.clone();
         let is_endpoint = asked.path() == "/" || asked.path() == url.path();
+        let own = url
+            .query()
+            .filter(|own| is_endpoint && asked.query().is_none_or(|query| !query.contains(own)));
+        let query: Vec<_> = own.into_iter().chain(asked.query()).collect();
+        let query = (!query.is_empty()).then(|| query.join("&"));
+        url.set_query(query.as_deref());
         if !is_endpoint {
             url.set_path(asked.path());
-        }
-        if !is_endpoint || asked.query().is_some() {
-            url.set_query(asked.query());
         }
         url
     }
@@ -177,6 +190,7 @@ struct Answer {
     /// For an event stream. Any other body is one payload, which gathers in `whole`.
     events: Option<SseDecoder>,
     whole: Payload<'static>,
+    nesting: Nesting,
     secrets: Secrets,
     /// The bytes still to come, if the server said how many there are.
     missing: Option<u64>,
@@ -191,6 +205,7 @@ impl Answer {
             tap,
             events,
             whole: Payload::default(),
+            nesting: Nesting::default(),
             secrets,
         }
     }
@@ -225,10 +240,16 @@ impl Answer {
         match &mut self.events {
             Some(events) => {
                 while let Some(event) = events.next(&mut chunk) {
-                    self.tap.record(Source::Server, Payload::from(event));
+                    self.tap.record(Source::Server, without_credentials(event.into()));
                 }
             }
-            None => self.whole.extend(chunk),
+            None => {
+                self.whole.extend(chunk);
+                // Without a length, a client may act on a whole answer long before the body ends.
+                if self.missing.is_none() && self.nesting.closes_in(chunk) {
+                    self.record_rest();
+                }
+            }
         }
         if self.missing == Some(0) {
             self.end();

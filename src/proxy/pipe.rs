@@ -2,61 +2,118 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read as _, Write as _};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
 
 use crate::platform::relay::{self, Standard};
+use crate::platform::unread_bytes;
 use crate::recording::{Marker, Recorder, Source};
 use crate::transport::MAX_STDERR_LINE;
 use crate::wire::{LineSplitter, MAX_MESSAGE};
 
 const CHUNK: usize = 64 << 10;
-/// So much can always be written to a pipe that polls as writable. Holding no more than this also
-/// means that a server blocks on stderr about as soon as it would without us.
+/// Holding so little means that a server blocks on stderr about as soon as it would without us.
 const STDERR_CHUNK: usize = 4096;
-/// How long the client may leave stderr full before that is worth recording.
-const BLOCKED_AFTER: Duration = Duration::from_millis(500);
 
 pub(super) struct Pipe {
-    pub(super) from: Source,
-    pub(super) input: File,
-    pub(super) output: File,
+    from: Source,
+    input: File,
+    output: File,
     /// Our own stream at one end, which must close when the other end does.
-    pub(super) ours: Standard,
-    pub(super) recorder: Recorder,
+    ours: Standard,
+    recorder: Recorder,
+    splitter: Mutex<LineSplitter>,
+    /// Counts each chunk twice: when it has been read, and when it has been passed on.
+    steps: AtomicU64,
+}
+
+/// What a pipe is doing. If two looks find it equal, nothing moved in between.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Flow {
+    steps: u64,
+    /// The bytes of a line that has not ended.
+    pub(super) unfinished: u64,
+    has_unread: bool,
+}
+
+impl Flow {
+    pub(super) fn is_writing(self) -> bool {
+        self.steps % 2 == 1
+    }
+
+    pub(super) fn is_idle(self) -> bool {
+        !self.is_writing() && !self.has_unread
+    }
 }
 
 impl Pipe {
-    /// Returns a flag that is set while bytes have been read and not yet passed on.
-    pub(super) fn start(self) -> (std::thread::JoinHandle<()>, Arc<AtomicBool>) {
-        let is_busy = Arc::<AtomicBool>::default();
-        let flag = is_busy.clone();
-        (std::thread::spawn(move || self.run(&flag)), is_busy)
+    /// Connects one of our standard streams to the server's end, for as long as the stream lasts.
+    pub(super) fn start(
+        from: Source,
+        ours: Standard,
+        theirs: File,
+        recorder: &Recorder,
+    ) -> io::Result<Weak<Self>> {
+        let (input, output) =
+            if from == Source::Client { (ours.open()?, theirs) } else { (theirs, ours.open()?) };
+        let splitter =
+            LineSplitter::new(if from == Source::Stderr { MAX_STDERR_LINE } else { MAX_MESSAGE })
+                .into();
+        let pipe = Arc::new(Self {
+            from,
+            input,
+            output,
+            ours,
+            recorder: recorder.clone(),
+            splitter,
+            steps: 0.into(),
+        });
+        let handle = Arc::downgrade(&pipe);
+        std::thread::spawn(move || pipe.run());
+        Ok(handle)
     }
 
-    fn run(mut self, is_busy: &AtomicBool) {
+    pub(super) fn flow(&self) -> Flow {
+        // In this order, a chunk that moves on between the two looks is seen in one of them.
+        let has_unread = unread_bytes(&self.input) > 0;
+        let steps = self.steps.load(Ordering::Relaxed);
+        Flow {
+            steps,
+            unfinished: self.splitter.try_lock().map_or(0, |splitter| splitter.unfinished()),
+            has_unread,
+        }
+    }
+
+    /// Records the line that has not ended, if there is one.
+    pub(super) fn flush(&self) {
+        self.recorder.record_lines(self.from, self.splitter.lock().finish().into_iter());
+    }
+
+    fn run(&self) {
         let is_stderr = self.from == Source::Stderr;
-        let mut splitter = LineSplitter::new(if is_stderr { MAX_STDERR_LINE } else { MAX_MESSAGE });
         let mut buffer = vec![0; if is_stderr { STDERR_CHUNK } else { CHUNK }];
         let has_ended = loop {
-            let Some(chunk) = self.read(&mut buffer) else { break true };
-            is_busy.store(true, Ordering::Relaxed);
-            let mut rest = chunk;
+            let chunk = self.read(&mut buffer);
+            self.steps.fetch_add(1, Ordering::Relaxed);
+            let Some(chunk) = chunk else { break true };
+            let (mut rest, mut splitter) = (chunk, self.splitter.lock());
             self.recorder.record_lines(self.from, std::iter::from_fn(|| splitter.next(&mut rest)));
-            if is_stderr && !relay::await_writable(&self.output, Some(BLOCKED_AFTER)) {
-                self.recorder.record(Source::Client, Marker::StderrBlocked);
-            }
+            drop(splitter);
             if self.write(chunk).is_err() {
                 break false;
             }
-            is_busy.store(false, Ordering::Relaxed);
+            self.steps.fetch_add(1, Ordering::Relaxed);
         };
-        self.recorder.record_lines(self.from, splitter.finish().into_iter());
+        self.flush();
         if !has_ended {
-            let message =
-                format!("the reader of the {}'s output has closed its end", self.from.name());
-            self.recorder.record(Source::Recorder, Marker::Error { message });
+            let message = match self.ours {
+                Standard::Input => "the server closed its stdin",
+                Standard::Output => "the client closed the server's stdout",
+                Standard::Error => "the client closed the server's stderr",
+            };
+            self.recorder.record(Source::Recorder, Marker::Error { message: message.to_owned() });
         } else if !is_stderr {
             self.recorder.record(self.from, Marker::Eof);
         }
@@ -67,9 +124,9 @@ impl Pipe {
     }
 
     /// The next bytes; `None` at the end.
-    fn read<'a>(&mut self, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    fn read<'a>(&self, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
         loop {
-            match self.input.read(buffer) {
+            match (&self.input).read(buffer) {
                 Ok(read) => return Some(&buffer[..read]).filter(|chunk| !chunk.is_empty()),
                 // A host may hand us a stream that it has made non-blocking.
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
@@ -81,12 +138,12 @@ impl Pipe {
         }
     }
 
-    fn write(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+    fn write(&self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
-            match self.output.write(bytes) {
+            match (&self.output).write(bytes) {
                 Ok(written) => bytes = &bytes[written..],
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    _ = relay::await_writable(&self.output, None)
+                    relay::await_writable(&self.output)
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),

@@ -1,23 +1,24 @@
 //! Stands in for a stdio server: its streams, its signals and its exit.
 
-use std::fs::File;
+use std::convert::Infallible;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::sync::atomic::Ordering;
+use std::pin::pin;
+use std::sync::Weak;
 use std::time::Duration;
 
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
-use super::pipe::Pipe;
+use super::pipe::{Flow, Pipe};
 use crate::platform::relay::{self, RelayedSignals, Standard};
 use crate::recording::{Exit, Marker, Recorder, Source};
 use crate::transport::Command;
 
 const POLL: Duration = Duration::from_millis(1);
-/// After the exit, how long a stream must be quiet for us to leave although a grandchild holds it.
-const QUIET_POLLS: u32 = 50;
-/// How long the last of stderr may wait for a client that isn't reading it.
-const STDERR_GRACE: Duration = Duration::from_secs(1);
+/// How long a stream must stand still to count as stalled, or as done with.
+const STILL: Duration = Duration::from_millis(500);
+/// How long `exit` waits for the server's last output, so as to be recorded after it.
+const LAST_WORDS: Duration = Duration::from_millis(100);
 
 /// Runs the server between our own standard streams, until it has exited and all is passed on.
 pub(crate) async fn relay(server: &Command, recorder: &Recorder) -> io::Result<Exit> {
@@ -26,45 +27,80 @@ pub(crate) async fn relay(server: &Command, recorder: &Recorder) -> io::Result<E
     relay::shrink_pipe(&stderr.0);
     let mut command = server.prepare();
     command.stdin(stdin.0).stdout(stdout.1).stderr(stderr.1);
-    let mut child = relay::spawn_dependent(command)
-        .map_err(|error| server.explain(&error))
-        .inspect_err(|error| {
-            recorder.record(Source::Recorder, Marker::Error { message: error.to_string() });
-        })?;
+    let spawned = relay::spawn_dependent(command).map_err(|error| server.explain(&error));
+    let mut child = spawned.inspect_err(|error| {
+        recorder.record(Source::Recorder, Marker::Error { message: error.to_string() });
+    })?;
     recorder.record(Source::Server, Marker::Spawn { pid: child.id() });
 
-    let start = |from, ours: Standard, theirs: OwnedFd| {
-        let (input, output) = match (ours.open()?, File::from(theirs)) {
-            (ours, theirs) if from == Source::Client => (ours, theirs),
-            (ours, theirs) => (theirs, ours),
-        };
-        let (thread, is_busy) =
-            Pipe { from, input, output, ours, recorder: recorder.clone() }.start();
-        io::Result::Ok(async move {
-            let mut quiet = 0;
-            while !thread.is_finished() && quiet < QUIET_POLLS {
-                sleep(POLL).await;
-                quiet = if is_busy.load(Ordering::Relaxed) { 0 } else { quiet + 1 };
-            }
-        })
-    };
-    drop(start(Source::Client, Standard::Input, stdin.1.into())?);
-    let stdout_drained = start(Source::Server, Standard::Output, stdout.0.into())?;
-    let stderr_drained = start(Source::Stderr, Standard::Error, stderr.0.into())?;
+    let start = |from, ours, theirs: OwnedFd| Pipe::start(from, ours, theirs.into(), recorder);
+    let stdin = start(Source::Client, Standard::Input, stdin.1.into())?;
+    let stdout = start(Source::Server, Standard::Output, stdout.0.into())?;
+    let stderr = start(Source::Stderr, Standard::Error, stderr.0.into())?;
+    let mut stalls = pin!(record_stalls(
+        [(Source::Client, &stdin), (Source::Server, &stdout), (Source::Stderr, &stderr)],
+        recorder
+    ));
 
-    let status = loop {
+    let exit = loop {
         let signal = tokio::select! {
-            status = child.wait() => break status?,
+            status = child.wait() => break Exit::from(status?),
             signal = signals.next() => signal,
+            never = &mut stalls => match never {},
         };
         recorder.record(Source::Client, Marker::Signal { signal });
         _ = child.signal(signal);
     };
-    tokio::select! {
-        _ = async { tokio::join!(stdout_drained, timeout(STDERR_GRACE, stderr_drained)) } => {}
-        _ = signals.next() => {}
-    }
-    let exit = Exit::from(status);
+    // Clients go by the end of stdout, which a descendant may keep open, and may still serve on.
+    let client_has_left = || stdin.strong_count() == 0;
+    let mut drained =
+        pin!(async { tokio::join!(drained(&stdout, client_has_left), drained(&stderr, || true)) });
+    let is_drained = timeout(LAST_WORDS, &mut drained).await.is_ok();
     recorder.record(Source::Server, Marker::Exit(exit));
+    if !is_drained {
+        tokio::select! {
+            _ = drained => {}
+            signal = signals.next() => recorder.record(Source::Client, Marker::Signal { signal }),
+            never = stalls => match never {},
+        }
+    }
+    [&stdin, &stdout, &stderr].into_iter().filter_map(Weak::upgrade).for_each(|pipe| pipe.flush());
     Ok(exit)
+}
+
+/// Waits until a stream is over or, once `may_leave`, has stood idle for a while.
+async fn drained(pipe: &Weak<Pipe>, may_leave: impl Fn() -> bool) {
+    let (mut last, mut since) = (Flow::default(), Instant::now());
+    while let Some(flow) = pipe.upgrade().map(|pipe| pipe.flow()) {
+        if std::mem::replace(&mut last, flow) != flow || !flow.is_idle() {
+            since = Instant::now();
+        } else if since.elapsed() >= STILL && may_leave() {
+            return;
+        }
+        sleep(POLL.max(since.elapsed() / 10).min(STILL / 10)).await;
+    }
+}
+
+/// Records, once each, a write to stderr that hangs and a line that doesn't end.
+async fn record_stalls(pipes: [(Source, &Weak<Pipe>); 3], recorder: &Recorder) -> Infallible {
+    let (mut last, mut recorded) = ([None; 3], [None; 3]);
+    loop {
+        sleep(STILL).await;
+        for (position, (from, pipe)) in pipes.into_iter().enumerate() {
+            let flow = pipe.upgrade().map(|pipe| pipe.flow());
+            let is_news =
+                std::mem::replace(&mut last[position], flow) == flow && recorded[position] != flow;
+            let Some(flow) = flow.filter(|_| is_news) else { continue };
+            recorded[position] = Some(flow);
+            match from {
+                Source::Stderr if flow.is_writing() => {
+                    recorder.record(Source::Client, Marker::StderrBlocked)
+                }
+                Source::Client | Source::Server if flow.is_idle() && flow.unfinished > 0 => {
+                    recorder.record(from, Marker::UnfinishedLine { bytes: flow.unfinished });
+                }
+                _ => {}
+            }
+        }
+    }
 }

@@ -81,7 +81,7 @@ impl Payload<'_> {
     /// On HTTP, whether this is upkeep of an SSE stream, which is neither a message nor noise.
     pub(crate) fn is_stream_upkeep(&self) -> bool {
         let is_other_event = self.sse.event.as_ref().is_some_and(|event| event != "message");
-        is_other_event || matches!(self.bytes.first(), None | Some(b':'))
+        is_other_event || self.bytes.trim_ascii().is_empty() || self.bytes.starts_with(b":")
     }
 }
 
@@ -99,6 +99,10 @@ pub(crate) enum Marker {
         signal: i32,
     },
     StderrBlocked,
+    /// That side has written so much of a line and then stopped, without a newline.
+    UnfinishedLine {
+        bytes: u64,
+    },
     Error {
         #[serde(default)]
         message: String,

@@ -284,7 +284,7 @@ impl Session {
             }
             Marker::Failed { id, .. } => return self.on_failure(self.call_with_id(id)),
             Marker::Auth { step, .. } => self.on_auth_step(step),
-            Marker::StderrBlocked => {}
+            Marker::StderrBlocked | Marker::UnfinishedLine { .. } => {}
             Marker::Alive | Marker::Unknown => return bookkeeping(None),
         }
         Filed::alone(FrameKind::Lifecycle)

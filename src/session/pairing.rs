@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::{EventIx, Exchange, ExchangeIx};
 use crate::recording::{HttpHead, Source};
-use crate::redact;
 use crate::wire::Id;
 
 /// One id space: a stdio process, a legacy HTTP session, or the modern clients of one credential.
@@ -96,7 +95,7 @@ impl Pairing {
     /// Makes this stream the one that answers what is posted to `endpoint`.
     pub(super) fn name_endpoint(&mut self, route: Route, endpoint: &str) {
         let scope = self.scope_of(format!("stream {:?}", route.conn));
-        self.endpoints.insert(local_part(&redact::url(endpoint.trim())), scope);
+        self.endpoints.insert(local_part(endpoint.trim()), scope);
         self.conn(route).into_iter().for_each(|conn| conn.scope = scope);
     }
 

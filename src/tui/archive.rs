@@ -165,6 +165,10 @@ fn describe_marker(from: Source, marker: &Marker, was_told_to_stop: bool) -> (Ro
         Marker::StderrBlocked => {
             (Role::Warning, "the server's stderr is full and unread".to_owned())
         }
+        Marker::UnfinishedLine { bytes } => (
+            Role::Warning,
+            format!("{who} wrote {} and no newline, so it is no message yet", text::size(*bytes)),
+        ),
         Marker::Error { message } => (Role::Error, format!("error: {message}")),
         Marker::Deadline { id, ms, .. } => {
             let left = text::duration(std::time::Duration::from_millis(*ms));

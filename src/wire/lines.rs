@@ -52,6 +52,11 @@ impl LineSplitter {
         newline.map(|_| self.take(if self.ends_with_cr { Eol::Crlf } else { Eol::Lf }))
     }
 
+    /// The length of the line that has not ended yet.
+    pub(crate) fn unfinished(&self) -> u64 {
+        self.seen
+    }
+
     /// The unfinished line at the end of the stream, if there is one.
     pub(crate) fn finish(&mut self) -> Option<Line<'static>> {
         (self.seen > 0).then(|| self.take(Eol::None))

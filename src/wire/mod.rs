@@ -8,6 +8,7 @@ mod json;
 mod lines;
 mod members;
 mod message;
+mod nesting;
 mod revision;
 mod sse;
 
@@ -18,6 +19,7 @@ pub(crate) use lines::{Eol, Line, LineSplitter};
 pub(crate) use members::Members;
 pub use message::Progress;
 pub(crate) use message::{Answer, Message};
+pub(crate) use nesting::Nesting;
 pub use revision::{Era, Revision};
 pub(crate) use sse::{SseDecoder, SseEvent, SseFields};
 

@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::HttpError;
-use super::secrets::{Secrets, head_of};
+use super::secrets::{Secrets, head_of, without_credentials};
 use crate::recording::{Body, HttpHead, Marker, Payload, Source};
 use crate::transport::Incoming;
 use crate::wire::{MAX_MESSAGE, SseDecoder};
@@ -166,7 +166,11 @@ impl Exchange {
         _ = self
             .tap
             .reports
-            .send(Incoming::Received { payload, conn: Some(self.tap.conn), origin })
+            .send(Incoming::Received {
+                payload: without_credentials(payload),
+                conn: Some(self.tap.conn),
+                origin,
+            })
             .await;
     }
 

@@ -25,7 +25,7 @@ pub use self::endpoint::{Endpoint, HttpTransport, InvalidEndpoint};
 pub use self::error::HttpError;
 pub(crate) use self::exchange::is_event_stream;
 use self::fetch::{Fetch, Fetcher};
-pub(crate) use self::secrets::{Secrets, head_of};
+pub(crate) use self::secrets::{Secrets, head_of, without_credentials};
 use super::{Authorize, BACKLOG, Dial, Incoming, Link, Opened, Outgoing};
 use crate::recording::{Recorder, TransportKind};
 

@@ -54,3 +54,12 @@ pub(crate) fn head_of(headers: &HeaderMap) -> HttpHead {
         headers.iter().map(|(name, value)| (name.to_string(), shown(name.as_str(), value)));
     HttpHead { headers: headers.collect(), ..HttpHead::default() }
 }
+
+/// An event as a recording may hold it. An `endpoint` is a URL, and no message.
+pub(crate) fn without_credentials(mut event: Payload) -> Payload {
+    if event.sse.event.as_deref() == Some("endpoint") {
+        let masked = redact::url(&String::from_utf8_lossy(&event.bytes)).into_bytes();
+        (event.is_redacted, event.bytes) = (*event.bytes != *masked, masked.into());
+    }
+    event
+}

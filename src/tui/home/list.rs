@@ -32,6 +32,8 @@ const PROBE: &str = "└ its probe";
 pub(super) enum Key {
     Recording(PathBuf),
     Server(usize),
+    /// The recordings that are folded away.
+    Older,
 }
 
 #[derive(Default)]
@@ -67,6 +69,12 @@ impl Home {
         match self.picked.clone()? {
             Key::Recording(path) => Some(Choice::Open(path)),
             Key::Server(position) => self.servers.get(position).cloned().map(Choice::Connect),
+            Key::Older => {
+                let position = self.selected(&rows)?;
+                self.shows_all = true;
+                self.picked = self.rows().get(position)?.key.clone();
+                None
+            }
         }
     }
 
@@ -102,12 +110,12 @@ impl Home {
             .height
             .saturating_sub(live.len().max(1) + servers.len() + self.problems.len() + 6)
             .max(5);
-        if query.is_empty() && !servers.is_empty() && saved.len() > room {
+        if query.is_empty() && !self.shows_all && !servers.is_empty() && saved.len() > room {
             saved.truncate(room);
-            saved.push(Row::note(
-                Role::Dim,
-                format!("  and {} older; / searches all", saved_count - room),
-            ));
+            saved.push(Row {
+                key: Some(Key::Older),
+                ..Row::note(Role::Dim, format!("{} older…", saved_count - room))
+            });
         }
         let counts =
             [live.iter().filter(|row| row.name.1 != PROBE).count(), saved_count, servers.len()];
@@ -260,15 +268,21 @@ fn news(facts: &Facts, is_live: bool) -> (Option<Role>, String) {
 }
 
 fn server_row((position, server): (usize, &Server)) -> Row {
-    let (place, wrapped) = (server.place(), if server.is_wrapped { "wrapped: " } else { "" });
+    let state = match (server.is_disabled, server.has_lost_its_proxy(), server.is_wrapped) {
+        (true, ..) => "disabled: ",
+        (_, true, _) => "! wrap it again: ",
+        (.., true) => "wrapped: ",
+        _ => "",
+    };
+    let place = server.place();
     let (news, detail) = match server.summary() {
         Ok(summary) => {
-            ((Some(Role::Dim), format!("{wrapped}{summary}")), format!("{place}: {summary}"))
+            ((Some(Role::Dim), format!("{state}{summary}")), format!("{place}: {summary}"))
         }
         Err(problem) => (
             (
                 Some(Role::Warning),
-                format!("! {}", problem.trim_start_matches(&format!("{place}: "))),
+                format!("! {}", problem.split_once(": ").map_or(&*problem, |(_, cause)| cause)),
             ),
             problem,
         ),

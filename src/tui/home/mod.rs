@@ -43,6 +43,7 @@ pub(crate) struct Home {
     /// Kept by identity, since rows move as sessions come and go.
     picked: Option<list::Key>,
     query: String,
+    shows_all: bool,
     prompt: Option<TextArea<'static>>,
     help: Option<Pager>,
     notice: Option<String>,
@@ -80,6 +81,7 @@ impl Home {
             prompt,
             help,
             notice,
+            shows_all: false,
             top: 0,
             height: 0,
         }

@@ -22,8 +22,8 @@ pub(super) struct Entry {
     pub(super) started: SystemTime,
     /// The server's configured name, its own name, or else its command or URL.
     pub(super) title: String,
-    /// The command or URL, for a proxy's recording.
-    proxied: Option<String>,
+    /// The command, directory and configured name, for a proxy's recording.
+    proxied: Option<[Option<String>; 3]>,
     /// `None` if it is too large to read for a list.
     pub(super) facts: Option<Facts>,
     pub(super) is_live: bool,
@@ -42,6 +42,15 @@ pub(super) struct Facts {
     pub(super) waiting: Option<(usize, Duration, &'static str)>,
     pub(super) was_cut_off: bool,
     is_probe: bool,
+}
+
+impl Entry {
+    fn may_be_twin_of(&self, probe: &Self) -> bool {
+        let [own, other] =
+            [self, probe].map(|entry| entry.facts.as_ref().and_then(|facts| facts.client.as_ref()));
+        // A session that has not said who its client is yet may be anybody's.
+        self.proxied == probe.proxied && (own == other || other.is_none())
+    }
 }
 
 #[derive(Default)]
@@ -84,8 +93,11 @@ impl Shelf {
         entries.sort_by(|a, b| (a.started, &a.path).cmp(&(b.started, &b.path)));
         let mut keyed = Vec::with_capacity(entries.len());
         for (position, entry) in entries.iter().enumerate() {
+            // One that still runs may be a session of its own, stuck in its first request.
             let is_probe = |entry: &Entry| {
-                entry.proxied.is_some() && entry.facts.as_ref().is_some_and(|facts| facts.is_probe)
+                entry.proxied.is_some()
+                    && !entry.is_live
+                    && entry.facts.as_ref().is_some_and(|facts| facts.is_probe)
             };
             let is_soon = |later: &&Entry| {
                 later.started.duration_since(entry.started).is_ok_and(|gap| gap < TWIN_WINDOW)
@@ -95,7 +107,7 @@ impl Shelf {
             let twin = later
                 .iter()
                 .take_while(is_soon)
-                .find(|later| later.proxied == entry.proxied)
+                .find(|later| later.may_be_twin_of(entry))
                 .filter(|it| !is_probe(it));
             let lead = twin.unwrap_or(entry);
             let key = std::cmp::Reverse((lead.is_live, lead.started, &lead.path, twin.is_none()));
@@ -127,7 +139,8 @@ impl Shelf {
             started: humantime::parse_rfc3339_weak(&header.started)
                 .unwrap_or(SystemTime::UNIX_EPOCH),
             title: header.name.clone().or(own_name).or(header.target()).unwrap_or_default(),
-            proxied: header.target().filter(|_| header.mode == Mode::Proxy),
+            proxied: (header.mode == Mode::Proxy)
+                .then(|| [header.target(), header.cwd.clone(), header.name.clone()]),
             facts: index
                 .state
                 .map(|state| Facts { was_cut_off: state == State::CutOff, ..facts(&view) }),
