@@ -88,6 +88,7 @@ async fn http(address: &str, url: &str, args: &Args) -> Result<(), Failure> {
 impl Args {
     /// The traffic matters more than its record, so a failure to record is only a warning.
     fn recorder(&self, mut header: Header) -> Result<Recorder, Failure> {
+        relay::survive_file_size_limit()?;
         (header.mode, header.name) = (Mode::Proxy, self.name.clone());
         let is_directory = |path: &PathBuf| {
             path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator)

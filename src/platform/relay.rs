@@ -75,6 +75,12 @@ pub(crate) fn die_of(signal: i32) {
     _ = signal_hook::low_level::emulate_default_handler(signal);
 }
 
+/// Makes a write beyond `ulimit -f` fail instead of killing us. A child does not inherit this.
+pub(crate) fn survive_file_size_limit() -> io::Result<()> {
+    // The handler stays for the life of the process.
+    unix::signal(SignalKind::from_raw(Signal::XFSZ.as_raw())).map(drop)
+}
+
 /// The signals that are meant for the process that we stand in for.
 pub(crate) struct RelayedSignals(Vec<(i32, unix::Signal)>);
 
@@ -83,8 +89,6 @@ impl RelayedSignals {
         let listen = |signal: Signal| {
             Ok((signal.as_raw(), unix::signal(SignalKind::from_raw(signal.as_raw()))?))
         };
-        // With a handler, a recording that outgrows `ulimit -f` fails instead of killing us.
-        _ = listen(Signal::XFSZ)?;
         let relayed =
             [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT, Signal::USR1, Signal::USR2];
         relayed.into_iter().map(listen).collect::<io::Result<_>>().map(Self)

@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read as _, Write as _};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use crate::platform::relay::{self, Standard};
+use crate::platform::unread_bytes;
 use crate::recording::{Marker, Recorder, Source};
 use crate::transport::MAX_STDERR_LINE;
 use crate::wire::{LineSplitter, MAX_MESSAGE};
@@ -25,23 +26,32 @@ pub(super) struct Pipe {
     /// Our own stream at one end, which must close when the other end does.
     pub(super) ours: Standard,
     pub(super) recorder: Recorder,
+    /// Set while bytes have been read and not yet recorded and passed on.
+    pub(super) is_holding: AtomicBool,
 }
 
 impl Pipe {
-    /// Returns a flag that is set while bytes have been read and not yet passed on.
-    pub(super) fn start(self) -> (std::thread::JoinHandle<()>, Arc<AtomicBool>) {
-        let is_busy = Arc::<AtomicBool>::default();
-        let flag = is_busy.clone();
-        (std::thread::spawn(move || self.run(&flag)), is_busy)
+    /// The pipe lives, and keeps both of its ends open, until the stream is over.
+    pub(super) fn start(self) -> Weak<Self> {
+        let pipe = Arc::new(self);
+        let handle = Arc::downgrade(&pipe);
+        std::thread::spawn(move || pipe.run());
+        handle
     }
 
-    fn run(mut self, is_busy: &AtomicBool) {
+    /// Unread bytes count too, since a loaded machine may be slow to wake the thread.
+    pub(super) fn is_busy(&self) -> bool {
+        unread_bytes(&self.input) > 0 || self.is_holding.load(Ordering::Relaxed)
+    }
+
+    fn run(&self) {
         let is_stderr = self.from == Source::Stderr;
         let mut splitter = LineSplitter::new(if is_stderr { MAX_STDERR_LINE } else { MAX_MESSAGE });
         let mut buffer = vec![0; if is_stderr { STDERR_CHUNK } else { CHUNK }];
         let has_ended = loop {
-            let Some(chunk) = self.read(&mut buffer) else { break true };
-            is_busy.store(true, Ordering::Relaxed);
+            let chunk = self.read(&mut buffer);
+            self.is_holding.store(true, Ordering::Relaxed);
+            let Some(chunk) = chunk else { break true };
             let mut rest = chunk;
             self.recorder.record_lines(self.from, std::iter::from_fn(|| splitter.next(&mut rest)));
             if is_stderr && !relay::await_writable(&self.output, Some(BLOCKED_AFTER)) {
@@ -50,7 +60,7 @@ impl Pipe {
             if self.write(chunk).is_err() {
                 break false;
             }
-            is_busy.store(false, Ordering::Relaxed);
+            self.is_holding.store(false, Ordering::Relaxed);
         };
         self.recorder.record_lines(self.from, splitter.finish().into_iter());
         if !has_ended {
@@ -67,9 +77,9 @@ impl Pipe {
     }
 
     /// The next bytes; `None` at the end.
-    fn read<'a>(&mut self, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    fn read<'a>(&self, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
         loop {
-            match self.input.read(buffer) {
+            match (&self.input).read(buffer) {
                 Ok(read) => return Some(&buffer[..read]).filter(|chunk| !chunk.is_empty()),
                 // A host may hand us a stream that it has made non-blocking.
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
@@ -81,9 +91,9 @@ impl Pipe {
         }
     }
 
-    fn write(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+    fn write(&self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
-            match self.output.write(bytes) {
+            match (&self.output).write(bytes) {
                 Ok(written) => bytes = &bytes[written..],
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     _ = relay::await_writable(&self.output, None)

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::sync::atomic::Ordering;
+use std::sync::Weak;
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
@@ -38,19 +38,12 @@ pub(crate) async fn relay(server: &Command, recorder: &Recorder) -> io::Result<E
             (ours, theirs) if from == Source::Client => (ours, theirs),
             (ours, theirs) => (theirs, ours),
         };
-        let (thread, is_busy) =
-            Pipe { from, input, output, ours, recorder: recorder.clone() }.start();
-        io::Result::Ok(async move {
-            let mut quiet = 0;
-            while !thread.is_finished() && quiet < QUIET_POLLS {
-                sleep(POLL).await;
-                quiet = if is_busy.load(Ordering::Relaxed) { 0 } else { quiet + 1 };
-            }
-        })
+        let (recorder, is_holding) = (recorder.clone(), false.into());
+        io::Result::Ok(Pipe { from, input, output, ours, recorder, is_holding }.start())
     };
-    drop(start(Source::Client, Standard::Input, stdin.1.into())?);
-    let stdout_drained = start(Source::Server, Standard::Output, stdout.0.into())?;
-    let stderr_drained = start(Source::Stderr, Standard::Error, stderr.0.into())?;
+    start(Source::Client, Standard::Input, stdin.1.into())?;
+    let stdout = start(Source::Server, Standard::Output, stdout.0.into())?;
+    let stderr = start(Source::Stderr, Standard::Error, stderr.0.into())?;
 
     let status = loop {
         let signal = tokio::select! {
@@ -61,10 +54,21 @@ pub(crate) async fn relay(server: &Command, recorder: &Recorder) -> io::Result<E
         _ = child.signal(signal);
     };
     tokio::select! {
-        _ = async { tokio::join!(stdout_drained, timeout(STDERR_GRACE, stderr_drained)) } => {}
+        _ = async { tokio::join!(drained(stdout), timeout(STDERR_GRACE, drained(stderr))) } => {}
         _ = signals.next() => {}
     }
     let exit = Exit::from(status);
     recorder.record(Source::Server, Marker::Exit(exit));
     Ok(exit)
+}
+
+/// Waits until a stream is over, or has gone quiet.
+async fn drained(pipe: Weak<Pipe>) {
+    let mut quiet = 0;
+    while quiet < QUIET_POLLS
+        && let Some(is_busy) = pipe.upgrade().map(|pipe| pipe.is_busy())
+    {
+        quiet = if is_busy { 0 } else { quiet + 1 };
+        sleep(POLL).await;
+    }
 }
