@@ -11,6 +11,7 @@ mod deadlines;
 mod features;
 mod http;
 mod protocol;
+mod proxy;
 mod recording;
 mod rmcp_peer;
 mod servers;

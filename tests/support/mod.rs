@@ -1,6 +1,7 @@
 //! Runs the real binary in a scratch home, and reads what it leaves there.
 
 mod exchange;
+mod host;
 mod http_server;
 mod process;
 mod recording;
@@ -10,6 +11,7 @@ mod terminal;
 
 use std::time::{Duration, Instant};
 
+pub(crate) use self::host::Host;
 pub(crate) use self::http_server::HttpServer;
 pub(crate) use self::process::Outcome;
 pub(crate) use self::recording::Recording;
@@ -17,10 +19,10 @@ pub(crate) use self::sandbox::Sandbox;
 pub(crate) use self::server::Server;
 pub(crate) use self::terminal::Terminal;
 
-const MCPTICK: &str = env!("CARGO_BIN_EXE_mcptick");
+pub(crate) const MCPTICK: &str = env!("CARGO_BIN_EXE_mcptick");
 
 /// Only a failing test waits this long, so it can be generous to a loaded machine.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Polls until `attempt` succeeds, or panics with its last complaint.
 #[track_caller]

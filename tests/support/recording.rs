@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::exchange::Exchange;
 
@@ -25,6 +27,31 @@ impl Recording {
 
     pub(crate) fn header(&self) -> &Value {
         &self.lines[0]
+    }
+
+    pub(crate) fn lines(&self) -> &[Value] {
+        &self.lines
+    }
+
+    /// The exact bytes that `from` wrote on stdio.
+    pub(crate) fn stream(&self, from: &str) -> Vec<u8> {
+        let mut stream = Vec::new();
+        let lines = self.text.lines().zip(&self.lines);
+        for (raw, line) in lines.filter(|(_, it)| it["from"] == from && it["event"].is_null()) {
+            let raw: BTreeMap<&str, &RawValue> = serde_json::from_str(raw).unwrap();
+            match raw.get("msg").map(|msg| msg.get()).or(line["text"].as_str()) {
+                Some(text) => stream.extend(text.as_bytes()),
+                None => {
+                    stream.extend(BASE64_STANDARD.decode(line["base64"].as_str().unwrap()).unwrap())
+                }
+            }
+            stream.extend(match line["eol"].as_str() {
+                Some("none") => &b""[..],
+                Some("crlf") => b"\r\n",
+                _ => b"\n",
+            });
+        }
+        stream
     }
 
     /// The lines whose `event` is `name`.

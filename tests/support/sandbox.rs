@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use tempfile::TempDir;
 
 use super::process::{self, Running};
-use super::{MCPTICK, Outcome, Recording, Terminal, eventually};
+use super::{Host, MCPTICK, Outcome, Recording, Terminal, eventually};
 
 /// Its methods take mcptick's arguments as one line, quoted as for a shell.
 pub(crate) struct Sandbox {
@@ -46,11 +46,21 @@ impl Sandbox {
     pub(crate) fn run_with(&self, env: &[(&str, &str)], line: &str) -> Outcome {
         let mut command = self.command(line);
         command.envs(env.iter().copied());
+        self.run_program(command)
+    }
+
+    /// The same, for another program.
+    #[track_caller]
+    pub(crate) fn run_program(&self, command: Command) -> Outcome {
         Running::start(self, command).finish()
     }
 
     pub(crate) fn start(&self, line: &str) -> Running<'_> {
         Running::start(self, self.command(line))
+    }
+
+    pub(crate) fn start_on_pipes(&self, line: &str) -> Host {
+        Host::start(self.command(line))
     }
 
     pub(crate) fn start_on_terminal(&self, line: &str) -> Terminal<'_> {
@@ -103,7 +113,7 @@ impl Sandbox {
     }
 
     #[track_caller]
-    pub(super) fn assert_no_process_is_left(&self) {
+    pub(crate) fn assert_no_process_is_left(&self) {
         // SIGKILL takes effect a moment after it is sent.
         eventually(|| match self.processes().as_slice() {
             [] => Ok(()),

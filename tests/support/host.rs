@@ -1,0 +1,102 @@
+//! mcptick as a host runs a stdio server: on three pipes.
+
+use std::io::{self, BufRead as _, BufReader, PipeReader, Read, Write as _};
+use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::Signal;
+
+use super::{PATIENCE, eventually, process};
+
+/// A test closes a stream by taking it.
+pub(crate) struct Host {
+    child: Child,
+    pub(crate) stdin: Option<ChildStdin>,
+    pub(crate) stdout: Option<Output>,
+    pub(crate) stderr: Output,
+}
+
+impl Host {
+    pub(crate) fn start(mut command: Command) -> Self {
+        let (stdout, stderr) = (io::pipe().unwrap(), io::pipe().unwrap());
+        command.stdin(Stdio::piped()).stdout(stdout.1).stderr(stderr.1);
+        let mut child = command.spawn().unwrap();
+        let output = |pipe| Output(BufReader::new(Patient(pipe)));
+        let stdin = child.stdin.take();
+        Self { child, stdin, stdout: Some(output(stdout.0)), stderr: output(stderr.0) }
+    }
+
+    pub(crate) fn send(&mut self, bytes: impl AsRef<[u8]>) {
+        self.stdin.as_mut().unwrap().write_all(bytes.as_ref()).unwrap();
+    }
+
+    /// Sends more than a pipe holds, while the test reads on, and then closes stdin.
+    pub(crate) fn pour(&mut self, bytes: impl AsRef<[u8]> + Send + 'static) {
+        let mut stdin = self.stdin.take().unwrap();
+        std::thread::spawn(move || stdin.write_all(bytes.as_ref()));
+    }
+
+    pub(crate) fn stdout(&mut self) -> &mut Output {
+        self.stdout.as_mut().unwrap()
+    }
+
+    pub(crate) fn signal(&self, which: Signal) {
+        process::signal(self.child.id(), which).unwrap();
+    }
+
+    /// Waits for the exit, and closes no stream to bring it about.
+    #[track_caller]
+    pub(crate) fn wait(&mut self) -> ExitStatus {
+        eventually(|| self.child.try_wait().unwrap().ok_or("mcptick is still running".to_owned()))
+    }
+
+    /// Closes stdin, checks for exit code 0 and no more on stdout, and returns the rest of stderr.
+    #[track_caller]
+    pub(crate) fn hang_up(mut self) -> String {
+        self.stdin = None;
+        let stderr = String::from_utf8(self.stderr.rest()).unwrap();
+        assert_eq!(self.wait().code(), Some(0), "{stderr}");
+        assert_eq!(self.stdout().rest(), b"");
+        stderr
+    }
+}
+
+/// A stream from mcptick.
+pub(crate) struct Output(BufReader<Patient>);
+
+impl Output {
+    #[track_caller]
+    pub(crate) fn take(&mut self, count: usize) -> Vec<u8> {
+        let mut bytes = vec![0; count];
+        self.0.read_exact(&mut bytes).unwrap();
+        bytes
+    }
+
+    #[track_caller]
+    pub(crate) fn line(&mut self) -> String {
+        let mut line = String::new();
+        self.0.read_line(&mut line).unwrap();
+        line
+    }
+
+    /// All up to its end.
+    #[track_caller]
+    pub(crate) fn rest(&mut self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.0.read_to_end(&mut bytes).unwrap();
+        bytes
+    }
+}
+
+/// A pipe whose silence fails a test instead of hanging it.
+struct Patient(PipeReader);
+
+impl Read for Patient {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let patience = PATIENCE.try_into().unwrap();
+        match poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&patience))? {
+            0 => Err(io::ErrorKind::TimedOut.into()),
+            _ => self.0.read(buffer),
+        }
+    }
+}
