@@ -1,6 +1,7 @@
 //! The official conformance suite, run on `examples/conformance_client.rs`.
 
 use std::path::Path;
+use std::process::Command;
 
 use crate::peer::{confined_node, installed};
 use crate::support::Sandbox;
@@ -73,14 +74,20 @@ fn revision_2026_07_28() {
     passes("2026-07-28", &SCORED_2026_07_28);
 }
 
+pub(crate) fn suite(sandbox: &Sandbox) -> Command {
+    let node = confined_node();
+    let mut suite = sandbox.program(&node[0]);
+    suite.args(&node[1..]);
+    suite.arg(installed("node/node_modules/@modelcontextprotocol/conformance/dist/index.js"));
+    suite
+}
+
 fn passes(revision: &str, scored: &[(&str, u32)]) {
     let client =
         Path::new(env!("CARGO_BIN_EXE_mcptick")).with_file_name("examples/conformance_client");
     assert!(client.exists(), "{} is missing; run tests/interop/run", client.display());
-    let (sandbox, node) = (Sandbox::new(), confined_node());
-    let mut suite = sandbox.program(&node[0]);
-    suite.args(&node[1..]);
-    suite.arg(installed("node/node_modules/@modelcontextprotocol/conformance/dist/index.js"));
+    let sandbox = Sandbox::new();
+    let mut suite = suite(&sandbox);
     suite.args(["client", "--requirements", revision, "--command"]);
     let output = suite.arg(&*shlex::try_quote(client.to_str().unwrap()).unwrap()).output().unwrap();
 

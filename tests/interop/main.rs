@@ -8,6 +8,7 @@ mod conformance;
 mod features;
 mod http;
 mod peer;
+mod proxy;
 mod stdio;
 #[expect(dead_code, reason = "the rest of it serves the end-to-end tests")]
 #[path = "../support/mod.rs"]

@@ -58,8 +58,12 @@ pub(crate) fn confined_node() -> Vec<String> {
 }
 
 impl Peer {
+    pub(crate) fn words(&self) -> [String; 2] {
+        self.command.map(installed)
+    }
+
     pub(crate) fn stdio(&self) -> Server {
-        Server::new(self.command.map(installed).iter().map(String::as_str))
+        Server::new(self.words().iter().map(String::as_str))
     }
 
     /// Starts it on a transport as recordings name them: `http` or `sse`.

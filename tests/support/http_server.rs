@@ -9,9 +9,9 @@ use super::{MCPTICK, Sandbox, eventually};
 /// It displays as its URL.
 pub(crate) struct HttpServer {
     /// Not the client's sandbox, in which no process may outlive a command.
-    home: Sandbox,
+    pub(crate) home: Sandbox,
     child: Child,
-    origin: String,
+    pub(crate) origin: String,
     path: &'static str,
 }
 
@@ -36,6 +36,12 @@ impl HttpServer {
 
     pub(crate) fn demo(path: &'static str) -> Self {
         Self::start(&[MCPTICK, "demo", "--listen", "0"], path)
+    }
+
+    /// mcptick's proxy, given its flags and upstream. The recording goes to its own home.
+    pub(crate) fn proxy(line: &str, path: &'static str) -> Self {
+        let start = [MCPTICK, "proxy", "--listen", "0"].map(str::to_owned).to_vec();
+        Self::start(&[start, shlex::split(line).unwrap()].concat(), path)
     }
 
     /// All that it has printed.
