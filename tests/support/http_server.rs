@@ -4,7 +4,9 @@ use std::fmt;
 use std::fs::{self, File};
 use std::process::{Child, Stdio};
 
-use super::{MCPTICK, Sandbox, eventually};
+use rustix::process::Signal;
+
+use super::{MCPTICK, Sandbox, eventually, process};
 
 /// It displays as its URL.
 pub(crate) struct HttpServer {
@@ -42,6 +44,10 @@ impl HttpServer {
     pub(crate) fn proxy(line: &str, path: &'static str) -> Self {
         let start = [MCPTICK, "proxy", "--listen", "0"].map(str::to_owned).to_vec();
         Self::start(&[start, shlex::split(line).unwrap()].concat(), path)
+    }
+
+    pub(crate) fn signal(&self, which: Signal) {
+        process::signal(self.child.id(), which).unwrap();
     }
 
     /// All that it has printed.

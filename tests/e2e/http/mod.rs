@@ -6,7 +6,9 @@ mod legacy;
 mod login;
 mod mock;
 mod modern;
+mod proxy;
 mod recovery;
+mod wire;
 
 use crate::support::{HttpServer, Recording, Sandbox};
 

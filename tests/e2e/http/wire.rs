@@ -1,0 +1,51 @@
+//! One end of a connection, for a test that must choose what is sent when.
+
+use std::io::{Read as _, Write as _};
+use std::net::{TcpListener, TcpStream};
+
+use crate::support::{HttpServer, PATIENCE, eventually};
+
+/// Dropping it disconnects.
+pub(super) struct Wire(TcpStream);
+
+impl Wire {
+    pub(super) fn connect(server: &HttpServer) -> Self {
+        Self::new(TcpStream::connect(server.origin.trim_start_matches("http://")).unwrap())
+    }
+
+    #[track_caller]
+    pub(super) fn accept(listener: &TcpListener) -> Self {
+        listener.set_nonblocking(true).unwrap();
+        Self::new(eventually(|| listener.accept().map_err(|error| error.to_string())).0)
+    }
+
+    fn new(socket: TcpStream) -> Self {
+        socket.set_nonblocking(false).unwrap();
+        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        Self(socket)
+    }
+
+    pub(super) fn send(&mut self, text: &str) {
+        self.0.write_all(text.as_bytes()).unwrap();
+    }
+
+    /// All up to and including `end`.
+    #[track_caller]
+    pub(super) fn until(&mut self, end: &str) -> String {
+        let mut text = String::new();
+        while !text.ends_with(end) {
+            let mut byte = [0];
+            assert!(self.0.read_exact(&mut byte).is_ok(), "{end:?} never came after {text:?}");
+            text.push(byte[0].into());
+        }
+        text
+    }
+
+    /// All until the other end disconnects.
+    #[track_caller]
+    pub(super) fn rest(&mut self) -> String {
+        let mut text = String::new();
+        self.0.read_to_string(&mut text).unwrap();
+        text
+    }
+}
