@@ -9,6 +9,7 @@ mod bad_input;
 mod commands;
 mod deadlines;
 mod features;
+mod home;
 mod http;
 mod protocol;
 mod proxy;

@@ -1,0 +1,129 @@
+//! Finding and following a host's sessions, and pruning their recordings.
+
+use std::fs::{self, File};
+use std::time::{Duration, SystemTime};
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::servers::save;
+use crate::support::{Host, Sandbox, Server, assert_mentions, duration_in};
+
+/// A host's session with a server that never answers. It returns once `method` is recorded.
+fn start_waiting(sandbox: &Sandbox, method: &str) -> Host {
+    let mut host = sandbox.start_on_pipes(&format!("proxy --name reports {}", Server::sh("drain")));
+    host.send(format!("{}\n", json!({ "jsonrpc": "2.0", "id": 1, "method": method })));
+    host.stderr.line();
+    host
+}
+
+fn timer(screen: &str) -> Option<Duration> {
+    let is_pending = |line: &&str| line.contains("tools/list") && line.contains("pending");
+    screen.lines().filter(is_pending).find_map(duration_in)
+}
+
+#[test]
+fn a_session_appears_on_an_open_home_screen_and_its_timer_runs() {
+    let sandbox = Sandbox::new();
+    let mut terminal = sandbox.start_on_terminal("");
+    terminal.wait_for(&["First steps"]);
+    let host = start_waiting(&sandbox, "tools/list");
+    terminal.wait_for(&["reports", "1 pending", "on the server"]);
+    terminal.press("\r");
+    terminal.wait_for(&["● live"]);
+    let before = timer(&terminal.wait_until("a timer", |screen| timer(screen).is_some()));
+    terminal.wait_until("the timer running", |screen| timer(screen) > before);
+    host.hang_up();
+    terminal.wait_for(&["■ ended"]);
+    terminal.press("H");
+    terminal.wait_for(&["reports", "1 unanswered"]);
+    terminal.quit();
+}
+
+#[test]
+fn a_killed_proxys_session_is_cut_off() {
+    let sandbox = Sandbox::new();
+    let mut host = start_waiting(&sandbox, "tools/list");
+    let mut terminal = sandbox.start_on_terminal("");
+    terminal.wait_for(&["reports", "1 pending"]);
+    terminal.press("\r");
+    terminal.wait_for(&["● live"]);
+    host.signal(Signal::KILL);
+    host.wait();
+    terminal.wait_for(&["■ cut off"]);
+    terminal.press("H");
+    terminal.wait_for(&["reports", "cut off"]);
+    terminal.quit();
+}
+
+#[test]
+fn latest_jumps_into_the_next_session_and_on_from_a_probe_to_its_twin() {
+    let sandbox = Sandbox::new();
+    start_waiting(&sandbox, "prompts/list").hang_up();
+    let mut terminal = sandbox.start_on_terminal("open --latest");
+    terminal.wait_for(&["waiting for the next session"]);
+    let mut probe = start_waiting(&sandbox, "server/discover");
+    terminal.wait_for(&["server/discover", "pending"]);
+    probe.signal(Signal::TERM);
+    probe.wait();
+    let twin = start_waiting(&sandbox, "tools/list");
+    terminal.wait_for(&["tools/list", "pending"]);
+    terminal.press("H");
+    terminal.wait_for(&["its probe"]);
+    twin.hang_up();
+    terminal.quit();
+}
+
+#[test]
+fn a_wrapped_entry_runs_through_the_proxy() {
+    let sandbox = Sandbox::new();
+    let servers = json!({ "mcpServers": { "reports": { "command": "cat", "args": ["-u"] } } });
+    save(&sandbox, ".cursor/mcp.json", servers.to_string());
+    sandbox.run("wrap reports").succeeds();
+
+    let config = fs::read(sandbox.path(".cursor/mcp.json")).unwrap();
+    let entry = &serde_json::from_slice::<Value>(&config).unwrap()["mcpServers"]["reports"];
+    let mut command = sandbox.program(entry["command"].as_str().unwrap());
+    command.args(entry["args"].as_array().unwrap().iter().map(|arg| arg.as_str().unwrap()));
+    // A host would not pass it on, so the entry itself must name the data directory.
+    command.env_remove("MCPTICK_HOME");
+    let mut host = Host::start(command);
+    host.send("hi\n");
+    assert_eq!(host.stdout().line(), "hi\n");
+    assert_eq!(host.hang_up(), "");
+
+    let recording = sandbox.recording();
+    assert_eq!(recording.header()["name"], "reports");
+    assert_eq!(recording.header()["command"], json!(["cat", "-u"]));
+    assert_eq!(recording.texts("server"), ["hi"]);
+}
+
+#[test]
+fn prune_spares_what_is_recent_live_or_foreign() {
+    let sandbox = Sandbox::new();
+    let path = |name: &str| sandbox.path("data/recordings").join(name);
+    start_waiting(&sandbox, "ping").hang_up();
+    fs::rename(&sandbox.recordings()[0], path("old.jsonl")).unwrap();
+    let live = start_waiting(&sandbox, "ping");
+    // Stopped, it writes no `alive` that would spare it by making it recent.
+    live.signal(Signal::STOP);
+    fs::copy(path("old.jsonl"), path("copy.txt")).unwrap();
+    fs::write(path("foreign.jsonl"), "{\"some\":\"log\"}\n").unwrap();
+    let long_ago = SystemTime::now() - Duration::from_hours(72);
+    for file in sandbox.recordings() {
+        File::open(file).unwrap().set_modified(long_ago).unwrap();
+    }
+    fs::write(path("recent.jsonl"), fs::read(path("old.jsonl")).unwrap()).unwrap();
+
+    for (flags, said, left) in
+        [("--dry-run", "old.jsonl\nWould delete 1 recording", 5), ("", "Deleted 1 recording", 4)]
+    {
+        let mut prune = sandbox.start_on_pipes(&format!("prune --older-than 2d {flags}"));
+        assert_mentions(&String::from_utf8(prune.stdout().rest()).unwrap(), &[said]);
+        prune.hang_up();
+        assert_eq!(sandbox.recordings().len(), left);
+    }
+    assert!(!path("old.jsonl").exists());
+    live.signal(Signal::CONT);
+    live.hang_up();
+}
