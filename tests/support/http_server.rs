@@ -4,14 +4,16 @@ use std::fmt;
 use std::fs::{self, File};
 use std::process::{Child, Stdio};
 
-use super::{MCPTICK, Sandbox, eventually};
+use rustix::process::Signal;
+
+use super::{MCPTICK, Sandbox, eventually, process};
 
 /// It displays as its URL.
 pub(crate) struct HttpServer {
     /// Not the client's sandbox, in which no process may outlive a command.
-    home: Sandbox,
+    pub(crate) home: Sandbox,
     child: Child,
-    origin: String,
+    pub(crate) origin: String,
     path: &'static str,
 }
 
@@ -36,6 +38,16 @@ impl HttpServer {
 
     pub(crate) fn demo(path: &'static str) -> Self {
         Self::start(&[MCPTICK, "demo", "--listen", "0"], path)
+    }
+
+    /// mcptick's proxy, given its flags and upstream. The recording goes to its own home.
+    pub(crate) fn proxy(line: &str, path: &'static str) -> Self {
+        let start = [MCPTICK, "proxy", "--listen", "0"].map(str::to_owned).to_vec();
+        Self::start(&[start, shlex::split(line).unwrap()].concat(), path)
+    }
+
+    pub(crate) fn signal(&self, which: Signal) {
+        process::signal(self.child.id(), which).unwrap();
     }
 
     /// All that it has printed.

@@ -68,7 +68,9 @@ impl Home {
         self.picked = rows[self.selected(&rows)?].key.clone();
         match self.picked.clone()? {
             Key::Recording(path) => Some(Choice::Open(path)),
-            Key::Server(position) => self.servers.get(position).cloned().map(Choice::Connect),
+            Key::Server(position) => {
+                self.servers.get(position).cloned().map(|it| Choice::Connect(it.into()))
+            }
             Key::Older => {
                 let position = self.selected(&rows)?;
                 self.shows_all = true;

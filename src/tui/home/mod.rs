@@ -29,7 +29,7 @@ const SCAN_INTERVAL: Duration = Duration::from_millis(100);
 /// What the user picked.
 pub(crate) enum Choice {
     Open(PathBuf),
-    Connect(Server),
+    Connect(Box<Server>),
     Leave(Ending),
 }
 
