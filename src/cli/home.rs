@@ -16,7 +16,7 @@ pub(super) async fn run(waits_for_next: bool) -> Result<(), Failure> {
         (home, choice) = home.show(Servers::discover()).await?;
         let visit = match choice {
             Choice::Leave(ending) => return open::conclude(ending),
-            Choice::Open(path) => watch(path, &home).await,
+            Choice::Open { path, follows_twin } => watch(path, follows_twin, &home).await,
             Choice::Connect(server) => match named::target(&server) {
                 Ok(target) => connect::from_home(target).await,
                 Err(failure) => Err(failure),
@@ -30,13 +30,13 @@ pub(super) async fn run(waits_for_next: bool) -> Result<(), Failure> {
     }
 }
 
-/// Shows a session. If it is live and turns out to be a host's probe, the view moves on to its twin.
-async fn watch(mut path: PathBuf, home: &Home) -> Result<Ending, Failure> {
+/// Shows a session. With `follows_twin`, a host's probe gives way to the session that does the work.
+async fn watch(mut path: PathBuf, follows_twin: bool, home: &Home) -> Result<Ending, Failure> {
     loop {
         let reader = Reader::open(&path)
             .map_err(|error| Failure::usage(format!("cannot open {}: {error}", path.display())))?;
-        let twin = home.twin_to_come(&path);
-        match tui::run(reader, None, Some(twin)).await?.ending {
+        let twin = follows_twin.then(|| home.twin_to_come(&path));
+        match tui::run(reader, None, twin).await?.ending {
             Ending::MovedOn(next) => path = next,
             ending => return Ok(ending),
         }

@@ -67,7 +67,12 @@ impl Home {
         let rows = self.rows();
         self.picked = rows[self.selected(&rows)?].key.clone();
         match self.picked.clone()? {
-            Key::Recording(path) => Some(Choice::Open(path)),
+            Key::Recording(path) => {
+                let shelf = self.shelf.borrow();
+                let has_twin =
+                    shelf.iter().flatten().any(|it| it.path == path && it.twin.is_some());
+                Some(Choice::Open { path, follows_twin: !has_twin })
+            }
             Key::Server(position) => {
                 self.servers.get(position).cloned().map(|it| Choice::Connect(it.into()))
             }

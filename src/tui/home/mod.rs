@@ -28,7 +28,11 @@ const SCAN_INTERVAL: Duration = Duration::from_millis(100);
 
 /// What the user picked.
 pub(crate) enum Choice {
-    Open(PathBuf),
+    /// A probe gives way to its twin, unless the user saw both and chose the probe.
+    Open {
+        path: PathBuf,
+        follows_twin: bool,
+    },
     Connect(Box<Server>),
     Leave(Ending),
 }
@@ -92,16 +96,15 @@ impl Home {
         self.notice = Some(message);
     }
 
-    /// Ends with the session that does the work, if `probe` has no twin yet and gets one.
+    /// Ends with the session that does the work, if `probe` has or gets such a twin.
     pub(crate) fn twin_to_come(&self, probe: &Path) -> BoxFuture<'static, PathBuf> {
         let (mut shelf, probe) = (self.shelf.clone(), probe.to_owned());
         let twin = move |entries: &Option<Vec<Entry>>| {
             entries.iter().flatten().find(|it| it.path == probe)?.twin.clone()
         };
-        let had_twin = twin(&shelf.borrow()).is_some();
         Box::pin(async move {
             let found = shelf
-                .wait_for(|entries| !had_twin && twin(entries).is_some())
+                .wait_for(|entries| twin(entries).is_some())
                 .await
                 .ok()
                 .and_then(|entries| twin(&entries));
@@ -122,7 +125,7 @@ impl Home {
             let mut terminal = terminal::Guard::enter(inbox)?;
             loop {
                 let choice = match self.next_session() {
-                    Some(path) => Some(Choice::Open(path)),
+                    Some(path) => Some(Choice::Open { path, follows_twin: true }),
                     None if terminal.draw(|frame| self.draw(frame, &theme)).is_err() => {
                         Some(Choice::Leave(Ending::Interrupted))
                     }
