@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read as _, Write as _};
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
@@ -30,7 +31,7 @@ pub(super) struct Pipe {
 }
 
 /// What a pipe is doing. If two looks find it equal, nothing moved in between.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Flow {
     steps: u64,
     /// The bytes of a line that has not ended.
@@ -89,6 +90,12 @@ impl Pipe {
     /// Records the line that has not ended, if there is one.
     pub(super) fn flush(&self) {
         self.recorder.record_lines(self.from, self.splitter.lock().finish().into_iter());
+    }
+
+    /// Leaves the stream to a process that outlives us.
+    pub(super) fn hand_over(&self) -> io::Result<()> {
+        let (input, output) = (self.input.try_clone()?, self.output.try_clone()?);
+        Command::new("cat").stdin(input).stdout(output).stderr(Stdio::null()).spawn().map(drop)
     }
 
     fn run(&self) {

@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::pipe::{Flow, Pipe};
+use super::pipe::Pipe;
 use crate::platform::relay::{self, RelayedSignals, Standard};
 use crate::recording::{Exit, Marker, Recorder, Source};
 use crate::transport::Command;
 
 const POLL: Duration = Duration::from_millis(1);
-/// How long a stream must stand still to count as stalled, or as done with.
+/// How long a stream must stand still to count as stalled, or stay open to count as inherited.
 const STILL: Duration = Duration::from_millis(500);
 /// How long `exit` waits for the server's last output, so as to be recorded after it.
 const LAST_WORDS: Duration = Duration::from_millis(100);
@@ -51,32 +51,37 @@ pub(crate) async fn relay(server: &Command, recorder: &Recorder) -> io::Result<E
         recorder.record(Source::Client, Marker::Signal { signal });
         _ = child.signal(signal);
     };
-    // Clients go by the end of stdout, which a descendant may keep open, and may still serve on.
-    let client_has_left = || stdin.strong_count() == 0;
-    let mut drained =
-        pin!(async { tokio::join!(drained(&stdout, client_has_left), drained(&stderr, || true)) });
-    let is_drained = timeout(LAST_WORDS, &mut drained).await.is_ok();
+    let mut drained = pin!(async { tokio::join!(drained(&stdout), drained(&stderr)) });
+    let mut is_drained = timeout(LAST_WORDS, &mut drained).await.is_ok();
     recorder.record(Source::Server, Marker::Exit(exit));
     if !is_drained {
         tokio::select! {
-            _ = drained => {}
+            _ = drained => is_drained = true,
             signal = signals.next() => recorder.record(Source::Client, Marker::Signal { signal }),
             never = stalls => match never {},
         }
     }
-    [&stdin, &stdout, &stderr].into_iter().filter_map(Weak::upgrade).for_each(|pipe| pipe.flush());
+    let [stdin, stdout, stderr] = [&stdin, &stdout, &stderr].map(Weak::upgrade);
+    [&stdin, &stdout, &stderr].into_iter().flatten().for_each(|pipe| pipe.flush());
+    // The client must see the exit now, and must still hear from whoever holds the streams.
+    if is_drained {
+        if stdout.is_some() {
+            let message = "a descendant of the server keeps stdout open; the rest is not recorded";
+            recorder.record(Source::Recorder, Marker::Error { message: message.to_owned() });
+        }
+        for pipe in [stdin.filter(|_| stdout.is_some()), stdout, stderr].into_iter().flatten() {
+            _ = pipe.hand_over();
+        }
+    }
     Ok(exit)
 }
 
-/// Waits until a stream is over or, once `may_leave`, has stood idle for a while.
-async fn drained(pipe: &Weak<Pipe>, may_leave: impl Fn() -> bool) {
-    let (mut last, mut since) = (Flow::default(), Instant::now());
-    while let Some(flow) = pipe.upgrade().map(|pipe| pipe.flow()) {
-        if std::mem::replace(&mut last, flow) != flow || !flow.is_idle() {
-            since = Instant::now();
-        } else if since.elapsed() >= STILL && may_leave() {
-            return;
-        }
+/// Waits until a stream is over or, if a descendant keeps it open, has nothing left to pass on.
+async fn drained(pipe: &Weak<Pipe>) {
+    let since = Instant::now();
+    while let Some(flow) = pipe.upgrade().map(|pipe| pipe.flow())
+        && (!flow.is_idle() || since.elapsed() < STILL)
+    {
         sleep(POLL.max(since.elapsed() / 10).min(STILL / 10)).await;
     }
 }

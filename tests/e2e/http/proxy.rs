@@ -76,6 +76,18 @@ fn a_head_and_each_piece_of_an_event_pass_at_once() {
 }
 
 #[test]
+fn a_chunked_answer_is_recorded_before_its_body_ends() {
+    let (proxy, mut client, mut server) = ping_in_flight();
+    server.send(&STREAM.replace("text/event-stream", "application/json"));
+    server.send(&chunk(PONG));
+    client.until(PONG);
+    assert_eq!(proxy.home.recording().messages("server").count(), 1);
+    server.send(&(chunk("\n") + &chunk("")));
+    client.rest();
+    assert_eq!(proxy.home.recording().messages("server").count(), 1);
+}
+
+#[test]
 fn clients_that_use_the_same_id_stay_apart() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let proxy = in_front_of(&format!("http://{}/mcp", listener.local_addr().unwrap()));
@@ -184,6 +196,7 @@ fn a_foreign_host_or_origin_is_refused() {
         ("host: localhost.foreign.example", 403),
         ("host: localhost\r\norigin: https://foreign.example", 403),
         ("host: localhost\r\norigin: null", 403),
+        ("host: localhost\r\nsec-fetch-site: cross-site", 403),
         ("host: [::1]:1\r\norigin: http://localhost:3000", 200),
     ] {
         assert_mentions(&post(&proxy, "/mcp", headers).rest(), &[&format!("HTTP/1.1 {status}")]);

@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt as _;
 use rustix::process::Signal;
 
 use super::{pings, proxy};
-use crate::support::{Sandbox, eventually};
+use crate::support::{Sandbox, assert_mentions, eventually};
 
 #[test]
 fn a_signal_is_forwarded_and_recorded() {
@@ -44,8 +44,6 @@ fn the_proxy_ends_as_the_server_did() {
         ("kill -TERM $$", None, Some(Signal::TERM.as_raw())),
         ("kill -KILL $$", None, Some(Signal::KILL.as_raw())),
         ("kill -PIPE $$", None, Some(Signal::PIPE.as_raw())),
-        // A grandchild that holds the streams must not hide the exit.
-        ("sleep 600 & exit 7", Some(7), None),
     ] {
         let sandbox = Sandbox::new();
         let mut host = proxy(&sandbox, &format!("echo out; echo err >&2; {ending}"));
@@ -58,6 +56,33 @@ fn the_proxy_ends_as_the_server_did() {
         assert_eq!(recorded, (code.map(i64::from), signal.map(i64::from)));
         assert_eq!(recording.events("end").len(), 1, "{recording}");
     }
+}
+
+#[test]
+fn a_descendant_that_holds_the_streams_neither_hides_the_exit_nor_is_cut_off() {
+    let sandbox = Sandbox::new();
+    let mut host =
+        proxy(&sandbox, "exec 3<&0; (cat <&3; echo bye >&2) & printf unfinished; exit 7");
+    assert_eq!(host.wait().code(), Some(7));
+    host.send(" and more\n");
+    assert_eq!(host.stdout().line(), "unfinished and more\n");
+    host.stdin = None;
+    assert_eq!(host.stdout().rest(), b"");
+    assert_eq!(host.stderr.rest(), b"bye\n");
+    assert_mentions(&sandbox.recording().to_string(), &["unfinished", "keeps stdout open"]);
+}
+
+#[test]
+fn a_line_that_does_not_end_is_recorded_as_such() {
+    let sandbox = Sandbox::new();
+    let mut host = proxy(&sandbox, "printf half; drain");
+    assert_eq!(host.stdout().take(4), b"half");
+    let event = eventually(|| {
+        let recording = sandbox.recording();
+        recording.events("unfinished-line").first().copied().cloned().ok_or(recording.to_string())
+    });
+    assert_eq!((event["from"].as_str(), event["bytes"].as_u64()), (Some("server"), Some(4)));
+    host.hang_up();
 }
 
 #[test]
