@@ -1,5 +1,6 @@
 //! Writing a recording as the session happens.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
@@ -47,8 +48,11 @@ struct Tail {
     failure: Option<io::Error>,
     on_failure: Option<Box<dyn FnOnce(String) + Send>>,
     warning: Option<std::thread::JoinHandle<()>>,
-    /// Kept between batches, to save allocating it for each.
-    scratch: Vec<u8>,
+}
+
+thread_local! {
+    /// Kept between batches, to save allocating them for each.
+    static SCRATCH: Cell<[Vec<u8>; 2]> = Cell::default();
 }
 
 impl Recorder {
@@ -92,26 +96,29 @@ impl Recorder {
 
     /// Appends lines that arrived together, with one time and one write.
     pub(crate) fn record_lines<'a>(&self, from: Source, lines: impl Iterator<Item = Line<'a>>) {
-        let mut lines = lines.peekable();
-        if lines.peek().is_none() {
-            return;
+        // Encoding is the slow part, so the two directions do it side by side, outside the lock.
+        let [mut rests, mut batch] = SCRATCH.take();
+        for line in lines {
+            _ = encode_payload(&line.into(), &mut rests);
+            rests.extend_from_slice(b"}\n");
         }
-        let mut tail = self.0.tail.lock();
-        let (t, mut batch) = (self.0.started.elapsed(), std::mem::take(&mut tail.scratch));
-        _ = write!(batch, r#"{{"t":{},"from":"{}""#, t.as_micros(), from.name());
-        let lead = 0..batch.len();
-        while let Some(line) = lines.next() {
-            _ = encode_payload(&line.into(), &mut batch);
-            batch.extend_from_slice(b"}\n");
-            if lines.peek().is_some() {
-                batch.extend_from_within(lead.clone());
+        if !rests.is_empty() {
+            let mut tail = self.0.tail.lock();
+            let (t, mut start) = (self.0.started.elapsed(), 0);
+            let lead = format!(r#"{{"t":{},"from":"{}""#, t.as_micros(), from.name());
+            for end in memchr::memchr_iter(b'\n', &rests) {
+                batch.extend_from_slice(lead.as_bytes());
+                batch.extend_from_slice(&rests[start..=end]);
+                start = end + 1;
             }
+            self.0.write(&mut tail, t, &batch);
+            tail.last_activity = t;
         }
-        self.0.write(&mut tail, t, &batch);
-        tail.last_activity = t;
-        batch.clear();
-        batch.shrink_to(256 << 10);
-        tail.scratch = batch;
+        SCRATCH.set([rests, batch].map(|mut buffer| {
+            buffer.clear();
+            buffer.shrink_to(256 << 10);
+            buffer
+        }));
     }
 
     /// Has `warn` called once if recording fails. It gets a thread of its own, so it may block.

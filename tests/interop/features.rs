@@ -50,7 +50,7 @@ fn tour_everything(target: &impl std::fmt::Display) {
         ("call trigger-elicitation-request", &["provided the requested", "Ada"][..]),
         ("call trigger-url-elicitation --arg url=https://example.com/", &["completed the URL"]),
         ("call trigger-sampling-request --arg prompt=capital", &["Paris"]),
-        ("call get-roots-list --root file:///work", &["file:///work"]),
+        ("call get-roots-list --root file:///project", &["file:///project"]),
         (
             r#"request resources/read --params '{"uri":"demo://resource/dynamic/text/1"}'"#,
             &["Resource 1"],
