@@ -178,6 +178,11 @@ pub(crate) fn parse_limit(text: &str) -> Result<Option<Duration>, String> {
     }
 }
 
+/// Whether each word of `query` is somewhere in `text`.
+pub(crate) fn has_all_words(text: &str, query: &str) -> bool {
+    query.split_whitespace().all(|word| text.contains(word))
+}
+
 /// The candidate that `wanted` most likely misspells.
 pub(crate) fn nearest<'a>(
     wanted: &str,

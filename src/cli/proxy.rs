@@ -93,12 +93,11 @@ impl Args {
         let is_directory = |path: &PathBuf| {
             path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator)
         };
-        let wanted = match &self.record {
-            Some(directory) if is_directory(directory) => {
-                Some(directory.join(config::recording_name(&header)))
-            }
-            Some(file) => Some(file.clone()),
-            None => config::recording_path(&header),
+        let file = self.record.as_ref().filter(|path| !is_directory(path));
+        let wanted = match (file, &self.record) {
+            (Some(file), _) => Some(file.clone()),
+            (None, Some(directory)) => Some(directory.join(config::recording_name(&header))),
+            (None, None) => config::recording_path(&header),
         };
         let created =
             wanted.ok_or("there is no home directory to record in".to_owned()).and_then(|path| {
@@ -109,13 +108,7 @@ impl Args {
             output::note(&format!("{problem}; the traffic goes on unrecorded"));
             Recorder::create(&Destination::Nowhere, &header)
         })?;
-        if let Some((wanted, path)) = self
-            .record
-            .as_ref()
-            .filter(|path| !is_directory(path))
-            .zip(recorder.path())
-            .filter(|(a, b)| a != b)
-        {
+        if let Some((wanted, path)) = file.zip(recorder.path()).filter(|(a, b)| a != b) {
             output::note(&format!(
                 "{} exists, so recording to {}",
                 wanted.display(),

@@ -15,10 +15,7 @@ use super::{
 };
 use crate::recording::{Marker, Source, TransportKind};
 use crate::transport::Dial;
-use crate::wire::{Json, code, meta};
-
-const DISCOVER: &str = "server/discover";
-const INITIALIZE: &str = "initialize";
+use crate::wire::{DISCOVER, INITIALIZE, Json, code, meta};
 
 /// How long a server may sit on the probe. It counts from when the server reads the probe, so a
 /// slow start is not taken for silence.

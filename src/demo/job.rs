@@ -8,12 +8,9 @@ use tokio_util::sync::CancellationToken;
 use super::peer::Peer;
 use super::rpc::{self, Outbox, Outcome, Output, Refusal, Stop, code};
 use super::server::Server;
-use crate::wire::{Era, Id, Revision, meta};
+use crate::wire::{Era, Id, LOG_LEVELS, Revision, meta};
 
 pub(super) const MODERN: Revision = Revision::V2026_07_28;
-pub(super) const LOG_LEVELS: [&str; 8] =
-    ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
-const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 
 pub(super) struct Job {
     pub(super) peer: Arc<Peer>,
@@ -78,7 +75,7 @@ impl Job {
     pub(super) fn log_level(&self) -> Option<usize> {
         match self.era() {
             Era::Legacy => Some(self.peer.legacy.lock().log_level),
-            Era::Modern => log_level(&self.params["_meta"][LOG_LEVEL]).ok(),
+            Era::Modern => log_level(&self.params["_meta"][meta::LOG_LEVEL]).ok(),
         }
     }
 
@@ -144,7 +141,7 @@ pub(super) fn check_meta(params: &Value) -> Result<(), Refusal> {
     if !params["_meta"][meta::CLIENT_CAPABILITIES].is_object() {
         return Err(missing(meta::CLIENT_CAPABILITIES));
     }
-    params["_meta"].get(LOG_LEVEL).map(log_level).transpose().map(drop)
+    params["_meta"].get(meta::LOG_LEVEL).map(log_level).transpose().map(drop)
 }
 
 pub(super) fn log_level(name: &Value) -> Result<usize, Refusal> {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{EventIx, ExchangeIx, History};
 use crate::recording::{Exit, TransportKind};
 use crate::text;
-use crate::wire::{Era, Json, ListKind, Revision, meta};
+use crate::wire::{DISCOVER, Era, INITIALIZE, Json, ListKind, Revision, meta};
 
 /// Who the two ends say they are.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -82,7 +82,7 @@ impl Peers {
     }
 
     pub(super) fn on_server_result(&mut self, event: EventIx, method: &str, result: Json) {
-        let is_greeting = matches!(method, "initialize" | "server/discover");
+        let is_greeting = matches!(method, INITIALIZE | DISCOVER);
         if !is_greeting && self.identity.latest().is_some_and(|known| known.revision.is_some()) {
             return;
         }

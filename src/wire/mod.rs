@@ -27,6 +27,8 @@ pub(crate) use sse::{SseDecoder, SseEvent, SseFields};
 pub(crate) const LOG_LEVELS: [&str; 8] =
     ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
+pub(crate) const DISCOVER: &str = "server/discover";
+pub(crate) const INITIALIZE: &str = "initialize";
 pub(crate) const LISTEN: &str = "subscriptions/listen";
 
 /// The largest message that is kept whole; the rest of a longer one is counted and dropped.

@@ -11,11 +11,11 @@ use tokio::time::sleep;
 
 pub(super) use definitions::definitions;
 
-use super::job::{Job, LOG_LEVELS};
+use super::job::Job;
 use super::resources;
 use super::rpc::{self, Outcome, Output, Refusal, Stop, code};
 use super::server::log;
-use crate::wire::Revision;
+use crate::wire::{LOG_LEVELS, Revision};
 
 /// Runs a `tools/call`.
 pub(super) async fn call(job: &Job) -> Outcome {

@@ -65,7 +65,8 @@ impl Home {
 
     pub(super) fn choice(&mut self) -> Option<Choice> {
         let rows = self.rows();
-        self.picked = rows[self.selected(&rows)?].key.clone();
+        let selected = self.selected(&rows)?;
+        self.picked = rows[selected].key.clone();
         match self.picked.clone()? {
             Key::Recording(path) => {
                 let shelf = self.shelf.borrow();
@@ -77,9 +78,8 @@ impl Home {
                 self.servers.get(position).cloned().map(|it| Choice::Connect(it.into()))
             }
             Key::Older => {
-                let position = self.selected(&rows)?;
                 self.shows_all = true;
-                self.picked = self.rows().get(position)?.key.clone();
+                self.picked = self.rows().get(selected)?.key.clone();
                 None
             }
         }
@@ -103,7 +103,7 @@ impl Home {
                 let words = [&row.name.1, &row.who, &row.news.1, &row.detail]
                     .map(|it| it.to_lowercase())
                     .join(" ");
-                query.split_whitespace().all(|word| words.contains(word))
+                text::has_all_words(&words, &query)
             };
             rows.filter(matches).collect()
         };

@@ -8,6 +8,7 @@ use crate::config;
 use crate::recording::{Mode, Reader, State};
 use crate::session::{Outcome, View, WaitingOn};
 use crate::tui::feed::Index;
+use crate::wire::DISCOVER;
 
 /// A saved recording up to this size is read for its summary; of a larger one, only the header is.
 const READ_LIMIT: u64 = 4 << 20;
@@ -45,6 +46,13 @@ pub(super) struct Facts {
 }
 
 impl Entry {
+    /// One that still runs may be a session of its own, stuck in its first request.
+    fn is_ended_probe(&self) -> bool {
+        self.proxied.is_some()
+            && !self.is_live
+            && self.facts.as_ref().is_some_and(|facts| facts.is_probe)
+    }
+
     fn may_be_twin_of(&self, probe: &Self) -> bool {
         let [own, other] =
             [self, probe].map(|entry| entry.facts.as_ref().and_then(|facts| facts.client.as_ref()));
@@ -93,22 +101,14 @@ impl Shelf {
         entries.sort_by(|a, b| (a.started, &a.path).cmp(&(b.started, &b.path)));
         let mut keyed = Vec::with_capacity(entries.len());
         for (position, entry) in entries.iter().enumerate() {
-            // One that still runs may be a session of its own, stuck in its first request.
-            let is_probe = |entry: &Entry| {
-                entry.proxied.is_some()
-                    && !entry.is_live
-                    && entry.facts.as_ref().is_some_and(|facts| facts.is_probe)
-            };
-            let is_soon = |later: &&Entry| {
+            let is_soon = |later: &Entry| {
                 later.started.duration_since(entry.started).is_ok_and(|gap| gap < TWIN_WINDOW)
             };
-            let later =
-                &entries[position + 1..if is_probe(entry) { entries.len() } else { position + 1 }];
-            let twin = later
+            let twin = entries[position + 1..]
                 .iter()
-                .take_while(is_soon)
+                .take_while(|later| entry.is_ended_probe() && is_soon(later))
                 .find(|later| later.may_be_twin_of(entry))
-                .filter(|it| !is_probe(it));
+                .filter(|later| !later.is_ended_probe());
             let lead = twin.unwrap_or(entry);
             let key = std::cmp::Reverse((lead.is_live, lead.started, &lead.path, twin.is_none()));
             keyed.push((key, Entry { twin: twin.map(|twin| twin.path.clone()), ..entry.clone() }));
@@ -160,7 +160,7 @@ fn facts(view: &View) -> Facts {
         client: view.identity().and_then(|identity| identity.client.clone()),
         length: view.cursor().now,
         requests: view.exchange_count() as usize,
-        is_probe: view.exchange_count() == 1 && &*session.exchange(0).method == "server/discover",
+        is_probe: view.exchange_count() == 1 && &*session.exchange(0).method == DISCOVER,
         ..Facts::default()
     };
     if !view.cursor().is_final {
@@ -176,7 +176,7 @@ fn facts(view: &View) -> Facts {
     }
     // A refused probe is how a legacy server is found out, and no trouble.
     let calls = (0..view.exchange_count()).filter(|ix| session.call_of(*ix) == *ix);
-    for call in calls.filter(|call| &*session.exchange(*call).method != "server/discover") {
+    for call in calls.filter(|call| &*session.exchange(*call).method != DISCOVER) {
         let outcome = view.status(call).outcome;
         if !matches!(outcome, Outcome::Ok | Outcome::Streaming | Outcome::Cancelled) {
             *facts.troubles.entry(outcome.name()).or_default() += 1;

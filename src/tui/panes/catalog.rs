@@ -175,7 +175,7 @@ impl Catalog {
     /// Matches in the name go before those in the description.
     fn find_matches(&mut self) {
         let query = self.query.to_lowercase();
-        let has_all_words = |text: &str| query.split_whitespace().all(|word| text.contains(word));
+        let has_all_words = |words: &str| text::has_all_words(words, &query);
         self.matches =
             (0..self.all.len()).filter(|at| has_all_words(&self.all[*at].searchable)).collect();
         self.matches.sort_by_cached_key(|at| !has_all_words(&self.all[*at].name.to_lowercase()));
