@@ -5,6 +5,7 @@ pub mod client;
 mod cli;
 mod config;
 mod demo;
+mod diagnosis;
 mod platform;
 mod proxy;
 mod recording;
