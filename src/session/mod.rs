@@ -5,12 +5,14 @@
 
 mod calls;
 mod exchange;
+mod first_turn;
 mod fold;
 mod history;
 mod http;
 mod open_set;
 mod pairing;
 mod peers;
+mod statistics;
 #[cfg(test)]
 pub(crate) mod tests;
 mod view;
@@ -19,7 +21,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use exchange::{Exchange, Outcome, Party, Status, Stop};
+pub(crate) use first_turn::{Ending, FirstTurn, Owner, Phase, Share, Span};
 pub(crate) use peers::{Identity, Process};
+pub(crate) use statistics::{Sizes, Statistics, ToolStatistics};
 pub(crate) use view::{Cursor, View, WaitingOn};
 
 use crate::recording::{Header, Location, Source};

@@ -1,5 +1,7 @@
 mod calls;
+mod first_turn;
 mod http;
+mod statistics;
 
 use proptest::prelude::*;
 

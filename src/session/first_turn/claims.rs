@@ -1,0 +1,312 @@
+//! The stretches of the first turn in which somebody owed something. They may overlap.
+
+use std::time::Duration;
+
+use super::{Ending, Owner, Phase, Span};
+use crate::recording::{Source, TransportKind};
+use crate::session::exchange::{Note, Turn};
+use crate::session::{EventIx, Exchange, ExchangeIx, FrameKind, Outcome, View};
+use crate::wire::{DISCOVER, INITIALIZE, LISTEN, ListKind};
+
+/// No search goes further than this, so that a session of a million pings is cheap to draw.
+pub(super) const HORIZON: usize = 2_000;
+
+pub(super) struct Claims {
+    pub(super) start: Duration,
+    pub(super) end: Duration,
+    pub(super) ending: Ending,
+    pub(super) list: Vec<Claim>,
+    pub(super) listens: Vec<Listen>,
+}
+
+pub(super) struct Claim {
+    pub(super) span: Span,
+    pub(super) rank: Rank,
+}
+
+/// Which of several claims on one instant held things up: the least.
+pub(super) type Rank = (Urgency, std::cmp::Reverse<Owner>);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Urgency {
+    Process,
+    /// What is pipelined behind a greeting waits for it.
+    Greeting,
+    Call,
+    Preparation,
+    /// The result came without it.
+    Bypassed,
+    Acknowledgement,
+}
+
+pub(super) struct Listen {
+    pub(super) exchange: ExchangeIx,
+    pub(super) start: Duration,
+    pub(super) end: Duration,
+    pub(super) was_cancelled: bool,
+}
+
+/// A call of either side, as far as the first turn reaches.
+struct Request<'a> {
+    ix: ExchangeIx,
+    exchange: &'a Exchange,
+    phase: Phase,
+    start: Duration,
+    end: Duration,
+    /// Whether it was answered at all, if only too late.
+    has_answer: bool,
+    was_given_up: bool,
+    is_open: bool,
+}
+
+/// The session up to the end of its first turn.
+struct Opening<'a> {
+    view: View<'a>,
+    events: EventIx,
+    now: Duration,
+}
+
+impl Claims {
+    pub(super) fn at(view: &View) -> Option<Self> {
+        let (opening, ending) = Opening::of(view);
+        let (asked, owed): (Vec<_>, Vec<_>) =
+            opening.requests().partition(|it| it.exchange.from == Source::Client);
+        let mut list = opening.process_starts(&asked);
+        list.extend(opening.stream_opening(&asked));
+        let has_result = matches!(ending, Ending::Answered(..));
+        for (position, request) in asked.iter().enumerate() {
+            let next = asked.get(position + 1);
+            opening.claim(request, next, &owed, has_result, &mut list);
+        }
+
+        let spawned = opening.spawns().next().map(|event| opening.time(event));
+        let start = list.iter().map(|claim| claim.span.start).chain(spawned).min()?;
+        let end = match opening.shutdown().filter(|_| !has_result) {
+            Some(shutdown) => (asked.iter().filter(|it| it.phase != Phase::ListenWait))
+                .fold(shutdown, |end, request| end.max(request.end)),
+            None => opening.now,
+        };
+        let listens = asked.iter().filter(|it| it.phase == Phase::ListenWait).map(|it| Listen {
+            exchange: it.ix,
+            start: it.start,
+            end: it.end,
+            was_cancelled: it.was_given_up,
+        });
+        Some(Self { start, end: end.max(start), ending, list, listens: listens.collect() })
+    }
+}
+
+impl Claim {
+    fn new(urgency: Urgency, span: Span) -> Self {
+        Self { span, rank: (urgency, std::cmp::Reverse(span.owner)) }
+    }
+}
+
+impl Request<'_> {
+    fn span(&self) -> Span {
+        let Self { phase, start, end, .. } = *self;
+        Span { phase, owner: Owner::Server, start, end, exchange: Some(self.ix) }
+    }
+}
+
+impl<'a> Opening<'a> {
+    fn of(view: &View<'a>) -> (Self, Ending) {
+        let (session, cursor) = (view.session(), view.cursor());
+        let mut events = cursor.events;
+        let mut ending = if cursor.is_final { Ending::Never } else { Ending::NotYet };
+        for (position, exchange) in session.exchanges.iter().enumerate() {
+            if exchange.request >= events {
+                break;
+            } else if position == HORIZON {
+                if !matches!(ending, Ending::Answered(..)) {
+                    (events, ending) = (exchange.request, Ending::OutOfSight);
+                }
+                break;
+            } else if let Some((answer, outcome)) = useful_answer(exchange, events) {
+                (events, ending) = (answer + 1, Ending::Answered(position as ExchangeIx, outcome));
+            }
+        }
+        let now = match ending {
+            Ending::Answered(..) | Ending::OutOfSight => session.time_after(events),
+            Ending::NotYet | Ending::Never => cursor.now.max(session.time_after(events)),
+        };
+        (Self { view: *view, events, now }, ending)
+    }
+
+    fn time(&self, event: EventIx) -> Duration {
+        self.view.session().frame(event).t()
+    }
+
+    fn requests(&self) -> impl Iterator<Item = Request<'a>> {
+        let all = (0..).zip(&self.view.session().exchanges).take(HORIZON);
+        let begun = all.take_while(|(_, exchange)| exchange.request < self.events);
+        begun.filter(|(_, exchange)| exchange.call.is_none()).map(|(ix, exchange)| {
+            let ends =
+                [exchange.answer.map(|it| it.0), exchange.stop.map(|it| it.0), exchange.lost];
+            let ends @ [answer, stop, _] = ends.map(|end| end.filter(|it| *it < self.events));
+            let end = ends.into_iter().flatten().min();
+            let sent = match exchange.notes.within(exchange.request + 1).first() {
+                Some((_, Note::Http(head))) => *head,
+                _ => exchange.request,
+            };
+            Request {
+                ix,
+                exchange,
+                phase: phase_of(&exchange.method),
+                start: self.time(sent),
+                end: end.map_or(self.now, |event| self.time(event)),
+                has_answer: answer.is_some(),
+                was_given_up: stop.is_some(),
+                is_open: end.is_none(),
+            }
+        })
+    }
+
+    fn spawns(&self) -> impl Iterator<Item = EventIx> {
+        let states = self.view.session().peers.process.within(self.events).iter().take(HORIZON);
+        // Without a spawn, an end of input is also the first state of its process.
+        let is_fresh = |it: &crate::session::Process| !it.was_told_to_stop && it.exit.is_none();
+        states.filter(move |(event, it)| *event == it.spawned && is_fresh(it)).map(|it| it.0)
+    }
+
+    /// When the last process was told to stop or exited, after which no result is on its way.
+    fn shutdown(&self) -> Option<Duration> {
+        let states = self.view.session().peers.process.within(self.events).iter().rev();
+        let ending = states.take_while(|(_, it)| it.was_told_to_stop || it.exit.is_some());
+        ending.last().map(|(event, _)| self.time(*event))
+    }
+
+    fn process_starts(&self, asked: &[Request]) -> Vec<Claim> {
+        let spawns: Vec<_> = self.spawns().chain([self.events]).collect();
+        let claim = |life: &[EventIx]| {
+            let from = |event| asked.partition_point(|it| it.exchange.request < event);
+            self.process_start(life[0]..life[1], &asked[from(life[0])..from(life[1])])
+        };
+        spawns.windows(2).filter_map(claim).collect()
+    }
+
+    fn process_start(&self, life: std::ops::Range<EventIx>, asked: &[Request]) -> Option<Claim> {
+        let (session, first) = (self.view.session(), asked.first()?);
+        let is_failed_probe = first.phase == Phase::Probe
+            && !first.has_answer
+            && (first.was_given_up || asked.len() > 1);
+        // Such a request may well have taken all of the time by itself.
+        if is_failed_probe || first.phase == Phase::FirstCall {
+            return None;
+        }
+        let payloads = &session.server_payloads;
+        let written = payloads[payloads.partition_point(|event| *event < life.start)..].iter();
+        let message = (written.take(HORIZON).take_while(|event| life.contains(event)))
+            .find(|event| session.frame(**event).kind != FrameKind::Noise);
+        let (spawned, end) =
+            (self.time(life.start), message.map_or(first.end, |it| self.time(*it)));
+        // A client that was slower to ask than the server to answer was not waiting from the spawn.
+        let was_prompt = first.start.saturating_sub(spawned) <= end.saturating_sub(first.start);
+        let start = if was_prompt { spawned } else { first.start };
+        let span = Span { phase: Phase::ProcessStart, start, end, ..first.span() };
+        Some(Claim::new(Urgency::Process, span))
+    }
+
+    /// On HTTP+SSE a client can ask nothing until the server has said where.
+    fn stream_opening(&self, asked: &[Request]) -> Option<Claim> {
+        let session = self.view.session();
+        let transport = session.peers.transport.after(self.events);
+        (*transport.unwrap_or(&session.header.transport) == TransportKind::Sse).then_some(())?;
+        let before = asked.first().map_or(self.events, |first| first.exchange.request);
+        let mut frames = session.frames[..before as usize].iter().take(HORIZON);
+        let start = frames.find(|frame| frame.from == Source::Client)?.t();
+        let heard = frames.rfind(|frame| frame.from == Source::Server).map(|frame| frame.t());
+        let end = if asked.is_empty() { self.now } else { heard? };
+        let span =
+            Span { phase: Phase::Handshake, owner: Owner::Server, start, end, exchange: None };
+        Some(Claim::new(Urgency::Greeting, span))
+    }
+
+    /// Adds the claims of one of the client's requests.
+    fn claim(
+        &self,
+        request: &Request,
+        next: Option<&Request>,
+        owed: &[Request],
+        has_result: bool,
+        claims: &mut Vec<Claim>,
+    ) {
+        let mut span = request.span();
+        let moved_on = next.map_or(span.end, |next| next.start.min(span.end));
+        let urgency = match request.phase {
+            Phase::ListenWait => {
+                span.end = self.acknowledgement(request.exchange).unwrap_or(moved_on).min(span.end);
+                return claims.push(Claim::new(Urgency::Acknowledgement, span));
+            }
+            Phase::Probe if !request.has_answer => {
+                span.end = moved_on;
+                Urgency::Greeting
+            }
+            _ if has_result && request.is_open => Urgency::Bypassed,
+            Phase::Probe | Phase::Handshake => Urgency::Greeting,
+            Phase::FirstCall => Urgency::Call,
+            _ => Urgency::Preparation,
+        };
+        claims.push(Claim::new(urgency, span));
+
+        let mut hand_over = |owner, start: Duration, end: Duration| {
+            let (start, end) = (start.max(span.start), end.min(span.end));
+            if start < end {
+                claims.push(Claim::new(urgency, Span { owner, start, end, ..span }));
+            }
+        };
+        for question in owed.iter().filter(|it| &*it.exchange.method != "ping") {
+            // A server that answers with its own question still open was not held up by it.
+            if !request.has_answer || !question.is_open && question.end <= request.end {
+                hand_over(Owner::Client, question.start, question.end);
+            }
+        }
+        let (mut input_wanted, mut user_asked) = (None, None);
+        for (event, turn) in request.exchange.turns.within(self.events) {
+            let (owner, since, begins) = match turn {
+                Turn::InputWanted => (Owner::Client, &mut input_wanted, true),
+                Turn::InputGiven => (Owner::Client, &mut input_wanted, false),
+                Turn::User(is_waiting) => (Owner::User, &mut user_asked, *is_waiting),
+                _ => continue,
+            };
+            if begins {
+                since.get_or_insert(self.time(*event));
+            } else if let Some(start) = since.take() {
+                hand_over(owner, start, self.time(*event));
+            }
+        }
+        for (owner, since) in [(Owner::Client, input_wanted), (Owner::User, user_asked)] {
+            since.inspect(|start| hand_over(owner, *start, span.end));
+        }
+    }
+
+    /// When the server first sent a notification on a listen.
+    fn acknowledgement(&self, listen: &Exchange) -> Option<Duration> {
+        let notes = listen.notes.within(self.events).iter();
+        let mut frames = notes.map(|(event, _)| self.view.session().frame(*event));
+        frames
+            .find(|it| it.from == Source::Server && matches!(it.kind, FrameKind::Notification(_)))
+            .map(|frame| frame.t())
+    }
+}
+
+fn phase_of(method: &str) -> Phase {
+    match method {
+        DISCOVER => Phase::Probe,
+        INITIALIZE => Phase::Handshake,
+        LISTEN => Phase::ListenWait,
+        "tools/call" | "resources/read" | "prompts/get" => Phase::FirstCall,
+        _ if ListKind::of_method(method).is_some() => Phase::Lists,
+        _ => Phase::Other,
+    }
+}
+
+/// The answer to a call, unless it came too late or HTTP turned the call away.
+fn useful_answer(exchange: &Exchange, events: EventIx) -> Option<(EventIx, Outcome)> {
+    let (answer, outcome) = exchange.answer.filter(|(event, _)| *event < events)?;
+    let is_call = exchange.from == Source::Client
+        && exchange.call.is_none()
+        && phase_of(&exchange.method) == Phase::FirstCall;
+    let was_refused = outcome == Outcome::Error && exchange.was_last_refused();
+    (is_call && exchange.stop.is_none() && !was_refused).then_some((answer, outcome))
+}

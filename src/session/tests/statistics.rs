@@ -1,0 +1,44 @@
+use super::*;
+
+#[test]
+fn a_slow_first_call_stands_out_from_the_later_ones() {
+    let call = |n: u64| {
+        let (start, took) = (n * 10_000, if n == 0 { 5400 } else { n });
+        format!("{start} client call 1 a\n{} server result 1 {{}}\n", start + took)
+    };
+    let script = (0..20).map(call).collect::<String>() + "200000 client call 2 a";
+    let session = fold(&script);
+    let [tool] = &Statistics::default().at(&at(&session, 900_000))[..] else { panic!() };
+    let times = tool.times.unwrap();
+    let figures = [times.p50, times.p95, times.max, tool.first.took, tool.later.unwrap()];
+    assert_eq!(figures.map(|time| time.as_millis()), [10, 19, 5400, 5400, 10]);
+    assert_eq!(tool.outcomes, [(Outcome::Pending, 1), (Outcome::Ok, 20)]);
+    assert_eq!(tool.responses.mean(), Some(r#"{"jsonrpc":"2.0","id":1,"result":{}}"#.len() as u64));
+}
+
+#[test]
+fn a_call_with_input_rounds_counts_once_and_without_the_users_time() {
+    let session = fold(
+        r#"0 client call 1 a
+           10 server result 1 {"resultType":"input_required","requestState":"s"}
+           9000 client ask 2 tools/call {"name":"a","requestState":"s"}
+           9005 server result 2 {}"#,
+    );
+    let tools = Statistics::default().at(&at(&session, 10_000));
+    assert_eq!((tools[0].calls, tools[0].first.took.as_millis(), tools[0].later), (1, 15, None));
+}
+
+proptest! {
+    #![proptest_config(crate::testing::seeded())]
+
+    #[test]
+    fn kept_tallies_equal_fresh_ones(
+        script in scripts(),
+        moments in prop::collection::vec(0..100_000_u64, 1..12),
+    ) {
+        let (session, mut kept) = (fold(&script.join("\n")), Statistics::default());
+        for view in moments.into_iter().map(|now| at(&session, now)) {
+            prop_assert_eq!(kept.at(&view), Statistics::default().at(&view));
+        }
+    }
+}
