@@ -1,4 +1,4 @@
-//! A built-in server that misbehaves on request, and a few calls that show it off.
+//! A built-in server that misbehaves on request, a few calls that show it off, and scenarios.
 //!
 //! A front end (`stdio`, `http`) hands each message to a `Peer`, with an outbox for what comes of
 //! it. A request becomes a `Job`, which hides the era and the transport from whatever answers it.
@@ -11,6 +11,7 @@ mod peer;
 mod prompts;
 mod resources;
 mod rpc;
+mod scenario;
 mod server;
 mod stdio;
 mod subscriptions;
@@ -22,6 +23,7 @@ use std::time::Duration;
 use serde_json::json;
 
 pub(crate) use http::serve as serve_http;
+pub(crate) use scenario::{Scenario, Stage};
 pub(crate) use stdio::serve as serve_stdio;
 
 use crate::client::{Deadline, Request};

@@ -18,11 +18,11 @@ use super::server::Server;
 use crate::transport::listener::{self, Listener, Reply};
 use crate::wire::{Json, Message};
 
-const JSON: &str = "application/json";
-const EVENTS: &str = "text/event-stream";
+pub(super) const JSON: &str = "application/json";
+pub(super) const EVENTS: &str = "text/event-stream";
 const SESSION_ID: &str = "mcp-session-id";
-const PROTOCOL_VERSION: &str = "MCP-Protocol-Version";
-const MAX_BODY: usize = 4 << 20;
+pub(super) const PROTOCOL_VERSION: &str = "MCP-Protocol-Version";
+pub(super) const MAX_BODY: usize = 4 << 20;
 
 #[derive(Default)]
 struct Site {
@@ -118,7 +118,7 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
-fn empty(status: StatusCode) -> Reply {
+pub(super) fn empty(status: StatusCode) -> Reply {
     let mut reply = Reply::default();
     *reply.status_mut() = status;
     reply
