@@ -10,6 +10,7 @@ mod platform;
 mod proxy;
 mod recording;
 mod redact;
+mod report;
 mod schema;
 mod session;
 #[cfg(test)]

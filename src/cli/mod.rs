@@ -2,6 +2,7 @@
 
 mod answers;
 mod call;
+mod check;
 mod connect;
 mod demo;
 mod failure;
@@ -21,6 +22,7 @@ mod request;
 mod session_args;
 mod target;
 mod timer;
+mod verdict;
 mod wrap;
 
 use std::process::ExitCode;
@@ -36,7 +38,8 @@ Examples:
   mcptick connect -- npx -y @modelcontextprotocol/server-everything
   mcptick call echo --arg message=hi --deadline 5s -- node server.js
   mcptick list https://example.com/mcp
-  mcptick open ci.jsonl";
+  mcptick open ci.jsonl
+  mcptick check ci.jsonl --max-first-turn 5s";
 
 /// A terminal inspector for MCP sessions that shows who is waiting for whom.
 #[derive(Parser)]
@@ -54,6 +57,8 @@ enum Command {
     Connect(connect::Args),
     /// Play a recording back, or follow it while it grows
     Open(open::Args),
+    /// Say what went wrong in recordings, and fail if it matters
+    Check(check::Args),
     /// Print a server's tools, resources, templates or prompts
     List(list::Args),
     /// Call one tool and print its result
@@ -100,6 +105,7 @@ async fn run(command: Option<Command>) -> Result<(), Failure> {
         Command::Demo(args) => demo::run(args).await,
         Command::Connect(args) => connect::run(args).await,
         Command::Open(args) => open::run(args).await,
+        Command::Check(args) => check::run(args).await,
         Command::List(args) => list::run(args).await,
         Command::Call(args) => call::run(args).await,
         Command::Request(args) => request::run(args).await,

@@ -7,12 +7,12 @@ use crate::text;
 
 /// Prints text for people.
 pub(super) async fn text(text: &str) -> Result<(), Failure> {
-    write_line(text::escape_block(text.strip_suffix('\n').unwrap_or(text))).await
+    verbatim(text::escape_block(text.strip_suffix('\n').unwrap_or(text))).await
 }
 
 /// Prints JSON as it was written. Only for a terminal are control characters in it escaped.
 pub(super) async fn json(json: &str) -> Result<(), Failure> {
-    if io::stdout().is_terminal() { text(json).await } else { write_line(json.to_owned()).await }
+    if io::stdout().is_terminal() { text(json).await } else { verbatim(json.to_owned()).await }
 }
 
 /// Tells the user something that is no result.
@@ -21,8 +21,9 @@ pub(super) fn note(message: &str) {
     _ = writeln!(io::stderr(), "mcptick: {}", text::escape_block(message));
 }
 
-/// Writes on another thread, so that a stalled reader cannot keep signals from being heard.
-async fn write_line(line: String) -> Result<(), Failure> {
+/// Prints a line that is already escaped. It writes on another thread, so that a stalled reader
+/// cannot keep signals from being heard.
+pub(super) async fn verbatim(line: String) -> Result<(), Failure> {
     super::timer::erase();
     let write = move || writeln!(io::stdout(), "{line}").and_then(|()| io::stdout().flush());
     match tokio::task::spawn_blocking(write).await.map_err(io::Error::from).flatten() {

@@ -1,7 +1,7 @@
 //! Reading a recording from its start, and following it while it grows.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, BufRead, BufReader, Read, Write as _};
+use std::io::{self, BufRead, BufReader, Read, Seek as _, Write as _};
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -79,13 +79,31 @@ pub(crate) struct Reader {
 
 impl Reader {
     pub(crate) fn open(path: &Path) -> Result<Self, OpenError> {
-        let mut file = File::open(path)?;
+        let file = File::open(path)?;
         let kind = file.metadata()?.file_type();
         if kind.is_dir() {
             return Err(OpenError::Directory);
         } else if !kind.is_file() {
             return Self::from_pipe(file);
         }
+        Self::from_file(file)
+    }
+
+    /// Waits for the end of a stream, and reads it as the file that it came from.
+    pub(crate) fn to_the_end(pipe: impl Read) -> Result<Self, OpenError> {
+        let mut pipe = BufReader::new(pipe);
+        let first = read_first_line(&mut pipe)?;
+        if text::utf16_order(&first).is_none() {
+            // What is no recording may have no end either.
+            parse_header(&first)?;
+        }
+        let mut spool = tempfile::tempfile()?;
+        io::copy(&mut first.chain(pipe), &mut spool)?;
+        spool.rewind()?;
+        Self::from_file(spool)
+    }
+
+    fn from_file(mut file: File) -> Result<Self, OpenError> {
         let mut bytes = Vec::new();
         (&file).take(2).read_to_end(&mut bytes)?;
         if text::utf16_order(&bytes).is_some() {
@@ -171,6 +189,11 @@ impl Reader {
             self.state = State::Ended;
         }
         Ok(Some((Location { offset, len: len.unwrap_or(0), line }, event)))
+    }
+
+    /// The line that [`Self::next`] just found damaged, if it is the header of another recording.
+    pub(crate) fn line_as_header(&self) -> Option<Header> {
+        parse_header(&self.line).ok()
     }
 
     /// Blocks until there may be more to read.

@@ -6,7 +6,6 @@ use super::{Ending, Owner, Phase, Span};
 use crate::recording::{Source, TransportKind};
 use crate::session::exchange::{Note, Turn};
 use crate::session::{EventIx, Exchange, ExchangeIx, FrameKind, Outcome, View};
-use crate::wire::{DISCOVER, INITIALIZE, LISTEN, ListKind};
 
 /// No search goes further than this, so that a session of a million pings is cheap to draw.
 pub(super) const HORIZON: usize = 2_000;
@@ -152,7 +151,7 @@ impl<'a> Opening<'a> {
             Request {
                 ix,
                 exchange,
-                phase: phase_of(&exchange.method),
+                phase: Phase::of(&exchange.method),
                 start: self.time(sent),
                 end: end.map_or(self.now, |event| self.time(event)),
                 has_answer: answer.is_some(),
@@ -290,23 +289,12 @@ impl<'a> Opening<'a> {
     }
 }
 
-fn phase_of(method: &str) -> Phase {
-    match method {
-        DISCOVER => Phase::Probe,
-        INITIALIZE => Phase::Handshake,
-        LISTEN => Phase::ListenWait,
-        "tools/call" | "resources/read" | "prompts/get" => Phase::FirstCall,
-        _ if ListKind::of_method(method).is_some() => Phase::Lists,
-        _ => Phase::Other,
-    }
-}
-
 /// The answer to a call, unless it came too late or HTTP turned the call away.
 fn useful_answer(exchange: &Exchange, events: EventIx) -> Option<(EventIx, Outcome)> {
     let (answer, outcome) = exchange.answer.filter(|(event, _)| *event < events)?;
     let is_call = exchange.from == Source::Client
         && exchange.call.is_none()
-        && phase_of(&exchange.method) == Phase::FirstCall;
+        && Phase::of(&exchange.method) == Phase::FirstCall;
     let was_refused = outcome == Outcome::Error && exchange.was_last_refused();
     (is_call && exchange.stop.is_none() && !was_refused).then_some((answer, outcome))
 }

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::{ExchangeIx, GAP, Outcome, View};
+use crate::wire::{DISCOVER, INITIALIZE, LISTEN, ListKind};
 use claims::{Claim, Claims};
 
 /// The start of a session, cut into spans that leave no instant out.
@@ -73,6 +74,18 @@ pub(crate) enum Owner {
 }
 
 impl Phase {
+    /// The phase that a request belongs to.
+    pub(crate) fn of(method: &str) -> Self {
+        match method {
+            DISCOVER => Self::Probe,
+            INITIALIZE => Self::Handshake,
+            LISTEN => Self::ListenWait,
+            "tools/call" | "resources/read" | "prompts/get" => Self::FirstCall,
+            _ if ListKind::of_method(method).is_some() => Self::Lists,
+            _ => Self::Other,
+        }
+    }
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::ProcessStart => "process start",

@@ -1,0 +1,145 @@
+//! From reports to output and an exit code, for each command that judges sessions.
+
+use std::io::{self, IsTerminal as _, Write as _};
+use std::time::Duration;
+
+use super::failure::{Failure, code};
+use super::output;
+use crate::diagnosis::{Rule, Severity};
+use crate::report::{BUDGETS, Judged, Paint, Policy, Report, Totals, Verdict, ci_log, junit};
+use crate::text;
+
+const SEVERITIES: [Severity; 3] = [Severity::Error, Severity::Warning, Severity::Info];
+
+#[derive(clap::Args)]
+#[group(id = "verdict")]
+pub(super) struct Args {
+    /// How to print the report
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// What fails the check: a least severity (error, warning or info), rules, or both
+    #[arg(long, value_name = "SEVERITY|RULE,…", value_delimiter = ',', default_value = "error")]
+    fail_on: Vec<String>,
+    /// Leave out the findings of these rules
+    #[arg(long, value_name = "RULE,…", value_delimiter = ',')]
+    ignore: Vec<String>,
+    /// Fail if the first result takes longer, counted from the spawn or first request
+    #[arg(long, value_name = "DURATION", value_parser = text::parse_duration)]
+    max_first_turn: Option<Duration>,
+    /// Fail if any tool call, resource read or prompt takes longer
+    #[arg(long, value_name = "DURATION", value_parser = text::parse_duration)]
+    max_call: Option<Duration>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Junit,
+}
+
+/// [`Args`] whose rule names have been looked up.
+pub(super) struct Judge {
+    format: Format,
+    policy: Policy,
+}
+
+impl Args {
+    /// `own_rules` are those that the command adds to the ones that read a recording.
+    pub(super) fn judge(self, own_rules: &[Rule]) -> Result<Judge, Failure> {
+        let rules = [Rule::ALL, &BUDGETS, own_rules].concat();
+        let Self { format, max_first_turn, max_call, .. } = self;
+        let mut policy = Policy { max_first_turn, max_call, ..Policy::default() };
+        for name in &self.ignore {
+            policy.ignored.push(rule_named("--ignore", name.trim(), &rules, &[])?);
+        }
+        for name in self.fail_on.iter().map(|name| name.trim()) {
+            match SEVERITIES.into_iter().find(|it| it.name().eq_ignore_ascii_case(name)) {
+                Some(least) => {
+                    policy.failing_severity =
+                        Some(policy.failing_severity.unwrap_or(least).min(least));
+                }
+                None => {
+                    policy.failing_rules.push(rule_named("--fail-on", name, &rules, &SEVERITIES)?)
+                }
+            }
+        }
+        match policy.failing_rules.iter().find(|rule| policy.ignored.contains(rule)) {
+            Some(rule) => Err(Failure::usage(format!(
+                "{rule} is in both --fail-on and --ignore; take it out of one"
+            ))),
+            None => Ok(Judge { format, policy }),
+        }
+    }
+}
+
+impl Judge {
+    /// Prints each report as it comes, and fails as the worst of them does.
+    pub(super) async fn conclude(
+        &self,
+        reports: impl IntoIterator<Item = Report>,
+    ) -> Result<(), Failure> {
+        let (mut totals, mut suites) = (Totals::default(), Vec::new());
+        for report in reports {
+            let judged = self.policy.judge(report);
+            totals.add(&judged);
+            match self.format {
+                Format::Text => output::verbatim(judged.text(paint())).await?,
+                Format::Json => output::verbatim(judged.json()).await?,
+                Format::Junit => suites.push(judged.suite()),
+            }
+            if let (Verdict::Unreadable, Some(problem)) = (judged.verdict(), &judged.report.problem)
+            {
+                let name = judged.report.name();
+                output::note(&ci_log::disarm(&format!("cannot check {name}: {problem}")));
+            }
+            self.annotate(&judged).await?;
+            if self.format == Format::Text {
+                output::verbatim(String::new()).await?;
+            }
+        }
+        match self.format {
+            Format::Text => output::verbatim(totals.to_string()).await?,
+            Format::Json => {}
+            Format::Junit => output::verbatim(junit::document("mcptick", &suites)).await?,
+        }
+        match totals.verdict() {
+            Verdict::Passed => Ok(()),
+            Verdict::Failed if self.format == Format::Text => Err(Failure::new(code::REFUSED, "")),
+            // The report has probably gone to a file, and the log should say why the step failed.
+            Verdict::Failed => Err(Failure::new(code::REFUSED, totals)),
+            Verdict::Unreadable => Err(Failure::usage("")),
+        }
+    }
+
+    /// The runner reads both streams, so a stdout that is meant for a program stays clean.
+    async fn annotate(&self, judged: &Judged<'_>) -> Result<(), Failure> {
+        if std::env::var_os("GITHUB_ACTIONS").is_none_or(|value| value != "true") {
+            return Ok(());
+        }
+        for annotation in judged.annotations() {
+            match self.format {
+                Format::Text => output::verbatim(annotation).await?,
+                Format::Json | Format::Junit => _ = writeln!(io::stderr(), "{annotation}"),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn rule_named(flag: &str, name: &str, rules: &[Rule], also: &[Severity]) -> Result<Rule, Failure> {
+    rules.iter().copied().find(|rule| rule.0.eq_ignore_ascii_case(name)).ok_or_else(|| {
+        let names = also.iter().map(|it| it.name()).chain(rules.iter().map(|rule| rule.0));
+        let hint = match text::nearest(name, names.clone()).filter(|_| !name.is_empty()) {
+            Some(nearest) => format!("did you mean {nearest}?"),
+            None => format!("it takes {}", names.collect::<Vec<_>>().join(", ")),
+        };
+        Failure::usage(format!("{flag} knows no \"{name}\"; {hint}"))
+    })
+}
+
+fn paint() -> Paint {
+    let is_unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+    if io::stdout().is_terminal() && !is_unwanted { Paint::Coloured } else { Paint::Plain }
+}

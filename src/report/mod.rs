@@ -1,0 +1,248 @@
+//! What is to be said about a session, as text, JSON, JUnit or annotations.
+
+pub(crate) mod ci_log;
+mod json;
+pub(crate) mod junit;
+mod plain;
+mod policy;
+mod suite;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use plain::{Paint, Totals};
+pub(crate) use policy::{BUDGETS, Judged, Policy, Verdict};
+
+use crate::diagnosis::{Analysis, Finding};
+use crate::recording::Source;
+use crate::session::{
+    Cursor, Ending, EventIx, ExchangeIx, FirstTurn, FrameKind, Outcome, Phase, Share, Statistics,
+    ToolStatistics, View,
+};
+use crate::text;
+
+/// How many lines are named where there may be thousands.
+const NAMED_LINES: usize = 10;
+
+/// One session as far as it goes. It borrows nothing, so its index can be dropped.
+#[derive(Default)]
+pub(crate) struct Report {
+    /// The recording's path, or a label where there is no file.
+    path: String,
+    /// The line of its header, if another session comes before it in the file.
+    pub(crate) from_line: Option<u32>,
+    /// Why it cannot pass, whatever its findings.
+    pub(crate) problem: Option<String>,
+    pub(crate) findings: Vec<Finding>,
+    /// More lines for the text.
+    pub(crate) notes: Vec<String>,
+    /// More members for the JSON.
+    pub(crate) extra: serde_json::Map<String, serde_json::Value>,
+    state: State,
+    peers: Peers,
+    duration: Duration,
+    /// The source line of each event.
+    lines: Vec<u32>,
+    damaged_lines: Vec<u32>,
+    /// Those that occurred, with how many requests had each.
+    outcomes: Vec<(Outcome, usize)>,
+    first_turn: Option<Opening>,
+    tools: Vec<ToolStatistics>,
+    calls: Vec<Call>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum State {
+    Live,
+    Ended,
+    CutOff,
+    #[default]
+    Unread,
+}
+
+#[derive(Default)]
+struct Peers {
+    server: Option<String>,
+    client: Option<String>,
+    transport: Option<&'static str>,
+    revision: Option<String>,
+}
+
+/// The first turn, with the requests that it refers to.
+struct Opening {
+    turn: FirstTurn,
+    shares: Vec<(Share, Option<Request>)>,
+    result: Option<Request>,
+}
+
+struct Request {
+    event: EventIx,
+    method: Arc<str>,
+    subject: Option<Arc<str>>,
+}
+
+/// A tool call, resource read or prompt, for the budget to judge.
+struct Call {
+    request: Request,
+    took: Duration,
+    /// The part in which the client owed input.
+    away: Duration,
+    is_answered: bool,
+}
+
+impl Report {
+    /// The report on all of `analysis`. `is_live` says that its recording is still being written.
+    pub(crate) fn new(path: impl Into<String>, analysis: &Analysis, is_live: bool) -> Self {
+        let session = analysis.session();
+        let events = session.len();
+        let view =
+            session.at(Cursor { events, now: session.time_after(events), is_final: !is_live });
+        let has_ended = session.at(Cursor { is_final: false, ..view.cursor() }).cursor().is_final;
+        let line = |event| session.frame(event).location.line;
+        let identity = view.identity().cloned().unwrap_or_default();
+        let mut report = Self {
+            path: path.into(),
+            problem: lack_of_messages(&view),
+            findings: analysis.findings(view.cursor()).list,
+            state: match (has_ended, is_live) {
+                (true, _) => State::Ended,
+                (false, true) => State::Live,
+                (false, false) => State::CutOff,
+            },
+            peers: Peers {
+                server: identity.server.or_else(|| session.header().name.clone()),
+                client: identity.client,
+                transport: Some(view.transport().name()),
+                revision: identity.revision,
+            },
+            duration: view.cursor().now,
+            lines: (0..events).map(line).collect(),
+            damaged_lines: session.damaged().iter().copied().map(line).collect(),
+            first_turn: Opening::at(&view),
+            tools: Statistics::default().at(&view),
+            ..Self::default()
+        };
+        report.count_requests(&view);
+        report
+    }
+
+    pub(crate) fn unreadable(path: impl Into<String>, problem: impl ToString) -> Self {
+        Self { path: path.into(), problem: Some(problem.to_string()), ..Self::default() }
+    }
+
+    fn count_requests(&mut self, view: &View) {
+        let session = view.session();
+        let mut outcomes = Outcome::ALL.map(|outcome| (outcome, 0));
+        for ix in (0..view.exchange_count()).filter(|ix| session.call_of(*ix) == *ix) {
+            let (exchange, status) = (session.exchange(ix), view.status(ix));
+            outcomes[status.outcome as usize].1 += 1;
+            if exchange.from == Source::Client && Phase::of(&exchange.method) == Phase::FirstCall {
+                self.calls.push(Call {
+                    request: Request::of(view, ix),
+                    took: status.took(),
+                    away: status.time_away(),
+                    is_answered: status.answer.is_some(),
+                });
+            }
+        }
+        self.outcomes = outcomes.into_iter().filter(|(_, count)| *count > 0).collect();
+    }
+
+    /// What tells this session from the others.
+    pub(crate) fn name(&self) -> String {
+        self.at_line(self.from_line)
+    }
+
+    fn requests(&self) -> usize {
+        self.outcomes.iter().map(|(_, count)| count).sum()
+    }
+
+    fn line_of(&self, event: EventIx) -> Option<u32> {
+        self.lines.get(event as usize).copied()
+    }
+
+    fn lines_of(&self, finding: &Finding) -> impl Iterator<Item = u32> {
+        finding.events.iter().filter_map(|event| self.line_of(*event))
+    }
+
+    fn at_line(&self, line: Option<u32>) -> String {
+        let path = text::escape(&self.path);
+        line.map_or_else(|| path.to_string(), |line| format!("{path}:{line}"))
+    }
+
+    /// What the reader should know about the recording itself.
+    fn caveats(&self) -> impl Iterator<Item = String> {
+        let state = match self.state {
+            State::Live => Some("The recording is still being written; this is as far as it goes."),
+            State::CutOff => Some("The recording was cut off: its recorder did not finish."),
+            State::Ended | State::Unread => None,
+        };
+        state.map(str::to_owned).into_iter().chain(self.damage())
+    }
+
+    fn damage(&self) -> Option<String> {
+        let count = text::count(self.damaged_lines.len(), "damaged line");
+        let lines = name_lines(self.damaged_lines.iter().copied());
+        (!lines.is_empty()).then(|| format!("Skipped {count}: {lines}."))
+    }
+}
+
+impl State {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Live => "live",
+            Self::Ended => "ended",
+            Self::CutOff => "cut-off",
+            Self::Unread => "unread",
+        }
+    }
+}
+
+impl Opening {
+    fn at(view: &View) -> Option<Self> {
+        let turn = FirstTurn::at(view)?;
+        let with_request = |share: Share| (share, share.exchange.map(|ix| Request::of(view, ix)));
+        let result = match turn.ending {
+            Ending::Answered(call, _) => Some(Request::of(view, call)),
+            _ => None,
+        };
+        Some(Self { shares: turn.shares().into_iter().map(with_request).collect(), result, turn })
+    }
+}
+
+impl Request {
+    fn of(view: &View, ix: ExchangeIx) -> Self {
+        let exchange = view.session().exchange(ix);
+        let (method, subject) = (exchange.method.clone(), exchange.subject.clone());
+        Self { event: exchange.request, method, subject }
+    }
+
+    fn title(&self) -> String {
+        let subject = self.subject.as_deref().unwrap_or_default();
+        text::escape(format!("{} {}", self.method, text::shorten(subject, 80)).trim_end()).into()
+    }
+}
+
+/// With no message to look at, no finding is no good news.
+fn lack_of_messages(view: &View) -> Option<String> {
+    let session = view.session();
+    let is_message = |event| {
+        let kind = &session.frame(event).kind;
+        matches!(kind, FrameKind::Request | FrameKind::Response | FrameKind::Notification(_))
+    };
+    let problem = match session.len() as usize {
+        _ if (0..session.len()).any(is_message) => return None,
+        0 => "it has a header and no events. Did a client ever reach the server?",
+        all if all == session.damaged().len() => {
+            "every line after its header is damaged. Each should be one JSON event, as recorded"
+        }
+        _ => "it holds no MCP message. Did the server start, and did a client reach it?",
+    };
+    Some(problem.to_owned())
+}
+
+fn name_lines(lines: impl Iterator<Item = u32>) -> String {
+    let mut named: Vec<_> = lines.take(NAMED_LINES + 1).map(|line| line.to_string()).collect();
+    named.iter_mut().skip(NAMED_LINES).for_each(|more| *more = "…".to_owned());
+    named.join(", ")
+}

@@ -1,0 +1,270 @@
+//! A session as text for a terminal or a CI log. Colour only repeats what the words say.
+
+use std::fmt;
+use std::time::Duration;
+
+use unicode_width::UnicodeWidthStr as _;
+
+use super::{Judged, Opening, Report, State, Verdict, ci_log, name_lines};
+use crate::diagnosis::{Finding, Severity};
+use crate::session::{Ending, Outcome, Owner, Phase, Sizes, Span, ToolStatistics};
+use crate::text;
+
+const BAR_WIDTH: usize = 60;
+const NAME_WIDTH: usize = 40;
+/// The slowest so many tools are listed.
+const TOOL_ROWS: usize = 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Paint {
+    Plain,
+    Coloured,
+}
+
+/// With its SGR code.
+#[derive(Clone, Copy)]
+enum Ink {
+    Bold = 1,
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+    Blue = 34,
+    Magenta = 35,
+    Cyan = 36,
+}
+
+/// The last line: what all the sessions came to.
+#[derive(Default)]
+pub(crate) struct Totals {
+    verdicts: Vec<Verdict>,
+    severities: Vec<Severity>,
+    ignored: usize,
+}
+
+impl Paint {
+    fn with(self, ink: Ink, text: &str) -> String {
+        match self {
+            Self::Plain => text.to_owned(),
+            Self::Coloured => format!("\x1b[{}m{text}\x1b[0m", ink as u8),
+        }
+    }
+}
+
+impl Judged<'_> {
+    pub(crate) fn text(&self, paint: Paint) -> String {
+        let report = &self.report;
+        let (ink, verdict) = match self.verdict() {
+            Verdict::Passed => (Ink::Green, "PASS"),
+            Verdict::Failed => (Ink::Red, "FAIL"),
+            Verdict::Unreadable => (Ink::Red, "UNREADABLE"),
+        };
+        let heading =
+            format!("{} {}", paint.with(ink, verdict), paint.with(Ink::Bold, &report.name()));
+        let facts =
+            overview(report).into_iter().chain(report.caveats()).chain(report.notes.clone());
+        let mut body: Vec<String> = facts.map(|line| text::escape(&line).into()).collect();
+        body.extend(report.findings.iter().flat_map(|it| self.finding_lines(it, paint)));
+        body.extend(report.first_turn.iter().flat_map(|opening| first_turn(opening, paint)));
+        body.extend(tools(&report.tools));
+        ci_log::disarm(&body.iter().fold(heading, |text, line| text + "\n  " + line))
+    }
+
+    pub(super) fn finding_lines(&self, finding: &Finding, paint: Paint) -> Vec<String> {
+        let ink = match finding.severity {
+            Severity::Error => Ink::Red,
+            Severity::Warning => Ink::Yellow,
+            Severity::Info => Ink::Blue,
+        };
+        let label = paint.with(ink, &format!("{}[{}]", finding.severity.name(), finding.rule));
+        let place = self.report.at_line(self.report.lines_of(finding).next());
+        let others = name_lines(self.report.lines_of(finding).skip(1));
+        let marks = [
+            Some(format!("{} side", finding.side.name())),
+            (finding.count > 1).then(|| format!("{} times", finding.count)),
+            (!others.is_empty()).then(|| format!("see also {others}")),
+            self.fails(finding).then(|| "fails the check".to_owned()),
+        ];
+        let marks: Vec<_> = marks.into_iter().flatten().collect();
+        let mut lines = vec![
+            format!("{place}: {label} {}", marks.join(" · ")),
+            format!("    {}", text::escape(&finding.message)),
+        ];
+        if !finding.advice.is_empty() {
+            lines.push(format!("    → {}", text::escape(&finding.advice)));
+        }
+        lines
+    }
+}
+
+impl Totals {
+    pub(crate) fn add(&mut self, judged: &Judged) {
+        self.verdicts.push(judged.verdict());
+        self.severities.extend(judged.report.findings.iter().map(|finding| finding.severity));
+        self.ignored += judged.ignored;
+    }
+
+    /// The worst of the verdicts. To have checked nothing is no pass.
+    pub(crate) fn verdict(&self) -> Verdict {
+        self.verdicts.iter().copied().max().unwrap_or(Verdict::Unreadable)
+    }
+}
+
+impl fmt::Display for Totals {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let verdicts = [Verdict::Failed, Verdict::Unreadable, Verdict::Passed].map(|verdict| {
+            (verdict.name(), self.verdicts.iter().filter(|it| **it == verdict).count())
+        });
+        let count = |severity| self.severities.iter().filter(|it| **it == severity).count();
+        let findings = [
+            text::count(count(Severity::Error), "error"),
+            text::count(count(Severity::Warning), "warning"),
+            counts([("info", count(Severity::Info)), ("ignored", self.ignored)]),
+        ];
+        let (sessions, findings) =
+            (text::count(self.verdicts.len(), "session"), findings.join(", "));
+        write!(f, "{sessions}: {} · {}", counts(verdicts), findings.trim_end_matches([',', ' ']))
+    }
+}
+
+/// `2 ok, 1 late`, without those that are 0.
+fn counts(named: impl IntoIterator<Item = (&'static str, usize)>) -> String {
+    let present = named.into_iter().filter(|(_, count)| *count > 0);
+    present.map(|(name, count)| format!("{count} {name}")).collect::<Vec<_>>().join(", ")
+}
+
+fn outcomes(outcomes: &[(Outcome, usize)]) -> String {
+    counts(outcomes.iter().map(|(outcome, count)| (outcome.name(), *count)))
+}
+
+fn overview(report: &Report) -> Option<String> {
+    let peers = &report.peers;
+    let requests = match text::count(report.requests(), "request") {
+        none if report.outcomes.is_empty() => none,
+        some => format!("{some}: {}", outcomes(&report.outcomes)),
+    };
+    let facts = [
+        peers.server.clone(),
+        peers.transport.map(str::to_owned),
+        peers.revision.clone(),
+        Some(text::duration(report.duration)),
+        Some(requests),
+    ];
+    let facts: Vec<_> = facts.into_iter().flatten().collect();
+    (report.state != State::Unread).then(|| facts.join(" · "))
+}
+
+fn first_turn(Opening { turn, shares, result }: &Opening, paint: Paint) -> Vec<String> {
+    let took = text::duration(turn.took());
+    let result = result.as_ref().map(|request| request.title()).unwrap_or_default();
+    let ending = match turn.ending {
+        Ending::Answered(_, Outcome::Ok) => format!("{took} to the result of {result}"),
+        Ending::Answered(_, outcome) => format!("{took} to the {} of {result}", answer(outcome)),
+        Ending::NotYet => format!("no result yet after {took}"),
+        Ending::Never => format!("no result in {took}"),
+        Ending::OutOfSight => format!("no result in the first {took}, where the breakdown stops"),
+    };
+    let owners = Owner::ALL.into_iter().filter(|owner| !turn.time_of(*owner).is_zero());
+    let owners = owners.map(|it| format!(" · {} {}", it.name(), text::duration(turn.time_of(it))));
+    let mut lines = vec![format!("First turn: {ending}{}", owners.collect::<String>())];
+    if shares.is_empty() {
+        return lines;
+    }
+
+    let cells: Vec<_> = turn.cells(BAR_WIDTH).collect();
+    let run = |run: &[&Span]| swatch(run[0].phase, run[0].owner, run.len(), paint);
+    lines.push(format!("  [{}]", cells.chunk_by(|a, b| a == b).map(run).collect::<String>()));
+    let rows = shares.iter().map(|(share, request)| {
+        let title = request.as_ref().map(|request| request.title());
+        vec![
+            share.phase.name().to_owned(),
+            share.owner.name().to_owned(),
+            text::duration(share.took),
+            format!("{:.0}%", 100.0 * share.took.div_duration_f64(turn.took())),
+            match title {
+                Some(title) if share.phase == Phase::ProcessStart => {
+                    format!("with {title} waiting")
+                }
+                title => title.unwrap_or_default(),
+            },
+        ]
+    });
+    let rows = table(&rows.collect::<Vec<_>>(), 2..4).into_iter().zip(shares);
+    lines.extend(
+        rows.map(|(row, (it, _))| format!("  {} {row}", swatch(it.phase, it.owner, 1, paint))),
+    );
+    lines
+}
+
+fn answer(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Error | Outcome::ToolError => "error",
+        _ => "answer",
+    }
+}
+
+fn swatch(phase: Phase, owner: Owner, width: usize, paint: Paint) -> String {
+    let glyph = match (phase, owner) {
+        (_, Owner::User) => "?",
+        (Phase::ListenWait, Owner::Client) => "~",
+        (Phase::Idle, _) => "·",
+        (_, Owner::Client) => "-",
+        (Phase::ProcessStart, _) => "░",
+        (Phase::Probe, _) => "▒",
+        (Phase::Handshake, _) => "▓",
+        (Phase::Lists, _) => "≡",
+        (Phase::Other, _) => "+",
+        (Phase::ListenWait, _) => "≈",
+        (Phase::FirstCall, _) => "█",
+    };
+    let ink = match owner {
+        Owner::Server => Ink::Cyan,
+        Owner::Client => Ink::Magenta,
+        Owner::User => Ink::Green,
+    };
+    paint.with(ink, &glyph.repeat(width))
+}
+
+fn tools(tools: &[ToolStatistics]) -> Vec<String> {
+    if tools.is_empty() {
+        return Vec::new();
+    }
+    let mut slowest: Vec<_> = tools.iter().collect();
+    slowest.sort_by_key(|it| std::cmp::Reverse(it.times.map(|it| it.max).max(Some(it.first.took))));
+    let heads = ["Tool", "calls", "p50", "p95", "max", "first", "later", "in", "out", "outcomes"];
+    let rows = slowest.into_iter().take(TOOL_ROWS).map(tool_row);
+    let rows: Vec<_> = [heads.map(str::to_owned).into()].into_iter().chain(rows).collect();
+    let mut lines = table(&rows, 1..9);
+    if let Some(more @ 1..) = tools.len().checked_sub(TOOL_ROWS) {
+        lines.push(format!("and {}; --format json has all", text::count(more, "faster tool")));
+    }
+    lines
+}
+
+fn tool_row(tool: &ToolStatistics) -> Vec<String> {
+    let time = |time: Option<Duration>| time.map_or("-".to_owned(), text::duration);
+    let size = |sizes: Sizes| sizes.mean().map_or("-".to_owned(), text::size);
+    let at_least = if tool.first.is_answered { "" } else { ">" };
+    vec![
+        text::clip(&text::escape(&tool.name), NAME_WIDTH),
+        tool.calls.to_string(),
+        time(tool.times.map(|times| times.p50)),
+        time(tool.times.map(|times| times.p95)),
+        time(tool.times.map(|times| times.max)),
+        format!("{at_least}{}", text::duration(tool.first.took)),
+        time(tool.later),
+        size(tool.requests),
+        size(tool.responses),
+        outcomes(&tool.outcomes),
+    ]
+}
+
+/// Lines up rows of equal length, with the columns of `figures` flush right.
+fn table(rows: &[Vec<String>], figures: std::ops::Range<usize>) -> Vec<String> {
+    let width = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
+    let pad = |(column, cell): (usize, &String)| {
+        let gap = " ".repeat(width(column) - cell.width());
+        if figures.contains(&column) { format!("{gap}{cell}  ") } else { format!("{cell}{gap}  ") }
+    };
+    let line = |row: &Vec<String>| row.iter().enumerate().map(pad).collect::<String>();
+    rows.iter().map(|row| line(row).trim_end().to_owned()).collect()
+}

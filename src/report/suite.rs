@@ -1,0 +1,34 @@
+//! A session as a JUnit suite: one case for the recording, and one for each rule that spoke.
+
+use super::junit::{Case, Fault, FaultKind, Suite};
+use super::{Judged, Paint, Verdict};
+use crate::diagnosis::Finding;
+
+impl Judged<'_> {
+    pub(crate) fn suite(&self) -> Suite {
+        let report = &self.report;
+        let problem = report.problem.clone().filter(|_| self.verdict() == Verdict::Unreadable);
+        let recording = Case {
+            name: "recording".to_owned(),
+            fault: problem.map(|message| Fault { kind: FaultKind::Error, message }),
+            details: self.text(Paint::Plain),
+        };
+        // CI servers tell cases apart by name, so a rule's findings share one.
+        let mut findings: Vec<_> = report.findings.iter().collect();
+        findings.sort_by_key(|finding| finding.rule);
+        let rules = findings.chunk_by(|a, b| a.rule == b.rule).map(|alike| self.case(alike));
+        let cases = [recording].into_iter().chain(rules).collect();
+        Suite { name: report.name(), time: report.duration, cases }
+    }
+
+    fn case(&self, findings: &[&Finding]) -> Case {
+        let failing = findings.iter().find(|finding| self.fails(finding));
+        let lines = findings.iter().flat_map(|finding| self.finding_lines(finding, Paint::Plain));
+        Case {
+            name: findings[0].rule.to_string(),
+            fault: failing
+                .map(|it| Fault { kind: FaultKind::Failure, message: it.message.clone() }),
+            details: lines.collect::<Vec<_>>().join("\n"),
+        }
+    }
+}
