@@ -6,6 +6,7 @@ mod cli;
 mod config;
 mod demo;
 mod diagnosis;
+mod doctor;
 mod platform;
 mod proxy;
 mod recording;

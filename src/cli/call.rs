@@ -96,7 +96,7 @@ async fn tools_for_advice(run: &Run) -> Option<Vec<Reply>> {
 }
 
 /// Lays each `--arg` over `--args`, typed by the tool's schema.
-fn merge(
+pub(super) fn merge(
     base: &RawValue,
     pairs: &[(String, String)],
     tool: Option<&Reply>,
@@ -113,7 +113,7 @@ fn merge(
     RawValue::from_string(arguments.to_string())
 }
 
-fn unknown_tool(wanted: &str, tools: &[Reply]) -> Option<Failure> {
+pub(super) fn unknown_tool(wanted: &str, tools: &[Reply]) -> Option<Failure> {
     let names: Vec<_> = tools.iter().filter_map(|tool| tool.get_string("name")).collect();
     if names.iter().any(|name| name == wanted) {
         return None;

@@ -5,6 +5,7 @@ mod call;
 mod check;
 mod connect;
 mod demo;
+mod doctor;
 mod failure;
 mod home;
 mod json_input;
@@ -65,6 +66,8 @@ enum Command {
     Call(call::Args),
     /// Send any other request and print its result
     Request(request::Args),
+    /// Probe a live server for known traps
+    Doctor(doctor::Args),
     /// Stand between a real client and its server, and record them
     Proxy(proxy::Args),
     /// Delete old recordings
@@ -109,6 +112,7 @@ async fn run(command: Option<Command>) -> Result<(), Failure> {
         Command::List(args) => list::run(args).await,
         Command::Call(args) => call::run(args).await,
         Command::Request(args) => request::run(args).await,
+        Command::Doctor(args) => doctor::run(args).await,
         Command::Proxy(args) => proxy::run(args).await,
         Command::Prune(args) => prune::run(args).await,
         Command::Wrap(args) => wrap::run(args).await,

@@ -25,6 +25,15 @@ pub(super) struct OneShotArgs {
     pub(super) target: TargetArgs,
 }
 
+impl OneShotArgs {
+    pub(super) fn options(&self) -> Result<Options, Failure> {
+        let mut options = self.target.options()?;
+        options.answerer = Some(answers::answerer(self.answers.as_deref())?);
+        options.oauth = login::on_terminal(options.oauth);
+        Ok(options)
+    }
+}
+
 /// A connected client whose waits show on stderr.
 pub(super) struct Run {
     pub(super) client: Client,
@@ -35,10 +44,7 @@ pub(super) async fn run(
     args: &OneShotArgs,
     work: impl AsyncFnOnce(&Run) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
-    let mut options = args.target.options()?;
-    options.answerer = Some(answers::answerer(args.answers.as_deref())?);
-    options.oauth = login::on_terminal(options.oauth);
-    run_with(&args.target, options, false, work).await
+    run_with(&args.target, args.options()?, false, work).await
 }
 
 pub(super) async fn run_with(
@@ -50,10 +56,8 @@ pub(super) async fn run_with(
     let target = args.target()?;
     let log = Log::new(args.session.recorder(&target, &Destination::Nowhere)?);
     let server = target.dialer(&options, &log, force_login);
-    let interrupted = CancellationToken::new();
-    let mut signals = StopSignals::listen()?;
-    let session = async {
-        let connecting = Client::connect_with(&*server, options, &log, &interrupted);
+    supervise(&log, async |interrupted| {
+        let connecting = Client::connect_with(&*server, options, &log, interrupted);
         let client = timer::show("connecting", connecting)
             .await
             .map_err(|error| Failure::to_connect(error, &target))?;
@@ -63,7 +67,18 @@ pub(super) async fn run_with(
             .await;
         timer::show(timer::SHUTTING_DOWN, run.client.cancel_and_close()).await;
         result.unwrap_or_else(|| Err(CallError::Cancelled.into()))
-    };
+    })
+    .await
+}
+
+/// Runs `session`, tells it of Ctrl-C, and ends its recording.
+pub(super) async fn supervise<T>(
+    log: &Log,
+    session: impl AsyncFnOnce(&CancellationToken) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    let interrupted = CancellationToken::new();
+    let mut signals = StopSignals::listen()?;
+    let session = session(&interrupted);
     // The first signal cancels politely. The second ends the runtime, which kills the server.
     let impatience = async {
         signals.next().await;

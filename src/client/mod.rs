@@ -36,6 +36,7 @@ mod options;
 mod pause;
 mod reply;
 mod request;
+mod scripted;
 mod stopwatch;
 mod subscriptions;
 #[cfg(test)]
@@ -61,6 +62,7 @@ pub use self::oauth::{LoginAnswer, LoginPrompt, OAuth};
 pub use self::options::{Options, Protocol, Target};
 pub use self::reply::{Listing, Rejected, Reply, RpcError};
 pub use self::request::Request;
+pub(crate) use self::scripted::{Pending, Scripted};
 pub use self::subscriptions::{Notification, Notifications, Subscription};
 pub use crate::recording::Exit;
 pub use crate::transport::{Command, Endpoint, HttpError, HttpTransport, InvalidEndpoint};
@@ -83,7 +85,7 @@ const MAX_PAGES: usize = 10_000;
 pub struct Client(Arc<Shared>);
 
 struct Shared {
-    connection: Connection,
+    connection: Arc<Connection>,
     server: ServerInfo,
     catalogue: Catalogue,
     /// These hold a token for each call that is still awaited, and for each open listen.
@@ -125,7 +127,7 @@ impl Client {
         let (connection, server) =
             negotiate::connect(server, &Arc::new(options), log, abort).await?;
         Ok(Self(Arc::new(Shared {
-            connection,
+            connection: Arc::new(connection),
             server,
             catalogue: Catalogue::default(),
             awaited: TaskTracker::new(),

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
@@ -15,7 +14,7 @@ use super::{
 };
 use crate::recording::{Marker, Source, TransportKind};
 use crate::transport::Dial;
-use crate::wire::{DISCOVER, INITIALIZE, Json, code, meta};
+use crate::wire::{DISCOVER, INITIALIZE, INITIALIZED, Json, code, meta};
 
 /// How long a server may sit on the probe. It counts from when the server reads the probe, so a
 /// slow start is not taken for silence.
@@ -270,11 +269,7 @@ impl Handshake<'_> {
     }
 
     async fn initialize(&self, revision: Revision) -> Result<ServerInfo, ConnectError> {
-        let request = Request::new(INITIALIZE)
-            .with_member("protocolVersion", &Value::from(revision.as_str()))
-            .with_member("capabilities", &self.options().capabilities(revision))
-            .with_member("clientInfo", &self.options().client_info());
-        let mut exchange = self.send(&request, None);
+        let mut exchange = self.send(&Request::initialize(revision, self.options()), None);
         self.0.enter(Era::Legacy, None);
         let answer = answer_of(&mut exchange).await?;
         let greeting =
@@ -287,7 +282,7 @@ impl Handshake<'_> {
         let Some(agreed) = named.as_deref().and_then(Revision::named).filter(is_acceptable) else {
             return Err(self.no_common_revision(INITIALIZE, named.into_iter().collect()));
         };
-        self.0.open_session(agreed).await;
+        self.0.open_session(Request::new(INITIALIZED).outgoing(None, Some(agreed))).await;
         Ok(ServerInfo::new(agreed, greeting))
     }
 

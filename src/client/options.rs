@@ -81,7 +81,7 @@ pub enum Protocol {
 }
 
 impl Protocol {
-    pub(super) fn allows(self, revision: Revision) -> bool {
+    pub(crate) fn allows(self, revision: Revision) -> bool {
         match self {
             Self::Auto => true,
             Self::Era(era) => revision.era() == era,

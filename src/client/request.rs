@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Deadline, Era, InvalidParams, Options, Revision};
 use crate::transport::Outgoing;
-use crate::wire::{Json, LISTEN, Members, meta};
+use crate::wire::{INITIALIZE, Id, Json, LISTEN, Members, meta};
 
 /// A request that has not been sent yet.
 ///
@@ -84,6 +84,19 @@ impl Request {
             params.set("_meta", kept.to_string());
         }
         Self { params, ..Self::new(method) }
+    }
+
+    /// An `initialize` that asks for `revision`.
+    pub(crate) fn initialize(revision: Revision, options: &Options) -> Self {
+        Self::new(INITIALIZE)
+            .with_member("protocolVersion", &Value::from(revision.as_str()))
+            .with_member("capabilities", &options.capabilities(revision))
+            .with_member("clientInfo", &options.client_info())
+    }
+
+    /// A request with these very params.
+    pub(super) fn verbatim(method: &str, params: Option<Json>) -> Self {
+        Self { params: params.map(Members::from).unwrap_or_default(), ..Self::new(method) }
     }
 
     pub(crate) fn method(&self) -> &str {
@@ -181,13 +194,14 @@ impl Request {
             mirrored.extend(name.map(|name| ("mcp-name".to_owned(), name.into_owned())));
             mirrored.extend_from_slice(&self.param_headers);
         }
-        Outgoing { body: self.encode(id), id, revision, mirrored, ..Outgoing::default() }
+        let body = self.encode(id.map(Id::from).as_ref());
+        Outgoing { body, id, revision, mirrored, ..Outgoing::default() }
     }
 
-    fn encode(&self, id: Option<u64>) -> String {
+    pub(super) fn encode(&self, id: Option<&Id>) -> String {
         let mut line = String::from(r#"{"jsonrpc":"2.0""#);
         if let Some(id) = id {
-            _ = write!(line, r#","id":{id}"#);
+            _ = write!(line, r#","id":{}"#, id.json());
         }
         _ = write!(line, r#","method":{}"#, Value::from(&*self.method));
         if !self.params.is_empty() {

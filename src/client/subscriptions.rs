@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 
+use super::connection::Connection;
 use super::{Call, CallError, Client, Era, Reply, Request};
 
 /// A notification from the server, other than progress.
@@ -24,6 +25,11 @@ pub struct Notifications {
 }
 
 impl Notifications {
+    pub(super) fn of(connection: &Connection) -> Self {
+        let (queue, gone) = connection.notifications();
+        Self { queue, gone }
+    }
+
     /// Waits for the next one; `None` once the server is gone. A reader that falls far behind
     /// skips the oldest, which the recording still has.
     pub async fn next(&mut self) -> Option<Notification> {
@@ -49,25 +55,29 @@ enum Held {
 impl Client {
     /// Starts to collect the server's notifications.
     pub fn notifications(&self) -> Notifications {
-        let (queue, gone) = self.0.connection.notifications();
-        Notifications { queue, gone }
+        Notifications::of(&self.0.connection)
     }
 
     /// Asks a modern server for the `list_changed` notifications that it declares, until the call
     /// is dropped. `None` if there is nothing to ask for: a legacy server sends them unasked.
     pub fn listen_for_list_changes(&self) -> Option<Call> {
+        self.list_changes().map(|listen| self.send(listen))
+    }
+
+    /// The listen that asks for those.
+    pub(crate) fn list_changes(&self) -> Option<Request> {
         let lists = ["tools", "resources", "prompts"].into_iter();
         let changing = lists.filter(|list| self.server().supports(&[list, "listChanged"]));
         let filter: serde_json::Map<_, _> =
             changing.map(|list| (format!("{list}ListChanged"), true.into())).collect();
-        (self.era() == Era::Modern && !filter.is_empty()).then(|| self.listen(&filter.into()))
+        (self.era() == Era::Modern && !filter.is_empty()).then(|| listen(&filter.into()))
     }
 
     /// Subscribes to a resource. In the modern era this opens a listen and does not wait for it.
     pub async fn subscribe(&self, uri: &str) -> Result<Subscription, CallError> {
         if self.era() == Era::Modern {
             return Ok(Subscription(Held::Listen(
-                self.listen(&json!({ "resourceSubscriptions": [uri] })),
+                self.send(listen(&json!({ "resourceSubscriptions": [uri] }))),
             )));
         }
         self.send(about("resources/subscribe", uri)).reply().await?;
@@ -90,10 +100,6 @@ impl Client {
         let subscribed = self.0.subscribed.lock();
         let level = self.0.log_level.lock().as_deref().map(set_level);
         subscribed.iter().map(|uri| about("resources/subscribe", uri)).chain(level).collect()
-    }
-
-    fn listen(&self, filter: &Value) -> Call {
-        self.send(Request::new(crate::wire::LISTEN).with_member("notifications", filter))
     }
 
     fn era(&self) -> Era {
@@ -127,6 +133,10 @@ impl Drop for Subscription {
             runtime.spawn(async move { call.reply().await });
         }
     }
+}
+
+fn listen(filter: &Value) -> Request {
+    Request::new(crate::wire::LISTEN).with_member("notifications", filter)
 }
 
 fn about(method: &str, uri: &str) -> Request {

@@ -3,6 +3,7 @@
 mod calls;
 mod negotiation;
 mod rounds;
+mod scripted;
 mod tasks;
 
 use std::io;

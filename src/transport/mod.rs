@@ -52,7 +52,7 @@ impl Incoming {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Outgoing {
     pub(crate) body: String,
-    /// If it is a request.
+    /// If it is a request, our number for it, which is its id unless a script chose another.
     pub(crate) id: Option<u64>,
     /// `None` for `initialize`, which starts a new session.
     pub(crate) revision: Option<Revision>,
@@ -75,6 +75,9 @@ pub(crate) trait Link: Send {
 
     /// Closes a request's own stream, where it has one.
     fn hang_up(&mut self, _request: u64) {}
+
+    /// Ends the server's input, where it has one, and leaves it to the server when to exit.
+    fn close_input(&mut self) {}
 
     /// How many bytes wait for the server to take them.
     fn backlog(&self) -> usize {

@@ -146,7 +146,7 @@ impl Dial for Command {
         let closing = CancellationToken::new();
         let queued = Arc::<AtomicUsize>::default();
         let link = Pipe {
-            queue,
+            queue: Some(queue),
             queued: queued.clone(),
             recorder: recorder.clone(),
             _close: closing.clone().drop_guard(),
@@ -157,7 +157,8 @@ impl Dial for Command {
 }
 
 struct Pipe {
-    queue: mpsc::UnboundedSender<String>,
+    /// `None` once stdin is to be closed.
+    queue: Option<mpsc::UnboundedSender<String>>,
     /// The bytes in `queue`.
     queued: Arc<AtomicUsize>,
     recorder: Recorder,
@@ -166,10 +167,15 @@ struct Pipe {
 
 impl Link for Pipe {
     fn send(&mut self, Outgoing { body, .. }: Outgoing) {
+        let Some(queue) = &self.queue else { return };
         self.recorder.record(Source::Client, body.as_str());
         self.queued.fetch_add(body.len() + 1, Ordering::Relaxed);
         // If the server is gone, the end of `Incoming` says so.
-        _ = self.queue.send(body + "\n");
+        _ = queue.send(body + "\n");
+    }
+
+    fn close_input(&mut self) {
+        self.queue = None;
     }
 
     fn backlog(&self) -> usize {
@@ -231,6 +237,8 @@ impl Supervisor {
     }
 
     async fn escalate(&mut self) {
+        // Whoever closed only stdin is watching what the server does by itself.
+        self.closing.run_until_cancelled(self.child.wait()).await;
         for signal in [ProcessGroup::TERMINATE, ProcessGroup::KILL] {
             if timeout(GRACE, self.child.wait()).await.is_ok() {
                 return;
@@ -271,7 +279,7 @@ struct Feeder {
 }
 
 impl Feeder {
-    /// Returns when the link is dropped and all that it queued is written.
+    /// Returns when the queue is closed and all that it queued is written.
     async fn run(&mut self) {
         let mut is_first = true;
         loop {

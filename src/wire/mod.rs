@@ -29,6 +29,7 @@ pub(crate) const LOG_LEVELS: [&str; 8] =
 
 pub(crate) const DISCOVER: &str = "server/discover";
 pub(crate) const INITIALIZE: &str = "initialize";
+pub(crate) const INITIALIZED: &str = "notifications/initialized";
 pub(crate) const LISTEN: &str = "subscriptions/listen";
 
 /// The largest message that is kept whole; the rest of a longer one is counted and dropped.

@@ -90,8 +90,11 @@ impl Shared {
                     self.state.lock().on_event(from, &body);
                 }
                 Incoming::Listening => self.listening.cancel(),
-                Incoming::Sent(id) => self.state.lock().tell(&id.into(), Update::Sent),
-                Incoming::Failed(id, error) => self.on_failure(id.into(), error),
+                Incoming::Sent(number) => {
+                    let state = self.state.lock();
+                    state.ids.get(&number).inspect(|id| state.tell(id, Update::Sent));
+                }
+                Incoming::Failed(number, error) => self.on_failure(number, error),
                 Incoming::Broken(error) => {
                     let mut state = self.state.lock();
                     (state.link, state.loss.cause) = (None, Some(error.into()));
@@ -107,8 +110,9 @@ impl Shared {
         self.gone.cancel();
     }
 
-    fn on_failure(&self, id: Id, error: HttpError) {
+    fn on_failure(&self, number: u64, error: HttpError) {
         let mut state = self.state.lock();
+        let Some(id) = state.ids.get(&number).cloned() else { return };
         // A call's minder decides whether the call ends with it; the handshake has none.
         if state.unanswered.get(&id).is_some_and(|request| request.call == CONNECTING) {
             self.log.record(Marker::Failed { id: id.clone(), message: error.to_string() });
@@ -157,7 +161,7 @@ impl Shared {
     ) -> bool {
         let spellings = id.iter().flat_map(|id| [vec![id.clone()], id.respellings()].concat());
         // On a request's own stream, a response can only be for that request.
-        let mut candidates = spellings.chain(origin.map(Id::from));
+        let mut candidates = spellings.chain(origin.and_then(|it| state.ids.get(&it).cloned()));
         if let Some(awaited) = candidates.find(|id| state.unanswered.contains_key(id)) {
             return state.end(&awaited, answer.map_err(CallError::Rpc));
         }
@@ -181,7 +185,7 @@ impl Shared {
             Response::Now(result) => return state.respond(&id, result),
             Response::FromUser(answer) => answer,
         };
-        let scope = match origin.and_then(|origin| state.unanswered.get(&origin.into())) {
+        let scope = match origin.and_then(|origin| state.unanswered.get(state.ids.get(&origin)?)) {
             Some(unanswered) => Scope::Call(unanswered.call),
             None => Scope::CallsUpTo(self.log.last_id.load(Ordering::Relaxed)),
         };
@@ -241,7 +245,7 @@ impl State {
     fn on_event(&mut self, from: Source, body: &Body) {
         match (from, body) {
             (Source::Stderr, Body::Payload(payload)) => self.loss.clues.add_stderr(&payload.bytes),
-            (Source::Client, Body::Marker(Marker::Eof)) => {
+            (Source::Client, Body::Marker(Marker::Eof)) if !self.has_closed_input => {
                 self.loss.went_mute = self.link.take().is_some()
             }
             (_, Body::Marker(Marker::Exit(exit))) => self.loss.exit = Some(*exit),

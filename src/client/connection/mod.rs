@@ -71,10 +71,10 @@ pub(super) enum Stop {
 }
 
 impl Stop {
-    pub(super) fn marker(self, call: u64) -> Marker {
+    pub(super) fn marker(self, id: Id) -> Marker {
         match self {
-            Self::Cancel => Marker::Cancel { id: call.into() },
-            Self::Deadline => Marker::DeadlineExpired { id: call.into() },
+            Self::Cancel => Marker::Cancel { id },
+            Self::Deadline => Marker::DeadlineExpired { id },
         }
     }
 }
@@ -96,7 +96,11 @@ struct Shared {
 struct State {
     /// `None` once the connection is closing.
     link: Option<Box<dyn Link>>,
+    /// A script has closed the server's stdin, and waits to see what follows.
+    has_closed_input: bool,
     unanswered: HashMap<Id, Unanswered>,
+    /// Their ids, by the numbers under which the transport knows them.
+    ids: HashMap<u64, Id>,
     /// Progress tokens, with the id of their request.
     tokens: HashMap<Id, Id>,
     /// `None` while the probe is all that we have sent.
@@ -113,6 +117,7 @@ struct State {
 
 struct Unanswered {
     updates: mpsc::UnboundedSender<Update>,
+    number: u64,
     /// The call that the request is a part of.
     call: u64,
     token: Option<Id>,
@@ -124,7 +129,8 @@ struct Unanswered {
 
 /// The receiving end of one request. Dropping it ignores whatever else comes.
 pub(super) struct Exchange {
-    id: u64,
+    id: Id,
+    number: u64,
     updates: mpsc::UnboundedReceiver<Update>,
     connection: Arc<Shared>,
 }
@@ -176,21 +182,34 @@ impl Connection {
         request: &Request,
         revision: Option<Revision>,
     ) -> Exchange {
+        self.request_as(id.into(), id, call, request, request.outgoing(Some(id), revision))
+    }
+
+    /// Sends `message`, in which `request` has any id. The transport knows it by `number`.
+    pub(super) fn request_as(
+        &self,
+        id: Id,
+        number: u64,
+        call: u64,
+        request: &Request,
+        message: Outgoing,
+    ) -> Exchange {
         let (sender, updates) = mpsc::unbounded_channel();
         let token = request.meta(meta::PROGRESS_TOKEN).map(Id::of);
-        let message = request.outgoing(Some(id), revision);
         let abandoned = message.abandoned.clone();
         let mut state = self.0.state.lock();
         if state.send(message) {
             if self.0.transport == TransportKind::Stdio {
                 _ = sender.send(Update::Sent);
             }
-            state.tokens.extend(token.clone().map(|token| (token, id.into())));
+            state.tokens.extend(token.clone().map(|token| (token, id.clone())));
+            state.ids.insert(number, id.clone());
             let may_be_cancelled = request.method != "initialize";
             state.unanswered.insert(
-                id.into(),
+                id.clone(),
                 Unanswered {
                     updates: sender,
+                    number,
                     call,
                     token,
                     may_be_cancelled,
@@ -201,19 +220,25 @@ impl Connection {
         } else {
             _ = sender.send(Update::Ended(Err(CallError::Lost(state.loss.clone()))));
         }
-        Exchange { id, updates, connection: self.0.clone() }
+        Exchange { id, number, updates, connection: self.0.clone() }
     }
 
     pub(super) fn notify(&self, notification: &Request) {
-        let mut state = self.0.state.lock();
-        let message = notification.outgoing(None, state.revision);
-        state.send(message);
+        self.post(notification.outgoing(None, self.revision()));
+    }
+
+    /// Sends a message that is owed no answer.
+    pub(super) fn post(&self, message: Outgoing) {
+        self.0.state.lock().send(message);
+    }
+
+    pub(super) fn revision(&self) -> Option<Revision> {
+        self.0.state.lock().revision
     }
 
     /// Completes a legacy handshake, and waits until requests may follow.
-    pub(super) async fn open_session(&self, revision: Revision) {
-        self.enter(Era::Legacy, Some(revision));
-        let initialized = Request::new("notifications/initialized").outgoing(None, Some(revision));
+    pub(super) async fn open_session(&self, initialized: Outgoing) {
+        self.enter(Era::Legacy, initialized.revision);
         let opening = self.0.state.lock().link.as_mut().map(|link| link.open_session(initialized));
         if let Some(opening) = opening {
             opening.await;
@@ -240,6 +265,13 @@ impl Connection {
     pub(super) async fn closed(&self) -> Loss {
         self.0.gone.cancelled().await;
         self.0.state.lock().loss.clone()
+    }
+
+    /// Closes a process's stdin, and sends no signal until [`Self::close`].
+    pub(super) fn close_input(&self) {
+        let mut state = self.0.state.lock();
+        state.has_closed_input = true;
+        state.link.iter_mut().for_each(|link| link.close_input());
     }
 
     pub(super) async fn close(&self) {
@@ -274,7 +306,7 @@ impl Exchange {
         let connection = &self.connection;
         let mut state = connection.state.lock();
         let Some(&Unanswered { call, may_be_cancelled, ref abandoned, .. }) =
-            state.unanswered.get(&self.id.into())
+            state.unanswered.get(&self.id)
         else {
             return false;
         };
@@ -284,16 +316,17 @@ impl Exchange {
             || connection.transport != TransportKind::Stdio
             || !may_be_cancelled
         {
+            let call = if call == self.number { self.id.clone() } else { call.into() };
             connection.log.record(why.marker(call));
         }
         if connection.transport == TransportKind::Http && state.era == Some(Era::Modern) {
-            state.take(&self.id.into());
-            state.hang_up(self.id);
+            state.take(&self.id);
+            state.hang_up(self.number);
         } else if may_be_cancelled {
             let reason =
                 if why == Stop::Cancel { "Cancelled by the caller" } else { "Request timed out" };
             let cancel = Request::new("notifications/cancelled")
-                .with_member("requestId", &self.id)
+                .with_member("requestId", &self.id.json())
                 .with_member("reason", &Value::from(reason));
             let message = cancel.outgoing(None, state.revision);
             state.send(message);
@@ -303,7 +336,7 @@ impl Exchange {
 
     /// Closes the request's stream without cancelling it.
     pub(super) fn hang_up(self) {
-        self.connection.state.lock().hang_up(self.id);
+        self.connection.state.lock().hang_up(self.number);
     }
 }
 
@@ -312,15 +345,16 @@ impl Drop for Exchange {
         self.updates.close();
         let mut state = self.connection.state.lock();
         // A retry under the same id may have taken the place.
-        if state.unanswered.get(&self.id.into()).is_some_and(|it| it.updates.is_closed()) {
-            state.take(&self.id.into()).inspect(|unanswered| unanswered.abandoned.cancel());
+        if state.unanswered.get(&self.id).is_some_and(|it| it.updates.is_closed()) {
+            state.take(&self.id).inspect(|unanswered| unanswered.abandoned.cancel());
         }
     }
 }
 
 impl State {
     fn send(&mut self, message: Outgoing) -> bool {
-        self.link.as_mut().map(|link| link.send(message)).is_some()
+        let link = self.link.as_mut().filter(|_| !self.has_closed_input);
+        link.map(|link| link.send(message)).is_some()
     }
 
     fn hang_up(&mut self, id: u64) {
@@ -330,6 +364,7 @@ impl State {
     fn take(&mut self, id: &Id) -> Option<Unanswered> {
         let unanswered = self.unanswered.remove(id)?;
         unanswered.token.iter().for_each(|token| _ = self.tokens.remove(token));
+        self.ids.remove(&unanswered.number);
         Some(unanswered)
     }
 }

@@ -178,7 +178,7 @@ impl Minder {
 
     /// Stops a call that has no request to cancel, so that only the record can tell of it.
     fn give_up(&self, why: Stop) -> CallError {
-        self.connection().log().record(why.marker(self.id));
+        self.connection().log().record(why.marker(self.id.into()));
         self.stopped(why)
     }
 

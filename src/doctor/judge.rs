@@ -1,0 +1,143 @@
+//! One account of what the probes saw and what the rules found: a probe fails if and only if a
+//! warning or error is put down to it.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+use std::time::Duration;
+
+use super::Probe;
+use super::verdict::{Fault, Verdict};
+use crate::diagnosis::{Analysis, Finding, Rule, Severity};
+use crate::recording::Source;
+use crate::session::{Cursor, EventIx, FrameKind, Session};
+
+/// Rules that any probe can set off, and which say what became of it.
+const CONSEQUENCES: [Rule; 4] =
+    [Rule::UNANSWERED, Rule::SERVER_CRASH, Rule::STREAM_DROPPED, Rule::HTTP_ERROR];
+
+/// A probe that has run.
+pub(super) struct Observation {
+    pub(super) probe: Probe,
+    pub(super) verdict: Verdict,
+    /// Its part of the recording.
+    pub(super) events: Range<EventIx>,
+    pub(super) took: Duration,
+}
+
+/// All that the doctor has to say.
+pub(crate) struct Examination {
+    pub(crate) analysis: Analysis,
+    /// The end of the recording.
+    pub(crate) cursor: Cursor,
+    pub(crate) probes: Vec<ProbeResult>,
+    /// The gravest first.
+    pub(crate) findings: Vec<Finding>,
+}
+
+#[derive(Debug)]
+pub(crate) struct ProbeResult {
+    pub(crate) name: &'static str,
+    pub(crate) status: Status,
+    /// What was measured or went wrong, or why it does not apply.
+    pub(crate) detail: String,
+    /// The rules of the findings that failed it.
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) took: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Status {
+    Passed,
+    Failed,
+    NotApplicable,
+}
+
+pub(super) fn judge(
+    session: &Session,
+    observations: Vec<Observation>,
+    mut findings: Vec<Finding>,
+) -> (Vec<ProbeResult>, Vec<Finding>) {
+    findings.retain(|finding| !is_provoked(finding, &observations));
+    let is_unclaimed = |finding: &Finding| !observations.iter().any(|it| it.claims(finding));
+    let mut own_findings = Vec::new();
+    let mut results = Vec::new();
+    for observation in &observations {
+        let is_charged = |finding: &&Finding| match observation.probe {
+            Probe::OtherRules => is_unclaimed(finding),
+            _ => observation.claims(finding),
+        };
+        let mut charges: Vec<_> = findings.iter().filter(is_charged).collect();
+        let own = match &observation.verdict {
+            Verdict::Found(fault) if charges.iter().all(|it| it.severity < fault.severity) => {
+                Some(observation.finding(session, fault))
+            }
+            _ => None,
+        };
+        charges.extend(&own);
+        charges.retain(|finding| finding.severity > Severity::Info);
+        results.push(observation.result(&charges));
+        own_findings.extend(own);
+    }
+    findings.extend(own_findings);
+    findings.sort_by_key(|finding| (Reverse(finding.severity), finding.events.first().copied()));
+    (results, findings)
+}
+
+/// Whether the doctor asked for it. It is an odd client on purpose, but the arguments are the user's.
+fn is_provoked(finding: &Finding, observations: &[Observation]) -> bool {
+    let is_a_due_refusal = |event| {
+        let during = observations.iter().find(|it| it.events.contains(event));
+        during.is_some_and(|it| it.probe.invites_refusal() && !it.has_failed())
+    };
+    match finding.rule {
+        Rule::ARGUMENTS_INVALID => false,
+        Rule::HTTP_ERROR => finding.events.iter().all(is_a_due_refusal),
+        _ => finding.side == Source::Client,
+    }
+}
+
+impl Observation {
+    fn has_failed(&self) -> bool {
+        matches!(&self.verdict, Verdict::Found(fault) if fault.severity > Severity::Info)
+    }
+
+    fn claims(&self, finding: &Finding) -> bool {
+        let is_in_its_part = finding.events.iter().any(|event| self.events.contains(event));
+        match self.verdict {
+            Verdict::NotApplicable(_) => false,
+            _ if CONSEQUENCES.contains(&finding.rule) => self.has_failed() && is_in_its_part,
+            _ => self.probe.rules().contains(&finding.rule),
+        }
+    }
+
+    fn result(&self, charges: &[&Finding]) -> ProbeResult {
+        let (status, detail) = match (&self.verdict, charges.first()) {
+            (Verdict::NotApplicable(why), _) => (Status::NotApplicable, why),
+            (Verdict::Found(fault), _) if self.has_failed() => (Status::Failed, &fault.message),
+            (_, Some(gravest)) => (Status::Failed, &gravest.message),
+            (Verdict::Found(fault), None) => (Status::Passed, &fault.message),
+            (Verdict::Passed(measured), None) => (Status::Passed, measured),
+        };
+        let mut rules: Vec<_> = charges.iter().map(|finding| finding.rule).collect();
+        rules.sort_unstable();
+        rules.dedup();
+        let (name, detail) = (self.probe.name(), detail.clone());
+        ProbeResult { name, status, detail, rules, took: self.took }
+    }
+
+    /// A finding that cites the probe's first request, or failing that the latest event.
+    fn finding(&self, session: &Session, fault: &Fault) -> Finding {
+        let is_request = |event: &EventIx| session.frame(*event).kind == FrameKind::Request;
+        let evidence = self.events.clone().find(is_request).or(self.events.end.checked_sub(1));
+        Finding {
+            rule: fault.rule,
+            severity: fault.severity,
+            side: Source::Server,
+            events: evidence.into_iter().collect(),
+            duration: fault.duration,
+            message: format!("In the {} probe, {}.", self.probe.name(), fault.message),
+            advice: fault.advice.to_owned(),
+            count: 1,
+        }
+    }
+}
