@@ -8,6 +8,7 @@ mod answers;
 mod bad_input;
 mod commands;
 mod deadlines;
+mod doctor;
 mod features;
 mod home;
 mod http;

@@ -5,6 +5,7 @@
 #![cfg(test)]
 
 mod conformance;
+mod doctor;
 mod features;
 mod http;
 mod peer;

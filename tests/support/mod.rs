@@ -1,5 +1,6 @@
 //! Runs the real binary in a scratch home, and reads what it leaves there.
 
+mod examination;
 mod exchange;
 mod host;
 mod http_server;
@@ -11,6 +12,7 @@ mod terminal;
 
 use std::time::{Duration, Instant};
 
+pub(crate) use self::examination::Examination;
 pub(crate) use self::host::Host;
 pub(crate) use self::http_server::HttpServer;
 pub(crate) use self::process::Outcome;

@@ -58,7 +58,7 @@ async fn close_stdin(script: &Scripted, limit: Duration, when: &str) -> Result<S
     let (took, is_ours) = (started.elapsed(), |exit: Exit| exit.signal.is_some_and(is_our_signal));
     match loss {
         Some(loss) if !loss.exit.is_some_and(is_ours) => {
-            let told = format!("{} {} after {when}", first_line(&loss), duration(took));
+            let told = format!("{} after {when}, {}", duration(took), first_line(&loss));
             if loss.exit.is_some_and(|exit| exit.code == Some(0)) {
                 return Ok(told);
             }

@@ -1,0 +1,67 @@
+//! What the doctor says of real servers.
+
+use crate::peer::{EVERYTHING, PYTHON_1_2_0, PYTHON_1_9_4, PYTHON_2_4_1, Peer, TYPESCRIPT};
+use crate::support::{Examination, Sandbox};
+
+const SLOW: &str = "--tool slow --arg seconds=1";
+
+fn examine(flags: &str, target: &impl std::fmt::Display) -> Examination {
+    Examination::run(&Sandbox::new(), &format!("{flags} {target}"))
+}
+
+fn passes_on_stdio(peer: &Peer) {
+    let examination = examine(SLOW, &peer.stdio());
+    examination.assert_only_fails(&[]);
+    assert_eq!(examination.with_status("not-applicable"), [""; 0]);
+}
+
+fn passes_on_http(peer: &Peer) {
+    let examination = examine(SLOW, &peer.listen("http"));
+    examination.assert_only_fails(&[]);
+    let skipped = ["unknown-cancel", "exit-in-call", "exit", "pipelining", "stdout"];
+    assert_eq!(examination.with_status("not-applicable"), skipped);
+}
+
+#[test]
+fn typescript_passes_on_stdio() {
+    passes_on_stdio(&TYPESCRIPT);
+}
+
+#[test]
+fn typescript_passes_on_http() {
+    passes_on_http(&TYPESCRIPT);
+}
+
+#[test]
+fn python_2_4_1_passes_on_stdio() {
+    passes_on_stdio(&PYTHON_2_4_1);
+}
+
+#[test]
+fn python_2_4_1_passes_on_http() {
+    passes_on_http(&PYTHON_2_4_1);
+}
+
+#[test]
+fn python_1_2_0_is_broken_by_the_probe() {
+    let examination = examine("--deadline 3s", &PYTHON_1_2_0.stdio());
+    examination.assert_says("discover", "failed", "the server died");
+    examination.assert_blames("discover", "probe-stall");
+    examination.assert_says("revisions", "passed", "accepts 2024-11-05; not");
+}
+
+#[test]
+fn python_1_9_4_crashes_after_a_cancel() {
+    let examination = examine(SLOW, &PYTHON_1_9_4.stdio());
+    examination.assert_says("discover", "passed", "accepted initialize");
+    examination.assert_says("cancel", "failed", "exited with code 1");
+    examination.assert_blames("cancel", "server-crash");
+}
+
+#[test]
+fn server_everything_works_on_after_a_cancel() {
+    let tool = "--tool trigger-long-running-operation --arg duration=3 --arg steps=15";
+    let examination = examine(tool, &EVERYTHING.stdio());
+    examination.assert_only_fails(&["cancel"]);
+    examination.assert_blames("cancel", "progress-after-end");
+}
