@@ -7,13 +7,16 @@ use tokio_util::sync::CancellationToken;
 use super::failure::{Failure, code};
 use super::one_shot::{self, OneShotArgs};
 use super::target::key_value;
-use super::{call, json_input, output, timer};
+use super::{call, json_input, timer, verdict};
 use crate::client::{Log, Reply, Request};
-use crate::doctor::{Error, Exam, Plan, Probe, ToolCall};
+use crate::doctor::{self, Error, Exam, Plan, Probe, ToolCall};
 use crate::recording::Destination;
 use crate::transport::Dial;
 
 #[derive(clap::Args)]
+// Both budgets are for calls, and would pass unseen without one.
+#[command(mut_arg("max_first_turn", |arg| arg.requires("tool")))]
+#[command(mut_arg("max_call", |arg| arg.requires("tool")))]
 pub(super) struct Args {
     /// Also probe with this tool, which is really called, up to 7 times
     #[arg(long, value_name = "NAME")]
@@ -25,6 +28,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "K=V", requires = "tool", value_parser = key_value)]
     arg: Vec<(String, String)>,
     #[command(flatten)]
+    verdict: verdict::Args,
+    #[command(flatten)]
     common: OneShotArgs,
 }
 
@@ -35,6 +40,7 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
         log_level: session.log_level.clone(),
         tool: args.tool.as_deref().map(|name| tool_call(name, &args)).transpose()?,
     };
+    let judge = args.verdict.judge(doctor::RULES)?;
     // The findings are read from the recording, so there is one even with --no-record.
     let log = Log::new(session.recorder(&target, &Destination::Spool)?);
     let server = target.dialer(&plan.options, &log, false);
@@ -46,14 +52,7 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
         let exam = examine(server, plan, &log, interrupted).await.map_err(explain)?;
         exam.ok_or(Failure::new(code::INTERRUPTED, "interrupted before the last probe"))
     });
-    let examination = exam.await?.conclude().map_err(explain)?;
-    for it in &examination.probes {
-        output::text(&format!("{:?} {} {} {:?}", it.status, it.name, it.detail, it.rules)).await?;
-    }
-    for it in &examination.findings {
-        output::text(&format!("{:?} {} {}", it.severity, it.rule, it.message)).await?;
-    }
-    Ok(())
+    judge.conclude([exam.await?.conclude().map_err(explain)?]).await
 }
 
 /// Runs every probe, and leaves nothing open however that ends; `None` if it was interrupted.

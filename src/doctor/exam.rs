@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::judge::{self, Examination, Observation};
+use super::judge::{self, Observation};
 use super::verdict::{Fault, Verdict, first_line};
 use super::{Error, Probe, STOPPED_SERVING};
 use crate::client::{
@@ -15,6 +15,7 @@ use crate::client::{
 };
 use crate::diagnosis::{Analysis, Severity};
 use crate::recording::{Reader, TransportKind};
+use crate::report::Report;
 use crate::session::{Cursor, View};
 use crate::transport::Dial;
 use crate::wire::{DISCOVER, ListKind};
@@ -46,6 +47,8 @@ pub(crate) struct Exam {
     /// At most one of these is open, since each `spawn` in a recording ends the process before it.
     client: Option<Client>,
     script: Option<Scripted>,
+    /// Connecting again has failed, and is not tried for each probe that is left.
+    is_unreachable: bool,
     pub(super) tools: Option<Vec<Reply>>,
     pub(super) call: Option<Request>,
     /// How long the tool takes once it is warm.
@@ -76,6 +79,7 @@ impl Exam {
             transport,
             client: None,
             script: None,
+            is_unreachable: false,
             tools: None,
             call: None,
             warm: None,
@@ -93,7 +97,10 @@ impl Exam {
             self.call = call.transpose().map_err(Error::Tool)?;
         }
         let started = Instant::now();
-        let verdict = probe.run(self).await.unwrap_or_else(Verdict::Found);
+        let verdict = match self.is_unreachable && probe.needs_server() {
+            true => Verdict::NotApplicable("the server can no longer be reached".to_owned()),
+            false => probe.run(self).await.unwrap_or_else(Verdict::Found),
+        };
         // The next probe must not be blamed for what this one broke.
         if matches!(&verdict, Verdict::Found(fault) if fault.severity == Severity::Error) {
             self.close().await;
@@ -117,12 +124,16 @@ impl Exam {
     }
 
     /// Sets the probes beside the findings, once the recording has ended.
-    pub(crate) fn conclude(mut self) -> Result<Examination, Error> {
+    pub(crate) fn conclude(mut self) -> Result<Report, Error> {
         self.catch_up()?;
-        let cursor = Cursor { is_final: true, ..self.view().cursor() };
-        let found = self.analysis.findings(cursor).list;
-        let (probes, findings) = judge::judge(self.analysis.session(), self.observations, found);
-        Ok(Examination { analysis: self.analysis, cursor, probes, findings })
+        let path = self.log.recorder().path().map(|path| path.to_string_lossy());
+        let mut report = Report::new(path.unwrap_or("unrecorded".into()), &self.analysis, false);
+        let connected = self.observations.first().map_or(0, |first| first.events.end);
+        let session = self.analysis.session();
+        let identity = session.at(Cursor { events: connected, ..Cursor::default() }).identity();
+        let found = std::mem::take(&mut report.findings);
+        let (probes, findings) = judge::judge(session, &self.observations, found);
+        Ok(report.of_probes(identity.cloned().unwrap_or_default(), probes, findings))
     }
 
     fn catch_up(&mut self) -> io::Result<()> {
@@ -149,7 +160,7 @@ impl Exam {
         let options = Options { protocol, ..self.plan.options.clone() };
         let never = CancellationToken::new();
         let client = Client::connect_with(&*self.server, options, &self.log, &never).await;
-        let client = client.map_err(unreachable)?;
+        let client = client.map_err(|error| self.give_up(&error))?;
         self.adopt(client.clone()).await;
         Ok(client)
     }
@@ -166,7 +177,18 @@ impl Exam {
     pub(super) async fn fresh(&mut self) -> Result<Scripted, Fault> {
         self.close().await;
         let script = Scripted::open(&*self.server, self.plan.options.clone(), &self.log);
-        Ok(self.script.insert(script.map_err(unreachable)?).clone())
+        let script = script.map_err(|error| self.give_up(&error))?;
+        Ok(self.script.insert(script).clone())
+    }
+
+    fn give_up(&mut self, error: &ConnectError) -> Fault {
+        self.is_unreachable = true;
+        Fault::new(
+            STOPPED_SERVING,
+            Severity::Error,
+            format!("connecting again failed: {}", first_line(error)),
+            "An earlier probe may have brought it down, or it cannot be started twice.",
+        )
     }
 
     pub(super) fn patience(&self) -> Duration {
@@ -204,13 +226,4 @@ pub(super) fn shows_life(what: &str, answer: Result<Reply, CallError>) -> Result
         Ok(_) | Err(CallError::Rpc(RpcError { http_status: None, .. })) => Ok(()),
         Err(error) => Err(Fault::of(what, &error)),
     }
-}
-
-fn unreachable(error: ConnectError) -> Fault {
-    Fault::new(
-        STOPPED_SERVING,
-        Severity::Error,
-        format!("connecting again failed: {}", first_line(&error)),
-        "An earlier probe may have brought it down, or it cannot be started twice.",
-    )
 }

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use super::Probe;
 use super::verdict::{Fault, Verdict};
-use crate::diagnosis::{Analysis, Finding, Rule, Severity};
+use crate::diagnosis::{Finding, Rule, Severity};
 use crate::recording::Source;
-use crate::session::{Cursor, EventIx, FrameKind, Session};
+use crate::report::{ProbeResult, ProbeStatus};
+use crate::session::{EventIx, FrameKind, Session};
 
 /// Rules that any probe can set off, and which say what became of it.
 const CONSEQUENCES: [Rule; 4] =
@@ -24,44 +25,16 @@ pub(super) struct Observation {
     pub(super) took: Duration,
 }
 
-/// All that the doctor has to say.
-pub(crate) struct Examination {
-    pub(crate) analysis: Analysis,
-    /// The end of the recording.
-    pub(crate) cursor: Cursor,
-    pub(crate) probes: Vec<ProbeResult>,
-    /// The gravest first.
-    pub(crate) findings: Vec<Finding>,
-}
-
-#[derive(Debug)]
-pub(crate) struct ProbeResult {
-    pub(crate) name: &'static str,
-    pub(crate) status: Status,
-    /// What was measured or went wrong, or why it does not apply.
-    pub(crate) detail: String,
-    /// The rules of the findings that failed it.
-    pub(crate) rules: Vec<Rule>,
-    pub(crate) took: Duration,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Status {
-    Passed,
-    Failed,
-    NotApplicable,
-}
-
 pub(super) fn judge(
     session: &Session,
-    observations: Vec<Observation>,
+    observations: &[Observation],
     mut findings: Vec<Finding>,
 ) -> (Vec<ProbeResult>, Vec<Finding>) {
-    findings.retain(|finding| !is_provoked(finding, &observations));
+    findings.retain(|finding| !is_provoked(finding, observations));
     let is_unclaimed = |finding: &Finding| !observations.iter().any(|it| it.claims(finding));
     let mut own_findings = Vec::new();
     let mut results = Vec::new();
-    for observation in &observations {
+    for observation in observations {
         let is_charged = |finding: &&Finding| match observation.probe {
             Probe::OtherRules => is_unclaimed(finding),
             _ => observation.claims(finding),
@@ -112,11 +85,13 @@ impl Observation {
 
     fn result(&self, charges: &[&Finding]) -> ProbeResult {
         let (status, detail) = match (&self.verdict, charges.first()) {
-            (Verdict::NotApplicable(why), _) => (Status::NotApplicable, why),
-            (Verdict::Found(fault), _) if self.has_failed() => (Status::Failed, &fault.message),
-            (_, Some(gravest)) => (Status::Failed, &gravest.message),
-            (Verdict::Found(fault), None) => (Status::Passed, &fault.message),
-            (Verdict::Passed(measured), None) => (Status::Passed, measured),
+            (Verdict::NotApplicable(why), _) => (ProbeStatus::NotApplicable, why),
+            (Verdict::Found(fault), _) if self.has_failed() => {
+                (ProbeStatus::Failed, &fault.message)
+            }
+            (_, Some(gravest)) => (ProbeStatus::Failed, &gravest.message),
+            (Verdict::Found(fault), None) => (ProbeStatus::Passed, &fault.message),
+            (Verdict::Passed(measured), None) => (ProbeStatus::Passed, measured),
         };
         let mut rules: Vec<_> = charges.iter().map(|finding| finding.rule).collect();
         rules.sort_unstable();

@@ -11,7 +11,6 @@ mod verdict;
 use std::io;
 
 pub(crate) use self::exam::{Exam, Plan, ToolCall};
-pub(crate) use self::judge::{Examination, ProbeResult, Status};
 pub(crate) use self::probes::Probe;
 use crate::client::ConnectError;
 use crate::diagnosis::Rule;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Judged, Opening, Report, ci_log};
+use super::{Judged, Opening, ProbeResult, Report, ci_log};
 use crate::diagnosis::Finding;
 use crate::session::{Ending, Outcome, Owner, Sizes, ToolStatistics};
 use crate::text;
@@ -30,8 +30,8 @@ impl Judged<'_> {
             "first_turn": report.first_turn.as_ref().map(|it| first_turn(it, report)),
             "tools": Value::from_iter(report.tools.iter().map(tool)),
         });
-        for (key, value) in &report.extra {
-            object[key] = value.clone();
+        if !report.probes.is_empty() {
+            object["probes"] = report.probes.iter().map(ProbeResult::json).collect();
         }
         // Our escapes are JSON's, so the value stays the same.
         ci_log::disarm(&text::escape(&object.to_string()))
@@ -107,6 +107,6 @@ fn outcomes(counts: &[(Outcome, usize)]) -> Value {
 }
 
 /// To the microsecond, as recorded, so that parts add up to their whole.
-fn millis(duration: Duration) -> f64 {
+pub(super) fn millis(duration: Duration) -> f64 {
     duration.as_micros() as f64 / 1e3
 }

@@ -30,6 +30,8 @@ pub(crate) enum FaultKind {
     Failure,
     /// It could not be run.
     Error,
+    /// It does not apply.
+    Skipped,
 }
 
 /// A whole document, which is well-formed XML 1.0 whatever the texts hold.
@@ -63,6 +65,9 @@ fn write_case(xml: &mut String, suite: &Suite, case: &Case) {
     let details = escape(&text::escape_block(&case.details));
     _ = writeln!(xml, r#"    <testcase name="{name}" classname="{class}">"#);
     _ = match &case.fault {
+        Some(Fault { kind: FaultKind::Skipped, message }) => {
+            writeln!(xml, r#"      <skipped message="{}"/>"#, attribute(message))
+        }
         Some(Fault { kind, message }) => {
             let tag = if *kind == FaultKind::Failure { "failure" } else { "error" };
             let message = attribute(message);

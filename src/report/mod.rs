@@ -5,6 +5,7 @@ mod json;
 pub(crate) mod junit;
 mod plain;
 mod policy;
+mod probes;
 mod suite;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 pub(crate) use plain::{Paint, Totals};
 pub(crate) use policy::{BUDGETS, Judged, Policy, Verdict};
+pub(crate) use probes::{ProbeResult, ProbeStatus};
 
 use crate::diagnosis::{Analysis, Finding};
 use crate::recording::Source;
@@ -34,10 +36,7 @@ pub(crate) struct Report {
     /// Why it cannot pass, whatever its findings.
     pub(crate) problem: Option<String>,
     pub(crate) findings: Vec<Finding>,
-    /// More lines for the text.
-    pub(crate) notes: Vec<String>,
-    /// More members for the JSON.
-    pub(crate) extra: serde_json::Map<String, serde_json::Value>,
+    probes: Vec<ProbeResult>,
     state: State,
     peers: Peers,
     duration: Duration,

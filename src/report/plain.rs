@@ -23,7 +23,7 @@ pub(crate) enum Paint {
 
 /// With its SGR code.
 #[derive(Clone, Copy)]
-enum Ink {
+pub(super) enum Ink {
     Bold = 1,
     Red = 31,
     Green = 32,
@@ -42,7 +42,7 @@ pub(crate) struct Totals {
 }
 
 impl Paint {
-    fn with(self, ink: Ink, text: &str) -> String {
+    pub(super) fn with(self, ink: Ink, text: &str) -> String {
         match self {
             Self::Plain => text.to_owned(),
             Self::Coloured => format!("\x1b[{}m{text}\x1b[0m", ink as u8),
@@ -60,9 +60,9 @@ impl Judged<'_> {
         };
         let heading =
             format!("{} {}", paint.with(ink, verdict), paint.with(Ink::Bold, &report.name()));
-        let facts =
-            overview(report).into_iter().chain(report.caveats()).chain(report.notes.clone());
+        let facts = overview(report).into_iter().chain(report.caveats());
         let mut body: Vec<String> = facts.map(|line| text::escape(&line).into()).collect();
+        body.extend(report.probes.iter().map(|probe| probe.line(paint)));
         body.extend(report.findings.iter().flat_map(|it| self.finding_lines(it, paint)));
         body.extend(report.first_turn.iter().flat_map(|opening| first_turn(opening, paint)));
         body.extend(tools(&report.tools));

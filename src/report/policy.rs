@@ -50,6 +50,7 @@ impl Policy {
         let calls = self.max_call.and_then(|budget| slow_calls(&report, budget));
         report.findings.extend(first_turn.into_iter().chain(calls));
         let ignored = report.findings.extract_if(.., |it| self.ignored.contains(&it.rule)).count();
+        report.probes.iter_mut().for_each(|probe| probe.ignore(&self.ignored));
         report.findings.sort_by_key(|finding| Reverse(finding.severity));
         Judged { report, ignored, policy: self }
     }

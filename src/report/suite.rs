@@ -17,7 +17,8 @@ impl Judged<'_> {
         let mut findings: Vec<_> = report.findings.iter().collect();
         findings.sort_by_key(|finding| finding.rule);
         let rules = findings.chunk_by(|a, b| a.rule == b.rule).map(|alike| self.case(alike));
-        let cases = [recording].into_iter().chain(rules).collect();
+        let probes = report.probes.iter().map(|probe| probe.case(self));
+        let cases = [recording].into_iter().chain(probes).chain(rules).collect();
         Suite { name: report.name(), time: report.duration, cases }
     }
 

@@ -123,6 +123,14 @@ fn what_the_specification_allows_is_only_information() {
 }
 
 #[test]
+fn a_server_that_cannot_be_started_again_leaves_probes_undone() {
+    let examination = examine("", &patient("mkdir once || exit 1", "*no-such*) exit 3 ;;"));
+    examination.assert_only_fails(&["unknown-method", "unknown-cancel"]);
+    examination.assert_says("unknown-cancel", "failed", "connecting again failed");
+    examination.assert_says("revisions", "not-applicable", "no longer be reached");
+}
+
+#[test]
 fn no_tool_is_called_unasked_and_all_is_in_one_recording() {
     let sandbox = Sandbox::new();
     let examination = Examination::run(&sandbox, &patient("", "").to_string());
@@ -191,6 +199,7 @@ fn mistakes_and_unreachable_servers_have_their_exit_codes() {
     sandbox.run(&format!("doctor --tool ecko {demo}")).fails(2, &["did you mean \"echo\""]);
     sandbox.run(&format!("doctor --arg a=1 {demo}")).fails(2, &["--tool"]);
     sandbox.run(&format!("doctor --tool echo --args [] {demo}")).fails(2, &["no object"]);
+    sandbox.run(&format!("doctor --max-call 1s {demo}")).fails(2, &["--tool"]);
     sandbox.run("doctor -- ./nothing").fails(3, &["cannot start"]);
     sandbox.run(&format!("doctor {}", Server::sh("exit 7"))).fails(3, &["code 7"]);
 }

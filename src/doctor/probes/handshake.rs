@@ -33,7 +33,7 @@ pub(super) fn discover(exam: &Exam) -> Probed {
     let trouble = match (is_answered, has_died) {
         _ if exam.era() == Era::Modern => return Ok(Verdict::Passed("answered".to_owned())),
         (true, false) => {
-            return Ok(Verdict::Passed("answered, and then accepted initialize".to_owned()));
+            return Ok(Verdict::Passed("declined, and then accepted initialize".to_owned()));
         }
         (true, true) => "was answered, and then the server died",
         (false, true) => "got no answer, and the server died",

@@ -91,6 +91,11 @@ impl Probe {
         }
     }
 
+    /// The others only read the recording.
+    pub(super) fn needs_server(self) -> bool {
+        !matches!(self, Self::Discover | Self::StartUp | Self::Stdout | Self::OtherRules)
+    }
+
     /// Whether a healthy server may answer it with an HTTP error.
     pub(super) fn invites_refusal(self) -> bool {
         matches!(self, Self::Discover | Self::UnknownMethod | Self::Revisions)

@@ -1,6 +1,7 @@
 //! HTTP, against the demo server and against mocks that misbehave.
 
 mod credentials;
+mod doctor;
 mod failures;
 mod legacy;
 mod login;
