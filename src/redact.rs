@@ -49,6 +49,10 @@ pub(crate) fn fingerprint(secret: &str) -> String {
     format!("[redacted:{:02x}{:02x}{:02x}]", hash[0], hash[1], hash[2])
 }
 
+pub(crate) fn has_fingerprint(text: &str) -> bool {
+    text.contains("[redacted:")
+}
+
 /// A header's value. One that the user supplied is taken for a credential whatever its name.
 pub(crate) fn header(name: &str, value: &str, is_users: bool) -> String {
     match value.split_once(' ') {

@@ -56,6 +56,11 @@ pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
     Cow::Owned(out)
 }
 
+/// Decodes UTF-8 for parsing. Valid text takes a far quicker path than in `from_utf8_lossy`.
+pub(crate) fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}
+
 /// Decodes a file as editors and shells save it: UTF-8 or UTF-16, with or without a BOM.
 pub(crate) fn decode_file(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let Some(unit) = utf16_order(bytes) else {

@@ -1,30 +1,45 @@
 //! Small named rules that turn a session into findings.
+//!
+//! A rule reads along with the fold and logs what each event proves. What only the passing of time
+//! proves, it works out at the cursor from the little that is still open. Neither rescans the session.
 
+mod context;
 mod finding;
 mod hosts;
-
-use std::time::Duration;
+mod log;
+mod rules;
+#[cfg(test)]
+mod tests;
+mod tools;
+mod watch;
+mod words;
 
 pub(crate) use finding::{Finding, Rule, Severity};
 pub(crate) use hosts::{HOSTS, Host};
+pub(crate) use rules::ListenWait;
 
 use crate::recording::{Event, Header, Location};
-use crate::session::{Cursor, ExchangeIx, Row, Session, View};
+use crate::session::{Cursor, Row, Session};
+use log::Log;
+use watch::Watchers;
 
 /// A session and its findings, which grow together.
 #[derive(Default)]
 pub(crate) struct Analysis {
     session: Session,
+    watchers: Watchers,
+    log: Log,
 }
 
 impl Analysis {
     pub(crate) fn new(header: Header) -> Self {
-        Self { session: Session::new(header) }
+        Self { session: Session::new(header), ..Self::default() }
     }
 
     /// Folds in the next line of the recording; `None` stands for a damaged one.
     pub(crate) fn push(&mut self, location: Location, event: Option<&Event>) {
-        self.session.push(location, event);
+        let Self { session, watchers, log } = self;
+        session.fold(location, event, |session, step| watchers.read(session, step, log));
     }
 
     pub(crate) fn session(&self) -> &Session {
@@ -32,8 +47,13 @@ impl Analysis {
     }
 
     /// What could be said at `cursor`. It is cheap enough to ask for each frame.
-    pub(crate) fn findings(&self, _cursor: Cursor) -> Findings<'_> {
-        Findings { list: Vec::new(), _analysis: self }
+    pub(crate) fn findings(&self, cursor: Cursor) -> Findings<'_> {
+        let view = self.session.at(cursor);
+        let standing = self.watchers.standing(view, &self.log);
+        let events = view.cursor().events;
+        let mut list = self.log.findings_with(&standing, events);
+        list.sort_by_key(|it| (std::cmp::Reverse(it.severity), it.events.first().copied()));
+        Findings { list, logged: &self.log, standing, cursor: view.cursor() }
     }
 }
 
@@ -41,28 +61,19 @@ impl Analysis {
 pub(crate) struct Findings<'a> {
     /// The gravest first, and otherwise in the order of their evidence.
     pub(crate) list: Vec<Finding>,
-    _analysis: &'a Analysis,
+    logged: &'a Log,
+    standing: Log,
+    cursor: Cursor,
 }
 
 impl Findings<'_> {
     /// The rules that mark a row of the timeline, the gravest first.
-    pub(crate) fn marks(&self, _row: Row) -> Vec<(Rule, Severity)> {
-        Vec::new()
-    }
-}
-
-/// A client that has been silent before its first call, with nothing open but a listen.
-pub(crate) struct ListenWait {
-    pub(crate) listen: ExchangeIx,
-    pub(crate) silence: Duration,
-    pub(crate) is_acknowledged: bool,
-    /// A host that is known to wait like this, and the silence at which its default ends that.
-    pub(crate) host: Option<(&'static Host, Duration)>,
-}
-
-impl ListenWait {
-    /// The wait that is going on, once it has lasted 2 s.
-    pub(crate) fn at(_view: &View) -> Option<Self> {
-        None
+    pub(crate) fn marks(&self, row: Row) -> Vec<(Rule, Severity)> {
+        let logs = [self.logged, &self.standing].into_iter();
+        let mut marks: Vec<_> = logs.flat_map(|log| log.marks(row, self.cursor.events)).collect();
+        marks.sort_by_key(|(rule, severity)| (*rule, std::cmp::Reverse(*severity)));
+        marks.dedup_by_key(|(rule, _)| *rule);
+        marks.sort_by_key(|(_, severity)| std::cmp::Reverse(*severity));
+        marks
     }
 }

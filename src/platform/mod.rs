@@ -129,3 +129,12 @@ impl StopSignals {
         }
     }
 }
+
+/// The signals with which a process is ended from outside, as opposed to those of a fault in it.
+pub(crate) const ENDING_SIGNALS: [i32; 5] = [
+    Signal::HUP.as_raw(),
+    Signal::INT.as_raw(),
+    Signal::KILL.as_raw(),
+    Signal::PIPE.as_raw(),
+    Signal::TERM.as_raw(),
+];

@@ -57,6 +57,8 @@ impl<'a> Event<'a> {
             retry,
             torn,
             redacted,
+            partial,
+            untimed,
         ] = line.pick([
             "t",
             "from",
@@ -72,6 +74,8 @@ impl<'a> Event<'a> {
             "retry",
             "torn",
             "redacted",
+            "partial",
+            "untimed",
         ]);
         let t = Duration::from_micros(t?.whole_number()?);
         let conn = conn.and_then(Json::number);
@@ -106,6 +110,8 @@ impl<'a> Event<'a> {
             sse,
             is_torn,
             is_redacted: redacted.is_some_and(Json::is_true),
+            is_partial: partial.is_some_and(Json::is_true),
+            is_untimed: untimed.is_some_and(Json::is_true),
         });
         Some(Self { t, from, conn, body })
     }
@@ -131,11 +137,14 @@ pub(super) fn encode_payload(payload: &Payload, out: &mut Vec<u8>) -> io::Result
     if let Some(cut) = payload.cut {
         write!(out, r#","cut":{cut}"#)?;
     }
-    if payload.is_redacted {
-        out.write_all(br#","redacted":true"#)?;
-    }
-    if payload.is_torn {
-        out.write_all(br#","torn":true"#)?;
+    let marks = [
+        ("redacted", payload.is_redacted),
+        ("torn", payload.is_torn),
+        ("partial", payload.is_partial),
+        ("untimed", payload.is_untimed),
+    ];
+    for (mark, _) in marks.into_iter().filter(|(_, is_set)| *is_set) {
+        write!(out, r#","{mark}":true"#)?;
     }
     if payload.sse == SseFields::default() { Ok(()) } else { splice_members(&payload.sse, out) }
 }

@@ -66,6 +66,10 @@ pub(crate) struct Payload<'a> {
     pub(crate) is_torn: bool,
     /// A credential in it was replaced.
     pub(crate) is_redacted: bool,
+    /// An import's source held only some of it, such as the id and the method.
+    pub(crate) is_partial: bool,
+    /// An import's source gave its order, but not its time.
+    pub(crate) is_untimed: bool,
 }
 
 impl Payload<'_> {
@@ -76,6 +80,11 @@ impl Payload<'_> {
         if chunk.len() > room {
             self.cut = Some(self.cut.unwrap_or(held as u64) + chunk.len() as u64);
         }
+    }
+
+    /// Whether these are the bytes that travelled, so that their content may be judged.
+    pub(crate) fn is_exact(&self) -> bool {
+        self.cut.is_none() && !(self.is_torn || self.is_redacted || self.is_partial)
     }
 
     /// On HTTP, whether this is upkeep of an SSE stream, which is neither a message nor noise.

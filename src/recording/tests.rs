@@ -63,6 +63,8 @@ fn payloads() -> impl Strategy<Value = Payload<'static>> {
             sse,
             is_torn: cut.is_some(),
             is_redacted: eol == Eol::Lf,
+            is_partial: eol == Eol::Lf,
+            is_untimed: eol == Eol::Crlf,
         }
     })
 }

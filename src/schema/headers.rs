@@ -4,15 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::Schema;
+use super::{DATA, SCHEMA_MAPS, Schema};
 use crate::wire::Json;
 
 const KEYWORD: &str = "x-mcp-header";
-/// Keywords whose value maps names to schemas.
-const SCHEMA_MAPS: [&str; 6] =
-    ["properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"];
-/// Keywords whose value is data, in which nothing is an annotation.
-const DATA: [&str; 4] = ["const", "default", "enum", "examples"];
 
 /// An argument that is repeated as `Mcp-Param-{name}`.
 #[derive(Clone, Debug, PartialEq)]

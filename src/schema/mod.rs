@@ -1,15 +1,27 @@
 //! Reading the JSON Schemas that servers publish. No `$ref` is ever fetched.
 
+mod canonical;
 mod headers;
+mod references;
+mod validate;
 
 use serde_json::{Map, Value};
 
+pub(crate) use self::canonical::canonical;
 pub(crate) use self::headers::MirroredArgument;
+pub(crate) use self::references::dangling_reference;
+pub(crate) use self::validate::Validator;
 
 /// How many references and levels are followed, which ends recursive schemas.
 const MAX_DEPTH: usize = 8;
 /// How many values a template may have, which ends schemas that multiply at each level.
 const MAX_VALUES: usize = 1000;
+
+/// Keywords whose value maps names to schemas.
+const SCHEMA_MAPS: [&str; 6] =
+    ["properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"];
+/// Keywords whose value is data, in which nothing is a keyword.
+const DATA: [&str; 4] = ["const", "default", "enum", "examples"];
 
 /// A schema, with the root that its references point into.
 #[derive(Clone, Copy)]

@@ -50,7 +50,7 @@ impl Session {
     }
 
     /// Whether the fate of this request is the fate of its call, which a task's poll is not.
-    pub(super) fn carries_call(&self, exchange: ExchangeIx) -> bool {
+    pub(crate) fn carries_call(&self, exchange: ExchangeIx) -> bool {
         self.exchange(exchange).method == self.exchange(self.call_of(exchange)).method
     }
 

@@ -8,15 +8,18 @@ use super::calls::{Calls, Links, outcome_of};
 use super::exchange::{Note, Turn};
 use super::pairing::{Pairing, Route};
 use super::{
-    EventIx, Exchange, ExchangeIx, Frame, FrameKind, GAP, Outcome, Row, RowKind, Session, Stop,
+    EventIx, Exchange, ExchangeIx, Frame, FrameKind, GAP, Outcome, Paired, Row, RowKind, Session,
+    Step, Stop,
 };
 use crate::recording::{Body, Event, Location, Marker, Payload, Source};
 use crate::text;
-use crate::wire::{Answer, Id, Json, ListKind, Message, Progress, meta};
+use crate::wire::{
+    self, ACKNOWLEDGED, Answer, CANCELLED, DISCOVER, Envelope, INITIALIZE, Id, Json, ListKind,
+    Message, Progress, meta,
+};
 
 /// The index keeps no more than this many characters of any text from a peer.
 const LABEL_LIMIT: usize = 200;
-const CANCELLED: &str = "notifications/cancelled";
 
 /// State that only the fold needs.
 #[derive(Default)]
@@ -26,6 +29,9 @@ pub(super) struct Working {
     names: HashSet<Arc<str>>,
     /// List requests that carry a cursor, and so continue a listing.
     later_pages: HashSet<ExchangeIx>,
+    /// The calls that the current event has ended without an answer.
+    stopped: Vec<ExchangeIx>,
+    lost: Vec<ExchangeIx>,
 }
 
 /// What an event turned out to be.
@@ -48,8 +54,42 @@ impl Filed {
 }
 
 impl Session {
-    /// Folds in the next line of the recording; `None` stands for a damaged one.
+    #[cfg(test)]
     pub(crate) fn push(&mut self, location: Location, event: Option<&Event>) {
+        self.fold(location, event, |_, _| {});
+    }
+
+    /// Folds in the next line of the recording; `None` stands for a damaged one.
+    pub(crate) fn fold(
+        &mut self,
+        location: Location,
+        event: Option<&Event>,
+        read_along: impl FnOnce(&Self, &Step),
+    ) {
+        let Some(event) = event else { return self.file(location, None, "", &mut Vec::new()) };
+        let (at, mut messages) = (self.len(), Vec::new());
+        let scope = self.working.pairing.scope(Route { from: event.from, conn: event.conn });
+        let text = match &event.body {
+            Body::Payload(payload) => text::lossy(&payload.bytes),
+            Body::Marker(_) => "".into(),
+        };
+        self.file(location, Some(event), &text, &mut messages);
+        let Working { stopped, lost, .. } = &self.working;
+        read_along(
+            self,
+            &Step { at, event, scope, text: &text, messages: &messages, stopped, lost },
+        );
+        self.working.stopped.clear();
+        self.working.lost.clear();
+    }
+
+    fn file<'a>(
+        &mut self,
+        location: Location,
+        event: Option<&Event>,
+        text: &'a str,
+        messages: &mut Vec<Paired<'a>>,
+    ) {
         let at = self.len();
         let first_new_row = self.rows.len();
         // Hand-edited and merged files may step back in time; the index never does.
@@ -58,7 +98,7 @@ impl Session {
             Some(Event { from, conn, body, .. }) => {
                 let route = Route { from: *from, conn: *conn };
                 match body {
-                    Body::Payload(payload) => self.on_payload(route, payload),
+                    Body::Payload(payload) => self.on_payload(route, payload, text, messages),
                     Body::Marker(marker) => self.on_marker(route, marker),
                 }
             }
@@ -94,7 +134,13 @@ impl Session {
         });
     }
 
-    fn on_payload(&mut self, route: Route, payload: &Payload) -> Filed {
+    fn on_payload<'a>(
+        &mut self,
+        route: Route,
+        payload: &Payload,
+        text: &'a str,
+        messages: &mut Vec<Paired<'a>>,
+    ) -> Filed {
         self.on_http_payload(route, payload);
         match route.from {
             _ if payload.is_torn => return Filed::alone(FrameKind::Noise),
@@ -106,18 +152,26 @@ impl Session {
                 return Filed::alone(FrameKind::Stderr);
             }
             Source::Server => self.server_payloads.push(self.len()),
-            Source::Client => {}
+            Source::Client => self.note_move(),
         }
         if let Some(filed) = self.on_challenge_body(route) {
             return filed;
         }
-        let text = String::from_utf8_lossy(&payload.bytes);
-        let filed = Message::all_in(&text).map(|message| match message {
-            Message::Request { id, method, params } => self.on_request(route, id, &method, params),
-            Message::Response { id, answer } => self.on_response(route, id.as_ref(), answer),
-            Message::Notification { method, params } => {
-                self.on_notification(route, &method, params)
-            }
+        let filed = Envelope::all_in(text).map(|envelope| {
+            let mut twin = None;
+            let filed = match &envelope.message {
+                Message::Request { id, method, params } => {
+                    twin = self.working.pairing.holder(route, id, &self.exchanges);
+                    self.on_request(route, id.clone(), method, *params)
+                }
+                Message::Response { id, answer } => self.on_response(route, id.as_ref(), *answer),
+                Message::Notification { method, params } => {
+                    self.on_notification(route, method, *params)
+                }
+            };
+            let twin = twin.filter(|twin| Some(*twin) != filed.exchange);
+            messages.push(Paired { envelope, exchange: filed.exchange, twin });
+            filed
         });
         filed
             .reduce(|first, next| Filed {
@@ -136,6 +190,14 @@ impl Session {
         let token = request_meta.and_then(|json| json.get(meta::PROGRESS_TOKEN)).map(Id::of);
         let repeated = self.working.pairing.take_redirected(&id, &self.exchanges);
         let (at, exchange) = (self.len(), repeated.unwrap_or(self.exchanges.len() as ExchangeIx));
+        match method {
+            _ if route.from != Source::Client => {}
+            DISCOVER | INITIALIZE => self.opening.push(at, false),
+            _ if wire::is_call(method) && self.opening.latest() == Some(&false) => {
+                self.opening.push(at, true)
+            }
+            _ => {}
+        }
         if repeated.is_none() {
             let method = self.intern(method);
             let subject = name.or(uri).and_then(Json::string).map(|name| self.intern(&name));
@@ -210,7 +272,7 @@ impl Session {
                 let id = params.get("_meta").and_then(|json| json.get(meta::SUBSCRIPTION_ID));
                 let listen = id.and_then(|id| self.find(route, Source::Client, Id::of(id)));
                 let filed = Filed::under(self.note(listen, Note::Related), kind);
-                let is_news = method != "notifications/subscriptions/acknowledged";
+                let is_news = method != ACKNOWLEDGED;
                 Filed { stands_alone: filed.stands_alone || is_news, ..filed }
             }
         }
@@ -240,6 +302,7 @@ impl Session {
                 self.orphan_all();
                 (self.working.pairing, self.working.calls) = Default::default();
                 self.peers.on_spawn(at, *pid);
+                self.opening.push(at, false);
             }
             Marker::Exit(exit) => {
                 let orphans = self.orphan_all();
@@ -314,6 +377,7 @@ impl Session {
             self.setbacks.push(at, ix);
         }
         exchange.answer.get_or_insert((at, outcome));
+        self.note_move();
         self.open.remove(ix);
         self.forget_call(ix);
     }
@@ -325,6 +389,8 @@ impl Session {
             self.exchanges[call as usize].stop = Some((at, why));
             self.open.remove(call);
             self.setbacks.push(at, call);
+            self.working.stopped.push(call);
+            self.note_move();
             self.forget_call(call);
         }
         self.note(exchange, Note::Related)
@@ -333,6 +399,7 @@ impl Session {
     pub(super) fn lose(&mut self, call: ExchangeIx) {
         if self.exchange(call).is_open_after(EventIx::MAX) {
             self.exchanges[call as usize].lost = Some(self.len());
+            self.working.lost.push(call);
             self.open.remove(call);
             self.forget_call(call);
         }
@@ -343,6 +410,12 @@ impl Session {
         let open = self.open.take_all();
         open.iter().for_each(|call| self.lose(*call));
         open.into_iter().filter(|call| !self.exchange(*call).is_listen()).collect()
+    }
+
+    fn note_move(&mut self) {
+        if self.opening.latest() != Some(&true) {
+            self.opening.push(self.len(), false);
+        }
     }
 
     fn intern(&mut self, name: &str) -> Arc<str> {

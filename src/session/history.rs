@@ -13,7 +13,7 @@ impl<T> Default for History<T> {
 }
 
 impl<T> History<T> {
-    pub(super) fn push(&mut self, event: EventIx, value: T) {
+    pub(crate) fn push(&mut self, event: EventIx, value: T) {
         // Most histories stay at one value, and there are several for each exchange.
         if self.0.capacity() == 0 {
             self.0.reserve_exact(1);
@@ -22,16 +22,16 @@ impl<T> History<T> {
     }
 
     /// What had arrived within the first `events` events.
-    pub(super) fn within(&self, events: EventIx) -> &[(EventIx, T)] {
+    pub(crate) fn within(&self, events: EventIx) -> &[(EventIx, T)] {
         &self.0[..self.0.partition_point(|(event, _)| *event < events)]
     }
 
     /// The value in force after the first `events` events.
-    pub(super) fn after(&self, events: EventIx) -> Option<&T> {
+    pub(crate) fn after(&self, events: EventIx) -> Option<&T> {
         self.within(events).last().map(|(_, value)| value)
     }
 
-    pub(super) fn latest(&self) -> Option<&T> {
+    pub(crate) fn latest(&self) -> Option<&T> {
         self.0.last().map(|(_, value)| value)
     }
 }

@@ -13,6 +13,7 @@ mod open_set;
 mod pairing;
 mod peers;
 mod statistics;
+mod step;
 #[cfg(test)]
 pub(crate) mod tests;
 mod view;
@@ -22,12 +23,14 @@ use std::time::Duration;
 
 pub(crate) use exchange::{Exchange, Outcome, Party, Status, Stop};
 pub(crate) use first_turn::{Ending, FirstTurn, Owner, Phase, Share, Span};
+pub(crate) use history::History;
+pub(crate) use pairing::Scope;
 pub(crate) use peers::{Identity, Process};
 pub(crate) use statistics::{Sizes, Statistics, ToolStatistics};
+pub(crate) use step::{Paired, Step};
 pub(crate) use view::{Cursor, View, WaitingOn};
 
 use crate::recording::{Header, Location, Source};
-use history::History;
 
 /// An event's position in the session, from 0.
 pub(crate) type EventIx = u32;
@@ -51,6 +54,8 @@ pub(crate) struct Session {
     /// The events that broke a silence or could have: all but bookkeeping.
     activity: Vec<EventIx>,
     server_payloads: Vec<EventIx>,
+    /// Each move of a client, or answer to it, up to its first call, which is marked `true`.
+    opening: History<bool>,
     stderr: Vec<EventIx>,
     damaged: Vec<EventIx>,
     /// Where the recorder said that it had finished.
@@ -146,6 +151,17 @@ impl Session {
     /// The events other than bookkeeping, in order.
     pub(crate) fn activity(&self) -> &[EventIx] {
         &self.activity
+    }
+
+    /// The row of the timeline that tells of an event.
+    pub(crate) fn row_showing(&self, event: EventIx) -> Row {
+        let own = Row { event, kind: RowKind::Event };
+        match self.frame(event).exchange.map(|exchange| self.call_of(exchange)) {
+            Some(call) if self.rows.binary_search(&own).is_err() => {
+                Row { event: self.exchange(call).request, kind: RowKind::Exchange(call) }
+            }
+            _ => own,
+        }
     }
 
     /// The lines that could not be read.

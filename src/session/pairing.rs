@@ -8,7 +8,7 @@ use crate::recording::{HttpHead, Source};
 use crate::wire::Id;
 
 /// One id space: a stdio process, a legacy HTTP session, or the modern clients of one credential.
-type Scope = u32;
+pub(crate) type Scope = u32;
 /// An id or progress token, with the side that chose it.
 type Key = (Scope, Source, Id);
 
@@ -180,7 +180,8 @@ impl Pairing {
             std::iter::once(id.clone()).chain(std::iter::once_with(|| id.respellings()).flatten())
         });
         let mut matches = spellings.map(|id| self.find(&self.by_id, route, asker, id));
-        let Some(candidates) = matches.find(|candidates| !candidates.is_empty()) else {
+        let found = matches.find(|candidates| !candidates.is_empty());
+        let Some(candidates) = found.or_else(|| self.rounded_to(route, id?)) else {
             // An HTTP error may not know the id, but it can only be about the request it answers.
             let sent = &self.conns.get(&route.conn?).filter(|_| asker == Source::Client)?.requests;
             return sent
@@ -189,6 +190,22 @@ impl Pairing {
                 .filter(|only| sent.len() == 1 && self.keys.contains_key(only));
         };
         still_awaited(&candidates, all).next().or(candidates.first().copied())
+    }
+
+    /// The holders of the id that a peer has rounded to this one.
+    fn rounded_to(&self, route: Route, id: &Id) -> Option<Vec<ExchangeIx>> {
+        let wanted = (self.scope(route), route.from.peer(), Some(id.rounded()?));
+        let matches = self
+            .by_id
+            .iter()
+            .filter(|((scope, asker, id), _)| (*scope, *asker, id.rounded()) == wanted);
+        matches.map(|(_, holders)| holders).min().cloned()
+    }
+
+    /// An awaited request that already has the id which the route's sender is about to use.
+    pub(super) fn holder(&self, route: Route, id: &Id, all: &[Exchange]) -> Option<ExchangeIx> {
+        let holders = self.by_id.get(&self.key(route, route.from, id.clone()))?;
+        still_awaited(holders, all).next()
     }
 
     /// The request of `asker` that is in flight under `id`, unless that is ambiguous.
@@ -228,8 +245,11 @@ impl Pairing {
     }
 
     fn key(&self, route: Route, chooser: Source, id: Id) -> Key {
-        let conn = route.conn.and_then(|conn| self.conns.get(&conn));
-        (conn.map_or(0, |conn| conn.scope), chooser, id)
+        (self.scope(route), chooser, id)
+    }
+
+    pub(super) fn scope(&self, route: Route) -> Scope {
+        route.conn.and_then(|conn| self.conns.get(&conn)).map_or(0, |conn| conn.scope)
     }
 }
 

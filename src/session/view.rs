@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use super::exchange::Note;
 use super::{
-    EventIx, Exchange, ExchangeIx, FrameKind, Identity, Party, Process, Row, RowKind, Session,
-    Status,
+    EventIx, Exchange, ExchangeIx, Frame, FrameKind, Identity, Party, Process, Row, RowKind,
+    Session, Status,
 };
 use crate::recording::{Source, TransportKind};
-use crate::wire::ListKind;
+use crate::wire::{ACKNOWLEDGED, ListKind};
 
 /// A moment in a session. Live is the cursor at the end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -173,6 +173,40 @@ impl<'a> View<'a> {
         self.age_of_last(&payloads[payloads.partition_point(|event| *event < spawned)..])
     }
 
+    /// Until the client's first call, its last move or the last answer to it.
+    pub(crate) fn last_opening_move(&self) -> Option<EventIx> {
+        let (event, is_call) = self.session.opening.within(self.cursor.events).last()?;
+        (!is_call).then_some(*event)
+    }
+
+    /// The server's first notification about a call, with its method.
+    pub(crate) fn first_notification(&self, call: ExchangeIx) -> Option<(EventIx, &'a str)> {
+        let mut notes = self.session.exchange(call).notes.within(self.cursor.events).iter();
+        notes.find_map(|(event, _)| match self.session.frame(*event) {
+            Frame { from: Source::Server, kind: FrameKind::Notification(method), .. } => {
+                Some((*event, &**method))
+            }
+            _ => None,
+        })
+    }
+
+    pub(crate) fn acknowledgement(&self, listen: ExchangeIx) -> Option<EventIx> {
+        self.first_notification(listen)
+            .filter(|(_, method)| *method == ACKNOWLEDGED)
+            .map(|(event, _)| event)
+    }
+
+    /// When a call last reported progress.
+    pub(crate) fn last_progress(&self, call: ExchangeIx) -> Option<EventIx> {
+        let mut notes = self.session.exchange(call).notes.within(self.cursor.events).iter();
+        notes.rfind(|(_, note)| matches!(note, Note::Progress(_))).map(|(event, _)| *event)
+    }
+
+    /// The time from an event until now.
+    pub(crate) fn since(&self, event: EventIx) -> Duration {
+        self.cursor.now.saturating_sub(self.session.frame(event).t())
+    }
+
     pub(crate) fn stderr(&self) -> &'a [EventIx] {
         self.so_far(&self.session.stderr)
     }
@@ -198,7 +232,6 @@ impl<'a> View<'a> {
     }
 
     fn age_of_last(&self, events: &'a [EventIx]) -> Option<Duration> {
-        let last = self.session.frame(*self.so_far(events).last()?);
-        Some(self.cursor.now.saturating_sub(last.t()))
+        self.so_far(events).last().map(|last| self.since(*last))
     }
 }

@@ -33,6 +33,12 @@ impl Id {
         }
     }
 
+    /// The number that a JavaScript peer would make of it, if that is too large to be exact.
+    pub(crate) fn rounded(&self) -> Option<f64> {
+        let number: f64 = self.json().parse().ok()?;
+        (number.abs() >= 2_f64.powi(53)).then_some(number)
+    }
+
     /// The other spellings that a careless peer may have made of this id.
     pub(crate) fn respellings(&self) -> Vec<Self> {
         let text = self.to_string();

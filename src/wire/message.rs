@@ -21,31 +21,86 @@ pub(crate) enum Answer<'a> {
     Error(Json<'a>),
 }
 
+/// A message, with the way in which it breaks JSON-RPC, if it does.
+#[derive(Debug)]
+pub(crate) struct Envelope<'a> {
+    pub(crate) message: Message<'a>,
+    pub(crate) flaw: Option<&'static str>,
+}
+
 impl<'a> Message<'a> {
     /// The messages in a payload: one, several for a batch, or none for noise.
     pub(crate) fn all_in(payload: &'a str) -> impl Iterator<Item = Message<'a>> {
+        Envelope::all_in(payload).map(|envelope| envelope.message)
+    }
+}
+
+impl<'a> Envelope<'a> {
+    pub(crate) fn all_in(payload: &'a str) -> impl Iterator<Item = Envelope<'a>> {
         let json = Json::parse(payload.trim_start_matches('\u{feff}')).ok();
         let batch = json.into_iter().flat_map(Json::items);
         json.filter(|json| json.is_object()).into_iter().chain(batch).filter_map(Self::of)
     }
 
     fn of(json: Json<'a>) -> Option<Self> {
-        let [version, id, method, params, result, error] =
+        let [version, raw_id, method, params, result, error] =
             json.pick(["jsonrpc", "id", "method", "params", "result", "error"]);
-        let id = id.filter(|id| !id.is_null()).map(Id::of);
+        let id = raw_id.filter(|id| !id.is_null()).map(Id::of);
+        let wrong_version = (version.and_then(Json::string).as_deref() != Some("2.0"))
+            .then_some(r#"it lacks "jsonrpc":"2.0""#);
         // Structured logs have keys such as `method` and `error` too. Only a response may leave
         // out `jsonrpc`, because its id shows whether it is one.
         if let Some(method) = method.and_then(Json::string) {
-            return version.map(|_| match id {
-                Some(id) => Self::Request { id, method, params },
-                None => Self::Notification { method, params },
-            });
+            let message = version.map(|_| match id {
+                Some(id) => Message::Request { id, method, params },
+                None => Message::Notification { method, params },
+            })?;
+            return Some(Self { message, flaw: wrong_version.or(request_flaw(raw_id, params)) });
         }
         let answer = match (error.filter(|error| !error.is_null()), result) {
             (Some(error), _) => Answer::Error(error),
             (None, result) => Answer::Result(result?),
         };
-        (version.is_some() || id.is_some()).then_some(Self::Response { id, answer })
+        let both = result.and(error).map(|_| "it has both result and error");
+        let flaw = wrong_version.or(both).or(answer.flaw());
+        (version.is_some() || id.is_some())
+            .then_some(Self { message: Message::Response { id, answer }, flaw })
+    }
+}
+
+fn request_flaw(id: Option<Json>, params: Option<Json>) -> Option<&'static str> {
+    let is_id = |id: Json| {
+        id.text().starts_with('"') || id.number::<f64>().is_some_and(|id| id.fract() == 0.0)
+    };
+    if !id.is_none_or(is_id) {
+        return Some("its id is neither a string nor an integer");
+    }
+    params.filter(|params| !params.is_object()).map(|_| "its params are no object")
+}
+
+impl<'a> Answer<'a> {
+    fn flaw(self) -> Option<&'static str> {
+        match self {
+            Self::Result(result) => (!result.is_object()).then_some("its result is no object"),
+            Self::Error(_) => (self.error_code().is_none() || self.error_message().is_none())
+                .then_some("its error lacks an integer code or a message"),
+        }
+    }
+
+    pub(crate) fn result(self) -> Option<Json<'a>> {
+        if let Self::Result(result) = self { Some(result) } else { None }
+    }
+
+    pub(crate) fn error(self) -> Option<Json<'a>> {
+        if let Self::Error(error) = self { Some(error) } else { None }
+    }
+
+    pub(crate) fn error_code(self) -> Option<i64> {
+        self.error()?.get("code")?.number()
+    }
+
+    pub(crate) fn error_message(self) -> Option<Cow<'a, str>> {
+        self.error()?.get_string("message")
     }
 }
 

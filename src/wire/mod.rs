@@ -8,6 +8,7 @@ mod json;
 mod lines;
 mod members;
 mod message;
+pub(crate) mod mirrored;
 mod nesting;
 mod revision;
 mod sse;
@@ -18,7 +19,7 @@ pub(crate) use json::{Json, JsonBuf, Token};
 pub(crate) use lines::{Eol, Line, LineSplitter};
 pub(crate) use members::Members;
 pub use message::Progress;
-pub(crate) use message::{Answer, Message};
+pub(crate) use message::{Answer, Envelope, Message};
 pub(crate) use nesting::Nesting;
 pub use revision::{Era, Revision};
 pub(crate) use sse::{SseDecoder, SseEvent, SseFields};
@@ -31,6 +32,13 @@ pub(crate) const DISCOVER: &str = "server/discover";
 pub(crate) const INITIALIZE: &str = "initialize";
 pub(crate) const INITIALIZED: &str = "notifications/initialized";
 pub(crate) const LISTEN: &str = "subscriptions/listen";
+pub(crate) const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
+pub(crate) const CANCELLED: &str = "notifications/cancelled";
+
+/// Whether a request puts the server to use, where others only prepare for that.
+pub(crate) fn is_call(method: &str) -> bool {
+    matches!(method, "tools/call" | "resources/read" | "prompts/get")
+}
 
 /// The largest message that is kept whole; the rest of a longer one is counted and dropped.
 pub(crate) const MAX_MESSAGE: usize = 256 << 20;

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
 use hyper::{HeaderMap, StatusCode};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -99,7 +97,7 @@ fn check(
 
 /// Checks a header that may be in base64, and must be absent if its value is.
 fn check_encoded(headers: &HeaderMap, name: &str, body: &Value) -> Result<(), Refusal> {
-    let agrees = match (header(headers, name).and_then(decode), body) {
+    let agrees = match (header(headers, name).and_then(crate::wire::mirrored::decode), body) {
         (_, Value::Null) => !headers.contains_key(name),
         (Some(text), Value::String(body)) => text == *body,
         (Some(text), Value::Number(body)) => text.parse().ok() == body.as_f64(),
@@ -107,13 +105,6 @@ fn check_encoded(headers: &HeaderMap, name: &str, body: &Value) -> Result<(), Re
         _ => false,
     };
     if agrees { Ok(()) } else { Err(mismatch(headers, name, body)) }
-}
-
-fn decode(text: &str) -> Option<String> {
-    match text.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
-        Some(encoded) => String::from_utf8(STANDARD.decode(encoded).ok()?).ok(),
-        None => Some(text.to_owned()),
-    }
 }
 
 fn mismatch(headers: &HeaderMap, name: &str, body: &Value) -> Refusal {

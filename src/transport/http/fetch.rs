@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
 use parking_lot::Mutex;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Request, StatusCode};
@@ -161,7 +160,7 @@ impl Fetcher {
             _ => {}
         }
         revision.inspect(|revision| set("mcp-protocol-version", revision.as_str()));
-        mirrored.iter().for_each(|(name, value)| set(name, &encode(value)));
+        mirrored.iter().for_each(|(name, value)| set(name, &crate::wire::mirrored::encode(value)));
         fetch.last_event_id.inspect(|id| set("last-event-id", id));
         token.inspect(|token| set("authorization", &format!("Bearer {token}")));
 
@@ -194,34 +193,4 @@ fn joined(headers: &HeaderMap, name: HeaderName) -> Option<String> {
         .map(|value| String::from_utf8_lossy(value.as_bytes()))
         .collect();
     (!values.is_empty()).then(|| values.join(", "))
-}
-
-/// A mirrored value as it is, or in the base64 form if a header could not carry it unchanged.
-fn encode(value: &str) -> String {
-    let is_plain = value.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && value.trim() == value;
-    let looks_encoded = value.starts_with("=?base64?") && value.ends_with("?=");
-    if is_plain && !looks_encoded {
-        value.to_owned()
-    } else {
-        format!("=?base64?{}?=", BASE64_STANDARD.encode(value))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::encode;
-
-    #[test]
-    fn only_what_a_header_cannot_carry_is_encoded() {
-        let values = ["eu west", "", "é", " a", "a\r\nb", "=?base64?x?="];
-        let expected = [
-            "eu west",
-            "",
-            "=?base64?w6k=?=",
-            "=?base64?IGE=?=",
-            "=?base64?YQ0KYg==?=",
-            "=?base64?PT9iYXNlNjQ/eD89?=",
-        ];
-        assert_eq!(values.map(encode), expected);
-    }
 }

@@ -1,0 +1,249 @@
+//! What several rules need to know about the present, and the session's index leaves out.
+
+use std::collections::HashMap;
+use std::fmt::{self, Display};
+use std::hash::{DefaultHasher, Hash, Hasher as _};
+
+use super::tools::{Catalogue, Listed};
+use super::watch::{Request, Response};
+use super::words::quoted;
+use crate::recording::{Body, HttpHead, Marker, Source};
+use crate::session::{EventIx, ExchangeIx, FrameKind, Scope, Session, Step};
+use crate::wire::{DISCOVER, Era, INITIALIZE, Json, Revision, meta};
+
+/// It starts afresh with each server process.
+#[derive(Default)]
+pub(super) struct Context {
+    pub(super) http: HashMap<u64, Http>,
+    /// The requests that have had no response, cancelled ones included.
+    pub(super) asked: HashMap<ExchangeIx, Asked>,
+    pub(super) tools: Catalogue,
+    pub(super) stderr: Stderr,
+    /// What was agreed, on a transport that does not repeat it with each message.
+    revision: Option<Revision>,
+    pub(super) spawned: Option<EventIx>,
+    /// The server's first message.
+    pub(super) first_heard: Option<EventIx>,
+    /// How many requests the server has answered, and the last of them.
+    pub(super) answers: (usize, Option<ExchangeIx>),
+    /// When the client closed stdin or sent its first signal, and which signal.
+    pub(super) told_to_stop: Option<(EventIx, Option<i32>)>,
+}
+
+/// An open HTTP exchange.
+pub(super) struct Http {
+    pub(super) opened: EventIx,
+    pub(super) request: HttpHead,
+    pub(super) response: Option<(EventIx, HttpHead)>,
+    /// The requests in its body.
+    pub(super) carried: Vec<ExchangeIx>,
+}
+
+impl Http {
+    pub(super) fn method(&self) -> &str {
+        self.request.method.as_deref().unwrap_or("HTTP")
+    }
+
+    pub(super) fn status(&self) -> Option<u16> {
+        self.response.as_ref()?.1.status
+    }
+
+    pub(super) fn is_refused(&self) -> bool {
+        self.status().is_some_and(|status| status >= 400)
+    }
+
+    pub(super) fn is_stream(&self) -> bool {
+        let kind = self.response.as_ref().and_then(|(_, head)| head.header("content-type"));
+        !self.is_refused() && kind.is_some_and(|it| it.to_lowercase().contains("text/event-stream"))
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Asked {
+    pub(super) scope: Scope,
+    pub(super) caller: Caller,
+    /// Whether it is a request of the modern era, to a server not known to be of the other.
+    pub(super) is_modern: bool,
+    pub(super) has_token: bool,
+    /// The count of [`Context::answers`] when it was sent.
+    pub(super) answers_before: usize,
+}
+
+/// What tells HTTP clients apart, as fingerprints.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Caller {
+    pub(super) session: Option<u64>,
+    pub(super) credential: Option<u64>,
+    name: Option<u64>,
+}
+
+impl Caller {
+    pub(super) fn of(http: Option<&Http>, meta: Option<Json>) -> Self {
+        let Some(Http { request, .. }) = http else { return Self::default() };
+        let name = meta.and_then(|meta| meta.get(meta::CLIENT_INFO)?.get_string("name"));
+        Self {
+            session: request.header("mcp-session-id").map(fingerprint),
+            credential: request.header("authorization").map(fingerprint),
+            name: name.map(fingerprint),
+        }
+    }
+
+    pub(super) fn is_provably_not(self, other: Self) -> bool {
+        let differ = |a: Option<u64>, b| a.zip(b).is_some_and(|(a, b)| a != b);
+        // A token may be renewed within a session.
+        let same_session = self.session.is_some() && self.session == other.session;
+        !same_session
+            && (differ(self.session, other.session)
+                || differ(self.credential, other.credential)
+                || differ(self.name, other.name))
+    }
+}
+
+/// The server's last words.
+#[derive(Default)]
+pub(super) struct Stderr {
+    last: Option<(EventIx, String)>,
+    /// The last line that reads like the cause of a failure, which a stack trace often follows.
+    cause: Option<(EventIx, String)>,
+    pub(super) names_probe: bool,
+}
+
+impl Stderr {
+    /// How many lines may follow a cause that is still to be taken for the last words.
+    const TRACE: EventIx = 150;
+
+    fn push(&mut self, at: EventIx, line: &str) {
+        let line = &line[..line.floor_char_boundary(400)];
+        if !line.contains(char::is_alphanumeric) {
+            return;
+        }
+        self.names_probe |= line.contains(DISCOVER);
+        let causes = ["Error:", "error:", "Exception:", "panic:", "panicked at", "FATAL"];
+        if causes.iter().any(|cause| line.contains(cause)) {
+            self.cause = Some((at, line.to_owned()));
+        }
+        self.last = Some((at, line.to_owned()));
+    }
+
+    pub(super) fn last(&self) -> Option<&(EventIx, String)> {
+        self.last.as_ref()
+    }
+
+    pub(super) fn cause(&self) -> Option<&(EventIx, String)> {
+        let last = self.last.as_ref()?;
+        self.cause.as_ref().filter(|(at, _)| last.0 - at <= Self::TRACE).or(Some(last))
+    }
+
+    /// A sentence about one of its lines.
+    pub(super) fn sentence(line: Option<&(EventIx, String)>) -> impl Display {
+        fmt::from_fn(move |f| match line {
+            Some((_, line)) => {
+                write!(f, "Its stderr last said {}.", quoted(line.trim_start_matches([' ', '|'])))
+            }
+            None => f.write_str("Its stderr was empty."),
+        })
+    }
+}
+
+impl Context {
+    pub(super) fn http_of(&self, step: &Step) -> Option<&Http> {
+        self.http.get(&step.event.conn?)
+    }
+
+    /// The revision in force where an event travelled.
+    pub(super) fn revision(&self, step: &Step) -> Option<Revision> {
+        match self.http_of(step) {
+            Some(http) => Revision::named(http.request.header("mcp-protocol-version")?),
+            None => self.revision,
+        }
+    }
+
+    pub(super) fn era(&self, step: &Step) -> Option<Era> {
+        self.revision(step).map(Revision::era)
+    }
+
+    /// Takes in what rules should already know when they see an event.
+    pub(super) fn before(&mut self, session: &Session, step: &Step) {
+        let Step { at, event, .. } = *step;
+        match (&event.body, event.from, event.conn) {
+            (Body::Marker(Marker::Http(head)), Source::Client, Some(conn)) => {
+                let http =
+                    Http { opened: at, request: head.clone(), response: None, carried: Vec::new() };
+                self.http.insert(conn, http);
+            }
+            (Body::Marker(Marker::Http(head)), _, Some(conn)) => {
+                self.http.entry(conn).and_modify(|http| http.response = Some((at, head.clone())));
+            }
+            (Body::Marker(Marker::Eof), Source::Client, _) => {
+                _ = self.told_to_stop.get_or_insert((at, None))
+            }
+            (Body::Marker(Marker::Signal { signal }), ..) => {
+                _ = self.told_to_stop.get_or_insert((at, Some(*signal)))
+            }
+            _ if session.frame(at).kind == FrameKind::Stderr => self.stderr.push(at, step.text),
+            (_, Source::Server, _) if !step.messages.is_empty() => {
+                _ = self.first_heard.get_or_insert(at)
+            }
+            _ => {}
+        }
+    }
+
+    /// Forgets what an event has ended, once the rules have seen it.
+    pub(super) fn after(&mut self, step: &Step) {
+        match (&step.event.body, step.event.conn) {
+            (Body::Marker(Marker::Spawn { .. }), _) => {
+                *self = Self { spawned: Some(step.at), ..Self::default() };
+            }
+            (Body::Marker(Marker::Close | Marker::Error { .. }), Some(conn)) => {
+                self.http.remove(&conn);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn on_request(&mut self, step: &Step, request: &Request) {
+        if request.method == INITIALIZE {
+            self.revision = None;
+        }
+        let era = self.era(step);
+        let is_stdio_legacy = step.event.conn.is_none() && era == Some(Era::Legacy);
+        let asked = Asked {
+            scope: step.scope,
+            caller: Caller::of(self.http_of(step), request.meta),
+            is_modern: request.claims_modern() && !is_stdio_legacy,
+            has_token: request.token.is_some(),
+            answers_before: self.answers.0,
+        };
+        self.asked.insert(request.exchange, asked);
+        if let Some(conn) = step.event.conn.filter(|_| step.event.from == Source::Client) {
+            self.http.entry(conn).and_modify(|http| http.carried.push(request.exchange));
+        }
+    }
+
+    pub(super) fn after_response(&mut self, step: &Step, response: &Response) {
+        self.asked.remove(&response.exchange);
+        if step.event.from != Source::Server {
+            return;
+        }
+        self.answers = (self.answers.0 + 1, Some(response.exchange));
+        for (tool, _) in &response.tools {
+            let listed =
+                Listed { tool: tool.clone(), request: response.to.request, response: step.at };
+            self.tools.insert(step.scope, listed);
+        }
+        let Some(result) = response.answer.result() else { return };
+        if &*response.to.method == INITIALIZE {
+            // A modern version here is a fault of its own, after which the era is anybody's guess.
+            let agreed = result.get_string("protocolVersion").and_then(|it| Revision::named(&it));
+            self.revision = agreed.filter(|revision| revision.era() == Era::Legacy);
+        } else if self.revision.is_none() && response.asked.is_modern && response.kind.is_some() {
+            self.revision = Some(Revision::V2026_07_28);
+        }
+    }
+}
+
+pub(super) fn fingerprint(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,155 @@
+//! Ids that don't pair a response with exactly one request.
+
+use std::collections::VecDeque;
+use std::fmt;
+
+use crate::diagnosis::context::Http;
+use crate::diagnosis::log::Pen;
+use crate::diagnosis::watch::{Notification, Now, Request, Response, Watch};
+use crate::diagnosis::words::named;
+use crate::diagnosis::{Rule, Severity};
+use crate::recording::{Mode, Source, TransportKind};
+use crate::session::{EventIx, ExchangeIx, FrameKind};
+use crate::text;
+use crate::wire::{Answer, Id, Message};
+
+/// `id-mismatch`: the id came back changed.
+#[derive(Default)]
+pub(super) struct IdMismatch;
+
+impl Watch for IdMismatch {
+    fn response(&mut self, now: &Now, response: &Response, pen: &mut Pen) {
+        // A request that HTTP refused may never have been read.
+        let is_refused = now.http().is_some_and(Http::is_refused);
+        let is_idless_error = response.id.is_none() && response.answer.error().is_some();
+        if response.id == Some(&response.to.id) || is_refused || is_idless_error || !now.is_exact()
+        {
+            return;
+        }
+        let [sent, returned] =
+            [Some(&response.to.id), response.id].map(|id| id.map_or("null".to_owned(), Id::json));
+        let is_same_number = sent.trim_end_matches(".0") == returned.trim_end_matches(".0");
+        let severity = if is_same_number { Severity::Warning } else { Severity::Error };
+        pen.note(severity, Rule::ID_MISMATCH, now.from, now.at).citing([response.to.request]).caused_by(severity).say(
+            format_args!("{} was sent with id {} and answered with {}.", text::shorten(&response.to.method, 60), text::shorten(&sent, 40), text::shorten(&returned, 40)),
+            "Echo the id exactly as it came, in type and spelling. A peer that compares strictly never sees this answer, and waits.",
+        );
+    }
+}
+
+/// `unknown-response`: a response to nothing, a second one, or a reply to a notification.
+#[derive(Default)]
+pub(super) struct UnknownResponse {
+    answered: VecDeque<(ExchangeIx, EventIx)>,
+    /// For the client and the server.
+    senders: [Sender; 2],
+}
+
+#[derive(Default)]
+struct Sender {
+    last_notification: Option<EventIx>,
+    /// How many of its payloads deserve an error without an id.
+    malformed: usize,
+}
+
+impl UnknownResponse {
+    /// How many answers back a second one is recognised as such.
+    const REMEMBERED: usize = 256;
+
+    fn sender(&mut self, side: Source) -> &mut Sender {
+        &mut self.senders[usize::from(side != Source::Client)]
+    }
+
+    /// Whether an error without an id may be about something malformed, or a request that was rejected.
+    fn is_fair_complaint(&mut self, now: &Now) -> bool {
+        let peer = self.sender(now.from.peer());
+        let left = peer.malformed.checked_sub(1).inspect(|left| peer.malformed = *left);
+        left.is_some() || now.context.asked.keys().any(|it| now.exchange(*it).from != now.from)
+    }
+
+    fn on_stray(&mut self, now: &Now, id: Option<&Id>, answer: Answer, pen: &mut Pen) {
+        let is_resumed = |http: &Http| http.request.header("last-event-id").is_some();
+        let is_excused = now
+            .http()
+            .map_or(now.step.event.conn.is_some(), |it| it.is_refused() || is_resumed(it));
+        let lacks_evidence = !now.view.session().damaged().is_empty();
+        if is_excused
+            || lacks_evidence
+            || (id.is_none() && answer.error().is_some() && self.is_fair_complaint(now))
+        {
+            return;
+        }
+        let notification = self.sender(now.from.peer()).last_notification.filter(|_| id.is_none());
+        let first = self.answered.iter().rev().map(|(it, event)| (now.exchange(*it), *event));
+        let first = first.filter(|(it, _)| it.from != now.from).find(|(it, _)| Some(&it.id) == id);
+        let message = fmt::from_fn(|f| {
+            write!(f, "The {} ", now.from.name())?;
+            match (first, id, notification) {
+                (Some((request, _)), ..) => write!(f, "answered {} a second time.", named(request)),
+                (_, Some(id), _) => write!(
+                    f,
+                    "answered id {}, which no open request has.",
+                    text::shorten(&id.json(), 40)
+                ),
+                (.., Some(_)) => f.write_str("replied to a notification."),
+                _ => f.write_str("sent a response without an id, though nothing had been asked."),
+            }
+        });
+        pen.error(Rule::UNKNOWN_RESPONSE, now.from, now.at)
+            .citing(first.map(|(_, event)| event).or(notification))
+            .caused_by((first.is_some(), id.is_some()))
+            .say(message, "Send one response for each request, with its id, and none for a notification, even an unknown one.");
+    }
+}
+
+impl Watch for UnknownResponse {
+    fn event(&mut self, now: &Now, pen: &mut Pen) {
+        let is_noise = now.view.session().frame(now.at).kind == FrameKind::Noise;
+        let is_batch = !now.step.messages.is_empty() && now.step.text.starts_with('[');
+        if is_noise || is_batch || now.step.messages.iter().any(|it| it.envelope.flaw.is_some()) {
+            self.sender(now.from).malformed += 1;
+        }
+        for paired in now.step.messages.iter().filter(|paired| paired.exchange.is_none()) {
+            if let Message::Response { id, answer } = &paired.envelope.message {
+                self.on_stray(now, id.as_ref(), *answer, pen);
+            }
+        }
+    }
+
+    fn response(&mut self, now: &Now, response: &Response, _: &mut Pen) {
+        if self.answered.len() == Self::REMEMBERED {
+            self.answered.pop_front();
+        }
+        self.answered.push_back((response.exchange, now.at));
+    }
+
+    fn notification(&mut self, now: &Now, _: &Notification, _: &mut Pen) {
+        self.sender(now.from).last_notification = Some(now.at);
+    }
+
+    fn restart(&mut self) {
+        *self = Self::default();
+    }
+}
+
+/// `duplicate-id`: an id reused while in flight, provably by the same client.
+#[derive(Default)]
+pub(super) struct DuplicateId;
+
+impl Watch for DuplicateId {
+    fn request(&mut self, now: &Now, request: &Request, pen: &mut Pen) {
+        let Some(twin) = request.twin else { return };
+        let is_one_client = now.http().is_none_or(|http| {
+            http.request.header("mcp-session-id").is_some() || http.carried.contains(&twin)
+        }) || now.view.session().header().mode == Mode::Client
+            || now.view.transport() == TransportKind::Sse;
+        if is_one_client {
+            let [first, second] = [twin, request.exchange].map(|it| now.exchange(it));
+            pen.error(Rule::DUPLICATE_ID, now.from, now.at).citing([first.request]).say(
+                format_args!("{} took the id of {}, which was still in flight.", named(second), named(first)),
+                "Take ids from one counter for the whole connection. Otherwise an answer or a cancel may reach the wrong request.",
+            );
+            [twin, request.exchange].into_iter().for_each(|call| pen.explain(call));
+        }
+    }
+}

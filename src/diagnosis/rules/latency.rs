@@ -1,0 +1,207 @@
+//! Requests that took far longer than others like them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{RACE, SECOND};
+use crate::diagnosis::Rule;
+use crate::diagnosis::context::fingerprint;
+use crate::diagnosis::log::Pen;
+use crate::diagnosis::watch::{Now, Request, Response, Watch};
+use crate::diagnosis::words::{named, time};
+use crate::recording::Source;
+use crate::session::{EventIx, Exchange, ExchangeIx, History, Outcome, View};
+use crate::text;
+use crate::wire::{self, DISCOVER, Json, ListKind, Token};
+
+/// How long the server has had a request, not counting its own start.
+fn time_at_server(now: &Now, request: &Exchange) -> Duration {
+    let started = now.context.spawned.and(now.context.first_heard);
+    now.since(request.request.max(started.unwrap_or(0)))
+}
+
+/// `first-call-slow`: the first tool call takes over 1 s, and many times longer than later ones like it.
+#[derive(Default)]
+pub(super) struct FirstCallSlow {
+    stage: Stage,
+    slow: Vec<Slow>,
+}
+
+#[derive(Default)]
+enum Stage {
+    #[default]
+    Waiting,
+    /// The first call, and the workload that it asks for.
+    Running(ExchangeIx, u64),
+    /// The calls like it that have been sent since it was answered.
+    Comparing(u64, Vec<ExchangeIx>),
+    Done,
+}
+
+struct Slow {
+    call: ExchangeIx,
+    took: Duration,
+    later: History<Duration>,
+}
+
+/// What must be equal for two calls to be comparable: the tool, the arguments' names, and their
+/// numbers and switches, which usually say how much work is wanted. Texts and ids may differ.
+fn workload(call: &Exchange, arguments: Option<Json>) -> u64 {
+    let mut members: Vec<_> = arguments.into_iter().flat_map(Json::members).collect();
+    members.sort_by(|a, b| a.0.cmp(&b.0));
+    let amounts = members.iter().map(|(name, value)| {
+        let is_id = name == "id" || name.ends_with("_id") || name.ends_with("Id");
+        let tokens = value.tokens().filter(|(token, _)| *token != Token::String && !is_id);
+        (name, tokens.map(|(_, text)| text).collect::<String>())
+    });
+    fingerprint((&call.subject, amounts.collect::<Vec<_>>()))
+}
+
+impl FirstCallSlow {
+    const ENOUGH: usize = 9;
+}
+
+impl Watch for FirstCallSlow {
+    fn request(&mut self, now: &Now, request: &Request, _: &mut Pen) {
+        let call = now.exchange(request.exchange);
+        match (&mut self.stage, request.method) {
+            (Stage::Waiting, "tools/call") => {
+                self.stage = Stage::Running(request.exchange, workload(call, request.arguments))
+            }
+            (Stage::Comparing(first, later), "tools/call") if later.len() < Self::ENOUGH => {
+                later.extend(
+                    (workload(call, request.arguments) == *first).then_some(request.exchange),
+                );
+            }
+            // The time is then a person's or a model's.
+            (Stage::Running(..), "elicitation/create" | "sampling/createMessage") => {
+                self.stage = Stage::Done
+            }
+            _ => {}
+        }
+    }
+
+    fn response(&mut self, now: &Now, response: &Response, _: &mut Pen) {
+        let succeeded = || now.view.status(response.exchange).outcome == Outcome::Ok;
+        match &self.stage {
+            Stage::Running(call, workload) if *call == response.exchange => {
+                let took = time_at_server(now, response.to);
+                let is_slow = took > SECOND && succeeded();
+                self.slow.extend(is_slow.then(|| Slow {
+                    call: *call,
+                    took,
+                    later: History::default(),
+                }));
+                self.stage =
+                    if is_slow { Stage::Comparing(*workload, Vec::new()) } else { Stage::Done };
+            }
+            Stage::Comparing(_, later) if later.contains(&response.exchange) && succeeded() => {
+                self.slow
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|it| it.later.push(now.at, now.since(response.to.request)));
+            }
+            _ => {}
+        }
+    }
+
+    fn standing(&self, view: View, pen: &mut Pen) {
+        for Slow { call, took, later } in &self.slow {
+            let later = later.within(view.cursor().events);
+            let mut times: Vec<_> = later.iter().map(|(_, took)| *took).collect();
+            times.sort();
+            let Some(usual) = times.get(times.len() / 2).filter(|usual| **usual < *took / 5) else {
+                continue;
+            };
+            let call = view.session().exchange(*call);
+            pen.warning(Rule::FIRST_CALL_SLOW, Source::Server, call.request)
+                .citing(later.iter().map(|(event, _)| *event).take(3))
+                .lasting(*took)
+                .say(
+                    format_args!("The first call, {}, took {}, against {} for {} like it.", named(call), time(*took), time(*usual), text::count(times.len(), "later one")),
+                    "Something is set up on first use: a login, a lookup, an import or a cold cache. Start it in the background at start-up, and give it a time limit so that it cannot become a hang.",
+                );
+        }
+    }
+
+    fn restart(&mut self) {
+        self.stage = Stage::Waiting;
+    }
+}
+
+/// `head-of-line`: while one call ran, cheap requests waited, and were then answered in a burst.
+#[derive(Default)]
+pub(super) struct HeadOfLine {
+    /// The longest that each tool has taken.
+    slowest: HashMap<Arc<str>, Duration>,
+    /// The slow call that ended last, and its answer.
+    blocker: Option<(ExchangeIx, EventIx)>,
+    /// Cheap requests that have just ended a long wait, which the call's own answer may yet follow.
+    freed: Vec<(ExchangeIx, EventIx, Duration)>,
+}
+
+impl HeadOfLine {
+    fn is_cheap(&self, request: &Exchange, took: Duration) -> bool {
+        match &request.subject {
+            Some(tool) => {
+                self.slowest.get(tool).is_some_and(|slowest| *slowest < (took / 10).min(RACE))
+            }
+            None => {
+                matches!(&*request.method, "ping" | DISCOVER)
+                    || ListKind::of_method(&request.method).is_some()
+            }
+        }
+    }
+}
+
+impl Watch for HeadOfLine {
+    fn response(&mut self, now: &Now, response: &Response, pen: &mut Pen) {
+        let took = time_at_server(now, response.to);
+        let is_cheap = took > 2 * RACE && self.is_cheap(response.to, took);
+        if let Some(tool) = response
+            .to
+            .subject
+            .as_ref()
+            .filter(|_| &*response.to.method == "tools/call" && !is_cheap)
+        {
+            let slowest = self.slowest.entry(tool.clone()).or_default();
+            *slowest = took.max(*slowest);
+        }
+        if now.from != Source::Server || took <= 2 * RACE {
+            return;
+        }
+        self.freed.retain(|(_, answer, _)| now.since(*answer) < RACE / 2);
+        if is_cheap {
+            self.freed.push((response.exchange, now.at, took));
+        }
+        let is_within_burst = |(_, answer): &(_, EventIx)| now.since(*answer) < RACE / 2;
+        self.blocker = self.blocker.filter(is_within_burst);
+        if took >= SECOND
+            && wire::is_call(&response.to.method)
+            && self.blocker.is_none_or(|(it, _)| it > response.exchange)
+        {
+            self.blocker = Some((response.exchange, now.at));
+        }
+        let Some((blocker, end)) = self.blocker else { return };
+        let slow = now.exchange(blocker);
+        let was_held_up = |(cheap, ..): &mut (ExchangeIx, _, _)| {
+            *cheap > blocker && now.exchange(*cheap).subject != slow.subject
+        };
+        for (cheap, answer, waited) in self.freed.extract_if(.., was_held_up) {
+            let cheap = now.exchange(cheap);
+            pen.warning(Rule::HEAD_OF_LINE, Source::Server, cheap.request)
+                .citing([slow.request, end, answer])
+                .lasting(waited)
+                .caused_by(&slow.subject)
+                .say(
+                    format_args!("{} waited {} while {} ran, and was answered only as that ended.", named(cheap), time(waited), named(slow)),
+                    "The server handles one request at a time, or this handler blocks its event loop. Move blocking work to a thread; until then pings and cancels wait too.",
+                );
+        }
+    }
+
+    fn restart(&mut self) {
+        *self = Self::default();
+    }
+}

@@ -1,0 +1,179 @@
+//! HTTP error statuses, and clients that don't heed them.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use crate::diagnosis::Rule;
+use crate::diagnosis::context::{Caller, Http};
+use crate::diagnosis::log::Pen;
+use crate::diagnosis::watch::{Now, Request, Response, Watch};
+use crate::diagnosis::words::{named, quoted};
+use crate::recording::{Marker, Source};
+use crate::session::EventIx;
+use crate::wire::{DISCOVER, INITIALIZE, Message, code};
+
+/// The HTTP exchange, if the current event is the head of its request or its response.
+fn headed<'a>(now: &Now<'a>, from: Source) -> Option<&'a Http> {
+    now.http().filter(|_| now.from == from && matches!(now.marker(), Some(Marker::Http(_))))
+}
+
+fn carries(now: &Now, http: &Http, method: &str) -> bool {
+    http.carried.iter().any(|request| &*now.exchange(*request).method == method)
+}
+
+/// `session-expired`: a session id reused after its 404.
+#[derive(Default)]
+pub(super) struct SessionExpired {
+    expired: HashMap<u64, EventIx>,
+}
+
+impl Watch for SessionExpired {
+    fn event(&mut self, now: &Now, pen: &mut Pen) {
+        let session = |http| Caller::of(Some(http), None).session;
+        // A GET gets 404 from servers that just have no such route.
+        if let Some(id) = headed(now, Source::Server)
+            .filter(|it| it.status() == Some(404) && it.method() == "POST")
+            .and_then(session)
+        {
+            self.expired.entry(id).or_insert(now.at);
+        }
+        let reused =
+            headed(now, Source::Client).filter(|http| http.method() != "DELETE").and_then(session);
+        if let Some(refusal) = reused.and_then(|id| self.expired.get(&id)) {
+            pen.warning(Rule::SESSION_EXPIRED, Source::Client, now.at).citing([*refusal]).say(
+                "The client used a session id again after the server had answered it with 404.",
+                "After a 404, send initialize without the id to start a new session. If sessions expire too soon, look for server restarts or a load balancer without sticky sessions.",
+            );
+        }
+    }
+}
+
+/// `auth-loop`: 401 again with the same token, or 401 without `WWW-Authenticate`.
+#[derive(Default)]
+pub(super) struct AuthLoop {
+    rejected: HashMap<u64, EventIx>,
+}
+
+impl Watch for AuthLoop {
+    fn event(&mut self, now: &Now, pen: &mut Pen) {
+        let Some(http) = headed(now, Source::Server).filter(|http| http.status() == Some(401))
+        else {
+            return;
+        };
+        if http.response.as_ref().is_some_and(|(_, head)| head.header("www-authenticate").is_none())
+        {
+            pen.warning(Rule::AUTH_LOOP, Source::Server, now.at).say(
+                "The server answered 401 without a WWW-Authenticate header, so a client is not told how to log in.",
+                r#"Send WWW-Authenticate: Bearer resource_metadata="…" with every 401."#,
+            );
+        }
+        // A client may take the probe's refusal for a sign of the era, and try initialize.
+        let token =
+            Caller::of(Some(http), None).credential.filter(|_| !carries(now, http, DISCOVER));
+        let first = token.map(|token| *self.rejected.entry(token).or_insert(now.at));
+        if let Some(first) = first.filter(|first| *first < http.opened) {
+            pen.warning(Rule::AUTH_LOOP, Source::Client, now.at).citing([first]).say(
+                "The client sent the same token again after a 401, and was refused again.",
+                "After a 401, refresh the token or log in anew. If fresh tokens fail too, compare their audience with the server's URL.",
+            );
+        }
+    }
+}
+
+/// `http-error`: any other 4xx or 5xx that is not part of negotiation.
+#[derive(Default)]
+pub(super) struct HttpError {
+    /// The refusal that was judged last, so that it is judged only once.
+    judged: Option<EventIx>,
+    /// The first of the refusals that a successful handshake would show to be negotiation.
+    excusable: Option<EventIx>,
+}
+
+fn is_expected(http: &Http, status: u16, error: Option<i64>) -> bool {
+    let has_challenge =
+        http.response.as_ref().is_some_and(|(_, it)| it.header("www-authenticate").is_some());
+    let is_discovery = http.request.url.as_ref().is_some_and(|url| url.contains("/.well-known/"));
+    match status {
+        401 => true,
+        403 => has_challenge,
+        404 => {
+            is_discovery
+                || error == Some(code::METHOD_NOT_FOUND)
+                || http.request.header("mcp-session-id").is_some()
+        }
+        405 => http.method() != "POST",
+        _ => error == Some(code::UNSUPPORTED_VERSION),
+    }
+}
+
+impl Watch for HttpError {
+    fn event(&mut self, now: &Now, pen: &mut Pen) {
+        // The body may excuse the status, so this waits for that or for the close.
+        let is_due =
+            now.marker().map_or(now.from == Source::Server, |marker| *marker == Marker::Close);
+        let Some(http) = now.http().filter(|http| is_due && http.is_refused()) else { return };
+        let (Some((head, _)), Some(status)) = (&http.response, http.status()) else { return };
+        let error = now.step.messages.iter().find_map(|paired| match paired.envelope.message {
+            Message::Response { answer, .. } => Some(answer),
+            _ => None,
+        });
+        let is_first = self.judged.replace(*head) != Some(*head);
+        if !is_first
+            || is_expected(http, status, error.and_then(|it| it.error_code()))
+            || http.carried.iter().any(|it| pen.is_explained(*it))
+        {
+            return;
+        }
+        let is_negotiation = carries(now, http, DISCOVER)
+            || (status < 500
+                && (carries(now, http, INITIALIZE)
+                    || now.view.identity().is_none_or(|it| it.revision.is_none())));
+        self.excusable = is_negotiation.then(|| self.excusable.unwrap_or(now.at));
+        let request = http.carried.first().map(|request| now.exchange(*request));
+        let message = fmt::from_fn(|f| {
+            match request {
+                Some(request) => write!(f, "{} got HTTP {status}", named(request)),
+                None => {
+                    write!(f, "A {} got HTTP {status}", crate::text::shorten(http.method(), 20))
+                }
+            }?;
+            let body =
+                error.and_then(|error| error.error_message()).unwrap_or(now.step.text.into());
+            if body.trim().is_empty() {
+                f.write_str(".")
+            } else {
+                write!(f, ": {}.", quoted(&body))
+            }
+        });
+        let advice = match status {
+            404 | 405 => "Check the URL's path, which is often /mcp or /sse.",
+            429 => "The client is being rate limited. Slow down, and honour Retry-After.",
+            502..=504 => {
+                "A proxy or load balancer could not reach the server, or gave up on it. Look at its timeouts and at the server's health."
+            }
+            500.. => "Look in the server's log at this moment.",
+            _ => "Compare the request's headers and body with what the server expects.",
+        };
+        pen.warning(Rule::HTTP_ERROR, Source::Server, *head)
+            .caused_by((status, is_negotiation))
+            .say(message, advice);
+    }
+
+    fn request(&mut self, now: &Now, request: &Request, pen: &mut Pen) {
+        if request.method == INITIALIZE && now.http().is_some() {
+            self.excusable
+                .take()
+                .into_iter()
+                .for_each(|since| pen.withdraw(Rule::HTTP_ERROR, since));
+        }
+    }
+
+    fn response(&mut self, _: &Now, response: &Response, pen: &mut Pen) {
+        if response.answer.result().is_some() {
+            self.excusable
+                .take()
+                .into_iter()
+                .for_each(|since| pen.withdraw(Rule::HTTP_ERROR, since));
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! Tools' definitions, and calls that don't keep to them.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::SECOND;
+use crate::diagnosis::Rule;
+use crate::diagnosis::context::fingerprint;
+use crate::diagnosis::log::Pen;
+use crate::diagnosis::tools::{Listed, Tool};
+use crate::diagnosis::watch::{Notification, Now, Request, Response, Watch};
+use crate::diagnosis::words::{listed, named, quoted};
+use crate::recording::Source;
+use crate::schema::{self, MirroredArgument};
+use crate::session::{EventIx, ExchangeIx, Scope};
+use crate::wire::{ACKNOWLEDGED, DISCOVER, INITIALIZE, Json, ListKind};
+
+/// `bad-tool-schema`: a definition that clients reject.
+#[derive(Default)]
+pub(super) struct BadToolSchema {
+    /// The names on the earlier pages of each listing.
+    names: HashMap<Scope, HashSet<u64>>,
+    /// Requests for a later page, with the cursor.
+    continued: HashMap<ExchangeIx, u64>,
+    cursors: HashSet<u64>,
+}
+
+fn schema_problem(tool: &Tool) -> Option<String> {
+    if !tool.has("inputSchema") {
+        return Some("it has no inputSchema".to_owned());
+    }
+    let input = tool.get("inputSchema")?;
+    if input["type"] != "object" {
+        return Some(r#"its inputSchema is no schema with "type":"object""#.to_owned());
+    }
+    let output = tool.get("outputSchema").unwrap_or_default();
+    let dangling = [&input, &output].into_iter().find_map(schema::dangling_reference);
+    dangling
+        .map(|to| format!("its $ref {} points at nothing", quoted(to)))
+        .or(MirroredArgument::all_in(&input).err())
+}
+
+impl Watch for BadToolSchema {
+    fn request(&mut self, _: &Now, request: &Request, _: &mut Pen) {
+        if let Some(cursor) =
+            (request.method == ListKind::Tools.method()).then(|| request.param("cursor")).flatten()
+        {
+            self.continued.insert(request.exchange, fingerprint(cursor.text()));
+        }
+    }
+
+    fn response(&mut self, now: &Now, response: &Response, pen: &mut Pen) {
+        if &*response.to.method != ListKind::Tools.method() {
+            return;
+        }
+        let names = self.names.entry(now.step.scope).or_default();
+        // A page that is fetched again repeats its own names.
+        if !self
+            .continued
+            .remove(&response.exchange)
+            .is_some_and(|cursor| self.cursors.insert(cursor))
+        {
+            names.clear();
+        }
+        for (tool, is_new) in &response.tools {
+            if let Some(problem) = is_new.then(|| schema_problem(tool)).flatten() {
+                pen.error(Rule::BAD_TOOL_SCHEMA, Source::Server, now.at).caused_by(&tool.name).say(
+                    format_args!("The tool {} is invalid: {problem}.", quoted(&tool.name)),
+                    r#"Clients drop such a tool, and some the whole list. Publish one self-contained schema; a tool without arguments has {"type":"object"}."#,
+                );
+            }
+            if !names.insert(fingerprint(&tool.name)) {
+                pen.warning(Rule::BAD_TOOL_SCHEMA, Source::Server, now.at).caused_by((&tool.name, "twice")).say(
+                    format_args!("Two tools are named {}.", quoted(&tool.name)),
+                    "Only one of them can be called. Rename the other; a gateway should prefix its upstreams' names.",
+                );
+            }
+        }
+    }
+
+    fn restart(&mut self) {
+        *self = Self::default();
+    }
+}
+
+/// `arguments-invalid` and `output-invalid`: a call or its result breaks the advertised schema.
+#[derive(Default)]
+pub(super) struct SchemaBroken;
+
+fn tool_of<'a>(now: &Now<'a>, exchange: ExchangeIx) -> Option<&'a Listed> {
+    let call = now.exchange(now.view.session().call_of(exchange));
+    let name = call.subject.as_ref().filter(|_| &*call.method == "tools/call" && now.is_exact())?;
+    now.context.tools.current(now.step.scope, name)
+}
+
+fn value(json: Json) -> Option<Value> {
+    serde_json::from_str(json.text()).ok()
+}
+
+impl Watch for SchemaBroken {
+    fn request(&mut self, now: &Now, request: &Request, pen: &mut Pen) {
+        let Some(Listed { tool, response, .. }) =
+            tool_of(now, request.exchange).filter(|_| request.method == "tools/call")
+        else {
+            return;
+        };
+        let arguments = request
+            .arguments
+            .filter(|it| !it.is_null())
+            .map_or(Some(Value::Object(<_>::default())), value);
+        let Some(violation) = arguments.and_then(|it| tool.input_validator()?.first_violation(&it))
+        else {
+            return;
+        };
+        pen.warning(Rule::ARGUMENTS_INVALID, Source::Client, now.at).citing([*response]).caused_by((&tool.name, &violation.path)).say(
+            format_args!("The arguments of {} break its inputSchema: {violation}.", named(now.exchange(request.exchange))),
+            "Fix the call, or the schema if the tool does take this. If a model wrote the call, describe that property more clearly.",
+        );
+    }
+
+    fn response(&mut self, now: &Now, response: &Response, pen: &mut Pen) {
+        let is_result = matches!(&*response.to.method, "tools/call" | "tasks/result");
+        let Some(Listed { tool, response: listing, .. }) =
+            tool_of(now, response.exchange).filter(|_| is_result)
+        else {
+            return;
+        };
+        let Some((validator, result)) = tool.output_validator().zip(response.complete()) else {
+            return;
+        };
+        let [structured, is_error, task] = result.pick(["structuredContent", "isError", "task"]);
+        let problem = match structured {
+            _ if is_error.is_some_and(Json::is_true) || task.is_some() => None,
+            Some(structured) => value(structured)
+                .and_then(|it| validator.first_violation(&it))
+                .map(|it| it.to_string()),
+            None => Some("it has no structuredContent".to_owned()),
+        };
+        let Some(problem) = problem else { return };
+        pen.warning(Rule::OUTPUT_INVALID, Source::Server, now.at).citing([*listing]).caused_by(&tool.name).say(
+            format_args!("The result of {} breaks its outputSchema: {problem}.", named(response.to)),
+            "Clients that validate turn this into an error. Fix the result or the schema, and set isError on failures.",
+        );
+    }
+}
+
+/// `tool-changed`: a definition changed without the `list_changed` that the server had promised.
+#[derive(Default)]
+pub(super) struct ToolChanged {
+    is_declared: bool,
+    /// The listens on which the server agreed to tell of such changes, and when.
+    listens: Vec<(ExchangeIx, Scope, EventIx)>,
+    /// The latest finding, which a notification just behind the list would excuse.
+    noted: Option<EventIx>,
+}
+
+impl ToolChanged {
+    /// Whether a notification could have reached the client at any moment since `listing`.
+    fn could_be_told(&self, now: &Now, response: &Response, listing: EventIx) -> bool {
+        if response.asked.is_modern {
+            let mut listens = self
+                .listens
+                .iter()
+                .filter(|(_, scope, since)| *scope == now.step.scope && *since < listing);
+            return listens.any(|(listen, ..)| now.view.status(*listen).in_flight);
+        }
+        let session = now.http().and_then(|http| http.request.header("mcp-session-id"));
+        let mut streams =
+            now.context.http.values().filter(|it| it.method() == "GET" && it.is_stream());
+        now.http().is_none()
+            || streams
+                .any(|it| it.opened < listing && it.request.header("mcp-session-id") == session)
+    }
+}
+
+fn changed_members(old: &Tool, new: &Tool) -> Vec<String> {
+    let (old, new) = (old.meaning(), new.meaning());
+    let keys = [old, new].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());
+    let mut changed: Vec<_> = keys
+        .filter(|key| *key != "_meta" && old[key] != new[key])
+        .map(|key| crate::text::shorten(key, 40).into_owned())
+        .collect();
+    changed.sort();
+    changed.dedup();
+    changed
+}
+
+impl Watch for ToolChanged {
+    fn response(&mut self, now: &Now, response: &Response, pen: &mut Pen) {
+        if let Some(greeting) = response
+            .answer
+            .result()
+            .filter(|_| matches!(&*response.to.method, INITIALIZE | DISCOVER))
+        {
+            self.is_declared = promises_news(greeting).is_some_and(Json::is_true);
+        }
+        let names = response.tools.iter().map(|(tool, _)| &tool.name);
+        let mut counts = HashMap::<_, usize>::new();
+        names.for_each(|name| *counts.entry(name).or_default() += 1);
+        for (new, _) in
+            response.tools.iter().filter(|(tool, _)| self.is_declared && counts[&tool.name] == 1)
+        {
+            let known = now.context.tools.current(now.step.scope, &new.name);
+            let Some(old) = known.filter(|old| !Arc::ptr_eq(&old.tool, new)) else { continue };
+            let changed = changed_members(&old.tool, new);
+            if changed.is_empty() || !self.could_be_told(now, response, old.response) {
+                continue;
+            }
+            self.noted = Some(now.at);
+            pen.warning(Rule::TOOL_CHANGED, Source::Server, now.at).citing([old.response]).caused_by(&new.name).say(
+                format_args!("The {} of the tool {} changed between two lists, with no notifications/tools/list_changed.", listed(changed), quoted(&new.name)),
+                "The server declared listChanged, so clients trust their cached copy. Send the notification, or keep definitions stable.",
+            );
+        }
+    }
+
+    fn notification(&mut self, now: &Now, notification: &Notification, pen: &mut Pen) {
+        if let Some(noted) = self
+            .noted
+            .filter(|it| now.context.tools.announced == Some(now.at) && now.since(*it) < SECOND)
+        {
+            pen.withdraw(Rule::TOOL_CHANGED, noted);
+        }
+        let agrees = || {
+            notification
+                .params?
+                .get("notifications")?
+                .get("toolsListChanged")
+                .filter(|it| it.is_true())
+        };
+        if let Some(listen) = notification
+            .exchange
+            .filter(|_| notification.method == ACKNOWLEDGED && agrees().is_some())
+        {
+            self.listens.retain(|(listen, ..)| now.view.status(*listen).in_flight);
+            self.listens.push((listen, now.step.scope, now.at));
+        }
+    }
+
+    fn restart(&mut self) {
+        *self = Self::default();
+    }
+}
+
+fn promises_news(greeting: Json) -> Option<Json> {
+    greeting.get("capabilities")?.get("tools")?.get("listChanged")
+}

@@ -1,0 +1,227 @@
+//! Missing answers that no other rule has explained.
+
+use std::collections::HashMap;
+use std::fmt::{self, Display};
+
+use super::PATIENCE;
+use crate::diagnosis::context::{Context, Stderr};
+use crate::diagnosis::log::Pen;
+use crate::diagnosis::watch::{Ending, Now, Response, Watch};
+use crate::diagnosis::words::{mentions, named, quoted, time};
+use crate::diagnosis::{Rule, Severity};
+use crate::platform;
+use crate::recording::{Marker, Source};
+use crate::session::{EventIx, Exchange, ExchangeIx, Party, View};
+use crate::wire::{self, Answer};
+
+/// `closed-early`: the client shut the server down with requests in flight.
+#[derive(Default)]
+pub(super) struct ClosedEarly;
+
+impl ClosedEarly {
+    fn note(
+        view: View,
+        context: &Context,
+        call: &Exchange,
+        fate: impl Display,
+        pen: &mut Pen,
+    ) -> Option<()> {
+        let (closed, signal) = context.told_to_stop.filter(|(closed, _)| call.request < *closed)?;
+        let waited = Some(view.before(closed).since(call.request)).filter(|it| *it < PATIENCE)?;
+        let act = signal.map_or("closed the server's stdin".into(), |signal| {
+            format!("sent the server {}", platform::signal_name(signal))
+        });
+        pen.warning(Rule::CLOSED_EARLY, Source::Client, call.request).citing([closed]).lasting(waited).say(
+            format_args!("The client {act} {} after sending {}, which {fate}.", time(waited), named(call)),
+            "Keep stdin open until every answer has come. Closing it asks the server to shut down, and \
+             most drop their work in flight; `printf … | server` closes it at once.",
+        );
+        Some(())
+    }
+}
+
+impl Watch for ClosedEarly {
+    fn response(&mut self, now: &Now, response: &Response, pen: &mut Pen) {
+        if now.context.told_to_stop.is_none()
+            || now.from != Source::Server
+            || response.to.is_listen()
+        {
+            return;
+        }
+        let Some(message) = response.answer.error_message() else { return };
+        let was_awaited = now.view.status(response.exchange).stop.is_none();
+        if was_awaited && is_about_shutdown(response.answer, &message) {
+            let fate = format_args!("then failed with {}", quoted(&message));
+            Self::note(now.view, now.context, response.to, fate, pen);
+        }
+    }
+
+    fn unanswered(&self, ending: &Ending, pen: &mut Pen) {
+        let Some((closed, _)) = ending.context.told_to_stop else { return };
+        let since = ending.view.since(closed);
+        let fate = match ending.cause {
+            Some((_, Marker::Exit(exit))) => {
+                format!("was dropped: the server {exit} {} later", time(since))
+            }
+            // It may yet have been answered.
+            None if since < PATIENCE => return,
+            _ => format!("had no answer {} later, though the server lived on", time(since)),
+        };
+        for (call, exchange) in ending.clients_calls() {
+            if !pen.is_explained(call)
+                && Self::note(ending.view, ending.context, exchange, &fate, pen).is_some()
+            {
+                pen.explain(call);
+            }
+        }
+    }
+}
+
+/// An error that the request would have met anyway is no fault of the closing.
+fn is_about_shutdown(error: Answer, message: &str) -> bool {
+    matches!(error.error_code(), Some(-32000 | -32800))
+        || mentions(message, &["closed", "abort", "cancel", "shut"])
+}
+
+/// `unanswered`: never answered nor cancelled.
+#[derive(Default)]
+pub(super) struct Unanswered {
+    /// Requests whose HTTP exchange the client closed, which before the modern era is no cancel.
+    abandoned: HashMap<ExchangeIx, EventIx>,
+}
+
+impl Watch for Unanswered {
+    fn event(&mut self, now: &Now, _: &mut Pen) {
+        if now.from == Source::Client && now.marker() == Some(&Marker::Close) {
+            let carried =
+                now.http().into_iter().filter(|it| it.status().is_none() || it.is_stream());
+            let open =
+                carried.flat_map(|http| &http.carried).filter(|it| now.view.status(**it).in_flight);
+            self.abandoned.extend(open.map(|call| (*call, now.at)));
+        }
+    }
+
+    fn unanswered(&self, ending: &Ending, pen: &mut Pen) {
+        let Ending { view, context, cause, .. } = *ending;
+        for (call, exchange) in ending.exchanges() {
+            // Our own client may have been waiting for its user to log in.
+            if pen.is_explained(call) || view.status(call).course.waits_on != Party::Receiver {
+                continue;
+            }
+            let is_question = exchange.from == Source::Server;
+            // A client cannot answer once it has closed its output.
+            let left = context.told_to_stop.filter(|_| is_question).map(|(closed, _)| closed);
+            let left = left.or(self.abandoned.get(&call).copied());
+            let waited = left.map_or(view, |left| view.before(left)).since(exchange.request);
+            let could_have_come = cause.is_none() || left.is_some() || is_question;
+            let came_too_late =
+                context.told_to_stop.is_some_and(|(closed, _)| closed < exchange.request);
+            let needs_a_person = is_question && !matches!(&*exchange.method, "ping" | "roots/list");
+            let damaged = damaged_since(view, exchange.request);
+            let severity = match damaged {
+                _ if (could_have_come && waited < PATIENCE) || needs_a_person || came_too_late => {
+                    Severity::Info
+                }
+                Some(_) => Severity::Warning,
+                None => Severity::Error,
+            };
+            let message = fmt::from_fn(|f| {
+                write!(
+                    f,
+                    "{} was never answered nor cancelled. It had waited {} when ",
+                    named(exchange),
+                    time(waited)
+                )?;
+                match cause.map(|(_, marker)| marker) {
+                    _ if left.is_some() => f.write_str("the client left."),
+                    Some(Marker::Exit(exit)) => write!(f, "the server {exit}."),
+                    Some(Marker::Spawn { .. }) => f.write_str("the server was started anew."),
+                    Some(Marker::Error { message } | Marker::Failed { message, .. }) => {
+                        write!(f, "the connection failed with {}.", quoted(message))
+                    }
+                    Some(_) => f.write_str("the connection closed."),
+                    None => f.write_str("the recording stopped."),
+                }?;
+                if !is_question
+                    && !matches!(cause, Some((_, Marker::Error { .. } | Marker::Failed { .. })))
+                {
+                    describe_server(f, view, context, call)?;
+                }
+                damaged.iter().try_for_each(|event| {
+                    let line = view.session().frame(*event).location.line;
+                    write!(f, " Line {line} is damaged, and may have been the answer.")
+                })
+            });
+            let stderr = context.stderr.last().filter(|_| !is_question).map(|(event, _)| *event);
+            pen.note(severity, Rule::UNANSWERED, exchange.from.peer(), exchange.request)
+                .citing(cause.map(|(event, _)| event).into_iter().chain(stderr))
+                .lasting(waited)
+                .caused_by((&exchange.method, &exchange.subject))
+                .say(message, advice(ending, exchange, severity));
+        }
+    }
+
+    fn restart(&mut self) {
+        self.abandoned.clear();
+    }
+}
+
+/// A damaged line after `event`. A torn last line is none: the wait had lasted until then.
+fn damaged_since(view: View, event: EventIx) -> Option<EventIx> {
+    let damaged = view.session().damaged();
+    let next = damaged.get(damaged.partition_point(|damaged| *damaged < event))?;
+    (next + 1 < view.cursor().events).then_some(*next)
+}
+
+fn describe_server(
+    f: &mut fmt::Formatter,
+    view: View,
+    context: &Context,
+    call: ExchangeIx,
+) -> fmt::Result {
+    let before = context.asked.get(&call).map_or(context.answers.0, |asked| asked.answers_before);
+    let lived = if context.spawned.is_some() {
+        "The process was alive all that time, and"
+    } else {
+        "Meanwhile the server"
+    };
+    match (context.answers.0 - before, context.answers.1.map(|it| view.session().exchange(it))) {
+        (1, Some(other)) => write!(f, " {lived} answered only {}.", named(other)),
+        (count @ 2.., Some(last)) => {
+            write!(f, " {lived} answered {count} others, last {}.", named(last))
+        }
+        _ => write!(f, " {lived} answered nothing else."),
+    }?;
+    if let Some(progress) = view.last_progress(call) {
+        write!(f, " Its last progress was {} before the end.", time(view.since(progress)))?;
+    }
+    context
+        .spawned
+        .iter()
+        .try_for_each(|_| write!(f, " {}", Stderr::sentence(context.stderr.last())))
+}
+
+fn advice(ending: &Ending, call: &Exchange, severity: Severity) -> &'static str {
+    match ending.cause {
+        _ if severity == Severity::Info => {
+            "The answer may just not have been due yet. Record for longer to be sure."
+        }
+        _ if call.from == Source::Server => {
+            "A client must answer every request of the server's, if only with error -32601."
+        }
+        Some((_, Marker::Error { .. } | Marker::Failed { .. })) => {
+            "Check that the server is running, and that this is its address."
+        }
+        _ if ending.context.first_heard.is_none() => {
+            "The server never sent a message. Check that it speaks MCP on this transport, ends each \
+             message with a newline and flushes its output."
+        }
+        _ if wire::is_call(&call.method) => {
+            "Look in the handler, and in whatever runs ahead of it, for a wait without a time limit: a \
+             network lookup, a lock, a child process. Bound it, and answer with an error when it passes."
+        }
+        _ => {
+            "Every request needs an answer, if only error -32601 for a method that the server lacks."
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Finding a `$ref` that points at nothing.
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::{DATA, SCHEMA_MAPS};
+
+/// A reference into `root` itself that leads nowhere. Those to other documents are never followed.
+pub(crate) fn dangling_reference(root: &Value) -> Option<&str> {
+    let (mut references, mut anchors, mut nodes) = (Vec::new(), Vec::new(), vec![root]);
+    while let Some(node) = nodes.pop() {
+        nodes.extend(node.as_array().into_iter().flatten());
+        for (keyword, value) in node.as_object().into_iter().flatten() {
+            match (keyword.as_str(), value) {
+                ("$ref", Value::String(to)) => references.push(to.as_str()),
+                ("$anchor" | "$dynamicAnchor", Value::String(name)) => anchors.push(name.as_str()),
+                ("$id", Value::String(id)) if id.starts_with('#') => anchors.push(&id[1..]),
+                // An embedded schema's references are relative to it, not to the root.
+                ("$id", Value::String(_)) if !std::ptr::eq(node, root) => return None,
+                (keyword, Value::Object(named)) if SCHEMA_MAPS.contains(&keyword) => {
+                    nodes.extend(named.values());
+                }
+                (keyword, _) if !DATA.contains(&keyword) => nodes.push(value),
+                _ => {}
+            }
+        }
+    }
+    references.into_iter().find(|reference| {
+        let Some(fragment) = reference.strip_prefix('#') else { return false };
+        let target = percent_decode_str(fragment).decode_utf8_lossy();
+        root.pointer(&target).is_none() && !anchors.contains(&&*target)
+    })
+}

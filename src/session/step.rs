@@ -1,0 +1,28 @@
+//! What the fold made of one event, for those who read along and would not parse it again.
+
+use super::{EventIx, ExchangeIx, Scope};
+use crate::recording::Event;
+use crate::wire::Envelope;
+
+pub(crate) struct Step<'a> {
+    pub(crate) at: EventIx,
+    pub(crate) event: &'a Event<'a>,
+    /// The id space that it travelled in.
+    pub(crate) scope: Scope,
+    /// Its payload, with invalid UTF-8 replaced.
+    pub(crate) text: &'a str,
+    pub(crate) messages: &'a [Paired<'a>],
+    /// The calls that it cancelled or timed out.
+    pub(crate) stopped: &'a [ExchangeIx],
+    /// The calls that can no longer be answered because of it.
+    pub(crate) lost: &'a [ExchangeIx],
+}
+
+/// A message, and where it was filed.
+pub(crate) struct Paired<'a> {
+    pub(crate) envelope: Envelope<'a>,
+    /// The exchange that it begins, answers or refers to.
+    pub(crate) exchange: Option<ExchangeIx>,
+    /// For a request, another that is in flight under the same id.
+    pub(crate) twin: Option<ExchangeIx>,
+}
