@@ -6,6 +6,7 @@
 
 mod answers;
 mod bad_input;
+mod check;
 mod commands;
 mod deadlines;
 mod doctor;

@@ -1,11 +1,13 @@
 //! The stretches of the first turn in which somebody owed something. They may overlap.
 
+use std::cmp::Reverse;
+use std::ops::Range;
 use std::time::Duration;
 
 use super::{Ending, Owner, Phase, Span};
 use crate::recording::{Source, TransportKind};
 use crate::session::exchange::{Note, Turn};
-use crate::session::{EventIx, Exchange, ExchangeIx, FrameKind, Outcome, View};
+use crate::session::{EventIx, Exchange, ExchangeIx, FrameKind, Outcome, Process, View};
 
 /// No search goes further than this, so that a session of a million pings is cheap to draw.
 pub(super) const HORIZON: usize = 2_000;
@@ -24,7 +26,7 @@ pub(super) struct Claim {
 }
 
 /// Which of several claims on one instant held things up: the least.
-pub(super) type Rank = (Urgency, std::cmp::Reverse<Owner>);
+pub(super) type Rank = (Urgency, Reverse<Owner>);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Urgency {
@@ -97,7 +99,7 @@ impl Claims {
 
 impl Claim {
     fn new(urgency: Urgency, span: Span) -> Self {
-        Self { span, rank: (urgency, std::cmp::Reverse(span.owner)) }
+        Self { span, rank: (urgency, Reverse(span.owner)) }
     }
 }
 
@@ -164,7 +166,7 @@ impl<'a> Opening<'a> {
     fn spawns(&self) -> impl Iterator<Item = EventIx> {
         let states = self.view.session().peers.process.within(self.events).iter().take(HORIZON);
         // Without a spawn, an end of input is also the first state of its process.
-        let is_fresh = |it: &crate::session::Process| !it.was_told_to_stop && it.exit.is_none();
+        let is_fresh = |it: &Process| !it.was_told_to_stop && it.exit.is_none();
         states.filter(move |(event, it)| *event == it.spawned && is_fresh(it)).map(|it| it.0)
     }
 
@@ -184,7 +186,7 @@ impl<'a> Opening<'a> {
         spawns.windows(2).filter_map(claim).collect()
     }
 
-    fn process_start(&self, life: std::ops::Range<EventIx>, asked: &[Request]) -> Option<Claim> {
+    fn process_start(&self, life: Range<EventIx>, asked: &[Request]) -> Option<Claim> {
         let (session, first) = (self.view.session(), asked.first()?);
         let is_failed_probe = first.phase == Phase::Probe
             && !first.has_answer
@@ -250,16 +252,37 @@ impl<'a> Opening<'a> {
 
         let mut hand_over = |owner, start: Duration, end: Duration| {
             let (start, end) = (start.max(span.start), end.min(span.end));
-            if start < end {
-                claims.push(Claim::new(urgency, Span { owner, start, end, ..span }));
+            match claims.last_mut().map(|last| &mut last.span) {
+                _ if start >= end => {}
+                // A flood of questions is still one claim.
+                Some(last) if last.owner == owner && (last.start..=last.end).contains(&start) => {
+                    last.end = last.end.max(end);
+                }
+                _ => claims.push(Claim::new(urgency, Span { owner, start, end, ..span })),
             }
         };
-        for question in owed.iter().filter(|it| &*it.exchange.method != "ping") {
-            // A server that answers with its own question still open was not held up by it.
-            if !request.has_answer || !question.is_open && question.end <= request.end {
-                hand_over(Owner::Client, question.start, question.end);
-            }
-        }
+        self.hindrances(request, owed).for_each(|it| hand_over(Owner::Client, it.start, it.end));
+        self.input_waits(request, hand_over);
+    }
+
+    /// The server's questions that may have held up a request. One that the server answered or
+    /// reported progress on regardless was not held up.
+    fn hindrances<'q>(
+        &self,
+        request: &Request,
+        owed: &'q [Request<'a>],
+    ) -> impl Iterator<Item = &'q Request<'a>> {
+        let mut notes = request.exchange.notes.within(self.events).iter().rev().take(HORIZON);
+        let progressed = notes.find(|(_, note)| matches!(note, Note::Progress(_))).map(|it| it.0);
+        owed.iter().filter(move |question| {
+            let was_settled_first = !question.is_open && question.end <= request.end;
+            let went_on = request.has_answer || progressed > Some(question.exchange.request);
+            &*question.exchange.method != "ping" && (was_settled_first || !went_on)
+        })
+    }
+
+    /// Reports each stretch in which a call waited for an input round or a login.
+    fn input_waits(&self, request: &Request, mut hand_over: impl FnMut(Owner, Duration, Duration)) {
         let (mut input_wanted, mut user_asked) = (None, None);
         for (event, turn) in request.exchange.turns.within(self.events) {
             let (owner, since, begins) = match turn {
@@ -275,7 +298,7 @@ impl<'a> Opening<'a> {
             }
         }
         for (owner, since) in [(Owner::Client, input_wanted), (Owner::User, user_asked)] {
-            since.inspect(|start| hand_over(owner, *start, span.end));
+            since.inspect(|start| hand_over(owner, *start, request.end));
         }
     }
 

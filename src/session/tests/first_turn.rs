@@ -110,6 +110,8 @@ fn input_rounds_and_questions_are_not_the_servers_time() {
     );
     let went_on_without = format!("{asked}\n520 server result 1 {{}}");
     assert_eq!(spans(&went_on_without), "first call server 520");
+    assert_eq!(spans(asked), "first call server 10, first call client 99990");
+    assert_eq!(spans(&format!("{asked}\n50 server progress 1 2")), "first call server 100000");
 }
 
 #[test]
@@ -129,6 +131,17 @@ fn a_login_is_the_users_time() {
     }
     let expected = "first call server 10, first call user 9000, first call server 20";
     assert_eq!(spans_in(&at(&session, 10_000)), expected);
+}
+
+#[test]
+fn on_sse_the_wait_for_the_endpoint_is_part_of_the_handshake() {
+    let script = r#"0 client transport "transport":"sse"
+        0 client@1 http "method":"GET"
+        80 server@1 http "status":200
+        90 server@1 raw "text":"/messages","sse_event":"endpoint"
+        92 client call 1 a
+        99 server result 1 {}"#;
+    assert_eq!(spans(script), "handshake server 90, idle client 2, first call server 7");
 }
 
 #[test]

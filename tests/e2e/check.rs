@@ -1,0 +1,270 @@
+//! `mcptick check`, as a CI job runs it.
+
+use std::fs::{self, File};
+
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, Server, assert_mentions};
+
+const HEADER: &str = r#"{"mcptick":1,"mode":"proxy","transport":"stdio"}"#;
+const END: &str = r#"{"t":30000000,"from":"recorder","event":"end"}"#;
+
+/// A handshake that takes 40 ms, and on line 6 a call to `tool`, sent at 50 ms.
+fn opening(tool: &str) -> Vec<String> {
+    let greeting = json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}},
+        "serverInfo": {"name": tool, "version": "1"}});
+    let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {},
+        "clientInfo": {"name": "harness", "version": "1"}});
+    vec![
+        HEADER.to_owned(),
+        r#"{"t":0,"from":"server","event":"spawn"}"#.to_owned(),
+        message(1, "client", json!({"id": 1, "method": "initialize", "params": hello})),
+        message(40, "server", json!({"id": 1, "result": greeting})),
+        message(41, "client", json!({"method": "notifications/initialized"})),
+        message(50, "client", json!({"id": 2, "method": "tools/call", "params": {"name": tool}})),
+    ]
+}
+
+fn message(millis: u64, from: &str, mut msg: Value) -> String {
+    msg["jsonrpc"] = "2.0".into();
+    json!({"t": millis * 1000, "from": from, "msg": msg}).to_string()
+}
+
+/// The call is answered after 700 ms.
+fn healthy() -> String {
+    let answer = message(750, "server", json!({"id": 2, "result": {"content": []}}));
+    [opening("search"), vec![answer, END.to_owned()]].concat().join("\n") + "\n"
+}
+
+/// The call is never answered.
+fn hung(tool: &str) -> String {
+    [opening(tool), vec![END.to_owned()]].concat().join("\n") + "\n"
+}
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("healthy.jsonl", healthy());
+    sandbox.write("hung.jsonl", hung("search"));
+    sandbox.write("wait.jsonl", include_str!("../../recordings/listen-wait.jsonl"));
+    sandbox
+}
+
+fn sessions(stdout: &str) -> Vec<Value> {
+    stdout.lines().map(|line| serde_json::from_str(line).expect(line)).collect()
+}
+
+fn column(objects: &[Value], key: &str) -> Value {
+    objects.iter().map(|object| object[key].clone()).collect()
+}
+
+#[test]
+fn the_text_names_the_line_and_the_side_and_breaks_down_the_first_turn() {
+    let outcome = sandbox().run("check healthy.jsonl hung.jsonl");
+    assert_eq!((outcome.code(), &*outcome.stderr), (Some(1), ""));
+    let phrases = [
+        "PASS healthy.jsonl",
+        "First turn: 750ms to the result of tools/call search · server 740ms · client 10ms",
+        "█ first call     server  700ms  93%",
+        "search      1  700ms",
+        "FAIL hung.jsonl",
+        "hung.jsonl:6: error[unanswered] server side",
+        "First turn: no result in 30.0s",
+        "2 sessions: 1 failed, 1 passed · 1 error, 0 warnings",
+    ];
+    assert_mentions(&outcome.stdout, &phrases);
+    assert!(!outcome.stdout.contains('\x1b'));
+}
+
+#[test]
+fn json_cites_source_lines_and_its_spans_add_up() {
+    let sandbox = sandbox();
+    sandbox.write("spaced.jsonl", hung("search").replace('\n', "\r\n\r\n"));
+    let outcome = sandbox.run("check --format json spaced.jsonl healthy.jsonl");
+    let [hung, healthy] = &sessions(outcome.fails(1, &["1 failed"]))[..] else { panic!() };
+    assert_eq!((&hung["events"], &hung["requests"]), (&json!(6), &json!(2)));
+    assert_eq!(hung["outcomes"], json!({"ok": 1, "unanswered": 1}));
+    let finding = &hung["findings"][0];
+    let facts = ["rule", "severity", "side", "duration_ms"].map(|key| finding[key].clone());
+    assert_eq!(json!(facts), json!(["unanswered", "error", "server", 29950]));
+    assert_eq!(finding["events"][0], 11);
+
+    let phases = healthy["first_turn"]["phases"].as_array().unwrap();
+    assert_eq!(column(phases, "phase"), json!(["process-start", "idle", "first-call"]));
+    assert_eq!(column(phases, "duration_ms"), json!([40.0, 10.0, 700.0]));
+    assert_eq!(healthy["first_turn"]["duration_ms"], 750.0);
+    assert_eq!(healthy["tools"][0]["p95_ms"], 700.0);
+}
+
+#[test]
+fn flags_decide_what_fails() {
+    let sandbox = sandbox();
+    let cases = [
+        ("wait.jsonl", 0),
+        ("wait.jsonl --fail-on warning", 1),
+        ("wait.jsonl --fail-on error,listen-wait", 1),
+        ("wait.jsonl --fail-on warning --ignore listen-wait", 0),
+        ("hung.jsonl --fail-on listen-wait", 0),
+        ("hung.jsonl --ignore unanswered", 0),
+        ("healthy.jsonl --max-call 700ms --max-first-turn 750ms", 0),
+        ("healthy.jsonl --max-call 699ms --fail-on listen-wait", 1),
+        ("healthy.jsonl --max-first-turn 749ms", 1),
+    ];
+    for (arguments, code) in cases {
+        assert_eq!(sandbox.run(&format!("check {arguments}")).code(), Some(code), "{arguments}");
+    }
+    sandbox.run("check hung.jsonl --ignore unanswerd").fails(2, &["did you mean unanswered?"]);
+    sandbox.run("check hung.jsonl --fail-on warnings").fails(2, &["did you mean warning?"]);
+    sandbox.run("check hung.jsonl --fail-on gave-up --ignore gave-up").fails(2, &["both"]);
+}
+
+#[test]
+fn what_never_finished_still_breaks_its_budget() {
+    let line =
+        "check hung.jsonl --format json --ignore unanswered --max-call 9s --max-first-turn 9s";
+    let outcome = sandbox().run(line);
+    let session = &sessions(outcome.fails(1, &["2 errors", "1 ignored"]))[0];
+    let findings = session["findings"].as_array().unwrap();
+    assert_eq!(column(findings, "rule"), json!(["max-first-turn", "max-call"]));
+    assert_eq!(column(findings, "duration_ms"), json!([30000, 29950]));
+}
+
+#[test]
+fn nothing_to_check_is_never_a_pass_and_stops_no_other_file() {
+    let sandbox = sandbox();
+    fs::create_dir(sandbox.path("bare")).unwrap();
+    sandbox.write("empty", "");
+    sandbox.write("header", HEADER);
+    sandbox.write("damaged", format!("{HEADER}\n{{\"t\":\nnonsense\n"));
+    sandbox.write("silent", format!("{HEADER}\n{END}\n"));
+    sandbox.write("foreign", "hello\n");
+    let cases = [
+        ("bare", "no *.jsonl"),
+        ("empty", "is empty"),
+        ("-", "is empty"),
+        ("header", "no events"),
+        ("damaged", "is damaged"),
+        ("silent", "no MCP message"),
+        ("foreign", "no mcptick recording"),
+        ("missing", "No such file"),
+    ];
+    for (path, reason) in cases {
+        let outcome = sandbox.run(&format!("check --format json {path} hung.jsonl"));
+        let sessions = sessions(outcome.fails(2, &[path, reason]));
+        assert_eq!(column(&sessions, "verdict"), json!(["unreadable", "failed"]));
+        assert_mentions(sessions[0]["error"].as_str().unwrap(), &[reason]);
+    }
+}
+
+#[test]
+fn junit_counts_failures_and_errors() {
+    let outcome = sandbox().run("check --format junit healthy.jsonl hung.jsonl wait.jsonl missing");
+    let xml = roxmltree::Document::parse(outcome.fails(2, &["missing"])).unwrap();
+    let totals = ["failures", "errors"].map(|name| xml.root_element().attribute(name).unwrap());
+    assert_eq!(totals, ["1", "1"]);
+    let case_with = |tag| {
+        let case = xml.descendants().find(|node| node.has_tag_name(tag)).unwrap().parent().unwrap();
+        ["classname", "name"].map(|name| case.attribute(name).unwrap())
+    };
+    assert_eq!(case_with("failure"), ["hung.jsonl", "unanswered"]);
+    assert_eq!(case_with("error"), ["missing", "recording"]);
+}
+
+#[test]
+fn a_directory_is_searched_and_damage_is_reported() {
+    let sandbox = Sandbox::new();
+    fs::create_dir_all(sandbox.path("runs/night")).unwrap();
+    sandbox.write("runs/b.jsonl", healthy().replacen('\n', "\n{broken\n", 1));
+    sandbox.write("runs/night/a.jsonl", healthy());
+    sandbox.write("runs/notes.txt", "no recording");
+    sandbox.write("runs/._b.jsonl", "no recording");
+    let sessions = sessions(sandbox.run("check --format json runs").succeeds());
+    assert_eq!(column(&sessions, "path"), json!(["runs/b.jsonl", "runs/night/a.jsonl"]));
+    assert_eq!(column(&sessions, "damaged_lines"), json!([[2], []]));
+    assert_mentions(sandbox.run("check runs").succeeds(), &["Skipped 1 damaged line: 2."]);
+}
+
+#[test]
+fn stdin_is_read_to_its_end_however_many_recordings_it_holds() {
+    let sandbox = Sandbox::new();
+    let joined = healthy() + &"\n".repeat(200_000) + &hung("search");
+    let utf16 = joined.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for input in [joined.into_bytes(), utf16] {
+        let mut check = sandbox.start_on_pipes("check --format json -");
+        check.pour(input);
+        let sessions = sessions(&String::from_utf8(check.stdout().rest()).unwrap());
+        assert_eq!(column(&sessions, "verdict"), json!(["passed", "failed"]));
+        assert_eq!(sessions[1]["findings"][0]["events"][0], 200_014);
+        assert_eq!(check.wait().code(), Some(1));
+    }
+}
+
+#[test]
+fn a_reader_that_leaves_early_changes_no_verdict() {
+    let sandbox = Sandbox::new();
+    let mut check = sandbox.start_on_pipes("check -");
+    check.stdout = None;
+    check.pour(hung("search"));
+    assert_eq!((check.wait().code(), check.stderr.rest()), (Some(1), Vec::new()));
+}
+
+#[test]
+fn a_recording_in_progress_is_checked_as_far_as_it_goes() {
+    let sandbox = Sandbox::new();
+    sandbox.write("live.jsonl", opening("search").join("\n") + "\n{\"t\":60000,\"fr");
+    let writer = File::open(sandbox.path("live.jsonl")).unwrap();
+    writer.lock().unwrap();
+    let outcome = sandbox.run("check live.jsonl");
+    assert_mentions(outcome.succeeds(), &["still being written", "1 pending", "no result yet"]);
+    assert!(!outcome.stdout.contains("damaged"));
+}
+
+#[test]
+fn a_session_of_our_own_client_passes() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&format!("call echo --arg text=hi {}", Server::demo())).succeeds();
+    let outcome = sandbox.run("check data --fail-on warning --max-call 1m");
+    assert_mentions(outcome.succeeds(), &["to the result of tools/call echo", "1 passed"]);
+}
+
+#[test]
+fn annotations_go_where_they_spoil_no_report() {
+    let sandbox = sandbox().with_env("GITHUB_ACTIONS", "true");
+    sandbox.write("a,b:100%.jsonl", hung("search"));
+    let annotation =
+        "::error file=a%2Cb%3A100%25.jsonl,line=6,title=mcptick%3A unanswered (server)::";
+    let text = sandbox.run("check a,b:100%.jsonl wait.jsonl");
+    assert_mentions(&text.stdout, &[&format!("\n{annotation}"), "\n::warning file=wait.jsonl,"]);
+    let json = sandbox.run("check --format json a,b:100%.jsonl");
+    assert_eq!(sessions(json.fails(1, &[annotation])).len(), 1);
+}
+
+#[test]
+fn a_peers_text_stays_text_in_every_format() {
+    let name = "::error::x\n::error::y ##[error] ##vso[z] \x1b[2J\0\u{9b}\u{ffff} ]]></a>&\"%0A";
+    let sandbox = Sandbox::new().with_env("GITHUB_ACTIONS", "true");
+    sandbox.write("odd.jsonl", hung(name));
+    let [text, json, junit] = ["text", "json", "junit"]
+        .map(|format| sandbox.run(&format!("check odd.jsonl --max-call 1s --format {format}")));
+    for line in
+        [&text, &json, &junit].iter().flat_map(|it| it.stdout.lines().chain(it.stderr.lines()))
+    {
+        let is_ours = line.starts_with("::error file=odd.jsonl,");
+        assert!(is_ours || !line.trim_start().starts_with("::"), "{line}");
+        assert!(!line.contains("##[") && !line.contains("##vso["), "{line}");
+        assert!(!line.contains(char::is_control), "{line:?}");
+    }
+    assert_mentions(&text.stdout, &[r"\u001b[2J", "%250A"]);
+    assert_eq!(sessions(&json.stdout)[0]["tools"][0]["name"], name);
+    let xml = roxmltree::Document::parse(&junit.stdout).unwrap();
+    let message = xml.descendants().filter_map(|node| node.attribute("message")).next().unwrap();
+    assert_mentions(message, &["##[error]", "]]></a>&\""]);
+}
+
+#[test]
+fn colour_is_for_terminals_that_want_it() {
+    let sandbox = sandbox();
+    assert!(sandbox.start_on_terminal("check hung.jsonl").finish(1).raw.contains("\x1b[31mFAIL"));
+    assert_mentions(&sandbox.start_on_terminal("check -").finish(2).screen, &["name a file"]);
+    let sandbox = sandbox.with_env("NO_COLOR", "1");
+    assert!(!sandbox.start_on_terminal("check hung.jsonl").finish(1).raw.contains('\x1b'));
+}
