@@ -88,11 +88,7 @@ impl Judge {
                 Format::Json => output::verbatim(judged.json()).await?,
                 Format::Junit => suites.push(judged.suite()),
             }
-            if let (Verdict::Unreadable, Some(problem)) = (judged.verdict(), &judged.report.problem)
-            {
-                let name = judged.report.name();
-                output::note(&ci_log::disarm(&format!("cannot check {name}: {problem}")));
-            }
+            self.warn(&judged);
             self.annotate(&judged).await?;
             if self.format == Format::Text {
                 output::verbatim(String::new()).await?;
@@ -110,6 +106,17 @@ impl Judge {
             Verdict::Failed => Err(Failure::new(code::REFUSED, totals)),
             Verdict::Unreadable => Err(Failure::usage("")),
         }
+    }
+
+    /// Says on stderr what was not checked.
+    fn warn(&self, judged: &Judged) {
+        let name = judged.report.name();
+        let warning = match (judged.problem(), judged.report.damage()) {
+            (Some(problem), _) => format!("cannot check {name}: {problem}"),
+            (None, Some(damage)) if self.format != Format::Text => format!("{name}: {damage}"),
+            _ => return,
+        };
+        output::note(&ci_log::disarm(&warning));
     }
 
     /// The runner reads both streams, so a stdout that is meant for a program stays clean.

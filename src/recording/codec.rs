@@ -78,11 +78,11 @@ impl<'a> Event<'a> {
             "untimed",
         ]);
         let t = Duration::from_micros(t?.whole_number()?);
-        let conn = conn.and_then(Json::number);
+        let conn = conn.and_then(Json::whole_number);
         let from = from?.string()?;
         let from = Source::ALL.into_iter().find(|source| source.name() == from)?;
         if event.is_some() {
-            let body = Body::Marker(serde_json::from_str(line.text()).ok()?);
+            let body = Body::Marker(marker_in(line.text())?);
             return Some(Self { t, from, conn, body });
         }
         let bytes = match (msg, text, base64) {
@@ -163,4 +163,15 @@ fn splice_members(object: &impl Serialize, out: &mut Vec<u8>) -> io::Result<()> 
     let is_empty = out.len() == start + 2;
     out.truncate(if is_empty { start } else { out.len() - 1 });
     Ok(())
+}
+
+/// Tools that pass a recording through a table respell `1` as `1.0`, which is read all the same.
+fn marker_in(line: &str) -> Option<Marker> {
+    serde_json::from_str(line).ok().or_else(|| {
+        let mut members: serde_json::Map<_, _> = serde_json::from_str(line).ok()?;
+        for value in members.values_mut().filter(|value| value.is_f64()) {
+            *value = value.to_string().trim_end_matches(".0").parse().ok()?;
+        }
+        serde_json::from_str(&serde_json::to_string(&members).ok()?).ok()
+    })
 }

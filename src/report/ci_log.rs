@@ -1,6 +1,6 @@
 //! CI runners obey commands that they find in a job's output. This writes ours and disarms a peer's.
 
-use super::{Judged, Verdict};
+use super::Judged;
 use crate::diagnosis::Severity;
 use crate::text;
 
@@ -32,8 +32,8 @@ impl Judged<'_> {
             let title = escape_property(&format!("mcptick: {title}"));
             format!("::{level} file={file}{line},title={title}::{}", escape_data(message))
         };
-        let problem = (report.problem.iter())
-            .filter(|_| self.verdict() == Verdict::Unreadable)
+        let problem = self
+            .problem()
             .map(|problem| annotation("error", report.from_line, "cannot check", problem));
         let first_damaged = report.damaged_lines.first().copied();
         let damage = report.damage().map(|it| annotation("warning", first_damaged, "damage", &it));
@@ -47,7 +47,7 @@ impl Judged<'_> {
             let message = format!("{}\n{}", finding.message, finding.advice);
             annotation(level, report.lines_of(finding).next(), &title, &message)
         });
-        problem.chain(findings).chain(damage).collect()
+        problem.into_iter().chain(findings).chain(damage).collect()
     }
 }
 

@@ -179,7 +179,7 @@ impl Report {
         state.map(str::to_owned).into_iter().chain(self.damage())
     }
 
-    fn damage(&self) -> Option<String> {
+    pub(crate) fn damage(&self) -> Option<String> {
         let count = text::count(self.damaged_lines.len(), "damaged line");
         let lines = name_lines(self.damaged_lines.iter().copied());
         (!lines.is_empty()).then(|| format!("Skipped {count}: {lines}."))

@@ -68,6 +68,11 @@ impl Judged<'_> {
         }
     }
 
+    /// Why there was nothing to judge.
+    pub(crate) fn problem(&self) -> Option<&str> {
+        self.report.problem.as_deref().filter(|_| self.verdict() == Verdict::Unreadable)
+    }
+
     pub(super) fn fails(&self, finding: &Finding) -> bool {
         self.policy.failing_severity.is_some_and(|least| finding.severity >= least)
             || self.policy.failing_rules.contains(&finding.rule)

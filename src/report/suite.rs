@@ -1,13 +1,13 @@
 //! A session as a JUnit suite: one case for the recording, and one for each rule that spoke.
 
 use super::junit::{Case, Fault, FaultKind, Suite};
-use super::{Judged, Paint, Verdict};
+use super::{Judged, Paint};
 use crate::diagnosis::Finding;
 
 impl Judged<'_> {
     pub(crate) fn suite(&self) -> Suite {
         let report = &self.report;
-        let problem = report.problem.clone().filter(|_| self.verdict() == Verdict::Unreadable);
+        let problem = self.problem().map(str::to_owned);
         let recording = Case {
             name: "recording".to_owned(),
             fault: problem.map(|message| Fault { kind: FaultKind::Error, message }),

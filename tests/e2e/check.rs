@@ -177,10 +177,20 @@ fn a_directory_is_searched_and_damage_is_reported() {
     sandbox.write("runs/night/a.jsonl", healthy());
     sandbox.write("runs/notes.txt", "no recording");
     sandbox.write("runs/._b.jsonl", "no recording");
-    let sessions = sessions(sandbox.run("check --format json runs").succeeds());
+    let outcome = sandbox.run("check --format json runs");
+    assert_mentions(&outcome.stderr, &["runs/b.jsonl: Skipped 1 damaged line"]);
+    let sessions = sessions(outcome.succeeds());
     assert_eq!(column(&sessions, "path"), json!(["runs/b.jsonl", "runs/night/a.jsonl"]));
     assert_eq!(column(&sessions, "damaged_lines"), json!([[2], []]));
     assert_mentions(sandbox.run("check runs").succeeds(), &["Skipped 1 damaged line: 2."]);
+}
+
+#[test]
+fn whole_numbers_may_have_a_point() {
+    let sandbox = Sandbox::new();
+    let exit = r#"{"t":60000.0,"from":"server","event":"exit","code":7.0}"#;
+    sandbox.write("table.jsonl", hung("search").replace(END, exit));
+    assert_mentions(&sandbox.run("check table.jsonl").stdout, &["server-crash", "code 7"]);
 }
 
 #[test]
