@@ -78,7 +78,9 @@ impl Index {
         let started = Instant::now();
         let has_more = loop {
             match reader.next() {
-                Ok(Some((location, event))) => self.session.fold(location, event.as_ref(), |_, _| {}),
+                Ok(Some((location, event))) => {
+                    self.session.fold(location, event.as_ref(), |_, _| {})
+                }
                 Ok(None) => {
                     self.state = Some(reader.state());
                     break false;
