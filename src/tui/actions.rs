@@ -5,10 +5,13 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind};
 use super::Ending;
 use super::app::{Overlay, Scene, Ui};
 use super::keys::{self, Action, Motion, Tab};
+use super::marks::{self, Landmark};
 use super::orders::Refusal;
 use super::theme::Role;
 use super::widgets::text_field;
 use crate::client::Answer;
+use crate::diagnosis::Finding;
+use crate::session::View;
 use crate::text;
 
 impl Ui {
@@ -47,6 +50,9 @@ impl Ui {
             Action::Switch => match (&mut self.overlay, self.tab) {
                 (Some(Overlay::Editor(editor)), _) => editor.switch_field(),
                 (_, Tab::Timeline) => self.detail.next_part(scene),
+                (_, Tab::Findings) => {
+                    self.is_reading = self.findings.next_pane(self.is_reading, scene)
+                }
                 _ => self.is_reading = !self.is_reading,
             },
             Action::Find => self.prompt = Some(text_field(&self.query())),
@@ -59,6 +65,13 @@ impl Ui {
             Action::Raw => self.timeline.toggle_raw(),
             Action::NextPending => {
                 self.timeline.select_next_in_flight(scene).ok_or("Nothing is in flight")?
+            }
+            Action::ShowEvidence => {
+                let finding = self.findings.selected(scene).ok_or("There is no finding")?;
+                self.show_evidence(finding, &scene.view, scene);
+            }
+            Action::NextFinding | Action::PreviousFinding => {
+                self.jump_to_finding(action == Action::NextFinding, scene)?;
             }
             Action::Play(control) => {
                 self.playback.control(
@@ -94,9 +107,40 @@ impl Ui {
         }
         match self.tab {
             Tab::Timeline => self.timeline.go(motion, scene),
+            Tab::Findings => self.findings.go(motion, scene),
             Tab::Server => self.server.scroll_stderr(motion, scene),
             _ => self.catalog().go(motion),
         }
+    }
+
+    fn show_evidence(&mut self, finding: &Finding, view: &View, scene: &Scene) {
+        (self.tab, self.is_reading) = (Tab::Timeline, false);
+        self.timeline.select_evidence(finding, view, scene);
+        self.detail.forget_part();
+        self.notice = Some((Role::of_severity(finding.severity), marks::headline(finding)));
+    }
+
+    /// Moves playback to a neighbouring finding of the whole session, and round at either end.
+    fn jump_to_finding(&mut self, forward: bool, scene: &Scene) -> Result<(), Refusal> {
+        let (session, all) = (scene.view.session(), scene.analysis.findings(scene.end));
+        // Several findings can share a moment, so the cursor alone does not say which is next.
+        let last = self.last_jump.filter(|(_, cursor)| *cursor == self.playback.position());
+        let here = last.map_or(Landmark::at(scene.view.cursor()), |(landmark, _)| landmark);
+        let (landmark, finding) =
+            here.neighbour(&all.list, forward).ok_or("This session has no findings")?;
+
+        self.playback.step_to(landmark.events(), session, scene.end);
+        let by_then = scene.analysis.findings(self.playback.cursor(scene.end));
+        // What never happened is no event: an answer is known to be missing only later.
+        if !by_then.list.iter().any(|it| it.rule == finding.rule) {
+            self.playback.go_to_end();
+        }
+        self.last_jump = Some((landmark, self.playback.position()));
+        self.findings.select(finding);
+        if self.tab != Tab::Findings {
+            self.show_evidence(finding, &session.at(self.playback.cursor(scene.end)), scene);
+        }
+        Ok(())
     }
 
     /// Undoes the innermost thing that the user opened or typed.
@@ -157,7 +201,7 @@ impl Ui {
         }
         match self.tab {
             Tab::Timeline => self.timeline.query().to_owned(),
-            Tab::Server => String::new(),
+            Tab::Findings | Tab::Server => String::new(),
             _ => self.catalog().query.clone(),
         }
     }
@@ -168,7 +212,7 @@ impl Ui {
         }
         match self.tab {
             Tab::Timeline => self.timeline.set_query(query),
-            Tab::Server => {}
+            Tab::Findings | Tab::Server => {}
             _ => self.catalog().set_query(query),
         }
     }

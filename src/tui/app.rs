@@ -10,13 +10,15 @@ use tui_textarea::TextArea;
 use super::archive::Archive;
 use super::feed::Feed;
 use super::keys::{Context, Tab};
+use super::marks::Landmark;
 use super::pager::Pager;
-use super::panes::{Catalog, Detail, Dialog, Editor, Server, Timeline, in_flight};
+use super::panes::{Catalog, Detail, Dialog, Editor, FindingsTab, Server, Timeline, in_flight};
 use super::playback::Playback;
 use super::remote::{Link, Remote};
 use super::subject::Subject;
 use super::theme::{Role, Theme};
 use super::{Ending, Input};
+use crate::diagnosis::{Analysis, Findings};
 use crate::recording::State;
 use crate::session::{Cursor, View};
 
@@ -30,6 +32,9 @@ pub(super) struct App {
 /// All that panes read. It is the same whether the moment is live or played back.
 pub(super) struct Scene<'a> {
     pub(super) view: View<'a>,
+    /// What could be said at the view's moment.
+    pub(super) findings: Findings<'a>,
+    pub(super) analysis: &'a Analysis,
     pub(super) archive: &'a Archive,
     pub(super) theme: &'a Theme,
     /// The end of the session, which the view is at unless the user has gone back.
@@ -56,8 +61,11 @@ pub(super) struct Ui {
     pub(super) timeline: Timeline,
     pub(super) detail: Detail,
     pub(super) catalogs: HashMap<Tab, Catalog>,
+    pub(super) findings: FindingsTab,
     pub(super) server: Server,
     pub(super) playback: Playback,
+    /// The finding that playback last jumped to, and where that left the cursor.
+    pub(super) last_jump: Option<(Landmark, Option<Cursor>)>,
     pub(super) overlay: Option<Overlay>,
     /// A filter or search that is being typed.
     pub(super) prompt: Option<TextArea<'static>>,
@@ -116,6 +124,7 @@ impl App {
                     Some(Duration::from_millis(40))
                 }
                 Some(State::Live) if in_flight::has_timers(&scene.view) => Some(until_next(100)),
+                // Besides the clock, a finding can come of time alone.
                 Some(State::Live) => Some(until_next(1000)),
                 _ => None,
             }
@@ -127,8 +136,11 @@ impl App {
         let index = self.feed.lock();
         let end = index.end();
         let remote = self.ui.remote.as_ref().filter(|_| self.ui.playback.is_at_end());
+        let view = index.session().at(self.ui.playback.cursor(end));
         let scene = Scene {
-            view: index.session.at(self.ui.playback.cursor(end)),
+            view,
+            findings: index.analysis.findings(view.cursor()),
+            analysis: &index.analysis,
             archive: &self.archive,
             theme: &self.theme,
             end,
@@ -161,6 +173,8 @@ impl Ui {
             (Some(Overlay::Help(_)), ..) => return vec![Reading, Moving, Everywhere],
             (None, Tab::Timeline, false) => &[Calls, Timeline, Detail],
             (None, Tab::Timeline, true) => &[Detail, Reading, Calls],
+            (None, Tab::Findings, false) => &[Findings],
+            (None, Tab::Findings, true) => &[Findings, Reading],
             (None, Tab::Server, false) => &[Server, Settings],
             (None, Tab::Server, true) => &[Server, Reading, Settings],
             (None, Tab::Resources, false) => &[Using, Resources, Catalog],
@@ -195,6 +209,7 @@ impl Ui {
             (Some(Overlay::Dialog), _) => self.dialogs.front_mut().map(|dialog| &mut dialog.pager),
             _ if !self.is_reading => None,
             (_, Tab::Timeline) => Some(&mut self.detail.pager),
+            (_, Tab::Findings) => Some(self.findings.pager()),
             (_, Tab::Server) => Some(&mut self.server.pager),
             (_, tab) => Some(&mut self.catalogs.entry(tab).or_default().pager),
         }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::Input;
+use crate::diagnosis::Analysis;
 use crate::recording::{Reader, State, Store};
 use crate::session::{Cursor, Session};
 
@@ -21,7 +22,7 @@ pub(super) struct Feed {
 }
 
 pub(super) struct Index {
-    pub(super) session: Session,
+    pub(super) analysis: Analysis,
     /// `None` until the indexer first catches up.
     pub(super) state: Option<State>,
     /// Why the session is incomplete, if reading or recording it failed.
@@ -42,9 +43,9 @@ impl Feed {
             // Once this is the last handle, nobody is looking.
             while Arc::strong_count(&indexer.index) > 1 {
                 let mut index = indexer.lock();
-                let before = (index.session.len(), index.state);
+                let before = (index.session().len(), index.state);
                 let has_more = index.read(&mut reader);
-                let after = (index.session.len(), index.state);
+                let after = (index.session().len(), index.state);
                 let is_over = index.failure.is_some() || index.state == Some(State::Ended);
                 MutexGuard::unlock_fair(index);
                 if (before != after && inbox.send(Input::Grew).is_err()) || (is_over && !has_more) {
@@ -62,15 +63,20 @@ impl Feed {
     }
 
     pub(super) fn damaged_lines(&self) -> Vec<u32> {
-        let session = &self.lock().session;
+        let index = self.lock();
+        let session = index.session();
         session.damaged().iter().map(|event| session.frame(*event).location.line).collect()
     }
 }
 
 impl Index {
     pub(super) fn new(reader: &Reader) -> Self {
-        let session = Session::new(reader.header().clone());
-        Self { session, state: None, failure: None, anchor: (Duration::ZERO, Instant::now()) }
+        let analysis = Analysis::new(reader.header().clone());
+        Self { analysis, state: None, failure: None, anchor: (Duration::ZERO, Instant::now()) }
+    }
+
+    pub(super) fn session(&self) -> &Session {
+        self.analysis.session()
     }
 
     /// Folds in events for one slice of time, and says whether more are waiting.
@@ -78,9 +84,7 @@ impl Index {
         let started = Instant::now();
         let has_more = loop {
             match reader.next() {
-                Ok(Some((location, event))) => {
-                    self.session.fold(location, event.as_ref(), |_, _| {})
-                }
+                Ok(Some((location, event))) => self.analysis.push(location, event.as_ref()),
                 Ok(None) => {
                     self.state = Some(reader.state());
                     break false;
@@ -95,7 +99,7 @@ impl Index {
             }
         };
         // The anchor only ever moves the clock forward, so timers never run backwards.
-        let last = self.session.time_after(self.session.len());
+        let last = self.session().time_after(self.session().len());
         if last > self.live_now() {
             self.anchor = (last, Instant::now());
         }
@@ -104,9 +108,9 @@ impl Index {
 
     /// The cursor at the end of the session.
     pub(super) fn end(&self) -> Cursor {
-        let events = self.session.len();
+        let events = self.session().len();
         let is_live = self.state == Some(State::Live);
-        let now = if is_live { self.live_now() } else { self.session.time_after(events) };
+        let now = if is_live { self.live_now() } else { self.session().time_after(events) };
         Cursor { events, now, is_final: self.state.is_some() && !is_live }
     }
 

@@ -22,6 +22,9 @@ pub(super) enum Action {
     Follow,
     Raw,
     NextPending,
+    ShowEvidence,
+    NextFinding,
+    PreviousFinding,
     Cancel,
     Resend,
     Edit,
@@ -48,15 +51,16 @@ pub(super) enum Tab {
     Tools,
     Resources,
     Prompts,
+    Findings,
     Server,
 }
 
 impl Tab {
-    pub(super) const ALL: [Self; 5] =
-        [Self::Timeline, Self::Tools, Self::Resources, Self::Prompts, Self::Server];
+    pub(super) const ALL: [Self; 6] =
+        [Self::Timeline, Self::Tools, Self::Resources, Self::Prompts, Self::Findings, Self::Server];
 
     pub(super) fn name(self) -> &'static str {
-        ["Timeline", "Tools", "Resources", "Prompts", "Server"][self as usize]
+        ["Timeline", "Tools", "Resources", "Prompts", "Findings", "Server"][self as usize]
     }
 
     /// The server's lists that it shows.
@@ -65,7 +69,7 @@ impl Tab {
             Self::Tools => &[ListKind::Tools],
             Self::Resources => &[ListKind::Resources, ListKind::Templates],
             Self::Prompts => &[ListKind::Prompts],
-            Self::Timeline | Self::Server => &[],
+            Self::Timeline | Self::Findings | Self::Server => &[],
         }
     }
 }
@@ -120,6 +124,7 @@ pub(super) enum Context {
     Using,
     Resources,
     Catalog,
+    Findings,
     Server,
     Settings,
     Connection,
@@ -144,6 +149,7 @@ impl Context {
             Self::Timeline => "Timeline",
             Self::Reading | Self::Detail => "Details and other text",
             Self::Using | Self::Resources | Self::Catalog => "Tools, resources and prompts",
+            Self::Findings => "Findings",
             Self::Server | Self::Settings | Self::Connection => "Server",
             Self::Playback => "Playback",
             Self::Editor | Self::Completing => "Editing a request",
@@ -197,6 +203,8 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Resources,  &["S"],               Subscribe,            "subscribe",  "subscribe to a resource, or stop"),
         bind(Catalog,    &["/"],               Find,                 "filter",     "filter the list"),
         bind(Catalog,    &["tab"],             Open,                 "read",       "scroll the definition"),
+        bind(Findings,   &["enter"],           ShowEvidence,         "evidence",   "show its evidence on the timeline"),
+        bind(Findings,   &["tab"],             Switch,               "pane",       "explanation, first turn, tools"),
         bind(Server,     &["tab"],             Switch,               "pane",       "scroll stderr or the identity"),
         bind(Settings,   &["L"],               LogLevel,             "log level",  "ask for the next log level"),
         bind(Settings,   &["P"],               Ping,                 "ping",       "ping a legacy server"),
@@ -210,6 +218,8 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Playback,   &["-"],               Play(Slower),         "speed",      "slower"),
         bind(Playback,   &["+", "="],          Play(Faster),         "speed",      "faster"),
         bind(Playback,   &["s"],               Play(SkipGaps),       "skip",       "skip idle gaps, or don't"),
+        bind(Playback,   &["n"],               NextFinding,          "",           "to the next finding"),
+        bind(Playback,   &["N"],               PreviousFinding,      "",           "to the previous finding"),
         bind(Playback,   &["["],               Play(Start),          "",           "to the start"),
         bind(Playback,   &["]"],               Play(End),            "",           "to the end, or back to live"),
         bind(Editor,     &["ctrl-s"],          Send,                 "send",       "send"),
@@ -238,7 +248,8 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Everywhere, &["2"],               Show(Tab::Tools),     "",           "the Tools tab"),
         bind(Everywhere, &["3"],               Show(Tab::Resources), "",           "the Resources tab"),
         bind(Everywhere, &["4"],               Show(Tab::Prompts),   "",           "the Prompts tab"),
-        bind(Everywhere, &["5"],               Show(Tab::Server),    "",           "the Server tab"),
+        bind(Everywhere, &["5"],               Show(Tab::Findings),  "",           "the Findings tab"),
+        bind(Everywhere, &["6"],               Show(Tab::Server),    "",           "the Server tab"),
         bind(Everywhere, &["esc"],             Back,                 "",           "clear the filter, or go back"),
         bind(Everywhere, &["H"],               GoHome,               "",           "back to the home screen"),
         bind(Everywhere, &["?"],               Help,                 "help",       "this help"),

@@ -8,6 +8,7 @@ mod feed;
 mod filter;
 mod home;
 mod keys;
+mod marks;
 mod operator;
 mod orders;
 mod pager;

@@ -171,6 +171,11 @@ impl Pager {
     }
 }
 
+/// The rows that `text` takes at this width.
+pub(super) fn rows_of(text: &str, width: u16) -> impl Iterator<Item = &str> {
+    wrap(text, width.into()).into_iter().map(|row| &text[row.text])
+}
+
 fn wrap(text: &str, width: usize) -> Vec<WrappedRow> {
     let mut rows = Vec::new();
     if width == 0 {

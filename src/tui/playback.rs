@@ -31,6 +31,10 @@ impl Playback {
         self.position.unwrap_or(end)
     }
 
+    pub(super) fn position(&self) -> Option<Cursor> {
+        self.position
+    }
+
     pub(super) fn is_at_end(&self) -> bool {
         self.position.is_none()
     }
@@ -102,7 +106,7 @@ impl Playback {
         }
     }
 
-    fn step_to(&mut self, events: EventIx, session: &Session, end: Cursor) {
+    pub(super) fn step_to(&mut self, events: EventIx, session: &Session, end: Cursor) {
         self.go_to_end();
         if events < end.events {
             self.position =

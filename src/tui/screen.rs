@@ -36,6 +36,7 @@ impl Ui {
         header::draw_tabs(self, tabs, buffer, scene);
         match self.tab {
             Tab::Timeline => self.draw_timeline(body, buffer, scene),
+            Tab::Findings => self.findings.draw(self.is_reading, body, buffer, scene),
             Tab::Server => self.server.draw(self.is_reading, body, buffer, scene),
             tab => self.catalogs.entry(tab).or_default().draw(
                 tab,
@@ -64,7 +65,7 @@ impl Ui {
     }
 
     fn draw_timeline(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
-        let panel = in_flight::Panel::of(scene);
+        let panel = in_flight::Panel::of(area.width, scene);
         // A panel that resized with every call would make the timeline jump, so it has a floor.
         let (fewest, most) = (if area.height < 30 { 2 } else { 4 }, area.height / 4);
         let lines = u16::try_from(panel.len()).unwrap_or(most).min(most).max(fewest);

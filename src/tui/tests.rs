@@ -1,6 +1,7 @@
 //! The interface, driven by keys on a test terminal.
 
 mod client;
+mod diagnosis;
 mod reading;
 
 use std::io::Write as _;

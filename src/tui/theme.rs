@@ -7,6 +7,7 @@ use ratatui::style::{Color, Style};
 use ratatui::text::Span;
 use serde::Deserialize;
 
+use crate::diagnosis::Severity;
 use crate::session::Outcome;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
@@ -41,6 +42,14 @@ impl Role {
             Outcome::Cancelled => Self::Dim,
             Outcome::Late | Outcome::TimedOut => Self::Warning,
             Outcome::ToolError | Outcome::Error | Outcome::Unanswered => Self::Error,
+        }
+    }
+
+    pub(super) fn of_severity(severity: Severity) -> Self {
+        match severity {
+            Severity::Info => Self::Stream,
+            Severity::Warning => Self::Warning,
+            Severity::Error => Self::Error,
         }
     }
 }

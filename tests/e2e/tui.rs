@@ -143,7 +143,7 @@ fn escapes_from_a_server_never_reach_the_terminal() {
     call(&mut terminal, "noisy", "");
     terminal.wait_for(&[r"\u001b]0;gotcha\u0007"]);
     terminal.wait_for(&[r"\u001b[1mloud"]);
-    terminal.press("5");
+    terminal.press("6");
     terminal.wait_for(&["Capabilities"]);
     terminal.wait_for(&[r"\u001b[33mwarning"]);
     let raw = terminal.quit().raw;

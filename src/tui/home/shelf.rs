@@ -131,7 +131,7 @@ impl Shelf {
         // A large live file is caught up with slice by slice, so that the others are not kept waiting.
         while is_read && index.read(&mut reader) && size <= READ_LIMIT {}
         let is_live = is_read && index.state.is_none_or(|state| state == State::Live);
-        let (view, header) = (index.session.at(index.end()), reader.header());
+        let (view, header) = (index.session().at(index.end()), reader.header());
         let own_name = view.identity().and_then(|identity| identity.server.clone());
         let entry = Entry {
             path: path.to_owned(),

@@ -9,6 +9,7 @@ use crate::recording::State;
 use crate::text;
 use crate::tui::app::{Scene, Ui};
 use crate::tui::keys::{self, Action, Tab};
+use crate::tui::marks;
 use crate::tui::playback::Playback;
 use crate::tui::remote::Link;
 use crate::tui::theme::Role;
@@ -54,10 +55,8 @@ pub(in crate::tui) fn draw_title(
     if scene.state == Some(State::Live) && playback.is_at_end() && !in_flight::has_timers(view) {
         clock.replace_range(clock.len() - 2.., "  ");
     }
-    let right = Line::from(vec![
-        theme.span(role, format!(" {state} ")),
-        theme.span(Role::Text, clock + " "),
-    ]);
+    let mut right: Line = marks::tally(&scene.findings.list, area.width >= 80, theme).collect();
+    right.extend([theme.span(role, format!(" {state} ")), theme.span(Role::Text, clock + " ")]);
 
     for fact in facts.into_iter().flatten() {
         let fact = theme.span(Role::Dim, format!(" · {}", text::escape(&fact)));
@@ -70,16 +69,9 @@ pub(in crate::tui) fn draw_title(
 
 pub(in crate::tui) fn draw_tabs(ui: &Ui, area: Rect, buffer: &mut Buffer, scene: &Scene) {
     let theme = scene.theme;
-    let mut left = Line::default();
-    for tab in Tab::ALL {
-        let (name, count) = (tab.name(), ui.catalogs.get(&tab).and_then(|catalog| catalog.count()));
-        left.push_span(theme.span(Role::Dim, format!(" {} ", keys::key_for(Action::Show(tab)))));
-        let style =
-            if tab == ui.tab { theme[Role::Accent].underlined() } else { theme[Role::Text] };
-        left.push_span(Span::styled(name, style));
-        left.push_span(
-            theme.span(Role::Dim, count.map_or(" ".to_owned(), |count| format!(" ({count}) "))),
-        );
+    let mut left = tabs(ui, " ", scene);
+    if left.width() > area.width.into() {
+        left = tabs(ui, "", scene);
     }
 
     let damaged = scene.view.session().damaged().len();
@@ -99,4 +91,22 @@ pub(in crate::tui) fn draw_tabs(ui: &Ui, area: Rect, buffer: &mut Buffer, scene:
         right.spans.truncate(usize::from(damaged > 0));
     }
     draw_split(&left, &right, area, buffer);
+}
+
+fn tabs(ui: &Ui, spacing: &str, scene: &Scene) -> Line<'static> {
+    let theme = scene.theme;
+    let spans = |tab: Tab| {
+        let count = match tab {
+            Tab::Findings => Some(scene.findings.list.len()).filter(|count| *count > 0),
+            _ => ui.catalogs.get(&tab).and_then(|catalog| catalog.count()),
+        };
+        let style =
+            if tab == ui.tab { theme[Role::Accent].underlined() } else { theme[Role::Text] };
+        [
+            theme.span(Role::Dim, format!(" {} ", keys::key_for(Action::Show(tab)))),
+            Span::styled(tab.name(), style),
+            theme.span(Role::Dim, count.map_or(String::new(), |it| format!(" ({it})")) + spacing),
+        ]
+    };
+    Tab::ALL.into_iter().flat_map(spans).collect()
 }

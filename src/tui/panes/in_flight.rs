@@ -3,21 +3,29 @@
 use std::time::Duration;
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
+use super::first_turn;
+use super::waits::{self, Limits};
+use crate::diagnosis::{ListenWait, Severity};
 use crate::recording::{Mode, Source, TransportKind};
-use crate::session::{Exchange, ExchangeIx, Party, Process, Status, View, WaitingOn};
+use crate::session::{
+    Ending, Exchange, ExchangeIx, FirstTurn, GAP, Party, Process, View, WaitingOn,
+};
 use crate::text;
 use crate::tui::app::Scene;
 use crate::tui::keys::{self, Action, Tab};
 use crate::tui::remote::Link;
-use crate::tui::theme::{Role, Theme};
+use crate::tui::theme::Role;
 use crate::tui::widgets::{self, draw_footnote, draw_line, draw_panel, draw_split};
+use crate::tui::{marks, pager};
 
 /// How long a call stays in the panel after its cancel, deadline or late answer.
 const LINGER: Duration = Duration::from_secs(5);
+/// The most lines that one remark may take.
+const REMARK_LINES: usize = 4;
 
 /// Whether the panel shows anything that changes faster than once a second.
 pub(in crate::tui) fn has_timers(view: &View) -> bool {
@@ -36,7 +44,18 @@ pub(in crate::tui) struct Panel {
 }
 
 impl Panel {
-    pub(in crate::tui) fn of(scene: &Scene) -> Self {
+    /// With its remarks broken into lines for a panel of this width.
+    pub(in crate::tui) fn of(width: u16, scene: &Scene) -> Self {
+        let mut panel = Self::unwrapped(scene);
+        let lines = |(role, remark): &(Role, String)| {
+            let rows = pager::rows_of(remark, width.saturating_sub(4)).take(REMARK_LINES);
+            rows.map(|row| (*role, row.to_owned())).collect::<Vec<_>>()
+        };
+        panel.remarks = panel.remarks.iter().flat_map(lines).collect();
+        panel
+    }
+
+    fn unwrapped(scene: &Scene) -> Self {
         let view = &scene.view;
         let verb =
             if view.transport() == TransportKind::Stdio { "restarts it" } else { "tries again" };
@@ -102,6 +121,10 @@ impl Panel {
         exchanges.extend(setbacks);
         exchanges.sort_by_key(|ix| view.session().exchange(*ix).is_listen());
 
+        if let Some(wait) = ListenWait::at(view).filter(|_| !view.cursor().is_final) {
+            let (verdict, remarks) = waits::explain_listen(&wait);
+            return Self { title: "In flight", role: Role::Warning, verdict, exchanges, remarks };
+        }
         let is_gone = view.process().is_some_and(|process| process.exit.is_some());
         let (role, verdict) = match view.waiting_on() {
             _ if scene.questions > 0 => {
@@ -132,7 +155,14 @@ impl Panel {
                 format!("the server owes nothing; quiet for {}", text::timer(view.silence())),
             ),
         };
+        let gravest = scene.findings.list.first();
+        let gravest = gravest.filter(|it| it.severity > Severity::Info && view.cursor().is_final);
         let hint = match scene.link {
+            None if gravest.is_some() => Some(format!(
+                "Press {} for the findings and what to try, or {} to play the session back.",
+                keys::key_for(Action::Show(Tab::Findings)),
+                keys::key_for(Action::Play(keys::Control::Toggle))
+            )),
             Some(Link::Ready) => Some(format!(
                 "Press {} to pick a tool and call it.",
                 keys::key_for(Action::Show(Tab::Tools))
@@ -144,10 +174,13 @@ impl Panel {
             _ => None,
         };
         let is_idle = exchanges.iter().all(|ix| view.session().exchange(*ix).is_listen());
-        let remarks =
-            hint.filter(|_| is_idle && scene.questions == 0).map(|hint| (Role::Dim, hint));
+        let remarks = [
+            gravest.map(|it| (Role::of_severity(it.severity), marks::headline(it))),
+            exchanges.iter().find_map(|ix| Some((Role::Warning, Limits::of(*ix, view).remark()?))),
+            hint.filter(|_| is_idle && scene.questions == 0).map(|hint| (Role::Dim, hint)),
+        ];
         let title = if view.cursor().is_final { "At the end" } else { "In flight" };
-        Self { title, role, verdict, exchanges, remarks: remarks.into_iter().collect() }
+        Self { title, role, verdict, exchanges, remarks: remarks.into_iter().flatten().collect() }
     }
 
     pub(in crate::tui) fn len(&self) -> usize {
@@ -170,7 +203,8 @@ impl Panel {
         let border = if self.role == Role::Error { Role::Error } else { Role::Border };
         let inner = draw_panel(title.into(), border, area, buffer, theme);
 
-        let room = usize::from(inner.height).saturating_sub(self.remarks.len().min(1));
+        let height = usize::from(inner.height);
+        let room = height - self.remarks.len().min(height / 2);
         let position = self.exchanges.iter().position(|ix| Some(*ix) == selected).unwrap_or(0);
         let top = widgets::scroll_to(0, position, self.exchanges.len(), room);
         let shown = &self.exchanges[top..self.exchanges.len().min(top + room)];
@@ -187,9 +221,12 @@ impl Panel {
             if Some(*ix) == selected {
                 buffer.set_style(row, theme[Role::Selection]);
             }
-            columns.draw(view.session().exchange(*ix), &view.status(*ix), row, buffer, theme);
+            columns.draw(*ix, row, buffer, scene);
         }
         for ((role, remark), row) in self.remarks.iter().zip(rows) {
+            // Only a line that was wrapped ends in a space.
+            let is_cut = row.bottom() == inner.bottom() && remark.ends_with(' ');
+            let remark = if is_cut { format!("{}…", remark.trim_end()) } else { remark.clone() };
             draw_line(&theme.span(*role, remark).into(), row, buffer);
         }
         if shown.len() < self.exchanges.len() {
@@ -199,7 +236,23 @@ impl Panel {
                 buffer,
                 theme,
             );
+        } else {
+            draw_first_turn(area, buffer, scene);
         }
+    }
+}
+
+/// A first turn that is taking its time goes on the bottom border, so that nothing moves for it.
+fn draw_first_turn(panel: Rect, buffer: &mut Buffer, scene: &Scene) {
+    // Our own user picks the first call at leisure.
+    if scene.view.session().header().mode != Mode::Client
+        && let Some(turn) = FirstTurn::at(&scene.view)
+        && turn.ending == Ending::NotYet
+        && turn.took() >= GAP
+        && let Some(edge) = panel.inner(Margin::new(1, 0)).rows().next_back()
+        && let Some(line) = first_turn::line(&turn, edge.width.into(), scene.theme)
+    {
+        draw_line(&line, edge, buffer);
     }
 }
 
@@ -214,14 +267,9 @@ struct Columns {
 }
 
 impl Columns {
-    fn draw(
-        &self,
-        exchange: &Exchange,
-        status: &Status,
-        area: Rect,
-        buffer: &mut Buffer,
-        theme: &Theme,
-    ) {
+    fn draw(&self, ix: ExchangeIx, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+        let Scene { view, theme, .. } = scene;
+        let (exchange, status) = (view.session().exchange(ix), &view.status(ix));
         let role = Role::of(status.outcome);
         let mut line = Line::from(
             theme.span(Role::Dim, widgets::fit(&widgets::id_label(exchange), self.id) + "  "),
@@ -268,6 +316,10 @@ impl Columns {
             }
             let role = if left < LINGER { Role::Warning } else { Role::Dim };
             theme.span(role, format!(" deadline in {}", text::timer(left)))
+        });
+        let countdown = countdown.or_else(|| {
+            let (role, tag) = Limits::of(ix, view).tag()?;
+            Some(theme.span(role, format!(" {tag}")))
         });
         draw_split(&line, &countdown.map(Line::from).unwrap_or_default(), area, buffer);
     }

@@ -1,4 +1,4 @@
-//! The playback bar: the whole session's activity, and where the cursor is in it.
+//! The playback bar: the whole session's activity and findings, and where the cursor is in it.
 
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use ratatui::text::Line;
 
 use crate::text;
 use crate::tui::app::Scene;
+use crate::tui::marks::{self, Landmark};
 use crate::tui::playback::Playback;
 use crate::tui::theme::Role;
 use crate::tui::widgets::draw_line;
@@ -34,19 +35,27 @@ pub(in crate::tui) fn draw(playback: &Playback, area: Rect, buffer: &mut Buffer,
         (0..cells).map(|cell| events_before(cell + 1) - events_before(cell)).collect();
     // A logarithmic scale keeps a lone event visible beside a burst.
     let busiest = (counts.iter().copied().max().unwrap_or(0).max(8) as f64).ln_1p();
-    let here = (view.cursor().now.div_duration_f64(cell_length) as usize).min(counts.len() - 1);
+    let last = counts.len() - 1;
+    let cell_at = |t: Duration| (t.div_duration_f64(cell_length) as usize).min(last);
+    let here = cell_at(view.cursor().now);
+    let mut gravest = vec![None; counts.len()];
+    for finding in scene.analysis.findings(*end).list {
+        let cell = match cell_at(session.time_after(Landmark::of(&finding).events())) {
+            // A session opens with the cursor at its end, which must not hide a mark there.
+            cell if cell == last => last.saturating_sub(1),
+            cell => cell,
+        };
+        gravest[cell] = gravest[cell].max(Some(finding.severity));
+    }
 
     let mut line = Line::from(before);
     for (cell, count) in counts.into_iter().enumerate() {
         let level = ((count as f64).ln_1p() / busiest * (LEVELS.len() - 1) as f64).ceil() as usize;
-        line.push_span(match cell.cmp(&here) {
-            std::cmp::Ordering::Equal => theme.span(Role::Strong, "┃"),
-            std::cmp::Ordering::Less => {
-                theme.span(Role::Focus, LEVELS[level.min(LEVELS.len() - 1)])
-            }
-            std::cmp::Ordering::Greater => {
-                theme.span(Role::Border, LEVELS[level.min(LEVELS.len() - 1)])
-            }
+        let role = if cell < here { Role::Focus } else { Role::Border };
+        line.push_span(match gravest[cell] {
+            _ if cell == here => theme.span(Role::Strong, "┃"),
+            Some(severity) => marks::span(severity, "", theme),
+            None => theme.span(role, LEVELS[level.min(LEVELS.len() - 1)]),
         });
     }
     line.push_span(after);

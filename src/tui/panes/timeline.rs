@@ -4,6 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::timeline_rows;
+use crate::diagnosis::Finding;
 use crate::recording::Source;
 use crate::session::{Cursor, ExchangeIx, Row, RowKind, View};
 use crate::text;
@@ -143,6 +144,27 @@ impl Timeline {
         Some(())
     }
 
+    /// Picks the row of a finding's first event. `view` may be ahead of the scene, after a jump.
+    pub(in crate::tui) fn select_evidence(
+        &mut self,
+        finding: &Finding,
+        view: &View,
+        scene: &Scene,
+    ) {
+        let Some(&event) = finding.events.first() else { return };
+        let findings = scene.analysis.findings(view.cursor());
+        let is_marked = |row: &Row| findings.marks(*row).iter().any(|it| it.0 == finding.rule);
+        let mut gaps = finding.events.iter().map(|&event| Row { event, kind: RowKind::Gap });
+        let own = view.session().row_showing(event);
+        // Where a silence is the finding, its row says more than those around it.
+        let row = Some(own).filter(is_marked).or_else(|| gaps.find(is_marked)).unwrap_or(own);
+        if view.rows().binary_search(&row).is_err() && !self.is_raw {
+            self.toggle_raw();
+        }
+        self.pick(if self.is_raw { Row { event, kind: RowKind::Event } } else { row }, view, scene);
+        self.is_parked = true;
+    }
+
     pub(in crate::tui) fn selected(&mut self, scene: &Scene) -> Option<Row> {
         self.catch_up(scene);
         let rows = self.rows(&scene.view);
@@ -187,10 +209,13 @@ impl Timeline {
         }
     }
 
-    /// Picks an exchange, dropping a filter that would hide it.
     fn select(&mut self, exchange: ExchangeIx, scene: &Scene) {
-        let row = scene.view.row_of(exchange);
-        if !self.filter.matches(row, &scene.view, scene.archive) {
+        self.pick(scene.view.row_of(exchange), &scene.view, scene);
+    }
+
+    /// Picks a row, dropping a filter that would hide it.
+    fn pick(&mut self, row: Row, view: &View, scene: &Scene) {
+        if !self.filter.matches(row, view, scene.archive) {
             self.set_query("");
         }
         (self.picked, self.is_parked) = (Some(row), false);

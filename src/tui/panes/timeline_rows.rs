@@ -12,8 +12,9 @@ use crate::recording::Source;
 use crate::session::{EventIx, Exchange, FrameKind, Row, RowKind, Status, View, WaitingOn};
 use crate::text;
 use crate::tui::app::Scene;
+use crate::tui::marks;
 use crate::tui::theme::Role;
-use crate::tui::widgets::{self, draw_line, fit};
+use crate::tui::widgets::{self, draw_line, draw_split, fit};
 
 const TOOK: usize = 6;
 
@@ -36,7 +37,8 @@ impl Columns {
         };
         let id = widest(&|exchange, _| widgets::id_label(exchange)).clamp(2, (width / 9).max(2));
         let outcome = widest(&|_, status| widgets::outcome_label(status, latest)).max(12);
-        let mut columns = Self { time: seconds(latest).len().max(7), id, request: 0, outcome };
+        let mut columns =
+            Self { time: (seconds(latest).len() + 1).max(7), id, request: 0, outcome };
         // The waterfall gets at least two fifths of what is left.
         let room = width.saturating_sub(columns.width()) * 3 / 5;
         columns.request =
@@ -114,16 +116,23 @@ pub(super) fn draw(
         let mut line = Line::from(
             theme.span(Role::Accent, if Some(position) == selected { "▶" } else { " " }),
         );
+        let rules = scene.findings.marks(*row);
+        let mut mark = marks::label(&rules, theme);
+        // The sign takes the first column of the time, which is always blank.
+        line.push_span(rules.first().map_or(" ".into(), |(_, it)| marks::span(*it, "", theme)));
+        let time = time - 1;
         if row.kind == RowKind::Gap {
             let gap = describe_gap(&view.before(row.event));
-            line.push_span(theme.span(Role::Dim, format!("{:time$}   ── {gap} ──", "")));
+            let role = if mark.is_some() { Role::Text } else { Role::Dim };
+            line.push_span(theme.span(role, format!("{:time$}   ── {gap} ──", "")));
         } else {
             line.push_span(
                 theme.span(Role::Dim, format!("{:>time$} {arrow} ", seconds(frame.t()))),
             );
             match exchange_of(row) {
                 Some((exchange, status)) => {
-                    line.extend(exchange_spans(exchange, &status, &columns, &axis, scene))
+                    line.extend(exchange_spans(exchange, &status, &columns, scene));
+                    line.extend(axis.bar(&status, exchange.is_listen(), mark.take(), theme));
                 }
                 None => line.extend(event_spans(row.event, id, scene)),
             }
@@ -131,7 +140,9 @@ pub(super) fn draw(
         if Some(position) == selected {
             buffer.set_style(area, theme[Role::Selection]);
         }
-        draw_line(&line, area, buffer);
+        let mark: Line = mark.into_iter().flat_map(|mark| [Span::raw(" "), mark]).collect();
+        let width = u16::try_from(line.width() + mark.width()).unwrap_or(u16::MAX);
+        draw_split(&line, &mark, Rect { width: width.min(area.width), ..area }, buffer);
     }
 }
 
@@ -139,7 +150,6 @@ fn exchange_spans(
     exchange: &Exchange,
     status: &Status,
     columns: &Columns,
-    axis: &Axis,
     scene: &Scene,
 ) -> Vec<Span<'static>> {
     let theme = scene.theme;
@@ -150,7 +160,6 @@ fn exchange_spans(
     spans
         .push(theme.span(Role::of(status.outcome), format!(" {}", fit(&outcome, columns.outcome))));
     spans.push(theme.span(Role::Text, format!("{:>TOOK$}  ", widgets::took(status))));
-    spans.extend(axis.bar(status, exchange.is_listen(), theme));
     spans
 }
 

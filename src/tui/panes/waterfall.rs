@@ -5,11 +5,13 @@ use std::time::Duration;
 use ratatui::text::Span;
 
 use crate::session::Status;
+use crate::text;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets;
 
 /// The columns from one label to the next, at least.
 const LABEL_SPACING: usize = 8;
+const SHORTEST_MARK: usize = 12;
 const SECOND: u128 = 1_000_000;
 
 /// Maps a stretch of the session onto columns. It has round ends, so it rescales only in steps.
@@ -69,6 +71,7 @@ impl Axis {
         &self,
         status: &Status,
         is_listen: bool,
+        mark: Option<Span<'static>>,
         theme: &Theme,
     ) -> Vec<Span<'static>> {
         if self.width < 4 {
@@ -93,28 +96,46 @@ impl Axis {
         if status.in_flight || bar.is_empty() {
             bar.push((role, if status.in_flight { "▶" } else { "▏" }));
         }
+        let bar: Vec<_> = bar.into_iter().map(|(role, cell)| theme.span(role, cell)).collect();
 
-        let (before, after) = match widgets::remark(status).map(|note| (note.chars().count(), note))
-        {
-            Some((width, note)) if first + bar.len() + width < self.width => {
-                (String::new(), format!(" {note}"))
-            }
-            Some((width, note)) if width < first => (note + " ", String::new()),
-            Some((width, note)) if width + 2 < bar.len() => {
-                bar.drain(..=width);
-                (format!("{:first$}{note} ", ""), String::new())
-            }
-            // A late answer's words say more than its bar, where there is no room for both.
-            Some((width, note)) if width <= self.width + 1 && status.lateness().is_some() => {
-                return vec![theme.span(role, note)];
-            }
-            _ => (String::new(), String::new()),
-        };
-        let bar = bar.into_iter().map(|(role, cell)| theme.span(role, cell));
-        [theme.span(role, format!("{before:>first$}"))]
-            .into_iter()
-            .chain(bar)
-            .chain([theme.span(role, after)])
-            .collect()
+        let remark = widgets::remark(status).map(|remark| theme.span(role, remark));
+        let both = remark.clone().zip(mark.clone()).map(|(a, b)| vec![a, Span::raw(" "), b]);
+        // The sign in the margin still marks the row when only the remark has room.
+        let must_be_told = status.lateness().is_some() || remark.is_none();
+        // The start of a rule's name is enough to know it by.
+        let room = first.max(self.width.saturating_sub(first + bar.len())).saturating_sub(1);
+        let clipped = mark.as_ref().filter(|_| remark.is_none() && room >= SHORTEST_MARK);
+        let clipped = clipped.map(|it| Span::styled(text::clip(&it.content, room), it.style));
+        let note = remark.or(mark);
+        both.and_then(|both| self.annotate(first, &bar, both))
+            .or_else(|| self.annotate(first, &bar, vec![note.clone()?]))
+            .or_else(|| self.annotate(first, &bar, vec![clipped?]))
+            // These words say more than the bar, where there is no room for both.
+            .or_else(|| note.filter(|_| must_be_told).map(|note| vec![note]))
+            .unwrap_or_else(|| [vec![blank(first)], bar].concat())
     }
+
+    /// A bar that starts at column `first`, with a note after it, before it or over its start.
+    fn annotate(
+        &self,
+        first: usize,
+        bar: &[Span<'static>],
+        note: Vec<Span<'static>>,
+    ) -> Option<Vec<Span<'static>>> {
+        let width: usize = note.iter().map(Span::width).sum();
+        let parts: [&[Span]; 4] = if first + bar.len() + width < self.width {
+            [&[blank(first)], bar, &[blank(1)], &note]
+        } else if width < first {
+            [&[blank(first - width - 1)], &note, &[blank(1)], bar]
+        } else if width + 2 < bar.len() {
+            [&[blank(first)], &note, &[blank(1)], &bar[width + 1..]]
+        } else {
+            return None;
+        };
+        Some(parts.concat())
+    }
+}
+
+fn blank(width: usize) -> Span<'static> {
+    Span::raw(" ".repeat(width))
 }

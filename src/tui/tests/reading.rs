@@ -97,7 +97,7 @@ fn a_crash_leaves_its_code_last_words_and_orphans() {
     let mut screen =
         Screen::saved(&format!("{SESSION}\n9000 stderr text boom\n9001 server exit \"signal\":11"));
     screen.shows("it was killed by SIGSEGV, orphaning 1 request").shows("last stderr: boom");
-    insta::assert_snapshot!(screen.press("5").text());
+    insta::assert_snapshot!(screen.press("6").text());
 }
 
 #[test]
