@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::time::Duration;
 
-use super::Probe;
 use super::verdict::{Fault, Verdict};
+use super::{Probe, STOPPED_SERVING};
 use crate::diagnosis::{Finding, Rule, Severity};
 use crate::recording::Source;
 use crate::report::{ProbeResult, ProbeStatus};
@@ -41,7 +41,7 @@ pub(super) fn judge(
         };
         let mut charges: Vec<_> = findings.iter().filter(is_charged).collect();
         let own = match &observation.verdict {
-            Verdict::Found(fault) if charges.iter().all(|it| it.severity < fault.severity) => {
+            Verdict::Found(fault) if !charges.iter().any(|it| covers(it, fault)) => {
                 Some(observation.finding(session, fault))
             }
             _ => None,
@@ -54,6 +54,12 @@ pub(super) fn judge(
     findings.extend(own_findings);
     findings.sort_by_key(|finding| (Reverse(finding.severity), finding.events.first().copied()));
     (results, findings)
+}
+
+/// Whether a rule has already said what a probe saw.
+fn covers(finding: &Finding, fault: &Fault) -> bool {
+    let is_its_cause = fault.rule == STOPPED_SERVING && finding.rule == Rule::STREAM_DROPPED;
+    (finding.rule == fault.rule || is_its_cause) && finding.severity >= fault.severity
 }
 
 /// Whether the doctor asked for it. It is an odd client on purpose, but the arguments are the user's.

@@ -56,6 +56,7 @@ fn python_1_9_4_crashes_after_a_cancel() {
     examination.assert_says("discover", "passed", "accepted initialize");
     examination.assert_says("cancel", "failed", "exited with code 1");
     examination.assert_blames("cancel", "server-crash");
+    examination.assert_says("ids", "failed", r#"sent with id ""#);
 }
 
 #[test]
