@@ -80,6 +80,7 @@ impl Limits {
         // Each input round is a request of its own.
         let last_round = course.away.last().filter(|_| course.retries > 0);
         let asked = last_round.map_or(status.start, |away| away.end);
+        let stirred = view.last_progress(call).map_or(asked, |it| time(it).max(asked));
         let spawned = view.process().map(|process| time(process.spawned));
         let is_starting = identity.is_none_or(|identity| identity.greeting.is_none());
 
@@ -92,7 +93,6 @@ impl Limits {
                 "tools/call" => {
                     let is_stdio = view.transport() == TransportKind::Stdio;
                     let idle = host.idle.map(|idle| idle[usize::from(is_stdio)]);
-                    let stirred = view.last_progress(call).map_or(asked, |it| time(it).max(asked));
                     let whole = limit("for a call", host.call, asked);
                     [
                         whole.map(|whole| Limit { setting: host.call_setting, ..whole }),
