@@ -12,6 +12,7 @@ mod proxy;
 mod recording;
 mod redact;
 mod report;
+mod saved;
 mod schema;
 mod session;
 #[cfg(test)]

@@ -8,6 +8,7 @@ mod demo;
 mod doctor;
 mod failure;
 mod home;
+mod input;
 mod json_input;
 mod list;
 mod listen;

@@ -1,0 +1,83 @@
+//! A recording that has been read as far as it goes, for those who then want its payloads too.
+
+use std::io;
+
+use crate::diagnosis::{Analysis, Finding};
+use crate::recording::{Event, Header, Reader, State, Store};
+use crate::session::{Cursor, EventIx, ExchangeIx, Session, View};
+use crate::text;
+use crate::wire::{Answer, JsonBuf, Message};
+
+pub(crate) struct Saved {
+    /// What to call it: usually its path.
+    pub(crate) name: String,
+    pub(crate) analysis: Analysis,
+    /// Whether it was still being written.
+    pub(crate) is_live: bool,
+    store: Store,
+}
+
+impl Saved {
+    pub(crate) fn read(name: impl Into<String>, mut reader: Reader) -> io::Result<Self> {
+        let mut analysis = Analysis::new(reader.header().clone());
+        while let Some((location, event)) = reader.next()? {
+            analysis.push(location, event.as_ref());
+        }
+        let is_live = reader.state() == State::Live;
+        Ok(Self { name: name.into(), analysis, is_live, store: reader.store() })
+    }
+
+    pub(crate) fn session(&self) -> &Session {
+        self.analysis.session()
+    }
+
+    pub(crate) fn header(&self) -> &Header {
+        self.session().header()
+    }
+
+    /// The session at its end.
+    pub(crate) fn view(&self) -> View<'_> {
+        let events = self.session().len();
+        let now = self.session().time_after(events);
+        self.session().at(Cursor { events, now, is_final: !self.is_live })
+    }
+
+    pub(crate) fn findings(&self) -> Vec<Finding> {
+        self.analysis.findings(self.view().cursor()).list
+    }
+
+    /// Applies `read` to an event, unless its line is damaged.
+    pub(crate) fn with_event<T>(&self, event: EventIx, read: impl FnOnce(Event) -> T) -> Option<T> {
+        Event::decode(&self.store.line(self.session().frame(event).location)?).map(read)
+    }
+
+    /// An event's payload, with invalid UTF-8 replaced.
+    pub(crate) fn text(&self, event: EventIx) -> Option<String> {
+        let bytes = self.store.payload(self.session().frame(event).location)?;
+        Some(text::lossy(&bytes).into_owned())
+    }
+
+    pub(crate) fn params(&self, exchange: ExchangeIx) -> Option<JsonBuf> {
+        let exchange = self.session().exchange(exchange);
+        let payload = self.text(exchange.request)?;
+        Message::all_in(&payload).find_map(|message| match message {
+            Message::Request { id, params, .. } if id == exchange.id => params.map(Into::into),
+            _ => None,
+        })
+    }
+
+    /// The `result`, or else the `error`, of the response that ended an exchange.
+    pub(crate) fn answer(&self, exchange: ExchangeIx) -> Option<Result<JsonBuf, JsonBuf>> {
+        let payload = self.text(self.view().status(exchange).answer?)?;
+        let responses = Message::all_in(&payload).filter_map(|message| match message {
+            Message::Response { id, answer } => Some((id, answer)),
+            _ => None,
+        });
+        // Only in a batch must the id agree: a call's last leg has an id of its own.
+        let wanted = &self.session().exchange(exchange).id;
+        Some(match responses.min_by_key(|(id, _)| id.as_ref() != Some(wanted))?.1 {
+            Answer::Result(result) => Ok(result.into()),
+            Answer::Error(error) => Err(error.into()),
+        })
+    }
+}
