@@ -1,7 +1,7 @@
 //! The client that the official conformance suite drives. It only chooses which calls to make.
 //!
 //! The suite gives the server's URL as the last argument, and the scenario in the environment.
-//! `tests/interop/run conformance` runs it.
+//! `tests/interop/run conformance` runs it, with a directory to record in before the URL.
 
 use std::error::Error;
 use std::future::ready;
@@ -33,7 +33,8 @@ async fn main() -> ExitCode {
 }
 
 async fn run() -> Result<()> {
-    let url = std::env::args().skip(1).next_back().ok_or("usage: conformance_client URL")?;
+    let mut args = std::env::args().skip(1);
+    let url = args.next_back().ok_or("usage: conformance_client [DIRECTORY] URL")?;
     let scenario = std::env::var("MCP_CONFORMANCE_SCENARIO").unwrap_or_default();
     let context = match std::env::var("MCP_CONFORMANCE_CONTEXT") {
         Ok(json) => serde_json::from_str(&json)?,
@@ -41,6 +42,7 @@ async fn run() -> Result<()> {
     };
 
     let mut options = Options::default();
+    options.record = args.next().map(|directory| format!("{directory}/{scenario}.jsonl").into());
     options.oauth = oauth(&scenario, &context);
     options.answerer = Some(Answerer::new(|question| ready(Answer::Accept(question.defaults()))));
     options.roots = vec!["file:///workspace".to_owned()];

@@ -17,6 +17,7 @@ mod protocol;
 mod proxy;
 mod recording;
 mod rmcp_peer;
+mod scenarios;
 mod servers;
 mod shutdown;
 #[path = "../support/mod.rs"]

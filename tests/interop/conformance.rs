@@ -64,14 +64,25 @@ const SCORED_2026_07_28: [(&str, u32); 32] = [
     ("json-schema-ref-no-deref", 1),
 ];
 
+/// Each scenario in which a peer does wrong, with the rule that says so.
+const FAULTS: [(&str, &str, &str); 4] = [
+    ("json-schema-2020-12-preservation", "arguments-invalid", "the client sends no arguments"),
+    ("http-custom-headers", "arguments-invalid", "the suite dictates null for a boolean"),
+    ("http-invalid-tool-headers", "bad-tool-schema", "the suite offers them on purpose"),
+    ("sep-2322-client-request-state", "missing-field", "the suite omits resultType on purpose"),
+];
+
 #[test]
 fn revision_2025_11_25() {
-    passes("2025-11-25", &SCORED_2025_11_25);
+    let sandbox = Sandbox::new();
+    sandbox
+        .tolerate("http-error", "its servers refuse a GET with 400 or 404, where 405 is required");
+    passes(&sandbox, "2025-11-25", &SCORED_2025_11_25);
 }
 
 #[test]
 fn revision_2026_07_28() {
-    passes("2026-07-28", &SCORED_2026_07_28);
+    passes(&Sandbox::new(), "2026-07-28", &SCORED_2026_07_28);
 }
 
 pub(crate) fn suite(sandbox: &Sandbox) -> Command {
@@ -82,14 +93,17 @@ pub(crate) fn suite(sandbox: &Sandbox) -> Command {
     suite
 }
 
-fn passes(revision: &str, scored: &[(&str, u32)]) {
+fn passes(sandbox: &Sandbox, revision: &str, scored: &[(&str, u32)]) {
     let client =
         Path::new(env!("CARGO_BIN_EXE_mcptick")).with_file_name("examples/conformance_client");
     assert!(client.exists(), "{} is missing; run tests/interop/run", client.display());
-    let sandbox = Sandbox::new();
-    let mut suite = suite(&sandbox);
+    for (scenario, rule, reason) in FAULTS {
+        sandbox.tolerate_in(scenario, rule, reason);
+    }
+    let mut suite = suite(sandbox);
     suite.args(["client", "--requirements", revision, "--command"]);
-    let output = suite.arg(&*shlex::try_quote(client.to_str().unwrap()).unwrap()).output().unwrap();
+    let command = shlex::try_join([client.to_str().unwrap(), "recorded"]).unwrap();
+    let output = suite.arg(command).output().unwrap();
 
     let report = String::from_utf8_lossy(&output.stdout);
     let missing: Vec<_> = scored
@@ -99,4 +113,7 @@ fn passes(revision: &str, scored: &[(&str, u32)]) {
         .collect();
     assert!(missing.is_empty(), "{missing:#?} are missing from:\n{report}");
     assert!(output.status.success(), "{report}{}", String::from_utf8_lossy(&output.stderr));
+    for (scenario, _) in scored {
+        assert!(sandbox.path(format!("recorded/{scenario}.jsonl")).exists(), "{scenario}");
+    }
 }

@@ -1,6 +1,7 @@
 //! Tests against the official SDKs and conformance suite.
 //!
-//! `tests/interop/run` installs them and runs these.
+//! `tests/interop/run` installs them and runs these. Every recording that a test leaves in its
+//! sandbox goes through `mcptick check`, and may have only the faults that the test names.
 
 #![cfg(test)]
 

@@ -81,6 +81,9 @@ fn verdicts(server: &HttpServer) -> Vec<String> {
 fn the_server_suite_cannot_tell_the_proxy_from_the_server() {
     let servers = [TYPESCRIPT.listen("http"), TYPESCRIPT.listen("http")];
     let proxy = HttpServer::proxy(&servers[1].to_string(), "/mcp");
+    for rule in ["missing-field", "header-mismatch", "era-method", "arguments-invalid"] {
+        proxy.home.tolerate(rule, "the suite sends wrong requests to see them refused");
+    }
     let (direct, proxied) = std::thread::scope(|scope| {
         let direct = scope.spawn(|| verdicts(&servers[0]));
         let proxied = verdicts(&proxy);

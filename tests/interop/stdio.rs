@@ -8,8 +8,28 @@ use crate::peer::{
 use crate::support::{Recording, Sandbox, Server, assert_mentions};
 
 impl Peer {
-    fn answers(&self, protocol: &str) -> Recording {
+    /// A sandbox for a session that begins with the probe.
+    fn probed(&self) -> Sandbox {
         let sandbox = Sandbox::new();
+        if self.spawns > 1 {
+            for rule in ["probe-stall", "server-crash"] {
+                sandbox.tolerate(rule, "this SDK dies of a method that it doesn't know");
+            }
+        }
+        sandbox
+    }
+
+    /// The same, for one that goes on to cancel the slow call.
+    fn cancelled(&self) -> Sandbox {
+        let sandbox = self.probed();
+        if self.slow == EVERYTHING.slow {
+            sandbox.tolerate("progress-after-end", "its tool never looks for a cancel");
+        }
+        sandbox
+    }
+
+    fn answers(&self, protocol: &str) -> Recording {
+        let sandbox = if protocol == "auto" { self.probed() } else { Sandbox::new() };
         let line = format!("call {} --protocol {protocol} {}", self.echo, self.stdio());
         assert_mentions(sandbox.run(&line).succeeds(), &["hi"]);
         sandbox.recording()
@@ -29,14 +49,15 @@ impl Peer {
     }
 
     fn is_cancelled_by_a_deadline(&self) {
-        let sandbox = Sandbox::new();
+        let sandbox = self.cancelled();
+        sandbox.tolerate("gave-up", "the test sets a deadline that the call cannot meet");
         let line = format!("call {} --deadline 500ms {}", self.slow, self.stdio());
         sandbox.run(&line).fails(4, &["500ms"]);
         sandbox.recording().assert_call_was_cancelled();
     }
 
     fn is_cancelled_by_sigint(&self) {
-        let sandbox = Sandbox::new();
+        let sandbox = self.cancelled();
         let running = sandbox.start(&format!("call {} {}", self.slow, self.stdio()));
         sandbox.wait_for_recording(Recording::has_progress);
         running.signal(Signal::INT);
@@ -97,7 +118,7 @@ fn a_pinned_protocol_that_the_server_lacks_is_an_error() {
 
 #[test]
 fn a_busy_server_under_npx_leaves_no_process_behind() {
-    let sandbox = Sandbox::new();
+    let sandbox = EVERYTHING.cancelled();
     std::os::unix::fs::symlink(installed("node/node_modules"), sandbox.path("node_modules"))
         .unwrap();
     let npx = installed("bin/npx");

@@ -18,6 +18,11 @@ impl Examination {
         blamed.dedup();
         assert_eq!(blamed, it.rules(&["error", "warning"]), "{:#}", it.0);
         assert_eq!(outcome.code(), Some(i32::from(!blamed.is_empty())), "{:#}", it.0);
+        sandbox
+            .tolerate("closed-early", "the doctor closes stdin in mid-call, and at its deadline");
+        for rule in blamed {
+            sandbox.tolerate(rule, "the doctor found it too, and the test judges the doctor");
+        }
         it
     }
 

@@ -2,6 +2,7 @@
 
 mod examination;
 mod exchange;
+mod findings;
 mod host;
 mod http_server;
 mod process;

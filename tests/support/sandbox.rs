@@ -4,9 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use parking_lot::Mutex;
 use rustix::process::Signal;
 use tempfile::TempDir;
 
+use super::findings::Fault;
 use super::process::{self, Running};
 use super::{Host, MCPTICK, Outcome, Recording, Terminal, eventually};
 
@@ -14,11 +16,12 @@ use super::{Host, MCPTICK, Outcome, Recording, Terminal, eventually};
 pub(crate) struct Sandbox {
     directory: TempDir,
     variables: Vec<(&'static str, String)>,
+    pub(super) faults: Mutex<Vec<Fault>>,
 }
 
 impl Sandbox {
     pub(crate) fn new() -> Self {
-        Self { directory: TempDir::new().unwrap(), variables: Vec::new() }
+        Self { directory: TempDir::new().unwrap(), variables: Vec::new(), faults: Mutex::default() }
     }
 
     /// Sets a variable for all that is started here.
@@ -122,9 +125,12 @@ impl Sandbox {
     }
 }
 
-/// Not even a failing test leaves processes behind.
+/// Not even a failing test leaves processes behind, and no interop test an unchecked recording.
 impl Drop for Sandbox {
     fn drop(&mut self) {
         self.processes().into_iter().for_each(|pid| _ = process::signal(pid, Signal::KILL));
+        if env!("CARGO_CRATE_NAME") == "interop" && !std::thread::panicking() {
+            self.assert_only_tolerated_findings();
+        }
     }
 }

@@ -1,0 +1,136 @@
+//! `demo --scenario`, and the recordings that it made for `recordings/`.
+
+use std::path::Path;
+
+use rustix::process::Signal;
+
+use crate::support::{Recording, Sandbox, assert_mentions};
+
+/// Each finding as its rule and the side at fault, in alphabetical order.
+fn blames(sandbox: &Sandbox, recording: &Path) -> Vec<String> {
+    let findings = sandbox.findings(recording).into_iter();
+    let mut blames: Vec<_> =
+        findings.map(|it| format!("{} {}", it.rule, it.side.unwrap_or_default())).collect();
+    blames.sort();
+    blames
+}
+
+fn sample(scenario: &str) -> std::path::PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("recordings/{scenario}.jsonl"))
+}
+
+/// The speed must leave the scenario's wait above its rule's threshold.
+#[track_caller]
+fn gives(scenario: &str, speed: f64, expected: &[&str]) {
+    let sandbox = Sandbox::new();
+    let outcome =
+        sandbox.run(&format!("demo --scenario {scenario} --speed {speed} --record live.jsonl"));
+    assert_eq!(outcome.succeeds(), "");
+    assert_mentions(&outcome.stderr, &["no terminal", "mcptick open live.jsonl"]);
+
+    let live = sandbox.path("live.jsonl");
+    let (played, saved) = (Recording::read(&live), Recording::read(&sample(scenario)));
+    assert_eq!(played.header()["mode"], "proxy");
+    assert_eq!(blames(&sandbox, &live), expected, "{played}");
+    assert_eq!(blames(&sandbox, &sample(scenario)), expected);
+    for side in ["client", "server"] {
+        assert!(played.messages(side).eq(saved.messages(side)), "run recordings/make");
+    }
+}
+
+#[test]
+fn the_missing_id_is_the_servers_fault_and_not_that_of_pipelining() {
+    gives("missing-id", 3.8, &["unanswered server"]);
+}
+
+#[test]
+fn after_the_fix_the_first_call_is_slow() {
+    gives("first-call", 2.0, &["first-call-slow server"]);
+}
+
+#[test]
+fn the_listen_wait_is_the_clients_fault() {
+    gives("listen-wait", 6.0, &["listen-wait client"]);
+    let findings = Sandbox::new().findings(&sample("listen-wait"));
+    assert_mentions(&findings[0].message, &["15.0", "MCP_TIMEOUT=20000"]);
+}
+
+#[test]
+fn the_era_flip_has_five_symptoms_and_respelled_refs_are_none() {
+    let expected = [
+        "cancel-collision server",
+        "era-method client",
+        "era-mismatch server",
+        "identity-changed server",
+        "input-required-empty server",
+    ];
+    gives("era-flip", 10.0, &expected);
+    assert_mentions(
+        &Recording::read(&sample("era-flip")).to_string(),
+        &["#/definitions/", "#/$defs/"],
+    );
+}
+
+#[test]
+fn the_healthy_scenario_has_no_findings() {
+    gives("healthy", 10.0, &[]);
+}
+
+#[test]
+fn quitting_midway_ends_the_recording_and_leaves_no_process() {
+    for (letter, request) in [("a", "tools/call"), ("b", "subscriptions/listen")] {
+        let sandbox = Sandbox::new();
+        let mut terminal =
+            sandbox.start_on_terminal(&format!("demo --scenario {letter} --speed 0.1"));
+        terminal.wait_for(&[request]);
+        assert!(sandbox.processes().len() > 1, "the proxy is a process");
+        assert_mentions(&terminal.quit().screen, &["mcptick open"]);
+        assert_eq!(sandbox.recording().events("end").len(), 1);
+    }
+}
+
+#[test]
+fn it_can_be_watched_without_keeping_a_recording() {
+    let sandbox = Sandbox::new();
+    let mut terminal = sandbox.start_on_terminal("demo --scenario c --speed 100 --no-record");
+    terminal.wait_for(&["ping"]);
+    terminal.quit();
+    assert!(sandbox.recordings().is_empty());
+}
+
+#[test]
+fn a_signal_stops_it_without_a_terminal() {
+    let sandbox = Sandbox::new();
+    let running = sandbox.start("demo --scenario a --speed 0.1");
+    sandbox.wait_for_recording(|recording| !recording.sent("tools/call").is_empty());
+    running.signal(Signal::TERM);
+    assert_eq!(running.finish().code(), Some(130));
+    assert_eq!(sandbox.recording().events("exit").len(), 1);
+}
+
+#[test]
+fn an_existing_file_is_not_overwritten() {
+    let sandbox = Sandbox::new();
+    sandbox.write("out.jsonl", "precious");
+    let outcome = sandbox.run("demo --scenario healthy --speed 1000 --record out.jsonl");
+    assert_eq!(outcome.succeeds(), "");
+    assert_mentions(&outcome.stderr, &["mcptick open out-2.jsonl"]);
+    assert_eq!(std::fs::read_to_string(sandbox.path("out.jsonl")).unwrap(), "precious");
+    assert_eq!(Recording::read(&sandbox.path("out-2.jsonl")).sent("tools/call").len(), 4);
+}
+
+#[test]
+fn wrong_usage_names_the_way_out() {
+    for (flags, advice) in [
+        ("--scenario nope", "listen-wait"),
+        ("--scenario a --speed 0", "0.1 to 1000"),
+        ("--scenario a --speed NaN", "0.1 to 1000"),
+        ("--scenario a --deadline 1s", "--deadline"),
+        ("--scenario a --no-record", "--record FILE"),
+        ("--scenario a --record .", "is a directory"),
+        ("--scenario b --serve", "over HTTP"),
+        ("--speed 2", "--scenario"),
+    ] {
+        Sandbox::new().run(&format!("demo {flags}")).fails(2, &[advice]);
+    }
+}
