@@ -1,10 +1,10 @@
 //! `demo --scenario`, and the recordings that it made for `recordings/`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::process::Signal;
 
-use crate::support::{Recording, Sandbox, assert_mentions};
+use crate::support::{Recording, Sandbox, assert_mentions, eventually};
 
 /// Each finding as its rule and the side at fault, in alphabetical order.
 fn blames(sandbox: &Sandbox, recording: &Path) -> Vec<String> {
@@ -15,7 +15,7 @@ fn blames(sandbox: &Sandbox, recording: &Path) -> Vec<String> {
     blames
 }
 
-fn sample(scenario: &str) -> std::path::PathBuf {
+fn sample(scenario: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("recordings/{scenario}.jsonl"))
 }
 
@@ -101,11 +101,15 @@ fn it_can_be_watched_without_keeping_a_recording() {
 #[test]
 fn a_signal_stops_it_without_a_terminal() {
     let sandbox = Sandbox::new();
-    let running = sandbox.start("demo --scenario a --speed 0.1");
-    sandbox.wait_for_recording(|recording| !recording.sent("tools/call").is_empty());
+    let running = sandbox.start("demo --scenario a --speed 0.1 --record out.jsonl");
+    let path = sandbox.path("out.jsonl");
+    eventually(|| {
+        let text = std::fs::read_to_string(&path).unwrap_or_default();
+        text.contains("tools/call").then_some(()).ok_or(text)
+    });
     running.signal(Signal::TERM);
     assert_eq!(running.finish().code(), Some(130));
-    assert_eq!(sandbox.recording().events("exit").len(), 1);
+    assert_eq!(Recording::read(&path).events("exit").len(), 1);
 }
 
 #[test]
