@@ -220,6 +220,10 @@ impl Draft<'_, '_> {
     /// Logs it. The words are spelled out only if this is the worst case of its cause so far.
     pub(super) fn say(self, message: impl Display, advice: impl Display) {
         let Self { pen: Pen { log, session, at, .. }, severity, key, events, row, duration } = self;
+        if !key.0.can_judge(session, *at + 1) {
+            return;
+        }
+        let duration = duration.filter(|_| session.has_durations());
         let row = row.unwrap_or_else(|| session.row_showing(events[0]));
         let position = log.entry_for(key);
         let entry = &mut log.entries[position];

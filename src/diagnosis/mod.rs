@@ -4,6 +4,7 @@
 //! proves, it works out at the cursor from the little that is still open. Neither rescans the session.
 
 mod context;
+mod evidence;
 mod finding;
 mod hosts;
 mod log;

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-use crate::session::Exchange;
+use crate::session::{Exchange, Session};
 use crate::text;
 
 /// `tools/call search (id 7)`.
@@ -17,6 +17,15 @@ pub(super) fn named(exchange: &Exchange) -> impl Display {
 
 pub(super) fn time(duration: Duration) -> impl Display {
     fmt::from_fn(move |f| f.write_str(&text::duration(duration)))
+}
+
+/// A time between two events of a session that may not be timed.
+pub(super) fn time_in(session: &Session, duration: Duration) -> impl Display {
+    let is_known = session.is_timed();
+    fmt::from_fn(move |f| match is_known {
+        true => time(duration).fmt(f),
+        false => f.write_str("an unknown time"),
+    })
 }
 
 /// The start of a peer's text, in quotes.

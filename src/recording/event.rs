@@ -156,6 +156,8 @@ pub(crate) enum Marker {
     },
     Http(HttpHead),
     Close,
+    /// Events were lost here.
+    Gap,
     Alive,
     End,
     /// An event that a later version added.

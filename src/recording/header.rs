@@ -25,6 +25,56 @@ pub(crate) struct Header {
     pub(crate) url: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) name: Option<String>,
+    /// The format that an import was read from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) source: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) lacks: Vec<Lack>,
+}
+
+/// What an import, or a part of a recording, does not show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Lack {
+    /// Any time: there is only an order.
+    Times,
+    /// The time between requests, which are laid end to end. Each one's duration is known.
+    Pauses,
+    /// All that the client sent.
+    Client,
+    /// All that the server sent.
+    Server,
+    /// What came before the first event.
+    Start,
+    /// What came after the last event.
+    End,
+    /// Some messages, anywhere.
+    Messages,
+    /// Some of the process's life: its stderr, the closing of its stdin, signals or its exit.
+    Process,
+    /// HTTP headers.
+    Headers,
+    /// One that a later version added.
+    #[serde(other)]
+    Other,
+}
+
+impl Lack {
+    /// What is unknown, to follow "does not show".
+    pub(crate) fn words(self) -> &'static str {
+        match self {
+            Self::Times => "times",
+            Self::Pauses => "when each request was sent",
+            Self::Client => "the client's messages",
+            Self::Server => "the server's messages",
+            Self::Start => "the session's start",
+            Self::End => "the session's end",
+            Self::Messages => "every message",
+            Self::Process => "every process event",
+            Self::Headers => "HTTP headers",
+            Self::Other => "all that happened",
+        }
+    }
 }
 
 /// The part that mcptick played.

@@ -14,7 +14,7 @@ mod tests;
 pub(crate) use codec::Entry;
 pub use event::Exit;
 pub(crate) use event::{Body, Event, HttpHead, Marker, Payload, Source};
-pub(crate) use header::{Header, Mode, TransportKind};
+pub(crate) use header::{Header, Lack, Mode, TransportKind};
 pub(crate) use reader::{OpenError, Reader, State};
 pub(crate) use recorder::{Destination, Recorder};
 pub(crate) use store::{Location, Store};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{EventIx, ExchangeIx, History, View};
-use crate::recording::Source;
+use crate::recording::{Lack, Source};
 use crate::wire::{Id, LISTEN, Progress, TaskStatus};
 
 /// A request and all that became of it. Ask a [`View`] for its state at some moment.
@@ -92,10 +92,12 @@ pub(crate) enum Outcome {
     Late,
     /// The session ended first.
     Unanswered,
+    /// Its end would not show, because the recording lacks that part.
+    Unknown,
 }
 
 impl Outcome {
-    pub(crate) const ALL: [Self; 10] = [
+    pub(crate) const ALL: [Self; 11] = [
         Self::Pending,
         Self::Streaming,
         Self::InputRequired,
@@ -106,6 +108,7 @@ impl Outcome {
         Self::TimedOut,
         Self::Late,
         Self::Unanswered,
+        Self::Unknown,
     ];
 
     pub(crate) fn name(self) -> &'static str {
@@ -120,6 +123,7 @@ impl Outcome {
             Self::TimedOut => "timed-out",
             Self::Late => "late",
             Self::Unanswered => "unanswered",
+            Self::Unknown => "unknown",
         }
     }
 }
@@ -262,6 +266,10 @@ impl Exchange {
             .course(view, last.map_or((cursor.events, cursor.now), |last| (last + 1, time(last))));
         let task = course.task.map(|(status, _)| status);
         let is_over = lost.is_some() || cursor.is_final;
+        let is_out_of_sight = || {
+            let is_cut_short = cursor.is_final && lost.is_none() && view.session().lacks(Lack::End);
+            is_cut_short || view.session().may_hide_end_of(self, lost.unwrap_or(cursor.events))
+        };
         let (outcome, end) = match (answer, stop) {
             // A listen's result only confirms its end, so it is never late.
             (_, Some((event, _))) if self.is_listen() => (Outcome::Cancelled, Some(event)),
@@ -274,6 +282,7 @@ impl Exchange {
             // The task ended, and the client never fetched its result.
             _ if is_over && task == Some(TaskStatus::Completed) => (Outcome::Ok, lost),
             _ if is_over && task == Some(TaskStatus::Failed) => (Outcome::Error, lost),
+            _ if is_out_of_sight() => (Outcome::Unknown, lost),
             _ if is_over => (Outcome::Unanswered, lost),
             _ => (Outcome::Pending, None),
         };

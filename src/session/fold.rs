@@ -154,6 +154,7 @@ impl Session {
             Source::Server => self.server_payloads.push(self.len()),
             Source::Client => self.note_move(),
         }
+        self.holes.has_untimed_message |= payload.is_untimed;
         if let Some(filed) = self.on_challenge_body(route) {
             return filed;
         }
@@ -166,6 +167,10 @@ impl Session {
                 }
                 Message::Response { id, answer } => self.on_response(route, id.as_ref(), *answer),
                 Message::Notification { method, params } => {
+                    let names_id = || params.is_some_and(|it| it.get("requestId").is_some());
+                    if payload.is_partial && method == CANCELLED && !names_id() {
+                        self.holes.nameless_cancels.push((self.len(), route.from));
+                    }
                     self.on_notification(route, method, *params)
                 }
             };
@@ -347,6 +352,7 @@ impl Session {
             }
             Marker::Failed { id, .. } => return self.on_failure(self.call_with_id(id)),
             Marker::Auth { step, .. } => self.on_auth_step(step),
+            Marker::Gap => self.holes.gaps.push(at),
             Marker::StderrBlocked | Marker::UnfinishedLine { .. } => {}
             Marker::Alive | Marker::Unknown => return bookkeeping(None),
         }

@@ -4,6 +4,7 @@
 //! show the session at any cursor without folding again. Payloads are not kept, only where they lie.
 
 mod calls;
+mod evidence;
 mod exchange;
 mod first_turn;
 mod fold;
@@ -58,6 +59,7 @@ pub(crate) struct Session {
     opening: History<bool>,
     stderr: Vec<EventIx>,
     damaged: Vec<EventIx>,
+    holes: evidence::Holes,
     /// Where the recorder said that it had finished.
     end: Option<EventIx>,
     working: fold::Working,

@@ -126,6 +126,7 @@ impl<'a> View<'a> {
             let exchange = self.session.exchange(ix);
             match self.status(ix).course.waits_on {
                 _ if exchange.is_listen() => listens += 1,
+                _ if !self.session.has_side(exchange.from.peer()) => {}
                 Party::User => user.push(ix),
                 Party::Receiver if exchange.from == Source::Client => server.push(ix),
                 Party::Receiver | Party::Client => client.push(ix),

@@ -162,6 +162,7 @@ fn describe_marker(from: Source, marker: &Marker, was_told_to_stop: bool) -> (Ro
         Marker::Signal { signal } => {
             (Role::Warning, format!("{who} sent the server {}", platform::signal_name(*signal)))
         }
+        Marker::Gap => (Role::Warning, "events were lost here".to_owned()),
         Marker::StderrBlocked => {
             (Role::Warning, "the server's stderr is full and unread".to_owned())
         }

@@ -39,7 +39,7 @@ impl Role {
             Outcome::Ok => Self::Ok,
             Outcome::Pending => Self::Pending,
             Outcome::Streaming | Outcome::InputRequired => Self::Stream,
-            Outcome::Cancelled => Self::Dim,
+            Outcome::Cancelled | Outcome::Unknown => Self::Dim,
             Outcome::Late | Outcome::TimedOut => Self::Warning,
             Outcome::ToolError | Outcome::Error | Outcome::Unanswered => Self::Error,
         }

@@ -144,6 +144,7 @@ pub(super) fn outcome_label(status: &Status, now: Duration) -> String {
         Outcome::TimedOut => '◷',
         Outcome::Late => '!',
         Outcome::Unanswered => '∅',
+        Outcome::Unknown => '·',
     };
     format!("{sign} {}", status.outcome.name())
 }

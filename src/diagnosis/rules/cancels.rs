@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::{RACE, SECOND, client};
 use crate::diagnosis::log::Pen;
 use crate::diagnosis::watch::{Notification, Now, Request, Response, Watch};
-use crate::diagnosis::words::{listed, mentions, named, quoted, time};
+use crate::diagnosis::words::{listed, mentions, named, quoted, time, time_in};
 use crate::diagnosis::{HOSTS, Host, Rule, Severity};
 use crate::recording::{Source, TransportKind};
 use crate::session::{ExchangeIx, Scope, Stop};
@@ -87,7 +87,7 @@ impl Watch for GaveUp {
                     "The {} gave up on {} after {}",
                     exchange.from.name(),
                     named(exchange),
-                    time(waited)
+                    time_in(now.view.session(), waited)
                 )?;
                 reason.iter().try_for_each(|reason| write!(f, ", saying {}", quoted(reason)))?;
                 if !hosts.is_empty() {
@@ -150,6 +150,8 @@ impl Watch for LateResponse {
                 Severity::Info,
                 "It only confirms the cancel, which does no harm. No reply was needed.",
             )
+        } else if !now.view.session().is_timed() {
+            (Severity::Info, "The two may have crossed on the wire, which the protocol allows.")
         } else if late <= RACE {
             (Severity::Info, "The two crossed on the wire, which the protocol allows.")
         } else {
@@ -170,8 +172,8 @@ impl Watch for LateResponse {
                 format_args!(
                     "{} was answered {} after {end}, having run for {}.",
                     named(exchange),
-                    time(late),
-                    time(status.took())
+                    time_in(now.view.session(), late),
+                    time_in(now.view.session(), status.took())
                 ),
                 advice,
             );

@@ -8,8 +8,8 @@ use crate::diagnosis::log::Pen;
 use crate::diagnosis::watch::{Notification, Now, Request, Response, Watch};
 use crate::diagnosis::words::named;
 use crate::diagnosis::{Rule, Severity};
-use crate::recording::{Mode, Source, TransportKind};
-use crate::session::{EventIx, ExchangeIx, FrameKind};
+use crate::recording::{Lack, Mode, Source, TransportKind};
+use crate::session::{EventIx, ExchangeIx, FrameKind, Outcome};
 use crate::text;
 use crate::wire::{Answer, Id, Message};
 
@@ -82,6 +82,9 @@ impl UnknownResponse {
         let notification = self.sender(now.from.peer()).last_notification.filter(|_| id.is_none());
         let first = self.answered.iter().rev().map(|(it, event)| (now.exchange(*it), *event));
         let first = first.filter(|(it, _)| it.from != now.from).find(|(it, _)| Some(&it.id) == id);
+        if first.is_none() && now.view.session().lacks(Lack::Start) {
+            return;
+        }
         let message = fmt::from_fn(|f| {
             write!(f, "The {} ", now.from.name())?;
             match (first, id, notification) {
@@ -138,7 +141,8 @@ pub(super) struct DuplicateId;
 
 impl Watch for DuplicateId {
     fn request(&mut self, now: &Now, request: &Request, pen: &mut Pen) {
-        let Some(twin) = request.twin else { return };
+        let is_awaited = |twin: &ExchangeIx| now.view.status(*twin).outcome != Outcome::Unknown;
+        let Some(twin) = request.twin.filter(is_awaited) else { return };
         let is_one_client = now.http().is_none_or(|http| {
             http.request.header("mcp-session-id").is_some() || http.carried.contains(&twin)
         }) || now.view.session().header().mode == Mode::Client

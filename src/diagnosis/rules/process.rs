@@ -9,7 +9,7 @@ use crate::diagnosis::log::Pen;
 use crate::diagnosis::watch::{Ending, Now, Request, Response, Watch};
 use crate::diagnosis::words::{listed, named, quoted, time};
 use crate::platform;
-use crate::recording::{Exit, Marker, Source, TransportKind};
+use crate::recording::{Exit, Lack, Marker, Source, TransportKind};
 use crate::session::{EventIx, History, View};
 use crate::wire::{self, ListKind};
 
@@ -37,7 +37,10 @@ impl ServerCrash {
             if !orphans.is_empty() {
                 write!(f, ", and left {} unanswered", listed(names.chain(more)))?;
             }
-            write!(f, ". {}", Stderr::sentence(stderr))
+            match stderr {
+                None if now.view.session().lacks(Lack::Process) => f.write_str("."),
+                _ => write!(f, ". {}", Stderr::sentence(stderr)),
+            }
         });
         let advice = match (exit, now.context.first_heard) {
             (Exit { signal: Some(9), .. } | Exit { code: Some(137), .. }, _) => {
@@ -80,7 +83,12 @@ impl Watch for ServerCrash {
                     .chain(&platform::ENDING_SIGNALS)
                     .any(|it| obeys(*exit, *it));
                 let is_clean = exit.signal.is_none() && exit.code.is_none_or(|code| code == 0);
-                if now.context.told_to_stop.is_none() || !(was_ended || is_clean) {
+                // A part of a recording may have left out the closing of stdin.
+                let session = now.view.session();
+                let may_be_unseen = !session.lacks(Lack::Process)
+                    && (session.lacks(Lack::Start) || session.has_holes(now.at));
+                let was_asked = now.context.told_to_stop.is_some() || may_be_unseen;
+                if !was_asked || !(was_ended || is_clean) {
                     self.crash = Some((now.at, *exit));
                     Self::note(now, *exit, pen);
                 }

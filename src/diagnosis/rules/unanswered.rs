@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
+use std::time::Duration;
 
 use super::PATIENCE;
 use crate::diagnosis::context::{Context, Stderr};
 use crate::diagnosis::log::Pen;
 use crate::diagnosis::watch::{Ending, Now, Response, Watch};
-use crate::diagnosis::words::{mentions, named, quoted, time};
+use crate::diagnosis::words::{mentions, named, quoted, time, time_in};
 use crate::diagnosis::{Rule, Severity};
 use crate::platform;
-use crate::recording::{Marker, Source};
+use crate::recording::{Lack, Marker, Source};
 use crate::session::{EventIx, Exchange, ExchangeIx, Party, View};
 use crate::wire::{self, Answer};
 
@@ -117,6 +118,7 @@ impl Watch for Unanswered {
             let came_too_late =
                 context.told_to_stop.is_some_and(|(closed, _)| closed < exchange.request);
             let needs_a_person = is_question && !matches!(&*exchange.method, "ping" | "roots/list");
+            let waited = if view.session().is_timed() { waited } else { Duration::ZERO };
             let damaged = damaged_since(view, exchange.request);
             let severity = match damaged {
                 _ if (could_have_come && waited < PATIENCE) || needs_a_person || came_too_late => {
@@ -130,7 +132,7 @@ impl Watch for Unanswered {
                     f,
                     "{} was never answered nor cancelled. It had waited {} when ",
                     named(exchange),
-                    time(waited)
+                    time_in(view.session(), waited)
                 )?;
                 match cause.map(|(_, marker)| marker) {
                     _ if left.is_some() => f.write_str("the client left."),
@@ -180,7 +182,8 @@ fn describe_server(
     call: ExchangeIx,
 ) -> fmt::Result {
     let before = context.asked.get(&call).map_or(context.answers.0, |asked| asked.answers_before);
-    let lived = if context.spawned.is_some() {
+    let was_watched = context.spawned.is_some() && !view.session().lacks(Lack::Process);
+    let lived = if was_watched {
         "The process was alive all that time, and"
     } else {
         "Meanwhile the server"
@@ -193,12 +196,14 @@ fn describe_server(
         _ => write!(f, " {lived} answered nothing else."),
     }?;
     if let Some(progress) = view.last_progress(call) {
-        write!(f, " Its last progress was {} before the end.", time(view.since(progress)))?;
+        let age = time_in(view.session(), view.since(progress));
+        write!(f, " Its last progress was {age} before the end.")?;
     }
-    context
-        .spawned
-        .iter()
-        .try_for_each(|_| write!(f, " {}", Stderr::sentence(context.stderr.last())))
+    let stderr = context.stderr.last();
+    if was_watched || (context.spawned.is_some() && stderr.is_some()) {
+        write!(f, " {}", Stderr::sentence(stderr))?;
+    }
+    Ok(())
 }
 
 fn advice(ending: &Ending, call: &Exchange, severity: Severity) -> &'static str {

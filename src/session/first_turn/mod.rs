@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::{ExchangeIx, GAP, Outcome, View};
+use crate::recording::Lack;
 use crate::wire::{DISCOVER, INITIALIZE, LISTEN, ListKind};
 use claims::{Claim, Claims};
 
@@ -119,9 +120,12 @@ impl Span {
 }
 
 impl FirstTurn {
-    /// `None` until something has been spawned or asked. It reads only the session's start.
+    /// `None` until something has been spawned or asked, or if the recording cannot show it. It
+    /// reads only the session's start.
     pub(crate) fn at(view: &View) -> Option<Self> {
-        let claims = Claims::at(view)?;
+        let session = view.session();
+        let is_shown = session.is_timed() && !session.lacks(Lack::Start) && !session.has_holes(0);
+        let claims = Claims::at(view).filter(|_| is_shown)?;
         let mut spans = sweep(&claims);
         for span in &mut spans {
             name_listen_wait(span, &claims);
