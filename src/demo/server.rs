@@ -15,6 +15,7 @@ pub(super) struct Server {
     pub(super) tasks: Tasks,
     counter: AtomicU64,
     has_extra: AtomicBool,
+    has_bad_tool: AtomicBool,
     ids: AtomicU64,
     key: RandomState,
 }
@@ -34,6 +35,14 @@ impl Server {
 
     pub(super) fn toggle_extra(&self) -> bool {
         !self.has_extra.fetch_not(Relaxed)
+    }
+
+    pub(super) fn has_bad_tool(&self) -> bool {
+        self.has_bad_tool.load(Relaxed)
+    }
+
+    pub(super) fn add_bad_tool(&self) {
+        self.has_bad_tool.store(true, Relaxed);
     }
 
     /// A digest that only this process can make. It is strong enough for a demo, and no more.

@@ -176,7 +176,7 @@ fn first_turn(Opening { turn, shares, result }: &Opening, paint: Paint) -> Vec<S
     let rows = shares.iter().map(|(share, request)| {
         let title = request.as_ref().map(|request| request.title());
         vec![
-            share.phase.name().to_owned(),
+            share.phase.label(share.owner).to_owned(),
             share.owner.name().to_owned(),
             text::duration(share.took),
             format!("{:.0}%", 100.0 * share.took.div_duration_f64(turn.took())),

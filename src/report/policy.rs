@@ -98,7 +98,7 @@ fn slow_first_turn(report: &Report, budget: Duration) -> Option<Finding> {
         Ending::Answered(..) => format!("The first result took {took}"),
         _ => format!("No result had come after {took}"),
     };
-    let (phase, owner) = (largest.phase.name(), largest.owner.name());
+    let (phase, owner) = (largest.phase.label(largest.owner), largest.owner.name());
     let mut events: Vec<_> = request.iter().chain(&opening.result).map(|it| it.event).collect();
     events.dedup();
     let is_servers = turn.time_of(Owner::Server) >= turn.took() / 2;

@@ -278,3 +278,23 @@ fn colour_is_for_terminals_that_want_it() {
     let sandbox = sandbox.with_env("NO_COLOR", "1");
     assert!(!sandbox.start_on_terminal("check hung.jsonl").finish(1).raw.contains('\x1b'));
 }
+
+#[test]
+fn captures_of_real_peers_give_the_expected_findings_and_no_other_alarm() {
+    let samples = format!("{}/tests/samples", env!("CARGO_MANIFEST_DIR"));
+    let expected = fs::read(format!("{samples}/expected.json")).unwrap();
+    let expected: serde_json::Map<_, _> = serde_json::from_slice(&expected).unwrap();
+    for (name, rules) in expected {
+        let outcome = Sandbox::new().run(&format!("check --format json '{samples}/{name}'"));
+        let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
+        let findings = report["findings"].as_array().unwrap().iter();
+        let alarms: Vec<_> =
+            findings.filter(|it| it["severity"] != "info").map(|it| &it["rule"]).collect();
+        let [must, may] = ["must", "may"].map(|key| rules[key].as_array().unwrap());
+        assert!(must.iter().all(|rule| alarms.contains(&rule)), "{name}: {alarms:?}");
+        assert!(
+            alarms.iter().all(|it| must.contains(it) || may.contains(it)),
+            "{name}: {alarms:?}"
+        );
+    }
+}

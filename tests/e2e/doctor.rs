@@ -149,7 +149,7 @@ fn no_tool_is_called_unasked_and_all_is_in_one_recording() {
 }
 
 #[test]
-fn the_demo_server_has_only_its_deliberate_fault_on_every_transport() {
+fn the_demo_server_passes_on_every_transport() {
     let (http, sse) = (HttpServer::demo("/mcp"), HttpServer::demo("/sse"));
     let for_stdio = ["exit-in-call", "exit", "pipelining", "stdout"];
     for (target, skipped) in [
@@ -160,11 +160,19 @@ fn the_demo_server_has_only_its_deliberate_fault_on_every_transport() {
     ] {
         let line = format!("--tool build-report --arg seconds=0.8 {target}");
         let examination = Examination::run(&Sandbox::new(), &line);
-        examination.assert_only_fails(&["schemas"]);
-        examination.assert_says("schemas", "failed", "bad-header");
+        examination.assert_only_fails(&[]);
         let skipped = skipped.map_or(Vec::new(), |own| [own, &for_stdio].concat());
         assert_eq!(examination.with_status("not-applicable"), skipped, "{target}");
     }
+}
+
+#[test]
+fn an_invalid_schema_fails() {
+    let demo = HttpServer::demo("/mcp");
+    Sandbox::new().run(&format!("call break-list {demo}")).succeeds();
+    let examination = Examination::run(&Sandbox::new(), &demo.to_string());
+    examination.assert_only_fails(&["schemas"]);
+    examination.assert_says("schemas", "failed", "bad-header");
 }
 
 #[test]

@@ -80,15 +80,18 @@ pub(in crate::demo) fn definitions(server: &Server, revision: Revision) -> Vec<V
             }),
             &["region"],
         ),
-        tool(
+        plain("break-list", "Adds a tool whose schema is invalid."),
+        plain("drop-stream", "Closes its HTTP stream early, and answers on the resumed one."),
+        plain("expire-session", "Answers, and then forgets the HTTP session."),
+    ];
+    if server.has_bad_tool() {
+        tools.push(tool(
             "bad-header",
             "Names a header that HTTP does not allow, so a client must reject it there.",
             json!({ "value": { "type": "string", "x-mcp-header": "Not A Token" } }),
             &[],
-        ),
-        plain("drop-stream", "Closes its HTTP stream early, and answers on the resumed one."),
-        plain("expire-session", "Answers, and then forgets the HTTP session."),
-    ];
+        ));
+    }
     if server.has_extra() {
         tools.push(plain("extra", "Exists until toggle-extra is called again."));
     }

@@ -74,7 +74,14 @@ pub(super) async fn call(job: &Job) -> Outcome {
         "route" => {
             format!("Routed to {} with priority {}", string("region")?, number("priority", 0.0))
         }
-        "bad-header" => "Called in spite of the invalid x-mcp-header".to_owned(),
+        "break-list" => {
+            job.server().add_bad_tool();
+            job.server().subscribers.announce_lists();
+            "Added bad-header".to_owned()
+        }
+        "bad-header" if job.server().has_bad_tool() => {
+            "Called in spite of the invalid x-mcp-header".to_owned()
+        }
         "drop-stream" | "expire-session" if !job.peer.is_session => {
             let text = format!("{tool} needs a session, as in the legacy era of Streamable HTTP");
             return Err(Stop::Failed(text));

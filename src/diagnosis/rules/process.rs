@@ -49,6 +49,9 @@ impl ServerCrash {
             (Exit { code: Some(0), .. }, _) => {
                 "A stdio server should run until its stdin closes. Check that nothing ends its main loop early."
             }
+            _ if now.context.stderr.names_probe => {
+                "Its stderr names server/discover, so the probe is the likely trigger."
+            }
             (_, None) => {
                 "It never sent a message. Run its command by itself, in the same directory and environment."
             }

@@ -99,6 +99,11 @@ impl Phase {
             Self::FirstCall => "first call",
         }
     }
+
+    /// Its name for people. The server's part of a listen wait is only its acknowledgement.
+    pub(crate) fn label(self, owner: Owner) -> &'static str {
+        if (self, owner) == (Self::ListenWait, Owner::Server) { "listen ack" } else { self.name() }
+    }
 }
 
 impl Owner {

@@ -70,7 +70,7 @@ pub(super) fn document(turn: &FirstTurn, width: usize, view: &View) -> Document 
     }
     document.newline();
     for stretch in cells.chunk_by(|a, b| (a.phase, a.owner) == (b.phase, b.owner)) {
-        let (phase, owner) = (name(stretch[0].phase, stretch[0].owner), stretch[0].owner);
+        let (phase, owner) = (stretch[0].phase.label(stretch[0].owner), stretch[0].owner);
         let labels = [format!("└ {phase} ({})", owner.name()), format!("└ {phase}")];
         let label = labels.into_iter().find(|label| label.width() <= stretch.len());
         document.add(fill(owner).0, &fit(&label.unwrap_or_default(), stretch.len()));
@@ -86,7 +86,7 @@ pub(super) fn document(turn: &FirstTurn, width: usize, view: &View) -> Document 
             ..1.0 => "<1".to_owned(),
             percent => format!("{percent:.0}"),
         };
-        let (phase, took) = (name(share.phase, share.owner), text::duration(share.took));
+        let (phase, took) = (share.phase.label(share.owner), text::duration(share.took));
         let owner = format!("{fill} {:<8}", share.owner.name());
         let figures = format!("{phase:<14} {took:>6} {percent:>3}%  ");
         let room = width.saturating_sub(figures.width() + owner.width());
@@ -94,11 +94,6 @@ pub(super) fn document(turn: &FirstTurn, width: usize, view: &View) -> Document 
         document.line(Role::Dim, &text::clip(&detail(&share, view), room));
     }
     document
-}
-
-/// The server's part in a listen is only to acknowledge it, and must not read as the client's wait.
-fn name(phase: Phase, owner: Owner) -> &'static str {
-    if (phase, owner) == (Phase::ListenWait, Owner::Server) { "listen ack" } else { phase.name() }
 }
 
 fn detail(share: &Share, view: &View) -> String {

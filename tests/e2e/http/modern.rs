@@ -40,6 +40,7 @@ fn a_resource_is_named_by_its_encoded_uri() {
 #[test]
 fn a_tool_with_an_invalid_header_is_neither_listed_nor_called() {
     let (sandbox, demo) = (Sandbox::new(), HttpServer::demo("/mcp"));
+    Sandbox::new().run(&format!("call break-list {demo}")).succeeds();
     sandbox.run(&format!("call bad-header {demo}")).fails(1, &["must not", "x-mcp-header"]);
     assert!(sandbox.recording().sent("tools/call").is_empty());
 
