@@ -3,6 +3,7 @@
 pub mod client;
 
 mod cli;
+mod compare;
 mod config;
 mod demo;
 mod diagnosis;

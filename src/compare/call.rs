@@ -1,0 +1,251 @@
+//! One call in two runs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Serialize, Serializer};
+
+use super::{Difference, Ignore, Pair, content};
+use crate::recording::{Lack, Source};
+use crate::saved::Saved;
+use crate::session::{ExchangeIx, Outcome, Stop};
+use crate::text;
+use crate::wire::{JsonBuf, Members};
+
+/// An answer that comes no more than this before the other run's cancel only won a race with it.
+const RACE: Duration = Duration::from_secs(1);
+
+/// Serializes as `{"method","subject","verdict","a","b","differences"}`.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Call {
+    #[serde(serialize_with = "as_str")]
+    pub(crate) method: Arc<str>,
+    pub(crate) subject: Option<String>,
+    /// Who asked.
+    #[serde(skip)]
+    pub(crate) from: Source,
+    pub(crate) verdict: Verdict,
+    pub(crate) a: Option<End>,
+    pub(crate) b: Option<End>,
+    pub(crate) differences: Vec<Difference>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Verdict {
+    Same,
+    Differs,
+    /// Unanswered in A, and answered in B.
+    Fixed,
+    /// Answered in time in neither.
+    StillUnanswered,
+    OnlyInA,
+    OnlyInB,
+    /// A recording does not say how it ended.
+    Unknown,
+}
+
+impl Verdict {
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::Same => "same",
+            Self::Differs => "differs",
+            Self::Fixed => "fixed",
+            Self::StillUnanswered => "still unanswered",
+            Self::OnlyInA => "only in A",
+            Self::OnlyInB => "only in B",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    /// Whether the runs are known not to agree, for better or worse.
+    pub(crate) fn is_change(self) -> bool {
+        !matches!(self, Self::Same | Self::StillUnanswered | Self::Unknown)
+    }
+}
+
+/// How a call ended in one run.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct End {
+    #[serde(skip)]
+    pub(crate) exchange: ExchangeIx,
+    pub(crate) id: String,
+    #[serde(serialize_with = "outcome_name")]
+    pub(crate) outcome: Outcome,
+    /// Without the time in which it waited for the client or the user; `None` if untimed.
+    #[serde(rename = "took_ms", serialize_with = "as_millis")]
+    pub(crate) took: Option<Duration>,
+    #[serde(skip)]
+    fate: Fate,
+    #[serde(skip)]
+    has_params: bool,
+    /// It was answered, and the recording has all of the answer.
+    #[serde(skip)]
+    has_answer: bool,
+}
+
+/// An outcome, without what is up to chance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Fate {
+    Answered(Outcome),
+    /// After so long. Whether a reply still came is a race.
+    Cancelled(Duration),
+    Unanswered,
+    /// A listen that was not refused, however it ended.
+    Streamed,
+    Unknown,
+}
+
+impl End {
+    fn of(saved: &Saved, call: ExchangeIx) -> Self {
+        let (exchange, status) = (saved.session().exchange(call), saved.view().status(call));
+        let fate = match (status.outcome, status.stop) {
+            (Outcome::Error, _) => Fate::Answered(Outcome::Error),
+            _ if exchange.is_listen() => Fate::Streamed,
+            (_, Some((at, Stop::Cancel))) => Fate::Cancelled(at.saturating_sub(status.start)),
+            (Outcome::Unanswered, _) | (_, Some((_, Stop::Deadline))) => Fate::Unanswered,
+            (Outcome::Pending | Outcome::Unknown, _) => Fate::Unknown,
+            (outcome, None) => Fate::Answered(outcome),
+        };
+        let is_timed = saved.session().has_durations() && fate != Fate::Unknown;
+        Self {
+            exchange: call,
+            id: exchange.id.to_string(),
+            outcome: status.outcome,
+            took: is_timed.then(|| status.took().saturating_sub(status.time_away())),
+            fate,
+            has_params: content::is_whole(saved, exchange.request),
+            has_answer: matches!(fate, Fate::Answered(_))
+                && status.answer.is_some_and(|answer| content::is_whole(saved, answer)),
+        }
+    }
+
+    pub(crate) fn is_answered(&self) -> bool {
+        matches!(self.fate, Fate::Answered(_))
+    }
+
+    /// Such as `ok in 12ms` or `unanswered after 20.0s`.
+    pub(crate) fn describe(&self) -> String {
+        let (name, word) = (self.outcome.name(), if self.is_answered() { "in" } else { "after" });
+        self.took.map_or(name.to_owned(), |took| format!("{name} {word} {}", text::duration(took)))
+    }
+
+    /// What the outcomes alone say.
+    fn verdict(&self, later: &Self) -> Verdict {
+        let is_race = |cancel: Duration, answered: &Self| {
+            answered.took.is_none_or(|took| cancel <= took.saturating_add(RACE))
+        };
+        let may_be_tool_error =
+            |end: &Self| end.fate == Fate::Answered(Outcome::Ok) && !end.has_answer;
+        match (self.fate, later.fate) {
+            (_, Fate::Answered(Outcome::ToolError)) if may_be_tool_error(self) => Verdict::Unknown,
+            (Fate::Answered(Outcome::ToolError), _) if may_be_tool_error(later) => Verdict::Unknown,
+            (Fate::Unknown, _) | (_, Fate::Unknown) => Verdict::Unknown,
+            (Fate::Cancelled(after), Fate::Answered(_)) if is_race(after, later) => Verdict::Same,
+            (Fate::Answered(_), Fate::Cancelled(after)) if is_race(after, self) => Verdict::Same,
+            (Fate::Cancelled(_) | Fate::Unanswered, Fate::Answered(_)) => Verdict::Fixed,
+            (Fate::Cancelled(_), _) => Verdict::Same,
+            (Fate::Unanswered, _) => Verdict::StillUnanswered,
+            (before, after) if before == after => Verdict::Same,
+            _ => Verdict::Differs,
+        }
+    }
+}
+
+impl Call {
+    pub(super) fn compare(a: &Saved, b: &Saved, pair: Pair, ignore: &Ignore) -> Option<Self> {
+        let in_a = pair.a.map(|call| a.session().exchange(call));
+        let exchange = in_a.or(pair.b.map(|call| b.session().exchange(call)))?;
+        let if_alone = match pair.a {
+            Some(_) if is_complete(b) => Verdict::OnlyInA,
+            None if is_complete(a) => Verdict::OnlyInB,
+            _ => Verdict::Unknown,
+        };
+        let mut call = Self {
+            method: exchange.method.clone(),
+            subject: exchange.subject.as_deref().map(Into::into),
+            from: exchange.from,
+            verdict: if_alone,
+            a: pair.a.map(|call| End::of(a, call)),
+            b: pair.b.map(|call| End::of(b, call)),
+            differences: Vec::new(),
+        };
+        if let (Some(before), Some(after)) = (&call.a, &call.b) {
+            call.verdict = before.verdict(after);
+            let [of_a, of_b] = call.comparable(a, b);
+            call.differences = Difference::between(of_a.view(), of_b.view(), ignore);
+            if call.verdict != Verdict::Fixed && !call.differences.is_empty() {
+                call.verdict = Verdict::Differs;
+            }
+        }
+        Some(call)
+    }
+
+    /// Its params and answer in each run; an empty object for a run that lacks it.
+    fn contents(&self, a: &Saved, b: &Saved) -> [Members; 2] {
+        [(a, &self.a), (b, &self.b)].map(|(saved, end)| {
+            end.as_ref().map(|end| content::of_call(saved, end.exchange)).unwrap_or_default()
+        })
+    }
+
+    /// Those parts of the contents that both runs can be expected to have.
+    fn comparable(&self, a: &Saved, b: &Saved) -> [JsonBuf; 2] {
+        let both_answered = self.a.iter().chain(&self.b).all(|end| end.has_answer);
+        let both_have_params = self.a.iter().chain(&self.b).all(|end| end.has_params);
+        let is_modern = |saved: &Saved| saved.view().identity().is_some_and(|it| it.is_modern());
+        let eras_differ = is_modern(a) != is_modern(b);
+        self.contents(a, b).map(|mut content| {
+            if !both_have_params {
+                content.remove("params");
+            }
+            if !both_answered {
+                ["inputRequests", "result", "error"].iter().for_each(|key| content.remove(key));
+            } else if eras_differ {
+                // The change of era is told once, and not again by what it adds to every result.
+                content.remove("inputRequests");
+                let result = content.get("result").filter(|result| result.is_object());
+                if let Some(mut result) = result.map(Members::from) {
+                    ["ttlMs", "cacheScope"].iter().for_each(|key| result.remove(key));
+                    content.set("result", result.to_string());
+                }
+            }
+            content::assembled(&content.to_string())
+        })
+    }
+
+    /// Such as `tools/call echo`, escaped.
+    pub(crate) fn title(&self) -> String {
+        let subject = self.subject.as_deref().map(|it| format!(" {it}")).unwrap_or_default();
+        let asker = if self.from == Source::Client { "" } else { " (from the server)" };
+        text::escape(&format!("{}{subject}{asker}", self.method)).into_owned()
+    }
+
+    /// Such as `unanswered after 20.0s → ok in 12ms`.
+    pub(crate) fn outcomes(&self) -> String {
+        self.a.iter().chain(&self.b).map(End::describe).collect::<Vec<_>>().join(" → ")
+    }
+
+    /// Its differences as escaped lines, without a margin.
+    pub(crate) fn lines(&self) -> Vec<String> {
+        Difference::describe_all(&self.differences)
+    }
+}
+
+/// Whether what the recording does not show did not happen.
+pub(super) fn is_complete(saved: &Saved) -> bool {
+    let session = saved.session();
+    let is_cut = saved.is_live || session.lacks(Lack::Start) || session.lacks(Lack::End);
+    !is_cut && !session.has_holes(session.len())
+}
+
+fn as_str<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(text)
+}
+
+fn outcome_name<S: Serializer>(outcome: &Outcome, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(outcome.name())
+}
+
+fn as_millis<S: Serializer>(took: &Option<Duration>, serializer: S) -> Result<S::Ok, S::Error> {
+    took.map(|took| took.as_micros() as f64 / 1e3).serialize(serializer)
+}

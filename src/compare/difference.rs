@@ -1,0 +1,80 @@
+//! One place at which two JSON values differ, as text and as JSON.
+
+use serde::ser::{Error as _, Serialize, SerializeMap as _, Serializer};
+use serde_json::value::RawValue;
+
+use super::path::Path;
+use super::walk::{self, Relation, Visit};
+use super::{Ignore, prose};
+use crate::text;
+use crate::wire::{Json, JsonBuf};
+
+/// Two values up to this many bytes each are shown on one line.
+const SHORT: usize = 48;
+/// How many characters of a value are shown.
+const SHOWN: usize = 200;
+/// How many differences of one call or definition are shown as text. JSON has them all.
+const LISTED: usize = 20;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Difference {
+    pub(crate) path: Path,
+    /// `None` where that side has nothing.
+    pub(crate) a: Option<JsonBuf>,
+    pub(crate) b: Option<JsonBuf>,
+}
+
+impl Difference {
+    pub(crate) fn between(a: Json, b: Json, ignore: &Ignore) -> Vec<Self> {
+        let mut found = Vec::new();
+        walk::walk(a, b, ignore, &mut |path, visit| {
+            if let Visit::Whole([a, b], Relation::Different) = visit {
+                found.push(Self { path: path.clone(), a: a.map(Into::into), b: b.map(Into::into) });
+            }
+        });
+        found
+    }
+
+    /// Escaped lines for people, without a margin.
+    pub(crate) fn describe_all(differences: &[Self]) -> Vec<String> {
+        let more = differences.len().saturating_sub(LISTED);
+        let rest = (more > 0).then(|| format!("… and {more} more"));
+        differences.iter().take(LISTED).flat_map(Self::lines).chain(rest).collect()
+    }
+
+    fn lines(&self) -> Vec<String> {
+        let path = &self.path;
+        let show = |json: Json| text::escape(&text::shorten(&json.compact(), SHOWN)).into_owned();
+        let (a, b) = match [&self.a, &self.b].map(|side| side.as_ref().map(JsonBuf::view)) {
+            [Some(a), Some(b)] => (a, b),
+            [Some(a), None] => return vec![format!("- {path}: {}", show(a))],
+            [None, b] => return b.map(|b| format!("+ {path}: {}", show(b))).into_iter().collect(),
+        };
+        let is_short = |json: Json| json.text().len() <= SHORT && !json.text().contains("\\n");
+        let detail = match a.string().zip(b.string()) {
+            _ if is_short(a) && is_short(b) => {
+                return vec![format!("~ {path}: {} → {}", show(a), show(b))];
+            }
+            Some((a, b)) => prose::changes(&a, &b),
+            None => vec![format!("- {}", show(a)), format!("+ {}", show(b))],
+        };
+        let detail = detail.into_iter().map(|line| format!("    {line}"));
+        [format!("~ {path}:")].into_iter().chain(detail).collect()
+    }
+}
+
+/// `{"path":…,"a":…,"b":…}` with the values as the peers spelled them; an absent side has no key.
+impl Serialize for Difference {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_map(None)?;
+        object.serialize_entry("path", &self.path.to_string())?;
+        for (key, value) in [("a", &self.a), ("b", &self.b)] {
+            if let Some(value) = value {
+                let raw =
+                    RawValue::from_string(value.view().compact()).map_err(S::Error::custom)?;
+                object.serialize_entry(key, &raw)?;
+            }
+        }
+        object.end()
+    }
+}

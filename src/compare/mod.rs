@@ -1,0 +1,32 @@
+//! What differs between two JSON values, two calls and two sessions.
+//!
+//! The earlier run is A and the later one B. What a recording does not know is never a difference.
+
+mod call;
+mod content;
+mod difference;
+mod ignore;
+mod pairing;
+mod path;
+mod prose;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod walk;
+
+pub(crate) use call::{Call, End, Verdict};
+pub(crate) use difference::Difference;
+pub(crate) use ignore::{Ignore, IgnoreArgs};
+pub(crate) use pairing::{Pair, pair};
+
+use crate::saved::Saved;
+
+/// Compares the calls of two sessions, as [`pair`] or the caller has paired them.
+pub(crate) fn calls(
+    a: &Saved,
+    b: &Saved,
+    pairs: impl IntoIterator<Item = Pair>,
+    ignore: &Ignore,
+) -> Vec<Call> {
+    pairs.into_iter().filter_map(|pair| Call::compare(a, b, pair, ignore)).collect()
+}
