@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-pub(super) use crate::wire::code;
-use crate::wire::{Id, Json};
+use crate::wire::Json;
+pub(super) use crate::wire::{Refusal, code, response};
 
 /// What the server wants from its transport.
 #[derive(Clone)]
@@ -45,46 +45,10 @@ pub(super) enum Stop {
     Silent,
 }
 
-/// A JSON-RPC error.
-#[derive(Clone)]
-pub(super) struct Refusal {
-    pub(super) code: i64,
-    message: String,
-    data: Option<Value>,
-}
-
-impl Refusal {
-    pub(super) fn new(code: i64, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), data: None }
-    }
-
-    pub(super) fn invalid(message: impl Into<String>) -> Self {
-        Self::new(code::INVALID_PARAMS, message)
-    }
-
-    pub(super) fn with(self, data: Value) -> Self {
-        Self { data: Some(data), ..self }
-    }
-
-    pub(super) fn response(&self, id: Option<&Id>) -> String {
-        let mut error = json!({ "code": self.code, "message": self.message });
-        if let Some(data) = &self.data {
-            error["data"] = data.clone();
-        }
-        response(id, "error", &error)
-    }
-}
-
 impl From<Refusal> for Stop {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)
     }
-}
-
-/// Written as text, so that the id goes back exactly as it came.
-pub(super) fn response(id: Option<&Id>, key: &str, value: &Value) -> String {
-    let id = id.map_or_else(|| "null".to_owned(), Id::json);
-    format!(r#"{{"jsonrpc":"2.0","id":{id},"{key}":{value}}}"#)
 }
 
 pub(super) fn tool_result(text: &str, is_error: bool) -> Value {

@@ -4,6 +4,7 @@
 //! on it, so the recording and the client agree on every race.
 
 mod authorize;
+pub(crate) mod front;
 mod http;
 pub(crate) mod listener;
 mod stdio;

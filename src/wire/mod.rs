@@ -10,6 +10,7 @@ mod members;
 mod message;
 pub(crate) mod mirrored;
 mod nesting;
+mod refusal;
 mod revision;
 mod sse;
 
@@ -21,6 +22,7 @@ pub(crate) use members::Members;
 pub use message::Progress;
 pub(crate) use message::{Answer, Envelope, Message};
 pub(crate) use nesting::Nesting;
+pub(crate) use refusal::{Refusal, response};
 pub use revision::{Era, Revision};
 pub(crate) use sse::{SseDecoder, SseEvent, SseFields};
 

@@ -6,14 +6,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, stream};
-use hyper::header::{CACHE_CONTROL, HeaderValue};
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::EVENTS;
 use crate::demo::rpc::{Outbox, Output, Sink};
-use crate::transport::listener::{self, Reply};
 
 /// A client that falls further behind than this loses the oldest events.
 const MAX_EVENTS: usize = 256;
@@ -156,11 +153,4 @@ impl Feed {
         });
         result
     }
-}
-
-pub(super) fn reply(events: impl Stream<Item = Bytes> + Send + 'static) -> Reply {
-    let mut reply = listener::streamed(EVENTS, events);
-    reply.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
-    reply.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
-    reply
 }

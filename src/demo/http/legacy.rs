@@ -8,10 +8,11 @@ use hyper::{HeaderMap, StatusCode};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::feed::{self, Feed};
+use super::feed::Feed;
 use super::{EVENTS, JSON, PROTOCOL_VERSION, Rejection, SESSION_ID, empty, header, require};
 use crate::demo::peer::Peer;
 use crate::demo::server::Server;
+use crate::transport::front::event_stream;
 use crate::transport::listener::{self, Reply};
 use crate::wire::{Message, Revision};
 
@@ -59,7 +60,7 @@ impl Sessions {
         require(headers, "accept", &[EVENTS], StatusCode::NOT_ACCEPTABLE)?;
         let Some(last) = header(headers, "last-event-id") else {
             session.prime(&session.standing);
-            return Ok(feed::reply(session.standing.connect(None, None)));
+            return Ok(event_stream(session.standing.connect(None, None)));
         };
         session.resume(last).ok_or_else(|| bad_request("This Last-Event-ID is unknown or too old"))
     }
@@ -123,7 +124,7 @@ impl Session {
         feeds.extract_if(.., |feed| feed.is_complete()).take(excess).for_each(drop);
         feeds.push(feed.clone());
         // With no guard, the request carries on when its client disconnects.
-        feed::reply(feed.connect(None, None))
+        event_stream(feed.connect(None, None))
     }
 
     fn prime(&self, feed: &Feed) {
@@ -138,7 +139,7 @@ impl Session {
         let feeds = self.feeds.lock();
         let feed =
             feeds.iter().chain([&self.standing]).find(|feed| feed.name.as_deref() == Some(name))?;
-        Some(feed::reply(feed.connect(Some(number.parse().ok()?), None)))
+        Some(event_stream(feed.connect(Some(number.parse().ok()?), None)))
     }
 }
 

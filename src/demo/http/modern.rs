@@ -6,13 +6,14 @@ use hyper::{HeaderMap, StatusCode};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::feed::{self, Feed};
+use super::feed::Feed;
 use super::{JSON, PROTOCOL_VERSION, Rejection, SESSION_ID, empty, header};
 use crate::demo::job::{self, MODERN};
 use crate::demo::peer::Peer;
 use crate::demo::rpc::{self, Refusal, code};
 use crate::demo::server::Server;
 use crate::demo::tools;
+use crate::transport::front::event_stream;
 use crate::transport::listener::{self, Reply};
 use crate::wire::{Era, Message, Revision};
 
@@ -49,7 +50,7 @@ pub(super) fn post(
     Peer::new(server.clone(), outbox.clone(), closed.clone(), false).receive(message, outbox);
     let Some((response, error)) = feed.lone_response() else {
         // Closing the stream is this era's way to cancel.
-        return Ok(feed::reply(feed.connect(None, Some(closed.drop_guard()))));
+        return Ok(event_stream(feed.connect(None, Some(closed.drop_guard()))));
     };
     let status = match error {
         Some(code::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,

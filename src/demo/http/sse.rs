@@ -8,10 +8,11 @@ use hyper::StatusCode;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::feed::{self, Feed};
+use super::feed::Feed;
 use super::{Rejection, empty};
 use crate::demo::peer::Peer;
 use crate::demo::server::Server;
+use crate::transport::front::event_stream;
 use crate::transport::listener::Reply;
 use crate::wire::Message;
 
@@ -29,7 +30,7 @@ impl Channels {
         peers.retain(|_, peer| !peer.closed.is_cancelled());
         peers.insert(query, Peer::new(server.clone(), outbox, closed.clone(), false));
         let events = feed.connect(None, Some(closed.drop_guard()));
-        feed::reply(stream::iter([endpoint.into()]).chain(events))
+        event_stream(stream::iter([endpoint.into()]).chain(events))
     }
 
     pub(super) fn post(&self, query: Option<&str>, message: Message) -> Result<Reply, Rejection> {
