@@ -8,6 +8,7 @@ mod config;
 mod demo;
 mod diagnosis;
 mod doctor;
+mod mock;
 mod platform;
 mod proxy;
 mod recording;
@@ -16,6 +17,7 @@ mod report;
 mod saved;
 mod schema;
 mod session;
+mod speed;
 #[cfg(test)]
 mod testing;
 mod text;

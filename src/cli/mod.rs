@@ -14,6 +14,7 @@ mod list;
 mod listen;
 mod logging;
 mod login;
+mod mock;
 mod named;
 mod one_shot;
 mod open;
@@ -71,6 +72,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Stand between a real client and its server, and record them
     Proxy(proxy::Args),
+    /// Stand in for a recorded server, with its delays, hangs and crashes
+    Mock(mock::Args),
     /// Delete old recordings
     Prune(prune::Args),
     /// Route a host's server through the recording proxy
@@ -115,6 +118,7 @@ async fn run(command: Option<Command>) -> Result<(), Failure> {
         Command::Request(args) => request::run(args).await,
         Command::Doctor(args) => doctor::run(args).await,
         Command::Proxy(args) => proxy::run(args).await,
+        Command::Mock(args) => mock::run(args).await,
         Command::Prune(args) => prune::run(args).await,
         Command::Wrap(args) => wrap::run(args).await,
         Command::Unwrap(args) => wrap::undo(args).await,

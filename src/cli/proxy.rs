@@ -8,7 +8,7 @@ use super::{listen, output};
 use crate::client::{Command, Endpoint, Target};
 use crate::platform::{StopSignals, relay};
 use crate::proxy::{self, HttpProxy};
-use crate::recording::{Destination, Header, Mode, Recorder};
+use crate::recording::{Destination, Exit, Header, Mode, Recorder};
 use crate::{config, redact};
 
 #[derive(clap::Args)]
@@ -47,7 +47,11 @@ async fn stdio(server: Command, args: &Args) -> Result<(), Failure> {
     let recorder = args.recorder(Target::from(server.clone()).header())?;
     let exit = proxy::relay(&server, &recorder).await;
     recorder.finish();
-    let exit = exit.map_err(|error| Failure::new(code::NO_CONNECTION, error))?;
+    exit_as(exit.map_err(|error| Failure::new(code::NO_CONNECTION, error))?)
+}
+
+/// Ends this process as the server that it stands in for ended.
+pub(super) fn exit_as(exit: Exit) -> Result<(), Failure> {
     exit.signal.inspect(|signal| relay::die_of(*signal));
     match exit.code.or(exit.signal.map(|signal| 128 + signal)) {
         Some(0) => Ok(()),

@@ -43,6 +43,12 @@ impl HttpProxy {
         Ok(Self { client: upstream.client()?, upstream, recorder })
     }
 
+    /// For a server in this process, which no proxy in the environment could reach.
+    pub(crate) fn local(upstream: Endpoint, recorder: Recorder) -> io::Result<Self> {
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build();
+        Ok(Self { client: client.map_err(io::Error::other)?, upstream, recorder })
+    }
+
     pub(crate) async fn serve(self, listener: Listener) -> Infallible {
         let proxy = Arc::new(self);
         listener.serve(move |request| proxy.clone().forward(request)).await

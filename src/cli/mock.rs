@@ -1,0 +1,113 @@
+//! `mcptick mock`
+
+use std::path::PathBuf;
+
+use super::failure::Failure;
+use super::{input, listen, output, proxy};
+use crate::client::Endpoint;
+use crate::mock::{self, Script};
+use crate::platform::StopSignals;
+use crate::platform::relay::RelayedSignals;
+use crate::proxy::HttpProxy;
+use crate::recording::{Destination, Exit, Header, Marker, Mode, Recorder, Source, TransportKind};
+use crate::speed::Speed;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The recording whose server to stand in for
+    file: PathBuf,
+    /// Divide the server's delays by this, or leave them out with `max`; a hang stays a hang
+    #[arg(long, value_name = "N|max", default_value = "1")]
+    speed: Speed,
+    /// Serve HTTP at PORT or HOST:PORT instead of stdio; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", value_parser = listen::address)]
+    listen: Option<String>,
+    /// Record the new session in this file; nothing is overwritten
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+}
+
+pub(super) async fn run(args: Args) -> Result<(), Failure> {
+    if args.file == *"-" && args.listen.is_none() {
+        return Err(Failure::usage("stdin is for the client; name a file, or pass --listen"));
+    }
+    let saved = input::session(&args.file)?;
+    let script = Script::of(&saved).map_err(|reason| {
+        Failure::usage(format!(
+            "cannot mock {}: {reason}\n`mcptick proxy` records both sides of a session.",
+            saved.name
+        ))
+    })?;
+    drop(saved);
+    match &args.listen {
+        Some(address) => http(script, address, &args).await,
+        None => stdio(script, &args).await,
+    }
+}
+
+async fn stdio(script: Script, args: &Args) -> Result<(), Failure> {
+    let mut signals = RelayedSignals::listen()?;
+    let mut header = Header::new(Mode::Mock, TransportKind::Stdio);
+    header.command = Some(["mcptick", "mock", &args.file.to_string_lossy()].map(Into::into).into());
+    header.cwd = std::env::current_dir().ok().map(|cwd| cwd.to_string_lossy().into_owned());
+    let recorder = args.recorder(&header)?;
+    recorder.record(Source::Server, Marker::Spawn { pid: Some(std::process::id()) });
+    let exit = tokio::select! {
+        exit = mock::serve_stdio(script, args.speed, &recorder) => exit?,
+        signal = signals.next() => {
+            recorder.record(Source::Client, Marker::Signal { signal });
+            Exit { code: None, signal: Some(signal) }
+        }
+    };
+    recorder.record(Source::Server, Marker::Exit(exit));
+    recorder.finish();
+    proxy::exit_as(exit)
+}
+
+async fn http(script: Script, address: &str, args: &Args) -> Result<(), Failure> {
+    let mut signals = StopSignals::listen()?;
+    let listener = listen::bind(address).await?;
+    let here = listener.address()?;
+    let url = format!("http://{here}/mcp");
+    let mut header = Header::new(Mode::Mock, TransportKind::Http);
+    header.url = Some(url.clone());
+    let recorder = args.recorder(&header)?;
+    if !here.ip().is_loopback() {
+        output::note(&format!(
+            "{here} is open to the network, so anyone on it can read the recorded answers"
+        ));
+    }
+    let serving = async {
+        if args.record.is_none() {
+            return Ok::<_, Failure>(mock::serve_http(script, args.speed, listener).await);
+        }
+        // The proxy knows how to record HTTP, so it stands in front.
+        let behind = listen::bind("127.0.0.1:0").await?;
+        let upstream = Endpoint::new(&format!("http://{}/mcp", behind.address()?));
+        let proxy = HttpProxy::local(upstream.map_err(Failure::usage)?, recorder.clone())?;
+        tokio::spawn(mock::serve_http(script, args.speed, behind));
+        Ok(proxy.serve(listener).await)
+    };
+    output::text(&url).await?;
+    tokio::select! {
+        never = serving => match never? {},
+        () = signals.next() => recorder.finish(),
+    }
+    Ok(())
+}
+
+impl Args {
+    fn recorder(&self, header: &Header) -> Result<Recorder, Failure> {
+        let Some(wanted) = &self.record else {
+            return Ok(Recorder::create(&Destination::Nowhere, header)?);
+        };
+        let shown = wanted.display();
+        let recorder = Recorder::create(&Destination::File(wanted.clone()), header)
+            .map_err(|error| Failure::usage(format!("cannot record to {shown}: {error}")))?;
+        if let Some(path) = recorder.path().filter(|path| path != wanted) {
+            output::note(&format!("{shown} exists, so recording to {}", path.display()));
+        }
+        recorder.on_failure(|error| output::note(&format!("recording stopped: {error}")));
+        Ok(recorder)
+    }
+}
