@@ -5,7 +5,6 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::{Value, json};
 
 use super::key::Key;
-use super::line::{Line, path};
 use super::script::{Act, Script, Take};
 use crate::wire::{
     ACKNOWLEDGED, DISCOVER, Era, INITIALIZE, Id, Json, LISTEN, ListKind, Refusal, Revision, Task,
@@ -89,7 +88,7 @@ pub(super) fn answer(
     }
     let list = ListKind::of_method(&key.method).filter(|_| key.params["cursor"].is_null());
     let mut result = match (&*key.method, list) {
-        (LISTEN, _) if era == Era::Modern => return acknowledgement(id, key),
+        (LISTEN, _) if era == Era::Modern => return acknowledgement(key),
         ("ping" | "logging/setLevel", _) => json!({}),
         (INITIALIZE, _) => {
             let asked = params.and_then(|it| Revision::named(&it.get_string("protocolVersion")?));
@@ -132,12 +131,11 @@ pub(super) fn era_gap(id: &Id, era: Era, take: &Take) -> Option<Improvised> {
     Some(Improvised::refusal(id, code::INVALID_REQUEST, reason))
 }
 
-fn acknowledgement(id: &Id, key: &Key) -> Improvised {
+fn acknowledgement(key: &Key) -> Improvised {
     let filter = key.params.get("notifications").cloned().unwrap_or_else(|| json!({}));
     let params = json!({ "notifications": filter, "_meta": { meta::SUBSCRIPTION_ID: null } });
     let message = json!({ "jsonrpc": "2.0", "method": ACKNOWLEDGED, "params": params });
-    let line = Line::from(message.to_string()).with(path::LISTEN, id);
-    Improvised { act: Act::AboutListen(line), note: None }
+    Improvised { act: Act::AboutListen(message.to_string().into()), note: None }
 }
 
 fn unmatched(script: &Script, id: &Id, era: Era, key: &Key) -> Improvised {

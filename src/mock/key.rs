@@ -51,7 +51,7 @@ impl Key {
     pub(super) fn likeness(&self, recorded: &Self) -> impl Ord + use<> {
         let alike = |a: &str, b: &str| {
             let [a, b] = [a, b].map(|it| text::shorten(it, 4 * MAX_VALUE));
-            (strsim::normalized_levenshtein(&a, &b) * 1000.0) as u32
+            (strsim::sorensen_dice(&a, &b) * 1000.0) as u32
         };
         let [subject, other] = [self, recorded].map(|key| key.subject().unwrap_or_default());
         let mut found = Vec::new();

@@ -10,6 +10,7 @@ mod key;
 mod line;
 mod performance;
 mod player;
+mod process;
 mod script;
 mod stdio;
 mod transcribe;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::improvise::Improvised;
@@ -118,18 +118,26 @@ impl Performance {
 
     async fn run(&self, beats: &[(Duration, Act)]) {
         // Counted from when the last act was due, so that many small delays don't add up.
-        let mut clock = Instant::now();
+        let started = Instant::now();
+        let mut clock = started;
         for (pause, act) in beats {
             clock = self.pause(clock, *pause).await;
-            self.act(act);
-            if let Act::Await(recorded) = act {
-                let answered = self.asked.lock().get(recorded).map(|(_, sign)| sign.clone());
-                let Some(answered) = answered else { continue };
-                tokio::select! {
-                    biased;
-                    () = answered.cancelled() => clock = Instant::now(),
-                    () = self.player.eof.cancelled() => return,
+            match (act, &self.call) {
+                (Act::Await(recorded), _) => {
+                    let answered = self.asked.lock().get(recorded).map(|(_, sign)| sign.clone());
+                    let Some(answered) = answered else { continue };
+                    tokio::select! {
+                        biased;
+                        () = answered.cancelled() => clock = Instant::now(),
+                        () = self.player.eof.cancelled() => return,
+                    }
                 }
+                (Act::AwaitCancel(took), Some(call)) => tokio::select! {
+                    () = call.cancelled.cancelled() => {}
+                    () = self.player.eof.cancelled() => {}
+                    () = sleep(took.saturating_sub(started.elapsed())) => {}
+                },
+                _ => self.act(act),
             }
         }
     }
@@ -190,7 +198,7 @@ impl Performance {
                 player.gone.cancel();
             }
             Act::Exit(exit) => _ = player.standing.send(Output::Exit(*exit)),
-            Act::Await(_) | Act::Noise(_) | Act::OpenStream => {}
+            Act::Await(_) | Act::AwaitCancel(_) | Act::Noise(_) | Act::OpenStream => {}
         }
     }
 

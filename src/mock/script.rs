@@ -49,7 +49,8 @@ pub(super) struct Take {
 pub(super) struct Track {
     pub(super) beats: Vec<(Duration, Act)>,
     /// The recorded time from which the next pause counts.
-    pub(super) clock: Duration,
+    clock: Duration,
+    pub(super) start: Duration,
 }
 
 pub(super) enum Act {
@@ -57,6 +58,8 @@ pub(super) enum Act {
     Answer(Line, Option<u16>),
     /// The recording does not show what the response held, or whether one came.
     UnknownAnswer,
+    /// Keeps a late answer late at any speed, by waiting for a cancel for as long as it really took.
+    AwaitCancel(Duration),
     Progress(Line),
     /// The acknowledgement or the cancellation of this listen.
     AboutListen(Line),
@@ -164,8 +167,8 @@ impl Take {
 }
 
 impl Track {
-    pub(super) fn starting(clock: Duration) -> Self {
-        Self { beats: Vec::new(), clock }
+    pub(super) fn starting(start: Duration) -> Self {
+        Self { beats: Vec::new(), clock: start, start }
     }
 
     /// Adds what happened at `t`, or right after the last act if the time is unknown.

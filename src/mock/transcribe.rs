@@ -1,6 +1,5 @@
 //! From a recording to a script: finding the cause of each thing that the server did.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -8,10 +7,12 @@ use bytes::Bytes;
 use super::improvise;
 use super::key::Key;
 use super::line::{Line, path};
+use super::process::{Cause, Conn, Open, Process};
 use super::script::{Act, Rejected, Script, Take, Track, era_of, meta_of};
 use crate::recording::{Body, Event, HttpHead, Lack, Marker, Payload, Source};
 use crate::saved::Saved;
 use crate::session::{ExchangeIx, Frame, FrameKind, Outcome};
+use crate::text;
 use crate::wire::{ACKNOWLEDGED, Answer, CANCELLED, Id, Json, LISTEN, Message, meta};
 
 /// A server that outlived its stdin by this much, and never exited by itself, ignores that.
@@ -30,18 +31,6 @@ pub(crate) enum Unplayable {
     NoServer,
 }
 
-/// A track of the script. The numbers are positions of takes.
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Cause {
-    #[default]
-    Start,
-    Message(usize),
-    Cancel(usize),
-    /// Stdin closed while this request was in flight.
-    Abandonment(usize),
-    Eof,
-}
-
 #[derive(Default)]
 struct Transcriber {
     takes: Vec<Take>,
@@ -54,38 +43,6 @@ struct Transcriber {
     /// When the current event happened, and the same unless an import only guessed that.
     now: Duration,
     t: Option<Duration>,
-}
-
-/// What holds for one server process only.
-#[derive(Default)]
-struct Process {
-    first_take: usize,
-    by_exchange: HashMap<ExchangeIx, usize>,
-    by_id: HashMap<Id, usize>,
-    by_token: HashMap<Id, usize>,
-    /// The server's own requests.
-    asked: HashMap<Id, Cause>,
-    conns: HashMap<u64, Conn>,
-    /// The requests that have no answer yet, oldest first.
-    open: Vec<Open>,
-    /// The client's last move.
-    latest: Cause,
-    eof: Option<Duration>,
-    is_signalled: bool,
-    has_exited: bool,
-}
-
-struct Open {
-    take: usize,
-    is_cancelled: bool,
-    will_be_answered: bool,
-}
-
-/// The HTTP exchange of a request.
-struct Conn {
-    take: usize,
-    status: Option<u16>,
-    rejected: Option<Rejected>,
 }
 
 impl Script {
@@ -128,7 +85,7 @@ impl Transcriber {
             (Body::Payload(payload), Source::Server) => self.on_server(frame, event.conn, payload),
             (Body::Payload(_), _) if self.process.is_signalled => {}
             (Body::Payload(payload), _) => {
-                self.push(self.cause_of_trouble(), Act::Stderr(payload.bytes.to_vec().into()));
+                self.push(self.process.cause_of_trouble(&self.takes), Act::Stderr(payload.bytes.to_vec().into()));
             }
         }
     }
@@ -137,7 +94,7 @@ impl Transcriber {
         // The requests of a batch are numbered in a row.
         let mut exchanges =
             frame.exchange.filter(|_| frame.kind == FrameKind::Request).map(|it| it..);
-        for message in Message::all_in(&crate::text::lossy(&payload.bytes)) {
+        for message in Message::all_in(&text::lossy(&payload.bytes)) {
             match message {
                 Message::Request { id, method, params } => {
                     let exchange = exchanges.as_mut().and_then(Iterator::next);
@@ -162,7 +119,7 @@ impl Transcriber {
                 }
                 Message::Notification { method, params } if method == CANCELLED => {
                     let id = params.and_then(|params| params.get("requestId")).map(Id::of);
-                    self.request(frame, id.as_ref()).inspect(|take| self.cancel(*take));
+                    self.process.request(frame, id.as_ref()).inspect(|take| self.cancel(*take));
                 }
                 Message::Notification { method, params } => {
                     self.begin(frame, payload, None, &method, params);
@@ -214,7 +171,7 @@ impl Transcriber {
     }
 
     fn on_server(&mut self, frame: &Frame, conn: Option<u64>, payload: &Payload) {
-        let text = crate::text::lossy(&payload.bytes);
+        let text = text::lossy(&payload.bytes);
         let is_message = !payload.is_torn && Message::all_in(&text).next().is_some();
         let carrier = conn.and_then(|conn| self.process.conns.get_mut(&conn));
         let (owner, status) =
@@ -229,7 +186,7 @@ impl Transcriber {
         }
         if !is_message {
             if conn.is_none() && !payload.is_partial {
-                self.push(self.cause(), Act::Noise(Bytes::copy_from_slice(&payload.bytes)));
+                self.push(self.process.cause(&self.takes), Act::Noise(Bytes::copy_from_slice(&payload.bytes)));
             }
             return;
         }
@@ -250,7 +207,7 @@ impl Transcriber {
                 }
                 _ if payload.is_partial => {}
                 Some(Message::Request { id, .. }) => {
-                    let cause = owner.map_or_else(|| self.cause(), Cause::Message);
+                    let cause = owner.map_or_else(|| self.process.cause(&self.takes), Cause::Message);
                     self.process.asked.insert(id.clone(), cause);
                     self.push(cause, Act::Ask(id, line.clone()));
                 }
@@ -263,7 +220,7 @@ impl Transcriber {
     }
 
     fn on_answer(&mut self, take: usize, answer: Answer, act: Act) {
-        let is_cancelled = self.is_cancelled(take);
+        let is_cancelled = self.process.is_cancelled(take);
         let is_listen = self.takes[take].key.method == LISTEN;
         let is_dropped = is_listen || answer.error_code() == Some(CONNECTION_CLOSED);
         self.process.open.retain(|open| open.take != take);
@@ -276,7 +233,11 @@ impl Transcriber {
                 self.push(Cause::Abandonment(take), act);
             }
             _ => {
-                self.takes[take].outlives_cancel |= is_cancelled;
+                if is_cancelled {
+                    let Take { track, outlives_cancel, .. } = &mut self.takes[take];
+                    *outlives_cancel = true;
+                    track.push(self.t, Act::AwaitCancel(self.now.saturating_sub(track.start)));
+                }
                 self.push(Cause::Message(take), act);
             }
         }
@@ -296,7 +257,7 @@ impl Transcriber {
             ("notifications/progress", _) => {
                 let holder = || self.process.by_token.get(&id_at(path::TOKEN)?).copied();
                 let Some(take) = paired.or_else(holder) else { return };
-                self.takes[take].outlives_cancel |= self.is_cancelled(take);
+                self.takes[take].outlives_cancel |= self.process.is_cancelled(take);
                 (Cause::Message(take), Act::Progress(line))
             }
             (CANCELLED, Some((cause, id))) => (cause, Act::Withdraw(id, line)),
@@ -304,8 +265,8 @@ impl Transcriber {
                 let Some(take) = named(path::LISTEN).or(named(path::CANCELLED)) else { return };
                 (Cause::Message(take), Act::AboutListen(line))
             }
-            _ if id_at(path::LISTEN).is_some() => (self.cause(), Act::News(line)),
-            _ => (owner.map_or_else(|| self.cause(), Cause::Message), Act::Say(line)),
+            _ if id_at(path::LISTEN).is_some() => (self.process.cause(&self.takes), Act::News(line)),
+            _ => (owner.map_or_else(|| self.process.cause(&self.takes), Cause::Message), Act::Say(line)),
         };
         self.push(cause, act);
     }
@@ -322,7 +283,7 @@ impl Transcriber {
             }
             (Marker::Exit(exit), _) if !self.process.is_signalled => {
                 let cause =
-                    self.process.eof.map_or_else(|| self.cause_of_trouble(), |_| Cause::Eof);
+                    self.process.eof.map_or_else(|| self.process.cause_of_trouble(&self.takes), |_| Cause::Eof);
                 self.push(cause, Act::Exit(*exit));
                 self.process.has_exited = true;
             }
@@ -378,42 +339,6 @@ impl Transcriber {
         let Process { eof, is_signalled, has_exited, .. } = self.process;
         let has_waited = eof.is_some_and(|eof| self.now.saturating_sub(eof) >= LINGERING);
         self.lingers |= has_waited && !is_signalled && !has_exited;
-    }
-
-    /// The request that a cancel names.
-    fn request(&self, frame: &Frame, id: Option<&Id>) -> Option<usize> {
-        let paired = frame.exchange.and_then(|it| self.process.by_exchange.get(&it));
-        paired.or_else(|| self.process.by_id.get(id?)).copied()
-    }
-
-    fn is_cancelled(&self, take: usize) -> bool {
-        self.process.open.iter().any(|open| open.take == take && open.is_cancelled)
-    }
-
-    /// The likeliest cause of something that names none: the request that the server is working
-    /// on, or else the client's last move.
-    fn cause(&self) -> Cause {
-        let Process { open, eof, latest, .. } = &self.process;
-        let key = |open: &Open| &self.takes[open.take].key;
-        let is_worked_on = |open: &&Open| {
-            !open.is_cancelled
-                && key(open).method != LISTEN
-                && (eof.is_none() || open.will_be_answered)
-        };
-        // What is pipelined behind a handshake has not been read yet.
-        let handshake = open.first().filter(|it| it.will_be_answered && key(it).is_handshake());
-        match handshake.or_else(|| open.iter().rfind(is_worked_on)) {
-            Some(open) => Cause::Message(open.take),
-            None => eof.map_or(*latest, |_| Cause::Eof),
-        }
-    }
-
-    /// The same for stderr and crashes, which a cancel brings about as often as a request does.
-    fn cause_of_trouble(&self) -> Cause {
-        match self.process.latest {
-            cancel @ Cause::Cancel(_) if self.process.eof.is_none() => cancel,
-            _ => self.cause(),
-        }
     }
 
     fn push(&mut self, cause: Cause, act: Act) {

@@ -13,6 +13,7 @@ mod doctor;
 mod features;
 mod home;
 mod http;
+mod mock;
 mod protocol;
 mod proxy;
 mod recording;

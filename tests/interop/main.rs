@@ -9,6 +9,7 @@ mod conformance;
 mod doctor;
 mod features;
 mod http;
+mod mock;
 mod peer;
 mod proxy;
 mod stdio;

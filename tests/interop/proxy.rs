@@ -5,7 +5,7 @@ use crate::peer::{MODERN, NODE, PYTHON_2_4_1, TYPESCRIPT, installed};
 use crate::support::{HttpServer, MCPTICK, Recording, Sandbox};
 
 /// Each client's interpreter and script.
-const CLIENTS: [[&str; 2]; 2] =
+pub(crate) const CLIENTS: [[&str; 2]; 2] =
     [[NODE, "node/client.mjs"], ["py-2.4.1/bin/python", "node/client_v2.py"]];
 const LEGACY: &str = "2025-11-25";
 /// The clients' modes of negotiation, and what each settles on.
@@ -13,7 +13,7 @@ const ERAS: [(&str, &str); 2] = [("legacy", LEGACY), ("auto", MODERN)];
 
 /// Has a client make two calls, the second of which asks it a question.
 #[track_caller]
-fn converse(sandbox: &Sandbox, [interpreter, script]: [&str; 2], words: &[&str]) {
+pub(crate) fn converse(sandbox: &Sandbox, [interpreter, script]: [&str; 2], words: &[&str]) {
     let mut client = sandbox.program(&installed(interpreter));
     client.arg(installed(script)).args(words);
     assert_eq!(sandbox.run_program(client).succeeds(), "héllo\nhi Ada\n", "{script} {words:?}");

@@ -1,0 +1,378 @@
+//! `mcptick mock`: recordings of the demo server for our own client, and written ones on the wire.
+
+use std::os::unix::process::ExitStatusExt as _;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use rmcp::model::{CallToolRequestParams, ProtocolVersion};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt as _};
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::support::{Host, HttpServer, MCPTICK, Recording, Sandbox, Server, assert_mentions};
+
+const ERAS: [&str; 2] = ["legacy", "modern"];
+
+/// Runs `check` with the end of a command line for a mock on stdio, and then for one on HTTP.
+fn on_each_mock(sandbox: &Sandbox, name: &str, check: impl Fn(&str)) {
+    let path = sandbox.path(name);
+    let words = [MCPTICK, "mock", path.to_str().unwrap(), "--speed", "max"];
+    check(&Server::new(words).to_string());
+    check(&HttpServer::start(&[&words[..], &["--listen", "0"]].concat(), "/mcp").to_string());
+}
+
+/// Writes `r.jsonl` from lines of `MILLISECONDS FROM MEMBERS`, where `{…}` stands for a message.
+fn written(transport: &str, script: &str) -> Sandbox {
+    let event = |line: &str| {
+        let [t, from, rest] = line.trim().splitn(3, ' ').collect::<Vec<_>>()[..] else {
+            panic!("{line}")
+        };
+        let (from, conn) = from.split_once('@').unwrap_or((from, "null"));
+        let rest =
+            if rest.starts_with('{') { format!(r#""msg":{}"#, message(rest)) } else { rest.into() };
+        let t = t.parse::<u64>().unwrap() * 1000;
+        format!("{{\"t\":{t},\"from\":\"{from}\",\"conn\":{conn},{rest}}}\n")
+    };
+    let header = json!({ "mcptick": 1, "mode": "proxy", "transport": transport });
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "r.jsonl",
+        format!("{header}\n{}", script.trim().lines().map(event).collect::<String>()),
+    );
+    sandbox
+}
+
+fn message(members: &str) -> String {
+    members.replacen('{', r#"{"jsonrpc":"2.0","#, 1)
+}
+
+impl Host {
+    fn say(&mut self, members: &str) {
+        self.send(message(members) + "\n");
+    }
+
+    fn hear(&mut self) -> Value {
+        serde_json::from_str(&self.stdout().line()).unwrap()
+    }
+
+    fn ask(&mut self, members: &str) -> Value {
+        self.say(members);
+        self.hear()
+    }
+
+    /// Checks that the mock has nothing to say before it answers a ping.
+    #[track_caller]
+    fn assert_is_silent(&mut self) {
+        assert_eq!(self.ask(r#"{"id":"quiet","method":"ping"}"#)["id"], "quiet");
+    }
+}
+
+#[test]
+fn a_client_gets_what_the_recorded_one_got_on_either_transport() {
+    let (stdio, http) = (Server::demo(), HttpServer::demo("/mcp"));
+    for server in [stdio.to_string(), http.to_string()] {
+        for era in ERAS {
+            for command in [
+                "list resources --json",
+                "call build-report --arg seconds=0.1",
+                "call interview --answers answers.json",
+                r#"call research --args '{"seconds":0.1,"ask":true}' --answers answers.json"#,
+            ] {
+                let sandbox = Sandbox::new();
+                sandbox.write("answers.json", r#"{"elicitation":{"name":"Ada","colour":"red"}}"#);
+                let line = format!("{command} --protocol {era} --record r.jsonl {server}");
+                let recorded = sandbox.run(&line);
+                // Left to itself the client probes, which a legacy recording has no answer to.
+                on_each_mock(&sandbox, "r.jsonl", |mock| {
+                    let mocked = sandbox.run(&format!("{command} {mock}"));
+                    assert_eq!(mocked.succeeds(), recorded.succeeds(), "{line} {mock}");
+                });
+            }
+        }
+    }
+}
+
+#[test]
+fn hangs_and_crashes_come_back() {
+    for era in ERAS {
+        for (tool, deadline, code) in [("hang", "200ms", 4), ("crash", "1m", 3)] {
+            let sandbox = Sandbox::new();
+            let call = format!("call {tool} --deadline {deadline} --protocol {era}");
+            sandbox.run(&format!("{call} --record r.jsonl {}", Server::demo())).fails(code, &[]);
+            on_each_mock(&sandbox, "r.jsonl", |mock| {
+                assert_eq!(
+                    sandbox.run(&format!("{call} {mock}")).code(),
+                    Some(code),
+                    "{call} {mock}"
+                );
+            });
+        }
+    }
+}
+
+#[test]
+fn the_eras_are_bridged_only_where_that_is_honest() {
+    let sandbox = Sandbox::new();
+    sandbox.write("answers.json", r#"{"elicitation":{"name":"Ada"}}"#);
+    let (echo, ask) = ("call echo --arg text=hi", "call ask-name --answers answers.json");
+    for (call, era, name) in
+        [(echo, "modern", "echo"), (ask, "modern", "ask"), (echo, "legacy", "old")]
+    {
+        sandbox
+            .run(&format!("{call} --protocol {era} --record {name} {}", Server::demo()))
+            .succeeds();
+    }
+    let run = |call, era, mock: &str| sandbox.run(&format!("{call} --protocol {era} {mock}"));
+    on_each_mock(&sandbox, "echo", |mock| assert_eq!(run(echo, "legacy", mock).succeeds(), "hi\n"));
+    on_each_mock(&sandbox, "ask", |mock| {
+        run(ask, "legacy", mock).fails(1, &["input_required", "a client that speaks 2026-07-28"]);
+    });
+    on_each_mock(&sandbox, "old", |mock| {
+        let refused = run(echo, "modern", mock);
+        assert_ne!(refused.code(), Some(0));
+        assert_mentions(&refused.stderr, &["known only by initialize"]);
+    });
+}
+
+#[test]
+fn requests_match_by_meaning_and_only_ids_are_rewritten() {
+    let sandbox = written(
+        "stdio",
+        r#"0 client {"id":1,"method":"tools/call","params":{"name":"next","arguments":{"a":1,"b":2},"_meta":{"progressToken":1}}}
+           1 server {"method":"notifications/progress","params":{"progress":1.0, "progressToken":1}}
+           2 server "text":"not JSON"
+           3 stderr "text":"working"
+           4 server {"result":{"id":1,"n":9007199254740993,"n":"\ud800"}, "id":1}
+           5 client {"id":2,"method":"tools/call","params":{"name":"next","arguments":{"a":1,"b":2}}}
+           6 server {"id":2,"result":{"n":2}}"#,
+    );
+    let mut host = sandbox.start_on_pipes("mock r.jsonl");
+    let call = r#"{"id":"x","method":"tools/call","params":{"arguments":{"b":2.0,"a":1},"name":"next","_meta":{"progressToken":"t"}}}"#;
+    host.say(call);
+    for expected in [
+        &message(
+            r#"{"method":"notifications/progress","params":{"progress":1.0, "progressToken":"t"}}"#,
+        ),
+        "not JSON",
+        &message(r#"{"result":{"id":1,"n":9007199254740993,"n":"\ud800"}, "id":"x"}"#),
+    ] {
+        assert_eq!(host.stdout().line().trim_end(), expected);
+    }
+    assert_eq!([(); 2].map(|()| host.ask(call)["result"]["n"].take()), [2, 2]);
+
+    let refusal = host.ask(&call.replace(r#""a":1"#, r#""c":3"#))["error"].take();
+    let nearest = "The nearest is tools/call next on line 2: \
+                   arguments.c is 3, and was absent; arguments.a is absent, and was 1";
+    assert_eq!(refusal["code"], -32602);
+    assert_mentions(refusal["message"].as_str().unwrap(), &[nearest]);
+    assert_mentions(&host.hang_up(), &["working\n", nearest]);
+}
+
+#[test]
+fn a_delay_is_kept_and_holds_up_nothing_else() {
+    let sandbox = written(
+        "stdio",
+        r#"0 client {"id":1,"method":"slower"}
+           0 client {"id":2,"method":"slow"}
+           2000 server {"id":2,"result":{}}
+           36000000 server {"id":1,"result":{}}"#,
+    );
+    let (mut host, started) = (sandbox.start_on_pipes("mock r.jsonl --speed 10"), Instant::now());
+    host.say(r#"{"id":7,"method":"slower"}"#);
+    assert_eq!(host.ask(r#"{"id":8,"method":"slow"}"#)["id"], 8);
+    assert!(started.elapsed() >= Duration::from_millis(200));
+    host.say(r#"{"method":"notifications/cancelled","params":{"requestId":7}}"#);
+    host.hang_up();
+}
+
+#[test]
+fn a_cancel_has_the_effect_that_it_had() {
+    let sandbox = written(
+        "stdio",
+        r#"0 client {"id":1,"method":"deaf"}
+           0 client {"id":2,"method":"polite"}
+           10 client {"method":"notifications/cancelled","params":{"requestId":1}}
+           10 client {"method":"notifications/cancelled","params":{"requestId":2}}
+           11 server {"id":2,"error":{"code":-32800,"message":"Cancelled"}}
+           36000000 server {"id":1,"result":{}}"#,
+    );
+    let mut host = sandbox.start_on_pipes("mock r.jsonl --speed max");
+    let cancel =
+        |id| format!(r#"{{"method":"notifications/cancelled","params":{{"requestId":{id}}}}}"#);
+    host.say(r#"{"id":7,"method":"polite"}"#);
+    host.say(r#"{"id":8,"method":"deaf"}"#);
+    host.assert_is_silent();
+    assert_eq!(host.ask(&cancel(8))["id"], 8);
+    assert_eq!(host.ask(&cancel(7))["error"]["code"], -32800);
+    host.hang_up();
+}
+
+#[test]
+fn the_servers_own_request_holds_up_its_call_and_has_a_new_id_each_time() {
+    let sandbox = written(
+        "stdio",
+        r#"0 client {"id":1,"method":"ask"}
+           1 server {"id":1,"method":"roots/list"}
+           2 client {"id":1,"result":{"roots":[]}}
+           3 server {"id":1,"result":{"done":true}}"#,
+    );
+    let mut host = sandbox.start_on_pipes("mock r.jsonl --speed max");
+    let [first, second] = [7, 8].map(|id| host.ask(&format!(r#"{{"id":{id},"method":"ask"}}"#)));
+    assert_ne!(first["id"], second["id"]);
+    host.assert_is_silent();
+    for (question, call) in [(second, 8), (first, 7)] {
+        assert_eq!(host.ask(&format!(r#"{{"id":{},"result":{{}}}}"#, question["id"]))["id"], call);
+    }
+    host.hang_up();
+}
+
+#[test]
+fn news_follows_its_cause_to_the_listens_that_ask_for_it() {
+    let modern = |script: &str| {
+        script
+            .replace("META", r#""_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"}"#)
+            .replace("LISTEN", r#""_meta":{"io.modelcontextprotocol/subscriptionId":1}"#)
+    };
+    let script = r#"0 client {"id":1,"method":"subscriptions/listen","params":{"notifications":{"toolsListChanged":true},META}}
+        1 server {"method":"notifications/subscriptions/acknowledged","params":{LISTEN}}
+        2 client {"id":2,"method":"touch","params":{META}}
+        3 server {"method":"notifications/tools/list_changed","params":{LISTEN}}
+        4 server {"id":2,"result":{}}"#;
+    let sandbox = written("stdio", &modern(script));
+    let mut host = sandbox.start_on_pipes("mock r.jsonl --speed max");
+    let listen_of =
+        |mut it: Value| it["params"]["_meta"]["io.modelcontextprotocol/subscriptionId"].take();
+    for list in ["tools", "prompts"] {
+        let params = modern(&format!(r#"{{"notifications":{{"{list}ListChanged":true}},META}}"#));
+        let listen =
+            format!(r#"{{"id":"{list}","method":"subscriptions/listen","params":{params}}}"#);
+        assert_eq!(listen_of(host.ask(&listen)), list);
+    }
+    host.assert_is_silent();
+    assert_eq!(
+        listen_of(host.ask(&modern(r#"{"id":7,"method":"touch","params":{META}}"#))),
+        "tools"
+    );
+    assert_eq!(host.hear()["id"], 7);
+    host.hang_up();
+}
+
+#[test]
+fn the_process_ends_as_the_recorded_one_did() {
+    let start = |ending: &str| {
+        let sandbox =
+            written("stdio", &format!("0 client {{\"id\":1,\"method\":\"work\"}}\n{ending}"));
+        let mut host = sandbox.start_on_pipes("mock r.jsonl --speed max --record new.jsonl");
+        host.say(r#"{"id":7,"method":"work"}"#);
+        (sandbox, host)
+    };
+    let (_sandbox, mut host) = start(r#"1 server "event":"exit","signal":9"#);
+    assert_eq!(host.wait().signal(), Some(9));
+
+    let (_sandbox, mut host) = start(
+        r#"1 client "event":"eof"
+           2 server {"id":1,"error":{"code":-32000,"message":"Connection closed"}}
+           3 server "event":"exit","code":5"#,
+    );
+    host.assert_is_silent();
+    host.stdin = None;
+    assert_eq!(host.hear()["error"]["code"], -32000);
+    assert_eq!(host.wait().code(), Some(5));
+
+    let (sandbox, mut host) = start(
+        r#"1 client "event":"eof"
+           9000 client "event":"signal","signal":15"#,
+    );
+    host.stdin = None;
+    assert_mentions(&host.stderr.line(), &["the mock runs on"]);
+    host.signal(Signal::TERM);
+    assert_eq!(host.wait().signal(), Some(15));
+    let recording = Recording::read(&sandbox.path("new.jsonl"));
+    assert_eq!(recording.header()["mode"], "mock");
+    assert_eq!([recording.sent("work").len(), recording.events("end").len()], [1, 1]);
+}
+
+#[test]
+fn http_failures_come_back_and_on_stdio_are_named() {
+    let sandbox = written(
+        "http",
+        r#"0 client@1 "event":"http","method":"POST"
+           0 client@1 {"id":1,"method":"busy"}
+           1 server@1 "event":"http","status":503,"headers":[["content-type","text/plain"]]
+           1 server@1 "text":"try later"
+           1 server@1 "event":"close"
+           2 client@2 "event":"http","method":"POST"
+           2 client@2 {"id":2,"method":"flaky"}
+           3 server@2 "event":"http","status":200,"headers":[["content-type","text/event-stream"]]
+           4 server@2 "event":"close""#,
+    );
+    on_each_mock(&sandbox, "r.jsonl", |mock| {
+        let code = if mock.starts_with("http") { 3 } else { 1 };
+        sandbox.run(&format!("request busy {mock}")).fails(code, &["503"]);
+        sandbox.run(&format!("request flaky {mock}")).fails(code, &["stream"]);
+    });
+}
+
+#[test]
+fn each_http_client_starts_at_the_beginning_and_can_be_recorded() {
+    let meta = r#""params":{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"}}"#;
+    let script = format!(
+        r#"0 client {{"id":1,"method":"count",{meta}}}
+           1 server {{"id":1,"result":{{"resultType":"complete","n":1}}}}
+           2 client {{"id":2,"method":"count",{meta}}}
+           3 server {{"id":2,"result":{{"resultType":"complete","n":2}}}}"#
+    );
+    let sandbox = written("stdio", &script);
+    let path = sandbox.path("r.jsonl");
+    let words = [MCPTICK, "mock", path.to_str().unwrap(), "--listen", "0", "--record", "new.jsonl"];
+    let mock = HttpServer::start(&words, "");
+    for (era, path) in [("legacy", "/mcp"), ("legacy", "/sse"), ("modern", "/mcp")].repeat(2) {
+        let counted = sandbox.run(&format!("request count --json --protocol {era} {mock}{path}"));
+        assert_mentions(counted.succeeds(), &[r#""n":1"#]);
+    }
+    assert_eq!(Recording::read(&mock.home.path("new.jsonl")).sent("count").len(), 6);
+}
+
+#[test]
+fn what_a_recording_does_not_show_is_not_invented() {
+    let sandbox = written(
+        "stdio",
+        r#"0 client "partial":true,"msg":{"jsonrpc":"2.0","id":1,"method":"tools/call"}
+           1 server "partial":true,"msg":{"jsonrpc":"2.0","id":1,"result":{}}"#,
+    );
+    on_each_mock(&sandbox, "r.jsonl", |mock| {
+        sandbox.run(&format!("request tools/call {mock}")).fails(1, &["the recording does not show"]);
+    });
+    written("stdio", r#"0 stderr "text":"hello""#).run("mock r.jsonl").fails(2, &["no request"]);
+    sandbox.run("mock r.jsonl --speed 0").fails(2, &["max"]);
+}
+
+#[tokio::test]
+async fn a_client_on_rmcp_is_served_in_both_eras() {
+    let probing = ClientLifecycleMode::Auto {
+        preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+        legacy_version: None,
+    };
+    for era in ERAS {
+        let sandbox = Sandbox::new();
+        let line =
+            format!("call echo --arg text=hi --protocol {era} --record r {}", Server::demo());
+        sandbox.run(&line).succeeds();
+        for lifecycle in [ClientLifecycleMode::Initialize, probing.clone()] {
+            let mut mock = tokio::process::Command::from(sandbox.program(MCPTICK));
+            mock.args(["mock", "r"])
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::null());
+            let mut mock = mock.spawn().unwrap();
+            let pipes = (mock.stdout.take().unwrap(), mock.stdin.take().unwrap());
+            let client = ().serve_with_lifecycle(pipes, lifecycle).await.unwrap();
+            let arguments = json!({ "text": "hi" }).as_object().unwrap().clone();
+            let result =
+                client.call_tool(CallToolRequestParams::new("echo").with_arguments(arguments));
+            assert_eq!(json!(result.await.unwrap())["content"][0]["text"], "hi");
+            client.cancel().await.unwrap();
+            assert!(mock.wait().await.unwrap().success());
+        }
+    }
+}
