@@ -69,6 +69,9 @@ impl Key {
         if self.method != recorded.method {
             return "the method differs".to_owned();
         }
+        if self.params["name"] != recorded.params["name"] {
+            return "the name differs".to_owned();
+        }
         let mut found = Vec::new();
         compare("", &self.params, &recorded.params, &mut found);
         let more = found.len().saturating_sub(MAX_DIFFERENCES);

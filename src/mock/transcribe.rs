@@ -85,7 +85,10 @@ impl Transcriber {
             (Body::Payload(payload), Source::Server) => self.on_server(frame, event.conn, payload),
             (Body::Payload(_), _) if self.process.is_signalled => {}
             (Body::Payload(payload), _) => {
-                self.push(self.process.cause_of_trouble(&self.takes), Act::Stderr(payload.bytes.to_vec().into()));
+                self.push(
+                    self.process.cause_of_trouble(&self.takes),
+                    Act::Stderr(payload.bytes.to_vec().into()),
+                );
             }
         }
     }
@@ -186,7 +189,10 @@ impl Transcriber {
         }
         if !is_message {
             if conn.is_none() && !payload.is_partial {
-                self.push(self.process.cause(&self.takes), Act::Noise(Bytes::copy_from_slice(&payload.bytes)));
+                self.push(
+                    self.process.cause(&self.takes),
+                    Act::Noise(Bytes::copy_from_slice(&payload.bytes)),
+                );
             }
             return;
         }
@@ -207,7 +213,8 @@ impl Transcriber {
                 }
                 _ if payload.is_partial => {}
                 Some(Message::Request { id, .. }) => {
-                    let cause = owner.map_or_else(|| self.process.cause(&self.takes), Cause::Message);
+                    let cause =
+                        owner.map_or_else(|| self.process.cause(&self.takes), Cause::Message);
                     self.process.asked.insert(id.clone(), cause);
                     self.push(cause, Act::Ask(id, line.clone()));
                 }
@@ -265,8 +272,13 @@ impl Transcriber {
                 let Some(take) = named(path::LISTEN).or(named(path::CANCELLED)) else { return };
                 (Cause::Message(take), Act::AboutListen(line))
             }
-            _ if id_at(path::LISTEN).is_some() => (self.process.cause(&self.takes), Act::News(line)),
-            _ => (owner.map_or_else(|| self.process.cause(&self.takes), Cause::Message), Act::Say(line)),
+            _ if id_at(path::LISTEN).is_some() => {
+                (self.process.cause(&self.takes), Act::News(line))
+            }
+            _ => (
+                owner.map_or_else(|| self.process.cause(&self.takes), Cause::Message),
+                Act::Say(line),
+            ),
         };
         self.push(cause, act);
     }
@@ -282,8 +294,10 @@ impl Transcriber {
                 self.process.is_signalled = true;
             }
             (Marker::Exit(exit), _) if !self.process.is_signalled => {
-                let cause =
-                    self.process.eof.map_or_else(|| self.process.cause_of_trouble(&self.takes), |_| Cause::Eof);
+                let cause = self
+                    .process
+                    .eof
+                    .map_or_else(|| self.process.cause_of_trouble(&self.takes), |_| Cause::Eof);
                 self.push(cause, Act::Exit(*exit));
                 self.process.has_exited = true;
             }

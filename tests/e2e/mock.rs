@@ -341,7 +341,9 @@ fn what_a_recording_does_not_show_is_not_invented() {
            1 server "partial":true,"msg":{"jsonrpc":"2.0","id":1,"result":{}}"#,
     );
     on_each_mock(&sandbox, "r.jsonl", |mock| {
-        sandbox.run(&format!("request tools/call {mock}")).fails(1, &["the recording does not show"]);
+        sandbox
+            .run(&format!("request tools/call {mock}"))
+            .fails(1, &["the recording does not show"]);
     });
     written("stdio", r#"0 stderr "text":"hello""#).run("mock r.jsonl").fails(2, &["no request"]);
     sandbox.run("mock r.jsonl --speed 0").fails(2, &["max"]);
