@@ -83,7 +83,8 @@ impl Key {
 
 fn compare(path: &str, asked: &Value, recorded: &Value, found: &mut Vec<String>) {
     let show = |value: &Value| text::shorten(&value.to_string(), MAX_VALUE).into_owned();
-    let inner = |name| if path.is_empty() { format!("{name}") } else { format!("{path}.{name}") };
+    let inner =
+        |name: &str| if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
     match (asked, recorded) {
         _ if asked == recorded => {}
         (Value::Object(asked), Value::Object(recorded)) => {

@@ -257,7 +257,7 @@ impl Transcriber {
         paired: Option<usize>,
         owner: Option<usize>,
     ) {
-        let id_at = |path| line.read(path, |json| Id::of(json));
+        let id_at = |path| line.read(path, Id::of);
         let named = |path| paired.or_else(|| self.process.by_id.get(&id_at(path)?).copied());
         let asked = id_at(path::CANCELLED).and_then(|id| Some((*self.process.asked.get(&id)?, id)));
         let (cause, act) = match (method, asked) {
