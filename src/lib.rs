@@ -8,6 +8,7 @@ mod config;
 mod demo;
 mod diagnosis;
 mod doctor;
+mod import;
 mod mock;
 mod platform;
 mod proxy;

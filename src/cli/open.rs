@@ -1,11 +1,12 @@
 //! `mcptick open`
 
-use std::io::{self, IsTerminal as _};
+use std::io::{self, IsTerminal as _, Write as _};
 use std::path::{Path, PathBuf};
 
 use super::failure::{Failure, code};
+use super::input::{Choice, Input};
 use super::output;
-use crate::recording::Reader;
+use crate::import::Found;
 use crate::text;
 use crate::tui::{self, Ending};
 
@@ -14,7 +15,7 @@ const NAMED_LINES: usize = 10;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The recording, or - for stdin
+    /// A recording, a host's log or an archive, or - for stdin; FILE#N is one of its sessions
     #[arg(required_unless_present = "latest")]
     file: Option<PathBuf>,
     /// Wait for the next session to start, and follow it
@@ -27,19 +28,12 @@ pub(super) async fn run(Args { file, .. }: Args) -> Result<(), Failure> {
         require_terminal("open", "`mcptick proxy --record FILE` records without one")?;
         return super::home::run(true).await;
     };
-    let (name, reader) = match file.to_str() {
-        Some("-") if io::stdin().is_terminal() => {
-            return Err(Failure::usage(
-                "- reads a recording from a pipe, and stdin is the terminal; name a file",
-            ));
-        }
-        Some("-") => ("stdin".to_owned(), Reader::from_pipe(io::stdin())),
-        _ => (file.display().to_string(), Reader::open(&file)),
-    };
-    let reader = reader.map_err(|error| Failure::usage(format!("cannot open {name}: {error}")))?;
+    let found = choose(Input::new(&file)?.following())?;
+    let name =
+        if found.path == "-" { "stdin".into() } else { text::escape(&found.name()).into_owned() };
     require_terminal("open", "a recording is JSON Lines, so `jq` reads it too")?;
 
-    let farewell = tui::run(reader, None, None).await?;
+    let farewell = tui::run(found.reader, None, None).await?;
     let damaged = farewell.damaged_lines;
     if !damaged.is_empty() {
         let named: Vec<_> = damaged.iter().take(NAMED_LINES).map(u32::to_string).collect();
@@ -48,6 +42,29 @@ pub(super) async fn run(Args { file, .. }: Args) -> Result<(), Failure> {
         output::note(&format!("skipped {count} of {name}: {}{more}", named.join(", ")));
     }
     conclude(farewell.ending)
+}
+
+/// The session that `input` names or, of several, the one that the user picks.
+fn choose(input: Input) -> Result<Found, Failure> {
+    let sessions = match input.choice()? {
+        Choice::One(found) => return Ok(*found),
+        Choice::Several(sessions) => sessions,
+    };
+    let can_ask = io::stdin().is_terminal() && io::stderr().is_terminal() && input.is_on_disk();
+    if !(can_ask && tui::is_available()) {
+        return Err(input.ambiguity(&sessions));
+    }
+    let (listing, last) = (input.listing(&sessions), sessions.len());
+    write!(io::stderr(), "{listing}\nOpen which? FILE#N skips this question. [{last}] ")?;
+    let mut answer = String::new();
+    let has_answered = io::stdin().read_line(&mut answer)? > 0;
+    match answer.trim().trim_start_matches('#') {
+        "" if has_answered => choose(input.numbered(last)),
+        answer => match answer.parse() {
+            Ok(number) => choose(input.numbered(number)),
+            Err(_) => Err(Failure::usage(format!("no session was chosen; answer 1 to {last}"))),
+        },
+    }
 }
 
 pub(super) fn conclude(ending: Ending) -> Result<(), Failure> {

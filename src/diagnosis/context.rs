@@ -64,6 +64,7 @@ pub(super) struct Asked {
     pub(super) caller: Caller,
     /// Whether it is a request of the modern era, to a server not known to be of the other.
     pub(super) is_modern: bool,
+    /// Whether it has a progress token, or may have had one that the recording lacks.
     pub(super) has_token: bool,
     /// The count of [`Context::answers`] when it was sent.
     pub(super) answers_before: usize,
@@ -211,7 +212,8 @@ impl Context {
             scope: step.scope,
             caller: Caller::of(self.http_of(step), request.meta),
             is_modern: request.claims_modern() && !is_stdio_legacy,
-            has_token: request.token.is_some(),
+            has_token: request.token.is_some()
+                || matches!(&step.event.body, Body::Payload(payload) if payload.is_partial),
             answers_before: self.answers.0,
         };
         self.asked.insert(request.exchange, asked);

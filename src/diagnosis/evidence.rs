@@ -17,16 +17,16 @@ impl Rule {
             | Self::REQUEST_STATE_ALTERED
             | Self::TOOL_CHANGED
             | Self::CANCEL_COLLISION
-            | Self::STREAM_DROPPED
-            | Self::BEFORE_INITIALIZED => is_unbroken,
+            | Self::STREAM_DROPPED => is_unbroken,
             Self::NO_CALLS => is_unbroken && has(Lack::Start) && has(Lack::End),
-            // These also measure a silence.
+            // These also need to know when.
             Self::PROBE_STALL
             | Self::WAITING_ON_CLIENT
             | Self::HEAD_OF_LINE
-            | Self::LISTEN_UNACKNOWLEDGED
+            | Self::BEFORE_INITIALIZED
             | Self::STREAM_BUFFERED
             | Self::CLOSED_EARLY => is_unbroken && session.is_timed(),
+            Self::LISTEN_UNACKNOWLEDGED => is_unbroken && session.is_timed() && has(Lack::Content),
             Self::SLOW_START | Self::LISTEN_WAIT => {
                 is_unbroken && session.is_timed() && has(Lack::Start)
             }

@@ -52,6 +52,8 @@ pub(crate) enum Lack {
     Messages,
     /// Some of the process's life: its stderr, the closing of its stdin, signals or its exit.
     Process,
+    /// The content of some messages, which are marked partial.
+    Content,
     /// HTTP headers.
     Headers,
     /// One that a later version added.
@@ -71,6 +73,7 @@ impl Lack {
             Self::End => "the session's end",
             Self::Messages => "every message",
             Self::Process => "every process event",
+            Self::Content => "every message in full",
             Self::Headers => "HTTP headers",
             Self::Other => "all that happened",
         }

@@ -7,6 +7,7 @@ mod event;
 mod header;
 mod reader;
 mod recorder;
+mod spool;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ pub(crate) use codec::Entry;
 pub use event::Exit;
 pub(crate) use event::{Body, Event, HttpHead, Marker, Payload, Source};
 pub(crate) use header::{Header, Lack, Mode, TransportKind};
-pub(crate) use reader::{OpenError, Reader, State};
+pub(crate) use reader::{OpenError, Reader, State, parse_header, read_first_line};
 pub(crate) use recorder::{Destination, Recorder};
+pub(crate) use spool::Spool;
 pub(crate) use store::{Location, Store};

@@ -1,7 +1,8 @@
 //! Reading a recording from its start, and following it while it grows.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, BufRead, BufReader, Read, Seek as _, Write as _};
+use std::io::{self, BufRead, BufReader, Read, Take, Write as _};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -10,13 +11,13 @@ use std::time::{Duration, Instant};
 use super::header::VERSION;
 use super::store::Tap;
 use super::{Body, Event, Header, Location, Marker, Recorder, Store};
-use crate::text;
 use crate::wire::Json;
 
 /// A header holds little more than a command line, so a longer first line is something else.
 const MAX_HEADER: u64 = 4 << 20;
 /// How long growth alone keeps a recording live, where its writer's lock cannot be seen.
 const GROWTH_WINDOW: Duration = Duration::from_secs(3);
+const BUFFER: u64 = 256 << 10;
 const POLL: Duration = Duration::from_millis(20);
 
 /// Why a recording could not be opened.
@@ -24,8 +25,6 @@ const POLL: Duration = Duration::from_millis(20);
 pub(crate) enum OpenError {
     #[error("{0}")]
     Io(#[from] io::Error),
-    #[error("it is a directory; name one of the recordings in it")]
-    Directory,
     #[error("it is empty, so nothing was recorded in it")]
     Empty,
     #[error(
@@ -59,6 +58,8 @@ enum Writer {
     /// A thread that copies a pipe into the file.
     Pipe(JoinHandle<()>),
     Ours(Recorder),
+    /// Nothing more can come.
+    Gone,
 }
 
 /// Yields the events of a recording, including those appended later.
@@ -66,12 +67,15 @@ pub(crate) struct Reader {
     header: Header,
     store: Store,
     writer: Writer,
-    input: BufReader<Tap>,
+    input: BufReader<Take<Tap>>,
     /// The line being read, which may still lack its end.
     line: Vec<u8>,
     line_is_spent: bool,
     /// The start of `line`, and its number.
     position: (u64, u32),
+    first_line: u32,
+    /// For an import, the line of its source that each line came from.
+    source_lines: Vec<u32>,
     state: State,
     /// The file's length when the reader last caught up, and when it last differed.
     growth: (Option<u64>, Option<Instant>),
@@ -79,39 +83,29 @@ pub(crate) struct Reader {
 
 impl Reader {
     pub(crate) fn open(path: &Path) -> Result<Self, OpenError> {
-        let file = File::open(path)?;
-        let kind = file.metadata()?.file_type();
-        if kind.is_dir() {
-            return Err(OpenError::Directory);
-        } else if !kind.is_file() {
-            return Self::from_pipe(file);
-        }
-        Self::from_file(file)
+        Self::start(Store::new(Arc::new(File::open(path)?)), Writer::Locking)
     }
 
-    /// Waits for the end of a stream, and reads it as the file that it came from.
-    pub(crate) fn to_the_end(pipe: impl Read) -> Result<Self, OpenError> {
-        let mut pipe = BufReader::new(pipe);
-        let first = read_first_line(&mut pipe)?;
-        if text::utf16_order(&first).is_none() {
-            // What is no recording may have no end either.
-            parse_header(&first)?;
+    /// A reader for each of the recordings that were joined into `file`, as far as their headers
+    /// lie within `reach` bytes. The last can be followed.
+    pub(crate) fn each_in(file: File, reach: u64) -> Result<Vec<Self>, OpenError> {
+        let store = Store::new(Arc::new(file));
+        let (mut readers, mut start) = (Vec::new(), (0, 1));
+        for next in later_headers(&store, reach)? {
+            readers.push(Self::within(store.clone(), Writer::Gone, start.0..next.0, start.1)?);
+            start = next;
         }
-        let mut spool = tempfile::tempfile()?;
-        io::copy(&mut first.chain(pipe), &mut spool)?;
-        spool.rewind()?;
-        Self::from_file(spool)
+        readers.push(Self::within(store, Writer::Locking, start.0..u64::MAX, start.1)?);
+        Ok(readers)
     }
 
-    fn from_file(mut file: File) -> Result<Self, OpenError> {
-        let mut bytes = Vec::new();
-        (&file).take(2).read_to_end(&mut bytes)?;
-        if text::utf16_order(&bytes).is_some() {
-            file.read_to_end(&mut bytes)?;
-            file = tempfile::tempfile()?;
-            file.write_all(text::decode_file(&bytes).unwrap_or_default().as_bytes())?;
-        }
-        Self::start(Store::new(Arc::new(file)), Writer::Locking)
+    pub(super) fn of_import(
+        store: Store,
+        bytes: Range<u64>,
+        source_lines: Vec<u32>,
+    ) -> Result<Self, OpenError> {
+        let first_line = source_lines.first().copied().unwrap_or(1);
+        Ok(Self { source_lines, first_line, ..Self::within(store, Writer::Gone, bytes, 1)? })
     }
 
     /// Reads a stream through a private spool file. Blocks until the header has come.
@@ -134,7 +128,18 @@ impl Reader {
     }
 
     fn start(store: Store, writer: Writer) -> Result<Self, OpenError> {
-        let mut input = BufReader::with_capacity(256 << 10, store.read_from(0));
+        Self::within(store, writer, 0..u64::MAX, 1)
+    }
+
+    fn within(
+        store: Store,
+        writer: Writer,
+        bytes: Range<u64>,
+        first_line: u32,
+    ) -> Result<Self, OpenError> {
+        let len = bytes.end - bytes.start;
+        let input = store.read_from(bytes.start).take(len);
+        let mut input = BufReader::with_capacity(len.min(BUFFER) as usize, input);
         let first = read_first_line(&mut input)?;
         let lines = memchr::memchr_iter(b'\n', &first).count();
         Ok(Self {
@@ -144,7 +149,9 @@ impl Reader {
             input,
             line: Vec::new(),
             line_is_spent: false,
-            position: (first.len() as u64, 1 + lines as u32),
+            position: (bytes.start + first.len() as u64, first_line + lines as u32),
+            first_line,
+            source_lines: Vec::new(),
             state: State::Live,
             growth: (None, None),
         })
@@ -152,6 +159,11 @@ impl Reader {
 
     pub(crate) fn header(&self) -> &Header {
         &self.header
+    }
+
+    /// Where it starts in its file.
+    pub(crate) fn first_line(&self) -> u32 {
+        self.first_line
     }
 
     pub(crate) fn store(&self) -> Store {
@@ -183,17 +195,13 @@ impl Reader {
             }
         }
         let (offset, line) = self.position;
+        let line = self.source_lines.get(line as usize - 1).copied().unwrap_or(line);
         let len = u32::try_from(self.line.len()).ok();
         let event = len.and_then(|_| Event::decode(&self.line));
         if let Some(Event { body: Body::Marker(Marker::End), .. }) = event {
             self.state = State::Ended;
         }
         Ok(Some((Location { offset, len: len.unwrap_or(0), line }, event)))
-    }
-
-    /// The line that [`Self::next`] just found damaged, if it is the header of another recording.
-    pub(crate) fn line_as_header(&self) -> Option<Header> {
-        parse_header(&self.line).ok()
     }
 
     /// Blocks until there may be more to read.
@@ -237,6 +245,7 @@ impl Reader {
                 }
                 true
             }
+            Writer::Gone => false,
             Writer::Pipe(copier) => !copier.is_finished(),
             Writer::Locking => {
                 let file = self.store.file();
@@ -254,11 +263,33 @@ impl Reader {
     }
 }
 
+/// The offset and line of each header but the first.
+fn later_headers(store: &Store, reach: u64) -> io::Result<Vec<(u64, u32)>> {
+    let mut input = BufReader::with_capacity(BUFFER as usize, store.read_from(0).take(reach));
+    let mut line = read_first_line(&mut input)?;
+    let (mut offset, mut number) = (0, memchr::memchr_iter(b'\n', &line).count() as u32);
+    let (key, mut headers) = (memchr::memmem::Finder::new(r#""mcptick":"#), Vec::new());
+    while !line.is_empty() {
+        (offset, number) = (offset + line.len() as u64, number.saturating_add(1));
+        line.clear();
+        input.read_until(b'\n', &mut line)?;
+        let Some(found) = key.find_iter(&line).last() else { continue };
+        // After a recording that was cut off in mid-line, the header starts no line.
+        let mut starts = [0, found.saturating_sub(1)].into_iter();
+        let start = starts.find(|start| parse_header(&line[*start..]).is_ok());
+        headers.extend(start.map(|start| (offset + start as u64, number)));
+    }
+    Ok(headers)
+}
+
 /// Reads up to the end of the first line that is not blank.
-fn read_first_line(input: &mut impl BufRead) -> io::Result<Vec<u8>> {
+pub(crate) fn read_first_line(input: &mut (impl BufRead + ?Sized)) -> io::Result<Vec<u8>> {
     let mut input = input.take(MAX_HEADER);
     let mut bytes = Vec::new();
-    while input.read_until(b'\n', &mut bytes)? > 0 && content(&bytes).is_empty() {}
+    let mut start = 0;
+    while input.read_until(b'\n', &mut bytes)? > 0 && content(&bytes[start..]).is_empty() {
+        start = bytes.len();
+    }
     Ok(bytes)
 }
 
@@ -266,7 +297,7 @@ fn content(line: &[u8]) -> &[u8] {
     line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii()
 }
 
-fn parse_header(line: &[u8]) -> Result<Header, OpenError> {
+pub(crate) fn parse_header(line: &[u8]) -> Result<Header, OpenError> {
     let line = String::from_utf8_lossy(content(line));
     let version = match Json::parse(&line) {
         Ok(json) => json.get("mcptick").and_then(Json::whole_number),

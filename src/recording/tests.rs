@@ -109,10 +109,8 @@ fn each_payload_gets_the_plainest_spelling() {
 #[test]
 fn a_file_reads_the_same_however_it_was_saved() {
     let clean = format!("{HEADER}\n{STDERR}\n{END}\n");
-    let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let bom_and_crlf = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
-    for saved in [utf16, bom_and_crlf.into_bytes(), clean.trim_end().into(), (clean + "\n ").into()]
-    {
+    for saved in [bom_and_crlf.into_bytes(), clean.trim_end().into(), (clean + "\n ").into()] {
         let mut reader = open(saved).unwrap();
         let (location, _) = reader.next().unwrap().unwrap();
         assert_eq!(reader.store().payload(location).unwrap(), "é".as_bytes());

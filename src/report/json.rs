@@ -21,6 +21,9 @@ impl Judged<'_> {
             "verdict": self.verdict().name(),
             "error": report.problem,
             "ignored": self.ignored,
+            "session": report.number,
+            "source": report.source,
+            "lacks": report.lacks,
             "state": report.state.name(),
             "damaged_lines": report.damaged_lines,
             "server": report.peers.server,
@@ -28,7 +31,7 @@ impl Judged<'_> {
             "transport": report.peers.transport,
             "revision": report.peers.revision,
             "first_turn": report.first_turn.as_ref().map(|it| first_turn(it, report)),
-            "tools": Value::from_iter(report.tools.iter().map(tool)),
+            "tools": Value::from_iter(report.tools.iter().map(|it| tool(it, report))),
         });
         if !report.probes.is_empty() {
             object["probes"] = report.probes.iter().map(ProbeResult::json).collect();
@@ -84,7 +87,8 @@ fn first_turn(Opening { turn, shares, result }: &Opening, report: &Report) -> Va
     })
 }
 
-fn tool(tool: &ToolStatistics) -> Value {
+fn tool(tool: &ToolStatistics, report: &Report) -> Value {
+    let time = |time| report.known(time).map(millis);
     let sizes = |sizes: Sizes| {
         sizes.mean().map(|mean| json!({"mean": mean, "max": sizes.max, "total": sizes.total}))
     };
@@ -92,11 +96,11 @@ fn tool(tool: &ToolStatistics) -> Value {
         "name": &*tool.name,
         "count": tool.calls,
         "outcomes": outcomes(&tool.outcomes),
-        "p50_ms": tool.times.map(|times| millis(times.p50)),
-        "p95_ms": tool.times.map(|times| millis(times.p95)),
-        "max_ms": tool.times.map(|times| millis(times.max)),
-        "first_ms": tool.first.is_answered.then(|| millis(tool.first.took)),
-        "later_p50_ms": tool.later.map(millis),
+        "p50_ms": time(tool.times.map(|times| times.p50)),
+        "p95_ms": time(tool.times.map(|times| times.p95)),
+        "max_ms": time(tool.times.map(|times| times.max)),
+        "first_ms": time(tool.first.is_answered.then_some(tool.first.took)),
+        "later_p50_ms": time(tool.later),
         "request_bytes": sizes(tool.requests),
         "response_bytes": sizes(tool.responses),
     })

@@ -16,7 +16,7 @@ pub(crate) use policy::{BUDGETS, Judged, Policy, Verdict};
 pub(crate) use probes::{ProbeResult, ProbeStatus};
 
 use crate::diagnosis::{Analysis, Finding};
-use crate::recording::Source;
+use crate::recording::{Lack, Source};
 use crate::session::{
     Cursor, Ending, EventIx, ExchangeIx, FirstTurn, FrameKind, Outcome, Phase, Share, Statistics,
     ToolStatistics, View,
@@ -31,7 +31,8 @@ const NAMED_LINES: usize = 10;
 pub(crate) struct Report {
     /// The recording's path, or a label where there is no file.
     path: String,
-    /// The line of its header, if another session comes before it in the file.
+    /// Which of its file's sessions it is, and where that starts, if there are several.
+    pub(crate) number: Option<usize>,
     pub(crate) from_line: Option<u32>,
     /// Why it cannot pass, whatever its findings.
     pub(crate) problem: Option<String>,
@@ -39,7 +40,11 @@ pub(crate) struct Report {
     probes: Vec<ProbeResult>,
     state: State,
     peers: Peers,
-    duration: Duration,
+    /// The format that it was imported from.
+    source: Option<String>,
+    lacks: Vec<Lack>,
+    duration: Option<Duration>,
+    has_durations: bool,
     /// The source line of each event.
     lines: Vec<u32>,
     damaged_lines: Vec<u32>,
@@ -114,7 +119,10 @@ impl Report {
                 transport: Some(view.transport().name()),
                 revision: identity.revision,
             },
-            duration: view.cursor().now,
+            source: session.header().source.clone(),
+            lacks: session.header().lacks.clone(),
+            duration: session.is_timed().then_some(view.cursor().now),
+            has_durations: session.has_durations(),
             lines: (0..events).map(line).collect(),
             damaged_lines: session.damaged().iter().copied().map(line).collect(),
             first_turn: Opening::at(&view),
@@ -135,7 +143,11 @@ impl Report {
         for ix in (0..view.exchange_count()).filter(|ix| session.call_of(*ix) == *ix) {
             let (exchange, status) = (session.exchange(ix), view.status(ix));
             outcomes[status.outcome as usize].1 += 1;
-            if exchange.from == Source::Client && Phase::of(&exchange.method) == Phase::FirstCall {
+            let is_measured = self.has_durations && status.outcome != Outcome::Unknown;
+            if is_measured
+                && exchange.from == Source::Client
+                && Phase::of(&exchange.method) == Phase::FirstCall
+            {
                 self.calls.push(Call {
                     request: Request::of(view, ix),
                     took: status.took(),
@@ -149,7 +161,7 @@ impl Report {
 
     /// What tells this session from the others.
     pub(crate) fn name(&self) -> String {
-        self.at_line(self.from_line)
+        self.at_line(None) + &self.number.map_or(String::new(), |number| format!("#{number}"))
     }
 
     fn requests(&self) -> usize {
@@ -176,7 +188,19 @@ impl Report {
             State::CutOff => Some("The recording was cut off: its recorder did not finish."),
             State::Ended | State::Unread => None,
         };
-        state.map(str::to_owned).into_iter().chain(self.damage())
+        state.map(str::to_owned).into_iter().chain(self.provenance()).chain(self.damage())
+    }
+
+    fn provenance(&self) -> Option<String> {
+        let source = self.source.iter().map(|source| format!("Imported from {source}."));
+        let lacks: Vec<_> = self.lacks.iter().map(|lack| lack.words()).collect();
+        let lacks = (!lacks.is_empty()).then(|| format!("It does not show: {}.", lacks.join("; ")));
+        Some(source.chain(lacks).collect::<Vec<_>>().join(" ")).filter(|it| !it.is_empty())
+    }
+
+    /// A call's time, unless the recording only seems to have one.
+    fn known(&self, time: Option<Duration>) -> Option<Duration> {
+        time.filter(|_| self.has_durations)
     }
 
     pub(crate) fn damage(&self) -> Option<String> {
@@ -231,6 +255,9 @@ fn lack_of_messages(view: &View) -> Option<String> {
     };
     let problem = match session.len() as usize {
         _ if (0..session.len()).any(is_message) => return None,
+        _ if session.header().source.as_deref() == Some("vscode") => {
+            "it holds no MCP message. VS Code logs them only once the server's log level is Debug"
+        }
         0 => "it has a header and no events. Did a client ever reach the server?",
         all if all == session.damaged().len() => {
             "every line after its header is damaged. Each should be one JSON event, as recorded"

@@ -1,7 +1,6 @@
 //! A session as text for a terminal or a CI log. Colour only repeats what the words say.
 
 use std::fmt;
-use std::time::Duration;
 
 use unicode_width::UnicodeWidthStr as _;
 
@@ -65,7 +64,7 @@ impl Judged<'_> {
         body.extend(report.probes.iter().map(|probe| probe.line(paint)));
         body.extend(report.findings.iter().flat_map(|it| self.finding_lines(it, paint)));
         body.extend(report.first_turn.iter().flat_map(|opening| first_turn(opening, paint)));
-        body.extend(tools(&report.tools));
+        body.extend(tools(report));
         ci_log::disarm(&body.iter().fold(heading, |text, line| text + "\n  " + line))
     }
 
@@ -146,7 +145,7 @@ fn overview(report: &Report) -> Option<String> {
         peers.server.clone(),
         peers.transport.map(str::to_owned),
         peers.revision.clone(),
-        Some(text::duration(report.duration)),
+        report.duration.map(text::duration),
         Some(requests),
     ];
     let facts: Vec<_> = facts.into_iter().flatten().collect();
@@ -224,14 +223,15 @@ fn swatch(phase: Phase, owner: Owner, width: usize, paint: Paint) -> String {
     paint.with(ink, &glyph.repeat(width))
 }
 
-fn tools(tools: &[ToolStatistics]) -> Vec<String> {
+fn tools(report: &Report) -> Vec<String> {
+    let tools = &report.tools;
     if tools.is_empty() {
         return Vec::new();
     }
     let mut slowest: Vec<_> = tools.iter().collect();
     slowest.sort_by_key(|it| std::cmp::Reverse(it.times.map(|it| it.max).max(Some(it.first.took))));
     let heads = ["Tool", "calls", "p50", "p95", "max", "first", "later", "in", "out", "outcomes"];
-    let rows = slowest.into_iter().take(TOOL_ROWS).map(tool_row);
+    let rows = slowest.into_iter().take(TOOL_ROWS).map(|tool| tool_row(tool, report));
     let rows: Vec<_> = [heads.map(str::to_owned).into()].into_iter().chain(rows).collect();
     let mut lines = table(&rows, 1..9);
     if let Some(more @ 1..) = tools.len().checked_sub(TOOL_ROWS) {
@@ -240,17 +240,23 @@ fn tools(tools: &[ToolStatistics]) -> Vec<String> {
     lines
 }
 
-fn tool_row(tool: &ToolStatistics) -> Vec<String> {
-    let time = |time: Option<Duration>| time.map_or("-".to_owned(), text::duration);
+fn tool_row(tool: &ToolStatistics, report: &Report) -> Vec<String> {
+    let time = |time| report.known(time).map_or("-".to_owned(), text::duration);
     let size = |sizes: Sizes| sizes.mean().map_or("-".to_owned(), text::size);
-    let at_least = if tool.first.is_answered { "" } else { ">" };
+    let has_unknown = tool.outcomes.iter().any(|(outcome, _)| *outcome == Outcome::Unknown);
+    let first = match report.known(Some(tool.first.took)) {
+        Some(took) if tool.first.is_answered => text::duration(took),
+        Some(took) if !has_unknown => format!(">{}", text::duration(took)),
+        _ => "-".to_owned(),
+    };
+    let name = if tool.name.is_empty() { "(unknown)" } else { &tool.name };
     vec![
-        text::clip(&text::escape(&tool.name), NAME_WIDTH),
+        text::clip(&text::escape(name), NAME_WIDTH),
         tool.calls.to_string(),
         time(tool.times.map(|times| times.p50)),
         time(tool.times.map(|times| times.p95)),
         time(tool.times.map(|times| times.max)),
-        format!("{at_least}{}", text::duration(tool.first.took)),
+        first,
         time(tool.later),
         size(tool.requests),
         size(tool.responses),

@@ -46,6 +46,10 @@ pub(crate) struct Judged<'a> {
 
 impl Policy {
     pub(crate) fn judge(&self, mut report: Report) -> Judged<'_> {
+        let lacks_clock = self.max_first_turn.is_some() && report.duration.is_none();
+        if lacks_clock || (self.max_call.is_some() && !report.has_durations) {
+            report.problem.get_or_insert("it has no times to hold against the budget".to_owned());
+        }
         let first_turn = self.max_first_turn.and_then(|budget| slow_first_turn(&report, budget));
         let calls = self.max_call.and_then(|budget| slow_calls(&report, budget));
         report.findings.extend(first_turn.into_iter().chain(calls));

@@ -19,7 +19,7 @@ impl Judged<'_> {
         let rules = findings.chunk_by(|a, b| a.rule == b.rule).map(|alike| self.case(alike));
         let probes = report.probes.iter().map(|probe| probe.case(self));
         let cases = [recording].into_iter().chain(probes).chain(rules).collect();
-        Suite { name: report.name(), time: report.duration, cases }
+        Suite { name: report.name(), time: report.duration.unwrap_or_default(), cases }
     }
 
     fn case(&self, findings: &[&Finding]) -> Case {

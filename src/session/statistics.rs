@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{EventIx, ExchangeIx, Outcome, Status, View};
-use crate::recording::Source;
+use crate::recording::{Lack, Source};
 
 /// Tallies of one session's tool calls. Keep it between frames: moving forward reads only what is
 /// new or unanswered, while moving back starts again.
@@ -150,6 +150,8 @@ impl Tally {
             || Some(Times { p50: percentile(50)?, p95: percentile(95)?, max: percentile(100)? });
         let later = if is_answered { median_without(&self.times, took) } else { percentile(50) };
         let outcomes = Outcome::ALL.map(|it| (it, self.answered[it as usize] + open[it as usize]));
+        let sizes =
+            |sizes| if view.session().lacks(Lack::Content) { Sizes::default() } else { sizes };
         ToolStatistics {
             name: name.clone(),
             calls: outcomes.iter().map(|(_, count)| count).sum(),
@@ -157,8 +159,8 @@ impl Tally {
             times: times(),
             first: FirstCall { exchange: self.first, took, is_answered },
             later,
-            requests: self.requests,
-            responses: self.responses,
+            requests: sizes(self.requests),
+            responses: sizes(self.responses),
         }
     }
 }

@@ -138,7 +138,7 @@ fn nothing_to_check_is_never_a_pass_and_stops_no_other_file() {
     sandbox.write("silent", format!("{HEADER}\n{END}\n"));
     sandbox.write("foreign", "hello\n");
     let cases = [
-        ("bare", "no *.jsonl"),
+        ("bare", "holds no recording"),
         ("empty", "is empty"),
         ("-", "is empty"),
         ("header", "no events"),

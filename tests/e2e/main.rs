@@ -13,6 +13,7 @@ mod doctor;
 mod features;
 mod home;
 mod http;
+mod import;
 mod mock;
 mod protocol;
 mod proxy;

@@ -178,7 +178,9 @@ impl Watch for Framing {
         }
         let Some(payload) = now.payload() else { return };
         let is_noise = now.view.session().frame(now.at).kind == FrameKind::Noise;
-        if !payload.is_exact() {
+        // The start of a line is enough to show that it is no JSON.
+        let is_prose = payload.is_partial && is_noise && !now.step.text.starts_with(['{', '[']);
+        if !payload.is_exact() && !is_prose {
             // What the recording has cut short may have been a sound answer.
             let may_be_answer = is_noise && now.from == Source::Server && !payload.is_torn;
             self.garbled = may_be_answer.then_some(now.at).or(self.garbled);

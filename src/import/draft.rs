@@ -1,0 +1,185 @@
+//! An imported session on its way to becoming a recording.
+
+use std::borrow::Cow;
+use std::time::{Duration, SystemTime};
+
+use super::time;
+use crate::recording::{
+    Body, Event, Header, Lack, Marker, Mode, OpenError, Payload, Reader, Source, Spool,
+    TransportKind,
+};
+use crate::redact;
+use crate::wire::{DISCOVER, INITIALIZE, Id, Json, Message};
+
+/// Where the source tells of something.
+#[derive(Clone, Copy)]
+pub(super) struct Stamp {
+    pub(super) line: u32,
+    pub(super) time: Option<SystemTime>,
+}
+
+pub(super) struct Item<'a> {
+    pub(super) at: Stamp,
+    pub(super) from: Source,
+    pub(super) conn: Option<u64>,
+    /// `None` for a line that could not be read.
+    pub(super) body: Option<Body<'a>>,
+}
+
+/// What pairs a message with another.
+#[derive(PartialEq)]
+pub(super) enum Role {
+    Request(Id, String),
+    Response(Id),
+    Notification(String),
+}
+
+pub(super) struct Draft<'a> {
+    pub(super) header: Header,
+    pub(super) items: Vec<Item<'a>>,
+    /// Whether its times are in a zone that the source does not name.
+    pub(super) is_local_time: bool,
+}
+
+impl Stamp {
+    pub(super) fn untimed(line: u32) -> Self {
+        Self { line, time: None }
+    }
+}
+
+impl Role {
+    pub(super) fn of(payload: &Payload) -> Option<Self> {
+        Some(match Message::all_in(str::from_utf8(&payload.bytes).ok()?).next()? {
+            Message::Request { id, method, .. } => Self::Request(id, method.into()),
+            Message::Response { id, .. } => Self::Response(id?),
+            Message::Notification { method, .. } => Self::Notification(method.into()),
+        })
+    }
+}
+
+impl<'a> Item<'a> {
+    pub(super) fn new(at: Stamp, from: Source, body: impl Into<Body<'a>>) -> Self {
+        Self { at, from, conn: None, body: Some(body.into()) }
+    }
+
+    pub(super) fn damaged(line: u32) -> Self {
+        Self { at: Stamp::untimed(line), from: Source::Recorder, conn: None, body: None }
+    }
+
+    /// What the client or the server sent.
+    pub(super) fn sent(&self) -> Option<&Payload<'a>> {
+        match (&self.body, self.from) {
+            (Some(Body::Payload(payload)), Source::Client | Source::Server) => Some(payload),
+            _ => None,
+        }
+    }
+
+    pub(super) fn role(&self) -> Option<Role> {
+        Role::of(self.sent()?)
+    }
+
+    pub(super) fn marker(&self) -> Option<&Marker> {
+        if let Some(Body::Marker(marker)) = &self.body { Some(marker) } else { None }
+    }
+}
+
+pub(super) fn payload<'a>(text: impl Into<Cow<'a, str>>) -> Payload<'a> {
+    let bytes = match text.into() {
+        Cow::Borrowed(text) => text.as_bytes().into(),
+        Cow::Owned(text) => text.into_bytes().into(),
+    };
+    Payload { bytes, ..Payload::default() }
+}
+
+/// A message out of a JSON document, without that document's indentation.
+pub(super) fn message(json: Json<'_>) -> Payload<'_> {
+    match json.string() {
+        Some(text) => payload(text),
+        None if json.text().contains('\n') => payload(json.compact()),
+        None => payload(json.text()),
+    }
+}
+
+impl<'a> Draft<'a> {
+    /// No other tool records all of a process's life, so each lacks that.
+    pub(super) fn new(source: &str, transport: TransportKind) -> Self {
+        let mut header = Header::new(Mode::Import, transport);
+        (header.source, header.lacks) = (Some(source.into()), vec![Lack::Process]);
+        Self { header, items: Vec::new(), is_local_time: false }
+    }
+
+    pub(super) fn push(&mut self, at: Stamp, from: Source, body: impl Into<Body<'a>>) {
+        self.items.push(Item::new(at, from, body));
+    }
+
+    pub(super) fn lack(&mut self, lack: Lack) {
+        if !self.header.lacks.contains(&lack) {
+            self.header.lacks.push(lack);
+        }
+    }
+
+    pub(super) fn name_transport(&mut self, name: &str) {
+        self.header.transport = match name.to_lowercase() {
+            name if name == "stdio" => TransportKind::Stdio,
+            name if name == "sse" => TransportKind::Sse,
+            name if name.contains("http") => TransportKind::Http,
+            _ => self.header.transport,
+        };
+    }
+
+    /// Whether it has a message or a failure to show.
+    pub(super) fn is_eventful(&self) -> bool {
+        self.items.iter().any(|item| {
+            item.sent().is_some()
+                || matches!(item.marker(), Some(Marker::Exit(_) | Marker::Error { .. }))
+        })
+    }
+
+    /// Whether it starts where a session does.
+    fn has_start(&self) -> bool {
+        let first = self.items.iter().find_map(|item| match (item.marker(), item.role()) {
+            (Some(Marker::Spawn { .. }), _) => Some(true),
+            (_, Some(Role::Request(_, method))) => Some(matches!(&*method, INITIALIZE | DISCOVER)),
+            (_, Some(Role::Response(_))) => Some(false),
+            _ => None,
+        });
+        first.unwrap_or(false)
+    }
+
+    pub(super) fn write(mut self, spool: &mut Spool) -> Result<Reader, OpenError> {
+        if !self.has_start() {
+            self.lack(Lack::Start);
+        }
+        if self.items.iter().filter_map(Item::sent).any(|payload| payload.is_partial) {
+            self.lack(Lack::Content);
+        }
+        if self.items.iter().any(|item| item.sent().is_some() && item.at.time.is_none()) {
+            self.lack(Lack::Times);
+        }
+        let Self { mut header, items, is_local_time } = self;
+        let start = items.iter().find_map(|item| item.at.time);
+        let has_clock = !header.lacks.contains(&Lack::Pauses);
+        if has_clock {
+            header.started = start.and_then(time::format).unwrap_or_default();
+        }
+        header.started.retain(|c| !(is_local_time && c == 'Z'));
+        header.command = header.command.map(redact::command);
+        header.url = header.url.as_deref().map(redact::url);
+        header.lacks.sort();
+
+        let first_line = items.first().map_or(1, |item| item.at.line);
+        let last_line = items.iter().map(|item| item.at.line).max().unwrap_or(first_line);
+        let end = Item::new(Stamp::untimed(last_line), Source::Recorder, Marker::End);
+        let mut t = Duration::ZERO;
+        let events = items.into_iter().chain([end]).map(|Item { at, from, conn, mut body }| {
+            let since_start =
+                at.time.zip(start).and_then(|(at, start)| at.duration_since(start).ok());
+            t = t.max(since_start.unwrap_or_default());
+            if let Some(Body::Payload(payload)) = &mut body {
+                payload.is_untimed = at.time.is_none() || !has_clock;
+            }
+            (at.line, body.map(|body| Event { t, from, conn, body }))
+        });
+        spool.add(&header, first_line, events)
+    }
+}

@@ -1,0 +1,39 @@
+//! Recordings that are made all at once, out of another file.
+
+use std::io::{self, BufWriter, Seek as _, Write as _};
+use std::sync::Arc;
+
+use super::{Entry, Event, Header, OpenError, Reader, Store};
+
+/// A nameless file that holds any number of them.
+pub(crate) struct Spool(Store);
+
+impl Spool {
+    pub(crate) fn new() -> io::Result<Self> {
+        Ok(Self(Store::new(Arc::new(tempfile::tempfile()?))))
+    }
+
+    /// Each event comes with its line in the other file, which the reader gives as its own.
+    /// `None` stands for a damaged line.
+    pub(crate) fn add<'a>(
+        &mut self,
+        header: &Header,
+        first_line: u32,
+        events: impl Iterator<Item = (u32, Option<Event<'a>>)>,
+    ) -> Result<Reader, OpenError> {
+        let mut out = BufWriter::new(self.0.file());
+        let (start, mut lines) = (out.seek(io::SeekFrom::End(0))?, vec![first_line]);
+        writeln!(out, "{}", serde_json::to_string(header).map_err(io::Error::from)?)?;
+        for (line, event) in events {
+            lines.push(line);
+            match event {
+                Some(Event { t, from, conn, body }) => {
+                    write!(out, r#"{{"t":{}"#, t.as_micros())?;
+                    out.write_all(&Entry::new(from, conn, &body).rest)?;
+                }
+                None => out.write_all(b"damaged\n")?,
+            }
+        }
+        Reader::of_import(self.0.clone(), start..out.stream_position()?, lines)
+    }
+}
