@@ -51,9 +51,10 @@ fn sessions<'l, 'a>(lines: &'l [Piece<'a>]) -> Vec<&'l [Piece<'a>]> {
 fn draft<'a>(lines: &[Piece<'a>]) -> Draft<'a> {
     let mut draft = Draft::new("json-rpc", TransportKind::Unknown);
     let messages = || lines.iter().flatten().filter_map(|value| first_in(value.json));
+    let is_plain_response = |it: &Json| it.get("method").is_none() && evident_sender(*it).is_none();
     let mut senders = Senders {
         evident: messages().filter_map(evident_sender).collect(),
-        answered: messages().filter(|it| it.get("method").is_none()).filter_map(id_of).collect(),
+        answered: messages().filter(is_plain_response).filter_map(id_of).collect(),
         ..Senders::default()
     };
     for line in lines {
@@ -107,7 +108,7 @@ pub(super) fn evident_sender(message: Json) -> Option<Source> {
 struct Senders {
     /// The sides that are certainly in the file.
     evident: HashSet<Source>,
-    /// The ids of all its responses.
+    /// The ids of the responses that either side may have sent.
     answered: HashSet<Id>,
     /// Who has a request open under each id, with whether an empty result could answer it.
     open: HashMap<Id, Vec<(Source, bool)>>,

@@ -198,7 +198,7 @@ fn one_of_several_sessions_is_chosen_by_its_number() {
     let mut terminal = sandbox.start_on_terminal("open log");
     terminal.wait_for(&["Open which?"]);
     terminal.press("1\r");
-    terminal.wait_for(&["search", "warming up..."]);
+    terminal.wait_for(&["stderr", "warming up..."]);
     terminal.quit();
 
     sandbox.write("log#1", BARE);
