@@ -14,6 +14,7 @@ mod platform;
 mod proxy;
 mod recording;
 mod redact;
+mod replay;
 mod report;
 mod saved;
 mod schema;

@@ -16,6 +16,12 @@ impl Speed {
     }
 }
 
+impl Default for Speed {
+    fn default() -> Self {
+        Self(1.0)
+    }
+}
+
 impl FromStr for Speed {
     type Err = String;
 

@@ -1,5 +1,7 @@
 //! `mcptick demo`
 
+use std::io::{self, Seek as _, Write as _};
+use std::num::NonZeroU64;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -43,6 +45,12 @@ pub(super) struct Args {
     /// Only be the server, on stdin and stdout
     #[arg(long, conflicts_with = "SessionArgs")]
     serve: bool,
+    /// In every Nth start of the server, never answer a tool call
+    #[arg(long, value_name = "N", requires_all = ["serve", "count_in"], conflicts_with = "scenario")]
+    stall_every: Option<NonZeroU64>,
+    /// The file in which those starts are counted, one byte each
+    #[arg(long, value_name = "FILE", requires = "stall_every")]
+    count_in: Option<PathBuf>,
     /// Only be the server, over HTTP at PORT or HOST:PORT; port 0 picks a free one
     #[arg(long, value_name = "ADDR", conflicts_with = "SessionArgs", value_parser = listen::address)]
     listen: Option<String>,
@@ -61,7 +69,7 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
         return play(scenario, &args).await;
     }
     if args.serve {
-        return match demo::serve_stdio().await? {
+        return match demo::serve_stdio(stalls(&args)?).await? {
             0 => Ok(()),
             code => Err(Failure::new(code, "")),
         };
@@ -69,6 +77,20 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
     open::require_terminal("demo", "try `mcptick list -- mcptick demo --serve`")?;
     let server = Command::new(std::env::current_exe()?).args(["demo", "--serve"]);
     connect::operate(server.into(), args.session.options()?, &args.session, demo::opening()).await
+}
+
+/// Counts this start, and says whether it is one that stalls.
+fn stalls(args: &Args) -> Result<bool, Failure> {
+    let (Some(every), Some(path)) = (args.stall_every, &args.count_in) else { return Ok(false) };
+    // An append is atomic, so servers that start together get different numbers.
+    let count = || -> io::Result<u64> {
+        let mut file = std::fs::File::options().append(true).create(true).open(path)?;
+        file.write_all(b".")?;
+        file.stream_position()
+    };
+    let start = count()
+        .map_err(|error| Failure::usage(format!("--count-in {}: {error}", path.display())))?;
+    Ok(start % every == 0)
 }
 
 async fn listen(address: &str) -> Result<(), Failure> {

@@ -21,6 +21,7 @@ mod open;
 mod output;
 mod proxy;
 mod prune;
+mod replay;
 mod request;
 mod session_args;
 mod target;
@@ -74,6 +75,8 @@ enum Command {
     Proxy(proxy::Args),
     /// Stand in for a recorded server, with its delays, hangs and crashes
     Mock(mock::Args),
+    /// Send a recording's requests to a server again, with their timing, and compare
+    Replay(replay::Args),
     /// Delete old recordings
     Prune(prune::Args),
     /// Route a host's server through the recording proxy
@@ -119,6 +122,7 @@ async fn run(command: Option<Command>) -> Result<(), Failure> {
         Command::Doctor(args) => doctor::run(args).await,
         Command::Proxy(args) => proxy::run(args).await,
         Command::Mock(args) => mock::run(args).await,
+        Command::Replay(args) => replay::run(args).await,
         Command::Prune(args) => prune::run(args).await,
         Command::Wrap(args) => wrap::run(args).await,
         Command::Unwrap(args) => wrap::undo(args).await,

@@ -71,9 +71,8 @@ pub(super) async fn run_with(
     .await
 }
 
-/// Runs `session`, tells it of Ctrl-C, and ends its recording.
-pub(super) async fn supervise<T>(
-    log: &Log,
+/// Runs `session`, and tells it of Ctrl-C.
+pub(super) async fn heed_signals<T>(
     session: impl AsyncFnOnce(&CancellationToken) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
     let interrupted = CancellationToken::new();
@@ -86,8 +85,15 @@ pub(super) async fn supervise<T>(
         signals.next().await;
         Err(Failure::impatience())
     };
-    let result = tokio::select! { result = session => result, result = impatience => result };
+    tokio::select! { result = session => result, result = impatience => result }
+}
 
+/// Runs `session`, tells it of Ctrl-C, and ends its recording.
+pub(super) async fn supervise<T>(
+    log: &Log,
+    session: impl AsyncFnOnce(&CancellationToken) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    let result = heed_signals(session).await;
     let recorder = log.recorder();
     recorder.finish();
     if let Some(problem) = recorder.failure() {

@@ -90,44 +90,51 @@ impl SessionArgs {
         target: &Target,
         fallback: &Destination,
     ) -> Result<Recorder, Failure> {
-        let header = target.header();
-        let create = |path: &PathBuf| {
-            let created = Recorder::create(&Destination::File(path.clone()), &header);
-            created.map_err(|error| format!("cannot record to {}: {error}", path.display()))
-        };
-        if let Some(wanted) = &self.record {
-            let advice = "name a file that can be created, or pass --no-record";
-            if wanted.is_dir() {
-                return Err(Failure::usage(format!(
-                    "{} is a directory; {advice}",
-                    wanted.display()
-                )));
-            }
-            let recorder =
-                create(wanted).map_err(|problem| Failure::usage(format!("{problem}; {advice}")))?;
-            if let Some(path) = recorder.path().filter(|path| path != wanted) {
-                output::note(&format!(
-                    "{} exists, so recording to {}",
-                    wanted.display(),
-                    path.display()
-                ));
-            }
-            return Ok(recorder);
-        }
-        if !self.no_record {
-            let path = config::recording_path(&header)
-                .ok_or("there is no home directory to record in".to_owned());
-            match path.and_then(|path| create(&path)) {
-                Ok(recorder) => return Ok(recorder),
-                Err(problem) => {
-                    output::note(&format!("{problem}; going on unrecorded (MCPTICK_HOME moves it)"))
-                }
-            }
-        }
-        Recorder::create(fallback, &header).map_err(|error| {
-            Failure::usage(format!("cannot create a temporary file: {error}; set TMPDIR"))
-        })
+        recorder(self.record.as_ref(), self.no_record, target, fallback)
     }
+}
+
+/// Starts a recording as `--record` and `--no-record` say.
+pub(super) fn recorder(
+    record: Option<&PathBuf>,
+    no_record: bool,
+    target: &Target,
+    fallback: &Destination,
+) -> Result<Recorder, Failure> {
+    let header = target.header();
+    let create = |path: &PathBuf| {
+        let created = Recorder::create(&Destination::File(path.clone()), &header);
+        created.map_err(|error| format!("cannot record to {}: {error}", path.display()))
+    };
+    if let Some(wanted) = record {
+        let advice = "name a file that can be created, or pass --no-record";
+        if wanted.is_dir() {
+            return Err(Failure::usage(format!("{} is a directory; {advice}", wanted.display())));
+        }
+        let recorder =
+            create(wanted).map_err(|problem| Failure::usage(format!("{problem}; {advice}")))?;
+        if let Some(path) = recorder.path().filter(|path| path != wanted) {
+            output::note(&format!(
+                "{} exists, so recording to {}",
+                wanted.display(),
+                path.display()
+            ));
+        }
+        return Ok(recorder);
+    }
+    if !no_record {
+        let path = config::recording_path(&header)
+            .ok_or("there is no home directory to record in".to_owned());
+        match path.and_then(|path| create(&path)) {
+            Ok(recorder) => return Ok(recorder),
+            Err(problem) => {
+                output::note(&format!("{problem}; going on unrecorded (MCPTICK_HOME moves it)"))
+            }
+        }
+    }
+    Recorder::create(fallback, &header).map_err(|error| {
+        Failure::usage(format!("cannot create a temporary file: {error}; set TMPDIR"))
+    })
 }
 
 fn root(text: &str) -> Result<String, String> {

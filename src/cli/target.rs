@@ -7,11 +7,12 @@ use super::failure::Failure;
 use super::login::OAuthArgs;
 use super::named;
 use super::session_args::SessionArgs;
-use crate::client::{Command, Endpoint, HttpTransport, Options, Target};
+use crate::client::{Command, Endpoint, HttpTransport, OAuth, Options, Target};
 
+// `S` is what else a command has to say about the session.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Server")]
-pub(super) struct TargetArgs {
+pub(super) struct TargetArgs<S: clap::Args = SessionArgs> {
     /// A server from a config file, as NAME or HOST:NAME
     #[arg(long, value_name = "NAME", conflicts_with_all = ["words", "command"])]
     server: Option<String>,
@@ -34,7 +35,7 @@ pub(super) struct TargetArgs {
     #[arg(long, value_enum, default_value = "auto")]
     transport: Transport,
     #[command(flatten)]
-    pub(super) session: SessionArgs,
+    pub(super) session: S,
     /// The server's URL or configured name, instead of a command
     #[arg(value_name = "URL|NAME")]
     pub(super) words: Vec<String>,
@@ -54,6 +55,16 @@ enum Transport {
 }
 
 impl TargetArgs {
+    pub(super) fn options(&self) -> Result<Options, Failure> {
+        Ok(Options { oauth: self.oauth(), ..self.session.options()? })
+    }
+}
+
+impl<S: clap::Args> TargetArgs<S> {
+    pub(super) fn is_given(&self) -> bool {
+        self.server.is_some() || !self.words.is_empty() || !self.command.is_empty()
+    }
+
     pub(super) fn target(&self) -> Result<Target, Failure> {
         if let Some(name) = self.server.as_ref().filter(|_| self.words.is_empty()) {
             return self.configured(name, "");
@@ -80,18 +91,23 @@ impl TargetArgs {
         Err(Failure::usage(problem))
     }
 
-    pub(super) fn options(&self) -> Result<Options, Failure> {
-        Ok(Options { oauth: self.oauth.oauth(), ..self.session.options()? })
+    pub(super) fn oauth(&self) -> OAuth {
+        self.oauth.oauth()
+    }
+
+    /// Applies the flags to a server that was named elsewhere.
+    pub(super) fn adjust(&self, target: Target) -> Result<Target, Failure> {
+        match target {
+            Target::Stdio(command) => self.process(command),
+            Target::Http(endpoint) => self.endpoint(endpoint),
+        }
     }
 
     fn configured(&self, name: &str, hint: &str) -> Result<Target, Failure> {
         let headers =
             self.header.iter().filter_map(|header| Some(header.split_once(':')?.0.trim()));
         let overridden: Vec<_> = self.env.iter().map(|(name, _)| &**name).chain(headers).collect();
-        match named::find(name, self.config.as_deref(), &overridden, hint)? {
-            Target::Stdio(command) => self.process(command),
-            Target::Http(endpoint) => self.endpoint(endpoint),
-        }
+        self.adjust(named::find(name, self.config.as_deref(), &overridden, hint)?)
     }
 
     fn process(&self, command: Command) -> Result<Target, Failure> {

@@ -113,8 +113,7 @@ impl Demands {
             .as_ref()
             .map_err(|problem| CallError::NotCallable { tool, problem: problem.clone() })?;
         let arguments = request.param("arguments");
-        let header =
-            |it: &MirroredArgument| Some((format!("mcp-param-{}", it.name), it.value(arguments?)?));
+        let header = |it: &MirroredArgument| it.header(arguments?);
         let mut request =
             request.clone().with_param_headers(headers.iter().filter_map(header).collect());
         if self.needs_task {

@@ -53,7 +53,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use self::call::{Call, Late, TaskState};
-pub(crate) use self::connection::Log;
+pub(crate) use self::connection::{Log, ServerRequest};
 pub use self::deadline::Deadline;
 pub use self::error::{CallError, Clues, ConnectError, InvalidParams, Loss};
 pub use self::input::{Answer, Answerer, Question, QuestionKind};

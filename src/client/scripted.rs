@@ -1,16 +1,19 @@
 //! Playing the client by hand: any message at any moment, over any transport.
 //!
 //! Nothing is negotiated, retried or cancelled unasked. The server's own requests are answered as
-//! the [`Options`] say, and recording and shutdown are those of every connection.
+//! the [`Options`] say unless the script takes them, and recording and shutdown are the usual ones.
 
 use std::sync::Arc;
 use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use super::connection::{Connection, Exchange, Stop};
 use super::stopwatch::Stopwatch;
 use super::{
     CallError, Client, ConnectError, Era, Log, Loss, Notifications, Options, Reply, Request,
-    Revision, RpcError,
+    Revision, RpcError, ServerRequest,
 };
 use crate::recording::{Marker, TransportKind};
 use crate::transport::{Dial, Outgoing};
@@ -61,29 +64,43 @@ impl Scripted {
     /// It waits for nothing, except that on HTTP `notifications/initialized` opens the session,
     /// which takes as long as the server likes.
     pub(crate) async fn send(&self, body: &str) -> Option<Pending> {
-        let (id, request) = match Message::all_in(body).next() {
-            Some(Message::Request { id, method, params }) => {
-                (Some(id), Request::verbatim(&method, params))
+        self.send_all(body, &[]).await.into_iter().next()
+    }
+
+    /// The same with these `Mcp-Param-*` headers, and with every request of a batch pending.
+    pub(crate) async fn send_all(&self, body: &str, headers: &[(String, String)]) -> Vec<Pending> {
+        let (mut requests, mut notification) = (Vec::new(), None);
+        for message in Message::all_in(body) {
+            match message {
+                Message::Request { id, method, params } => {
+                    let request = Request::verbatim(&method, params);
+                    requests.push((id, request.with_param_headers(headers.to_vec())));
+                }
+                Message::Notification { method, params } => {
+                    notification.get_or_insert(Request::verbatim(&method, params));
+                }
+                Message::Response { .. } => {}
             }
-            Some(Message::Notification { method, params }) => {
-                (None, Request::verbatim(&method, params))
-            }
-            Some(Message::Response { .. }) | None => {
-                let (body, revision) = (body.to_owned(), self.0.revision());
-                self.0.post(Outgoing { body, revision, ..Outgoing::default() });
-                return None;
-            }
-        };
-        if let Some(id) = id {
-            return Some(self.send_request(id, self.unused_id(), &request, body.to_owned()));
         }
-        let message =
-            Outgoing { body: body.to_owned(), ..request.outgoing(None, self.0.revision()) };
-        match request.method() {
-            INITIALIZED => self.0.open_session(message).await,
-            _ => self.0.post(message),
+        // The last one takes the text with it, so that all are expected before any is answered.
+        if let Some((id, last)) = requests.pop() {
+            let expect = |(id, request): (Id, Request)| {
+                let number = self.unused_id();
+                let abandoned = CancellationToken::new();
+                let exchange = self.0.expect(id.clone(), number, number, &request, abandoned, None);
+                Pending { exchange, connection: self.0.clone(), id, number, is_initialize: false }
+            };
+            let mut pending: Vec<_> = requests.into_iter().map(expect).collect();
+            pending.push(self.send_request(id, self.unused_id(), &last, body.to_owned()));
+            return pending;
         }
-        None
+        let (body, revision) = (body.to_owned(), self.0.revision());
+        match notification.map(|it| (it.method() == INITIALIZED, it.outgoing(None, revision))) {
+            Some((true, message)) => self.0.open_session(Outgoing { body, ..message }).await,
+            Some((false, message)) => self.0.post(Outgoing { body, ..message }),
+            None => self.0.post(Outgoing { body, revision, ..Outgoing::default() }),
+        }
+        Vec::new()
     }
 
     /// Sends a request under an unused id, with the `_meta` that the session's revision requires.
@@ -121,6 +138,22 @@ impl Scripted {
     /// Starts to collect the server's notifications.
     pub(crate) fn notifications(&self) -> Notifications {
         Notifications::of(&self.0)
+    }
+
+    /// Takes the server's own requests, which from now on only the script answers.
+    pub(crate) fn requests(&self) -> mpsc::Receiver<ServerRequest> {
+        self.0.divert_requests()
+    }
+
+    /// Whether a request is cancelled by closing its stream, and not by a message.
+    pub(crate) fn cancels_by_hanging_up(&self) -> bool {
+        self.transport() == TransportKind::Http
+            && self.0.revision().is_some_and(|revision| revision.era() == Era::Modern)
+    }
+
+    /// Signals a server that is a process.
+    pub(crate) fn signal(&self, signal: i32) {
+        self.0.signal(signal);
     }
 
     /// Closes a process's stdin behind all that was sent, and leaves it to the server to exit.
@@ -166,6 +199,17 @@ impl Pending {
             _ => {}
         }
         answer
+    }
+
+    /// Ends when `limit` has passed, not counting the time that the user takes to log in.
+    pub(crate) fn run_out(&self, limit: Option<Duration>) -> impl Future<Output = ()> + use<> {
+        let mut clock = Stopwatch::start(&self.connection.log().pauses, self.number);
+        async move { clock.run_out(limit).await }
+    }
+
+    /// Closes its HTTP stream, and says nothing.
+    pub(crate) fn hang_up(&self) {
+        self.exchange.hang_up();
     }
 
     /// Cancels it in the way of its transport and era, unless it has ended.

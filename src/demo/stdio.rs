@@ -18,7 +18,9 @@ impl Sink for mpsc::UnboundedSender<Output> {
 }
 
 /// Serves until stdin closes or a tool crashes, and returns the exit code.
-pub(crate) async fn serve() -> io::Result<u8> {
+///
+/// One that `stalls` reads its tool calls and never answers them.
+pub(crate) async fn serve(stalls: bool) -> io::Result<u8> {
     let (lines, mut input) = mpsc::channel(64);
     // A thread of its own, because a blocked read of stdin would hold up the runtime's shutdown.
     std::thread::spawn(move || {
@@ -41,7 +43,7 @@ pub(crate) async fn serve() -> io::Result<u8> {
             },
             line = input.recv() => match line {
                 Some(line) => {
-                    receive(&peer, &String::from_utf8_lossy(&line));
+                    receive(&peer, &String::from_utf8_lossy(&line), stalls);
                     // Lets a call see its cancel or its answer before the input ends.
                     tokio::task::yield_now().await;
                 }
@@ -51,11 +53,16 @@ pub(crate) async fn serve() -> io::Result<u8> {
     }
 }
 
-fn receive(peer: &Arc<Peer>, line: &str) {
+fn receive(peer: &Arc<Peer>, line: &str, stalls: bool) {
     let mut messages = Message::all_in(line).peekable();
     if messages.peek().is_none() && !line.trim().is_empty() {
         let refusal = Refusal::new(code::PARSE_ERROR, "Parse error");
         peer.outbox.send(Output::Response(refusal.response(None), Some(refusal.code)));
     }
-    messages.for_each(|message| peer.receive(message, peer.outbox.clone()));
+    let is_lost = |message: &Message| {
+        stalls && matches!(message, Message::Request { method, .. } if method == "tools/call")
+    };
+    messages
+        .filter(|message| !is_lost(message))
+        .for_each(|message| peer.receive(message, peer.outbox.clone()));
 }

@@ -13,7 +13,7 @@ use crate::session::{Cursor, EventIx, Exchange, ExchangeIx, Outcome, Paired, Ses
 use crate::wire::{Answer, Era, Id, Json, ListKind, Message, Revision, meta};
 
 /// A rule. It takes up only the hooks that it needs.
-pub(super) trait Watch: Send {
+pub(super) trait Watch: Send + Sync {
     /// Any event, before the messages in it.
     fn event(&mut self, _now: &Now, _pen: &mut Pen) {}
 

@@ -68,6 +68,11 @@ impl MirroredArgument {
         is_primitive.then_some(Self { name, path }).ok_or("is not on a string, integer or boolean")
     }
 
+    /// The header's name and [`Self::value`].
+    pub(crate) fn header(&self, arguments: Json) -> Option<(String, String)> {
+        Some((format!("mcp-param-{}", self.name), self.value(arguments)?))
+    }
+
     /// The header's text before encoding; `None` if the argument is absent or null.
     pub(crate) fn value(&self, arguments: Json) -> Option<String> {
         let value = self.path.iter().try_fold(arguments, |json, key| json.get(key))?;

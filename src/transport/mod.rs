@@ -80,6 +80,9 @@ pub(crate) trait Link: Send {
     /// Ends the server's input, where it has one, and leaves it to the server when to exit.
     fn close_input(&mut self) {}
 
+    /// Sends a signal to the server, where it is a process of ours.
+    fn signal(&mut self, _signal: i32) {}
+
     /// How many bytes wait for the server to take them.
     fn backlog(&self) -> usize {
         0

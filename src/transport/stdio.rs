@@ -143,15 +143,17 @@ impl Dial for Command {
 
         let (reports, incoming) = mpsc::channel(BACKLOG);
         let (queue, outgoing) = mpsc::unbounded_channel();
+        let (signaller, signals) = mpsc::unbounded_channel();
         let closing = CancellationToken::new();
         let queued = Arc::<AtomicUsize>::default();
         let link = Pipe {
             queue: Some(queue),
             queued: queued.clone(),
+            signaller,
             recorder: recorder.clone(),
             _close: closing.clone().drop_guard(),
         };
-        tokio::spawn(Supervisor { child, group, reports, closing }.run(outgoing, queued));
+        tokio::spawn(Supervisor { child, group, signals, reports, closing }.run(outgoing, queued));
         Ok((Box::new(link), incoming))
     }
 }
@@ -161,6 +163,7 @@ struct Pipe {
     queue: Option<mpsc::UnboundedSender<String>>,
     /// The bytes in `queue`.
     queued: Arc<AtomicUsize>,
+    signaller: mpsc::UnboundedSender<i32>,
     recorder: Recorder,
     _close: DropGuard,
 }
@@ -178,6 +181,10 @@ impl Link for Pipe {
         self.queue = None;
     }
 
+    fn signal(&mut self, signal: i32) {
+        _ = self.signaller.send(signal);
+    }
+
     fn backlog(&self) -> usize {
         self.queued.load(Ordering::Relaxed)
     }
@@ -187,6 +194,8 @@ impl Link for Pipe {
 struct Supervisor {
     child: Child,
     group: ProcessGroup,
+    /// Those that a script wants sent.
+    signals: mpsc::UnboundedReceiver<i32>,
     reports: mpsc::Sender<Incoming>,
     closing: CancellationToken,
 }
@@ -211,14 +220,15 @@ impl Supervisor {
             });
         });
 
+        let closing = self.closing.clone();
         let told_to_stop = async {
-            self.closing.cancelled().await;
+            closing.cancelled().await;
             // A last cancel may still be queued, but a server that doesn't read must not hold us.
             sleep(LEFTOVER_GRACE).await;
         };
         let has_exited = tokio::select! {
             biased;
-            _ = self.child.wait() => true,
+            () = self.await_exit() => true,
             () = feeder.run() => false,
             () = told_to_stop => false,
         };
@@ -236,15 +246,30 @@ impl Supervisor {
         self.report(Source::Server, Marker::Exit(exit)).await;
     }
 
+    /// Passes a script's signals on until the server exits.
+    async fn await_exit(&mut self) {
+        loop {
+            tokio::select! {
+                biased;
+                _ = self.child.wait() => return,
+                Some(signal) = self.signals.recv() => self.signal(signal).await,
+            }
+        }
+    }
+
+    async fn signal(&self, signal: i32) {
+        self.report(Source::Client, Marker::Signal { signal }).await;
+        self.group.signal(signal);
+    }
+
     async fn escalate(&mut self) {
         // Whoever closed only stdin is watching what the server does by itself.
-        self.closing.run_until_cancelled(self.child.wait()).await;
+        self.closing.clone().run_until_cancelled(self.await_exit()).await;
         for signal in [ProcessGroup::TERMINATE, ProcessGroup::KILL] {
             if timeout(GRACE, self.child.wait()).await.is_ok() {
                 return;
             }
-            self.report(Source::Client, Marker::Signal { signal }).await;
-            self.group.signal(signal);
+            self.signal(signal).await;
         }
     }
 

@@ -18,12 +18,12 @@ use crate::wire::{Id, Message, code};
 const LARGE: usize = 256 << 10;
 /// A server that asks without reading the answers must not fill our memory.
 const MAX_BACKLOG: usize = 16 << 20;
-const MAX_OPEN_REQUESTS: usize = 256;
+pub(super) const MAX_OPEN_REQUESTS: usize = 256;
 
-pub(super) struct ServerRequest {
-    id: Id,
-    method: String,
-    params: Option<Reply>,
+pub(crate) struct ServerRequest {
+    pub(crate) id: Id,
+    pub(crate) method: String,
+    pub(crate) params: Option<Reply>,
     /// Our request on whose stream it came.
     origin: Option<u64>,
 }
@@ -170,6 +170,9 @@ impl Shared {
     }
 
     pub(super) fn on_request(self: &Arc<Self>, state: &mut State, request: ServerRequest) {
+        if let Some(script) = &state.script {
+            return drop(script.try_send(request));
+        }
         match state.era {
             None if state.held.len() < MAX_OPEN_REQUESTS => return state.held.push(request),
             None | Some(Era::Modern) => return,

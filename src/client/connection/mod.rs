@@ -15,6 +15,7 @@ use serde_json::Value;
 use tokio::sync::{broadcast, mpsc};
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::dispatch::ServerRequest;
 use super::pause::Pauses;
 use super::{
     CallError, Clues, Era, Loss, Notification, Options, Progress, Reply, Request, Revision,
@@ -107,7 +108,9 @@ struct State {
     era: Option<Era>,
     revision: Option<Revision>,
     /// The server's requests from before the era was known.
-    held: Vec<dispatch::ServerRequest>,
+    held: Vec<ServerRequest>,
+    /// Where the server's requests go if a script answers them.
+    script: Option<mpsc::Sender<ServerRequest>>,
     /// The server's requests that wait for the user, with the means to withdraw them.
     questions: HashMap<Id, CancellationToken>,
     /// How often the server has said that its tools changed.
@@ -194,11 +197,24 @@ impl Connection {
         request: &Request,
         message: Outgoing,
     ) -> Exchange {
+        let abandoned = message.abandoned.clone();
+        self.expect(id, number, call, request, abandoned, Some(message))
+    }
+
+    /// Awaits the answer to a request. Without a `message`, the next one sent is a batch with it.
+    pub(super) fn expect(
+        &self,
+        id: Id,
+        number: u64,
+        call: u64,
+        request: &Request,
+        abandoned: CancellationToken,
+        message: Option<Outgoing>,
+    ) -> Exchange {
         let (sender, updates) = mpsc::unbounded_channel();
         let token = request.meta(meta::PROGRESS_TOKEN).map(Id::of);
-        let abandoned = message.abandoned.clone();
         let mut state = self.0.state.lock();
-        if state.send(message) {
+        if message.map_or(state.link.is_some(), |message| state.send(message)) {
             if self.0.transport == TransportKind::Stdio {
                 _ = sender.send(Update::Sent);
             }
@@ -274,6 +290,17 @@ impl Connection {
         state.link.iter_mut().for_each(|link| link.close_input());
     }
 
+    pub(super) fn signal(&self, signal: i32) {
+        self.0.state.lock().link.iter_mut().for_each(|link| link.signal(signal));
+    }
+
+    /// From now on the server's requests go to the receiver, and none is answered here.
+    pub(super) fn divert_requests(&self) -> mpsc::Receiver<ServerRequest> {
+        let (script, requests) = mpsc::channel(dispatch::MAX_OPEN_REQUESTS);
+        self.0.state.lock().script = Some(script);
+        requests
+    }
+
     pub(super) async fn close(&self) {
         self.0.state.lock().link = None;
         self.0.gone.cancelled().await;
@@ -335,7 +362,7 @@ impl Exchange {
     }
 
     /// Closes the request's stream without cancelling it.
-    pub(super) fn hang_up(self) {
+    pub(super) fn hang_up(&self) {
         self.connection.state.lock().hang_up(self.number);
     }
 }

@@ -19,7 +19,7 @@ pub struct Endpoint {
     pub(crate) url: Url,
     pub(crate) headers: HeaderMap,
     pub(crate) roots: Vec<Certificate>,
-    pub(super) transport: Option<HttpTransport>,
+    pub(crate) transport: Option<HttpTransport>,
     /// Its name in a config file.
     pub(crate) name: Option<String>,
     shown: Option<String>,

@@ -21,7 +21,7 @@ pub struct HttpError {
     pub(crate) body: String,
     /// The server no longer knows our session.
     pub(crate) session_expired: bool,
-    pub(super) was_answered: bool,
+    pub(crate) was_answered: bool,
 }
 
 impl HttpError {

@@ -1,0 +1,127 @@
+//! Choosing the server. A recording is untrusted, so the one that it names needs the user's word.
+
+use std::io::{self, IsTerminal as _, Write as _};
+
+use super::Args;
+use crate::cli::failure::Failure;
+use crate::cli::output;
+use crate::client::{Command, Endpoint, HttpTransport, Target};
+use crate::recording::{Body, Marker, Source, TransportKind};
+use crate::replay::Plan;
+use crate::report::ci_log;
+use crate::saved::Saved;
+use crate::session::FrameKind;
+use crate::{redact, text};
+
+const NAME_ONE: &str = "end the line with the server's URL or name, or with -- and its command";
+
+pub(super) fn target(
+    args: &Args,
+    saved: &Saved,
+    plan: &Plan,
+    runs: usize,
+) -> Result<Target, Failure> {
+    let warning = warning(saved, plan, runs);
+    if args.target.is_given() {
+        let target = match args.target.target()? {
+            // A replay detects no transport, since it sends only what was recorded.
+            Target::Http(endpoint) => as_recorded(endpoint, saved).into(),
+            process => process,
+        };
+        output::note(&ci_log::disarm(&warning));
+        return Ok(target);
+    }
+    let target = args.target.adjust(recorded(saved)?)?;
+    let proposal = format!("the recording names {}\n{warning}", describe(&target));
+    let proposal = ci_log::disarm(&proposal);
+    if !(args.yes || io::stdin().is_terminal() && io::stderr().is_terminal()) {
+        return Err(Failure::usage(format!(
+            "{proposal}\nThere is no terminal to ask on. Pass --yes if you trust it, or {NAME_ONE}."
+        )));
+    }
+    output::note(&proposal);
+    if args.yes || is_confirmed()? { Ok(target) } else { Err(Failure::usage("nothing was run")) }
+}
+
+fn recorded(saved: &Saved) -> Result<Target, Failure> {
+    let header = saved.header();
+    let refuse = |why: &str| Failure::usage(format!("{} {why}; {NAME_ONE}", saved.name));
+    let named = header.target().unwrap_or_default();
+    // A configured server is recorded with its variables unexpanded.
+    let has_variables = header.name.is_some() && named.contains("${");
+    if redact::has_fingerprint(&named) || has_variables || sent_credentials(saved) {
+        return Err(refuse("has its server's credentials masked, so it needs a TARGET"));
+    }
+    match (header.command.as_deref().and_then(<[_]>::split_first), &header.url) {
+        (Some((program, args)), _) => {
+            Ok(header.cwd.iter().fold(Command::new(program).args(args), Command::cwd).into())
+        }
+        (None, Some(url)) => match Endpoint::new(url) {
+            Ok(endpoint) => Ok(as_recorded(endpoint, saved).into()),
+            Err(error) => Err(refuse(&format!("has {error}"))),
+        },
+        (None, None) => Err(refuse("does not say which server it talked to")),
+    }
+}
+
+/// Takes over HTTP+SSE from the recording, if this is its URL or looks like such a server's.
+fn as_recorded(endpoint: Endpoint, saved: &Saved) -> Endpoint {
+    let was_sse = saved.view().transport() == TransportKind::Sse
+        && saved.header().url == Some(endpoint.shown());
+    if endpoint.transport.is_none() && (was_sse || endpoint.url.path().ends_with("/sse")) {
+        endpoint.transport(HttpTransport::Sse)
+    } else {
+        endpoint
+    }
+}
+
+fn sent_credentials(saved: &Saved) -> bool {
+    let session = saved.session();
+    let is_masked = |(name, value): &(String, String)| {
+        redact::has_fingerprint(value) && !name.eq_ignore_ascii_case("mcp-session-id")
+    };
+    let mut heads = (0..session.len()).filter(|event| {
+        let frame = session.frame(*event);
+        frame.from == Source::Client && frame.kind == FrameKind::Bookkeeping
+    });
+    heads.any(|event| {
+        saved.with_event(event, |event| {
+            matches!(event.body, Body::Marker(Marker::Http(head)) if head.headers.iter().any(is_masked))
+        }) == Some(true)
+    })
+}
+
+/// All that would be used, with nothing masked: a mask could hide a part of the command.
+fn describe(target: &Target) -> String {
+    match target {
+        Target::Stdio(command) => {
+            let mut header = target.header();
+            header.command = Some(command.words().collect());
+            let (line, cwd) = (header.target().unwrap_or_default(), header.cwd.unwrap_or_default());
+            format!("this command:\n  {}\n  in {}", text::escape(&line), text::escape(&cwd))
+        }
+        Target::Http(endpoint) => format!("this URL:\n  {}", text::escape(endpoint.url.as_str())),
+    }
+}
+
+fn warning(saved: &Saved, plan: &Plan, runs: usize) -> String {
+    let requests = plan.exchanges().map(|ix| saved.session().exchange(ix));
+    let calls = requests.filter(|request| &*request.method == "tools/call");
+    let mut tools: Vec<_> = calls.map(|call| call.subject.as_deref().unwrap_or("?")).collect();
+    tools.sort_unstable();
+    tools.dedup();
+    let times = if runs > 1 { format!(", {runs} times") } else { String::new() };
+    let sends =
+        format!("replaying sends {}{times}", text::count(plan.exchanges().count(), "request"));
+    match tools[..] {
+        [] => format!("{sends}, and calls no tool"),
+        _ => format!("{sends}, and really calls these tools: {}", text::escape(&tools.join(", "))),
+    }
+}
+
+fn is_confirmed() -> io::Result<bool> {
+    write!(io::stderr(), "Go on? [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
+}

@@ -1,0 +1,251 @@
+//! Reading one call out of a recording: its legs, its stop and its deadline.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Call, Leg, LineIx, Role, Stop, StopKind};
+use crate::recording::{Body, Marker, Source};
+use crate::replay::play::minted;
+use crate::saved::Saved;
+use crate::schema::MirroredArgument;
+use crate::session::{EventIx, ExchangeIx, FrameKind, Outcome, Session};
+use crate::wire::{CANCELLED, DISCOVER, INITIALIZE, Json, ListKind, Message, Task, TaskStatus};
+
+/// No request is called unanswered sooner, however quick it was.
+const LEAST_PATIENCE: Duration = Duration::from_secs(10);
+/// The same for a handshake, which may have a server's start to wait for.
+const START_PATIENCE: Duration = Duration::from_secs(30);
+/// A stall is waited for as long as it was in the recording, up to this.
+const LONGEST_STALL: Duration = Duration::from_secs(30);
+/// How many times slower than in the recording an answer may be.
+const SLOWDOWN: u32 = 3;
+/// How long a probe that met silence is waited for.
+const PROBE_PATIENCE: Duration = Duration::from_secs(2);
+
+pub(super) struct CallReader<'a> {
+    saved: &'a Saved,
+    /// The first response to each request.
+    responses: HashMap<ExchangeIx, EventIx>,
+    /// The longest that an answer took, by method and subject.
+    slowest: HashMap<(&'a str, Option<&'a str>), Duration>,
+    mirrored: HashMap<String, Vec<MirroredArgument>>,
+}
+
+impl<'a> CallReader<'a> {
+    pub(super) fn new(saved: &'a Saved) -> Self {
+        let (session, view) = (saved.session(), saved.view());
+        let answered = (0..session.len()).rev().filter_map(|event| {
+            let frame = session.frame(event);
+            Some((frame.exchange.filter(|_| frame.kind == FrameKind::Response)?, event))
+        });
+        let mut slowest = HashMap::<_, Duration>::new();
+        for ix in 0..view.exchange_count() {
+            let (exchange, status) = (session.exchange(ix), view.status(ix));
+            if status.answer.is_some() {
+                let took = slowest.entry((&*exchange.method, exchange.subject.as_deref()));
+                let took = took.or_default();
+                *took = status.took().max(*took);
+            }
+        }
+        Self { saved, responses: answered.collect(), slowest, mirrored: mirrored_arguments(saved) }
+    }
+
+    fn session(&self) -> &'a Session {
+        self.saved.session()
+    }
+
+    fn time(&self, event: EventIx) -> Duration {
+        self.session().frame(event).t()
+    }
+
+    pub(super) fn first_response(&self, exchange: ExchangeIx) -> Option<EventIx> {
+        self.responses.get(&exchange).copied()
+    }
+
+    /// Whether a request is played by the call that it continues, and not in its turn.
+    pub(super) fn is_leg(&self, exchange: ExchangeIx) -> bool {
+        let call = self.session().call_of(exchange);
+        let (request, status) = (self.session().exchange(exchange), self.saved.view().status(call));
+        let is_after_stop = status.stop.is_some_and(|(at, _)| at < self.time(request.request));
+        call != exchange
+            && status.answer.is_none_or(|answer| request.request < answer)
+            && (!is_after_stop || &*request.method == "tasks/cancel")
+    }
+
+    pub(super) fn call(&self, ix: ExchangeIx, line: LineIx) -> Call {
+        let (exchange, status) = (self.session().exchange(ix), self.saved.view().status(ix));
+        let role = self.role(ix);
+        let mut call = Call {
+            exchange: ix,
+            line,
+            id: exchange.id.clone(),
+            method: exchange.method.clone(),
+            role,
+            first: self.leg(ix, Duration::ZERO),
+            headers: self.param_headers(ix).unwrap_or_default(),
+            rounds: Vec::new(),
+            polls: Vec::new(),
+            task_moves: Vec::new(),
+            stop: None,
+            answer: status.answer,
+            took: status.took(),
+            thinking: Duration::ZERO,
+            patience: self.patience(ix, role),
+        };
+        if role != Role::Afterthought {
+            self.add_legs(&mut call);
+            call.stop = self.stop(&call, status.outcome);
+        }
+        call
+    }
+
+    fn role(&self, ix: ExchangeIx) -> Role {
+        let (session, count) = (self.session(), self.saved.view().exchange_count());
+        let falls_back = || {
+            let mut later = (ix..count).map(|ix| session.exchange(ix));
+            let next = later.find(|it| it.from == Source::Client && &*it.method != DISCOVER);
+            next.is_some_and(|next| &*next.method == INITIALIZE)
+        };
+        match session.exchange(ix) {
+            _ if session.call_of(ix) != ix => Role::Afterthought,
+            exchange if exchange.is_listen() => Role::Listen,
+            exchange if &*exchange.method == DISCOVER && falls_back() => Role::Probe,
+            _ => Role::Ordinary,
+        }
+    }
+
+    fn patience(&self, ix: ExchangeIx, role: Role) -> Duration {
+        let (exchange, status) = (self.session().exchange(ix), self.saved.view().status(ix));
+        let slowest = self.slowest.get(&(&*exchange.method, exchange.subject.as_deref()));
+        let least = match &*exchange.method {
+            _ if role == Role::Probe && status.answer.is_none() => return PROBE_PATIENCE,
+            DISCOVER | INITIALIZE => START_PATIENCE,
+            _ => LEAST_PATIENCE,
+        };
+        let for_answers = slowest.copied().unwrap_or_default().saturating_mul(SLOWDOWN);
+        least.max(for_answers).max(status.took().min(LONGEST_STALL))
+    }
+
+    fn leg(&self, ix: ExchangeIx, pause: Duration) -> Leg {
+        let event = self.session().exchange(ix).request;
+        let response = self.first_response(ix).and_then(|event| self.saved.text(event));
+        Leg {
+            event,
+            body: one_line(self.saved.text(event).unwrap_or_default()),
+            pause,
+            response: response.filter(|response| minted::may_be_in(response)),
+            follows_polling: false,
+        }
+    }
+
+    fn add_legs(&self, call: &mut Call) {
+        let (mut last_news, mut last_poll) = (call.first.event, None);
+        for event in self.saved.view().events_of(call.exchange) {
+            let frame = self.session().frame(event);
+            let Some(ix) = frame.exchange else { continue };
+            let exchange = self.session().exchange(ix);
+            if frame.kind == FrameKind::Response {
+                last_news = event;
+            }
+            if exchange.request != event || !self.is_leg(ix) {
+                continue;
+            }
+            let leg = self.leg(ix, frame.t().saturating_sub(self.time(last_news)));
+            match &*exchange.method {
+                "tasks/cancel" => {}
+                "tasks/get" => {
+                    last_poll = Some(ix);
+                    call.polls.push(Leg { response: None, ..leg });
+                }
+                "tasks/update" | "tasks/result" => {
+                    call.thinking += leg.pause;
+                    let follows_polling = last_poll.is_some_and(|poll| self.had_stopped(poll));
+                    call.task_moves.push(Leg { follows_polling, ..leg });
+                }
+                _ => {
+                    call.thinking += leg.pause;
+                    call.rounds.push(leg);
+                }
+            }
+        }
+    }
+
+    /// Whether a poll showed a task that was no longer working.
+    fn had_stopped(&self, poll: ExchangeIx) -> bool {
+        let result = self.saved.answer(poll).and_then(Result::ok);
+        let status = result.and_then(|result| Some(Task::of(result.view())?.status));
+        status.is_some_and(|status| status != TaskStatus::Working)
+    }
+
+    fn stop(&self, call: &Call, outcome: Outcome) -> Option<Stop> {
+        let is_stopped = matches!(outcome, Outcome::Cancelled | Outcome::TimedOut | Outcome::Late);
+        let mut moves =
+            self.saved.view().events_of(call.exchange).into_iter().filter_map(|event| {
+                let frame = self.session().frame(event);
+                let leg = frame.exchange.filter(|_| frame.from == Source::Client)?;
+                let is_notice = match &frame.kind {
+                    FrameKind::Notification(method) => &**method == CANCELLED,
+                    FrameKind::Request => &*self.session().exchange(leg).method == "tasks/cancel",
+                    _ => false,
+                };
+                let is_own_stream =
+                    self.session().carries_call(leg) && self.first_response(leg).is_none();
+                let kind = self.saved.with_event(event, |event| match event.body {
+                    Body::Marker(Marker::DeadlineExpired { .. }) => Some(StopKind::Deadline),
+                    Body::Marker(Marker::Cancel { .. }) => Some(StopKind::Cancel),
+                    Body::Marker(Marker::Close) if is_own_stream => match outcome {
+                        Outcome::Unanswered => Some(StopKind::Disconnect),
+                        _ => is_stopped.then_some(StopKind::Cancel),
+                    },
+                    _ => (is_notice && is_stopped).then_some(StopKind::Cancel),
+                });
+                Some((event, kind??, is_notice))
+            });
+        let first @ (event, kind, _) = moves.next()?;
+        let notice = std::iter::once(first).chain(moves).find(|(.., is_notice)| *is_notice);
+        let mut offset = self.time(event).saturating_sub(self.time(call.first.event));
+        // A cancel that only just beat its answer must beat it again.
+        if call.answer.is_some() {
+            offset = offset.min((call.took / 5 * 4).saturating_sub(Duration::from_millis(10)));
+        }
+        let notice = notice.and_then(|(event, ..)| self.saved.text(event)).map(one_line);
+        Some(Stop { event, offset, kind, notice })
+    }
+
+    /// The headers that the tool's recorded definition asks for.
+    fn param_headers(&self, ix: ExchangeIx) -> Option<Vec<(String, String)>> {
+        let exchange =
+            Some(self.session().exchange(ix)).filter(|it| &*it.method == "tools/call")?;
+        let mirrored = self.mirrored.get(exchange.subject.as_deref()?)?;
+        let params = self.saved.params(ix)?;
+        let arguments = params.view().get("arguments")?;
+        Some(mirrored.iter().filter_map(|argument| argument.header(arguments)).collect())
+    }
+}
+
+fn mirrored_arguments(saved: &Saved) -> HashMap<String, Vec<MirroredArgument>> {
+    let of_tool = |tool: Json| {
+        let schema: Value = serde_json::from_str(tool.get("inputSchema")?.text()).ok()?;
+        let mirrored = MirroredArgument::all_in(&schema).ok().filter(|it| !it.is_empty())?;
+        Some((tool.get_string("name")?.into_owned(), mirrored))
+    };
+    let mut found = HashMap::new();
+    for page in saved.view().pages(ListKind::Tools).into_iter().filter_map(|it| saved.text(it)) {
+        let lists = Message::all_in(&page).filter_map(|message| match message {
+            Message::Response { answer, .. } => answer.result()?.get("tools"),
+            _ => None,
+        });
+        found.extend(lists.flat_map(Json::items).filter_map(of_tool));
+    }
+    found
+}
+
+/// An HTTP body may span lines, which on stdio would be several messages.
+pub(super) fn one_line(payload: String) -> String {
+    match Json::parse(&payload) {
+        Ok(json) if payload.contains('\n') => json.compact(),
+        _ => payload,
+    }
+}

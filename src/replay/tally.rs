@@ -1,0 +1,109 @@
+//! What many runs of one plan add up to.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::Ruling;
+use crate::compare::Verdict;
+use crate::recording::Source;
+
+#[derive(Default)]
+pub(crate) struct Tally {
+    /// Those that were played to their end.
+    pub(crate) runs: usize,
+    /// The numbers of the runs that failed, with their recordings.
+    pub(crate) odd_runs: BTreeMap<usize, Option<PathBuf>>,
+    pub(super) symptoms: BTreeMap<String, Symptom>,
+    /// In how many runs each call was fixed.
+    pub(super) fixed: BTreeMap<String, usize>,
+    /// The time of each answer, by the title of its call.
+    latencies: BTreeMap<String, Vec<Duration>>,
+}
+
+/// One way in which runs failed.
+pub(super) struct Symptom {
+    pub(super) runs: Vec<usize>,
+    /// Escaped lines about the first of them.
+    pub(super) example: Vec<String>,
+}
+
+pub(super) struct Distribution<'a> {
+    pub(super) title: &'a str,
+    pub(super) answers: usize,
+    /// As [`Self::POINTS`] names them.
+    pub(super) times: [Duration; 5],
+}
+
+impl Distribution<'_> {
+    pub(super) const POINTS: [(&'static str, usize); 5] =
+        [("min", 0), ("p50", 50), ("p90", 90), ("p99", 99), ("max", 100)];
+}
+
+impl Tally {
+    /// Counts a run, and says whether it was an odd one, whose `recording` is to be kept.
+    pub(crate) fn add(
+        &mut self,
+        run: usize,
+        rulings: &[Ruling],
+        recording: Option<PathBuf>,
+    ) -> bool {
+        for ruling @ Ruling { call, cause } in rulings {
+            if call.verdict == Verdict::Fixed {
+                *self.fixed.entry(ruling.name()).or_default() += 1;
+            }
+            let is_timed = call.from == Source::Client && cause.is_none();
+            let answered = call.b.as_ref().filter(|end| is_timed && end.is_answered());
+            if let Some(took) = answered.and_then(|end| end.took) {
+                self.latencies.entry(call.title()).or_default().push(took);
+            }
+        }
+        // What was not sent only follows from an earlier fault, if there is one.
+        let was_sent = |ruling: &&Ruling| ruling.call.b.is_some();
+        let faults = || rulings.iter().filter(|ruling| ruling.fails());
+        let first_unsent = faults().next().filter(|ruling| !was_sent(ruling));
+        for ruling in faults().filter(was_sent).chain(first_unsent) {
+            let example = || [vec![ruling.outcomes()], ruling.call.lines()].concat();
+            self.note(run, ruling.symptom(), example);
+        }
+        self.count(run, faults().next().is_some(), recording)
+    }
+
+    /// Counts a run that found no server.
+    pub(crate) fn add_failure(&mut self, run: usize, cause: String, recording: Option<PathBuf>) {
+        self.note(run, "no connection".to_owned(), || vec![cause]);
+        self.count(run, true, recording);
+    }
+
+    fn note(&mut self, run: usize, symptom: String, example: impl FnOnce() -> Vec<String>) {
+        let new = || Symptom { runs: Vec::new(), example: example() };
+        let runs = &mut self.symptoms.entry(symptom).or_insert_with(new).runs;
+        if let Err(place) = runs.binary_search(&run) {
+            runs.insert(place, run);
+        }
+    }
+
+    fn count(&mut self, run: usize, is_odd: bool, recording: Option<PathBuf>) -> bool {
+        self.runs += 1;
+        self.odd_runs.extend(is_odd.then_some((run, recording)));
+        is_odd
+    }
+
+    /// The most frequent first.
+    pub(super) fn ranked_symptoms(&self) -> Vec<(&String, &Symptom)> {
+        let mut symptoms: Vec<_> = self.symptoms.iter().collect();
+        symptoms.sort_by_key(|(_, symptom)| std::cmp::Reverse(symptom.runs.len()));
+        symptoms
+    }
+
+    pub(super) fn distributions(&self) -> impl Iterator<Item = Distribution<'_>> {
+        self.latencies.iter().map(|(title, times)| {
+            let mut sorted = times.clone();
+            sorted.sort_unstable();
+            let at_rank = |(_, percent): (_, usize)| {
+                sorted[(sorted.len() * percent).div_ceil(100).saturating_sub(1)]
+            };
+            Distribution { title, answers: sorted.len(), times: Distribution::POINTS.map(at_rank) }
+        })
+    }
+}
