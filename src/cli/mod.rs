@@ -5,6 +5,7 @@ mod call;
 mod check;
 mod connect;
 mod demo;
+mod diff;
 mod doctor;
 mod failure;
 mod home;
@@ -63,6 +64,8 @@ enum Command {
     Open(open::Args),
     /// Say what went wrong in recordings, and fail if it matters
     Check(check::Args),
+    /// Say what changed between two recordings
+    Diff(diff::Args),
     /// Print a server's tools, resources, templates or prompts
     List(list::Args),
     /// Call one tool and print its result
@@ -116,6 +119,7 @@ async fn run(command: Option<Command>) -> Result<(), Failure> {
         Command::Connect(args) => connect::run(args).await,
         Command::Open(args) => open::run(args).await,
         Command::Check(args) => check::run(args).await,
+        Command::Diff(args) => diff::run(args).await,
         Command::List(args) => list::run(args).await,
         Command::Call(args) => call::run(args).await,
         Command::Request(args) => request::run(args).await,

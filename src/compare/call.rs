@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
+use super::path::Step;
 use super::{Difference, Ignore, Pair, content};
 use crate::recording::{Lack, Source};
 use crate::saved::Saved;
@@ -181,8 +182,23 @@ impl Call {
         Some(call)
     }
 
+    /// Drops the differences at some paths, because they are told elsewhere, and says whether that
+    /// was all that there was to tell.
+    pub(super) fn forget(&mut self, is_told: impl Fn(&[Step]) -> bool) -> bool {
+        let differed = !self.differences.is_empty();
+        self.differences.retain(|difference| !is_told(&difference.path.0));
+        if let (Some(before), Some(after), []) = (&self.a, &self.b, &self.differences[..]) {
+            self.verdict = before.verdict(after);
+        }
+        differed && self.verdict == Verdict::Same
+    }
+
+    pub(super) fn has_both_answers(&self) -> bool {
+        [&self.a, &self.b].iter().all(|end| end.as_ref().is_some_and(|end| end.has_answer))
+    }
+
     /// Its params and answer in each run; an empty object for a run that lacks it.
-    fn contents(&self, a: &Saved, b: &Saved) -> [Members; 2] {
+    pub(super) fn contents(&self, a: &Saved, b: &Saved) -> [Members; 2] {
         [(a, &self.a), (b, &self.b)].map(|(saved, end)| {
             end.as_ref().map(|end| content::of_call(saved, end.exchange)).unwrap_or_default()
         })
@@ -190,7 +206,7 @@ impl Call {
 
     /// Those parts of the contents that both runs can be expected to have.
     fn comparable(&self, a: &Saved, b: &Saved) -> [JsonBuf; 2] {
-        let both_answered = self.a.iter().chain(&self.b).all(|end| end.has_answer);
+        let both_answered = self.has_both_answers();
         let both_have_params = self.a.iter().chain(&self.b).all(|end| end.has_params);
         let is_modern = |saved: &Saved| saved.view().identity().is_some_and(|it| it.is_modern());
         let eras_differ = is_modern(a) != is_modern(b);
@@ -246,6 +262,9 @@ fn outcome_name<S: Serializer>(outcome: &Outcome, serializer: S) -> Result<S::Ok
     serializer.serialize_str(outcome.name())
 }
 
-fn as_millis<S: Serializer>(took: &Option<Duration>, serializer: S) -> Result<S::Ok, S::Error> {
-    took.map(|took| took.as_micros() as f64 / 1e3).serialize(serializer)
+pub(super) fn as_millis<S: Serializer>(
+    took: &(impl Copy + Into<Option<Duration>>),
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    (*took).into().map(|took| took.as_micros() as f64 / 1e3).serialize(serializer)
 }

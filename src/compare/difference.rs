@@ -42,25 +42,34 @@ impl Difference {
         differences.iter().take(LISTED).flat_map(Self::lines).chain(rest).collect()
     }
 
+    /// Such as `1 → 2`, if it has two values that are short enough.
+    pub(super) fn in_short(&self) -> Option<String> {
+        let [a, b] = [&self.a, &self.b].map(|side| {
+            let json = side.as_ref()?.view();
+            (json.text().len() <= SHORT && !json.text().contains("\\n")).then(|| show(json))
+        });
+        Some(format!("{} → {}", a?, b?))
+    }
+
     fn lines(&self) -> Vec<String> {
         let path = &self.path;
-        let show = |json: Json| text::escape(&text::shorten(&json.compact(), SHOWN)).into_owned();
         let (a, b) = match [&self.a, &self.b].map(|side| side.as_ref().map(JsonBuf::view)) {
+            _ if let Some(values) = self.in_short() => return vec![format!("~ {path}: {values}")],
             [Some(a), Some(b)] => (a, b),
             [Some(a), None] => return vec![format!("- {path}: {}", show(a))],
             [None, b] => return b.map(|b| format!("+ {path}: {}", show(b))).into_iter().collect(),
         };
-        let is_short = |json: Json| json.text().len() <= SHORT && !json.text().contains("\\n");
         let detail = match a.string().zip(b.string()) {
-            _ if is_short(a) && is_short(b) => {
-                return vec![format!("~ {path}: {} → {}", show(a), show(b))];
-            }
             Some((a, b)) => prose::changes(&a, &b),
             None => vec![format!("- {}", show(a)), format!("+ {}", show(b))],
         };
         let detail = detail.into_iter().map(|line| format!("    {line}"));
         [format!("~ {path}:")].into_iter().chain(detail).collect()
     }
+}
+
+fn show(json: Json) -> String {
+    text::escape(&text::shorten(&json.compact(), SHOWN)).into_owned()
 }
 
 /// `{"path":…,"a":…,"b":…}` with the values as the peers spelled them; an absent side has no key.

@@ -57,14 +57,20 @@ impl FromIterator<Pattern> for Ignore {
 
 impl Ignore {
     pub(super) fn skips(&self, path: &[Step]) -> bool {
-        // The leading `result` may be left out.
-        let inside_result = match path {
-            [Step::Key(root), rest @ ..] if root == "result" => Some(rest),
+        // A pattern may have the leading `result` or not, and so may the path of a definition.
+        let other_spelling = match path {
+            _ if self.0.is_empty() => None,
+            [Step::Key(root), rest @ ..] if root == "result" => Some(rest.to_vec()),
+            [Step::Key(root), ..] if !matches!(&**root, "params" | "inputRequests" | "error") => {
+                Some([&[Step::Key("result".into())], path].concat())
+            }
             _ => None,
         };
         let mut is_ignored = false;
         for (pattern, has_matched) in &*self.0 {
-            if pattern.covers(path) || inside_result.is_some_and(|path| pattern.covers(path)) {
+            if pattern.covers(path)
+                || other_spelling.as_ref().is_some_and(|path| pattern.covers(path))
+            {
                 has_matched.store(true, Ordering::Relaxed);
                 is_ignored = true;
             }

@@ -3,21 +3,31 @@
 //! The earlier run is A and the later one B. What a recording does not know is never a difference.
 
 mod call;
+mod comparison;
 mod content;
 mod difference;
+mod entries;
+mod findings;
 mod ignore;
+mod latency;
 mod pairing;
 mod path;
 mod prose;
+mod rows;
 mod scalar;
+mod server;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod walk;
 
 pub(crate) use call::{Call, End, Verdict};
+pub(crate) use comparison::Comparison;
 pub(crate) use difference::Difference;
+pub(crate) use entries::{Entry, Mark, Sides};
 pub(crate) use ignore::{Ignore, IgnoreArgs};
 pub(crate) use pairing::{Pair, pair};
+pub(crate) use rows::Row;
+pub(crate) use walk::Relation;
 
 use crate::saved::Saved;
 

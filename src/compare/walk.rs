@@ -39,12 +39,19 @@ pub(super) enum Visit<'a> {
     Whole(Both<'a>, Relation),
 }
 
+/// Goes only where there may be a difference, or where a pattern may yet match.
 pub(super) fn walk(a: Json, b: Json, ignore: &Ignore, visit: &mut dyn FnMut(&Path, Visit)) {
-    Walk { ignore, visit, path: Path::default() }.values([Some(a), Some(b)]);
+    let enters_equals = ignore.has_unmatched();
+    Walk { ignore, enters_equals, visit, path: Path::default() }.values([Some(a), Some(b)]);
+}
+
+pub(super) fn walk_all(a: Json, b: Json, ignore: &Ignore, visit: &mut dyn FnMut(&Path, Visit)) {
+    Walk { ignore, enters_equals: true, visit, path: Path::default() }.values([Some(a), Some(b)]);
 }
 
 struct Walk<'a> {
     ignore: &'a Ignore,
+    enters_equals: bool,
     visit: &'a mut dyn FnMut(&Path, Visit),
     path: Path,
 }
@@ -53,7 +60,11 @@ impl Walk<'_> {
     fn values(&mut self, both: Both) {
         let relation = match both {
             _ if self.ignore.skips(&self.path.0) => Relation::Skipped,
-            [Some(a), Some(b)] if a == b && !self.ignore.has_unmatched() => Relation::Same,
+            [Some(a), Some(b)]
+                if a == b && (!self.enters_equals || matches!(a.text(), "{}" | "[]")) =>
+            {
+                Relation::Same
+            }
             [Some(a), Some(b)] if self.descend(a, b) => return,
             [Some(a), Some(b)] if a.tokens().eq(b.tokens()) || scalar::are_equal(a, b) => {
                 Relation::Same

@@ -97,6 +97,8 @@ impl Ui {
             Action::Decline => self.answer(Some(Answer::Decline)),
             Action::Dismiss => self.answer(Some(Answer::Cancel)),
             Action::OpenLink => self.open_link()?,
+            // It belongs to a screen that handles its own keys.
+            Action::ShowAll => {}
         }
         Ok(())
     }

@@ -41,6 +41,7 @@ pub(super) enum Action {
     Decline,
     Dismiss,
     OpenLink,
+    ShowAll,
     Play(Control),
 }
 
@@ -136,6 +137,8 @@ pub(super) enum Context {
     Visit,
     Elicitation,
     Prompt,
+    Comparison,
+    Compared,
     Moving,
     Everywhere,
 }
@@ -155,6 +158,7 @@ impl Context {
             Self::Editor | Self::Completing => "Editing a request",
             Self::Asked | Self::Dialog | Self::Visit | Self::Elicitation => "Questions and logins",
             Self::Prompt => "Typing a filter or search",
+            Self::Comparison | Self::Compared => "Two runs side by side",
             Self::Moving => "Moving",
             Self::Everywhere => "Everywhere",
         }
@@ -238,6 +242,11 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Prompt,     &["esc"],             Back,                 "clear",      "clear it"),
         bind(Home,       &["enter"],           Open,                 "open",       "open it, or connect to it"),
         bind(Home,       &["/"],               Find,                 "filter",     "filter the lists"),
+        bind(Comparison, &["tab", "enter"],    Switch,               "pane",       "scroll the sides, or the list"),
+        bind(Comparison, &["n"],               FindNext,             "change",     "to the next change"),
+        bind(Comparison, &["N"],               FindPrevious,         "change",     "to the previous change"),
+        bind(Comparison, &["a"],               ShowAll,              "all calls",  "list equal calls too, or don't"),
+        bind(Compared,   &["esc"],             Back,                 "back",       "go back"),
         bind(Moving,     &["↑", "k"],          Move(Up),             "",           "up"),
         bind(Moving,     &["↓", "j"],          Move(Down),           "",           "down"),
         bind(Moving,     &["pgup", "ctrl-u"],  Move(PageUp),         "",           "a page up"),

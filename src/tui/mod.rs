@@ -3,6 +3,7 @@
 mod actions;
 mod app;
 mod archive;
+mod diff;
 mod document;
 mod feed;
 mod filter;
@@ -32,6 +33,7 @@ use futures_util::future::BoxFuture;
 use tokio::task::JoinHandle;
 use tokio_util::task::AbortOnDropHandle;
 
+pub(crate) use diff::show_comparison;
 pub(crate) use home::{Choice, Home};
 pub(crate) use operator::Operator;
 pub(crate) use terminal::is_available;

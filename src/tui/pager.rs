@@ -176,6 +176,11 @@ pub(super) fn rows_of(text: &str, width: u16) -> impl Iterator<Item = &str> {
     wrap(text, width.into()).into_iter().map(|row| &text[row.text])
 }
 
+/// The same as ranges of `text`, each with its indent.
+pub(super) fn pieces_of(text: &str, width: u16) -> Vec<(usize, Range<usize>)> {
+    wrap(text, width.into()).into_iter().map(|row| (row.indent, row.text)).collect()
+}
+
 fn wrap(text: &str, width: usize) -> Vec<WrappedRow> {
     let mut rows = Vec::new();
     if width == 0 {

@@ -7,17 +7,26 @@ use ratatui::layout::{Layout, Rect};
 use super::app::{Overlay, Scene, Ui};
 use super::keys::Tab;
 use super::panes::{footer, header, help, in_flight, scrubber};
-use super::theme::Role;
+use super::theme::{Role, Theme};
 use super::widgets::draw_line;
 
 const SMALLEST: (u16, u16) = (40, 14);
 
+/// Paints the background, and says whether there is room for more than a plea for it.
+pub(super) fn prepare(area: Rect, buffer: &mut Buffer, theme: &Theme) -> bool {
+    buffer.set_style(area, theme.base);
+    let has_room = area.width >= SMALLEST.0 && area.height >= SMALLEST.1;
+    if !has_room {
+        let plea = format!("mcptick needs {}×{}", SMALLEST.0, SMALLEST.1);
+        draw_line(&theme.span(Role::Warning, plea).into(), area, buffer);
+    }
+    has_room
+}
+
 impl Ui {
     pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
-        buffer.set_style(area, scene.theme.base);
-        if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
-            let plea = format!("mcptick needs {}×{}", SMALLEST.0, SMALLEST.1);
-            return draw_line(&scene.theme.span(Role::Warning, plea).into(), area, buffer);
+        if !prepare(area, buffer, scene.theme) {
+            return;
         }
         let has_scrubber = self.is_replaying();
         let [title, tabs, body, scrub, keys] = Layout::vertical([

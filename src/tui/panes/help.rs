@@ -5,7 +5,7 @@ use ratatui::layout::{Constraint, Rect};
 
 use crate::tui::document::Document;
 use crate::tui::filter;
-use crate::tui::keys::BINDINGS;
+use crate::tui::keys::{BINDINGS, Context};
 use crate::tui::pager::Pager;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{clear, draw_pager, fit};
@@ -31,8 +31,7 @@ fn sections() -> Vec<Section> {
 }
 
 /// The sections side by side, in columns of about equal length.
-fn document(columns: usize) -> Document {
-    let sections = sections();
+fn document(sections: Vec<Section>, columns: usize) -> Document {
     let total: usize = sections.iter().map(|(_, entries)| entries.len() + 2).sum();
     let mut stacks = vec![Vec::new(); columns];
     let mut placed = 0;
@@ -63,8 +62,32 @@ fn document(columns: usize) -> Document {
 }
 
 pub(in crate::tui) fn draw(pager: &mut Pager, area: Rect, buffer: &mut Buffer, theme: &Theme) {
-    let columns = (usize::from(area.width.saturating_sub(4)) / COLUMN).clamp(1, 3);
-    let document = document(columns);
+    draw_sections(sections(), pager, area, buffer, theme);
+}
+
+/// The help of a screen that has only these contexts.
+pub(in crate::tui) fn draw_some(
+    contexts: &[Context],
+    pager: &mut Pager,
+    area: Rect,
+    buffer: &mut Buffer,
+    theme: &Theme,
+) {
+    let mut sections = sections();
+    sections.retain(|(title, _)| contexts.iter().any(|context| context.title() == *title));
+    draw_sections(sections, pager, area, buffer, theme);
+}
+
+fn draw_sections(
+    sections: Vec<Section>,
+    pager: &mut Pager,
+    area: Rect,
+    buffer: &mut Buffer,
+    theme: &Theme,
+) {
+    let columns =
+        (usize::from(area.width.saturating_sub(4)) / COLUMN).min(sections.len()).clamp(1, 3);
+    let document = document(sections, columns);
     let height = document.text().lines().count() as u16 + 2;
     pager.update(document);
     clear(area, buffer, theme);
