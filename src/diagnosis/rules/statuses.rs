@@ -139,13 +139,16 @@ impl Watch for HttpError {
             }?;
             let body =
                 error.and_then(|error| error.error_message()).unwrap_or(now.step.text.into());
-            if body.trim().is_empty() {
+            if body.trim().is_empty() || body.trim_start().starts_with('<') {
                 f.write_str(".")
             } else {
                 write!(f, ": {}.", quoted(&body))
             }
         });
         let advice = match status {
+            400..500 if http.method() == "GET" => {
+                "A GET asks for the optional notification stream. A server without one must answer 405; clients report any other status as an error."
+            }
             404 | 405 => "Check the URL's path, which is often /mcp or /sse.",
             429 => "The client is being rate limited. Slow down, and honour Retry-After.",
             502..=504 => {
