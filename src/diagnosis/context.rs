@@ -1,6 +1,6 @@
 //! What several rules need to know about the present, and the session's index leaves out.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Display};
 use std::hash::{DefaultHasher, Hash, Hasher as _};
 
@@ -19,6 +19,8 @@ pub(super) struct Context {
     pub(super) asked: HashMap<ExchangeIx, Asked>,
     pub(super) tools: Catalogue,
     pub(super) stderr: Stderr,
+    /// The legacy HTTP sessions that their client has ended.
+    pub(super) deleted: HashSet<u64>,
     /// What was agreed, on a transport that does not repeat it with each message.
     revision: Option<Revision>,
     pub(super) spawned: Option<EventIx>,
@@ -42,6 +44,11 @@ pub(super) struct Http {
 impl Http {
     pub(super) fn method(&self) -> &str {
         self.request.method.as_deref().unwrap_or("HTTP")
+    }
+
+    /// The session that it asks the server to end.
+    pub(super) fn ends_session(&self) -> Option<u64> {
+        (self.method() == "DELETE").then(|| Caller::of(Some(self), None).session)?
     }
 
     pub(super) fn status(&self) -> Option<u16> {
@@ -106,7 +113,10 @@ pub(super) struct Stderr {
     last: Option<(EventIx, String)>,
     /// The last line that reads like the cause of a failure, which a stack trace often follows.
     cause: Option<(EventIx, String)>,
+    /// Whether it has named the probe since the server's last message.
     pub(super) names_probe: bool,
+    /// Whether it has filled up unread since then.
+    pub(super) is_blocked: bool,
 }
 
 impl Stderr {
@@ -170,6 +180,7 @@ impl Context {
             (Body::Marker(Marker::Http(head)), Source::Client, Some(conn)) => {
                 let http =
                     Http { opened: at, request: head.clone(), response: None, carried: Vec::new() };
+                self.deleted.extend(http.ends_session());
                 self.http.insert(conn, http);
             }
             (Body::Marker(Marker::Http(head)), _, Some(conn)) => {
@@ -183,8 +194,10 @@ impl Context {
             }
             _ if session.frame(at).kind == FrameKind::Stderr => self.stderr.push(at, step.text),
             (_, Source::Server, _) if !step.messages.is_empty() => {
-                _ = self.first_heard.get_or_insert(at)
+                self.first_heard.get_or_insert(at);
+                (self.stderr.names_probe, self.stderr.is_blocked) = (false, false);
             }
+            (Body::Marker(Marker::StderrBlocked), ..) => self.stderr.is_blocked = true,
             _ => {}
         }
     }

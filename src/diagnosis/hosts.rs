@@ -19,6 +19,9 @@ pub(crate) struct Host {
     pub(crate) idle: Option<[Duration; 2]>,
     /// The setting that lengthens a call's limit.
     pub(crate) call_setting: Option<&'static str>,
+    /// The limits for a call that earlier versions had.
+    pub(super) former_calls: &'static [Duration],
+    pub(super) is_sdk: bool,
 }
 
 const fn secs(secs: u64) -> Option<Duration> {
@@ -26,7 +29,17 @@ const fn secs(secs: u64) -> Option<Duration> {
 }
 
 const fn host(name: &'static str, client_name: Option<&'static str>) -> Host {
-    Host { name, client_name, start: None, probe: None, call: None, idle: None, call_setting: None }
+    Host {
+        name,
+        client_name,
+        start: None,
+        probe: None,
+        call: None,
+        idle: None,
+        call_setting: None,
+        former_calls: &[],
+        is_sdk: false,
+    }
 }
 
 const CLAUDE_CODE: Host = Host {
@@ -43,6 +56,7 @@ pub(crate) const HOSTS: &[Host] = &[
         start: secs(30),
         call: secs(300),
         call_setting: Some("tool_timeout_sec"),
+        former_calls: &[Duration::from_secs(60), Duration::from_secs(120)],
         ..host("Codex", Some("codex-mcp-client"))
     },
     Host { call: secs(60), ..host("Cursor's CLI", None) },
@@ -53,8 +67,8 @@ pub(crate) const HOSTS: &[Host] = &[
         call_setting: Some("timeout"),
         ..host("Gemini CLI", None)
     },
-    Host { start: secs(60), call: secs(60), ..host("the TypeScript SDK", None) },
-    Host { probe: secs(10), ..host("the Python SDK", None) },
+    Host { start: secs(60), call: secs(60), is_sdk: true, ..host("the TypeScript SDK", None) },
+    Host { probe: secs(10), is_sdk: true, ..host("the Python SDK", None) },
 ];
 
 impl Host {

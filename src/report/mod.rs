@@ -101,7 +101,7 @@ impl Report {
         let events = session.len();
         let view =
             session.at(Cursor { events, now: session.time_after(events), is_final: !is_live });
-        let has_ended = session.at(Cursor { is_final: false, ..view.cursor() }).cursor().is_final;
+        let has_ended = view.has_ended();
         let line = |event| session.frame(event).location.line;
         let identity = view.identity().cloned().unwrap_or_default();
         let mut report = Self {

@@ -3,8 +3,8 @@
 use super::exchange::{Note, Turn};
 use super::fold::Filed;
 use super::pairing::Route;
-use super::{ExchangeIx, FrameKind, Outcome, Session, Stop};
-use crate::recording::{HttpHead, Mode, Payload, Source};
+use super::{EventIx, ExchangeIx, FrameKind, Outcome, Session, Stop};
+use crate::recording::{HttpHead, Mode, Payload, Source, TransportKind};
 
 impl Session {
     pub(super) fn on_http_head(&mut self, route: Route, head: &HttpHead) -> Filed {
@@ -40,6 +40,7 @@ impl Session {
             self.note_http(route);
         }
         if payload.sse.event.as_deref() == Some("endpoint") {
+            self.peers.transport.push(self.frames.len() as EventIx, TransportKind::Sse);
             self.working.pairing.name_endpoint(route, &String::from_utf8_lossy(&payload.bytes));
         }
     }

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::exchange::Note;
+use super::exchange::{Note, Turn};
 use super::{
     EventIx, Exchange, ExchangeIx, Frame, FrameKind, Identity, Party, Process, Row, RowKind,
     Session, Status,
 };
 use crate::recording::{Source, TransportKind};
-use crate::wire::{ACKNOWLEDGED, ListKind};
+use crate::wire::{ACKNOWLEDGED, ListKind, TaskStatus};
 
 /// A moment in a session. Live is the cursor at the end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -201,6 +201,19 @@ impl<'a> View<'a> {
     pub(crate) fn last_progress(&self, call: ExchangeIx) -> Option<EventIx> {
         let mut notes = self.session.exchange(call).notes.within(self.cursor.events).iter();
         notes.rfind(|(_, note)| matches!(note, Note::Progress(_))).map(|(event, _)| *event)
+    }
+
+    /// When a call's task reached a final status.
+    pub(crate) fn task_end(&self, call: ExchangeIx) -> Option<EventIx> {
+        let mut turns = self.session.exchange(call).turns.within(self.cursor.events).iter();
+        let is_final =
+            |turn: &Turn| matches!(turn, Turn::Task(TaskStatus::Completed | TaskStatus::Failed, _));
+        turns.rfind(|(_, turn)| is_final(turn)).map(|(event, _)| *event)
+    }
+
+    /// Whether the recorder has said that it finished.
+    pub(crate) fn has_ended(&self) -> bool {
+        self.session.end.is_some_and(|end| end < self.cursor.events)
     }
 
     /// The time from an event until now.

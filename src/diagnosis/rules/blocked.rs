@@ -1,43 +1,36 @@
 //! A server that cannot go on because of its client.
 
-use super::{PAUSE, cancels};
+use std::collections::BTreeSet;
+
+use super::{PATIENCE, PAUSE, cancels, is_own_client};
 use crate::diagnosis::context::Context;
 use crate::diagnosis::log::Pen;
 use crate::diagnosis::watch::{Ending, Now, Request, Response, Watch};
 use crate::diagnosis::words::{named, time};
 use crate::diagnosis::{Rule, Severity};
 use crate::recording::{Marker, Source};
-use crate::session::{EventIx, Exchange, ExchangeIx, FrameKind, Outcome, View};
+use crate::session::{Exchange, ExchangeIx, Outcome, View};
 
 /// `stderr-blocked`: nobody reads the server's stderr, and the pipe is full.
 #[derive(Default)]
-pub(super) struct StderrBlocked {
-    since: Option<EventIx>,
-}
+pub(super) struct StderrBlocked;
 
 impl Watch for StderrBlocked {
     fn event(&mut self, now: &Now, pen: &mut Pen) {
         if now.marker() == Some(&Marker::StderrBlocked) {
-            self.since = Some(now.at);
             pen.error(Rule::STDERR_BLOCKED, Source::Client, now.at).say(
                 "The client does not read the server's stderr. The pipe is full, so the server stops at its next log line.",
                 "Read stderr in the client, or let the server inherit it or write to a file. Logging less only postpones this.",
             );
-        } else if self.since.is_some() && now.view.session().frame(now.at).kind == FrameKind::Stderr
-        {
-            // What was in the pipe may still be recorded as the session is torn down.
-            self.since = self.since.filter(|_| now.context.told_to_stop.is_some());
+        } else if now.context.stderr.is_blocked {
+            now.step.stopped.iter().for_each(|call| pen.explain(*call));
         }
     }
 
     fn unanswered(&self, ending: &Ending, pen: &mut Pen) {
-        if self.since.is_some() {
+        if ending.context.stderr.is_blocked {
             ending.clients_calls().for_each(|(call, _)| pen.explain(call));
         }
-    }
-
-    fn restart(&mut self) {
-        self.since = None;
     }
 }
 
@@ -45,7 +38,7 @@ impl Watch for StderrBlocked {
 #[derive(Default)]
 pub(super) struct WaitingOnClient {
     /// The server's open questions, oldest first.
-    questions: Vec<ExchangeIx>,
+    questions: BTreeSet<ExchangeIx>,
 }
 
 fn is_question(exchange: &Exchange) -> bool {
@@ -66,13 +59,31 @@ fn holds_up(view: View, question: ExchangeIx, call: ExchangeIx) -> bool {
 }
 
 impl WaitingOnClient {
-    /// Blames the client if it held up a call that has now come to nothing.
-    fn blame(&self, view: View, context: &Context, call: ExchangeIx, pen: &mut Pen) {
+    /// Blames the client if a question that `counts` held up a call which has now come to its end.
+    fn blame(
+        &self,
+        view: View,
+        context: &Context,
+        call: ExchangeIx,
+        counts: impl Fn(&Exchange) -> bool,
+        pen: &mut Pen,
+    ) {
         let scope = |exchange| context.asked.get(&exchange).map(|asked| asked.scope);
-        let is_cause = |question: &&ExchangeIx| {
-            scope(**question) == scope(call) && holds_up(view, **question, call)
+        let is_old = |question: &&ExchangeIx| {
+            view.since(view.session().exchange(**question).request) >= PAUSE
         };
-        if let Some(&question) = self.questions.iter().find(is_cause) {
+        let is_cause = |question: &&ExchangeIx| {
+            scope(**question) == scope(call)
+                && counts(view.session().exchange(**question))
+                && holds_up(view, **question, call)
+        };
+        // The question of this very call comes first, where there is one.
+        let mut candidates = self
+            .questions
+            .range(call..)
+            .take_while(is_old)
+            .chain(self.questions.range(..call).take(1));
+        if let Some(&question) = candidates.find(is_cause) {
             Self::note(view, Severity::Warning, [question, call], pen);
             pen.explain(question);
             pen.explain(call);
@@ -82,11 +93,11 @@ impl WaitingOnClient {
     fn note(view: View, severity: Severity, pair: [ExchangeIx; 2], pen: &mut Pen) {
         let [question, call] = pair.map(|it| view.session().exchange(it));
         let waited = view.since(question.request);
-        let advice = match &*question.method {
-            "roots/list" => {
+        let advice = match needs_a_mind(question) {
+            false => {
                 "A client that declares roots must answer, if only with an empty list. The server should also limit this wait."
             }
-            _ => {
+            true => {
                 "See whether the host is showing a prompt. A client that cannot ask its user must not declare the capability, and must still answer, if only with an error."
             }
         };
@@ -101,40 +112,66 @@ impl WaitingOnClient {
     }
 }
 
+/// Whether only a fault can have kept the answer from coming. The user of our own client saw the question.
+fn is_overdue(view: View, question: &Exchange) -> bool {
+    !needs_a_mind(question) || (view.since(question.request) >= PATIENCE && !is_own_client(&view))
+}
+
+/// Whether a person or a model must answer it.
+fn needs_a_mind(question: &Exchange) -> bool {
+    &*question.method != "roots/list"
+}
+
 impl Watch for WaitingOnClient {
     fn event(&mut self, now: &Now, pen: &mut Pen) {
-        if self.questions.is_empty() {
-            return;
+        let Now { view, context, .. } = *now;
+        for &stopped in now.step.stopped {
+            let is_timeout = || cancels::Timeout::of(now, stopped).is_some();
+            let counts = |question: &Exchange| is_overdue(view, question) || is_timeout();
+            if !self.questions.contains(&stopped) {
+                self.blame(view, context, stopped, counts, pen);
+            } else if let Some(call) = view
+                .open()
+                .into_iter()
+                .rfind(|call| *call < stopped && holds_up(view, stopped, *call))
+            {
+                // The server has given up on its own question.
+                self.blame(view, context, call, counts, pen);
+            }
+            self.questions.remove(&stopped);
         }
-        let timeouts =
-            now.step.stopped.iter().filter(|call| cancels::Timeout::of(now, **call).is_some());
-        timeouts.for_each(|call| self.blame(now.view, now.context, *call, pen));
-        self.questions.retain(|question| !now.step.stopped.contains(question));
     }
 
     fn request(&mut self, now: &Now, request: &Request, _: &mut Pen) {
         if is_question(now.exchange(request.exchange)) {
-            self.questions.push(request.exchange);
+            self.questions.insert(request.exchange);
         }
     }
 
     fn response(&mut self, now: &Now, response: &Response, pen: &mut Pen) {
-        self.questions.retain(|question| *question != response.exchange);
-        let has_failed = || {
-            matches!(
-                now.view.status(response.exchange).outcome,
-                Outcome::Error | Outcome::ToolError
-            )
-        };
-        if !self.questions.is_empty() && has_failed() {
-            self.blame(now.view, now.context, response.exchange, pen);
+        if self.questions.remove(&response.exchange) || self.questions.is_empty() {
+            return;
         }
+        let has_failed = now.view.status(response.exchange).outcome != Outcome::Ok;
+        // The server may also have tired of waiting, and made do without.
+        let went_without = |question: &Exchange| {
+            !needs_a_mind(question)
+                && question.request > response.to.request
+                && now.since(question.request) >= PATIENCE
+        };
+        self.blame(
+            now.view,
+            now.context,
+            response.exchange,
+            |it| has_failed || went_without(it),
+            pen,
+        );
     }
 
     fn unanswered(&self, ending: &Ending, pen: &mut Pen) {
-        for call in &ending.calls {
-            if !pen.is_explained(*call) {
-                self.blame(ending.view, ending.context, *call, pen);
+        for (call, _) in ending.clients_calls() {
+            if !pen.is_explained(call) {
+                self.blame(ending.view, ending.context, call, |_| true, pen);
             }
         }
     }
@@ -144,18 +181,13 @@ impl Watch for WaitingOnClient {
             return;
         }
         let open = view.open();
-        for &question in open.iter().filter(|it| is_question(view.session().exchange(**it))) {
-            let Some(&call) = open.iter().find(|call| holds_up(view, question, **call)) else {
-                continue;
-            };
-            // A person or a model may be at work on the other questions.
-            let is_roots = &*view.session().exchange(question).method == "roots/list";
-            Self::note(
-                view,
-                if is_roots { Severity::Warning } else { Severity::Info },
-                [question, call],
-                pen,
-            );
+        for (severity, needs_one) in [(Severity::Warning, false), (Severity::Info, true)] {
+            let is_of_kind = |it: &Exchange| is_question(it) && needs_a_mind(it) == needs_one;
+            let oldest = open.iter().find(|it| is_of_kind(view.session().exchange(**it)));
+            let pair = oldest.and_then(|question| {
+                Some([*question, *open.iter().find(|call| holds_up(view, *question, **call))?])
+            });
+            pair.into_iter().for_each(|pair| Self::note(view, severity, pair, pen));
         }
     }
 

@@ -30,7 +30,13 @@ impl<'a> Timeout<'a> {
             Message::Notification { params, .. } => params?.get_string("reason"),
             _ => None,
         });
-        let hosts = matching_hosts(now, call);
+        // Cancelling a task is a decision, whenever it comes.
+        let is_of_task = now
+            .step
+            .messages
+            .iter()
+            .any(|it| matches!(it.envelope.message, Message::Request { .. }));
+        let hosts = if is_of_task { Vec::new() } else { matching_hosts(now, call) };
         let says = |words| reason.as_ref().is_some_and(|reason| mentions(reason, words));
         let is_timeout = says(&["timeout", "timed out", "time out", "timed-out", "deadline"])
             || (!hosts.is_empty() && !says(&["user", "caller"]));
@@ -59,8 +65,22 @@ fn matching_hosts(now: &Now, call: ExchangeIx) -> Vec<&'static Host> {
         };
         is_at(limit, waited) || is_at(idle, silence)
     };
-    let own = client(&now.view).and_then(Host::of).filter(matches);
-    own.map_or_else(|| HOSTS.iter().filter(matches).collect(), |own| vec![own])
+    let own = client(&now.view).and_then(Host::of).filter(|_| exchange.from == Source::Client);
+    match own {
+        Some(own)
+            if matches(&own) || own.former_calls.iter().any(|it| is_at(Some(*it), waited)) =>
+        {
+            vec![own]
+        }
+        Some(own) if own.start.is_none() => Vec::new(),
+        // Most hosts and many servers are built on an SDK, and keep its limits.
+        _ => HOSTS
+            .iter()
+            .rev()
+            .filter(|it| it.is_sdk || (own.is_none() && exchange.from == Source::Client))
+            .filter(matches)
+            .collect(),
+    }
 }
 
 /// `gave-up`: a cancel whose reason or timing says timeout.
@@ -93,7 +113,7 @@ impl Watch for GaveUp {
                 if !hosts.is_empty() {
                     write!(
                         f,
-                        ". That matches the default limit of {}",
+                        ". That matches a default limit of {}",
                         listed(hosts.iter().map(|it| it.name))
                     )?;
                 }
@@ -211,10 +231,11 @@ impl Watch for ProgressAfterEnd {
         });
         let Some(call) = holder.map(|holder| now.view.session().call_of(holder)) else { return };
         let (exchange, status) = (now.exchange(call), now.view.status(call));
-        let (ended, end) = match (status.stop, status.answer) {
-            (Some((stopped, _)), _) => (stopped, "it was cancelled"),
-            (None, Some(_)) => (status.end, "it was answered"),
-            (None, None) => return,
+        let (ended, end) = match (status.stop, now.view.task_end(call), status.answer) {
+            (Some((stopped, _)), ..) => (stopped, "it was cancelled"),
+            (_, Some(end), _) => (now.view.session().frame(end).t(), "its task had ended"),
+            (.., Some(_)) => (status.end, "it was answered"),
+            _ => return,
         };
         let after = now.view.cursor().now.saturating_sub(ended);
         if after > 2 * RACE {

@@ -71,6 +71,7 @@ impl Watch for EraMethod {
         let era = now.era().or(request.claims_modern().then_some(Era::Modern));
         match (era, now.from, successor(request.method)) {
             (Some(Era::Modern), Source::Server, _) => {
+                pen.explain(request.exchange);
                 let era = format!("as a server's own request in {MODERN}");
                 Self::note(
                     now,

@@ -11,7 +11,7 @@ use crate::diagnosis::{Rule, Severity};
 use crate::recording::{Lack, Mode, Source, TransportKind};
 use crate::session::{EventIx, ExchangeIx, FrameKind, Outcome};
 use crate::text;
-use crate::wire::{Answer, Id, Message};
+use crate::wire::{Answer, Id, Message, code};
 
 /// `id-mismatch`: the id came back changed.
 #[derive(Default)]
@@ -43,10 +43,19 @@ pub(super) struct UnknownResponse {
     answered: VecDeque<(ExchangeIx, EventIx)>,
     /// For the client and the server.
     senders: [Sender; 2],
+    suspect: Option<Suspect>,
+}
+
+/// An error without an id, which rejected one of these requests unless all are answered after all.
+struct Suspect {
+    error: EventIx,
+    notification: Option<EventIx>,
+    requests: Vec<ExchangeIx>,
 }
 
 #[derive(Default)]
 struct Sender {
+    /// Its last notification, until a later request of its own has been answered.
     last_notification: Option<EventIx>,
     /// How many of its payloads deserve an error without an id.
     malformed: usize,
@@ -55,16 +64,33 @@ struct Sender {
 impl UnknownResponse {
     /// How many answers back a second one is recognised as such.
     const REMEMBERED: usize = 256;
+    const ADVICE: &str = "Send one response for each request, with its id, and none for a notification, even an unknown one.";
 
     fn sender(&mut self, side: Source) -> &mut Sender {
         &mut self.senders[usize::from(side != Source::Client)]
     }
 
     /// Whether an error without an id may be about something malformed, or a request that was rejected.
-    fn is_fair_complaint(&mut self, now: &Now) -> bool {
+    fn is_fair_complaint(&mut self, now: &Now, error: Answer, pen: &mut Pen) -> bool {
         let peer = self.sender(now.from.peer());
-        let left = peer.malformed.checked_sub(1).inspect(|left| peer.malformed = *left);
-        left.is_some() || now.context.asked.keys().any(|it| now.exchange(*it).from != now.from)
+        if let Some(left) = peer.malformed.checked_sub(1) {
+            peer.malformed = left;
+            return true;
+        }
+        let notification = peer.last_notification;
+        let is_peers =
+            |it: &ExchangeIx| now.exchange(*it).from != now.from && now.view.status(*it).in_flight;
+        let requests: Vec<_> =
+            now.context.asked.keys().copied().filter(is_peers).take(Self::REMEMBERED).collect();
+        // To find that a method is unknown, a peer has read the message, and any id with it.
+        if requests.is_empty()
+            || (notification.is_some() && error.error_code() == Some(code::METHOD_NOT_FOUND))
+        {
+            return false;
+        }
+        requests.iter().max().into_iter().for_each(|latest| pen.explain(*latest));
+        self.suspect = Some(Suspect { error: now.at, notification, requests });
+        true
     }
 
     fn on_stray(&mut self, now: &Now, id: Option<&Id>, answer: Answer, pen: &mut Pen) {
@@ -75,7 +101,9 @@ impl UnknownResponse {
         let lacks_evidence = !now.view.session().damaged().is_empty();
         if is_excused
             || lacks_evidence
-            || (id.is_none() && answer.error().is_some() && self.is_fair_complaint(now))
+            || (id.is_none()
+                && answer.error().is_some()
+                && self.is_fair_complaint(now, answer, pen))
         {
             return;
         }
@@ -101,7 +129,7 @@ impl UnknownResponse {
         pen.error(Rule::UNKNOWN_RESPONSE, now.from, now.at)
             .citing(first.map(|(_, event)| event).or(notification))
             .caused_by((first.is_some(), id.is_some()))
-            .say(message, "Send one response for each request, with its id, and none for a notification, even an unknown one.");
+            .say(message, Self::ADVICE);
     }
 }
 
@@ -119,7 +147,23 @@ impl Watch for UnknownResponse {
         }
     }
 
-    fn response(&mut self, now: &Now, response: &Response, _: &mut Pen) {
+    fn response(&mut self, now: &Now, response: &Response, pen: &mut Pen) {
+        self.sender(response.to.from).last_notification.take_if(|it| *it < response.to.request);
+        let is_cleared = |suspect: &mut Suspect| {
+            suspect.requests.retain(|request| *request != response.exchange);
+            suspect.requests.is_empty()
+        };
+        if let Some(Suspect { error, notification: Some(notification), .. }) =
+            self.suspect.take_if(is_cleared)
+        {
+            pen.error(Rule::UNKNOWN_RESPONSE, now.from, error)
+                .citing([notification])
+                .caused_by((false, false))
+                .say(
+                    format_args!("The {} replied to a notification.", now.from.name()),
+                    Self::ADVICE,
+                );
+        }
         if self.answered.len() == Self::REMEMBERED {
             self.answered.pop_front();
         }

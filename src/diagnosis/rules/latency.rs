@@ -13,7 +13,7 @@ use crate::diagnosis::words::{named, time};
 use crate::recording::Source;
 use crate::session::{EventIx, Exchange, ExchangeIx, History, Outcome, View};
 use crate::text;
-use crate::wire::{self, DISCOVER, Json, ListKind, Token};
+use crate::wire::{DISCOVER, Json, ListKind, Token};
 
 /// How long the server has had a request, not counting its own start.
 fn time_at_server(now: &Now, request: &Exchange) -> Duration {
@@ -33,9 +33,9 @@ enum Stage {
     #[default]
     Waiting,
     /// The first call, and the workload that it asks for.
-    Running(ExchangeIx, u64),
+    Running(ExchangeIx, Workload),
     /// The calls like it that have been sent since it was answered.
-    Comparing(u64, Vec<ExchangeIx>),
+    Comparing(Workload, Vec<ExchangeIx>),
     Done,
 }
 
@@ -45,17 +45,37 @@ struct Slow {
     later: History<Duration>,
 }
 
-/// What must be equal for two calls to be comparable: the tool, the arguments' names, and their
-/// numbers and switches, which usually say how much work is wanted. Texts and ids may differ.
-fn workload(call: &Exchange, arguments: Option<Json>) -> u64 {
-    let mut members: Vec<_> = arguments.into_iter().flat_map(Json::members).collect();
-    members.sort_by(|a, b| a.0.cmp(&b.0));
-    let amounts = members.iter().map(|(name, value)| {
-        let is_id = name == "id" || name.ends_with("_id") || name.ends_with("Id");
-        let tokens = value.tokens().filter(|(token, _)| *token != Token::String && !is_id);
-        (name, tokens.map(|(_, text)| text).collect::<String>())
-    });
-    fingerprint((&call.subject, amounts.collect::<Vec<_>>()))
+/// What a call asks for, as far as that can be told without knowing the tool.
+#[derive(Clone)]
+struct Workload {
+    /// The tool, and the names, nesting and switches of the arguments. Texts and ids may differ.
+    shape: u64,
+    amounts: Vec<f64>,
+}
+
+impl Workload {
+    fn of(call: &Exchange, arguments: Option<Json>) -> Self {
+        let mut members: Vec<_> = arguments.into_iter().flat_map(Json::members).collect();
+        members
+            .retain(|(name, _)| !(name == "id" || name.ends_with("_id") || name.ends_with("Id")));
+        members.sort_by(|a, b| a.0.cmp(&b.0));
+        let tokens = || members.iter().flat_map(|(_, value)| value.tokens());
+        let is_shape = |(token, _): &(Token, _)| !matches!(token, Token::String | Token::Number);
+        let names = members.iter().map(|(name, _)| &**name);
+        let shape: Vec<_> = names.chain(tokens().filter(is_shape).map(|(_, text)| text)).collect();
+        let amounts = tokens().filter_map(|(_, text)| text.parse().ok()).collect();
+        Self { shape: fingerprint((&call.subject, shape)), amounts }
+    }
+
+    /// Whether no number has shrunk enough to explain a quicker answer.
+    fn is_comparable_to(&self, first: &Self) -> bool {
+        self.shape == first.shape
+            && self
+                .amounts
+                .iter()
+                .zip(&first.amounts)
+                .all(|(it, first)| it.abs() * 4.0 >= first.abs())
+    }
 }
 
 impl FirstCallSlow {
@@ -67,11 +87,13 @@ impl Watch for FirstCallSlow {
         let call = now.exchange(request.exchange);
         match (&mut self.stage, request.method) {
             (Stage::Waiting, "tools/call") => {
-                self.stage = Stage::Running(request.exchange, workload(call, request.arguments))
+                self.stage = Stage::Running(request.exchange, Workload::of(call, request.arguments))
             }
             (Stage::Comparing(first, later), "tools/call") if later.len() < Self::ENOUGH => {
                 later.extend(
-                    (workload(call, request.arguments) == *first).then_some(request.exchange),
+                    Workload::of(call, request.arguments)
+                        .is_comparable_to(first)
+                        .then_some(request.exchange),
                 );
             }
             // The time is then a person's or a model's.
@@ -93,8 +115,16 @@ impl Watch for FirstCallSlow {
                     took,
                     later: History::default(),
                 }));
-                self.stage =
-                    if is_slow { Stage::Comparing(*workload, Vec::new()) } else { Stage::Done };
+                self.stage = if is_slow {
+                    Stage::Comparing(workload.clone(), Vec::new())
+                } else {
+                    Stage::Done
+                };
+            }
+            Stage::Running(..)
+                if now.from == Source::Client && now.since(response.to.request) > RACE =>
+            {
+                self.stage = Stage::Done
             }
             Stage::Comparing(_, later) if later.contains(&response.exchange) && succeeded() => {
                 self.slow
@@ -144,6 +174,7 @@ pub(super) struct HeadOfLine {
 impl HeadOfLine {
     fn is_cheap(&self, request: &Exchange, took: Duration) -> bool {
         match &request.subject {
+            Some(_) if &*request.method != "tools/call" => true,
             Some(tool) => {
                 self.slowest.get(tool).is_some_and(|slowest| *slowest < (took / 10).min(RACE))
             }
@@ -178,7 +209,7 @@ impl Watch for HeadOfLine {
         let is_within_burst = |(_, answer): &(_, EventIx)| now.since(*answer) < RACE / 2;
         self.blocker = self.blocker.filter(is_within_burst);
         if took >= SECOND
-            && wire::is_call(&response.to.method)
+            && &*response.to.method == "tools/call"
             && self.blocker.is_none_or(|(it, _)| it > response.exchange)
         {
             self.blocker = Some((response.exchange, now.at));

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::time::Duration;
 
-use super::{PATIENCE, PAUSE, client, is_own_client};
+use super::{PAUSE, SECOND, client, is_own_client};
 use crate::diagnosis::log::Pen;
 use crate::diagnosis::watch::{Notification, Now, Request, Response, Watch};
 use crate::diagnosis::words::{named, time};
@@ -96,6 +96,8 @@ impl ListenWait {
 pub(super) struct WaitsForListen {
     /// A wait that the client has just ended by cancelling the listen.
     cancelled: Option<(ListenWait, EventIx)>,
+    /// One that it has ended by opening another, which the cancel may follow.
+    reopened: Option<(ListenWait, EventIx)>,
 }
 
 impl Watch for WaitsForListen {
@@ -103,6 +105,12 @@ impl Watch for WaitsForListen {
         let is_leaving = now.context.told_to_stop.is_some_and(|(event, _)| event == now.at);
         if now.from != Source::Client || (now.step.stopped.is_empty() && !is_leaving) {
             return;
+        }
+        let is_cancelled = |(wait, at): &mut (ListenWait, _)| {
+            now.step.stopped.contains(&wait.listen) && now.since(*at) < SECOND
+        };
+        if let Some((wait, end)) = self.reopened.take_if(is_cancelled) {
+            return wait.note(now.view, Severity::Warning, Some(end), pen);
         }
         let Some(wait) = ListenWait::at(&now.view.before(now.at)).filter(|it| it.is_acknowledged)
         else {
@@ -112,11 +120,12 @@ impl Watch for WaitsForListen {
         self.cancelled = (!is_leaving).then_some((wait, now.at));
     }
 
-    fn request(&mut self, now: &Now, _: &Request, pen: &mut Pen) {
-        let cancelled = self.cancelled.take_if(|_| now.from == Source::Client);
-        if let Some((wait, cancel)) = cancelled.filter(|(_, cancel)| now.since(*cancel) < PATIENCE)
-        {
+    fn request(&mut self, now: &Now, request: &Request, pen: &mut Pen) {
+        if let Some((wait, cancel)) = self.cancelled.take_if(|_| now.from == Source::Client) {
             wait.note(now.view, Severity::Warning, Some(cancel), pen);
+        } else if request.method == LISTEN {
+            let wait = ListenWait::at(&now.view.before(now.at)).filter(|it| it.is_acknowledged);
+            self.reopened = wait.map(|wait| (wait, now.at));
         }
     }
 
@@ -127,7 +136,7 @@ impl Watch for WaitsForListen {
     }
 
     fn restart(&mut self) {
-        self.cancelled = None;
+        *self = Self::default();
     }
 }
 

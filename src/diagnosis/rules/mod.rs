@@ -43,6 +43,7 @@ pub(super) fn all() -> Vec<Box<dyn Watch>> {
         rule::<framing::Framing>(),
         rule::<streams::CancelCollision>(),
         rule::<streams::StreamDropped>(),
+        rule::<statuses::HttpError>(),
         rule::<blocked::WaitingOnClient>(),
         rule::<unanswered::ClosedEarly>(),
         rule::<unanswered::Unanswered>(),
@@ -74,7 +75,6 @@ pub(super) fn all() -> Vec<Box<dyn Watch>> {
         rule::<headers::HeaderMismatch>(),
         rule::<statuses::SessionExpired>(),
         rule::<statuses::AuthLoop>(),
-        rule::<statuses::HttpError>(),
     ]
 }
 

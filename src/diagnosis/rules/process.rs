@@ -155,6 +155,7 @@ impl Watch for ServerLingers {
         match now.marker() {
             Some(Marker::Eof)
                 if now.from == Source::Client
+                    && !now.context.stderr.is_blocked
                     && now.view.process().is_some_and(|it| it.exit.is_none()) =>
             {
                 self.idle.push(now.at, Some([now.at; 2]));
@@ -163,7 +164,7 @@ impl Watch for ServerLingers {
                 self.note(now.view.before(now.at), Some(now.at), pen);
                 self.idle.push(now.at, None);
             }
-            Some(Marker::Spawn { .. }) => self.idle.push(now.at, None),
+            Some(Marker::Spawn { .. } | Marker::StderrBlocked) => self.idle.push(now.at, None),
             _ => {}
         }
     }

@@ -52,9 +52,10 @@ impl Watch for BeforeInitialized {
     fn event(&mut self, now: &Now, pen: &mut Pen) {
         let Some(Marker::Exit(exit)) = now.marker() else { return };
         // A server that never answered may have died of anything.
-        let names_it =
-            now.context.stderr.cause().is_some_and(|(_, line)| mentions(line, &["initializ"]));
-        if names_it || (self.handshake.is_none() && now.context.told_to_stop.is_none()) {
+        let cause = now.context.stderr.cause();
+        let names_it = cause.is_some_and(|(_, line)| mentions(line, &["initializ"]));
+        let has_no_other_cause = self.handshake.is_none() || cause.is_none();
+        if names_it || (has_no_other_cause && now.context.told_to_stop.is_none()) {
             let orphans = now.step.lost.iter().filter(|it| self.pipelined.contains_key(it));
             for request in orphans.filter(|it| now.since(now.exchange(**it).request) < PATIENCE) {
                 Self::note(now, *request, Some(&format!(", and the server then {exit}")), pen);
@@ -63,8 +64,9 @@ impl Watch for BeforeInitialized {
     }
 
     fn request(&mut self, now: &Now, request: &Request, pen: &mut Pen) {
-        // Over HTTP the request may be another client's.
-        if now.from != Source::Client || now.step.event.conn.is_some() {
+        // Over HTTP it may be another client's, which would know its session or revision.
+        let knows = |name| now.http().is_some_and(|http| http.request.header(name).is_some());
+        if now.from != Source::Client || knows("mcp-session-id") || knows("mcp-protocol-version") {
             return;
         }
         if request.method == INITIALIZE {
@@ -80,7 +82,7 @@ impl Watch for BeforeInitialized {
         let Some(was_unannounced) = self.pipelined.remove(&response.exchange) else { return };
         let Some(message) = response.answer.error_message() else { return };
         let is_refusal = match response.answer.error_code() {
-            _ if mentions(&message, &["initializ"]) => true,
+            _ if mentions(&message, &["initializ", "not ready", "session"]) => true,
             Some(code::INVALID_REQUEST) => true,
             Some(code::METHOD_NOT_FOUND) => false,
             _ => was_unannounced,

@@ -102,13 +102,20 @@ impl ProbeStall {
 
     fn on_death(&mut self, now: &Now) {
         let stderr = &now.context.stderr;
+        let said = |words| stderr.cause().is_some_and(|(_, line)| mentions(line, words));
         let names_it = stderr.names_probe
-            || stderr
-                .cause()
-                .is_some_and(|(_, it)| mentions(it, &["initialize request", "initializerequest"]));
+            || said(&[
+                "initialize request",
+                "initializerequest",
+                "unknown method",
+                "unexpected method",
+                "unsupported method",
+            ]);
+        let has_only_greeted = said(&["running", "started", "starting", "listening", "ready"])
+            && !said(&["error", "fail", "already"]);
         // Our own client finds out, by starting the server again without the probe.
-        let has_no_other_cause =
-            stderr.last().is_none() && now.view.session().header().mode != Mode::Client;
+        let has_no_other_cause = (stderr.last().is_none() || has_only_greeted)
+            && now.view.session().header().mode != Mode::Client;
         for probe in self.waiting(now.context.spawned, now.view).filter(|it| it.overtaken.is_none())
         {
             probe.death = Some(now.at);
@@ -166,9 +173,15 @@ impl Watch for ProbeStall {
         } else if &*response.to.method == INITIALIZE {
             self.waiting(now.context.spawned, now.view)
                 .for_each(|it| _ = it.overtaken.get_or_insert(now.at));
-            // The same server lives when it is spared the probe.
-            let last = self.probes.last_mut().filter(|probe| probe.death.is_some());
-            last.into_iter().for_each(|probe| _ = probe.convicted.get_or_insert(now.at));
+            // The same server does better when it is spared the probe.
+            let Some(last) = self.probes.last_mut() else { return };
+            if last.death.is_some() {
+                last.convicted.get_or_insert(now.at);
+            } else if now.view.status(last.exchange).took()
+                > now.since(response.to.request).saturating_add(SECOND)
+            {
+                last.overtaken.get_or_insert(now.at);
+            }
         }
     }
 

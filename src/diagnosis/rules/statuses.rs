@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use crate::diagnosis::Rule;
 use crate::diagnosis::context::{Caller, Http};
 use crate::diagnosis::log::Pen;
-use crate::diagnosis::watch::{Now, Request, Response, Watch};
+use crate::diagnosis::watch::{Ending, Now, Request, Response, Watch};
 use crate::diagnosis::words::{named, quoted};
+use crate::diagnosis::{Rule, Severity};
 use crate::recording::{Marker, Source};
-use crate::session::EventIx;
+use crate::session::{EventIx, View};
+use crate::text;
 use crate::wire::{DISCOVER, INITIALIZE, Message, code};
 
 /// The HTTP exchange, if the current event is the head of its request or its response.
@@ -51,7 +52,8 @@ impl Watch for SessionExpired {
 /// `auth-loop`: 401 again with the same token, or 401 without `WWW-Authenticate`.
 #[derive(Default)]
 pub(super) struct AuthLoop {
-    rejected: HashMap<u64, EventIx>,
+    /// For each token its first 401, and whether that was the probe's.
+    rejected: HashMap<u64, (EventIx, bool)>,
 }
 
 impl Watch for AuthLoop {
@@ -67,12 +69,13 @@ impl Watch for AuthLoop {
                 r#"Send WWW-Authenticate: Bearer resource_metadata="…" with every 401."#,
             );
         }
+        let Some(token) = Caller::of(Some(http), None).credential else { return };
+        let (first, was_probe) =
+            self.rejected.entry(token).or_insert((now.at, carries(now, http, DISCOVER)));
         // A client may take the probe's refusal for a sign of the era, and try initialize.
-        let token =
-            Caller::of(Some(http), None).credential.filter(|_| !carries(now, http, DISCOVER));
-        let first = token.map(|token| *self.rejected.entry(token).or_insert(now.at));
-        if let Some(first) = first.filter(|first| *first < http.opened) {
-            pen.warning(Rule::AUTH_LOOP, Source::Client, now.at).citing([first]).say(
+        let is_fallback = carries(now, http, INITIALIZE) && std::mem::take(was_probe);
+        if *first < http.opened && !is_fallback {
+            pen.warning(Rule::AUTH_LOOP, Source::Client, now.at).citing([*first]).say(
                 "The client sent the same token again after a 401, and was refused again.",
                 "After a 401, refresh the token or log in anew. If fresh tokens fail too, compare their audience with the server's URL.",
             );
@@ -87,6 +90,8 @@ pub(super) struct HttpError {
     judged: Option<EventIx>,
     /// The first of the refusals that a successful handshake would show to be negotiation.
     excusable: Option<EventIx>,
+    /// Whether only a fallback to `initialize` would, because the status says nothing of the era.
+    needs_fallback: bool,
 }
 
 fn is_expected(http: &Http, status: u16, error: Option<i64>) -> bool {
@@ -103,6 +108,38 @@ fn is_expected(http: &Http, status: u16, error: Option<i64>) -> bool {
         }
         405 => http.method() != "POST",
         _ => error == Some(code::UNSUPPORTED_VERSION),
+    }
+}
+
+impl HttpError {
+    fn note(view: View, http: &Http, body: &str, is_negotiation: bool, pen: &mut Pen) {
+        let (Some((head, _)), Some(status)) = (&http.response, http.status()) else { return };
+        let request = http.carried.first().map(|request| view.session().exchange(*request));
+        let message = fmt::from_fn(|f| {
+            match request {
+                Some(request) => write!(f, "{} got HTTP {status}", named(request)),
+                None => write!(f, "A {} got HTTP {status}", text::shorten(http.method(), 20)),
+            }?;
+            let is_telling = !body.trim().is_empty() && !body.trim_start().starts_with('<');
+            if is_telling { write!(f, ": {}.", quoted(body)) } else { f.write_str(".") }
+        });
+        let advice = match status {
+            400..500 if http.method() == "GET" => {
+                "A GET asks for the optional notification stream. A server without one must answer 405; clients report any other status as an error."
+            }
+            404 | 405 => "Check the URL's path, which is often /mcp or /sse.",
+            429 => "The client is being rate limited. Slow down, and honour Retry-After.",
+            502..=504 => {
+                "A proxy or load balancer could not reach the server, or gave up on it. Look at its timeouts and at the server's health."
+            }
+            500.. => "Look in the server's log at this moment.",
+            _ => "Compare the request's headers and body with what the server expects.",
+        };
+        let is_optional = http.method() == "GET" && status < 500 && !is_negotiation;
+        let severity = if is_optional { Severity::Info } else { Severity::Warning };
+        pen.note(severity, Rule::HTTP_ERROR, Source::Server, *head)
+            .caused_by((status, is_negotiation))
+            .say(message, advice);
     }
 }
 
@@ -124,42 +161,27 @@ impl Watch for HttpError {
         {
             return;
         }
-        let is_negotiation = carries(now, http, DISCOVER)
-            || (status < 500
-                && (carries(now, http, INITIALIZE)
-                    || now.view.identity().is_none_or(|it| it.revision.is_none())));
+        let is_opening = carries(now, http, INITIALIZE)
+            || now.view.identity().is_none_or(|it| it.revision.is_none());
+        self.needs_fallback = !matches!(status, 400 | 404..=406 | 415);
+        let is_negotiation = carries(now, http, DISCOVER) || (is_opening && !self.needs_fallback);
         self.excusable = is_negotiation.then(|| self.excusable.unwrap_or(now.at));
-        let request = http.carried.first().map(|request| now.exchange(*request));
-        let message = fmt::from_fn(|f| {
-            match request {
-                Some(request) => write!(f, "{} got HTTP {status}", named(request)),
-                None => {
-                    write!(f, "A {} got HTTP {status}", crate::text::shorten(http.method(), 20))
-                }
-            }?;
-            let body =
-                error.and_then(|error| error.error_message()).unwrap_or(now.step.text.into());
-            if body.trim().is_empty() || body.trim_start().starts_with('<') {
-                f.write_str(".")
-            } else {
-                write!(f, ": {}.", quoted(&body))
+        let body = error.and_then(|error| error.error_message()).unwrap_or(now.step.text.into());
+        Self::note(now.view, http, &body, is_negotiation, pen);
+    }
+
+    fn unanswered(&self, ending: &Ending, pen: &mut Pen) {
+        // Their status has come, but neither a body nor the close.
+        for http in ending.context.http.values().filter(|http| http.is_refused()) {
+            let mut calls =
+                http.carried.iter().filter(|call| ending.calls.contains(call)).peekable();
+            if calls.peek().is_some()
+                && http.status().is_some_and(|it| !is_expected(http, it, None))
+            {
+                Self::note(ending.view, http, "", false, pen);
             }
-        });
-        let advice = match status {
-            400..500 if http.method() == "GET" => {
-                "A GET asks for the optional notification stream. A server without one must answer 405; clients report any other status as an error."
-            }
-            404 | 405 => "Check the URL's path, which is often /mcp or /sse.",
-            429 => "The client is being rate limited. Slow down, and honour Retry-After.",
-            502..=504 => {
-                "A proxy or load balancer could not reach the server, or gave up on it. Look at its timeouts and at the server's health."
-            }
-            500.. => "Look in the server's log at this moment.",
-            _ => "Compare the request's headers and body with what the server expects.",
-        };
-        pen.warning(Rule::HTTP_ERROR, Source::Server, *head)
-            .caused_by((status, is_negotiation))
-            .say(message, advice);
+            calls.for_each(|call| pen.explain(*call));
+        }
     }
 
     fn request(&mut self, now: &Now, request: &Request, pen: &mut Pen) {
@@ -172,7 +194,7 @@ impl Watch for HttpError {
     }
 
     fn response(&mut self, _: &Now, response: &Response, pen: &mut Pen) {
-        if response.answer.result().is_some() {
+        if response.answer.result().is_some() && !self.needs_fallback {
             self.excusable
                 .take()
                 .into_iter()

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::cancels::is_cancellation;
-use super::{PATIENCE, PAUSE, RACE, SECOND};
+use super::{PATIENCE, PAUSE, SECOND};
 use crate::diagnosis::Rule;
 use crate::diagnosis::context::Caller;
 use crate::diagnosis::log::Pen;
 use crate::diagnosis::watch::{Ending, Notification, Now, Response, Watch};
-use crate::diagnosis::words::{named, time};
+use crate::diagnosis::words::{mentions, named, time};
 use crate::recording::{Marker, Source, TransportKind};
-use crate::session::{EventIx, ExchangeIx, View};
+use crate::session::{EventIx, ExchangeIx, Outcome, View};
 use crate::wire::{ACKNOWLEDGED, CANCELLED, Id};
 
 /// The requests that the current event leaves without a stream to be answered on.
@@ -21,6 +21,9 @@ fn cut_off(now: &Now) -> Vec<ExchangeIx> {
     let Some(http) = now.http().filter(|http| is_end && http.status() == Some(200)) else {
         return Vec::new();
     };
+    if Caller::of(Some(http), None).session.is_some_and(|it| now.context.deleted.contains(&it)) {
+        return Vec::new();
+    }
     let asked = &now.context.asked;
     let mut calls: Vec<_> = if http.method() == "GET" && now.view.transport() == TransportKind::Sse
     {
@@ -92,8 +95,9 @@ impl Watch for StreamDropped {
     fn unanswered(&self, ending: &Ending, pen: &mut Pen) {
         for call in &ending.calls {
             // A client takes a moment to resume.
+            let grace = if ending.view.has_ended() { SECOND } else { PATIENCE };
             let is_final = |(_, end): &&(_, EventIx)| {
-                ending.cause.is_some() || ending.view.since(*end) >= PATIENCE
+                ending.cause.is_some() || ending.view.since(*end) >= grace
             };
             self.dropped
                 .get(call)
@@ -119,13 +123,11 @@ struct Cancel {
 }
 
 impl CancelCollision {
-    fn on_death(&mut self, now: &Now, request: ExchangeIx, within: Duration, pen: &mut Pen) {
+    fn on_death(&mut self, now: &Now, request: ExchangeIx, pen: &mut Pen) {
         let (call, Some(asked)) = (now.exchange(request), now.context.asked.get(&request)) else {
             return;
         };
-        let could_be_cause = |it: &&mut Cancel| {
-            it.id == call.id && it.at > call.request && now.since(it.at) <= within
-        };
+        let could_be_cause = |it: &&mut Cancel| it.id == call.id && it.at > call.request;
         for cancel in self.cancels.iter_mut().filter(could_be_cause) {
             pen.explain(request);
             if cancel.callers.iter().any(|caller| caller.is_provably_not(asked.caller)) {
@@ -155,21 +157,20 @@ impl Watch for CancelCollision {
             });
         }
         if !self.cancels.is_empty() {
-            cut_off(now).into_iter().for_each(|request| self.on_death(now, request, SECOND, pen));
+            cut_off(now).into_iter().for_each(|request| self.on_death(now, request, pen));
         }
     }
 
     fn response(&mut self, now: &Now, response: &Response, pen: &mut Pen) {
-        if !self.cancels.is_empty()
-            && response.answer.error().is_some()
-            && now.view.status(response.exchange).stop.is_none()
-        {
-            self.on_death(
-                now,
-                response.exchange,
-                if is_cancellation(response.answer) { SECOND } else { RACE / 5 },
-                pen,
-            );
+        let was_cancelled = || match now.view.status(response.exchange).outcome {
+            Outcome::Error => is_cancellation(response.answer),
+            Outcome::ToolError => {
+                response.answer.result().is_some_and(|it| mentions(it.text(), &["cancel", "abort"]))
+            }
+            _ => false,
+        };
+        if !self.cancels.is_empty() && was_cancelled() {
+            self.on_death(now, response.exchange, pen);
         }
     }
 
@@ -192,20 +193,14 @@ impl Watch for CancelCollision {
 /// `stream-buffered`: headers or events were held back, and then came at once.
 #[derive(Default)]
 pub(super) struct StreamBuffered {
-    /// For each open response stream, its first notification and how many have come.
-    streams: HashMap<u64, (EventIx, usize)>,
+    /// For each open response stream, its first notification, how many have come, and how many were progress.
+    streams: HashMap<u64, (EventIx, usize, usize)>,
 }
 
 impl StreamBuffered {
     /// Events this close together were written in one go.
     const BURST: Duration = Duration::from_millis(50);
     const ADVICE: &str = "Something buffers the response: a reverse proxy, compression middleware or an unflushed writer. Flush after each event, and send X-Accel-Buffering: no.";
-
-    fn has_just_opened(now: &Now) -> bool {
-        now.http()
-            .and_then(|http| http.response.as_ref())
-            .is_some_and(|(head, _)| now.since(*head) < Self::BURST)
-    }
 }
 
 impl Watch for StreamBuffered {
@@ -219,17 +214,16 @@ impl Watch for StreamBuffered {
 
     fn notification(&mut self, now: &Now, notification: &Notification, pen: &mut Pen) {
         let Some(conn) = now.step.event.conn.filter(|_| now.from == Source::Server) else { return };
-        if notification.method == "notifications/progress" {
-            self.streams.entry(conn).or_insert((now.at, 0)).1 += 1;
-        }
+        let (_, count, reports) = self.streams.entry(conn).or_insert((now.at, 0, 0));
+        *count += 1;
+        *reports += usize::from(notification.method == "notifications/progress");
         let listen = notification
             .exchange
             .filter(|_| notification.method == ACKNOWLEDGED)
             .map(|it| now.exchange(it));
         // A server that has answered nothing yet may only be waking up.
-        let was_held = |request| {
-            now.since(request) > PAUSE && Self::has_just_opened(now) && now.context.answers.0 > 0
-        };
+        let was_held =
+            |request| now.since(request) > if now.context.answers.0 > 0 { PAUSE } else { PATIENCE };
         if let Some(listen) = listen.filter(|listen| was_held(listen.request)) {
             let held = now.since(listen.request);
             pen.warning(Rule::STREAM_BUFFERED, Source::Server, listen.request)
@@ -237,7 +231,7 @@ impl Watch for StreamBuffered {
                 .lasting(held)
                 .say(
                     format_args!(
-                        "The headers and the acknowledgement of {} were held back for {}.",
+                        "The acknowledgement of {} was held back for {}.",
                         named(listen),
                         time(held)
                     ),
@@ -249,16 +243,16 @@ impl Watch for StreamBuffered {
     fn response(&mut self, now: &Now, response: &Response, pen: &mut Pen) {
         let is_own_stream =
             now.http().is_some_and(|http| http.carried.contains(&response.exchange));
-        let Some(&(first, reports)) =
+        let Some(&(first, count, reports)) =
             now.step.event.conn.and_then(|conn| self.streams.get(&conn)).filter(|_| is_own_stream)
         else {
             return;
         };
         let held = now.view.before(first).since(response.to.request);
-        let enough = if Self::has_just_opened(now) { 2 } else { 3 };
-        if held >= SECOND && now.since(first) < Self::BURST && reports >= enough {
+
+        if held >= SECOND && now.since(first) < Self::BURST && (reports >= 2 || count >= 3) {
             pen.warning(Rule::STREAM_BUFFERED, Source::Server, response.to.request).citing([first, now.at]).lasting(held).say(
-                format_args!("Nothing came for {} for {}, and then {reports} progress reports and the response at once.", named(response.to), time(held)),
+                format_args!("Nothing came for {} for {}, and then {count} notifications and the response at once.", named(response.to), time(held)),
                 Self::ADVICE,
             );
         }

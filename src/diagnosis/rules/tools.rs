@@ -64,6 +64,12 @@ impl Watch for BadToolSchema {
         {
             names.clear();
         }
+        // So does one that is sent again in spite of the cursor, which is `cursor-loop`.
+        if response.answer.result().is_some_and(|it| it.get("nextCursor").is_some())
+            && response.tools.iter().all(|(_, is_new)| !is_new)
+        {
+            names.clear();
+        }
         for (tool, is_new) in &response.tools {
             if let Some(problem) = is_new.then(|| schema_problem(tool)).flatten() {
                 pen.error(Rule::BAD_TOOL_SCHEMA, Source::Server, now.at).caused_by(&tool.name).say(
@@ -234,7 +240,10 @@ impl Watch for ToolChanged {
             .exchange
             .filter(|_| notification.method == ACKNOWLEDGED && agrees().is_some())
         {
-            self.listens.retain(|(listen, ..)| now.view.status(*listen).in_flight);
+            if self.listens.len() == self.listens.capacity() {
+                self.listens.retain(|(listen, ..)| now.view.status(*listen).in_flight);
+                self.listens.reserve(self.listens.len());
+            }
             self.listens.push((listen, now.step.scope, now.at));
         }
     }

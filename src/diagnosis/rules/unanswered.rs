@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-use super::PATIENCE;
-use crate::diagnosis::context::{Context, Stderr};
+use super::{PATIENCE, SECOND};
+use crate::diagnosis::context::{Context, Http, Stderr};
 use crate::diagnosis::log::Pen;
 use crate::diagnosis::watch::{Ending, Now, Response, Watch};
 use crate::diagnosis::words::{mentions, named, quoted, time, time_in};
@@ -58,14 +58,20 @@ impl Watch for ClosedEarly {
     }
 
     fn unanswered(&self, ending: &Ending, pen: &mut Pen) {
-        let Some((closed, _)) = ending.context.told_to_stop else { return };
+        let Some((closed, signal)) = ending.context.told_to_stop else { return };
         let since = ending.view.since(closed);
+        // A server that works on until it is killed has dropped nothing: it hangs.
+        let hangs = since >= PATIENCE && signal.is_none();
         let fate = match ending.cause {
+            Some((_, Marker::Exit(exit))) if hangs && exit.code.is_none_or(|code| code > 128) => {
+                return;
+            }
             Some((_, Marker::Exit(exit))) => {
                 format!("was dropped: the server {exit} {} later", time(since))
             }
             // It may yet have been answered.
             None if since < PATIENCE => return,
+            _ if hangs => return,
             _ => format!("had no answer {} later, though the server lived on", time(since)),
         };
         for (call, exchange) in ending.clients_calls() {
@@ -87,13 +93,19 @@ fn is_about_shutdown(error: Answer, message: &str) -> bool {
 /// `unanswered`: never answered nor cancelled.
 #[derive(Default)]
 pub(super) struct Unanswered {
-    /// Requests whose HTTP exchange the client closed, which before the modern era is no cancel.
+    /// Requests whose HTTP exchange or session the client ended, which before the modern era is no cancel.
     abandoned: HashMap<ExchangeIx, EventIx>,
 }
 
 impl Watch for Unanswered {
     fn event(&mut self, now: &Now, _: &mut Pen) {
-        if now.from == Source::Client && now.marker() == Some(&Marker::Close) {
+        if let Some(session) =
+            now.http().filter(|http| http.opened == now.at).and_then(Http::ends_session)
+        {
+            let left =
+                now.context.asked.iter().filter(|(_, it)| it.caller.session == Some(session));
+            left.for_each(|(call, _)| _ = self.abandoned.entry(*call).or_insert(now.at));
+        } else if now.from == Source::Client && now.marker() == Some(&Marker::Close) {
             let carried =
                 now.http().into_iter().filter(|it| it.status().is_none() || it.is_stream());
             let open =
@@ -120,8 +132,11 @@ impl Watch for Unanswered {
             let needs_a_person = is_question && !matches!(&*exchange.method, "ping" | "roots/list");
             let waited = if view.session().is_timed() { waited } else { Duration::ZERO };
             let damaged = damaged_since(view, exchange.request);
+            // A recorder that finishes of its own accord has usually seen the session out.
+            let is_complete = cause.is_none() && left.is_none() && !is_question && view.has_ended();
+            let grace = if is_complete { SECOND } else { PATIENCE };
             let severity = match damaged {
-                _ if (could_have_come && waited < PATIENCE) || needs_a_person || came_too_late => {
+                _ if (could_have_come && waited < grace) || needs_a_person || came_too_late => {
                     Severity::Info
                 }
                 Some(_) => Severity::Warning,

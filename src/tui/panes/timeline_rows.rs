@@ -8,6 +8,7 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::waterfall::Axis;
+use crate::diagnosis::Severity;
 use crate::recording::Source;
 use crate::session::{EventIx, Exchange, FrameKind, Row, RowKind, Status, View, WaitingOn};
 use crate::text;
@@ -132,7 +133,10 @@ pub(super) fn draw(
             match exchange_of(row) {
                 Some((exchange, status)) => {
                     line.extend(exchange_spans(exchange, &status, &columns, scene));
-                    line.extend(axis.bar(&status, exchange.is_listen(), mark.take(), theme));
+                    // A mere note must not hide the bar of a call, which may be the real news.
+                    let is_note = rules.first().is_some_and(|(_, it)| *it == Severity::Info);
+                    let mark = mark.take().filter(|_| !is_note || exchange.is_listen());
+                    line.extend(axis.bar(&status, exchange.is_listen(), mark, theme));
                 }
                 None => line.extend(event_spans(row.event, id, scene)),
             }
