@@ -58,11 +58,7 @@ fn matching_hosts(now: &Now, call: ExchangeIx) -> Vec<&'static Host> {
     let matches = |host: &&Host| {
         let idle =
             host.idle.map(|idle| idle[usize::from(now.view.transport() == TransportKind::Stdio)]);
-        let limit = if wire::is_call(&exchange.method) || exchange.from == Source::Server {
-            host.call
-        } else {
-            host.start
-        };
+        let limit = if &*exchange.method != wire::INITIALIZE { host.call } else { host.start };
         is_at(limit, waited) || is_at(idle, silence)
     };
     let own = client(&now.view).and_then(Host::of).filter(|_| exchange.from == Source::Client);

@@ -82,6 +82,7 @@ impl Watch for EraMethod {
                 );
             }
             (Some(Era::Modern), _, Some(advice)) => {
+                pen.explain(request.exchange);
                 Self::note(now, request.method, &format!("in {MODERN}"), advice, pen)
             }
             (Some(Era::Legacy), ..) if request.method == LISTEN && !request.claims_modern() => {

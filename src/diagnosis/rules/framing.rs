@@ -6,7 +6,7 @@ use crate::diagnosis::watch::{Ending, Now, Watch};
 use crate::diagnosis::words::quoted;
 use crate::diagnosis::{Rule, Severity};
 use crate::recording::{Marker, Payload, Source};
-use crate::session::{EventIx, FrameKind};
+use crate::session::{EventIx, FrameKind, Paired};
 use crate::wire::{Eol, Json, Message, Revision, Token};
 
 /// `stdout-noise` and `invalid-message`, which divide the bad payloads between them.
@@ -75,6 +75,14 @@ fn invalid(now: &Now, flaw: &str, pen: &mut Pen) {
     );
 }
 
+/// Whether a payload is no message. A JSON log line may have `id` and `result` by chance.
+pub(super) fn is_noise(now: &Now) -> bool {
+    let is_stray = |paired: &Paired| paired.exchange.is_none() && paired.envelope.flaw.is_some();
+    now.view.session().frame(now.at).kind == FrameKind::Noise
+        || (now.step.messages.first().is_some_and(is_stray)
+            && !now.step.text.contains("\"jsonrpc\""))
+}
+
 /// Whether a body was meant to be a message. A proxy also sees logins, error pages and empty replies.
 fn should_be_message(http: &Http, from: Source) -> bool {
     match from {
@@ -129,10 +137,15 @@ impl Framing {
         {
             return;
         }
-        if has_envelope && now.from == Source::Server {
+        let may_be_answer =
+            has_envelope && (!line.contains("\"method\"") || line.contains("\"result\""));
+        if now.from == Source::Server && (may_be_answer || Noise::of(line) == Noise::ContentLength)
+        {
             self.garbled = Some(now.at);
         }
-        if line.as_bytes() != &*payload.bytes {
+        if line.as_bytes() != &*payload.bytes
+            && (has_envelope || !is_stdout || !line.contains(char::is_alphabetic))
+        {
             invalid(now, "it is not valid UTF-8", pen);
         } else if is_stdout && (self.run.is_some() || !looks_like_message) {
             let noise = self.run.unwrap_or(Noise::of(line));
@@ -177,7 +190,7 @@ impl Watch for Framing {
             self.has_unfinished_line = true;
         }
         let Some(payload) = now.payload() else { return };
-        let is_noise = now.view.session().frame(now.at).kind == FrameKind::Noise;
+        let is_noise = is_noise(now);
         // The start of a line is enough to show that it is no JSON.
         let is_prose = payload.is_partial && is_noise && !now.step.text.starts_with(['{', '[']);
         if !payload.is_exact() && !is_prose {

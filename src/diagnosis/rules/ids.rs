@@ -9,7 +9,7 @@ use crate::diagnosis::watch::{Notification, Now, Request, Response, Watch};
 use crate::diagnosis::words::named;
 use crate::diagnosis::{Rule, Severity};
 use crate::recording::{Lack, Mode, Source, TransportKind};
-use crate::session::{EventIx, ExchangeIx, FrameKind, Outcome};
+use crate::session::{EventIx, ExchangeIx, Outcome};
 use crate::text;
 use crate::wire::{Answer, Id, Message, code};
 
@@ -88,7 +88,15 @@ impl UnknownResponse {
         {
             return false;
         }
-        requests.iter().max().into_iter().for_each(|latest| pen.explain(*latest));
+        // The rejection came at once, so a request that had long been waiting is not what it meant.
+        let latest = requests
+            .iter()
+            .map(|it| now.since(now.exchange(*it).request))
+            .min()
+            .unwrap_or_default();
+        let is_recent =
+            |it: &&ExchangeIx| now.since(now.exchange(**it).request) - latest < super::RACE;
+        requests.iter().filter(is_recent).for_each(|request| pen.explain(*request));
         self.suspect = Some(Suspect { error: now.at, notification, requests });
         true
     }
@@ -135,12 +143,14 @@ impl UnknownResponse {
 
 impl Watch for UnknownResponse {
     fn event(&mut self, now: &Now, pen: &mut Pen) {
-        let is_noise = now.view.session().frame(now.at).kind == FrameKind::Noise;
+        let is_noise = super::framing::is_noise(now);
         let is_batch = !now.step.messages.is_empty() && now.step.text.starts_with('[');
         if is_noise || is_batch || now.step.messages.iter().any(|it| it.envelope.flaw.is_some()) {
             self.sender(now.from).malformed += 1;
         }
-        for paired in now.step.messages.iter().filter(|paired| paired.exchange.is_none()) {
+        for paired in
+            now.step.messages.iter().filter(|paired| paired.exchange.is_none() && !is_noise)
+        {
             if let Message::Response { id, answer } = &paired.envelope.message {
                 self.on_stray(now, id.as_ref(), *answer, pen);
             }

@@ -106,6 +106,7 @@ impl ProbeStall {
         let names_it = stderr.names_probe
             || said(&[
                 "initialize request",
+                "initialized request",
                 "initializerequest",
                 "unknown method",
                 "unexpected method",
