@@ -3,20 +3,16 @@
 use std::collections::{HashMap, HashSet};
 
 use super::draft::{Draft, Item, Stamp, message};
-use super::values::{Piece, Value};
+use super::values::{Piece, Value, unlisted};
 use crate::recording::{Lack, Source, TransportKind};
 use crate::wire::{CANCELLED, INITIALIZE, INITIALIZED, Id, Json, Message, meta};
 
 const PROGRESS: &str = "notifications/progress";
 
 pub(super) fn read<'a>(pieces: &[Piece<'a>], is_named: bool) -> Vec<Draft<'a>> {
-    let lines: Vec<Piece> = match pieces {
-        // On its own, an array is a list of messages rather than a batch.
-        [Ok(list)] if !list.json.is_object() => list.items().map(Ok).collect(),
-        _ => pieces.to_vec(),
-    };
     let as_message = |value: Value<'a>| first_in(value.json).map(|_| value).ok_or(value.line);
-    let lines: Vec<_> = lines.into_iter().map(|line| line.and_then(as_message)).collect();
+    let lines: Vec<_> =
+        unlisted(pieces).into_iter().map(|line| line.and_then(as_message)).collect();
     let messages = lines.iter().flatten().count();
     // A page of documentation may quote a message or two.
     if messages == 0 || !(is_named || messages * 2 > lines.len()) {

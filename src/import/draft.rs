@@ -112,6 +112,17 @@ impl<'a> Draft<'a> {
         self.items.push(Item::new(at, from, body));
     }
 
+    /// Puts lines that could not be read where they stood, since each may hide what came there.
+    pub(super) fn add_damaged(&mut self, lines: impl IntoIterator<Item = u32>) {
+        let mut damaged = lines.into_iter().map(Item::damaged).peekable();
+        for item in std::mem::take(&mut self.items) {
+            self.items
+                .extend(std::iter::from_fn(|| damaged.next_if(|it| it.at.line < item.at.line)));
+            self.items.push(item);
+        }
+        self.items.extend(damaged);
+    }
+
     pub(super) fn lack(&mut self, lack: Lack) {
         if !self.header.lacks.contains(&lack) {
             self.header.lacks.push(lack);
@@ -156,7 +167,7 @@ impl<'a> Draft<'a> {
         if self.items.iter().any(|item| item.sent().is_some() && item.at.time.is_none()) {
             self.lack(Lack::Times);
         }
-        let Self { mut header, items, is_local_time } = self;
+        let Self { mut header, mut items, is_local_time } = self;
         let start = items.iter().find_map(|item| item.at.time);
         let has_clock = !header.lacks.contains(&Lack::Pauses);
         if has_clock {
@@ -170,8 +181,13 @@ impl<'a> Draft<'a> {
         let first_line = items.first().map_or(1, |item| item.at.line);
         let last_line = items.iter().map(|item| item.at.line).max().unwrap_or(first_line);
         let end = Item::new(Stamp::untimed(last_line), Source::Recorder, Marker::End);
+        // A torn last line must stay the last, to be known as such.
+        items.insert(
+            items.len() - usize::from(items.last().is_some_and(|it| it.body.is_none())),
+            end,
+        );
         let mut t = Duration::ZERO;
-        let events = items.into_iter().chain([end]).map(|Item { at, from, conn, mut body }| {
+        let events = items.into_iter().map(|Item { at, from, conn, mut body }| {
             let since_start =
                 at.time.zip(start).and_then(|(at, start)| at.duration_since(start).ok());
             t = t.max(since_start.unwrap_or_default());

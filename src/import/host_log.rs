@@ -49,6 +49,9 @@ impl<'a> HostLog<'a> {
     }
 
     pub(super) fn start(&mut self, server: &'a str, at: Stamp) -> &mut Run<'a> {
+        if self.servers.contains_key(server) {
+            self.run(server).see(at);
+        }
         let run = self.begin(server);
         run.draft.push(at, Source::Server, Marker::Spawn { pid: None });
         run
@@ -89,6 +92,8 @@ impl<'a> HostLog<'a> {
                 let is_anew = is_greeting && self.run(server).has_greeted;
                 let run = if is_anew { self.begin(server) } else { self.run(server) };
                 run.has_greeted |= is_greeting;
+                // A host that still asks was stopping an earlier process.
+                run.is_stopping &= from != Source::Client;
                 run.asked.insert((from, id));
                 run
             }
@@ -151,7 +156,7 @@ impl Run<'_> {
         if let Some(death) = self.death.take() {
             self.draft.items.remove(death);
         }
-        (self.is_closed, self.is_stopping) = (false, false);
+        self.is_closed = false;
     }
 
     /// Starting or reaching the server failed.

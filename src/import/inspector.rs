@@ -71,7 +71,7 @@ pub(super) fn read<'a>(pieces: &[Piece<'a>]) -> Vec<Draft<'a>> {
     let sessions = entries.chunk_by(|last, next| !next.is(INITIALIZE) || last.is(DISCOVER));
     let mut drafts: Vec<_> = sessions.map(draft).collect();
     if let Some(last) = drafts.last_mut() {
-        last.items.extend(pieces.iter().filter_map(|piece| piece.err()).map(Item::damaged));
+        last.add_damaged(pieces.iter().filter_map(|piece| piece.err()));
     }
     drafts
 }

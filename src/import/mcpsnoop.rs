@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::draft::{Draft, Item, Role, Stamp, message};
 use super::time;
-use super::values::{Piece, Value};
+use super::values::{Piece, Value, number, unlisted};
 use crate::recording::{HttpHead, Lack, Marker, Source, TransportKind};
 use crate::wire::{Id, Json};
 
@@ -39,12 +39,12 @@ impl<'a> Frame<'a> {
         };
         Some(Self {
             session: session.and_then(Json::string).unwrap_or_default(),
-            seq: seq.and_then(Json::whole_number),
+            seq: seq.and_then(number),
             at: Stamp { line, time: ts.and_then(time::of) },
             from,
             content: raw.into_iter().chain(text).find(|it| !matches!(it.text(), "null" | "\"\"")),
             client: conn.map_or("", Json::text),
-            status: status.and_then(|it| it.whole_number()?.try_into().ok()).filter(|it| *it > 0),
+            status: status.and_then(number).filter(|it| *it > 0),
             json,
         })
     }
@@ -57,7 +57,7 @@ impl<'a> Frame<'a> {
 pub(super) fn read<'a>(pieces: &[Piece<'a>]) -> Vec<Draft<'a>> {
     let mut sessions = Vec::<(Vec<Frame>, Vec<u32>)>::new();
     let (mut positions, mut latest) = (HashMap::new(), 0);
-    for piece in pieces {
+    for piece in unlisted(pieces) {
         match piece.and_then(|value| Frame::of(value).ok_or(value.line)) {
             Ok(frame) => {
                 latest = *positions.entry(frame.session.clone()).or_insert(sessions.len());
@@ -100,7 +100,7 @@ fn draft(mut frames: Vec<Frame<'_>>, damaged: Vec<u32>) -> Draft<'_> {
             _ => draft.items.extend(frame.item()),
         }
     }
-    draft.items.extend(damaged.into_iter().map(Item::damaged));
+    draft.add_damaged(damaged);
     draft
 }
 
@@ -174,12 +174,10 @@ impl<'a> Http<'a> {
             let request = if let Some(Role::Request(id, _)) = role { Some(id) } else { None };
             // A notification's 202 may have no frame.
             self.open.retain(|post| post.request.is_some() || post.client != client);
+            let post = HttpHead { method: Some("POST".into()), ..HttpHead::default() };
             self.count += 1;
             self.open.push(Post { conn: self.count, client, request });
-            (
-                self.count,
-                [Some(marker(Source::Client, Marker::Http(HttpHead::default()))), item, None],
-            )
+            (self.count, [Some(marker(Source::Client, Marker::Http(post))), item, None])
         } else if let Some(post) = self.ended_by(frame, role) {
             let head = Marker::Http(HttpHead { status: frame.status, ..HttpHead::default() });
             let [head, close] = [head, Marker::Close].map(|it| Some(marker(Source::Server, it)));

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use super::values;
 use crate::wire::Json;
 
 /// RFC 3339 with any offset. Without one it is read as UTC, which keeps differences right.
@@ -26,7 +27,7 @@ pub(super) fn of(json: Json) -> Option<SystemTime> {
 
 /// A number of milliseconds, unless it is absurd.
 pub(super) fn millis(json: Json) -> Option<Duration> {
-    let millis = json.number::<f64>().filter(|millis| (0.0..1e13).contains(millis))?;
+    let millis = values::number::<f64>(json).filter(|millis| (0.0..1e13).contains(millis))?;
     Some(Duration::from_micros((millis * 1e3).round() as u64))
 }
 

@@ -1,5 +1,7 @@
 //! The JSON values in a text, be they one to a line or spread over many, with their line numbers.
 
+use std::str::FromStr;
+
 use serde_json::value::RawValue;
 
 use crate::wire::Json;
@@ -39,6 +41,20 @@ impl<'a> Value<'a> {
             Self { line, json }
         })
     }
+}
+
+/// The pieces or, if all there is is one array, its items.
+pub(super) fn unlisted<'a>(pieces: &[Piece<'a>]) -> Vec<Piece<'a>> {
+    match pieces {
+        [Ok(list)] if !list.json.is_object() => list.items().map(Ok).collect(),
+        _ => pieces.to_vec(),
+    }
+}
+
+/// A number, also one that was written as a string.
+pub(super) fn number<T: FromStr>(json: Json) -> Option<T> {
+    let text = json.text().trim_matches('"');
+    text.strip_suffix(".0").unwrap_or(text).parse().ok()
 }
 
 /// The JSON value that `text` starts with, and what follows it.

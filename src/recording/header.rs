@@ -62,20 +62,20 @@ pub(crate) enum Lack {
 }
 
 impl Lack {
-    /// What is unknown, to follow "does not show".
+    /// What is missing, to follow "lacks".
     pub(crate) fn words(self) -> &'static str {
         match self {
             Self::Times => "times",
-            Self::Pauses => "when each request was sent",
+            Self::Pauses => "the times between requests",
             Self::Client => "the client's messages",
             Self::Server => "the server's messages",
             Self::Start => "the session's start",
             Self::End => "the session's end",
-            Self::Messages => "every message",
-            Self::Process => "every process event",
-            Self::Content => "every message in full",
+            Self::Messages => "some messages",
+            Self::Process => "some process events",
+            Self::Content => "the content of some messages",
             Self::Headers => "HTTP headers",
-            Self::Other => "all that happened",
+            Self::Other => "more",
         }
     }
 }

@@ -143,8 +143,7 @@ impl Report {
         for ix in (0..view.exchange_count()).filter(|ix| session.call_of(*ix) == *ix) {
             let (exchange, status) = (session.exchange(ix), view.status(ix));
             outcomes[status.outcome as usize].1 += 1;
-            let is_measured = self.has_durations && status.outcome != Outcome::Unknown;
-            if is_measured
+            if status.is_measured
                 && exchange.from == Source::Client
                 && Phase::of(&exchange.method) == Phase::FirstCall
             {
@@ -194,7 +193,7 @@ impl Report {
     fn provenance(&self) -> Option<String> {
         let source = self.source.iter().map(|source| format!("Imported from {source}."));
         let lacks: Vec<_> = self.lacks.iter().map(|lack| lack.words()).collect();
-        let lacks = (!lacks.is_empty()).then(|| format!("It does not show: {}.", lacks.join("; ")));
+        let lacks = (!lacks.is_empty()).then(|| format!("It lacks {}.", lacks.join(", ")));
         Some(source.chain(lacks).collect::<Vec<_>>().join(" ")).filter(|it| !it.is_empty())
     }
 

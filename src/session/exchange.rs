@@ -136,6 +136,8 @@ pub(crate) struct Status<'a> {
     pub(crate) start: Duration,
     /// When it ended, or now.
     pub(crate) end: Duration,
+    /// Whether the recording shows how long it took.
+    pub(crate) is_measured: bool,
     pub(crate) stop: Option<(Duration, Stop)>,
     pub(crate) answer: Option<EventIx>,
     pub(crate) progress: Option<&'a Progress>,
@@ -292,6 +294,7 @@ impl Exchange {
             in_flight: end.is_none() && !cursor.is_final,
             start: time(self.request),
             end: end.map_or(cursor.now, time),
+            is_measured: view.session().has_durations() && outcome != Outcome::Unknown,
             stop: stop.filter(|_| !self.is_listen()).map(|(event, why)| (time(event), why)),
             answer: answer.map(|(event, _)| event),
             progress: notes().find_map(|(_, note)| match note {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use super::theme::Role;
-use crate::recording::{Body, Event, Marker, Payload, Source, Store};
+use crate::recording::{Body, Event, Lack, Marker, Payload, Source, Store};
 use crate::session::{Cursor, EventIx, Frame, FrameKind, Session};
 use crate::wire::{Answer, Json, Message, Progress};
 use crate::{platform, text};
@@ -93,7 +93,7 @@ impl Archive {
                 (role, title, &[][..])
             }
             Some(Body::Payload(payload)) => {
-                let (role, title) = describe_payload(frame, payload);
+                let (role, title) = describe_payload(session, frame, payload);
                 (role, title, &*payload.bytes)
             }
             None => {
@@ -111,12 +111,15 @@ impl Archive {
     }
 }
 
-fn describe_payload(frame: &Frame, payload: &Payload) -> (Role, String) {
+fn describe_payload(session: &Session, frame: &Frame, payload: &Payload) -> (Role, String) {
     let (role, title) = match &frame.kind {
         FrameKind::Stderr => (Role::Dim, "stderr"),
         FrameKind::Notification(method) => return describe_notification(method, payload),
         FrameKind::Request => (Role::Text, "request"),
         FrameKind::Response if frame.exchange.is_some() => (Role::Text, "response"),
+        FrameKind::Response if session.lacks(Lack::Start) || session.has_holes(session.len()) => {
+            (Role::Text, "response to an unrecorded request")
+        }
         FrameKind::Response => (Role::Error, "response to no request"),
         FrameKind::Noise if payload.is_torn => (Role::Error, "the stream broke off in"),
         FrameKind::Noise if payload.cut.is_some() => (Role::Error, "too long to keep"),

@@ -152,6 +152,7 @@ pub(super) fn outcome_label(status: &Status, now: Duration) -> String {
 /// How long an exchange took, or has taken so far.
 pub(super) fn took(status: &Status) -> String {
     match status.took() {
+        _ if !status.is_measured => "–".to_owned(),
         took if !status.in_flight => text::duration(took),
         // A listen owes nothing, so its timer need not tick ten times a second.
         took if status.outcome == Outcome::Streaming && took.as_secs() < 60 => {
@@ -163,7 +164,7 @@ pub(super) fn took(status: &Status) -> String {
 
 /// `+1.0s after cancel`, for a late answer.
 pub(super) fn lateness(status: &Status) -> Option<String> {
-    let (by, stop) = status.lateness()?;
+    let (by, stop) = status.lateness().filter(|_| status.is_measured)?;
     Some(format!(
         "+{} after {}",
         text::duration(by),

@@ -81,6 +81,11 @@ fn a_log_may_start_in_mid_session() {
 }
 
 #[test]
+fn an_answer_during_shutdown_makes_no_crash_of_it() {
+    assert_eq!(gist(pick(CLAUDE, &[15, 17, 16, 18, 19])), json!([[{"tool-error": 1}, []]]));
+}
+
+#[test]
 fn the_mixed_log_yields_each_server() {
     let log = "2026-03-02T09:00:00.000Z [info] [a] Message from client: method=\"ping\" id=1
 2026-03-02T09:00:00.000Z [info] [b c] Message from client: method=\"ping\" id=1
@@ -104,6 +109,8 @@ fn mcpsnoops_races_and_lost_frames_are_nobodys_fault() {
         [{"ok": 1, "error": 1}, ["http-error:9"]],
     ]);
     assert_eq!(gist(SNOOP), expected);
+    assert_eq!(gist(SNOOP.replace(r#","text":"Bad gateway""#, "")), expected);
+    assert_eq!(check(format!("{SNOOP}{{\"sess"))[0]["findings"][0]["severity"], "error");
 }
 
 #[test]
@@ -127,7 +134,7 @@ fn only_the_times_that_a_source_has_are_shown() {
     let sandbox = Sandbox::new();
     sandbox.write("bare", pick(BARE, &[1, 2, 3, 4, 9, 4]));
     let text = sandbox.run("check bare").stdout;
-    assert_mentions(&text, &["does not show: times", "an unknown time"]);
+    assert_mentions(&text, &["It lacks times", "an unknown time"]);
     assert!(!text.contains("0ms"), "{text}");
     sandbox.run("check bare --max-call 1s").fails(2, &["no times"]);
     let mut terminal = sandbox.start_on_terminal("open bare");

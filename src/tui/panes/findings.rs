@@ -5,7 +5,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
 
-use super::timeline_rows::seconds;
+use super::timeline_rows::time_of_event;
 use super::{first_turn, statistics};
 use crate::diagnosis::Finding;
 use crate::session::{FirstTurn, FrameKind, Statistics};
@@ -99,9 +99,16 @@ impl FindingsTab {
             finding.map_or_else(|| all_clear(scene), |it| explanation(it, width.into(), scene)),
             match &turn {
                 Some(turn) => first_turn::document(turn, width.into(), view),
+                None if view.exchange_count() > 0 && !view.session().header().lacks.is_empty() => {
+                    Document::of_note("The recording lacks too much to show it.")
+                }
                 None => Document::of_note("Nothing has been started or asked."),
             },
-            statistics::document(self.statistics.at(view), width.into()),
+            statistics::document(
+                self.statistics.at(view),
+                view.session().has_durations(),
+                width.into(),
+            ),
         ];
         let title = |name: &str, role, words: Option<String>| -> Line {
             let words = words.map(|it| [theme.span(Role::Border, " ─ "), theme.span(role, it)]);
@@ -158,7 +165,7 @@ impl FindingsTab {
             if position == selected {
                 buffer.set_style(row, theme[Role::Selection]);
             }
-            let at = it.events.first().map(|event| seconds(scene.view.session().frame(*event).t()));
+            let at = it.events.first().map(|event| time_of_event(&scene.view, *event));
             let (at, count) = (at.unwrap_or_default(), it.count.to_string());
             let wait = it.duration.map(text::duration).unwrap_or_default();
             let severity = format!("{} {:9}", marks::sign(it.severity), it.severity.name());
@@ -256,7 +263,8 @@ fn explanation(finding: &Finding, width: usize, scene: &Scene) -> Document {
             _ if matches!(frame.kind, FrameKind::Notification(_)) => summary.title,
             _ => format!("{}  {}", summary.title, summary.excerpt),
         };
-        let (line, t, from) = (frame.location.line, seconds(frame.t()), frame.from.name());
+        let (line, t, from) =
+            (frame.location.line, time_of_event(&scene.view, event), frame.from.name());
         let place = format!("line {line:<4} {t:>8}  {from:<7} ");
         let what = text::clip(&what, width.saturating_sub(place.len()));
         document.add(Role::Dim, &place).line(summary.role, &what);

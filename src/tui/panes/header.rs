@@ -55,6 +55,9 @@ pub(in crate::tui) fn draw_title(
     if scene.state == Some(State::Live) && playback.is_at_end() && !in_flight::has_timers(view) {
         clock.replace_range(clock.len() - 2.., "  ");
     }
+    if !view.session().is_timed() {
+        clock = "untimed".to_owned();
+    }
     let mut right: Line = marks::tally(&scene.findings.list, area.width >= 80, theme).collect();
     right.extend([theme.span(role, format!(" {state} ")), theme.span(Role::Text, clock + " ")]);
 

@@ -138,6 +138,9 @@ impl Panel {
             WaitingOn::Client(owed) => {
                 (Role::Warning, format!("waiting on the client: {}", requests(&owed)))
             }
+            WaitingOn::Server(owed) if !view.session().is_timed() => {
+                (Role::Pending, format!("waiting on the server: {}", requests(&owed)))
+            }
             WaitingOn::Server(owed) => {
                 let heard = view.last_heard().map_or("not heard from yet".to_owned(), |age| {
                     format!("last heard {} ago", text::timer(age))

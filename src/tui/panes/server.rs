@@ -5,7 +5,7 @@ use ratatui::layout::Constraint::Fill;
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
 
-use super::timeline_rows::seconds;
+use super::timeline_rows::time_of_event;
 use crate::recording::TransportKind;
 use crate::session::{Identity, Process};
 use crate::text;
@@ -81,8 +81,7 @@ impl Server {
         let last = lines.len().saturating_sub(self.stderr_height);
         let top = self.stderr_top.unwrap_or(last).min(last);
         for (event, row) in lines[top..].iter().zip(inner.rows()) {
-            let time = theme
-                .span(Role::Dim, format!("{:>7}  ", seconds(view.session().frame(*event).t())));
+            let time = theme.span(Role::Dim, format!("{:>7}  ", time_of_event(view, *event)));
             let said =
                 theme.span(Role::Text, scene.archive.summary(view.session(), *event).excerpt);
             draw_line(&Line::from(vec![time, said]), row, buffer);

@@ -16,13 +16,13 @@ const HEADINGS: [&str; 8] = ["calls", "p50", "p95", "max", "first", "later", "se
 const MOST: usize = 200;
 
 /// The slowest tool comes first. Outcomes that have no room at the end of a row go below it.
-pub(super) fn document(mut tools: Vec<ToolStatistics>, width: usize) -> Document {
+pub(super) fn document(mut tools: Vec<ToolStatistics>, has_times: bool, width: usize) -> Document {
     if tools.is_empty() {
         return Document::of_note("No tool has been called.");
     }
     tools.sort_by_key(|tool| Reverse(tool.times.map(|it| it.max).max(Some(tool.first.took))));
     let unlisted = tools.split_off(tools.len().min(MOST)).len();
-    let rows: Vec<_> = tools.iter().map(figures).collect();
+    let rows: Vec<_> = tools.iter().map(|tool| figures(tool, has_times)).collect();
     let widths: [usize; HEADINGS.len()] = std::array::from_fn(|column| {
         rows.iter().map(|row| row[column].width()).fold(HEADINGS[column].len(), usize::max) + 2
     });
@@ -53,16 +53,17 @@ pub(super) fn document(mut tools: Vec<ToolStatistics>, width: usize) -> Document
     document
 }
 
-fn figures(tool: &ToolStatistics) -> [String; HEADINGS.len()] {
-    let time = |time: Option<Duration>| time.map_or("–".to_owned(), text::duration);
+fn figures(tool: &ToolStatistics, has_times: bool) -> [String; HEADINGS.len()] {
+    let time =
+        |time: Option<Duration>| time.filter(|_| has_times).map_or("–".to_owned(), text::duration);
     let size = |sizes: Sizes| sizes.mean().map_or("–".to_owned(), text::size);
-    let at_least = if tool.first.is_answered { "" } else { ">" };
+    let at_least = if tool.first.is_answered || !has_times { "" } else { ">" };
     [
         tool.calls.to_string(),
         time(tool.times.map(|it| it.p50)),
         time(tool.times.map(|it| it.p95)),
         time(tool.times.map(|it| it.max)),
-        format!("{at_least}{}", text::duration(tool.first.took)),
+        format!("{at_least}{}", time(Some(tool.first.took))),
         time(tool.later),
         size(tool.requests),
         size(tool.responses),

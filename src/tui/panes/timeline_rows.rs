@@ -91,6 +91,7 @@ pub(super) fn draw(
         Axis::spanning(start, end, usize::from(area.width).saturating_sub(columns.width() + 1));
 
     let Columns { time, id, request, outcome } = columns;
+    let is_timed = view.session().is_timed();
     let heading = match exchanges.is_empty() {
         true => format!(" {:>time$}   event", "time"),
         false => format!(
@@ -100,7 +101,7 @@ pub(super) fn draw(
             "request",
             "outcome",
             "took",
-            axis.labels()
+            if is_timed { axis.labels() } else { "times unknown".to_owned() }
         ),
     };
     draw_line(&theme.span(Role::Dim, heading).into(), area, buffer);
@@ -128,15 +129,18 @@ pub(super) fn draw(
             line.push_span(theme.span(role, format!("{:time$}   ── {gap} ──", "")));
         } else {
             line.push_span(
-                theme.span(Role::Dim, format!("{:>time$} {arrow} ", seconds(frame.t()))),
+                theme
+                    .span(Role::Dim, format!("{:>time$} {arrow} ", time_of_event(view, row.event))),
             );
             match exchange_of(row) {
                 Some((exchange, status)) => {
                     line.extend(exchange_spans(exchange, &status, &columns, scene));
-                    // A mere note must not hide the bar of a call, which may be the real news.
-                    let is_note = rules.first().is_some_and(|(_, it)| *it == Severity::Info);
-                    let mark = mark.take().filter(|_| !is_note || exchange.is_listen());
-                    line.extend(axis.bar(&status, exchange.is_listen(), mark, theme));
+                    if is_timed && status.is_measured {
+                        // A mere note must not hide the bar of a call, which may be the real news.
+                        let is_note = rules.first().is_some_and(|(_, it)| *it == Severity::Info);
+                        let mark = mark.take().filter(|_| !is_note || exchange.is_listen());
+                        line.extend(axis.bar(&status, exchange.is_listen(), mark, theme));
+                    }
                 }
                 None => line.extend(event_spans(row.event, id, scene)),
             }
@@ -203,9 +207,16 @@ pub(super) fn describe_gap(view: &View) -> String {
         _ if process.is_some_and(|process| process.was_told_to_stop) => {
             "waiting for the server to exit".to_owned()
         }
+        _ if view.session().has_holes(view.cursor().events + 1) => "nothing recorded".to_owned(),
         WaitingOn::Nobody { .. } => "client silent, server owed nothing".to_owned(),
     };
     format!("{}: {cause}", text::duration(view.silence()))
+}
+
+/// An event's time in seconds, or a dash if the recording does not show it.
+pub(super) fn time_of_event(view: &View, event: EventIx) -> String {
+    let session = view.session();
+    if session.is_timed() { seconds(session.frame(event).t()) } else { "–".to_owned() }
 }
 
 pub(super) fn seconds(t: Duration) -> String {

@@ -20,6 +20,10 @@ pub(super) fn document(exchange: ExchangeIx, scene: &Scene) -> Document {
     let outcome = widgets::outcome_label(&status, view.cursor().now);
     let lateness = widgets::lateness(&status).map_or(String::new(), |late| format!(", {late}"));
     document.field("outcome", role, &(outcome + &lateness));
+    if !view.session().is_timed() {
+        document.field("took", Role::Strong, &widgets::took(&status));
+        return document;
+    }
     document.field(
         "took",
         Role::Strong,
