@@ -99,6 +99,13 @@ impl Reader {
         Ok(readers)
     }
 
+    #[cfg(test)]
+    pub(crate) fn to_the_end(mut lines: impl Read) -> Result<Self, OpenError> {
+        let mut spool = tempfile::tempfile()?;
+        io::copy(&mut lines, &mut spool)?;
+        Self::start(Store::new(Arc::new(spool)), Writer::Gone)
+    }
+
     pub(super) fn of_import(
         store: Store,
         bytes: Range<u64>,
