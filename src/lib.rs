@@ -8,6 +8,7 @@ mod config;
 mod demo;
 mod diagnosis;
 mod doctor;
+mod export;
 mod import;
 mod mock;
 mod platform;
@@ -23,6 +24,7 @@ mod speed;
 #[cfg(test)]
 mod testing;
 mod text;
+mod timeline;
 mod transport;
 mod tui;
 mod wire;

@@ -14,6 +14,8 @@ pub(crate) struct Saved {
     pub(crate) analysis: Analysis,
     /// Whether it was still being written.
     pub(crate) is_live: bool,
+    /// The header as it was written.
+    pub(crate) header_line: Vec<u8>,
     store: Store,
 }
 
@@ -24,7 +26,32 @@ impl Saved {
             analysis.push(location, event.as_ref());
         }
         let is_live = reader.state() == State::Live;
-        Ok(Self { name: name.into(), analysis, is_live, store: reader.store() })
+        let header_line = reader.header_line().to_vec();
+        Ok(Self { name: name.into(), analysis, is_live, header_line, store: reader.store() })
+    }
+
+    /// The session that results from editing each line, the header too. Line numbers stay.
+    pub(crate) fn rewritten(&self, mut edit: impl FnMut(&[u8]) -> Vec<u8>) -> io::Result<Self> {
+        let header_line = edit(&self.header_line);
+        let mut analysis = Analysis::new(serde_json::from_str(&text::lossy(&header_line))?);
+        let lines = (0..self.session().len()).map(|event| self.session().frame(event).location);
+        let store = self.store.edited(lines, edit, |location, line| {
+            analysis.push(location, Event::decode(line).as_ref());
+        })?;
+        Ok(Self { name: self.name.clone(), analysis, is_live: self.is_live, header_line, store })
+    }
+
+    pub(crate) fn store(&self) -> Store {
+        self.store.clone()
+    }
+
+    /// An event's line as it was written.
+    pub(crate) fn line(&self, event: EventIx) -> io::Result<Vec<u8>> {
+        self.store.whole_line(self.session().frame(event).location)
+    }
+
+    pub(crate) fn bytes(&self, event: EventIx) -> Option<Vec<u8>> {
+        self.store.payload(self.session().frame(event).location)
     }
 
     pub(crate) fn session(&self) -> &Session {
@@ -53,8 +80,7 @@ impl Saved {
 
     /// An event's payload, with invalid UTF-8 replaced.
     pub(crate) fn text(&self, event: EventIx) -> Option<String> {
-        let bytes = self.store.payload(self.session().frame(event).location)?;
-        Some(text::lossy(&bytes).into_owned())
+        Some(text::lossy(&self.bytes(event)?).into_owned())
     }
 
     pub(crate) fn params(&self, exchange: ExchangeIx) -> Option<JsonBuf> {

@@ -75,7 +75,7 @@ impl Input {
     }
 
     /// The archive, if the path goes on inside one.
-    fn file(&self) -> &Path {
+    pub(super) fn file(&self) -> &Path {
         self.path.ancestors().find(|it| it.is_file()).unwrap_or(&self.path)
     }
 

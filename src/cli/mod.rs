@@ -7,6 +7,7 @@ mod connect;
 mod demo;
 mod diff;
 mod doctor;
+mod export;
 mod failure;
 mod home;
 mod input;
@@ -23,6 +24,7 @@ mod output;
 mod proxy;
 mod prune;
 mod replay;
+mod redaction;
 mod request;
 mod session_args;
 mod target;
@@ -66,6 +68,8 @@ enum Command {
     Check(check::Args),
     /// Say what changed between two recordings
     Diff(diff::Args),
+    /// Write a recording, or a part of it, as Markdown, HTML, HAR or traces
+    Export(export::Args),
     /// Print a server's tools, resources, templates or prompts
     List(list::Args),
     /// Call one tool and print its result
@@ -120,6 +124,7 @@ async fn run(command: Option<Command>) -> Result<(), Failure> {
         Command::Open(args) => open::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Diff(args) => diff::run(args).await,
+        Command::Export(args) => export::run(args).await,
         Command::List(args) => list::run(args).await,
         Command::Call(args) => call::run(args).await,
         Command::Request(args) => request::run(args).await,

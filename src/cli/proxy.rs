@@ -2,12 +2,14 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use super::failure::{Failure, code};
-use super::{listen, output};
+use super::{listen, output, redaction};
 use crate::client::{Command, Endpoint, Target};
 use crate::platform::{StopSignals, relay};
-use crate::proxy::{self, HttpProxy};
+use crate::proxy::{self, HttpProxy, Scribe};
 use crate::recording::{Destination, Exit, Header, Mode, Recorder};
 use crate::{config, redact};
 
@@ -25,6 +27,8 @@ pub(super) struct Args {
     /// Also trust the certificates in this PEM file
     #[arg(long, value_name = "FILE", requires = "listen")]
     ca_cert: Vec<PathBuf>,
+    #[command(flatten)]
+    redaction: redaction::Args,
     /// The HTTP server's URL
     url: Option<String>,
     /// The stdio server's command line
@@ -44,9 +48,9 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
 }
 
 async fn stdio(server: Command, args: &Args) -> Result<(), Failure> {
-    let recorder = args.recorder(Target::from(server.clone()).header())?;
-    let exit = proxy::relay(&server, &recorder).await;
-    recorder.finish();
+    let scribe = args.scribe(Target::from(server.clone()).header())?;
+    let exit = proxy::relay(&server, &scribe).await;
+    finish(&scribe);
     exit_as(exit.map_err(|error| Failure::new(code::NO_CONNECTION, error))?)
 }
 
@@ -69,7 +73,7 @@ async fn http(address: &str, url: &str, args: &Args) -> Result<(), Failure> {
     let mut signals = StopSignals::listen()?;
     let listener = listen::bind(address).await?;
     let here = listener.address()?;
-    let recorder = args.recorder(Target::from(upstream.clone()).header())?;
+    let scribe = args.scribe(Target::from(upstream.clone()).header())?;
     if !here.ip().is_loopback() {
         output::note(&format!(
             "{here} is open to the network, so anyone on it can reach {}",
@@ -77,23 +81,42 @@ async fn http(address: &str, url: &str, args: &Args) -> Result<(), Failure> {
         ));
     }
     let front = format!("http://{here}{}", upstream.url.path());
-    let proxy = HttpProxy::new(upstream, recorder.clone())?;
+    let proxy = HttpProxy::new(upstream, scribe.clone())?;
     output::text(&front).await?;
-    recorder.path().inspect(|path| {
+    scribe.recorder.path().inspect(|path| {
         output::note(&format!("watch it with: {}", super::open::command_for(path)))
     });
     tokio::select! {
         never = proxy.serve(listener) => match never {},
-        () = signals.next() => recorder.finish(),
+        () = signals.next() => finish(&scribe),
     }
     Ok(())
 }
 
+fn finish(scribe: &Scribe) {
+    scribe.recorder.finish();
+    if let Some(tally) = scribe.redactor.as_deref().map(redaction::tally) {
+        // A host that never reads stderr must not keep us from ending.
+        let (said, wait) = mpsc::channel();
+        std::thread::spawn(move || {
+            output::note(&tally);
+            said.send(())
+        });
+        _ = wait.recv_timeout(Duration::from_millis(500));
+    }
+}
+
 impl Args {
-    /// The traffic matters more than its record, so a failure to record is only a warning.
-    fn recorder(&self, mut header: Header) -> Result<Recorder, Failure> {
-        relay::survive_file_size_limit()?;
+    fn scribe(&self, mut header: Header) -> Result<Scribe, Failure> {
         (header.mode, header.name) = (Mode::Proxy, self.name.clone());
+        let redactor = self.redaction.redactor().map(Arc::new);
+        redactor.as_ref().inspect(|redactor| redactor.header(&mut header));
+        Ok(Scribe { recorder: self.recorder(header)?, redactor })
+    }
+
+    /// The traffic matters more than its record, so a failure to record is only a warning.
+    fn recorder(&self, header: Header) -> Result<Recorder, Failure> {
+        relay::survive_file_size_limit()?;
         let is_directory = |path: &PathBuf| {
             path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator)
         };

@@ -130,9 +130,7 @@ impl<S: clap::Args> TargetArgs<S> {
         ];
         reject(&for_commands, "a command, and the server is a URL")?;
         for header in &self.header {
-            let (name, value) = header.split_once(':').ok_or(Failure::usage(
-                "a --header has no colon; write it like 'X-Api-Key: VALUE'",
-            ))?;
+            let (name, value) = split_header(header)?;
             endpoint = endpoint.header(name, value).map_err(Failure::usage)?;
         }
         endpoint =
@@ -152,6 +150,11 @@ pub(super) fn trust(endpoint: Endpoint, path: &std::path::Path) -> Result<Endpoi
     };
     let pem = std::fs::read(path).map_err(|error| failure(&error))?;
     endpoint.trust(&pem).map_err(|error| failure(&error))
+}
+
+pub(super) fn split_header(header: &str) -> Result<(&str, &str), Failure> {
+    let advice = "a --header has no colon; write it like 'X-Api-Key: VALUE'";
+    header.split_once(':').ok_or_else(|| Failure::usage(advice))
 }
 
 /// Fails for the first flag that was given although it is for another sort of target.

@@ -32,7 +32,7 @@ impl Rule {
             }
             Self::FIRST_CALL_SLOW => is_unbroken && session.has_durations() && has(Lack::Start),
             Self::SERVER_LINGERS => is_unbroken && has(Lack::Process),
-            Self::GAVE_UP => !session.has_holes(0),
+            Self::GAVE_UP => [Lack::Client, Lack::Server, Lack::Messages].into_iter().all(has),
             Self::AUTH_LOOP | Self::SESSION_EXPIRED | Self::HEADER_MISMATCH => has(Lack::Headers),
             _ => true,
         }

@@ -11,7 +11,8 @@ use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::{Request, StatusCode, Uri};
 use url::Url;
 
-use crate::recording::{Body, Entry, HttpHead, Marker, Payload, Recorder, Source};
+use super::Scribe;
+use crate::recording::{Body, HttpHead, Marker, Payload, Recorder, Source};
 use crate::redact;
 use crate::transport::listener::{self, Listener, Reply};
 use crate::transport::{
@@ -35,18 +36,19 @@ const HOP_BY_HOP: [&str; 9] = [
 pub(crate) struct HttpProxy {
     client: reqwest::Client,
     upstream: Endpoint,
-    recorder: Recorder,
+    scribe: Scribe,
 }
 
 impl HttpProxy {
-    pub(crate) fn new(upstream: Endpoint, recorder: Recorder) -> io::Result<Self> {
-        Ok(Self { client: upstream.client()?, upstream, recorder })
+    pub(crate) fn new(upstream: Endpoint, scribe: Scribe) -> io::Result<Self> {
+        Ok(Self { client: upstream.client()?, upstream, scribe })
     }
 
     /// For a server in this process, which no proxy in the environment could reach.
     pub(crate) fn local(upstream: Endpoint, recorder: Recorder) -> io::Result<Self> {
+        let scribe = Scribe { recorder, redactor: None };
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build();
-        Ok(Self { client: client.map_err(io::Error::other)?, upstream, recorder })
+        Ok(Self { client: client.map_err(io::Error::other)?, upstream, scribe })
     }
 
     pub(crate) async fn serve(self, listener: Listener) -> Infallible {
@@ -64,7 +66,7 @@ impl HttpProxy {
         }
         let url = self.locate(&head.uri);
         let mut tap =
-            Tap { recorder: self.recorder.clone(), conn: self.recorder.next_conn(), is_open: true };
+            Tap { scribe: self.scribe.clone(), conn: self.scribe.next_conn(), is_open: true };
         let (method, shown) = (Some(head.method.to_string()), Some(redact::url(url.as_str())));
         tap.record(
             Source::Client,
@@ -151,14 +153,14 @@ fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
 
 /// Records one exchange. It is dropped while still open only when the client has gone.
 struct Tap {
-    recorder: Recorder,
+    scribe: Scribe,
     conn: u64,
     is_open: bool,
 }
 
 impl Tap {
     fn record<'a>(&self, from: Source, body: impl Into<Body<'a>>) {
-        self.recorder.append(&Entry::new(from, Some(self.conn), &body.into()));
+        self.scribe.record_on(Some(self.conn), from, body.into());
     }
 
     fn end(&mut self, from: Source, how: Marker) {

@@ -5,7 +5,9 @@
 
 mod http;
 mod pipe;
+mod scribe;
 mod stdio;
 
 pub(crate) use self::http::HttpProxy;
 pub(crate) use self::stdio::relay;
+pub(crate) use scribe::Scribe;

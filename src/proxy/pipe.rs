@@ -8,9 +8,10 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+use super::Scribe;
 use crate::platform::relay::{self, Standard};
 use crate::platform::unread_bytes;
-use crate::recording::{Marker, Recorder, Source};
+use crate::recording::{Marker, Source};
 use crate::transport::MAX_STDERR_LINE;
 use crate::wire::{LineSplitter, MAX_MESSAGE};
 
@@ -24,7 +25,7 @@ pub(super) struct Pipe {
     output: File,
     /// Our own stream at one end, which must close when the other end does.
     ours: Standard,
-    recorder: Recorder,
+    scribe: Scribe,
     splitter: Mutex<LineSplitter>,
     /// Counts each chunk twice: when it has been read, and when it has been passed on.
     steps: AtomicU64,
@@ -55,7 +56,7 @@ impl Pipe {
         from: Source,
         ours: Standard,
         theirs: File,
-        recorder: &Recorder,
+        scribe: &Scribe,
     ) -> io::Result<Weak<Self>> {
         let (input, output) =
             if from == Source::Client { (ours.open()?, theirs) } else { (theirs, ours.open()?) };
@@ -67,7 +68,7 @@ impl Pipe {
             input,
             output,
             ours,
-            recorder: recorder.clone(),
+            scribe: scribe.clone(),
             splitter,
             steps: 0.into(),
         });
@@ -89,7 +90,7 @@ impl Pipe {
 
     /// Records the line that has not ended, if there is one.
     pub(super) fn flush(&self) {
-        self.recorder.record_lines(self.from, self.splitter.lock().finish().into_iter());
+        self.scribe.record_lines(self.from, self.splitter.lock().finish().into_iter());
     }
 
     /// Leaves the stream to a process that outlives us.
@@ -106,7 +107,7 @@ impl Pipe {
             self.steps.fetch_add(1, Ordering::Relaxed);
             let Some(chunk) = chunk else { break true };
             let (mut rest, mut splitter) = (chunk, self.splitter.lock());
-            self.recorder.record_lines(self.from, std::iter::from_fn(|| splitter.next(&mut rest)));
+            self.scribe.record_lines(self.from, std::iter::from_fn(|| splitter.next(&mut rest)));
             drop(splitter);
             if self.write(chunk).is_err() {
                 break false;
@@ -120,9 +121,9 @@ impl Pipe {
                 Standard::Output => "the client closed the server's stdout",
                 Standard::Error => "the client closed the server's stderr",
             };
-            self.recorder.record(Source::Recorder, Marker::Error { message: message.to_owned() });
+            self.scribe.record(Source::Recorder, Marker::Error { message: message.to_owned() });
         } else if !is_stderr {
-            self.recorder.record(self.from, Marker::Eof);
+            self.scribe.record(self.from, Marker::Eof);
         }
         // Our own warnings need stderr, even after the server has closed its own.
         if !is_stderr {

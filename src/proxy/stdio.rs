@@ -9,9 +9,10 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
+use super::Scribe;
 use super::pipe::Pipe;
 use crate::platform::relay::{self, RelayedSignals, Standard};
-use crate::recording::{Exit, Marker, Recorder, Source};
+use crate::recording::{Exit, Marker, Source};
 use crate::transport::Command;
 
 const POLL: Duration = Duration::from_millis(1);
@@ -21,7 +22,7 @@ const STILL: Duration = Duration::from_millis(500);
 const LAST_WORDS: Duration = Duration::from_millis(100);
 
 /// Runs the server between our own standard streams, until it has exited and all is passed on.
-pub(crate) async fn relay(server: &Command, recorder: &Recorder) -> io::Result<Exit> {
+pub(crate) async fn relay(server: &Command, scribe: &Scribe) -> io::Result<Exit> {
     let mut signals = RelayedSignals::listen()?;
     let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
     relay::shrink_pipe(&stderr.0);
@@ -29,17 +30,17 @@ pub(crate) async fn relay(server: &Command, recorder: &Recorder) -> io::Result<E
     command.stdin(stdin.0).stdout(stdout.1).stderr(stderr.1);
     let spawned = relay::spawn_dependent(command).map_err(|error| server.explain(&error));
     let mut child = spawned.inspect_err(|error| {
-        recorder.record(Source::Recorder, Marker::Error { message: error.to_string() });
+        scribe.record(Source::Recorder, Marker::Error { message: error.to_string() });
     })?;
-    recorder.record(Source::Server, Marker::Spawn { pid: child.id() });
+    scribe.record(Source::Server, Marker::Spawn { pid: child.id() });
 
-    let start = |from, ours, theirs: OwnedFd| Pipe::start(from, ours, theirs.into(), recorder);
+    let start = |from, ours, theirs: OwnedFd| Pipe::start(from, ours, theirs.into(), scribe);
     let stdin = start(Source::Client, Standard::Input, stdin.1.into())?;
     let stdout = start(Source::Server, Standard::Output, stdout.0.into())?;
     let stderr = start(Source::Stderr, Standard::Error, stderr.0.into())?;
     let mut stalls = pin!(record_stalls(
         [(Source::Client, &stdin), (Source::Server, &stdout), (Source::Stderr, &stderr)],
-        recorder
+        scribe
     ));
 
     let exit = loop {
@@ -48,16 +49,16 @@ pub(crate) async fn relay(server: &Command, recorder: &Recorder) -> io::Result<E
             signal = signals.next() => signal,
             never = &mut stalls => match never {},
         };
-        recorder.record(Source::Client, Marker::Signal { signal });
+        scribe.record(Source::Client, Marker::Signal { signal });
         _ = child.signal(signal);
     };
     let mut drained = pin!(async { tokio::join!(drained(&stdout), drained(&stderr)) });
     let mut is_drained = timeout(LAST_WORDS, &mut drained).await.is_ok();
-    recorder.record(Source::Server, Marker::Exit(exit));
+    scribe.record(Source::Server, Marker::Exit(exit));
     if !is_drained {
         tokio::select! {
             _ = drained => is_drained = true,
-            signal = signals.next() => recorder.record(Source::Client, Marker::Signal { signal }),
+            signal = signals.next() => scribe.record(Source::Client, Marker::Signal { signal }),
             never = stalls => match never {},
         }
     }
@@ -67,7 +68,7 @@ pub(crate) async fn relay(server: &Command, recorder: &Recorder) -> io::Result<E
     if is_drained {
         if stdout.is_some() {
             let message = "a descendant of the server keeps stdout open; the rest is not recorded";
-            recorder.record(Source::Recorder, Marker::Error { message: message.to_owned() });
+            scribe.record(Source::Recorder, Marker::Error { message: message.to_owned() });
         }
         for pipe in [stdin.filter(|_| stdout.is_some()), stdout, stderr].into_iter().flatten() {
             _ = pipe.hand_over();
@@ -87,7 +88,7 @@ async fn drained(pipe: &Weak<Pipe>) {
 }
 
 /// Records, once each, a write to stderr that hangs and a line that doesn't end.
-async fn record_stalls(pipes: [(Source, &Weak<Pipe>); 3], recorder: &Recorder) -> Infallible {
+async fn record_stalls(pipes: [(Source, &Weak<Pipe>); 3], scribe: &Scribe) -> Infallible {
     let (mut last, mut recorded) = ([None; 3], [None; 3]);
     loop {
         sleep(STILL).await;
@@ -99,10 +100,10 @@ async fn record_stalls(pipes: [(Source, &Weak<Pipe>); 3], recorder: &Recorder) -
             recorded[position] = Some(flow);
             match from {
                 Source::Stderr if flow.is_writing() => {
-                    recorder.record(Source::Client, Marker::StderrBlocked)
+                    scribe.record(Source::Client, Marker::StderrBlocked)
                 }
                 Source::Client | Source::Server if flow.is_idle() && flow.unfinished > 0 => {
-                    recorder.record(from, Marker::UnfinishedLine { bytes: flow.unfinished });
+                    scribe.record(from, Marker::UnfinishedLine { bytes: flow.unfinished });
                 }
                 _ => {}
             }

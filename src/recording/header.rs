@@ -48,6 +48,8 @@ pub(crate) enum Lack {
     Start,
     /// What came after the last event.
     End,
+    /// Some whole exchanges, and events beside them. An exchange that it has is complete.
+    Exchanges,
     /// Some messages, anywhere.
     Messages,
     /// Some of the process's life: its stderr, the closing of its stdin, signals or its exit.
@@ -71,6 +73,7 @@ impl Lack {
             Self::Server => "the server's messages",
             Self::Start => "the session's start",
             Self::End => "the session's end",
+            Self::Exchanges => "some exchanges",
             Self::Messages => "some messages",
             Self::Process => "some process events",
             Self::Content => "the content of some messages",

@@ -65,6 +65,7 @@ enum Writer {
 /// Yields the events of a recording, including those appended later.
 pub(crate) struct Reader {
     header: Header,
+    header_line: Vec<u8>,
     store: Store,
     writer: Writer,
     input: BufReader<Take<Tap>>,
@@ -151,6 +152,7 @@ impl Reader {
         let lines = memchr::memchr_iter(b'\n', &first).count();
         Ok(Self {
             header: parse_header(&first)?,
+            header_line: header_line(&first),
             store,
             writer,
             input,
@@ -175,6 +177,11 @@ impl Reader {
 
     pub(crate) fn store(&self) -> Store {
         self.store.clone()
+    }
+
+    /// The header as it was written, with the keys that this version does not know.
+    pub(crate) fn header_line(&self) -> &[u8] {
+        &self.header_line
     }
 
     /// The state as of the last time that [`Self::next`] ran out of lines.
@@ -319,4 +326,8 @@ pub(crate) fn parse_header(line: &[u8]) -> Result<Header, OpenError> {
         Some(newer @ 1..) => Err(OpenError::NewerVersion(newer)),
         _ => Err(OpenError::NotARecording),
     }
+}
+
+fn header_line(first: &[u8]) -> Vec<u8> {
+    [content(first), if first.ends_with(b"\r\n") { b"\r\n" } else { b"\n" }].concat()
 }

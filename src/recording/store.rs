@@ -1,7 +1,7 @@
 //! Random access to the lines of a recording, so that payloads can stay on disk.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufWriter, Read, Write as _};
 use std::sync::Arc;
 
 use super::{Body, Event};
@@ -39,6 +39,30 @@ impl Store {
         let mut line = vec![0; location.len as usize];
         self.read_from(location.offset).read_exact(&mut line).ok()?;
         Some(line)
+    }
+
+    /// A private store with an edited copy of some lines. `placed` is told where each now lies.
+    pub(crate) fn edited(
+        &self,
+        lines: impl Iterator<Item = Location>,
+        mut edit: impl FnMut(&[u8]) -> Vec<u8>,
+        mut placed: impl FnMut(Location, &[u8]),
+    ) -> io::Result<Self> {
+        let (mut file, mut offset) = (BufWriter::new(tempfile::tempfile()?), 0);
+        for location in lines {
+            let line = edit(&self.whole_line(location)?);
+            file.write_all(&line)?;
+            let len = line.len().try_into().map_err(io::Error::other)?;
+            placed(Location { offset, len, ..location }, &line);
+            offset += u64::from(len);
+        }
+        Ok(Self(Arc::new(file.into_inner()?)))
+    }
+
+    /// Like [`Self::line`], for those who must not leave one out.
+    pub(crate) fn whole_line(&self, location: Location) -> io::Result<Vec<u8>> {
+        self.line(location)
+            .ok_or_else(|| io::Error::other("the recording shrank while it was read"))
     }
 
     /// The payload of the event at `location`.

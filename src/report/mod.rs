@@ -181,7 +181,7 @@ impl Report {
     }
 
     /// What the reader should know about the recording itself.
-    fn caveats(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn caveats(&self) -> impl Iterator<Item = String> {
         let state = match self.state {
             State::Live => Some("The recording is still being written; this is as far as it goes."),
             State::CutOff => Some("The recording was cut off: its recorder did not finish."),

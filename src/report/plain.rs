@@ -63,8 +63,7 @@ impl Judged<'_> {
         let mut body: Vec<String> = facts.map(|line| text::escape(&line).into()).collect();
         body.extend(report.probes.iter().map(|probe| probe.line(paint)));
         body.extend(report.findings.iter().flat_map(|it| self.finding_lines(it, paint)));
-        body.extend(report.first_turn.iter().flat_map(|opening| first_turn(opening, paint)));
-        body.extend(tools(report));
+        body.extend(report.figures(paint));
         ci_log::disarm(&body.iter().fold(heading, |text, line| text + "\n  " + line))
     }
 
@@ -76,14 +75,8 @@ impl Judged<'_> {
         };
         let label = paint.with(ink, &format!("{}[{}]", finding.severity.name(), finding.rule));
         let place = self.report.at_line(self.report.lines_of(finding).next());
-        let others = name_lines(self.report.lines_of(finding).skip(1));
-        let marks = [
-            Some(format!("{} side", finding.side.name())),
-            (finding.count > 1).then(|| format!("{} times", finding.count)),
-            (!others.is_empty()).then(|| format!("see also {others}")),
-            self.fails(finding).then(|| "fails the check".to_owned()),
-        ];
-        let marks: Vec<_> = marks.into_iter().flatten().collect();
+        let mut marks = self.report.marks_of(finding, "see also", 1);
+        marks.extend(self.fails(finding).then(|| "fails the check".to_owned()));
         let mut lines = vec![
             format!("{place}: {label} {}", marks.join(" · ")),
             format!("    {}", text::escape(&finding.message)),
@@ -92,6 +85,47 @@ impl Judged<'_> {
             lines.push(format!("    → {}", text::escape(&finding.advice)));
         }
         lines
+    }
+}
+
+/// The pieces of that text, for those who lay them out otherwise. All are escaped.
+impl Report {
+    pub(crate) fn overview(&self) -> String {
+        text::escape(&overview(self).unwrap_or_default()).into()
+    }
+
+    /// A finding's side, its count, and its lines after the first `skip`.
+    pub(crate) fn marks_of(&self, finding: &Finding, lead: &str, skip: usize) -> Vec<String> {
+        let lines = name_lines(self.lines_of(finding).skip(skip));
+        let marks = [
+            Some(format!("{} side", finding.side.name())),
+            (finding.count > 1).then(|| format!("{} times", finding.count)),
+            (!lines.is_empty()).then(|| format!("{lead} {lines}")),
+        ];
+        marks.into_iter().flatten().collect()
+    }
+
+    /// The lines about the first turn and the tools.
+    pub(crate) fn figures(&self, paint: Paint) -> Vec<String> {
+        let opening = self.first_turn.iter().flat_map(|opening| first_turn(opening, paint));
+        opening.chain(tools(self)).collect()
+    }
+
+    /// The first turn's headline, and a row for each of its shares.
+    pub(crate) fn first_turn(&self) -> Option<(String, Vec<Vec<String>>)> {
+        self.first_turn.as_ref().map(|opening| (headline(opening), share_rows(opening)))
+    }
+
+    /// The heads, then a row for each tool, the slowest first.
+    pub(crate) fn tool_table(&self) -> Vec<Vec<String>> {
+        let mut slowest: Vec<_> = self.tools.iter().collect();
+        slowest.sort_by_key(|it| {
+            std::cmp::Reverse(it.times.map(|it| it.max).max(Some(it.first.took)))
+        });
+        let heads =
+            ["Tool", "calls", "p50", "p95", "max", "first", "later", "in", "out", "outcomes"];
+        let rows = slowest.into_iter().map(|tool| tool_row(tool, self));
+        [heads.map(str::to_owned).into()].into_iter().chain(rows).collect()
     }
 }
 
@@ -152,7 +186,23 @@ fn overview(report: &Report) -> Option<String> {
     (report.state != State::Unread).then(|| facts.join(" · "))
 }
 
-fn first_turn(Opening { turn, shares, result }: &Opening, paint: Paint) -> Vec<String> {
+fn first_turn(opening @ Opening { turn, shares, .. }: &Opening, paint: Paint) -> Vec<String> {
+    let mut lines = vec![format!("First turn: {}", headline(opening))];
+    if shares.is_empty() {
+        return lines;
+    }
+
+    let cells: Vec<_> = turn.cells(BAR_WIDTH).collect();
+    let run = |run: &[&Span]| swatch(run[0].phase, run[0].owner, run.len(), paint);
+    lines.push(format!("  [{}]", cells.chunk_by(|a, b| a == b).map(run).collect::<String>()));
+    let rows = table(&share_rows(opening), 2..4).into_iter().zip(shares);
+    lines.extend(
+        rows.map(|(row, (it, _))| format!("  {} {row}", swatch(it.phase, it.owner, 1, paint))),
+    );
+    lines
+}
+
+fn headline(Opening { turn, result, .. }: &Opening) -> String {
     let took = text::duration(turn.took());
     let result = result.as_ref().map(|request| request.title()).unwrap_or_default();
     let ending = match turn.ending {
@@ -164,14 +214,10 @@ fn first_turn(Opening { turn, shares, result }: &Opening, paint: Paint) -> Vec<S
     };
     let owners = Owner::ALL.into_iter().filter(|owner| !turn.time_of(*owner).is_zero());
     let owners = owners.map(|it| format!(" · {} {}", it.name(), text::duration(turn.time_of(it))));
-    let mut lines = vec![format!("First turn: {ending}{}", owners.collect::<String>())];
-    if shares.is_empty() {
-        return lines;
-    }
+    ending + &owners.collect::<String>()
+}
 
-    let cells: Vec<_> = turn.cells(BAR_WIDTH).collect();
-    let run = |run: &[&Span]| swatch(run[0].phase, run[0].owner, run.len(), paint);
-    lines.push(format!("  [{}]", cells.chunk_by(|a, b| a == b).map(run).collect::<String>()));
+fn share_rows(Opening { turn, shares, .. }: &Opening) -> Vec<Vec<String>> {
     let rows = shares.iter().map(|(share, request)| {
         let title = request.as_ref().map(|request| request.title());
         vec![
@@ -187,11 +233,7 @@ fn first_turn(Opening { turn, shares, result }: &Opening, paint: Paint) -> Vec<S
             },
         ]
     });
-    let rows = table(&rows.collect::<Vec<_>>(), 2..4).into_iter().zip(shares);
-    lines.extend(
-        rows.map(|(row, (it, _))| format!("  {} {row}", swatch(it.phase, it.owner, 1, paint))),
-    );
-    lines
+    rows.collect()
 }
 
 fn answer(outcome: Outcome) -> &'static str {
@@ -228,11 +270,8 @@ fn tools(report: &Report) -> Vec<String> {
     if tools.is_empty() {
         return Vec::new();
     }
-    let mut slowest: Vec<_> = tools.iter().collect();
-    slowest.sort_by_key(|it| std::cmp::Reverse(it.times.map(|it| it.max).max(Some(it.first.took))));
-    let heads = ["Tool", "calls", "p50", "p95", "max", "first", "later", "in", "out", "outcomes"];
-    let rows = slowest.into_iter().take(TOOL_ROWS).map(|tool| tool_row(tool, report));
-    let rows: Vec<_> = [heads.map(str::to_owned).into()].into_iter().chain(rows).collect();
+    let mut rows = report.tool_table();
+    rows.truncate(1 + TOOL_ROWS);
     let mut lines = table(&rows, 1..9);
     if let Some(more @ 1..) = tools.len().checked_sub(TOOL_ROWS) {
         lines.push(format!("and {}; --format json has all", text::count(more, "faster tool")));

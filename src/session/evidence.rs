@@ -35,7 +35,9 @@ impl Session {
 
     /// Whether a message may be missing between two of the first `events` events.
     pub(crate) fn has_holes(&self, events: EventIx) -> bool {
-        [Lack::Client, Lack::Server, Lack::Messages].into_iter().any(|lack| self.lacks(lack))
+        [Lack::Client, Lack::Server, Lack::Messages, Lack::Exchanges]
+            .into_iter()
+            .any(|lack| self.lacks(lack))
             || self.holes.gaps.first().is_some_and(|gap| *gap < events)
     }
 

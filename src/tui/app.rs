@@ -7,7 +7,6 @@ use std::time::Duration;
 use ratatui::Frame;
 use tui_textarea::TextArea;
 
-use super::archive::Archive;
 use super::feed::Feed;
 use super::keys::{Context, Tab};
 use super::marks::Landmark;
@@ -21,6 +20,7 @@ use super::{Ending, Input};
 use crate::diagnosis::{Analysis, Findings};
 use crate::recording::State;
 use crate::session::{Cursor, View};
+use crate::timeline::Archive;
 
 pub(super) struct App {
     feed: Feed,

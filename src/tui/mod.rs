@@ -2,11 +2,9 @@
 
 mod actions;
 mod app;
-mod archive;
 mod diff;
 mod document;
 mod feed;
-mod filter;
 mod home;
 mod keys;
 mod marks;

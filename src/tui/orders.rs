@@ -6,11 +6,11 @@ use super::panes::{Dialog, Editor, Item};
 use super::remote::{Link, Order, Report};
 use super::subject::{Composed, Subject};
 use super::theme::Role;
-use super::widgets::id_label;
 use crate::client::{Answer, CallError, Deadline, ListKind, Request};
 use crate::platform;
 use crate::recording::Source;
 use crate::session::{Exchange, ExchangeIx};
+use crate::timeline::id_label;
 use crate::wire::{Id, Json, LOG_LEVELS, Message};
 
 /// Why an action could not be carried out, in words for the user.

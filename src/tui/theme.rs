@@ -10,6 +10,8 @@ use serde::Deserialize;
 use crate::diagnosis::Severity;
 use crate::session::Outcome;
 
+use crate::timeline::Tone;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Role {
@@ -67,6 +69,18 @@ struct Entry {
     bg: Option<String>,
     #[serde(default)]
     bold: bool,
+}
+
+impl From<Tone> for Role {
+    fn from(tone: Tone) -> Self {
+        match tone {
+            Tone::Text => Self::Text,
+            Tone::Dim => Self::Dim,
+            Tone::Stream => Self::Stream,
+            Tone::Warning => Self::Warning,
+            Tone::Error => Self::Error,
+        }
+    }
 }
 
 impl Theme {

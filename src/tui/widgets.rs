@@ -12,7 +12,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::pager::Pager;
 use super::theme::{Role, Theme};
-use crate::session::{Exchange, Outcome, Status, Stop};
+use crate::session::{Exchange, Outcome, Status};
 use crate::text::{self, clip};
 
 /// `text` cut or padded to exactly `width` columns.
@@ -160,36 +160,6 @@ pub(super) fn took(status: &Status) -> String {
         }
         took => text::timer(took),
     }
-}
-
-/// `+1.0s after cancel`, for a late answer.
-pub(super) fn lateness(status: &Status) -> Option<String> {
-    let (by, stop) = status.lateness().filter(|_| status.is_measured)?;
-    Some(format!(
-        "+{} after {}",
-        text::duration(by),
-        if stop == Stop::Cancel { "cancel" } else { "deadline" }
-    ))
-}
-
-/// What is most worth knowing about a call beyond its outcome.
-pub(super) fn remark(status: &Status) -> Option<String> {
-    let course = &status.course;
-    let rounds = (course.retries > 0).then(|| text::count(course.retries + 1, "round"));
-    let lead = if status.outcome == Outcome::Error { "" } else { "after " };
-    let http_error = course.http_error.map(|code| format!("{lead}HTTP {code}"));
-    lateness(status).or(http_error).or(course.task.map(|_| "task".to_owned())).or(rounds)
-}
-
-pub(super) fn id_label(exchange: &Exchange) -> String {
-    text::escape(&text::shorten(&exchange.id.to_string(), 80)).into_owned()
-}
-
-/// The method and its subject, as plain text.
-pub(super) fn request_label(exchange: &Exchange) -> String {
-    let subject =
-        exchange.subject.as_deref().map_or(String::new(), |subject| format!(" {subject}"));
-    text::escape(&format!("{}{subject}", exchange.method)).into_owned()
 }
 
 /// The method and its subject in exactly `width` columns. When short of room, the method gives way.

@@ -11,6 +11,7 @@ mod commands;
 mod deadlines;
 mod diff;
 mod doctor;
+mod export;
 mod features;
 mod home;
 mod http;

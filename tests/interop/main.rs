@@ -7,6 +7,7 @@
 
 mod conformance;
 mod doctor;
+mod export;
 mod features;
 mod http;
 mod mock;

@@ -10,6 +10,7 @@ use super::{first_turn, statistics};
 use crate::diagnosis::Finding;
 use crate::session::{FirstTurn, FrameKind, Statistics};
 use crate::text;
+use crate::timeline;
 use crate::tui::app::Scene;
 use crate::tui::document::Document;
 use crate::tui::keys::{self, Action, Motion};
@@ -257,7 +258,7 @@ fn explanation(finding: &Finding, width: usize, scene: &Scene) -> Document {
         let exchange = frame.exchange.map(|ix| session.exchange(ix));
         let what = match exchange {
             Some(it) if matches!(frame.kind, FrameKind::Request | FrameKind::Response) => {
-                let (id, request) = (widgets::id_label(it), widgets::request_label(it));
+                let (id, request) = (timeline::id_label(it), timeline::request_label(it));
                 format!("{} {id}  {request}", summary.title)
             }
             _ if matches!(frame.kind, FrameKind::Notification(_)) => summary.title,
@@ -267,7 +268,7 @@ fn explanation(finding: &Finding, width: usize, scene: &Scene) -> Document {
             (frame.location.line, time_of_event(&scene.view, event), frame.from.name());
         let place = format!("line {line:<4} {t:>8}  {from:<7} ");
         let what = text::clip(&what, width.saturating_sub(place.len()));
-        document.add(Role::Dim, &place).line(summary.role, &what);
+        document.add(Role::Dim, &place).line(summary.tone.into(), &what);
     }
     if finding.events.len() > EVIDENCE {
         document.line(Role::Dim, &format!("and {} more", finding.events.len() - EVIDENCE));

@@ -8,9 +8,10 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::session::{Ending, FirstTurn, Owner, Phase, Share, View};
 use crate::text;
+use crate::timeline;
 use crate::tui::document::Document;
 use crate::tui::theme::{Role, Theme};
-use crate::tui::widgets::{self, fit};
+use crate::tui::widgets::fit;
 
 /// Each owner has a fill of its own, so that the bar reads without colour.
 fn fill(owner: Owner) -> (Role, &'static str) {
@@ -103,6 +104,6 @@ fn detail(share: &Share, view: &View) -> String {
         }
         (Phase::Idle, _) => "nothing was asked of the server".to_owned(),
         (Phase::ProcessStart, _) => "until its first message".to_owned(),
-        (_, exchange) => exchange.map(widgets::request_label).unwrap_or_default(),
+        (_, exchange) => exchange.map(timeline::request_label).unwrap_or_default(),
     }
 }

@@ -3,8 +3,8 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Rect};
 
+use crate::timeline::filter;
 use crate::tui::document::Document;
-use crate::tui::filter;
 use crate::tui::keys::{BINDINGS, Context};
 use crate::tui::pager::Pager;
 use crate::tui::theme::{Role, Theme};

@@ -15,6 +15,7 @@ use crate::session::{
     Ending, Exchange, ExchangeIx, FirstTurn, GAP, Party, Process, View, WaitingOn,
 };
 use crate::text;
+use crate::timeline;
 use crate::tui::app::Scene;
 use crate::tui::keys::{self, Action, Tab};
 use crate::tui::remote::Link;
@@ -215,8 +216,8 @@ impl Panel {
             shown.iter().map(|ix| label(view.session().exchange(*ix)).width()).max().unwrap_or(0)
         };
         let columns = Columns {
-            id: widest(widgets::id_label).min(12),
-            request: widest(widgets::request_label).max(23).min(usize::from(inner.width) / 3),
+            id: widest(timeline::id_label).min(12),
+            request: widest(timeline::request_label).max(23).min(usize::from(inner.width) / 3),
             bar: (usize::from(inner.width) / 8).min(24),
         };
         let mut rows = inner.rows();
@@ -275,7 +276,7 @@ impl Columns {
         let (exchange, status) = (view.session().exchange(ix), &view.status(ix));
         let role = Role::of(status.outcome);
         let mut line = Line::from(
-            theme.span(Role::Dim, widgets::fit(&widgets::id_label(exchange), self.id) + "  "),
+            theme.span(Role::Dim, widgets::fit(&timeline::id_label(exchange), self.id) + "  "),
         );
         line.extend(widgets::request_spans(exchange, self.request, theme));
         line.push_span(Span::styled(
@@ -286,7 +287,7 @@ impl Columns {
         if !status.in_flight {
             line.push_span(theme.span(role, widgets::outcome_label(status, status.end)));
             line.extend(
-                widgets::lateness(status).map(|late| theme.span(role, format!("  {late}"))),
+                timeline::lateness(status).map(|late| theme.span(role, format!("  {late}"))),
             );
         } else if exchange.is_listen() {
             line.push_span(theme.span(Role::Dim, "open stream, nothing owed"));

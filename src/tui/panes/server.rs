@@ -9,13 +9,14 @@ use super::timeline_rows::time_of_event;
 use crate::recording::TransportKind;
 use crate::session::{Identity, Process};
 use crate::text;
+use crate::timeline;
 use crate::tui::app::Scene;
 use crate::tui::document::Document;
 use crate::tui::keys::Motion;
 use crate::tui::pager::Pager;
 use crate::tui::remote::Link;
 use crate::tui::theme::Role;
-use crate::tui::widgets::{self, border, draw_footnote, draw_line, draw_pager, draw_panel};
+use crate::tui::widgets::{border, draw_footnote, draw_line, draw_pager, draw_panel};
 use crate::wire::{Era, Json, Revision};
 
 const WIDE: u16 = 130;
@@ -151,7 +152,7 @@ fn describe_process(process: &Process, document: &mut Document, scene: &Scene) {
     for orphan in process.orphans.iter().take(ORPHANS) {
         let exchange = scene.view.session().exchange(*orphan);
         let label =
-            format!("id {}  {}", widgets::id_label(exchange), widgets::request_label(exchange));
+            format!("id {}  {}", timeline::id_label(exchange), timeline::request_label(exchange));
         document.field("orphaned", Role::Error, &label);
     }
     if process.orphans.len() > ORPHANS {

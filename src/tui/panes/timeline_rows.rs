@@ -12,6 +12,7 @@ use crate::diagnosis::Severity;
 use crate::recording::Source;
 use crate::session::{EventIx, Exchange, FrameKind, Row, RowKind, Status, View, WaitingOn};
 use crate::text;
+use crate::timeline;
 use crate::tui::app::Scene;
 use crate::tui::marks;
 use crate::tui::theme::Role;
@@ -36,14 +37,14 @@ impl Columns {
                 .max()
                 .unwrap_or(0)
         };
-        let id = widest(&|exchange, _| widgets::id_label(exchange)).clamp(2, (width / 9).max(2));
+        let id = widest(&|exchange, _| timeline::id_label(exchange)).clamp(2, (width / 9).max(2));
         let outcome = widest(&|_, status| widgets::outcome_label(status, latest)).max(12);
         let mut columns =
             Self { time: (seconds(latest).len() + 1).max(7), id, request: 0, outcome };
         // The waterfall gets at least two fifths of what is left.
         let room = width.saturating_sub(columns.width()) * 3 / 5;
         columns.request =
-            widest(&|exchange, _| widgets::request_label(exchange)).max(24).min(room).max(8);
+            widest(&|exchange, _| timeline::request_label(exchange)).max(24).min(room).max(8);
         columns
     }
 
@@ -163,7 +164,7 @@ fn exchange_spans(
     let theme = scene.theme;
     let outcome = widgets::outcome_label(status, scene.view.cursor().now);
     let mut spans =
-        vec![theme.span(Role::Text, fit(&widgets::id_label(exchange), columns.id) + " ")];
+        vec![theme.span(Role::Text, fit(&timeline::id_label(exchange), columns.id) + " ")];
     spans.extend(widgets::request_spans(exchange, columns.request, theme));
     spans
         .push(theme.span(Role::of(status.outcome), format!(" {}", fit(&outcome, columns.outcome))));
@@ -174,13 +175,13 @@ fn exchange_spans(
 fn event_spans(event: EventIx, id_width: usize, scene: &Scene) -> [Span<'static>; 3] {
     let session = scene.view.session();
     let exchange = session.frame(event).exchange.map(|ix| session.exchange(ix));
-    let id = exchange.map(widgets::id_label).unwrap_or_default();
+    let id = exchange.map(timeline::id_label).unwrap_or_default();
     let summary = scene.archive.summary(session, event);
     // A notification's title already has all that matters of it.
     let is_told = matches!(session.frame(event).kind, FrameKind::Notification(_));
     [
         scene.theme.span(Role::Text, format!("{:id_width$} ", text::clip(&id, 12))),
-        scene.theme.span(summary.role, summary.title + " "),
+        scene.theme.span(summary.tone.into(), summary.title + " "),
         scene
             .theme
             .span(Role::Dim, if is_told { String::new() } else { format!(" {}", summary.excerpt) }),
@@ -190,8 +191,11 @@ fn event_spans(event: EventIx, id_width: usize, scene: &Scene) -> [Span<'static>
 /// A silence and who owed what during it, from a view of its last moment.
 pub(super) fn describe_gap(view: &View) -> String {
     let ids = |owed: &[u32]| {
-        let named: Vec<_> =
-            owed.iter().take(3).map(|ix| widgets::id_label(view.session().exchange(*ix))).collect();
+        let named: Vec<_> = owed
+            .iter()
+            .take(3)
+            .map(|ix| timeline::id_label(view.session().exchange(*ix)))
+            .collect();
         let rest =
             if owed.len() > 3 { format!(" and {} more", owed.len() - 3) } else { String::new() };
         format!("id {}{rest}", named.join(", "))

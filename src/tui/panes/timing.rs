@@ -4,6 +4,7 @@ use super::timeline_rows::seconds;
 use crate::recording::Mode;
 use crate::session::{EventIx, ExchangeIx, FrameKind};
 use crate::text;
+use crate::timeline;
 use crate::tui::app::Scene;
 use crate::tui::document::Document;
 use crate::tui::theme::Role;
@@ -18,7 +19,7 @@ pub(super) fn document(exchange: ExchangeIx, scene: &Scene) -> Document {
     let role = Role::of(status.outcome);
     let mut document = Document::default();
     let outcome = widgets::outcome_label(&status, view.cursor().now);
-    let lateness = widgets::lateness(&status).map_or(String::new(), |late| format!(", {late}"));
+    let lateness = timeline::lateness(&status).map_or(String::new(), |late| format!(", {late}"));
     document.field("outcome", role, &(outcome + &lateness));
     if !view.session().is_timed() {
         document.field("took", Role::Strong, &widgets::took(&status));
@@ -75,7 +76,7 @@ fn describe(event: EventIx, scene: &Scene) -> (Role, String) {
         FrameKind::Response => (Role::Text, format!("response{leg}, {size}")),
         _ => {
             let summary = scene.archive.summary(session, event);
-            (summary.role, summary.title.trim_start_matches("notifications/").to_owned())
+            (summary.tone.into(), summary.title.trim_start_matches("notifications/").to_owned())
         }
     }
 }

@@ -6,8 +6,8 @@ use crate::diagnosis::{HOSTS, Host, ListenWait};
 use crate::recording::{Source, TransportKind};
 use crate::session::{ExchangeIx, Party, View};
 use crate::text;
+use crate::timeline;
 use crate::tui::theme::Role;
-use crate::tui::widgets;
 use crate::wire::{DISCOVER, INITIALIZE};
 
 /// The panel's verdict and remarks, for a reader who has never heard of a listen.
@@ -109,7 +109,7 @@ impl Limits {
         let hosts = own.map_or(HOSTS, std::slice::from_ref);
         let mut limits: Vec<_> = hosts.iter().filter_map(nearest).collect();
         limits.sort_by_key(|limit| limit.length);
-        Self { id: widgets::id_label(exchange), are_own: own.is_some(), limits }
+        Self { id: timeline::id_label(exchange), are_own: own.is_some(), limits }
     }
 
     /// A few words for the request's own row.

@@ -6,8 +6,8 @@ use ratatui::text::Span;
 
 use crate::session::Status;
 use crate::text;
+use crate::timeline;
 use crate::tui::theme::{Role, Theme};
-use crate::tui::widgets;
 
 /// The columns from one label to the next, at least.
 const LABEL_SPACING: usize = 8;
@@ -98,7 +98,7 @@ impl Axis {
         }
         let bar: Vec<_> = bar.into_iter().map(|(role, cell)| theme.span(role, cell)).collect();
 
-        let remark = widgets::remark(status).map(|remark| theme.span(role, remark));
+        let remark = timeline::remark(status).map(|remark| theme.span(role, remark));
         let both = remark.clone().zip(mark.clone()).map(|(a, b)| vec![a, Span::raw(" "), b]);
         // The sign in the margin still marks the row when only the remark has room.
         let must_be_told = status.lateness().is_some() || remark.is_none();

@@ -2,6 +2,7 @@
 
 mod credentials;
 mod doctor;
+mod export;
 mod failures;
 mod legacy;
 mod login;

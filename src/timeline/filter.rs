@@ -5,13 +5,12 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::archive::Archive;
-use super::widgets;
 use crate::recording::Source;
 use crate::session::{EventIx, FrameKind, Outcome, Row, RowKind, View};
 use crate::text;
 
 /// Each form of term with its meaning, for the help.
-pub(super) const SYNTAX: &[(&str, &str)] = &[
+pub(crate) const SYNTAX: &[(&str, &str)] = &[
     ("word", "text in the row or its payloads"),
     ("method:call", "part of the method"),
     ("tool:sum", "part of the tool's name"),
@@ -23,7 +22,7 @@ pub(super) const SYNTAX: &[(&str, &str)] = &[
 ];
 
 #[derive(Default)]
-pub(super) struct Filter {
+pub(crate) struct Filter {
     terms: Vec<Term>,
 }
 
@@ -45,7 +44,7 @@ enum Test {
 }
 
 impl Filter {
-    pub(super) fn parse(query: &str) -> Result<Self, String> {
+    pub(crate) fn parse(query: &str) -> Result<Self, String> {
         let term = |word: &str| {
             let negated = word
                 .strip_prefix('-')
@@ -56,16 +55,16 @@ impl Filter {
         Ok(Self { terms: query.split_whitespace().map(term).collect::<Result<_, String>>()? })
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.terms.is_empty()
     }
 
     /// Whether a row can begin or cease to match with no new event.
-    pub(super) fn depends_on_time(&self) -> bool {
+    pub(crate) fn depends_on_time(&self) -> bool {
         self.terms.iter().any(|term| matches!(term.test, Test::Longer(_) | Test::Shorter(_)))
     }
 
-    pub(super) fn matches(&self, row: Row, view: &View, archive: &Archive) -> bool {
+    pub(crate) fn matches(&self, row: Row, view: &View, archive: &Archive) -> bool {
         // A gap among scattered rows would seem to be between them.
         row.kind != RowKind::Gap
             && self
@@ -127,7 +126,7 @@ impl Test {
                 in_event(row.event)
                     || status.is_some_and(|it| {
                         it.outcome.name().contains(part)
-                            || widgets::remark(&it).is_some_and(|remark| contains(&remark, part))
+                            || super::remark(&it).is_some_and(|remark| contains(&remark, part))
                             || it.answer.is_some_and(in_event)
                     })
             }

@@ -1,9 +1,8 @@
-//! Fetches from disk what the index leaves out, for the few events that are on screen.
+//! Fetches from disk what the index leaves out, for the few events that are shown.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use super::theme::Role;
 use crate::recording::{Body, Event, Lack, Marker, Payload, Source, Store};
 use crate::session::{Cursor, EventIx, Frame, FrameKind, Session};
 use crate::wire::{Answer, Json, Message, Progress};
@@ -13,49 +12,59 @@ use crate::{platform, text};
 const LINE_LIMIT: usize = 500;
 const CACHE_LIMIT: usize = 4096;
 
-/// One event on one line. The text is escaped.
-#[derive(Clone)]
-pub(super) struct Summary {
-    pub(super) role: Role,
-    /// What it is.
-    pub(super) title: String,
-    /// What it says, if it has a payload.
-    pub(super) excerpt: String,
+/// How an event should strike the reader.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tone {
+    Text,
+    Dim,
+    Stream,
+    Warning,
+    Error,
 }
 
-pub(super) struct Archive {
+/// One event on one line. The text is escaped.
+#[derive(Clone)]
+pub(crate) struct Summary {
+    pub(crate) tone: Tone,
+    /// What it is.
+    pub(crate) title: String,
+    /// What it says, if it has a payload.
+    pub(crate) excerpt: String,
+}
+
+pub(crate) struct Archive {
     store: Store,
     summaries: RefCell<HashMap<EventIx, Summary>>,
 }
 
 impl Archive {
-    pub(super) fn new(store: Store) -> Self {
+    pub(crate) fn new(store: Store) -> Self {
         Self { store, summaries: RefCell::default() }
     }
 
-    pub(super) fn store(&self) -> &Store {
+    pub(crate) fn store(&self) -> &Store {
         &self.store
     }
 
     /// The event's line in the recording.
-    pub(super) fn line(&self, frame: &Frame) -> Vec<u8> {
+    pub(crate) fn line(&self, frame: &Frame) -> Vec<u8> {
         self.store.line(frame.location).unwrap_or_default()
     }
 
     /// The event's payload, with invalid UTF-8 replaced so that it can be parsed.
-    pub(super) fn text(&self, frame: &Frame) -> Option<String> {
+    pub(crate) fn text(&self, frame: &Frame) -> Option<String> {
         self.store.payload(frame.location).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     }
 
     /// The HTTP exchange that an event belongs to, and the event itself unless it is a payload.
-    pub(super) fn envelope(&self, frame: &Frame) -> (Option<u64>, Option<Marker>) {
+    pub(crate) fn envelope(&self, frame: &Frame) -> (Option<u64>, Option<Marker>) {
         match Event::decode(&self.line(frame)) {
             Some(Event { conn, body: Body::Marker(marker), .. }) => (conn, Some(marker)),
             other => (other.and_then(|event| event.conn), None),
         }
     }
 
-    pub(super) fn searchable_text(&self, session: &Session, event: EventIx) -> String {
+    pub(crate) fn searchable_text(&self, session: &Session, event: EventIx) -> String {
         let frame = session.frame(event);
         let is_message = frame.exchange.is_some()
             && matches!(frame.kind, FrameKind::Request | FrameKind::Response);
@@ -64,7 +73,7 @@ impl Archive {
     }
 
     /// Applies `read` to the result that an event carries.
-    pub(super) fn result<T>(&self, frame: &Frame, read: impl FnOnce(Json) -> T) -> Option<T> {
+    pub(crate) fn result<T>(&self, frame: &Frame, read: impl FnOnce(Json) -> T) -> Option<T> {
         let payload = self.text(frame)?;
         let result = Message::all_in(&payload).find_map(|message| match message {
             Message::Response { answer: Answer::Result(result), .. } => Some(result),
@@ -73,7 +82,7 @@ impl Archive {
         result.map(read)
     }
 
-    pub(super) fn summary(&self, session: &Session, event: EventIx) -> Summary {
+    pub(crate) fn summary(&self, session: &Session, event: EventIx) -> Summary {
         let mut summaries = self.summaries.borrow_mut();
         if summaries.len() >= CACHE_LIMIT {
             summaries.clear();
@@ -86,20 +95,20 @@ impl Archive {
             (session.frame(event), session.at(Cursor { events: event, ..Cursor::default() }));
         let line = self.line(frame);
         let event = Event::decode(&line);
-        let (role, title, said) = match event.as_ref().map(|event| &event.body) {
+        let (tone, title, said) = match event.as_ref().map(|event| &event.body) {
             Some(Body::Marker(marker)) => {
                 let was_told_to_stop = before.process().is_some_and(|it| it.was_told_to_stop);
-                let (role, title) = describe_marker(frame.from, marker, was_told_to_stop);
-                (role, title, &[][..])
+                let (tone, title) = describe_marker(frame.from, marker, was_told_to_stop);
+                (tone, title, &[][..])
             }
             Some(Body::Payload(payload)) => {
-                let (role, title) = describe_payload(session, frame, payload);
-                (role, title, &*payload.bytes)
+                let (tone, title) = describe_payload(session, frame, payload);
+                (tone, title, &*payload.bytes)
             }
             None => {
                 let problem = if line.ends_with(b"\n") { "damaged" } else { "torn off" };
                 (
-                    Role::Error,
+                    Tone::Error,
                     format!("line {} is {problem}", frame.location.line),
                     line.trim_ascii(),
                 )
@@ -107,29 +116,29 @@ impl Archive {
         };
         let excerpt = text::decode(&said[..said.len().min(4 * LINE_LIMIT)]);
         let one_line = |text: &str| text::escape(&text::shorten(text, LINE_LIMIT)).into_owned();
-        Summary { role, title: one_line(&title), excerpt: one_line(&excerpt) }
+        Summary { tone, title: one_line(&title), excerpt: one_line(&excerpt) }
     }
 }
 
-fn describe_payload(session: &Session, frame: &Frame, payload: &Payload) -> (Role, String) {
-    let (role, title) = match &frame.kind {
-        FrameKind::Stderr => (Role::Dim, "stderr"),
+fn describe_payload(session: &Session, frame: &Frame, payload: &Payload) -> (Tone, String) {
+    let (tone, title) = match &frame.kind {
+        FrameKind::Stderr => (Tone::Dim, "stderr"),
         FrameKind::Notification(method) => return describe_notification(method, payload),
-        FrameKind::Request => (Role::Text, "request"),
-        FrameKind::Response if frame.exchange.is_some() => (Role::Text, "response"),
+        FrameKind::Request => (Tone::Text, "request"),
+        FrameKind::Response if frame.exchange.is_some() => (Tone::Text, "response"),
         FrameKind::Response if session.lacks(Lack::Start) || session.has_holes(session.len()) => {
-            (Role::Text, "response to an unrecorded request")
+            (Tone::Text, "response to an unrecorded request")
         }
-        FrameKind::Response => (Role::Error, "response to no request"),
-        FrameKind::Noise if payload.is_torn => (Role::Error, "the stream broke off in"),
-        FrameKind::Noise if payload.cut.is_some() => (Role::Error, "too long to keep"),
-        FrameKind::Noise => (Role::Warning, "not a message"),
-        _ => (Role::Dim, "stream upkeep"),
+        FrameKind::Response => (Tone::Error, "response to no request"),
+        FrameKind::Noise if payload.is_torn => (Tone::Error, "the stream broke off in"),
+        FrameKind::Noise if payload.cut.is_some() => (Tone::Error, "too long to keep"),
+        FrameKind::Noise => (Tone::Warning, "not a message"),
+        _ => (Tone::Dim, "stream upkeep"),
     };
-    (role, title.to_owned())
+    (tone, title.to_owned())
 }
 
-fn describe_notification(method: &str, payload: &Payload) -> (Role, String) {
+fn describe_notification(method: &str, payload: &Payload) -> (Tone, String) {
     let payload = String::from_utf8_lossy(&payload.bytes);
     let params = Message::all_in(&payload).find_map(|message| match message {
         Message::Notification { params, .. } => params,
@@ -146,63 +155,63 @@ fn describe_notification(method: &str, payload: &Payload) -> (Role, String) {
             facts.into_iter().flatten().map(spell).collect()
         }
     };
-    (Role::Text, [vec![method.to_owned()], told].concat().join("  "))
+    (Tone::Text, [vec![method.to_owned()], told].concat().join("  "))
 }
 
-fn describe_marker(from: Source, marker: &Marker, was_told_to_stop: bool) -> (Role, String) {
+fn describe_marker(from: Source, marker: &Marker, was_told_to_stop: bool) -> (Tone, String) {
     let who = from.name();
     match marker {
-        Marker::Spawn { pid: Some(pid) } => (Role::Dim, format!("server started, pid {pid}")),
-        Marker::Spawn { pid: None } => (Role::Dim, "server started".to_owned()),
+        Marker::Spawn { pid: Some(pid) } => (Tone::Dim, format!("server started, pid {pid}")),
+        Marker::Spawn { pid: None } => (Tone::Dim, "server started".to_owned()),
         Marker::Eof if from == Source::Client => {
-            (Role::Dim, "client closed the server's stdin".to_owned())
+            (Tone::Dim, "client closed the server's stdin".to_owned())
         }
-        Marker::Eof => (Role::Dim, "server closed its stdout".to_owned()),
+        Marker::Eof => (Tone::Dim, "server closed its stdout".to_owned()),
         Marker::Exit(exit) => {
             let is_clean = exit.code == Some(0) || (was_told_to_stop && exit.signal.is_some());
-            (if is_clean { Role::Dim } else { Role::Error }, format!("server {exit}"))
+            (if is_clean { Tone::Dim } else { Tone::Error }, format!("server {exit}"))
         }
         Marker::Signal { signal } => {
-            (Role::Warning, format!("{who} sent the server {}", platform::signal_name(*signal)))
+            (Tone::Warning, format!("{who} sent the server {}", platform::signal_name(*signal)))
         }
-        Marker::Gap => (Role::Warning, "events were lost here".to_owned()),
+        Marker::Gap => (Tone::Warning, "events were lost here".to_owned()),
         Marker::StderrBlocked => {
-            (Role::Warning, "the server's stderr is full and unread".to_owned())
+            (Tone::Warning, "the server's stderr is full and unread".to_owned())
         }
         Marker::UnfinishedLine { bytes } => (
-            Role::Warning,
+            Tone::Warning,
             format!("{who} wrote {} and no newline, so it is no message yet", text::size(*bytes)),
         ),
-        Marker::Error { message } => (Role::Error, format!("error: {message}")),
+        Marker::Error { message } => (Tone::Error, format!("error: {message}")),
         Marker::Deadline { id, ms, .. } => {
             let left = text::duration(std::time::Duration::from_millis(*ms));
-            (Role::Dim, format!("deadline for id {id} in {left}"))
+            (Tone::Dim, format!("deadline for id {id} in {left}"))
         }
-        Marker::DeadlineExpired { id } => (Role::Warning, format!("deadline for id {id} passed")),
+        Marker::DeadlineExpired { id } => (Tone::Warning, format!("deadline for id {id} passed")),
         Marker::Http(head) => match (head.status, &head.method, &head.url) {
             (Some(status), ..) => {
-                (if status < 400 { Role::Dim } else { Role::Error }, format!("HTTP {status}"))
+                (if status < 400 { Tone::Dim } else { Tone::Error }, format!("HTTP {status}"))
             }
             (None, method, url) => (
-                Role::Dim,
+                Tone::Dim,
                 format!("{} {}", method.as_deref().unwrap_or("HTTP"), url.as_deref().unwrap_or("")),
             ),
         },
         Marker::Failed { id, message } => {
-            (Role::Error, format!("id {id} failed: {}", message.replace('\n', " ")))
+            (Tone::Error, format!("id {id} failed: {}", message.replace('\n', " ")))
         }
-        Marker::Cancel { id } => (Role::Dim, format!("client gave up on id {id}")),
+        Marker::Cancel { id } => (Tone::Dim, format!("client gave up on id {id}")),
         Marker::AwaitingUser { done: false, .. } => {
-            (Role::Stream, "waiting for the user".to_owned())
+            (Tone::Stream, "waiting for the user".to_owned())
         }
         Marker::AwaitingUser { done: true, .. } => {
-            (Role::Stream, "done waiting for the user".to_owned())
+            (Tone::Stream, "done waiting for the user".to_owned())
         }
-        Marker::Transport { transport } => (Role::Dim, format!("transport: {}", transport.name())),
-        Marker::Auth { step, message } => (Role::Stream, format!("OAuth {step}: {message}")),
-        Marker::Close => (Role::Dim, format!("{who} closed the HTTP exchange")),
-        Marker::Alive => (Role::Dim, "recorder alive".to_owned()),
-        Marker::End => (Role::Dim, "recording ended".to_owned()),
-        Marker::Unknown => (Role::Dim, "an event that this version does not know".to_owned()),
+        Marker::Transport { transport } => (Tone::Dim, format!("transport: {}", transport.name())),
+        Marker::Auth { step, message } => (Tone::Stream, format!("OAuth {step}: {message}")),
+        Marker::Close => (Tone::Dim, format!("{who} closed the HTTP exchange")),
+        Marker::Alive => (Tone::Dim, "recorder alive".to_owned()),
+        Marker::End => (Tone::Dim, "recording ended".to_owned()),
+        Marker::Unknown => (Tone::Dim, "an event that this version does not know".to_owned()),
     }
 }

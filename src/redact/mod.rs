@@ -1,8 +1,18 @@
 //! Keeps credentials out of what is written down.
 //!
-//! A short fingerprint stands in for each, so a repeated one can still be recognised.
+//! A short fingerprint stands in for each, so a repeated one can still be recognised. This file
+//! masks what is never recorded; a [`Redactor`] goes through payloads and stderr on request.
+
+mod json;
+mod names;
+mod redactor;
+mod search;
+#[cfg(test)]
+mod tests;
 
 use sha2::{Digest, Sha256};
+
+pub(crate) use redactor::Redactor;
 
 /// Words that mark a flag, variable, header or query parameter as holding a credential.
 const SECRET_WORDS: &[&str] = &["auth", "bearer", "jwt", "key", "pass", "pat", "pw", "pwd", "sig"];
@@ -191,54 +201,4 @@ fn names_secret(name: &str) -> bool {
     let last = name.rsplit(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
     !name.starts_with("--no-")
         && (SECRET_WORDS.contains(&last) || SECRET_ENDINGS.iter().any(|end| last.ends_with(end)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn credentials_are_replaced_wherever_a_command_carries_them() {
-        let commands: &[&[&str]] = &[
-            &["--api-key", "hunter2"],
-            &["--accessToken=hunter2"],
-            &["docker", "run", "-e", "ANYTHING=hunter2"],
-            &["env", "GITHUB_PAT=hunter2", "server"],
-            &["--header", "Authorization: Bearer hunter2"],
-            &["--header=X-Api-Key:hunter2"],
-            &["postgres://app:hunter2@db/main"],
-            &["--url=https://example.com/mcp?region=eu&api_key=hunter2"],
-            &["Server=db;User=app;Password=hunter2;"],
-            &["--config", r#"{"db":{"password":"hunter2"}}"#],
-            &["sh", "-c", "cd app && ./server --token hunter2"],
-            &["ghp_hunter2hunter2hunter2"],
-            &["https://example.com/s/hunter2hunter2hunter2hunter2hunter2hunter2/mcp"],
-        ];
-        for words in commands {
-            let masked = command(*words).join(" ");
-            assert!(!masked.contains("hunter2") && masked.contains("[redacted:"), "{masked}");
-        }
-        let masked = url("postgres://app:hunter2@db/main?ssl=1");
-        assert_eq!(masked, format!("postgres://app:{}@db/main?ssl=1", fingerprint("hunter2")));
-    }
-
-    #[test]
-    fn ordinary_arguments_are_untouched() {
-        let words = [
-            "npx",
-            "-y",
-            "@scope/server@1.2",
-            "--max-tokens",
-            "5",
-            "--token-file=/run/t",
-            "--no-auth",
-            "stdio",
-            "--path",
-            "/my  docs",
-            "https://example.com/a?b=c#d",
-            r#"{"a": 1.0}"#,
-            "C:\\x",
-        ];
-        assert_eq!(command(words), words);
-    }
 }

@@ -1,0 +1,228 @@
+//! Replacing the secrets in events, and counting them.
+
+use std::borrow::Cow;
+use std::hash::{BuildHasher as _, RandomState};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use regex::Regex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::fingerprint;
+use super::json::offset;
+use super::search::{Hit, Place, Search, is_fingerprint};
+use crate::recording::{Body, Event, Header, Marker, Source};
+use crate::wire::Json;
+
+const PAYLOAD_KEYS: [&str; 3] = ["msg", "text", "base64"];
+/// The members of a header or an event without which it could not be read or paired.
+const STRUCTURE: &[&str] = &[
+    "bytes",
+    "code",
+    "conn",
+    "cut",
+    "eol",
+    "event",
+    "from",
+    "id",
+    "lacks",
+    "limit_ms",
+    "mcptick",
+    "mode",
+    "ms",
+    "pid",
+    "retry",
+    "signal",
+    "sse_event",
+    "sse_id",
+    "started",
+    "status",
+    "t",
+    "transport",
+];
+
+/// Redacts one session. Equal secrets get equal fingerprints, within that session only.
+pub(crate) struct Redactor {
+    search: Search,
+    /// Never written, so that no guess at a weak password can be checked against its fingerprint.
+    salt: RandomState,
+    /// For each source, whether its lines are those of a private key.
+    is_in_key: [AtomicBool; Source::ALL.len()],
+    values: AtomicUsize,
+    lines: AtomicUsize,
+}
+
+impl Redactor {
+    /// With the user's own keys and patterns, beside the built-in ones.
+    pub(crate) fn new(keys: &[String], patterns: Vec<Regex>) -> Self {
+        let (salt, is_in_key, values, lines) = Default::default();
+        Self { search: Search::new(keys, patterns), salt, is_in_key, values, lines }
+    }
+
+    /// How many values have been replaced, and in how many lines.
+    pub(crate) fn tally(&self) -> (usize, usize) {
+        (self.values.load(Relaxed), self.lines.load(Relaxed))
+    }
+
+    /// Reads a line ahead, so that its secrets are known where earlier lines quote them.
+    pub(crate) fn preview(&self, line: &[u8]) {
+        match Event::decode(line).map(|event| event.body) {
+            Some(Body::Payload(it)) => self.search.hits(&readable(&it.bytes), Place::Payload),
+            _ => self.in_members(&readable(line)),
+        };
+    }
+
+    pub(crate) fn header(&self, header: &mut Header) {
+        self.counting_line(|count| {
+            self.value(&mut header.command, count);
+            for text in [&mut header.cwd, &mut header.url, &mut header.name] {
+                self.value(text, count);
+            }
+        });
+    }
+
+    pub(crate) fn body(&self, from: Source, body: &mut Body) {
+        self.counting_line(|count| match body {
+            Body::Payload(payload) => {
+                if let Some(bytes) = self.payload(from, &payload.bytes, count) {
+                    (payload.bytes, payload.is_redacted) = (bytes.into(), true);
+                }
+            }
+            Body::Marker(Marker::Http(head)) => self.value(head, count),
+            Body::Marker(
+                Marker::Error { message }
+                | Marker::Failed { message, .. }
+                | Marker::Auth { message, .. },
+            ) => self.value(message, count),
+            Body::Marker(_) => {}
+        });
+    }
+
+    /// Any line of a recording: the header, an event of any version, or a damaged one.
+    pub(crate) fn line(&self, line: &[u8]) -> Vec<u8> {
+        self.counting_line(|count| {
+            let line = self.replace(line, self.in_members(&readable(line)), count);
+            let Some(Event { from, body: Body::Payload(old), .. }) = Event::decode(&line) else {
+                return line;
+            };
+            let new = self.payload(from, &old.bytes, count);
+            new.and_then(|new| with_payload(&line, &new, old.is_redacted)).unwrap_or(line)
+        })
+    }
+
+    /// Text that is shown beside a session, such as its file's name. It is not counted.
+    pub(crate) fn label(&self, text: &str) -> String {
+        let hits = self.search.hits(text, Place::Nested(0));
+        String::from_utf8_lossy(&self.replace(text.as_bytes(), hits, &mut 0)).into_owned()
+    }
+
+    /// Adds to the tally what `redact` counts in one line.
+    fn counting_line<T>(&self, redact: impl FnOnce(&mut usize) -> T) -> T {
+        let mut values = 0;
+        let result = redact(&mut values);
+        self.values.fetch_add(values, Relaxed);
+        self.lines.fetch_add(values.min(1), Relaxed);
+        result
+    }
+
+    /// `None` if it holds no secret.
+    fn payload(&self, from: Source, bytes: &[u8], count: &mut usize) -> Option<Vec<u8>> {
+        let text = readable(bytes);
+        let mut hits = self.search.hits(&text, Place::Payload);
+        hits.extend(self.in_key_line(from, &text));
+        (!hits.is_empty()).then(|| self.replace(bytes, hits, count))
+    }
+
+    /// A private key that is printed takes many lines, and only its first says what it is.
+    fn in_key_line(&self, from: Source, line: &str) -> Option<Hit> {
+        let is_in_key = &self.is_in_key[from as usize];
+        let last_word = line.split_ascii_whitespace().next_back()?;
+        if line.contains("-----END") || line.starts_with('{') {
+            is_in_key.store(false, Relaxed);
+        } else if line.contains("-----BEGIN") {
+            is_in_key.store(line.contains("PRIVATE KEY"), Relaxed);
+        } else if is_in_key.load(Relaxed)
+            && last_word.bytes().all(|b| b.is_ascii_alphanumeric() || b"+/=".contains(&b))
+        {
+            let at = offset(line, last_word);
+            return Some(Hit::at(line, at..at + last_word.len()));
+        }
+        None
+    }
+
+    /// The secrets of a line that lie outside its payload.
+    fn in_members(&self, line: &str) -> Vec<Hit> {
+        let Some(object) = Json::parse(line).ok().filter(|json| json.is_object()) else {
+            return self.search.hits(line, Place::Payload);
+        };
+        let payload = Event::decode(line.as_bytes())
+            .filter(|event| matches!(event.body, Body::Payload(_)))
+            .and_then(|_| payload_in(object));
+        let is_payload =
+            |value: Json| payload.is_some_and(|(_, it)| std::ptr::eq(it.text(), value.text()));
+        let others =
+            object.members().filter(|(key, it)| !STRUCTURE.contains(&&**key) && !is_payload(*it));
+        let hits = others.flat_map(|(key, value)| {
+            let hits = self.search.in_json(value, Some(&key), Place::Nested(0));
+            hits.into_iter().map(move |hit| hit.shifted(offset(line, value.text())))
+        });
+        hits.collect()
+    }
+
+    /// Redacts a value of our own through its JSON. What no longer fits its type is dropped.
+    fn value<T: Serialize + DeserializeOwned + Default>(&self, value: &mut T, count: &mut usize) {
+        let json = serde_json::to_string(value).unwrap_or_default();
+        let json = self.replace(json.as_bytes(), self.search.hits(&json, Place::Nested(0)), count);
+        *value = serde_json::from_slice(&json).unwrap_or_default();
+    }
+
+    /// A fingerprint that was there already is salted, and not counted.
+    fn replace(&self, bytes: &[u8], mut hits: Vec<Hit>, count: &mut usize) -> Vec<u8> {
+        hits.sort_by_key(|hit| (hit.range.start, std::cmp::Reverse(hit.range.end)));
+        let (mut out, mut done) = (Vec::with_capacity(bytes.len()), 0);
+        for Hit { range, secret, quote } in hits {
+            if range.start >= done {
+                let is_new = !is_fingerprint(&secret);
+                let plain = if is_new { fingerprint(&secret) } else { secret };
+                let salted = fingerprint(&self.salt.hash_one(plain).to_string());
+                out.extend_from_slice(&bytes[done..range.start]);
+                out.extend_from_slice(format!("{quote}{salted}{quote}").as_bytes());
+                *count += usize::from(is_new);
+            }
+            done = done.max(range.end);
+        }
+        out.extend_from_slice(&bytes[done..]);
+        out
+    }
+}
+
+/// The text of `bytes` at the same offsets, with `?` for each byte that is no UTF-8.
+fn readable(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map(Cow::Borrowed).unwrap_or_else(|_| {
+        let chunks = bytes.utf8_chunks();
+        chunks.map(|it| it.valid().to_owned() + &"?".repeat(it.invalid().len())).collect()
+    })
+}
+
+fn payload_in(event: Json<'_>) -> Option<(&'static str, Json<'_>)> {
+    let mut spellings = PAYLOAD_KEYS.into_iter().zip(event.pick(PAYLOAD_KEYS));
+    spellings.find_map(|(key, value)| Some((key, value?)))
+}
+
+/// An event's line with another payload in the same spelling, and marked as redacted.
+fn with_payload(line: &[u8], payload: &[u8], is_marked: bool) -> Option<Vec<u8>> {
+    let line = str::from_utf8(line).ok()?;
+    let (key, old) = payload_in(Json::parse(line).ok()?)?;
+    let text = String::from_utf8_lossy(payload);
+    let new = match key {
+        "msg" if Json::parse(&text).is_ok() => text.into_owned(),
+        "base64" => format!("\"{}\"", BASE64_STANDARD.encode(payload)),
+        _ => serde_json::Value::from(text).to_string(),
+    };
+    let start = offset(line, old.text());
+    let (rest, end) = line[start + old.text().len()..].rsplit_once('}')?;
+    let mark = if is_marked { "" } else { r#","redacted":true"# };
+    Some(format!("{}{new}{rest}{mark}}}{end}", &line[..start]).into_bytes())
+}

@@ -1,0 +1,192 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::recording::{Body, Event, Source};
+
+#[test]
+fn credentials_are_replaced_wherever_a_command_carries_them() {
+    let commands: &[&[&str]] = &[
+        &["--api-key", "hunter2"],
+        &["--accessToken=hunter2"],
+        &["docker", "run", "-e", "ANYTHING=hunter2"],
+        &["env", "GITHUB_PAT=hunter2", "server"],
+        &["--header", "Authorization: Bearer hunter2"],
+        &["--header=X-Api-Key:hunter2"],
+        &["postgres://app:hunter2@db/main"],
+        &["--url=https://example.com/mcp?region=eu&api_key=hunter2"],
+        &["Server=db;User=app;Password=hunter2;"],
+        &["--config", r#"{"db":{"password":"hunter2"}}"#],
+        &["sh", "-c", "cd app && ./server --token hunter2"],
+        &["ghp_hunter2hunter2hunter2"],
+        &["https://example.com/s/hunter2hunter2hunter2hunter2hunter2hunter2/mcp"],
+    ];
+    for words in commands {
+        let masked = command(*words).join(" ");
+        assert!(!masked.contains("hunter2") && masked.contains("[redacted:"), "{masked}");
+    }
+    let masked = url("postgres://app:hunter2@db/main?ssl=1");
+    assert_eq!(masked, format!("postgres://app:{}@db/main?ssl=1", fingerprint("hunter2")));
+}
+
+#[test]
+fn ordinary_arguments_are_untouched() {
+    let words = [
+        "npx",
+        "-y",
+        "@scope/server@1.2",
+        "--max-tokens",
+        "5",
+        "--token-file=/run/t",
+        "--no-auth",
+        "stdio",
+        "--path",
+        "/my  docs",
+        "https://example.com/a?b=c#d",
+        r#"{"a": 1.0}"#,
+        "C:\\x",
+    ];
+    assert_eq!(command(words), words);
+}
+
+const TOKEN: &str = "ghp_0123456789abcdefghijABCDEFGHIJ";
+
+/// A payload as it would be recorded, with `#` for each fingerprint.
+fn redacted(redactor: &Redactor, payload: &str) -> String {
+    let mut body = Body::from(payload);
+    redactor.body(Source::Stderr, &mut body);
+    let Body::Payload(new) = body else { unreachable!() };
+    assert_eq!(new.is_redacted, *new.bytes != *payload.as_bytes());
+    hashed(&new.bytes)
+}
+
+fn hashed(bytes: &[u8]) -> String {
+    let fingerprint = regex::Regex::new(r"\[redacted:[0-9a-f]{6}\]").unwrap();
+    fingerprint.replace_all(&String::from_utf8_lossy(bytes), "#").into_owned()
+}
+
+fn built_in() -> Redactor {
+    Redactor::new(&[], Vec::new())
+}
+
+#[test]
+fn only_the_secret_is_replaced() {
+    // Each secret stands between « and ».
+    let cases = [
+        r#"{"b":1.0, "b":9007199254740993,"api_key" : "«a\"b»","e":"\u00e9"}"#,
+        r#"{"pass\u0077ord":"«x»","credentials":{"user":"«me»","keys":["«k»"],"on":true}}"#,
+        r#"{"text":"{\"a\":\"{\\\"accessToken\\\":\\\"«x\\\\ny»\\\"}\"}"}"#,
+        r#"{"text":"\ud800\ud83d\ude00é\n«\u0067hp_0123456789abcdefghijABCD»\n"}"#,
+        r#"{"env":[{"name":"DB_PASS","value":"«x»"},{"name":"HOME","value":"y"}]}"#,
+        r#"{"headers":[["Authorization","Bearer «x»"],["accept","y"]],"args":["--token","«z»","a"]}"#,
+        r#"{"properties":{"password":{"type":"string","default":"«x»"},"secret":"«y»"}}"#,
+        r#"{"inputResponses":{"password":{"action":"accept","content":{"it":"«x»"}}}}"#,
+        r#"{"id":1,"params":{"password":"«cut of»"#,
+        r#"INFO got {\"client_secret\": \"«a\\\"b»\", \"n\": 1} {'password': '«a b»'}"#,
+        "OPENAI_KEY=«abc» run --password «x» -v https://me:«p@ss»@db/?a=1&token=«x»&b=2",
+        "Cookie: «a=1; b=2»",
+        "sent Bearer «abcDEF123456» and «eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln».",
+        r#"["-----BEGIN RSA PRIVATE KEY-----\n«MIIB\nAAAA»\n-----END RSA PRIVATE KEY-----"]"#,
+    ];
+    let secret = regex::Regex::new("«[^»]*»").unwrap();
+    for case in cases {
+        let payload = case.replace(['«', '»'], "");
+        assert_eq!(redacted(&built_in(), &payload), secret.replace_all(case, "#"));
+    }
+}
+
+#[test]
+fn what_only_looks_secret_stays() {
+    let schema = json!({"properties": {"password": {"type": "string", "minLength": 1000}},
+        "required": ["password", "user"], "$defs": {"token": {"description": "A token"}}});
+    let payloads = [
+        json!({"id": TOKEN, "params": {"cursor": TOKEN, "_meta": {"progressToken": TOKEN}}}),
+        json!({"id": 1, "result": {"nextCursor": TOKEN, "tools": [{"inputSchema": schema}]}}),
+        json!({"maxTokens": 4096, "key": "PROJ-1", "nextPageToken": "abc", "token": "", "pass": 12}),
+        json!({"text": "invalid token: expired. Basic Configuration, task-0123456789abcdefghijklm"}),
+        json!({"challenge": "Bearer resource_metadata=\"http://localhost:80/a@b\""}),
+    ];
+    for payload in payloads.map(|it| it.to_string()) {
+        assert_eq!(redacted(&built_in(), &payload), payload);
+    }
+}
+
+#[test]
+fn the_users_keys_and_patterns_leave_json_valid_and_ids_alone() {
+    let pattern = regex::Regex::new(r"acct-(\d+)|x*").unwrap();
+    let redactor = Redactor::new(&["pin_code".into(), "id".into()], vec![pattern]);
+    let payload = r#"{"id":7,"result":{"id":8,"a":"{\"pinCode\":12}","b":"acct-42"}}"#;
+    let expected = r##"{"id":7,"result":{"id":"#","a":"{\"pinCode\":\"#\"}","b":"acct-#"}}"##;
+    assert_eq!(redacted(&redactor, payload), expected);
+    assert_eq!(redactor.tally(), (3, 1));
+}
+
+#[test]
+fn later_lines_are_read_in_the_light_of_earlier_ones() {
+    let redactor = built_in();
+    let lines = [
+        (r#"{"password":"hunter2!"}"#, r##"{"password":"#"}"##),
+        ("no user has hunter2!", "no user has #"),
+        ("-----BEGIN PRIVATE KEY-----", "-----BEGIN PRIVATE KEY-----"),
+        ("MIIEvQIBADANBg+/", "#"),
+        ("-----END PRIVATE KEY-----", "-----END PRIVATE KEY-----"),
+        ("ready", "ready"),
+    ];
+    for (line, expected) in lines {
+        assert_eq!(redacted(&redactor, line), expected);
+    }
+}
+
+#[test]
+fn a_fingerprint_repeats_within_a_session_and_cannot_be_checked_against_a_guess() {
+    let (redactor, plain) = (built_in(), fingerprint("hunter2"));
+    let salted = redactor.label("password=hunter2");
+    assert_eq!(redactor.label(&format!("password={plain}")), salted);
+    assert!(!salted.contains(&plain) && salted != built_in().label("password=hunter2"));
+}
+
+#[test]
+fn a_line_keeps_its_spelling_and_unknown_keys() {
+    let lines: [(&[u8], &str); 4] = [
+        (
+            br#"{"t":1.0,"x":[1], "from":"client","msg":{"token":"a"} }"#,
+            r##"{"t":1.0,"x":[1], "from":"client","msg":{"token":"#"} ,"redacted":true}"##,
+        ),
+        (
+            br#"{"t":1,"from":"recorder","event":"new","text":"secret=a"}"#,
+            r#"{"t":1,"from":"recorder","event":"new","text":"secret=#"}"#,
+        ),
+        (
+            br#"{"t":1,"from":"client","msg":{"token":"a"#,
+            r##"{"t":1,"from":"client","msg":{"token":"#"##,
+        ),
+        (b"\xff secret=a \xff", "\u{fffd} secret=# \u{fffd}"),
+    ];
+    for (line, expected) in lines {
+        assert_eq!(hashed(&built_in().line(line)), expected);
+    }
+    // The payload is `\xff secret=a`.
+    let line = built_in().line(br#"{"t":1,"from":"stderr","base64":"/yBzZWNyZXQ9YQ=="}"#);
+    let body = Event::decode(&line).unwrap().body;
+    assert!(matches!(body, Body::Payload(it) if hashed(&it.bytes) == "\u{fffd} secret=#"));
+}
+
+proptest! {
+    #![proptest_config(crate::testing::seeded())]
+
+    #[test]
+    fn json_stays_valid_and_loses_its_token(
+        around in r#"(password|token|[ :=\\"'{}\n]|é|😀|--|://|@|1234){0,12}"#,
+        nesting in 0..4,
+    ) {
+        let text = format!("{around} {TOKEN} {around}");
+        let payload = (0..=nesting).fold(text, |text, _| json!({"text": text}).to_string());
+        let redactor = built_in();
+        let payload = redacted(&redactor, &payload);
+        prop_assert!(!payload.contains(TOKEN));
+        (0..=nesting).fold(payload, |text, _| {
+            serde_json::from_str::<Value>(&text).unwrap()["text"].as_str().unwrap().to_owned()
+        });
+        redacted(&redactor, &around);
+    }
+}
