@@ -121,7 +121,7 @@ fn wrong_usage_names_the_way_out() {
         ("--format html --from 2s --to 1s", "--from is later"),
         ("--format html --filter outcome:good", "outcome: takes"),
         ("--format html --filter tool:absent", "no row of the timeline is matching"),
-        ("--format html --redact-pattern '('", "unclosed group"),
+        ("--format html -o .", "is a directory"),
     ] {
         sandbox.run(&format!("export in.jsonl {flags}")).fails(2, &[phrase]);
     }

@@ -38,6 +38,8 @@ pub(crate) fn write(excerpt: &Excerpt, out: &mut dyn Write) -> io::Result<()> {
     let server = excerpt.view.identity().and_then(|identity| identity.server.as_ref());
     let title =
         text::escape(server.or(excerpt.saved.header().name.as_ref()).unwrap_or(&excerpt.name));
+    let overview = report.overview();
+    let overview = overview.strip_prefix(&format!("{title} · ")).unwrap_or(&overview);
     let (title, style_hash) = (Text(&title), BASE64_STANDARD.encode(Sha256::digest(STYLE)));
     write!(
         out,
@@ -48,7 +50,7 @@ pub(crate) fn write(excerpt: &Excerpt, out: &mut dyn Write) -> io::Result<()> {
 <title>{title} · MCP session</title>
 <style>{STYLE}</style></head><body>
 <header><p class="kicker">MCP session</p><h1>{title}</h1><p>{}</p><dl>"#,
-        Text(&report.overview()),
+        Text(overview),
     )?;
     for (name, value) in excerpt.facts() {
         writeln!(out, "<dt>{name}</dt><dd>{}</dd>", Text(&value))?;

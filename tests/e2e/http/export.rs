@@ -95,7 +95,7 @@ fn a_collector_that_does_not_take_the_traces_is_a_failure() {
         ),
         _ => Response::json(401, &json!({"message": "no key"})),
     });
-    let sandbox = sandbox_with(&[]);
+    let sandbox = sandbox_with(&[]).with_env("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json");
     let send =
         |path| sandbox.run(&format!("export in.jsonl --endpoint {}{path}", collector.origin));
     send("").fails(3, &["took 0 of 3 spans", "HTTP 401", "no key", "--header"]);
