@@ -92,7 +92,9 @@ impl Excerpt<'_> {
         match row.kind {
             RowKind::Gap => {
                 let silence = self.view.before(row.event).silence();
-                (line.from, line.label) = (Source::Recorder, "silence".to_owned());
+                let label =
+                    if session.has_holes(row.event + 1) { "nothing recorded" } else { "silence" };
+                (line.from, line.label) = (Source::Recorder, label.to_owned());
                 (line.span, line.took) = (span(frame.t() - silence..frame.t()), Some(silence));
             }
             RowKind::Event => {
@@ -106,16 +108,13 @@ impl Excerpt<'_> {
             }
             RowKind::Exchange(call) => {
                 let (exchange, status) = (session.exchange(call), self.view.status(call));
-                let is_measured = status.outcome != Outcome::Unknown
-                    && (session.is_timed() || (session.has_durations() && status.answer.is_some()));
                 line.id = timeline::id_label(exchange);
                 line.label = timeline::request_label(exchange);
                 (line.outcome, line.tone) = (Some(status.outcome), tone_of(status.outcome));
-                if is_measured {
+                if status.is_measured {
                     (line.span, line.took) = (span(status.start..status.end), Some(status.took()));
                 }
-                let is_known = session.is_timed() || status.lateness().is_none();
-                line.detail = timeline::remark(&status).filter(|_| is_known).unwrap_or_default();
+                line.detail = timeline::remark(&status).unwrap_or_default();
             }
         }
         line

@@ -94,7 +94,8 @@ fn timeline(lines: &[Line], shown: &[usize]) -> String {
     let widest =
         |width: fn(&Line) -> usize| shown.iter().map(|at| width(&lines[*at])).max().unwrap_or(0);
     let id_width = widest(|line| line.id.width()).min(12);
-    let label_width = widest(|line| line.outcome.map_or(8, |_| line.label.width())).min(36);
+    let label_width =
+        widest(|line| if line.row.kind == RowKind::Event { 0 } else { line.label.width() }).min(36);
     let time_width = widest(|line| line.time().len());
     let fit = |text: &str, width: usize| {
         let clipped = text::clip(text, width);
