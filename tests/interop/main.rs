@@ -13,6 +13,7 @@ mod http;
 mod mock;
 mod peer;
 mod proxy;
+mod replay;
 mod stdio;
 #[expect(dead_code, reason = "the rest of it serves the end-to-end tests")]
 #[path = "../support/mod.rs"]

@@ -51,6 +51,13 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
+    /// Checks the exit code, and phrases among any number of notes on stderr.
+    #[track_caller]
+    pub(crate) fn exits(&self, code: i32, phrases: &[&str]) {
+        assert_eq!(self.code(), Some(code), "{}{}", self.stdout, self.stderr);
+        assert_mentions(&self.stderr, phrases);
+    }
+
     pub(crate) fn code(&self) -> Option<i32> {
         self.status.code()
     }

@@ -3,15 +3,12 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use serde_json::Value;
-
 use super::{Call, Leg, LineIx, Role, Stop, StopKind};
 use crate::recording::{Body, Marker, Source};
 use crate::replay::play::minted;
 use crate::saved::Saved;
-use crate::schema::MirroredArgument;
 use crate::session::{EventIx, ExchangeIx, FrameKind, Outcome, Session};
-use crate::wire::{CANCELLED, DISCOVER, INITIALIZE, Json, ListKind, Message, Task, TaskStatus};
+use crate::wire::{CANCELLED, DISCOVER, INITIALIZE, Json, Task, TaskStatus};
 
 /// No request is called unanswered sooner, however quick it was.
 const LEAST_PATIENCE: Duration = Duration::from_secs(10);
@@ -30,7 +27,6 @@ pub(super) struct CallReader<'a> {
     responses: HashMap<ExchangeIx, EventIx>,
     /// The longest that an answer took, by method and subject.
     slowest: HashMap<(&'a str, Option<&'a str>), Duration>,
-    mirrored: HashMap<String, Vec<MirroredArgument>>,
 }
 
 impl<'a> CallReader<'a> {
@@ -49,7 +45,7 @@ impl<'a> CallReader<'a> {
                 *took = status.took().max(*took);
             }
         }
-        Self { saved, responses: answered.collect(), slowest, mirrored: mirrored_arguments(saved) }
+        Self { saved, responses: answered.collect(), slowest }
     }
 
     fn session(&self) -> &'a Session {
@@ -84,7 +80,7 @@ impl<'a> CallReader<'a> {
             method: exchange.method.clone(),
             role,
             first: self.leg(ix, Duration::ZERO),
-            headers: self.param_headers(ix).unwrap_or_default(),
+            headers: None,
             rounds: Vec::new(),
             polls: Vec::new(),
             task_moves: Vec::new(),
@@ -213,33 +209,6 @@ impl<'a> CallReader<'a> {
         let notice = notice.and_then(|(event, ..)| self.saved.text(event)).map(one_line);
         Some(Stop { event, offset, kind, notice })
     }
-
-    /// The headers that the tool's recorded definition asks for.
-    fn param_headers(&self, ix: ExchangeIx) -> Option<Vec<(String, String)>> {
-        let exchange =
-            Some(self.session().exchange(ix)).filter(|it| &*it.method == "tools/call")?;
-        let mirrored = self.mirrored.get(exchange.subject.as_deref()?)?;
-        let params = self.saved.params(ix)?;
-        let arguments = params.view().get("arguments")?;
-        Some(mirrored.iter().filter_map(|argument| argument.header(arguments)).collect())
-    }
-}
-
-fn mirrored_arguments(saved: &Saved) -> HashMap<String, Vec<MirroredArgument>> {
-    let of_tool = |tool: Json| {
-        let schema: Value = serde_json::from_str(tool.get("inputSchema")?.text()).ok()?;
-        let mirrored = MirroredArgument::all_in(&schema).ok().filter(|it| !it.is_empty())?;
-        Some((tool.get_string("name")?.into_owned(), mirrored))
-    };
-    let mut found = HashMap::new();
-    for page in saved.view().pages(ListKind::Tools).into_iter().filter_map(|it| saved.text(it)) {
-        let lists = Message::all_in(&page).filter_map(|message| match message {
-            Message::Response { answer, .. } => answer.result()?.get("tools"),
-            _ => None,
-        });
-        found.extend(lists.flat_map(Json::items).filter_map(of_tool));
-    }
-    found
 }
 
 /// An HTTP body may span lines, which on stdio would be several messages.

@@ -113,8 +113,8 @@ pub(super) struct Call {
     pub(super) method: Arc<str>,
     pub(super) role: Role,
     pub(super) first: Leg,
-    /// Its `Mcp-Param-*` headers.
-    pub(super) headers: Vec<(String, String)>,
+    /// Its `Mcp-Param-*` headers, if it was recorded over HTTP.
+    pub(super) headers: Option<Vec<(String, String)>>,
     pub(super) rounds: Vec<Leg>,
     pub(super) polls: Vec<Leg>,
     /// `tasks/update` and `tasks/result`.

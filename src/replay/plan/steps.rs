@@ -144,9 +144,7 @@ impl Planner<'_> {
 
     fn add_call(&mut self, exchange: ExchangeIx, line: LineIx, conn: Option<u64>) {
         let (mut call, ix) = (self.reader.call(exchange, line), self.plan.calls.len());
-        if let Some(heads) = self.lines.heads(conn) {
-            call.headers = heads.param_headers();
-        }
+        call.headers = self.lines.heads(conn).map(Heads::param_headers);
         let begun = match call.role {
             Role::Listen => self.saved.view().acknowledgement(exchange),
             _ => self.reader.first_response(exchange),

@@ -7,13 +7,13 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::{Fate, Line, Stage, Track};
-use crate::client::{CallError, Notifications, Pending, Reply};
+use crate::client::{CallError, Notifications, Pending, Reply, Scripted};
 use crate::recording::{Marker, TransportKind};
 use crate::replay::pace::{FOREVER, Patience, leeway, pause};
 use crate::replay::plan::{Call, CallIx, Leg, Phase, Role, Stop, StopKind};
 use crate::speed::Speed;
 use crate::text;
-use crate::wire::{ACKNOWLEDGED, CANCELLED, INITIALIZE, Interim, Json, Members};
+use crate::wire::{ACKNOWLEDGED, CANCELLED, INITIALIZE, Interim, Json, Members, meta};
 
 pub(super) struct Follower<'a> {
     pub(super) stage: &'a Stage,
@@ -155,15 +155,13 @@ impl<'a> Follower<'a> {
             };
             pause(self.speed().scale(next.pause)).await;
             let body = answering(&next.body, leg, requests, state);
-            (self.awaited, leg) = (self.send(&body).await, next);
+            let headers = self.line.headers_for(call).await;
+            (self.awaited, leg) = (self.line.script.send_all(&body, &headers).await.pop(), next);
         }
     }
 
     pub(super) async fn send(&self, body: &str) -> Option<Pending> {
-        let is_round = Json::parse(body).ok().and_then(|json| json.get_string("method"));
-        let is_round = is_round.is_some_and(|method| *method == *self.call.method);
-        let headers = if is_round { &self.call.headers[..] } else { &[] };
-        self.line.script.send_all(body, headers).await.pop()
+        self.line.script.send(body).await
     }
 
     async fn stop(&mut self, stop: &Stop) {
@@ -174,7 +172,6 @@ impl<'a> Follower<'a> {
             StopKind::Cancel if is_told_at_once => {}
             StopKind::Cancel => self.stage.record(Marker::Cancel { id }),
             StopKind::Disconnect => {
-                self.stage.record(Marker::Failed { id, message: "the client hung up".into() });
                 return self.awaited.iter().for_each(Pending::hang_up);
             }
         }
@@ -219,8 +216,11 @@ impl<'a> Follower<'a> {
         if self.call.role == Role::Probe {
             return;
         }
-        let message = format!("the replay waited {} for it", text::duration(limit));
-        self.stage.record(Marker::Failed { id: self.call.id.clone(), message });
+        // Otherwise the end of the run, which closes its stream, would read as a cancel.
+        if self.line.script.cancels_by_hanging_up() {
+            let message = format!("no answer within {}", text::duration(limit));
+            self.stage.record(Marker::Failed { id: self.call.id.clone(), message });
+        }
         *self.track().fate.lock() = Fate::Overdue(limit);
         if self.call.answer.is_some() {
             self.line.note_overdue(&*self.call.method == INITIALIZE);
@@ -230,6 +230,27 @@ impl<'a> Follower<'a> {
 
 pub(super) fn param<'a>(body: &'a str, key: &str) -> Option<Json<'a>> {
     Json::parse(body).ok()?.get("params")?.get(key)
+}
+
+/// A request that is not in the recording, with the `_meta` of one that is.
+pub(super) fn own_request(
+    script: &Scripted,
+    method: &str,
+    like: &str,
+    member: Option<(&str, String)>,
+) -> String {
+    let id = script.unused_id();
+    with_params(
+        &format!(r#"{{"jsonrpc":"2.0","id":"replay:{id}","method":"{method}"}}"#),
+        |params| {
+            member.into_iter().for_each(|(key, json)| params.set(key, json));
+            let mut kept = param(like, "_meta").map(Members::from).unwrap_or_default();
+            kept.remove(meta::PROGRESS_TOKEN);
+            if !kept.is_empty() {
+                params.set("_meta", kept.to_string());
+            }
+        },
+    )
 }
 
 /// A request whose params have been edited.

@@ -4,17 +4,19 @@
 //! rounds or its task to its stop or deadline, and so does each answer to the server.
 
 mod call;
+mod headers;
 pub(super) mod minted;
 mod replies;
 mod task;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{OnceCell, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -23,14 +25,14 @@ use self::call::Follower;
 use self::minted::Minted;
 use super::pace::{FOREVER, Pace, pause};
 use super::plan::{Action, CallIx, Leaving, LineIx, Phase, Plan, Role, Step};
-use crate::client::{CallError, ConnectError, Log, Options, Scripted, Target};
+use crate::client::{CallError, ConnectError, HttpError, Log, Options, Scripted, Target};
 use crate::recording::{Marker, Recorder, Source, TransportKind};
 use crate::transport::Dial;
 use crate::wire::INITIALIZE;
 
 /// A server that lets so many deadlines pass in a row is sent nothing more.
 const MAX_OVERDUE: u32 = 3;
-/// How long an HTTP server may take to accept a notification.
+/// How long an HTTP server may take to accept a notification, or to list its tools for us.
 const DELIVERY: Duration = Duration::from_secs(10);
 
 /// What became of a call, beyond what the new recording shows.
@@ -73,20 +75,9 @@ pub(crate) async fn play(
     pace: Pace,
     log: &Log,
     interrupted: &CancellationToken,
-    on_progress: impl FnMut(Progress),
-) -> Result<Run, ConnectError> {
-    let server = target.dialer(options, log, false);
-    play_against(plan, &*server, pace, log, interrupted, on_progress).await
-}
-
-pub(super) async fn play_against(
-    plan: &Arc<Plan>,
-    server: &dyn Dial,
-    pace: Pace,
-    log: &Log,
-    interrupted: &CancellationToken,
     mut on_progress: impl FnMut(Progress),
 ) -> Result<Run, ConnectError> {
+    let server = &*target.dialer(options, log, false);
     let stage = Arc::new(Stage {
         plan: plan.clone(),
         pace,
@@ -148,6 +139,7 @@ struct Track {
 struct Line {
     script: Scripted,
     minted: Mutex<Minted>,
+    mirrored: OnceCell<headers::Mirrored>,
     overdue_in_a_row: AtomicU32,
     /// Cancelled once the server is gone or given up.
     is_dead: CancellationToken,
@@ -168,6 +160,28 @@ impl Stage {
         let track = &self.calls[call];
         if track.sent.lock().is_some() {
             _ = track.phase.subscribe().wait_for(|now| *now >= phase).await;
+        }
+    }
+
+    fn record(&self, marker: Marker) {
+        self.recorder.record(Source::Client, marker);
+    }
+
+    /// A server that cannot be reached at all is no difference, but a failure to connect.
+    fn note_failure(&self, call: CallIx, error: &CallError) {
+        let cause = match error {
+            CallError::Http(cause) => Some(cause),
+            CallError::Lost(loss) => loss.cause.as_deref(),
+            _ => None,
+        };
+        let is_shut_out = |cause: &&HttpError| match cause.status {
+            None => !cause.was_answered,
+            Some(status) => status == 401,
+        };
+        if let Some(cause) = cause.filter(is_shut_out)
+            && self.plan.played().next() == Some(call)
+        {
+            *self.unreachable.lock() = Some(ConnectError::Http(cause.clone()));
         }
     }
 }
@@ -225,6 +239,7 @@ impl Player<'_> {
         let line = Arc::new(Line {
             script,
             minted: Mutex::default(),
+            mirrored: OnceCell::new(),
             overdue_in_a_row: AtomicU32::new(0),
             is_dead: CancellationToken::new(),
             initialize: Mutex::default(),
@@ -241,16 +256,19 @@ impl Player<'_> {
         Ok(())
     }
 
-    async fn send(&mut self, line: &Arc<Line>, body: &str, calls: std::ops::Range<CallIx>) {
+    async fn send(&mut self, line: &Arc<Line>, body: &str, calls: Range<CallIx>) {
         let stage = self.stage.clone();
         // What was pipelined behind `initialize` on stdio needs its session id over HTTP.
         let initialize = *line.initialize.lock();
         if let Some(call) = initialize.filter(|_| line.script.transport() != TransportKind::Stdio) {
             stage.reached(call, Phase::Ended).await;
         }
-        let headers = stage.plan.calls[calls.clone()].first().map_or(&[][..], |it| &it.headers);
+        let headers = match stage.plan.calls[calls.clone()].first() {
+            Some(call) => line.headers_for(call).await,
+            None => Vec::new(),
+        };
         let (body, notifications) = (line.minted.lock().apply(body), line.script.notifications());
-        let sent = timeout(DELIVERY, line.script.send_all(&body, headers)).await;
+        let sent = timeout(DELIVERY, line.script.send_all(&body, &headers)).await;
         let mut notifications = Some(notifications);
         for (ix, pending) in calls.zip(sent.unwrap_or_default()) {
             let (call, track) = (&stage.plan.calls[ix], &stage.calls[ix]);
@@ -296,29 +314,5 @@ impl Player<'_> {
             open.script.close().await;
         }
         self.lines.remove(&line);
-    }
-}
-
-impl Stage {
-    fn record(&self, marker: Marker) {
-        self.recorder.record(Source::Client, marker);
-    }
-
-    /// A server that cannot be reached at all is no difference, but a failure to connect.
-    fn note_failure(&self, call: CallIx, error: &CallError) {
-        let cause = match error {
-            CallError::Http(cause) => Some(cause),
-            CallError::Lost(loss) => loss.cause.as_deref(),
-            _ => None,
-        };
-        let is_shut_out = |cause: &&crate::client::HttpError| match cause.status {
-            None => !cause.was_answered,
-            Some(status) => status == 401,
-        };
-        if let Some(cause) = cause.filter(is_shut_out)
-            && self.plan.played().next() == Some(call)
-        {
-            *self.unreachable.lock() = Some(ConnectError::Http(cause.clone()));
-        }
     }
 }

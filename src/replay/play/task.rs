@@ -6,11 +6,11 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::sleep;
 
-use super::call::{Follower, param, with_params};
+use super::call::{Follower, own_request, param, with_params};
 use crate::client::{CallError, Loss, Reply};
 use crate::replay::pace::pause;
 use crate::session::EventIx;
-use crate::wire::{Json, Members, Task, TaskStatus, meta};
+use crate::wire::{Json, Task, TaskStatus};
 
 const USUAL_POLL: Duration = Duration::from_secs(1);
 const FASTEST_POLL: Duration = Duration::from_millis(20);
@@ -89,22 +89,9 @@ impl Follower<'_> {
         poller.count += 1;
         let wait = recorded.map_or(poller.interval, |poll| poll.pause);
         sleep(self.speed().scale(wait).max(FASTEST_POLL)).await;
-        let body = recorded.map_or_else(|| self.extra_poll(), |poll| poll.body.clone());
+        let extra = || own_request(&self.line.script, "tasks/get", &self.call.first.body, None);
+        let body = recorded.map_or_else(extra, |poll| poll.body.clone());
         self.send(&self.about_task(&body)).await.ok_or_else(gone)?.answer(None).await
-    }
-
-    /// A poll beyond the recorded ones, under an id that no recorded request is likely to have.
-    fn extra_poll(&self) -> String {
-        let id = self.line.script.unused_id();
-        let poll = format!(r#"{{"jsonrpc":"2.0","id":"replay:{id}","method":"tasks/get"}}"#);
-        with_params(&poll, |params| {
-            let mut kept =
-                param(&self.call.first.body, "_meta").map(Members::from).unwrap_or_default();
-            kept.remove(meta::PROGRESS_TOKEN);
-            if !kept.is_empty() {
-                params.set("_meta", kept.to_string());
-            }
-        })
     }
 
     fn about_task(&self, body: &str) -> String {
