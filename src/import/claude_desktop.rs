@@ -128,11 +128,12 @@ fn take<'a>(log: &mut HostLog<'a>, record: &Record<'a>, metadata: &str, at: Stam
     }
     let run = log.run(server);
     if words.starts_with("Shutting down") || words.contains("intentional") {
-        run.is_stopping = true;
+        run.stop();
     } else if words.starts_with("Client transport closed") {
         // The app logs the same lines whichever side went first, so only their order tells.
-        run.is_stopping |= !run.is_closed();
-        run.close();
+        if !run.is_closed() {
+            run.stop();
+        }
     } else if let Some(how) = words.strip_prefix(SERVER_CLOSED) {
         if how.contains("unexpectedly") { run.die(at, None) } else { run.close() }
     } else if let Some(rest) = record.text.strip_prefix("Using MCP server command: ") {

@@ -31,7 +31,7 @@ pub(super) struct HostLog<'a> {
 pub(super) struct Run<'a> {
     pub(super) draft: Draft<'a>,
     /// Whether the host has begun to stop it, so that its end is no crash.
-    pub(super) is_stopping: bool,
+    is_stopping: bool,
     /// Whether no answer can come any more, so that later times are no part of a wait.
     is_closed: bool,
     has_greeted: bool,
@@ -138,6 +138,12 @@ impl Run<'_> {
         self.is_closed = true;
     }
 
+    /// The host has had enough of it.
+    pub(super) fn stop(&mut self) {
+        self.is_stopping = true;
+        self.close();
+    }
+
     pub(super) fn is_closed(&self) -> bool {
         self.is_closed
     }
@@ -170,8 +176,7 @@ impl Run<'_> {
         }
         let message = redact::command(words.split(' ')).join(" ");
         self.draft.push(at, Source::Server, Marker::Error { message });
-        self.is_stopping = true;
-        self.close();
+        self.stop();
     }
 }
 

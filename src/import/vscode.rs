@@ -74,7 +74,7 @@ fn take<'a>(run: &mut Run<'a>, words: &'a str, at: Stamp) {
         let line = line.as_deref().unwrap_or(quoted).trim_end_matches(['\r', '\n']);
         run.draft.push(at, Source::Server, payload(line.to_owned()));
     } else if words.starts_with("Stopping server") {
-        run.is_stopping = true;
+        run.stop();
     } else if let Some((_, code)) = words.split_once("Error Process exited with code") {
         run.draft.header.transport = TransportKind::Stdio;
         // Windows has codes past the signed range.
