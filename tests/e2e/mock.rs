@@ -5,7 +5,8 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use rmcp::model::{CallToolRequestParams, ProtocolVersion};
-use rmcp::service::{ClientLifecycleMode, ClientServiceExt as _};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt as _, RoleClient, RunningService};
+use rmcp::transport::StreamableHttpClientTransport;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -349,6 +350,13 @@ fn what_a_recording_does_not_show_is_not_invented() {
     sandbox.run("mock r.jsonl --speed 0").fails(2, &["max"]);
 }
 
+async fn echo(client: RunningService<RoleClient, ()>) {
+    let arguments = json!({ "text": "hi" }).as_object().unwrap().clone();
+    let result = client.call_tool(CallToolRequestParams::new("echo").with_arguments(arguments));
+    assert_eq!(json!(result.await.unwrap())["content"][0]["text"], "hi");
+    client.cancel().await.unwrap();
+}
+
 #[tokio::test]
 async fn a_client_on_rmcp_is_served_in_both_eras() {
     let probing = ClientLifecycleMode::Auto {
@@ -368,13 +376,16 @@ async fn a_client_on_rmcp_is_served_in_both_eras() {
                 .stderr(Stdio::null());
             let mut mock = mock.spawn().unwrap();
             let pipes = (mock.stdout.take().unwrap(), mock.stdin.take().unwrap());
-            let client = ().serve_with_lifecycle(pipes, lifecycle).await.unwrap();
-            let arguments = json!({ "text": "hi" }).as_object().unwrap().clone();
-            let result =
-                client.call_tool(CallToolRequestParams::new("echo").with_arguments(arguments));
-            assert_eq!(json!(result.await.unwrap())["content"][0]["text"], "hi");
-            client.cancel().await.unwrap();
+            echo(().serve_with_lifecycle(pipes, lifecycle.clone()).await.unwrap()).await;
             assert!(mock.wait().await.unwrap().success());
+
+            let path = sandbox.path("r");
+            let mock = HttpServer::start(
+                &[MCPTICK, "mock", path.to_str().unwrap(), "--listen", "0"],
+                "/mcp",
+            );
+            let http = StreamableHttpClientTransport::from_uri(mock.to_string());
+            echo(().serve_with_lifecycle(http, lifecycle).await.unwrap()).await;
         }
     }
 }
