@@ -130,7 +130,7 @@ impl Search {
                 add(found.range());
             }
         }
-        for secret in self.remembered.read().iter().filter(|it| it.len() <= text.len()) {
+        for secret in self.remembered.read().iter().filter(|it| text.contains(it.as_str())) {
             text.match_indices(&**secret).for_each(|(at, _)| add(at..at + secret.len()));
         }
         // A header that mirrors an argument may spell it in base64.
@@ -206,6 +206,7 @@ fn value_in(line: &str, name: &str) -> Range<usize> {
 
 /// Whether this reads like `invalid token: expired`, where the word is the news and no secret.
 fn is_remark(name: &str, value: &str) -> bool {
+    let value = value.trim_end_matches(['.', ')']);
     let is_common = ["auth", "pass", "token"].iter().any(|word| name.eq_ignore_ascii_case(word));
     is_common && (value.len() < 4 || (value.len() < 16 && value.chars().all(char::is_alphabetic)))
 }

@@ -74,21 +74,19 @@ impl Args {
 
 pub(super) async fn send(collector: &Collector, batches: &[Batch]) -> Result<(), Failure> {
     let (delivery, url) = (collector.send(batches).await, collector.endpoint.shown());
-    for remark in &delivery.remarks {
-        output::note(&format!("{url} says: {remark}"));
-    }
+    let remarks: String = delivery.remarks.iter().map(|it| format!("\nIt says: {it}")).collect();
     let (all, accepted) = (text::count(delivery.spans, "span"), delivery.accepted);
     match (delivery.failure, delivery.rejected) {
         (Some(failure), _) => Err(Failure::new(
             code::NO_CONNECTION,
-            format!("cannot send to {url}, which took {accepted} of {all}: {failure}"),
+            format!("cannot send to {url}, which took {accepted} of {all}: {failure}{remarks}"),
         )),
         (None, 0) => {
-            output::note(&format!("sent {all} to {url}"));
+            output::note(&format!("sent {all} to {url}{remarks}"));
             Ok(())
         }
         (None, rejected) => {
-            Err(Failure::new(code::REFUSED, format!("{url} rejected {rejected} of {all}")))
+            Err(Failure::new(code::REFUSED, format!("{url} rejected {rejected} of {all}{remarks}")))
         }
     }
 }
