@@ -39,7 +39,7 @@ pub(crate) fn write(excerpt: &Excerpt, out: &mut dyn Write) -> io::Result<()> {
     }
     match report.findings.len() {
         0 => writeln!(out, "None.\n")?,
-        ..=FINDINGS => {}
+        1..=FINDINGS => {}
         all => writeln!(out, "And {} more, which `mcptick check` lists.\n", all - FINDINGS)?,
     }
 

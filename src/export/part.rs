@@ -133,11 +133,9 @@ impl Excerpt<'_> {
             let frame = self.session().frame(row.event);
             match (row.kind, &frame.kind) {
                 (RowKind::Exchange(call), _) if frame.from == Source::Client => {
-                    if self.events.contains(&row.event)
-                        && !self.session().exchange(call).is_listen()
-                    {
-                        busy_until = busy_until.max(Some(self.view.status(call).end));
-                    }
+                    let is_owed = self.events.contains(&row.event)
+                        && !self.session().exchange(call).is_listen();
+                    busy_until = busy_until.max(is_owed.then(|| self.view.status(call).end));
                 }
                 (RowKind::Exchange(_), _)
                 | (RowKind::Event, FrameKind::Noise | FrameKind::Response) => {
