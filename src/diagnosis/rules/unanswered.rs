@@ -153,15 +153,16 @@ impl Watch for Unanswered {
                     _ if left.is_some() => f.write_str("the client left."),
                     Some(Marker::Exit(exit)) => write!(f, "the server {exit}."),
                     Some(Marker::Spawn { .. }) => f.write_str("the server was started anew."),
-                    Some(Marker::Error { message } | Marker::Failed { message, .. }) => {
+                    Some(Marker::Failed { message, .. }) => {
+                        write!(f, "mcptick gave it up with {}.", quoted(message))
+                    }
+                    Some(Marker::Error { message }) => {
                         write!(f, "the connection failed with {}.", quoted(message))
                     }
                     Some(_) => f.write_str("the connection closed."),
                     None => f.write_str("the recording stopped."),
                 }?;
-                if !is_question
-                    && !matches!(cause, Some((_, Marker::Error { .. } | Marker::Failed { .. })))
-                {
+                if !is_question && !matches!(cause, Some((_, Marker::Error { .. }))) {
                     describe_server(f, view, context, call)?;
                 }
                 damaged.iter().try_for_each(|event| {
@@ -229,7 +230,7 @@ fn advice(ending: &Ending, call: &Exchange, severity: Severity) -> &'static str 
         _ if call.from == Source::Server => {
             "A client must answer every request of the server's, if only with error -32601."
         }
-        Some((_, Marker::Error { .. } | Marker::Failed { .. })) => {
+        Some((_, Marker::Error { .. })) => {
             "Check that the server is running, and that this is its address."
         }
         _ if ending.context.first_heard.is_none() => {
