@@ -3,7 +3,7 @@
 use std::io;
 
 use crate::diagnosis::{Analysis, Finding};
-use crate::recording::{Event, Header, Reader, State, Store};
+use crate::recording::{Event, Header, Location, Reader, State, Store};
 use crate::session::{Cursor, EventIx, ExchangeIx, Session, View};
 use crate::text;
 use crate::wire::{Answer, JsonBuf, Message};
@@ -17,6 +17,32 @@ pub(crate) struct Saved {
     /// The header as it was written.
     pub(crate) header_line: Vec<u8>,
     store: Store,
+}
+
+/// Where the events of a session lie, so that it can be read again on another thread.
+pub(crate) struct Whereabouts {
+    header: Header,
+    store: Store,
+    lines: Vec<Location>,
+    is_live: bool,
+}
+
+impl Whereabouts {
+    pub(crate) fn of(session: &Session, store: Store, is_live: bool) -> Self {
+        let lines = (0..session.len()).map(|event| session.frame(event).location).collect();
+        Self { header: session.header().clone(), store, lines, is_live }
+    }
+
+    pub(crate) fn read(self, name: String) -> Saved {
+        let Self { header, store, lines, is_live } = self;
+        let header_line = serde_json::to_vec(&header).unwrap_or_default();
+        let mut analysis = Analysis::new(header);
+        for location in lines {
+            let line = store.line(location).unwrap_or_default();
+            analysis.push(location, Event::decode(&line).as_ref());
+        }
+        Saved { name, analysis, is_live, header_line, store }
+    }
 }
 
 impl Saved {

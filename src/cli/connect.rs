@@ -62,7 +62,8 @@ async fn drive(
         opening,
     };
     let farewell =
-        tui::run(reader, Some(operator), has_home.then(|| std::future::pending().boxed())).await?;
+        tui::run(reader, Some(operator), has_home.then(|| std::future::pending().boxed()), None)
+            .await?;
     let mut signals = StopSignals::listen()?;
     let shutdown = async { farewell.shutdown?.await.ok()? };
     let failure = tokio::select! {

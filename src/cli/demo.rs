@@ -113,7 +113,7 @@ async fn play(scenario: Scenario, args: &Args) -> Result<(), Failure> {
         let left = CancellationToken::new();
         let (played, farewell) = tokio::join!(stage.play(left.cancelled()), async {
             let _guard = left.drop_guard_ref();
-            tui::run(reader, None, None).await
+            tui::run(reader, None, None, None).await
         });
         ending = farewell?.ending;
         played

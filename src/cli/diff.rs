@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::failure::{Failure, code};
 use super::{input, open, output};
-use crate::compare::{self, Comparison, Ignore, IgnoreArgs};
+use crate::compare::{Comparison, Ignore, IgnoreArgs};
 use crate::tui;
 
 #[derive(clap::Args)]
@@ -44,8 +44,8 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
         return Err(Failure::usage("only one of the two recordings can come from stdin"));
     }
     let (a, b) = (input::session(&args.a)?, input::session(&args.b)?);
-    let (pairs, ignore) = (compare::pair(&a, &b), Ignore::from(args.ignore));
-    let comparison = Comparison::of_sessions(a, b, pairs, ignore.clone());
+    let ignore = Ignore::from(args.ignore);
+    let comparison = Comparison::new(a, b, ignore.clone());
     let (differs, notes) = (comparison.differs, ignore.notes().collect::<Vec<_>>());
 
     match args.format {

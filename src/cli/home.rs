@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::failure::Failure;
+use super::replay::rerun;
 use super::{connect, named, open};
 use crate::config::Servers;
 use crate::recording::Reader;
@@ -36,7 +37,9 @@ async fn watch(mut path: PathBuf, follows_twin: bool, home: &Home) -> Result<End
         let reader = Reader::open(&path)
             .map_err(|error| Failure::usage(format!("cannot open {}: {error}", path.display())))?;
         let twin = follows_twin.then(|| home.twin_to_come(&path));
-        match tui::run(reader, None, twin).await?.ending {
+        let screen = async |reruns| tui::run(reader, None, twin, Some(reruns)).await;
+        let farewell = rerun::beside(&path.to_string_lossy(), screen).await?;
+        match farewell.ending {
             Ending::MovedOn(next) => path = next,
             ending => return Ok(ending),
         }

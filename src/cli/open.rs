@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::failure::{Failure, code};
 use super::input::{Choice, Input};
 use super::output;
+use super::replay::rerun;
 use crate::import::Found;
 use crate::text;
 use crate::tui::{self, Ending};
@@ -33,7 +34,9 @@ pub(super) async fn run(Args { file, .. }: Args) -> Result<(), Failure> {
         if found.path == "-" { "stdin".into() } else { text::escape(&found.name()).into_owned() };
     require_terminal("open", "a recording is JSON Lines, so `jq` reads it too")?;
 
-    let farewell = tui::run(found.reader, None, None).await?;
+    let farewell =
+        rerun::beside(&name, async |reruns| tui::run(found.reader, None, None, Some(reruns)).await)
+            .await?;
     let damaged = farewell.damaged_lines;
     if !damaged.is_empty() {
         let named: Vec<_> = damaged.iter().take(NAMED_LINES).map(u32::to_string).collect();

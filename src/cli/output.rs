@@ -15,8 +15,11 @@ pub(super) async fn json(json: &str) -> Result<(), Failure> {
     if io::stdout().is_terminal() { text(json).await } else { verbatim(json.to_owned()).await }
 }
 
-/// Tells the user something that is no result.
+/// Tells the user something that is no result. While the TUI is drawn, it goes to the log.
 pub(super) fn note(message: &str) {
+    if crate::tui::is_on_screen() {
+        return tracing::warn!("{}", text::escape(message));
+    }
     super::timer::erase();
     _ = writeln!(io::stderr(), "mcptick: {}", text::escape_block(message));
 }

@@ -187,7 +187,9 @@ impl Call {
     pub(super) fn forget(&mut self, is_told: impl Fn(&[Step]) -> bool) -> bool {
         let differed = !self.differences.is_empty();
         self.differences.retain(|difference| !is_told(&difference.path.0));
-        if let (Some(before), Some(after), []) = (&self.a, &self.b, &self.differences[..]) {
+        if let (true, Some(before), Some(after), []) =
+            (differed, &self.a, &self.b, &self.differences[..])
+        {
             self.verdict = before.verdict(after);
         }
         differed && self.verdict == Verdict::Same

@@ -1,12 +1,14 @@
 //! Two whole sessions.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::findings::{self, Lone};
 use super::latency::{self, Shift};
 use super::path::Step;
 use super::server::{self, Changed, FACTS, Listing};
-use super::{Call, End, Ignore, Pair, Verdict};
+use super::{Call, End, Ignore, Verdict, pair};
 use crate::saved::Saved;
 use crate::session::EventIx;
 use crate::wire::ListKind;
@@ -23,15 +25,24 @@ pub(crate) struct Comparison {
     /// What the recordings don't allow to compare, in words.
     pub(crate) not_compared: Vec<String>,
     #[serde(skip)]
-    pub(crate) sessions: [Saved; 2],
+    pub(crate) sessions: [Arc<Saved>; 2],
     #[serde(skip)]
     pub(super) ignore: Ignore,
+    /// B is a rerun that the user stopped.
+    #[serde(skip)]
+    pub(crate) was_cut_short: bool,
 }
 
 impl Comparison {
-    /// Everything, with the calls as they are paired.
-    pub(crate) fn of_sessions(a: Saved, b: Saved, pairs: Vec<Pair>, ignore: Ignore) -> Self {
-        let mut all = Self::of_calls(a, b, pairs, ignore);
+    /// Everything, with the calls paired by [`pair`].
+    pub(crate) fn new(a: Saved, b: Saved, ignore: Ignore) -> Self {
+        let calls = super::calls(&a, &b, pair(&a, &b), &ignore);
+        Self::of_sessions([a, b].map(Arc::new), calls, ignore)
+    }
+
+    /// Everything, given the comparisons of the calls.
+    pub(crate) fn of_sessions(sessions: [Arc<Saved>; 2], calls: Vec<Call>, ignore: Ignore) -> Self {
+        let mut all = Self::of_calls(sessions, calls, ignore);
         let [a, b] = &all.sessions;
         all.server = server::facts(a, b, &all.ignore);
         all.findings = findings::lone(a, b);
@@ -46,12 +57,12 @@ impl Comparison {
     }
 
     /// Only these calls.
-    pub(crate) fn of_calls(a: Saved, b: Saved, pairs: Vec<Pair>, ignore: Ignore) -> Self {
-        let calls = super::calls(&a, &b, pairs, &ignore);
+    pub(crate) fn of_calls(sessions: [Arc<Saved>; 2], calls: Vec<Call>, ignore: Ignore) -> Self {
         let (server, definitions, findings, not_compared) = Default::default();
-        let (latency, sessions) = (latency::shifts(&calls), [a, b]);
+        let latency = latency::shifts(&calls);
         Self {
             differs: false,
+            was_cut_short: false,
             server,
             definitions,
             calls,
@@ -119,7 +130,7 @@ impl Comparison {
     }
 }
 
-fn answers(call: &Call, [a, b]: &[Saved; 2]) -> [Option<EventIx>; 2] {
+fn answers(call: &Call, [a, b]: &[Arc<Saved>; 2]) -> [Option<EventIx>; 2] {
     let answer =
         |saved: &Saved, end: &Option<End>| saved.view().status(end.as_ref()?.exchange).answer;
     [answer(a, &call.a), answer(b, &call.b)]

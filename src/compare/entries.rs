@@ -113,18 +113,22 @@ impl Comparison {
         Sides { captions: [caption(&call.a), caption(&call.b)], rows }
     }
 
-    /// Such as `3 differences; 5 of 7 calls are the same`.
+    /// Such as `3 differences; 5 of 7 calls the same`.
     pub(crate) fn headline(&self) -> String {
         let with = |verdict| self.calls.iter().filter(|call| call.verdict == verdict).count();
         let mut line = match self.change_count() {
             0 => "No difference".to_owned(),
             changes => text::count(changes, "difference"),
         };
-        let calls = text::count(self.calls.len(), "call");
-        _ = write!(line, "; {} of {calls} the same", with(Verdict::Same));
+        line += if self.was_cut_short { " until it was stopped" } else { "" };
+        _ = match (with(Verdict::Same), self.calls.len()) {
+            (1, 1) => write!(line, "; the call is the same"),
+            (_, 0 | 1) => Ok(()),
+            (same, all) => write!(line, "; {same} of {all} calls the same"),
+        };
         for verdict in [Verdict::StillUnanswered, Verdict::Unknown] {
             if with(verdict) > 0 {
-                _ = write!(line, ", {} {}", with(verdict), verdict.label());
+                _ = write!(line, "; {} {}", with(verdict), verdict.label());
             }
         }
         line

@@ -47,8 +47,9 @@ pub(super) fn of_values(a: Json, b: Json, ignore: &Ignore) -> Vec<Row> {
                 )));
             }
             Visit::Whole(both, relation) => {
-                let lines =
-                    both.map(|json| json.map_or_else(Vec::new, |it| lines(it, &label, &indent)));
+                let lines = both.map(|json| {
+                    json.map_or_else(Vec::new, |it| lines(it, relation, &label, &indent))
+                });
                 rows.extend(aligned(&lines, both, relation).into_iter().map(
                     |row| match row.relation {
                         Relation::Different => Row { path: path.clone(), ..row },
@@ -62,7 +63,7 @@ pub(super) fn of_values(a: Json, b: Json, ignore: &Ignore) -> Vec<Row> {
 }
 
 /// One value in the same layout as the walk gives, with a text's own line breaks.
-fn lines(json: Json, label: &str, indent: &str) -> Vec<String> {
+fn lines(json: Json, relation: Relation, label: &str, indent: &str) -> Vec<String> {
     match json.string() {
         Some(text) if text.contains('\n') => {
             let body = text.split('\n').map(|line| format!("{indent}  {}", text::escape(line)));
@@ -70,6 +71,10 @@ fn lines(json: Json, label: &str, indent: &str) -> Vec<String> {
         }
         _ if json.members().next().is_none() && json.items().next().is_none() => {
             vec![format!("{label}{}", text::escape(&json.compact()))]
+        }
+        // A request's `_meta` alone would fill a small screen.
+        _ if relation == Relation::Skipped => {
+            vec![format!("{label}{}", if json.is_object() { "{…}" } else { "[…]" })]
         }
         _ => {
             let mut lines = Vec::new();

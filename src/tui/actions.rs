@@ -97,6 +97,9 @@ impl Ui {
             Action::Decline => self.answer(Some(Answer::Decline)),
             Action::Dismiss => self.answer(Some(Answer::Cancel)),
             Action::OpenLink => self.open_link()?,
+            Action::RerunCall | Action::RerunSession => {
+                self.start_rerun(action == Action::RerunCall, scene)?;
+            }
             // It belongs to a screen that handles its own keys.
             Action::ShowAll => {}
         }

@@ -14,6 +14,7 @@ use super::pager::Pager;
 use super::panes::{Catalog, Detail, Dialog, Editor, FindingsTab, Server, Timeline, in_flight};
 use super::playback::Playback;
 use super::remote::{Link, Remote};
+use super::rerun;
 use super::subject::Subject;
 use super::theme::{Role, Theme};
 use super::{Ending, Input};
@@ -76,6 +77,9 @@ pub(super) struct Ui {
     /// The questions that wait for the user, oldest first.
     pub(super) dialogs: VecDeque<Dialog>,
     pub(super) remote: Option<Remote>,
+    /// Who can rerun this recording, and the rerun that lies over the screen.
+    pub(super) reruns: Option<rerun::Orders>,
+    pub(super) rerun: Option<rerun::Rerun>,
 }
 
 pub(super) enum Overlay {
@@ -98,9 +102,16 @@ impl App {
 
     pub(super) fn handle(&mut self, input: Input) {
         match input {
+            Input::Terminal(event) if let Some(rerun) = &mut self.ui.rerun => {
+                match rerun.on_terminal(event) {
+                    Some(Ending::Back) => self.ui.rerun = None,
+                    ending => self.ui.ending = ending,
+                }
+            }
             Input::Terminal(event) => self.with_scene(|ui, scene| ui.on_terminal(event, scene)),
             Input::Operator(report) => self.ui.on_report(report),
             Input::Grew => {}
+            Input::Leave(Ending::MovedOn(_)) if self.ui.rerun.is_some() => {}
             Input::Leave(ending) => self.ui.ending = Some(ending),
         }
     }
@@ -117,6 +128,9 @@ impl App {
                 Duration::from_millis((unit - scene.end.now.subsec_millis() % unit).into())
             };
             match scene.state {
+                _ if ui.rerun.as_ref().is_some_and(rerun::Rerun::is_waiting) => {
+                    Some(Duration::from_millis(50))
+                }
                 _ if scene.questions > 0 => Some(until_next(100)),
                 _ if ui.playback.is_playing
                     || (ui.tab == Tab::Timeline && ui.detail.is_loading()) =>
@@ -171,8 +185,8 @@ impl Ui {
                 return self.dialogs.front().map(|it| it.contexts()).unwrap_or_default();
             }
             (Some(Overlay::Help(_)), ..) => return vec![Reading, Moving, Everywhere],
-            (None, Tab::Timeline, false) => &[Calls, Timeline, Detail],
-            (None, Tab::Timeline, true) => &[Detail, Reading, Calls],
+            (None, Tab::Timeline, false) => &[Calls, Recorded, Timeline, Detail],
+            (None, Tab::Timeline, true) => &[Detail, Reading, Calls, Recorded],
             (None, Tab::Findings, false) => &[Findings],
             (None, Tab::Findings, true) => &[Findings, Reading],
             (None, Tab::Server, false) => &[Server, Settings],
@@ -184,12 +198,14 @@ impl Ui {
         let mut contexts = [own, &[Asked, Connection, Playback, Moving, Everywhere]].concat();
         contexts.retain(|context| match context {
             Calls | Using | Resources | Settings | Connection => is_client,
+            Recorded => self.reruns.is_some(),
             Asked => !self.dialogs.is_empty(),
             _ => true,
         });
         // The footer is short, so what the user most likely wants now goes first.
         contexts.sort_by_key(|context| match context {
             Asked => false,
+            Recorded => !self.playback.is_at_end() || self.is_reading,
             Connection => !is_down,
             Playback => !self.is_replaying() || self.is_reading || self.tab != Tab::Timeline,
             _ => true,

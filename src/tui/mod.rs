@@ -14,6 +14,7 @@ mod pager;
 mod panes;
 mod playback;
 mod remote;
+pub(crate) mod rerun;
 mod screen;
 mod subject;
 mod terminal;
@@ -34,7 +35,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub(crate) use diff::show_comparison;
 pub(crate) use home::{Choice, Home};
 pub(crate) use operator::Operator;
-pub(crate) use terminal::is_available;
+pub(crate) use terminal::{is_available, is_on_screen};
 
 use crate::client::ConnectError;
 use crate::platform::StopSignals;
@@ -79,13 +80,14 @@ pub(crate) async fn run(
     reader: Reader,
     operator: Option<Operator>,
     successor: Option<BoxFuture<'static, PathBuf>>,
+    reruns: Option<rerun::Orders>,
 ) -> io::Result<Farewell> {
     let (inbox, inputs) = mpsc::channel();
     let _signals = stop_on(StopSignals::listen()?, inbox.clone());
     let feed = Feed::start(reader, inbox.clone());
     let (remote, shutdown) = operator.map(|operator| operator.start(inbox.clone())).unzip();
     let mut app = App::new(feed.clone(), remote)?;
-    app.ui.has_home = successor.is_some();
+    (app.ui.has_home, app.ui.reruns) = (successor.is_some(), reruns);
     let _successor = successor
         .map(|successor| leave_on(async { Ending::MovedOn(successor.await) }, inbox.clone()));
 

@@ -69,6 +69,11 @@ impl Pager {
         self.top = self.rows.get(row).map(|row| row.text.start);
     }
 
+    /// Whether the last row was drawn.
+    pub(super) fn shows_end(&self) -> bool {
+        self.height > 0 && self.top_row() == self.last_top_row()
+    }
+
     pub(super) fn query(&self) -> &str {
         &self.query
     }

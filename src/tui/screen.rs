@@ -28,6 +28,9 @@ impl Ui {
         if !prepare(area, buffer, scene.theme) {
             return;
         }
+        if let Some(rerun) = &mut self.rerun {
+            return rerun.draw(area, buffer, scene.theme);
+        }
         let has_scrubber = self.is_replaying();
         let [title, tabs, body, scrub, keys] = Layout::vertical([
             Length(1),

@@ -24,6 +24,10 @@ pub(crate) fn is_available() -> bool {
     io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
+pub(crate) fn is_on_screen() -> bool {
+    IS_TAKEN.load(Ordering::SeqCst)
+}
+
 /// The terminal, until this is dropped.
 pub(super) struct Guard(Terminal<CrosstermBackend<BufWriter<Stdout>>>);
 
@@ -41,7 +45,7 @@ impl Guard {
 
     pub(super) fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> io::Result<()> {
         // After a panic in another thread, its message is on the screen and must stay.
-        if IS_TAKEN.load(Ordering::SeqCst) {
+        if is_on_screen() {
             self.0.draw(render)?;
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 mod client;
 mod diagnosis;
+mod diff;
 mod reading;
 
 use std::io::Write as _;

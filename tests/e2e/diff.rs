@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, Server, assert_mentions};
+use crate::support::{MCPTICK, Sandbox, Server, assert_mentions, eventually};
+
+const CTRL_S: &str = "\x13";
+const ESC: &str = "\x1b";
 
 fn record_echo(sandbox: &Sandbox, file: &str, text: &str, flags: &str) {
     let line = format!("call echo --arg text={text} --record {file} {flags} {}", Server::demo());
@@ -64,4 +67,90 @@ fn the_tui_shows_both_sides_and_keeps_the_exit_code() {
     terminal.wait_for(&["-", r#"text: "hi""#, "+", r#"text: "ho""#]);
     terminal.press("q");
     terminal.finish(1);
+}
+
+/// Records a call of a server that answers with the contents of the file `word`, or hangs on `hang`.
+fn record_word(sandbox: &Sandbox) {
+    let script = r#"
+        echo >> starts
+        answer() { id=${line#*\"id\":}; echo "{\"jsonrpc\":\"2.0\",\"id\":${id%%,*},\"result\":$1}"; }
+        while read -r line; do case $line$(cat word) in
+            *'"initialize"'*) answer '{"protocolVersion":"2025-11-25","capabilities":{"tools":{}}}' ;;
+            *tools/call*hang) sleep 600 ;;
+            *tools/call*) answer "{\"content\":[{\"type\":\"text\",\"text\":\"$(cat word)\"}]}" ;;
+        esac; done"#;
+    sandbox.write("server.sh", script);
+    sandbox.write("word", "before");
+    sandbox.run("call say --protocol legacy --record a.jsonl -- sh server.sh").succeeds();
+}
+
+fn starts(sandbox: &Sandbox) -> usize {
+    std::fs::read(sandbox.path("starts")).unwrap().len()
+}
+
+#[test]
+fn a_call_is_rerun_only_once_confirmed_and_both_results_show() {
+    let sandbox = Sandbox::new();
+    record_word(&sandbox);
+    sandbox.write("word", "after");
+    let mut terminal = sandbox.start_on_terminal("open a.jsonl");
+    terminal.wait_for(&["tools/call say", "ok"]);
+    terminal.press("r");
+    terminal.wait_for(&["really calls", "say"]);
+    terminal.wait_for(&["sh server.sh"]);
+    terminal.press(&format!("\r{ESC}"));
+    terminal.wait_until("no dialog", |it| it.contains("Timeline") && !it.contains("Another"));
+    assert_eq!((starts(&sandbox), sandbox.recordings().len()), (1, 0));
+
+    terminal.press("r");
+    terminal.wait_for(&["Another server"]);
+    terminal.press(CTRL_S);
+    terminal.wait_for(&["-", r#""before""#, "+", r#""after""#]);
+    assert_mentions(&terminal.quit().screen, &["see the rerun with: mcptick open"]);
+    assert_eq!((starts(&sandbox), sandbox.recording().sent("tools/call").len()), (2, 1));
+}
+
+#[test]
+fn a_rerun_that_hangs_can_be_stopped_or_left() {
+    for (keys, shown) in [(ESC, Some("until it was stopped")), ("\x03", None)] {
+        let sandbox = Sandbox::new();
+        record_word(&sandbox);
+        sandbox.write("word", "hang");
+        let mut terminal = sandbox.start_on_terminal("open a.jsonl");
+        terminal.wait_for(&["tools/call say", "ok"]);
+        terminal.press("R");
+        terminal.wait_for(&["Another server"]);
+        terminal.press(CTRL_S);
+        terminal.wait_for(&["sent 2 of 2", "tools/call"]);
+        terminal.press(keys);
+        if let Some(shown) = shown {
+            terminal.wait_for(&[shown]);
+            eventually(|| (sandbox.processes().len() == 1).then_some(()).ok_or("it lives".into()));
+            terminal.press("q");
+        }
+        terminal.finish(0);
+    }
+}
+
+#[test]
+fn a_recording_with_masked_credentials_needs_another_server() {
+    let sandbox = Sandbox::new();
+    let script = format!("exec {} demo --serve", shlex::try_quote(MCPTICK).unwrap());
+    sandbox.write("demo.sh", script);
+    sandbox
+        .run("call echo --arg text=hi --record a.jsonl -- sh demo.sh --token hunter2")
+        .succeeds();
+    let mut terminal = sandbox.start_on_terminal("open a.jsonl");
+    terminal.wait_for(&["tools/call echo", "ok"]);
+    terminal.press("R");
+    terminal.wait_for(&["credentials masked"]);
+    terminal.press(CTRL_S);
+    terminal.wait_for(&["type a server first"]);
+    terminal.press(&format!("sh{CTRL_S}"));
+    terminal.wait_for(&["no server is named"]);
+    terminal.press(&format!(" demo.sh{CTRL_S}"));
+    terminal.wait_for(&["No difference"]);
+    terminal.press(ESC);
+    terminal.wait_for(&["Timeline"]);
+    terminal.quit();
 }

@@ -22,16 +22,12 @@ pub(super) fn target(
     runs: usize,
 ) -> Result<Target, Failure> {
     let warning = warning(saved, plan, runs);
-    if args.target.is_given() {
-        let target = match args.target.target()? {
-            // A replay detects no transport, since it sends only what was recorded.
-            Target::Http(endpoint) => as_recorded(endpoint, saved).into(),
-            process => process,
-        };
+    if let Some(target) = given(args, saved)? {
         output::note(&ci_log::disarm(&warning));
         return Ok(target);
     }
-    let target = args.target.adjust(recorded(saved)?)?;
+    let refuse = |why| Failure::usage(format!("{} {why}; {NAME_ONE}", saved.name));
+    let target = args.target.adjust(recorded(saved).map_err(refuse)?)?;
     let proposal = format!("the recording names {}\n{warning}", describe(&target));
     let proposal = ci_log::disarm(&proposal);
     if !(args.yes || io::stdin().is_terminal() && io::stderr().is_terminal()) {
@@ -43,14 +39,24 @@ pub(super) fn target(
     if args.yes || is_confirmed()? { Ok(target) } else { Err(Failure::usage("nothing was run")) }
 }
 
-fn recorded(saved: &Saved) -> Result<Target, Failure> {
+/// The server that the user has named, if any.
+pub(super) fn given(args: &Args, saved: &Saved) -> Result<Option<Target>, Failure> {
+    let target = args.target.is_given().then(|| args.target.target()).transpose()?;
+    Ok(target.map(|target| match target {
+        // A replay detects no transport, since it sends only what was recorded.
+        Target::Http(endpoint) => as_recorded(endpoint, saved).into(),
+        process => process,
+    }))
+}
+
+/// The recording's own server, or why it cannot be used, in words that follow the recording's name.
+pub(super) fn recorded(saved: &Saved) -> Result<Target, String> {
     let header = saved.header();
-    let refuse = |why: &str| Failure::usage(format!("{} {why}; {NAME_ONE}", saved.name));
     let named = header.target().unwrap_or_default();
     // A configured server is recorded with its variables unexpanded.
     let has_variables = header.name.is_some() && named.contains("${");
     if redact::has_fingerprint(&named) || has_variables || sent_credentials(saved) {
-        return Err(refuse("has its server's credentials masked, so it needs a TARGET"));
+        return Err("has its server's credentials masked, so it needs a TARGET".into());
     }
     match (header.command.as_deref().and_then(<[_]>::split_first), &header.url) {
         (Some((program, args)), _) => {
@@ -58,9 +64,9 @@ fn recorded(saved: &Saved) -> Result<Target, Failure> {
         }
         (None, Some(url)) => match Endpoint::new(url) {
             Ok(endpoint) => Ok(as_recorded(endpoint, saved).into()),
-            Err(error) => Err(refuse(&format!("has {error}"))),
+            Err(error) => Err(format!("has {error}")),
         },
-        (None, None) => Err(refuse("does not say which server it talked to")),
+        (None, None) => Err("does not say which server it talked to".into()),
     }
 }
 
@@ -92,7 +98,7 @@ fn sent_credentials(saved: &Saved) -> bool {
 }
 
 /// All that would be used, with nothing masked: a mask could hide a part of the command.
-fn describe(target: &Target) -> String {
+pub(super) fn describe(target: &Target) -> String {
     match target {
         Target::Stdio(command) => {
             let mut header = target.header();
@@ -104,7 +110,7 @@ fn describe(target: &Target) -> String {
     }
 }
 
-fn warning(saved: &Saved, plan: &Plan, runs: usize) -> String {
+pub(super) fn warning(saved: &Saved, plan: &Plan, runs: usize) -> String {
     let requests = plan.exchanges().map(|ix| saved.session().exchange(ix));
     let calls = requests.filter(|request| &*request.method == "tools/call");
     let mut tools: Vec<_> = calls.map(|call| call.subject.as_deref().unwrap_or("?")).collect();

@@ -2,6 +2,7 @@
 
 mod consent;
 mod hunt;
+pub(super) mod rerun;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;

@@ -1,9 +1,7 @@
 use super::*;
 
 fn compared(a: &str, b: &str, ignore: &[&str]) -> Comparison {
-    let (a, b) = (saved("a", a), saved("b", b));
-    let pairs = pair(&a, &b);
-    Comparison::of_sessions(a, b, pairs, ignoring(ignore))
+    Comparison::new(saved("a", a), saved("b", b), ignoring(ignore))
 }
 
 #[test]

@@ -50,7 +50,8 @@ pub(crate) async fn show_comparison(comparison: Comparison) -> io::Result<Ending
         while terminal.draw(|frame| diff.draw(frame.area(), frame.buffer_mut(), &theme)).is_ok() {
             match inputs.recv() {
                 Ok(Input::Terminal(Event::Key(key))) if key.kind != KeyEventKind::Release => {
-                    if diff.on_key(key) == Some(Ending::Quit) {
+                    let ending = diff.on_key(key);
+                    if ending == Some(Ending::Quit) {
                         return Ok(Ending::Quit);
                     }
                 }
@@ -178,7 +179,8 @@ impl Diff {
     }
 
     fn draw_list(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
-        let role = if self.comparison.differs { Role::Warning } else { Role::Ok };
+        let Comparison { differs, was_cut_short, .. } = self.comparison;
+        let role = if differs || was_cut_short { Role::Warning } else { Role::Ok };
         let title = theme.span(role, self.comparison.headline()).into();
         let inner =
             widgets::draw_panel(title, widgets::border(!self.is_reading), area, buffer, theme);
