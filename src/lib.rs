@@ -10,6 +10,7 @@ mod diagnosis;
 mod doctor;
 mod export;
 mod import;
+mod latency;
 mod mock;
 mod platform;
 mod proxy;
@@ -27,6 +28,7 @@ mod text;
 mod timeline;
 mod transport;
 mod tui;
+mod watch;
 mod wire;
 
 #[doc(hidden)]

@@ -8,25 +8,36 @@ use serde_json::value::RawValue;
 use super::failure::{Failure, code};
 use super::one_shot::{self, OneShotArgs, Run};
 use super::target::key_value;
-use super::{json_input, output};
+use super::{json_input, output, timer};
 use crate::client::{CallError, ListKind, Reply, Request};
+use crate::config::SavedCalls;
 use crate::schema::Schema;
 use crate::text;
 use crate::wire::{Json, Members};
 
+/// How long `--cancel-after` looks out for an answer that crosses or ignores the cancel.
+const LATE_WINDOW: Duration = Duration::from_secs(1);
+
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// The tool's name
-    tool: String,
+    #[arg(required_unless_present = "saved")]
+    tool: Option<String>,
+    /// Take the tool and its arguments from this entry of mcptick-calls.toml
+    #[arg(long, value_name = "NAME", conflicts_with = "args")]
+    saved: Option<String>,
     /// The arguments: a JSON object, @FILE, or @- for stdin
     #[arg(long, value_name = "JSON")]
     args: Option<String>,
-    /// One argument, over those in --args. V is JSON, unless the tool's schema wants a string or V is no JSON
+    /// One argument, over those in --args or --saved. V is JSON, unless the tool's schema wants a string or V is no JSON
     #[arg(long, value_name = "K=V", value_parser = key_value)]
     arg: Vec<(String, String)>,
     /// Run it as a task, if the server is of 2025-11-25 and leaves the choice to the client
     #[arg(long)]
     task: bool,
+    /// Cancel the call after this long, and say whether the server answers all the same
+    #[arg(long, value_name = "DURATION", value_parser = text::parse_duration)]
+    cancel_after: Option<Duration>,
     /// Print the result or error exactly as the server wrote it
     #[arg(long)]
     json: bool,
@@ -34,23 +45,40 @@ pub(super) struct Args {
     common: OneShotArgs,
 }
 
-pub(super) async fn run(args: Args) -> Result<(), Failure> {
-    let base = json_input::object("--args", args.args.as_deref())?;
+impl Args {
+    fn tool_and_arguments(&mut self) -> Result<(String, Box<RawValue>), Failure> {
+        let Some(name) = &self.saved else {
+            let arguments = json_input::object("--args", self.args.as_deref())?;
+            return Ok((self.tool.take().unwrap_or_default(), arguments));
+        };
+        // No tool is named, so the first word is the server's.
+        self.common.target.words.splice(..0, self.tool.take());
+        let calls = SavedCalls::find(&std::env::current_dir()?);
+        let call = calls.and_then(|calls| calls.take(name)).map_err(Failure::usage)?;
+        Ok((call.tool, json_input::object("--saved", Some(call.arguments.view().text()))?))
+    }
+}
+
+pub(super) async fn run(mut args: Args) -> Result<(), Failure> {
+    let (name, base) = args.tool_and_arguments()?;
     one_shot::run(&args.common, async |run| {
         // The list is fetched only when needed, so that a plain call is the server's first work.
         let is_ambiguous = args.arg.iter().any(|(_, value)| Json::parse(value).is_ok());
         let tools = if is_ambiguous { tools_for_typing(run).await? } else { None };
-        let tool = tools
-            .iter()
-            .flatten()
-            .find(|tool| tool.get_string("name").as_ref() == Some(&args.tool));
+        let tool =
+            tools.iter().flatten().find(|tool| tool.get_string("name").as_ref() == Some(&name));
         let arguments = merge(&base, &args.arg, tool).map_err(Failure::usage)?;
-        let mut request = Request::tool(&args.tool, &arguments).map_err(Failure::usage)?;
+        let mut request = Request::tool(&name, &arguments).map_err(Failure::usage)?;
         if args.task && run.client.server().supports(&["tasks", "requests", "tools", "call"]) {
             request = request.as_task();
         }
 
-        let failure = match run.send(&format!("tools/call {}", args.tool), request).await {
+        let label = format!("tools/call {name}");
+        let outcome = match args.cancel_after {
+            Some(delay) => race(run, &label, request, delay).await?,
+            None => run.send(&label, request).await,
+        };
+        let failure = match outcome {
             Ok(reply) => {
                 match args.json {
                     true => output::json(reply.json()).await?,
@@ -65,9 +93,34 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
             Err(error) => return Err(error.into()),
         };
         let tools = if is_ambiguous { tools } else { tools_for_advice(run).await };
-        Err(tools.and_then(|tools| unknown_tool(&args.tool, &tools)).unwrap_or(failure))
+        Err(tools.and_then(|tools| unknown_tool(&name, &tools)).unwrap_or(failure))
     })
     .await
+}
+
+/// The call's outcome, unless the cancel that follows it after `delay` comes first.
+async fn race(
+    run: &Run,
+    label: &str,
+    request: Request,
+    delay: Duration,
+) -> Result<Result<Reply, CallError>, Failure> {
+    let call = run.client.send(request);
+    _ = timer::show(label, tokio::time::timeout(delay, call.reply())).await;
+    call.cancel();
+    let outcome = call.reply().await;
+    if !matches!(outcome, Err(CallError::Cancelled)) {
+        return Ok(outcome);
+    }
+    let sequel = match tokio::time::timeout(LATE_WINDOW, call.late()).await {
+        Ok(Some(late)) => format!("the server answered {} later", text::duration(late.after)),
+        Ok(None) => "no answer followed".to_owned(),
+        Err(_) => format!("no answer followed within {}", text::duration(LATE_WINDOW)),
+    };
+    Err(Failure::new(
+        code::DEADLINE,
+        format!("cancelled after {}; {sequel}", text::duration(delay)),
+    ))
 }
 
 async fn tools_for_typing(run: &Run) -> Result<Option<Vec<Reply>>, Failure> {

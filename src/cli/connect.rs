@@ -1,38 +1,59 @@
 //! `mcptick connect`
 
-use futures_util::FutureExt as _;
+use std::path::PathBuf;
 
 use super::failure::Failure;
+use super::open;
 use super::session_args::SessionArgs;
 use super::target::TargetArgs;
-use super::{open, output, timer};
+use super::workspace::Workspace;
 use crate::client::{Log, Options, Target};
+use crate::config::{self, LastArguments};
 use crate::demo::Cue;
-use crate::platform::StopSignals;
-use crate::recording::{Destination, Reader};
-use crate::tui::{self, Ending, Operator};
+use crate::recording::{Destination, Recorder};
+use crate::tui::Operator;
+use crate::watch::Watch;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
+    /// Restart the server when this file, or one in this directory, changes
+    #[arg(long, value_name = "PATH", value_parser = existing)]
+    watch: Vec<PathBuf>,
+    /// Send the last call again after each such restart
+    #[arg(long, requires = "watch")]
+    resend: bool,
     #[command(flatten)]
     target: TargetArgs,
+}
+
+/// A connection that is ready to be made.
+pub(super) struct Plan {
+    pub(super) operator: Operator,
+    pub(super) recorder: Recorder,
 }
 
 pub(super) async fn run(args: Args) -> Result<(), Failure> {
     let target = args.target.target()?;
     open::require_terminal("connect", "`mcptick list`, `call` and `request` work without one")?;
-    operate(target, args.target.options()?, &args.target.session, Vec::new()).await
+    let mut plan = Plan::new(target, args.target.options()?, &args.target.session)?;
+    if !args.watch.is_empty() {
+        let own = [config::data_dir(), plan.recorder.path().map(Into::into)];
+        let own = own.into_iter().flatten().filter_map(|path| path.canonicalize().ok()).collect();
+        plan.operator.watch = Some(Watch::start(args.watch, own).map_err(Failure::usage)?);
+        plan.operator.resends = args.resend;
+    }
+    plan.run().await
 }
 
-/// Connects with the usual flags, and comes back to the home screen.
-pub(super) async fn from_home(target: Target) -> Result<Ending, Failure> {
+/// A connection with the usual flags.
+pub(super) fn usual(target: Target) -> Result<Plan, Failure> {
     #[derive(clap::Parser)]
     struct Usual {
         #[command(flatten)]
         args: TargetArgs,
     }
     let Usual { args } = clap::Parser::try_parse_from(["mcptick"]).map_err(Failure::usage)?;
-    drive(target, args.options()?, &args.session, Vec::new(), true).await
+    Plan::new(target, args.options()?, &args.session)
 }
 
 pub(super) async fn operate(
@@ -41,44 +62,37 @@ pub(super) async fn operate(
     args: &SessionArgs,
     opening: Vec<Cue>,
 ) -> Result<(), Failure> {
-    open::conclude(drive(target, options, args, opening, false).await?)
+    let mut plan = Plan::new(target, options, args)?;
+    plan.operator.opening = opening;
+    plan.run().await
 }
 
-async fn drive(
-    target: Target,
-    options: Options,
-    args: &SessionArgs,
-    opening: Vec<Cue>,
-    has_home: bool,
-) -> Result<Ending, Failure> {
-    let recorder = args.recorder(&target, &Destination::Spool)?;
-    let reader = Reader::of(&recorder)
-        .map_err(|error| Failure::usage(format!("cannot read the recording: {error}")))?;
-    let operator = Operator {
-        target: target.clone(),
-        options,
-        log_level: args.log_level.clone(),
-        log: Log::new(recorder.clone()),
-        opening,
-    };
-    let farewell =
-        tui::run(reader, Some(operator), has_home.then(|| std::future::pending().boxed()), None)
-            .await?;
-    let mut signals = StopSignals::listen()?;
-    let shutdown = async { farewell.shutdown?.await.ok()? };
-    let failure = tokio::select! {
-        failure = timer::show(timer::SHUTTING_DOWN, shutdown) => failure,
-        () = signals.next() => return Err(Failure::impatience()),
-    };
-    recorder.finish();
-    if let Some(failure) = failure {
-        return Err(Failure::to_connect(failure, &target));
+impl Plan {
+    fn new(target: Target, options: Options, args: &SessionArgs) -> Result<Self, Failure> {
+        let recorder = args.recorder(&target, &Destination::Spool)?;
+        // Arguments are payloads, so they are kept only where a recording is.
+        let last_arguments = recorder.path().map(|_| LastArguments::on_disk(&target.header()));
+        let operator = Operator {
+            target,
+            options,
+            log_level: args.log_level.clone(),
+            log: Log::new(recorder.clone()),
+            opening: Vec::new(),
+            last_arguments: last_arguments.unwrap_or_default(),
+            watch: None,
+            resends: false,
+        };
+        Ok(Self { operator, recorder })
     }
-    if let Some(problem) = recorder.failure() {
-        output::note(&format!("the recording is incomplete: {problem}"));
+
+    async fn run(self) -> Result<(), Failure> {
+        let mut workspace = Workspace::new();
+        workspace.connect(self, false)?;
+        workspace.run(|_| {}).await
     }
-    if let Some(path) = recorder.path().filter(|_| farewell.ending != Ending::Back) {
-        output::note(&format!("recorded; play it back with: {}", open::command_for(path)));
-    }
-    Ok(farewell.ending)
+}
+
+fn existing(path: &str) -> Result<PathBuf, String> {
+    std::fs::canonicalize(path)
+        .map_err(|error| format!("{error}; if a build makes it, watch the directory above it"))
 }

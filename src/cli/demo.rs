@@ -111,11 +111,11 @@ async fn play(scenario: Scenario, args: &Args) -> Result<(), Failure> {
     let mut ending = tui::Ending::Quit;
     let played = if tui::is_available() {
         let left = CancellationToken::new();
-        let (played, farewell) = tokio::join!(stage.play(left.cancelled()), async {
+        let (played, shown) = tokio::join!(stage.play(left.cancelled()), async {
             let _guard = left.drop_guard_ref();
-            tui::run(reader, None, None, None).await
+            tui::run(reader).await
         });
-        ending = farewell?.ending;
+        ending = shown?;
         played
     } else {
         output::note(&format!("there is no terminal, so {} plays unseen", scenario.name()));

@@ -9,7 +9,6 @@ mod diff;
 mod doctor;
 mod export;
 mod failure;
-mod home;
 mod input;
 mod json_input;
 mod list;
@@ -30,6 +29,7 @@ mod session_args;
 mod target;
 mod timer;
 mod verdict;
+mod workspace;
 mod wrap;
 
 use std::process::ExitCode;
@@ -116,7 +116,7 @@ pub fn main() -> ExitCode {
 async fn run(command: Option<Command>) -> Result<(), Failure> {
     let Some(command) = command else {
         open::require_terminal("", "`mcptick --help` lists the commands that don't")?;
-        return home::run(false).await;
+        return workspace::start_at_home(false).await;
     };
     match command {
         Command::Demo(args) => demo::run(args).await,

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use super::failure::{Failure, code};
 use super::input::{Choice, Input};
 use super::output;
-use super::replay::rerun;
+use super::workspace::{self, Workspace};
 use crate::import::Found;
 use crate::text;
-use crate::tui::{self, Ending};
+use crate::tui::{self, Ending, Opening};
 
 /// How many damaged lines are named.
 const NAMED_LINES: usize = 10;
@@ -27,24 +27,24 @@ pub(super) struct Args {
 pub(super) async fn run(Args { file, .. }: Args) -> Result<(), Failure> {
     let Some(file) = file else {
         require_terminal("open", "`mcptick proxy --record FILE` records without one")?;
-        return super::home::run(true).await;
+        return workspace::start_at_home(true).await;
     };
     let found = choose(Input::new(&file)?.following())?;
     let name =
         if found.path == "-" { "stdin".into() } else { text::escape(&found.name()).into_owned() };
     require_terminal("open", "a recording is JSON Lines, so `jq` reads it too")?;
 
-    let farewell =
-        rerun::beside(&name, async |reruns| tui::run(found.reader, None, None, Some(reruns)).await)
-            .await?;
-    let damaged = farewell.damaged_lines;
+    let (mut workspace, mut damaged) = (Workspace::new(), Vec::new());
+    let opening = Opening { recording: Some(file), ..found.reader.into() };
+    let session = workspace.open(name.clone(), opening)?;
+    let result = workspace.run(|sessions| damaged = sessions.damaged_lines(session)).await;
     if !damaged.is_empty() {
         let named: Vec<_> = damaged.iter().take(NAMED_LINES).map(u32::to_string).collect();
         let more = if damaged.len() > NAMED_LINES { ", …" } else { "" };
         let count = text::count(damaged.len(), "damaged line");
         output::note(&format!("skipped {count} of {name}: {}{more}", named.join(", ")));
     }
-    conclude(farewell.ending)
+    result
 }
 
 /// The session that `input` names or, of several, the one that the user picks.

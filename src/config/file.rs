@@ -40,6 +40,12 @@ impl File {
         Place { path: self.path.clone(), line: Some(line) }
     }
 
+    /// Makes a file that is not there yet, with the usual permissions.
+    pub(super) fn create(path: &Path, text: &str) -> Result<(), Problem> {
+        let written = fs::File::create_new(path).and_then(|mut it| it.write_all(text.as_bytes()));
+        written.map_err(|error| unwritable(path, &error))
+    }
+
     /// Saves a copy that only its owner can read.
     pub(super) fn back_up(&self, to: &Path) -> Result<(), Problem> {
         let save = || {

@@ -1,9 +1,11 @@
 //! Where mcptick keeps its files, and the servers in its own and the hosts' config files.
 
+mod calls;
 mod entry;
 mod env_file;
 mod file;
 mod hosts;
+mod last_arguments;
 mod problem;
 mod rewrite;
 mod server;
@@ -16,8 +18,10 @@ use std::path::{Path, PathBuf};
 
 use directories::ProjectDirs;
 
+pub(crate) use self::calls::{SavedCall, SavedCalls};
 pub(crate) use self::entry::Launch;
-pub(crate) use self::problem::Place;
+pub(crate) use self::last_arguments::LastArguments;
+pub(crate) use self::problem::{Place, Problem};
 pub(crate) use self::server::Server;
 pub(crate) use self::servers::Servers;
 pub(crate) use self::wrap::Change;

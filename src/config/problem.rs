@@ -63,6 +63,10 @@ pub(super) enum Cause {
     Layout,
     #[error("another program changed it just now, so nothing was written; try again")]
     Changed,
+    #[error("this was damaged, so it was set aside")]
+    SetAside,
+    #[error(transparent)]
+    SavedCall(#[from] super::calls::Fault),
 }
 
 impl From<io::Error> for Cause {

@@ -11,6 +11,7 @@ use unicode_width::UnicodeWidthStr as _;
 use super::tally::Distribution;
 use super::{Plan, Ruling, Tally};
 use crate::compare::Verdict;
+use crate::latency::POINTS;
 use crate::report::ci_log;
 use crate::report::junit::{self, Case, Fault, FaultKind, Suite};
 use crate::saved::Saved;
@@ -188,7 +189,7 @@ fn write_tally(out: &mut String, tally: &Tally) {
     }
     let width = tally.distributions().map(|it| it.title.width()).max();
     if let Some(width) = width.map(|width| width.clamp(7, 48)) {
-        let heads = Distribution::POINTS.map(|(name, _)| format!("{name:>9}")).concat();
+        let heads = POINTS.map(|(name, _)| format!("{name:>9}")).concat();
         _ = writeln!(out, "\n  {:width$}  answers{heads}", "latency");
         for Distribution { title, answers, times } in tally.distributions() {
             let times = times.map(|time| format!("{:>9}", text::duration(time))).concat();
@@ -220,7 +221,7 @@ fn add_tally(report: &mut Value, tally: &Tally) {
     report["fixed"] = json!(tally.fixed);
     let latency = |Distribution { title, answers, times }| {
         let mut row = json!({ "call": title, "answers": answers });
-        for ((name, _), time) in Distribution::POINTS.into_iter().zip(times) {
+        for ((name, _), time) in POINTS.into_iter().zip(times) {
             row[format!("{name}_ms")] = (time.as_micros() as f64 / 1e3).into();
         }
         row

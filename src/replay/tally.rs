@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::Ruling;
 use crate::compare::Verdict;
+use crate::latency::Latencies;
 use crate::recording::Source;
 
 #[derive(Default)]
@@ -18,7 +19,7 @@ pub(crate) struct Tally {
     /// In how many runs each call was fixed.
     pub(super) fixed: BTreeMap<String, usize>,
     /// The time of each answer, by the title of its call.
-    latencies: BTreeMap<String, Vec<Duration>>,
+    latencies: BTreeMap<String, Latencies>,
 }
 
 /// One way in which runs failed.
@@ -31,13 +32,8 @@ pub(super) struct Symptom {
 pub(super) struct Distribution<'a> {
     pub(super) title: &'a str,
     pub(super) answers: usize,
-    /// As [`Self::POINTS`] names them.
+    /// As [`crate::latency::POINTS`] names them.
     pub(super) times: [Duration; 5],
-}
-
-impl Distribution<'_> {
-    pub(super) const POINTS: [(&'static str, usize); 5] =
-        [("min", 0), ("p50", 50), ("p90", 90), ("p99", 99), ("max", 100)];
 }
 
 impl Tally {
@@ -55,7 +51,7 @@ impl Tally {
             let is_timed = call.from == Source::Client && cause.is_none();
             let answered = call.b.as_ref().filter(|end| is_timed && end.is_answered());
             if let Some(took) = answered.and_then(|end| end.took) {
-                self.latencies.entry(call.title()).or_default().push(took);
+                self.latencies.entry(call.title()).or_default().add(took);
             }
         }
         // What was not sent only follows from an earlier fault, if there is one.
@@ -97,13 +93,8 @@ impl Tally {
     }
 
     pub(super) fn distributions(&self) -> impl Iterator<Item = Distribution<'_>> {
-        self.latencies.iter().map(|(title, times)| {
-            let mut sorted = times.clone();
-            sorted.sort_unstable();
-            let at_rank = |(_, percent): (_, usize)| {
-                sorted[(sorted.len() * percent).div_ceil(100).saturating_sub(1)]
-            };
-            Distribution { title, answers: sorted.len(), times: Distribution::POINTS.map(at_rank) }
+        self.latencies.iter().filter_map(|(title, times)| {
+            Some(Distribution { title, answers: times.len(), times: times.points()? })
         })
     }
 }

@@ -25,9 +25,11 @@ impl Ui {
                             self.notice = Some((Role::Warning, why));
                         }
                     }
+                    None if self.bench.context().is_some() => self.bench.type_key(key),
                     None => self.type_key(key),
                 }
             }
+            Event::Paste(pasted) if self.bench.context().is_some() => self.bench.paste(&pasted),
             Event::Paste(pasted) => self.paste(&pasted),
             _ => {}
         }
@@ -36,10 +38,18 @@ impl Ui {
     fn perform(&mut self, action: Action, scene: &Scene) -> Result<(), Refusal> {
         match action {
             Action::Quit => self.ending = Some(Ending::Quit),
-            Action::GoHome if self.has_home => self.ending = Some(Ending::Back),
-            Action::GoHome => {
-                return Err("This session was not opened from the home screen".to_owned());
+            Action::GoHome | Action::CloseSession if !self.has_home => {
+                return Err("A scenario has no home screen".to_owned());
             }
+            Action::GoHome => self.ending = Some(Ending::Home),
+            Action::CloseSession => self.ending = Some(Ending::Close),
+            Action::NextSession | Action::PreviousSession if self.sessions.len() < 2 => {
+                let home = keys::key_for(Action::GoHome);
+                return Err(format!("No other session is open; {home} goes home to open one"));
+            }
+            Action::NextSession => self.ending = Some(Ending::Next),
+            Action::PreviousSession => self.ending = Some(Ending::Previous),
+            Action::Bench(step) => self.take_step(step, scene)?,
             Action::Help if self.overlay.is_some() => self.overlay = None,
             Action::Help => self.overlay = Some(Overlay::Help(Box::default())),
             Action::Show(tab) => (self.tab, self.is_reading, self.overlay) = (tab, false, None),
@@ -155,7 +165,11 @@ impl Ui {
             self.set_query("");
         } else if self.overlay.is_some() {
             self.close_overlay();
-        } else if !std::mem::take(&mut self.is_reading) && self.has_home && self.remote.is_none() {
+        } else if !std::mem::take(&mut self.is_reading)
+            && !self.bench.hide_burst()
+            && self.is_from_home
+            && self.remote.is_none()
+        {
             self.ending = Some(Ending::Back);
         }
     }

@@ -7,10 +7,12 @@ use std::time::Duration;
 use ratatui::Frame;
 use tui_textarea::TextArea;
 
+use super::bench::Bench;
 use super::feed::Feed;
 use super::keys::{Context, Tab};
 use super::marks::Landmark;
 use super::pager::Pager;
+use super::panes::session_bar::Label;
 use super::panes::{Catalog, Detail, Dialog, Editor, FindingsTab, Server, Timeline, in_flight};
 use super::playback::Playback;
 use super::remote::{Link, Remote};
@@ -56,6 +58,11 @@ pub(super) struct Ui {
     pub(super) ending: Option<Ending>,
     /// Whether there is a home screen to go back to.
     pub(super) has_home: bool,
+    /// Whether this session was picked there, so that going back from it leads there.
+    pub(super) is_from_home: bool,
+    /// All that are open, this one included.
+    pub(super) sessions: Vec<Label>,
+    pub(super) bench: Bench,
     pub(super) tab: Tab,
     /// Whether the tab's text has the focus, rather than its list.
     pub(super) is_reading: bool,
@@ -110,7 +117,7 @@ impl App {
             }
             Input::Terminal(event) => self.with_scene(|ui, scene| ui.on_terminal(event, scene)),
             Input::Operator(report) => self.ui.on_report(report),
-            Input::Grew => {}
+            Input::Grew | Input::For(..) => {}
             Input::Leave(Ending::MovedOn(_)) if self.ui.rerun.is_some() => {}
             Input::Leave(ending) => self.ui.ending = Some(ending),
         }
@@ -145,7 +152,7 @@ impl App {
         })
     }
 
-    fn with_scene<T>(&mut self, act: impl FnOnce(&mut Ui, &Scene) -> T) -> T {
+    pub(super) fn with_scene<T>(&mut self, act: impl FnOnce(&mut Ui, &Scene) -> T) -> T {
         self.ui.drop_withdrawn_dialogs();
         let index = self.feed.lock();
         let end = index.end();
@@ -172,6 +179,9 @@ impl Ui {
     /// The key bindings in force, most specific first.
     pub(super) fn contexts(&self) -> Vec<Context> {
         use Context::*;
+        if let Some(popup) = self.bench.context() {
+            return vec![popup];
+        }
         let is_client = self.remote.is_some();
         let is_down =
             self.remote.as_ref().is_some_and(|remote| matches!(remote.link, Link::Down(_)));

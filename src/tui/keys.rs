@@ -2,6 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+use super::bench::Step;
 use crate::wire::ListKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,6 +10,9 @@ pub(super) enum Action {
     Quit,
     Help,
     GoHome,
+    NextSession,
+    PreviousSession,
+    CloseSession,
     Show(Tab),
     Move(Motion),
     Open,
@@ -45,6 +49,7 @@ pub(super) enum Action {
     RerunSession,
     ShowAll,
     Play(Control),
+    Bench(Step),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -134,6 +139,9 @@ pub(super) enum Context {
     Playback,
     Editor,
     Completing,
+    Options,
+    Saving,
+    Saved,
     Asked,
     Dialog,
     Visit,
@@ -161,6 +169,8 @@ impl Context {
             Self::Server | Self::Settings | Self::Connection => "Server",
             Self::Playback => "Playback",
             Self::Editor | Self::Completing => "Editing a request",
+            Self::Options => "Repeating or cancelling a call",
+            Self::Saving | Self::Saved => "Saved calls",
             Self::Asked | Self::Dialog | Self::Visit | Self::Elicitation => "Questions and logins",
             Self::Prompt => "Typing a filter or search",
             Self::Recorded | Self::Consent | Self::Rerun => "Rerunning a recording",
@@ -198,6 +208,9 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Calls,      &["x"],               Cancel,               "cancel",     "cancel it"),
         bind(Calls,      &["r"],               Resend,               "resend",     "send it again"),
         bind(Calls,      &["e"],               Edit,                 "edit",       "edit it and send it again"),
+        bind(Calls,      &["b"],              Bench(Step::Options), "",           "repeat it, or cancel it on time"),
+        bind(Calls,      &["C"],              Bench(Step::Save),    "",           "save it by name"),
+        bind(Calls,      &["B"],              Bench(Step::Histogram), "",           "the last burst's histogram"),
         bind(Timeline,   &["enter"],           Open,                 "open",       "open the details"),
         bind(Timeline,   &["/"],               Find,                 "filter",     "filter the rows"),
         bind(Timeline,   &["f"],               Follow,               "follow",     "follow new rows, or stop"),
@@ -209,6 +222,7 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Reading,    &["N"],               FindPrevious,         "",           "previous match"),
         bind(Detail,     &["tab"],             Switch,               "part",       "request, response, timing, HTTP"),
         bind(Using,      &["enter"],           Edit,                 "use",        "call, read or get it"),
+        bind(Using,      &["F"],              Bench(Step::Afresh),  "",           "call it without its last arguments"),
         bind(Using,      &["r"],               Relist,               "relist",     "fetch the list again"),
         bind(Resources,  &["S"],               Subscribe,            "subscribe",  "subscribe to a resource, or stop"),
         bind(Catalog,    &["/"],               Find,                 "filter",     "filter the list"),
@@ -220,6 +234,9 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Settings,   &["P"],               Ping,                 "ping",       "ping a legacy server"),
         bind(Connection, &["R"],               Restart,              "restart",    "restart the server, or reconnect"),
         bind(Connection, &["m"],               Compose,              "message",    "type any request or notification"),
+        bind(Connection, &["c"],              Bench(Step::SavedCalls), "saved",      "pick a saved call"),
+        bind(Connection, &["X"],              Bench(Step::CancelAll), "",           "cancel all calls, and any burst"),
+        bind(Connection, &["W"],              Bench(Step::AutoResend), "",           "resend on a change, or don't"),
         bind(Playback,   &["space"],           Play(Toggle),         "play/pause", "play or pause"),
         bind(Playback,   &["←", "h"],          Play(SeekBack),       "seek",       "seek back"),
         bind(Playback,   &["→", "l"],          Play(SeekForward),    "seek",       "seek forward"),
@@ -235,7 +252,20 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Editor,     &["ctrl-s"],          Send,                 "send",       "send"),
         bind(Editor,     &["tab", "shift-tab"],Switch,               "field",      "the other field"),
         bind(Editor,     &["esc"],             Back,                 "close",      "close, keeping the text"),
+        bind(Editor,     &["ctrl-g"],         Bench(Step::Options), "repeat",     "repeat it, or cancel it on time"),
+        bind(Editor,     &["ctrl-k"],         Bench(Step::Save),    "save",       "save it by name"),
         bind(Completing, &["ctrl-n"],          Complete,             "complete",   "the server's next completion"),
+        bind(Options,    &["enter", "ctrl-s"],Bench(Step::Confirm), "send",       "send"),
+        bind(Options,    &["tab", "↓"],       Bench(Step::Next),    "field",      "the next field"),
+        bind(Options,    &["shift-tab", "↑"], Bench(Step::Previous), "",           "the previous field"),
+        bind(Options,    &["esc"],            Bench(Step::Close),   "close",      "close"),
+        bind(Saving,     &["enter"],          Bench(Step::Confirm), "save",       "save under the typed name"),
+        bind(Saving,     &["esc"],            Bench(Step::Close),   "close",      "don't save"),
+        bind(Saved,      &["enter"],          Bench(Step::Confirm), "send",       "send the selected call"),
+        bind(Saved,      &["tab"],            Bench(Step::Amend),   "edit",       "edit it first"),
+        bind(Saved,      &["↑"],              Bench(Step::Previous), "choose",     "the previous call"),
+        bind(Saved,      &["↓"],              Bench(Step::Next),    "choose",     "the next call"),
+        bind(Saved,      &["esc"],            Bench(Step::Close),   "close",      "close the list"),
         bind(Asked,      &["a"],               ShowQuestion,         "answer",     "open the waiting question"),
         bind(Dialog,     &["ctrl-s"],          Accept,               "accept",     "accept, with what you typed"),
         bind(Dialog,     &["ctrl-d"],          Decline,              "decline",    "decline"),
@@ -272,7 +302,10 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Everywhere, &["5"],               Show(Tab::Findings),  "",           "the Findings tab"),
         bind(Everywhere, &["6"],               Show(Tab::Server),    "",           "the Server tab"),
         bind(Everywhere, &["esc"],             Back,                 "",           "clear the filter, or go back"),
-        bind(Everywhere, &["H"],               GoHome,               "",           "back to the home screen"),
+        bind(Everywhere, &["H"],               GoHome,               "",           "home, leaving the session open"),
+        bind(Everywhere, &["ctrl-n"],         NextSession,          "",           "the next open session"),
+        bind(Everywhere, &["ctrl-p"],         PreviousSession,      "",           "the previous open session"),
+        bind(Everywhere, &["Q"],              CloseSession,         "",           "close this session"),
         bind(Everywhere, &["?"],               Help,                 "help",       "this help"),
         bind(Everywhere, &["q", "ctrl-c"],     Quit,                 "quit",       "quit"),
     ]

@@ -2,23 +2,29 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::{JoinHandle, JoinSet};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::bench::reload::Reloads;
+use super::bench::volley::Volley;
 use super::remote::{Link, Order, Query, Remote, Report};
 use super::{Ending, Input};
 use crate::client::{
     Answer, Answerer, CallError, Client, ConnectError, ListKind, Log, LoginAnswer, Options,
     Request, Target,
 };
+use crate::config::LastArguments;
 use crate::demo::Cue;
 use crate::platform;
 use crate::transport::Dial;
+use crate::watch::Watch;
 use crate::wire::Json;
 
 /// The least time from one listing to the next, so that a burst of changes costs one more.
@@ -34,6 +40,10 @@ pub(crate) struct Operator {
     pub(crate) log_level: Option<String>,
     /// Calls to make once the first connection is ready.
     pub(crate) opening: Vec<Cue>,
+    pub(crate) last_arguments: LastArguments,
+    /// A change to its files restarts the server and, with `resends`, repeats the last call.
+    pub(crate) watch: Option<Watch>,
+    pub(crate) resends: bool,
 }
 
 impl Operator {
@@ -47,7 +57,11 @@ impl Operator {
         let (mut remote, orders) = Remote::new(self.options.deadline);
         remote.log_level.clone_from(&self.log_level);
         let server = self.target.dialer(&self.options, &self.log, false);
-        let desk = Desk { operator: self, server, orders, outbox, quit: CancellationToken::new() };
+        let resends = Arc::new(AtomicBool::new(self.resends));
+        remote.resends = self.watch.is_some().then(|| resends.clone());
+        let (watch, reloads, quit) = (self.watch.take(), Arc::default(), CancellationToken::new());
+        let orders = Orders { given: orders, watch, reloads, has_reloaded: false };
+        let desk = Desk { operator: self, server, orders, outbox, quit, last_call: None, resends };
         (remote, tokio::spawn(desk.run()))
     }
 }
@@ -82,12 +96,39 @@ impl Outbox {
     }
 }
 
+/// The user's orders, and the restarts that changed files stand for.
+struct Orders {
+    given: mpsc::UnboundedReceiver<Order>,
+    watch: Option<Watch>,
+    reloads: Arc<Mutex<Reloads>>,
+    /// Whether files have changed since the last connection was made.
+    has_reloaded: bool,
+}
+
+impl Orders {
+    async fn recv(&mut self) -> Option<Order> {
+        let changed = async { Some(self.watch.as_mut()?.changed().await) };
+        let (order, files) = tokio::select! {
+            biased;
+            order = self.given.recv() => (order?, Vec::new()),
+            Some(files) = changed => (Order::Restart, files),
+        };
+        if matches!(order, Order::Restart) {
+            self.has_reloaded |= !files.is_empty();
+            self.reloads.lock().restarting(files);
+        }
+        Some(order)
+    }
+}
+
 struct Desk {
     operator: Operator,
     server: Box<dyn Dial>,
-    orders: mpsc::UnboundedReceiver<Order>,
+    orders: Orders,
     outbox: Outbox,
     quit: CancellationToken,
+    last_call: Option<(Request, Volley)>,
+    resends: Arc<AtomicBool>,
 }
 
 impl Desk {
@@ -107,9 +148,11 @@ impl Desk {
                     }
                 }
                 Err(ConnectError::Interrupted) => continue,
-                // Without a process there is nothing to look at.
-                Err(error @ ConnectError::Spawn(_)) if !was_reached && failure.is_none() => {
-                    _ = self.outbox.0.send(Input::Leave(Ending::Interrupted));
+                // Without a process there is nothing to look at, unless a build may bring one.
+                Err(error @ ConnectError::Spawn(_))
+                    if !was_reached && failure.is_none() && self.orders.watch.is_none() =>
+                {
+                    _ = self.outbox.0.send(Input::Leave(Ending::Failed));
                     return Some(error);
                 }
                 Err(error) => {
@@ -137,12 +180,18 @@ impl Desk {
     /// Carries out orders until the user or the server ends the connection, and says what follows.
     async fn serve(&mut self, client: &Client) -> Link {
         let mut notifications = client.notifications();
-        let mut shift = Shift::begin(client.clone(), self.outbox.clone());
+        let mut shift = Shift::begin(client.clone(), self.outbox.clone(), &self.orders.reloads);
         self.operator
             .log_level
             .clone()
             .into_iter()
             .for_each(|level| shift.carry_out(Order::SetLogLevel(level)));
+        if std::mem::take(&mut self.orders.has_reloaded)
+            && self.resends.load(Ordering::Relaxed)
+            && let Some((request, volley)) = self.last_call.clone()
+        {
+            shift.carry_out(Order::Fire(request, volley));
+        }
         let mut cues = std::mem::take(&mut self.operator.opening).into_iter().peekable();
         let ready = Instant::now();
         loop {
@@ -151,9 +200,7 @@ impl Desk {
                 order = self.orders.recv() => match order {
                     Some(Order::Restart) => return Link::Connecting,
                     Some(order) => {
-                        if let Order::SetLogLevel(level) = &order {
-                            self.operator.log_level = Some(level.clone());
-                        }
+                        self.take_note(&order);
                         shift.carry_out(order);
                     }
                     None => {
@@ -166,7 +213,7 @@ impl Desk {
                     ListKind::ALL.into_iter().filter(changed).for_each(|kind| shift.carry_out(Order::List(kind)));
                 }
                 () = sleep_until(next_cue.unwrap_or(ready)), if next_cue.is_some() => {
-                    cues.next().into_iter().for_each(|cue| _ = shift.fire(cue.request, cue.cancel_after));
+                    cues.next().into_iter().for_each(|cue| shift.fire(cue.request, Volley::once(cue.cancel_after), false));
                 }
                 Some(_) = shift.jobs.join_next() => {}
                 // A process's end shows in the recording, and needs no words from here.
@@ -174,10 +221,22 @@ impl Desk {
             }
         }
     }
+
+    /// Keeps what the next connection needs of an order.
+    fn take_note(&mut self, order: &Order) {
+        match order {
+            Order::SetLogLevel(level) => self.operator.log_level = Some(level.clone()),
+            Order::Send(request) => self.last_call = Some((request.clone(), Volley::once(None))),
+            Order::Fire(request, volley) => {
+                self.last_call = Some((request.clone(), Volley::once(volley.cancel_after)));
+            }
+            _ => {}
+        }
+    }
 }
 
 /// Waits for the only orders that make sense without a connection.
-async fn restart_or_quit(orders: &mut mpsc::UnboundedReceiver<Order>, quit: &CancellationToken) {
+async fn restart_or_quit(orders: &mut Orders, quit: &CancellationToken) {
     loop {
         match orders.recv().await {
             Some(Order::Restart) => return,
@@ -195,16 +254,19 @@ struct Shift {
     /// Wakes the job that keeps each list fresh.
     stale: HashMap<ListKind, Arc<Notify>>,
     subscriptions: HashMap<String, DropGuard>,
+    /// Cancels the calls that have been fired so far.
+    stop: CancellationToken,
 }
 
 impl Shift {
-    fn begin(client: Client, outbox: Outbox) -> Self {
+    fn begin(client: Client, outbox: Outbox, reloads: &Arc<Mutex<Reloads>>) -> Self {
         let mut shift = Self {
             client,
             outbox,
             jobs: JoinSet::new(),
             stale: HashMap::new(),
             subscriptions: HashMap::new(),
+            stop: CancellationToken::new(),
         };
         let (client, tools) =
             (shift.client.clone(), shift.stale.entry(ListKind::Tools).or_default().clone());
@@ -229,10 +291,15 @@ impl Shift {
             if kind == ListKind::Tools || client.server().supports(&[kind.capability()]) {
                 stale.notify_one();
             }
+            let (outbox, reloads) = (shift.outbox.clone(), reloads.clone());
             shift.jobs.spawn(async move {
                 loop {
                     stale.notified().await;
-                    _ = client.list(kind).await;
+                    if let (Ok(listing), ListKind::Tools) = (client.list(kind).await, kind)
+                        && let Some(news) = reloads.lock().listed(&listing)
+                    {
+                        outbox.report(Report::Reloaded(news));
+                    }
                     sleep(RELIST_PAUSE).await;
                 }
             });
@@ -243,7 +310,9 @@ impl Shift {
     fn carry_out(&mut self, order: Order) {
         let (client, outbox) = (self.client.clone(), self.outbox.clone());
         match order {
-            Order::Send(request) => outbox.report(Report::Sent(self.fire(request, None))),
+            Order::Send(request) => self.fire(request, Volley::once(None), true),
+            Order::Fire(request, volley) => self.fire(request, volley, true),
+            Order::CancelAll => std::mem::take(&mut self.stop).cancel(),
             Order::Notify(notification) => client.notify(&notification),
             Order::Cancel(id) => client.cancel(id),
             Order::List(kind) => self.stale.entry(kind).or_default().notify_one(),
@@ -284,17 +353,15 @@ impl Shift {
         }
     }
 
-    /// Sends a request and keeps it alive until it ends.
-    fn fire(&mut self, request: Request, cancel_after: Option<Duration>) -> u64 {
-        let (call, outbox) = (self.client.send(request), self.outbox.clone());
-        let id = call.id();
-        self.jobs.spawn(async move {
-            if let Ok(Err(error)) =
-                timeout(cancel_after.unwrap_or(Duration::MAX), call.reply()).await
-            {
-                outbox.report(Report::Failed(error));
-            }
-        });
-        id
+    /// Sends a request and keeps it alive until it ends. The user's own becomes the selection.
+    fn fire(&mut self, request: Request, volley: Volley, is_users: bool) {
+        let (first, outbox) = (self.client.send(request.clone()), self.outbox.clone());
+        if is_users {
+            outbox.report(Report::Sent(first.id()));
+        }
+        let client = self.client.clone();
+        let calls = std::iter::once(first)
+            .chain(std::iter::repeat_with(move || client.send(request.clone())));
+        self.jobs.spawn(volley.run(calls, self.stop.clone(), move |report| outbox.report(report)));
     }
 }

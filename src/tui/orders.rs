@@ -34,6 +34,8 @@ impl Ui {
                 self.notice = Some((Role::Error, error.to_string().replace('\n', " ")));
             }
             Report::Failed(_) => {}
+            Report::Landed(landing) => self.bench.on_landing(landing),
+            Report::Reloaded(news) => self.notice = Some((Role::Accent, news)),
             Report::Asked(query) => {
                 self.dialogs.push_back(Dialog::new(query));
                 if self.overlay.is_none() && self.prompt.is_none() {
@@ -98,30 +100,48 @@ impl Ui {
 
     /// Opens the editor on the selected request or item; a resource is simply read.
     pub(super) fn edit(&mut self, scene: &Scene) -> Result<(), Refusal> {
-        let editor = if self.tab == Tab::Timeline {
-            let (request, deadline) = self.selected_request(scene)?;
-            let params = request.params();
-            let (subject, json) = Subject::of_request(
-                request.method(),
-                Json::parse(&params).map_err(|error| error.to_string())?,
-            );
-            let mut items = self.catalogs.values().flat_map(|catalog| catalog.items());
-            let item = items.find(|item| item.subject().as_ref() == Some(&subject));
-            item.into_iter().fold(Editor::for_json(subject, json, deadline), Editor::about)
-        } else {
-            let item = self.selected_item()?;
-            if let Some(problem) = &item.problem {
-                return Err(format!("Not callable over HTTP: {problem}"));
-            }
-            let Some(subject) = item.subject() else {
-                return self.send(Order::Send(Request::resource(&item.name)));
-            };
-            let fresh = Editor::for_item(subject, item, self.default_deadline());
-            let draft = self.drafts.remove(&fresh.subject).filter(Editor::was_changed);
-            draft.unwrap_or(fresh).about(self.selected_item()?)
+        if self.tab != Tab::Timeline {
+            return self.edit_item(true);
+        }
+        let (request, deadline) = self.selected_request(scene)?;
+        let params = request.params();
+        let params = Json::parse(&params).map_err(|error| error.to_string())?;
+        let (subject, json) = Subject::of_request(request.method(), params);
+        self.overlay = Some(Overlay::Editor(Box::new(self.editor_for(subject, json, deadline))));
+        Ok(())
+    }
+
+    /// With `resumes`, the editor starts from an unsent draft or else the last arguments.
+    pub(super) fn edit_item(&mut self, resumes: bool) -> Result<(), Refusal> {
+        let item = self.selected_item()?;
+        if let Some(problem) = &item.problem {
+            return Err(format!("Not callable over HTTP: {problem}"));
+        }
+        let Some(subject) = item.subject() else {
+            return self.send(Order::Send(Request::resource(&item.name)));
+        };
+        let draft = self.drafts.remove(&subject).filter(|draft| resumes && draft.was_changed());
+        let last = resumes.then(|| self.recall(&subject)).flatten();
+        let (item, deadline) = (self.selected_item()?, self.default_deadline());
+        let editor = match (draft, last) {
+            (Some(draft), _) => draft.about(item),
+            (None, Some(last)) => self.editor_for(subject, Some(last.view()), deadline),
+            (None, None) => Editor::for_item(subject, item, deadline),
         };
         self.overlay = Some(Overlay::Editor(Box::new(editor)));
         Ok(())
+    }
+
+    /// An editor on given JSON, with what the server's lists say of its subject.
+    pub(super) fn editor_for(
+        &self,
+        subject: Subject,
+        json: Option<Json>,
+        deadline: Deadline,
+    ) -> Editor {
+        let mut items = self.catalogs.values().flat_map(|catalog| catalog.items());
+        let item = items.find(|item| item.subject().as_ref() == Some(&subject));
+        item.into_iter().fold(Editor::for_json(subject, json, deadline), Editor::about)
     }
 
     pub(super) fn edit_anything(&mut self) {
@@ -222,7 +242,10 @@ impl Ui {
     }
 
     /// The selected request as it was recorded, with the deadline that it had.
-    fn selected_request(&mut self, scene: &Scene) -> Result<(Request, Deadline), Refusal> {
+    pub(super) fn selected_request(
+        &mut self,
+        scene: &Scene,
+    ) -> Result<(Request, Deadline), Refusal> {
         let (_, exchange) = self.selected_call(scene)?;
         let payload =
             scene.archive.text(scene.view.session().frame(exchange.request)).unwrap_or_default();
@@ -233,7 +256,8 @@ impl Ui {
     }
 
     /// Gives an order whose effect the user will want to watch.
-    fn send(&mut self, order: Order) -> Result<(), Refusal> {
+    pub(super) fn send(&mut self, order: Order) -> Result<(), Refusal> {
+        self.remember(&order);
         self.order(order)?;
         (self.tab, self.is_reading) = (Tab::Timeline, false);
         self.detail.forget_part();
@@ -241,7 +265,7 @@ impl Ui {
     }
 
     /// An order's effect lies in the present, so this goes there.
-    fn order(&mut self, order: Order) -> Result<(), Refusal> {
+    pub(super) fn order(&mut self, order: Order) -> Result<(), Refusal> {
         match &self.remote {
             Some(remote) if remote.link == Link::Ready => remote.order(order),
             Some(remote) if remote.link == Link::Connecting => {
@@ -258,7 +282,7 @@ impl Ui {
         Ok(())
     }
 
-    fn default_deadline(&self) -> Deadline {
+    pub(super) fn default_deadline(&self) -> Deadline {
         self.remote.as_ref().map_or(Deadline::NONE, |remote| remote.default_deadline)
     }
 }

@@ -1,9 +1,12 @@
 //! The UI's end of the operator: the orders that it gives and the reports that it gets.
 
 use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use tokio::sync::{mpsc, oneshot};
 
+use super::bench::volley::{Landing, Volley};
 use crate::client::{
     Answer, CallError, Deadline, ListKind, LoginAnswer, LoginPrompt, Question, Request,
 };
@@ -11,10 +14,14 @@ use crate::client::{
 #[derive(Debug)]
 pub(super) enum Order {
     Send(Request),
+    /// Sends a request as the volley says.
+    Fire(Request, Volley),
     Notify(Request),
     /// Sends a `completion/complete`, whose values come back as a report.
     Complete(Request),
     Cancel(u64),
+    /// Cancels what the user has sent, and sends no more of any burst.
+    CancelAll,
     List(ListKind),
     Subscribe(String),
     Unsubscribe(String),
@@ -27,6 +34,9 @@ pub(super) enum Report {
     /// The id of the request that the user just sent.
     Sent(u64),
     Failed(CallError),
+    Landed(Landing),
+    /// What a restart has changed.
+    Reloaded(String),
     Asked(Query),
     Completions(Result<Vec<String>, String>),
     /// A resource, and why subscribing to it failed.
@@ -65,6 +75,8 @@ pub(super) struct Remote {
     pub(super) default_deadline: Deadline,
     pub(super) log_level: Option<String>,
     pub(super) subscribed: HashSet<String>,
+    /// Whether a change to the server's files repeats the last call; `None` if none are watched.
+    pub(super) resends: Option<Arc<AtomicBool>>,
 }
 
 impl Remote {
@@ -77,6 +89,7 @@ impl Remote {
                 default_deadline,
                 log_level: None,
                 subscribed: HashSet::new(),
+                resends: None,
             },
             taken,
         )

@@ -6,7 +6,7 @@ use ratatui::layout::{Layout, Rect};
 
 use super::app::{Overlay, Scene, Ui};
 use super::keys::Tab;
-use super::panes::{footer, header, help, in_flight, scrubber};
+use super::panes::{footer, header, help, in_flight, scrubber, session_bar};
 use super::theme::{Role, Theme};
 use super::widgets::draw_line;
 
@@ -31,6 +31,7 @@ impl Ui {
         if let Some(rerun) = &mut self.rerun {
             return rerun.draw(area, buffer, scene.theme);
         }
+        let area = session_bar::draw(&self.sessions, area, buffer, scene);
         let has_scrubber = self.is_replaying();
         let [title, tabs, body, scrub, keys] = Layout::vertical([
             Length(1),
@@ -70,6 +71,7 @@ impl Ui {
             }
             None => {}
         }
+        self.bench.draw_popup(body, buffer, scene.theme);
         if has_scrubber {
             scrubber::draw(&self.playback, scrub, buffer, scene);
         }
@@ -91,6 +93,9 @@ impl Ui {
 
         self.timeline.draw(rows, buffer, scene);
         panel.draw(self.timeline.selected_call(scene), flight, buffer, scene);
+        if let Some(burst) = self.bench.shown_burst().filter(|_| !self.is_reading) {
+            return burst.draw(detail, buffer, scene.theme);
+        }
         self.detail.draw(self.timeline.selected(scene), self.is_reading, detail, buffer, scene);
     }
 }

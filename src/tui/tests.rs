@@ -1,5 +1,6 @@
 //! The interface, driven by keys on a test terminal.
 
+mod bench;
 mod client;
 mod diagnosis;
 mod diff;
@@ -14,6 +15,7 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use super::feed::Feed;
 use super::keys::BINDINGS;
 use super::remote::{Link, Order, Remote, Report};
 use super::*;

@@ -30,4 +30,5 @@ mod support;
 mod terminal;
 mod tui;
 mod whole_job;
+mod workbench;
 mod wrap;

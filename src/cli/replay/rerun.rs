@@ -5,43 +5,25 @@ use std::sync::Arc;
 
 use clap::Parser;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
+use tokio::task::JoinHandle;
 
 use super::{Args, consent, read_back};
 use crate::cli::failure::Failure;
-use crate::cli::{open, output, session_args, timer};
+use crate::cli::session_args;
 use crate::client::{Log, Options};
 use crate::compare::{Comparison, End, Ignore};
-use crate::platform::StopSignals;
 use crate::recording::Destination;
 use crate::replay::{self, Pace, Plan};
 use crate::saved::{Saved, Whereabouts};
 use crate::session::ExchangeIx;
 use crate::text;
 use crate::tui::rerun::{Dialog, News, Order, Orders, Proposal};
-use crate::tui::{Ending, Farewell};
 
-/// Shows the recording `name` through `screen`, and reruns it on request. No server outlives it.
-pub(in crate::cli) async fn beside(
-    name: &str,
-    screen: impl AsyncFnOnce(Orders) -> std::io::Result<Farewell>,
-) -> Result<Farewell, Failure> {
+/// Reruns the recording `name` on request. The task ends once the orders are dropped and no server
+/// is left, with the recordings that it made.
+pub(in crate::cli) fn start(name: String) -> (Orders, JoinHandle<Vec<PathBuf>>) {
     let (orders, taken) = mpsc::unbounded_channel();
-    let (mut serving, mut screen) = (Box::pin(serve(name, taken)), Box::pin(screen(orders)));
-    let (farewell, recorded) = tokio::select! {
-        recorded = &mut serving => (screen.await, recorded),
-        farewell = &mut screen => {
-            let mut signals = StopSignals::listen()?;
-            tokio::select! {
-                recorded = timer::show(timer::SHUTTING_DOWN, serving) => (farewell, recorded),
-                () = signals.next() => return Err(Failure::impatience()),
-            }
-        }
-    };
-    let farewell = farewell?;
-    for path in recorded.iter().filter(|_| farewell.ending != Ending::Back) {
-        output::note(&format!("see the rerun with: {}", open::command_for(path)));
-    }
-    Ok(farewell)
+    (orders, tokio::spawn(async move { serve(&name, taken).await }))
 }
 
 /// Takes orders until the screen is gone, and returns the recordings that they made.

@@ -13,7 +13,9 @@ use super::shelf::{Entry, Facts};
 use super::{Choice, Home};
 use crate::config::Server;
 use crate::text;
+use crate::tui::SessionId;
 use crate::tui::keys::Motion;
+use crate::tui::panes::session_bar::Label;
 use crate::tui::panes::{footer, help};
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{draw_line, draw_remark, draw_split, fit, scroll_to};
@@ -32,6 +34,7 @@ const PROBE: &str = "└ its probe";
 pub(super) enum Key {
     Recording(PathBuf),
     Server(usize),
+    Session(SessionId),
     /// The recordings that are folded away.
     Older,
 }
@@ -77,6 +80,7 @@ impl Home {
             Key::Server(position) => {
                 self.servers.get(position).cloned().map(|it| Choice::Connect(it.into()))
             }
+            Key::Session(id) => Some(Choice::Resume(id)),
             Key::Older => {
                 self.shows_all = true;
                 self.picked = self.rows().get(selected)?.key.clone();
@@ -107,6 +111,7 @@ impl Home {
             };
             rows.filter(matches).collect()
         };
+        let open = matching(&mut self.open.iter().map(session_row));
         let live = matching(&mut live.iter().map(recording_row));
         let mut saved = matching(&mut saved.iter().map(recording_row));
         let servers = matching(&mut self.servers.iter().enumerate().map(server_row));
@@ -116,6 +121,7 @@ impl Home {
         let room = self
             .height
             .saturating_sub(live.len().max(1) + servers.len() + self.problems.len() + 6)
+            .saturating_sub(if open.is_empty() { 0 } else { open.len() + 2 })
             .max(5);
         if query.is_empty() && !self.shows_all && !servers.is_empty() && saved.len() > room {
             saved.truncate(room);
@@ -132,6 +138,10 @@ impl Home {
             ("Servers", servers, "None found in hosts' config files."),
         ];
         let mut rows = Vec::new();
+        if !open.is_empty() {
+            rows.push(Row::note(Role::Accent, format!("Open here ({})", open.len())));
+            rows.extend(open.into_iter().chain([Row::default()]));
+        }
         for ((title, section, if_empty), count) in sections.into_iter().zip(counts) {
             rows.push(Row::note(
                 Role::Accent,
@@ -232,6 +242,15 @@ fn spans(row: &Row, is_selected: bool, widths: [usize; 3], theme: &Theme) -> Lin
         if row.when.is_empty() { "".into() } else { column(Role::Dim, &row.when, widths[2]) },
         theme.span(role(row.news.0), text::escape(&row.news.1)),
     ])
+}
+
+fn session_row(label: &Label) -> Row {
+    Row {
+        key: Some(Key::Session(label.id)),
+        name: (Some(Role::Strong), label.name.clone()),
+        news: (Some(label.role), label.state.to_owned()),
+        ..Row::default()
+    }
 }
 
 fn recording_row(entry: &Entry) -> Row {

@@ -17,9 +17,10 @@ use tui_textarea::TextArea;
 use self::shelf::{Entry, Shelf};
 use super::keys::{self, Action, Context};
 use super::pager::Pager;
+use super::panes::session_bar::Label;
 use super::theme::Theme;
 use super::widgets::text_field;
-use super::{Ending, Input, terminal};
+use super::{Ending, Input, SessionId, Sessions, terminal};
 use crate::config::{self, Server, Servers};
 use crate::platform::StopSignals;
 
@@ -34,12 +35,14 @@ pub(crate) enum Choice {
         follows_twin: bool,
     },
     Connect(Box<Server>),
+    Resume(SessionId),
     Leave(Ending),
 }
 
 pub(crate) struct Home {
     /// `None` until the first scan.
     shelf: watch::Receiver<Option<Vec<Entry>>>,
+    open: Vec<Label>,
     servers: Vec<Server>,
     problems: Vec<String>,
     /// While waiting for the next session, the files that were there before.
@@ -77,6 +80,7 @@ impl Home {
         let (servers, problems, picked, query, prompt, help, notice) = Default::default();
         Self {
             shelf,
+            open: Vec::new(),
             servers,
             problems,
             older,
@@ -116,7 +120,11 @@ impl Home {
     }
 
     /// Shows the screen until something is picked.
-    pub(crate) async fn show(mut self, found: Servers) -> io::Result<(Self, Choice)> {
+    pub(crate) async fn show(
+        mut self,
+        found: Servers,
+        mut sessions: Sessions,
+    ) -> io::Result<(Self, Sessions, Choice)> {
         (self.servers, self.problems) = (found.servers, found.problems);
         let (inbox, inputs) = mpsc::channel();
         let _signals = super::stop_on(StopSignals::listen()?, inbox.clone());
@@ -124,6 +132,8 @@ impl Home {
             let theme = Theme::dark().map_err(io::Error::other)?;
             let mut terminal = terminal::Guard::enter(inbox)?;
             loop {
+                sessions.catch_up();
+                self.open = sessions.labels();
                 let choice = match self.next_session() {
                     Some(path) => Some(Choice::Open { path, follows_twin: true }),
                     None if terminal.draw(|frame| self.draw(frame, &theme)).is_err() => {
@@ -141,11 +151,16 @@ impl Home {
                 };
                 if let Some(choice) = choice {
                     self.older = None;
-                    return Ok((self, choice));
+                    return Ok((self, sessions, choice));
                 }
             }
         });
         shown.await?
+    }
+
+    /// Back to the session that was last on the screen.
+    fn resume(&self) -> Option<Choice> {
+        self.open.iter().find(|label| label.is_current).map(|label| Choice::Resume(label.id))
     }
 
     fn next_session(&self) -> Option<PathBuf> {
@@ -174,6 +189,8 @@ impl Home {
             (Some(Action::Move(motion)), _, Some(help)) => help.scroll(motion),
             (Some(Action::Move(motion)), ..) => self.go(motion),
             (Some(Action::Find), ..) => self.prompt = Some(text_field(&self.query)),
+            (Some(Action::Back), None, _) if self.query.is_empty() => return self.resume(),
+            (Some(Action::NextSession | Action::PreviousSession), ..) => return self.resume(),
             (Some(Action::Back), ..) => (self.prompt, self.query) = (None, String::new()),
             (Some(Action::Open), Some(_), _) => self.prompt = None,
             (Some(Action::Open), ..) => return self.choice(),

@@ -15,6 +15,7 @@ mod item;
 mod json_field;
 pub(super) mod scrubber;
 mod server;
+pub(super) mod session_bar;
 mod statistics;
 mod timeline;
 mod timeline_rows;

@@ -10,7 +10,7 @@ use crate::wire::Json;
 
 impl Screen {
     /// The orders given since the last look.
-    fn orders(&mut self) -> Vec<String> {
+    pub(super) fn orders(&mut self) -> Vec<String> {
         let orders = self.orders.as_mut().unwrap();
         std::iter::from_fn(|| orders.try_recv().ok()).map(|order| format!("{order:?}")).collect()
     }

@@ -1,0 +1,212 @@
+//! Calls saved by name, in a file that a project commits.
+//!
+//! An entry is a tool and its arguments and never a server, so a file from a stranger starts nothing.
+//! The arguments are JSON in a string, because TOML has no null and respells numbers.
+
+mod portable;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use toml_edit::{Document, Item, Key, TableLike};
+
+use self::portable::Places;
+use super::file::File;
+use super::problem::{Cause, Place, Problem};
+use crate::text;
+use crate::wire::{Json, JsonBuf};
+
+const VERSION: i64 = 1;
+const PREAMBLE: &str =
+    "# Saved calls. Run one with: mcptick call --saved NAME TARGET\nversion = 1\n";
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(super) enum Fault {
+    #[error("{0}; fix the syntax to use the calls in this file")]
+    Syntax(String),
+    #[error("it must start with version = {VERSION}")]
+    NoVersion,
+    #[error("it is of version {0}, and this mcptick reads {VERSION}; upgrade mcptick")]
+    Version(i64),
+    #[error("unknown key \"{0}\"; a call goes under [calls.NAME]")]
+    StrayKey(String),
+    #[error("unknown key \"{0}\"; a call has only \"tool\" and \"arguments\", and names no server")]
+    UnknownKey(String),
+    #[error("the call needs tool = \"NAME\"")]
+    NoTool,
+    #[error("write the arguments as a JSON object in a string, like arguments = '{{\"a\": 1}}'")]
+    NoObject,
+    #[error("the arguments are not JSON: {0}")]
+    Json(String),
+    #[error("no call is named \"{0}\"; {1}")]
+    Unknown(String, String),
+    #[error("there is none here or in a directory above; save a call in the TUI to make one")]
+    NoFile,
+}
+
+pub(crate) struct SavedCall {
+    pub(crate) tool: String,
+    pub(crate) arguments: JsonBuf,
+}
+
+/// A project's file, which need not exist yet.
+pub(crate) struct SavedCalls {
+    path: PathBuf,
+    file: Option<File>,
+    /// In the file's order. A mistake in one costs no other.
+    pub(crate) entries: Vec<(String, Result<SavedCall, Problem>)>,
+}
+
+impl SavedCalls {
+    pub(crate) const FILE_NAME: &str = "mcptick-calls.toml";
+
+    /// Reads the nearest file in or above `directory`. A new one goes in the repository's root.
+    pub(crate) fn find(directory: &Path) -> Result<Self, Problem> {
+        let nearest = |name| directory.ancestors().find(|it| it.join(name).exists());
+        let Some(project) = nearest(Self::FILE_NAME) else {
+            let path = nearest(".git").unwrap_or(directory).join(Self::FILE_NAME);
+            return Ok(Self { path, file: None, entries: Vec::new() });
+        };
+        let file = File::read(&project.join(Self::FILE_NAME))?;
+        let (document, places) = (parse(&file)?, Places::around(&file.path));
+        let entry = |(name, item): (&str, &Item)| (name.to_owned(), read(item, &file, &places));
+        let entries = calls(&document).into_iter().flat_map(TableLike::iter).map(entry).collect();
+        Ok(Self { path: file.path.clone(), entries, file: Some(file) })
+    }
+
+    pub(crate) fn place(&self) -> Place {
+        Place::file(&self.path)
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.entries.iter().any(|(known, _)| known == name)
+    }
+
+    pub(crate) fn take(mut self, name: &str) -> Result<SavedCall, Problem> {
+        if let Some(position) = self.entries.iter().position(|(known, _)| known == name) {
+            return self.entries.swap_remove(position).1;
+        }
+        let names: Vec<_> = self.entries.iter().map(|(name, _)| name.as_str()).collect();
+        let advice = match text::nearest(name, names.iter().copied()) {
+            _ if self.file.is_none() => {
+                return Err(Place::file(Self::FILE_NAME.as_ref()).problem(Fault::NoFile));
+            }
+            Some(nearest) => format!("did you mean \"{nearest}\"?"),
+            None if names.is_empty() => "the file has none".to_owned(),
+            None => format!("choose from {}", text::shorten(&names.join(", "), 200)),
+        };
+        Err(self.place().problem(Fault::Unknown(name.to_owned(), advice)))
+    }
+
+    /// Adds a call at the end or replaces one where it stands, and changes nothing else.
+    /// Returns the names of the arguments that were left out for holding a credential.
+    pub(crate) fn save(&self, name: &str, call: &SavedCall) -> Result<Vec<String>, Problem> {
+        let (arguments, left_out) = portable::without_credentials(call.arguments.view());
+        let arguments = Places::around(&self.path).abbreviate(arguments.view());
+        let (tool, arguments) = (quoted(&call.tool), block(arguments.view()));
+        let is_bare = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
+        let key = if name.chars().all(is_bare) { name.to_owned() } else { quoted(name) };
+        let entry = format!("\n[calls.{key}]\ntool = {tool}\narguments = {arguments}\n");
+        let Some(file) = &self.file else {
+            return File::create(&self.path, &(PREAMBLE.to_owned() + &entry)).map(|()| left_out);
+        };
+
+        let document = parse(file)?;
+        let (mut text, end) = (file.text.clone(), file.text.len());
+        let mut edits = match calls(&document).and_then(|calls| calls.get(name)) {
+            None if text.ends_with('\n') => vec![(end..end, entry)],
+            None => vec![(end..end, format!("\n{entry}"))],
+            Some(old) => {
+                let span = |key| old.get(key).and_then(Item::span);
+                match (span("tool"), span("arguments")) {
+                    (Some(old), Some(other)) => vec![(old, tool), (other, arguments)],
+                    (Some(old), None) => vec![(old, format!("{tool}\narguments = {arguments}"))],
+                    (None, _) => return Err(place(file, old.span()).problem(Fault::NoTool)),
+                }
+            }
+        };
+        edits.sort_by_key(|(span, _)| span.start);
+        let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+        for (span, new) in edits.into_iter().rev() {
+            text.replace_range(span, &new.replace('\n', line_end));
+        }
+        // An inline table, for one, takes no additions.
+        Document::parse(&text).map_err(|_| self.place().problem(Cause::Layout))?;
+        file.replace(&text).map(|()| left_out)
+    }
+}
+
+fn parse(file: &File) -> Result<Document<String>, Problem> {
+    let document = Document::parse(file.text.clone()).map_err(|error| {
+        place(file, error.span()).problem(Fault::Syntax(error.message().to_owned()))
+    })?;
+    let version = document.get("version");
+    let at_version = place(file, version.and_then(Item::span));
+    match version.and_then(Item::as_integer) {
+        Some(VERSION) => {}
+        Some(other) => return Err(at_version.problem(Fault::Version(other))),
+        None => return Err(at_version.problem(Fault::NoVersion)),
+    }
+    let known: &[_] = if calls(&document).is_some() { &["version", "calls"] } else { &["version"] };
+    only_keys(document.as_table(), known, file, Fault::StrayKey)?;
+    Ok(document)
+}
+
+fn calls(document: &Document<String>) -> Option<&dyn TableLike> {
+    document.get("calls")?.as_table_like()
+}
+
+fn read(entry: &Item, file: &File, places: &Places) -> Result<SavedCall, Problem> {
+    let no_tool = || place(file, entry.span()).problem(Fault::NoTool);
+    let table = entry.as_table_like().ok_or_else(no_tool)?;
+    only_keys(table, &["tool", "arguments"], file, Fault::UnknownKey)?;
+    let tool = table.get("tool").and_then(Item::as_str).ok_or_else(no_tool)?.to_owned();
+
+    let given = table.get("arguments");
+    let span = given.and_then(Item::span);
+    let mut at = place(file, span.clone());
+    let source = given.map_or(Some("{}"), Item::as_str);
+    match source.map(Json::parse) {
+        Some(Ok(json)) if json.is_object() => {
+            Ok(SavedCall { tool, arguments: places.expand(json) })
+        }
+        Some(Err(error)) => {
+            // TOML drops a line break that follows the opening quotes.
+            let breaks = |text: &str| text.matches('\n').count();
+            let written = span.and_then(|span| file.text.get(span)).map_or(0, breaks);
+            let below = (written + error.line()).saturating_sub(source.map_or(0, breaks) + 1);
+            at.line = at.line.map(|line| line + below);
+            let words = error.to_string();
+            let cause = words.split(" at line ").next().unwrap_or_default();
+            Err(at.problem(Fault::Json(cause.to_owned())))
+        }
+        _ => Err(at.problem(Fault::NoObject)),
+    }
+}
+
+fn only_keys(
+    table: &dyn TableLike,
+    known: &[&str],
+    file: &File,
+    fault: fn(String) -> Fault,
+) -> Result<(), Problem> {
+    table.iter().find(|(key, _)| !known.contains(key)).map_or(Ok(()), |(key, _)| {
+        Err(place(file, table.key(key).and_then(Key::span)).problem(fault(key.to_owned())))
+    })
+}
+
+fn place(file: &File, span: Option<Range<usize>>) -> Place {
+    file.place(span.map_or(0, |span| span.start))
+}
+
+/// A JSON string is a TOML string too, once DEL is escaped.
+fn quoted(text: &str) -> String {
+    text::escape(&serde_json::Value::from(text).to_string()).into_owned()
+}
+
+/// JSON as a literal string. What that cannot hold is inside JSON strings, which can escape it.
+fn block(json: Json) -> String {
+    format!("'''\n{}\n'''", text::escape_block(&json.pretty()).replace("'''", r"''\u0027"))
+}

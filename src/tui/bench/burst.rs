@@ -1,0 +1,106 @@
+//! How a burst of calls has fared, with a histogram of their times.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::text::Line;
+use ratatui::widgets::{Sparkline, Widget as _};
+
+use super::Step;
+use super::volley::{Landing, Volley};
+use crate::latency::{Latencies, POINTS};
+use crate::session::Outcome;
+use crate::text;
+use crate::tui::keys::{self, Action};
+use crate::tui::theme::{Role, Theme};
+use crate::tui::widgets::{draw_footnote, draw_line, draw_panel, draw_split};
+
+const MOST_BINS: usize = 40;
+
+pub(in crate::tui) struct Burst {
+    title: String,
+    volley: Volley,
+    /// In the order in which each first occurred.
+    outcomes: Vec<(Outcome, usize)>,
+    /// Of the calls that were answered.
+    times: Latencies,
+    is_over: bool,
+}
+
+impl Burst {
+    pub(super) fn new(title: String, volley: Volley) -> Self {
+        Self { title, volley, outcomes: Vec::new(), times: Latencies::default(), is_over: false }
+    }
+
+    pub(super) fn add(&mut self, landing: Landing) {
+        if landing.volley != self.volley.number {
+            return;
+        }
+        let Some((outcome, took)) = landing.call else { return self.is_over = true };
+        match self.outcomes.iter_mut().find(|(known, _)| *known == outcome) {
+            Some((_, count)) => *count += 1,
+            None => self.outcomes.push((outcome, 1)),
+        }
+        if matches!(outcome, Outcome::Ok | Outcome::ToolError | Outcome::Error) {
+            self.times.add(took);
+        }
+    }
+
+    pub(in crate::tui) fn draw(&self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+        let inner = draw_panel(self.heading(theme), Role::Border, area, buffer, theme);
+        let key = |step| keys::key_for(Action::Bench(step));
+        let note = match self.is_over {
+            true => format!("{} hides this", key(Step::Histogram)),
+            false => format!("{} stops it", key(Step::CancelAll)),
+        };
+        draw_footnote(&note, area, buffer, theme);
+        let Some(points @ [min, .., max]) = self.times.points() else {
+            return draw_line(
+                &theme.span(Role::Dim, "No call has been answered.").into(),
+                inner,
+                buffer,
+            );
+        };
+        let [figures, bars, axis] = Layout::vertical([Length(1), Fill(1), Length(1)]).areas(inner);
+        let figure = |((name, _), time)| {
+            [
+                theme.span(Role::Dim, format!("{name} ")),
+                theme.span(Role::Strong, text::duration(time) + "   "),
+            ]
+        };
+        draw_line(&POINTS.into_iter().zip(points).flat_map(figure).collect(), figures, buffer);
+
+        let room = usize::from(bars.width);
+        let step = room.div_ceil(MOST_BINS.min(self.times.len().max(10))).max(2);
+        let counts = self.times.histogram(room / step);
+        let tallest = counts.iter().copied().max().unwrap_or(0);
+        // A lone straggler is what one looks for, so it never rounds down to nothing.
+        let levels = usize::from(bars.height) * 8;
+        let height = |count: usize| (count * levels).div_ceil(tallest.max(1)) as u64;
+        let columns = counts
+            .iter()
+            .flat_map(|count| std::iter::repeat_n(height(*count), step - 1).chain([0]));
+        let chart = Sparkline::default().data(columns).max(levels as u64);
+        chart.style(theme[Role::Accent]).render(bars, buffer);
+
+        let axis = Rect { width: (counts.len() * step).saturating_sub(1) as u16, ..axis };
+        let left =
+            format!("{}   tallest bar: {}", text::duration(min), text::count(tallest, "call"));
+        let [left, right] = [left, text::duration(max)].map(|it| theme.span(Role::Dim, it).into());
+        draw_split(&left, &right, axis, buffer);
+    }
+
+    fn heading(&self, theme: &Theme) -> Line<'static> {
+        let ended: usize = self.outcomes.iter().map(|(_, count)| count).sum();
+        let Volley { times, at_once, .. } = self.volley;
+        let stopped = if self.is_over && ended < times { ", stopped" } else { "" };
+        let mut line = Line::from(vec![
+            theme.span(Role::Strong, text::clip(&text::escape(&self.title), 30)),
+            theme.span(Role::Text, format!(" {ended}/{times}, {at_once} at once{stopped}")),
+        ]);
+        line.extend(self.outcomes.iter().map(|(outcome, count)| {
+            theme.span(Role::of(*outcome), format!("  {count} {}", outcome.name()))
+        }));
+        line
+    }
+}

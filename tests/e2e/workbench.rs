@@ -1,0 +1,150 @@
+//! The edit, restart, call loop: saved calls, watching, bursts and several sessions.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::servers::save;
+use crate::support::{MCPTICK, Sandbox, Server, Terminal};
+
+const CTRL_N: &str = "\x0e";
+const CTRL_S: &str = "\x13";
+const CALLS: &str = r#"version = 1
+[calls.greet]
+tool = "echo"
+arguments = '{"text": "from the file"}'
+[calls.stuck]
+tool = "hang"
+"#;
+
+fn project() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("mcptick-calls.toml", CALLS);
+    sandbox
+}
+
+fn connect<'a>(sandbox: &'a Sandbox, flags: &str) -> Terminal<'a> {
+    let mut terminal = sandbox.start_on_terminal(&format!("connect {flags} {}", Server::demo()));
+    terminal.wait_for(&["tools/list", "ok"]);
+    terminal
+}
+
+#[test]
+fn a_saved_call_runs_on_the_server_that_the_user_names() {
+    let (sandbox, demo) = (project(), Server::demo());
+    let demo_entry = json!({ "command": MCPTICK, "args": ["demo", "--serve"] });
+    save(&sandbox, ".cursor/mcp.json", json!({ "mcpServers": { "demo": demo_entry } }).to_string());
+    assert_eq!(sandbox.run("call --saved greet demo").succeeds(), "from the file\n");
+    assert_eq!(sandbox.run(&format!("call --saved greet --arg text=x {demo}")).succeeds(), "x\n");
+    sandbox.run("call --saved gret demo").fails(2, &["did you mean \"greet\""]);
+    sandbox.run("call --saved greet").fails(2, &["no server given"]);
+}
+
+#[test]
+fn cancel_after_tells_who_won_the_race() {
+    let (sandbox, demo) = (Sandbox::new(), Server::demo());
+    let stubborn = Server::sh("greet; receive; call=$id; receive; id=$call; answer '{}'; drain");
+    let late = sandbox.run(&format!("call t --cancel-after 20ms {stubborn}"));
+    late.fails(4, &["cancelled after 20ms", "the server answered"]);
+    sandbox.recording().assert_call_was_cancelled();
+    let quick = sandbox.run(&format!("call echo --arg text=hi --cancel-after 1h {demo}"));
+    assert_eq!(quick.succeeds(), "hi\n");
+}
+
+#[test]
+fn last_arguments_outlast_a_run_unless_it_is_unrecorded() {
+    let sandbox = project();
+    for (flags, is_kept) in [("--no-record", false), ("", true)] {
+        let mut terminal = connect(&sandbox, flags);
+        terminal.press("cgreet\r");
+        terminal.wait_for(&["echo", "ok"]);
+        terminal.quit();
+        assert_eq!(sandbox.path("data/arguments").exists(), is_kept);
+    }
+    let mut terminal = connect(&sandbox, "");
+    terminal.press("2/echo\r\r");
+    terminal.wait_for(&["from the file"]);
+    terminal.press(CTRL_S);
+    terminal.wait_for(&["echo", "ok"]);
+    terminal.quit();
+}
+
+#[test]
+fn a_burst_keeps_to_its_width_and_stops_on_cancel_all() {
+    let sandbox = project();
+    let mut terminal = connect(&sandbox, "");
+    terminal.press("cstuck\r");
+    terminal.wait_for(&["▶", "hang", "pending"]);
+    terminal.press("b4\t2\t10ms\r");
+    terminal.wait_for(&["hang 4/4", "4 cancelled"]);
+    terminal.press("b50\t3\tnone\r");
+    sandbox.wait_for_recording(|recording| recording.sent("tools/call").len() == 8);
+    terminal.press("X");
+    terminal.wait_for(&["hang 3/50", "stopped", "3 cancelled"]);
+    sandbox.wait_for_recording(|recording| recording.sent("notifications/cancelled").len() == 8);
+    terminal.quit();
+    assert_eq!(sandbox.recording().sent("tools/call").len(), 8);
+}
+
+#[test]
+fn a_change_restarts_even_a_broken_server_and_resends_the_last_call() {
+    let sandbox = project();
+    let server = |tools: &str, says: &str| {
+        let list = format!(r#"answer '{{"tools":{tools}}}'"#);
+        let call = format!(r#"answer '{{"content":[{{"type":"text","text":"{says}"}}]}}'"#);
+        format!(
+            "greet; while receive; do case $line in *tools/list*) {list};; *tools/call*) {call};; esac; done"
+        )
+    };
+    let save_atomically = |script: &str| {
+        sandbox.write("staged.tmp", script);
+        fs::rename(sandbox.path("staged.tmp"), sandbox.path("server.sh")).unwrap();
+    };
+    save_atomically("exit 7");
+    let line = format!("connect --watch . --resend {}", Server::sh(". ./server.sh"));
+    let mut terminal = sandbox.start_on_terminal(&line);
+    terminal.wait_for(&["server down"]);
+
+    save_atomically(&server(r#"[{"name":"echo"},{"name":"old"}]"#, "first build"));
+    terminal.wait_for(&["Restarted for server.sh"]);
+    terminal.press("cgreet\r");
+    terminal.wait_for(&["first build"]);
+
+    save_atomically(&server(r#"[{"name":"echo","title":"E"},{"name":"new"}]"#, "second build"));
+    terminal.wait_for(&["added new; removed old; changed echo (title)"]);
+    terminal.wait_for(&["second build"]);
+    terminal.quit();
+    assert_eq!(sandbox.recording().sent("tools/call").len(), 2);
+}
+
+#[test]
+fn a_path_that_is_not_there_cannot_be_watched() {
+    Sandbox::new().run("connect --watch missing -- true").fails(2, &["missing", "directory above"]);
+}
+
+#[test]
+fn sessions_carry_on_behind_each_other_and_end_together() {
+    let sandbox = project();
+    let entry = json!({ "command": MCPTICK, "args": ["demo", "--serve"] });
+    let servers = json!({ "second": entry, "absent": { "command": "./no-such-program" } });
+    save(&sandbox, ".cursor/mcp.json", json!({ "mcpServers": servers }).to_string());
+    let mut terminal = connect(&sandbox, "");
+    terminal.press("cstuck\r");
+    terminal.wait_for(&["hang", "pending"]);
+    terminal.press("H");
+    terminal.wait_for(&["Open here (1)"]);
+    terminal.press("/absent\r\r");
+    terminal.wait_for(&["cannot start", "no-such-program"]);
+    terminal.press(&format!("/{}second\r\r", "\x7f".repeat(6)));
+    terminal.wait_for(&["[second]", "2/2"]);
+    terminal.wait_for(&["tools/list", "ok"]);
+    assert_eq!(sandbox.processes().len(), 3);
+
+    terminal.press(CTRL_N);
+    terminal.wait_for(&["hang", "pending"]);
+    terminal.press("Q");
+    terminal
+        .wait_until("one session", |screen| !screen.contains("1/2") && !screen.contains("hang"));
+    let farewell = terminal.quit().screen;
+    assert_eq!(farewell.matches("play it back").count(), 2, "{farewell}");
+}
