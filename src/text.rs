@@ -207,6 +207,16 @@ pub(crate) fn nearest<'a>(
         .map(|(_, name)| name)
 }
 
+/// The way out of a name that is none of `known`.
+pub(crate) fn suggest(wanted: &str, known: &[&str]) -> String {
+    if let Some(nearest) = nearest(wanted, known.iter().copied()) {
+        return format!("did you mean \"{nearest}\"?");
+    }
+    let mut known = known.to_vec();
+    known.dedup();
+    format!("choose from {}", known.join(", "))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

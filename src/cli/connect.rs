@@ -75,7 +75,7 @@ impl Plan {
         let operator = Operator {
             target,
             options,
-            log_level: args.log_level.clone(),
+            log_level: args.log_level()?,
             log: Log::new(recorder.clone()),
             opening: Vec::new(),
             last_arguments: last_arguments.unwrap_or_default(),

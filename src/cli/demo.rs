@@ -58,6 +58,12 @@ pub(super) struct Args {
     session: SessionArgs,
 }
 
+impl Args {
+    pub(super) fn has_screen(&self) -> bool {
+        !self.serve && self.listen.is_none()
+    }
+}
+
 pub(super) async fn run(args: Args) -> Result<(), Failure> {
     if let Some(address) = &args.listen {
         return listen(address).await;

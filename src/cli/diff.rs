@@ -20,7 +20,7 @@ pub(super) struct Args {
     format: Format,
     /// Show the two side by side instead of printing
     #[arg(long, conflicts_with = "format")]
-    tui: bool,
+    pub(super) tui: bool,
     #[command(flatten)]
     ignore: IgnoreArgs,
 }

@@ -37,7 +37,7 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
     let (target, session) = (args.common.target.target()?, &args.common.target.session);
     let plan = Plan {
         options: args.common.options()?,
-        log_level: session.log_level.clone(),
+        log_level: session.log_level()?,
         tool: args.tool.as_deref().map(|name| tool_call(name, &args)).transpose()?,
     };
     let judge = args.verdict.judge(doctor::RULES)?;

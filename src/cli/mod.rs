@@ -15,6 +15,7 @@ mod list;
 mod listen;
 mod logging;
 mod login;
+mod manual;
 mod mock;
 mod named;
 mod one_shot;
@@ -26,6 +27,7 @@ mod redaction;
 mod replay;
 mod request;
 mod session_args;
+mod settings;
 mod target;
 mod timer;
 mod verdict;
@@ -34,7 +36,7 @@ mod wrap;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches as _, Parser, Subcommand};
 
 use failure::Failure;
 
@@ -54,6 +56,8 @@ Examples:
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    screen: settings::ScreenArgs,
 }
 
 #[derive(Subcommand)]
@@ -94,18 +98,37 @@ enum Command {
     Login(login::Args),
     /// Remove the stored tokens of an HTTP server
     Logout(login::LogoutArgs),
+    /// Check config.toml and the themes, and print where the file is
+    Config(settings::Args),
+    /// Print a shell's completions
+    Completions(manual::CompletionArgs),
+    /// Print the man page
+    Man,
+}
+
+impl Command {
+    /// Only these read themes and keys, so a mistake there never stops what a host starts.
+    fn has_screen(&self) -> bool {
+        match self {
+            Self::Demo(args) => args.has_screen(),
+            Self::Diff(args) => args.tui,
+            Self::Connect(_) | Self::Open(_) => true,
+            _ => false,
+        }
+    }
 }
 
 /// Runs the `mcptick` program. It is no part of the library's API.
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let matches = manual::command().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     logging::start();
     let result = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .map_err(Failure::from)
         .and_then(|runtime| {
-            let result = runtime.block_on(run(command));
+            let result = runtime.block_on(run(cli));
             // A write to a stalled pipe may still be blocked, and must not keep us alive.
             runtime.shutdown_background();
             result
@@ -113,7 +136,10 @@ pub fn main() -> ExitCode {
     result.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }
 
-async fn run(command: Option<Command>) -> Result<(), Failure> {
+async fn run(Cli { command, screen }: Cli) -> Result<(), Failure> {
+    if command.as_ref().is_none_or(Command::has_screen) {
+        screen.apply()?;
+    }
     let Some(command) = command else {
         open::require_terminal("", "`mcptick --help` lists the commands that don't")?;
         return workspace::start_at_home(false).await;
@@ -137,5 +163,8 @@ async fn run(command: Option<Command>) -> Result<(), Failure> {
         Command::Unwrap(args) => wrap::undo(args).await,
         Command::Login(args) => login::run(args).await,
         Command::Logout(args) => login::logout(args).await,
+        Command::Config(args) => settings::run(args, &screen).await,
+        Command::Completions(args) => manual::completions(args).await,
+        Command::Man => manual::man().await,
     }
 }

@@ -57,14 +57,13 @@ pub(super) async fn run_with(
     let log = Log::new(args.session.recorder(&target, &Destination::Nowhere)?);
     let server = target.dialer(&options, &log, force_login);
     supervise(&log, async |interrupted| {
+        let log_level = args.session.log_level()?;
         let connecting = Client::connect_with(&*server, options, &log, interrupted);
         let client = timer::show("connecting", connecting)
             .await
             .map_err(|error| Failure::to_connect(error, &target))?;
         let run = Run { client };
-        let result = interrupted
-            .run_until_cancelled(run.work(args.session.log_level.as_deref(), work))
-            .await;
+        let result = interrupted.run_until_cancelled(run.work(log_level.as_deref(), work)).await;
         timer::show(timer::SHUTTING_DOWN, run.client.cancel_and_close()).await;
         result.unwrap_or_else(|| Err(CallError::Cancelled.into()))
     })

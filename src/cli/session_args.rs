@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::failure::Failure;
+use super::settings::Defaults;
 use super::{json_input, output};
 use crate::client::{Deadline, Era, Options, Protocol, Revision, Target};
 use crate::recording::{Destination, Recorder};
@@ -12,15 +13,15 @@ use crate::{config, text};
 
 #[derive(clap::Args)]
 pub(super) struct SessionArgs {
-    /// auto, legacy, modern, or a revision such as 2025-06-18
-    #[arg(long, default_value = "auto", value_parser = protocol)]
-    protocol: Protocol,
-    /// How long the server may take to start and agree on a revision, or none
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = limit)]
-    connect_timeout: Limit,
-    /// How long each request may take before it is cancelled, or none
-    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = limit)]
-    deadline: Limit,
+    /// auto, legacy, modern, or a revision such as 2025-06-18 [default: auto]
+    #[arg(long, value_parser = protocol)]
+    protocol: Option<Protocol>,
+    /// How long the server may take to start and agree on a revision, or none [default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = limit)]
+    connect_timeout: Option<Limit>,
+    /// How long each request may take before it is cancelled, or none [default: 60s]
+    #[arg(long, value_name = "DURATION", value_parser = limit)]
+    deadline: Option<Limit>,
     /// Start the deadline afresh at each progress report
     #[arg(long)]
     renew_on_progress: bool,
@@ -32,7 +33,7 @@ pub(super) struct SessionArgs {
     root: Vec<String>,
     /// Ask the server for log messages from this level up
     #[arg(long, value_name = "LEVEL", value_parser = LOG_LEVELS)]
-    pub(super) log_level: Option<String>,
+    log_level: Option<String>,
     /// The name to declare, such as that of a host to mimic [default: mcptick]
     #[arg(long, value_name = "NAME")]
     client_name: Option<String>,
@@ -52,11 +53,15 @@ pub(super) struct SessionArgs {
 
 /// A duration or `none`. It has a type of its own because clap reads `Option` as "not given".
 #[derive(Clone, Copy)]
-struct Limit(Option<Duration>);
+pub(super) struct Limit(Option<Duration>);
+
+const USUAL_CONNECT_TIMEOUT: Limit = Limit(Some(Duration::from_secs(30)));
+const USUAL_DEADLINE: Limit = Limit(Some(Duration::from_secs(60)));
 
 impl SessionArgs {
     pub(super) fn options(&self) -> Result<Options, Failure> {
-        let deadline = match self.deadline.0 {
+        let defaults = Defaults::load()?;
+        let deadline = match self.deadline.or(defaults.deadline).unwrap_or(USUAL_DEADLINE).0 {
             Some(limit) if self.renew_on_progress => Deadline::renewed_by_progress(
                 limit,
                 self.max_deadline.unwrap_or(limit.saturating_mul(10)),
@@ -71,8 +76,12 @@ impl SessionArgs {
         let declared = declared.transpose()?.map(|json| serde_json::from_str(json.get()));
         let usual = Options::default();
         Ok(Options {
-            protocol: self.protocol,
-            connect_timeout: self.connect_timeout.0,
+            protocol: self.protocol.or(defaults.protocol).unwrap_or(Protocol::Auto),
+            connect_timeout: self
+                .connect_timeout
+                .or(defaults.connect_timeout)
+                .unwrap_or(USUAL_CONNECT_TIMEOUT)
+                .0,
             deadline,
             roots: self.root.clone(),
             client_name: self.client_name.clone().unwrap_or(usual.client_name),
@@ -82,6 +91,10 @@ impl SessionArgs {
                 .map_err(|error| Failure::usage(format!("--capabilities: {error}")))?,
             ..usual
         })
+    }
+
+    pub(super) fn log_level(&self) -> Result<Option<String>, Failure> {
+        Ok(self.log_level.clone().or(Defaults::load()?.log_level))
     }
 
     /// Starts the recording. Where none is wanted or possible, events go to `fallback`.
@@ -122,7 +135,7 @@ pub(super) fn recorder(
         }
         return Ok(recorder);
     }
-    if !no_record {
+    if !no_record && !Defaults::load()?.no_record {
         let path = config::recording_path(&header)
             .ok_or("there is no home directory to record in".to_owned());
         match path.and_then(|path| create(&path)) {
@@ -146,11 +159,11 @@ fn root(text: &str) -> Result<String, String> {
     url::Url::from_file_path(path).map(Into::into).map_err(|()| "it has no file:// URI".to_owned())
 }
 
-fn limit(text: &str) -> Result<Limit, String> {
+pub(super) fn limit(text: &str) -> Result<Limit, String> {
     text::parse_limit(text).map(Limit)
 }
 
-fn protocol(text: &str) -> Result<Protocol, String> {
+pub(super) fn protocol(text: &str) -> Result<Protocol, String> {
     let named = [Protocol::Auto, Protocol::Era(Era::Legacy), Protocol::Era(Era::Modern)];
     let all = || named.into_iter().chain(Revision::ALL.map(Protocol::Revision));
     all().find(|protocol| protocol.to_string() == text).ok_or_else(|| {

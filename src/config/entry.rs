@@ -13,6 +13,25 @@ use super::template::{Expanded, Scope, Template};
 use super::tree::{Node, Value};
 use crate::recording::TransportKind;
 
+/// All that an entry can say.
+const KEYS: &[&str] = &[
+    "command",
+    "args",
+    "env",
+    "envFile",
+    "cwd",
+    "url",
+    "headers",
+    "transport",
+    "type",
+    "disabled",
+    "enabled",
+    "httpUrl",
+    "http_headers",
+    "env_http_headers",
+    "bearer_token_env_var",
+];
+
 type Pairs = Vec<(String, Template)>;
 
 #[derive(Clone)]
@@ -90,6 +109,16 @@ impl Reader<'_> {
             (_, Some(url), _) => http(url, Some(TransportKind::Http)),
             (_, _, Some(url)) => http(url, transport),
             (None, None, None) => Err(self.file.place(entry.start).problem(Cause::NoTarget)),
+        }
+    }
+
+    /// Hosts have keys of their own, but in our file an unknown one is a mistake.
+    pub(super) fn strict_entry(&self, name: &str, entry: &Node) -> Result<Entry, Problem> {
+        match self.members(name, entry)?.iter().find(|(key, _)| !KEYS.contains(&key.as_str())) {
+            Some((key, node)) => {
+                Err(self.file.place(node.start).problem(Cause::unknown_key(key, KEYS)))
+            }
+            None => self.entry(name, entry),
         }
     }
 

@@ -30,8 +30,14 @@ impl File {
             let line = Some(valid.split('\n').count());
             return Err(Place { path: path.to_owned(), line }.problem(Cause::Encoding));
         };
+        Ok(Self { bytes, ..Self::of_text(path, text) })
+    }
+
+    /// A file that is not on disk.
+    pub(super) fn of_text(path: impl Into<PathBuf>, text: impl Into<String>) -> Self {
+        let text = text.into();
         let line_ends = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
-        Ok(Self { path: path.to_owned(), text, bytes, line_ends })
+        Self { path: path.into(), text, bytes: Vec::new(), line_ends }
     }
 
     /// The line that holds this offset into the text.

@@ -49,6 +49,8 @@ pub(super) enum Cause {
     Encoding,
     #[error("{0}; fix the syntax to use the servers in this file")]
     Syntax(String),
+    #[error("{0}")]
+    Setting(String),
     #[error("\"{key}\" must be {wanted}")]
     Shape { key: String, wanted: &'static str },
     #[error("the server has no \"command\" or \"url\"; add one")]
@@ -67,6 +69,12 @@ pub(super) enum Cause {
     SetAside,
     #[error(transparent)]
     SavedCall(#[from] super::calls::Fault),
+}
+
+impl Cause {
+    pub(super) fn unknown_key(key: &str, known: &[&str]) -> Self {
+        Self::Setting(format!("unknown key \"{key}\"; {}", text::suggest(key, known)))
+    }
 }
 
 impl From<io::Error> for Cause {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::entry::Reader;
 use super::file::File;
-use super::hosts::Source;
+use super::hosts::{MCPTICK, Source};
 use super::problem::Problem;
 use super::rewrite;
 use super::server::Server;
@@ -62,7 +62,10 @@ fn read(file: &File, source: &Source) -> Result<Vec<Server>, Problem> {
                 source: source.clone(),
                 keys: section.iter().chain([name]).cloned().collect(),
                 place: file.place(entry.start),
-                entry: reader.entry(name, entry),
+                entry: match source.host.name == MCPTICK.name {
+                    true => reader.strict_entry(name, entry),
+                    false => reader.entry(name, entry),
+                },
             });
         }
     }

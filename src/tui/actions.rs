@@ -20,11 +20,7 @@ impl Ui {
             Event::Key(key) if key.kind != KeyEventKind::Release => {
                 self.notice = None;
                 match keys::action_for(key, &self.contexts()) {
-                    Some(action) => {
-                        if let Err(why) = self.perform(action, scene) {
-                            self.notice = Some((Role::Warning, why));
-                        }
-                    }
+                    Some(action) => self.on_action(action, scene),
                     None if self.bench.context().is_some() => self.bench.type_key(key),
                     None => self.type_key(key),
                 }
@@ -35,8 +31,17 @@ impl Ui {
         }
     }
 
+    pub(super) fn on_action(&mut self, action: Action, scene: &Scene) {
+        self.notice = None;
+        if let Err(why) = self.perform(action, scene) {
+            self.notice = Some((Role::Warning, why));
+        }
+    }
+
     fn perform(&mut self, action: Action, scene: &Scene) -> Result<(), Refusal> {
         match action {
+            // The chrome has taken these.
+            Action::Palette | Action::NextTheme | Action::Mouse => {}
             Action::Quit => self.ending = Some(Ending::Quit),
             Action::GoHome | Action::CloseSession if !self.has_home => {
                 return Err("A scenario has no home screen".to_owned());

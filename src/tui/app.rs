@@ -8,9 +8,11 @@ use ratatui::Frame;
 use tui_textarea::TextArea;
 
 use super::bench::Bench;
+use super::chrome::Chrome;
 use super::feed::Feed;
 use super::keys::{Context, Tab};
 use super::marks::Landmark;
+use super::mouse::Spots;
 use super::pager::Pager;
 use super::panes::session_bar::Label;
 use super::panes::{Catalog, Detail, Dialog, Editor, FindingsTab, Server, Timeline, in_flight};
@@ -28,7 +30,7 @@ use crate::timeline::Archive;
 pub(super) struct App {
     feed: Feed,
     archive: Archive,
-    theme: Theme,
+    pub(super) chrome: Chrome,
     pub(super) ui: Ui,
 }
 
@@ -40,6 +42,7 @@ pub(super) struct Scene<'a> {
     pub(super) analysis: &'a Analysis,
     pub(super) archive: &'a Archive,
     pub(super) theme: &'a Theme,
+    pub(super) spots: &'a Spots,
     /// The end of the session, which the view is at unless the user has gone back.
     pub(super) end: Cursor,
     /// `None` while the recording is first being read.
@@ -98,24 +101,31 @@ pub(super) enum Overlay {
 
 impl App {
     pub(super) fn new(feed: Feed, remote: Option<Remote>) -> io::Result<Self> {
-        let theme = Theme::dark().map_err(io::Error::other)?;
+        let chrome = Chrome::new()?;
         let archive = Archive::new(feed.store.clone());
-        Ok(Self { feed, archive, theme, ui: Ui { remote, ..Ui::default() } })
+        Ok(Self { feed, archive, chrome, ui: Ui { remote, ..Ui::default() } })
     }
 
     pub(super) fn draw(&mut self, frame: &mut Frame) {
+        self.chrome.spots.clear();
         self.with_scene(|ui, scene| ui.draw(frame.area(), frame.buffer_mut(), scene));
+        self.chrome.finish(frame.buffer_mut());
     }
 
     pub(super) fn handle(&mut self, input: Input) {
         match input {
-            Input::Terminal(event) if let Some(rerun) = &mut self.ui.rerun => {
-                match rerun.on_terminal(event) {
-                    Some(Ending::Back) => self.ui.rerun = None,
-                    ending => self.ui.ending = ending,
+            Input::Terminal(event) => {
+                match (self.chrome.interpret(event, &self.ui.contexts()), &mut self.ui.rerun) {
+                    (Some(intent), Some(rerun)) => match rerun.on_intent(intent) {
+                        Some(Ending::Back) => self.ui.rerun = None,
+                        ending => self.ui.ending = ending,
+                    },
+                    (Some(intent), None) => {
+                        self.with_scene(|ui, scene| ui.on_intent(intent, scene))
+                    }
+                    (None, _) => {}
                 }
             }
-            Input::Terminal(event) => self.with_scene(|ui, scene| ui.on_terminal(event, scene)),
             Input::Operator(report) => self.ui.on_report(report),
             Input::Grew | Input::For(..) => {}
             Input::Leave(Ending::MovedOn(_)) if self.ui.rerun.is_some() => {}
@@ -163,7 +173,8 @@ impl App {
             findings: index.analysis.findings(view.cursor()),
             analysis: &index.analysis,
             archive: &self.archive,
-            theme: &self.theme,
+            theme: self.chrome.theme(),
+            spots: &self.chrome.spots,
             end,
             state: index.state,
             failure: index.failure.as_deref(),
@@ -186,6 +197,7 @@ impl Ui {
         let is_down =
             self.remote.as_ref().is_some_and(|remote| matches!(remote.link, Link::Down(_)));
         let own: &[Context] = match (&self.overlay, self.tab, self.is_reading) {
+            _ if let Some(rerun) = &self.rerun => return rerun.contexts().to_vec(),
             _ if self.prompt.is_some() => return vec![Prompt],
             (Some(Overlay::Editor(editor)), ..) if editor.can_complete() => {
                 return vec![Editor, Completing];

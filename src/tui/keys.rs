@@ -3,12 +3,16 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::bench::Step;
+use super::keymap::bindings;
 use crate::wire::ListKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
     Quit,
     Help,
+    Palette,
+    NextTheme,
+    Mouse,
     GoHome,
     NextSession,
     PreviousSession,
@@ -90,6 +94,8 @@ pub(super) enum Motion {
     PageDown,
     First,
     Last,
+    /// To the row that was clicked.
+    To(usize),
 }
 
 impl Motion {
@@ -102,6 +108,7 @@ impl Motion {
             Self::PageDown => position + page.max(1),
             Self::First => 0,
             Self::Last => last,
+            Self::To(row) => row,
         };
         moved.min(last)
     }
@@ -152,8 +159,44 @@ pub(super) enum Context {
     Rerun,
     Comparison,
     Compared,
+    Palette,
     Moving,
     Everywhere,
+}
+
+/// The contexts that are in force together while text is typed.
+pub(super) const TYPING: &[&[Context]] = {
+    use Context::*;
+    &[
+        &[Prompt],
+        &[Palette],
+        &[Editor, Completing],
+        &[Dialog, Visit, Elicitation],
+        &[Consent, Rerun],
+    ]
+};
+
+/// Each set of contexts that can be in force together, and among which keys can collide.
+pub(super) fn together() -> impl Iterator<Item = Vec<Context>> {
+    use Context::*;
+    const TABS: &[&[Context]] = &[
+        &[Calls, Timeline, Detail],
+        &[Calls, Reading, Detail],
+        &[Findings, Reading],
+        &[Server, Settings, Reading],
+        &[Using, Resources, Catalog],
+        &[Using, Reading],
+    ];
+    const SCREENS: &[&[Context]] = &[&[Home], &[Comparison, Compared]];
+    // A recording has the keys that rerun it, and a live session those that reach its server.
+    let tabs = TABS.iter().flat_map(|own| {
+        let live = [own, &[Asked, Connection, Playback][..]].concat();
+        let saved = own.iter().map(|it| if *it == Calls { Recorded } else { *it });
+        [live, saved.chain([Playback]).collect()]
+    });
+    let screens = tabs.chain(SCREENS.iter().map(|own| own.to_vec()));
+    let screens = screens.map(|own| [own, vec![Moving, Everywhere]].concat());
+    screens.chain(TYPING.iter().map(|set| set.to_vec()))
 }
 
 impl Context {
@@ -175,12 +218,15 @@ impl Context {
             Self::Prompt => "Typing a filter or search",
             Self::Recorded | Self::Consent | Self::Rerun => "Rerunning a recording",
             Self::Comparison | Self::Compared => "Two runs side by side",
+            Self::Palette => "The palette",
             Self::Moving => "Moving",
             Self::Everywhere => "Everywhere",
         }
     }
 }
 
+/// The config knows it by the names of its context and action, so those must stay.
+#[derive(Clone)]
 pub(super) struct Binding {
     pub(super) context: Context,
     /// The first is the one that the footer shows.
@@ -289,6 +335,10 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Comparison, &["N"],               FindPrevious,         "change",     "to the previous change"),
         bind(Comparison, &["a"],               ShowAll,              "all calls",  "list equal calls too, or don't"),
         bind(Compared,   &["esc"],             Back,                 "back",       "go back"),
+        bind(Context::Palette, &["enter"],     Open,                 "run",        "run the selected action"),
+        bind(Context::Palette, &["esc"],       Back,                 "close",      "close it"),
+        bind(Context::Palette, &["↑", "ctrl-p"], Move(Up),           "choose",     "the action above"),
+        bind(Context::Palette, &["↓", "ctrl-n"], Move(Down),         "choose",     "the action below"),
         bind(Moving,     &["↑", "k"],          Move(Up),             "",           "up"),
         bind(Moving,     &["↓", "j"],          Move(Down),           "",           "down"),
         bind(Moving,     &["pgup", "ctrl-u"],  Move(PageUp),         "",           "a page up"),
@@ -306,6 +356,9 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Everywhere, &["ctrl-n"],         NextSession,          "",           "the next open session"),
         bind(Everywhere, &["ctrl-p"],         PreviousSession,      "",           "the previous open session"),
         bind(Everywhere, &["Q"],              CloseSession,         "",           "close this session"),
+        bind(Everywhere, &["T"],               NextTheme,            "",           "the next theme"),
+        bind(Everywhere, &["M"],               Mouse,                "",           "free the mouse, or take it"),
+        bind(Everywhere, &[":"],               Action::Palette,      "all",        "find any action by name"),
         bind(Everywhere, &["?"],               Help,                 "help",       "this help"),
         bind(Everywhere, &["q", "ctrl-c"],     Quit,                 "quit",       "quit"),
     ]
@@ -315,13 +368,15 @@ pub(super) const BINDINGS: &[Binding] = {
 pub(super) fn active(contexts: &[Context]) -> impl Iterator<Item = &'static Binding> {
     contexts
         .iter()
-        .flat_map(|context| BINDINGS.iter().filter(|binding| binding.context == *context))
+        .flat_map(|context| bindings().iter().filter(|binding| binding.context == *context))
 }
 
 pub(super) fn action_for(key: KeyEvent, contexts: &[Context]) -> Option<Action> {
     let name = name_of(key)?;
-    // Ctrl-C must work in text fields too, where `q` is a letter.
-    let contexts = if name == "ctrl-c" { &[Context::Everywhere] } else { contexts };
+    // Ctrl-C must work in text fields too, where `q` is a letter, and whatever the config says.
+    if name == "ctrl-c" {
+        return Some(Action::Quit);
+    }
     active(contexts)
         .find(|binding| binding.keys.contains(&name.as_str()))
         .map(|binding| binding.action)
@@ -329,10 +384,20 @@ pub(super) fn action_for(key: KeyEvent, contexts: &[Context]) -> Option<Action> 
 
 /// The key to name when a message suggests an action.
 pub(super) fn key_for(action: Action) -> &'static str {
-    BINDINGS.iter().find(|binding| binding.action == action).map_or("", |binding| binding.keys[0])
+    first_key(bindings().iter(), action)
 }
 
-fn name_of(key: KeyEvent) -> Option<String> {
+/// The same for an action that several contexts have.
+pub(super) fn key_in(context: Context, action: Action) -> &'static str {
+    first_key(active(&[context]), action)
+}
+
+fn first_key(mut bindings: impl Iterator<Item = &'static Binding>, action: Action) -> &'static str {
+    let key = bindings.find(|it| it.action == action).and_then(|it| it.keys.first());
+    key.copied().unwrap_or("(no key)")
+}
+
+pub(super) fn name_of(key: KeyEvent) -> Option<String> {
     let name = match key.code {
         _ if key.modifiers.contains(KeyModifiers::ALT) => return None,
         KeyCode::Char(c) if key.modifiers.contains(KeyModifiers::CONTROL) => {
@@ -340,6 +405,7 @@ fn name_of(key: KeyEvent) -> Option<String> {
         }
         KeyCode::Char(' ') => "space",
         KeyCode::Char(c) => return Some(c.to_string()),
+        KeyCode::F(number) => return Some(format!("f{number}")),
         KeyCode::Enter => "enter",
         KeyCode::Esc => "esc",
         KeyCode::Tab => "tab",

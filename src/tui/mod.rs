@@ -3,17 +3,24 @@
 mod actions;
 mod app;
 mod bench;
+mod chrome;
 mod diff;
 mod document;
+mod downgrade;
 mod feed;
 mod home;
+mod keymap;
 mod keys;
 mod marks;
+mod mouse;
 mod operator;
 mod orders;
 mod pager;
+mod palette;
 mod panes;
 mod playback;
+mod pointing;
+mod preferences;
 mod remote;
 pub(crate) mod rerun;
 mod screen;
@@ -23,6 +30,7 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod theme_file;
 mod widgets;
 
 use std::io;
@@ -36,6 +44,7 @@ pub(crate) use diff::show_comparison;
 pub(crate) use home::{Choice, Home};
 pub(crate) use operator::Operator;
 pub(crate) use sessions::{Opening, SessionId, Sessions};
+pub(crate) use preferences::{configure, keys_as_toml};
 pub(crate) use terminal::{is_available, is_on_screen};
 
 use crate::platform::StopSignals;

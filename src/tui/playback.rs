@@ -99,7 +99,7 @@ impl Playback {
         (self.position, self.is_playing) = (None, false);
     }
 
-    fn go_to(&mut self, now: Duration, session: &Session, end: Cursor) {
+    pub(super) fn go_to(&mut self, now: Duration, session: &Session, end: Cursor) {
         self.position = Some(Cursor { events: session.events_by(now), now, is_final: false });
         if now >= end.now {
             self.go_to_end();

@@ -6,16 +6,21 @@ use ratatui::layout::{Layout, Rect};
 
 use super::app::{Overlay, Scene, Ui};
 use super::keys::Tab;
+use super::mouse::Spot;
 use super::panes::{footer, header, help, in_flight, scrubber, session_bar};
 use super::theme::{Role, Theme};
 use super::widgets::draw_line;
 
 const SMALLEST: (u16, u16) = (40, 14);
 
+pub(super) fn has_room(area: Rect) -> bool {
+    area.width >= SMALLEST.0 && area.height >= SMALLEST.1
+}
+
 /// Paints the background, and says whether there is room for more than a plea for it.
 pub(super) fn prepare(area: Rect, buffer: &mut Buffer, theme: &Theme) -> bool {
     buffer.set_style(area, theme.base);
-    let has_room = area.width >= SMALLEST.0 && area.height >= SMALLEST.1;
+    let has_room = has_room(area);
     if !has_room {
         let plea = format!("mcptick needs {}×{}", SMALLEST.0, SMALLEST.1);
         draw_line(&theme.span(Role::Warning, plea).into(), area, buffer);
@@ -29,7 +34,7 @@ impl Ui {
             return;
         }
         if let Some(rerun) = &mut self.rerun {
-            return rerun.draw(area, buffer, scene.theme);
+            return rerun.draw(area, buffer, scene.theme, scene.spots);
         }
         let area = session_bar::draw(&self.sessions, area, buffer, scene);
         let has_scrubber = self.is_replaying();
@@ -58,6 +63,9 @@ impl Ui {
                 buffer,
                 scene,
             ),
+        }
+        if self.overlay.is_some() {
+            scene.spots.clear();
         }
         match &mut self.overlay {
             Some(Overlay::Help(pager)) => help::draw(pager, body, buffer, scene.theme),
@@ -96,6 +104,7 @@ impl Ui {
         if let Some(burst) = self.bench.shown_burst().filter(|_| !self.is_reading) {
             return burst.draw(detail, buffer, scene.theme);
         }
+        scene.spots.add(detail, Spot::Text(0));
         self.detail.draw(self.timeline.selected(scene), self.is_reading, detail, buffer, scene);
     }
 }

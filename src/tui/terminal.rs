@@ -5,7 +5,9 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
 
+use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
+use crossterm::style::Print;
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
 use parking_lot::Mutex;
@@ -17,6 +19,7 @@ use super::{Ending, Input};
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 /// That of the current screen. A blocked read cannot be ended, so one reader serves them all.
 static INBOX: Mutex<Option<Sender<Input>>> = Mutex::new(None);
+static HAS_MOUSE: AtomicBool = AtomicBool::new(false);
 static LISTEN: Once = Once::new();
 
 /// Whether there is a terminal to draw on.
@@ -58,6 +61,22 @@ impl Drop for Guard {
     }
 }
 
+/// Has the terminal report buttons, drags and the wheel, or keep them to itself.
+pub(super) fn capture_mouse(is_wanted: bool) {
+    if IS_TAKEN.load(Ordering::SeqCst) && HAS_MOUSE.swap(is_wanted, Ordering::SeqCst) != is_wanted {
+        // crossterm's own command also asks for every movement, each of which would cost a frame.
+        let modes = if is_wanted { "\x1b[?1002h\x1b[?1006h" } else { "\x1b[?1006l\x1b[?1002l" };
+        _ = execute!(io::stdout(), Print(modes));
+    }
+}
+
+/// Offers text to the clipboard of the terminal, wherever that runs.
+pub(super) fn copy(text: &str) {
+    if IS_TAKEN.load(Ordering::SeqCst) {
+        _ = execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text));
+    }
+}
+
 fn listen() {
     let send =
         |input| INBOX.lock().iter().zip([input]).for_each(|(inbox, input)| _ = inbox.send(input));
@@ -77,6 +96,7 @@ fn listen() {
 
 /// Errors are ignored: they mean that the terminal is gone.
 fn restore() {
+    capture_mouse(false);
     if IS_TAKEN.swap(false, Ordering::SeqCst) {
         _ = execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
         _ = terminal::disable_raw_mode();

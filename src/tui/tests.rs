@@ -2,6 +2,7 @@
 
 mod bench;
 mod client;
+mod comfort;
 mod diagnosis;
 mod diff;
 mod reading;
@@ -9,7 +10,7 @@ mod reading;
 use std::io::Write as _;
 use std::time::Duration;
 
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::{Event, KeyCode};
 use proptest::prelude::*;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
@@ -77,24 +78,8 @@ impl Screen {
     /// Presses keys, named as in the table of keys and separated by spaces.
     fn press(&mut self, keys: &str) -> &mut Self {
         for name in keys.split(' ') {
-            let code = match name.trim_start_matches("ctrl-") {
-                "enter" => KeyCode::Enter,
-                "esc" => KeyCode::Esc,
-                "tab" => KeyCode::Tab,
-                "space" => KeyCode::Char(' '),
-                "←" => KeyCode::Left,
-                "→" => KeyCode::Right,
-                "↑" => KeyCode::Up,
-                "↓" => KeyCode::Down,
-                "pgup" => KeyCode::PageUp,
-                "pgdn" => KeyCode::PageDown,
-                "home" => KeyCode::Home,
-                "end" => KeyCode::End,
-                other => KeyCode::Char(other.parse().expect(other)),
-            };
-            let modifiers =
-                if name.starts_with("ctrl-") { KeyModifiers::CONTROL } else { KeyModifiers::NONE };
-            self.input(Event::Key(KeyEvent::new(code, modifiers)));
+            let key = keymap::nameable_keys().find(|(known, _)| known == name).expect(name).1;
+            self.input(Event::Key(key));
         }
         self
     }
@@ -136,17 +121,6 @@ impl Screen {
         let text = self.text();
         assert!(!text.contains(unexpected), "{unexpected:?} on\n{text}");
         self
-    }
-}
-
-#[test]
-fn no_key_has_two_meanings_in_one_context() {
-    let mut seen = Vec::new();
-    for meaning in
-        BINDINGS.iter().flat_map(|binding| binding.keys.iter().map(|key| (binding.context, key)))
-    {
-        assert!(!seen.contains(&meaning), "{meaning:?}");
-        seen.push(meaning);
     }
 }
 

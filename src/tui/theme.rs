@@ -3,17 +3,15 @@
 use std::collections::HashMap;
 use std::ops::Index;
 
-use ratatui::style::{Color, Style};
+use ratatui::style::{Modifier, Style};
 use ratatui::text::Span;
-use serde::Deserialize;
 
+use super::keymap;
 use crate::diagnosis::Severity;
 use crate::session::Outcome;
-
 use crate::timeline::Tone;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Role {
     Text,
     Dim,
@@ -36,6 +34,15 @@ pub(super) enum Role {
 }
 
 impl Role {
+    #[rustfmt::skip]
+    pub(super) const ALL: [Self; 18] = {
+        use Role::*;
+        [
+            Text, Dim, Strong, Accent, Badge, Border, Focus, Selection, Found,
+            Ok, Pending, Warning, Error, Stream, Key, String, Number, Keyword,
+        ]
+    };
+
     pub(super) fn of(outcome: Outcome) -> Self {
         match outcome {
             Outcome::Ok => Self::Ok,
@@ -56,19 +63,13 @@ impl Role {
     }
 }
 
+#[derive(Clone, Default)]
 pub(super) struct Theme {
+    pub(super) name: String,
     /// What the whole screen is painted with. Text inherits it, and so can lie on a selection.
     pub(super) base: Style,
+    pub(super) is_ascii: bool,
     styles: HashMap<Role, Style>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Entry {
-    fg: Option<String>,
-    bg: Option<String>,
-    #[serde(default)]
-    bold: bool,
 }
 
 impl From<Tone> for Role {
@@ -84,25 +85,35 @@ impl From<Tone> for Role {
 }
 
 impl Theme {
-    pub(super) fn dark() -> Result<Self, String> {
-        Self::parse(include_str!("../../themes/dark.toml"))
+    /// For `NO_COLOR`, where weight and reversal must say it all.
+    pub(super) fn colourless() -> Self {
+        let plain = Style::new();
+        let styles = [Role::Strong, Role::Accent, Role::Focus, Role::Warning, Role::Error]
+            .map(|role| (role, plain.bold()))
+            .into_iter()
+            .chain([Role::Dim, Role::Border].map(|role| (role, plain.dim())))
+            .chain(
+                [Role::Badge, Role::Selection, Role::Found].map(|role| (role, plain.reversed())),
+            );
+        Self { name: "none".to_owned(), styles: styles.collect(), ..Self::default() }
     }
 
-    fn parse(source: &str) -> Result<Self, String> {
-        let entries: HashMap<Role, Entry> =
-            toml::from_str(source).map_err(|error| error.to_string())?;
-        let colour = |name: Option<String>| {
-            name.map(|name| name.parse::<Color>().map_err(|_| format!("\"{name}\" is no colour")))
-                .transpose()
-        };
-        let mut styles = HashMap::new();
-        for (role, Entry { fg, bg, bold }) in entries {
-            let style = Style { fg: colour(fg)?, bg: colour(bg)?, ..Style::new() };
-            styles.insert(role, if bold { style.bold() } else { style });
+    pub(super) fn set(&mut self, role: Role, mut style: Style) {
+        if role == Role::Text {
+            self.base = style;
+            style.bg = None;
         }
-        let base = styles.remove(&Role::Text).unwrap_or_default();
-        styles.insert(Role::Text, Style { bg: None, ..base });
-        Ok(Self { base, styles })
+        self.styles.insert(role, style);
+    }
+
+    pub(super) fn selects_by_reversing(&self) -> bool {
+        self[Role::Selection].add_modifier.contains(Modifier::REVERSED)
+    }
+
+    /// Keys as the screen names them. In ASCII, an arrow would pass for `<` or `v`.
+    pub(super) fn keys(&self, keys: &[&str]) -> String {
+        let keys = keys.join(" ");
+        if self.is_ascii { keymap::spelled(&keys) } else { keys }
     }
 
     pub(super) fn span(&self, role: Role, text: impl Into<String>) -> Span<'static> {

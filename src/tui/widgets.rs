@@ -47,8 +47,10 @@ pub(super) fn draw_panel(
     buffer: &mut Buffer,
     theme: &Theme,
 ) -> Rect {
+    // Where no colour shows the focus, the line does.
+    let is_thick = border == Role::Focus && theme[Role::Focus].fg.is_none();
     let block = Block::bordered()
-        .border_type(BorderType::Rounded)
+        .border_type(if is_thick { BorderType::Thick } else { BorderType::Rounded })
         .border_style(theme[border])
         .padding(Padding::horizontal(1));
     let inner = block.inner(area);

@@ -7,6 +7,7 @@
 mod answers;
 mod bad_input;
 mod check;
+mod comfort;
 mod commands;
 mod deadlines;
 mod diff;

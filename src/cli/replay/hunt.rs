@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Mishap, RecordArgs, Replay, bar};
 use crate::cli::failure::Failure;
+use crate::cli::settings::Defaults;
 use crate::cli::{one_shot, timer};
 use crate::client::Log;
 use crate::recording::{Destination, Recorder};
@@ -20,7 +21,8 @@ pub(super) async fn run(
     runs: usize,
     jobs: usize,
 ) -> Result<(), Failure> {
-    let usual = || config::recording_path(&replay.target.header());
+    let is_usual_wanted = !Defaults::load()?.no_record;
+    let usual = || config::recording_path(&replay.target.header()).filter(|_| is_usual_wanted);
     let name = args.record.clone().or_else(usual).filter(|_| !args.no_record);
     let tally = Mutex::new(Tally::default());
     let news = || {

@@ -5,15 +5,17 @@ mod columns;
 use std::io;
 use std::sync::mpsc;
 
-use crossterm::event::{Event, KeyEvent, KeyEventKind};
+use crossterm::event::Event;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
+use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr as _;
 
 use self::columns::Columns;
+use super::chrome::{Chrome, Intent, WHEEL_LINES};
 use super::keys::{self, Action, Context};
+use super::mouse::{Spot, Spots};
 use super::pager::Pager;
 use super::panes::{footer, help};
 use super::theme::{Role, Theme};
@@ -45,13 +47,18 @@ pub(crate) async fn show_comparison(comparison: Comparison) -> io::Result<Ending
     let (inbox, inputs) = mpsc::channel();
     let _signals = super::stop_on(StopSignals::listen()?, inbox.clone());
     let shown = tokio::task::spawn_blocking(move || {
-        let (mut diff, theme) = (Diff::new(comparison), Theme::dark().map_err(io::Error::other)?);
+        let (mut diff, mut chrome) = (Diff::new(comparison), Chrome::new()?);
         let mut terminal = terminal::Guard::enter(inbox)?;
-        while terminal.draw(|frame| diff.draw(frame.area(), frame.buffer_mut(), &theme)).is_ok() {
+        let draw = |diff: &mut Diff, chrome: &mut Chrome, buffer: &mut Buffer| {
+            chrome.spots.clear();
+            diff.draw(buffer.area, buffer, chrome.theme(), &chrome.spots);
+            chrome.finish(buffer);
+        };
+        while terminal.draw(|frame| draw(&mut diff, &mut chrome, frame.buffer_mut())).is_ok() {
             match inputs.recv() {
-                Ok(Input::Terminal(Event::Key(key))) if key.kind != KeyEventKind::Release => {
-                    let ending = diff.on_key(key);
-                    if ending == Some(Ending::Quit) {
+                Ok(Input::Terminal(event)) => {
+                    let intent = chrome.interpret(event, diff.contexts());
+                    if intent.and_then(|intent| diff.on_intent(intent)) == Some(Ending::Quit) {
                         return Ok(Ending::Quit);
                     }
                 }
@@ -98,7 +105,7 @@ impl Diff {
         self.columns = entry.map(|it| Columns::new(self.comparison.sides(it))).unwrap_or_default();
     }
 
-    fn contexts(&self) -> &'static [Context] {
+    pub(super) fn contexts(&self) -> &'static [Context] {
         match self.help {
             Some(_) => &[Context::Moving, Context::Everywhere],
             None if self.can_go_back => {
@@ -109,8 +116,28 @@ impl Diff {
     }
 
     /// Says so if the user quits, or goes back from the outermost level.
-    pub(super) fn on_key(&mut self, key: KeyEvent) -> Option<Ending> {
-        match (keys::action_for(key, self.contexts())?, &mut self.help) {
+    pub(super) fn on_intent(&mut self, intent: Intent) -> Option<Ending> {
+        match intent {
+            Intent::Event(Event::Key(key)) => {
+                return self.perform(keys::action_for(key, self.contexts())?);
+            }
+            Intent::Do(action) => return self.perform(action),
+            Intent::Wheel(Some(Spot::Text(_)), motion) => {
+                (0..WHEEL_LINES).for_each(|_| self.columns.scroll(motion));
+            }
+            Intent::Wheel(_, motion) => return self.perform(Action::Move(motion)),
+            Intent::Click(Spot::List(Some(row))) => {
+                self.is_reading = false;
+                self.select(row);
+            }
+            Intent::Click(Spot::Text(_)) | Intent::Activate(_) => self.is_reading = true,
+            Intent::Event(_) | Intent::Click(_) => {}
+        }
+        None
+    }
+
+    fn perform(&mut self, action: Action) -> Option<Ending> {
+        match (action, &mut self.help) {
             (Action::Quit, _) => return Some(Ending::Quit),
             (Action::Help | Action::Back, Some(_)) => self.help = None,
             (Action::Help, None) => self.help = Some(Pager::default()),
@@ -146,7 +173,7 @@ impl Diff {
         }
     }
 
-    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme, spots: &Spots) {
         if !screen::prepare(area, buffer, theme) {
             return;
         }
@@ -159,6 +186,11 @@ impl Diff {
         self.columns.draw(self.is_reading, sides, buffer, theme);
         if let Some(pager) = &mut self.help {
             help::draw_some(&[Context::Comparison, Context::Moving], pager, body, buffer, theme);
+        } else {
+            spots.add_rows(list.inner(Margin::new(1, 1)), self.top, self.listed.len());
+            for side in Layout::horizontal([Fill(1); 2]).areas::<2>(sides) {
+                spots.add(side, Spot::Text(0));
+            }
         }
         footer::draw_keys(self.contexts(), None, None, keys, buffer, theme);
     }
@@ -192,7 +224,9 @@ impl Diff {
         let note = position.into_iter().chain(unknown).collect::<Vec<_>>().join(" · ");
         widgets::draw_footnote(&note, area, buffer, theme);
         if self.listed.is_empty() {
-            return draw_line(&theme.span(Role::Dim, "Nothing changed").into(), inner, buffer);
+            let note =
+                format!("Nothing changed; {} lists the calls.", keys::key_for(Action::ShowAll));
+            return draw_line(&theme.span(Role::Dim, note).into(), inner, buffer);
         }
 
         let entries = self.listed.iter().map(|at| &self.entries[*at]);

@@ -14,9 +14,11 @@ use super::{Choice, Home};
 use crate::config::Server;
 use crate::text;
 use crate::tui::SessionId;
+use crate::tui::chrome::Chrome;
 use crate::tui::keys::Motion;
 use crate::tui::panes::session_bar::Label;
 use crate::tui::panes::{footer, help};
+use crate::tui::screen;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{draw_line, draw_remark, draw_split, fit, scroll_to};
 
@@ -64,6 +66,13 @@ impl Home {
         let here = keys.iter().position(|key| Some(key) == self.picked.as_ref()).unwrap_or(0);
         self.picked =
             keys.get(motion.apply(here, keys.len().saturating_sub(1), self.height)).cloned();
+    }
+
+    /// Says whether that row is one that can be picked.
+    pub(super) fn pick_row(&mut self, row: usize) -> bool {
+        let key = self.rows().into_iter().nth(row).and_then(|row| row.key);
+        self.prompt = None;
+        key.map(|key| self.picked = Some(key)).is_some()
     }
 
     pub(super) fn choice(&mut self) -> Option<Choice> {
@@ -135,7 +144,11 @@ impl Home {
         let sections = [
             ("Live", live, "None. One shows here as soon as a host starts a wrapped server."),
             ("Recordings", saved, "None yet. Every session is recorded."),
-            ("Servers", servers, "None found in hosts' config files."),
+            (
+                "Servers",
+                servers,
+                "None found. Add one to config.toml; `mcptick config` says where that is.",
+            ),
         ];
         let mut rows = Vec::new();
         if !open.is_empty() {
@@ -170,9 +183,16 @@ impl Home {
         rows
     }
 
-    pub(super) fn draw(&mut self, frame: &mut Frame, theme: &Theme) {
-        let (area, buffer) = (frame.area(), frame.buffer_mut());
-        buffer.set_style(area, theme.base);
+    pub(super) fn draw(&mut self, frame: &mut Frame, chrome: &mut Chrome) {
+        chrome.spots.clear();
+        if screen::prepare(frame.area(), frame.buffer_mut(), chrome.theme()) {
+            self.draw_lists(frame, chrome);
+        }
+        chrome.finish(frame.buffer_mut());
+    }
+
+    fn draw_lists(&mut self, frame: &mut Frame, chrome: &Chrome) {
+        let (area, buffer, theme) = (frame.area(), frame.buffer_mut(), chrome.theme());
         let [title, body, notice, keys] =
             Layout::vertical([Length(2), Fill(1), Length(3), Length(1)]).areas(area);
         let state = match &self.older {
@@ -215,6 +235,8 @@ impl Home {
         }
         if let Some(pager) = &mut self.help {
             help::draw(pager, body, buffer, theme);
+        } else {
+            chrome.spots.add_rows(body, self.top, rows.len());
         }
         let detail = selected
             .filter(|_| self.help.is_none())

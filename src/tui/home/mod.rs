@@ -9,16 +9,17 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use crossterm::event::{Event, KeyEvent, KeyEventKind};
+use crossterm::event::Event;
 use futures_util::future::BoxFuture;
 use tokio::sync::watch;
 use tui_textarea::TextArea;
 
 use self::shelf::{Entry, Shelf};
+use super::chrome::{Chrome, Intent};
 use super::keys::{self, Action, Context};
+use super::mouse::Spot;
 use super::pager::Pager;
 use super::panes::session_bar::Label;
-use super::theme::Theme;
 use super::widgets::text_field;
 use super::{Ending, Input, SessionId, Sessions, terminal};
 use crate::config::{self, Server, Servers};
@@ -129,22 +130,20 @@ impl Home {
         let (inbox, inputs) = mpsc::channel();
         let _signals = super::stop_on(StopSignals::listen()?, inbox.clone());
         let shown = tokio::task::spawn_blocking(move || {
-            let theme = Theme::dark().map_err(io::Error::other)?;
+            let mut chrome = Chrome::new()?;
             let mut terminal = terminal::Guard::enter(inbox)?;
             loop {
                 sessions.catch_up();
                 self.open = sessions.labels();
                 let choice = match self.next_session() {
                     Some(path) => Some(Choice::Open { path, follows_twin: true }),
-                    None if terminal.draw(|frame| self.draw(frame, &theme)).is_err() => {
+                    None if terminal.draw(|frame| self.draw(frame, &mut chrome)).is_err() => {
                         Some(Choice::Leave(Ending::Interrupted))
                     }
                     None => match inputs.recv_timeout(SCAN_INTERVAL) {
-                        Ok(Input::Terminal(Event::Key(key)))
-                            if key.kind != KeyEventKind::Release =>
-                        {
-                            self.on_key(key)
-                        }
+                        Ok(Input::Terminal(event)) => chrome
+                            .interpret(event, self.contexts())
+                            .and_then(|intent| self.on_intent(intent)),
                         Ok(Input::Leave(ending)) => Some(Choice::Leave(ending)),
                         _ => None,
                     },
@@ -180,9 +179,20 @@ impl Home {
         }
     }
 
-    fn on_key(&mut self, key: KeyEvent) -> Option<Choice> {
+    fn on_intent(&mut self, intent: Intent) -> Option<Choice> {
+        let (action, key) = match intent {
+            Intent::Event(Event::Key(key)) => (keys::action_for(key, self.contexts()), Some(key)),
+            Intent::Do(action) => (Some(action), None),
+            Intent::Wheel(_, motion) => (Some(Action::Move(motion)), None),
+            Intent::Click(Spot::List(Some(row))) => {
+                self.pick_row(row);
+                (None, None)
+            }
+            Intent::Activate(Spot::List(Some(row))) if self.pick_row(row) => return self.choice(),
+            _ => return None,
+        };
         self.notice = None;
-        match (keys::action_for(key, self.contexts()), &mut self.prompt, &mut self.help) {
+        match (action, &mut self.prompt, &mut self.help) {
             (Some(Action::Quit), ..) => return Some(Choice::Leave(Ending::Quit)),
             (Some(Action::Help | Action::Back), None, Some(_)) => self.help = None,
             (Some(Action::Help), ..) => self.help = Some(Pager::default()),
@@ -195,7 +205,7 @@ impl Home {
             (Some(Action::Open), Some(_), _) => self.prompt = None,
             (Some(Action::Open), ..) => return self.choice(),
             (None, Some(prompt), _) => {
-                prompt.input(key);
+                prompt.input(key?);
                 self.query = prompt.lines().concat();
             }
             _ => {}

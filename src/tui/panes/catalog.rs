@@ -12,7 +12,8 @@ use crate::session::{EventIx, Identity};
 use crate::text;
 use crate::tui::app::Scene;
 use crate::tui::document::Document;
-use crate::tui::keys::{self, Action, Motion, Tab};
+use crate::tui::keys::{self, Action, Context, Motion, Tab};
+use crate::tui::mouse::Spot;
 use crate::tui::pager::Pager;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{border, draw_footnote, draw_line, draw_pager, draw_panel, scroll_to};
@@ -118,6 +119,8 @@ impl Catalog {
 
         self.height = inner.height.into();
         self.top = scroll_to(self.top, self.selected, self.matches.len(), self.height);
+        scene.spots.add_rows(inner, self.top, self.matches.len());
+        scene.spots.add(definition, Spot::Text(0));
         for ((position, at), row) in
             self.matches.iter().enumerate().skip(self.top).zip(inner.rows())
         {
@@ -167,8 +170,14 @@ impl Catalog {
         });
         match self.count() {
             None => format!("The server has not listed any {noun}.{}", advice.unwrap_or_default()),
-            Some(0) => format!("The server has no {noun}."),
-            Some(_) => "Nothing matches. Esc clears the filter.".to_owned(),
+            Some(0) => format!(
+                "The server has no {noun}; {} shows what it does offer.",
+                keys::key_for(Action::Show(Tab::Server))
+            ),
+            Some(_) => format!(
+                "Nothing matches; {} clears the filter.",
+                keys::key_in(Context::Everywhere, Action::Back)
+            ),
         }
     }
 

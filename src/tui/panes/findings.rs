@@ -13,8 +13,9 @@ use crate::text;
 use crate::timeline;
 use crate::tui::app::Scene;
 use crate::tui::document::Document;
-use crate::tui::keys::{self, Action, Motion};
+use crate::tui::keys::{self, Action, Context, Motion};
 use crate::tui::marks::{self, Key};
+use crate::tui::mouse::Spot;
 use crate::tui::pager::{self, Pager};
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{self, border, draw_footnote, draw_line, draw_pager, draw_panel};
@@ -51,6 +52,15 @@ impl FindingsTab {
     /// The text that has the focus, unless the list does.
     pub(in crate::tui) fn pager(&mut self) -> &mut Pager {
         &mut self.pagers[self.pane as usize]
+    }
+
+    pub(in crate::tui) fn focused_text(&self) -> usize {
+        self.pane as usize
+    }
+
+    pub(in crate::tui) fn focus_text(&mut self, position: usize) {
+        let panes = [Pane::Explanation, Pane::FirstTurn, Pane::Tools];
+        self.pane = panes.get(position).copied().unwrap_or_default();
     }
 
     /// Moves the focus on, and says whether a text has it now.
@@ -138,6 +148,7 @@ impl FindingsTab {
         for (pane, (document, title)) in documents.into_iter().zip(titles).enumerate() {
             let has_focus = focus.is_some_and(|focus| focus as usize == pane);
             let title = if areas[pane].height > 1 { title } else { folded(title, theme) };
+            scene.spots.add(areas[pane], Spot::Text(pane));
             self.pagers[pane].update(document);
             draw_pager(&mut self.pagers[pane], title, has_focus, areas[pane], buffer, theme);
         }
@@ -160,6 +171,8 @@ impl FindingsTab {
         let selected = self.position(list);
         self.height = usize::from(inner.height).saturating_sub(1);
         self.top = widgets::scroll_to(self.top, selected, list.len(), self.height);
+        let rows = Rect { y: inner.y + 1, height: inner.height.saturating_sub(1), ..inner };
+        scene.spots.add_rows(rows, self.top, list.len());
         for ((position, it), row) in
             list.iter().enumerate().skip(self.top).zip(inner.rows().skip(1))
         {
@@ -230,7 +243,10 @@ fn arrange(
 fn folded<'a>(mut title: Line<'a>, theme: &Theme) -> Line<'a> {
     title.spans.truncate(1);
     title.push_span(theme.span(Role::Border, " ─ "));
-    title.push_span(theme.span(Role::Dim, format!("{} unfolds it", keys::key_for(Action::Switch))));
+    title.push_span(theme.span(
+        Role::Dim,
+        format!("{} unfolds it", keys::key_in(Context::Findings, Action::Switch)),
+    ));
     title
 }
 

@@ -66,12 +66,13 @@ pub(in crate::tui) fn draw_keys(
 /// As many hints as fit in `room`. Neighbours with the same word share it.
 fn hints(bindings: &[&Binding], room: usize, theme: &Theme) -> Line<'static> {
     let mut line = Line::default();
+    let bindings: Vec<_> = bindings.iter().filter(|binding| !binding.keys.is_empty()).collect();
     for group in
         bindings.chunk_by(|a, b| a.hint == b.hint).filter(|group| !group[0].hint.is_empty())
     {
         let keys: Vec<_> = group.iter().map(|binding| binding.keys[0]).collect();
         let hint = [
-            theme.span(Role::Accent, format!(" {}", keys.join(" "))),
+            theme.span(Role::Accent, format!(" {}", theme.keys(&keys))),
             theme.span(Role::Dim, format!(" {} ", group[0].hint)),
         ];
         if line.width() + hint[0].width() + hint[1].width() > room {

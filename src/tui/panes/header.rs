@@ -10,6 +10,7 @@ use crate::text;
 use crate::tui::app::{Scene, Ui};
 use crate::tui::keys::{self, Action, Tab};
 use crate::tui::marks;
+use crate::tui::mouse::Spot;
 use crate::tui::playback::Playback;
 use crate::tui::remote::Link;
 use crate::tui::theme::Role;
@@ -94,6 +95,15 @@ pub(in crate::tui) fn draw_tabs(ui: &Ui, area: Rect, buffer: &mut Buffer, scene:
         right.spans.truncate(usize::from(damaged > 0));
     }
     draw_split(&left, &right, area, buffer);
+
+    let mut x = area.x;
+    for (tab, spans) in
+        Tab::ALL.into_iter().zip(left.spans.chunks(left.spans.len() / Tab::ALL.len()))
+    {
+        let width = spans.iter().map(Span::width).sum::<usize>() as u16;
+        scene.spots.add(Rect { x, width, ..area }, Spot::Button(Action::Show(tab)));
+        x += width;
+    }
 }
 
 fn tabs(ui: &Ui, spacing: &str, scene: &Scene) -> Line<'static> {

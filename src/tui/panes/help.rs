@@ -5,7 +5,8 @@ use ratatui::layout::{Constraint, Rect};
 
 use crate::timeline::filter;
 use crate::tui::document::Document;
-use crate::tui::keys::{BINDINGS, Context};
+use crate::tui::keymap;
+use crate::tui::keys::Context;
 use crate::tui::pager::Pager;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{clear, draw_pager, fit};
@@ -15,13 +16,13 @@ const COLUMN: usize = 50;
 /// Headings, each with its keys or terms and their meanings.
 type Section = (&'static str, Vec<(String, &'static str)>);
 
-fn sections() -> Vec<Section> {
-    let groups = BINDINGS.chunk_by(|a, b| a.context.title() == b.context.title());
+fn sections(theme: &Theme) -> Vec<Section> {
+    let groups = keymap::bindings().chunk_by(|a, b| a.context.title() == b.context.title());
     let mut sections: Vec<Section> = groups
         .map(|group| {
             (
                 group[0].context.title(),
-                group.iter().map(|it| (it.keys.join(" "), it.help)).collect(),
+                group.iter().map(|it| (theme.keys(it.keys), it.help)).collect(),
             )
         })
         .collect();
@@ -62,7 +63,7 @@ fn document(sections: Vec<Section>, columns: usize) -> Document {
 }
 
 pub(in crate::tui) fn draw(pager: &mut Pager, area: Rect, buffer: &mut Buffer, theme: &Theme) {
-    draw_sections(sections(), pager, area, buffer, theme);
+    draw_sections(sections(theme), pager, area, buffer, theme);
 }
 
 /// The help of a screen that has only these contexts.
@@ -73,7 +74,7 @@ pub(in crate::tui) fn draw_some(
     buffer: &mut Buffer,
     theme: &Theme,
 ) {
-    let mut sections = sections();
+    let mut sections = sections(theme);
     sections.retain(|(title, _)| contexts.iter().any(|context| context.title() == *title));
     draw_sections(sections, pager, area, buffer, theme);
 }

@@ -9,6 +9,7 @@ use ratatui::text::Line;
 use crate::text;
 use crate::tui::app::Scene;
 use crate::tui::marks::{self, Landmark};
+use crate::tui::mouse::Spot;
 use crate::tui::playback::Playback;
 use crate::tui::theme::Role;
 use crate::tui::widgets::draw_line;
@@ -22,6 +23,9 @@ pub(in crate::tui) fn draw(playback: &Playback, area: Rect, buffer: &mut Buffer,
     let after = theme.span(Role::Dim, format!(" {} ", text::clock(end.now)));
     let cells =
         usize::from(area.width).saturating_sub(before.width() + after.width()).max(1) as u32;
+
+    let bar = Rect { x: area.x + before.width() as u16, width: cells as u16, ..area };
+    scene.spots.add(bar, Spot::Scrubber(0.0));
 
     let session = view.session();
     let cell_length = (end.now / cells).max(Duration::from_nanos(1));

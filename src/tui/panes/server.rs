@@ -13,6 +13,7 @@ use crate::timeline;
 use crate::tui::app::Scene;
 use crate::tui::document::Document;
 use crate::tui::keys::Motion;
+use crate::tui::mouse::Spot;
 use crate::tui::pager::Pager;
 use crate::tui::remote::Link;
 use crate::tui::theme::Role;
@@ -53,6 +54,8 @@ impl Server {
             Layout::vertical([Fill(2), Fill(1)])
         };
         let [facts, stderr] = layout.areas(area);
+        scene.spots.add(facts, Spot::Text(0));
+        scene.spots.add(stderr, Spot::List(None));
         let view = &scene.view;
         let state = (
             view.identity().cloned().unwrap_or_default(),

@@ -10,7 +10,7 @@ use crate::session::{Cursor, ExchangeIx, Row, RowKind, View};
 use crate::text;
 use crate::timeline::filter::Filter;
 use crate::tui::app::Scene;
-use crate::tui::keys::Motion;
+use crate::tui::keys::{self, Action, Context, Motion};
 use crate::tui::theme::Role;
 use crate::tui::widgets::{draw_line, scroll_to};
 use crate::wire::Id;
@@ -197,13 +197,18 @@ impl Timeline {
         let visible: Vec<_> =
             (top..top + self.height).map_while(|position| rows.get(position)).collect();
         timeline_rows::draw(&visible, selected.checked_sub(top), area, buffer, scene);
+        let below_heading = Rect { y: area.y + 1, height: area.height.saturating_sub(1), ..area };
+        scene.spots.add_rows(below_heading, top, rows.len());
         self.top = top;
 
         if let Some(line) = area.rows().nth(1).filter(|_| visible.is_empty()) {
             let note = if self.filter.is_empty() {
-                "Nothing has happened yet."
+                "Nothing has happened yet. Each message will show here.".to_owned()
             } else {
-                "No row matches. Esc clears the filter."
+                format!(
+                    "No row matches; {} clears the filter.",
+                    keys::key_in(Context::Everywhere, Action::Back)
+                )
             };
             draw_line(&scene.theme.span(Role::Dim, format!("   {note}")).into(), line, buffer);
         }

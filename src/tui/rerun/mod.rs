@@ -5,7 +5,7 @@ mod order;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Instant;
 
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind};
+use crossterm::event::{Event, KeyCode, KeyEvent};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length, Max};
 use ratatui::layout::{Layout, Margin, Rect};
@@ -17,9 +17,11 @@ use tui_textarea::TextArea;
 pub(crate) use self::order::{Dialog, News, Order, Orders, Proposal};
 use super::Ending;
 use super::app::{Scene, Ui};
+use super::chrome::Intent;
 use super::diff::Diff;
 use super::document::Document;
 use super::keys::{self, Action, Context, Motion};
+use super::mouse::Spots;
 use super::orders::Refusal;
 use super::pager::{self, Pager};
 use super::panes::footer;
@@ -124,20 +126,24 @@ impl Rerun {
         }
     }
 
-    fn contexts(&self) -> &'static [Context] {
-        match self.stage {
+    pub(super) fn contexts(&self) -> &'static [Context] {
+        match &self.stage {
+            Stage::Compared(diff) => diff.contexts(),
             Stage::Asking if self.proposal.is_some() => &[Context::Consent, Context::Rerun],
             _ => &[Context::Rerun],
         }
     }
 
     /// Says so if the user quits, or goes back to the session.
-    pub(super) fn on_terminal(&mut self, event: Event) -> Option<Ending> {
-        match (event, &mut self.stage) {
-            (Event::Key(key), _) if key.kind == KeyEventKind::Release => None,
-            (Event::Key(key), Stage::Compared(diff)) => diff.on_key(key),
-            (Event::Key(key), _) => self.on_key(key),
-            (Event::Paste(pasted), Stage::Asking) => {
+    pub(super) fn on_intent(&mut self, intent: Intent) -> Option<Ending> {
+        match (intent, &mut self.stage) {
+            (intent, Stage::Compared(diff)) => diff.on_intent(intent),
+            (Intent::Event(Event::Key(key)), _) => self.on_key(key),
+            (Intent::Wheel(_, motion), _) => {
+                self.pager.scroll(motion);
+                None
+            }
+            (Intent::Event(Event::Paste(pasted)), Stage::Asking) => {
                 self.target.insert_str(text::escape(pasted.replace(['\r', '\n'], " ").trim()));
                 None
             }
@@ -176,10 +182,10 @@ impl Rerun {
         None
     }
 
-    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme, spots: &Spots) {
         self.take_news();
         if let Stage::Compared(diff) = &mut self.stage {
-            return diff.draw(area, buffer, theme);
+            return diff.draw(area, buffer, theme, spots);
         }
         let [body, keys] = Layout::vertical([Fill(1), Length(1)]).areas(area);
         footer::draw_keys(self.contexts(), None, None, keys, buffer, theme);

@@ -103,7 +103,7 @@ fn a_crash_leaves_its_code_last_words_and_orphans() {
 #[test]
 fn the_help_lists_every_binding() {
     let mut screen = Screen::saved(SESSION);
-    screen.terminal.backend_mut().resize(170, 60);
+    screen.terminal.backend_mut().resize(170, 100);
     screen.press("?");
     BINDINGS.iter().for_each(|binding| _ = screen.shows(binding.help));
 }

@@ -1,0 +1,127 @@
+//! Examples for `--help`, and the completions and man page that come of the same definitions.
+
+use std::io;
+
+use clap::{Command, CommandFactory as _};
+use clap_complete::Shell;
+use clap_mangen::Man;
+
+use super::failure::Failure;
+use super::{Cli, output};
+
+/// Each is listed under the subcommand that it begins with.
+const EXAMPLES: &[&str] = &[
+    "demo",
+    "demo --scenario listen-wait",
+    "demo --listen 8080",
+    "connect -- npx -y @modelcontextprotocol/server-everything",
+    "connect https://example.com/mcp --header 'X-Api-Key: KEY'",
+    "connect reports --deadline 5s --theme light",
+    "open ci.jsonl",
+    "open --latest",
+    "check ci.jsonl --max-first-turn 5s",
+    "check runs/*.jsonl --format junit",
+    "diff before.jsonl after.jsonl",
+    "diff before.jsonl after.jsonl --tui",
+    "export ci.jsonl --format html --redact -o report.html",
+    "export ci.jsonl --format har --from 10s --to 30s",
+    "list https://example.com/mcp",
+    "list prompts --json -- node server.js",
+    "call echo --arg message=hi --deadline 5s -- node server.js",
+    "call search --args @query.json --json reports",
+    "request ping -- node server.js",
+    "request resources/read --params '{\"uri\":\"file:///notes.txt\"}' reports",
+    "doctor -- node server.js",
+    "doctor --tool echo --arg message=hi https://example.com/mcp",
+    "proxy --record run.jsonl -- node server.js",
+    "proxy --listen 8080 https://example.com/mcp",
+    "mock run.jsonl",
+    "mock run.jsonl --listen 8080 --speed max",
+    "replay run.jsonl -- node server.js",
+    "replay run.jsonl --repeat 50 -- node server.js",
+    "prune --older-than 30d --dry-run",
+    "wrap reports",
+    "wrap cursor:reports",
+    "unwrap reports",
+    "login https://example.com/mcp",
+    "logout https://example.com/mcp",
+    "config",
+    "config --keys",
+    "completions bash > ~/.local/share/bash-completion/completions/mcptick",
+    "completions fish > ~/.config/fish/completions/mcptick.fish",
+    "man > ~/.local/share/man/man1/mcptick.1",
+];
+
+#[derive(clap::Args)]
+pub(super) struct CompletionArgs {
+    /// The shell that is to read them
+    shell: Shell,
+}
+
+/// The whole command line, with examples below each subcommand's help.
+pub(super) fn command() -> Command {
+    Cli::command().mut_subcommands(|command| {
+        let is_own = |line: &&&str| line.split(' ').next() == Some(command.get_name());
+        let lines: String =
+            EXAMPLES.iter().filter(is_own).map(|line| format!("\n  mcptick {line}")).collect();
+        let notes = command.get_after_help().map(|it| format!("{it}\n\n")).unwrap_or_default();
+        command.after_help(format!("{notes}Examples:{lines}"))
+    })
+}
+
+pub(super) async fn completions(args: CompletionArgs) -> Result<(), Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut command(), "mcptick", &mut script);
+    output::text(String::from_utf8_lossy(&script).trim_end()).await
+}
+
+pub(super) async fn man() -> Result<(), Failure> {
+    output::text(man_page()?.trim_end()).await
+}
+
+/// One page, with a section for each subcommand.
+fn man_page() -> io::Result<String> {
+    let mut command = command().disable_help_subcommand(true);
+    command.build();
+    let (man, mut page) = (Man::new(command.clone()), Vec::new());
+    man.render_title(&mut page)?;
+    man.render_name_section(&mut page)?;
+    man.render_synopsis_section(&mut page)?;
+    man.render_options_section(&mut page)?;
+    let mut page = String::from_utf8_lossy(&page).into_owned() + &notes(&command);
+    for subcommand in command.get_subcommands() {
+        let (man, mut part) = (Man::new(subcommand.clone()), Vec::new());
+        man.render_synopsis_section(&mut part)?;
+        man.render_description_section(&mut part)?;
+        man.render_options_section(&mut part)?;
+        page += &format!(".SH \"MCPTICK {}\"\n", subcommand.get_name().to_uppercase());
+        page += &String::from_utf8_lossy(&part).replace("\n.SH ", "\n.SS ");
+        page += &notes(subcommand);
+    }
+    Ok(page)
+}
+
+/// What follows the options in `--help`, with its lines kept apart.
+fn notes(command: &Command) -> String {
+    let notes = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    let escaped = notes.replace('\\', "\\e").replace('-', "\\-").replace('\'', "\\(aq");
+    format!(".PP\n.nf\n{escaped}\n.fi\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_subcommand_has_examples_and_each_one_parses() {
+        for subcommand in command().get_subcommands() {
+            let help = subcommand.get_after_help().unwrap().to_string();
+            assert!(help.contains("\n  mcptick "), "{} has no example", subcommand.get_name());
+        }
+        for example in EXAMPLES {
+            let words = shlex::split(example.split(" > ").next().unwrap()).unwrap();
+            let parsed = command().try_get_matches_from([vec!["mcptick".into()], words].concat());
+            assert!(parsed.is_ok(), "{example}: {}", parsed.unwrap_err());
+        }
+    }
+}

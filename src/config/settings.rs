@@ -1,0 +1,125 @@
+//! mcptick's own TOML files, as values that can say where they are written.
+//!
+//! What a setting means is known to whoever uses it, so a mistake stops only what it concerns.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use super::file::File;
+use super::problem::{Cause, Place, Problem};
+use super::tree::{self, Format, Node};
+
+const SECTIONS: [&str; 4] = ["defaults", "display", "keys", "servers"];
+
+pub(crate) struct Setting {
+    pub(crate) name: String,
+    place: Place,
+    value: Value,
+}
+
+enum Value {
+    /// A string, or a number or boolean as it is written.
+    Text(String),
+    List(Vec<Setting>),
+    Table(Vec<Setting>),
+}
+
+/// Where `config.toml` is, or would be.
+pub(crate) fn settings_path() -> Option<PathBuf> {
+    Some(super::config_dir()?.join("config.toml"))
+}
+
+/// The user's themes, in order of name.
+pub(crate) fn theme_files() -> Vec<PathBuf> {
+    let directory = super::config_dir().and_then(|it| it.join("themes").read_dir().ok());
+    let mut files: Vec<_> = directory.into_iter().flatten().flatten().map(|it| it.path()).collect();
+    // Editors and file managers leave hidden files beside the real ones.
+    let is_hidden =
+        |path: &Path| path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
+    files.retain(|path| path.extension().is_some_and(|it| it == "toml") && !is_hidden(path));
+    files.sort();
+    files
+}
+
+impl Setting {
+    /// All of `config.toml`, which is empty if there is none.
+    pub(crate) fn load() -> Result<Self, Problem> {
+        let root = match settings_path().filter(|path| path.exists()) {
+            Some(path) => Self::read(&path)?,
+            None => Self::parse("config.toml", "")?,
+        };
+        root.members_among(&SECTIONS)?;
+        Ok(root)
+    }
+
+    pub(crate) fn read(path: &Path) -> Result<Self, Problem> {
+        Self::of_file(&File::read(path)?)
+    }
+
+    pub(crate) fn parse(name: &str, text: &str) -> Result<Self, Problem> {
+        Self::of_file(&File::of_text(name, text))
+    }
+
+    fn of_file(file: &File) -> Result<Self, Problem> {
+        let root = Format::Toml.parse(&file.text);
+        let root = root.map_err(|(at, why)| file.place(at).problem(Cause::Setting(why)))?;
+        Ok(Self::of_node("", &root, file))
+    }
+
+    fn of_node(name: &str, node: &Node, file: &File) -> Self {
+        let value = match &node.value {
+            tree::Value::Text(text) => Value::Text(text.clone()),
+            tree::Value::Null | tree::Value::Literal => {
+                Value::Text(file.text.get(node.span.clone()).unwrap_or_default().to_owned())
+            }
+            tree::Value::List(items) => {
+                Value::List(items.iter().map(|item| Self::of_node(name, item, file)).collect())
+            }
+            tree::Value::Table(members) => Value::Table(
+                members.iter().map(|(name, member)| Self::of_node(name, member, file)).collect(),
+            ),
+        };
+        Self { name: name.to_owned(), place: file.place(node.start), value }
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Self> {
+        let Value::Table(members) = &self.value else { return None };
+        members.iter().find(|member| member.name == name)
+    }
+
+    /// The members of a table, all of which must have one of the `known` names.
+    pub(crate) fn members_among(&self, known: &[impl AsRef<str>]) -> Result<&[Self], Problem> {
+        let Value::Table(members) = &self.value else { return Err(self.must_be("a table")) };
+        let known: Vec<_> = known.iter().map(AsRef::as_ref).collect();
+        match members.iter().find(|member| !known.contains(&member.name.as_str())) {
+            Some(stray) => Err(stray.place.problem(Cause::unknown_key(&stray.name, &known))),
+            None => Ok(members),
+        }
+    }
+
+    /// The items of a list. A lone value is a list of one.
+    pub(crate) fn items(&self) -> &[Self] {
+        if let Value::List(items) = &self.value { items } else { std::slice::from_ref(self) }
+    }
+
+    /// The value as `parse` reads it, whose complaint gets this setting's place.
+    pub(crate) fn value<T>(
+        &self,
+        parse: impl FnOnce(&str) -> Result<T, String>,
+    ) -> Result<T, Problem> {
+        let Value::Text(text) = &self.value else { return Err(self.must_be("a single value")) };
+        parse(text).map_err(|why| self.problem(why))
+    }
+
+    pub(crate) fn flag(&self) -> Result<bool, Problem> {
+        self.value(|text| text.parse().map_err(|_| "write true or false".to_owned()))
+    }
+
+    pub(crate) fn problem(&self, why: impl Display) -> Problem {
+        self.place.problem(Cause::Setting(format!("{}: {why}", self.name)))
+    }
+
+    fn must_be(&self, wanted: &'static str) -> Problem {
+        self.place.problem(Cause::Shape { key: self.name.clone(), wanted })
+    }
+}

@@ -1,0 +1,231 @@
+//! Fits a finished frame to a terminal with fewer colours or characters, so that no pane has to.
+
+use ratatui::buffer::Buffer;
+use ratatui::style::{Color, Modifier};
+use unicode_width::UnicodeWidthStr as _;
+
+use super::theme::Theme;
+
+/// How many colours there are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Depth {
+    None,
+    Ansi,
+    Indexed,
+    Rgb,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Charset {
+    Unicode,
+    /// Lines and signs are ASCII, and a peer's words stay as they are.
+    AsciiSigns,
+    /// The terminal can show nothing else.
+    AsciiOnly,
+}
+
+/// The sixteen colours, with xterm's values.
+const ANSI: [(Color, [u8; 3]); 16] = [
+    (Color::Black, [0, 0, 0]),
+    (Color::Red, [205, 0, 0]),
+    (Color::Green, [0, 205, 0]),
+    (Color::Yellow, [205, 205, 0]),
+    (Color::Blue, [0, 0, 238]),
+    (Color::Magenta, [205, 0, 205]),
+    (Color::Cyan, [0, 205, 205]),
+    (Color::Gray, [229, 229, 229]),
+    (Color::DarkGray, [127, 127, 127]),
+    (Color::LightRed, [255, 0, 0]),
+    (Color::LightGreen, [0, 255, 0]),
+    (Color::LightYellow, [255, 255, 0]),
+    (Color::LightBlue, [92, 92, 255]),
+    (Color::LightMagenta, [255, 0, 255]),
+    (Color::LightCyan, [0, 255, 255]),
+    (Color::White, [255, 255, 255]),
+];
+/// The values that each channel has in the colour cube of the 256.
+const CUBE: [u8; 6] = [0, 95, 135, 175, 215, 255];
+
+impl Depth {
+    /// `None` for `auto`.
+    pub(super) fn parse(text: &str) -> Result<Option<Self>, String> {
+        match text {
+            "auto" => Ok(None),
+            "none" => Ok(Some(Self::None)),
+            "16" => Ok(Some(Self::Ansi)),
+            "256" => Ok(Some(Self::Indexed)),
+            "truecolor" => Ok(Some(Self::Rgb)),
+            _ => Err("choose from auto, truecolor, 256, 16, none".to_owned()),
+        }
+    }
+
+    pub(super) fn detect(variable: &dyn Fn(&str) -> Option<String>) -> Self {
+        let term = variable("TERM").unwrap_or_default();
+        let is_basic = matches!(&*term, "linux" | "ansi" | "xterm" | "screen" | "rxvt")
+            || term.ends_with("-16color")
+            || term.ends_with("-color");
+        match variable("COLORTERM").as_deref() {
+            Some("truecolor" | "24bit") => Self::Rgb,
+            _ if term.ends_with("-direct") => Self::Rgb,
+            _ if matches!(&*term, "vt100" | "vt102" | "vt220") => Self::None,
+            _ if is_basic => Self::Ansi,
+            _ => Self::Indexed,
+        }
+    }
+
+    fn nearest(self, colour: Color) -> Color {
+        match (self, colour) {
+            (Self::None, _) => Color::Reset,
+            (Self::Indexed, Color::Rgb(r, g, b)) => nearest_indexed([r, g, b]),
+            (Self::Ansi, Color::Rgb(..) | Color::Indexed(16..)) => {
+                rgb(colour).map_or(colour, nearest_ansi)
+            }
+            _ => colour,
+        }
+    }
+}
+
+impl Charset {
+    /// With no locale at all, as in most containers, the terminal is taken to speak UTF-8.
+    pub(super) fn choose(ascii: Option<bool>, variable: &dyn Fn(&str) -> Option<String>) -> Self {
+        let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable);
+        let is_utf8 = locale.is_none_or(|it| it.to_lowercase().replace('-', "").contains("utf8"));
+        match (ascii, is_utf8) {
+            (Some(false), _) | (None, true) => Self::Unicode,
+            (Some(true), true) => Self::AsciiSigns,
+            (_, false) => Self::AsciiOnly,
+        }
+    }
+}
+
+pub(super) fn apply(depth: Depth, charset: Charset, buffer: &mut Buffer, theme: &Theme) {
+    let mut covered = 0;
+    for cell in &mut buffer.content {
+        // Reversed, each colour of a selected row would be a background of its own.
+        if cell.modifier.contains(Modifier::REVERSED) && theme.selects_by_reversing() {
+            cell.fg = theme.base.fg.unwrap_or_default();
+            cell.modifier.remove(Modifier::DIM);
+        }
+        (cell.fg, cell.bg) = (depth.nearest(cell.fg), depth.nearest(cell.bg));
+        if charset == Charset::Unicode {
+            continue;
+        }
+        let symbol = cell.symbol();
+        let (first, width) = (symbol.chars().next().unwrap_or(' '), symbol.width());
+        if covered > 0 {
+            covered -= 1;
+            cell.set_char('?');
+        } else if let Some(plain) = ascii_sign(first).filter(|_| width == 1) {
+            cell.set_char(plain);
+        } else if charset == Charset::AsciiOnly && is_text(symbol) && !symbol.is_ascii() {
+            covered = width.saturating_sub(1);
+            cell.set_char('?');
+        }
+    }
+}
+
+/// An image in a terminal's own protocol lies in a cell as an escape sequence.
+fn is_text(symbol: &str) -> bool {
+    !symbol.starts_with('\x1b')
+}
+
+fn ascii_sign(sign: char) -> Option<char> {
+    Some(match sign {
+        '─' | '–' | '−' => '-',
+        '━' | '═' | '≡' | '▄' | '▅' => '=',
+        '│' | '‖' | '▏' | '┃' => '|',
+        '┊' | '░' => ':',
+        '┄' | '≈' => '~',
+        '▁' | '␣' => '_',
+        '▂' | '▃' | '·' | '…' => '.',
+        '→' | '▶' | '▸' | '»' | '›' => '>',
+        '←' | '◀' | '◂' | '«' | '‹' => '<',
+        '↑' | '▲' => '^',
+        '↓' | '▼' | '▾' => 'v',
+        '✓' => '+',
+        '✗' | '×' => 'x',
+        '⊘' => '/',
+        '∅' => '0',
+        '◷' => '@',
+        '●' | '•' => '*',
+        '○' | '□' => 'o',
+        '▚' | '▒' => '%',
+        'µ' => 'u',
+        '“' | '”' => '"',
+        '\u{2500}'..='\u{257f}' => '+',
+        '\u{2580}'..='\u{25ff}' => '#',
+        '⠋' | '⠼' | '⠇' => '|',
+        '⠙' | '⠴' => '/',
+        '⠹' | '⠦' | '⠏' => '-',
+        '⠸' | '⠧' => '\\',
+        _ => return None,
+    })
+}
+
+/// `None` for the terminal's default.
+pub(super) fn rgb(colour: Color) -> Option<[u8; 3]> {
+    match colour {
+        Color::Rgb(r, g, b) => Some([r, g, b]),
+        Color::Indexed(index @ ..16) => Some(ANSI[usize::from(index)].1),
+        Color::Indexed(index @ 232..) => Some([8 + (index - 232) * 10; 3]),
+        Color::Indexed(index) => {
+            Some([36, 6, 1].map(|by| CUBE[usize::from((index - 16) / by % 6)]))
+        }
+        named => ANSI.iter().find(|(it, _)| *it == named).map(|(_, rgb)| *rgb),
+    }
+}
+
+fn closest(wanted: [u8; 3], candidates: impl IntoIterator<Item = Color>) -> Color {
+    let distance = |colour: &Color| -> u32 {
+        let channels = rgb(*colour).into_iter().flatten().zip(wanted);
+        channels.map(|(a, b)| u32::from(a.abs_diff(b)).pow(2)).sum()
+    };
+    candidates.into_iter().min_by_key(distance).unwrap_or_default()
+}
+
+fn nearest_indexed(wanted: [u8; 3]) -> Color {
+    let level = |value: u8| (0..6).min_by_key(|it| CUBE[usize::from(*it)].abs_diff(value));
+    let [r, g, b]: [u8; 3] = wanted.map(|value| level(value).unwrap_or(0));
+    let mean: u8 = wanted.iter().map(|value| value / 3).sum();
+    let grey = 232 + (mean.saturating_sub(3) / 10).min(23);
+    closest(wanted, [16 + 36 * r + 6 * g + b, grey].map(Color::Indexed))
+}
+
+/// A pastel is nearest to grey, but its hue is what it means.
+fn nearest_ansi(wanted: [u8; 3]) -> Color {
+    let (low, high) = wanted.iter().fold((255, 0), |(low, high), it| (low.min(*it), high.max(*it)));
+    if high - low < 40 {
+        return closest(wanted, [Color::Black, Color::DarkGray, Color::Gray, Color::White]);
+    }
+    let [r, g, b] = wanted.map(|value| usize::from(value - low >= (high - low) / 2));
+    ANSI[r + 2 * g + 4 * b + if high > 215 { 8 } else { 0 }].0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_of_the_256_is_its_own_nearest() {
+        for colour in (16..=255).map(Color::Indexed) {
+            assert_eq!(nearest_indexed(rgb(colour).unwrap()), colour);
+        }
+    }
+
+    #[test]
+    fn a_pastel_keeps_its_hue_among_sixteen() {
+        let nearest = [114, 203, 234, 252].map(|index| Depth::Ansi.nearest(Color::Indexed(index)));
+        assert_eq!(nearest, [Color::Green, Color::LightRed, Color::Black, Color::Gray]);
+    }
+
+    #[test]
+    fn a_peers_words_give_way_only_where_they_cannot_be_shown() {
+        for (charset, expected) in
+            [(Charset::AsciiSigns, "|界e\u{301}>|"), (Charset::AsciiOnly, "|???>|")]
+        {
+            let mut buffer = Buffer::with_lines(["│界e\u{301}→│"]);
+            apply(Depth::Rgb, charset, &mut buffer, &Theme::default());
+            assert_eq!(buffer, Buffer::with_lines([expected]));
+        }
+    }
+}

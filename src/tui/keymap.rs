@@ -1,0 +1,207 @@
+//! The user's own keys, laid over the table. A binding's name is that of its context and action.
+
+use std::fmt::Debug;
+use std::sync::OnceLock;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::keys::{self, BINDINGS, Binding, Context};
+use crate::config::{Problem, Setting};
+use crate::text;
+
+const ARROWS: [(&str, &str); 4] = [("↑", "up"), ("↓", "down"), ("←", "left"), ("→", "right")];
+
+static CONFIGURED: OnceLock<Vec<Binding>> = OnceLock::new();
+
+/// The table of keys that is in force.
+pub(super) fn bindings() -> &'static [Binding] {
+    CONFIGURED.get().map_or(BINDINGS, Vec::as_slice)
+}
+
+pub(super) fn install(bindings: Vec<Binding>) {
+    CONFIGURED.get_or_init(|| bindings);
+}
+
+/// `Play(SeekBack)` as `play-seek-back`.
+pub(super) fn name(variant: impl Debug) -> String {
+    let mut name = String::new();
+    for c in format!("{variant:?}").chars().filter(char::is_ascii_alphanumeric) {
+        name.extend((c.is_ascii_uppercase() && !name.is_empty()).then_some('-'));
+        name.push(c.to_ascii_lowercase());
+    }
+    name
+}
+
+impl Binding {
+    pub(super) fn name(&self) -> String {
+        format!("{}.{}", name(self.context), name(self.action))
+    }
+}
+
+/// A key's name in ASCII.
+pub(super) fn spelled(key: &str) -> String {
+    ARROWS.iter().fold(key.to_owned(), |key, (arrow, word)| key.replace(arrow, word))
+}
+
+/// The table with the changes of a `[keys]` section.
+pub(super) fn configured(section: Option<&Setting>) -> Result<Vec<Binding>, Problem> {
+    let mut table = BINDINGS.to_vec();
+    let Some(section) = section else { return Ok(table) };
+    let contexts: Vec<_> = BINDINGS.iter().map(|it| name(it.context)).collect();
+    let mut changes = Vec::new();
+    for context in section.members_among(&contexts)? {
+        let rows: Vec<_> = (0..table.len()).filter(|row| contexts[*row] == context.name).collect();
+        let actions: Vec<_> = rows.iter().map(|row| name(table[*row].action)).collect();
+        context.members_among(&actions)?;
+        for (row, action) in rows.into_iter().zip(actions) {
+            let Some(setting) = context.get(&action) else { continue };
+            let keys = setting.items().iter().map(|key| key.value(parse_key));
+            table[row].keys = keys.collect::<Result<Vec<_>, _>>()?.leak();
+            changes.push((row, setting));
+        }
+    }
+    // Only the finished table tells, since two keys may have been swapped.
+    for (row, setting) in changes {
+        objection(&table, row).map_or(Ok(()), |why| Err(setting.problem(why)))?;
+    }
+    Ok(table)
+}
+
+/// Why a row cannot have its keys. Where the defaults let one binding hide another, it still may.
+fn objection(table: &[Binding], row: usize) -> Option<String> {
+    let own = &table[row];
+    own.keys.iter().find_map(|key| {
+        let is_usual = |row: usize| BINDINGS[row].keys.contains(key);
+        if *key == "ctrl-c" && !is_usual(row) {
+            return Some("ctrl-c always quits; choose another key".to_owned());
+        }
+        let is_character = *key == "space" || (key.is_ascii() && key.len() == 1);
+        if is_character && own.context.takes_text() && !is_usual(row) {
+            return Some(format!("\"{key}\" could no longer be typed; choose a key with ctrl-"));
+        }
+        let (_, other) = table.iter().enumerate().find(|(at, other)| {
+            other.keys.contains(key)
+                && other.action != own.action
+                && other.context.meets(own.context)
+                && !(is_usual(row) && is_usual(*at))
+        })?;
+        let (key, other) = (spelled(key), other.name());
+        Some(format!("\"{key}\" is also the key of {other}; give that another key, or []"))
+    })
+}
+
+impl Context {
+    fn meets(self, other: Self) -> bool {
+        self == other || keys::together().any(|set| set.contains(&self) && set.contains(&other))
+    }
+
+    fn takes_text(self) -> bool {
+        keys::TYPING.iter().any(|set| set.contains(&self))
+    }
+}
+
+/// Every key that a terminal can send and that has a name.
+pub(super) fn nameable_keys() -> impl Iterator<Item = (String, KeyEvent)> {
+    use KeyCode::*;
+    let special = [Enter, Esc, Tab, BackTab, Up, Down, Left, Right, PageUp, PageDown, Home, End];
+    let special = special.into_iter().chain([Backspace, Delete, Insert]).chain((1..=12).map(F));
+    let plain = special.chain((' '..='~').map(Char));
+    // To a terminal, ctrl-i is tab and ctrl-m is enter.
+    let letters = ('a'..='z').filter(|c| !matches!(c, 'i' | 'm')).map(Char);
+    let with = |modifiers| move |code| KeyEvent::new(code, modifiers);
+    (plain.clone().map(with(KeyModifiers::NONE)))
+        .chain(letters.chain([Up, Down, Left, Right]).map(with(KeyModifiers::CONTROL)))
+        .chain([Up, Down, Left, Right].map(with(KeyModifiers::SHIFT)))
+        .chain(plain.map(with(KeyModifiers::ALT)))
+        .filter_map(|key| Some((keys::name_of(key)?, key)))
+}
+
+/// The keys are read once and then live as long as the program, like those of the table.
+fn parse_key(written: &str) -> Result<&'static str, String> {
+    let names: Vec<_> = nameable_keys().map(|(name, _)| name).collect();
+    let is_letter = written.chars().count() == 1
+        && !written.contains(|c: char| c.is_whitespace() || c.is_control());
+    match names.iter().find(|name| spelled(name) == written) {
+        Some(name) => Ok(name.clone().leak()),
+        None if is_letter => Ok(written.to_owned().leak()),
+        None => {
+            let names: Vec<_> = names.iter().map(|name| spelled(name)).collect();
+            let advice = text::nearest(written, names.iter().map(String::as_str)).map_or(
+                "write a character, or a name like enter, f5 or ctrl-r".to_owned(),
+                |nearest| format!("did you mean \"{nearest}\"?"),
+            );
+            Err(format!("\"{written}\" is no key; {advice}"))
+        }
+    }
+}
+
+/// The table as the `[keys]` sections that would make it.
+pub(super) fn to_toml(table: &[Binding]) -> String {
+    let mut contexts: Vec<Context> = Vec::new();
+    for binding in table {
+        contexts.extend(Some(binding.context).filter(|it| !contexts.contains(it)));
+    }
+    let section = |context: Context| {
+        let lines = table.iter().filter(|it| it.context == context).map(|binding| {
+            let keys: Vec<_> = binding.keys.iter().map(|it| format!("{:?}", spelled(it))).collect();
+            let line = format!("{} = [{}]", name(binding.action), keys.join(", "));
+            format!("{line:39} # {}\n", binding.help)
+        });
+        format!("[keys.{}]\n{}", name(context), lines.collect::<String>())
+    };
+    contexts.into_iter().map(section).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Vec<Binding>, String> {
+        let root = Setting::parse("c.toml", text).unwrap();
+        configured(root.get("keys")).map_err(|problem| problem.to_string())
+    }
+
+    #[test]
+    fn no_two_bindings_share_a_name_or_a_key_of_one_context() {
+        for (row, own) in BINDINGS.iter().enumerate() {
+            for other in BINDINGS[..row].iter().filter(|it| it.context == own.context) {
+                assert_ne!(own.name(), other.name());
+                assert!(own.keys.iter().all(|key| !other.keys.contains(key)), "{}", own.name());
+            }
+        }
+    }
+
+    #[test]
+    fn the_printed_table_reads_back_as_itself() {
+        let keys = |table: &[Binding]| table.iter().map(|it| it.keys).collect::<Vec<_>>();
+        assert_eq!(keys(&read(&to_toml(BINDINGS)).unwrap()), keys(BINDINGS));
+    }
+
+    #[test]
+    fn keys_can_be_swapped_and_taken_away() {
+        let table =
+            read("[keys]\ntimeline.raw = 'f'\ntimeline.follow = ['w', 'f5']\ncalls.cancel = []");
+        let table = table.unwrap();
+        let keys = |name| table.iter().find(|it| it.name() == name).unwrap().keys;
+        assert_eq!(keys("timeline.follow"), ["w", "f5"]);
+        assert!(keys("calls.cancel").is_empty());
+    }
+
+    #[test]
+    fn mistakes_are_named_with_their_line() {
+        for (line, expected) in [
+            ("timelin.raw = 'W'", "did you mean \"timeline\"?"),
+            ("timeline.folow = 'W'", "did you mean \"follow\"?"),
+            ("timeline.raw = 'Ctrl+R'", "did you mean \"ctrl-r\"?"),
+            ("timeline.raw = 'f'", "also the key of timeline.follow"),
+            ("timeline.raw = 'q'", "also the key of everywhere.quit"),
+            ("everywhere.help = 'x'", "also the key of calls.cancel"),
+            ("timeline.raw = 'ctrl-c'", "always quits"),
+            ("prompt.open = 's'", "could no longer be typed"),
+            ("timeline = 'w'", "must be a table"),
+        ] {
+            let problem = read(&format!("[keys]\n\n{line}")).err().unwrap();
+            assert!(problem.starts_with("c.toml:3: ") && problem.contains(expected), "{problem}");
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! How the user wants the screens to look: flags, then `[display]`, then what the terminal can do.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use super::downgrade::{Charset, Depth};
+use super::keymap;
+use super::theme::Theme;
+use super::theme_file;
+use crate::config::{self, Problem, Setting};
+use crate::text;
+
+static INSTALLED: OnceLock<Arc<Preferences>> = OnceLock::new();
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Mistake {
+    #[error(transparent)]
+    InFile(#[from] Problem),
+    #[error("--theme: {0}")]
+    InFlag(String),
+}
+
+/// They are shared, so that a switch on one screen holds on the next.
+pub(super) struct Preferences {
+    pub(super) themes: Vec<Theme>,
+    chosen: AtomicUsize,
+    has_mouse: AtomicBool,
+    pub(super) depth: Depth,
+    pub(super) charset: Charset,
+}
+
+/// Reads the config and the themes, for every screen that follows.
+pub(crate) fn configure(theme: Option<&str>, ascii: bool) -> Result<(), Mistake> {
+    let root = Setting::load()?;
+    keymap::install(keymap::configured(root.get("keys"))?);
+    let mut themes = theme_file::built_in()?;
+    for path in config::theme_files() {
+        theme_file::add(&path, &mut themes)?;
+    }
+    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let preferences = Preferences::new(themes, root.get("display"), theme, ascii, &variable)?;
+    // NO_COLOR has been weighed already, and crossterm would apply it once more.
+    crossterm::style::force_color_output(true);
+    INSTALLED.get_or_init(|| preferences.into());
+    Ok(())
+}
+
+/// The keys in force, as they would be written in the config.
+pub(crate) fn keys_as_toml() -> String {
+    keymap::to_toml(keymap::bindings())
+}
+
+impl Preferences {
+    /// Those that were configured, or else the usual ones.
+    pub(super) fn current() -> Result<Arc<Self>, Mistake> {
+        match INSTALLED.get() {
+            Some(installed) => Ok(installed.clone()),
+            None => Ok(Self::new(theme_file::built_in()?, None, None, false, &|_| None)?.into()),
+        }
+    }
+
+    pub(super) fn new(
+        mut themes: Vec<Theme>,
+        display: Option<&Setting>,
+        theme: Option<&str>,
+        ascii: bool,
+        variable: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, Mistake> {
+        display.map(|it| it.members_among(&["theme", "colors", "ascii", "mouse"])).transpose()?;
+        let get = |name| display.and_then(|display| display.get(name));
+        let flag = |name| get(name).map(Setting::flag).transpose();
+
+        let depth = match get("colors").map(|it| it.value(Depth::parse)).transpose()?.flatten() {
+            Some(Depth::None) if theme.is_some() => Depth::detect(variable),
+            Some(depth) => depth,
+            None if theme.is_none() && variable("NO_COLOR").is_some() => Depth::None,
+            None => Depth::detect(variable),
+        };
+        let find = |name: &str| position(name, &themes);
+        let configured = get("theme").map(|it| it.value(find)).transpose()?;
+        let mut chosen = match (theme, configured) {
+            (Some(name), _) => find(name).map_err(Mistake::InFlag)?,
+            (None, Some(position)) => position,
+            (None, None) if depth == Depth::Ansi => find("terminal").unwrap_or(0),
+            (None, None) => 0,
+        };
+        if depth == Depth::None {
+            (themes, chosen) = (vec![Theme::colourless()], 0);
+        }
+        let charset = Charset::choose(ascii.then_some(true).or(flag("ascii")?), variable);
+        themes.iter_mut().for_each(|theme| theme.is_ascii = charset != Charset::Unicode);
+        let has_mouse = flag("mouse")?.unwrap_or(true).into();
+        Ok(Self { themes, chosen: chosen.into(), has_mouse, depth, charset })
+    }
+
+    pub(super) fn theme(&self) -> &Theme {
+        &self.themes[self.theme_position()]
+    }
+
+    pub(super) fn theme_position(&self) -> usize {
+        self.chosen.load(Relaxed)
+    }
+
+    /// Past the last theme comes the first.
+    pub(super) fn choose_theme(&self, position: usize) {
+        self.chosen.store(position % self.themes.len(), Relaxed);
+    }
+
+    pub(super) fn has_mouse(&self) -> bool {
+        self.has_mouse.load(Relaxed)
+    }
+
+    pub(super) fn toggle_mouse(&self) {
+        self.has_mouse.fetch_not(Relaxed);
+    }
+}
+
+pub(super) fn position(name: &str, themes: &[Theme]) -> Result<usize, String> {
+    themes.iter().position(|theme| theme.name == name).ok_or_else(|| {
+        let names: Vec<_> = themes.iter().map(|theme| theme.name.as_str()).collect();
+        format!("no theme is named \"{}\"; {}", text::escape(name), text::suggest(name, &names))
+    })
+}
