@@ -89,6 +89,11 @@ pub(crate) fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
+/// The most columns that `c` adds to a line. The emoji selector has none, but widens what it follows.
+pub(crate) fn columns(c: char) -> usize {
+    if c == '\u{fe0f}' { 1 } else { c.width().unwrap_or(0) }
+}
+
 /// `text` cut to at most `width` columns.
 pub(crate) fn clip(text: &str, width: usize) -> String {
     if text.width() <= width {
@@ -96,7 +101,7 @@ pub(crate) fn clip(text: &str, width: usize) -> String {
     }
     let mut used = 1;
     let fits = |c: &char| {
-        used += c.width().unwrap_or(0);
+        used += columns(*c);
         used <= width
     };
     text.chars().take_while(fits).chain((width > 0).then_some('…')).collect()

@@ -217,12 +217,13 @@ impl Chrome {
         let theme = self.preferences.theme();
         terminal::capture_mouse(self.preferences.has_mouse());
         let [_, body, keys] = Layout::vertical([Length(2), Fill(1), Length(1)]).areas(buffer.area);
-        if let Some(palette) = self.palette.as_mut().filter(|_| screen::has_room(buffer.area)) {
+        let has_room = screen::has_room(buffer.area);
+        if let Some(palette) = self.palette.as_mut().filter(|_| has_room) {
             self.spots.clear();
             palette.draw(body, buffer, theme, &self.spots);
             widgets::clear(keys, buffer, theme);
             footer::draw_keys(&[Context::Palette], None, None, keys, buffer, theme);
-        } else if let Some(notice) = &self.notice {
+        } else if let Some(notice) = self.notice.as_ref().filter(|_| has_room) {
             widgets::clear(keys, buffer, theme);
             widgets::draw_line(&theme.span(Role::Text, format!(" {notice}")).into(), keys, buffer);
         }

@@ -173,6 +173,9 @@ pub(super) const TYPING: &[&[Context]] = {
         &[Editor, Completing],
         &[Dialog, Visit, Elicitation],
         &[Consent, Rerun],
+        &[Options],
+        &[Saving],
+        &[Saved],
     ]
 };
 

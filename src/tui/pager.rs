@@ -5,11 +5,11 @@ use std::ops::Range;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
-use unicode_width::UnicodeWidthChar;
 
 use super::document::Document;
 use super::keys::Motion;
 use super::theme::{Role, Theme};
+use crate::text;
 
 /// How far back from the edge a row may break to keep a word whole.
 const LONGEST_WORD: usize = 24;
@@ -216,7 +216,7 @@ fn fitting_prefix(line: &str, width: usize) -> usize {
         _ => {
             let mut used = 0;
             let overflows = |(at, c): &(usize, char)| {
-                used += c.width().unwrap_or(0);
+                used += text::columns(*c);
                 used > width && *at > 0
             };
             line.char_indices().find(overflows).map_or(line.len(), |(at, _)| at)

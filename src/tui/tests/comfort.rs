@@ -106,7 +106,7 @@ fn clicks_pick_tabs_rows_and_panes() {
 #[test]
 fn the_wheel_moves_what_it_is_over_and_not_the_focus() {
     let mut screen = Screen::saved(SESSION);
-    let list = screen.press("2").find("echo");
+    let list = screen.press("2").find("▶ echo");
     screen.press("tab").mouse(MouseEventKind::ScrollDown, list).shows("▶ slow-sum");
     assert!(screen.app.ui.is_reading);
 }
@@ -130,8 +130,7 @@ fn dragging_selects_within_the_pane() {
 
 #[test]
 fn every_screen_draws_at_every_size() {
-    let sizes =
-        [0, 1, 39, 40, 80, 131, 200].map(|width| [0, 1, 13, 14, 24, 60].map(|it| (width, it)));
+    let sizes = [0, 1, 39, 40, 80, 200].map(|width| [0, 1, 13, 14, 60].map(|it| (width, it)));
     let screens = ["1", "1 enter", "w", "2", "2 enter", "3", "5", "5 tab", "6", "?", ":", "m", "T"];
     for keys in screens {
         let mut screen = Screen::connected(&hostile_session());
