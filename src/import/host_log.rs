@@ -182,8 +182,8 @@ impl Run<'_> {
 
 /// Says which requests the cancels without an id were for, where only one set of requests fits.
 ///
-/// Those that are answered in the end are taken not to have been cancelled, and of several that
-/// never are, the oldest to have been cancelled first.
+/// Of several that are never answered, the oldest is taken to have been cancelled first. One that is
+/// answered in the end was cancelled only if nothing else was open.
 fn name_cancels(draft: &mut Draft) {
     let is_nameless = |item: &Item| {
         let text =
@@ -192,12 +192,19 @@ fn name_cancels(draft: &mut Draft) {
             .is_some_and(|json| json.get("params").is_none())
     };
     let (mut unanswered, mut cancels) = (HashMap::new(), Vec::new());
+    // For a cancel's position, the requests that were answered after it.
+    let mut overtaken = HashMap::<usize, Vec<Id>>::new();
     for (position, item) in draft.items.iter().enumerate() {
         match (item.role(), item.from) {
             (Some(Role::Request(id, method)), Source::Client) if method != LISTEN => {
                 unanswered.insert(id, position);
             }
-            (Some(Role::Response(id)), Source::Server) => _ = unanswered.remove(&id),
+            (Some(Role::Response(id)), Source::Server) => {
+                let Some(asked) = unanswered.remove(&id) else { continue };
+                for cancel in cancels.iter().rev().take_while(|cancel| **cancel > asked) {
+                    overtaken.entry(*cancel).or_default().push(id.clone());
+                }
+            }
             (Some(Role::Notification(method)), Source::Client)
                 if method == CANCELLED && is_nameless(item) =>
             {
@@ -211,7 +218,9 @@ fn name_cancels(draft: &mut Draft) {
     let (mut named, mut waiting, mut settled) = (HashMap::new(), Vec::new(), 0);
     for cancel in cancels {
         let open = &unanswered[settled..unanswered.partition_point(|(_, asked)| *asked < cancel)];
-        if waiting.len() < open.len() {
+        if let ([], Some([late])) = (open, overtaken.get(&cancel).map(Vec::as_slice)) {
+            named.insert(cancel, late.clone());
+        } else if waiting.len() < open.len() {
             waiting.push(cancel);
         }
         if waiting.len() == open.len() {

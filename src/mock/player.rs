@@ -13,11 +13,11 @@ use super::improvise::{self, Improvised};
 use super::key::Key;
 use super::line::Line;
 use super::performance::{Call, Performance};
-use super::script::{Rejected, Script, Take, era_of, meta_of};
+use super::script::{Act, Rejected, Script, Take, era_of, meta_of};
 use crate::recording::Exit;
 use crate::speed::Speed;
 use crate::text;
-use crate::wire::{CANCELLED, DISCOVER, Era, Id, Json, Message, meta};
+use crate::wire::{self, CANCELLED, DISCOVER, Era, Id, Json, Message, meta};
 
 /// What a player wants from its transport. Only HTTP gets the last three, and only stdio noise.
 pub(super) enum Output {
@@ -139,7 +139,14 @@ impl Player {
             take.track.push(None, act);
             Arc::new(take)
         };
-        let take = match self.next_take(era, &key) {
+        // A log that only summarises names no tool, and holds no answer to get a client started.
+        let unnamed = || {
+            self.next_take(Era::Legacy, &Key::new(method, None)).filter(|_| wire::is_call(method))
+        };
+        let is_of_use = |take: &Arc<Take>| {
+            wire::is_call(method) || !take.acts().any(|act| matches!(act, Act::UnknownAnswer))
+        };
+        let take = match self.next_take(era, &key).or_else(unnamed).filter(is_of_use) {
             Some(take) => improvise::era_gap(&id, era, &take).map_or(take, made_up),
             None => made_up(improvise::answer(&self.stage.script, &id, era, &key, params)),
         };

@@ -99,6 +99,9 @@ impl Search {
         let key = level.key.as_deref();
         let is_named = key_of(outer).is_some_and(|key| NAMING.contains(&key));
         match (level.holds, key) {
+            (Holds::Secrets, Some(key @ ("type" | "scheme"))) if !self.is_users_key(key) => {
+                Holds::Anything
+            }
             (Holds::Secrets, _) => Holds::Secrets,
             (Holds::Description, Some(key)) if VALUES.contains(&key) => Holds::Secrets,
             (_, None | Some("value")) if level.is_announced => Holds::Secrets,

@@ -16,9 +16,15 @@ const ENDINGS: &[&str] = &[
     "signingkey",
     "subscriptionkey",
 ];
-/// Tokens that mark a place and unlock nothing, and the signatures of functions.
+/// Keys and tokens that unlock nothing, and the signatures of functions.
 const INNOCENT_ENDINGS: &[&str] = &[
+    "cachekey",
     "continuationtoken",
+    "foreignkey",
+    "maxtoken",
+    "partitionkey",
+    "publickey",
+    "sortkey",
     "nexttoken",
     "pagetoken",
     "paginationtoken",

@@ -14,7 +14,7 @@ const MAX_NESTING: usize = 8;
 const MAX_REMEMBERED: usize = 256;
 
 /// Each has one group, the secret. A token may follow an escape, which is no word boundary.
-static SHAPES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+static SHAPES: LazyLock<[Regex; 6]> = LazyLock::new(|| {
     [
         r"(?x-u) (?: \b | _ | \\[nrt] | %[[:xdigit:]]{2} ) (
             (?: gh[opsur]_ | github_pat_ | hf_ | npm_ | ntn_ | sbp_ | whsec_ | [sr]k_(?:live|test)_ ) \w{20,}
@@ -27,16 +27,26 @@ static SHAPES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
         )",
         r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----\s*(\S.*?)\s*(?:-----END|\z)",
         r#"://[^\s:/@"]*:([^\s/"]+)@"#,
-        r"(?-u)[?&](?i:key|sig|signature|x-amz-signature|x-goog-signature)=([\w%.~+/=-]{8,})",
+        r"(?-u)[?&](?i:code|key|sig|signature|x-amz-signature|x-goog-signature)=([\w%.~+/=-]{8,})",
+        r#"\bcurl\b[^\n]*? (?:-u|--user) +["']?[^\s:"']+:([^\s"']+)"#,
         r"(?-u)hooks\.slack\.com/services/([\w/]{20,})",
     ]
     .map(built_in)
 });
 static AUTHORIZATION: LazyLock<Regex> =
     LazyLock::new(|| built_in(r"(?-u)\b(?:[Bb]earer|Basic|DPoP) +([\w.~+/-]{8,}=*)"));
-/// A name and what joins it to its value, as in logs, URLs, flags and broken JSON.
-static SETTING: LazyLock<Regex> =
-    LazyLock::new(|| built_in(r#"(--[\w-]+) +|([\w.-]+)(?:\\*["'])?[ \t]*(?:=>|[:=])[ \t]*"#));
+/// A name and what joins it to its value, as in logs, URLs, flags, tuples, XML and broken JSON.
+static SETTING: LazyLock<Regex> = LazyLock::new(|| {
+    built_in(
+        r#"(?x) (--[\w-]+) \ +
+          | \( b?["'] ([\w.-]+) ["'] , \ *
+          | < ([\w.-]+) >
+          | ([\w.-]+) (?:\\*["'])? [\ \t]* (?: :\ str\ = | => | [:=] ) [\ \t]*"#,
+    )
+});
+/// What stands before the quote in `b'…'` and `SecretStr('…')`.
+static WRAPPER: LazyLock<Regex> = LazyLock::new(|| built_in(r#"^((?:[\w.]+\()*[bru]?)\\*["']"#));
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| built_in(r"\x1b\[[0-9;]*m"));
 static FINGERPRINT: LazyLock<Regex> = LazyLock::new(|| built_in(r"\[redacted:[0-9a-f]{6}\]"));
 
 fn built_in(pattern: &str) -> Regex {
@@ -101,6 +111,7 @@ impl Search {
                 let hits = self.in_json(json, None, place).into_iter();
                 hits.map(|hit| hit.shifted(text.len() - content.len())).collect()
             }
+            None if COLOUR.is_match(text) => self.in_coloured(text),
             None => self.in_prose(text),
         }
     }
@@ -111,6 +122,25 @@ impl Search {
         let hit = Hit::at(value, scheme.map_or(0, str::len)..value.len());
         self.remember(&hit.secret);
         if hit.secret.is_empty() { Vec::new() } else { vec![hit] }
+    }
+
+    /// Loggers colour names and values apart, so the search is in the text as a terminal shows it.
+    fn in_coloured(&self, text: &str) -> Vec<Hit> {
+        // Where each stretch between colours starts, in the plain text and in the coloured one.
+        let (mut plain, mut starts, mut from) = (String::new(), vec![(0, 0)], 0);
+        for colour in COLOUR.find_iter(text) {
+            plain += &text[from..colour.start()];
+            from = colour.end();
+            starts.push((plain.len(), from));
+        }
+        plain += &text[from..];
+        let place = |at: usize| {
+            let (plain, coloured) = starts[starts.partition_point(|(start, _)| *start <= at) - 1];
+            coloured + at - plain
+        };
+        let moved =
+            |hit: Hit| Hit { range: place(hit.range.start)..place(hit.range.end - 1) + 1, ..hit };
+        self.in_prose(&plain).into_iter().filter(|hit| !hit.range.is_empty()).map(moved).collect()
     }
 
     fn in_prose(&self, text: &str) -> Vec<Hit> {
@@ -148,11 +178,15 @@ impl Search {
         }
         while let Some(found) = SETTING.captures_at(text, at) {
             at = found.get_match().end();
-            let name = found.get(1).or(found.get(2)).map_or("", |name| name.as_str());
+            let name = found.iter().skip(1).flatten().next().map_or("", |name| name.as_str());
             if name.starts_with("--no-") || !self.is_secret_key(name) {
                 continue;
             }
-            let value = value_in(&text[at..], name);
+            let value = value_in(
+                &text[at..],
+                name,
+                text[..at].chars().next_back().filter(|_| !text[..at].ends_with("=>")),
+            );
             let (start, end) = (at + value.start, at + value.end);
             let is_spaced = value.start == 0 && text[..at].ends_with(' ');
             if !is_spaced || self.is_users_key(name) || !is_remark(name, &text[start..end]) {
@@ -178,8 +212,13 @@ impl Search {
     }
 }
 
-/// Where the value lies that `line` starts with, without its quotes.
-fn value_in(line: &str, name: &str) -> Range<usize> {
+/// Where the value lies that `line` starts with, without its quotes. `joint` stands just before it.
+fn value_in(line: &str, name: &str, joint: Option<char>) -> Range<usize> {
+    let wrapper = WRAPPER.captures(line).and_then(|found| found.get(1)).map_or(0, |it| it.len());
+    if wrapper > 0 {
+        let inner = value_in(&line[wrapper..], name, None);
+        return inner.start + wrapper..inner.end + wrapper;
+    }
     let escapes = line.len() - line.trim_start_matches('\\').len();
     if let Some(quote @ ('"' | '\'')) = line[escapes..].chars().next() {
         let (start, mut slashes) = (escapes + 1, 0);
@@ -197,8 +236,11 @@ fn value_in(line: &str, name: &str) -> Range<usize> {
     let name = name.to_ascii_lowercase();
     let has_spaces = name.ends_with("authorization") || name.ends_with("cookie");
     let ends = |c: char| "\r\n\"'".contains(c) || (!has_spaces && " \t,;&}".contains(c));
-    if line.starts_with(['{', '[', '-', '=', ':']) {
+    let is_flag = line.starts_with('-') && joint != Some('=');
+    if is_flag || line.starts_with(['{', '[', '=', ':']) {
         return 0..0;
+    } else if joint == Some('>') {
+        return 0..line.find("</").filter(|end| !line[..*end].contains(['<', '\n'])).unwrap_or(0);
     }
     let value = line[..line.find(ends).unwrap_or(line.len())].trim_end_matches(['\\', ' ']);
     0..if matches!(value, "true" | "false" | "null" | "None") { 0 } else { value.len() }
@@ -208,7 +250,12 @@ fn value_in(line: &str, name: &str) -> Range<usize> {
 fn is_remark(name: &str, value: &str) -> bool {
     let value = value.trim_end_matches(['.', ')']);
     let is_common = ["auth", "pass", "token"].iter().any(|word| name.eq_ignore_ascii_case(word));
-    is_common && (value.len() < 4 || (value.len() < 16 && value.chars().all(char::is_alphabetic)))
+    // A docstring's `password: the password` begins a sentence.
+    let openers =
+        ["a", "an", "the", "your", "must", "not", "optional", "required", "str", "string"];
+    openers.iter().any(|word| value.eq_ignore_ascii_case(word))
+        || is_common
+            && (value.len() < 4 || (value.len() < 16 && value.chars().all(char::is_alphabetic)))
 }
 
 pub(super) fn is_fingerprint(text: &str) -> bool {

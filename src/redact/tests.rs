@@ -73,6 +73,14 @@ fn built_in() -> Redactor {
 fn only_the_secret_is_replaced() {
     // Each secret stands between « and ».
     let cases = [
+        "got \x1b[32m«ghp_0123456789abcdefghijABCDEFGHIJ»\x1b[39m",
+        "\x1b[3mapi_key\x1b[0m=\x1b[35m«hunter2é»\x1b[0m é",
+        "{ password: \x1b[32m'«hunter2»'\x1b[39m }",
+        "{'password': b'«hunter2»'} api_key=SecretStr('«hunter3»')",
+        "[('x-api-key', '«hunter2»')] <password>«hunter 3»</password> password: str = '«h4»'",
+        "DB_PASSWORD=«-hunter2» curl -s -u admin:«hunter3» https://example.com",
+        "password: The password. api_key: Your key",
+        r#"{"max_token":4096,"auth":{"type":"none"},"SORT_KEY":"created_at"}"#,
         r#"{"b":1.0, "b":9007199254740993,"api_key" : "«a\"b»","e":"\u00e9"}"#,
         r#"{"pass\u0077ord":"«x»","credentials":{"user":"«me»","keys":["«k»"],"on":true}}"#,
         r#"{"text":"{\"a\":\"{\\\"accessToken\\\":\\\"«x\\\\ny»\\\"}\"}"}"#,

@@ -75,6 +75,30 @@ fn a_cancel_that_may_mean_either_call_accuses_neither() {
     assert_eq!(gist(log), json!([[{"ok": 1, "unknown": 2}, []]]));
 }
 
+const SUMMARY: &str = r#"2026-10-02T09:00:00.000Z [demo] [info] Initializing server...
+2026-10-02T09:00:00.000Z [demo] [info] Message from client: method="initialize" id=0 params
+2026-10-02T09:00:00.100Z [demo] [info] Message from server: id=0 result
+2026-10-02T09:00:05.000Z [demo] [info] Message from client: method="tools/call" id=5 params
+2026-10-02T09:00:25.000Z [demo] [info] Message from client: method="notifications/cancelled" params
+"#;
+
+#[test]
+fn an_answer_to_the_only_request_that_a_cancel_can_mean_is_late() {
+    let answer = "2026-10-02T09:00:30.000Z [demo] [info] Message from server: id=5 result";
+    assert_eq!(
+        gist(SUMMARY.to_owned() + answer),
+        json!([[{"ok": 1, "late": 1}, ["late-response:6"]]])
+    );
+}
+
+#[test]
+fn a_mock_of_a_summary_gets_a_client_as_far_as_the_hang() {
+    let sandbox = Sandbox::new();
+    sandbox.write("host.log", SUMMARY);
+    let mock = format!("{} mock host.log", crate::support::MCPTICK);
+    sandbox.run(&format!("call search --deadline 300ms -- {mock}")).fails(4, &["300ms"]);
+}
+
 #[test]
 fn a_log_may_start_in_mid_session() {
     assert_eq!(gist(pick(CLAUDE, &[14, 15, 16, 17])), json!([[{"tool-error": 1}, []]]));

@@ -21,6 +21,7 @@ use std::time::Duration;
 pub(crate) use listens::ListenWait;
 
 use super::watch::Watch;
+use crate::recording::Mode;
 use crate::session::View;
 
 /// How long a wait must be before its lack of an answer means anything.
@@ -86,4 +87,9 @@ fn client<'a>(view: &View<'a>) -> Option<&'a str> {
 /// Whether the client is mcptick, which is silent only because its user is.
 fn is_own_client(view: &View) -> bool {
     client(view).and_then(|client| client.split(' ').next()) == Some(env!("CARGO_PKG_NAME"))
+}
+
+/// Whether the recorder finished of its own accord. Another tool's file does not tell.
+fn saw_it_out(view: &View) -> bool {
+    view.has_ended() && view.session().header().mode != Mode::Import
 }

@@ -95,7 +95,7 @@ impl Watch for StreamDropped {
     fn unanswered(&self, ending: &Ending, pen: &mut Pen) {
         for call in &ending.calls {
             // A client takes a moment to resume.
-            let grace = if ending.view.has_ended() { SECOND } else { PATIENCE };
+            let grace = if super::saw_it_out(&ending.view) { SECOND } else { PATIENCE };
             let is_final = |(_, end): &&(_, EventIx)| {
                 ending.cause.is_some() || ending.view.since(*end) >= grace
             };

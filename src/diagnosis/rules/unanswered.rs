@@ -132,8 +132,9 @@ impl Watch for Unanswered {
             let needs_a_person = is_question && !matches!(&*exchange.method, "ping" | "roots/list");
             let waited = if view.session().is_timed() { waited } else { Duration::ZERO };
             let damaged = damaged_since(view, exchange.request);
-            // A recorder that finishes of its own accord has usually seen the session out.
-            let is_complete = cause.is_none() && left.is_none() && !is_question && view.has_ended();
+
+            let is_complete =
+                cause.is_none() && left.is_none() && !is_question && super::saw_it_out(&view);
             let grace = if is_complete { SECOND } else { PATIENCE };
             let severity = match damaged {
                 _ if (could_have_come && waited < grace) || needs_a_person || came_too_late => {
