@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
+use super::complaint::Complaint;
 use super::path::Step;
 use super::{Difference, Ignore, Pair, content};
+use crate::diagnosis::Parting;
 use crate::recording::{Lack, Source};
 use crate::saved::Saved;
 use crate::session::{ExchangeIx, Outcome, Stop};
@@ -36,9 +38,9 @@ pub(crate) struct Call {
 pub(crate) enum Verdict {
     Same,
     Differs,
-    /// Unanswered in A, and answered in B.
+    /// Unanswered in A, and in B answered with anything but a rejection.
     Fixed,
-    /// Answered in time in neither.
+    /// It stalled in A, and B has no answer in time either.
     StillUnanswered,
     OnlyInA,
     OnlyInB,
@@ -76,6 +78,8 @@ pub(crate) struct End {
     /// Without the time in which it waited for the client or the user; `None` if untimed.
     #[serde(rename = "took_ms", serialize_with = "as_millis")]
     pub(crate) took: Option<Duration>,
+    #[serde(rename = "error", skip_serializing_if = "Option::is_none")]
+    complaint: Option<Complaint>,
     #[serde(skip)]
     fate: Fate,
     #[serde(skip)]
@@ -91,20 +95,26 @@ enum Fate {
     Answered(Outcome),
     /// After so long. Whether a reply still came is a race.
     Cancelled(Duration),
-    Unanswered,
+    /// The client went away before an answer was due.
+    Left,
+    /// It was never answered, or not before the client's own timeout.
+    Stalled,
     /// A listen that was not refused, however it ended.
     Streamed,
     Unknown,
 }
 
 impl End {
-    fn of(saved: &Saved, call: ExchangeIx) -> Self {
+    pub(crate) fn of(saved: &Saved, call: ExchangeIx) -> Self {
         let (exchange, status) = (saved.session().exchange(call), saved.view().status(call));
+        let parting = saved.analysis.parting(call);
         let fate = match (status.outcome, status.stop) {
             (Outcome::Error, _) => Fate::Answered(Outcome::Error),
             _ if exchange.is_listen() => Fate::Streamed,
+            _ if parting == Some(Parting::TimedOut) => Fate::Stalled,
+            (Outcome::Unanswered, _) if parting.is_some() => Fate::Left,
             (_, Some((at, Stop::Cancel))) => Fate::Cancelled(at.saturating_sub(status.start)),
-            (Outcome::Unanswered, _) | (_, Some((_, Stop::Deadline))) => Fate::Unanswered,
+            (Outcome::Unanswered, _) | (_, Some((_, Stop::Deadline))) => Fate::Stalled,
             (Outcome::Pending | Outcome::Unknown, _) => Fate::Unknown,
             (outcome, None) => Fate::Answered(outcome),
         };
@@ -112,7 +122,11 @@ impl End {
         Self {
             exchange: call,
             id: exchange.id.to_string(),
-            outcome: status.outcome,
+            outcome: match (fate, status.outcome) {
+                (Fate::Stalled, Outcome::Cancelled) => Outcome::TimedOut,
+                (_, outcome) => outcome,
+            },
+            complaint: Complaint::of(saved, call),
             took: is_timed.then(|| status.took().saturating_sub(status.time_away())),
             fate,
             has_params: content::is_whole(saved, exchange.request),
@@ -125,9 +139,22 @@ impl End {
         matches!(self.fate, Fate::Answered(_))
     }
 
+    pub(crate) fn has_stalled(&self) -> bool {
+        self.fate == Fate::Stalled
+    }
+
+    pub(crate) fn was_left(&self) -> bool {
+        self.fate == Fate::Left
+    }
+
+    fn is_rejected(&self) -> bool {
+        self.complaint.as_ref().is_some_and(|it| it.is_rejection)
+    }
+
     /// Such as `ok in 12ms` or `unanswered after 20.0s`.
     pub(crate) fn describe(&self) -> String {
-        let (name, word) = (self.outcome.name(), if self.is_answered() { "in" } else { "after" });
+        let name = if self.was_left() { "left by the client" } else { self.outcome.name() };
+        let word = if self.is_answered() { "in" } else { "after" };
         self.took.map_or(name.to_owned(), |took| format!("{name} {word} {}", text::duration(took)))
     }
 
@@ -142,11 +169,16 @@ impl End {
             (_, Fate::Answered(Outcome::ToolError)) if may_be_tool_error(self) => Verdict::Unknown,
             (Fate::Answered(Outcome::ToolError), _) if may_be_tool_error(later) => Verdict::Unknown,
             (Fate::Unknown, _) | (_, Fate::Unknown) => Verdict::Unknown,
+            (Fate::Cancelled(_) | Fate::Left | Fate::Stalled, _)
+                if later.is_rejected() && !self.is_rejected() =>
+            {
+                Verdict::Differs
+            }
             (Fate::Cancelled(after), Fate::Answered(_)) if is_race(after, later) => Verdict::Same,
             (Fate::Answered(_), Fate::Cancelled(after)) if is_race(after, self) => Verdict::Same,
-            (Fate::Cancelled(_) | Fate::Unanswered, Fate::Answered(_)) => Verdict::Fixed,
-            (Fate::Cancelled(_), _) => Verdict::Same,
-            (Fate::Unanswered, _) => Verdict::StillUnanswered,
+            (Fate::Cancelled(_) | Fate::Left | Fate::Stalled, Fate::Answered(_)) => Verdict::Fixed,
+            (Fate::Cancelled(_) | Fate::Left, _) => Verdict::Same,
+            (Fate::Stalled, _) => Verdict::StillUnanswered,
             (before, after) if before == after => Verdict::Same,
             _ => Verdict::Differs,
         }
@@ -243,9 +275,18 @@ impl Call {
         self.a.iter().chain(&self.b).map(End::describe).collect::<Vec<_>>().join(" → ")
     }
 
-    /// Its differences as escaped lines, without a margin.
+    /// B's error as an escaped line, unless A has an answer to compare it with.
+    pub(crate) fn new_error(&self) -> Option<String> {
+        let end = self.b.as_ref().filter(|end| end.is_answered() || end.is_rejected())?;
+        let complaint = end.complaint.as_ref().filter(|_| !self.has_both_answers())?;
+        let known = self.a.as_ref().and_then(|end| end.complaint.as_ref());
+        let is_new = known.is_none_or(|known| known.message != complaint.message);
+        is_new.then(|| format!("! {}", text::escape(&complaint.message)))
+    }
+
+    /// Its differences and its new error as escaped lines, without a margin.
     pub(crate) fn lines(&self) -> Vec<String> {
-        Difference::describe_all(&self.differences)
+        Difference::describe_all(&self.differences).into_iter().chain(self.new_error()).collect()
     }
 }
 

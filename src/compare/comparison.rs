@@ -45,7 +45,7 @@ impl Comparison {
         let mut all = Self::of_calls(sessions, calls, ignore);
         let [a, b] = &all.sessions;
         all.server = server::facts(a, b, &all.ignore);
-        all.findings = findings::lone(a, b);
+        all.findings = findings::lone(a, b, &all.calls);
         for (side, saved) in [("A", a), ("B", b)] {
             if !findings::shows_all(saved) {
                 all.not_compared.push(format!("what {side} does not show: {}", lacks(saved)));

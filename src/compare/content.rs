@@ -67,7 +67,7 @@ pub(super) fn assembled(text: &str) -> JsonBuf {
 }
 
 /// The call's own result or error, which a modern task carries inside a poll or notification.
-fn final_answer(saved: &Saved, call: ExchangeIx) -> Option<Result<JsonBuf, JsonBuf>> {
+pub(super) fn final_answer(saved: &Saved, call: ExchangeIx) -> Option<Result<JsonBuf, JsonBuf>> {
     let event = saved.view().status(call).answer?;
     let of_task = |json: Json| {
         let task = Task::of(json)?;

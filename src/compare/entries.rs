@@ -153,21 +153,20 @@ impl Comparison {
     }
 
     fn lines(&self, entry: &Entry) -> Vec<String> {
-        let differences: &[Difference] = match entry.item {
+        let detail = match entry.item {
             Item::Fact(at) => return Difference::describe_all(&self.server[at].differences),
             Item::Definition(at) if entry.mark == Mark::Changed => {
-                &self.definitions[at].differences
+                Difference::describe_all(&self.definitions[at].differences)
             }
-            Item::Call(at) => &self.calls[at].differences,
-            _ => &[],
+            Item::Call(at) => self.calls[at].lines(),
+            _ => Vec::new(),
         };
         let ids = match entry.item {
             Item::Call(at) => format!(", id {}", self.calls[at].ids()),
             _ => String::new(),
         };
         let head = format!("{} {}{ids}: {}", entry.mark.sign(), entry.title, entry.summary);
-        let detail = Difference::describe_all(differences).into_iter();
-        [head].into_iter().chain(detail.map(|line| format!("    {line}"))).collect()
+        [head].into_iter().chain(detail.iter().map(|line| format!("    {line}"))).collect()
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod call;
 mod comparison;
+mod complaint;
 mod content;
 mod difference;
 mod entries;

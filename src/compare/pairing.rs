@@ -10,6 +10,7 @@ use crate::recording::Source;
 use crate::saved::Saved;
 use crate::schema;
 use crate::session::ExchangeIx;
+use crate::wire::MINTED;
 
 /// A call in A and its counterpart in B; one of them may be missing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,7 +78,7 @@ fn likeness(saved: &Saved, call: ExchangeIx, share: Share) -> u64 {
     if let Some(Ok(Value::Object(mut params))) =
         params.map(|params| serde_json::from_str(params.view().text()))
     {
-        params.retain(|key, _| !matches!(&**key, "_meta" | "cursor" | "requestState" | "taskId"));
+        params.retain(|key, _| key != "_meta" && MINTED.iter().all(|(_, back)| key != back));
         if !params.is_empty() {
             schema::canonical(&params.into()).to_string().hash(&mut hasher);
         }

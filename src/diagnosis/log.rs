@@ -6,7 +6,7 @@ use std::hash::Hash;
 use std::time::Duration;
 
 use super::context::fingerprint;
-use super::{Finding, Rule, Severity};
+use super::{Finding, Parting, Rule, Severity};
 use crate::recording::Source;
 use crate::session::{EventIx, ExchangeIx, History, Row, Session};
 use crate::text;
@@ -27,6 +27,7 @@ pub(super) struct Log {
     marks: BTreeMap<(Row, usize, Severity), EventIx>,
     /// The calls whose missing answer has a better name than `unanswered`.
     explained: HashSet<ExchangeIx>,
+    pub(super) partings: HashMap<ExchangeIx, Parting>,
 }
 
 struct Entry {
@@ -174,6 +175,10 @@ impl<'a> Pen<'a> {
 
     pub(super) fn explain(&mut self, call: ExchangeIx) {
         self.log.explained.insert(call);
+    }
+
+    pub(super) fn part(&mut self, call: ExchangeIx, why: Parting) {
+        self.log.partings.entry(call).or_insert(why);
     }
 
     pub(super) fn is_explained(&self, call: ExchangeIx) -> bool {

@@ -20,9 +20,18 @@ pub(crate) use hosts::{HOSTS, Host};
 pub(crate) use rules::ListenWait;
 
 use crate::recording::{Event, Header, Location};
-use crate::session::{Cursor, Row, Session};
+use crate::session::{Cursor, EventIx, ExchangeIx, Row, Session};
 use log::Log;
 use watch::Watchers;
+
+/// Why the asker ceased to wait for a call, where the rules can tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Parting {
+    /// Its own time limit passed.
+    TimedOut,
+    /// It went away at this event, too soon for the lack of an answer to mean anything.
+    Left(EventIx),
+}
 
 /// A session and its findings, which grow together.
 #[derive(Default)]
@@ -45,6 +54,10 @@ impl Analysis {
 
     pub(crate) fn session(&self) -> &Session {
         &self.session
+    }
+
+    pub(crate) fn parting(&self, call: ExchangeIx) -> Option<Parting> {
+        self.log.partings.get(&call).copied()
     }
 
     /// What could be said at `cursor`. It is cheap enough to ask for each frame.

@@ -66,17 +66,6 @@ impl Report<'_> {
         if self.was_interrupted { format!("interrupted after {totals}") } else { totals }
     }
 
-    /// Each request that was not played, by name and with the reason.
-    fn left_out(&self) -> impl Iterator<Item = (String, String)> {
-        self.plan.left_out.iter().map(|(ix, why)| {
-            let exchange = self.recorded.session().exchange(*ix);
-            let subject =
-                exchange.subject.as_deref().map(|it| format!(" {it}")).unwrap_or_default();
-            let name = format!("{}{subject}, id {}", exchange.method, exchange.id);
-            (text::escape(&name).into(), why.to_string())
-        })
-    }
-
     pub(crate) fn text(&self) -> String {
         let heading = format!("{} against {}", self.recorded.name, self.target);
         let mut out = format!("{}\n", text::escape(&heading));
@@ -84,7 +73,7 @@ impl Report<'_> {
             Results::One { rulings, .. } => write_calls(&mut out, rulings),
             Results::Many(tally) => write_tally(&mut out, tally),
         }
-        for (name, why) in self.left_out() {
+        for (name, why) in self.plan.omissions(self.recorded) {
             _ = writeln!(out, "Not replayed: {name}, because {why}.");
         }
         ci_log::disarm(&(out + &self.summary()))
@@ -99,13 +88,16 @@ impl Report<'_> {
             #[serde(skip_serializing_if = "Option::is_none")]
             calls: Option<&'a [Ruling]>,
         }
-        let left_out =
-            self.left_out().map(|(call, reason)| json!({ "call": call, "reason": reason }));
+        let left_out = self
+            .plan
+            .omissions(self.recorded)
+            .map(|(call, reason)| json!({ "call": call, "reason": reason }));
         let mut rest = json!({
             "path": self.recorded.name,
             "target": self.target,
             "passed": !self.has_failed() && !self.was_interrupted,
             "interrupted": self.was_interrupted,
+            "made_up_handshake": self.plan.makes_up_handshake(),
             "left_out": left_out.collect::<Value>(),
         });
         let calls = match self.results {
@@ -144,7 +136,7 @@ impl Report<'_> {
             }
         }
         let skipped = |(name, why)| case(name, Some((FaultKind::Skipped, why)), Vec::new());
-        cases.extend(self.left_out().map(skipped));
+        cases.extend(self.plan.omissions(self.recorded).map(skipped));
         if self.was_interrupted {
             cases.push(case(
                 "the rest".into(),
@@ -158,8 +150,11 @@ impl Report<'_> {
 }
 
 fn write_calls(out: &mut String, rulings: &[Ruling]) {
-    let is_listed =
-        |ruling: &&Ruling| rulings.len() <= LISTED_CALLS || ruling.call.verdict != Verdict::Same;
+    let is_listed = |ruling: &&Ruling| {
+        rulings.len() <= LISTED_CALLS
+            || ruling.call.verdict != Verdict::Same
+            || ruling.call.new_error().is_some()
+    };
     let listed = || rulings.iter().filter(is_listed);
     let label_width = listed().map(|ruling| ruling.label().len()).max().unwrap_or(0);
     let name_width = listed().map(|ruling| ruling.name().width()).max().unwrap_or(0).min(48);
@@ -185,6 +180,7 @@ fn write_tally(out: &mut String, tally: &Tally) {
     }
     for (name, count) in &tally.fixed {
         _ = writeln!(out, "  {count} of {runs}: fixed, {name} is answered");
+        tally.errors.get(name).iter().for_each(|line| _ = writeln!(out, "      {line}"));
     }
     let width = tally.distributions().map(|it| it.title.width()).max();
     if let Some(width) = width.map(|width| width.clamp(7, 48)) {
@@ -218,6 +214,7 @@ fn add_tally(report: &mut Value, tally: &Tally) {
     report["symptoms"] =
         symptoms.map(|(name, symptom)| json!({ "symptom": name, "runs": symptom.runs })).collect();
     report["fixed"] = json!(tally.fixed);
+    report["fixed_with_errors"] = json!(tally.errors);
     let latency = |Distribution { title, answers, times }| {
         let mut row = json!({ "call": title, "answers": answers });
         for ((name, _), time) in Distribution::POINTS.into_iter().zip(times) {

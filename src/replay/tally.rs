@@ -17,6 +17,8 @@ pub(crate) struct Tally {
     pub(super) symptoms: BTreeMap<String, Symptom>,
     /// In how many runs each call was fixed.
     pub(super) fixed: BTreeMap<String, usize>,
+    /// The first error with which each of those was answered, as an escaped line.
+    pub(super) errors: BTreeMap<String, String>,
     /// The time of each answer, by the title of its call.
     latencies: BTreeMap<String, Vec<Duration>>,
 }
@@ -51,6 +53,9 @@ impl Tally {
         for ruling @ Ruling { call, cause } in rulings {
             if call.verdict == Verdict::Fixed {
                 *self.fixed.entry(ruling.name()).or_default() += 1;
+                if let Some(error) = call.new_error() {
+                    self.errors.entry(ruling.name()).or_insert(error);
+                }
             }
             let is_timed = call.from == Source::Client && cause.is_none();
             let answered = call.b.as_ref().filter(|end| is_timed && end.is_answered());

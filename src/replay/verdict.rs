@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::plan::{self, Plan, Role};
 use super::play::{Fate, Run};
-use crate::compare::{self, Ignore, Pair, Verdict};
+use crate::compare::{self, End, Ignore, Pair, Verdict};
 use crate::recording::Source;
 use crate::saved::Saved;
 use crate::session::Outcome;
@@ -80,14 +80,19 @@ impl Ruling {
     /// Adds what only the player knows to the comparison of the two recordings.
     fn of(mut call: compare::Call, planned: &plan::Call, fate: &Fate) -> Self {
         let [then, now] = [&call.a, &call.b].map(|end| end.as_ref().map(|end| end.outcome));
+        let was_left = |end: &Option<End>| end.as_ref().is_some_and(End::was_left);
         let cause = match fate {
+            // The client left again, and that is what ended the call.
+            Fate::Overdue(_) if was_left(&call.a) => None,
+            Fate::Lost(_) if was_left(&call.a) && was_left(&call.b) => None,
             Fate::Overdue(limit) => Some(format!("no answer within {}", text::duration(*limit))),
             Fate::Lost(cause) if now != Some(Outcome::Error) => Some(text::escape(cause).into()),
             _ if now.is_none() => Some("the server was gone, or had stopped answering".to_owned()),
             _ => None,
         };
-        let had_stalled = matches!(then, Some(Outcome::Unanswered | Outcome::TimedOut));
+        let had_stalled = call.a.as_ref().is_some_and(End::has_stalled);
         call.verdict = match call.verdict {
+            _ if now.is_none() => Verdict::OnlyInA,
             // However a probe fails, the client goes on to `initialize`.
             _ if planned.role == Role::Probe && ![then, now].contains(&Some(Outcome::Ok)) => {
                 call.differences.clear();
@@ -97,10 +102,8 @@ impl Ruling {
                 };
             }
             _ if cause.is_some() && had_stalled => Verdict::StillUnanswered,
-            _ if now.is_none() => Verdict::OnlyInA,
             _ if cause.is_some() && planned.role != Role::Listen => Verdict::Differs,
             Verdict::Unknown if now == Some(Outcome::Unanswered) => Verdict::Differs,
-            Verdict::StillUnanswered if then == Some(Outcome::Late) => Verdict::Same,
             verdict => verdict,
         };
         if let (Fate::Overdue(limit), Some(end)) = (fate, &mut call.b) {
@@ -141,9 +144,7 @@ impl Ruling {
     /// What is wrong with it, in words that runs with the same fault share.
     pub(super) fn symptom(&self) -> String {
         let what = match (&self.call.a, &self.call.b, self.call.differences.first()) {
-            (Some(_), Some(now), _) if self.call.verdict == Verdict::StillUnanswered => {
-                now.outcome.name().to_owned()
-            }
+            _ if self.call.verdict == Verdict::StillUnanswered => "unanswered".to_owned(),
             (Some(then), Some(now), _) if then.outcome != now.outcome => now.outcome.name().into(),
             (.., Some(difference)) => format!("differs at {}", difference.path),
             _ => self.label().to_owned(),

@@ -37,6 +37,18 @@ pub(crate) const LISTEN: &str = "subscriptions/listen";
 pub(crate) const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 pub(crate) const CANCELLED: &str = "notifications/cancelled";
 
+/// The HTTP header that names a legacy session.
+pub(crate) const SESSION_ID: &str = "mcp-session-id";
+
+/// What a server makes up anew in each run: the key under which it comes, and the one under which
+/// the client hands it back.
+pub(crate) const MINTED: [(&str, &str); 4] = [
+    ("nextCursor", "cursor"),
+    ("requestState", "requestState"),
+    ("taskId", "taskId"),
+    ("elicitationId", "elicitationId"),
+];
+
 /// Whether a request puts the server to use, where others only prepare for that.
 pub(crate) fn is_call(method: &str) -> bool {
     matches!(method, "tools/call" | "resources/read" | "prompts/get")

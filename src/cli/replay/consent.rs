@@ -117,8 +117,12 @@ pub(super) fn warning(saved: &Saved, plan: &Plan, runs: usize) -> String {
     tools.sort_unstable();
     tools.dedup();
     let times = if runs > 1 { format!(", {runs} times") } else { String::new() };
-    let sends =
-        format!("replaying sends {}{times}", text::count(plan.exchanges().count(), "request"));
+    let handshake = match plan.makes_up_handshake() {
+        true => " after a made-up handshake (the recording lacks its start)",
+        false => "",
+    };
+    let requests = text::count(plan.exchanges().count(), "request");
+    let sends = format!("replaying sends {requests}{handshake}{times}");
     match tools[..] {
         [] => format!("{sends}, and calls no tool"),
         _ => format!("{sends}, and really calls these tools: {}", text::escape(&tools.join(", "))),

@@ -147,11 +147,14 @@ impl Rerun {
                     || !it.call.b.as_ref().is_some_and(End::is_answered)
             });
             let calls = rulings.into_iter().map(|ruling| ruling.call).collect();
+            let omissions = plan.omissions(&recorded);
+            let left_out: Vec<_> = omissions.map(|(name, why)| format!("{name}: {why}")).collect();
             let sessions = [recorded, Arc::new(replayed)];
             let mut comparison = match call.is_none() && !run.was_interrupted {
                 true => Comparison::of_sessions(sessions, calls, ignore),
                 false => Comparison::of_calls(sessions, calls, ignore),
             };
+            comparison.not_compared.extend(left_out);
             comparison.was_cut_short = run.was_interrupted;
             Ok(comparison)
         });

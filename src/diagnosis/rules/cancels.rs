@@ -9,7 +9,7 @@ use super::{RACE, SECOND, client};
 use crate::diagnosis::log::Pen;
 use crate::diagnosis::watch::{Notification, Now, Request, Response, Watch};
 use crate::diagnosis::words::{listed, mentions, named, quoted, time, time_in};
-use crate::diagnosis::{HOSTS, Host, Rule, Severity};
+use crate::diagnosis::{HOSTS, Host, Parting, Rule, Severity};
 use crate::recording::{Source, TransportKind};
 use crate::session::{ExchangeIx, Scope, Stop};
 use crate::wire::{self, Answer, DISCOVER, Id, Message};
@@ -87,12 +87,11 @@ impl Watch for GaveUp {
     fn event(&mut self, now: &Now, pen: &mut Pen) {
         for &call in now.step.stopped {
             let exchange = now.exchange(call);
-            let is_other_rules = &*exchange.method == DISCOVER || pen.is_explained(call);
-            let Some(Timeout { waited, reason, hosts }) =
-                Timeout::of(now, call).filter(|_| !is_other_rules)
-            else {
+            let Some(Timeout { waited, reason, hosts }) = Timeout::of(now, call) else { continue };
+            pen.part(call, Parting::TimedOut);
+            if &*exchange.method == DISCOVER || pen.is_explained(call) {
                 continue;
-            };
+            }
             let progress = now.view.last_progress(call).map(|it| now.since(it));
             let was_advancing = progress.filter(|age| *age < waited / 3);
             let lacks_token = wire::is_call(&exchange.method)

@@ -8,7 +8,7 @@ use crate::diagnosis::log::Pen;
 use crate::diagnosis::watch::{Notification, Now, Request, Response, Watch};
 use crate::diagnosis::words::named;
 use crate::diagnosis::{Rule, Severity};
-use crate::recording::{Lack, Mode, Source, TransportKind};
+use crate::recording::{Lack, Source, TransportKind};
 use crate::session::{EventIx, ExchangeIx, Outcome};
 use crate::text;
 use crate::wire::{Answer, Id, Message, code};
@@ -199,8 +199,7 @@ impl Watch for DuplicateId {
         let Some(twin) = request.twin.filter(is_awaited) else { return };
         let is_one_client = now.http().is_none_or(|http| {
             http.request.header("mcp-session-id").is_some() || http.carried.contains(&twin)
-        }) || now.view.session().header().mode == Mode::Client
-            || now.view.transport() == TransportKind::Sse;
+        }) || now.view.transport() == TransportKind::Sse;
         if is_one_client {
             let [first, second] = [twin, request.exchange].map(|it| now.exchange(it));
             pen.error(Rule::DUPLICATE_ID, now.from, now.at).citing([first.request]).say(

@@ -9,7 +9,7 @@ use crate::diagnosis::context::{Context, Http, Stderr};
 use crate::diagnosis::log::Pen;
 use crate::diagnosis::watch::{Ending, Now, Response, Watch};
 use crate::diagnosis::words::{mentions, named, quoted, time, time_in};
-use crate::diagnosis::{Rule, Severity};
+use crate::diagnosis::{Parting, Rule, Severity};
 use crate::platform;
 use crate::recording::{Lack, Marker, Source};
 use crate::session::{EventIx, Exchange, ExchangeIx, Party, View};
@@ -79,6 +79,9 @@ impl Watch for ClosedEarly {
                 && Self::note(ending.view, ending.context, exchange, &fate, pen).is_some()
             {
                 pen.explain(call);
+                if ending.view.session().is_timed() {
+                    pen.part(call, Parting::Left(closed));
+                }
             }
         }
     }
@@ -97,20 +100,29 @@ pub(super) struct Unanswered {
     abandoned: HashMap<ExchangeIx, EventIx>,
 }
 
+impl Unanswered {
+    fn abandon(&mut self, now: &Now, call: ExchangeIx, pen: &mut Pen) {
+        self.abandoned.entry(call).or_insert(now.at);
+        if now.view.session().is_timed() && now.since(now.exchange(call).request) < PATIENCE {
+            pen.part(call, Parting::Left(now.at));
+        }
+    }
+}
+
 impl Watch for Unanswered {
-    fn event(&mut self, now: &Now, _: &mut Pen) {
+    fn event(&mut self, now: &Now, pen: &mut Pen) {
         if let Some(session) =
             now.http().filter(|http| http.opened == now.at).and_then(Http::ends_session)
         {
             let left =
                 now.context.asked.iter().filter(|(_, it)| it.caller.session == Some(session));
-            left.for_each(|(call, _)| _ = self.abandoned.entry(*call).or_insert(now.at));
+            left.for_each(|(call, _)| self.abandon(now, *call, pen));
         } else if now.from == Source::Client && now.marker() == Some(&Marker::Close) {
             let carried =
                 now.http().into_iter().filter(|it| it.status().is_none() || it.is_stream());
             let open =
                 carried.flat_map(|http| &http.carried).filter(|it| now.view.status(**it).in_flight);
-            self.abandoned.extend(open.map(|call| (*call, now.at)));
+            open.chain(now.step.lost).for_each(|call| self.abandon(now, *call, pen));
         }
     }
 

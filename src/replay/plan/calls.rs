@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::{Call, Leg, LineIx, Role, Stop, StopKind};
-use crate::recording::{Body, Marker, Source};
+use crate::diagnosis::Parting;
+use crate::recording::{Body, Marker, Source, TransportKind};
 use crate::replay::play::minted;
 use crate::saved::Saved;
 use crate::session::{EventIx, ExchangeIx, FrameKind, Outcome, Session};
@@ -13,7 +14,7 @@ use crate::wire::{CANCELLED, DISCOVER, INITIALIZE, Json, Task, TaskStatus};
 /// No request is called unanswered sooner, however quick it was.
 const LEAST_PATIENCE: Duration = Duration::from_secs(10);
 /// The same for a handshake, which may have a server's start to wait for.
-const START_PATIENCE: Duration = Duration::from_secs(30);
+pub(in crate::replay) const START_PATIENCE: Duration = Duration::from_secs(30);
 /// A stall is waited for as long as it was in the recording, up to this.
 const LONGEST_STALL: Duration = Duration::from_secs(30);
 /// How many times slower than in the recording an answer may be.
@@ -92,7 +93,7 @@ impl<'a> CallReader<'a> {
         };
         if role != Role::Afterthought {
             self.add_legs(&mut call);
-            call.stop = self.stop(&call, status.outcome);
+            call.stop = self.stop(&call, status.outcome).or_else(|| self.departure(&call));
         }
         call
     }
@@ -202,12 +203,22 @@ impl<'a> CallReader<'a> {
         let first @ (event, kind, _) = moves.next()?;
         let notice = std::iter::once(first).chain(moves).find(|(.., is_notice)| *is_notice);
         let mut offset = self.time(event).saturating_sub(self.time(call.first.event));
-        // A cancel that only just beat its answer must beat it again.
-        if call.answer.is_some() {
+        let is_timeout = self.saved.analysis.parting(call.exchange) == Some(Parting::TimedOut);
+        let kind = if is_timeout && kind == StopKind::Cancel { StopKind::Timeout } else { kind };
+        // A cancel that only just beat its answer must beat it again. A time limit stays as it was.
+        if call.answer.is_some() && !is_timeout {
             offset = offset.min((call.took / 5 * 4).saturating_sub(Duration::from_millis(10)));
         }
         let notice = notice.and_then(|(event, ..)| self.saved.text(event)).map(one_line);
         Some(Stop { event, offset, kind, notice })
+    }
+
+    /// With HTTP+SSE a client leaves by closing a stream that is no call's own.
+    fn departure(&self, call: &Call) -> Option<Stop> {
+        let Parting::Left(event) = self.saved.analysis.parting(call.exchange)? else { return None };
+        let offset = self.time(event).saturating_sub(self.time(call.first.event));
+        let stop = Stop { event, offset, kind: StopKind::Disconnect, notice: None };
+        (self.saved.view().transport() == TransportKind::Sse).then_some(stop)
     }
 }
 

@@ -6,9 +6,10 @@ use super::LineIx;
 use crate::recording::{Body, HttpHead, Marker, Source, TransportKind};
 use crate::saved::Saved;
 use crate::session::FrameKind;
-use crate::wire::mirrored;
+use crate::wire::{Era, Revision, SESSION_ID, mirrored};
 
-const SESSION_ID: &str = "mcp-session-id";
+/// Modern requests over HTTP, probes too, belong to no session and must not change the era of one.
+const SESSIONLESS: LineIx = LineIx::MAX;
 
 /// The heads of one HTTP exchange.
 #[derive(Default)]
@@ -55,21 +56,31 @@ impl Lines {
 
     /// The line that an event travelled on.
     pub(super) fn carrying(&self, conn: Option<u64>) -> LineIx {
-        let session = self.heads(conn).and_then(|heads| {
-            heads.request.header(SESSION_ID).or(heads
-                .request
-                .url
-                .as_deref()
-                .filter(|_| self.is_sse))
-        });
-        session.and_then(|session| self.sessions.get(session)).copied().unwrap_or(self.latest)
+        let Some(heads) = self.heads(conn) else { return self.latest };
+        let is_modern = !self.is_sse && heads.revision().is_some_and(|it| it.era() == Era::Modern);
+        self.session_of(heads).unwrap_or(if is_modern { SESSIONLESS } else { self.latest })
+    }
+
+    fn session_of(&self, Heads { request, .. }: &Heads) -> Option<LineIx> {
+        let session = request.header(SESSION_ID).or(request.url.as_deref().filter(|_| self.is_sse));
+        self.sessions.get(session?).copied()
+    }
+
+    /// Whether an exchange names a session that began before the recording did.
+    pub(super) fn is_mid_session(&self, conn: Option<u64>) -> bool {
+        self.heads(conn).is_some_and(|heads| {
+            let was_accepted = heads.response.status.is_none_or(|status| status < 400);
+            was_accepted
+                && heads.request.header(SESSION_ID).is_some()
+                && self.session_of(heads).is_none()
+        })
     }
 
     /// Whether the client did not get through on this exchange, and tried again in another way.
     pub(super) fn is_detour(&self, conn: Option<u64>) -> bool {
         self.heads(conn).is_some_and(|heads| match heads.response.status {
             Some(401) => true,
-            Some(400 | 404 | 405) => self.is_sse && self.sessions.is_empty(),
+            Some(400 | 404 | 405) => self.is_sse && self.session_of(heads).is_none(),
             _ => false,
         })
     }
@@ -79,19 +90,26 @@ impl Lines {
         self.latest
     }
 
-    /// Over HTTP every `initialize` begins a session, which a probe before it is a part of.
-    pub(super) fn on_initialize(&mut self, conn: Option<u64>) {
+    /// Over HTTP every `initialize` begins a session. Returns its line.
+    pub(super) fn on_initialize(&mut self, conn: Option<u64>) -> LineIx {
         let Some(Heads { request, response }) = conn.and_then(|conn| self.heads.get(&conn)) else {
-            return;
+            return self.latest;
         };
         self.latest += usize::from(std::mem::replace(&mut self.is_latest_taken, true));
-        let session =
-            response.header(SESSION_ID).or(request.url.as_deref().filter(|_| self.is_sse));
+        let session = response
+            .header(SESSION_ID)
+            .or(request.header(SESSION_ID))
+            .or(request.url.as_deref().filter(|_| self.is_sse));
         self.sessions.extend(session.map(|session| (session.to_owned(), self.latest)));
+        self.latest
     }
 }
 
 impl Heads {
+    pub(super) fn revision(&self) -> Option<Revision> {
+        Revision::named(self.request.header("mcp-protocol-version")?)
+    }
+
     pub(super) fn is_redirected(&self) -> bool {
         matches!(self.response.status, Some(301 | 302 | 307 | 308))
     }

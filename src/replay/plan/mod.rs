@@ -1,6 +1,7 @@
 //! What a recorded client did, and what each of its moves waited for.
 
 mod calls;
+mod greeting;
 mod lines;
 mod narrow;
 mod steps;
@@ -9,9 +10,12 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(super) use self::calls::START_PATIENCE;
+use crate::compare::End;
 use crate::saved::Saved;
 use crate::session::{EventIx, ExchangeIx};
-use crate::wire::{INITIALIZE, Id};
+use crate::text;
+use crate::wire::{self, DISCOVER, INITIALIZE, Id};
 
 /// A call's position in its plan.
 pub(super) type CallIx = usize;
@@ -32,11 +36,8 @@ pub(crate) struct Plan {
 pub(crate) enum Unplayable {
     #[error("it holds no request from a client, so there is nothing to replay")]
     NoRequests,
-    #[error(
-        "its {method} request cannot be replayed, because {why}; \
-         record the session with `mcptick proxy`"
-    )]
-    Incomplete { method: String, why: Omission },
+    #[error("its request {name}, cannot be replayed, because {why}; {}", why.way_out())]
+    Incomplete { name: String, why: Omission },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,6 +48,18 @@ pub(crate) enum Omission {
     Redacted,
     #[error("it only led to a login, or to another transport")]
     Detour,
+}
+
+impl Omission {
+    fn way_out(self) -> &'static str {
+        match self {
+            Self::Redacted => {
+                "use the original recording, or write a test value in place of each [redacted:…] \
+                 in that line and remove its \"redacted\":true"
+            }
+            Self::Partial | Self::Detour => "record the session with `mcptick proxy`",
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -75,6 +88,8 @@ pub(super) enum Phase {
 #[derive(Debug)]
 pub(super) enum Action {
     Connect,
+    /// A handshake that begins with this request, where the recording lacks its own.
+    Greet(String),
     /// Any payload, and the calls that it begins.
     Send {
         body: String,
@@ -167,6 +182,8 @@ pub(super) struct Stop {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum StopKind {
     Cancel,
+    /// A cancel because the client's own time limit had passed.
+    Timeout,
     Deadline,
     /// It closed a legacy stream, which cancels nothing.
     Disconnect,
@@ -188,7 +205,16 @@ impl Plan {
     /// Everything that the client did.
     pub(crate) fn of_session(saved: &Saved) -> Result<Self, Unplayable> {
         let plan = steps::plan(saved);
-        plan.require(saved, |method, _| plan.calls.is_empty() || method == INITIALIZE)?;
+        let plays = |kind: fn(&str) -> bool| plan.calls.iter().any(|call| kind(&call.method));
+        let has_calls = plays(wire::is_call);
+        let has_requests = plays(|method| !matches!(method, INITIALIZE | DISCOVER));
+        // Without these a replay would pass, and have tested nothing.
+        plan.require(saved, |method, exchange| {
+            method == INITIALIZE
+                || !has_requests
+                || (wire::is_call(method) && !has_calls)
+                || End::of(saved, exchange).has_stalled()
+        })?;
         if plan.calls.is_empty() { Err(Unplayable::NoRequests) } else { Ok(plan) }
     }
 
@@ -203,6 +229,15 @@ impl Plan {
     /// The recorded calls that it plays, in order.
     pub(crate) fn exchanges(&self) -> impl Iterator<Item = ExchangeIx> {
         self.played().map(|call| self.calls[call].exchange)
+    }
+
+    pub(crate) fn makes_up_handshake(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.action, Action::Greet(_)))
+    }
+
+    /// Each request that is not played, by its escaped name and with the reason.
+    pub(crate) fn omissions(&self, saved: &Saved) -> impl Iterator<Item = (String, String)> {
+        self.left_out.iter().map(|(exchange, why)| (name(saved, *exchange), why.to_string()))
     }
 
     pub(super) fn played(&self) -> impl Iterator<Item = CallIx> {
@@ -222,7 +257,13 @@ impl Plan {
             if why == Omission::Detour || !is_needed(method, exchange) {
                 return Ok(());
             }
-            Err(Unplayable::Incomplete { method: crate::text::escape(method).into(), why })
+            Err(Unplayable::Incomplete { name: name(saved, exchange), why })
         })
     }
+}
+
+fn name(saved: &Saved, exchange: ExchangeIx) -> String {
+    let exchange = saved.session().exchange(exchange);
+    let subject = exchange.subject.as_deref().map(|it| format!(" {it}")).unwrap_or_default();
+    text::escape(&format!("{}{subject}, id {}", exchange.method, exchange.id)).into()
 }

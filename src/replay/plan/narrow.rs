@@ -14,7 +14,7 @@ impl Plan {
             (step.after, step.pause) = (Vec::from_iter(last), Duration::ZERO);
             step.line == line
                 && match &step.action {
-                    Action::Connect | Action::Finish => true,
+                    Action::Connect | Action::Greet(_) | Action::Finish => true,
                     Action::Send { body, calls } if calls.is_empty() => is_initialized(body),
                     Action::Send { calls, .. } => {
                         let kept = calls.clone().find(|call| needed.contains(call));

@@ -5,15 +5,16 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::calls::{CallReader, one_line};
+use super::greeting;
 use super::lines::{Heads, Lines};
 use super::{Action, Call, CallIx, Leaving, LineIx, Omission, Phase, Plan, Reply, Role, Step};
 use crate::platform::ENDING_SIGNALS;
-use crate::recording::{Body, Event, Marker, Payload, Source};
+use crate::recording::{Body, Event, Lack, Marker, Payload, Source};
 use crate::replay::pace::{FOREVER, leeway};
 use crate::saved::Saved;
 use crate::session::{EventIx, ExchangeIx, FrameKind, Outcome};
 use crate::text;
-use crate::wire::INITIALIZE;
+use crate::wire::{DISCOVER, INITIALIZE, meta};
 
 struct Planner<'a> {
     saved: &'a Saved,
@@ -117,7 +118,11 @@ impl Planner<'_> {
                 _ => true,
             };
             let is_repeated = self.lines.heads(conn).is_some_and(Heads::is_redirected);
-            if !(is_played_elsewhere || is_repeated || self.lines.is_detour(conn)) {
+            if !(is_played_elsewhere
+                || is_repeated
+                || self.lines.is_detour(conn)
+                || self.lacks_start(conn))
+            {
                 self.push(at, self.lines.carrying(conn), Action::Send { body, calls: 0..0 });
             }
             return;
@@ -134,12 +139,34 @@ impl Planner<'_> {
         if let Some(why) = omission {
             return self.plan.left_out.extend(begun.map(|exchange| (exchange, why)));
         }
-        if &*session.exchange(begun.start).method == INITIALIZE {
-            self.lines.on_initialize(conn);
-        }
-        let (line, first) = (self.lines.carrying(conn), self.plan.calls.len());
+        let line = match &*session.exchange(begun.start).method {
+            INITIALIZE => self.lines.on_initialize(conn),
+            method
+                if method != DISCOVER && self.lacks_start(conn) && !self.is_modern(begun.start) =>
+            {
+                let line = self.lines.on_initialize(conn);
+                let request = greeting::made_up(self.saved, self.lines.heads(conn));
+                self.push(at, line, Action::Greet(request));
+                line
+            }
+            _ => self.lines.carrying(conn),
+        };
+        let first = self.plan.calls.len();
         begun.for_each(|exchange| self.add_call(exchange, line, conn));
         self.push(at, line, Action::Send { body, calls: first..self.plan.calls.len() });
+    }
+
+    /// Whether the recording does not show how the session of a message began.
+    fn lacks_start(&self, conn: Option<u64>) -> bool {
+        let is_first = self.plan.calls.is_empty() && self.saved.session().lacks(Lack::Start);
+        is_first || self.lines.is_mid_session(conn)
+    }
+
+    fn is_modern(&self, request: ExchangeIx) -> bool {
+        let params = self.saved.params(request);
+        params.is_some_and(|it| {
+            it.view().get("_meta").is_some_and(|it| it.get(meta::PROTOCOL_VERSION).is_some())
+        })
     }
 
     fn add_call(&mut self, exchange: ExchangeIx, line: LineIx, conn: Option<u64>) {

@@ -131,6 +131,7 @@ impl<'a> Follower<'a> {
         let Some(awaited) = &mut self.awaited else { return pending().await };
         let answer = awaited.answer(None).await;
         self.awaited = None;
+        self.stage.note_answer(&answer);
         answer
     }
 
@@ -166,10 +167,17 @@ impl<'a> Follower<'a> {
 
     async fn stop(&mut self, stop: &Stop) {
         let (script, id) = (&self.line.script, self.call.id.clone());
-        let is_told_at_once = script.transport() == TransportKind::Stdio && self.awaited.is_some();
+        // A marker ahead of the notification would hide the reason that it gives.
+        let is_told = self.awaited.is_some()
+            && self.task_id.is_none()
+            && !script.cancels_by_hanging_up()
+            && &*self.call.method != INITIALIZE;
         match stop.kind {
-            StopKind::Deadline => self.stage.record(Marker::DeadlineExpired { id }),
-            StopKind::Cancel if is_told_at_once => {}
+            StopKind::Timeout if is_told && stop.notice.is_some() => {}
+            StopKind::Timeout | StopKind::Deadline => {
+                self.stage.record(Marker::DeadlineExpired { id })
+            }
+            StopKind::Cancel if is_told => {}
             StopKind::Cancel => self.stage.record(Marker::Cancel { id }),
             StopKind::Disconnect => {
                 return self.awaited.iter().for_each(Pending::hang_up);
@@ -200,6 +208,9 @@ impl<'a> Follower<'a> {
 
     async fn on_failure(&self, error: &CallError) {
         self.stage.note_failure(self.ix, error);
+        if let CallError::Lost(loss) = error {
+            self.stage.note_loss(self.line, loss);
+        }
         let is_twin = matches!(error, CallError::Lost(loss) if *loss == Default::default());
         if is_twin {
             // Another request took its id, so its answer cannot be told from that one's.
@@ -216,11 +227,9 @@ impl<'a> Follower<'a> {
         if self.call.role == Role::Probe {
             return;
         }
-        // Otherwise the end of the run, which closes its stream, would read as a cancel.
-        if self.line.script.cancels_by_hanging_up() {
-            let message = format!("no answer within {}", text::duration(limit));
-            self.stage.record(Marker::Failed { id: self.call.id.clone(), message });
-        }
+        // Otherwise the end of the run would read as a cancel, or as a client that left too soon.
+        let message = format!("no answer within {}", text::duration(limit));
+        self.stage.record(Marker::Failed { id: self.call.id.clone(), message });
         *self.track().fate.lock() = Fate::Overdue(limit);
         if self.call.answer.is_some() {
             self.line.note_overdue(&*self.call.method == INITIALIZE);

@@ -3,16 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Write as _;
 
-use crate::wire::{Json, Token};
-
-/// The key under which each comes from the server, and the one under which it goes back.
-const KEYS: [(&str, &str); 4] = [
-    (r#""nextCursor""#, r#""cursor""#),
-    (r#""requestState""#, r#""requestState""#),
-    (r#""taskId""#, TASK_ID),
-    (r#""elicitationId""#, r#""elicitationId""#),
-];
-const TASK_ID: &str = r#""taskId""#;
+use crate::wire::{Json, MINTED, Token};
 
 /// This run's values, by their key and recorded value.
 #[derive(Default)]
@@ -20,20 +11,20 @@ pub(super) struct Minted(HashMap<(&'static str, String), String>);
 
 /// Whether a response has anything that a later request may hand back.
 pub(in crate::replay) fn may_be_in(response: &str) -> bool {
-    KEYS.iter().any(|(key, _)| response.contains(key)) || response.contains(r#""inputRequests""#)
+    MINTED.iter().any(|(key, _)| response.contains(key)) || response.contains("inputRequests")
 }
 
 impl Minted {
     /// Pairs the values in a recorded message with those in its counterpart.
     pub(super) fn learn(&mut self, recorded: &str, new: Json) {
         let Ok(recorded) = Json::parse(recorded) else { return };
-        for (key, returns_as) in KEYS {
+        for (key, returns_as) in MINTED {
             let values = |json| keyed_strings(json).filter(|it| it.0 == key).map(|it| it.1);
             for (old, new) in values(recorded).zip(values(new)) {
                 let Some(old) = decoded(old) else { continue };
                 let known = self.0.entry((returns_as, old)).or_insert_with(|| new.to_owned());
                 // A task is named first when it is made. A later list may have another order.
-                if key != TASK_ID {
+                if key != "taskId" {
                     new.clone_into(known);
                 }
             }
@@ -45,7 +36,7 @@ impl Minted {
         let (mut text, mut copied) = (String::new(), 0);
         let json = Some(body).filter(|_| !self.0.is_empty()).and_then(|it| Json::parse(it).ok());
         for (key, old) in json.into_iter().flat_map(keyed_strings) {
-            let key = KEYS.iter().find(|(_, returns_as)| *returns_as == key);
+            let key = MINTED.iter().find(|(_, returns_as)| *returns_as == key);
             if let Some(new) = key.and_then(|(_, key)| self.0.get(&(*key, decoded(old)?))) {
                 let start = old.as_ptr().addr() - body.as_ptr().addr();
                 _ = write!(text, "{}{new}", &body[copied..start]);
@@ -56,11 +47,12 @@ impl Minted {
     }
 }
 
-/// Each member at any depth whose value is a string, both as they are spelled.
+/// Each member at any depth whose value is a string, as it is spelled and by its bare key.
 fn keyed_strings(json: Json<'_>) -> impl Iterator<Item = (&str, &str)> {
     let (mut before_last, mut last) = ("", "");
     json.tokens().filter_map(move |(token, text)| {
-        let member = (token == Token::String && last == ":").then_some((before_last, text));
+        let member =
+            (token == Token::String && last == ":").then(|| (before_last.trim_matches('"'), text));
         (before_last, last) = (last, text);
         member
     })

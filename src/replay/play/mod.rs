@@ -12,7 +12,7 @@ mod task;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -24,11 +24,13 @@ use tokio_util::sync::CancellationToken;
 use self::call::Follower;
 use self::minted::Minted;
 use super::pace::{FOREVER, Pace, pause};
-use super::plan::{Action, CallIx, Leaving, LineIx, Phase, Plan, Role, Step};
-use crate::client::{CallError, ConnectError, HttpError, Log, Options, Scripted, Target};
+use super::plan::{Action, CallIx, Leaving, LineIx, Phase, Plan, Role, START_PATIENCE, Step};
+use crate::client::{
+    CallError, ConnectError, HttpError, Log, Loss, Options, Reply, Scripted, Target,
+};
 use crate::recording::{Marker, Recorder, Source, TransportKind};
 use crate::transport::Dial;
-use crate::wire::INITIALIZE;
+use crate::wire::{INITIALIZE, INITIALIZED};
 
 /// A server that lets so many deadlines pass in a row is sent nothing more.
 const MAX_OVERDUE: u32 = 3;
@@ -85,6 +87,8 @@ pub(crate) async fn play(
         calls: plan.calls.iter().map(|_| Track::default()).collect(),
         replies: plan.replies.iter().map(|_| CancellationToken::new()).collect(),
         unreachable: Mutex::default(),
+        death: Mutex::default(),
+        was_answered: AtomicBool::new(false),
     });
     let mut player = Player { stage, server, log, lines: HashMap::new(), tasks: JoinSet::new() };
     let mut progress = Progress { total: plan.played().count(), ..Progress::default() };
@@ -110,6 +114,12 @@ pub(crate) async fn play(
     if let Some(error) = player.stage.unreachable.lock().take() {
         return Err(error);
     }
+    let death = player.stage.death.lock().take();
+    if let Some(loss) =
+        death.filter(|_| !was_interrupted && !player.stage.was_answered.load(Relaxed))
+    {
+        return Err(ConnectError::Lost(loss));
+    }
     let fates = player.stage.calls.iter().map(|track| track.fate.lock().clone()).collect();
     Ok(Run { fates, was_interrupted })
 }
@@ -124,6 +134,9 @@ struct Stage {
     replies: Vec<CancellationToken>,
     /// Why the run's first request never got to a server.
     unreachable: Mutex<Option<ConnectError>>,
+    /// How the latest process ended unasked. If nothing was ever answered, it failed to start.
+    death: Mutex<Option<Loss>>,
+    was_answered: AtomicBool,
 }
 
 #[derive(Default)]
@@ -143,6 +156,8 @@ struct Line {
     overdue_in_a_row: AtomicU32,
     /// Cancelled once the server is gone or given up.
     is_dead: CancellationToken,
+    /// The client has begun to shut it down.
+    was_left: AtomicBool,
     initialize: Mutex<Option<CallIx>>,
 }
 
@@ -165,6 +180,16 @@ impl Stage {
 
     fn record(&self, marker: Marker) {
         self.recorder.record(Source::Client, marker);
+    }
+
+    fn note_answer(&self, answer: &Result<Reply, CallError>) {
+        self.was_answered.fetch_or(matches!(answer, Ok(_) | Err(CallError::Rpc(_))), Relaxed);
+    }
+
+    fn note_loss(&self, line: &Line, loss: &Loss) {
+        if loss.exit.is_some() && !line.was_left.load(Relaxed) {
+            *self.death.lock() = Some(loss.clone());
+        }
     }
 
     /// A server that cannot be reached at all is no difference, but a failure to connect.
@@ -217,6 +242,7 @@ impl Player<'_> {
             }
             Action::Connect => {}
             _ if line.is_dead.is_cancelled() => {}
+            Action::Greet(request) => self.greet(&line, request).await?,
             Action::Send { body, calls } => self.send(&line, body, calls.clone()).await,
             Action::Replied { reply, within } => {
                 let Some(given) = stage.replies.get(*reply) else { return Ok(()) };
@@ -242,17 +268,38 @@ impl Player<'_> {
             mirrored: OnceCell::new(),
             overdue_in_a_row: AtomicU32::new(0),
             is_dead: CancellationToken::new(),
+            was_left: AtomicBool::new(false),
             initialize: Mutex::default(),
         });
+        *self.stage.death.lock() = None;
         self.lines.insert(ix, line.clone());
         let stage = self.stage.clone();
         self.tasks.spawn(async move {
             tokio::select! {
-                _ = line.script.gone_within(FOREVER) => {}
+                Some(loss) = line.script.gone_within(FOREVER) => stage.note_loss(&line, &loss),
                 () = replies::serve(&stage, ix, &line, requests) => {}
             }
             line.is_dead.cancel();
         });
+        Ok(())
+    }
+
+    /// A handshake that was never recorded has nothing to differ from, so it has to succeed.
+    async fn greet(&self, line: &Line, request: &str) -> Result<(), ConnectError> {
+        let Some(mut asked) = line.script.send(request).await else { return Ok(()) };
+        let answer = asked.answer(self.stage.pace.patience.limit(START_PATIENCE)).await;
+        self.stage.note_answer(&answer);
+        answer.map_err(|error| match error {
+            CallError::Rpc(error) => ConnectError::Refused { method: INITIALIZE, error },
+            CallError::Http(error) => ConnectError::Http(error),
+            CallError::Lost(loss) => ConnectError::Lost(loss),
+            CallError::TimedOut { after } => {
+                ConnectError::TimedOut { after, was_listening: true, clues: Default::default() }
+            }
+            _ => ConnectError::Lost(Loss::default()),
+        })?;
+        let notice = format!(r#"{{"jsonrpc":"2.0","method":"{INITIALIZED}"}}"#);
+        _ = timeout(DELIVERY, line.script.send(&notice)).await;
         Ok(())
     }
 
@@ -295,6 +342,7 @@ impl Player<'_> {
     }
 
     async fn leave(&mut self, ix: LineIx, line: &Line, how: Leaving) {
+        line.was_left.store(true, Relaxed);
         match how {
             Leaving::CloseInput => line.script.close_input(),
             Leaving::Signal(signal) => line.script.signal(signal),
@@ -311,6 +359,7 @@ impl Player<'_> {
             self.stage.reached(ix, phase).await;
         }
         if let Some(open) = self.lines.get(&line) {
+            open.was_left.store(true, Relaxed);
             open.script.close().await;
         }
         self.lines.remove(&line);
