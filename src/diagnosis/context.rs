@@ -9,7 +9,7 @@ use super::watch::{Request, Response};
 use super::words::quoted;
 use crate::recording::{Body, HttpHead, Marker, Source};
 use crate::session::{EventIx, ExchangeIx, FrameKind, Scope, Session, Step};
-use crate::wire::{DISCOVER, Era, INITIALIZE, Json, Revision, meta};
+use crate::wire::{DISCOVER, Era, INITIALIZE, Json, Revision, SESSION_ID, meta};
 
 /// It starts afresh with each server process.
 #[derive(Default)]
@@ -90,7 +90,7 @@ impl Caller {
         let Some(Http { request, .. }) = http else { return Self::default() };
         let name = meta.and_then(|meta| meta.get(meta::CLIENT_INFO)?.get_string("name"));
         Self {
-            session: request.header("mcp-session-id").map(fingerprint),
+            session: request.header(SESSION_ID).map(fingerprint),
             credential: request.header("authorization").map(fingerprint),
             name: name.map(fingerprint),
         }

@@ -19,11 +19,9 @@ use super::player::{Output, Player, Stage};
 use super::script::{Rejected, Script, era_of, meta_of};
 use super::stdio::write_stderr;
 use crate::speed::Speed;
-use crate::transport::front::{
-    self, JSON, Rejection, SESSION_ID, empty, event_stream, header, only, parse,
-};
+use crate::transport::front::{self, JSON, Rejection, empty, event_stream, header, only, parse};
 use crate::transport::listener::{self, Listener, Reply};
-use crate::wire::{DISCOVER, Era, INITIALIZE, Json, MAX_MESSAGE, Message, code, meta};
+use crate::wire::{DISCOVER, Era, INITIALIZE, Json, MAX_MESSAGE, Message, SESSION_ID, code, meta};
 
 /// Many clients never say goodbye, so the one that was idle for longest makes room for the next.
 const MAX_CLIENTS: usize = 1024;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{EventIx, Exchange, ExchangeIx};
 use crate::recording::{HttpHead, Source};
-use crate::wire::Id;
+use crate::wire::{Id, SESSION_ID};
 
 /// One id space: a stdio process, a legacy HTTP session, or the modern clients of one credential.
 pub(crate) type Scope = u32;
@@ -71,7 +71,7 @@ impl Conn {
 impl Pairing {
     pub(super) fn open_conn(&mut self, conn: u64, head: &HttpHead, opened: EventIx) {
         let endpoint = head.url.as_deref().and_then(|url| self.endpoints.get(&local_part(url)));
-        let owner = head.header("mcp-session-id").or(head.header("authorization"));
+        let owner = head.header(SESSION_ID).or(head.header("authorization"));
         let scope = endpoint
             .copied()
             .or_else(|| owner.map(|owner| self.scope_of(owner.to_owned())))

@@ -12,7 +12,6 @@ use crate::wire::{Json, Message, Refusal, code};
 
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const EVENTS: &str = "text/event-stream";
-pub(crate) const SESSION_ID: &str = "mcp-session-id";
 
 /// A request that is turned away before any message in it is acted on.
 pub(crate) struct Rejection(StatusCode, Refusal);

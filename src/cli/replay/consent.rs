@@ -11,6 +11,7 @@ use crate::replay::Plan;
 use crate::report::ci_log;
 use crate::saved::Saved;
 use crate::session::FrameKind;
+use crate::wire::SESSION_ID;
 use crate::{redact, text};
 
 const NAME_ONE: &str = "end the line with the server's URL or name, or with -- and its command";
@@ -84,7 +85,7 @@ fn as_recorded(endpoint: Endpoint, saved: &Saved) -> Endpoint {
 fn sent_credentials(saved: &Saved) -> bool {
     let session = saved.session();
     let is_masked = |(name, value): &(String, String)| {
-        redact::has_fingerprint(value) && !name.eq_ignore_ascii_case("mcp-session-id")
+        redact::has_fingerprint(value) && !name.eq_ignore_ascii_case(SESSION_ID)
     };
     let mut heads = (0..session.len()).filter(|event| {
         let frame = session.frame(*event);

@@ -31,8 +31,14 @@ fn calls_pair_by_params_before_order_and_never_by_id() {
 fn outcomes_decide_unless_they_are_a_race() {
     let (ok, silent) = ("20 server result 1 {}", "9000 client eof");
     let (cancelled, gave_up) = ("10 client cancel 1", "60000 client cancel 1");
+    let rejected =
+        r#"20 server raw "msg":{"jsonrpc":"2.0","id":1,"error":{"code":-32601,"message":"no"}}"#;
     let cases = [
         (silent, ok, Fixed),
+        (gave_up, gave_up, StillUnanswered),
+        (cancelled, rejected, Differs),
+        (silent, rejected, Differs),
+        (silent, "20 server error 1", Fixed),
         (silent, silent, StillUnanswered),
         (ok, silent, Differs),
         (ok, "20 server error 1", Differs),
@@ -51,6 +57,16 @@ fn outcomes_decide_unless_they_are_a_race() {
         let script = |end| format!("0 client call 1 work\n{end}");
         assert_eq!(verdicts(&script(a), &script(b)), [expected], "{a} / {b}");
     }
+}
+
+#[test]
+fn an_http_refusal_of_a_cancelled_call_differs() {
+    let call = r#"0 client@1 http "method":"POST"
+        0 client@1 call 1 work"#;
+    let cancelled = format!("{call}\n10 client cancel 1");
+    let refused = format!("{call}\n5 server@1 http \"status\":400\n5 server@1 close");
+    assert_eq!(verdicts(&cancelled, &refused), [Differs]);
+    assert_eq!(compared(&cancelled, &refused)[0].lines(), ["! HTTP 400"]);
 }
 
 #[test]

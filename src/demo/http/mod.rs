@@ -13,8 +13,9 @@ use hyper::{Request, StatusCode};
 
 use super::server::Server;
 pub(super) use crate::transport::front::{EVENTS, JSON, empty};
-use crate::transport::front::{Rejection, SESSION_ID, header, only, parse, read, require};
+use crate::transport::front::{Rejection, header, only, parse, read, require};
 use crate::transport::listener::{self, Listener, Reply};
+use crate::wire::SESSION_ID;
 
 pub(super) const PROTOCOL_VERSION: &str = "MCP-Protocol-Version";
 pub(super) const MAX_BODY: usize = 4 << 20;

@@ -11,7 +11,7 @@ use crate::diagnosis::{Rule, Severity};
 use crate::recording::{Lack, Source, TransportKind};
 use crate::session::{EventIx, ExchangeIx, Outcome};
 use crate::text;
-use crate::wire::{Answer, Id, Message, code};
+use crate::wire::{Answer, Id, Message, SESSION_ID, code};
 
 /// `id-mismatch`: the id came back changed.
 #[derive(Default)]
@@ -198,7 +198,7 @@ impl Watch for DuplicateId {
         let is_awaited = |twin: &ExchangeIx| now.view.status(*twin).outcome != Outcome::Unknown;
         let Some(twin) = request.twin.filter(is_awaited) else { return };
         let is_one_client = now.http().is_none_or(|http| {
-            http.request.header("mcp-session-id").is_some() || http.carried.contains(&twin)
+            http.request.header(SESSION_ID).is_some() || http.carried.contains(&twin)
         }) || now.view.transport() == TransportKind::Sse;
         if is_one_client {
             let [first, second] = [twin, request.exchange].map(|it| now.exchange(it));

@@ -10,7 +10,7 @@ use crate::diagnosis::words::{mentions, named, quoted};
 use crate::diagnosis::{Rule, Severity};
 use crate::recording::{Marker, Source};
 use crate::session::{ExchangeIx, Scope};
-use crate::wire::{INITIALIZE, Interim, Json, ListKind, code};
+use crate::wire::{INITIALIZE, Interim, Json, ListKind, SESSION_ID, code};
 
 /// `before-initialized`: a request pipelined behind `initialize`.
 #[derive(Default)]
@@ -66,7 +66,7 @@ impl Watch for BeforeInitialized {
     fn request(&mut self, now: &Now, request: &Request, pen: &mut Pen) {
         // Over HTTP it may be another client's, which would know its session or revision.
         let knows = |name| now.http().is_some_and(|http| http.request.header(name).is_some());
-        if now.from != Source::Client || knows("mcp-session-id") || knows("mcp-protocol-version") {
+        if now.from != Source::Client || knows(SESSION_ID) || knows("mcp-protocol-version") {
             return;
         }
         if request.method == INITIALIZE {

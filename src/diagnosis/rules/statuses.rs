@@ -11,7 +11,7 @@ use crate::diagnosis::{Rule, Severity};
 use crate::recording::{Marker, Source};
 use crate::session::{EventIx, View};
 use crate::text;
-use crate::wire::{DISCOVER, INITIALIZE, Message, code};
+use crate::wire::{DISCOVER, INITIALIZE, Message, SESSION_ID, code};
 
 /// The HTTP exchange, if the current event is the head of its request or its response.
 fn headed<'a>(now: &Now<'a>, from: Source) -> Option<&'a Http> {
@@ -104,7 +104,7 @@ fn is_expected(http: &Http, status: u16, error: Option<i64>) -> bool {
         404 => {
             is_discovery
                 || error == Some(code::METHOD_NOT_FOUND)
-                || http.request.header("mcp-session-id").is_some()
+                || http.request.header(SESSION_ID).is_some()
         }
         405 => http.method() != "POST",
         _ => error == Some(code::UNSUPPORTED_VERSION),

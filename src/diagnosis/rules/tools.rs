@@ -15,7 +15,7 @@ use crate::diagnosis::words::{listed, named, quoted};
 use crate::recording::Source;
 use crate::schema::{self, MirroredArgument};
 use crate::session::{EventIx, ExchangeIx, Scope};
-use crate::wire::{ACKNOWLEDGED, DISCOVER, INITIALIZE, Json, ListKind};
+use crate::wire::{ACKNOWLEDGED, DISCOVER, INITIALIZE, Json, ListKind, SESSION_ID};
 
 /// `bad-tool-schema`: a definition that clients reject.
 #[derive(Default)]
@@ -172,12 +172,11 @@ impl ToolChanged {
                 .filter(|(_, scope, since)| *scope == now.step.scope && *since < listing);
             return listens.any(|(listen, ..)| now.view.status(*listen).in_flight);
         }
-        let session = now.http().and_then(|http| http.request.header("mcp-session-id"));
+        let session = now.http().and_then(|http| http.request.header(SESSION_ID));
         let mut streams =
             now.context.http.values().filter(|it| it.method() == "GET" && it.is_stream());
         now.http().is_none()
-            || streams
-                .any(|it| it.opened < listing && it.request.header("mcp-session-id") == session)
+            || streams.any(|it| it.opened < listing && it.request.header(SESSION_ID) == session)
     }
 }
 

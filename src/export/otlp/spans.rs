@@ -14,7 +14,7 @@ use crate::export::{Calendar, Error, Excerpt};
 use crate::recording::{HttpHead, Marker, Source, TransportKind};
 use crate::session::{EventIx, ExchangeIx, FrameKind, Outcome, Row, RowKind};
 use crate::text;
-use crate::wire::{Answer, Json, JsonBuf, meta};
+use crate::wire::{Answer, Json, JsonBuf, SESSION_ID, meta};
 
 const INTERNAL: u32 = 1;
 const CLIENT: u32 = 3;
@@ -230,7 +230,7 @@ impl Tracer<'_> {
         let agreed = self.excerpt.view.identity().and_then(|it| it.revision.as_deref());
         span.set("mcp.method.name", Some(method));
         span.set("mcp.protocol.version", in_meta(meta::PROTOCOL_VERSION).as_deref().or(agreed));
-        span.set("mcp.session.id", head.header("mcp-session-id"));
+        span.set("mcp.session.id", head.header(SESSION_ID));
         let names_resource =
             method.starts_with("resources/") || method.starts_with("notifications/resources/");
         span.set(

@@ -13,10 +13,9 @@ use super::{Endpoint, HttpError};
 use crate::recording::Recorder;
 use crate::redact;
 use crate::transport::{Authorize, Challenge, Incoming, Outgoing};
-use crate::wire::{Era, Revision};
+use crate::wire::{Era, Revision, SESSION_ID};
 
 const MAX_REDIRECTS: u32 = 10;
-const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 const USER_AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
 
 /// All that the requests of one connection share.

@@ -16,21 +16,21 @@ fn without_a_terminal_it_takes_yes() {
     let refusal = sandbox.run("replay old.jsonl");
     assert!(!refusal.fails(2, &["touch ran", "[2K", "--yes"]).contains('\u{1b}'));
     assert!(!sandbox.path("ran").exists());
-    sandbox.run("replay old.jsonl --yes").exits(1, &["touch ran"]);
+    sandbox.run("replay old.jsonl --yes").exits(3, &["touch ran"]);
     assert!(sandbox.path("ran").exists());
 }
 
 #[test]
 fn on_a_terminal_it_asks_and_no_is_the_default() {
     let sandbox = suspicious();
-    for (answer, code) in [("\r", 2), ("y\r", 1)] {
+    for (answer, code) in [("\r", 2), ("y\r", 3)] {
         let mut terminal = sandbox.start_on_terminal("replay old.jsonl");
         terminal.wait_for(&["[y/N]"]);
         terminal.wait_for(&["touch ran"]);
         assert!(!sandbox.path("ran").exists());
         terminal.press(answer);
         terminal.finish(code);
-        assert_eq!(sandbox.path("ran").exists(), code == 1);
+        assert_eq!(sandbox.path("ran").exists(), code == 3);
     }
 }
 

@@ -3,6 +3,7 @@
 mod consent;
 mod outcomes;
 mod repeat;
+mod stalls;
 mod timing;
 
 use std::fmt::Display;

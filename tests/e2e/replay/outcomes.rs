@@ -2,20 +2,17 @@
 
 use serde_json::{Value, json};
 
+use super::stalls::stalled;
 use super::{Script, replays_clean};
-use crate::support::{Sandbox, Server, assert_mentions};
+use crate::support::{Server, assert_mentions};
 
 fn clock(at: &str, zone: &str) -> Value {
     let text = json!({ "at": at, "zone": zone }).to_string();
     json!({ "content": [{ "type": "text", "text": text }] })
 }
 
-fn answering(result: &Value) -> Server {
+pub(super) fn answering(result: &Value) -> Server {
     Server::sh(&format!("greet; receive; answer '{result}'; drain"))
-}
-
-fn stalled() -> Sandbox {
-    Script::greeted().call(3, 2, "echo").eof(3_600_000).saved()
 }
 
 #[test]
@@ -39,19 +36,6 @@ fn a_changed_value_fails_in_every_format_until_it_is_ignored() {
 
     replays_clean(&sandbox, format!("--ignore-path '**.at' {server}"));
     run("--ignore-path '**.zone'").exits(1, &[]);
-}
-
-#[test]
-fn a_stall_fails_until_it_is_fixed() {
-    let sandbox = stalled();
-    let again =
-        sandbox.run(&format!("replay old.jsonl --deadline 1s {}", Server::sh("greet; drain")));
-    again.exits(1, &[]);
-    assert_mentions(&again.stdout, &["Reproduced: tools/call echo, id 2", "no answer within 1"]);
-
-    // The hour for which the client waited is not waited again.
-    let fixed = sandbox.run(&format!("replay old.jsonl {}", answering(&json!({}))));
-    assert_mentions(fixed.succeeds(), &["2 calls: 1 same, 1 fixed"]);
 }
 
 #[test]
@@ -86,21 +70,32 @@ fn a_crash_is_named_and_what_follows_is_not_sent() {
 fn a_server_that_cannot_be_started_is_no_difference() {
     for flags in ["", "--repeat 3"] {
         stalled().run(&format!("replay old.jsonl {flags} -- ./absent")).exits(3, &["cannot start"]);
+        let dying = Server::sh("echo started >> starts; echo no such $((6 * 7)) >&2; exit 2");
+        let sandbox = stalled();
+        sandbox.run(&format!("replay old.jsonl {flags} {dying}")).exits(3, &["no such 42"]);
+        assert_eq!(std::fs::read_to_string(sandbox.path("starts")).unwrap(), "started\n");
     }
 }
 
 #[test]
 fn a_partial_request_is_left_out_and_a_partial_handshake_stops_the_replay() {
     let partial = |id, method| json!({ "msg": { "jsonrpc": "2.0", "id": id, "method": method }, "partial": true });
-    let server = Server::sh("greet; drain");
-    let sandbox = Script::greeted().event(3, "client", partial(1, "tools/call")).saved();
+    let server = answering(&json!({}));
+    let script =
+        || Script::greeted().event(3, "client", partial(1, "tools/call")).answer(4, 1, json!({}));
+    script()
+        .saved()
+        .run(&format!("replay old.jsonl {server}"))
+        .fails(2, &["tools/call, id 1", "mcptick proxy"]);
+
+    let sandbox = script().call(5, 2, "whole").answer(6, 2, json!({})).saved();
     let outcome = sandbox.run(&format!("replay old.jsonl {server}"));
     assert_mentions(outcome.succeeds(), &["Not replayed: tools/call, id 1, because only a part"]);
-    assert!(sandbox.recording().sent("tools/call").is_empty());
+    assert_eq!(sandbox.recording().sent("tools/call").len(), 1);
 
     let sandbox = Script::greeted().event(3, "client", partial(1, "initialize")).saved();
     let outcome = sandbox.run(&format!("replay old.jsonl {server}"));
-    outcome.fails(2, &["initialize request cannot be replayed"]);
+    outcome.fails(2, &["initialize, id 1, cannot be replayed"]);
 }
 
 #[test]
@@ -112,4 +107,16 @@ fn without_the_servers_side_each_request_waits_and_only_silence_fails() {
     assert_mentions(outcome.succeeds(), &["2 calls: 2 not compared"]);
     let silent = Server::sh("greet; drain");
     sandbox.run(&format!("replay old.jsonl --deadline 1s {silent}")).exits(1, &[]);
+}
+
+#[test]
+fn a_recording_without_its_start_gets_a_handshake() {
+    let mut script = Script::greeted().call(3, 1, "echo").answer(4, 1, json!({}));
+    script.0.drain(1..5);
+    let sandbox = script.with_header("lacks", json!(["start"])).saved();
+    let outcome = sandbox.run(&format!("replay old.jsonl {}", answering(&json!({}))));
+    outcome.exits(0, &["made-up handshake"]);
+    let new = sandbox.recording();
+    let methods: Vec<_> = new.messages("client").map(|it| &it["method"]).collect();
+    assert_eq!(methods, ["initialize", "notifications/initialized", "tools/call"]);
 }

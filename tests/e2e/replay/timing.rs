@@ -167,3 +167,25 @@ fn a_batch_stays_a_batch() {
     let new = replays_clean(&sandbox, server);
     assert!(new.messages("client").any(Value::is_array), "{new}");
 }
+
+#[test]
+fn a_second_clients_probe_stays_out_of_the_first_ones_session() {
+    let (sandbox, server) = (Sandbox::new(), HttpServer::demo("/mcp"));
+    let record = |name: &str, protocol| {
+        sandbox
+            .run(&format!("list tools --protocol {protocol} --record {name} {server}"))
+            .succeeds();
+        Recording::read(&sandbox.path(name)).lines().to_vec()
+    };
+    let (mut lines, mut modern) = (record("a.jsonl", "legacy"), record("b.jsonl", "modern"));
+    let listing = lines.iter().find(|it| it["msg"]["method"] == "tools/list").unwrap();
+    let at = lines.iter().position(|it| it["conn"] == listing["conn"]).unwrap();
+    modern.retain(|line| line["conn"].is_u64());
+    for line in &mut modern {
+        line["conn"] = (line["conn"].as_u64().unwrap() + 100).into();
+        line["t"] = lines[at]["t"].clone();
+    }
+    lines.splice(at..at, modern);
+    let sandbox = Script(lines).saved();
+    replays_clean(&sandbox, &server);
+}
