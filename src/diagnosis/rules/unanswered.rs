@@ -11,7 +11,7 @@ use crate::diagnosis::watch::{Ending, Now, Response, Watch};
 use crate::diagnosis::words::{mentions, named, quoted, time, time_in};
 use crate::diagnosis::{Parting, Rule, Severity};
 use crate::platform;
-use crate::recording::{Lack, Marker, Source};
+use crate::recording::{Lack, Marker, Source, TransportKind};
 use crate::session::{EventIx, Exchange, ExchangeIx, Party, View};
 use crate::wire::{self, Answer};
 
@@ -122,7 +122,15 @@ impl Watch for Unanswered {
                 now.http().into_iter().filter(|it| it.status().is_none() || it.is_stream());
             let open =
                 carried.flat_map(|http| &http.carried).filter(|it| now.view.status(**it).in_flight);
-            open.chain(now.step.lost).for_each(|call| self.abandon(now, *call, pen));
+            // With HTTP+SSE, one stream brings all of a client's answers.
+            let is_only_stream = now.view.transport() == TransportKind::Sse
+                && now.http().is_some_and(|it| it.method() == "GET");
+            let asked = now
+                .context
+                .asked
+                .iter()
+                .filter(|(_, it)| is_only_stream && it.scope == now.step.scope);
+            open.chain(asked.map(|(call, _)| call)).for_each(|call| self.abandon(now, *call, pen));
         }
     }
 
