@@ -173,7 +173,7 @@ impl Search {
 
     fn in_settings(&self, text: &str) -> Vec<Hit> {
         let (mut hits, mut at) = (Vec::new(), 0);
-        if memchr::memchr2(b':', b'=', text.as_bytes()).is_none() && !text.contains("--") {
+        if !text.contains([':', '=', '<', '(']) && !text.contains("--") {
             return hits;
         }
         while let Some(found) = SETTING.captures_at(text, at) {
