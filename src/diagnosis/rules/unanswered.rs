@@ -9,9 +9,9 @@ use crate::diagnosis::context::{Context, Http, Stderr};
 use crate::diagnosis::log::Pen;
 use crate::diagnosis::watch::{Ending, Now, Response, Watch};
 use crate::diagnosis::words::{mentions, named, quoted, time, time_in};
-use crate::diagnosis::{Rule, Severity};
+use crate::diagnosis::{Parting, Rule, Severity};
 use crate::platform;
-use crate::recording::{Lack, Marker, Source};
+use crate::recording::{Lack, Marker, Source, TransportKind};
 use crate::session::{EventIx, Exchange, ExchangeIx, Party, View};
 use crate::wire::{self, Answer};
 
@@ -79,6 +79,9 @@ impl Watch for ClosedEarly {
                 && Self::note(ending.view, ending.context, exchange, &fate, pen).is_some()
             {
                 pen.explain(call);
+                if ending.view.session().is_timed() {
+                    pen.part(call, Parting::Left(closed));
+                }
             }
         }
     }
@@ -97,20 +100,37 @@ pub(super) struct Unanswered {
     abandoned: HashMap<ExchangeIx, EventIx>,
 }
 
+impl Unanswered {
+    fn abandon(&mut self, now: &Now, call: ExchangeIx, pen: &mut Pen) {
+        self.abandoned.entry(call).or_insert(now.at);
+        if now.view.session().is_timed() && now.since(now.exchange(call).request) < PATIENCE {
+            pen.part(call, Parting::Left(now.at));
+        }
+    }
+}
+
 impl Watch for Unanswered {
-    fn event(&mut self, now: &Now, _: &mut Pen) {
+    fn event(&mut self, now: &Now, pen: &mut Pen) {
         if let Some(session) =
             now.http().filter(|http| http.opened == now.at).and_then(Http::ends_session)
         {
             let left =
                 now.context.asked.iter().filter(|(_, it)| it.caller.session == Some(session));
-            left.for_each(|(call, _)| _ = self.abandoned.entry(*call).or_insert(now.at));
+            left.for_each(|(call, _)| self.abandon(now, *call, pen));
         } else if now.from == Source::Client && now.marker() == Some(&Marker::Close) {
             let carried =
                 now.http().into_iter().filter(|it| it.status().is_none() || it.is_stream());
             let open =
                 carried.flat_map(|http| &http.carried).filter(|it| now.view.status(**it).in_flight);
-            self.abandoned.extend(open.map(|call| (*call, now.at)));
+            // With HTTP+SSE, one stream brings all of a client's answers.
+            let is_only_stream = now.view.transport() == TransportKind::Sse
+                && now.http().is_some_and(|it| it.method() == "GET");
+            let asked = now
+                .context
+                .asked
+                .iter()
+                .filter(|(_, it)| is_only_stream && it.scope == now.step.scope);
+            open.chain(asked.map(|(call, _)| call)).for_each(|call| self.abandon(now, *call, pen));
         }
     }
 
@@ -132,8 +152,9 @@ impl Watch for Unanswered {
             let needs_a_person = is_question && !matches!(&*exchange.method, "ping" | "roots/list");
             let waited = if view.session().is_timed() { waited } else { Duration::ZERO };
             let damaged = damaged_since(view, exchange.request);
-            // A recorder that finishes of its own accord has usually seen the session out.
-            let is_complete = cause.is_none() && left.is_none() && !is_question && view.has_ended();
+
+            let is_complete =
+                cause.is_none() && left.is_none() && !is_question && super::saw_it_out(&view);
             let grace = if is_complete { SECOND } else { PATIENCE };
             let severity = match damaged {
                 _ if (could_have_come && waited < grace) || needs_a_person || came_too_late => {
