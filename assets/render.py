@@ -1,14 +1,17 @@
 #!/usr/bin/env python3
 """Draw a tmux pane as a PNG: render.py OUT.png [tmux options, such as -L NAME].
 
+With OUT.gif, the pane becomes one more frame of that animation, shown for FRAME_MS milliseconds.
+
 Needs `pip install pyte pillow` and the DejaVu fonts. Start tmux with -u and COLORTERM=truecolor.
 """
 
+import os
 import subprocess
 import sys
 
 import pyte
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageSequence
 
 CELL_WIDTH, CELL_HEIGHT = 9, 18
 FOREGROUND, BACKGROUND = "#d0d0d0", "#14161b"
@@ -31,6 +34,23 @@ def colour(name: str, default: str) -> str:
     if all(c in "0123456789abcdef" for c in name):
         return "#" + name
     return NAMED.get(name) or NAMED.get(name.removeprefix("bright"), default)
+
+
+def add_frame(path: str, image: Image.Image) -> None:
+    frames, durations = [], []
+    if os.path.exists(path):
+        with Image.open(path) as animation:
+            for frame in ImageSequence.Iterator(animation):
+                frames.append(frame.convert("RGB"))
+                durations.append(frame.info["duration"])
+    frames.append(image)
+    durations.append(int(os.environ.get("FRAME_MS", "1000")))
+    first, *rest = (
+        frame.quantize(255, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+        for frame in frames
+    )
+    duration = durations if rest else durations[0]
+    first.save(path, save_all=True, append_images=rest, duration=duration, loop=0)
 
 
 def main(out: str, options: list[str]) -> None:
@@ -69,7 +89,10 @@ def main(out: str, options: list[str]) -> None:
                 else regular
             )
             draw.text((left, top), cell.data, font=font, fill=ink)
-    image.save(out)
+    if out.endswith(".gif"):
+        add_frame(out, image)
+    else:
+        image.save(out)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,8 @@ trap 'pane kill-server 2>/dev/null || true; rm -rf "$scratch"' EXIT
 # start WIDTH HEIGHT ARGUMENT...
 start() {
   pane new-session -d -x "$1" -y "$2" \
-    env HOME="$scratch" PATH="$root/target/debug:$PATH" mcptick "${@:3}"
+    env -u NO_COLOR -u MCPTICK_HOME -u XDG_CONFIG_HOME -u XDG_DATA_HOME LC_ALL=C.UTF-8 \
+    COLORTERM=truecolor HOME="$scratch" PATH="$root/target/debug:$PATH" mcptick "${@:3}"
 }
 
 await() {

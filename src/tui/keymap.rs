@@ -172,6 +172,22 @@ mod tests {
     }
 
     #[test]
+    fn no_default_key_hides_another_except_on_purpose() {
+        // A search's matches come before the findings.
+        let on_purpose = ["reading.find-next", "reading.find-previous"];
+        for (row, own) in BINDINGS.iter().enumerate() {
+            let hides = |other: &&Binding| {
+                other.action != own.action
+                    && other.context.meets(own.context)
+                    && own.keys.iter().any(|key| other.keys.contains(key))
+            };
+            if let Some(other) = BINDINGS[row..].iter().find(hides) {
+                assert!(on_purpose.contains(&&*own.name()), "{} and {}", own.name(), other.name());
+            }
+        }
+    }
+
+    #[test]
     fn the_printed_table_reads_back_as_itself() {
         let keys = |table: &[Binding]| table.iter().map(|it| it.keys).collect::<Vec<_>>();
         assert_eq!(keys(&read(&to_toml(BINDINGS)).unwrap()), keys(BINDINGS));

@@ -65,12 +65,14 @@ impl Palette {
                 });
             }
         }
-        entries.extend(themes.iter().enumerate().map(|(position, theme)| Entry {
-            command: Command::Theme(position),
-            keys: String::new(),
-            words: format!("theme: {}", text::escape(&theme.name)),
-            name: String::new(),
-        }));
+        entries.extend(themes.iter().enumerate().filter(|_| themes.len() > 1).map(
+            |(position, theme)| Entry {
+                command: Command::Theme(position),
+                keys: String::new(),
+                words: format!("theme: {}", text::escape(&theme.name)),
+                name: String::new(),
+            },
+        ));
         let (query, matches) = (widgets::text_field(""), (0..entries.len()).collect());
         Self { query, entries, matches, selected: 0, top: 0, height: 0 }
     }

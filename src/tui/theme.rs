@@ -91,7 +91,7 @@ impl Theme {
         let styles = [Role::Strong, Role::Accent, Role::Focus, Role::Warning, Role::Error]
             .map(|role| (role, plain.bold()))
             .into_iter()
-            .chain([Role::Dim, Role::Border].map(|role| (role, plain.dim())))
+            .chain([(Role::Dim, plain.dim())])
             .chain(
                 [Role::Badge, Role::Selection, Role::Found].map(|role| (role, plain.reversed())),
             );

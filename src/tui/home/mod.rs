@@ -78,6 +78,10 @@ impl Home {
                 });
             }
         });
+        Self::of(shelf, older)
+    }
+
+    fn of(shelf: watch::Receiver<Option<Vec<Entry>>>, older: Option<HashSet<PathBuf>>) -> Self {
         let (servers, problems, picked, query, prompt, help, notice) = Default::default();
         Self {
             shelf,
@@ -211,5 +215,34 @@ impl Home {
             _ => {}
         }
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crossterm::event::KeyCode;
+    use ratatui::Terminal;
+    use ratatui::backend::TestBackend;
+
+    use super::*;
+
+    #[test]
+    fn it_draws_at_every_size() {
+        let (mut home, mut chrome) =
+            (Home::of(watch::channel(Some(vec![])).1, None), Chrome::new().unwrap());
+        for (key, expected) in [('j', "Live"), ('?', "Keys"), (':', "Actions")] {
+            let intent = chrome.interpret(Event::Key(KeyCode::Char(key).into()), home.contexts());
+            intent.and_then(|intent| home.on_intent(intent));
+            for (width, height) in
+                [(0, 0), (1, 1), (39, 60), (200, 2), (40, 14), (80, 24), (200, 60)]
+            {
+                let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
+                terminal.draw(|frame| home.draw(frame, &mut chrome)).unwrap();
+                let cells = &terminal.backend().buffer().content;
+                let text: String = cells.iter().map(|cell| cell.symbol()).collect();
+                let is_shown = text.contains(expected);
+                assert_eq!(is_shown, width >= 40 && height >= 14, "{text}");
+            }
+        }
     }
 }

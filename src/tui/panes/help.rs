@@ -11,7 +11,7 @@ use crate::tui::pager::Pager;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{clear, draw_pager, fit};
 
-const COLUMN: usize = 50;
+const KEYS_WIDTH: usize = 17;
 
 /// Headings, each with its keys or terms and their meanings.
 type Section = (&'static str, Vec<(String, &'static str)>);
@@ -32,7 +32,7 @@ fn sections(theme: &Theme) -> Vec<Section> {
 }
 
 /// The sections side by side, in columns of about equal length.
-fn document(sections: Vec<Section>, columns: usize) -> Document {
+fn document(sections: Vec<Section>, columns: usize, width: usize) -> Document {
     let total: usize = sections.iter().map(|(_, entries)| entries.len() + 2).sum();
     let mut stacks = vec![Vec::new(); columns];
     let mut placed = 0;
@@ -41,9 +41,9 @@ fn document(sections: Vec<Section>, columns: usize) -> Document {
         placed += entries.len() + 2;
         stack.push((Role::Accent, title.to_owned(), ""));
         stack.extend(
-            entries
-                .into_iter()
-                .map(|(keys, meaning)| (Role::Strong, fit(&format!("  {keys}"), 17), meaning)),
+            entries.into_iter().map(|(keys, meaning)| {
+                (Role::Strong, fit(&format!("  {keys}"), KEYS_WIDTH), meaning)
+            }),
         );
         stack.push((Role::Text, String::new(), ""));
     }
@@ -52,7 +52,7 @@ fn document(sections: Vec<Section>, columns: usize) -> Document {
         for stack in &stacks {
             let (role, lead, meaning) =
                 stack.get(row).cloned().unwrap_or((Role::Text, String::new(), ""));
-            let rest = COLUMN.saturating_sub(lead.chars().count());
+            let rest = width.saturating_sub(lead.chars().count());
             document
                 .add(role, &lead)
                 .add(Role::Text, &if columns > 1 { fit(meaning, rest) } else { meaning.into() });
@@ -86,13 +86,15 @@ fn draw_sections(
     buffer: &mut Buffer,
     theme: &Theme,
 ) {
+    let meanings = sections.iter().flat_map(|(_, entries)| entries).map(|(_, it)| it.len());
+    let width = KEYS_WIDTH + meanings.max().unwrap_or(0) + 2;
     let columns =
-        (usize::from(area.width.saturating_sub(4)) / COLUMN).min(sections.len()).clamp(1, 3);
-    let document = document(sections, columns);
+        (usize::from(area.width.saturating_sub(4)) / width).min(sections.len()).clamp(1, 3);
+    let document = document(sections, columns, width);
     let height = document.text().lines().count() as u16 + 2;
     pager.update(document);
     clear(area, buffer, theme);
     let area =
-        area.centered(Constraint::Max((columns * COLUMN + 4) as u16), Constraint::Max(height));
+        area.centered(Constraint::Max((columns * width + 4) as u16), Constraint::Max(height));
     draw_pager(pager, theme.span(Role::Strong, "Keys").into(), true, area, buffer, theme);
 }

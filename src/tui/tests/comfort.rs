@@ -1,5 +1,7 @@
 //! The palette, the mouse, themes, and terminals of every size and ability.
 
+use std::collections::HashMap;
+
 use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::buffer::Cell;
 use ratatui::style::{Color, Modifier};
@@ -32,7 +34,7 @@ impl Screen {
         self.mouse(MouseEventKind::Up(MouseButton::Left), at)
     }
 
-    fn click(&mut self, text: &str) -> &mut Self {
+    pub(super) fn click(&mut self, text: &str) -> &mut Self {
         let at = self.find(text);
         self.click_at(at)
     }
@@ -61,6 +63,25 @@ fn the_palette_has_only_what_applies() {
     Screen::connected(SESSION).press(":").write("cancel").shows("calls.cancel");
     Screen::saved(SESSION).press(":").write("cancel").hides("calls.cancel");
     Screen::saved(SESSION).press("/").write("id:3").hides("Actions").shows("id:3");
+}
+
+#[test]
+fn the_contexts_in_force_are_among_those_checked_for_collisions() {
+    let named: HashMap<_, _> = keymap::nameable_keys().collect();
+    for tab in ["1", "2", "3", "5", "6"] {
+        for mut screen in [Screen::saved(SESSION), Screen::connected(SESSION)] {
+            for binding in BINDINGS {
+                // Undrawn, since there are thousands.
+                for name in ["esc", "esc", tab, binding.keys[0]] {
+                    screen.app.handle(Input::Terminal(Event::Key(named[name])));
+                }
+                let contexts = screen.app.ui.contexts();
+                let is_known =
+                    keys::together().any(|set| contexts.iter().all(|it| set.contains(it)));
+                assert!(is_known, "`keys::together` lacks {contexts:?}");
+            }
+        }
+    }
 }
 
 #[test]
