@@ -21,6 +21,7 @@ await() {
     sleep 0.05
   done
   echo "never saw: $1" >&2
+  pane capture-pane -p >&2
   return 1
 }
 
