@@ -295,8 +295,9 @@ impl Shift {
             shift.jobs.spawn(async move {
                 loop {
                     stale.notified().await;
-                    if let (Ok(listing), ListKind::Tools) = (client.list(kind).await, kind)
-                        && let Some(news) = reloads.lock().listed(&listing)
+                    let listing = client.list(kind).await.ok();
+                    if kind == ListKind::Tools
+                        && let Some(news) = reloads.lock().listed(listing.as_ref())
                     {
                         outbox.report(Report::Reloaded(news));
                     }

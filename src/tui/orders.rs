@@ -35,7 +35,10 @@ impl Ui {
             }
             Report::Failed(_) => {}
             Report::Landed(landing) => self.bench.on_landing(landing),
-            Report::Reloaded(news) => self.notice = Some((Role::Accent, news)),
+            Report::Reloaded(news) => {
+                self.bench.hide_burst();
+                self.notice = Some((Role::Accent, news));
+            }
             Report::Asked(query) => {
                 self.dialogs.push_back(Dialog::new(query));
                 if self.overlay.is_none() && self.prompt.is_none() {

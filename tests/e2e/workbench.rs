@@ -75,9 +75,9 @@ fn a_burst_keeps_to_its_width_and_stops_on_cancel_all() {
     let mut terminal = connect(&sandbox, "");
     terminal.press("cstuck\r");
     terminal.wait_for(&["▶", "hang", "pending"]);
-    terminal.press("b4\t2\t10ms\r");
+    terminal.press("*4\t2\t10ms\r");
     terminal.wait_for(&["hang 4/4", "4 cancelled"]);
-    terminal.press("b50\t3\tnone\r");
+    terminal.press("*50\t3\tnone\r");
     sandbox.wait_for_recording(|recording| recording.sent("tools/call").len() == 8);
     terminal.press("X");
     terminal.wait_for(&["hang 3/50", "stopped", "3 cancelled"]);

@@ -36,7 +36,10 @@ impl Burst {
         if landing.volley != self.volley.number {
             return;
         }
-        let Some((outcome, took)) = landing.call else { return self.is_over = true };
+        let Some((outcome, took)) = landing.call else {
+            self.is_over = true;
+            return;
+        };
         match self.outcomes.iter_mut().find(|(known, _)| *known == outcome) {
             Some((_, count)) => *count += 1,
             None => self.outcomes.push((outcome, 1)),
@@ -86,7 +89,9 @@ impl Burst {
         let axis = Rect { width: (counts.len() * step).saturating_sub(1) as u16, ..axis };
         let left =
             format!("{}   tallest bar: {}", text::duration(min), text::count(tallest, "call"));
-        let [left, right] = [left, text::duration(max)].map(|it| theme.span(Role::Dim, it).into());
+        // Times that are close together read the same, which would say nothing of the scale.
+        let right = format!("{} (+{})", text::duration(max), text::duration(max - min));
+        let [left, right] = [left, right].map(|it| theme.span(Role::Dim, it).into());
         draw_split(&left, &right, axis, buffer);
     }
 

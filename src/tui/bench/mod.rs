@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering;
 use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
+use serde_json::value::RawValue;
 
 use self::burst::Burst;
 use self::picker::Picker;
@@ -64,7 +65,7 @@ enum Popup {
     Options(Sheet, Request),
     /// With the name that the user has been warned is taken.
     Save(Sheet, SavedCall, Option<String>),
-    Saved(Picker),
+    Saved(Box<Picker>),
 }
 
 impl Bench {
@@ -148,7 +149,8 @@ impl Ui {
                 self.bench.popup = Some(Popup::Save(sheet, call, None));
             }
             Step::SavedCalls => {
-                self.bench.popup = Some(Popup::Saved(Picker::new(self.bench.saved_calls()?)));
+                self.bench.popup =
+                    Some(Popup::Saved(Picker::new(self.bench.saved_calls()?).into()));
             }
             Step::Afresh => self.edit_item(false)?,
             Step::CancelAll => self.cancel_all(scene)?,
@@ -161,7 +163,7 @@ impl Ui {
                 (self.tab, self.is_reading) = (Tab::Timeline, false);
             }
             Step::AutoResend => self.toggle_resending()?,
-            Step::Confirm => self.confirm()?,
+            Step::Confirm => self.confirm(),
             Step::Amend => self.amend_saved()?,
             Step::Next => self.bench.go(Motion::Down),
             Step::Previous => self.bench.go(Motion::Up),
@@ -204,9 +206,9 @@ impl Ui {
     }
 
     /// Does what the popup is for. It stays open unless that works.
-    fn confirm(&mut self) -> Result<(), Refusal> {
-        let Some(mut popup) = self.bench.popup.take() else { return Ok(()) };
-        let result = match &mut popup {
+    fn confirm(&mut self) {
+        let Some(mut popup) = self.bench.popup.take() else { return };
+        let is_done = match &mut popup {
             Popup::Options(sheet, request) => {
                 let fired = Volley::read(sheet).and_then(|it| self.fire(request.clone(), it));
                 fired.map_err(|problem| sheet.object(problem)).is_ok()
@@ -220,8 +222,7 @@ impl Ui {
                 sent.map_err(|why| self.notice = Some((Role::Warning, why))).is_ok()
             }
         };
-        self.bench.popup = (!result).then_some(popup);
-        Ok(())
+        self.bench.popup = (!is_done).then_some(popup);
     }
 
     fn fire(&mut self, request: Request, mut volley: Volley) -> Result<(), Refusal> {
@@ -260,12 +261,9 @@ impl Ui {
     }
 
     fn send_saved(&mut self, call: &SavedCall) -> Result<(), Refusal> {
-        let Composed::Request(request) = Subject::Tool(call.tool.clone()).compose(
-            serde_json::from_str(call.arguments.view().text()).map_err(|it| it.to_string())?,
-        )?
-        else {
-            return Ok(());
-        };
+        let arguments: &RawValue =
+            serde_json::from_str(call.arguments.view().text()).map_err(|it| it.to_string())?;
+        let request = Request::tool(&call.tool, arguments).map_err(|it| it.to_string())?;
         self.send(Order::Send(request))
     }
 

@@ -21,12 +21,9 @@ impl Reloads {
         self.untold = Some(files);
     }
 
-    /// Takes in a listing, and has news for the first one after a restart.
-    pub(in crate::tui) fn listed(&mut self, listing: &Listing) -> Option<String> {
-        let named = listing.items.iter().filter_map(|tool| {
-            Some((tool.get_string("name")?, schema::canonical(&tool.parse().unwrap_or_default())))
-        });
-        let before = self.tools.replace(named.collect());
+    /// Takes in a listing, `None` if it failed, and has news for the first one after a restart.
+    pub(in crate::tui) fn listed(&mut self, listing: Option<&Listing>) -> Option<String> {
+        let before = listing.and_then(|listing| self.tools.replace(definitions(listing)));
         let files = self.untold.take()?;
         let changes = before.zip(self.tools.as_ref()).map(|(old, new)| changes(&old, new));
         let name = |file: &PathBuf| file.file_name().unwrap_or_default().display().to_string();
@@ -42,6 +39,13 @@ impl Reloads {
             Some(changes) => format!("Restarted{cause}: {changes}"),
         })
     }
+}
+
+fn definitions(listing: &Listing) -> BTreeMap<String, Value> {
+    let named = listing.items.iter().filter_map(|tool| {
+        Some((tool.get_string("name")?, schema::canonical(&tool.parse().unwrap_or_default())))
+    });
+    named.collect()
 }
 
 fn changes(old: &BTreeMap<String, Value>, new: &BTreeMap<String, Value>) -> Vec<String> {

@@ -23,7 +23,7 @@ impl Screen {
 #[test]
 fn a_burst_is_checked_fired_and_tallied() {
     let mut screen = Screen::connected(SESSION);
-    screen.press("k b").write("0").press("tab").write("2").press("tab").write("200ms");
+    screen.press("k *").write("0").press("tab").write("2").press("tab").write("200ms");
     screen.press("enter").shows("\"0\" is no number from 1").write("5").press("enter");
     screen.has_ordered(&["9007199254740993", "times: 5, at_once: 2, cancel_after: Some(200ms)"]);
 
