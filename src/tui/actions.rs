@@ -78,6 +78,11 @@ impl Ui {
             }
             Action::Follow => self.timeline.toggle_follow(scene),
             Action::Raw => self.timeline.toggle_raw(),
+            Action::Sort => self.timeline.toggle_sort(),
+            Action::Waterfall(lens) => self.timeline.waterfall.adjust(lens),
+            Action::Maximise => self.is_maximised = !self.is_maximised,
+            Action::Result(deed) => self.on_result(deed, scene)?,
+            Action::Copy(clip) => self.copy_selected(clip, scene)?,
             Action::NextPending => {
                 self.timeline.select_next_in_flight(scene).ok_or("Nothing is in flight")?
             }
@@ -170,6 +175,8 @@ impl Ui {
             self.set_query("");
         } else if self.overlay.is_some() {
             self.close_overlay();
+        } else if self.is_maximised {
+            self.is_maximised = false;
         } else if !std::mem::take(&mut self.is_reading)
             && !self.bench.hide_burst()
             && self.is_from_home
@@ -186,6 +193,10 @@ impl Ui {
     }
 
     fn type_key(&mut self, key: KeyEvent) {
+        if let Some(saving) = &mut self.saving {
+            saving.name.input(key);
+            return;
+        }
         match (&mut self.prompt, &mut self.overlay, self.dialogs.front_mut()) {
             (Some(prompt), ..) if key.code != KeyCode::Tab => {
                 prompt.input(key);
@@ -200,6 +211,10 @@ impl Ui {
     fn paste(&mut self, pasted: &str) {
         // Terminals send a pasted line break as a carriage return.
         let pasted = text::escape_block(&pasted.replace("\r\n", "\n").replace('\r', "\n"));
+        if let Some(saving) = &mut self.saving {
+            saving.name.insert_str(pasted.replace('\n', ""));
+            return;
+        }
         match (&mut self.prompt, &mut self.overlay, self.dialogs.front_mut()) {
             (Some(prompt), ..) => {
                 prompt.insert_str(pasted.replace('\n', " "));

@@ -19,6 +19,7 @@ use super::panes::{Catalog, Detail, Dialog, Editor, FindingsTab, Server, Timelin
 use super::playback::Playback;
 use super::remote::{Link, Remote};
 use super::rerun;
+use super::result::SaveAs;
 use super::subject::Subject;
 use super::theme::{Role, Theme};
 use super::{Ending, Input};
@@ -53,6 +54,7 @@ pub(super) struct Scene<'a> {
     /// The resources that we are subscribed to, and how many questions wait for the user.
     pub(super) subscribed: HashSet<String>,
     pub(super) questions: usize,
+    pub(super) is_maximised: bool,
 }
 
 /// All that the user changes.
@@ -69,6 +71,8 @@ pub(super) struct Ui {
     pub(super) tab: Tab,
     /// Whether the tab's text has the focus, rather than its list.
     pub(super) is_reading: bool,
+    /// Whether the pane with the focus has the whole screen.
+    pub(super) is_maximised: bool,
     pub(super) timeline: Timeline,
     pub(super) detail: Detail,
     pub(super) catalogs: HashMap<Tab, Catalog>,
@@ -80,6 +84,9 @@ pub(super) struct Ui {
     pub(super) overlay: Option<Overlay>,
     /// A filter or search that is being typed.
     pub(super) prompt: Option<TextArea<'static>>,
+    pub(super) saving: Option<SaveAs>,
+    /// What the terminal is yet to put on the clipboard.
+    pub(super) copied: Option<String>,
     /// Shown in the footer until the next key.
     pub(super) notice: Option<(Role, String)>,
     /// Editors that were closed, so that reopening one loses nothing.
@@ -181,6 +188,7 @@ impl App {
             link: remote.map(|remote| remote.link.clone()),
             subscribed: remote.map(|remote| remote.subscribed.clone()).unwrap_or_default(),
             questions: remote.map_or(0, |_| self.ui.dialogs.len()),
+            is_maximised: self.ui.is_maximised,
         };
         act(&mut self.ui, &scene)
     }
@@ -198,6 +206,7 @@ impl Ui {
             self.remote.as_ref().is_some_and(|remote| matches!(remote.link, Link::Down(_)));
         let own: &[Context] = match (&self.overlay, self.tab, self.is_reading) {
             _ if let Some(rerun) = &self.rerun => return rerun.contexts().to_vec(),
+            _ if self.saving.is_some() => return vec![Saving],
             _ if self.prompt.is_some() => return vec![Prompt],
             (Some(Overlay::Editor(editor)), ..) if editor.can_complete() => {
                 return vec![Editor, Completing];
@@ -208,7 +217,7 @@ impl Ui {
             }
             (Some(Overlay::Help(_)), ..) => return vec![Reading, Moving, Everywhere],
             (None, Tab::Timeline, false) => &[Calls, Recorded, Timeline, Detail],
-            (None, Tab::Timeline, true) => &[Detail, Reading, Calls, Recorded],
+            (None, Tab::Timeline, true) => &[Tree, Detail, Reading, Calls, Recorded],
             (None, Tab::Findings, false) => &[Findings],
             (None, Tab::Findings, true) => &[Findings, Reading],
             (None, Tab::Server, false) => &[Server, Settings],
@@ -221,6 +230,7 @@ impl Ui {
         contexts.retain(|context| match context {
             Calls | Using | Resources | Settings | Connection => is_client,
             Recorded => self.reruns.is_some(),
+            Tree => self.detail.pager.cursor().is_some(),
             Asked => !self.dialogs.is_empty(),
             _ => true,
         });

@@ -29,6 +29,13 @@ impl Document {
         document
     }
 
+    /// A payload just as it is, with escapes for what is no text.
+    pub(super) fn of_bytes(bytes: &[u8]) -> Self {
+        let mut document = Self::default();
+        document.line(Role::Text, &text::decode(bytes));
+        document
+    }
+
     pub(super) fn of_note(note: &str) -> Self {
         let mut document = Self::default();
         document.prose(Role::Dim, note);
@@ -70,8 +77,15 @@ impl Document {
 
     /// Adds JSON with its own tokens, changing only the space between them.
     pub(super) fn json(&mut self, json: Json) -> &mut Self {
+        self.indented_json(json, "")
+    }
+
+    /// The same with `margin` before each line.
+    pub(super) fn indented_json(&mut self, json: Json, margin: &str) -> &mut Self {
+        self.text.push_str(margin);
         json.lay_out(|token, text| {
             let role = match token {
+                None if text.starts_with('\n') => return self.text.extend([text, margin]),
                 None => return self.text.push_str(text),
                 Some(Token::String) => Role::String,
                 Some(Token::Number) => Role::Number,
@@ -85,6 +99,11 @@ impl Document {
             self.add(role, text);
         });
         self.newline()
+    }
+
+    /// The offset at which the next addition will start.
+    pub(super) fn end(&self) -> usize {
+        self.text.len()
     }
 
     pub(super) fn text(&self) -> &str {

@@ -4,6 +4,9 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::bench::Step;
 use super::keymap::bindings;
+use super::copy::Clip;
+use super::panes::Lens;
+use super::result::Deed;
 use crate::wire::ListKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +33,11 @@ pub(super) enum Action {
     Follow,
     Raw,
     NextPending,
+    Sort,
+    Waterfall(Lens),
+    Maximise,
+    Result(Deed),
+    Copy(Clip),
     ShowEvidence,
     NextFinding,
     PreviousFinding,
@@ -136,6 +144,8 @@ pub(super) enum Context {
     Timeline,
     Reading,
     Detail,
+    Tree,
+    Saving,
     Using,
     Resources,
     Catalog,
@@ -210,6 +220,7 @@ impl Context {
             Self::Calls => "The selected call",
             Self::Timeline => "Timeline",
             Self::Reading | Self::Detail => "Details and other text",
+            Self::Tree | Self::Saving => "An open result",
             Self::Using | Self::Resources | Self::Catalog => "Tools, resources and prompts",
             Self::Findings => "Findings",
             Self::Server | Self::Settings | Self::Connection => "Server",
@@ -252,7 +263,7 @@ const fn bind(
 
 #[rustfmt::skip]
 pub(super) const BINDINGS: &[Binding] = {
-    use {Action::*, Context::*, Control::*, Motion::*};
+    use {Action::*, Context::*, Control::*, Deed::*, Lens::*, Motion::*};
     &[
         bind(Calls,      &["x"],               Cancel,               "cancel",     "cancel it"),
         bind(Calls,      &["r"],               Resend,               "resend",     "send it again"),
@@ -265,11 +276,30 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Timeline,   &["f"],               Follow,               "follow",     "follow new rows, or stop"),
         bind(Timeline,   &["w"],               Raw,                  "raw",        "show raw frames, or exchanges"),
         bind(Timeline,   &["p"],               NextPending,          "pending",    "select the next call in flight"),
+        bind(Timeline,   &["o"],               Sort,                 "sort",       "order by duration, or by time"),
+        bind(Timeline,   &["}"],               Waterfall(ZoomIn),    "zoom",       "zoom in on the waterfall"),
+        bind(Timeline,   &["{"],               Waterfall(ZoomOut),   "zoom",       "zoom out"),
+        bind(Timeline,   &["<"],               Waterfall(Earlier),   "pan",        "pan to earlier"),
+        bind(Timeline,   &[">"],               Waterfall(Later),     "pan",        "pan to later"),
+        bind(Timeline,   &["0"],               Waterfall(Fit),       "",           "fit the waterfall to the rows"),
         bind(Reading,    &["esc"],             Back,                 "back",       "clear the search, or go back"),
         bind(Reading,    &["/"],               Find,                 "search",     "search the text"),
         bind(Reading,    &["n"],               FindNext,             "next",       "next match"),
         bind(Reading,    &["N"],               FindPrevious,         "",           "previous match"),
         bind(Detail,     &["tab"],             Switch,               "part",       "request, response, timing, HTTP"),
+        bind(Detail,     &["v"],               Result(ShowMessage),  "whole",      "the whole message, or the result"),
+        bind(Detail,     &["b"],               Result(ShowBytes),    "",           "the raw bytes, or the result"),
+        bind(Detail,     &["y"],               Copy(Clip::Message),  "copy",       "copy the message"),
+        bind(Detail,     &["Y"],               Copy(Clip::Call),     "",           "copy it as an mcptick command"),
+        bind(Detail,     &["ctrl-y"],          Copy(Clip::Curl),     "",           "copy it as a curl command"),
+        bind(Tree,       &["enter"],           Result(Use),          "fold/open",  "fold, open a link, save a file"),
+        bind(Tree,       &["-"],               Result(FoldAll),      "",           "fold all"),
+        bind(Tree,       &["+", "="],          Result(UnfoldAll),    "",           "unfold all"),
+        bind(Tree,       &["c"],               Result(CopyPath),     "path",       "copy the path"),
+        bind(Tree,       &["C"],               Result(CopyValue),    "",           "copy the value or the text"),
+        bind(Tree,       &["s"],               Result(Save),         "",           "save the file, or the message"),
+        bind(Saving,     &["enter"],           Result(ConfirmSave),  "save",       "save under the typed name"),
+        bind(Saving,     &["esc"],             Result(AbandonSave),  "cancel",     "don't save"),
         bind(Using,      &["enter"],           Edit,                 "use",        "call, read or get it"),
         bind(Using,      &["F"],              Bench(Step::Afresh),  "",           "call it with fresh arguments"),
         bind(Using,      &["r"],               Relist,               "relist",     "fetch the list again"),
@@ -355,6 +385,7 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Everywhere, &["5"],               Show(Tab::Findings),  "",           "the Findings tab"),
         bind(Everywhere, &["6"],               Show(Tab::Server),    "",           "the Server tab"),
         bind(Everywhere, &["esc"],             Back,                 "",           "clear the filter, or go back"),
+        bind(Everywhere, &["z"],               Maximise,             "",           "maximise the pane, or restore it"),
         bind(Everywhere, &["H"],               GoHome,               "",           "home, leaving the session open"),
         bind(Everywhere, &["ctrl-n"],         NextSession,          "",           "the next open session"),
         bind(Everywhere, &["ctrl-p"],         PreviousSession,      "",           "the previous open session"),

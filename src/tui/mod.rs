@@ -4,6 +4,7 @@ mod actions;
 mod app;
 mod bench;
 mod chrome;
+mod copy;
 mod diff;
 mod document;
 mod downgrade;
@@ -23,6 +24,7 @@ mod pointing;
 mod preferences;
 mod remote;
 pub(crate) mod rerun;
+mod result;
 mod screen;
 mod sessions;
 mod subject;
@@ -120,6 +122,7 @@ fn event_loop(
         app.advance(std::mem::replace(&mut last_frame, Instant::now()).elapsed());
         for input in first.into_iter().chain(inputs.try_iter()) {
             deliver(app, input);
+            app.ui.copied.take().inspect(|text| terminal::copy(text));
             if let Some(ending) = app.ui.ending.take() {
                 return ending;
             }

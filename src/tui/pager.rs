@@ -1,5 +1,7 @@
 //! Scrolls and searches a document. It wraps once per width and draws only the visible rows.
 
+mod outline;
+
 use std::ops::Range;
 
 use ratatui::buffer::Buffer;
@@ -10,6 +12,8 @@ use super::document::Document;
 use super::keys::Motion;
 use super::theme::{Role, Theme};
 use crate::text;
+pub(super) use outline::Fold;
+use outline::Outline;
 
 /// How far back from the edge a row may break to keep a word whole.
 const LONGEST_WORD: usize = 24;
@@ -27,6 +31,7 @@ pub(super) struct Pager {
     /// Where each match starts.
     matches: Vec<usize>,
     current_match: usize,
+    outline: Option<Outline>,
 }
 
 struct WrappedRow {
@@ -59,12 +64,16 @@ impl Pager {
     pub(super) fn update(&mut self, document: Document) {
         if document != self.document {
             self.document = document;
-            self.rows = wrap(self.document.text(), self.width);
+            self.lay_out();
             self.find_matches();
         }
     }
 
     pub(super) fn scroll(&mut self, motion: Motion) {
+        self.move_cursor(motion).unwrap_or_else(|| self.scroll_view(motion));
+    }
+
+    fn scroll_view(&mut self, motion: Motion) {
         let row = motion.apply(self.top_row(), self.last_top_row(), self.height.saturating_sub(1));
         self.top = self.rows.get(row).map(|row| row.text.start);
     }
@@ -106,7 +115,7 @@ impl Pager {
     pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
         self.height = area.height.into();
         if std::mem::replace(&mut self.width, area.width.into()) != self.width {
-            self.rows = wrap(self.document.text(), self.width);
+            self.lay_out();
         }
         for (row, y) in self.rows.iter().skip(self.top_row()).zip(area.top()..area.bottom()) {
             let mut line = Line::from(" ".repeat(row.indent));
@@ -127,6 +136,13 @@ impl Pager {
                 }
             }
             buffer.set_line(area.x, y, &line, area.width);
+        }
+    }
+
+    fn lay_out(&mut self) {
+        self.rows = wrap(self.document.text(), self.width);
+        if let Some(mut is_shown) = self.outline.as_ref().map(Outline::visibility) {
+            self.rows.retain(|row| is_shown(row.text.start));
         }
     }
 
@@ -157,7 +173,9 @@ impl Pager {
 
     fn show_match(&mut self, index: usize) {
         self.current_match = index;
-        let Some(row) = self.matches.get(index).map(|start| self.row_at(*start)) else { return };
+        let Some(&start) = self.matches.get(index) else { return };
+        self.reveal(start);
+        let row = self.row_at(start);
         if !(self.top_row()..self.top_row() + self.height).contains(&row) {
             self.top = self.rows.get(row.saturating_sub(self.height / 3)).map(|row| row.text.start);
         }

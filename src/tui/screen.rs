@@ -28,6 +28,21 @@ pub(super) fn prepare(area: Rect, buffer: &mut Buffer, theme: &Theme) -> bool {
     has_room
 }
 
+impl Scene<'_> {
+    /// The panes' areas or, while maximised, `whole` for the one with the focus and none for others.
+    pub(super) fn maximise<const N: usize>(
+        &self,
+        panes: [Rect; N],
+        focus: usize,
+        whole: Rect,
+    ) -> [Rect; N] {
+        match self.is_maximised {
+            true => std::array::from_fn(|pane| if pane == focus { whole } else { Rect::ZERO }),
+            false => panes,
+        }
+    }
+}
+
 impl Ui {
     pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
         if !prepare(area, buffer, scene.theme) {
@@ -80,6 +95,9 @@ impl Ui {
             None => {}
         }
         self.bench.draw_popup(body, buffer, scene.theme);
+        if let Some(saving) = &mut self.saving {
+            saving.draw(body, buffer, scene.theme);
+        }
         if has_scrubber {
             scrubber::draw(&self.playback, scrub, buffer, scene);
         }
@@ -98,10 +116,15 @@ impl Ui {
             [Fill(3), Fill(2)]
         };
         let [rows, detail] = Layout::vertical(shares).areas(rest);
+        let [rows, detail] = scene.maximise([rows, detail], self.is_reading.into(), area);
 
-        self.timeline.draw(rows, buffer, scene);
-        panel.draw(self.timeline.selected_call(scene), flight, buffer, scene);
-        if let Some(burst) = self.bench.shown_burst().filter(|_| !self.is_reading) {
+        if !rows.is_empty() {
+            self.timeline.draw(rows, buffer, scene);
+        }
+        if !scene.is_maximised {
+            panel.draw(self.timeline.selected_call(scene), flight, buffer, scene);
+        }
+        if let Some(burst) = self.bench.shown_burst().filter(|_| !self.is_reading && !detail.is_empty()) {
             return burst.draw(detail, buffer, scene.theme);
         }
         scene.spots.add(detail, Spot::Text(0));

@@ -6,6 +6,7 @@ mod comfort;
 mod diagnosis;
 mod diff;
 mod reading;
+mod results;
 
 use std::io::Write as _;
 use std::time::Duration;

@@ -22,6 +22,7 @@ mod protocol;
 mod proxy;
 mod recording;
 mod replay;
+mod results;
 mod rmcp_peer;
 mod scenarios;
 mod servers;

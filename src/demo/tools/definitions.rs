@@ -23,6 +23,13 @@ pub(in crate::demo) fn definitions(server: &Server, revision: Revision) -> Vec<V
     if revision == Revision::V2025_11_25 {
         research["execution"] = json!({ "taskSupport": "required" });
     }
+    let mut showcase = tool(
+        "showcase",
+        "Answers with text, an image, JSON, audio, a blob, a link and structured content.",
+        json!({ "invalid": { "type": "boolean", "description": "Break the outputSchema", "default": false } }),
+        &[],
+    );
+    showcase["outputSchema"] = super::showcase::output_schema();
     let plain = |name, description| tool(name, description, json!({}), &[]);
     let mut tools = vec![
         tool(
@@ -61,6 +68,7 @@ pub(in crate::demo) fn definitions(server: &Server, revision: Revision) -> Vec<V
             json!({ "megabytes": number("How large, up to 100", 20) }),
             &[],
         ),
+        showcase,
         plain("crash", "Exits in mid-call, orphaning whatever is in flight."),
         plain("touch", "Increments demo://counter and tells its subscribers."),
         plain("toggle-extra", "Adds or removes a tool, a resource and a prompt named extra."),

@@ -2,6 +2,7 @@
 
 mod asking;
 mod definitions;
+mod showcase;
 mod slow;
 
 use std::time::Duration;
@@ -34,6 +35,7 @@ pub(super) async fn call(job: &Job) -> Outcome {
             return Err(Refusal::new(code::METHOD_NOT_FOUND, message).into());
         }
         "echo" => string("text")?.to_owned(),
+        "showcase" => return Ok(showcase::result(arguments["invalid"] != true)),
         "build-report" => slow::build_report(job, seconds(10.0)).await?,
         "slow-sum" => {
             sleep(seconds(3.0)).await;

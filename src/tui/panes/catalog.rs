@@ -104,6 +104,7 @@ impl Catalog {
         let [list, definition] =
             Layout::horizontal([Length((widest + 8).min(area.width * 11 / 20)), Fill(1)])
                 .areas(area);
+        let [list, definition] = scene.maximise([list, definition], is_reading.into(), area);
         let title = if self.query.is_empty() {
             tab.name().to_owned()
         } else {

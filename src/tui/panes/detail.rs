@@ -14,14 +14,15 @@ use crate::text;
 use crate::tui::app::Scene;
 use crate::tui::document::Document;
 use crate::tui::pager::Pager;
+use crate::tui::result::{Extras, Source};
 use crate::tui::theme::Role;
-use crate::tui::widgets::draw_pager;
+use crate::tui::widgets::{border, draw_footnote, draw_pager, draw_panel};
 
 /// From this width on, the timing has room beside the message.
 const WIDE: u16 = 130;
 const TIMING_WIDTH: u16 = 58;
 /// From this size on, laying a message out could be felt as a pause.
-const LARGE: u32 = 256 << 10;
+const LARGE: u64 = 256 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Part {
@@ -30,6 +31,16 @@ enum Part {
     Response,
     Timing,
     Http,
+}
+
+/// How a message is shown.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Form {
+    /// A response as its result, and any other message whole.
+    #[default]
+    Readable,
+    Message,
+    Bytes,
 }
 
 /// The parts that a call has in this session.
@@ -51,6 +62,9 @@ fn parts(scene: &Scene) -> &'static [(Part, &'static str)] {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Content {
     Event(EventIx),
+    Bytes(EventIx),
+    /// A call's response, with the end of the tool list that it is checked against.
+    Result(ExchangeIx, EventIx, Option<EventIx>),
     NoAnswer(Outcome),
     Timing(ExchangeIx),
     /// With the number of its HTTP events, since it changes with each.
@@ -59,15 +73,28 @@ enum Content {
     Nothing,
 }
 
+impl Content {
+    fn event(self) -> Option<EventIx> {
+        match self {
+            Self::Event(event) | Self::Bytes(event) | Self::Result(_, event, _) => Some(event),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(in crate::tui) struct Detail {
     pub(in crate::tui) pager: Pager,
+    pub(in crate::tui) extras: Extras,
+    form: Form,
     /// Until the user chooses, the pane shows the newest message.
     chosen: Option<Part>,
     part: Part,
     content: Option<Content>,
-    /// A large message that another thread is laying out.
-    loading: Option<JoinHandle<Pager>>,
+    /// A large message that another thread is laying out. The next waits for it to finish.
+    loading: Option<(Content, JoinHandle<(Pager, Extras)>)>,
+    is_laid_out: bool,
+    is_visible: bool,
 }
 
 impl Detail {
@@ -80,6 +107,20 @@ impl Detail {
         self.chosen = None;
     }
 
+    pub(in crate::tui) fn toggle_message(&mut self) {
+        self.form = if self.form == Form::Message { Form::Readable } else { Form::Message };
+    }
+
+    pub(in crate::tui) fn toggle_bytes(&mut self) {
+        self.form = if self.form == Form::Bytes { Form::Readable } else { Form::Bytes };
+    }
+
+    /// The message that is shown, as it was sent.
+    pub(in crate::tui) fn message(&self, scene: &Scene) -> Option<Vec<u8>> {
+        let frame = scene.view.session().frame(self.content?.event()?);
+        scene.archive.store().payload(frame.location)
+    }
+
     pub(in crate::tui) fn draw(
         &mut self,
         row: Option<Row>,
@@ -90,7 +131,7 @@ impl Detail {
     ) {
         let Scene { view, theme, .. } = scene;
         let plain_title = |title: &str| Line::from(theme.span(Role::Strong, title));
-        let (content, title) = match row.map(|row| (row.kind, row.event)) {
+        let (content, mut title) = match row.map(|row| (row.kind, row.event)) {
             None => (Content::Nothing, plain_title("Details")),
             Some((RowKind::Gap, event)) => (Content::Gap(event), plain_title("Silence")),
             Some((RowKind::Event, event)) => {
@@ -109,7 +150,7 @@ impl Detail {
                     }
                     None => Part::Request,
                 });
-                if area.width >= WIDE && self.part != Part::Timing {
+                if area.width >= WIDE && !scene.is_maximised && self.part != Part::Timing {
                     let aside;
                     [area, aside] = Layout::horizontal([Fill(1), Length(TIMING_WIDTH)]).areas(area);
                     let mut pager = Pager::default();
@@ -118,45 +159,91 @@ impl Detail {
                 }
                 let content = match self.part {
                     Part::Request => Content::Event(request),
-                    Part::Response => {
-                        response.map_or(Content::NoAnswer(status.outcome), Content::Event)
-                    }
+                    Part::Response => match response {
+                        Some(event) if self.form == Form::Readable => {
+                            Content::Result(ix, event, Source::listing(event, scene).pop())
+                        }
+                        Some(event) => Content::Event(event),
+                        None => Content::NoAnswer(status.outcome),
+                    },
                     Part::Timing => Content::Timing(ix),
                     Part::Http => Content::Http(ix, view.http_events_of(ix).count()),
                 };
                 (content, self.tabs(scene))
             }
         };
-        if let Some(loaded) = self.loading.take_if(|loading| loading.is_finished()) {
-            self.pager.take_over(loaded.join().unwrap_or_default());
+        let (content, form) = match (content, self.form) {
+            (Content::Event(event), Form::Bytes) => (Content::Bytes(event), Some("raw bytes")),
+            (Content::Event(_), Form::Message) => (content, Some("whole message")),
+            _ => (content, None),
+        };
+        let form =
+            form.map(|form| [theme.span(Role::Border, " ─ "), theme.span(Role::Warning, form)]);
+        title.extend(form.into_iter().flatten());
+
+        let inner = draw_panel(title, border(has_focus), area, buffer, theme);
+        self.show(content, inner.width, scene);
+        if !inner.is_empty() {
+            self.extras.fit(&mut self.pager, inner);
+            self.pager.draw(inner, buffer, theme);
+            self.extras.draw(&self.pager, has_focus, inner, buffer, theme);
+            draw_footnote(&self.pager.status(), area, buffer, theme);
         }
-        if self.content.replace(content) != Some(content) {
-            self.open(content, area.width.saturating_sub(4), scene);
-        } else if let Content::Timing(_) = content {
-            self.pager.update(document(content, scene));
-        }
-        draw_pager(&mut self.pager, title, has_focus, area, buffer, theme);
     }
 
     pub(in crate::tui) fn is_loading(&self) -> bool {
-        self.loading.is_some()
+        self.loading.is_some() || (self.is_visible && self.extras.is_loading())
     }
 
-    fn open(&mut self, content: Content, width: u16, scene: &Scene) {
-        self.loading = None;
-        let Content::Event(event) = content else {
-            return self.pager.open(document(content, scene));
-        };
-        let frame = scene.view.session().frame(event);
-        if frame.size < LARGE {
-            return self.pager.open(document(content, scene));
+    fn show(&mut self, content: Content, width: u16, scene: &Scene) {
+        let is_new = self.content.replace(content) != Some(content);
+        self.is_laid_out &= !is_new;
+        self.is_visible = width > 0;
+        if let Some((of, loaded)) = self.loading.take_if(|(_, thread)| thread.is_finished())
+            && of == content
+        {
+            self.take_over(loaded.join().unwrap_or_default());
         }
-        self.pager
-            .open(Document::of_note(&format!("Laying out {}…", text::size(frame.size.into()))));
+        let Some(event) = content.event() else {
+            if is_new {
+                self.open(document(content, scene));
+            } else if let Content::Timing(_) = content {
+                self.pager.update(document(content, scene));
+            }
+            return;
+        };
+        if self.is_laid_out || !self.is_visible {
+            return;
+        }
+        let frame = scene.view.session().frame(event);
+        let source = match content {
+            Content::Result(call, ..) => Some(Source::of(call, event, scene)),
+            _ => None,
+        };
+        let size = source.as_ref().map_or(frame.size.into(), |source| source.size);
         let (store, location) = (scene.archive.store().clone(), frame.location);
-        self.loading = Some(std::thread::spawn(move || {
-            Pager::laid_out(line_document(&store.line(location).unwrap_or_default()), width)
-        }));
+        let lay_out = move || {
+            source.and_then(|source| source.page(width)).unwrap_or_else(|| {
+                let line = store.line(location).unwrap_or_default();
+                let document = line_document(&line, content == Content::Bytes(event));
+                (Pager::laid_out(document, width), Extras::default())
+            })
+        };
+        if size < LARGE {
+            return self.take_over(lay_out());
+        }
+        self.open(Document::of_note(&format!("Laying out {}…", text::size(size))));
+        self.loading.get_or_insert_with(|| (content, std::thread::spawn(lay_out)));
+    }
+
+    fn open(&mut self, document: Document) {
+        self.take_over((Pager::laid_out(document, 0), Extras::default()));
+        self.is_laid_out = false;
+    }
+
+    fn take_over(&mut self, (pager, extras): (Pager, Extras)) {
+        self.pager.take_over(pager);
+        (self.extras, self.is_laid_out) = (extras, true);
     }
 
     fn tabs(&self, scene: &Scene) -> Line<'static> {
@@ -170,11 +257,10 @@ impl Detail {
     }
 }
 
+/// What is no message.
 fn document(content: Content, scene: &Scene) -> Document {
     match content {
-        Content::Event(event) => {
-            line_document(&scene.archive.line(scene.view.session().frame(event)))
-        }
+        Content::Event(_) | Content::Bytes(_) | Content::Result(..) => Document::default(),
         Content::Timing(exchange) => timing::document(exchange, scene),
         Content::Http(call, _) => http::document(call, scene),
         Content::Gap(event) => {
@@ -192,11 +278,12 @@ fn document(content: Content, scene: &Scene) -> Document {
 }
 
 /// An event's payload, or else its whole line.
-fn line_document(line: &[u8]) -> Document {
+fn line_document(line: &[u8], is_raw: bool) -> Document {
+    let write = if is_raw { Document::of_bytes } else { Document::of_payload };
     let Some(Event { body: Body::Payload(payload), .. }) = Event::decode(line) else {
-        return Document::of_payload(line.trim_ascii());
+        return write(line.trim_ascii());
     };
-    let mut document = Document::of_payload(&payload.bytes);
+    let mut document = write(&payload.bytes);
     if let Some(length) = payload.cut {
         document.line(Role::Warning, &format!("Cut here; it was {} long.", text::size(length)));
     }

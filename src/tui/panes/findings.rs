@@ -139,7 +139,9 @@ impl FindingsTab {
 
         let lines = documents.each_ref().map(|it| pager::rows_of(it.text(), width).count());
         let focus = is_reading.then_some(self.pane);
-        let (list, areas) = arrange(scene.findings.list.len(), lines, focus, area);
+        let (list, [a, b, c]) = arrange(scene.findings.list.len(), lines, focus, area);
+        let position = focus.map_or(0, |pane| pane as usize + 1);
+        let [list, areas @ ..] = scene.maximise([list, a, b, c], position, area);
         self.draw_list(!is_reading, list, buffer, scene);
         let explained = finding.map(marks::key);
         if std::mem::replace(&mut self.explained, explained) != explained {

@@ -85,6 +85,9 @@ pub(in crate::tui) fn draw_tabs(ui: &Ui, area: Rect, buffer: &mut Buffer, scene:
             theme.span(Role::Error, format!("! {}  ", text::count(damaged, "damaged line"))),
         );
     }
+    if ui.is_maximised {
+        right.push_span(theme.span(Role::Warning, "maximised "));
+    }
     if ui.tab == Tab::Timeline {
         right.push_span(
             theme.span(Role::Dim, ui.timeline.modes(!scene.view.cursor().is_final) + " "),

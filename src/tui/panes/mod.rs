@@ -22,6 +22,7 @@ mod timeline_rows;
 mod timing;
 mod waits;
 mod waterfall;
+mod zoom;
 
 pub(super) use catalog::Catalog;
 pub(super) use detail::Detail;
@@ -31,3 +32,4 @@ pub(super) use findings::FindingsTab;
 pub(super) use item::Item;
 pub(super) use server::Server;
 pub(super) use timeline::Timeline;
+pub(super) use zoom::Lens;

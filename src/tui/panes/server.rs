@@ -53,7 +53,7 @@ impl Server {
         } else {
             Layout::vertical([Fill(2), Fill(1)])
         };
-        let [facts, stderr] = layout.areas(area);
+        let [facts, stderr] = scene.maximise(layout.areas(area), (!is_reading).into(), area);
         scene.spots.add(facts, Spot::Text(0));
         scene.spots.add(stderr, Spot::List(None));
         let view = &scene.view;

@@ -1,9 +1,13 @@
 //! The timeline's list: which rows it has, which is selected, and which are in view.
 
+use std::cmp::Reverse;
+use std::time::Duration;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::timeline_rows;
+use super::zoom::Zoom;
 use crate::diagnosis::Finding;
 use crate::recording::Source;
 use crate::session::{Cursor, ExchangeIx, Row, RowKind, View};
@@ -24,6 +28,9 @@ pub(in crate::tui) struct Timeline {
     /// A call that was just sent and is not indexed yet.
     awaited: Option<Id>,
     pub(in crate::tui) is_raw: bool,
+    /// Whether it lists only calls, the slowest first.
+    is_sorted: bool,
+    pub(in crate::tui) waterfall: Zoom,
     query: String,
     filter: Filter,
     problem: Option<String>,
@@ -37,6 +44,8 @@ pub(in crate::tui) struct Timeline {
 #[derive(Clone, Copy)]
 enum Rows<'a> {
     Listed(&'a [Row]),
+    /// Not in the order of time.
+    Ranked(&'a [Row]),
     /// One for each of so many events.
     Raw(usize),
 }
@@ -48,14 +57,14 @@ impl<'a> Rows<'a> {
 
     fn len(self) -> usize {
         match self {
-            Self::Listed(rows) => rows.len(),
+            Self::Listed(rows) | Self::Ranked(rows) => rows.len(),
             Self::Raw(events) => events,
         }
     }
 
     fn get(self, position: usize) -> Option<Row> {
         match self {
-            Self::Listed(rows) => rows.get(position).copied(),
+            Self::Listed(rows) | Self::Ranked(rows) => rows.get(position).copied(),
             Self::Raw(events) => {
                 (position < events).then_some(Row { event: position as u32, kind: RowKind::Event })
             }
@@ -68,6 +77,7 @@ impl<'a> Rows<'a> {
             Self::Listed(rows) => rows
                 .binary_search(&row)
                 .unwrap_or_else(|_| rows.partition_point(|it| it.event < row.event)),
+            Self::Ranked(rows) => rows.iter().position(|it| *it == row).unwrap_or(0),
             Self::Raw(_) => row.event as usize,
         };
         position.min(self.len().saturating_sub(1))
@@ -107,13 +117,23 @@ impl Timeline {
         let modes = [
             filter,
             self.is_raw.then(|| "raw".to_owned()),
-            (can_grow && !self.is_parked).then(|| "following".to_owned()),
+            self.is_sorted.then(|| "slowest first".to_owned()),
+            self.waterfall.is_chosen().then(|| "zoomed".to_owned()),
+            (can_grow && !self.is_parked && !self.is_sorted).then(|| "following".to_owned()),
         ];
         modes.into_iter().flatten().collect::<Vec<_>>().join(" · ")
     }
 
     pub(in crate::tui) fn toggle_raw(&mut self) {
-        (self.is_raw, self.matches) = (!self.is_raw, None);
+        (self.is_raw, self.is_sorted, self.matches) = (!self.is_raw, false, None);
+    }
+
+    /// Sorting selects the slowest call. Ending it keeps the selection.
+    pub(in crate::tui) fn toggle_sort(&mut self) {
+        (self.is_sorted, self.is_raw, self.matches) = (!self.is_sorted, false, None);
+        if self.is_sorted {
+            (self.picked, self.is_parked) = (None, false);
+        }
     }
 
     pub(in crate::tui) fn toggle_follow(&mut self, scene: &Scene) {
@@ -126,8 +146,8 @@ impl Timeline {
         self.catch_up(scene);
         let rows = self.rows(&scene.view);
         let (here, last) = (self.selected_position(rows), rows.len().saturating_sub(1));
-        self.picked =
-            rows.get(motion.apply(here, last, self.height)).filter(|_| motion != Motion::Last);
+        let follows = motion == Motion::Last && !self.is_sorted;
+        self.picked = rows.get(motion.apply(here, last, self.height)).filter(|_| !follows);
         self.is_parked = self.picked.is_some();
     }
 
@@ -139,9 +159,13 @@ impl Timeline {
         let (mut open, here) = (scene.view.open(), self.selected_call(scene));
         open.retain(|ix| !scene.view.session().exchange(*ix).is_listen());
         let next = open.iter().find(|ix| Some(**ix) > here).or(open.first())?;
-        self.select(*next, scene);
-        self.is_parked = true;
+        self.show_call(*next, scene);
         Some(())
+    }
+
+    pub(in crate::tui) fn show_call(&mut self, call: ExchangeIx, scene: &Scene) {
+        self.select(call, scene);
+        self.is_parked = true;
     }
 
     /// Picks the row of a finding's first event. `view` may be ahead of the scene, after a jump.
@@ -189,20 +213,23 @@ impl Timeline {
         self.catch_up(scene);
         let rows = self.rows(&scene.view);
         let selected = self.selected_position(rows);
-        let top = match self.is_parked {
+        let top = match self.is_parked || self.is_sorted {
             true => scroll_to(self.top, selected, rows.len(), self.height),
             // The call just sent stays selected, even once newer rows have pushed it out of view.
             false => rows.len().saturating_sub(self.height),
         };
         let visible: Vec<_> =
             (top..top + self.height).map_while(|position| rows.get(position)).collect();
-        timeline_rows::draw(&visible, selected.checked_sub(top), area, buffer, scene);
+        let selected = selected.checked_sub(top);
+        timeline_rows::draw(&visible, selected, &mut self.waterfall, area, buffer, scene);
         let below_heading = Rect { y: area.y + 1, height: area.height.saturating_sub(1), ..area };
         scene.spots.add_rows(below_heading, top, rows.len());
         self.top = top;
 
         if let Some(line) = area.rows().nth(1).filter(|_| visible.is_empty()) {
-            let note = if self.filter.is_empty() {
+            let note = if self.is_sorted && self.filter.is_empty() {
+"No call has a duration to sort by.".to_owned()
+} else if self.filter.is_empty() {
                 "Nothing has happened yet. Each message will show here.".to_owned()
             } else {
                 format!(
@@ -223,6 +250,9 @@ impl Timeline {
         if !self.filter.matches(row, view, scene.archive) {
             self.set_query("");
         }
+        if self.is_sorted && duration_of(row, view).is_none() {
+            self.toggle_sort();
+        }
         (self.picked, self.is_parked) = (Some(row), false);
     }
 
@@ -239,28 +269,41 @@ impl Timeline {
                 self.select(ix, scene);
             }
         }
-        let now =
-            if self.filter.depends_on_time() { view.cursor().now } else { Default::default() };
+        let now = match view.cursor().now {
+            now if self.filter.depends_on_time() => now,
+            // Calls in flight climb, but not so often that sorting is a burden.
+            now if self.is_sorted => Duration::from_secs(now.as_secs()),
+            _ => Duration::ZERO,
+        };
         let moment = Cursor { now, ..view.cursor() };
-        if !self.filter.is_empty() && self.matches.as_ref().is_none_or(|(of, _)| *of != moment) {
+        if (self.is_sorted || !self.filter.is_empty())
+            && self.matches.as_ref().is_none_or(|(of, _)| *of != moment)
+        {
             let all = Rows::unfiltered(view, self.is_raw);
             let rows = (0..all.len()).filter_map(|position| all.get(position));
-            self.matches = Some((
-                moment,
-                rows.filter(|row| self.filter.matches(*row, view, scene.archive)).collect(),
-            ));
+            let mut rows: Vec<_> =
+                rows.filter(|row| self.filter.matches(*row, view, scene.archive)).collect();
+            if self.is_sorted {
+                rows.retain(|row| duration_of(*row, view).is_some());
+                rows.sort_by_cached_key(|row| Reverse(duration_of(*row, view)));
+            }
+            self.matches = Some((moment, rows));
         }
     }
 
     fn rows<'a>(&'a self, view: &View<'a>) -> Rows<'a> {
-        self.matches
-            .as_ref()
-            .map_or(Rows::unfiltered(view, self.is_raw), |(_, rows)| Rows::Listed(rows))
+        match &self.matches {
+            Some((_, rows)) if self.is_sorted => Rows::Ranked(rows),
+            Some((_, rows)) => Rows::Listed(rows),
+            None => Rows::unfiltered(view, self.is_raw),
+        }
     }
 
     fn selected_position(&self, rows: Rows) -> usize {
         if let Some(picked) = self.picked {
             return rows.position(picked);
+        } else if self.is_sorted {
+            return 0;
         }
         let is_call = |position: &usize| {
             matches!(rows.get(*position), Some(Row { kind: RowKind::Exchange(_), .. }))
@@ -268,4 +311,11 @@ impl Timeline {
         let newest_call = (0..rows.len()).rev().take(self.height).find(is_call);
         newest_call.unwrap_or(rows.len().saturating_sub(1))
     }
+}
+
+/// How long a row's call took. A listen is open for as long as it is wanted, so it has no duration.
+fn duration_of(row: Row, view: &View) -> Option<Duration> {
+    let RowKind::Exchange(call) = row.kind else { return None };
+    let status = view.status(call);
+    (status.is_measured && !view.session().exchange(call).is_listen()).then(|| status.took())
 }

@@ -8,6 +8,7 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::waterfall::Axis;
+use super::zoom::Zoom;
 use crate::diagnosis::Severity;
 use crate::recording::Source;
 use crate::session::{EventIx, Exchange, FrameKind, Row, RowKind, Status, View, WaitingOn};
@@ -63,6 +64,7 @@ impl Columns {
 pub(super) fn draw(
     rows: &[Row],
     selected: Option<usize>,
+    zoom: &mut Zoom,
     area: Rect,
     buffer: &mut Buffer,
     scene: &Scene,
@@ -74,9 +76,12 @@ pub(super) fn draw(
         _ => None,
     };
     let exchanges: Vec<_> = rows.iter().filter_map(exchange_of).collect();
-    let columns =
-        Columns::fit(&exchanges, rows.last().map(time_of).unwrap_or_default(), area.width.into());
-    let start = exchanges.first().map(|(_, status)| status.start).unwrap_or_default();
+    let columns = Columns::fit(
+        &exchanges,
+        rows.iter().map(time_of).max().unwrap_or_default(),
+        area.width.into(),
+    );
+    let start = exchanges.iter().map(|(_, status)| status.start).min().unwrap_or_default();
     // A listen that stays open behind later calls would squeeze them into a corner.
     let counts = |(position, (exchange, status)): &(usize, &(&Exchange, Status))| {
         !(exchange.is_listen() && status.in_flight) || position + 1 == exchanges.len()
@@ -90,6 +95,7 @@ pub(super) fn draw(
         .unwrap_or_default();
     let axis =
         Axis::spanning(start, end, usize::from(area.width).saturating_sub(columns.width() + 1));
+    let axis = zoom.axis(axis, selected.and_then(|it| rows.get(it)).map_or(start, time_of));
 
     let Columns { time, id, request, outcome } = columns;
     let is_timed = view.session().is_timed();

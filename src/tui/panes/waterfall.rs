@@ -14,12 +14,25 @@ const LABEL_SPACING: usize = 8;
 const SHORTEST_MARK: usize = 12;
 const SECOND: u128 = 1_000_000;
 
+/// Only a zoom goes finer.
+const FINEST_FITTED_STEP: u128 = 10_000;
+
+/// The times that may lie between two labels, rising.
+pub(super) fn steps() -> impl Iterator<Item = u128> {
+    let millis = [1, 2, 5, 10, 20, 50, 100, 200, 500].map(|millis| millis * 1000);
+    let seconds =
+        [1, 2, 3, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800].map(|seconds| seconds * SECOND);
+    let hours = (0..64).map(|doublings| (3600 * SECOND) << doublings);
+    millis.into_iter().chain(seconds).chain(hours)
+}
+
 /// Maps a stretch of the session onto columns. It has round ends, so it rescales only in steps.
+#[derive(Clone, Copy)]
 pub(super) struct Axis {
     /// In microseconds, as is `step`.
-    start: u128,
-    step: u128,
-    ticks: usize,
+    pub(super) start: u128,
+    pub(super) step: u128,
+    pub(super) ticks: usize,
     width: usize,
 }
 
@@ -27,14 +40,19 @@ impl Axis {
     pub(super) fn spanning(start: Duration, end: Duration, width: usize) -> Self {
         let ticks = (width / LABEL_SPACING).clamp(4, 8);
         let (start, end) = (start.as_micros(), end.as_micros());
-        let millis = [10, 20, 50, 100, 200, 500].map(|millis| millis * 1000);
-        let seconds = [1, 2, 3, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800]
-            .map(|seconds| seconds * SECOND);
-        let hours = (0..64).map(|doublings| (3600 * SECOND) << doublings);
-        let mut steps = millis.into_iter().chain(seconds).chain(hours);
+        let mut steps = steps().filter(|step| *step >= FINEST_FITTED_STEP);
         let step =
             steps.find(|step| start / step * step + step * ticks as u128 > end).unwrap_or(SECOND);
         Self { start: start / step * step, step, ticks, width }
+    }
+
+    pub(super) fn end(&self) -> u128 {
+        self.start + self.step * self.ticks as u128
+    }
+
+    /// The same columns for another stretch.
+    pub(super) fn showing(self, start: u128, step: u128) -> Self {
+        Self { start, step, ..self }
     }
 
     pub(super) fn labels(&self) -> String {
@@ -62,7 +80,7 @@ impl Axis {
     fn column(&self, t: Duration) -> usize {
         let share = t.as_micros().saturating_sub(self.start) * self.width as u128
             / (self.step * self.ticks as u128);
-        (share as usize).min(self.width.saturating_sub(1))
+        share.min(self.width.saturating_sub(1) as u128) as usize
     }
 
     /// Solid while the receiver had the call, dotted while the client or user did, and hollow from
@@ -78,6 +96,11 @@ impl Axis {
             return Vec::new();
         }
         let role = Role::of(status.outcome);
+        if status.end.as_micros() < self.start {
+            return vec![theme.span(Role::Dim, "‹")];
+        } else if status.start.as_micros() >= self.end() {
+            return vec![blank(self.width - 1), theme.span(Role::Dim, "›")];
+        }
         let (first, last) = (self.column(status.start), self.column(status.end));
         let gave_up = status.answer.and(status.stop).map_or(last, |(t, _)| self.column(t));
         let away: Vec<_> = status
@@ -93,7 +116,9 @@ impl Axis {
             _ => (role, "■"),
         };
         let mut bar: Vec<_> = (first..last).map(cell).collect();
-        if status.in_flight || bar.is_empty() {
+        if status.end.as_micros() > self.end() && !is_listen {
+            bar.push((role, "›"));
+        } else if status.in_flight || bar.is_empty() {
             bar.push((role, if status.in_flight { "▶" } else { "▏" }));
         }
         let bar: Vec<_> = bar.into_iter().map(|(role, cell)| theme.span(role, cell)).collect();

@@ -1,0 +1,97 @@
+//! What the keys do to a result.
+
+use super::attachment::Attachment;
+use super::{SaveAs, Spot, tree};
+use crate::client::Request;
+use crate::text;
+use crate::tui::app::{Scene, Ui};
+use crate::tui::orders::Refusal;
+use crate::tui::remote::Order;
+use crate::tui::theme::Role;
+use crate::wire::Json;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::tui) enum Deed {
+    /// Folds, opens or saves whatever has the cursor.
+    Use,
+    FoldAll,
+    UnfoldAll,
+    CopyPath,
+    CopyValue,
+    Save,
+    ConfirmSave,
+    AbandonSave,
+    ShowMessage,
+    ShowBytes,
+}
+
+impl Ui {
+    pub(in crate::tui) fn on_result(&mut self, deed: Deed, scene: &Scene) -> Result<(), Refusal> {
+        let (pager, extras) = (&self.detail.pager, &self.detail.extras);
+        let here = pager.cursor().and_then(|cursor| {
+            let (range, spot) = extras.spot_at(cursor)?;
+            Some((spot, pager.text().get(range.start..range.end - 1)?, cursor - range.start))
+        });
+        match (deed, here) {
+            (Deed::ShowMessage, _) => self.detail.toggle_message(),
+            (Deed::ShowBytes, _) => self.detail.toggle_bytes(),
+            (Deed::FoldAll | Deed::UnfoldAll, _) => {
+                self.detail.pager.fold_all(deed == Deed::FoldAll);
+            }
+            (Deed::Use, Some((Spot::Link(uri), ..))) => self.open_resource(&uri.clone(), scene)?,
+            (Deed::Use | Deed::Save, Some((Spot::File(file), ..))) => {
+                self.saving = Some(SaveAs::new(file.clone()));
+            }
+            (Deed::Use, _) => {
+                let folded = self.detail.pager.toggle_fold();
+                folded.ok_or("Move to JSON, a link or a file first")?;
+            }
+            (Deed::Save, _) => {
+                let bytes = self.detail.message(scene).ok_or("There is no message here")?.into();
+                self.saving = Some(SaveAs::new(Attachment { bytes, name: "message.json".into() }));
+            }
+            (Deed::ConfirmSave, _) => {
+                let saved = self.saving.as_ref().map(SaveAs::write).transpose()?;
+                (self.saving, self.notice) = (None, saved.map(|words| (Role::Ok, words)));
+            }
+            (Deed::AbandonSave, _) => self.saving = None,
+            (Deed::CopyPath | Deed::CopyValue, Some((Spot::Tree, tree, offset))) => {
+                let (path, value) = tree::value_at(tree, offset).ok_or("There is no value here")?;
+                let (what, copied) = match deed {
+                    Deed::CopyPath => ("the path", path.clone()),
+                    _ => ("the value at", plain(value)),
+                };
+                self.copy(&format!("{what} {}", text::shorten(&path, 50)), copied, "")?;
+            }
+            (Deed::CopyPath, _) => return Err("Only a line of JSON has a path".to_owned()),
+            (Deed::CopyValue, Some((Spot::Text, text, _))) => {
+                self.copy("the text", text.to_owned(), "")?;
+            }
+            (Deed::CopyValue, Some((Spot::Link(uri), ..))) => {
+                self.copy("the URI", text::escape(uri).into_owned(), "")?;
+            }
+            (Deed::CopyValue, _) => return Err("Move to text, JSON or a link first".to_owned()),
+        }
+        Ok(())
+    }
+
+    /// Reads a resource. Without a server to ask, it looks for a read in the recording.
+    fn open_resource(&mut self, uri: &str, scene: &Scene) -> Result<(), Refusal> {
+        if self.remote.is_some() {
+            return self.send(Order::Send(Request::resource(uri)));
+        }
+        let session = scene.view.session();
+        let read = (0..scene.view.exchange_count()).rfind(|&ix| {
+            let exchange = session.exchange(ix);
+            &*exchange.method == "resources/read" && exchange.subject.as_deref() == Some(uri)
+        });
+        let read = read.ok_or("The recording has no read of it; mcptick connect can make one")?;
+        self.timeline.show_call(session.call_of(read), scene);
+        Ok(())
+    }
+}
+
+/// A string without its quotes, and any other value on one line.
+fn plain(value: Json) -> String {
+    value.string().map_or_else(|| value.compact(), |string| text::escape_block(&string))
+}

@@ -1,0 +1,197 @@
+//! Reading results, copying, and arranging the timeline.
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde_json::json;
+
+use super::*;
+
+const LISTING: &str = r#"
+    0 client ask 1 tools/list
+    1 server result 1 {"tools":[{"name":"t","outputSchema":{"properties":{"n":{"items":{"type":"integer"}}}}},{"name":"far","outputSchema":{"$ref":"other.json"}}]}"#;
+
+/// The opened result of a call.
+fn result_of(tool: &str, result: impl std::fmt::Display) -> Screen {
+    let mut screen =
+        Screen::saved(&format!("{LISTING}\n2 client call 2 {tool}\n3 server result 2 {result}"));
+    screen.press("enter");
+    screen
+}
+
+fn blocks(content: serde_json::Value) -> Screen {
+    result_of("plain", json!({ "content": content }))
+}
+
+fn png(width: u32, height: u32) -> Vec<u8> {
+    let mut png = io::Cursor::new(Vec::new());
+    let stripes = image::GrayImage::from_fn(width, height, |_, y| [(y % 2 * 255) as u8].into());
+    stripes.write_to(&mut png, image::ImageFormat::Png).unwrap();
+    png.into_inner()
+}
+
+fn image_block(bytes: &[u8]) -> serde_json::Value {
+    json!({ "type": "image", "mimeType": "image/png", "data": BASE64_STANDARD.encode(bytes) })
+}
+
+impl Screen {
+    /// Draws until the work of other threads is on the screen.
+    fn settle(&mut self) -> &mut Self {
+        while self.text().is_empty() || self.app.ui.detail.is_loading() {
+            std::thread::yield_now();
+        }
+        self
+    }
+
+    fn copied(&mut self, keys: &str) -> String {
+        self.press(keys).app.ui.copied.take().unwrap_or_else(|| panic!("{}", self.text()))
+    }
+}
+
+#[test]
+fn json_in_text_folds_and_is_searched_and_copied_exactly() {
+    let text = r#"{"id":9007199254740993,"rows":[{"a-b":1.50},{"x":"needle"}]}"#;
+    let mut screen = blocks(json!([{ "type": "text", "text": text }]));
+    screen.shows(r#""id": 9007199254740993,"#).press("j j enter");
+    screen.shows(r#"▸ "rows": [ 2 items ]"#).hides("1.50").press("enter j j");
+    assert_eq!(screen.copied("c"), r#".rows[0]["a-b"]"#);
+    assert_eq!(screen.copied("C"), "1.50");
+    screen.press("-").hides("needle").press("/").write("need").press("enter").shows("needle");
+    assert_eq!(screen.hides("1.50").copied("c"), ".rows[1].x");
+    screen.press("+").shows("1.50");
+    screen.press("v").shows(r#""type": "text""#).press("b").shows(r#"{"jsonrpc":"2.0","id":2,"#);
+    screen.press("b").hides("jsonrpc");
+}
+
+#[test]
+fn structured_content_gets_a_verdict() {
+    let with = |n| json!({ "content": [], "structuredContent": { "n": n } });
+    result_of("t", with(json!([1]))).shows("✓ structuredContent matches");
+    result_of("t", with(json!([1, "two"]))).shows("breaks the outputSchema: at /n/1, \"two\"");
+    result_of("t", r#"{"content":[]}"#).shows("sent no structuredContent");
+    result_of("t", r#"{"content":[],"isError":true}"#).shows("reported an error").hides("Schema");
+    result_of("far", with(json!(1))).shows("not checked: the outputSchema is unusable");
+    result_of("other", with(json!(1))).shows("not checked: no tools/list has shown");
+}
+
+#[test]
+fn errors_prompts_and_resources_are_readable() {
+    let mut screen = Screen::saved(
+        r#"0 client ask 1 prompts/get {"name":"p"}
+           1 server result 1 {"messages":[{"role":"user","content":{"type":"text","text":"one\ntwo"}},{"role":"assistant","content":{"type":"video"}}]}
+           2 client ask 2 resources/read {"uri":"x://a"}
+           3 server result 2 {"contents":[{"uri":"x://a","text":"[1.0]"},{"uri":"x://b","blob":"AAEC"}]}
+           4 client call 3 t
+           5 server error 3"#,
+    );
+    screen.shows("✗ Error -1").shows("│ no").press("k enter");
+    screen
+        .shows("resource · x://a")
+        .shows("  1.0")
+        .shows("blob · x://b · 3 B")
+        .press("esc k enter");
+    screen.shows("│ one").shows("│ two").shows("│ assistant").shows("unknown or malformed block");
+}
+
+#[test]
+fn an_image_is_drawn_at_any_size_and_a_bad_one_explained() {
+    let mut screen = blocks(json!([image_block(&png(8, 4)), { "type": "text", "text": "after" }]));
+    screen.settle().shows("image · image/png · 8×4").shows("after");
+    assert_eq!(screen.text().matches("▄▄▄▄▄▄▄▄").count(), 2);
+
+    let mut tall = blocks(json!([image_block(&png(30, 300)), image_block(&png(300, 1))]));
+    for (width, height) in [(40, 14), (200, 90), (41, 15)] {
+        tall.terminal.backend_mut().resize(width, height);
+        "j pgdn G z g".split(' ').for_each(|key| _ = tall.press(key).settle());
+        tall.shows("30×300").hides("Not drawn");
+    }
+
+    let whole = png(64, 64);
+    blocks(json!([image_block(&whole[..whole.len() - 30])])).settle().shows("Not drawn: ");
+    blocks(json!([image_block(b"<svg/>")])).shows("Not drawn: it is no PNG");
+    let huge =
+        b"GIF89a\xff\xff\xff\xff\0\0\0,\0\0\0\0\x01\0\x01\0\x80\0\0\0\0\0\0\x02\x02\x44\x01\0;";
+    blocks(json!([image_block(huge)])).shows("65535×65535 is over 40 megapixels");
+    blocks(json!([{ "type": "image", "data": "?" }])).shows("Its data is not base64");
+}
+
+#[test]
+fn a_blob_is_saved_under_a_confirmed_name_and_overwrites_nothing() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("a");
+    std::fs::write(&path, "mine").unwrap();
+    let resource = json!({ "uri": "file:///../x.sh", "blob": "AAEC" });
+    let mut screen = blocks(json!([{ "type": "resource", "resource": resource }]));
+    screen.press("s").shows("Save 3 B as").shows("│ x.bin").press("ctrl-j");
+    screen.write(path.to_str().unwrap()).press("enter").shows("exists; choose another name");
+    screen.write("q").press("enter").shows("Saved 3 B as");
+    assert_eq!(std::fs::read(&path).unwrap(), b"mine");
+    assert_eq!(std::fs::read(directory.path().join("aq")).unwrap(), [0, 1, 2]);
+}
+
+#[test]
+fn a_link_in_a_recording_leads_to_its_read() {
+    let link = |uri| json!({ "type": "resource_link", "uri": uri });
+    let mut screen = Screen::saved(&format!(
+        r#"0 client ask 1 resources/read {{"uri":"x://a"}}
+           1 server result 1 {{"contents":[{{"uri":"x://a","text":"found"}}]}}
+           2 client call 2 t
+           3 server result 2 {}"#,
+        json!({ "content": [link("x://b"), link("x://a")] })
+    ));
+    screen.press("enter enter").shows("has no read of it").press("j enter").shows("found");
+}
+
+#[test]
+fn a_large_result_is_laid_out_aside_and_copied_only_within_limits() {
+    let of_size = |size| blocks(json!([{ "type": "text", "text": "x".repeat(size) + "end" }]));
+    of_size(100_000).press("y").shows("some terminals drop so much");
+    let mut screen = of_size(800_000);
+    screen.settle().press("G").shows("end").press("y").shows("Not copied: 800.1 kB is too large");
+    assert_eq!(screen.app.ui.copied, None);
+}
+
+#[test]
+fn what_is_copied_holds_no_credential_and_no_stray_flag() {
+    let mut screen = Screen::saved(
+        r#"0 client ask 1 tools/call {"name":"-t","arguments":{}}
+           1 client ask 2 tools/call {"name":"t","arguments":{"n":1.0,"password":"hunter2-hunter2"}}"#,
+    );
+    assert!(!screen.copied("y").contains("hunter2"));
+    screen.shows("Copied the message").shows("without credentials");
+    assert_eq!(
+        screen.copied("Y"),
+        r#"mcptick call t --args '{"n":1.0,"password":"'"${MCP_SECRET_1:?}"'"}' -- node 'my server.js'"#
+    );
+    screen.shows("set MCP_SECRET_1 first").press("ctrl-y").shows("not over HTTP");
+    assert!(
+        screen.copied("k Y").starts_with(r#"mcptick request tools/call --params '{"name":"-t""#)
+    );
+}
+
+#[test]
+fn sorting_lists_the_slowest_call_first_and_keeps_the_selection_after() {
+    let mut screen = Screen::saved(SESSION);
+    let text = screen.press("o").shows("slowest first").hides("warming").text();
+    let rows = text.lines().filter(|line| !line.starts_with(['│', '╭']) && !line.contains("play"));
+    let ids = rows.filter_map(|row| row.split_once('→')?.1.split_whitespace().next());
+    assert_eq!(ids.collect::<Vec<_>>(), ["3", "4", "1", "2"]);
+    screen.shows("needle").press("j j o").shows("warming").shows("protocolVersion");
+}
+
+#[test]
+fn the_waterfall_zooms_on_the_selection_and_pans() {
+    let mut screen = Screen::saved(SESSION);
+    let fitted = screen.press("k").text();
+    screen.press("} } }").shows("zoomed").shows("4.5s").shows("‹").shows("■›");
+    screen.press("> >").hides("4.5s").press("< <").shows("4.5s");
+    assert_eq!(screen.press("{ { {").text(), fitted);
+    assert_eq!(screen.press("} > 0").text(), fitted);
+}
+
+#[test]
+fn the_pane_with_the_focus_can_have_the_whole_screen() {
+    let mut screen = Screen::saved(SESSION);
+    screen.press("z").shows("initialize").hides("╭").press("enter").hides("initialize");
+    screen.shows("Request").press("2 j").shows("echo").hides("Adds.");
+    screen.press("tab").shows("Adds.").hides("echo").press("esc").shows("echo");
+    screen.press("z 6").shows("warming").hides("Ask.").press("5").hides("First turn");
+}
