@@ -82,7 +82,7 @@ impl Document {
 
     /// The same with `margin` before each line.
     pub(super) fn indented_json(&mut self, json: Json, margin: &str) -> &mut Self {
-        self.text.push_str(margin);
+        self.append(Role::Dim, margin);
         json.lay_out(|token, text| {
             let role = match token {
                 None if text.starts_with('\n') => return self.text.extend([text, margin]),

@@ -78,7 +78,9 @@ impl Ui {
     /// Reads a resource. Without a server to ask, it looks for a read in the recording.
     fn open_resource(&mut self, uri: &str, scene: &Scene) -> Result<(), Refusal> {
         if self.remote.is_some() {
-            return self.send(Order::Send(Request::resource(uri)));
+            self.send(Order::Send(Request::resource(uri)))?;
+            self.is_reading = true;
+            return Ok(());
         }
         let session = scene.view.session();
         let read = (0..scene.view.exchange_count()).rfind(|&ix| {

@@ -50,7 +50,7 @@ impl Screen {
 fn json_in_text_folds_and_is_searched_and_copied_exactly() {
     let text = r#"{"id":9007199254740993,"rows":[{"a-b":1.50},{"x":"needle"}]}"#;
     let mut screen = blocks(json!([{ "type": "text", "text": text }]));
-    screen.shows(r#""id": 9007199254740993,"#).press("j j enter");
+    screen.shows("▾ {").shows(r#""id": 9007199254740993,"#).press("j j enter");
     screen.shows(r#"▸ "rows": [ 2 items ]"#).hides("1.50").press("enter j j");
     assert_eq!(screen.copied("c"), r#".rows[0]["a-b"]"#);
     assert_eq!(screen.copied("C"), "1.50");
@@ -67,7 +67,7 @@ fn structured_content_gets_a_verdict() {
     result_of("t", with(json!([1]))).shows("✓ structuredContent matches");
     result_of("t", with(json!([1, "two"]))).shows("breaks the outputSchema: at /n/1, \"two\"");
     result_of("t", r#"{"content":[]}"#).shows("sent no structuredContent");
-    result_of("t", r#"{"content":[],"isError":true}"#).shows("reported an error").hides("Schema");
+    result_of("t", r#"{"content":[],"isError":true}"#).shows("reported an error").hides("outputSchema");
     result_of("far", with(json!(1))).shows("not checked: the outputSchema is unusable");
     result_of("other", with(json!(1))).shows("not checked: no tools/list has shown");
 }
@@ -181,8 +181,8 @@ fn sorting_lists_the_slowest_call_first_and_keeps_the_selection_after() {
 fn the_waterfall_zooms_on_the_selection_and_pans() {
     let mut screen = Screen::saved(SESSION);
     let fitted = screen.press("k").text();
-    screen.press("} } }").shows("zoomed").shows("4.5s").shows("‹").shows("■›");
-    screen.press("> >").hides("4.5s").press("< <").shows("4.5s");
+    screen.press("} } }").shows("zoomed").shows("4.8s").shows("‹").shows("■›");
+    screen.press("> >").hides("4.8s").press("< <").shows("4.8s");
     assert_eq!(screen.press("{ { {").text(), fitted);
     assert_eq!(screen.press("} > 0").text(), fitted);
 }
