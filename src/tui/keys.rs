@@ -3,8 +3,8 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::bench::Step;
-use super::keymap::bindings;
 use super::copy::Clip;
+use super::keymap::bindings;
 use super::panes::Lens;
 use super::result::Deed;
 use crate::wire::ListKind;

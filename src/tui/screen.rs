@@ -124,7 +124,9 @@ impl Ui {
         if !scene.is_maximised {
             panel.draw(self.timeline.selected_call(scene), flight, buffer, scene);
         }
-        if let Some(burst) = self.bench.shown_burst().filter(|_| !self.is_reading && !detail.is_empty()) {
+        if let Some(burst) =
+            self.bench.shown_burst().filter(|_| !self.is_reading && !detail.is_empty())
+        {
             return burst.draw(detail, buffer, scene.theme);
         }
         scene.spots.add(detail, Spot::Text(0));

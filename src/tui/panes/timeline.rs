@@ -228,8 +228,8 @@ impl Timeline {
 
         if let Some(line) = area.rows().nth(1).filter(|_| visible.is_empty()) {
             let note = if self.is_sorted && self.filter.is_empty() {
-"No call has a duration to sort by.".to_owned()
-} else if self.filter.is_empty() {
+                "No call has a duration to sort by.".to_owned()
+            } else if self.filter.is_empty() {
                 "Nothing has happened yet. Each message will show here.".to_owned()
             } else {
                 format!(

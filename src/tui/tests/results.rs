@@ -67,7 +67,9 @@ fn structured_content_gets_a_verdict() {
     result_of("t", with(json!([1]))).shows("✓ structuredContent matches");
     result_of("t", with(json!([1, "two"]))).shows("breaks the outputSchema: at /n/1, \"two\"");
     result_of("t", r#"{"content":[]}"#).shows("sent no structuredContent");
-    result_of("t", r#"{"content":[],"isError":true}"#).shows("reported an error").hides("outputSchema");
+    result_of("t", r#"{"content":[],"isError":true}"#)
+        .shows("reported an error")
+        .hides("outputSchema");
     result_of("far", with(json!(1))).shows("not checked: the outputSchema is unusable");
     result_of("other", with(json!(1))).shows("not checked: no tools/list has shown");
 }
