@@ -206,7 +206,7 @@ impl Ui {
             self.remote.as_ref().is_some_and(|remote| matches!(remote.link, Link::Down(_)));
         let own: &[Context] = match (&self.overlay, self.tab, self.is_reading) {
             _ if let Some(rerun) = &self.rerun => return rerun.contexts().to_vec(),
-            _ if self.saving.is_some() => return vec![Saving],
+            _ if self.saving.is_some() => return vec![FileName],
             _ if self.prompt.is_some() => return vec![Prompt],
             (Some(Overlay::Editor(editor)), ..) if editor.can_complete() => {
                 return vec![Editor, Completing];

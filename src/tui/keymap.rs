@@ -173,8 +173,14 @@ mod tests {
 
     #[test]
     fn no_default_key_hides_another_except_on_purpose() {
-        // A search's matches come before the findings.
-        let on_purpose = ["reading.find-next", "reading.find-previous"];
+        // A search's matches come before the findings, and an open result before playback.
+        let on_purpose = [
+            "reading.find-next",
+            "reading.find-previous",
+            "tree.result-fold-all",
+            "tree.result-unfold-all",
+            "tree.result-save",
+        ];
         for (row, own) in BINDINGS.iter().enumerate() {
             let hides = |other: &&Binding| {
                 other.action != own.action

@@ -37,7 +37,7 @@ impl Ui {
     }
 
     fn on_click(&mut self, spot: Spot, scene: &Scene) {
-        (self.prompt, self.notice) = (None, None);
+        (self.prompt, self.saving, self.notice) = (None, None, None);
         self.focus(spot);
         match spot {
             Spot::Button(action) => self.on_action(action, scene),

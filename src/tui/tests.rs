@@ -150,6 +150,8 @@ proptest! {
         for key in keys {
             let text = screen.press(BINDINGS[key].keys[0]).text();
             prop_assert_eq!(&crate::text::escape_block(&text), &text);
+            // A chance `enter` must not write a file.
+            screen.app.ui.saving = None;
         }
     }
 }

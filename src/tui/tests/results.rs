@@ -52,13 +52,13 @@ fn json_in_text_folds_and_is_searched_and_copied_exactly() {
     let mut screen = blocks(json!([{ "type": "text", "text": text }]));
     screen.shows("▾ {").shows(r#""id": 9007199254740993,"#).press("j j enter");
     screen.shows(r#"▸ "rows": [ 2 items ]"#).hides("1.50").press("enter j j");
-    assert_eq!(screen.copied("c"), r#".rows[0]["a-b"]"#);
-    assert_eq!(screen.copied("C"), "1.50");
+    assert_eq!(screen.copied("p"), r#".rows[0]["a-b"]"#);
+    assert_eq!(screen.copied("P"), "1.50");
     screen.press("-").hides("needle").press("/").write("need").press("enter").shows("needle");
-    assert_eq!(screen.hides("1.50").copied("c"), ".rows[1].x");
+    assert_eq!(screen.hides("1.50").copied("p"), ".rows[1].x");
     screen.press("+").shows("1.50");
-    screen.press("v").shows(r#""type": "text""#).press("b").shows(r#"{"jsonrpc":"2.0","id":2,"#);
-    screen.press("b").hides("jsonrpc");
+    screen.press("v").shows(r#""type": "text""#).press("V").shows(r#"{"jsonrpc":"2.0","id":2,"#);
+    screen.press("V").hides("jsonrpc");
 }
 
 #[test]
