@@ -221,9 +221,9 @@ impl Timeline {
         let visible: Vec<_> =
             (top..top + self.height).map_while(|position| rows.get(position)).collect();
         let selected = selected.checked_sub(top);
-        timeline_rows::draw(&visible, selected, &mut self.waterfall, area, buffer, scene);
         let below_heading = Rect { y: area.y + 1, height: area.height.saturating_sub(1), ..area };
         scene.spots.add_rows(below_heading, top, rows.len());
+        timeline_rows::draw(&visible, selected, &mut self.waterfall, area, buffer, scene);
         self.top = top;
 
         if let Some(line) = area.rows().nth(1).filter(|_| visible.is_empty()) {

@@ -234,7 +234,10 @@ impl Page {
             Some(Err(why)) => _ = self.document.line(Role::Warning, &format!("Not drawn: {why}")),
             None => {}
         }
-        self.mark(start, Spot::File(file));
+        self.mark(start, Spot::File(file.clone()));
+        if mime_type.starts_with("text/") || mime_type.ends_with("json") {
+            self.text(&text::decode(&file.bytes));
+        }
     }
 
     fn text(&mut self, text: &str) {

@@ -80,7 +80,7 @@ fn errors_prompts_and_resources_are_readable() {
         r#"0 client ask 1 prompts/get {"name":"p"}
            1 server result 1 {"messages":[{"role":"user","content":{"type":"text","text":"one\ntwo"}},{"role":"assistant","content":{"type":"video"}}]}
            2 client ask 2 resources/read {"uri":"x://a"}
-           3 server result 2 {"contents":[{"uri":"x://a","text":"[1.0]"},{"uri":"x://b","blob":"AAEC"}]}
+           3 server result 2 {"contents":[{"uri":"x://a","text":"[1.0]"},{"uri":"x://b","blob":"AAEC"},{"mimeType":"text/plain","blob":"d29yZHM="}]}
            4 client call 3 t
            5 server error 3"#,
     );
@@ -89,6 +89,7 @@ fn errors_prompts_and_resources_are_readable() {
         .shows("resource · x://a")
         .shows("  1.0")
         .shows("blob · x://b · 3 B")
+        .shows("│ words")
         .press("esc k enter");
     screen.shows("│ one").shows("│ two").shows("│ assistant").shows("unknown or malformed block");
 }
