@@ -17,7 +17,9 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::authorize::{Authorize, Challenge};
 pub use self::http::{Endpoint, HttpError, HttpTransport, InvalidEndpoint};
-pub(crate) use self::http::{HttpDialer, Secrets, head_of, is_event_stream, without_credentials};
+pub(crate) use self::http::{
+    HttpDialer, MAX_IDLE, Secrets, head_of, is_event_stream, without_credentials,
+};
 pub use self::stdio::Command;
 pub(crate) use self::stdio::MAX_STDERR_LINE;
 use crate::recording::{Body, Payload, Recorder, Source, TransportKind};

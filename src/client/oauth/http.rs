@@ -72,6 +72,7 @@ impl Http {
         let client = reqwest::Client::builder()
             .user_agent(concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION")))
             .timeout(TIMEOUT)
+            .pool_idle_timeout(crate::transport::MAX_IDLE)
             .redirect(reqwest::redirect::Policy::none())
             .dns_resolver(Resolver { policy, proxies: proxy_hosts() })
             .tls_certs_merge(context.extra_roots.iter().cloned())

@@ -107,6 +107,7 @@ impl Endpoint {
         let client = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
+            .pool_idle_timeout(super::MAX_IDLE)
             .tls_certs_merge(self.roots.clone())
             .build();
         client.map_err(|error| {
@@ -146,5 +147,31 @@ impl Endpoint {
 impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_tuple("Endpoint").field(&self.shown()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
+
+    use super::Endpoint;
+
+    #[tokio::test]
+    async fn an_idle_connection_is_given_up_before_the_server_closes_it() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+        let client = Endpoint::new(&url).unwrap().client().unwrap();
+        let server = async {
+            let (mut socket, _) = listener.accept().await.unwrap();
+            socket.read_u8().await.unwrap();
+            socket.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.unwrap();
+            socket.read_to_end(&mut Vec::new()).await.unwrap();
+        };
+        // By default it would be kept for 90 s.
+        let closed = tokio::time::timeout(Duration::from_secs(60), server);
+        let (closed, response) = tokio::join!(closed, client.get(&url).send());
+        assert_eq!((closed, response.unwrap().status().as_u16()), (Ok(()), 204));
     }
 }

@@ -29,6 +29,10 @@ pub(crate) use self::secrets::{Secrets, head_of, without_credentials};
 use super::{Authorize, BACKLOG, Dial, Incoming, Link, Opened, Outgoing};
 use crate::recording::{Recorder, TransportKind};
 
+/// How long an idle connection is kept. Node and uvicorn close theirs after 5 s, and a request that
+/// crosses that close is lost, because a POST cannot be retried safely.
+pub(crate) const MAX_IDLE: std::time::Duration = std::time::Duration::from_secs(2);
+
 /// How long each step of a shutdown may take: the last cancels, then the DELETE.
 const GRACE: Duration = Duration::from_secs(2);
 /// How long requests wait for the GET stream, so that nothing meant for it is missed. Some servers
