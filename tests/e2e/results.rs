@@ -41,7 +41,7 @@ fn every_kind_of_content_is_shown_saved_or_opened() {
     terminal.wait_for(&["Saved", "audio.wav"]);
     assert_eq!(std::fs::read(sandbox.path("audio.wav")).unwrap().len(), 2044);
     terminal.press("jj\r");
-    terminal.wait_for(&["resources/read", "ok"]);
+    terminal.wait_for(&["resource · demo://reports/q4"]);
     terminal.wait_for(&["The report for q4"]);
     terminal.quit();
 }
