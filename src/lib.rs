@@ -9,6 +9,7 @@ mod demo;
 mod diagnosis;
 mod doctor;
 mod export;
+mod form;
 mod import;
 mod latency;
 mod mock;

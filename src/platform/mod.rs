@@ -130,14 +130,24 @@ impl StopSignals {
     }
 
     pub(crate) async fn next(&mut self) {
+        self.next_is_from_keyboard().await;
+    }
+
+    /// Waits for one, and says whether it is of a kind that a key sends.
+    pub(crate) async fn next_is_from_keyboard(&mut self) -> bool {
         let [interrupt, terminate, hangup, quit] = &mut self.0;
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
-            _ = quit.recv() => {}
+            _ = interrupt.recv() => true,
+            _ = terminate.recv() => false,
+            _ = hangup.recv() => false,
+            _ = quit.recv() => true,
         }
     }
+}
+
+/// Tells this process that its terminal has another size, which ends a wait for a key.
+pub(crate) fn announce_resize() {
+    _ = signal_hook::low_level::raise(Signal::WINCH.as_raw());
 }
 
 /// The signals with which a process is ended from outside, as opposed to those of a fault in it.

@@ -5,17 +5,15 @@ mod headers;
 mod references;
 mod validate;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 pub(crate) use self::canonical::canonical;
 pub(crate) use self::headers::MirroredArgument;
-pub(crate) use self::references::dangling_reference;
-pub(crate) use self::validate::Validator;
+pub(crate) use self::references::{dangling_reference, subschemas};
+pub(crate) use self::validate::{Validator, Violation, pointer_to};
 
-/// How many references and levels are followed, which ends recursive schemas.
+/// How many references are followed, which ends recursive schemas.
 const MAX_DEPTH: usize = 8;
-/// How many values a template may have, which ends schemas that multiply at each level.
-const MAX_VALUES: usize = 1000;
 
 /// Keywords whose value maps names to schemas.
 const SCHEMA_MAPS: [&str; 6] =
@@ -84,71 +82,7 @@ impl<'a> Schema<'a> {
             .chain(list("oneOf").chain(list("anyOf")).filter_map(|choice| choice.get("const")))
     }
 
-    /// Arguments to start editing from: every property that is required or has a default.
-    pub(crate) fn template(self) -> Value {
-        self.object_template(MAX_DEPTH, &mut { MAX_VALUES })
-    }
-
-    fn object_template(self, depth: usize, budget: &mut usize) -> Value {
-        let mut object = Map::new();
-        for Property { name, is_required, schema } in self.properties() {
-            if depth == 0 || *budget == 0 {
-                break;
-            } else if is_required || schema.default().is_some() {
-                *budget -= 1;
-                object.insert(name.to_owned(), schema.placeholder(depth - 1, budget));
-            }
-        }
-        object.into()
-    }
-
-    fn placeholder(self, depth: usize, budget: &mut usize) -> Value {
-        let given =
-            self.default().or_else(|| self.get("const")).or_else(|| self.get("enum")?.get(0));
-        given.cloned().unwrap_or_else(|| match self.kind() {
-            Some("string") => "".into(),
-            Some("number" | "integer") => self.get("minimum").cloned().unwrap_or(0.into()),
-            Some("boolean") => false.into(),
-            Some("array") => Value::Array(Vec::new()),
-            Some("object") => self.object_template(depth, budget),
-            _ => Value::Null,
-        })
-    }
-
     pub(crate) fn default(self) -> Option<&'a Value> {
         self.get("default").filter(|default| !default.is_null())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_template_has_what_is_required_or_has_a_default() {
-        let schema = json!({
-            "properties": {
-                "unit": { "enum": ["c", "f"] },
-                "days": { "type": "integer", "default": 3 },
-                "note": { "type": "string", "default": null },
-                "place": { "anyOf": [{ "type": "null" }, { "$ref": "#/$defs/place" }] },
-                "remote": { "$ref": "https://example.com/schema" },
-            },
-            "required": ["unit", "place", "remote"],
-            "$defs": { "place": { "properties": { "city": { "type": ["null", "string"] } }, "required": ["city"] } },
-        });
-        let expected = json!({ "unit": "c", "days": 3, "place": { "city": "" }, "remote": null });
-        assert_eq!(Schema::new(&schema).template(), expected);
-    }
-
-    #[test]
-    fn a_schema_that_requires_itself_many_times_stays_small() {
-        let names: Vec<_> = (0..30).map(|n| n.to_string()).collect();
-        let properties: Value =
-            names.iter().map(|name| (name.clone(), json!({ "$ref": "#" }))).collect();
-        let schema = json!({ "properties": properties, "required": names });
-        assert!(Schema::new(&schema).template().to_string().len() < 20_000);
     }
 }

@@ -7,9 +7,8 @@ use super::{DATA, SCHEMA_MAPS};
 
 /// A reference into `root` itself that leads nowhere. Those to other documents are never followed.
 pub(crate) fn dangling_reference(root: &Value) -> Option<&str> {
-    let (mut references, mut anchors, mut nodes) = (Vec::new(), Vec::new(), vec![root]);
-    while let Some(node) = nodes.pop() {
-        nodes.extend(node.as_array().into_iter().flatten());
+    let (mut references, mut anchors) = (Vec::new(), Vec::new());
+    for node in subschemas(root) {
         for (keyword, value) in node.as_object().into_iter().flatten() {
             match (keyword.as_str(), value) {
                 ("$ref", Value::String(to)) => references.push(to.as_str()),
@@ -17,10 +16,6 @@ pub(crate) fn dangling_reference(root: &Value) -> Option<&str> {
                 ("$id", Value::String(id)) if id.starts_with('#') => anchors.push(&id[1..]),
                 // An embedded schema's references are relative to it, not to the root.
                 ("$id", Value::String(_)) if !std::ptr::eq(node, root) => return None,
-                (keyword, Value::Object(named)) if SCHEMA_MAPS.contains(&keyword) => {
-                    nodes.extend(named.values());
-                }
-                (keyword, _) if !DATA.contains(&keyword) => nodes.push(value),
                 _ => {}
             }
         }
@@ -30,4 +25,24 @@ pub(crate) fn dangling_reference(root: &Value) -> Option<&str> {
         let target = percent_decode_str(fragment).decode_utf8_lossy();
         root.pointer(&target).is_none() && !anchors.contains(&&*target)
     })
+}
+
+/// Every object in `root` that may be a schema, `root` included.
+pub(crate) fn subschemas(root: &Value) -> impl Iterator<Item = &Value> {
+    let mut nodes = vec![root];
+    let all = std::iter::from_fn(move || {
+        let node = nodes.pop()?;
+        nodes.extend(node.as_array().into_iter().flatten());
+        for (keyword, value) in node.as_object().into_iter().flatten() {
+            match (keyword.as_str(), value) {
+                (keyword, Value::Object(named)) if SCHEMA_MAPS.contains(&keyword) => {
+                    nodes.extend(named.values());
+                }
+                (keyword, _) if !DATA.contains(&keyword) => nodes.push(value),
+                _ => {}
+            }
+        }
+        Some(node)
+    });
+    all.filter(|node| node.is_object())
 }

@@ -63,7 +63,7 @@ impl Ui {
             Action::Open => self.is_reading = true,
             Action::Back => self.back(),
             Action::Switch => match (&mut self.overlay, self.tab) {
-                (Some(Overlay::Editor(editor)), _) => editor.switch_field(),
+                (Some(Overlay::Editor(_) | Overlay::Dialog), _) => self.switch_field(true),
                 (_, Tab::Timeline) => self.detail.next_part(scene),
                 (_, Tab::Findings) => {
                     self.is_reading = self.findings.next_pane(self.is_reading, scene)
@@ -107,6 +107,8 @@ impl Ui {
             Action::Compose => self.edit_anything(),
             Action::Send => self.send_edited()?,
             Action::Complete => self.complete()?,
+            Action::PreviousField => self.switch_field(false),
+            Action::Fill(filling) => self.fill(filling),
             Action::Relist => self.relist()?,
             Action::Subscribe => self.toggle_subscription()?,
             Action::LogLevel => self.next_log_level()?,

@@ -9,6 +9,7 @@ use tui_textarea::TextArea;
 
 use super::bench::Bench;
 use super::chrome::Chrome;
+use super::external::Draft;
 use super::feed::Feed;
 use super::keys::{Context, Tab};
 use super::marks::Landmark;
@@ -91,6 +92,8 @@ pub(super) struct Ui {
     pub(super) notice: Option<(Role, String)>,
     /// Editors that were closed, so that reopening one loses nothing.
     pub(super) drafts: HashMap<Subject, Editor>,
+    /// What is to be opened in the user's own editor.
+    pub(super) handed_out: Option<Draft>,
     /// The questions that wait for the user, oldest first.
     pub(super) dialogs: VecDeque<Dialog>,
     pub(super) remote: Option<Remote>,
@@ -208,10 +211,7 @@ impl Ui {
             _ if let Some(rerun) = &self.rerun => return rerun.contexts().to_vec(),
             _ if self.saving.is_some() => return vec![FileName],
             _ if self.prompt.is_some() => return vec![Prompt],
-            (Some(Overlay::Editor(editor)), ..) if editor.can_complete() => {
-                return vec![Editor, Completing];
-            }
-            (Some(Overlay::Editor(_)), ..) => return vec![Editor],
+            (Some(Overlay::Editor(editor)), ..) => return editor.contexts(),
             (Some(Overlay::Dialog), ..) => {
                 return self.dialogs.front().map(|it| it.contexts()).unwrap_or_default();
             }

@@ -47,6 +47,8 @@ pub(super) enum Action {
     Compose,
     Send,
     Complete,
+    PreviousField,
+    Fill(Filling),
     Relist,
     Subscribe,
     LogLevel,
@@ -136,6 +138,23 @@ pub(super) enum Control {
     End,
 }
 
+/// What can be done to a form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Filling {
+    /// Between the form and its JSON.
+    Switch,
+    External,
+    Enter,
+    NewLine,
+    Unset,
+    Empty,
+    Null,
+    Variant,
+    MoveUp,
+    MoveDown,
+    Undo,
+}
+
 /// Where a binding applies. Several contexts are active at once, and the first that has a key wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Context {
@@ -159,6 +178,15 @@ pub(super) enum Context {
     Options,
     Saving,
     Saved,
+    Fields,
+    AsForm,
+    AsJson,
+    Writing,
+    Field,
+    Value,
+    Text,
+    Union,
+    ListItem,
     Asked,
     Dialog,
     Visit,
@@ -180,8 +208,11 @@ pub(super) const TYPING: &[&[Context]] = {
     &[
         &[Prompt],
         &[Palette],
-        &[Editor, Completing],
-        &[Dialog, Visit, Elicitation],
+        &[Editor, Completing, Fields, AsForm, Writing, Field, Value, Text, Union, ListItem],
+        &[Editor, Completing, Fields, AsJson, Writing],
+        &[Dialog, Elicitation, Fields, AsForm, Writing, Field, Value, Text, Union, ListItem],
+        &[Dialog, Elicitation, Fields, AsJson, Writing],
+        &[Dialog, Visit, Elicitation, Writing],
         &[Consent, Rerun],
         &[Options],
         &[Saving],
@@ -214,6 +245,11 @@ pub(super) fn together() -> impl Iterator<Item = Vec<Context>> {
 }
 
 impl Context {
+    /// Whether a form shows its keys, so that the footer need not.
+    pub(super) fn is_of_a_field(self) -> bool {
+        matches!(self, Self::Field | Self::Value | Self::Text | Self::Union | Self::ListItem)
+    }
+
     /// Its heading in the help.
     pub(super) fn title(self) -> &'static str {
         match self {
@@ -229,6 +265,8 @@ impl Context {
             Self::Editor | Self::Completing => "Editing a request",
             Self::Options => "Repeating or cancelling a call",
             Self::Saving | Self::Saved => "Saved calls",
+            Self::Fields | Self::AsForm | Self::AsJson | Self::Writing => "Forms",
+            Self::Field | Self::Value | Self::Text | Self::Union | Self::ListItem => "Forms",
             Self::Asked | Self::Dialog | Self::Visit | Self::Elicitation => "Questions and logins",
             Self::Prompt => "Typing a filter or search",
             Self::Recorded | Self::Consent | Self::Rerun => "Rerunning a recording",
@@ -330,7 +368,6 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Playback,   &["["],               Play(Start),          "",           "to the start"),
         bind(Playback,   &["]"],               Play(End),            "",           "to the end, or back to live"),
         bind(Editor,     &["ctrl-s"],          Send,                 "send",       "send"),
-        bind(Editor,     &["tab", "shift-tab"],Switch,               "field",      "the other field"),
         bind(Editor,     &["esc"],             Back,                 "close",      "close, keeping the text"),
         bind(Editor,     &["ctrl-r"],         Bench(Step::Options), "repeat",     "repeat it, or cancel it on time"),
         bind(Editor,     &["ctrl-p"],         Bench(Step::Save),    "save",       "save it by name"),
@@ -346,6 +383,20 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Saved,      &["↑"],              Bench(Step::Previous), "choose",     "the previous call"),
         bind(Saved,      &["↓"],              Bench(Step::Next),    "choose",     "the next call"),
         bind(Saved,      &["esc"],            Bench(Step::Close),   "close",      "close the list"),
+        bind(Fields,     &["tab"],            Switch,               "field",      "the next field"),
+        bind(Fields,     &["shift-tab"],      PreviousField,        "",           "the previous field"),
+        bind(AsForm,     &["ctrl-t"],         Fill(Filling::Switch),"JSON",       "show the form as JSON"),
+        bind(AsJson,     &["ctrl-t"],         Fill(Filling::Switch),"form",       "show the JSON as a form"),
+        bind(Writing,    &["ctrl-g"],         Fill(Filling::External),"$EDITOR",    "edit it in your own editor"),
+        bind(Field,      &["enter"],          Fill(Filling::Enter), "",           "open, add, or go on"),
+        bind(Field,      &["ctrl-z"],         Fill(Filling::Undo),  "undo",       "undo"),
+        bind(Value,      &["ctrl-u"],         Fill(Filling::Unset), "unset",      "unset it, or remove the item"),
+        bind(Value,      &["ctrl-e"],         Fill(Filling::Empty), "empty",      "make it empty"),
+        bind(Value,      &["ctrl-l"],         Fill(Filling::Null),  "null",       "make it null"),
+        bind(Text,       &["ctrl-o"],         Fill(Filling::NewLine),"new line",   "start a new line"),
+        bind(Union,      &["ctrl-y"],         Fill(Filling::Variant),"type",       "the next type of a union"),
+        bind(ListItem,   &["ctrl-k"],         Fill(Filling::MoveUp),"move",       "move the item up"),
+        bind(ListItem,   &["ctrl-j"],         Fill(Filling::MoveDown),"move",       "move the item down"),
         bind(Asked,      &["a"],               ShowQuestion,         "answer",     "open the waiting question"),
         bind(Dialog,     &["ctrl-s"],          Accept,               "accept",     "accept, with what you typed"),
         bind(Dialog,     &["ctrl-d"],          Decline,              "decline",    "decline"),

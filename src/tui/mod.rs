@@ -8,7 +8,9 @@ mod copy;
 mod diff;
 mod document;
 mod downgrade;
+mod external;
 mod feed;
+mod filling;
 mod home;
 mod keymap;
 mod keys;
@@ -95,7 +97,8 @@ pub(crate) async fn run(reader: Reader) -> io::Result<Ending> {
 fn stop_on(mut signals: StopSignals, inbox: Sender<Input>) -> AbortOnDropHandle<()> {
     leave_on(
         async move {
-            signals.next().await;
+            // While the user's editor has the terminal, ctrl-c is meant for that.
+            while signals.next_is_from_keyboard().await && terminal::is_lent() {}
             Ending::Interrupted
         },
         inbox,
@@ -123,6 +126,10 @@ fn event_loop(
         for input in first.into_iter().chain(inputs.try_iter()) {
             deliver(app, input);
             app.ui.copied.take().inspect(|text| terminal::copy(text));
+            if let Some(draft) = app.ui.handed_out.take() {
+                app.ui
+                    .take_back(terminal.lend(|| draft.edit()).unwrap_or_else(|it| Err(it.into())));
+            }
             if let Some(ending) = app.ui.ending.take() {
                 return ending;
             }

@@ -4,22 +4,28 @@ use std::io::{self, BufWriter, IsTerminal as _, Stdout};
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
+use std::time::Duration;
 
 use crossterm::clipboard::CopyToClipboard;
-use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
+use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
 use crossterm::style::Print;
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use ratatui::backend::CrosstermBackend;
 use ratatui::{Frame, Terminal};
 
 use super::{Ending, Input};
+use crate::platform;
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 /// That of the current screen. A blocked read cannot be ended, so one reader serves them all.
 static INBOX: Mutex<Option<Sender<Input>>> = Mutex::new(None);
 static HAS_MOUSE: AtomicBool = AtomicBool::new(false);
+/// Held by whoever reads the keyboard.
+static KEYBOARD: Mutex<()> = Mutex::new(());
+/// Stays set until the next key, because a signal is noticed some time after it was sent.
+static IS_LENT: AtomicBool = AtomicBool::new(false);
 static LISTEN: Once = Once::new();
 
 /// Whether there is a terminal to draw on.
@@ -31,6 +37,11 @@ pub(crate) fn is_on_screen() -> bool {
     IS_TAKEN.load(Ordering::SeqCst)
 }
 
+/// Whether another program has the terminal, or just had it.
+pub(super) fn is_lent() -> bool {
+    IS_LENT.load(Ordering::SeqCst)
+}
+
 /// The terminal, until this is dropped.
 pub(super) struct Guard(Terminal<CrosstermBackend<BufWriter<Stdout>>>);
 
@@ -39,11 +50,30 @@ impl Guard {
     pub(super) fn enter(inbox: Sender<Input>) -> io::Result<Self> {
         let guard = Self(Terminal::new(CrosstermBackend::new(BufWriter::new(io::stdout())))?);
         *INBOX.lock() = Some(inbox);
-        terminal::enable_raw_mode()?;
-        IS_TAKEN.store(true, Ordering::SeqCst);
-        execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
+        take()?;
         LISTEN.call_once(listen);
         Ok(guard)
+    }
+
+    /// Gives the terminal as it was found, keyboard included, to `borrower`.
+    pub(super) fn lend<T>(&mut self, borrower: impl FnOnce() -> T) -> io::Result<T> {
+        let _keyboard = loop {
+            // The reader lets go of the keyboard only after an event.
+            platform::announce_resize();
+            if let Some(keyboard) = KEYBOARD.try_lock_for(Duration::from_millis(20)) {
+                break keyboard;
+            }
+        };
+        IS_LENT.store(true, Ordering::SeqCst);
+        let had_mouse = HAS_MOUSE.load(Ordering::SeqCst);
+        restore();
+        let result = borrower();
+        take()?;
+        capture_mouse(had_mouse);
+        execute!(io::stdout(), terminal::Clear(terminal::ClearType::All))?;
+        // Forgets the last frame, so that the next is drawn in full.
+        self.0.swap_buffers();
+        Ok(result)
     }
 
     pub(super) fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> io::Result<()> {
@@ -87,11 +117,27 @@ fn listen() {
         send(Input::Leave(Ending::Interrupted));
     }));
     std::thread::spawn(move || {
-        while let Ok(event) = event::read() {
+        while let Ok(event) = read() {
             send(Input::Terminal(event));
         }
         send(Input::Leave(Ending::Interrupted));
     });
+}
+
+fn read() -> io::Result<Event> {
+    let keyboard = KEYBOARD.lock();
+    let event = event::read()?;
+    if event.is_key() {
+        IS_LENT.store(false, Ordering::SeqCst);
+    }
+    MutexGuard::unlock_fair(keyboard);
+    Ok(event)
+}
+
+fn take() -> io::Result<()> {
+    terminal::enable_raw_mode()?;
+    IS_TAKEN.store(true, Ordering::SeqCst);
+    execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)
 }
 
 /// Errors are ignored: they mean that the terminal is gone.

@@ -5,6 +5,7 @@ mod client;
 mod comfort;
 mod diagnosis;
 mod diff;
+mod forms;
 mod reading;
 mod results;
 

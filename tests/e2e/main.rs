@@ -13,6 +13,7 @@ mod deadlines;
 mod diff;
 mod doctor;
 mod export;
+mod external_editor;
 mod features;
 mod home;
 mod http;

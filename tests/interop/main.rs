@@ -9,6 +9,7 @@ mod conformance;
 mod doctor;
 mod export;
 mod features;
+mod forms;
 mod http;
 mod mock;
 mod peer;

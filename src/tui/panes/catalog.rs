@@ -99,8 +99,8 @@ impl Catalog {
         scene: &Scene,
     ) {
         let theme = scene.theme;
-        let widest =
-            self.all.iter().map(|item| item.name.width()).max().unwrap_or(0).clamp(18, 60) as u16;
+        let width_of = |item: &Item| item.name.width() + 10 * usize::from(item.is_destructive);
+        let widest = self.all.iter().map(width_of).max().unwrap_or(0).clamp(18, 60) as u16;
         let [list, definition] =
             Layout::horizontal([Length((widest + 8).min(area.width * 11 / 20)), Fill(1)])
                 .areas(area);
@@ -140,9 +140,19 @@ impl Catalog {
             };
             let marker = theme.span(Role::Accent, if is_selected { "▶ " } else { "  " });
             let room = usize::from(row.width).saturating_sub(marker.width() + sign.width());
+            let mark = match row.width {
+                _ if !item.is_destructive => "",
+                width if usize::from(width) < item.name.width() + 16 => " !",
+                _ => " ! destructive",
+            };
+            let room = room.saturating_sub(mark.len());
             let name = theme
                 .span(role, format!("{sign}{}", text::clip_name(&text::escape(&item.name), room)));
-            draw_line(&Line::from(vec![marker, name]), row, buffer);
+            draw_line(
+                &Line::from(vec![marker, name, theme.span(Role::Warning, mark)]),
+                row,
+                buffer,
+            );
         }
         if self.matches.len() > self.height {
             draw_footnote(

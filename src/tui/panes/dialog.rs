@@ -2,7 +2,7 @@
 
 use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
-use ratatui::layout::Constraint::{Fill, Length, Max};
+use ratatui::layout::Constraint::{Length, Max, Min};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Widget};
@@ -10,13 +10,13 @@ use serde_json::Value;
 use tui_textarea::{TextArea, WrapMode};
 use url::Url;
 
-use super::{item, json_field};
+use super::form::FormPane;
 use crate::client::{Answer, LoginAnswer, LoginPrompt, Question, QuestionKind};
-use crate::schema::Schema;
 use crate::text;
 use crate::tui::app::Scene;
 use crate::tui::document::Document;
-use crate::tui::keys::Context;
+use crate::tui::external::Draft;
+use crate::tui::keys::{Context, Filling};
 use crate::tui::pager::Pager;
 use crate::tui::remote::Query;
 use crate::tui::theme::Role;
@@ -26,26 +26,23 @@ use crate::wire::Json;
 pub(in crate::tui) struct Dialog {
     pub(in crate::tui) query: Query,
     pub(in crate::tui) pager: Pager,
-    /// `None` where there is only yes or no.
+    /// A question has one of these two, or neither where there is only yes or no.
+    form: Option<FormPane>,
     field: Option<TextArea<'static>>,
     problem: Option<String>,
 }
 
 impl Dialog {
     pub(in crate::tui) fn new(query: Query) -> Self {
-        let free_text = || {
-            let mut field = text_field("");
-            field.set_wrap_mode(WrapMode::WordOrGlyph);
-            Some(field)
-        };
+        let (free_text, mut form) = (|| Some(prose_field("")), None);
         let (document, field, problem) = match &query {
             Query::Login(prompt, _) => {
                 (describe_login(prompt), free_text(), prompt.problem.clone())
             }
             Query::Question(question, _) => match question.kind {
                 QuestionKind::Form => {
-                    let template = Schema::new(&question.schema()).template();
-                    (describe_form(question), Some(json_field::new(&format!("{template:#}"))), None)
+                    form = Some(FormPane::blank(question.schema()));
+                    (describe_form(question), None, None)
                 }
                 QuestionKind::Url => (describe_visit(question), None, None),
                 QuestionKind::Sampling => {
@@ -55,7 +52,7 @@ impl Dialog {
         };
         let mut pager = Pager::default();
         pager.open(document);
-        Self { query, pager, field, problem }
+        Self { query, pager, form, field, problem }
     }
 
     pub(in crate::tui) fn contexts(&self) -> Vec<Context> {
@@ -63,7 +60,11 @@ impl Dialog {
         let dismiss =
             matches!(&self.query, Query::Question(it, _) if it.kind != QuestionKind::Sampling)
                 .then_some(Context::Elicitation);
-        [Some(Context::Dialog), link, dismiss].into_iter().flatten().collect()
+        let writing = self.field.as_ref().map(|_| Context::Writing);
+        let form = self.form.iter().flat_map(|form| {
+            [form.field_contexts(), form.contexts(), vec![Context::Fields]].concat()
+        });
+        [Some(Context::Dialog), link, dismiss, writing].into_iter().flatten().chain(form).collect()
     }
 
     /// The address that the user is asked to visit.
@@ -78,29 +79,56 @@ impl Dialog {
     }
 
     pub(in crate::tui) fn type_key(&mut self, key: KeyEvent) {
-        if self.field.as_mut().is_some_and(|field| field.input(key)) {
+        if self.field.as_mut().is_some_and(|field| field.input(key))
+            || self.form.as_mut().is_some_and(|form| form.type_key(key))
+        {
             self.problem = None;
         }
     }
 
     pub(in crate::tui) fn paste(&mut self, pasted: &str) {
         self.field.iter_mut().for_each(|field| _ = field.insert_str(pasted));
+        self.form.iter_mut().for_each(|form| _ = form.paste(pasted));
+    }
+
+    pub(in crate::tui) fn fill(&mut self, filling: Filling) {
+        self.problem = self.form.as_mut().and_then(|form| form.fill(filling).err());
+    }
+
+    pub(in crate::tui) fn switch_field(&mut self, forward: bool) {
+        if let Some(form) = &mut self.form
+            && !form.step(forward)
+        {
+            form.enter(forward);
+        }
+    }
+
+    pub(in crate::tui) fn draft(&self) -> Option<Draft> {
+        let prose = self.field.as_ref().map(|field| Draft::Text(field.lines().join("\n")));
+        prose.or_else(|| self.form.as_ref().map(FormPane::draft))
+    }
+
+    pub(in crate::tui) fn take_back(&mut self, draft: Draft) {
+        self.problem = None;
+        match (&mut self.form, draft) {
+            (Some(form), draft) => form.take_back(draft),
+            (None, Draft::Text(text) | Draft::Json(text)) => self.field = Some(prose_field(&text)),
+        }
     }
 
     /// What the user has typed, as an answer. If it has a mistake, the dialog says so instead.
     pub(in crate::tui) fn accepted(&mut self) -> Option<Answer> {
-        let value = match (&self.query, &mut self.field) {
-            (_, None) => Ok(Value::Null),
-            (Query::Question(Question { kind: QuestionKind::Form, .. }, _), Some(field)) => {
-                json_field::parse(field).and_then(|json| {
-                    let fields = serde_json::from_str(json.get()).ok().filter(Value::is_object);
-                    fields.ok_or("The answer must be a JSON object".to_owned())
-                })
-            }
-            (Query::Login(..), Some(field)) if field.is_empty() => {
+        let value = match (&self.query, &mut self.form, &self.field) {
+            (_, Some(form), _) => form.parse().and_then(|json| {
+                let fields = serde_json::from_str(json.get()).ok().filter(Value::is_object);
+                let fields = fields.ok_or("The answer must be a JSON object")?;
+                form.confirm().map(|()| fields)
+            }),
+            (.., None) => Ok(Value::Null),
+            (Query::Login(..), _, Some(field)) if field.is_empty() => {
                 Err("Paste the URL first, or wait for the browser".to_owned())
             }
-            (_, Some(field)) => Ok(field.lines().join("\n").into()),
+            (.., Some(field)) => Ok(field.lines().join("\n").into()),
         };
         value.map(Answer::Accept).map_err(|problem| self.problem = Some(problem)).ok()
     }
@@ -148,9 +176,11 @@ impl Dialog {
         let field_height = self.field.as_ref().map_or(0, |field| {
             (field.lines().len() as u16).saturating_add(2).clamp(5, (area.height / 2).max(5))
         });
+        let most = area.height.saturating_sub(4).max(area.height / 2);
+        let field_height = self.form.as_ref().map_or(field_height, |form| form.height().min(most));
         let problem_height = self.problem.as_ref().map_or(0, |_| 2);
         let [question, field, problem] =
-            Layout::vertical([Fill(1), Length(field_height), Length(problem_height)]).areas(area);
+            Layout::vertical([Min(4), Length(field_height), Length(problem_height)]).areas(area);
         if has_url {
             // Without borders at its sides, a URL of several lines can be selected and copied.
             let block = Block::new()
@@ -162,6 +192,9 @@ impl Dialog {
             draw_footnote(&self.pager.status(), question, buffer, theme);
         } else {
             draw_pager(&mut self.pager, title, false, question, buffer, theme);
+        }
+        if let Some(form) = &mut self.form {
+            form.draw(theme.span(Role::Text, field_title).into(), true, field, buffer, theme);
         }
         if let Some(text) = &mut self.field {
             draw_field(
@@ -179,6 +212,12 @@ impl Dialog {
     }
 }
 
+fn prose_field(text: &str) -> TextArea<'static> {
+    let mut field = text_field(&text::escape_block(text));
+    field.set_wrap_mode(WrapMode::WordOrGlyph);
+    field
+}
+
 fn describe_login(prompt: &LoginPrompt) -> Document {
     let mut document = Document::default();
     document
@@ -193,7 +232,6 @@ fn describe_login(prompt: &LoginPrompt) -> Document {
 fn describe_form(question: &Question) -> Document {
     let mut document = Document::default();
     document.prose(Role::Strong, &question.params.get_string("message").unwrap_or_default());
-    item::describe_fields(&question.schema(), document.heading("Fields"));
     document
 }
 

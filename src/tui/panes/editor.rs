@@ -1,4 +1,4 @@
-//! The editor for a request's JSON and its deadline.
+//! The editor for a request's arguments and its deadline.
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::buffer::Buffer;
@@ -7,11 +7,13 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
 use tui_textarea::TextArea;
 
+use super::form::FormPane;
 use super::item::Item;
-use super::json_field;
 use crate::client::{Deadline, Request};
 use crate::text;
 use crate::tui::document::Document;
+use crate::tui::external::Draft;
+use crate::tui::keys::{Context, Filling};
 use crate::tui::pager::Pager;
 use crate::tui::subject::{Composed, Subject};
 use crate::tui::theme::{Role, Theme};
@@ -25,7 +27,8 @@ const ABOUT_ANYTHING: &str = "mcptick adds the id, and the _meta that the revisi
 
 pub(in crate::tui) struct Editor {
     pub(in crate::tui) subject: Subject,
-    json: TextArea<'static>,
+    arguments: FormPane,
+    is_destructive: bool,
     limit: TextArea<'static>,
     /// Whether progress renews the limit, which the editor leaves as it is.
     policy: Deadline,
@@ -40,7 +43,7 @@ pub(in crate::tui) struct Editor {
 
 impl Editor {
     pub(in crate::tui) fn for_item(subject: Subject, item: &Item, deadline: Deadline) -> Self {
-        Self::new(subject, &format!("{:#}", item.template()), deadline).about(item)
+        Self::new(subject, FormPane::blank(item.arguments()), deadline).about(item)
     }
 
     pub(in crate::tui) fn for_json(
@@ -48,22 +51,25 @@ impl Editor {
         json: Option<Json>,
         deadline: Deadline,
     ) -> Self {
-        Self::new(subject, &json.map_or("{}".to_owned(), Json::pretty), deadline)
+        let text = json.map_or("{}".to_owned(), Json::pretty);
+        Self::new(subject, FormPane::with_text(&text), deadline)
     }
 
     pub(in crate::tui) fn for_anything(deadline: Deadline) -> Self {
-        Self::new(Subject::Anything, ANYTHING, deadline).beside(Document::of_note(ABOUT_ANYTHING))
+        Self::new(Subject::Anything, FormPane::with_text(ANYTHING), deadline)
+            .beside(Document::of_note(ABOUT_ANYTHING))
     }
 
-    fn new(subject: Subject, json: &str, policy: Deadline) -> Self {
+    fn new(subject: Subject, arguments: FormPane, policy: Deadline) -> Self {
         let limit = policy.limit().map_or("none".to_owned(), |limit| match limit.subsec_nanos() {
             0 if limit.as_secs() < 600 => format!("{}s", limit.as_secs()),
             _ => humantime::format_duration(limit).to_string(),
         });
-        let (json, limit) = (json_field::new(json), text_field(&limit));
+        let limit = text_field(&limit);
         Self {
             subject,
-            json,
+            arguments,
+            is_destructive: false,
             limit,
             policy,
             is_on_limit: false,
@@ -74,8 +80,10 @@ impl Editor {
         }
     }
 
-    /// Shows an item's description beside the text.
-    pub(in crate::tui) fn about(self, item: &Item) -> Self {
+    /// Makes the arguments a form for `item`, and shows its description beside them.
+    pub(in crate::tui) fn about(mut self, item: &Item) -> Self {
+        self.arguments.describe(item.arguments());
+        self.is_destructive = item.is_destructive;
         self.beside(item.summary())
     }
 
@@ -89,12 +97,24 @@ impl Editor {
         self.was_changed
     }
 
-    pub(in crate::tui) fn can_complete(&self) -> bool {
-        matches!(self.subject, Subject::Prompt(_) | Subject::Template(_))
+    pub(in crate::tui) fn contexts(&self) -> Vec<Context> {
+        let mut contexts = vec![Context::Editor];
+        if !self.is_on_limit {
+            let can_complete = matches!(self.subject, Subject::Prompt(_) | Subject::Template(_));
+            contexts.extend(self.arguments.field_contexts());
+            contexts.extend(can_complete.then_some(Context::Completing));
+        }
+        [contexts, self.arguments.contexts(), vec![Context::Fields]].concat()
     }
 
-    pub(in crate::tui) fn switch_field(&mut self) {
-        self.focus(!self.is_on_limit);
+    pub(in crate::tui) fn switch_field(&mut self, forward: bool) {
+        self.completions = None;
+        if self.is_on_limit {
+            self.arguments.enter(forward);
+            self.focus(false);
+        } else if !self.arguments.step(forward) {
+            self.focus(true);
+        }
     }
 
     fn focus(&mut self, on_limit: bool) {
@@ -103,25 +123,51 @@ impl Editor {
     }
 
     pub(in crate::tui) fn type_key(&mut self, key: KeyEvent) {
-        if !(self.is_on_limit && key.code == KeyCode::Enter) {
-            self.edit(|field| field.input(key));
-        }
+        let has_changed = match key.code {
+            _ if !self.is_on_limit => self.arguments.type_key(key),
+            KeyCode::Enter => false,
+            _ => self.limit.input(key),
+        };
+        self.edited(has_changed);
     }
 
     pub(in crate::tui) fn paste(&mut self, pasted: &str) {
-        self.edit(|field| field.insert_str(pasted));
+        let has_changed = if self.is_on_limit {
+            self.limit.insert_str(pasted.trim())
+        } else {
+            self.arguments.paste(pasted)
+        };
+        self.edited(has_changed);
     }
 
-    fn edit(&mut self, change: impl FnOnce(&mut TextArea<'static>) -> bool) {
+    pub(in crate::tui) fn fill(&mut self, filling: Filling) {
+        self.focus(false);
+        self.remark = None;
+        match self.arguments.fill(filling) {
+            Ok(has_changed) => self.edited(has_changed),
+            Err(problem) => self.remark = Some((Role::Error, format!("✗ {problem}"))),
+        }
+    }
+
+    pub(in crate::tui) fn draft(&self) -> Draft {
+        self.arguments.draft()
+    }
+
+    pub(in crate::tui) fn take_back(&mut self, draft: Draft) {
+        self.arguments.take_back(draft);
+        self.edited(true);
+    }
+
+    fn edited(&mut self, has_changed: bool) {
         self.completions = None;
-        if change(if self.is_on_limit { &mut self.limit } else { &mut self.json }) {
+        if has_changed {
             (self.was_changed, self.remark) = (true, None);
         }
     }
 
     /// Moves on to the next completion, or returns the request that asks for some.
     pub(in crate::tui) fn complete(&mut self) -> Option<Request> {
-        let Some((name, start)) = json_field::member_at_cursor(&self.json) else {
+        let Some((name, start)) = self.arguments.argument() else {
             self.remark = Some((
                 Role::Warning,
                 "Put the cursor on the line of the argument to complete.".to_owned(),
@@ -136,7 +182,7 @@ impl Editor {
             return None;
         }
         self.remark = Some((Role::Dim, "Asking the server…".to_owned()));
-        let request = self.subject.completion(&name, &start, &self.json.lines().join("\n"));
+        let request = self.subject.completion(&name, &start, &self.arguments.text());
         self.completions = Some((name, Vec::new()));
         request
     }
@@ -155,7 +201,7 @@ impl Editor {
     fn show_completions(&mut self, name: String, values: Vec<String>) {
         self.remark = Some(match values.first() {
             Some(first) => {
-                json_field::set_member_at_cursor(&mut self.json, &name, first);
+                self.arguments.set_argument(&name, first);
                 self.was_changed = true;
                 (
                     Role::Text,
@@ -174,11 +220,12 @@ impl Editor {
     }
 
     fn try_compose(&mut self) -> Result<Composed, String> {
-        let json = json_field::parse(&mut self.json).inspect_err(|_| self.focus(false))?;
+        let json = self.arguments.parse().inspect_err(|_| self.focus(false))?;
         let composed =
             self.subject.compose(&json).map_err(|problem| format!("Not sent: {problem}"))?;
         let limit =
             text::parse_limit(&self.limit.lines().concat()).inspect_err(|_| self.focus(true))?;
+        self.arguments.confirm().inspect_err(|_| self.focus(false))?;
         Ok(match composed {
             // A listen never ends, so the usual deadline is not meant for it.
             Composed::Request(request)
@@ -192,20 +239,24 @@ impl Editor {
 
     pub(in crate::tui) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
         clear(area, buffer, theme);
-        let area = area.centered(Max(130), Max(28));
-        let about_share = self.about.as_ref().map_or(0, |_| 2);
-        let [form, about] = Layout::horizontal([Fill(3), Fill(about_share)]).areas(area);
+        let height = self.arguments.height().saturating_add(5).max(28);
+        let area = area.centered(Max(150), Max(height));
+        // A form describes its fields itself, and needs the room more.
+        let has_room = !self.arguments.is_form() || area.width >= 120;
+        let about_share = self.about.as_ref().filter(|_| has_room).map_or(0, |_| 2);
+        let [form, about] =
+            Layout::horizontal([Fill(1), Length(area.width * about_share / 6)]).areas(area);
         let remark_height = self.remark.as_ref().map_or(0, |_| 2);
-        let [json, limit, remark] =
+        let [arguments, limit, remark] =
             Layout::vertical([Fill(1), Length(3), Length(remark_height)]).areas(form);
 
         let (noun, name) = self.subject.title();
         let title = Line::from(vec![
             theme.span(Role::Text, noun),
             theme.span(Role::Strong, text::escape(name)),
+            theme.span(Role::Warning, if self.is_destructive { " ! destructive" } else { "" }),
         ]);
-        self.json.set_line_number_style(theme[Role::Border]);
-        draw_field(&mut self.json, title, !self.is_on_limit, json, buffer, theme);
+        self.arguments.draw(title, !self.is_on_limit, arguments, buffer, theme);
         let renews =
             if self.policy.is_renewed_by_progress() { ", renewed by progress" } else { "" };
         let title = vec![
@@ -217,7 +268,7 @@ impl Editor {
         if let Some((role, words)) = &self.remark {
             draw_remark(*role, words, remark, buffer, theme);
         }
-        if let Some(pager) = &mut self.about {
+        if let Some(pager) = self.about.as_mut().filter(|_| has_room) {
             draw_pager(pager, theme.span(Role::Text, "About").into(), false, about, buffer, theme);
         }
     }

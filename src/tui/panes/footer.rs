@@ -24,6 +24,7 @@ pub(in crate::tui) fn draw(ui: &Ui, area: Rect, buffer: &mut Buffer, scene: &Sce
         );
     }
     let mut contexts = ui.contexts();
+    contexts.retain(|context| !context.is_of_a_field());
     contexts.retain(|context| *context != Context::Playback || ui.is_replaying());
     draw_keys(
         &contexts,

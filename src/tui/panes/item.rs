@@ -1,5 +1,7 @@
 //! One tool, resource, template or prompt, as its server defined it.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::schema::{MirroredArgument, Property, Schema};
@@ -14,6 +16,7 @@ pub(in crate::tui) struct Item {
     pub(in crate::tui) name: String,
     /// Why it must not be called.
     pub(in crate::tui) problem: Option<String>,
+    pub(super) is_destructive: bool,
     pub(super) definition: JsonBuf,
     /// Its names and description in lower case.
     pub(super) searchable: String,
@@ -34,7 +37,9 @@ impl Item {
             .flatten()
             .filter_map(Json::string);
         let searchable = words.fold(name.clone(), |all, word| all + " " + &word).to_lowercase();
-        let mut item = Self { kind, name, problem: None, definition: json.into(), searchable };
+        let is_destructive = Self::is_marked_destructive(json);
+        let mut item =
+            Self { kind, name, problem: None, is_destructive, definition: json.into(), searchable };
         if mirrors_headers && kind == ListKind::Tools {
             item.problem = MirroredArgument::all_in(&item.arguments()).err();
         }
@@ -52,16 +57,11 @@ impl Item {
         }
     }
 
-    /// The JSON to start editing from.
-    pub(super) fn template(&self) -> Value {
-        let arguments = self.arguments();
-        match self.kind {
-            // An empty variable is left out of the URI, so offering every one does no harm.
-            ListKind::Templates => {
-                Schema::new(&arguments).properties().map(|variable| (variable.name, "")).collect()
-            }
-            _ => Schema::new(&arguments).template(),
-        }
+    /// Whether it is a tool that its server marks as destructive.
+    fn is_marked_destructive(definition: Json) -> bool {
+        let hint = |name| definition.get("annotations").and_then(|it| it.get(name));
+        hint("destructiveHint").is_some_and(Json::is_true)
+            && !hint("readOnlyHint").is_some_and(Json::is_true)
     }
 
     /// What it is and takes, in words.
@@ -69,6 +69,9 @@ impl Item {
         let mut document = Document::default();
         if let Some(problem) = &self.problem {
             document.line(Role::Error, &format!("✗ Not callable over HTTP: {problem}.")).newline();
+        }
+        if self.is_destructive {
+            document.line(Role::Warning, "! Its server marks it as destructive.").newline();
         }
         let definition = self.definition.view();
         if let Some(description) =
@@ -83,7 +86,7 @@ impl Item {
     }
 
     /// Its arguments as a JSON Schema, which only tools have of their own.
-    fn arguments(&self) -> Value {
+    pub(super) fn arguments(&self) -> Value {
         let own = |key| {
             let member = self.definition.view().get(key);
             member
@@ -106,16 +109,16 @@ impl Item {
                 .filter_map(|it| Some((it["name"].as_str()?, it)))
         };
         let properties: Value = named()
-            .map(|(name, it)| (name, json!({ "type": "string", "description": it["description"] })))
+            .map(|(name, it)| (name, json!({ "type": "string", "description": it["description"].as_str().unwrap_or_default() })))
             .collect();
-        let required: Value =
+        let required: BTreeSet<_> =
             named().filter(|(_, it)| it["required"] == true).map(|(name, _)| name).collect();
         json!({ "properties": properties, "required": required })
     }
 }
 
 /// Lists the properties of an object schema.
-pub(super) fn describe_fields(schema: &Value, document: &mut Document) {
+fn describe_fields(schema: &Value, document: &mut Document) {
     let mut properties = Schema::new(schema).properties().peekable();
     if properties.peek().is_none() {
         document.line(Role::Dim, "none");
@@ -130,7 +133,8 @@ pub(super) fn describe_fields(schema: &Value, document: &mut Document) {
         ];
         let facts: Vec<_> = facts.into_iter().flatten().collect();
         document.add(Role::Key, name).line(Role::Dim, &format!("  {}", facts.join(", ")));
-        if let Some(description) = schema.get("description").and_then(Value::as_str) {
+        let description = schema.get("description").and_then(Value::as_str);
+        if let Some(description) = description.filter(|it| !it.is_empty()) {
             document.prose(Role::Text, &format!("  {}", description.replace('\n', "\n  ")));
         }
     }

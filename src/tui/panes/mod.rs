@@ -7,6 +7,7 @@ mod editor;
 mod findings;
 mod first_turn;
 pub(super) mod footer;
+mod form;
 pub(super) mod header;
 pub(super) mod help;
 mod http;

@@ -24,14 +24,8 @@ fn call(arguments: &str, deadline: Deadline) -> String {
 #[test]
 fn a_tool_is_found_filled_in_and_sent_with_its_deadline() {
     let mut screen = Screen::connected(SESSION);
-    screen
-        .press("2 /")
-        .write("adds")
-        .press("enter")
-        .hides("echo")
-        .press("enter")
-        .shows(r#""a": 0"#);
-    screen.write(".50").press("tab").write("250ms").press("ctrl-s").shows("In flight");
+    screen.press("2 /").write("adds").press("enter").hides("echo").press("enter").shows("a*");
+    screen.write("0.50").press("tab").write("250ms").press("ctrl-s").shows("In flight");
     assert_eq!(
         screen.orders(),
         [call(r#"{"a":0.50}"#, Deadline::after(Duration::from_millis(250)))]
@@ -41,7 +35,7 @@ fn a_tool_is_found_filled_in_and_sent_with_its_deadline() {
 #[test]
 fn a_mistake_is_named_and_the_text_survives_it_and_closing() {
     let mut screen = Screen::connected(SESSION);
-    screen.press("2 j enter").write("q").press("ctrl-s").shows("Not JSON").shows("line 2");
+    screen.press("2 j enter 0 ctrl-t").write("q").press("ctrl-s").shows("Not JSON").shows("line 2");
     screen.press("esc").hides(r#""a": 0q"#).press("enter").shows(r#""a": 0q"#);
     screen.press("esc k enter tab").write("soon").press("ctrl-s").shows("\"soon\" is no duration");
     assert_eq!(screen.orders(), [""; 0]);
@@ -102,7 +96,7 @@ impl Screen {
 
     /// The only order since the last look: its kind, and any method and params.
     #[track_caller]
-    fn order(&mut self) -> String {
+    pub(super) fn order(&mut self) -> String {
         let orders = self.orders.as_mut().unwrap();
         let (order, next) = (orders.try_recv().unwrap(), orders.try_recv());
         assert!(next.is_err(), "{next:?}");
@@ -116,7 +110,7 @@ impl Screen {
         }
     }
 
-    fn ask(&mut self, kind: QuestionKind, params: &str) -> oneshot::Receiver<Answer> {
+    pub(super) fn ask(&mut self, kind: QuestionKind, params: &str) -> oneshot::Receiver<Answer> {
         let (reply, answer) = oneshot::channel();
         let question = Question { kind, params: Json::parse(params).unwrap().into() };
         self.app.handle(Input::Operator(Report::Asked(Query::Question(question, reply))));
@@ -140,7 +134,7 @@ fn a_prompts_argument_is_completed_by_the_server() {
     let asked = screen.press("4 enter").write("A").press("ctrl-n").order();
     assert!(asked.contains(r#""name":"greet"},"argument":{"name":"who","value":"A"}"#), "{asked}");
     screen.app.handle(Input::Operator(Report::Completions(Ok(vec!["Ada".into(), "Alan".into()]))));
-    screen.shows(r#""who": "Ada""#).press("ctrl-n ctrl-s");
+    screen.shows("2 completions: Ada · Alan").press("ctrl-n ctrl-s");
     assert_eq!(screen.order(), r#"send prompts/get {"name":"greet","arguments":{"who":"Alan"}}"#);
 }
 

@@ -1,0 +1,289 @@
+//! Laying a value out as rows, beside the fields that it could still have.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::node::{Data, Node, Step};
+use super::shape::{Field, Kind, Shape, Slot};
+use crate::schema::pointer_to;
+use crate::text;
+use crate::wire::Json;
+
+pub(crate) struct Row {
+    pub(crate) label: String,
+    pub(crate) depth: usize,
+    pub(crate) content: Content,
+    pub(crate) is_required: bool,
+    /// How it breaks the schema.
+    pub(crate) problem: Option<String>,
+    /// Of the value, or for a row that adds, of the container.
+    pub(super) path: Vec<Step>,
+    /// Where it is or would be in the JSON.
+    pub(super) pointer: Option<String>,
+    /// Whether the row goes when its value is unset, as a property's does not.
+    pub(super) is_removable: bool,
+    pub(super) field: Arc<Field>,
+    pub(super) variant: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Content {
+    Unset,
+    Null,
+    /// As JSON.
+    Value(String),
+    /// With the number of values in it, whose rows follow.
+    List(usize),
+    Object(usize),
+    AddItem,
+    AddKey,
+}
+
+/// How what is typed into a row is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Entry {
+    Text,
+    /// As JSON if it is that, and else as a string.
+    Json,
+    /// As the name of a new member.
+    Key,
+}
+
+impl Row {
+    pub(crate) fn shape(&self) -> &Shape {
+        &self.field.variants[self.variant]
+    }
+
+    /// The names of its variants, and which one it is.
+    pub(crate) fn variants(&self) -> (Vec<&str>, usize) {
+        (self.field.variants.iter().map(|it| it.name.as_str()).collect(), self.variant)
+    }
+
+    pub(crate) fn is_union(&self) -> bool {
+        self.field.variants.len() > 1 && !self.adds()
+    }
+
+    pub(crate) fn is_nullable(&self) -> bool {
+        self.field.is_nullable
+    }
+
+    pub(crate) fn adds(&self) -> bool {
+        matches!(self.content, Content::AddItem | Content::AddKey)
+    }
+
+    pub(crate) fn is_in_list(&self) -> bool {
+        !self.adds() && self.path.iter().any(|step| matches!(step, Step::Index(_)))
+    }
+
+    /// What the server assumes while it is unset, as JSON.
+    pub(crate) fn offered_default(&self) -> Option<&str> {
+        self.shape().default.as_deref().filter(|_| self.content == Content::Unset)
+    }
+
+    /// Which of its choices it holds.
+    pub(crate) fn chosen(&self) -> Option<usize> {
+        let json = match &self.content {
+            Content::Value(json) => json,
+            Content::Null => "null",
+            _ => return None,
+        };
+        self.shape().choices.iter().position(|choice| choice.json == json)
+    }
+
+    /// How to type into it and the text so far; `None` if it takes no typing.
+    pub(crate) fn entry(&self) -> Option<(Entry, String)> {
+        match (&self.content, self.shape().kind) {
+            (Content::AddKey, _) => Some((Entry::Key, String::new())),
+            (Content::Unset | Content::Null, Kind::Text) => Some((Entry::Text, String::new())),
+            (Content::Unset | Content::Null, Kind::Number | Kind::Any) => {
+                Some((Entry::Json, String::new()))
+            }
+            (Content::Value(_), Kind::Choice) => None,
+            (Content::Value(json), kind) => {
+                let string = Json::parse(json).ok()?.string().filter(|_| kind == Kind::Text);
+                // What a terminal cannot show is edited as JSON, where it has an escape.
+                let is_plain = |it: &str| !it.contains('\u{fffd}') && text::escape_block(it) == it;
+                Some(match string.filter(|it| is_plain(it)) {
+                    Some(string) => (Entry::Text, string.into()),
+                    None => (Entry::Json, text::escape(json).into()),
+                })
+            }
+            _ => None,
+        }
+    }
+
+    /// False for a heading, and for a constant that is filled in.
+    pub(super) fn awaits_input(&self) -> bool {
+        match self.content {
+            Content::List(_) | Content::Object(_) => false,
+            _ => self.adds() || self.shape().choices.len() != 1 || self.chosen().is_none(),
+        }
+    }
+}
+
+/// Also settles each node's variant, so that typing cannot change it.
+pub(super) fn of(root: &mut Node, slot: &Slot, schema: &Value) -> Vec<Row> {
+    let mut layout = Layout { schema, rows: Vec::new(), path: Vec::new() };
+    layout.add(root, slot, Place { pointer: Some(String::new()), ..Place::default() });
+    let mut rows = layout.rows;
+    // The top level needs a row only to choose its variant.
+    if rows[0].is_union() {
+        "(variant)".clone_into(&mut rows[0].label);
+    } else {
+        rows.remove(0);
+    }
+    rows
+}
+
+struct Layout<'a> {
+    schema: &'a Value,
+    rows: Vec<Row>,
+    path: Vec<Step>,
+}
+
+#[derive(Default)]
+struct Place {
+    pointer: Option<String>,
+    is_required: bool,
+    is_removable: bool,
+}
+
+impl Layout<'_> {
+    fn add(&mut self, node: &mut Node, slot: &Slot, place: Place) {
+        let field = slot.field(self.schema);
+        let variant = node.variant.filter(|it| *it < field.variants.len());
+        let variant = variant.unwrap_or_else(|| recognise(&node.data, field, self.schema));
+        node.variant = Some(variant);
+        let content = match &node.data {
+            Data::Unset => Content::Unset,
+            Data::Raw(json) if json == "null" => Content::Null,
+            Data::Raw(json) => Content::Value(json.clone()),
+            Data::List(items) => Content::List(items.iter().filter(|it| it.is_set()).count()),
+            Data::Object(all) => Content::Object(all.iter().filter(|it| it.1.is_set()).count()),
+        };
+        let row = |layout: &Self, content| Row {
+            label: String::new(),
+            depth: layout.path.len(),
+            content,
+            is_required: false,
+            problem: None,
+            path: layout.path.clone(),
+            pointer: None,
+            is_removable: false,
+            field: field.clone(),
+            variant,
+        };
+        self.rows.push(Row {
+            label: match self.path.last() {
+                Some(Step::Key(key)) => key.clone(),
+                Some(Step::Index(index)) => format!("[{index}]"),
+                None => String::new(),
+            },
+            depth: self.path.len().saturating_sub(1),
+            is_required: place.is_required,
+            is_removable: place.is_removable,
+            pointer: place.pointer.clone(),
+            ..row(self, content)
+        });
+
+        let (shape, pointer) = (&field.variants[variant], place.pointer.unwrap_or_default());
+        match &mut node.data {
+            Data::List(items) => {
+                self.add_items(items, shape, &pointer);
+                if shape.max_items.is_none_or(|most| (items.len() as u64) < most) {
+                    self.rows.push(row(self, Content::AddItem));
+                }
+            }
+            Data::Object(members) => {
+                self.add_members(members, shape, &pointer);
+                if shape.is_map || shape.kind != Kind::Object {
+                    self.rows.push(row(self, Content::AddKey));
+                }
+            }
+            Data::Unset | Data::Raw(_) => {}
+        }
+    }
+
+    fn add_items(&mut self, items: &mut [Node], shape: &Shape, pointer: &str) {
+        let mut sent = 0..;
+        for (index, item) in items.iter_mut().enumerate() {
+            let position = item.is_set().then(|| sent.next()).flatten();
+            let pointer = position.map(|position| format!("{pointer}/{position}"));
+            let slot = shape.prefix.get(index).unwrap_or(&shape.items);
+            let place = Place { pointer, is_required: false, is_removable: true };
+            self.add_child(Step::Index(index), item, slot, place);
+        }
+    }
+
+    fn add_members(&mut self, members: &mut [(String, Node)], shape: &Shape, pointer: &str) {
+        let mut others: HashMap<_, _> =
+            members.iter().enumerate().map(|(at, (key, _))| (key.clone(), at)).collect();
+        for property in shape.properties(self.schema) {
+            let mut unset = Node::default();
+            let node = others.remove(&property.name).map_or(&mut unset, |at| &mut members[at].1);
+            let pointer = Some(pointer_to(pointer, &property.name));
+            let place = Place { pointer, is_required: property.is_required, is_removable: false };
+            self.add_child(Step::Key(property.name.clone()), node, &property.slot, place);
+        }
+        for (key, node) in members.iter_mut().filter(|(key, _)| others.contains_key(key)) {
+            let pointer = Some(pointer_to(pointer, key));
+            let place = Place { pointer, is_required: false, is_removable: true };
+            self.add_child(Step::Key(key.clone()), node, &shape.values, place);
+        }
+    }
+
+    fn add_child(&mut self, step: Step, node: &mut Node, slot: &Slot, place: Place) {
+        self.path.push(step);
+        self.add(node, slot, place);
+        self.path.pop();
+    }
+}
+
+/// The variant that `data` is most like, or the first of several.
+fn recognise(data: &Data, field: &Field, schema: &Value) -> usize {
+    if field.variants.len() == 1 {
+        return 0;
+    }
+    let scores = field.variants.iter().map(|shape| likeness(data, shape, schema)).enumerate();
+    scores.min_by_key(|(_, score)| std::cmp::Reverse(*score)).map_or(0, |(variant, _)| variant)
+}
+
+/// `None` if `data` has another type. It need not be valid, since it may be half filled in.
+fn likeness(data: &Data, shape: &Shape, schema: &Value) -> Option<i64> {
+    const DECISIVE: i64 = 1 << 20;
+    match (data, shape.kind) {
+        (Data::Unset, _) => None,
+        (_, Kind::Any) => Some(-DECISIVE / 2),
+        (Data::Raw(json), Kind::Choice) => {
+            shape.choices.iter().any(|it| it.json == *json).then_some(DECISIVE)
+        }
+        (Data::Raw(json), Kind::Text) => json.starts_with('"').then_some(0),
+        (Data::Raw(json), Kind::Number) => {
+            let number = json.parse::<f64>().ok()?;
+            Some(-i64::from(shape.name == "integer" && number.fract() != 0.0))
+        }
+        (Data::List(items), Kind::List) => {
+            let variants = &shape.prefix.first().unwrap_or(&shape.items).field(schema).variants;
+            let fit = |item: &Node| match item.data {
+                // Looking no deeper keeps nested unions of lists from multiplying.
+                Data::List(_) => variants.iter().any(|it| it.kind == Kind::List).then_some(0),
+                _ => variants.iter().filter_map(|it| likeness(&item.data, it, schema)).max(),
+            };
+            Some(items.first().map_or(0, |first| fit(first).unwrap_or(-DECISIVE)))
+        }
+        (Data::Object(members), Kind::Object) => {
+            let given: HashMap<_, _> = members.iter().map(|(key, it)| (key, &it.data)).collect();
+            let scores =
+                shape.properties(schema).iter().map(|it| match (given.get(&it.name), &it.tag) {
+                    (Some(Data::Raw(json)), Some(tag)) if json == tag => DECISIVE,
+                    (Some(_), Some(_)) => -DECISIVE,
+                    (Some(_), None) => 2,
+                    (None, _) => -i64::from(it.is_required),
+                });
+            Some(scores.sum())
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,42 @@
+//! The actions that fill in the open editor or dialog.
+
+use super::app::{Overlay, Ui};
+use super::external::{Draft, EditError};
+use super::keys::Filling;
+use super::theme::Role;
+
+impl Ui {
+    pub(super) fn fill(&mut self, filling: Filling) {
+        match (&mut self.overlay, self.dialogs.front_mut(), filling) {
+            (Some(Overlay::Editor(editor)), _, Filling::External) => {
+                self.handed_out = Some(editor.draft());
+            }
+            (Some(Overlay::Dialog), Some(dialog), Filling::External) => {
+                self.handed_out = dialog.draft();
+            }
+            (Some(Overlay::Editor(editor)), ..) => editor.fill(filling),
+            (Some(Overlay::Dialog), Some(dialog), _) => dialog.fill(filling),
+            _ => {}
+        }
+    }
+
+    pub(super) fn switch_field(&mut self, forward: bool) {
+        match (&mut self.overlay, self.dialogs.front_mut()) {
+            (Some(Overlay::Editor(editor)), _) => editor.switch_field(forward),
+            (Some(Overlay::Dialog), Some(dialog)) => dialog.switch_field(forward),
+            _ => {}
+        }
+    }
+
+    /// Takes what the user's own editor made of [`Ui::handed_out`].
+    pub(super) fn take_back(&mut self, edited: Result<Draft, EditError>) {
+        match (edited, &mut self.overlay, self.dialogs.front_mut()) {
+            (Ok(draft), Some(Overlay::Editor(editor)), _) => editor.take_back(draft),
+            (Ok(draft), Some(Overlay::Dialog), Some(dialog)) => dialog.take_back(draft),
+            (Ok(_), ..) => {}
+            (Err(error), ..) => {
+                self.notice = Some((Role::Warning, format!("Nothing changed: {error}")));
+            }
+        }
+    }
+}

@@ -1,0 +1,263 @@
+//! Drawing a form: a line for each row, and below them what there is to know of the focused one.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Margin, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, Borders, Paragraph, Widget, Wrap};
+use unicode_width::UnicodeWidthStr;
+
+use super::FormPane;
+use super::fields::Fields;
+use crate::form::{Content, Entry, Kind, Row};
+use crate::text;
+use crate::tui::keys::{self, Action, Filling};
+use crate::tui::panes::footer;
+use crate::tui::theme::{Role, Theme};
+use crate::tui::widgets::{border, draw_line, draw_panel, draw_split, scroll_to};
+use crate::wire::Json;
+
+/// The lines below the rows: a rule, the help, and the keys.
+const HELP_HEIGHT: u16 = 5;
+const MAX_INPUT_HEIGHT: usize = 8;
+/// More of a value than any line can show.
+const MAX_SHOWN: usize = 400;
+
+impl FormPane {
+    /// The height at which all of it shows.
+    pub(in crate::tui) fn height(&self) -> u16 {
+        let lines = match (&self.source, &self.fields) {
+            (Some(source), _) => source.area.lines().len(),
+            (None, fields) => fields.as_ref().map_or(0, |it| it.form.rows().len()),
+        };
+        u16::try_from(lines.max(3)).unwrap_or(u16::MAX).saturating_add(HELP_HEIGHT + 2)
+    }
+
+    pub(in crate::tui) fn draw(
+        &mut self,
+        title: Line,
+        has_focus: bool,
+        area: Rect,
+        buffer: &mut Buffer,
+        theme: &Theme,
+    ) {
+        let inner = draw_panel(title, border(has_focus), area, buffer, theme);
+        if let (Some(verdict), true) = (self.verdict(), area.height > 1) {
+            let (role, words) = match verdict {
+                Ok(words) => (Role::Ok, words.to_owned()),
+                Err(words) => (Role::Error, words),
+            };
+            let edge = Rect { y: area.bottom() - 1, height: 1, ..inner };
+            let verdict = theme.span(role, format!(" {words} ")).into();
+            draw_split(&Line::default(), &verdict, edge, buffer);
+        }
+
+        let help = self.help(theme);
+        let help_height = match self.is_form() {
+            true if inner.height > HELP_HEIGHT + 1 => HELP_HEIGHT,
+            false if !help.is_empty() => 3,
+            _ => 0,
+        };
+        let [body, below] = Layout::vertical([Fill(1), Length(help_height)]).areas(inner);
+        let rule = Block::new().borders(Borders::TOP).border_style(theme[Role::Border]);
+        let [words, keys] =
+            Layout::vertical([Fill(1), Length(self.is_form().into())]).areas(rule.inner(below));
+        rule.render(below, buffer);
+        Paragraph::new(help).wrap(Wrap { trim: true }).render(words, buffer);
+        if has_focus {
+            let keys = keys.outer(Margin::new(1, 0));
+            footer::draw_keys(&self.field_contexts(), None, None, keys, buffer, theme);
+        }
+
+        match (&mut self.source, &mut self.fields) {
+            (Some(source), _) => {
+                source.area.set_cursor_style(cursor(has_focus));
+                source.area.set_selection_style(theme[Role::Badge]);
+                source.area.render(body, buffer);
+            }
+            (None, Some(fields)) => fields.draw(has_focus, body, buffer, theme),
+            (None, None) => {}
+        }
+    }
+
+    fn help(&self, theme: &Theme) -> Vec<Line<'static>> {
+        let line = |role, words: String| Line::from(theme.span(role, text::escape(&words)));
+        let first = self.violations().first().map(ToString::to_string);
+        let Some(fields) = self.shown_fields() else {
+            let mistake =
+                self.source.as_ref().and_then(|source| source.verdict.as_ref().err().cloned());
+            let no_form =
+                self.no_form.iter().map(|why| line(Role::Warning, format!("No form: {why}")));
+            let problem =
+                mistake.or(first).map(|problem| line(Role::Error, format!("✗ {problem}")));
+            return no_form.chain(problem).collect();
+        };
+        // A problem of the whole has no row to show it.
+        let is_placed = fields.form.rows().iter().any(|row| row.problem.is_some());
+        let problem =
+            fields.row().and_then(|row| row.problem.clone()).filter(|it| it != "required");
+        let problem = problem.or(first.filter(|_| !is_placed));
+        let problem = problem.map(|problem| line(Role::Error, format!("✗ {problem}")));
+        let about = fields.row().into_iter().flat_map(|row| {
+            let description = row.shape().description.split_whitespace().collect::<Vec<_>>();
+            let description = Some(description.join(" ")).filter(|it| !it.is_empty());
+            let facts = line(Role::Dim, facts(row));
+            [Some(facts), description.map(|it| line(Role::Text, it))].into_iter().flatten()
+        });
+        problem.into_iter().chain(about).collect()
+    }
+}
+
+impl Fields {
+    fn draw(&mut self, has_focus: bool, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+        let rows = self.form.rows();
+        if rows.is_empty() {
+            return draw_line(&theme.span(Role::Dim, "Nothing to fill in.").into(), area, buffer);
+        }
+        let widest = rows.iter().map(|row| 2 * row.depth + row.label.width().max(6)).max();
+        let label_width = (widest.unwrap_or(0) + 5).min(usize::from(area.width) * 2 / 5) as u16;
+        let room = usize::from(area.width - label_width).max(1);
+        let input_height = self.input.as_ref().filter(|_| has_focus).map_or(1, |(_, input)| {
+            let lines = input.lines().iter().map(|line| line.width() / room + 1);
+            lines.sum::<usize>().min(MAX_INPUT_HEIGHT).min(area.height.into()).max(1)
+        });
+        self.height = usize::from(area.height).saturating_sub(input_height - 1);
+        self.top = scroll_to(self.top, self.cursor, rows.len(), self.height);
+
+        let mut y = area.y;
+        for (at, row) in rows.iter().enumerate().skip(self.top).take(self.height) {
+            let is_focused = has_focus && at == self.cursor;
+            let height = if is_focused { input_height as u16 } else { 1 };
+            let whole = Rect { y, height, ..area };
+            y += height;
+            let [name, value] = Layout::horizontal([Length(label_width), Fill(1)]).areas(whole);
+            if is_focused {
+                buffer.set_style(whole, theme[Role::Selection]);
+            }
+            let is_cut = (at == self.top && at > 0, y == area.bottom() && at + 1 < rows.len());
+            let marker = match is_cut {
+                _ if is_focused => "▶ ",
+                (true, _) => "↑ ",
+                (_, true) => "↓ ",
+                _ => "  ",
+            };
+            draw_line(&label(row, marker, name.width.into(), theme), name, buffer);
+
+            let mut shown = Line::from(self::value(row, is_focused, theme));
+            if let Some((entry, input)) = self.input.as_mut().filter(|_| is_focused) {
+                input.set_cursor_style(cursor(true));
+                input.set_selection_style(theme[Role::Badge]);
+                input.set_style(
+                    theme[if *entry == Entry::Text { Role::String } else { Role::Text }],
+                );
+                input.render(value, buffer);
+                if input.is_empty() {
+                    shown.spans.insert(0, Span::raw(" "));
+                    draw_line(&shown, value, buffer);
+                } else {
+                    shown = Line::raw(format!("{} ", input.lines()[0]));
+                }
+            } else {
+                draw_line(&shown, value, buffer);
+            }
+            let (role, note) = note(row);
+            let left = room.saturating_sub(shown.width() + 2);
+            // A problem must show even if the value fills the line.
+            let left = if row.problem.is_some() && !is_focused { left.max(12) } else { left };
+            if left >= note.width().min(8) {
+                let note = theme.span(role, format!(" {}", text::clip(&text::escape(&note), left)));
+                draw_split(&Line::default(), &note.into(), value, buffer);
+            }
+        }
+    }
+}
+
+fn cursor(has_focus: bool) -> Style {
+    if has_focus { Style::new().reversed() } else { Style::new() }
+}
+
+fn label(row: &Row, marker: &str, width: usize, theme: &Theme) -> Line<'static> {
+    let indent = (2 * row.depth).min(width.saturating_sub(4 + row.label.width().clamp(6, 10)));
+    let (role, name) = match row.content {
+        Content::AddItem => (Role::Dim, "+ item".into()),
+        Content::AddKey => (Role::Dim, "+ key".into()),
+        _ => (Role::Key, text::escape(&row.label)),
+    };
+    Line::from(vec![
+        theme.span(Role::Accent, marker),
+        theme.span(Role::Border, "│ ".repeat(indent / 2)),
+        theme.span(role, text::clip(&name, width.saturating_sub(indent + 4))),
+        theme.span(Role::Warning, if row.is_required { "*" } else { "" }),
+    ])
+}
+
+fn value(row: &Row, is_focused: bool, theme: &Theme) -> Vec<Span<'static>> {
+    let enter = keys::key_for(Action::Fill(Filling::Enter));
+    let (role, words) = match (&row.content, row.chosen()) {
+        (Content::AddItem, _) if is_focused => (Role::Dim, format!("{enter} adds one")),
+        (Content::AddKey, _) if is_focused => (Role::Dim, format!("type a key, then {enter}")),
+        (Content::AddItem | Content::AddKey, _) => return Vec::new(),
+        (Content::Unset, _) => (Role::Dim, "unset".to_owned()),
+        (Content::Null, _) => (Role::Keyword, "null".to_owned()),
+        (_, Some(chosen)) => (Role::Keyword, row.shape().choices[chosen].label.clone()),
+        (Content::List(0), _) => (Role::Text, "[]".to_owned()),
+        (Content::Object(0), _) => (Role::Text, "{}".to_owned()),
+        (Content::List(count), _) => (Role::Dim, text::count(*count, "item")),
+        (Content::Object(count), _) => (Role::Dim, text::count(*count, "key")),
+        (Content::Value(json), None) => {
+            let is_number = Json::parse(json).is_ok_and(|it| it.number::<f64>().is_some());
+            let role = if is_number { Role::Number } else { Role::String };
+            (role, text::shorten(json, MAX_SHOWN).into())
+        }
+    };
+    let mut spans = vec![theme.span(role, text::escape(&words))];
+    if row.shape().kind == Kind::Choice && is_focused && !row.adds() {
+        spans.insert(0, theme.span(Role::Accent, "← "));
+        spans.push(theme.span(Role::Accent, " →"));
+    }
+    if row.is_union() {
+        let name = text::escape(&row.shape().name);
+        let (names, variant) = row.variants();
+        let tag = theme.span(Role::Accent, format!("  {name} {}/{}", variant + 1, names.len()));
+        spans.push(tag);
+    }
+    if let Some(default) = row.offered_default() {
+        let default = text::shorten(default, MAX_SHOWN);
+        spans.push(theme.span(Role::Dim, format!("  default {}", text::escape(&default))));
+    }
+    spans
+}
+
+/// What stands at the right end of a row.
+fn note(row: &Row) -> (Role, String) {
+    match &row.problem {
+        Some(problem) => (Role::Error, format!("✗ {problem}")),
+        None if row.adds() || row.is_union() => (Role::Dim, String::new()),
+        None => (Role::Dim, row.shape().name.clone()),
+    }
+}
+
+/// What a field may hold, and how to get there.
+fn facts(row: &Row) -> String {
+    let shape = row.shape();
+    let choices = shape.choices.iter().take(50).map(|it| it.label.as_str());
+    let kinds = match shape.kind {
+        _ if row.is_union() => row.variants().0,
+        Kind::Choice => choices.collect(),
+        _ => vec![shape.name.as_str()],
+    };
+    let null = row.is_nullable().then_some("null");
+    let kinds = kinds.into_iter().chain(null).collect::<Vec<_>>().join(" | ");
+    let is_closed = matches!(shape.kind, Kind::List | Kind::Object)
+        && matches!(row.content, Content::Unset | Content::Null);
+    let hints = [
+        row.is_required.then(|| "required".to_owned()),
+        is_closed.then(|| format!("{} opens it", keys::key_for(Action::Fill(Filling::Enter)))),
+        row.offered_default()
+            .filter(|_| shape.kind != Kind::Choice)
+            .map(|_| "→ takes the default".to_owned()),
+    ];
+    let all = [kinds].into_iter().chain(shape.limits.clone()).chain(hints.into_iter().flatten());
+    all.collect::<Vec<_>>().join(" · ")
+}

@@ -1,0 +1,250 @@
+//! A JSON object that the user fills in: as a form if it has a schema, and as text on request.
+
+mod draw;
+mod fields;
+
+use crossterm::event::KeyEvent;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tui_textarea::TextArea;
+
+use self::fields::Fields;
+use super::json_field;
+use crate::form::Form;
+use crate::schema::Violation;
+use crate::text;
+use crate::tui::external::Draft;
+use crate::tui::keys::{Context, Filling};
+use crate::wire::Json;
+
+#[derive(Default)]
+pub(in crate::tui) struct FormPane {
+    schema: Option<Value>,
+    fields: Option<Fields>,
+    /// The text, while that is what the user edits. Without `fields` it always is.
+    source: Option<Source>,
+    /// Why the text is shown although there is a schema.
+    no_form: Option<String>,
+    /// The invalid JSON that the user was warned of, and may now send.
+    warned_of: Option<String>,
+}
+
+struct Source {
+    area: TextArea<'static>,
+    /// How the text breaks the schema, or why it is not JSON.
+    verdict: Result<Vec<Violation>, String>,
+}
+
+impl FormPane {
+    /// Text, until [`Self::describe`] gives it a schema.
+    pub(in crate::tui) fn with_text(json: &str) -> Self {
+        let mut pane = Self::default();
+        pane.show_text(json);
+        pane
+    }
+
+    pub(in crate::tui) fn blank(schema: Value) -> Self {
+        match Form::new(&schema) {
+            Ok(form) => {
+                let mut fields = Fields::new(form);
+                fields.start_afresh();
+                let (schema, fields) = (Some(schema), Some(fields));
+                Self { schema, fields, ..Self::default() }
+            }
+            Err(why) => {
+                let (schema, no_form) = (Some(schema), Some(why.to_string()));
+                Self { schema, no_form, ..Self::with_text("{}") }
+            }
+        }
+    }
+
+    /// Shows what it holds as a form for `schema`, if that is new to it.
+    pub(in crate::tui) fn describe(&mut self, schema: Value) {
+        if self.schema.as_ref() == Some(&schema) {
+            return;
+        }
+        let (text, form) = (self.text(), Form::new(&schema));
+        self.no_form = form.as_ref().err().map(ToString::to_string);
+        (self.schema, self.fields) = (Some(schema), form.ok().map(Fields::new));
+        self.show_text(&text);
+        _ = self.show_form();
+        self.fields.iter_mut().for_each(Fields::start_afresh);
+    }
+
+    /// What it holds, which need not be JSON.
+    pub(in crate::tui) fn text(&self) -> String {
+        match (&self.source, &self.fields) {
+            (Some(source), _) => source.area.lines().join("\n"),
+            (None, fields) => {
+                let json = fields.as_ref().map(|it| it.form.json()).unwrap_or_default();
+                Json::parse(&json).map(Json::pretty).unwrap_or_default()
+            }
+        }
+    }
+
+    pub(in crate::tui) fn is_form(&self) -> bool {
+        self.source.is_none()
+    }
+
+    /// The keys that apply to it as a whole.
+    pub(in crate::tui) fn contexts(&self) -> Vec<Context> {
+        let switch = if self.is_form() { Context::AsForm } else { Context::AsJson };
+        self.fields.iter().map(|_| switch).chain([Context::Writing]).collect()
+    }
+
+    /// The keys that apply to the field with the focus.
+    pub(in crate::tui) fn field_contexts(&self) -> Vec<Context> {
+        self.shown_fields().map(Fields::contexts).unwrap_or_default()
+    }
+
+    /// Moves to a neighbouring field, and says whether there was one.
+    pub(in crate::tui) fn step(&mut self, forward: bool) -> bool {
+        self.shown_fields_mut().is_some_and(|fields| fields.step(forward))
+    }
+
+    /// Takes the focus at its first field, or its last.
+    pub(in crate::tui) fn enter(&mut self, forward: bool) {
+        if let Some(fields) = self.shown_fields_mut() {
+            fields.focus(if forward { 0 } else { usize::MAX });
+        }
+    }
+
+    /// Says whether that may have changed the value, as do the other edits.
+    pub(in crate::tui) fn type_key(&mut self, key: KeyEvent) -> bool {
+        match self.shown_fields_mut() {
+            Some(fields) => fields.type_key(key),
+            None => self.edit_text(|area| area.input(key)),
+        }
+    }
+
+    pub(in crate::tui) fn paste(&mut self, pasted: &str) -> bool {
+        match self.shown_fields_mut() {
+            Some(fields) => fields.paste(pasted),
+            None => self.edit_text(|area| area.insert_str(pasted)),
+        }
+    }
+
+    pub(in crate::tui) fn fill(&mut self, filling: Filling) -> Result<bool, String> {
+        match filling {
+            Filling::Switch if self.is_form() => self.show_text(&self.text()),
+            Filling::Switch => self.show_form()?,
+            _ => return Ok(self.shown_fields_mut().is_some_and(|it| it.fill(filling))),
+        }
+        Ok(false)
+    }
+
+    /// The name and text of the argument that the cursor is in.
+    pub(in crate::tui) fn argument(&self) -> Option<(String, String)> {
+        match &self.source {
+            Some(source) => json_field::member_at_cursor(&source.area),
+            None => self.fields.as_ref()?.argument(),
+        }
+    }
+
+    pub(in crate::tui) fn set_argument(&mut self, name: &str, value: &str) {
+        match self.shown_fields_mut() {
+            Some(fields) => fields.set_text(value),
+            None => {
+                self.edit_text(|area| {
+                    json_field::set_member_at_cursor(area, name, value);
+                    true
+                });
+            }
+        }
+    }
+
+    /// What to open in the user's own editor: a text of several lines alone, or else everything.
+    pub(in crate::tui) fn draft(&self) -> Draft {
+        match self.shown_fields().and_then(Fields::long_text) {
+            Some(text) => Draft::Text(text),
+            None => Draft::Json(self.text()),
+        }
+    }
+
+    pub(in crate::tui) fn take_back(&mut self, draft: Draft) {
+        match (draft, self.shown_fields_mut()) {
+            (Draft::Text(text), Some(fields)) => fields.set_text(&text),
+            (Draft::Json(json), Some(_)) => {
+                self.show_text(&json);
+                _ = self.show_form();
+            }
+            (Draft::Text(text) | Draft::Json(text), None) => self.show_text(&text),
+        }
+    }
+
+    /// The JSON. If the text is not that, the cursor goes to the mistake.
+    pub(in crate::tui) fn parse(&mut self) -> Result<Box<RawValue>, String> {
+        match &mut self.source {
+            Some(source) => json_field::parse(&mut source.area),
+            None => RawValue::from_string(self.text()).map_err(|error| error.to_string()),
+        }
+    }
+
+    /// Objects once to a value that breaks the schema, and shows where.
+    pub(in crate::tui) fn confirm(&mut self) -> Result<(), String> {
+        let text = self.text();
+        let Some(violation) = self.violations().first() else { return Ok(()) };
+        let objection = format!("The same key again takes it anyway. Not valid: {violation}");
+        if self.warned_of.replace(text.clone()) == Some(text) {
+            return Ok(());
+        }
+        self.shown_fields_mut().into_iter().for_each(Fields::focus_problem);
+        Err(objection)
+    }
+
+    fn violations(&self) -> &[Violation] {
+        match (&self.source, &self.fields) {
+            (Some(source), _) => source.verdict.as_deref().unwrap_or_default(),
+            (None, fields) => fields.as_ref().map_or(&[], |it| it.form.violations()),
+        }
+    }
+
+    fn shown_fields(&self) -> Option<&Fields> {
+        self.fields.as_ref().filter(|_| self.source.is_none())
+    }
+
+    fn shown_fields_mut(&mut self) -> Option<&mut Fields> {
+        self.fields.as_mut().filter(|_| self.source.is_none())
+    }
+
+    fn show_text(&mut self, text: &str) {
+        self.source = Some(Source { area: json_field::new(text), verdict: Ok(Vec::new()) });
+        self.edit_text(|_| true);
+    }
+
+    /// Text that cannot be a form stays as it is.
+    fn show_form(&mut self) -> Result<(), String> {
+        let (Some(source), Some(fields)) = (&mut self.source, &mut self.fields) else {
+            return Ok(());
+        };
+        let json = json_field::parse(&mut source.area)?;
+        self.no_form = fields.load(Json::from(&*json)).err().map(|why| why.to_string());
+        self.source.take_if(|_| self.no_form.is_none());
+        Ok(())
+    }
+
+    fn edit_text(&mut self, change: impl FnOnce(&mut TextArea<'static>) -> bool) -> bool {
+        let Some(source) = &mut self.source else { return false };
+        let has_changed = change(&mut source.area);
+        if let (true, Some(fields)) = (has_changed, &self.fields) {
+            let text = source.area.lines().join("\n");
+            let text = if text.trim().is_empty() { "{}" } else { &text };
+            source.verdict = match Json::parse(text) {
+                Ok(_) => Ok(fields.form.check(text)),
+                Err(error) => Err(format!("Not JSON: {error}")),
+            };
+            self.no_form = None;
+        }
+        has_changed
+    }
+
+    /// What the schema makes of the value, in a few words; `None` without a schema.
+    fn verdict(&self) -> Option<Result<&'static str, String>> {
+        self.fields.as_ref()?;
+        Some(match (&self.source, self.violations().len()) {
+            (Some(Source { verdict: Err(_), .. }), _) => Err("✗ not JSON".to_owned()),
+            (_, 0) => Ok("✓ valid"),
+            (_, count) => Err(format!("✗ {}", text::count(count, "problem"))),
+        })
+    }
+}

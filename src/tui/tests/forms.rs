@@ -1,0 +1,193 @@
+//! Filling in forms from the keyboard.
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::client::{Answer, QuestionKind};
+use crate::form::tests::generated;
+use crate::tui::external::Draft;
+
+impl Screen {
+    fn with_tool(tool: &Value) -> Self {
+        // A script's words are separated by spaces.
+        let tools = json!({ "tools": [tool] }).to_string().replace(' ', r"\u0020");
+        Self::connected(&format!("0 client ask 1 tools/list\n1 server result 1 {tools}"))
+    }
+
+    /// The editor of a tool with this schema.
+    fn with_form(schema: &Value) -> Self {
+        let mut screen = Self::with_tool(&json!({ "name": "t", "inputSchema": schema }));
+        screen.press("2 enter");
+        screen
+    }
+
+    /// Types `script`, in which key names stand between angle brackets.
+    fn fill(&mut self, script: &str) -> &mut Self {
+        for (position, part) in script.split(['<', '>']).enumerate() {
+            _ = if position % 2 == 0 { self.write(part) } else { self.press(part) };
+        }
+        self
+    }
+
+    #[track_caller]
+    fn sends(&mut self, arguments: &str) {
+        self.press("ctrl-s").hides("Arguments for");
+        let expected = format!(r#"send tools/call {{"name":"t","arguments":{arguments}}}"#);
+        assert_eq!(self.order(), expected);
+    }
+
+    #[track_caller]
+    fn shows_row(&mut self, words: &[&str]) -> &mut Self {
+        let text = self.text();
+        let has_all = |line: &str| words.iter().all(|word| line.contains(word));
+        assert!(text.lines().any(has_all), "no line with {words:?} on\n{text}");
+        self
+    }
+}
+
+fn with_properties(properties: &Value) -> Screen {
+    Screen::with_form(&json!({ "type": "object", "properties": properties }))
+}
+
+#[test]
+fn unset_empty_and_null_differ_and_a_default_is_sent_only_if_taken() {
+    let text = json!({ "type": "string", "default": "x" });
+    let mut screen =
+        with_properties(&json!({ "a": text, "b": text, "c": text, "d": text, "e": text }));
+    screen.fill("<ctrl-e tab ctrl-l tab>gone<ctrl-u tab → tab>");
+    screen.shows_row(&[" a ", r#""""#]).shows_row(&[" b ", "null"]);
+    screen.shows_row(&[" c ", "unset", r#"default "x""#]);
+    screen.press("ctrl-s").sends(r#"{"a":"","b":null,"d":"x"}"#);
+}
+
+#[test]
+fn a_problem_shows_at_its_field_while_typing_and_can_be_sent_anyway() {
+    let mut screen = with_properties(&json!({ "n": { "type": "integer", "maximum": 10 } }));
+    screen.write("1").shows("✓ valid").write("1").shows_row(&["▶ n", "✗ 11 is greater"]);
+    screen.write("x").press("ctrl-s").shows("again takes it anyway");
+    screen.write("y").press("ctrl-s").sends(r#"{"n":"11xy"}"#);
+}
+
+#[test]
+fn a_pydantic_model_with_nesting_and_unions_is_filled_in() {
+    let mut screen = Screen::with_form(&generated()["order"]);
+    screen.fill("<ctrl-y>7<tab tab>Oslo<tab enter>59.90<tab>1.0<tab → tab tab>30<tab tab tab>");
+    screen.fill("a<tab tab enter>b<tab>9007199254740993<ctrl-k>").shows("Invoice 2/2");
+    screen.fill("<tab tab tab tab tab enter>x<enter>1<tab tab>h<tab space>").shows("✓ valid");
+    screen.sends(concat!(
+        r#"{"address":{"city":"Oslo","position":[59.90,1.0]},"#,
+        r#""lines":[{"sku":"b","count":9007199254740993},{"sku":"a"}],"id":"7","#,
+        r#""payment":{"kind":"invoice","days":30},"labels":{"x":1},"priority":"high","gift":true}"#,
+    ));
+}
+
+#[test]
+fn a_recursive_pydantic_model_unfolds_on_demand() {
+    let mut screen = Screen::with_form(&generated()["tree"]);
+    screen.fill("a<enter enter>b<enter enter>c<tab tab enter>d").shows("✓ valid");
+    screen.sends(
+        r#"{"name":"a","children":[{"name":"b","children":[{"name":"c","twin":{"name":"d"}}]}]}"#,
+    );
+}
+
+#[test]
+fn a_recursive_zod_union_is_filled_in_whichever_the_draft() {
+    for name in ["search", "search-draft-7"] {
+        let mut screen = Screen::with_form(&generated()[name]);
+        screen.fill("<→ tab tab tab enter enter>age<tab ctrl-y>4.0").shows("✓ valid");
+        screen.sends(r#"{"filter":{"op":"all","of":[{"op":"equals","field":"age","value":4.0}]}}"#);
+    }
+}
+
+#[test]
+fn a_union_at_the_root_has_a_row_to_choose_it() {
+    let mut screen = Screen::with_form(&generated()["source"]);
+    screen.shows("with path 1/2").fill("<→ tab>w<tab>u<tab>2");
+    screen.sends(r#"{"mode":"write","url":"u","retries":2}"#);
+    let mut screen = Screen::with_form(&generated()["payment"]);
+    screen.shows("Card 1/2").fill("<tab tab>1234").sends(r#"{"kind":"card","number":"1234"}"#);
+}
+
+#[test]
+fn items_are_added_moved_and_removed_and_that_is_undone() {
+    let mut screen = with_properties(&json!({ "l": { "items": { "type": "string" } } }));
+    screen.fill("a<enter>b<enter>c<ctrl-k ctrl-k ↓ ctrl-u ctrl-u ctrl-z>");
+    screen.sends(r#"{"l":["c","b"]}"#);
+}
+
+#[test]
+fn nothing_is_lost_between_form_and_json() {
+    let mut screen = with_properties(&json!({ "n": { "type": "number" } }));
+    screen.fill("1.0<ctrl-t>").shows(r#""n": 1.0"#).fill(r#", "extra": [tru<ctrl-t>"#);
+    screen
+        .shows("Not JSON")
+        .shows("[tru")
+        .fill("<↑ end>e]<ctrl-t>")
+        .shows_row(&["extra", "1 item"]);
+    screen.sends(r#"{"n":1.0,"extra":[true]}"#);
+}
+
+#[test]
+fn text_of_several_lines_is_typed_pasted_or_handed_to_the_editor() {
+    let mut screen = with_properties(&json!({ "text": { "type": "string" } }));
+    screen.fill("a<ctrl-g>");
+    assert_eq!(screen.app.ui.handed_out, Some(Draft::Json("{\n  \"text\": \"a\"\n}".into())));
+    screen.press("ctrl-o").input(Event::Paste("b\r\"c\"".into()));
+    screen.fill("<enter>d<ctrl-g>");
+    assert_eq!(screen.app.ui.handed_out, Some(Draft::Text("a\nb\n\"c\"\nd".into())));
+    screen.app.ui.take_back(Ok(Draft::Text("\u{1b}\n".into())));
+    screen.shows(r#""\u001b\n""#).sends(r#"{"text":"\u001b\n"}"#);
+}
+
+#[test]
+fn a_schema_without_a_form_leaves_json_and_the_reason() {
+    let mut screen = with_properties(&json!({ "a": { "$ref": "https://schemas.invalid/a" } }));
+    screen.shows("No form: the schema refers to https://schemas.invalid/a");
+    screen.write(r#""a":1"#).sends(r#"{"a":1}"#);
+}
+
+#[test]
+fn a_destructive_tool_is_labelled_in_the_list_and_the_editor() {
+    let mut screen =
+        Screen::with_tool(&json!({ "name": "t", "annotations": { "destructiveHint": true } }));
+    screen.press("2").shows("▶ t ! destructive").press("enter").shows("for t ! destructive");
+    Screen::with_tool(&json!({ "name": "t" })).press("2").hides("destructive");
+}
+
+#[test]
+fn an_elicitation_is_a_form_too() {
+    let schema = json!({ "properties": {
+        "age": { "type": "integer", "minimum": 18 },
+        "pets": { "type": "array", "items": { "anyOf": [{ "const": "c", "title": "Cat" }, { "const": "d" }] } },
+    } });
+    let mut screen = Screen::connected(SESSION);
+    let params = json!({ "message": "Who?", "requestedSchema": schema }).to_string();
+    let mut answer = screen.ask(QuestionKind::Form, &params);
+    screen.fill("2<tab enter space>").shows("Cat (c)").press("ctrl-s").shows("takes it anyway");
+    screen.fill("1<ctrl-s>");
+    assert_eq!(answer.try_recv().unwrap(), Answer::Accept(json!({ "age": 21, "pets": ["c"] })));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 12, ..crate::testing::seeded() })]
+
+    #[test]
+    fn no_keys_or_size_bring_a_form_to_panic_or_show_a_control_character(
+        keys in prop::collection::vec(prop::sample::select(vec![
+            "enter", "enter", "tab", "tab", "↑", "←", "→", "pgdn", "end", "界", "1", "ctrl-t",
+            "ctrl-u", "ctrl-e", "ctrl-l", "ctrl-y", "ctrl-j", "ctrl-k", "ctrl-z", "ctrl-o",
+        ]), 40),
+        size in (36..130_u16, 12..30_u16),
+    ) {
+        let hostile = r"\u001b]0;x\u0007\u202e界";
+        let schema = ["city", "low", "Card", "Where"]
+            .iter()
+            .fold(generated()["order"].to_string(), |all, word| all.replace(&format!("\"{word}\""), &format!("\"{hostile}\"")));
+        let mut screen = Screen::with_form(&serde_json::from_str(&schema).unwrap());
+        screen.terminal.backend_mut().resize(size.0, size.1);
+        for key in keys {
+            let text = if key == "界" { screen.write(key) } else { screen.press(key) }.text();
+            prop_assert_eq!(&crate::text::escape_block(&text), &text);
+        }
+    }
+}
