@@ -10,6 +10,7 @@ mod first_turn;
 mod fold;
 mod history;
 mod http;
+mod markers;
 mod open_set;
 mod pairing;
 mod peers;

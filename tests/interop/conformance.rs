@@ -74,10 +74,7 @@ const FAULTS: [(&str, &str, &str); 4] = [
 
 #[test]
 fn revision_2025_11_25() {
-    let sandbox = Sandbox::new();
-    sandbox
-        .tolerate("http-error", "its servers refuse a GET with 400 or 404, where 405 is required");
-    passes(&sandbox, "2025-11-25", &SCORED_2025_11_25);
+    passes(&Sandbox::new(), "2025-11-25", &SCORED_2025_11_25);
 }
 
 #[test]

@@ -1,0 +1,78 @@
+//! What the events without a payload mean for the process and its calls.
+
+use std::time::Duration;
+
+use super::exchange::{Note, Turn};
+use super::fold::Filed;
+use super::pairing::Route;
+use super::{ExchangeIx, FrameKind, Session, Stop};
+use crate::recording::{Marker, Source};
+
+impl Session {
+    pub(super) fn on_marker(&mut self, route: Route, marker: &Marker) -> Filed {
+        let at = self.len();
+        let bookkeeping = |exchange| Filed::under(exchange, FrameKind::Bookkeeping);
+        match marker {
+            Marker::Spawn { pid } => {
+                self.orphan_all();
+                (self.working.pairing, self.working.calls) = Default::default();
+                self.peers.on_spawn(at, *pid);
+                self.opening.push(at, false);
+            }
+            Marker::Exit(exit) => {
+                let orphans = self.orphan_all();
+                self.peers.update_process(at, |process| {
+                    (process.exit, process.orphans) = (Some(*exit), orphans);
+                });
+            }
+            Marker::Eof if route.from != Source::Client => {}
+            Marker::Eof | Marker::Signal { .. } => {
+                self.peers.update_process(at, |process| process.was_told_to_stop = true);
+            }
+            Marker::End => self.end = self.end.or(Some(at)),
+            Marker::Deadline { id, ms, limit_ms } => {
+                let [left, limit] = [*ms, limit_ms.unwrap_or(*ms)].map(Duration::from_millis);
+                return bookkeeping(
+                    self.note(self.call_with_id(id), Note::Deadline { left, limit }),
+                );
+            }
+            Marker::DeadlineExpired { id } => {
+                return Filed::under(
+                    self.stop(self.call_with_id(id), Stop::Deadline),
+                    FrameKind::Lifecycle,
+                );
+            }
+            Marker::Cancel { id } => {
+                return Filed::under(
+                    self.stop(self.call_with_id(id), Stop::Cancel),
+                    FrameKind::Lifecycle,
+                );
+            }
+            Marker::AwaitingUser { id, done } => {
+                let Some(call) = self.call_with_id(id) else { return bookkeeping(None) };
+                self.turn(call, Turn::User(!done));
+                return Filed::under(self.note(Some(call), Note::Related), FrameKind::Lifecycle);
+            }
+            Marker::Http(head) => return self.on_http_head(route, head),
+            Marker::Close => return bookkeeping(self.on_http_close(route)),
+            Marker::Error { .. } => _ = self.on_http_close(route),
+            Marker::Transport { transport } => {
+                self.peers.transport.push(at, *transport);
+                return bookkeeping(None);
+            }
+            Marker::Failed { id, .. } => return self.on_failure(self.call_with_id(id)),
+            Marker::Auth { step, .. } => self.on_auth_step(step),
+            Marker::Gap => self.holes.gaps.push(at),
+            Marker::StderrBlocked | Marker::UnfinishedLine { .. } => {}
+            Marker::Alive | Marker::Unknown => return bookkeeping(None),
+        }
+        Filed::alone(FrameKind::Lifecycle)
+    }
+
+    /// Marks all that is in flight as lost, and returns the part that was owed an answer.
+    fn orphan_all(&mut self) -> Vec<ExchangeIx> {
+        let open = self.open.take_all();
+        open.iter().for_each(|call| self.lose(*call));
+        open.into_iter().filter(|call| !self.exchange(*call).is_listen()).collect()
+    }
+}
