@@ -57,6 +57,8 @@ pub enum Answer {
     /// For a form, an object with its fields. For sampling, the reply as a string, or an object
     /// that is the whole result. For a URL the value is ignored.
     Accept(Value),
+    /// Like [`Self::Accept`], with JSON whose numbers are sent as they are written.
+    AcceptExactly(Reply),
     /// The user said no.
     Decline,
     /// The user dismissed the question without choosing.
@@ -86,18 +88,19 @@ impl fmt::Debug for Answerer {
 /// Why a server's request has no result: a JSON-RPC error's code and message.
 pub(super) struct Refusal(pub(super) i64, pub(super) &'static str);
 
-/// How a server's request is answered.
+/// How a server's request is answered. A result is JSON on one line.
 pub(super) enum Response {
-    Now(Result<Value, Refusal>),
-    FromUser(BoxFuture<'static, Result<Value, Refusal>>),
+    Now(Result<String, Refusal>),
+    FromUser(BoxFuture<'static, Result<String, Refusal>>),
 }
 
 pub(super) fn respond(method: &str, params: Option<Json>, options: &Options) -> Response {
     let kind = match method {
-        "ping" => return Response::Now(Ok(json!({}))),
+        "ping" => return Response::Now(Ok("{}".to_owned())),
         "roots/list" if !options.roots.is_empty() || options.declares("roots") => {
             return Response::Now(Ok(
-                json!({ "roots": options.roots.iter().map(|uri| root(uri)).collect::<Value>() }),
+                json!({ "roots": options.roots.iter().map(|uri| root(uri)).collect::<Value>() })
+                    .to_string(),
             ));
         }
         "elicitation/create" => {
@@ -123,8 +126,14 @@ pub(super) fn respond(method: &str, params: Option<Json>, options: &Options) -> 
     Response::FromUser(Box::pin(async move { result_of(kind, ask(question).await) }))
 }
 
-fn result_of(kind: QuestionKind, answer: Answer) -> Result<Value, Refusal> {
-    Ok(match (kind, answer) {
+fn result_of(kind: QuestionKind, answer: Answer) -> Result<String, Refusal> {
+    let result = match (kind, answer) {
+        (QuestionKind::Form, Answer::AcceptExactly(content)) => {
+            return Ok(format!(r#"{{"action":"accept","content":{}}}"#, content.view().compact()));
+        }
+        (QuestionKind::Sampling, Answer::AcceptExactly(result)) => {
+            return Ok(result.view().compact());
+        }
         (QuestionKind::Sampling, Answer::Accept(Value::String(text))) => json!({
             "role": "assistant",
             "content": { "type": "text", "text": text },
@@ -138,10 +147,13 @@ fn result_of(kind: QuestionKind, answer: Answer) -> Result<Value, Refusal> {
         (QuestionKind::Form, Answer::Accept(content)) => {
             json!({ "action": "accept", "content": content })
         }
-        (QuestionKind::Url, Answer::Accept(_)) => json!({ "action": "accept" }),
+        (QuestionKind::Url, Answer::Accept(_) | Answer::AcceptExactly(_)) => {
+            json!({ "action": "accept" })
+        }
         (_, Answer::Decline) => json!({ "action": "decline" }),
         (_, Answer::Cancel) => json!({ "action": "cancel" }),
-    })
+    };
+    Ok(result.to_string())
 }
 
 fn root(uri: &str) -> Value {

@@ -6,6 +6,7 @@
 mod alternatives;
 mod edit;
 mod node;
+mod outline;
 mod rows;
 mod shape;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use serde_json::{Value, json};
 
 pub(crate) use self::edit::Edit;
 use self::node::{Data, Node};
+pub(crate) use self::outline::outline;
 pub(crate) use self::rows::{Content, Entry, Row};
 pub(crate) use self::shape::Kind;
 use self::shape::Slot;

@@ -61,6 +61,21 @@ impl Row {
         (self.field.variants.iter().map(|it| it.name.as_str()).collect(), self.variant)
     }
 
+    /// What the schema calls the property.
+    pub(crate) fn title(&self) -> Option<&str> {
+        let is_property = !self.adds() && !self.is_removable && !self.is_top_level();
+        self.field.title.as_deref().filter(|_| is_property)
+    }
+
+    /// Its title, if that says more than its label.
+    pub(crate) fn telling_title(&self) -> Option<&str> {
+        self.title().and(self.field.title_beside(&self.label))
+    }
+
+    pub(crate) fn is_top_level(&self) -> bool {
+        self.path.is_empty()
+    }
+
     pub(crate) fn is_union(&self) -> bool {
         self.field.variants.len() > 1 && !self.adds()
     }

@@ -35,6 +35,7 @@ pub(super) struct Field {
     /// At least one. Null is none of them, because every field can be made null.
     pub(super) variants: Vec<Shape>,
     pub(super) is_nullable: bool,
+    pub(super) title: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,6 +76,8 @@ pub(crate) struct Shape {
 pub(crate) struct Choice {
     pub(crate) json: String,
     pub(crate) label: String,
+    /// The value without its quotes.
+    plain: String,
 }
 
 pub(super) struct Property {
@@ -131,7 +134,15 @@ impl Field {
         if variants.len() > 1 {
             tell_apart(&mut variants, root);
         }
-        Self { variants, is_nullable }
+        let title =
+            Parts::of(schemas.iter(), root).text("title").filter(|it| !it.trim().is_empty());
+        Self { variants, is_nullable, title: title.map(|it| text::shorten(it, 200).into()) }
+    }
+
+    /// Its title, unless that only respells `key`, as those that Pydantic makes up do.
+    pub(super) fn title_beside(&self, key: &str) -> Option<&str> {
+        let letters = |it: &str| it.to_lowercase().replace(['_', '-', ' '], "");
+        self.title.as_deref().filter(|title| letters(title) != letters(key))
     }
 }
 
@@ -190,6 +201,22 @@ impl Shape {
             _ => {}
         }
         shape
+    }
+
+    /// `json` with its title, if it is a choice that has one.
+    pub(crate) fn label_of<'a>(&'a self, json: &'a str) -> &'a str {
+        let titled = self.choices.iter().find(|it| it.json == json && it.label != it.plain);
+        titled.map_or(json, |it| &it.label)
+    }
+
+    /// The choice that `words` name, by its value or else its title.
+    pub(crate) fn choice_named(&self, words: &str) -> Option<usize> {
+        let is_like = |it: &Choice| {
+            let title = it.label.strip_suffix(&format!(" ({})", it.plain)).unwrap_or_default();
+            [&*it.plain, &*it.label, title].iter().any(|name| name.eq_ignore_ascii_case(words))
+        };
+        let find = |test: &dyn Fn(&Choice) -> bool| self.choices.iter().position(test);
+        find(&|it| it.json == words).or(find(&|it| it.plain == words)).or(find(&is_like))
     }
 
     fn read_list(&mut self, parts: &Parts) {
@@ -339,7 +366,7 @@ impl<'a> Parts<'a> {
                 Some(title) => format!("{title} ({})", plain(value)),
                 None => plain(value),
             };
-            Choice { json: value.to_string(), label }
+            Choice { json: value.to_string(), label, plain: plain(value) }
         };
         values.iter().enumerate().map(choice).collect()
     }

@@ -1,6 +1,7 @@
 //! Reading the JSON Schemas that servers publish. No `$ref` is ever fetched.
 
 mod canonical;
+mod effort;
 mod headers;
 mod references;
 mod validate;
@@ -71,15 +72,6 @@ impl<'a> Schema<'a> {
             is_required: required.iter().any(|required| required == name),
             schema: Self { node, ..self },
         })
-    }
-
-    /// The values that it allows, or that its items allow, if it lists them.
-    pub(crate) fn choices(self) -> impl Iterator<Item = &'a Value> {
-        let element = self.get("items").map_or(self, |node| Self { node, ..self });
-        let list =
-            move |keyword| element.get(keyword).and_then(Value::as_array).into_iter().flatten();
-        list("enum")
-            .chain(list("oneOf").chain(list("anyOf")).filter_map(|choice| choice.get("const")))
     }
 
     pub(crate) fn default(self) -> Option<&'a Value> {

@@ -6,9 +6,15 @@ use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind as Kind;
 use serde_json::Value;
 
+use super::effort;
 use crate::text;
 
-pub(crate) struct Validator(jsonschema::Validator);
+const TOO_DEEP: &str = "something inside is invalid, but too deep in the schema to say where";
+
+pub(crate) struct Validator {
+    compiled: jsonschema::Validator,
+    schema: Value,
+}
 
 /// One way in which a value breaks its schema.
 pub(crate) struct Violation {
@@ -22,11 +28,13 @@ impl Validator {
     pub(crate) fn new(schema: &Value) -> Result<Self, String> {
         // Since 2019-09 a format is only an annotation, and SDKs differ on the earlier drafts.
         let options = jsonschema::options().offline().should_validate_formats(false);
-        options.build(schema).map(Self).map_err(|error| error.to_string())
+        let compiled = options.build(schema).map_err(|error| error.to_string())?;
+        Ok(Self { compiled, schema: schema.clone() })
     }
 
     pub(crate) fn first_violation(&self, value: &Value) -> Option<Violation> {
-        self.0.validate(value).err().as_ref().map(Violation::from)
+        let first = || self.compiled.validate(value).err().iter().map(Violation::from).collect();
+        self.explain(value, first).pop()
     }
 
     /// Every violation, each at the field that is to blame, even if that is missing.
@@ -37,8 +45,19 @@ impl Validator {
         value: &Value,
         is_shown: &dyn Fn(&str) -> bool,
     ) -> Vec<Violation> {
-        let errors = self.0.iter_errors(value);
-        errors.flat_map(|error| blame(&error, is_shown)).collect()
+        let errors = || self.compiled.iter_errors(value);
+        self.explain(value, || errors().flat_map(|error| blame(&error, is_shown)).collect())
+    }
+
+    /// Calls `list` only if `value` is invalid and that will not take for ever.
+    fn explain(&self, value: &Value, list: impl FnOnce() -> Vec<Violation>) -> Vec<Violation> {
+        if self.compiled.is_valid(value) {
+            Vec::new()
+        } else if effort::can_list_errors(&self.schema, value) {
+            list()
+        } else {
+            vec![Violation { path: String::new(), problem: TOO_DEEP.to_owned() }]
+        }
     }
 }
 
@@ -102,5 +121,68 @@ impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let path = if self.path.is_empty() { "the top level" } else { &self.path };
         write!(f, "at {}, {}", text::shorten(path, 120), self.problem)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// A recursive union, whose tags come after the recursion, or before it, or are missing.
+    fn trees() -> Vec<Value> {
+        let mut trees = Vec::new();
+        for (union, to) in [("anyOf", "#/$defs/e"), ("oneOf", "#/$defs/e"), ("anyOf", "#e")] {
+            for keys in [&["x", "op"][..], &["op", "x"], &["x"]] {
+                for closing in ["title", "additionalProperties", "unevaluatedProperties"] {
+                    let branch = |op: &str| {
+                        let of = |key: &str| {
+                            if key == "x" { json!({ "$ref": to }) } else { json!({ "const": op }) }
+                        };
+                        let properties: Value = keys.iter().map(|key| (*key, of(key))).collect();
+                        let mut branch = json!({ "type": "object", "properties": properties });
+                        branch[closing] = if closing == "title" {
+                            json!(op)
+                        } else {
+                            json!({ "type": "string" })
+                        };
+                        branch
+                    };
+                    let mut branches = ["not", "neg", "abs", "sin"].map(branch).to_vec();
+                    branches.push(json!({ "type": "integer" }));
+                    trees.push(json!({ "$ref": to, "$defs": { "e": { "$anchor": "e", union: branches } } }));
+                }
+            }
+        }
+        trees
+    }
+
+    fn nested(depth: usize, leaf: Value) -> Value {
+        (0..depth).fold(leaf, |x, _| json!({ "x": x, "op": "sin" }))
+    }
+
+    #[test]
+    fn errors_that_would_multiply_are_not_listed() {
+        for schema in trees() {
+            let validator = Validator::new(&schema).unwrap();
+            let all = |value| validator.violations(&value, &|_| true);
+            let deep = nested(40, json!("bad"));
+            assert_eq!(validator.first_violation(&deep).unwrap().problem, TOO_DEEP);
+            assert_eq!(all(deep)[0].problem, TOO_DEEP);
+            assert_eq!(all(nested(3, json!("bad")))[0].path, "/x/x/x", "{schema}");
+            // Without tags, more than one branch of a oneOf fits.
+            let e = &schema["$defs"]["e"];
+            let is_valid = e["oneOf"].is_null() || e["oneOf"][0]["properties"]["op"].is_object();
+            assert_eq!(all(nested(40, json!(1))).is_empty(), is_valid, "{schema}");
+        }
+    }
+
+    #[test]
+    fn a_large_value_still_has_its_error_placed() {
+        let schema = json!({ "items": { "anyOf": [{ "type": "integer" }, { "type": "null" }] } });
+        let value = (0..20_000).map(Value::from).chain([json!("bad")]).collect();
+        let violation = Validator::new(&schema).unwrap().first_violation(&value);
+        assert_eq!(violation.unwrap().path, "/20000");
     }
 }

@@ -391,7 +391,7 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Field,      &["enter"],          Fill(Filling::Enter), "",           "open, add, or go on"),
         bind(Field,      &["ctrl-z"],         Fill(Filling::Undo),  "undo",       "undo"),
         bind(Value,      &["ctrl-u"],         Fill(Filling::Unset), "unset",      "unset it, or remove the item"),
-        bind(Value,      &["ctrl-e"],         Fill(Filling::Empty), "empty",      "make it empty"),
+        bind(Value,      &["ctrl-q"],         Fill(Filling::Empty), "empty",      "make it empty"),
         bind(Value,      &["ctrl-l"],         Fill(Filling::Null),  "null",       "make it null"),
         bind(Text,       &["ctrl-o"],         Fill(Filling::NewLine),"new line",   "start a new line"),
         bind(Union,      &["ctrl-y"],         Fill(Filling::Variant),"type",       "the next type of a union"),

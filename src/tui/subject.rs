@@ -90,10 +90,17 @@ fn compose_anything(json: Json) -> Result<Composed, String> {
     Ok(if is_notification { Composed::Notification(message) } else { Composed::Request(message) })
 }
 
-/// The names of a URI template's variables.
-pub(super) fn variables(template: &str) -> Vec<String> {
+/// The names of a URI template's variables, and whether the URI needs each.
+pub(super) fn variables(template: &str) -> Vec<(&str, bool)> {
+    // Queries, parameters and fragments can be left out.
+    let expressions = template.split(['{', '}']).skip(1).step_by(2);
+    let needed: Vec<_> = expressions
+        .filter(|it| !it.starts_with(['?', '&', ';', '#']))
+        .flat_map(|it| it.trim_start_matches(['+', '/', '.']).split(','))
+        .filter_map(|it| it.split([':', '*']).next())
+        .collect();
     let names = UriTemplateStr::new(template).into_iter().flat_map(UriTemplateStr::variables);
-    names.map(|name| name.as_str().to_owned()).collect()
+    names.map(|name| (name.as_str(), needed.contains(&name.as_str()))).collect()
 }
 
 fn expand(template: &str, values: Json) -> Result<String, String> {

@@ -11,7 +11,7 @@ use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event}
 use crossterm::style::Print;
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use ratatui::backend::CrosstermBackend;
 use ratatui::{Frame, Terminal};
 
@@ -24,6 +24,8 @@ static INBOX: Mutex<Option<Sender<Input>>> = Mutex::new(None);
 static HAS_MOUSE: AtomicBool = AtomicBool::new(false);
 /// Held by whoever reads the keyboard.
 static KEYBOARD: Mutex<()> = Mutex::new(());
+/// Held while the keyboard is wanted for another program, so that the reader does not take it again.
+static WANTED: Mutex<()> = Mutex::new(());
 /// Stays set until the next key, because a signal is noticed some time after it was sent.
 static IS_LENT: AtomicBool = AtomicBool::new(false);
 static LISTEN: Once = Once::new();
@@ -57,6 +59,7 @@ impl Guard {
 
     /// Gives the terminal as it was found, keyboard included, to `borrower`.
     pub(super) fn lend<T>(&mut self, borrower: impl FnOnce() -> T) -> io::Result<T> {
+        let _wanted = WANTED.lock();
         let _keyboard = loop {
             // The reader lets go of the keyboard only after an event.
             platform::announce_resize();
@@ -125,12 +128,12 @@ fn listen() {
 }
 
 fn read() -> io::Result<Event> {
-    let keyboard = KEYBOARD.lock();
+    drop(WANTED.lock());
+    let _keyboard = KEYBOARD.lock();
     let event = event::read()?;
     if event.is_key() {
         IS_LENT.store(false, Ordering::SeqCst);
     }
-    MutexGuard::unlock_fair(keyboard);
     Ok(event)
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::{CONNECTING, Shared, State, Update};
@@ -214,10 +214,12 @@ impl State {
         self.take(id).map(|unanswered| unanswered.updates.send(Update::Ended(outcome))).is_some()
     }
 
-    fn respond(&mut self, id: &Id, result: Result<Value, Refusal>) {
+    fn respond(&mut self, id: &Id, result: Result<String, Refusal>) {
         let (key, value) = match result {
             Ok(result) => ("result", result),
-            Err(Refusal(code, message)) => ("error", json!({ "code": code, "message": message })),
+            Err(Refusal(code, message)) => {
+                ("error", json!({ "code": code, "message": message }).to_string())
+            }
         };
         if self.link.as_ref().is_some_and(|link| link.backlog() < MAX_BACKLOG) {
             let body = format!(r#"{{"jsonrpc":"2.0","id":{},"{key}":{value}}}"#, id.json());

@@ -1,7 +1,5 @@
 //! Input rounds: answering what an `input_required` result asks, and asking again.
 
-use serde_json::Value;
-
 use super::{Minder, Outcome};
 use crate::client::connection::{Exchange, Stop};
 use crate::client::input::{self, Refusal, Response};
@@ -63,7 +61,7 @@ impl Minder {
         let mut responses = Members::default();
         for (key, request) in requests {
             let method = request.get_string("method").unwrap_or_default();
-            let result: Result<Value, _> =
+            let result =
                 match input::respond(&method, request.get("params"), self.connection().options()) {
                     Response::Now(result) => result,
                     Response::FromUser(answer) => {
@@ -76,7 +74,7 @@ impl Minder {
                     }
                 };
             match result {
-                Ok(result) => responses.set(key.as_ref(), result.to_string()),
+                Ok(result) => responses.set(key.as_ref(), result),
                 // An input round has no place for an error, so refusing ends the call.
                 Err(Refusal(..)) => {
                     self.give_up(Stop::Cancel);

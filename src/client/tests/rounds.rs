@@ -129,3 +129,23 @@ async fn a_question_that_the_server_withdraws_gets_no_answer() {
     peer.expect_silence().await;
     assert_eq!(recorded(&client), ["cancelled"]);
 }
+
+#[test]
+fn an_exact_answer_keeps_the_text_of_its_numbers() {
+    use futures_util::FutureExt as _;
+
+    use crate::client::input::{Response, respond};
+    use crate::wire::Json;
+
+    let json = |text| Json::parse(text).unwrap();
+    let answer = Answer::AcceptExactly(json("{\n\"n\": 9007199254740993.10}").into());
+    let answerer = crate::client::Answerer::new(move |_| std::future::ready(answer.clone()));
+    let mut options = ada();
+    options.answerer = Some(answerer);
+    let Response::FromUser(result) = respond("elicitation/create", Some(json("{}")), &options)
+    else {
+        panic!("the user was not asked")
+    };
+    let expected = r#"{"action":"accept","content":{"n":9007199254740993.10}}"#;
+    assert_eq!(result.now_or_never().unwrap().ok().unwrap(), expected);
+}

@@ -41,7 +41,7 @@ impl Dialog {
             }
             Query::Question(question, _) => match question.kind {
                 QuestionKind::Form => {
-                    form = Some(FormPane::blank(question.schema()));
+                    form = Some(FormPane::blank(question.schema()).titled());
                     (describe_form(question), None, None)
                 }
                 QuestionKind::Url => (describe_visit(question), None, None),
@@ -118,19 +118,19 @@ impl Dialog {
 
     /// What the user has typed, as an answer. If it has a mistake, the dialog says so instead.
     pub(in crate::tui) fn accepted(&mut self) -> Option<Answer> {
-        let value = match (&self.query, &mut self.form, &self.field) {
+        let answer = match (&self.query, &mut self.form, &self.field) {
             (_, Some(form), _) => form.parse().and_then(|json| {
-                let fields = serde_json::from_str(json.get()).ok().filter(Value::is_object);
+                let fields = Some(Json::from(&*json)).filter(|it| it.is_object());
                 let fields = fields.ok_or("The answer must be a JSON object")?;
-                form.confirm().map(|()| fields)
+                form.confirm().map(|()| Answer::AcceptExactly(fields.into()))
             }),
-            (.., None) => Ok(Value::Null),
+            (.., None) => Ok(Answer::Accept(Value::Null)),
             (Query::Login(..), _, Some(field)) if field.is_empty() => {
                 Err("Paste the URL first, or wait for the browser".to_owned())
             }
-            (.., Some(field)) => Ok(field.lines().join("\n").into()),
+            (.., Some(field)) => Ok(Answer::Accept(field.lines().join("\n").into())),
         };
-        value.map(Answer::Accept).map_err(|problem| self.problem = Some(problem)).ok()
+        answer.map_err(|problem| self.problem = Some(problem)).ok()
     }
 
     pub(in crate::tui) fn answer(self, answer: Answer) {

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::schema::{MirroredArgument, Property, Schema};
+use crate::form;
+use crate::schema::MirroredArgument;
 use crate::tui::document::Document;
 use crate::tui::subject::{self, Subject};
 use crate::tui::theme::Role;
@@ -98,7 +99,7 @@ impl Item {
             ListKind::Prompts => own("arguments"),
             _ => subject::variables(&self.name)
                 .into_iter()
-                .map(|name| json!({ "name": name }))
+                .map(|(name, is_required)| json!({ "name": name, "required": is_required }))
                 .collect(),
         };
         let named = || {
@@ -108,9 +109,18 @@ impl Item {
                 .flatten()
                 .filter_map(|it| Some((it["name"].as_str()?, it)))
         };
-        let properties: Value = named()
-            .map(|(name, it)| (name, json!({ "type": "string", "description": it["description"].as_str().unwrap_or_default() })))
-            .collect();
+        let property = |argument: &Value| {
+            let mut schema = json!({ "type": "string" });
+            for key in ["title", "description"].into_iter().filter(|it| argument[it].is_string()) {
+                schema[key] = argument[key].clone();
+            }
+            // An empty variable is left out of the URI like an unset one.
+            if self.kind == ListKind::Templates && argument["required"] == true {
+                schema["minLength"] = 1.into();
+            }
+            schema
+        };
+        let properties: Value = named().map(|(name, it)| (name, property(it))).collect();
         let required: BTreeSet<_> =
             named().filter(|(_, it)| it["required"] == true).map(|(name, _)| name).collect();
         json!({ "properties": properties, "required": required })
@@ -119,23 +129,21 @@ impl Item {
 
 /// Lists the properties of an object schema.
 fn describe_fields(schema: &Value, document: &mut Document) {
-    let mut properties = Schema::new(schema).properties().peekable();
-    if properties.peek().is_none() {
-        document.line(Role::Dim, "none");
-    }
-    for Property { name, is_required, schema } in properties {
-        let choices = Some(schema.choices().map(Value::to_string).collect::<Vec<_>>().join(" | "));
-        let facts = [
-            schema.kind().map(Into::into),
-            choices.filter(|choices| !choices.is_empty()),
-            is_required.then(|| "required".to_owned()),
-            schema.default().map(|default| format!("default {default}")),
-        ];
-        let facts: Vec<_> = facts.into_iter().flatten().collect();
-        document.add(Role::Key, name).line(Role::Dim, &format!("  {}", facts.join(", ")));
-        let description = schema.get("description").and_then(Value::as_str);
-        if let Some(description) = description.filter(|it| !it.is_empty()) {
-            document.prose(Role::Text, &format!("  {}", description.replace('\n', "\n  ")));
+    let variants = form::outline(schema);
+    for variant in &variants {
+        if variants.len() > 1 {
+            document.line(Role::Strong, &format!("Variant: {}", variant.name));
+        }
+        if variant.arguments.is_empty() {
+            document.line(Role::Dim, "none");
+        }
+        for it in &variant.arguments {
+            document
+                .add(Role::Key, &it.name)
+                .line(Role::Dim, &format!("  {}", it.facts.join(", ")));
+            if !it.description.is_empty() {
+                document.prose(Role::Text, &format!("  {}", it.description.replace('\n', "\n  ")));
+            }
         }
     }
 }

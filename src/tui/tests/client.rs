@@ -192,7 +192,9 @@ fn questions_queue_can_be_put_aside_and_vanish_when_withdrawn() {
     assert_eq!(
         answers,
         [
-            Answer::Accept(json!({ "name": "Ada" })),
+            Answer::AcceptExactly(
+                crate::wire::Json::parse("{\n  \"name\": \"Ada\"\n}").unwrap().into()
+            ),
             Answer::Accept("Because".into()),
             Answer::Decline
         ]

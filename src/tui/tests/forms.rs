@@ -54,7 +54,7 @@ fn unset_empty_and_null_differ_and_a_default_is_sent_only_if_taken() {
     let text = json!({ "type": "string", "default": "x" });
     let mut screen =
         with_properties(&json!({ "a": text, "b": text, "c": text, "d": text, "e": text }));
-    screen.fill("<ctrl-e tab ctrl-l tab>gone<ctrl-u tab → tab>");
+    screen.fill("<ctrl-q tab ctrl-l tab>gone<ctrl-u tab → tab>");
     screen.shows_row(&[" a ", r#""""#]).shows_row(&[" b ", "null"]);
     screen.shows_row(&[" c ", "unset", r#"default "x""#]);
     screen.press("ctrl-s").sends(r#"{"a":"","b":null,"d":"x"}"#);
@@ -165,7 +165,71 @@ fn an_elicitation_is_a_form_too() {
     let mut answer = screen.ask(QuestionKind::Form, &params);
     screen.fill("2<tab enter space>").shows("Cat (c)").press("ctrl-s").shows("takes it anyway");
     screen.fill("1<ctrl-s>");
-    assert_eq!(answer.try_recv().unwrap(), Answer::Accept(json!({ "age": 21, "pets": ["c"] })));
+    assert_eq!(accepted(answer.try_recv().unwrap()), r#"{"age":21,"pets":["c"]}"#);
+}
+
+fn accepted(answer: Answer) -> String {
+    let Answer::AcceptExactly(fields) = answer else { panic!("{answer:?}") };
+    fields.view().compact()
+}
+
+#[test]
+fn an_elicitation_goes_by_titles_and_keeps_its_numbers() {
+    let schema = json!({ "properties": {
+        "n": { "type": "number", "title": "Your share" },
+        "c": { "enum": ["r", "g"], "enumNames": ["Red", "Green"], "default": "g" },
+    } });
+    let mut screen = Screen::connected(SESSION);
+    let params = json!({ "message": "Who?", "requestedSchema": schema }).to_string();
+    let mut answer = screen.ask(QuestionKind::Form, &params);
+    screen.shows("▶ Your share").shows("default Green (g)").fill("9007199254740993.10<ctrl-s>");
+    assert_eq!(accepted(answer.try_recv().unwrap()), r#"{"n":9007199254740993.10}"#);
+}
+
+#[test]
+fn the_shell_s_keys_for_start_and_end_move_in_text() {
+    let mut screen = with_properties(&json!({ "s": { "type": "string", "title": "Street" } }));
+    screen.shows("Street · string").fill("b<ctrl-a>a<ctrl-e>c").sends(r#"{"s":"abc"}"#);
+}
+
+#[test]
+fn a_choice_takes_its_default_or_what_is_pasted() {
+    let colour = json!({ "enum": ["red", "green"], "default": "green" });
+    let flag = json!({ "type": "boolean", "default": false });
+    let mut screen = with_properties(&json!({ "a": flag, "b": colour, "c": colour }));
+    screen.press("→ tab → tab").input(Event::Paste("pink".into()));
+    screen.shows_row(&["▶ c", "pink", "✗"]).input(Event::Paste("Red\n".into()));
+    screen.sends(r#"{"a":false,"b":"green","c":"red"}"#);
+}
+
+#[test]
+fn the_row_of_the_top_level_offers_only_keys_that_work_there() {
+    let mut screen = Screen::with_form(&generated()["payment"]);
+    screen.hides("ctrl-u").press("tab").shows("ctrl-u");
+}
+
+#[test]
+fn the_summary_names_every_type_of_an_argument() {
+    let schema = json!({ "properties": {
+        "u": { "anyOf": [{ "type": "integer" }, { "type": "string" }] },
+        "s": { "type": ["string", "null"] },
+    } });
+    let mut screen = Screen::with_tool(&json!({ "name": "t", "inputSchema": schema }));
+    screen.press("2").shows("u  integer | string").shows("s  string | null");
+}
+
+#[test]
+fn a_template_needs_the_variables_of_its_path() {
+    let variables = crate::tui::subject::variables("a://{x}/{+y,z:2}{/p*}{?q,r}{&s}");
+    let needed: Vec<_> = variables.iter().filter(|it| it.1).map(|it| it.0).collect();
+    assert_eq!(needed, ["x", "y", "z", "p"]);
+
+    let listed = r#"{"resourceTemplates":[{"uriTemplate":"note://{name}{?page}"}]}"#;
+    let mut screen = Screen::connected(&format!(
+        "0 client ask 1 resources/templates/list\n1 server result 1 {listed}"
+    ));
+    screen.press("3 enter").shows_row(&["name*", "✗ required"]).write("a").shows("✓ valid");
+    screen.press("backspace").shows("✗ 1 problem");
 }
 
 proptest! {
@@ -175,7 +239,7 @@ proptest! {
     fn no_keys_or_size_bring_a_form_to_panic_or_show_a_control_character(
         keys in prop::collection::vec(prop::sample::select(vec![
             "enter", "enter", "tab", "tab", "↑", "←", "→", "pgdn", "end", "界", "1", "ctrl-t",
-            "ctrl-u", "ctrl-e", "ctrl-l", "ctrl-y", "ctrl-j", "ctrl-k", "ctrl-z", "ctrl-o",
+            "ctrl-u", "ctrl-q", "ctrl-l", "ctrl-y", "ctrl-j", "ctrl-k", "ctrl-z", "ctrl-o",
         ]), 40),
         size in (36..130_u16, 12..30_u16),
     ) {

@@ -102,7 +102,7 @@ impl FormPane {
         let about = fields.row().into_iter().flat_map(|row| {
             let description = row.shape().description.split_whitespace().collect::<Vec<_>>();
             let description = Some(description.join(" ")).filter(|it| !it.is_empty());
-            let facts = line(Role::Dim, facts(row));
+            let facts = line(Role::Dim, facts(row, fields.is_titled));
             [Some(facts), description.map(|it| line(Role::Text, it))].into_iter().flatten()
         });
         problem.into_iter().chain(about).collect()
@@ -115,7 +115,9 @@ impl Fields {
         if rows.is_empty() {
             return draw_line(&theme.span(Role::Dim, "Nothing to fill in.").into(), area, buffer);
         }
-        let widest = rows.iter().map(|row| 2 * row.depth + row.label.width().max(6)).max();
+        let is_titled = self.is_titled;
+        let widest =
+            rows.iter().map(|row| 2 * row.depth + caption(row, is_titled).width().max(6)).max();
         let label_width = (widest.unwrap_or(0) + 5).min(usize::from(area.width) * 2 / 5) as u16;
         let room = usize::from(area.width - label_width).max(1);
         let input_height = self.input.as_ref().filter(|_| has_focus).map_or(1, |(_, input)| {
@@ -142,7 +144,11 @@ impl Fields {
                 (_, true) => "↓ ",
                 _ => "  ",
             };
-            draw_line(&label(row, marker, name.width.into(), theme), name, buffer);
+            draw_line(
+                &label(row, caption(row, is_titled), marker, name.width.into(), theme),
+                name,
+                buffer,
+            );
 
             let mut shown = Line::from(self::value(row, is_focused, theme));
             if let Some((entry, input)) = self.input.as_mut().filter(|_| is_focused) {
@@ -177,12 +183,16 @@ fn cursor(has_focus: bool) -> Style {
     if has_focus { Style::new().reversed() } else { Style::new() }
 }
 
-fn label(row: &Row, marker: &str, width: usize, theme: &Theme) -> Line<'static> {
-    let indent = (2 * row.depth).min(width.saturating_sub(4 + row.label.width().clamp(6, 10)));
+fn caption(row: &Row, is_titled: bool) -> &str {
+    row.title().filter(|_| is_titled).unwrap_or(&row.label)
+}
+
+fn label(row: &Row, caption: &str, marker: &str, width: usize, theme: &Theme) -> Line<'static> {
+    let indent = (2 * row.depth).min(width.saturating_sub(4 + caption.width().clamp(6, 10)));
     let (role, name) = match row.content {
         Content::AddItem => (Role::Dim, "+ item".into()),
         Content::AddKey => (Role::Dim, "+ key".into()),
-        _ => (Role::Key, text::escape(&row.label)),
+        _ => (Role::Key, text::escape(caption)),
     };
     Line::from(vec![
         theme.span(Role::Accent, marker),
@@ -223,7 +233,7 @@ fn value(row: &Row, is_focused: bool, theme: &Theme) -> Vec<Span<'static>> {
         spans.push(tag);
     }
     if let Some(default) = row.offered_default() {
-        let default = text::shorten(default, MAX_SHOWN);
+        let default = text::shorten(row.shape().label_of(default), MAX_SHOWN);
         spans.push(theme.span(Role::Dim, format!("  default {}", text::escape(&default))));
     }
     spans
@@ -239,7 +249,7 @@ fn note(row: &Row) -> (Role, String) {
 }
 
 /// What a field may hold, and how to get there.
-fn facts(row: &Row) -> String {
+fn facts(row: &Row, is_titled: bool) -> String {
     let shape = row.shape();
     let choices = shape.choices.iter().take(50).map(|it| it.label.as_str());
     let kinds = match shape.kind {
@@ -254,10 +264,17 @@ fn facts(row: &Row) -> String {
     let hints = [
         row.is_required.then(|| "required".to_owned()),
         is_closed.then(|| format!("{} opens it", keys::key_for(Action::Fill(Filling::Enter)))),
-        row.offered_default()
-            .filter(|_| shape.kind != Kind::Choice)
-            .map(|_| "→ takes the default".to_owned()),
+        row.offered_default().map(|_| "→ takes the default".to_owned()),
     ];
-    let all = [kinds].into_iter().chain(shape.limits.clone()).chain(hints.into_iter().flatten());
+    // The title is repeated whole, because a label may be cut short.
+    let name = row.telling_title().map(|title| match is_titled {
+        true => format!("{title} ({})", row.label),
+        false => title.to_owned(),
+    });
+    let all = name
+        .into_iter()
+        .chain([kinds])
+        .chain(shape.limits.clone())
+        .chain(hints.into_iter().flatten());
     all.collect::<Vec<_>>().join(" · ")
 }

@@ -15,13 +15,16 @@ pub(super) struct Fields {
     pub(super) input: Option<(Entry, TextArea<'static>)>,
     /// The letters typed so far to pick a choice.
     sought: String,
+    /// Whether rows go by their titles instead of their keys.
+    pub(super) is_titled: bool,
     pub(super) top: usize,
     pub(super) height: usize,
 }
 
 impl Fields {
     pub(super) fn new(form: Form) -> Self {
-        Self { form, cursor: 0, input: None, sought: String::new(), top: 0, height: 0 }
+        let sought = String::new();
+        Self { form, cursor: 0, input: None, sought, is_titled: false, top: 0, height: 0 }
     }
 
     /// Goes to where the user will most likely type, with nothing to undo.
@@ -43,7 +46,7 @@ impl Fields {
         let Some(row) = self.row() else { return Vec::new() };
         let applying = [
             (Context::Union, row.is_union()),
-            (Context::Value, !row.adds()),
+            (Context::Value, !row.adds() && !row.is_top_level()),
             (Context::ListItem, row.is_in_list()),
             (Context::Text, matches!(self.input, Some((Entry::Text, _)))),
             (Context::Field, true),
@@ -121,9 +124,7 @@ impl Fields {
                 let is_value = matches!(row.content, Content::Value(_) | Content::Null);
                 is_value && self.edit(Edit::Clear)
             }
-            KeyCode::Right if row.offered_default().is_some() && !is_choice => {
-                self.edit(Edit::Default)
-            }
+            KeyCode::Right if row.offered_default().is_some() => self.edit(Edit::Default),
             KeyCode::Left | KeyCode::Right if is_choice => self.cycle(key.code == KeyCode::Right),
             KeyCode::Left if is_blank => self.edit(Edit::PreviousVariant),
             KeyCode::Right if is_blank => self.edit(Edit::NextVariant),
@@ -138,6 +139,17 @@ impl Fields {
     }
 
     pub(super) fn paste(&mut self, pasted: &str) -> bool {
+        let is_choice = |row: &&Row| row.shape().kind == Kind::Choice && !row.adds();
+        if let Some(row) = self.row().filter(is_choice) {
+            return match (pasted.trim(), row.shape().choice_named(pasted.trim())) {
+                ("", _) => false,
+                (_, Some(choice)) => self.edit(Edit::Choose(choice)),
+                // Taken all the same, so that the row says what is wrong with it.
+                (other, None) => {
+                    self.edit(Edit::Paste(other)) || self.edit(Edit::Type(Entry::Text, other))
+                }
+            };
+        }
         // An object or a list is pasted whole, onto its own row.
         if self.input.is_none() && self.edit(Edit::Paste(pasted)) {
             return true;

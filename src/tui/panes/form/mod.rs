@@ -58,6 +58,12 @@ impl FormPane {
         }
     }
 
+    /// Labels the fields by their titles, for a user who does not care about keys.
+    pub(in crate::tui) fn titled(mut self) -> Self {
+        self.fields.iter_mut().for_each(|fields| fields.is_titled = true);
+        self
+    }
+
     /// Shows what it holds as a form for `schema`, if that is new to it.
     pub(in crate::tui) fn describe(&mut self, schema: Value) {
         if self.schema.as_ref() == Some(&schema) {

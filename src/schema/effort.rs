@@ -1,0 +1,95 @@
+//! Foreseeing whether the errors in a value can be listed.
+//!
+//! The validator remembers its verdicts, but not its errors. It lists those of every branch of a
+//! union, so in a recursive schema they multiply with each level of the value.
+
+use std::collections::HashMap;
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::subschemas;
+
+/// How many subschemas may apply to any part of the value, however small the schema.
+const MIN_ALLOWANCE: usize = 64;
+/// How many more may apply, to all the parts together.
+const MAX_EXCESS: usize = 10_000;
+
+/// Errs towards no: it takes every branch, and gives up at a reference that it cannot follow.
+pub(super) fn can_list_errors(root: &Value, value: &Value) -> bool {
+    let (mut names, mut count) = (HashMap::new(), 0);
+    for node in subschemas(root) {
+        count += 1;
+        let anchors = ["$anchor", "$dynamicAnchor"].into_iter().filter_map(|it| node[it].as_str());
+        let id = node["$id"].as_str().map(str::to_owned);
+        names.extend(anchors.map(|it| format!("#{it}")).chain(id).map(|name| (name, node)));
+    }
+    let mut walk = Walk { root, names, allowance: count.max(MIN_ALLOWANCE), spare: MAX_EXCESS };
+    walk.visit(vec![root], value).is_some()
+}
+
+struct Walk<'a> {
+    root: &'a Value,
+    names: HashMap<String, &'a Value>,
+    allowance: usize,
+    spare: usize,
+}
+
+impl<'a> Walk<'a> {
+    fn visit(&mut self, schemas: Vec<&'a Value>, value: &Value) -> Option<()> {
+        let schemas = self.expand(schemas)?;
+        if schemas.is_empty() {
+            return Some(());
+        }
+        for (key, member) in value.as_object().into_iter().flatten() {
+            self.visit(schemas.iter().flat_map(|it| for_member(it, key)).collect(), member)?;
+        }
+        for (index, item) in value.as_array().into_iter().flatten().enumerate() {
+            self.visit(schemas.iter().flat_map(|it| for_item(it, index)).collect(), item)?;
+        }
+        Some(())
+    }
+
+    /// Adds the subschemas that apply to the same value, once for each way to them.
+    fn expand(&mut self, mut schemas: Vec<&'a Value>) -> Option<Vec<&'a Value>> {
+        let mut done = 0;
+        while let Some(&node) = schemas.get(done) {
+            done += 1;
+            self.spare = self.spare.checked_sub(usize::from(done > self.allowance))?;
+            for (keyword, inner) in node.as_object().into_iter().flatten() {
+                match (keyword.as_str(), inner) {
+                    ("$ref" | "$dynamicRef" | "$recursiveRef", Value::String(to)) => {
+                        schemas.push(self.resolve(to)?);
+                    }
+                    ("allOf" | "anyOf" | "oneOf", Value::Array(all)) => schemas.extend(all),
+                    ("dependentSchemas" | "dependencies", Value::Object(all)) => {
+                        schemas.extend(all.values());
+                    }
+                    ("then" | "else", _) => schemas.push(inner),
+                    _ => {}
+                }
+            }
+        }
+        Some(schemas)
+    }
+
+    fn resolve(&self, reference: &str) -> Option<&'a Value> {
+        self.names.get(reference).copied().or_else(|| {
+            let (id, pointer) = reference.split_once('#')?;
+            let base = if id.is_empty() { self.root } else { self.names.get(id)? };
+            base.pointer(&percent_decode_str(pointer).decode_utf8_lossy())
+        })
+    }
+}
+
+fn for_member<'a>(schema: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
+    let others = || schema.get("additionalProperties").or(schema.get("unevaluatedProperties"));
+    let patterned = schema["patternProperties"].as_object().into_iter().flat_map(|it| it.values());
+    schema["properties"].get(key).or_else(others).into_iter().chain(patterned)
+}
+
+fn for_item(schema: &Value, index: usize) -> Option<&Value> {
+    let placed = schema["prefixItems"].get(index).or(schema["items"].get(index));
+    let others = ["items", "additionalItems", "unevaluatedItems"];
+    placed.or_else(|| others.into_iter().map(|it| &schema[it]).find(|it| it.is_object()))
+}
