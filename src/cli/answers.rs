@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 use std::path::Path;
 
 use parking_lot::Mutex;
-use serde_json::Value;
 
 use super::failure::Failure;
 use super::{json_input, output};
 use crate::client::{Answer, Answerer, Question, QuestionKind};
 use crate::text;
+use crate::wire::{Json, Members};
 
 const EXAMPLE: &str = r#"{"elicitation": {"name": "Ada"}, "sampling": "Paris"}"#;
 
@@ -37,48 +37,45 @@ fn read(file: &Path) -> Result<[Supply; 2], Failure> {
     let mistake = |what: String| {
         Failure::usage(format!("{}: {what}; write it like {EXAMPLE}", file.display()))
     };
-    let members: serde_json::Map<_, _> =
-        serde_json::from_str(json.get()).map_err(|error| mistake(error.to_string()))?;
     let mut supplies = <[Supply; 2]>::default();
-    for (key, value) in members {
-        let (slot, parse): (_, fn(Value) -> _) = match key.as_str() {
+    for (key, value) in Json::from(&*json).members() {
+        let (slot, parse): (_, fn(Json) -> _) = match &*key {
             "elicitation" => (0, elicitation),
             "sampling" => (1, sampling),
             _ => return Err(mistake(format!("unknown key \"{key}\""))),
         };
-        let parse = |value: Value| {
-            let shown = text::shorten(&value.to_string(), 60).into_owned();
+        let parse = |value: Json| {
+            let shown = text::shorten(&value.compact(), 60).into_owned();
             parse(value).ok_or_else(|| mistake(format!("{shown} is no answer to {key}")))
         };
-        supplies[slot] = match value {
-            Value::Array(answers) => {
-                Supply::InOrder(answers.into_iter().map(parse).collect::<Result<_, _>>()?)
-            }
-            answer => Supply::Always(parse(answer)?),
+        supplies[slot] = if value.text().starts_with('[') {
+            Supply::InOrder(value.items().map(parse).collect::<Result<_, _>>()?)
+        } else {
+            Supply::Always(parse(value)?)
         };
     }
     Ok(supplies)
 }
 
 /// A form's fields, an action's name, or a whole result as the protocol has it.
-fn elicitation(value: Value) -> Option<Answer> {
-    let only_result_keys = value
-        .as_object()
-        .is_some_and(|it| it.keys().all(|key| key == "action" || key == "content"));
-    let action = value.as_str().or(value["action"].as_str().filter(|_| only_result_keys));
-    match action {
-        Some("accept") => Some(Answer::Accept(value.get("content").cloned().unwrap_or_default())),
+fn elicitation(value: Json) -> Option<Answer> {
+    let only_result_keys = value.members().all(|(key, _)| key == "action" || key == "content");
+    let action = value.string().or(value.get_string("action").filter(|_| only_result_keys));
+    let accept = |fields: Json| Answer::AcceptExactly(fields.into());
+    match action.as_deref() {
+        // Where there is no content, there are no fields besides the defaults.
+        Some("accept") => Some(accept(value.get("content").or(Json::parse("{}").ok())?)),
         Some("decline") => Some(Answer::Decline),
         Some("cancel") => Some(Answer::Cancel),
-        _ => value.is_object().then_some(Answer::Accept(value)),
+        _ => value.is_object().then(|| accept(value)),
     }
 }
 
-fn sampling(value: Value) -> Option<Answer> {
-    match value {
-        Value::Null => Some(Answer::Decline),
-        Value::String(_) | Value::Object(_) => Some(Answer::Accept(value)),
-        _ => None,
+fn sampling(value: Json) -> Option<Answer> {
+    match value.string() {
+        Some(reply) => Some(Answer::Accept(reply.into())),
+        None if value.is_null() => Some(Answer::Decline),
+        None => value.is_object().then(|| Answer::AcceptExactly(value.into())),
     }
 }
 
@@ -106,19 +103,34 @@ fn give(supply: &mut Supply, question: &Question) -> Answer {
             ));
             Answer::Decline
         }
-        (Some(Answer::Accept(given)), QuestionKind::Form) => {
-            let mut fields = question.defaults();
-            given
-                .as_object()
-                .into_iter()
-                .flatten()
-                .for_each(|(name, value)| fields[name] = value.clone());
-            Answer::Accept(fields)
+        (Some(Answer::AcceptExactly(given)), QuestionKind::Form) => {
+            let mut fields = Members::default();
+            for (name, default) in question.defaults().as_object().into_iter().flatten() {
+                fields.set(name, default.to_string());
+            }
+            given.view().members().for_each(|(name, value)| fields.set(&name, value.compact()));
+            Answer::AcceptExactly(Json::parse(&fields.to_string()).map_or(given, Into::into))
         }
-        (Some(accept @ Answer::Accept(_)), QuestionKind::Url) => {
+        (Some(accept @ Answer::AcceptExactly(_)), QuestionKind::Url) => {
             output::note(&format!("the server asked {asked}; accepted, but not opened"));
             accept
         }
         (Some(answer), _) => answer,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fields_keep_the_text_of_their_numbers_and_join_the_defaults() {
+        let json = |text| Json::parse(text).unwrap();
+        let params =
+            json(r#"{"requestedSchema":{"properties":{"a":{"default":1},"n":{"default":2}}}}"#);
+        let question = Question { kind: QuestionKind::Form, params: params.into() };
+        let mut supply = Supply::Always(elicitation(json(r#"{"n":9007199254740993.10}"#)).unwrap());
+        let expected = json(r#"{"a":1,"n":9007199254740993.10}"#);
+        assert_eq!(give(&mut supply, &question), Answer::AcceptExactly(expected.into()));
     }
 }

@@ -32,7 +32,6 @@ pub(crate) struct Schema<'a> {
 /// One property of an object schema.
 pub(crate) struct Property<'a> {
     pub(crate) name: &'a str,
-    pub(crate) is_required: bool,
     pub(crate) schema: Schema<'a>,
 }
 
@@ -64,14 +63,8 @@ impl<'a> Schema<'a> {
     }
 
     pub(crate) fn properties(self) -> impl Iterator<Item = Property<'a>> {
-        let required =
-            self.get("required").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
         let properties = self.get("properties").and_then(Value::as_object).into_iter().flatten();
-        properties.map(move |(name, node)| Property {
-            name,
-            is_required: required.iter().any(|required| required == name),
-            schema: Self { node, ..self },
-        })
+        properties.map(move |(name, node)| Property { name, schema: Self { node, ..self } })
     }
 
     pub(crate) fn default(self) -> Option<&'a Value> {

@@ -1,6 +1,5 @@
 //! Being the client.
 
-use serde_json::json;
 use tokio::sync::oneshot;
 
 use super::*;

@@ -229,7 +229,7 @@ fn a_template_needs_the_variables_of_its_path() {
         "0 client ask 1 resources/templates/list\n1 server result 1 {listed}"
     ));
     screen.press("3 enter").shows_row(&["name*", "✗ required"]).write("a").shows("✓ valid");
-    screen.press("backspace").shows("✗ 1 problem");
+    screen.press("ctrl-q").shows("✗ 1 problem");
 }
 
 proptest! {
