@@ -49,13 +49,7 @@ impl Defaults {
 
     fn read(root: &Setting) -> Result<Self, Problem> {
         let Some(section) = root.get("defaults") else { return Ok(Self::default()) };
-        section.members_among(&[
-            "protocol",
-            "connect-timeout",
-            "deadline",
-            "record",
-            "log-level",
-        ])?;
+        section.members_among(Setting::DEFAULTS)?;
         let get = |name| section.get(name);
         let limit = |name| get(name).map(|it| it.value(session_args::limit)).transpose();
         let level = |level: &str| match LOG_LEVELS.contains(&level) {

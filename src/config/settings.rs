@@ -42,12 +42,23 @@ pub(crate) fn theme_files() -> Vec<PathBuf> {
 }
 
 impl Setting {
+    /// The keys of `[defaults]`.
+    pub(crate) const DEFAULTS: &[&str] =
+        &["deadline", "connect-timeout", "protocol", "log-level", "record"];
+    /// The keys of `[display]`.
+    pub(crate) const DISPLAY: &[&str] = &["theme", "colors", "ascii", "mouse"];
+
     /// All of `config.toml`, which is empty if there is none.
     pub(crate) fn load() -> Result<Self, Problem> {
         let root = match settings_path().filter(|path| path.exists()) {
             Some(path) => Self::read(&path)?,
             None => Self::parse("config.toml", "")?,
         };
+        for (section, keys) in [("defaults", Self::DEFAULTS), ("display", Self::DISPLAY)] {
+            if let Some(stray) = keys.iter().find_map(|key| root.get(key)) {
+                return Err(stray.problem(format!("it belongs under [{section}]")));
+            }
+        }
         root.members_among(&SECTIONS)?;
         Ok(root)
     }

@@ -1,4 +1,4 @@
-//! The user's own keys, laid over the table. A binding's name is that of its context and action.
+//! The user's own keys, laid over the table.
 
 use std::fmt::Debug;
 use std::sync::OnceLock;
@@ -32,12 +32,6 @@ pub(super) fn name(variant: impl Debug) -> String {
     name
 }
 
-impl Binding {
-    pub(super) fn name(&self) -> String {
-        format!("{}.{}", name(self.context), name(self.action))
-    }
-}
-
 /// A key's name in ASCII.
 pub(super) fn spelled(key: &str) -> String {
     ARROWS.iter().fold(key.to_owned(), |key, (arrow, word)| key.replace(arrow, word))
@@ -47,11 +41,11 @@ pub(super) fn spelled(key: &str) -> String {
 pub(super) fn configured(section: Option<&Setting>) -> Result<Vec<Binding>, Problem> {
     let mut table = BINDINGS.to_vec();
     let Some(section) = section else { return Ok(table) };
-    let contexts: Vec<_> = BINDINGS.iter().map(|it| name(it.context)).collect();
+    let sections: Vec<_> = BINDINGS.iter().map(|it| it.context.section()).collect();
     let mut changes = Vec::new();
-    for context in section.members_among(&contexts)? {
-        let rows: Vec<_> = (0..table.len()).filter(|row| contexts[*row] == context.name).collect();
-        let actions: Vec<_> = rows.iter().map(|row| name(table[*row].action)).collect();
+    for context in section.members_among(&sections)? {
+        let rows: Vec<_> = (0..table.len()).filter(|row| sections[*row] == context.name).collect();
+        let actions: Vec<_> = rows.iter().map(|row| table[*row].action_name()).collect();
         context.members_among(&actions)?;
         for (row, action) in rows.into_iter().zip(actions) {
             let Some(setting) = context.get(&action) else { continue };
@@ -124,32 +118,43 @@ fn parse_key(written: &str) -> Result<&'static str, String> {
     match names.iter().find(|name| spelled(name) == written) {
         Some(name) => Ok(name.clone().leak()),
         None if is_letter => Ok(written.to_owned().leak()),
-        None => {
-            let names: Vec<_> = names.iter().map(|name| spelled(name)).collect();
-            let advice = text::nearest(written, names.iter().map(String::as_str)).map_or(
-                "write a character, or a name like enter, f5 or ctrl-r".to_owned(),
-                |nearest| format!("did you mean \"{nearest}\"?"),
-            );
-            Err(format!("\"{written}\" is no key; {advice}"))
-        }
+        None => Err(format!("\"{written}\" is no key; {}", advice(written, &names))),
+    }
+}
+
+fn advice(written: &str, names: &[String]) -> String {
+    let plain = written.to_lowercase().replace('+', "-");
+    let modifiers = plain.rsplit_once('-').map_or("", |(modifiers, _)| modifiers);
+    let unsupported = ["alt", "meta", "option", "cmd", "super"];
+    if let Some(modifier) = modifiers.split('-').find(|it| unsupported.contains(it)) {
+        return format!("{modifier} is not supported, so use ctrl- or a key like f5");
+    }
+    let names: Vec<_> = names.iter().map(|name| spelled(name)).collect();
+    // A single character is like any name that starts with it.
+    let words = names.iter().map(String::as_str).filter(|name| name.len() > 1);
+    match (&*plain, text::nearest(written, words)) {
+        ("ctrl-i", _) => "a terminal sends it as \"tab\", so write that".to_owned(),
+        ("ctrl-m", _) => "a terminal sends it as \"enter\", so write that".to_owned(),
+        (_, Some(nearest)) => format!("did you mean \"{nearest}\"?"),
+        (_, None) => "write a character, or a name like enter, f5 or ctrl-r".to_owned(),
     }
 }
 
 /// The table as the `[keys]` sections that would make it.
 pub(super) fn to_toml(table: &[Binding]) -> String {
-    let mut contexts: Vec<Context> = Vec::new();
+    let mut sections = Vec::new();
     for binding in table {
-        contexts.extend(Some(binding.context).filter(|it| !contexts.contains(it)));
+        sections.extend(Some(binding.context.section()).filter(|it| !sections.contains(it)));
     }
-    let section = |context: Context| {
-        let lines = table.iter().filter(|it| it.context == context).map(|binding| {
+    let write = |section: &str| {
+        let lines = table.iter().filter(|it| it.context.section() == section).map(|binding| {
             let keys: Vec<_> = binding.keys.iter().map(|it| format!("{:?}", spelled(it))).collect();
-            let line = format!("{} = [{}]", name(binding.action), keys.join(", "));
+            let line = format!("{} = [{}]", binding.action_name(), keys.join(", "));
             format!("{line:39} # {}\n", binding.help)
         });
-        format!("[keys.{}]\n{}", name(context), lines.collect::<String>())
+        format!("[keys.{section}]\n{}", lines.collect::<String>())
     };
-    contexts.into_iter().map(section).collect::<Vec<_>>().join("\n")
+    sections.into_iter().map(write).collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]
@@ -162,10 +167,9 @@ mod tests {
     }
 
     #[test]
-    fn no_two_bindings_share_a_name_or_a_key_of_one_context() {
+    fn no_two_bindings_share_a_key_of_one_context() {
         for (row, own) in BINDINGS.iter().enumerate() {
             for other in BINDINGS[..row].iter().filter(|it| it.context == own.context) {
-                assert_ne!(own.name(), other.name());
                 assert!(own.keys.iter().all(|key| !other.keys.contains(key)), "{}", own.name());
             }
         }
@@ -175,11 +179,11 @@ mod tests {
     fn no_default_key_hides_another_except_on_purpose() {
         // A search's matches come before the findings, and an open result before playback.
         let on_purpose = [
-            "reading.find-next",
-            "reading.find-previous",
-            "tree.result-fold-all",
-            "tree.result-unfold-all",
-            "tree.result-save",
+            "reading.next-match",
+            "reading.previous-match",
+            "result.fold-all",
+            "result.unfold-all",
+            "result.save",
         ];
         for (row, own) in BINDINGS.iter().enumerate() {
             let hides = |other: &&Binding| {
@@ -215,11 +219,14 @@ mod tests {
             ("timelin.raw = 'W'", "did you mean \"timeline\"?"),
             ("timeline.folow = 'W'", "did you mean \"follow\"?"),
             ("timeline.raw = 'Ctrl+R'", "did you mean \"ctrl-r\"?"),
+            ("timeline.raw = 'alt-f'", "alt is not supported"),
+            ("timeline.raw = 'ctrl-i'", "sends it as \"tab\""),
+            ("timeline.raw = 'Ctrl+M'", "sends it as \"enter\""),
             ("timeline.raw = 'f'", "also the key of timeline.follow"),
             ("timeline.raw = 'q'", "also the key of everywhere.quit"),
             ("everywhere.help = 'x'", "also the key of calls.cancel"),
             ("timeline.raw = 'ctrl-c'", "always quits"),
-            ("prompt.open = 's'", "could no longer be typed"),
+            ("filter.keep = 's'", "could no longer be typed"),
             ("timeline = 'w'", "must be a table"),
         ] {
             let problem = read(&format!("[keys]\n\n{line}")).err().unwrap();

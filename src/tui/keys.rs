@@ -278,7 +278,7 @@ impl Context {
     }
 }
 
-/// The config knows it by the names of its context and action, so those must stay.
+/// The config knows it by the name that `key_names` gives it.
 #[derive(Clone)]
 pub(super) struct Binding {
     pub(super) context: Context,
@@ -307,7 +307,7 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Calls,      &["x"],               Cancel,               "cancel",     "cancel it"),
         bind(Calls,      &["r"],               Resend,               "resend",     "send it again"),
         bind(Calls,      &["e"],               Edit,                 "edit",       "edit it and send it again"),
-        bind(Calls,      &["*"],              Bench(Step::Options), "",           "repeat it, or cancel it on time"),
+        bind(Calls,      &["*"],              Bench(Step::Options), "",           "a burst of it, or a timed cancel"),
         bind(Calls,      &["C"],              Bench(Step::Save),    "",           "save it by name"),
         bind(Calls,      &["B"],              Bench(Step::Histogram), "",           "the last burst's histogram"),
         bind(Timeline,   &["enter"],           Open,                 "open",       "open the details"),
@@ -354,7 +354,7 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Connection, &["m"],               Compose,              "message",    "type any request or notification"),
         bind(Connection, &["c"],              Bench(Step::SavedCalls), "saved",      "pick a saved call"),
         bind(Connection, &["X"],              Bench(Step::CancelAll), "",           "cancel all calls, and any burst"),
-        bind(Connection, &["W"],              Bench(Step::AutoResend), "",           "resend on a change, or don't"),
+        bind(Connection, &["W"],              Bench(Step::AutoResend), "",           "with --watch: resend, or don't"),
         bind(Playback,   &["space"],           Play(Toggle),         "play/pause", "play or pause"),
         bind(Playback,   &["←", "h"],          Play(SeekBack),       "seek",       "seek back"),
         bind(Playback,   &["→", "l"],          Play(SeekForward),    "seek",       "seek forward"),
@@ -369,7 +369,7 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Playback,   &["]"],               Play(End),            "",           "to the end, or back to live"),
         bind(Editor,     &["ctrl-s"],          Send,                 "send",       "send"),
         bind(Editor,     &["esc"],             Back,                 "close",      "close, keeping the text"),
-        bind(Editor,     &["ctrl-r"],         Bench(Step::Options), "repeat",     "repeat it, or cancel it on time"),
+        bind(Editor,     &["ctrl-r"],         Bench(Step::Options), "repeat",     "a burst of it, or a timed cancel"),
         bind(Editor,     &["ctrl-p"],         Bench(Step::Save),    "save",       "save it by name"),
         bind(Completing, &["ctrl-n"],          Complete,             "complete",   "the server's next completion"),
         bind(Options,    &["enter", "ctrl-s"],Bench(Step::Confirm), "send",       "send"),

@@ -12,6 +12,7 @@ mod external;
 mod feed;
 mod filling;
 mod home;
+mod key_names;
 mod keymap;
 mod keys;
 mod marks;

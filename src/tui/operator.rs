@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
@@ -13,7 +13,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::bench::reload::Reloads;
-use super::bench::volley::Volley;
+use super::bench::resend::{End, Resender};
+use super::bench::volley::{Landing, Volley};
 use super::remote::{Link, Order, Query, Remote, Report};
 use super::{Ending, Input};
 use crate::client::{
@@ -60,8 +61,8 @@ impl Operator {
         let resends = Arc::new(AtomicBool::new(self.resends));
         remote.resends = self.watch.is_some().then(|| resends.clone());
         let (watch, reloads, quit) = (self.watch.take(), Arc::default(), CancellationToken::new());
-        let orders = Orders { given: orders, watch, reloads, has_reloaded: false };
-        let desk = Desk { operator: self, server, orders, outbox, quit, last_call: None, resends };
+        let orders = Orders { given: orders, watch, reloads, resender: Resender::new(resends) };
+        let desk = Desk { operator: self, server, orders, outbox, quit };
         (remote, tokio::spawn(desk.run()))
     }
 }
@@ -101,8 +102,7 @@ struct Orders {
     given: mpsc::UnboundedReceiver<Order>,
     watch: Option<Watch>,
     reloads: Arc<Mutex<Reloads>>,
-    /// Whether files have changed since the last connection was made.
-    has_reloaded: bool,
+    resender: Resender,
 }
 
 impl Orders {
@@ -114,8 +114,8 @@ impl Orders {
             Some(files) = changed => (Order::Restart, files),
         };
         if matches!(order, Order::Restart) {
-            self.has_reloaded |= !files.is_empty();
-            self.reloads.lock().restarting(files);
+            let is_loop = self.resender.restarting(!files.is_empty());
+            self.reloads.lock().restarting(files, is_loop);
         }
         Some(order)
     }
@@ -127,8 +127,6 @@ struct Desk {
     orders: Orders,
     outbox: Outbox,
     quit: CancellationToken,
-    last_call: Option<(Request, Volley)>,
-    resends: Arc<AtomicBool>,
 }
 
 impl Desk {
@@ -157,6 +155,9 @@ impl Desk {
                 }
                 Err(error) => {
                     self.outbox.report(Report::Link(Link::Down(Some(error.to_string()))));
+                    if let Some(news) = self.orders.reloads.lock().failed() {
+                        self.outbox.report(Report::Reloaded(news));
+                    }
                     failure = Some(error);
                 }
             }
@@ -186,12 +187,7 @@ impl Desk {
             .clone()
             .into_iter()
             .for_each(|level| shift.carry_out(Order::SetLogLevel(level)));
-        if std::mem::take(&mut self.orders.has_reloaded)
-            && self.resends.load(Ordering::Relaxed)
-            && let Some((request, volley)) = self.last_call.clone()
-        {
-            shift.carry_out(Order::Fire(request, volley));
-        }
+        self.orders.resender.resend(|request, volley| shift.fire(request, volley, true));
         let mut cues = std::mem::take(&mut self.operator.opening).into_iter().peekable();
         let ready = Instant::now();
         loop {
@@ -213,7 +209,7 @@ impl Desk {
                     ListKind::ALL.into_iter().filter(changed).for_each(|kind| shift.carry_out(Order::List(kind)));
                 }
                 () = sleep_until(next_cue.unwrap_or(ready)), if next_cue.is_some() => {
-                    cues.next().into_iter().for_each(|cue| shift.fire(cue.request, Volley::once(cue.cancel_after), false));
+                    cues.next().into_iter().for_each(|cue| _ = shift.fire(cue.request, Volley::once(cue.cancel_after), false));
                 }
                 Some(_) = shift.jobs.join_next() => {}
                 // A process's end shows in the recording, and needs no words from here.
@@ -226,10 +222,8 @@ impl Desk {
     fn take_note(&mut self, order: &Order) {
         match order {
             Order::SetLogLevel(level) => self.operator.log_level = Some(level.clone()),
-            Order::Send(request) => self.last_call = Some((request.clone(), Volley::once(None))),
-            Order::Fire(request, volley) => {
-                self.last_call = Some((request.clone(), Volley::once(volley.cancel_after)));
-            }
+            Order::Send(request) => self.orders.resender.note(request, None),
+            Order::Fire(request, volley) => self.orders.resender.note(request, volley.cancel_after),
             _ => {}
         }
     }
@@ -311,8 +305,8 @@ impl Shift {
     fn carry_out(&mut self, order: Order) {
         let (client, outbox) = (self.client.clone(), self.outbox.clone());
         match order {
-            Order::Send(request) => self.fire(request, Volley::once(None), true),
-            Order::Fire(request, volley) => self.fire(request, volley, true),
+            Order::Send(request) => _ = self.fire(request, Volley::once(None), true),
+            Order::Fire(request, volley) => _ = self.fire(request, volley, true),
             Order::CancelAll => std::mem::take(&mut self.stop).cancel(),
             Order::Notify(notification) => client.notify(&notification),
             Order::Cancel(id) => client.cancel(id),
@@ -355,7 +349,7 @@ impl Shift {
     }
 
     /// Sends a request and keeps it alive until it ends. The user's own becomes the selection.
-    fn fire(&mut self, request: Request, volley: Volley, is_users: bool) {
+    fn fire(&mut self, request: Request, volley: Volley, is_users: bool) -> End {
         let (first, outbox) = (self.client.send(request.clone()), self.outbox.clone());
         if is_users {
             outbox.report(Report::Sent(first.id()));
@@ -363,6 +357,14 @@ impl Shift {
         let client = self.client.clone();
         let calls = std::iter::once(first)
             .chain(std::iter::repeat_with(move || client.send(request.clone())));
-        self.jobs.spawn(volley.run(calls, self.stop.clone(), move |report| outbox.report(report)));
+        let end = End::default();
+        let ended = end.clone();
+        self.jobs.spawn(volley.run(calls, self.stop.clone(), move |report| {
+            if let Report::Landed(Landing { call: None, .. }) = report {
+                ended.get_or_init(Instant::now);
+            }
+            outbox.report(report);
+        }));
+        end
     }
 }

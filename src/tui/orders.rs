@@ -22,6 +22,8 @@ impl Ui {
         match report {
             Report::Link(link) => {
                 remote.subscribed.clear();
+                // What was said of the last connection does not hold for the next.
+                self.notice.take_if(|_| link == Link::Connecting && remote.link != link);
                 remote.link = link;
             }
             Report::Sent(id) => self.timeline.select_once_recorded(id.into()),
@@ -37,7 +39,7 @@ impl Ui {
             Report::Landed(landing) => self.bench.on_landing(landing),
             Report::Reloaded(news) => {
                 self.bench.hide_burst();
-                self.notice = Some((Role::Accent, news));
+                self.notice = Some(news);
             }
             Report::Asked(query) => {
                 self.dialogs.push_back(Dialog::new(query));
@@ -145,6 +147,15 @@ impl Ui {
         let mut items = self.catalogs.values().flat_map(|catalog| catalog.items());
         let item = items.find(|item| item.subject().as_ref() == Some(&subject));
         item.into_iter().fold(Editor::for_json(subject, json, deadline), Editor::about)
+    }
+
+    /// Keeps the open editor up with the server's lists, as after a restart.
+    pub(super) fn update_editor(&mut self) {
+        let Some(Overlay::Editor(editor)) = &mut self.overlay else { return };
+        let mut items = self.catalogs.values().flat_map(|catalog| catalog.items());
+        if let Some(item) = items.find(|item| item.subject().as_ref() == Some(&editor.subject)) {
+            editor.follow(item);
+        }
     }
 
     pub(super) fn edit_anything(&mut self) {

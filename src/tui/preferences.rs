@@ -66,7 +66,7 @@ impl Preferences {
         ascii: bool,
         variable: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, Mistake> {
-        display.map(|it| it.members_among(&["theme", "colors", "ascii", "mouse"])).transpose()?;
+        display.map(|it| it.members_among(Setting::DISPLAY)).transpose()?;
         let get = |name| display.and_then(|display| display.get(name));
         let flag = |name| get(name).map(Setting::flag).transpose();
 

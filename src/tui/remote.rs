@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 
 use tokio::sync::{mpsc, oneshot};
 
+use super::bench::reload::News;
 use super::bench::volley::{Landing, Volley};
 use crate::client::{
     Answer, CallError, Deadline, ListKind, LoginAnswer, LoginPrompt, Question, Request,
@@ -35,8 +36,7 @@ pub(super) enum Report {
     Sent(u64),
     Failed(CallError),
     Landed(Landing),
-    /// What a restart has changed.
-    Reloaded(String),
+    Reloaded(News),
     Asked(Query),
     Completions(Result<Vec<String>, String>),
     /// A resource, and why subscribing to it failed.

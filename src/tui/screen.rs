@@ -63,9 +63,11 @@ impl Ui {
         .areas(area);
 
         for tab in Tab::ALL.into_iter().filter(|tab| !tab.lists().is_empty()) {
-            self.catalogs.entry(tab).or_default().refresh(tab, scene);
+            if self.catalogs.entry(tab).or_default().refresh(tab, scene) {
+                self.update_editor();
+            }
         }
-        header::draw_title(&self.playback, title, buffer, scene);
+        header::draw_title(self, title, buffer, scene);
         header::draw_tabs(self, tabs, buffer, scene);
         match self.tab {
             Tab::Timeline => self.draw_timeline(body, buffer, scene),
@@ -127,7 +129,7 @@ impl Ui {
         if let Some(burst) =
             self.bench.shown_burst().filter(|_| !self.is_reading && !detail.is_empty())
         {
-            return burst.draw(detail, buffer, scene.theme);
+            return burst.draw(detail, buffer, scene);
         }
         scene.spots.add(detail, Spot::Text(0));
         self.detail.draw(self.timeline.selected(scene), self.is_reading, detail, buffer, scene);

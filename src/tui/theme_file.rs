@@ -58,6 +58,9 @@ fn read(name: &str, file: &Setting, parents: &[Theme]) -> Result<Theme, Problem>
 }
 
 fn style(entry: &Setting) -> Result<Style, Problem> {
+    if let Ok(colour) = entry.value(|text| parse_colour(text).map(|_| text.to_owned())) {
+        return Err(entry.problem(format!("write it as {{ fg = \"{colour}\" }}")));
+    }
     entry.members_among(&[&["fg", "bg"][..], &MODIFIERS.map(|(name, _)| name)].concat())?;
     let colour = |name| entry.get(name).map(|it| it.value(parse_colour)).transpose();
     let mut style = Style { fg: colour("fg")?, bg: colour("bg")?, ..Style::new() };
@@ -113,6 +116,12 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_bare_colour_is_shown_how_to_be_written() {
+        let problem = read("mine", &Setting::parse("t", "accent = 'red'").unwrap(), &[]).err();
+        assert_eq!(problem.unwrap().to_string(), r#"t:1: accent: write it as { fg = "red" }"#);
     }
 
     #[test]

@@ -30,6 +30,7 @@ fn a_mistake_is_named_with_its_file_and_line() {
         ("[defaults]\ndeadline = 5", "is no duration"),
         ("[display]\ntheme = 'ligth'", "did you mean \"light\"?"),
         ("[display]\nmouse = 'no'", "true or false"),
+        ("\ntheme = 'light'", "theme: it belongs under [display]"),
         ("[keys.timeline]\nraw = 'f'", "also the key of timeline.follow"),
         ("[servers.a]\ncomand = 'x'", "did you mean \"command\"?"),
     ] {

@@ -117,6 +117,63 @@ fn a_change_restarts_even_a_broken_server_and_resends_the_last_call() {
     assert_eq!(sandbox.recording().sent("tools/call").len(), 2);
 }
 
+/// The script of a server with one tool, which has this property and runs `on_call`.
+fn echo_server(property: &str, on_call: &str) -> String {
+    let properties = json!({ "text": { "type": "string" }, property: { "type": "string" } });
+    let tools =
+        json!({ "tools": [{ "name": "echo", "inputSchema": { "properties": properties } }] });
+    let cases = format!("*tools/list*) answer '{tools}';; *tools/call*) {on_call};;");
+    format!("greet; while receive; do case $line in {cases} esac; done")
+}
+
+fn connect_to_script<'a>(sandbox: &'a Sandbox, flags: &str, script: &str) -> Terminal<'a> {
+    sandbox.write("server.sh", script);
+    let line = format!("connect {flags} {}", Server::sh(". ./server.sh"));
+    let mut terminal = sandbox.start_on_terminal(&line);
+    terminal.wait_for(&["Tools (1)"]);
+    terminal
+}
+
+#[test]
+fn a_call_that_writes_a_watched_file_is_not_resent_for_ever() {
+    let sandbox = project();
+    let script = echo_server("unused", "echo x >>out.txt; answer '{}'");
+    let mut terminal = connect_to_script(&sandbox, "--watch . --resend", &script);
+    terminal.wait_for(&["watch+resend"]);
+    terminal.press("cgreet\r");
+    terminal.wait_for(&["Resending is off", "out.txt"]);
+    terminal.wait_for(&["mcptick", " watch "]);
+    terminal.quit();
+    assert_eq!(sandbox.recording().sent("tools/call").len(), 3);
+}
+
+#[test]
+fn an_open_form_follows_a_restart_and_a_failed_one_is_told_of() {
+    let sandbox = project();
+    let mut terminal = connect_to_script(&sandbox, "--watch .", &echo_server("velocity", ":"));
+    terminal.press("2\rtyped");
+    terminal.wait_for(&["text", "typed"]);
+    sandbox.write("server.sh", echo_server("weight", ":"));
+    terminal.wait_for(&["Restarted for server.sh"]);
+    terminal.wait_for(&["weight", "unset"]);
+    terminal.wait_for(&["text", "typed"]);
+    terminal.press(CTRL_S);
+    terminal.wait_for(&["pending"]);
+    sandbox.write("server.sh", "exit 3");
+    terminal.wait_for(&["did not start after the change to server.sh"]);
+    terminal.quit();
+}
+
+#[test]
+fn a_burst_counts_the_answers_that_follow_its_cancels() {
+    let sandbox = project();
+    let script = echo_server("unused", "call=$id; receive; id=$call; answer '{}'");
+    let mut terminal = connect_to_script(&sandbox, "", &script);
+    terminal.press("2\r\x122\t1\t10ms\r");
+    terminal.wait_for(&["2 cancelled (2 answered late)"]);
+    terminal.quit();
+}
+
 #[test]
 fn a_path_that_is_not_there_cannot_be_watched() {
     Sandbox::new().run("connect --watch missing -- true").fails(2, &["missing", "directory above"]);
@@ -135,7 +192,7 @@ fn sessions_carry_on_behind_each_other_and_end_together() {
     terminal.wait_for(&["Open here (1)"]);
     terminal.press("/absent\r\r");
     terminal.wait_for(&["cannot start", "no-such-program"]);
-    terminal.press(&format!("/{}second\r\r", "\x7f".repeat(6)));
+    terminal.press("/second\r\r");
     terminal.wait_for(&["[second]", "2/2"]);
     terminal.wait_for(&["tools/list", "ok"]);
     assert_eq!(sandbox.processes().len(), 3);

@@ -42,7 +42,7 @@ pub(super) enum Fault {
     Json(String),
     #[error("no call is named \"{0}\"; {1}")]
     Unknown(String, String),
-    #[error("there is none here or in a directory above; save a call in the TUI to make one")]
+    #[error("there is none here or above in this project; save a call in the TUI to make one")]
     NoFile,
 }
 
@@ -62,11 +62,14 @@ pub(crate) struct SavedCalls {
 impl SavedCalls {
     pub(crate) const FILE_NAME: &str = "mcptick-calls.toml";
 
-    /// Reads the nearest file in or above `directory`. A new one goes in the repository's root.
+    /// Reads the nearest file in or above `directory`, as far as the repository's root, which is
+    /// where a new one goes.
     pub(crate) fn find(directory: &Path) -> Result<Self, Problem> {
-        let nearest = |name| directory.ancestors().find(|it| it.join(name).exists());
-        let Some(project) = nearest(Self::FILE_NAME) else {
-            let path = nearest(".git").unwrap_or(directory).join(Self::FILE_NAME);
+        let root = directory.ancestors().find(|it| it.join(".git").exists());
+        let mut within =
+            directory.ancestors().filter(|it| root.is_none_or(|root| it.starts_with(root)));
+        let Some(project) = within.find(|it| it.join(Self::FILE_NAME).exists()) else {
+            let path = root.unwrap_or(directory).join(Self::FILE_NAME);
             return Ok(Self { path, file: None, entries: Vec::new() });
         };
         let file = File::read(&project.join(Self::FILE_NAME))?;
@@ -115,8 +118,9 @@ impl SavedCalls {
 
         let document = parse(file)?;
         let (mut text, end) = (file.text.clone(), file.text.len());
+        let entry = if document.is_empty() { PREAMBLE.to_owned() + &entry } else { entry };
         let mut edits = match calls(&document).and_then(|calls| calls.get(name)) {
-            None if text.ends_with('\n') => vec![(end..end, entry)],
+            None if text.is_empty() || text.ends_with('\n') => vec![(end..end, entry)],
             None => vec![(end..end, format!("\n{entry}"))],
             Some(old) => {
                 let span = |key| old.get(key).and_then(Item::span);
@@ -147,6 +151,7 @@ fn parse(file: &File) -> Result<Document<String>, Problem> {
     match version.and_then(Item::as_integer) {
         Some(VERSION) => {}
         Some(other) => return Err(at_version.problem(Fault::Version(other))),
+        None if document.is_empty() => {}
         None => return Err(at_version.problem(Fault::NoVersion)),
     }
     let known: &[_] = if calls(&document).is_some() { &["version", "calls"] } else { &["version"] };

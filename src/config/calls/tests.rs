@@ -89,3 +89,24 @@ fn a_file_that_cannot_be_edited_safely_is_left_alone() {
         assert_eq!(project.text(), text);
     }
 }
+
+#[test]
+fn an_empty_file_has_no_calls_and_takes_one() {
+    for text in ["", "\u{feff}\r\n", "# To come."] {
+        let project = Project::with(text);
+        assert!(project.load("a").unwrap_err().contains("the file has none"));
+        project.save("a", "{}").unwrap();
+        assert_eq!(project.load("a").unwrap(), "{}");
+        assert!(project.text().starts_with(text));
+    }
+}
+
+#[test]
+fn a_file_outside_the_repository_is_not_used() {
+    let outside = Project::with("version = 1\n[calls.a]\ntool = 't'");
+    let root = outside.0.path().join("repository");
+    fs::create_dir_all(root.join(".git")).unwrap();
+    let calls = SavedCalls::find(&root.join("src")).unwrap();
+    assert!(!calls.has("a"));
+    assert_eq!(calls.path, root.join(SavedCalls::FILE_NAME));
+}

@@ -1,5 +1,7 @@
 //! How a burst of calls has fared, with a histogram of their times.
 
+use std::collections::HashSet;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -9,11 +11,14 @@ use ratatui::widgets::{Sparkline, Widget as _};
 use super::Step;
 use super::volley::{Landing, Volley};
 use crate::latency::{Latencies, POINTS};
-use crate::session::Outcome;
+use crate::recording::Source;
+use crate::session::{ExchangeIx, Outcome, View};
 use crate::text;
+use crate::tui::app::Scene;
 use crate::tui::keys::{self, Action};
-use crate::tui::theme::{Role, Theme};
+use crate::tui::theme::Role;
 use crate::tui::widgets::{draw_footnote, draw_line, draw_panel, draw_split};
+use crate::wire::Id;
 
 const MOST_BINS: usize = 40;
 
@@ -25,18 +30,23 @@ pub(in crate::tui) struct Burst {
     /// Of the calls that were answered.
     times: Latencies,
     is_over: bool,
+    /// None of its calls comes before this exchange.
+    first: ExchangeIx,
+    /// The calls that were cancelled or timed out, whose answers only the recording sees.
+    given_up: HashSet<u64>,
 }
 
 impl Burst {
-    pub(super) fn new(title: String, volley: Volley) -> Self {
-        Self { title, volley, outcomes: Vec::new(), times: Latencies::default(), is_over: false }
+    pub(super) fn new(title: String, volley: Volley, first: ExchangeIx) -> Self {
+        let (outcomes, times, given_up) = Default::default();
+        Self { title, volley, outcomes, times, is_over: false, first, given_up }
     }
 
     pub(super) fn add(&mut self, landing: Landing) {
         if landing.volley != self.volley.number {
             return;
         }
-        let Some((outcome, took)) = landing.call else {
+        let Some((id, outcome, took)) = landing.call else {
             self.is_over = true;
             return;
         };
@@ -46,11 +56,26 @@ impl Burst {
         }
         if matches!(outcome, Outcome::Ok | Outcome::ToolError | Outcome::Error) {
             self.times.add(took);
+        } else if matches!(outcome, Outcome::Cancelled | Outcome::TimedOut) {
+            self.given_up.insert(id);
         }
     }
 
-    pub(in crate::tui) fn draw(&self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
-        let inner = draw_panel(self.heading(theme), Role::Border, area, buffer, theme);
+    fn late_answers(&self, view: &View) -> usize {
+        let was_given_up = |ix: &ExchangeIx| {
+            let exchange = view.session().exchange(*ix);
+            exchange.from == Source::Client
+                && matches!(exchange.id, Id::Integer(id) if self.given_up.contains(&id.unsigned_abs()))
+        };
+        // A later connection may use the same ids again.
+        let calls =
+            (self.first..view.exchange_count()).filter(was_given_up).take(self.given_up.len());
+        calls.filter(|ix| view.status(*ix).outcome == Outcome::Late).count()
+    }
+
+    pub(in crate::tui) fn draw(&self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+        let theme = scene.theme;
+        let inner = draw_panel(self.heading(scene), Role::Border, area, buffer, theme);
         let key = |step| keys::key_for(Action::Bench(step));
         let note = match self.is_over {
             true => format!("{} hides this", key(Step::Histogram)),
@@ -59,7 +84,7 @@ impl Burst {
         draw_footnote(&note, area, buffer, theme);
         let Some(points @ [min, .., max]) = self.times.points() else {
             return draw_line(
-                &theme.span(Role::Dim, "No call has been answered.").into(),
+                &theme.span(Role::Dim, "No call has been answered in time.").into(),
                 inner,
                 buffer,
             );
@@ -95,7 +120,8 @@ impl Burst {
         draw_split(&left, &right, axis, buffer);
     }
 
-    fn heading(&self, theme: &Theme) -> Line<'static> {
+    fn heading(&self, scene: &Scene) -> Line<'static> {
+        let theme = scene.theme;
         let ended: usize = self.outcomes.iter().map(|(_, count)| count).sum();
         let Volley { times, at_once, .. } = self.volley;
         let stopped = if self.is_over && ended < times { ", stopped" } else { "" };
@@ -106,6 +132,9 @@ impl Burst {
         line.extend(self.outcomes.iter().map(|(outcome, count)| {
             theme.span(Role::of(*outcome), format!("  {count} {}", outcome.name()))
         }));
+        if let late @ 1.. = self.late_answers(&scene.view) {
+            line.push_span(theme.span(Role::of(Outcome::Late), format!(" ({late} answered late)")));
+        }
         line
     }
 }

@@ -3,6 +3,7 @@
 mod burst;
 mod picker;
 pub(super) mod reload;
+pub(super) mod resend;
 mod sheet;
 pub(super) mod volley;
 
@@ -143,9 +144,10 @@ impl Ui {
             Step::Save => {
                 let Some(request) = self.request_at_hand(scene)? else { return Ok(()) };
                 let call = tool_call(&request).ok_or("Only a tool's call can be saved")?;
-                let hint = format!("goes in {}", SavedCalls::FILE_NAME);
+                let note = format!("It goes in {}", self.bench.saved_calls()?.place());
                 let title = format!("Save this call of {}", call.tool);
-                let sheet = Sheet::new(title, [("Name", call.tool.clone(), hint)]);
+                let sheet =
+                    Sheet::new(title, [("Name", call.tool.clone(), String::new())]).noting(note);
                 self.bench.popup = Some(Popup::Save(sheet, call, None));
             }
             Step::SavedCalls => {
@@ -163,7 +165,7 @@ impl Ui {
                 (self.tab, self.is_reading) = (Tab::Timeline, false);
             }
             Step::AutoResend => self.toggle_resending()?,
-            Step::Confirm => self.confirm(),
+            Step::Confirm => self.confirm(scene),
             Step::Amend => self.amend_saved()?,
             Step::Next => self.bench.go(Motion::Down),
             Step::Previous => self.bench.go(Motion::Up),
@@ -206,11 +208,12 @@ impl Ui {
     }
 
     /// Does what the popup is for. It stays open unless that works.
-    fn confirm(&mut self) {
+    fn confirm(&mut self, scene: &Scene) {
         let Some(mut popup) = self.bench.popup.take() else { return };
         let is_done = match &mut popup {
             Popup::Options(sheet, request) => {
-                let fired = Volley::read(sheet).and_then(|it| self.fire(request.clone(), it));
+                let fired =
+                    Volley::read(sheet).and_then(|it| self.fire(request.clone(), it, scene));
                 fired.map_err(|problem| sheet.object(problem)).is_ok()
             }
             Popup::Save(sheet, call, warned) => {
@@ -225,14 +228,16 @@ impl Ui {
         self.bench.popup = (!is_done).then_some(popup);
     }
 
-    fn fire(&mut self, request: Request, mut volley: Volley) -> Result<(), Refusal> {
+    fn fire(&mut self, request: Request, mut volley: Volley, scene: &Scene) -> Result<(), Refusal> {
         let title = title_of(&request);
         volley.number = self.bench.volley.number + 1;
         self.send(Order::Fire(request, volley))?;
         self.close_overlay();
         self.bench.volley = volley;
         if volley.times > 1 {
-            (self.bench.burst, self.bench.shows_burst) = (Some(Burst::new(title, volley)), true);
+            let first = scene.view.session().at(scene.end).exchange_count();
+            self.bench.burst = Some(Burst::new(title, volley, first));
+            self.bench.shows_burst = true;
         }
         Ok(())
     }

@@ -5,8 +5,14 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::Step;
 use crate::client::Listing;
 use crate::schema;
+use crate::tui::keys::{self, Action};
+use crate::tui::theme::Role;
+
+/// What came of a restart, for the footer.
+pub(in crate::tui) type News = (Role, String);
 
 /// Follows a server's tools from one process to the next.
 #[derive(Default)]
@@ -14,31 +20,54 @@ pub(in crate::tui) struct Reloads {
     tools: Option<BTreeMap<String, Value>>,
     /// The files behind a restart that is yet to be told of; none if the user asked for it.
     untold: Option<Vec<PathBuf>>,
+    /// The files by which a resent call restarted its own server, until that is told of.
+    looped: Option<String>,
 }
 
 impl Reloads {
-    pub(in crate::tui) fn restarting(&mut self, files: Vec<PathBuf>) {
+    pub(in crate::tui) fn restarting(&mut self, files: Vec<PathBuf>, is_loop: bool) {
+        if is_loop {
+            self.looped = names(&files);
+        }
         self.untold = Some(files);
     }
 
+    /// Has news if the connection that failed was a restart.
+    pub(in crate::tui) fn failed(&mut self) -> Option<News> {
+        let cause = names(&self.untold.take()?).map(|it| format!(" after the change to {it}"));
+        let (cause, key) = (cause.unwrap_or_default(), keys::key_for(Action::Restart));
+        Some((Role::Error, format!("The server did not start{cause}; {key} tries again")))
+    }
+
     /// Takes in a listing, `None` if it failed, and has news for the first one after a restart.
-    pub(in crate::tui) fn listed(&mut self, listing: Option<&Listing>) -> Option<String> {
+    pub(in crate::tui) fn listed(&mut self, listing: Option<&Listing>) -> Option<News> {
         let before = listing.and_then(|listing| self.tools.replace(definitions(listing)));
         let files = self.untold.take()?;
+        if let Some(files) = self.looped.take() {
+            let key = keys::key_for(Action::Bench(Step::AutoResend));
+            let advice = format!("Narrow --watch, or {key} turns it on");
+            let news = format!("Resending is off: the call changes {files}. {advice}");
+            return Some((Role::Warning, news));
+        }
         let changes = before.zip(self.tools.as_ref()).map(|(old, new)| changes(&old, new));
-        let name = |file: &PathBuf| file.file_name().unwrap_or_default().display().to_string();
-        let cause = match &files[..] {
-            [] if changes.as_ref().is_none_or(Vec::is_empty) => return None,
-            [] => String::new(),
-            [file] => format!(" for {}", name(file)),
-            [file, more @ ..] => format!(" for {} and {} more", name(file), more.len()),
+        let cause = match names(&files) {
+            None if changes.as_ref().is_none_or(Vec::is_empty) => return None,
+            None => String::new(),
+            Some(files) => format!(" for {files}"),
         };
-        Some(match changes.map(|changes| changes.join("; ")).as_deref() {
+        let news = match changes.map(|changes| changes.join("; ")).as_deref() {
             None => format!("Restarted{cause}"),
             Some("") => format!("Restarted{cause}: same tools"),
             Some(changes) => format!("Restarted{cause}: {changes}"),
-        })
+        };
+        Some((Role::Accent, news))
     }
+}
+
+fn names(files: &[PathBuf]) -> Option<String> {
+    let (first, more) = files.split_first()?;
+    let name = first.file_name().unwrap_or_default().display();
+    Some(if more.is_empty() { name.to_string() } else { format!("{name} and {} more", more.len()) })
 }
 
 fn definitions(listing: &Listing) -> BTreeMap<String, Value> {

@@ -17,6 +17,8 @@ pub(super) struct Sheet {
     /// Each with its label and its hint.
     fields: Vec<(&'static str, TextArea<'static>, String)>,
     focus: usize,
+    /// Shown below the fields while there is no objection.
+    note: Option<String>,
     objection: Option<String>,
 }
 
@@ -28,9 +30,14 @@ impl Sheet {
     ) -> Self {
         let field =
             |(label, first, hint): (_, String, _)| (label, text_field(&text::escape(&first)), hint);
-        let mut sheet = Self { title, fields: fields.map(field).into(), focus: 0, objection: None };
+        let mut sheet =
+            Self { title, fields: fields.map(field).into(), focus: 0, note: None, objection: None };
         sheet.focus_on(0);
         sheet
+    }
+
+    pub(super) fn noting(self, note: String) -> Self {
+        Self { note: Some(note), ..self }
     }
 
     pub(super) fn value(&self, position: usize) -> String {
@@ -69,7 +76,7 @@ impl Sheet {
 
     pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
         let rows = self.fields.len() as u16;
-        let remark = if self.objection.is_some() { 3 } else { 0 };
+        let remark = if self.objection.is_some() || self.note.is_some() { 3 } else { 0 };
         let area = area.centered(Max(72), Max(rows + remark + 4));
         clear(area, buffer, theme);
         let title = theme.span(Role::Strong, text::escape(&self.title)).into();
@@ -94,6 +101,8 @@ impl Sheet {
         }
         if let Some(objection) = &self.objection {
             draw_remark(Role::Warning, objection, remark, buffer, theme);
+        } else if let Some(note) = &self.note {
+            draw_remark(Role::Dim, note, remark, buffer, theme);
         }
     }
 }

@@ -29,8 +29,8 @@ pub(in crate::tui) struct Volley {
 #[derive(Clone, Copy, Debug)]
 pub(in crate::tui) struct Landing {
     pub(in crate::tui) volley: usize,
-    /// How one call ended and after how long; `None` when no more will.
-    pub(in crate::tui) call: Option<(Outcome, Duration)>,
+    /// One call's id, how it ended and after how long; `None` when no more will.
+    pub(in crate::tui) call: Option<(u64, Outcome, Duration)>,
 }
 
 impl Default for Volley {
@@ -94,7 +94,7 @@ impl Volley {
         sent: Instant,
         stop: &CancellationToken,
         report: &impl Fn(Report),
-    ) -> (Outcome, Duration) {
+    ) -> (u64, Outcome, Duration) {
         let patience = self.cancel_after.unwrap_or(Duration::MAX);
         _ = stop.run_until_cancelled(timeout(patience, call.reply())).await;
         // The client settles a race with the answer, so this agrees with the recording.
@@ -110,7 +110,7 @@ impl Volley {
                 Outcome::Unanswered
             }
         };
-        (outcome, sent.elapsed())
+        (call.id(), outcome, sent.elapsed())
     }
 }
 

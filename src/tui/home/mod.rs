@@ -154,6 +154,7 @@ impl Home {
                 };
                 if let Some(choice) = choice {
                     self.older = None;
+                    (self.prompt, self.query) = (None, String::new());
                     return Ok((self, sessions, choice));
                 }
             }

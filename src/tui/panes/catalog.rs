@@ -39,15 +39,15 @@ impl Catalog {
         (!self.pages.is_empty()).then_some(self.all.len())
     }
 
-    /// Reads the tab's lists again if the cursor has moved to another listing.
-    pub(in crate::tui) fn refresh(&mut self, tab: Tab, scene: &Scene) {
+    /// Reads the tab's lists again if the cursor has moved to another listing, and says if so.
+    pub(in crate::tui) fn refresh(&mut self, tab: Tab, scene: &Scene) -> bool {
         let view = &scene.view;
         let pages_of = |kind: &ListKind| {
             view.pages(*kind).into_iter().map(|page| (*kind, page)).collect::<Vec<_>>()
         };
         let pages: Vec<_> = tab.lists().iter().flat_map(pages_of).collect();
         if pages == self.pages {
-            return;
+            return false;
         }
         let selected = self.selected().map(|item| item.name.clone());
         // A long list arrives page by page, and the pages that were read need no second reading.
@@ -70,6 +70,7 @@ impl Catalog {
                 .position(|at| Some(&self.all[*at].name) == selected.as_ref())
                 .unwrap_or(0),
         );
+        true
     }
 
     pub(in crate::tui) fn set_query(&mut self, query: &str) {

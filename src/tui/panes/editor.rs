@@ -82,9 +82,16 @@ impl Editor {
 
     /// Makes the arguments a form for `item`, and shows its description beside them.
     pub(in crate::tui) fn about(mut self, item: &Item) -> Self {
+        self.follow(item);
+        self.focus(false);
+        self
+    }
+
+    /// Takes on `item`'s definition, and keeps what was typed.
+    pub(in crate::tui) fn follow(&mut self, item: &Item) {
         self.arguments.describe(item.arguments());
         self.is_destructive = item.is_destructive;
-        self.beside(item.summary())
+        self.about.get_or_insert_default().open(item.summary());
     }
 
     fn beside(mut self, document: Document) -> Self {

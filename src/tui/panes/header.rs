@@ -1,5 +1,7 @@
 //! The top two lines: who the server is, what moment this is, and the tabs.
 
+use std::sync::atomic::Ordering;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
@@ -11,18 +13,13 @@ use crate::tui::app::{Scene, Ui};
 use crate::tui::keys::{self, Action, Tab};
 use crate::tui::marks;
 use crate::tui::mouse::Spot;
-use crate::tui::playback::Playback;
 use crate::tui::remote::Link;
 use crate::tui::theme::Role;
 use crate::tui::widgets::draw_split;
 
-pub(in crate::tui) fn draw_title(
-    playback: &Playback,
-    area: Rect,
-    buffer: &mut Buffer,
-    scene: &Scene,
-) {
+pub(in crate::tui) fn draw_title(ui: &Ui, area: Rect, buffer: &mut Buffer, scene: &Scene) {
     let Scene { view, theme, .. } = scene;
+    let playback = &ui.playback;
     let header = view.session().header();
     let identity = view.identity();
     let name = identity.and_then(|identity| identity.server.clone()).or_else(|| header.target());
@@ -60,6 +57,12 @@ pub(in crate::tui) fn draw_title(
         clock = "untimed".to_owned();
     }
     let mut right: Line = marks::tally(&scene.findings.list, area.width >= 80, theme).collect();
+    if let Some(resends) = ui.remote.as_ref().and_then(|remote| remote.resends.as_ref()) {
+        right.push_span(match resends.load(Ordering::Relaxed) {
+            true => theme.span(Role::Warning, " watch+resend "),
+            false => theme.span(Role::Accent, " watch "),
+        });
+    }
     right.extend([theme.span(role, format!(" {state} ")), theme.span(Role::Text, clock + " ")]);
 
     for fact in facts.into_iter().flatten() {

@@ -6,7 +6,7 @@ use crate::tui::bench::volley::Landing;
 
 impl Screen {
     fn land(&mut self, volley: usize, call: Option<(Outcome, u64)>) -> &mut Self {
-        let call = call.map(|(outcome, millis)| (outcome, Duration::from_millis(millis)));
+        let call = call.map(|(outcome, millis)| (0, outcome, Duration::from_millis(millis)));
         self.app.handle(Input::Operator(Report::Landed(Landing { volley, call })));
         self
     }
@@ -53,10 +53,17 @@ fn a_call_is_saved_picked_and_replaced_only_after_a_warning() {
     std::fs::create_dir(project.path().join(".git")).unwrap();
     let mut screen = Screen::connected(SESSION);
     screen.app.ui.bench.directory = Some(project.path().into());
-    screen.press("c").shows("None yet").press("esc k C").write("big").press("enter");
+    screen.press("c").shows("None yet").press("esc k C").shows("It goes in");
+    screen.write("big").press("enter");
     screen.shows("Saved big").press("c").write("bi").shows("▶ big  slow-sum").press("enter");
     screen.has_ordered(&["slow-sum", "9007199254740993"]);
 
     screen.press("j C").write("big").press("enter").shows("is taken").press("enter");
     screen.press("c").shows("▶ big  build-report");
+}
+
+#[test]
+fn the_palette_finds_watching_and_bursts() {
+    Screen::connected(SESSION).press(":").write("watch").shows("server.auto-resend");
+    Screen::connected(SESSION).press(":").write("burst").shows("calls.repeat");
 }

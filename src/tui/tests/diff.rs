@@ -92,6 +92,6 @@ proptest! {
 #[test]
 fn a_comparison_has_the_palette_and_the_mouse() {
     let mut screen = compared(BEFORE, AFTER);
-    screen.press(":").shows("comparison.show-all").hides("Tools tab").press("esc");
+    screen.press(":").shows("diff.show-all").hides("Tools tab").press("esc");
     screen.hides("▶ Calls").click("Calls").shows("▶ Calls");
 }
