@@ -167,10 +167,14 @@ fn an_open_form_follows_a_restart_and_a_failed_one_is_told_of() {
 #[test]
 fn a_burst_counts_the_answers_that_follow_its_cancels() {
     let sandbox = project();
-    let script = echo_server("unused", "call=$id; receive; id=$call; answer '{}'");
+    // Once it has both calls and both cancels, it answers only the first call.
+    let script =
+        echo_server("unused", "call=$id; receive; receive; receive; id=$call; answer '{}'");
     let mut terminal = connect_to_script(&sandbox, "", &script);
-    terminal.press("2\r\x122\t1\t10ms\r");
-    terminal.wait_for(&["2 cancelled (2 answered late)"]);
+    terminal.press("2\r\x122\t2\r");
+    sandbox.wait_for_recording(|recording| recording.sent("tools/call").len() == 2);
+    terminal.press("X");
+    terminal.wait_for(&["2 cancelled (1 answered late)"]);
     terminal.quit();
 }
 
