@@ -61,6 +61,19 @@ pub(crate) fn lossy(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
+/// Decodes UTF-8 with a `?` for each invalid byte, so that offsets in it hold for the bytes too.
+pub(crate) fn aligned(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map(Cow::Borrowed).unwrap_or_else(|_| {
+        let chunks = bytes.utf8_chunks();
+        chunks.map(|it| it.valid().to_owned() + &"?".repeat(it.invalid().len())).collect()
+    })
+}
+
+/// Where `part`, a slice of `whole`, starts in it.
+pub(crate) fn offset(whole: &str, part: &str) -> usize {
+    part.as_ptr().addr() - whole.as_ptr().addr()
+}
+
 /// Decodes a file as editors and shells save it: UTF-8 or UTF-16, with or without a BOM.
 pub(crate) fn decode_file(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let Some(unit) = utf16_order(bytes) else {

@@ -95,7 +95,7 @@ pub(super) struct Request<'a> {
 
 impl Request<'_> {
     pub(super) fn claims_modern(&self) -> bool {
-        self.version.as_deref().and_then(Revision::named).is_some_and(|it| it.era() == Era::Modern)
+        self.version.as_deref().is_some_and(Revision::is_modern)
     }
 
     pub(super) fn param(&self, key: &str) -> Option<Json<'_>> {

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use serde_json::value::RawValue;
 
+use crate::text;
 use crate::wire::Json;
 
 /// After so many values that broke off, each must fit on its line, so that reading stays linear.
@@ -36,7 +37,7 @@ impl<'a> Value<'a> {
         let (mut rest, mut line) = (self.json.text(), self.line);
         parts.map(move |json| {
             let before;
-            (before, rest) = rest.split_at(json.text().as_ptr().addr() - rest.as_ptr().addr());
+            (before, rest) = rest.split_at(text::offset(rest, json.text()));
             line += newlines(before);
             Self { line, json }
         })

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
+use crate::text;
 use crate::wire::{Id, Json, meta};
 
 /// Where a message names a request.
@@ -25,7 +26,7 @@ pub(super) struct Line(pub(super) Bytes);
 impl Line {
     /// The JSON values of a payload: itself, or the items of a batch.
     pub(super) fn all_in(payload: &[u8]) -> Vec<Self> {
-        let text = readable(payload);
+        let text = text::aligned(payload);
         let Some(json) = parse(&text) else { return Vec::new() };
         let line = |range: Range<usize>| {
             Self(payload[range].iter().copied().filter(|byte| !b"\r\n".contains(byte)).collect())
@@ -37,7 +38,7 @@ impl Line {
     }
 
     pub(super) fn text(&self) -> Cow<'_, str> {
-        readable(&self.0)
+        text::aligned(&self.0)
     }
 
     /// Applies `read` to the value at `path`, if there is one.
@@ -65,14 +66,6 @@ impl From<String> for Line {
     }
 }
 
-/// Has a `?` for each byte that is no UTF-8, so that positions in it hold for the bytes too.
-fn readable(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map(Cow::Borrowed).unwrap_or_else(|_| {
-        let chunks = bytes.utf8_chunks();
-        chunks.map(|it| it.valid().to_owned() + &"?".repeat(it.invalid().len())).collect()
-    })
-}
-
 fn parse(text: &str) -> Option<Json<'_>> {
     Json::parse(text.trim_start_matches('\u{feff}')).ok()
 }
@@ -82,7 +75,7 @@ fn find<'a>(text: &'a str, path: &[&str]) -> Option<Json<'a>> {
 }
 
 fn range_in(whole: &str, part: Json) -> Range<usize> {
-    let start = part.text().as_ptr().addr() - whole.as_ptr().addr();
+    let start = text::offset(whole, part.text());
     start..start + part.text().len()
 }
 

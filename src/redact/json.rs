@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::search::{Hit, Place, Search};
+use crate::text::offset;
 use crate::wire::{Json, Token, meta};
 
 /// Members whose own keys are names that a peer chose for schemas or questions.
@@ -152,11 +153,6 @@ fn is_protocol(open: &[Level], place: Place) -> bool {
             | ["result", "task", "taskId"]
             | [_, "_meta", meta::PROGRESS_TOKEN | meta::SUBSCRIPTION_ID | meta::PROTOCOL_VERSION]
     )
-}
-
-/// Where `part`, a slice of `whole`, starts in it.
-pub(super) fn offset(whole: &str, part: &str) -> usize {
-    part.as_ptr().addr() - whole.as_ptr().addr()
 }
 
 /// Moves hits in a string's text to where they lie in `literal`, its spelling in JSON.

@@ -1,6 +1,5 @@
 //! Replacing the secrets in events, and counting them.
 
-use std::borrow::Cow;
 use std::hash::{BuildHasher as _, RandomState};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -11,9 +10,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::fingerprint;
-use super::json::offset;
 use super::search::{Hit, Place, Search, is_fingerprint};
 use crate::recording::{Body, Event, Header, Marker, Source};
+use crate::text;
 use crate::wire::Json;
 
 const PAYLOAD_KEYS: [&str; 3] = ["msg", "text", "base64"];
@@ -69,8 +68,8 @@ impl Redactor {
     /// Reads a line ahead, so that its secrets are known where earlier lines quote them.
     pub(crate) fn preview(&self, line: &[u8]) {
         match Event::decode(line).map(|event| event.body) {
-            Some(Body::Payload(it)) => self.search.hits(&readable(&it.bytes), Place::Payload),
-            _ => self.in_members(&readable(line)),
+            Some(Body::Payload(it)) => self.search.hits(&text::aligned(&it.bytes), Place::Payload),
+            _ => self.in_members(&text::aligned(line)),
         };
     }
 
@@ -103,7 +102,7 @@ impl Redactor {
     /// Any line of a recording: the header, an event of any version, or a damaged one.
     pub(crate) fn line(&self, line: &[u8]) -> Vec<u8> {
         self.counting_line(|count| {
-            let line = self.replace(line, self.in_members(&readable(line)), count);
+            let line = self.replace(line, self.in_members(&text::aligned(line)), count);
             let Some(Event { from, body: Body::Payload(old), .. }) = Event::decode(&line) else {
                 return line;
             };
@@ -129,7 +128,7 @@ impl Redactor {
 
     /// `None` if it holds no secret.
     fn payload(&self, from: Source, bytes: &[u8], count: &mut usize) -> Option<Vec<u8>> {
-        let text = readable(bytes);
+        let text = text::aligned(bytes);
         let mut hits = self.search.hits(&text, Place::Payload);
         hits.extend(self.in_key_line(from, &text));
         (!hits.is_empty()).then(|| self.replace(bytes, hits, count))
@@ -146,7 +145,7 @@ impl Redactor {
         } else if is_in_key.load(Relaxed)
             && last_word.bytes().all(|b| b.is_ascii_alphanumeric() || b"+/=".contains(&b))
         {
-            let at = offset(line, last_word);
+            let at = text::offset(line, last_word);
             return Some(Hit::at(line, at..at + last_word.len()));
         }
         None
@@ -166,7 +165,7 @@ impl Redactor {
             object.members().filter(|(key, it)| !STRUCTURE.contains(&&**key) && !is_payload(*it));
         let hits = others.flat_map(|(key, value)| {
             let hits = self.search.in_json(value, Some(&key), Place::Nested(0));
-            hits.into_iter().map(move |hit| hit.shifted(offset(line, value.text())))
+            hits.into_iter().map(move |hit| hit.shifted(text::offset(line, value.text())))
         });
         hits.collect()
     }
@@ -198,14 +197,6 @@ impl Redactor {
     }
 }
 
-/// The text of `bytes` at the same offsets, with `?` for each byte that is no UTF-8.
-fn readable(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map(Cow::Borrowed).unwrap_or_else(|_| {
-        let chunks = bytes.utf8_chunks();
-        chunks.map(|it| it.valid().to_owned() + &"?".repeat(it.invalid().len())).collect()
-    })
-}
-
 fn payload_in(event: Json<'_>) -> Option<(&'static str, Json<'_>)> {
     let mut spellings = PAYLOAD_KEYS.into_iter().zip(event.pick(PAYLOAD_KEYS));
     spellings.find_map(|(key, value)| Some((key, value?)))
@@ -221,7 +212,7 @@ fn with_payload(line: &[u8], payload: &[u8], is_marked: bool) -> Option<Vec<u8>>
         "base64" => format!("\"{}\"", BASE64_STANDARD.encode(payload)),
         _ => serde_json::Value::from(text).to_string(),
     };
-    let start = offset(line, old.text());
+    let start = text::offset(line, old.text());
     let (rest, end) = line[start + old.text().len()..].rsplit_once('}')?;
     let mark = if is_marked { "" } else { r#","redacted":true"# };
     Some(format!("{}{new}{rest}{mark}}}{end}", &line[..start]).into_bytes())

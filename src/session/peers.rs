@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{EventIx, ExchangeIx, History};
 use crate::recording::{Exit, TransportKind};
 use crate::text;
-use crate::wire::{DISCOVER, Era, INITIALIZE, Json, ListKind, Revision, meta};
+use crate::wire::{DISCOVER, INITIALIZE, Json, ListKind, Revision, meta};
 
 /// Who the two ends say they are.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,7 +21,7 @@ pub(crate) struct Identity {
 
 impl Identity {
     pub(crate) fn is_modern(&self) -> bool {
-        self.revision.as_deref().and_then(Revision::named).is_some_and(|it| it.era() == Era::Modern)
+        self.revision.as_deref().is_some_and(Revision::is_modern)
     }
 }
 

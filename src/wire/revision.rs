@@ -42,6 +42,11 @@ impl Revision {
         Self::ALL.into_iter().find(|revision| revision.as_str() == name)
     }
 
+    /// Whether `name` is that of a modern revision which we know.
+    pub(crate) fn is_modern(name: &str) -> bool {
+        Self::named(name).is_some_and(|revision| revision.era() == Era::Modern)
+    }
+
     /// The name that travels on the wire.
     pub fn as_str(self) -> &'static str {
         match self {

@@ -9,7 +9,7 @@ use crate::diagnosis::words::{listed, named, quoted};
 use crate::recording::Source;
 use crate::session::{EventIx, Scope};
 use crate::text;
-use crate::wire::{DISCOVER, Era, INITIALIZE, Json, LISTEN, ListKind, Revision, meta};
+use crate::wire::{DISCOVER, Era, INITIALIZE, INITIALIZED, Json, LISTEN, ListKind, Revision, meta};
 
 const MODERN: Revision = Revision::V2026_07_28;
 
@@ -43,7 +43,7 @@ fn successor(method: &str) -> Option<&'static str> {
         "logging/setLevel" => "Put the level in each request's _meta.",
         "resources/subscribe" | "resources/unsubscribe" => "Use subscriptions/listen.",
         "tasks/result" | "tasks/list" => "Poll tasks/get, which brings the result.",
-        "notifications/initialized" => "There is no handshake to confirm.",
+        INITIALIZED => "There is no handshake to confirm.",
         "notifications/roots/list_changed" => "The server asks for roots when a call needs them.",
         _ => return None,
     })

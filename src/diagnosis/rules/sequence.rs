@@ -10,7 +10,7 @@ use crate::diagnosis::words::{mentions, named, quoted};
 use crate::diagnosis::{Rule, Severity};
 use crate::recording::{Marker, Source};
 use crate::session::{ExchangeIx, Scope};
-use crate::wire::{INITIALIZE, Interim, Json, ListKind, SESSION_ID, code};
+use crate::wire::{INITIALIZE, INITIALIZED, Interim, Json, ListKind, SESSION_ID, code};
 
 /// `before-initialized`: a request pipelined behind `initialize`.
 #[derive(Default)]
@@ -98,7 +98,7 @@ impl Watch for BeforeInitialized {
     }
 
     fn notification(&mut self, _: &Now, notification: &Notification, _: &mut Pen) {
-        self.was_announced |= notification.method == "notifications/initialized";
+        self.was_announced |= notification.method == INITIALIZED;
     }
 
     fn restart(&mut self) {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Write as _;
 
+use crate::text;
 use crate::wire::{Json, MINTED, Token};
 
 /// This run's values, by their key and recorded value.
@@ -38,7 +39,7 @@ impl Minted {
         for (key, old) in json.into_iter().flat_map(keyed_strings) {
             let key = MINTED.iter().find(|(_, returns_as)| *returns_as == key);
             if let Some(new) = key.and_then(|(_, key)| self.0.get(&(*key, decoded(old)?))) {
-                let start = old.as_ptr().addr() - body.as_ptr().addr();
+                let start = text::offset(body, old);
                 _ = write!(text, "{}{new}", &body[copied..start]);
                 copied = start + old.len();
             }

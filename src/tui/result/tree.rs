@@ -4,6 +4,7 @@ use std::fmt::Write as _;
 
 use serde_json::value::RawValue;
 
+use crate::text;
 use crate::tui::pager::Fold;
 use crate::wire::{Json, Token};
 
@@ -41,7 +42,7 @@ pub(super) fn value_at(tree: &str, offset: usize) -> Option<(String, Json<'_>)> 
     let mut tokens = Json::parse(tree).ok()?.tokens().peekable();
     let start = loop {
         let (token, text) = tokens.next()?;
-        let at = text.as_ptr().addr() - tree.as_ptr().addr();
+        let at = text::offset(tree, text);
         match token {
             Token::Colon => {}
             Token::Comma => levels.last_mut()?.index += 1,
