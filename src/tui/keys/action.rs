@@ -1,0 +1,153 @@
+//! What a key can do.
+
+use crate::tui::bench::Step;
+use crate::tui::copy::Clip;
+use crate::tui::panes::Lens;
+use crate::tui::result::Deed;
+use crate::wire::ListKind;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::tui) enum Action {
+    Quit,
+    Help,
+    Palette,
+    NextTheme,
+    Mouse,
+    GoHome,
+    NextSession,
+    PreviousSession,
+    CloseSession,
+    Show(Tab),
+    Move(Motion),
+    Open,
+    Back,
+    /// The next tab of the detail pane, the other pane, or the other field.
+    Switch,
+    /// Starts typing a filter or a search.
+    Find,
+    FindNext,
+    FindPrevious,
+    Follow,
+    Raw,
+    NextPending,
+    Sort,
+    Waterfall(Lens),
+    Maximise,
+    Result(Deed),
+    Copy(Clip),
+    ShowEvidence,
+    NextFinding,
+    PreviousFinding,
+    Cancel,
+    Resend,
+    Edit,
+    Compose,
+    Send,
+    Complete,
+    PreviousField,
+    Fill(Filling),
+    Relist,
+    Subscribe,
+    LogLevel,
+    Ping,
+    Restart,
+    ShowQuestion,
+    Accept,
+    Decline,
+    Dismiss,
+    OpenLink,
+    RerunCall,
+    RerunSession,
+    ShowAll,
+    Play(Control),
+    Bench(Step),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(in crate::tui) enum Tab {
+    #[default]
+    Timeline,
+    Tools,
+    Resources,
+    Prompts,
+    Findings,
+    Server,
+}
+
+impl Tab {
+    pub(in crate::tui) const ALL: [Self; 6] =
+        [Self::Timeline, Self::Tools, Self::Resources, Self::Prompts, Self::Findings, Self::Server];
+
+    pub(in crate::tui) fn name(self) -> &'static str {
+        ["Timeline", "Tools", "Resources", "Prompts", "Findings", "Server"][self as usize]
+    }
+
+    /// The server's lists that it shows.
+    pub(in crate::tui) fn lists(self) -> &'static [ListKind] {
+        match self {
+            Self::Tools => &[ListKind::Tools],
+            Self::Resources => &[ListKind::Resources, ListKind::Templates],
+            Self::Prompts => &[ListKind::Prompts],
+            Self::Timeline | Self::Findings | Self::Server => &[],
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::tui) enum Motion {
+    Up,
+    Down,
+    PageUp,
+    PageDown,
+    First,
+    Last,
+    /// To the row that was clicked.
+    To(usize),
+}
+
+impl Motion {
+    /// The new position among `0..=last`.
+    pub(in crate::tui) fn apply(self, position: usize, last: usize, page: usize) -> usize {
+        let moved = match self {
+            Self::Up => position.saturating_sub(1),
+            Self::Down => position + 1,
+            Self::PageUp => position.saturating_sub(page.max(1)),
+            Self::PageDown => position + page.max(1),
+            Self::First => 0,
+            Self::Last => last,
+            Self::To(row) => row,
+        };
+        moved.min(last)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::tui) enum Control {
+    Toggle,
+    SeekBack,
+    SeekForward,
+    StepBack,
+    StepForward,
+    Slower,
+    Faster,
+    SkipGaps,
+    Start,
+    End,
+}
+
+/// What can be done to a form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::tui) enum Filling {
+    /// Between the form and its JSON.
+    Switch,
+    External,
+    Enter,
+    NewLine,
+    Unset,
+    Empty,
+    Null,
+    Variant,
+    MoveUp,
+    MoveDown,
+    Undo,
+}
