@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use super::failure::Failure;
 use super::{json_input, output};
 use crate::client::{Answer, Answerer, Question, QuestionKind};
-use crate::text;
-use crate::wire::{Json, Members};
+use crate::wire::Json;
+use crate::{form, text};
 
 const EXAMPLE: &str = r#"{"elicitation": {"name": "Ada"}, "sampling": "Paris"}"#;
 
@@ -104,10 +104,7 @@ fn give(supply: &mut Supply, question: &Question) -> Answer {
             Answer::Decline
         }
         (Some(Answer::AcceptExactly(given)), QuestionKind::Form) => {
-            let mut fields = Members::default();
-            for (name, default) in question.defaults().as_object().into_iter().flatten() {
-                fields.set(name, default.to_string());
-            }
+            let mut fields = form::defaults(&question.schema());
             given.view().members().for_each(|(name, value)| fields.set(&name, value.compact()));
             Answer::AcceptExactly(Json::parse(&fields.to_string()).map_or(given, Into::into))
         }
@@ -127,10 +124,10 @@ mod tests {
     fn fields_keep_the_text_of_their_numbers_and_join_the_defaults() {
         let json = |text| Json::parse(text).unwrap();
         let params =
-            json(r#"{"requestedSchema":{"properties":{"a":{"default":1},"n":{"default":2}}}}"#);
+            json(r#"{"requestedSchema":{"properties":{"a":{"default":1.10},"n":{"default":2}}}}"#);
         let question = Question { kind: QuestionKind::Form, params: params.into() };
         let mut supply = Supply::Always(elicitation(json(r#"{"n":9007199254740993.10}"#)).unwrap());
-        let expected = json(r#"{"a":1,"n":9007199254740993.10}"#);
+        let expected = json(r#"{"a":1.10,"n":9007199254740993.10}"#);
         assert_eq!(give(&mut supply, &question), Answer::AcceptExactly(expected.into()));
     }
 }

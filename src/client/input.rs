@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::{Options, Reply};
-use crate::schema::Schema;
+use crate::schema::Exact;
 use crate::wire::{Json, code};
 
 /// The error with which the specification has a client refuse a sampling request.
@@ -36,17 +36,14 @@ pub enum QuestionKind {
 }
 
 impl Question {
-    /// The fields of a form that have defaults, set to them.
+    /// The fields of a form that have defaults, set to them. A `Value` may round their numbers.
     pub fn defaults(&self) -> Value {
-        let schema = self.schema();
-        let with_default =
-            |it: crate::schema::Property| Some((it.name.to_owned(), it.schema.default()?.clone()));
-        Schema::new(&schema).properties().filter_map(with_default).collect()
+        let json = crate::form::defaults(&self.schema()).to_string();
+        Json::parse(&json).map(|it| Value::clone(&Exact::from(it))).unwrap_or_default()
     }
 
-    pub(crate) fn schema(&self) -> Value {
-        let schema = self.params.get("requestedSchema");
-        schema.and_then(|schema| serde_json::from_str(schema.text()).ok()).unwrap_or_default()
+    pub(crate) fn schema(&self) -> Exact {
+        self.params.get("requestedSchema").map(Exact::from).unwrap_or_default()
     }
 }
 

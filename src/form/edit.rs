@@ -6,6 +6,7 @@ use super::Form;
 use super::node::{Data, Node, Step};
 use super::rows::{Content, Entry, Row};
 use super::shape::{Field, Kind, Shape};
+use crate::schema::Exact;
 use crate::wire::Json;
 
 const MAX_HISTORY: usize = 100;
@@ -78,7 +79,7 @@ impl Form {
 }
 
 /// Returns the path of what was edited or added.
-fn apply(edit: Edit, row: &Row, root: &mut Node, schema: &Value) -> Option<Vec<Step>> {
+fn apply(edit: Edit, row: &Row, root: &mut Node, schema: &Exact) -> Option<Vec<Step>> {
     let (shape, mut path) = (row.shape(), row.path.clone());
     let node = root.reach(&path)?;
     match (edit, &row.content) {
@@ -142,7 +143,7 @@ fn apply(edit: Edit, row: &Row, root: &mut Node, schema: &Value) -> Option<Vec<S
     Some(path)
 }
 
-fn add_item(list: &mut Node, shape: &Shape, schema: &Value) -> Option<Step> {
+fn add_item(list: &mut Node, shape: &Shape, schema: &Exact) -> Option<Step> {
     let Data::List(items) = &mut list.data else { return None };
     let field = shape.prefix.get(items.len()).unwrap_or(&shape.items).field(schema);
     // A union waits for its variant to be chosen.
@@ -152,7 +153,7 @@ fn add_item(list: &mut Node, shape: &Shape, schema: &Value) -> Option<Step> {
 }
 
 /// Makes `node` another variant. The members that both have come along.
-fn switch(node: &mut Node, row: &Row, variant: usize, schema: &Value) -> Option<()> {
+fn switch(node: &mut Node, row: &Row, variant: usize, schema: &Exact) -> Option<()> {
     let count = Some(row.field.variants.len()).filter(|count| *count > 1)?;
     let variant = variant % count;
     let shelved = node.shelved.iter().position(|(it, _)| *it == variant);
@@ -180,24 +181,24 @@ fn switch(node: &mut Node, row: &Row, variant: usize, schema: &Value) -> Option<
     Some(())
 }
 
-fn seed_container(field: &Field, variant: usize, schema: &Value) -> Option<Data> {
+fn seed_container(field: &Field, variant: usize, schema: &Exact) -> Option<Data> {
     Seeder::new(schema).container(field, variant)
 }
 
-pub(super) fn seed_object(field: &Field, variant: usize, schema: &Value) -> Node {
+pub(super) fn seed_object(field: &Field, variant: usize, schema: &Exact) -> Node {
     Seeder::new(schema).object(field, variant).into()
 }
 
 /// Fills in what a new object must have: constants, and required defaults and containers.
 struct Seeder<'a> {
-    schema: &'a Value,
+    schema: &'a Exact,
     budget: usize,
     /// The innermost subschemas of the objects that are being filled in.
     open: Vec<Option<String>>,
 }
 
 impl<'a> Seeder<'a> {
-    fn new(schema: &'a Value) -> Self {
+    fn new(schema: &'a Exact) -> Self {
         Self { schema, budget: MAX_SEEDED, open: Vec::new() }
     }
 

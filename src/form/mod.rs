@@ -14,15 +14,15 @@ pub(crate) mod tests;
 
 use std::collections::{HashMap, VecDeque};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 pub(crate) use self::edit::Edit;
 use self::node::{Data, Node};
-pub(crate) use self::outline::outline;
+pub(crate) use self::outline::{defaults, outline};
 pub(crate) use self::rows::{Content, Entry, Row};
 pub(crate) use self::shape::Kind;
 use self::shape::Slot;
-use crate::schema::{Validator, Violation};
+use crate::schema::{Exact, Gap, Validator, Violation};
 use crate::text;
 use crate::wire::Json;
 
@@ -42,7 +42,7 @@ pub(crate) enum NoForm {
 }
 
 pub(crate) struct Form {
-    schema: Value,
+    schema: Exact,
     validator: Validator,
     slot: Slot,
     root: Node,
@@ -56,10 +56,13 @@ pub(crate) struct Form {
 
 impl Form {
     /// A form that holds only what the schema leaves no choice about.
-    pub(crate) fn new(schema: &Value) -> Result<Self, NoForm> {
-        let schema = if schema.is_null() { json!({}) } else { schema.clone() };
+    pub(crate) fn new(schema: &Exact) -> Result<Self, NoForm> {
+        if schema.gaps().any(|(_, gap)| gap == Gap::TooDeep) {
+            return Err(NoForm::TooDeep);
+        }
+        let schema = if schema.is_null() { json!({}).into() } else { schema.clone() };
         let external = alternatives::survey(&schema)?;
-        let validator = Validator::new(&schema).map_err(|problem| match external {
+        let validator = Validator::exact(schema.clone()).map_err(|problem| match external {
             Some(address) => NoForm::External(text::shorten(address, 80).into()),
             None => NoForm::Broken(text::shorten(&problem, 160).into()),
         })?;
@@ -109,8 +112,8 @@ impl Form {
     }
 
     fn check_with(&self, json: &str, is_shown: &dyn Fn(&str) -> bool) -> Vec<Violation> {
-        match serde_json::from_str(json) {
-            Ok(value) => self.validator.violations(&value, is_shown),
+        match Json::parse(json) {
+            Ok(value) => self.validator.violations(&value.into(), is_shown),
             Err(error) => {
                 let problem = format!("it cannot be checked: {error}");
                 vec![Violation { path: String::new(), problem }]

@@ -1,8 +1,8 @@
 //! The top level of a schema in the words of its form, for reading instead of filling in.
 
-use serde_json::Value;
-
 use super::shape::{Kind, Property, Shape, Slot};
+use crate::schema::Exact;
+use crate::wire::Members;
 
 /// One way to fill in the top level.
 pub(crate) struct Variant {
@@ -16,7 +16,7 @@ pub(crate) struct Argument {
     pub(crate) description: String,
 }
 
-pub(crate) fn outline(schema: &Value) -> Vec<Variant> {
+pub(crate) fn outline(schema: &Exact) -> Vec<Variant> {
     let variant = |shape: &Shape| Variant {
         name: shape.name.clone(),
         arguments: shape.properties(schema).iter().map(|it| argument(it, schema)).collect(),
@@ -24,7 +24,7 @@ pub(crate) fn outline(schema: &Value) -> Vec<Variant> {
     Slot::root().field(schema).variants.iter().map(variant).collect()
 }
 
-fn argument(property: &Property, schema: &Value) -> Argument {
+fn argument(property: &Property, schema: &Exact) -> Argument {
     let field = property.slot.field(schema);
     let kinds = field.variants.iter().map(|shape| match shape.kind {
         Kind::List => match &shape.items.field(schema).variants[..] {
@@ -54,4 +54,16 @@ fn kind(shape: &Shape) -> String {
         return shape.name.clone();
     }
     shape.choices.iter().map(|it| it.label.as_str()).collect::<Vec<_>>().join(" | ")
+}
+
+/// The top level's fields that have a default other than null, set to it.
+pub(crate) fn defaults(schema: &Exact) -> Members {
+    let mut members = Members::default();
+    for property in Slot::root().field(schema).variants[0].properties(schema) {
+        let variants = &property.slot.field(schema).variants;
+        if let Some(json) = variants[0].default.clone().filter(|it| it != "null") {
+            members.set(&property.name, json);
+        }
+    }
+    members
 }

@@ -3,11 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::node::{Data, Node, Step};
 use super::shape::{Field, Kind, Shape, Slot};
-use crate::schema::pointer_to;
+use crate::schema::{Exact, is_same_value, pointer_to};
 use crate::text;
 use crate::wire::Json;
 
@@ -104,7 +102,7 @@ impl Row {
             Content::Null => "null",
             _ => return None,
         };
-        self.shape().choices.iter().position(|choice| choice.json == json)
+        self.shape().choice_of(json)
     }
 
     /// How to type into it and the text so far; `None` if it takes no typing.
@@ -139,7 +137,7 @@ impl Row {
 }
 
 /// Also settles each node's variant, so that typing cannot change it.
-pub(super) fn of(root: &mut Node, slot: &Slot, schema: &Value) -> Vec<Row> {
+pub(super) fn of(root: &mut Node, slot: &Slot, schema: &Exact) -> Vec<Row> {
     let mut layout = Layout { schema, rows: Vec::new(), path: Vec::new() };
     layout.add(root, slot, Place { pointer: Some(String::new()), ..Place::default() });
     let mut rows = layout.rows;
@@ -153,7 +151,7 @@ pub(super) fn of(root: &mut Node, slot: &Slot, schema: &Value) -> Vec<Row> {
 }
 
 struct Layout<'a> {
-    schema: &'a Value,
+    schema: &'a Exact,
     rows: Vec<Row>,
     path: Vec<Step>,
 }
@@ -257,7 +255,7 @@ impl Layout<'_> {
 }
 
 /// The variant that `data` is most like, or the first of several.
-fn recognise(data: &Data, field: &Field, schema: &Value) -> usize {
+fn recognise(data: &Data, field: &Field, schema: &Exact) -> usize {
     if field.variants.len() == 1 {
         return 0;
     }
@@ -266,14 +264,12 @@ fn recognise(data: &Data, field: &Field, schema: &Value) -> usize {
 }
 
 /// `None` if `data` has another type. It need not be valid, since it may be half filled in.
-fn likeness(data: &Data, shape: &Shape, schema: &Value) -> Option<i64> {
+fn likeness(data: &Data, shape: &Shape, schema: &Exact) -> Option<i64> {
     const DECISIVE: i64 = 1 << 20;
     match (data, shape.kind) {
         (Data::Unset, _) => None,
         (_, Kind::Any) => Some(-DECISIVE / 2),
-        (Data::Raw(json), Kind::Choice) => {
-            shape.choices.iter().any(|it| it.json == *json).then_some(DECISIVE)
-        }
+        (Data::Raw(json), Kind::Choice) => shape.choice_of(json).map(|_| DECISIVE),
         (Data::Raw(json), Kind::Text) => json.starts_with('"').then_some(0),
         (Data::Raw(json), Kind::Number) => {
             let number = json.parse::<f64>().ok()?;
@@ -292,7 +288,7 @@ fn likeness(data: &Data, shape: &Shape, schema: &Value) -> Option<i64> {
             let given: HashMap<_, _> = members.iter().map(|(key, it)| (key, &it.data)).collect();
             let scores =
                 shape.properties(schema).iter().map(|it| match (given.get(&it.name), &it.tag) {
-                    (Some(Data::Raw(json)), Some(tag)) if json == tag => DECISIVE,
+                    (Some(Data::Raw(json)), Some(tag)) if is_same_value(json, tag) => DECISIVE,
                     (Some(_), Some(_)) => -DECISIVE,
                     (Some(_), None) => 2,
                     (None, _) => -i64::from(it.is_required),

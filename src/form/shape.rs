@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use super::alternatives::{self, Alternative};
-use crate::schema::pointer_to;
+use crate::schema::{Exact, is_same_value, pointer_to};
 use crate::text;
+use crate::wire::Json;
 
 /// The keywords that limit a value, and how each is put.
 const LIMITS: [(&str, &str); 11] = [
@@ -97,13 +98,13 @@ impl Slot {
         Self { schemas, field: OnceLock::new() }
     }
 
-    pub(super) fn field(&self, root: &Value) -> &Arc<Field> {
+    pub(super) fn field(&self, root: &Exact) -> &Arc<Field> {
         self.field.get_or_init(|| Arc::new(Field::of(&self.schemas, root)))
     }
 }
 
 impl Field {
-    fn of(schemas: &[String], root: &Value) -> Self {
+    fn of(schemas: &[String], root: &Exact) -> Self {
         let all = alternatives::of(schemas, root).unwrap_or_default();
         let mut uses = HashMap::<&str, usize>::new();
         all.iter().flatten().for_each(|pointer| *uses.entry(pointer).or_default() += 1);
@@ -147,7 +148,7 @@ impl Field {
 }
 
 /// Names nameless objects by their tags, and namesakes by the keys that they do not share.
-fn tell_apart(variants: &mut [Shape], root: &Value) {
+fn tell_apart(variants: &mut [Shape], root: &Exact) {
     for shape in variants.iter_mut().filter(|it| it.name == "object") {
         if let Some(tag) = shape.properties(root).iter().find_map(|it| it.tag.as_deref()) {
             shape.name = text::shorten(tag.trim_matches('"'), 40).into();
@@ -176,13 +177,13 @@ fn tell_apart(variants: &mut [Shape], root: &Value) {
 impl Shape {
     /// `own` are those of `parts` that the other variants lack.
     fn of(kind: &str, parts: &Parts, own: &Parts) -> Self {
-        let limit = |(keyword, words)| Some(format!("{words} {}", plain(parts.first(keyword)?)));
+        let limit = |(keyword, words)| Some(format!("{words} {}", plain(&parts.json(keyword)?)));
         let description = parts.text("description");
         let mut shape = Self {
             name: kind.to_owned(),
             description: description.unwrap_or_default().to_owned(),
             limits: LIMITS.into_iter().filter_map(limit).collect(),
-            default: parts.first("default").map(Value::to_string),
+            default: parts.json("default"),
             choices: parts.choices(kind, own),
             ..Self::default()
         };
@@ -205,8 +206,14 @@ impl Shape {
 
     /// `json` with its title, if it is a choice that has one.
     pub(crate) fn label_of<'a>(&'a self, json: &'a str) -> &'a str {
-        let titled = self.choices.iter().find(|it| it.json == json && it.label != it.plain);
-        titled.map_or(json, |it| &it.label)
+        let choice = self.choice_of(json).map(|at| &self.choices[at]);
+        choice.filter(|it| it.label != it.plain).map_or(json, |it| &it.label)
+    }
+
+    /// The choice that is spelled `json`, or else one of the same value.
+    pub(super) fn choice_of(&self, json: &str) -> Option<usize> {
+        let all = || self.choices.iter().map(|it| it.json.as_str());
+        all().position(|it| it == json).or_else(|| all().position(|it| is_same_value(it, json)))
     }
 
     /// The choice that `words` name, by its value or else its title.
@@ -216,7 +223,10 @@ impl Shape {
             [&*it.plain, &*it.label, title].iter().any(|name| name.eq_ignore_ascii_case(words))
         };
         let find = |test: &dyn Fn(&Choice) -> bool| self.choices.iter().position(test);
-        find(&|it| it.json == words).or(find(&|it| it.plain == words)).or(find(&is_like))
+        find(&|it| it.json == words)
+            .or(find(&|it| it.plain == words))
+            .or(self.choice_of(words))
+            .or(find(&is_like))
     }
 
     fn read_list(&mut self, parts: &Parts) {
@@ -237,7 +247,7 @@ impl Shape {
         };
     }
 
-    pub(super) fn properties(&self, root: &Value) -> &[Property] {
+    pub(super) fn properties(&self, root: &Exact) -> &[Property] {
         if self.kind != Kind::Object {
             return &[];
         }
@@ -262,10 +272,10 @@ impl Shape {
             });
             if let Some((pointer, schema)) = schema {
                 let property = &mut properties[at];
-                property.slot.schemas.push(pointer);
-                if let Some([only]) = constants(schema) {
-                    property.tag = Some(only.to_string());
+                if let Some([only]) = constants(&pointer, schema).as_deref() {
+                    property.tag = parts.root.json_at(only);
                 }
+                property.slot.schemas.push(pointer);
             }
         }
         properties
@@ -300,20 +310,31 @@ impl Shape {
 }
 
 /// Subschemas that all apply, with their pointers.
-struct Parts<'a>(Vec<(&'a str, &'a Value)>);
+struct Parts<'a> {
+    root: &'a Exact,
+    nodes: Vec<(&'a str, &'a Value)>,
+}
 
 impl<'a> Parts<'a> {
-    fn of(pointers: impl Iterator<Item = &'a String>, root: &'a Value) -> Self {
-        Self(pointers.filter_map(|it| Some((it.as_str(), root.pointer(it)?))).collect())
+    fn of(pointers: impl Iterator<Item = &'a String>, root: &'a Exact) -> Self {
+        Self {
+            root,
+            nodes: pointers.filter_map(|it| Some((it.as_str(), root.pointer(it)?))).collect(),
+        }
     }
 
     fn all(&self, keyword: &'static str) -> impl Iterator<Item = (String, &'a Value)> {
-        let found = self.0.iter().filter_map(move |(at, node)| Some((at, node.get(keyword)?)));
+        let found = self.nodes.iter().filter_map(move |(at, node)| Some((at, node.get(keyword)?)));
         found.map(move |(at, value)| (format!("{at}/{keyword}"), value))
     }
 
     fn first(&self, keyword: &str) -> Option<&'a Value> {
-        self.0.iter().find_map(|(_, node)| node.get(keyword))
+        self.nodes.iter().find_map(|(_, node)| node.get(keyword))
+    }
+
+    /// A keyword's value as the schema spells it.
+    fn json(&self, keyword: &'static str) -> Option<String> {
+        self.root.json_at(&self.all(keyword).next()?.0)
     }
 
     fn text(&self, keyword: &str) -> Option<&'a str> {
@@ -326,7 +347,7 @@ impl<'a> Parts<'a> {
 
     /// The name under which one of them is defined.
     fn definition(&self) -> Option<&'a str> {
-        let mut places = self.0.iter().filter_map(|(pointer, _)| pointer.rsplit_once('/'));
+        let mut places = self.nodes.iter().filter_map(|(pointer, _)| pointer.rsplit_once('/'));
         places.find(|(parent, _)| ["/$defs", "/definitions"].contains(parent)).map(|it| it.1)
     }
 
@@ -357,27 +378,34 @@ impl<'a> Parts<'a> {
     }
 
     fn choices(&self, kind: &str, own: &Self) -> Vec<Choice> {
-        const BOOLEANS: &[Value] = &[Value::Bool(true), Value::Bool(false)];
-        let listed = self.0.iter().filter_map(|(_, it)| constants(it)).min_by_key(|it| it.len());
-        let values = listed.unwrap_or(if kind == "boolean" { BOOLEANS } else { &[] });
-        let choice = |(at, value): (usize, &Value)| {
-            let named = self.first("enumNames").and_then(|names| names[at].as_str());
-            let label = match named.or(own.text("title").filter(|_| values.len() == 1)) {
-                Some(title) => format!("{title} ({})", plain(value)),
-                None => plain(value),
-            };
-            Choice { json: value.to_string(), label, plain: plain(value) }
+        let listed = self.nodes.iter().filter_map(|(pointer, it)| constants(pointer, it));
+        let values: Vec<_> = match listed.min_by_key(Vec::len) {
+            Some(pointers) => pointers.iter().filter_map(|it| self.root.json_at(it)).collect(),
+            None if kind == "boolean" => vec!["true".to_owned(), "false".to_owned()],
+            None => Vec::new(),
         };
-        values.iter().enumerate().map(choice).collect()
+        let only_title = own.text("title").filter(|_| values.len() == 1);
+        let choice = |(at, json): (usize, String)| {
+            let named = self.first("enumNames").and_then(|names| names[at].as_str());
+            let plain = plain(&json);
+            let label =
+                named.or(only_title).map_or(plain.clone(), |title| format!("{title} ({plain})"));
+            Choice { json, label, plain }
+        };
+        values.into_iter().enumerate().map(choice).collect()
     }
 }
 
-fn constants(schema: &Value) -> Option<&[Value]> {
-    let only = schema.get("const").map(std::slice::from_ref);
-    only.or_else(|| Some(schema["enum"].as_array()?))
+/// The pointers to the only values that the schema at `pointer` allows.
+fn constants(pointer: &str, schema: &Value) -> Option<Vec<String>> {
+    if schema.get("const").is_some() {
+        return Some(vec![format!("{pointer}/const")]);
+    }
+    Some((0..schema["enum"].as_array()?.len()).map(|at| format!("{pointer}/enum/{at}")).collect())
 }
 
 /// A string without its quotes, or else JSON.
-fn plain(value: &Value) -> String {
-    value.as_str().filter(|it| !it.is_empty()).map_or_else(|| value.to_string(), Into::into)
+fn plain(json: &str) -> String {
+    let string = Json::parse(json).ok().and_then(Json::string).filter(|it| !it.is_empty());
+    string.as_deref().unwrap_or(json).to_owned()
 }

@@ -1,4 +1,5 @@
 use proptest::prelude::*;
+use serde_json::Value;
 
 use super::*;
 
@@ -13,8 +14,16 @@ pub(crate) fn generated() -> serde_json::Map<String, Value> {
     GENERATED.into_iter().flat_map(parse).collect()
 }
 
+fn blank(schema: &Value) -> Result<Form, NoForm> {
+    Form::new(&schema.clone().into())
+}
+
+fn written(schema: &str) -> Form {
+    Form::new(&Json::parse(schema).unwrap().into()).unwrap()
+}
+
 fn form_with(schema: &Value, json: &str) -> Form {
-    let mut form = Form::new(schema).unwrap();
+    let mut form = blank(schema).unwrap();
     form.load(Json::parse(json).unwrap()).unwrap();
     form
 }
@@ -46,7 +55,7 @@ fn a_new_form_holds_only_what_leaves_no_choice() {
         },
         "required": ["version", "unit", "size", "tags"],
     });
-    let form = Form::new(&schema).unwrap();
+    let form = blank(&schema).unwrap();
     assert_eq!(form.json(), r#"{"version":2,"size":5,"tags":[]}"#);
     assert_eq!(form.problems(), ["unit required"]);
 }
@@ -99,7 +108,7 @@ fn looking_through_variants_loses_nothing() {
 #[test]
 fn titled_constants_are_one_choice() {
     let options = json!([{ "const": "r", "title": "Red" }, { "const": "g", "title": "Green" }]);
-    let form = Form::new(&json!({ "properties": { "c": { "oneOf": options } } })).unwrap();
+    let form = blank(&json!({ "properties": { "c": { "oneOf": options } } })).unwrap();
     let labels: Vec<_> = form.rows[0].shape().choices.iter().map(|it| &it.label).collect();
     assert_eq!(labels, ["Red (r)", "Green (g)"]);
     assert!(!form.rows[0].is_union());
@@ -114,7 +123,7 @@ fn chain(level: impl Fn(Value) -> Value) -> Value {
 
 #[test]
 fn a_schema_without_a_form_says_why() {
-    let why = |schema| Form::new(&schema).err().unwrap();
+    let why = |schema| blank(&schema).err().unwrap();
     let address = "https://schemas.invalid/a.json";
     let external = json!({ "properties": { "a": { "$ref": address } } });
     assert_eq!(why(external), NoForm::External(address.to_owned()));
@@ -128,11 +137,11 @@ fn a_schema_without_a_form_says_why() {
 fn a_schema_that_multiplies_stays_small() {
     let doubling =
         chain(|next| json!({ "properties": { "a": next, "b": next }, "required": ["a", "b"] }));
-    assert!(Form::new(&doubling).unwrap().rows.len() < 100);
+    assert!(blank(&doubling).unwrap().rows.len() < 100);
 
     let names: Vec<_> = (0..1000).map(|n| n.to_string()).collect();
     let properties: Value = names.iter().map(|it| (it.clone(), json!({ "$ref": "#" }))).collect();
-    let mut form = Form::new(&json!({ "properties": properties, "required": names })).unwrap();
+    let mut form = blank(&json!({ "properties": properties, "required": names })).unwrap();
     assert_eq!(form.rows.len(), 1000);
     form.edit(0, Edit::Open);
     assert_eq!(form.rows.len(), 2000);
@@ -148,12 +157,55 @@ fn what_cannot_be_taken_apart_is_kept_whole() {
     assert_eq!(form.load(Json::parse("[]").unwrap()), Err(NoForm::NoObject));
 }
 
+#[test]
+fn a_schemas_numbers_are_shown_and_matched_as_written() {
+    let mut form = written(
+        r##"{"properties":{"n":{"type":"number","minimum":0.50,"maximum":1e400},"e":{"$ref":"#/$defs/e"}},
+        "$defs":{"e":{"enum":[1.10,123456789012345678901234567890,123456789012345678901234567891]}}}"##,
+    );
+    assert_eq!(form.rows[0].shape().limits, ["at least 0.50", "at most 1e400"]);
+    let named = ["1.1", "123456789012345678901234567891", "123456789012345678901234567892"];
+    assert_eq!(named.map(|it| form.rows[1].shape().choice_named(it)), [Some(0), Some(2), None]);
+
+    form.load(Json::parse(r#"{"e":11e-1}"#).unwrap()).unwrap();
+    assert_eq!((form.rows[1].chosen(), &*form.json()), (Some(0), r#"{"e":11e-1}"#));
+    form.load(Json::parse(r#"{"n":0.10,"e":2.0}"#).unwrap()).unwrap();
+    let expected = [
+        "n 0.10 is less than the minimum of 0.50",
+        "e 2.0 is not one of 1.10, 123456789012345678901234567890 or 123456789012345678901234567891",
+    ];
+    assert_eq!(form.problems(), expected);
+}
+
+#[test]
+fn what_cannot_be_checked_says_so_and_the_rest_is_checked() {
+    let schema = json!({ "additionalProperties": { "maximum": 5 }, "required": ["r"] });
+    let form = form_with(&schema, r#"{"a":1e400,"b":6,"c":"\ud800"}"#);
+    let expected = [
+        "r required",
+        "a not checked: too large for a 64-bit float",
+        "b 6 is greater than the maximum of 5",
+    ];
+    assert_eq!(form.problems(), expected);
+}
+
+#[test]
+fn a_problem_deep_in_a_recursive_union_shows_at_its_field() {
+    let wrap = |inner, _| format!(r#"{{"op":"all","of":[{inner}]}}"#);
+    let filter = (0..12).fold(r#"{"op":"equals","value":true}"#.to_owned(), wrap);
+    let form = form_with(&generated()["search"], &format!(r#"{{"filter":{filter}}}"#));
+    let field = form.at(&format!("/filter{}/field", "/of/0".repeat(12)));
+    assert_eq!(form.rows[field].problem.as_deref(), Some("required"));
+}
+
 const SCALARS: &[&str] = &[
     "null",
     "true",
     "9007199254740993",
     "123456789012345678901234567890",
     "1.0",
+    "1.10",
+    "-1e400",
     "-0",
     "1E+2",
     r#""""#,
@@ -204,6 +256,31 @@ fn filled(form: &Form) -> Vec<(&str, &Content)> {
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 128, ..crate::testing::seeded() })]
+
+    #[test]
+    fn what_a_schema_offers_is_sent_as_it_was_written(
+        value in values(),
+        route in prop::sample::select(&[
+            "@",
+            r##"{"$ref":"#/$defs/a~1b"}"##,
+            r#"{"allOf":[{},@]}"#,
+            r##"{"anyOf":[{"$ref":"#/$defs/a~1b"},{"type":"null"}]}"##,
+        ][..]),
+    ) {
+        // Strings are sent in their usual spelling.
+        let value = value.replace(r"\u00e9", "é");
+        for (offer, edit) in [
+            (format!(r#"{{"default":{value}}}"#), Edit::Default),
+            (format!(r#"{{"const":{value}}}"#), Edit::Choose(0)),
+            (format!(r#"{{"enum":["other",{value}]}}"#), Edit::Choose(1)),
+        ] {
+            let field = route.replace('@', &offer);
+            let mut form = written(&format!(r#"{{"properties":{{"f":{field}}},"$defs":{{"a/b":{offer}}}}}"#));
+            form.edit(0, edit);
+            prop_assert_eq!(form.json(), format!(r#"{{"f":{value}}}"#));
+            prop_assert!(form.problems().iter().all(|it| it.contains("not checked")));
+        }
+    }
 
     #[test]
     fn form_to_json_to_form_loses_nothing(

@@ -3,11 +3,9 @@
 //! The validator remembers its verdicts, but not its errors. It lists those of every branch of a
 //! union, so in a recursive schema they multiply with each level of the value.
 
-use std::collections::HashMap;
-
-use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use super::references::Targets;
 use super::subschemas;
 
 /// How many subschemas may apply to any part of the value, however small the schema.
@@ -17,20 +15,13 @@ const MAX_EXCESS: usize = 10_000;
 
 /// Errs towards no: it takes every branch, and gives up at a reference that it cannot follow.
 pub(super) fn can_list_errors(root: &Value, value: &Value) -> bool {
-    let (mut names, mut count) = (HashMap::new(), 0);
-    for node in subschemas(root) {
-        count += 1;
-        let anchors = ["$anchor", "$dynamicAnchor"].into_iter().filter_map(|it| node[it].as_str());
-        let id = node["$id"].as_str().map(str::to_owned);
-        names.extend(anchors.map(|it| format!("#{it}")).chain(id).map(|name| (name, node)));
-    }
-    let mut walk = Walk { root, names, allowance: count.max(MIN_ALLOWANCE), spare: MAX_EXCESS };
+    let allowance = subschemas(root).count().max(MIN_ALLOWANCE);
+    let mut walk = Walk { targets: Targets::of(root), allowance, spare: MAX_EXCESS };
     walk.visit(vec![root], value).is_some()
 }
 
 struct Walk<'a> {
-    root: &'a Value,
-    names: HashMap<String, &'a Value>,
+    targets: Targets<'a>,
     allowance: usize,
     spare: usize,
 }
@@ -59,7 +50,7 @@ impl<'a> Walk<'a> {
             for (keyword, inner) in node.as_object().into_iter().flatten() {
                 match (keyword.as_str(), inner) {
                     ("$ref" | "$dynamicRef" | "$recursiveRef", Value::String(to)) => {
-                        schemas.push(self.resolve(to)?);
+                        schemas.push(self.targets.resolve(to)?);
                     }
                     ("allOf" | "anyOf" | "oneOf", Value::Array(all)) => schemas.extend(all),
                     ("dependentSchemas" | "dependencies", Value::Object(all)) => {
@@ -71,14 +62,6 @@ impl<'a> Walk<'a> {
             }
         }
         Some(schemas)
-    }
-
-    fn resolve(&self, reference: &str) -> Option<&'a Value> {
-        self.names.get(reference).copied().or_else(|| {
-            let (id, pointer) = reference.split_once('#')?;
-            let base = if id.is_empty() { self.root } else { self.names.get(id)? };
-            base.pointer(&percent_decode_str(pointer).decode_utf8_lossy())
-        })
     }
 }
 

@@ -1,7 +1,10 @@
 //! Reading the JSON Schemas that servers publish. No `$ref` is ever fetched.
 
+mod blame;
 mod canonical;
+mod descent;
 mod effort;
+mod exact;
 mod headers;
 mod references;
 mod validate;
@@ -9,6 +12,7 @@ mod validate;
 use serde_json::Value;
 
 pub(crate) use self::canonical::canonical;
+pub(crate) use self::exact::{Exact, Gap, is_same_value};
 pub(crate) use self::headers::MirroredArgument;
 pub(crate) use self::references::{dangling_reference, subschemas};
 pub(crate) use self::validate::{Validator, Violation, pointer_to};
@@ -65,9 +69,5 @@ impl<'a> Schema<'a> {
     pub(crate) fn properties(self) -> impl Iterator<Item = Property<'a>> {
         let properties = self.get("properties").and_then(Value::as_object).into_iter().flatten();
         properties.map(move |(name, node)| Property { name, schema: Self { node, ..self } })
-    }
-
-    pub(crate) fn default(self) -> Option<&'a Value> {
-        self.get("default").filter(|default| !default.is_null())
     }
 }

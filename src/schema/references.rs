@@ -1,9 +1,38 @@
-//! Finding a `$ref` that points at nothing.
+//! Finding what a `$ref` points at, and one that points at nothing.
+
+use std::collections::HashMap;
 
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::{DATA, SCHEMA_MAPS};
+
+/// What the references in a schema can lead to.
+pub(super) struct Targets<'a> {
+    root: &'a Value,
+    names: HashMap<String, &'a Value>,
+}
+
+impl<'a> Targets<'a> {
+    pub(super) fn of(root: &'a Value) -> Self {
+        let mut names = HashMap::new();
+        for node in subschemas(root) {
+            let anchors =
+                ["$anchor", "$dynamicAnchor"].into_iter().filter_map(|it| node[it].as_str());
+            let id = node["$id"].as_str().map(str::to_owned);
+            names.extend(anchors.map(|it| format!("#{it}")).chain(id).map(|name| (name, node)));
+        }
+        Self { root, names }
+    }
+
+    pub(super) fn resolve(&self, reference: &str) -> Option<&'a Value> {
+        self.names.get(reference).copied().or_else(|| {
+            let (id, pointer) = reference.split_once('#')?;
+            let base = if id.is_empty() { self.root } else { self.names.get(id)? };
+            base.pointer(&percent_decode_str(pointer).decode_utf8_lossy())
+        })
+    }
+}
 
 /// A reference into `root` itself that leads nowhere. Those to other documents are never followed.
 pub(crate) fn dangling_reference(root: &Value) -> Option<&str> {

@@ -2,21 +2,21 @@
 
 use std::fmt;
 
-use jsonschema::ValidationError;
-use jsonschema::error::ValidationErrorKind as Kind;
 use serde_json::Value;
 
-use super::effort;
+use super::blame::{self, Blamer};
+use super::{Exact, Gap, descent, effort};
 use crate::text;
 
 const TOO_DEEP: &str = "something inside is invalid, but too deep in the schema to say where";
 
 pub(crate) struct Validator {
     compiled: jsonschema::Validator,
-    schema: Value,
+    schema: Exact,
 }
 
 /// One way in which a value breaks its schema.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Violation {
     /// A JSON Pointer into the value.
     pub(crate) path: String,
@@ -26,95 +26,72 @@ pub(crate) struct Violation {
 impl Validator {
     /// Fails, with the reason, if the schema is broken or refers to another document.
     pub(crate) fn new(schema: &Value) -> Result<Self, String> {
-        // Since 2019-09 a format is only an annotation, and SDKs differ on the earlier drafts.
-        let options = jsonschema::options().offline().should_validate_formats(false);
-        let compiled = options.build(schema).map_err(|error| error.to_string())?;
-        Ok(Self { compiled, schema: schema.clone() })
+        Self::exact(schema.clone().into())
+    }
+
+    /// The same, for messages that spell the schema's numbers as it does.
+    pub(crate) fn exact(schema: Exact) -> Result<Self, String> {
+        let compiled = blame::options().build(&schema).map_err(|error| error.to_string())?;
+        Ok(Self { compiled, schema })
     }
 
     pub(crate) fn first_violation(&self, value: &Value) -> Option<Violation> {
-        let first = || self.compiled.validate(value).err().iter().map(Violation::from).collect();
-        self.explain(value, first).pop()
+        if self.compiled.is_valid(value) {
+            return None;
+        }
+        let exact = value.clone().into();
+        let blamer = Blamer { schema: &self.schema, value: &exact, is_shown: &|_| true };
+        let first = || {
+            let error = self.compiled.validate(value).err();
+            error.iter().map(|it| blamer.describe(it, it.instance_path().to_string())).collect()
+        };
+        self.explain(&blamer, first).into_iter().next()
     }
 
     /// Every violation, each at the field that is to blame, even if that is missing.
     ///
-    /// Of a union it takes the likeliest branch, and prefers one whose fields `is_shown`.
+    /// Of a union it takes the likeliest branch, and prefers one whose fields `is_shown`. A part
+    /// that cannot be checked is a violation that says so.
     pub(crate) fn violations(
         &self,
-        value: &Value,
+        value: &Exact,
         is_shown: &dyn Fn(&str) -> bool,
     ) -> Vec<Violation> {
-        let errors = || self.compiled.iter_errors(value);
-        self.explain(value, || errors().flat_map(|error| blame(&error, is_shown)).collect())
-    }
-
-    /// Calls `list` only if `value` is invalid and that will not take for ever.
-    fn explain(&self, value: &Value, list: impl FnOnce() -> Vec<Violation>) -> Vec<Violation> {
-        if self.compiled.is_valid(value) {
-            Vec::new()
-        } else if effort::can_list_errors(&self.schema, value) {
-            list()
-        } else {
-            vec![Violation { path: String::new(), problem: TOO_DEEP.to_owned() }]
+        let mut found = Vec::new();
+        if !self.compiled.is_valid(value) {
+            let blamer = Blamer { schema: &self.schema, value, is_shown };
+            let errors = || self.compiled.iter_errors(value);
+            found =
+                self.explain(&blamer, || errors().flat_map(|it| blamer.blame(&it, "")).collect());
+            found.retain(|it| !value.has_gap_at(&it.path));
         }
-    }
-}
-
-fn blame(error: &ValidationError, is_shown: &dyn Fn(&str) -> bool) -> Vec<Violation> {
-    let path = error.instance_path().to_string();
-    let at = |key: &str, problem: &str| Violation {
-        path: pointer_to(&path, key),
-        problem: problem.to_owned(),
-    };
-    match error.kind() {
-        Kind::Required { property } => vec![at(property.as_str().unwrap_or_default(), "required")],
-        Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
-            unexpected.iter().map(|key| at(key, "the schema allows no such key")).collect()
-        }
-        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
-            let is_other_value = |it: &ValidationError| {
-                matches!(it.kind(), Kind::Type { .. } | Kind::Constant { .. })
-                    && it.instance_path() == error.instance_path()
+        found.extend(value.gaps().map(|(path, gap)| {
+            let problem = match gap {
+                Gap::TooLarge => "not checked: too large for a 64-bit float",
+                Gap::TooDeep => "not checked: nested too deeply",
             };
-            let is_other_tag = |it: &ValidationError| match it.kind() {
-                Kind::Enum { options } => options.as_array().is_some_and(|all| all.len() == 1),
-                kind => matches!(kind, Kind::Constant { .. }),
-            };
-            let fitting = context.iter().filter(|branch| !branch.iter().any(is_other_value));
-            let ranked = fitting.map(|branch| {
-                let found: Vec<_> = branch.iter().flat_map(|it| blame(it, is_shown)).collect();
-                let hidden = found.iter().filter(|it| !is_shown(&it.path)).count();
-                ((branch.iter().any(is_other_tag), hidden, found.len()), found)
-            });
-            ranked.min_by_key(|(rank, _)| *rank).map_or_else(
-                || {
-                    let problem =
-                        format!("{} is none of the allowed types or values", shown(error));
-                    vec![Violation { path: path.clone(), problem }]
-                },
-                |(_, found)| found,
-            )
-        }
-        _ => vec![error.into()],
+            Violation { path: path.to_owned(), problem: problem.to_owned() }
+        }));
+        found
     }
-}
 
-fn shown(error: &ValidationError) -> String {
-    text::shorten(&error.instance().to_string(), 40).into_owned()
+    /// Says why a value is invalid, by `list` unless that would take for ever.
+    fn explain(&self, blamer: &Blamer, list: impl FnOnce() -> Vec<Violation>) -> Vec<Violation> {
+        if effort::can_list_errors(&self.schema, blamer.value) {
+            return list();
+        }
+        match descent::violations(blamer, self.compiled.draft()) {
+            none if none.is_empty() => {
+                vec![Violation { path: String::new(), problem: TOO_DEEP.to_owned() }]
+            }
+            found => found,
+        }
+    }
 }
 
 /// The JSON Pointer to a member of what `parent` points to.
 pub(crate) fn pointer_to(parent: &str, key: &str) -> String {
     format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
-}
-
-impl From<&ValidationError<'_>> for Violation {
-    fn from(error: &ValidationError) -> Self {
-        let problem = error.masked_with(shown(error)).to_string();
-        let problem = text::shorten(&problem, 200).into_owned();
-        Self { path: error.instance_path().to_string(), problem }
-    }
 }
 
 impl fmt::Display for Violation {
@@ -163,19 +140,38 @@ mod tests {
     }
 
     #[test]
-    fn errors_that_would_multiply_are_not_listed() {
+    fn errors_that_would_multiply_are_still_placed() {
         for schema in trees() {
             let validator = Validator::new(&schema).unwrap();
-            let all = |value| validator.violations(&value, &|_| true);
-            let deep = nested(40, json!("bad"));
-            assert_eq!(validator.first_violation(&deep).unwrap().problem, TOO_DEEP);
-            assert_eq!(all(deep)[0].problem, TOO_DEEP);
-            assert_eq!(all(nested(3, json!("bad")))[0].path, "/x/x/x", "{schema}");
+            let all = |value: Value| validator.violations(&value.into(), &|_| true);
+            for depth in [3, 40] {
+                let found = all(nested(depth, json!("bad")));
+                let paths: Vec<_> = found.into_iter().map(|it| it.path).collect();
+                assert_eq!(paths, ["/x".repeat(depth)], "{schema}");
+            }
+            let first = validator.first_violation(&nested(40, json!("bad")));
+            assert_eq!(first.unwrap().path, "/x".repeat(40));
             // Without tags, more than one branch of a oneOf fits.
             let e = &schema["$defs"]["e"];
             let is_valid = e["oneOf"].is_null() || e["oneOf"][0]["properties"]["op"].is_object();
             assert_eq!(all(nested(40, json!(1))).is_empty(), is_valid, "{schema}");
         }
+    }
+
+    #[test]
+    fn a_deep_value_is_blamed_only_where_it_is_wrong() {
+        let validator = Validator::new(&trees()[0]).unwrap();
+        let wrong_tag = nested(10, json!({ "x": nested(30, json!(1)), "op": "cos" }));
+        let found = validator.violations(&wrong_tag.into(), &|_| true);
+        assert_eq!(
+            found.into_iter().map(|it| it.path).collect::<Vec<_>>(),
+            ["/x".repeat(10) + "/op"]
+        );
+
+        let mut forbidding = trees().swap_remove(0);
+        forbidding["$defs"]["e"]["not"] = json!({ "const": 1 });
+        let first = Validator::new(&forbidding).unwrap().first_violation(&nested(40, json!(1)));
+        assert_eq!(first.unwrap().problem, TOO_DEEP);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::form;
-use crate::schema::MirroredArgument;
+use crate::schema::{Exact, MirroredArgument};
 use crate::tui::document::Document;
 use crate::tui::subject::{self, Subject};
 use crate::tui::theme::Role;
@@ -87,20 +87,16 @@ impl Item {
     }
 
     /// Its arguments as a JSON Schema, which only tools have of their own.
-    pub(super) fn arguments(&self) -> Value {
-        let own = |key| {
-            let member = self.definition.view().get(key);
-            member
-                .and_then(|json| serde_json::from_str::<Value>(json.text()).ok())
-                .unwrap_or_default()
-        };
+    pub(super) fn arguments(&self) -> Exact {
+        let own = |key| self.definition.view().get(key).map(Exact::from).unwrap_or_default();
         let listed = match self.kind {
             ListKind::Tools => return own("inputSchema"),
             ListKind::Prompts => own("arguments"),
             _ => subject::variables(&self.name)
                 .into_iter()
                 .map(|(name, is_required)| json!({ "name": name, "required": is_required }))
-                .collect(),
+                .collect::<Value>()
+                .into(),
         };
         let named = || {
             listed
@@ -123,12 +119,12 @@ impl Item {
         let properties: Value = named().map(|(name, it)| (name, property(it))).collect();
         let required: BTreeSet<_> =
             named().filter(|(_, it)| it["required"] == true).map(|(name, _)| name).collect();
-        json!({ "properties": properties, "required": required })
+        json!({ "properties": properties, "required": required }).into()
     }
 }
 
 /// Lists the properties of an object schema.
-fn describe_fields(schema: &Value, document: &mut Document) {
+fn describe_fields(schema: &Exact, document: &mut Document) {
     let variants = form::outline(schema);
     for variant in &variants {
         if variants.len() > 1 {

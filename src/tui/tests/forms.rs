@@ -61,6 +61,15 @@ fn unset_empty_and_null_differ_and_a_default_is_sent_only_if_taken() {
 }
 
 #[test]
+fn a_default_and_a_constant_are_sent_as_the_server_wrote_them() {
+    let schema = r#"{"properties":{"a":{"default":123456789012345678901234567890},"b":{"const":1.10}},"required":["b"]}"#;
+    let tools = format!(r#"{{"tools":[{{"name":"t","inputSchema":{schema}}}]}}"#);
+    let mut screen =
+        Screen::connected(&format!("0 client ask 1 tools/list\n1 server result 1 {tools}"));
+    screen.press("2 enter →").sends(r#"{"b":1.10,"a":123456789012345678901234567890}"#);
+}
+
+#[test]
 fn a_problem_shows_at_its_field_while_typing_and_can_be_sent_anyway() {
     let mut screen = with_properties(&json!({ "n": { "type": "integer", "maximum": 10 } }));
     screen.write("1").shows("✓ valid").write("1").shows_row(&["▶ n", "✗ 11 is greater"]);

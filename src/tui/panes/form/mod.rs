@@ -4,14 +4,13 @@ mod draw;
 mod fields;
 
 use crossterm::event::KeyEvent;
-use serde_json::Value;
 use serde_json::value::RawValue;
 use tui_textarea::TextArea;
 
 use self::fields::Fields;
 use super::json_field;
 use crate::form::Form;
-use crate::schema::Violation;
+use crate::schema::{Exact, Violation};
 use crate::text;
 use crate::tui::external::Draft;
 use crate::tui::keys::{Context, Filling};
@@ -19,7 +18,7 @@ use crate::wire::Json;
 
 #[derive(Default)]
 pub(in crate::tui) struct FormPane {
-    schema: Option<Value>,
+    schema: Option<Exact>,
     fields: Option<Fields>,
     /// The text, while that is what the user edits. Without `fields` it always is.
     source: Option<Source>,
@@ -43,7 +42,7 @@ impl FormPane {
         pane
     }
 
-    pub(in crate::tui) fn blank(schema: Value) -> Self {
+    pub(in crate::tui) fn blank(schema: Exact) -> Self {
         match Form::new(&schema) {
             Ok(form) => {
                 let mut fields = Fields::new(form);
@@ -65,7 +64,7 @@ impl FormPane {
     }
 
     /// Shows what it holds as a form for `schema`, if that is new to it.
-    pub(in crate::tui) fn describe(&mut self, schema: Value) {
+    pub(in crate::tui) fn describe(&mut self, schema: Exact) {
         if self.schema.as_ref() == Some(&schema) {
             return;
         }
