@@ -4,7 +4,7 @@ use super::failure::Failure;
 use super::output;
 use super::session_args::{self, Limit};
 use crate::client::Protocol;
-use crate::config::{self, Problem, Servers, Setting};
+use crate::config::{self, Problems, Servers, Setting};
 use crate::wire::LOG_LEVELS;
 use crate::{text, tui};
 
@@ -28,7 +28,20 @@ pub(super) struct ScreenArgs {
 
 impl ScreenArgs {
     pub(super) fn apply(&self) -> Result<(), Failure> {
-        tui::configure(self.theme.as_deref(), self.ascii).map_err(Failure::usage)
+        self.apply_despite(Ok(()))
+    }
+
+    /// Fails with the mistakes in what the screens need and those in `others` together.
+    fn apply_despite(&self, others: Result<(), Problems>) -> Result<(), Failure> {
+        match tui::configure(self.theme.as_deref(), self.ascii) {
+            Ok(()) => others.map_err(Failure::usage),
+            Err(tui::Mistake::InFiles(mut problems)) => {
+                problems.note(others);
+                problems.note(Defaults::gather());
+                Err(Failure::usage(problems))
+            }
+            Err(mistake) => Err(Failure::usage(mistake)),
+        }
     }
 }
 
@@ -44,41 +57,47 @@ pub(super) struct Defaults {
 
 impl Defaults {
     pub(super) fn load() -> Result<Self, Failure> {
-        Setting::load().and_then(|root| Self::read(&root)).map_err(Failure::usage)
+        Self::gather().map_err(Failure::usage)
     }
 
-    fn read(root: &Setting) -> Result<Self, Problem> {
-        let Some(section) = root.get("defaults") else { return Ok(Self::default()) };
-        section.members_among(Setting::DEFAULTS)?;
+    fn gather() -> Result<Self, Problems> {
+        Problems::gather(|problems| Self::read(&Setting::load(problems), problems))
+    }
+
+    fn read(root: &Setting, problems: &mut Problems) -> Self {
+        let Some(section) = root.get("defaults") else { return Self::default() };
+        section.members_among(Setting::DEFAULTS, problems);
         let get = |name| section.get(name);
-        let limit = |name| get(name).map(|it| it.value(session_args::limit)).transpose();
+        let mut limit = |name| problems.note(get(name)?.value(session_args::limit));
         let level = |level: &str| match LOG_LEVELS.contains(&level) {
             true => Ok(level.to_owned()),
             false => Err(text::suggest(level, &LOG_LEVELS)),
         };
-        Ok(Self {
-            protocol: get("protocol").map(|it| it.value(session_args::protocol)).transpose()?,
-            connect_timeout: limit("connect-timeout")?,
-            deadline: limit("deadline")?,
-            no_record: get("record").map(Setting::flag).transpose()? == Some(false),
-            log_level: get("log-level").map(|it| it.value(level)).transpose()?,
-        })
+        Self {
+            connect_timeout: limit("connect-timeout"),
+            deadline: limit("deadline"),
+            protocol: get("protocol")
+                .and_then(|it| problems.note(it.value(session_args::protocol))),
+            no_record: get("record").and_then(|it| problems.note(it.flag())) == Some(false),
+            log_level: get("log-level").and_then(|it| problems.note(it.value(level))),
+        }
     }
 }
 
 /// Checks the whole file and the themes, and says where the file is.
 pub(super) async fn run(args: Args, screen: &ScreenArgs) -> Result<(), Failure> {
-    Defaults::load()?;
-    screen.apply()?;
+    let path = config::settings_path();
+    screen.apply_despite(Problems::gather(|problems| {
+        problems.note(Defaults::gather());
+        if let Some(path) = path.as_ref().filter(|_| !args.keys) {
+            Servers::check(path, problems);
+        }
+    }))?;
     if args.keys {
         return output::text(tui::keys_as_toml().trim_end()).await;
     }
-    let path = config::settings_path()
-        .ok_or_else(|| Failure::usage("there is no home directory; set MCPTICK_HOME"))?;
-    if path.exists() {
-        let servers = Servers::in_file(&path).map_err(Failure::usage)?.servers;
-        servers.iter().try_for_each(|server| server.launch().map(drop)).map_err(Failure::usage)?;
-    }
+    let path =
+        path.ok_or_else(|| Failure::usage("there is no home directory; set MCPTICK_HOME"))?;
     output::text(&path.display().to_string()).await?;
     output::note(if path.exists() { "it has no mistakes" } else { "it does not exist yet" });
     Ok(())

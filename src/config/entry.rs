@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::env_file;
 use super::file::File;
-use super::problem::{Cause, Problem};
+use super::problem::{Cause, Problem, Problems};
 use super::rewrite;
 use super::template::{Expanded, Scope, Template};
 use super::tree::{Node, Value};
@@ -114,12 +114,29 @@ impl Reader<'_> {
 
     /// Hosts have keys of their own, but in our file an unknown one is a mistake.
     pub(super) fn strict_entry(&self, name: &str, entry: &Node) -> Result<Entry, Problem> {
-        match self.members(name, entry)?.iter().find(|(key, _)| !KEYS.contains(&key.as_str())) {
-            Some((key, node)) => {
-                Err(self.file.place(node.start).problem(Cause::unknown_key(key, KEYS)))
-            }
-            None => self.entry(name, entry),
+        self.unknown_keys(name, entry).next().map_or_else(|| self.entry(name, entry), Err)
+    }
+
+    /// All that is wrong with the keys of one of our own entries, where reading stops at the first.
+    pub(super) fn problems(&self, name: &str, entry: &Node) -> Problems {
+        let mut problems = Problems::default();
+        self.unknown_keys(name, entry).for_each(|problem| problems.add(problem));
+        problems.note(self.transport(entry));
+        problems.note(self.args(entry));
+        for key in ["command", "envFile", "cwd", "url", "httpUrl", "bearer_token_env_var"] {
+            problems.note(self.optional(entry, key));
         }
+        for key in ["env", "headers", "http_headers", "env_http_headers"] {
+            problems.note(self.pairs(entry, key));
+        }
+        problems
+    }
+
+    fn unknown_keys(&self, name: &str, entry: &Node) -> impl Iterator<Item = Problem> {
+        let members = self.members(name, entry).unwrap_or_default().iter();
+        let unknown = members.filter(|(key, _)| !KEYS.contains(&key.as_str()));
+        unknown
+            .map(|(key, node)| self.file.place(node.start).problem(Cause::unknown_key(key, KEYS)))
     }
 
     pub(super) fn members<'n>(
@@ -133,14 +150,16 @@ impl Reader<'_> {
         }
     }
 
+    fn args(&self, entry: &Node) -> Result<Vec<Template>, Problem> {
+        let Some(args) = given(entry, "args") else { return Ok(Vec::new()) };
+        let misshapen = |node| self.misshapen("args", node, "a list of strings");
+        let items = args.items().ok_or_else(|| misshapen(args))?;
+        items.iter().map(|arg| self.template("args", arg).map_err(|_| misshapen(arg))).collect()
+    }
+
     fn stdio(&self, command: Template, entry: &Node) -> Result<Entry, Problem> {
         let mut words = vec![command];
-        if let Some(args) = given(entry, "args") {
-            let misshapen = |node| self.misshapen("args", node, "a list of strings");
-            for arg in args.items().ok_or_else(|| misshapen(args))? {
-                words.push(self.template("args", arg).map_err(|_| misshapen(arg))?);
-            }
-        }
+        words.extend(self.args(entry)?);
         words.drain(..rewrite::proxy_length(entry).unwrap_or(0));
         Ok(Entry::Stdio {
             words,

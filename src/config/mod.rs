@@ -22,7 +22,7 @@ use directories::ProjectDirs;
 pub(crate) use self::calls::{SavedCall, SavedCalls};
 pub(crate) use self::entry::Launch;
 pub(crate) use self::last_arguments::LastArguments;
-pub(crate) use self::problem::{Place, Problem};
+pub(crate) use self::problem::{Place, Problem, Problems};
 pub(crate) use self::server::Server;
 pub(crate) use self::servers::Servers;
 pub(crate) use self::settings::{Setting, settings_path, theme_files};

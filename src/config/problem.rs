@@ -1,12 +1,13 @@
 //! What is wrong with a config file, and where. No message repeats a value, which may be a secret.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use crate::text;
 
 /// A file, or a line of one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Place {
     pub(super) path: PathBuf,
     pub(super) line: Option<usize>,
@@ -37,6 +38,50 @@ impl fmt::Display for Place {
 pub(crate) struct Problem {
     place: Place,
     cause: Cause,
+}
+
+/// Collects problems, so that reading can go on and one run reports them all.
+#[derive(Clone, Debug, Default, thiserror::Error)]
+pub(crate) struct Problems(Vec<Problem>);
+
+impl Problems {
+    /// What `read` makes, unless it finds problems on the way.
+    pub(crate) fn gather<T>(read: impl FnOnce(&mut Self) -> T) -> Result<T, Self> {
+        let mut problems = Self::default();
+        let value = read(&mut problems);
+        problems.into_result().map(|()| value)
+    }
+
+    pub(crate) fn into_result(self) -> Result<(), Self> {
+        if self.0.is_empty() { Ok(()) } else { Err(self) }
+    }
+
+    pub(crate) fn add(&mut self, more: impl Into<Self>) {
+        self.0.extend(more.into().0);
+    }
+
+    /// Keeps what is wrong, or passes on what is right.
+    pub(crate) fn note<T>(&mut self, result: Result<T, impl Into<Self>>) -> Option<T> {
+        result.map_err(|more| self.add(more)).ok()
+    }
+}
+
+impl From<Problem> for Problems {
+    fn from(problem: Problem) -> Self {
+        Self(vec![problem])
+    }
+}
+
+/// In order of file and line, and each once, however many readers met it.
+impl fmt::Display for Problems {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let all: BTreeSet<_> = self.0.iter().map(|it| (&it.place, it.to_string())).collect();
+        let indent = if all.len() > 1 { "\n  " } else { "" };
+        if all.len() > 1 {
+            write!(f, "{} mistakes:", all.len())?;
+        }
+        all.iter().try_for_each(|(_, line)| write!(f, "{indent}{line}"))
+    }
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

@@ -5,11 +5,11 @@ use std::path::Path;
 use super::entry::Reader;
 use super::file::File;
 use super::hosts::{MCPTICK, Source};
-use super::problem::Problem;
+use super::problem::{Problem, Problems};
 use super::rewrite;
 use super::server::Server;
 use super::template::Scope;
-use super::tree::{Node, Value};
+use super::tree::{Format, Node, Value};
 
 #[derive(Default)]
 pub(crate) struct Servers {
@@ -23,7 +23,7 @@ impl Servers {
     pub(crate) fn discover() -> Self {
         let mut found = Self::default();
         for source in Source::all() {
-            match File::read(&source.path).and_then(|file| read(&file, &source)) {
+            match File::read(&source.path).and_then(|file| read(&file, &source, None)) {
                 Ok(servers) => found.servers.extend(servers),
                 Err(problem) => found.problems.push(problem.to_string()),
             }
@@ -34,11 +34,27 @@ impl Servers {
     /// Reads one file, wherever it is.
     pub(crate) fn in_file(path: &Path) -> Result<Self, Problem> {
         let file = File::read(path)?;
-        Ok(Self { servers: read(&file, &Source::of(&file))?, problems: Vec::new() })
+        Ok(Self { servers: read(&file, &Source::of(&file), None)?, problems: Vec::new() })
+    }
+
+    /// Finds all that keeps the servers in our own file from being used.
+    pub(crate) fn check(path: &Path, problems: &mut Problems) {
+        // That the file cannot be read or parsed is said by whoever loads its settings.
+        let Ok(file) = File::read(path) else { return };
+        if Format::Toml.parse(&file.text).is_ok() {
+            let servers = read(&file, &Source::of(&file), Some(problems));
+            for server in problems.note(servers).unwrap_or_default() {
+                problems.note(server.launch());
+            }
+        }
     }
 }
 
-fn read(file: &File, source: &Source) -> Result<Vec<Server>, Problem> {
+fn read(
+    file: &File,
+    source: &Source,
+    mut problems: Option<&mut Problems>,
+) -> Result<Vec<Server>, Problem> {
     let root = source.host.format.read(file)?;
     let inputs = root.get("inputs").and_then(Node::items).unwrap_or_default();
     let scope = Scope { variables: source.host.variables, project: &source.project, inputs };
@@ -50,6 +66,9 @@ fn read(file: &File, source: &Source) -> Result<Vec<Server>, Problem> {
             continue;
         };
         for (name, entry) in reader.members(source.host.key, table)? {
+            if let Some(problems) = &mut problems {
+                problems.add(reader.problems(name, entry));
+            }
             servers.retain(|hidden| hidden.name != *name);
             let literal = |key| file.text.get(entry.get(key)?.span.clone());
             servers.push(Server {

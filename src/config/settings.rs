@@ -2,11 +2,12 @@
 //!
 //! What a setting means is known to whoever uses it, so a mistake stops only what it concerns.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use super::file::File;
-use super::problem::{Cause, Place, Problem};
+use super::problem::{Cause, Place, Problem, Problems};
 use super::tree::{self, Format, Node};
 
 const SECTIONS: [&str; 4] = ["defaults", "display", "keys", "servers"];
@@ -48,32 +49,35 @@ impl Setting {
     /// The keys of `[display]`.
     pub(crate) const DISPLAY: &[&str] = &["theme", "colors", "ascii", "mouse"];
 
-    /// All of `config.toml`, which is empty if there is none.
-    pub(crate) fn load() -> Result<Self, Problem> {
-        let root = match settings_path().filter(|path| path.exists()) {
-            Some(path) => Self::read(&path)?,
-            None => Self::parse("config.toml", "")?,
-        };
+    /// All of `config.toml`, which is empty if there is none or it cannot be read.
+    pub(crate) fn load(problems: &mut Problems) -> Self {
+        let path = settings_path().filter(|path| path.exists());
+        let root = path.and_then(|path| problems.note(Self::read(&path))).unwrap_or_else(|| {
+            let place = Place::file(Path::new("config.toml"));
+            Self { name: String::new(), place, value: Value::Table(Vec::new()) }
+        });
         for (section, keys) in [("defaults", Self::DEFAULTS), ("display", Self::DISPLAY)] {
-            if let Some(stray) = keys.iter().find_map(|key| root.get(key)) {
-                return Err(stray.problem(format!("it belongs under [{section}]")));
+            for stray in keys.iter().filter_map(|key| root.get(key)) {
+                problems.add(stray.problem(format!("it belongs under [{section}]")));
             }
         }
-        root.members_among(&SECTIONS)?;
-        Ok(root)
+        let is_misplaced = |name| Self::DEFAULTS.contains(&name) || Self::DISPLAY.contains(&name);
+        for member in root.members().iter().filter(|it| !is_misplaced(it.name.as_str())) {
+            problems.note(member.among(&SECTIONS));
+        }
+        root
     }
 
-    pub(crate) fn read(path: &Path) -> Result<Self, Problem> {
+    pub(crate) fn read(path: &Path) -> Result<Self, Problems> {
         Self::of_file(&File::read(path)?)
     }
 
-    pub(crate) fn parse(name: &str, text: &str) -> Result<Self, Problem> {
+    pub(crate) fn parse(name: &str, text: &str) -> Result<Self, Problems> {
         Self::of_file(&File::of_text(name, text))
     }
 
-    fn of_file(file: &File) -> Result<Self, Problem> {
-        let root = Format::Toml.parse(&file.text);
-        let root = root.map_err(|(at, why)| file.place(at).problem(Cause::Setting(why)))?;
+    fn of_file(file: &File) -> Result<Self, Problems> {
+        let root = Format::Toml.parse(&file.text).map_err(|first| syntax_problems(file, first))?;
         Ok(Self::of_node("", &root, file))
     }
 
@@ -93,18 +97,31 @@ impl Setting {
         Self { name: name.to_owned(), place: file.place(node.start), value }
     }
 
-    pub(crate) fn get(&self, name: &str) -> Option<&Self> {
-        let Value::Table(members) = &self.value else { return None };
-        members.iter().find(|member| member.name == name)
+    fn members(&self) -> &[Self] {
+        if let Value::Table(members) = &self.value { members } else { &[] }
     }
 
-    /// The members of a table, all of which must have one of the `known` names.
-    pub(crate) fn members_among(&self, known: &[impl AsRef<str>]) -> Result<&[Self], Problem> {
-        let Value::Table(members) = &self.value else { return Err(self.must_be("a table")) };
+    pub(crate) fn get(&self, name: &str) -> Option<&Self> {
+        self.members().iter().find(|member| member.name == name)
+    }
+
+    /// The members of a table that have one of the `known` names. Any other is a problem.
+    pub(crate) fn members_among(
+        &self,
+        known: &[impl AsRef<str>],
+        problems: &mut Problems,
+    ) -> Vec<&Self> {
+        if !matches!(self.value, Value::Table(_)) {
+            problems.add(self.must_be("a table"));
+        }
         let known: Vec<_> = known.iter().map(AsRef::as_ref).collect();
-        match members.iter().find(|member| !known.contains(&member.name.as_str())) {
-            Some(stray) => Err(stray.place.problem(Cause::unknown_key(&stray.name, &known))),
-            None => Ok(members),
+        self.members().iter().filter_map(|member| problems.note(member.among(&known))).collect()
+    }
+
+    fn among(&self, known: &[&str]) -> Result<&Self, Problem> {
+        match known.contains(&self.name.as_str()) {
+            true => Ok(self),
+            false => Err(self.place.problem(Cause::unknown_key(&self.name, known))),
         }
     }
 
@@ -133,4 +150,18 @@ impl Setting {
     fn must_be(&self, wanted: &'static str) -> Problem {
         self.place.problem(Cause::Shape { key: self.name.clone(), wanted })
     }
+}
+
+/// One for each line that the parser stumbles on.
+fn syntax_problems(file: &File, first: (usize, String)) -> Problems {
+    let (_, errors) = toml::de::DeTable::parse_recoverable(&file.text);
+    let others = errors.iter().filter_map(|it| Some((it.span()?.start, it.message().to_owned())));
+    let (mut problems, mut lines) = (Problems::default(), BTreeSet::new());
+    for (at, why) in [first].into_iter().chain(others) {
+        let place = file.place(at);
+        if lines.insert(place.line) {
+            problems.add(place.problem(Cause::Setting(why)));
+        }
+    }
+    problems
 }

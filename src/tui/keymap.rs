@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::keys::{self, BINDINGS, Binding, Context};
-use crate::config::{Problem, Setting};
+use crate::config::{Problems, Setting};
 use crate::text;
 
 const ARROWS: [(&str, &str); 4] = [("↑", "up"), ("↓", "down"), ("←", "left"), ("→", "right")];
@@ -38,27 +38,29 @@ pub(super) fn spelled(key: &str) -> String {
 }
 
 /// The table with the changes of a `[keys]` section.
-pub(super) fn configured(section: Option<&Setting>) -> Result<Vec<Binding>, Problem> {
+pub(super) fn configured(section: Option<&Setting>, problems: &mut Problems) -> Vec<Binding> {
     let mut table = BINDINGS.to_vec();
-    let Some(section) = section else { return Ok(table) };
+    let Some(section) = section else { return table };
     let sections: Vec<_> = BINDINGS.iter().map(|it| it.context.section()).collect();
     let mut changes = Vec::new();
-    for context in section.members_among(&sections)? {
+    for context in section.members_among(&sections, problems) {
         let rows: Vec<_> = (0..table.len()).filter(|row| sections[*row] == context.name).collect();
         let actions: Vec<_> = rows.iter().map(|row| table[*row].action_name()).collect();
-        context.members_among(&actions)?;
+        context.members_among(&actions, problems);
         for (row, action) in rows.into_iter().zip(actions) {
             let Some(setting) = context.get(&action) else { continue };
-            let keys = setting.items().iter().map(|key| key.value(parse_key));
-            table[row].keys = keys.collect::<Result<Vec<_>, _>>()?.leak();
+            let keys = setting.items().iter().filter_map(|key| problems.note(key.value(parse_key)));
+            table[row].keys = keys.collect::<Vec<_>>().leak();
             changes.push((row, setting));
         }
     }
     // Only the finished table tells, since two keys may have been swapped.
     for (row, setting) in changes {
-        objection(&table, row).map_or(Ok(()), |why| Err(setting.problem(why)))?;
+        if let Some(why) = objection(&table, row) {
+            problems.add(setting.problem(why));
+        }
     }
-    Ok(table)
+    table
 }
 
 /// Why a row cannot have its keys. Where the defaults let one binding hide another, it still may.
@@ -163,7 +165,7 @@ mod tests {
 
     fn read(text: &str) -> Result<Vec<Binding>, String> {
         let root = Setting::parse("c.toml", text).unwrap();
-        configured(root.get("keys")).map_err(|problem| problem.to_string())
+        Problems::gather(|it| configured(root.get("keys"), it)).map_err(|it| it.to_string())
     }
 
     #[test]

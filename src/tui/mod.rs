@@ -48,7 +48,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub(crate) use diff::show_comparison;
 pub(crate) use home::{Choice, Home};
 pub(crate) use operator::Operator;
-pub(crate) use preferences::{configure, keys_as_toml};
+pub(crate) use preferences::{Mistake, configure, keys_as_toml};
 pub(crate) use sessions::{Opening, SessionId, Sessions};
 pub(crate) use terminal::{is_available, is_on_screen};
 

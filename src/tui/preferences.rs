@@ -7,7 +7,7 @@ use super::downgrade::{Charset, Depth};
 use super::keymap;
 use super::theme::Theme;
 use super::theme_file;
-use crate::config::{self, Problem, Setting};
+use crate::config::{self, Problems, Setting};
 use crate::text;
 
 static INSTALLED: OnceLock<Arc<Preferences>> = OnceLock::new();
@@ -15,7 +15,7 @@ static INSTALLED: OnceLock<Arc<Preferences>> = OnceLock::new();
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Mistake {
     #[error(transparent)]
-    InFile(#[from] Problem),
+    InFiles(#[from] Problems),
     #[error("--theme: {0}")]
     InFlag(String),
 }
@@ -31,14 +31,21 @@ pub(super) struct Preferences {
 
 /// Reads the config and the themes, for every screen that follows.
 pub(crate) fn configure(theme: Option<&str>, ascii: bool) -> Result<(), Mistake> {
-    let root = Setting::load()?;
-    keymap::install(keymap::configured(root.get("keys"))?);
+    let mut problems = Problems::default();
+    let root = Setting::load(&mut problems);
+    let bindings = keymap::configured(root.get("keys"), &mut problems);
     let mut themes = theme_file::built_in()?;
     for path in config::theme_files() {
-        theme_file::add(&path, &mut themes)?;
+        theme_file::add(&path, &mut themes, &mut problems);
     }
     let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let preferences = Preferences::new(themes, root.get("display"), theme, ascii, &variable)?;
+    let preferences = Preferences::new(themes, root.get("display"), theme, ascii, &variable);
+    if let Err(Mistake::InFiles(more)) = &preferences {
+        problems.add(more.clone());
+    }
+    problems.into_result()?;
+    let preferences = preferences?;
+    keymap::install(bindings);
     // NO_COLOR has been weighed already, and crossterm would apply it once more.
     crossterm::style::force_color_output(true);
     INSTALLED.get_or_init(|| preferences.into());
@@ -66,18 +73,24 @@ impl Preferences {
         ascii: bool,
         variable: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, Mistake> {
-        display.map(|it| it.members_among(Setting::DISPLAY)).transpose()?;
-        let get = |name| display.and_then(|display| display.get(name));
-        let flag = |name| get(name).map(Setting::flag).transpose();
+        let find = |name: &str| position(name, &themes);
+        let (colors, configured, wants_ascii, mouse) = Problems::gather(|problems| {
+            display.inspect(|it| _ = it.members_among(Setting::DISPLAY, problems));
+            let get = |name| display?.get(name);
+            (
+                get("colors").and_then(|it| problems.note(it.value(Depth::parse))?),
+                get("theme").and_then(|it| problems.note(it.value(find))),
+                get("ascii").and_then(|it| problems.note(it.flag())),
+                get("mouse").and_then(|it| problems.note(it.flag())),
+            )
+        })?;
 
-        let depth = match get("colors").map(|it| it.value(Depth::parse)).transpose()?.flatten() {
+        let depth = match colors {
             Some(Depth::None) if theme.is_some() => Depth::detect(variable),
             Some(depth) => depth,
             None if theme.is_none() && variable("NO_COLOR").is_some() => Depth::None,
             None => Depth::detect(variable),
         };
-        let find = |name: &str| position(name, &themes);
-        let configured = get("theme").map(|it| it.value(find)).transpose()?;
         let mut chosen = match (theme, configured) {
             (Some(name), _) => find(name).map_err(Mistake::InFlag)?,
             (None, Some(position)) => position,
@@ -87,9 +100,9 @@ impl Preferences {
         if depth == Depth::None {
             (themes, chosen) = (vec![Theme::colourless()], 0);
         }
-        let charset = Charset::choose(ascii.then_some(true).or(flag("ascii")?), variable);
+        let charset = Charset::choose(ascii.then_some(true).or(wants_ascii), variable);
         themes.iter_mut().for_each(|theme| theme.is_ascii = charset != Charset::Unicode);
-        let has_mouse = flag("mouse")?.unwrap_or(true).into();
+        let has_mouse = mouse.unwrap_or(true).into();
         Ok(Self { themes, chosen: chosen.into(), has_mouse, depth, charset })
     }
 

@@ -6,7 +6,7 @@ use ratatui::style::{Color, Modifier, Style};
 
 use super::theme::{Role, Theme};
 use super::{keymap, preferences};
-use crate::config::{Problem, Setting};
+use crate::config::{Problems, Setting};
 
 /// The first is the default.
 const BUILT_IN: [(&str, &str); 4] = [
@@ -24,52 +24,58 @@ const MODIFIERS: [(&str, Modifier); 5] = [
     ("reverse", Modifier::REVERSED),
 ];
 
-pub(super) fn built_in() -> Result<Vec<Theme>, Problem> {
-    let read = |(name, text)| read(name, &Setting::parse(name, text)?, &[]);
+pub(super) fn built_in() -> Result<Vec<Theme>, Problems> {
+    let read = |(name, text)| {
+        let file = Setting::parse(name, text)?;
+        Problems::gather(|problems| read(name, &file, &[], problems))
+    };
     BUILT_IN.into_iter().map(read).collect()
 }
 
-/// Adds a user's theme, in place of any that has its name.
-pub(super) fn add(path: &Path, themes: &mut Vec<Theme>) -> Result<(), Problem> {
+/// Adds a user's theme, in place of any that has its name. Even a broken one can then be named.
+pub(super) fn add(path: &Path, themes: &mut Vec<Theme>, problems: &mut Problems) {
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
-    let theme = read(&name, &Setting::read(path)?, &built_in()?)?;
-    match themes.iter_mut().find(|it| it.name == name) {
+    let parents = problems.note(built_in()).unwrap_or_default();
+    let file = problems.note(Setting::read(path));
+    let mut theme = file.map(|it| read(&name, &it, &parents, problems)).unwrap_or_default();
+    theme.name = name.into_owned();
+    match themes.iter_mut().find(|it| it.name == theme.name) {
         Some(namesake) => *namesake = theme,
         None => themes.push(theme),
     }
-    Ok(())
 }
 
-fn read(name: &str, file: &Setting, parents: &[Theme]) -> Result<Theme, Problem> {
+fn read(name: &str, file: &Setting, parents: &[Theme], problems: &mut Problems) -> Theme {
     let roles = Role::ALL.map(keymap::name);
-    file.members_among(&[&roles[..], &["extends".to_owned()]].concat())?;
+    file.members_among(&[&roles[..], &["extends".to_owned()]].concat(), problems);
     let parent = match file.get("extends") {
-        Some(extends) => extends.value(|name| preferences::position(name, parents))?,
-        None => preferences::position(name, parents).unwrap_or(0),
+        Some(extends) => problems.note(extends.value(|name| preferences::position(name, parents))),
+        None => preferences::position(name, parents).ok(),
     };
-    let mut theme = parents.get(parent).cloned().unwrap_or_default();
+    let mut theme = parents.get(parent.unwrap_or(0)).cloned().unwrap_or_default();
     name.clone_into(&mut theme.name);
     for (role, name) in Role::ALL.into_iter().zip(roles) {
         if let Some(entry) = file.get(&name) {
-            theme.set(role, style(entry)?);
+            theme.set(role, style(entry, problems));
         }
     }
-    Ok(theme)
+    theme
 }
 
-fn style(entry: &Setting) -> Result<Style, Problem> {
+fn style(entry: &Setting, problems: &mut Problems) -> Style {
     if let Ok(colour) = entry.value(|text| parse_colour(text).map(|_| text.to_owned())) {
-        return Err(entry.problem(format!("write it as {{ fg = \"{colour}\" }}")));
+        problems.add(entry.problem(format!("write it as {{ fg = \"{colour}\" }}")));
+        return Style::new();
     }
-    entry.members_among(&[&["fg", "bg"][..], &MODIFIERS.map(|(name, _)| name)].concat())?;
-    let colour = |name| entry.get(name).map(|it| it.value(parse_colour)).transpose();
-    let mut style = Style { fg: colour("fg")?, bg: colour("bg")?, ..Style::new() };
+    entry.members_among(&[&["fg", "bg"][..], &MODIFIERS.map(|(name, _)| name)].concat(), problems);
+    let mut colour = |name| problems.note(entry.get(name)?.value(parse_colour));
+    let mut style = Style { fg: colour("fg"), bg: colour("bg"), ..Style::new() };
     for (name, modifier) in MODIFIERS {
-        if entry.get(name).map(Setting::flag).transpose()? == Some(true) {
+        if entry.get(name).and_then(|it| problems.note(it.flag())) == Some(true) {
             style = style.add_modifier(modifier);
         }
     }
-    Ok(style)
+    style
 }
 
 fn parse_colour(text: &str) -> Result<Color, String> {
@@ -120,7 +126,8 @@ mod tests {
 
     #[test]
     fn a_bare_colour_is_shown_how_to_be_written() {
-        let problem = read("mine", &Setting::parse("t", "accent = 'red'").unwrap(), &[]).err();
+        let file = Setting::parse("t", "accent = 'red'").unwrap();
+        let problem = Problems::gather(|problems| read("mine", &file, &[], problems)).err();
         assert_eq!(problem.unwrap().to_string(), r#"t:1: accent: write it as { fg = "red" }"#);
     }
 
@@ -128,7 +135,7 @@ mod tests {
     fn a_theme_changes_only_what_it_names() {
         let parents = built_in().unwrap();
         let file = Setting::parse("t", "extends = 'light'\nok = { fg = 21, italic = true }");
-        let theme = read("mine", &file.unwrap(), &parents).unwrap();
+        let theme = Problems::gather(|it| read("mine", &file.unwrap(), &parents, it)).unwrap();
         assert_eq!(theme[Role::Ok], Style::new().fg(Color::Indexed(21)).italic());
         assert_eq!((theme.base, theme[Role::Error]), (parents[1].base, parents[1][Role::Error]));
     }

@@ -44,6 +44,28 @@ fn a_mistake_is_named_with_its_file_and_line() {
 }
 
 #[test]
+fn every_mistake_is_reported_once_and_in_order() {
+    let places = |sandbox: &Sandbox| {
+        let outcome = sandbox.run("config");
+        outcome.exits(2, &[" mistakes:"]);
+        let place = |line: &str| Some(line.split(": ").next()?.rsplit('/').next()?.to_owned());
+        outcome.stderr.lines().skip(1).filter_map(place).collect::<Vec<_>>().join(" ")
+    };
+    let sandbox = with_config(
+        "mouse = true\n[defaults]\ndedline = '5s'\nrecord = 3\n\
+         [display]\ntheme = 'mine'\ncolors = 7\nascii = 'no'\n\
+         [keys.timeline]\nfolow = 'W'\nraw = 'q'\n\
+         [servers.a]\ncomand = 'x'\nargs = 1\n[servers.b]\n",
+    );
+    sandbox.write("data/themes/mine.toml", "ok = { fg = 'rde' }\nerorr = {}");
+    let in_config = [1, 3, 4, 7, 8, 10, 11, 13, 14, 15].map(|line| format!("config.toml:{line}"));
+    assert_eq!(places(&sandbox), in_config.join(" ") + " mine.toml:1 mine.toml:2");
+
+    let unparsable = with_config("[display]\ntheme = light\nmouse = true\nascii = \n");
+    assert_eq!(places(&unparsable), "config.toml:2 config.toml:4");
+}
+
+#[test]
 fn a_broken_config_stops_nothing_that_a_host_starts() {
     let (broken, client) = (with_config("[defaults"), Sandbox::new());
     let ours = format!("-- env MCPTICK_HOME={} {MCPTICK}", broken.path("data").display());
