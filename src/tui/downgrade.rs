@@ -24,6 +24,8 @@ pub(super) enum Charset {
     AsciiOnly,
 }
 
+const KITTY_PLACEHOLDER: char = '\u{10eeee}';
+
 /// The sixteen colours, with xterm's values.
 const ANSI: [(Color, [u8; 3]); 16] = [
     (Color::Black, [0, 0, 0]),
@@ -101,6 +103,10 @@ impl Charset {
 pub(super) fn apply(depth: Depth, charset: Charset, buffer: &mut Buffer, theme: &Theme) {
     let mut covered = 0;
     for cell in &mut buffer.content {
+        // Its colour is no colour, but the number of a kitty image.
+        if cell.symbol().contains(KITTY_PLACEHOLDER) {
+            continue;
+        }
         // Reversed, each colour of a selected row would be a background of its own.
         if cell.modifier.contains(Modifier::REVERSED) && theme.selects_by_reversing() {
             cell.fg = theme.base.fg.unwrap_or_default();

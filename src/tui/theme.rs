@@ -106,6 +106,10 @@ impl Theme {
         self.styles.insert(role, style);
     }
 
+    pub(super) fn has_colours(&self) -> bool {
+        self.styles.values().any(|style| style.fg.is_some() || style.bg.is_some())
+    }
+
     pub(super) fn selects_by_reversing(&self) -> bool {
         self[Role::Selection].add_modifier.contains(Modifier::REVERSED)
     }

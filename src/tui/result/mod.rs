@@ -2,6 +2,7 @@
 
 mod actions;
 mod attachment;
+mod mosaic;
 mod page;
 mod picture;
 mod save;

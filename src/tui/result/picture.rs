@@ -13,6 +13,7 @@ use ratatui_image::picker::{Picker, ProtocolType};
 use ratatui_image::protocol::halfblocks::Halfblocks;
 use ratatui_image::sliced::{SlicedImage, SlicedProtocol};
 
+use super::mosaic::Mosaic;
 use crate::text;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::draw_line;
@@ -52,7 +53,13 @@ fn protocol(variable: impl Fn(&str) -> String) -> Option<ProtocolType> {
     }
 }
 
-type Drawing = Result<SlicedProtocol, String>;
+type Drawing = Result<Art, String>;
+
+enum Art {
+    Sliced(SlicedProtocol),
+    /// For a screen without colours or without half-blocks.
+    Mosaic(Mosaic),
+}
 
 pub(super) struct Picture {
     bytes: Arc<[u8]>,
@@ -117,13 +124,18 @@ impl Picture {
         let (role, note) = match &self.drawing {
             Some((cells, Ok(drawing))) if *cells == self.cells => {
                 let top = first as i16 - (rows[first] - self.start) as i16;
-                return SlicedImage::new(drawing, (0, top).into()).render(area, buffer);
+                return match drawing {
+                    Art::Sliced(it) => SlicedImage::new(it, (0, top).into()).render(area, buffer),
+                    Art::Mosaic(it) => it.draw(top, theme.has_colours(), area, buffer),
+                };
             }
             Some((_, Err(why))) => (Role::Warning, format!("Not drawn: {}", text::escape(why))),
             _ => {
                 if may_load && self.loading.is_none() {
                     let (bytes, cells) = (self.bytes.clone(), self.cells);
-                    self.loading = Some((cells, std::thread::spawn(move || render(&bytes, cells))));
+                    let has_blocks = theme.has_colours() && !theme.is_ascii;
+                    let loading = std::thread::spawn(move || render(&bytes, cells, has_blocks));
+                    self.loading = Some((cells, loading));
                 }
                 (Role::Dim, "Drawing…".to_owned())
             }
@@ -143,7 +155,7 @@ fn reader(bytes: &[u8]) -> Result<ImageReader<Cursor<&[u8]>>, String> {
     Ok(reader)
 }
 
-fn render(bytes: &[u8], cells: Size) -> Drawing {
+fn render(bytes: &[u8], cells: Size, has_blocks: bool) -> Drawing {
     let image = reader(bytes)?.decode().map_err(|error| error.to_string())?;
     let drawing = match *GRAPHICS {
         Some((protocol, cell)) => {
@@ -155,13 +167,20 @@ fn render(bytes: &[u8], cells: Size) -> Drawing {
                 (length(cells.width, cell.width), length(cells.height, cell.height));
             SlicedProtocol::new(&picker, flatten(&image, width, height), Some(cells))
         }
+        None if !has_blocks => {
+            return Ok(Art::Mosaic(Mosaic::new(&flatten(
+                &image,
+                cells.width.into(),
+                cells.height.into(),
+            ))));
+        }
         // Not through a `Picker`, which changes the settings of a tmux that it finds itself in.
         None => {
             let image = flatten(&image, cells.width.into(), u32::from(cells.height) * 2);
             Halfblocks::new(image, cells).map(SlicedProtocol::Halfblocks)
         }
     };
-    drawing.map_err(|error| error.to_string())
+    drawing.map(Art::Sliced).map_err(|error| error.to_string())
 }
 
 /// The image at this size, and opaque.
