@@ -2,12 +2,13 @@
 
 use std::io;
 
-use clap::{Command, CommandFactory as _};
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, Command, CommandFactory as _, ValueHint};
 use clap_complete::Shell;
 use clap_mangen::Man;
 
 use super::failure::Failure;
-use super::{Cli, output};
+use super::{Cli, output, session_args};
 
 /// Each is listed under the subcommand that it begins with.
 const EXAMPLES: &[&str] = &[
@@ -50,6 +51,7 @@ const EXAMPLES: &[&str] = &[
     "config",
     "config --keys",
     "completions bash > ~/.local/share/bash-completion/completions/mcptick",
+    "completions zsh > ~/.zfunc/_mcptick",
     "completions fish > ~/.config/fish/completions/mcptick.fish",
     "man > ~/.local/share/man/man1/mcptick.1",
 ];
@@ -73,8 +75,31 @@ pub(super) fn command() -> Command {
 
 pub(super) async fn completions(args: CompletionArgs) -> Result<(), Failure> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut command(), "mcptick", &mut script);
+    clap_complete::generate(args.shell, &mut for_completion(command()), "mcptick", &mut script);
     output::text(String::from_utf8_lossy(&script).trim_end()).await
+}
+
+/// Says what each value is, where a shell would otherwise offer files.
+fn for_completion(command: Command) -> Command {
+    let hint = |arg: Arg| {
+        let Some([name]) = arg.get_value_names() else { return arg };
+        match name.as_str() {
+            // zsh reads a colon in the name as the end of it, and then completes nothing at all.
+            name if name.contains(':') => arg.value_name("VALUE").value_hint(ValueHint::Other),
+            "COMMAND" => arg.value_hint(ValueHint::CommandName),
+            "DIR" => arg.value_hint(ValueHint::DirPath),
+            "PROTOCOL" => {
+                // clap takes only names that live as long as the program.
+                let names = session_args::protocols().map(|it| &*it.to_string().leak());
+                arg.value_parser(PossibleValuesParser::new(names))
+            }
+            "ADDR" | "DURATION" | "ID" | "K=V" | "N" | "NAME" | "PORT" | "TIME" | "URL" => {
+                arg.value_hint(ValueHint::Other)
+            }
+            _ => arg,
+        }
+    };
+    command.mut_args(hint).mut_subcommands(for_completion)
 }
 
 pub(super) async fn man() -> Result<(), Failure> {
@@ -92,11 +117,18 @@ fn man_page() -> io::Result<String> {
     man.render_options_section(&mut page)?;
     let mut page = String::from_utf8_lossy(&page).into_owned() + &notes(&command);
     for subcommand in command.get_subcommands() {
-        let (man, mut part) = (Man::new(subcommand.clone()), Vec::new());
-        man.render_synopsis_section(&mut part)?;
+        // The global options are listed once, above.
+        let mut own = subcommand.clone().mut_args(|it| match it.is_global_set() {
+            true => it.hide(true),
+            false => it,
+        });
+        // This usage has the `--` before a command, which the generated synopsis lacks.
+        let usage = escape(own.render_usage().to_string().trim_start_matches("Usage: "));
+        let (man, mut part) = (Man::new(own), Vec::new());
         man.render_description_section(&mut part)?;
         man.render_options_section(&mut part)?;
         page += &format!(".SH \"MCPTICK {}\"\n", subcommand.get_name().to_uppercase());
+        page += &format!(".SS SYNOPSIS\n{usage}\n");
         page += &String::from_utf8_lossy(&part).replace("\n.SH ", "\n.SS ");
         page += &notes(subcommand);
     }
@@ -106,8 +138,11 @@ fn man_page() -> io::Result<String> {
 /// What follows the options in `--help`, with its lines kept apart.
 fn notes(command: &Command) -> String {
     let notes = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-    let escaped = notes.replace('\\', "\\e").replace('-', "\\-").replace('\'', "\\(aq");
-    format!(".PP\n.nf\n{escaped}\n.fi\n")
+    format!(".PP\n.nf\n{}\n.fi\n", escape(&notes))
+}
+
+fn escape(text: &str) -> String {
+    text.replace('\\', "\\e").replace('-', "\\-").replace('\'', "\\(aq")
 }
 
 #[cfg(test)]

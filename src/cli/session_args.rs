@@ -163,13 +163,16 @@ pub(super) fn limit(text: &str) -> Result<Limit, String> {
     text::parse_limit(text).map(Limit)
 }
 
-pub(super) fn protocol(text: &str) -> Result<Protocol, String> {
+pub(super) fn protocols() -> impl Iterator<Item = Protocol> {
     let named = [Protocol::Auto, Protocol::Era(Era::Legacy), Protocol::Era(Era::Modern)];
-    let all = || named.into_iter().chain(Revision::ALL.map(Protocol::Revision));
-    all().find(|protocol| protocol.to_string() == text).ok_or_else(|| {
+    named.into_iter().chain(Revision::ALL.map(Protocol::Revision))
+}
+
+pub(super) fn protocol(text: &str) -> Result<Protocol, String> {
+    protocols().find(|protocol| protocol.to_string() == text).ok_or_else(|| {
         format!(
             "choose from {}",
-            all().map(|protocol| protocol.to_string()).collect::<Vec<_>>().join(", ")
+            protocols().map(|protocol| protocol.to_string()).collect::<Vec<_>>().join(", ")
         )
     })
 }

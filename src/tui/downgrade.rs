@@ -211,6 +211,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_kitty_image_keeps_its_number_and_its_placeholder() {
+        let mut buffer = Buffer::with_lines([KITTY_PLACEHOLDER.to_string()]);
+        buffer[(0, 0)].fg = Color::Rgb(1, 2, 3);
+        let drawn = buffer.clone();
+        apply(Depth::Indexed, Charset::AsciiOnly, &mut buffer, &Theme::default());
+        assert_eq!(buffer, drawn);
+    }
+
+    #[test]
     fn each_of_the_256_is_its_own_nearest() {
         for colour in (16..=255).map(Color::Indexed) {
             assert_eq!(nearest_indexed(rgb(colour).unwrap()), colour);

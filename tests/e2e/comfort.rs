@@ -122,7 +122,12 @@ fn completions_and_the_man_page_know_the_flags() {
     for shell in ["bash", "zsh", "fish"] {
         assert_mentions(&sandbox.run(&format!("completions {shell}")).stdout, &["connect-timeout"]);
     }
+    let zsh = sandbox.run("completions zsh").stdout;
+    assert_mentions(&zsh, &[":PROTOCOL:(auto legacy modern "]);
+    assert!(!zsh.contains("K: V"), "a colon in a value's name breaks the whole subcommand");
     let page = sandbox.run("man").stdout;
+    assert_mentions(&page, &[r"[\-\- <COMMAND>...]"]);
+    assert_eq!(page.matches(r"\-\-ascii").count(), 2, "in the synopsis and the options");
     assert_mentions(
         &page,
         &[".TH mcptick 1", "MCPTICK REPLAY", r"mcptick prune \-\-older\-than 30d"],
