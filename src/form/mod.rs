@@ -7,6 +7,7 @@ mod alternatives;
 mod edit;
 mod node;
 mod outline;
+mod rename;
 mod rows;
 mod shape;
 #[cfg(test)]

@@ -200,6 +200,13 @@ impl App {
 impl Ui {
     /// The key bindings in force, most specific first.
     pub(super) fn contexts(&self) -> Vec<Context> {
+        match &self.rerun {
+            Some(rerun) => rerun.contexts().to_vec(),
+            None => [self.own_contexts(), vec![Context::Always]].concat(),
+        }
+    }
+
+    fn own_contexts(&self) -> Vec<Context> {
         use Context::*;
         if let Some(popup) = self.bench.context() {
             return vec![popup];
@@ -208,14 +215,15 @@ impl Ui {
         let is_down =
             self.remote.as_ref().is_some_and(|remote| matches!(remote.link, Link::Down(_)));
         let own: &[Context] = match (&self.overlay, self.tab, self.is_reading) {
-            _ if let Some(rerun) = &self.rerun => return rerun.contexts().to_vec(),
             _ if self.saving.is_some() => return vec![FileName],
             _ if self.prompt.is_some() => return vec![Prompt],
             (Some(Overlay::Editor(editor)), ..) => return editor.contexts(),
             (Some(Overlay::Dialog), ..) => {
                 return self.dialogs.front().map(|it| it.contexts()).unwrap_or_default();
             }
-            (Some(Overlay::Help(_)), ..) => return vec![Reading, Moving, Everywhere],
+            (Some(Overlay::Help(_)), ..) => {
+                return vec![Reading, Moving, Session, Everywhere, NotTyping];
+            }
             (None, Tab::Timeline, false) => &[Calls, Recorded, Timeline, Detail],
             (None, Tab::Timeline, true) => &[Tree, Detail, Reading, Calls, Recorded],
             (None, Tab::Findings, false) => &[Findings],
@@ -226,7 +234,8 @@ impl Ui {
             (None, _, false) => &[Using, Catalog],
             (None, _, true) => &[Reading, Using],
         };
-        let mut contexts = [own, &[Asked, Connection, Playback, Moving, Everywhere]].concat();
+        let mut contexts =
+            [own, &[Asked, Connection, Playback, Moving, Session, Everywhere, NotTyping]].concat();
         contexts.retain(|context| match context {
             Calls | Using | Resources | Settings | Connection => is_client,
             Recorded => self.reruns.is_some(),

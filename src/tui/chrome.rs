@@ -11,7 +11,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Position};
 
-use super::keys::{self, Action, Binding, Context, Motion};
+use super::keys::{self, Action, Context, Motion};
 use super::mouse::{Selection, Spot, Spots};
 use super::palette::{Command, Palette};
 use super::panes::footer;
@@ -85,11 +85,18 @@ impl Chrome {
             };
         };
         match keys::action_for(key, &[Context::Palette]) {
-            Some(Action::Open) => return self.run_chosen(contexts),
-            Some(Action::Back) => self.palette = None,
-            Some(Action::Move(motion)) => palette.go(motion),
-            Some(action) => return Some(Intent::Do(action)),
+            Some(action) => return self.in_palette(action, contexts),
             None => palette.type_key(key),
+        }
+        None
+    }
+
+    fn in_palette(&mut self, action: Action, contexts: &[Context]) -> Option<Intent> {
+        match action {
+            Action::Open => return self.run_chosen(contexts),
+            Action::Back => self.palette = None,
+            Action::Move(motion) => self.palette.as_mut()?.go(motion),
+            action => return Some(Intent::Do(action)),
         }
         None
     }
@@ -97,27 +104,16 @@ impl Chrome {
     fn run_chosen(&mut self, contexts: &[Context]) -> Option<Intent> {
         let command = self.palette.as_ref()?.chosen()?;
         self.palette = None;
-        // The screen may have changed under the palette, as when a question arrives.
-        match command {
-            Command::Do(action) if keys::active(contexts).all(|it| it.action != action) => None,
-            command => self.run(command, contexts),
-        }
+        self.run(command, contexts)
     }
 
     fn run(&mut self, command: Command, contexts: &[Context]) -> Option<Intent> {
         let preferences = &self.preferences;
         match command {
+            // The screen may have changed since it was offered, as when a question arrives.
+            Command::Do(action) if keys::active(contexts).all(|it| it.action != action) => {}
             Command::Do(Action::Palette) => {
-                // Much of what is everywhere in a session has no meaning on the other screens.
-                let is_session = contexts.contains(&Context::Playback);
-                let applies = |it: &&Binding| {
-                    is_session
-                        || it.context != Context::Everywhere
-                        || is_own(it.action)
-                        || matches!(it.action, Action::Back | Action::Help | Action::Quit)
-                };
-                let bindings = keys::active(contexts).filter(applies);
-                self.palette = Some(Palette::new(bindings, &preferences.themes));
+                self.palette = Some(Palette::new(keys::active(contexts), &preferences.themes));
             }
             Command::Do(Action::NextTheme) => {
                 return self.run(Command::Theme(preferences.theme_position() + 1), contexts);
@@ -199,10 +195,12 @@ impl Chrome {
                 palette.go(Motion::To(row));
                 self.run_chosen(contexts)
             }
+            (Some(_), Some(Spot::Key(action))) => self.in_palette(action, contexts),
             (Some(_), _) => {
                 self.palette = None;
                 None
             }
+            (None, Some(Spot::Key(action))) => self.run(Command::Do(action), contexts),
             (None, spot) if is_second => spot.map(Intent::Activate),
             (None, spot) => {
                 self.last_click = Some(selection.anchor);
@@ -222,9 +220,10 @@ impl Chrome {
             self.spots.clear();
             palette.draw(body, buffer, theme, &self.spots);
             widgets::clear(keys, buffer, theme);
-            footer::draw_keys(&[Context::Palette], None, None, keys, buffer, theme);
+            footer::draw_keys(&[Context::Palette], None, None, keys, buffer, theme, &self.spots);
         } else if let Some(notice) = self.notice.as_ref().filter(|_| has_room) {
             widgets::clear(keys, buffer, theme);
+            self.spots.remove(keys);
             widgets::draw_line(&theme.span(Role::Text, format!(" {notice}")).into(), keys, buffer);
         }
         if let Some(Press { selection, frame, .. }) = &mut self.press {
@@ -242,4 +241,36 @@ impl Chrome {
 
 fn is_own(action: Action) -> bool {
     matches!(action, Action::Palette | Action::NextTheme | Action::Mouse)
+}
+
+#[cfg(test)]
+mod tests {
+    use crossterm::event::{KeyCode, KeyModifiers};
+
+    use super::*;
+    use crate::tui::keys::BINDINGS;
+
+    #[test]
+    fn the_palette_reaches_every_action_in_its_context() {
+        let chord = Event::Key(KeyEvent::new(KeyCode::Char('p'), KeyModifiers::CONTROL));
+        let mut chrome = Chrome::new().unwrap();
+        let is_the_palette =
+            |context, action| context == Context::Palette || action == Action::Palette;
+        for binding in BINDINGS.iter().filter(|it| !is_the_palette(it.context, it.action)) {
+            let name = binding.name();
+            let contexts =
+                keys::together().find(|set| set.contains(&binding.context)).expect(&name);
+            chrome.interpret(chord.clone(), &contexts);
+            let palette = chrome.palette.as_mut().expect(&name);
+            let is_listed = (0..BINDINGS.len()).any(|row| {
+                palette.go(Motion::To(row));
+                matches!(palette.chosen(), Some(Command::Do(it)) if it == binding.action)
+            });
+            assert!(is_listed, "{name}");
+            match chrome.interpret(Event::Key(KeyCode::Enter.into()), &contexts) {
+                Some(Intent::Do(action)) => assert_eq!(action, binding.action),
+                _ => assert!(is_own(binding.action) && chrome.notice.is_some(), "{name}"),
+            }
+        }
+    }
 }

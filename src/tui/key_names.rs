@@ -27,13 +27,16 @@ impl Context {
             Saving => "save-call",
             Saved => "call-picker",
             Fields | AsForm | AsJson | Writing | Field | Value | Text | Union | ListItem => "form",
+            Offered | Choice | Blank | BlankUnion | Textless | MapEntry | Renaming | Paged => {
+                "form"
+            }
             Asked | Dialog | Visit | Elicitation => "question",
             Prompt => "filter",
             Recorded | Consent | Rerun => "rerun",
             Comparison | Compared => "diff",
             Palette => "palette",
             Moving => "moving",
-            Everywhere => "everywhere",
+            Session | Everywhere | NotTyping | Always => "everywhere",
         }
     }
 }
@@ -75,7 +78,11 @@ impl Binding {
             (_, Fill(Filling::Switch)) => "show-form",
             (_, Fill(Filling::External)) => "external-editor",
             (_, Fill(Filling::Enter)) => "open-or-next",
+            (In::BlankUnion, Fill(Filling::Variant)) => "next-type-if-blank",
+            (_, Fill(Filling::PreviousVariant)) => "previous-type-if-blank",
             (_, Fill(Filling::Variant)) => "next-type",
+            (_, Fill(Filling::Clear)) => "unset-if-blank",
+            (In::Always, Palette) => "palette-while-typing",
             (_, Waterfall(Lens::Earlier)) => "pan-earlier",
             (_, Waterfall(Lens::Later)) => "pan-later",
             (_, RerunCall) => "call",

@@ -71,7 +71,8 @@ fn objection(table: &[Binding], row: usize) -> Option<String> {
         if *key == "ctrl-c" && !is_usual(row) {
             return Some("ctrl-c always quits; choose another key".to_owned());
         }
-        let is_character = *key == "space" || (key.is_ascii() && key.len() == 1);
+        let is_character =
+            matches!(*key, "space" | "backspace" | "delete") || (key.is_ascii() && key.len() == 1);
         if is_character && own.context.takes_text() && !is_usual(row) {
             return Some(format!("\"{key}\" could no longer be typed; choose a key with ctrl-"));
         }
@@ -92,7 +93,7 @@ impl Context {
     }
 
     fn takes_text(self) -> bool {
-        keys::TYPING.iter().any(|set| set.contains(&self))
+        keys::typing().any(|set| set.contains(&self))
     }
 }
 
@@ -186,6 +187,10 @@ mod tests {
             "result.fold-all",
             "result.unfold-all",
             "result.save",
+            // One arrow does what the field at hand has to offer.
+            "form.take-default",
+            "form.previous-choice",
+            "form.next-choice",
         ];
         for (row, own) in BINDINGS.iter().enumerate() {
             let hides = |other: &&Binding| {

@@ -80,6 +80,8 @@ pub(crate) enum Ending {
     /// To a neighbouring session.
     Next,
     Previous,
+    /// To this session.
+    To(SessionId),
     /// To a neighbouring session or else home, closing this one.
     Close,
     /// Because the server could not be started.

@@ -5,9 +5,12 @@ use std::cell::RefCell;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
 use ratatui::style::Modifier;
+use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr as _;
 
 use super::keys::Action;
+use super::sessions::SessionId;
+use crate::session::ExchangeIx;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Spot {
@@ -19,6 +22,28 @@ pub(super) enum Spot {
     Text(usize),
     /// The playback bar, and how far along it.
     Scrubber(f64),
+    /// A hint or a button, which does what its key does.
+    Key(Action),
+    /// A title of the detail pane, counted from 0.
+    Part(usize),
+    Session(SessionId),
+    /// The in-flight panel, and a call in it.
+    InFlight(Option<ExchangeIx>),
+    Form(FormSpot),
+    /// The editor's deadline.
+    Limit,
+    Completion(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum FormSpot {
+    /// The name, and the value, in the row at this position.
+    Label(usize),
+    Value(usize),
+    /// One of the values that the field with the focus can have.
+    Choice(usize),
+    /// The text that is being typed, and the place from its top left corner.
+    Input(Position),
 }
 
 /// The places that the panes marked while they drew the last frame. Later ones lie on top.
@@ -30,8 +55,26 @@ impl Spots {
         self.0.borrow_mut().clear();
     }
 
+    /// Forgets what lay in an area that has been drawn over.
+    pub(super) fn remove(&self, covered: Rect) {
+        self.0.borrow_mut().retain(|(area, _)| !area.intersects(covered));
+    }
+
     pub(super) fn add(&self, area: Rect, spot: Spot) {
         self.0.borrow_mut().push((area, spot));
+    }
+
+    /// Marks the span at `index` of a line that is drawn in `area`.
+    pub(super) fn add_span(&self, line: &Line, index: usize, area: Rect, spot: Spot) {
+        let mut widths = line.iter().map(|it| u16::try_from(it.width()).unwrap_or(u16::MAX));
+        let x = widths.by_ref().take(index).fold(area.x, u16::saturating_add);
+        let span = Rect::new(x, area.y, widths.next().unwrap_or(0), 1);
+        self.add(span.intersection(area), spot);
+    }
+
+    /// Marks a text in which a click places the cursor.
+    pub(super) fn add_input(&self, area: Rect) {
+        self.add(area, Spot::Form(FormSpot::Input(Position::ORIGIN)));
     }
 
     /// Marks a list of `len` rows that is scrolled to `top`.
@@ -43,7 +86,12 @@ impl Spots {
     pub(super) fn at(&self, position: Position) -> Option<Spot> {
         let (area, spot) = *self.0.borrow().iter().rfind(|(area, _)| area.contains(position))?;
         let along = f64::from(position.x - area.x) / f64::from((area.width - 1).max(1));
-        Some(if let Spot::Scrubber(_) = spot { Spot::Scrubber(along) } else { spot })
+        let within = Position::new(position.x - area.x, position.y - area.y);
+        Some(match spot {
+            Spot::Scrubber(_) => Spot::Scrubber(along),
+            Spot::Form(FormSpot::Input(_)) => Spot::Form(FormSpot::Input(within)),
+            _ => spot,
+        })
     }
 
     /// The inside of the text's panel at this position.

@@ -8,6 +8,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
+use super::chrome::WHEEL_LINES;
 use super::document::Document;
 use super::keys::Motion;
 use super::theme::{Role, Theme};
@@ -73,6 +74,11 @@ impl Pager {
         self.move_cursor(motion).unwrap_or_else(|| self.scroll_view(motion));
     }
 
+    /// Scrolls by a notch of the wheel.
+    pub(super) fn wheel(&mut self, motion: Motion) {
+        (0..WHEEL_LINES).for_each(|_| self.scroll(motion));
+    }
+
     fn scroll_view(&mut self, motion: Motion) {
         let row = motion.apply(self.top_row(), self.last_top_row(), self.height.saturating_sub(1));
         self.top = self.rows.get(row).map(|row| row.text.start);
@@ -112,11 +118,17 @@ impl Pager {
         search.into_iter().chain(position).collect::<Vec<_>>().join(" · ")
     }
 
-    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
-        self.height = area.height.into();
-        if std::mem::replace(&mut self.width, area.width.into()) != self.width {
+    /// Lays the text out for a width, and returns the number of its rows.
+    pub(super) fn fit_to(&mut self, width: u16) -> u16 {
+        if std::mem::replace(&mut self.width, width.into()) != self.width {
             self.lay_out();
         }
+        u16::try_from(self.rows.len()).unwrap_or(u16::MAX)
+    }
+
+    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+        self.height = area.height.into();
+        self.fit_to(area.width);
         for (row, y) in self.rows.iter().skip(self.top_row()).zip(area.top()..area.bottom()) {
             let mut line = Line::from(" ".repeat(row.indent));
             for (piece, role) in self.document.pieces(row.text.clone()) {

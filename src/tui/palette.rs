@@ -19,7 +19,7 @@ use super::widgets::{self, draw_line, draw_split, fit};
 use crate::text;
 
 const WIDTH: u16 = 84;
-const KEYS_WIDTH: usize = 13;
+const KEYS_WIDTH: usize = 17;
 
 #[derive(Clone, Copy)]
 pub(super) enum Command {

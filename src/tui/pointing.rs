@@ -1,27 +1,21 @@
 //! What the mouse and the palette do on a session's screen.
 
-use crossterm::event::{Event, KeyCode};
+use super::Ending;
 
-use super::app::{Scene, Ui};
+use super::app::{Overlay, Scene, Ui};
+use super::bench::Step;
 use super::chrome::{Intent, WHEEL_LINES};
 use super::keys::{Action, Control, Motion, Tab};
 use super::mouse::Spot;
+use super::panes::in_flight;
 
 impl Ui {
     pub(super) fn on_intent(&mut self, intent: Intent, scene: &Scene) {
-        let is_covered = self.overlay.is_some() || self.bench.context().is_some();
         match intent {
             Intent::Event(event) => self.on_terminal(event, scene),
             Intent::Do(action) => self.on_action(action, scene),
-            Intent::Wheel(_, motion) if is_covered => match self.pager() {
-                Some(pager) => (0..WHEEL_LINES).for_each(|_| pager.scroll(motion)),
-                None => {
-                    let arrow = if motion == Motion::Up { KeyCode::Up } else { KeyCode::Down };
-                    self.on_terminal(Event::Key(arrow.into()), scene);
-                }
-            },
-            // A stray click must not throw away what is being typed.
-            _ if is_covered => {}
+            _ if self.bench.context().is_some() => self.point_at_popup(intent, scene),
+            _ if self.overlay.is_some() => self.point_at_overlay(intent),
             Intent::Wheel(spot, motion) => self.on_wheel(spot, motion, scene),
             Intent::Click(spot) => self.on_click(spot, scene),
             Intent::Activate(Spot::List(Some(_))) => {
@@ -32,7 +26,39 @@ impl Ui {
                 };
                 self.on_action(action, scene);
             }
+            Intent::Activate(Spot::InFlight(Some(_))) => self.on_action(Action::Open, scene),
             Intent::Activate(spot) => self.on_click(spot, scene),
+        }
+    }
+
+    /// A click beside a popup or an overlay does nothing, so that it loses nothing typed.
+    fn point_at_popup(&mut self, intent: Intent, scene: &Scene) {
+        match intent {
+            Intent::Wheel(_, motion) => self.bench.go(motion),
+            Intent::Activate(Spot::List(Some(_))) if self.bench.is_picking() => {
+                self.on_action(Action::Bench(Step::Confirm), scene);
+            }
+            Intent::Click(Spot::List(Some(row))) => self.bench.go(Motion::To(row)),
+            _ => {}
+        }
+    }
+
+    fn point_at_overlay(&mut self, intent: Intent) {
+        match (&mut self.overlay, self.dialogs.front_mut(), intent) {
+            (Some(Overlay::Help(pager)), _, Intent::Wheel(_, motion)) => pager.wheel(motion),
+            (Some(Overlay::Editor(editor)), _, Intent::Wheel(spot, motion)) => {
+                editor.wheel(spot, motion)
+            }
+            (Some(Overlay::Dialog), Some(dialog), Intent::Wheel(spot, motion)) => {
+                dialog.wheel(spot, motion)
+            }
+            (Some(Overlay::Editor(editor)), _, Intent::Click(spot) | Intent::Activate(spot)) => {
+                editor.click(spot)
+            }
+            (Some(Overlay::Dialog), Some(dialog), Intent::Click(spot) | Intent::Activate(spot)) => {
+                dialog.click(spot)
+            }
+            _ => {}
         }
     }
 
@@ -41,11 +67,23 @@ impl Ui {
         self.focus(spot);
         match spot {
             Spot::Button(action) => self.on_action(action, scene),
-            Spot::List(Some(row)) => self.on_action(Action::Move(Motion::To(row)), scene),
+            Spot::List(Some(row)) => {
+                // The histogram lies where the row's details go.
+                if self.tab == Tab::Timeline {
+                    self.bench.hide_burst();
+                }
+                self.on_action(Action::Move(Motion::To(row)), scene);
+            }
+            Spot::InFlight(Some(call)) => {
+                self.bench.hide_burst();
+                self.timeline.show_call(call, scene);
+            }
+            Spot::Part(part) => self.detail.choose_part(part, scene),
+            Spot::Session(id) => self.ending = Some(Ending::To(id)),
             Spot::Scrubber(along) => {
                 self.playback.go_to(scene.end.now.mul_f64(along), scene.view.session(), scene.end);
             }
-            Spot::List(None) | Spot::Text(_) => {}
+            _ => {}
         }
     }
 
@@ -55,6 +93,10 @@ impl Ui {
             let control =
                 if motion == Motion::Up { Control::SeekBack } else { Control::SeekForward };
             return self.on_action(Action::Play(control), scene);
+        }
+        if let Some(Spot::InFlight(_)) = spot {
+            let next = in_flight::neighbour(self.timeline.selected_call(scene), motion, scene);
+            return next.into_iter().for_each(|call| self.timeline.show_call(call, scene));
         }
         let (was_reading, pane) = (self.is_reading, self.findings.focused_text());
         spot.into_iter().for_each(|spot| self.focus(spot));
@@ -66,12 +108,12 @@ impl Ui {
 
     fn focus(&mut self, spot: Spot) {
         match spot {
-            Spot::List(_) => self.is_reading = false,
+            Spot::List(_) | Spot::InFlight(Some(_)) => self.is_reading = false,
             Spot::Text(pane) => {
                 self.is_reading = true;
                 self.findings.focus_text(pane);
             }
-            Spot::Button(_) | Spot::Scrubber(_) => {}
+            _ => {}
         }
     }
 }

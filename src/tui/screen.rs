@@ -86,7 +86,7 @@ impl Ui {
         }
         match &mut self.overlay {
             Some(Overlay::Help(pager)) => help::draw(pager, body, buffer, scene.theme),
-            Some(Overlay::Editor(editor)) => editor.draw(body, buffer, scene.theme),
+            Some(Overlay::Editor(editor)) => editor.draw(body, buffer, scene.theme, scene.spots),
             Some(Overlay::Dialog) => {
                 let waiting = self.dialogs.len();
                 self.dialogs
@@ -96,7 +96,7 @@ impl Ui {
             }
             None => {}
         }
-        self.bench.draw_popup(body, buffer, scene.theme);
+        self.bench.draw_popup(body, buffer, scene.theme, scene.spots);
         if let Some(saving) = &mut self.saving {
             saving.draw(body, buffer, scene.theme);
         }

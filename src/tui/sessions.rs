@@ -146,6 +146,7 @@ impl Sessions {
                 match self.show_current(&mut terminal) {
                     Ending::Next => self.current = (self.current + 1) % count,
                     Ending::Previous => self.current = (self.current + count - 1) % count,
+                    Ending::To(id) => self.select(id),
                     ending => return Ok((self, ending)),
                 }
             }

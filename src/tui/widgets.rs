@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Margin, Rect};
+use ratatui::layout::{Margin, Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Padding, Paragraph, Widget, Wrap};
 use tui_textarea::{CursorMove, TextArea};
 use unicode_width::UnicodeWidthStr;
 
+use super::mouse::{Spot, Spots};
 use super::pager::Pager;
 use super::theme::{Role, Theme};
 use crate::session::{Exchange, Outcome, Status};
@@ -130,6 +131,47 @@ pub(super) fn text_field(text: &str) -> TextArea<'static> {
     field.set_cursor_line_style(Style::new());
     field.move_cursor(CursorMove::End);
     field
+}
+
+/// Puts the cursor at a place that is counted from the top left corner of what the field shows.
+pub(super) fn place_cursor(field: &mut TextArea, at: Position) {
+    let (top, left) = field.scroll_offset();
+    let place =
+        field.screen_to_data(top.saturating_add(at.y).into(), left.saturating_add(at.x).into());
+    let [row, column] = [place.0, place.1].map(|it| u16::try_from(it).unwrap_or(u16::MAX));
+    field.cancel_selection();
+    field.move_cursor(CursorMove::Jump(row, column));
+}
+
+/// Draws values to click on in a line, starting late enough for the chosen one to show.
+pub(super) fn draw_choices(
+    labels: &[&str],
+    chosen: Option<usize>,
+    spot: fn(usize) -> Spot,
+    area: Rect,
+    buffer: &mut Buffer,
+    theme: &Theme,
+    spots: &Spots,
+) {
+    let room = usize::from(area.width);
+    let label = |at: usize| clip(&text::escape(labels[at]), room / 2);
+    // With the one after it, so that clicking leads on through a long list.
+    let wanted = 0..labels.len().min(chosen.map_or(0, |chosen| chosen + 2));
+    let mut used = 0;
+    let fitting = wanted.rev().take_while(|at| {
+        used += label(*at).width() + 3;
+        used <= room + 2
+    });
+    let first = fitting.last().unwrap_or(0).min(chosen.unwrap_or(0));
+    let mut line = Line::default();
+    for at in (first..labels.len()).take(room / 3 + 1) {
+        let style =
+            if Some(at) == chosen { theme[Role::Accent].underlined() } else { theme[Role::Text] };
+        line.extend((at > first).then(|| theme.span(Role::Dim, " · ")));
+        line.push_span(Span::styled(label(at), style));
+        spots.add_span(&line, line.spans.len() - 1, area, spot(at));
+    }
+    draw_line(&line, area, buffer);
 }
 
 /// An outcome with its sign, so that its meaning does not rest on colour.

@@ -21,6 +21,7 @@ use self::sheet::Sheet;
 use self::volley::{Landing, Volley};
 use super::app::{Overlay, Scene, Ui};
 use super::keys::{self, Action, Context, Motion, Tab};
+use super::mouse::Spots;
 use super::orders::Refusal;
 use super::remote::Order;
 use super::subject::{Composed, Subject};
@@ -95,7 +96,12 @@ impl Bench {
         }
     }
 
-    fn go(&mut self, motion: Motion) {
+    /// Whether the open popup is a list to pick from.
+    pub(super) fn is_picking(&self) -> bool {
+        matches!(self.popup, Some(Popup::Saved(_)))
+    }
+
+    pub(super) fn go(&mut self, motion: Motion) {
         match &mut self.popup {
             Some(Popup::Options(sheet, _) | Popup::Save(sheet, ..)) => sheet.go(motion),
             Some(Popup::Saved(picker)) => picker.go(motion),
@@ -103,12 +109,21 @@ impl Bench {
         }
     }
 
-    pub(super) fn draw_popup(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+    pub(super) fn draw_popup(
+        &mut self,
+        area: Rect,
+        buffer: &mut Buffer,
+        theme: &Theme,
+        spots: &Spots,
+    ) {
+        if self.popup.is_some() {
+            spots.clear();
+        }
         match &mut self.popup {
             Some(Popup::Options(sheet, _) | Popup::Save(sheet, ..)) => {
-                sheet.draw(area, buffer, theme);
+                sheet.draw(area, buffer, theme, spots);
             }
-            Some(Popup::Saved(picker)) => picker.draw(area, buffer, theme),
+            Some(Popup::Saved(picker)) => picker.draw(area, buffer, theme, spots),
             None => {}
         }
     }

@@ -12,6 +12,7 @@ use super::Step;
 use crate::config::{Problem, SavedCall, SavedCalls};
 use crate::text;
 use crate::tui::keys::{self, Action, Motion};
+use crate::tui::mouse::Spots;
 use crate::tui::orders::Refusal;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{
@@ -58,7 +59,7 @@ impl Picker {
         self.position = motion.apply(self.position, self.matching().len().saturating_sub(1), 1);
     }
 
-    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme, spots: &Spots) {
         let rows = self.calls.entries.len().clamp(2, 30) as u16;
         let area = area.centered(Max(110), Max(rows + 7));
         clear(area, buffer, theme);
@@ -78,6 +79,7 @@ impl Picker {
 
         self.top = scroll_to(self.top, self.position, self.matching().len(), list.height.into());
         let entries = self.matching();
+        spots.add_rows(list, self.top, entries.len());
         let widest = entries.iter().map(|(name, _)| text::escape(name).width()).max().unwrap_or(0);
         let width = widest.min(usize::from(list.width) / 2);
         for ((position, (name, call)), row) in

@@ -9,6 +9,7 @@ use tui_textarea::TextArea;
 
 use crate::text;
 use crate::tui::keys::Motion;
+use crate::tui::mouse::Spots;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{clear, draw_line, draw_panel, draw_remark, text_field};
 
@@ -63,8 +64,12 @@ impl Sheet {
     }
 
     pub(super) fn go(&mut self, motion: Motion) {
-        let step = if motion == Motion::Up { self.fields.len() - 1 } else { 1 };
-        self.focus_on((self.focus + step) % self.fields.len());
+        let position = match motion {
+            Motion::To(position) => position,
+            Motion::Up => self.focus + self.fields.len() - 1,
+            _ => self.focus + 1,
+        };
+        self.focus_on(position % self.fields.len());
     }
 
     /// The text is selected, so that typing replaces it.
@@ -74,7 +79,7 @@ impl Sheet {
         self.fields[position].1.select_all();
     }
 
-    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme, spots: &Spots) {
         let rows = self.fields.len() as u16;
         let remark = if self.objection.is_some() || self.note.is_some() { 3 } else { 0 };
         let area = area.centered(Max(72), Max(rows + remark + 4));
@@ -83,6 +88,7 @@ impl Sheet {
         let inner = draw_panel(title, Role::Focus, area, buffer, theme);
         let [_, list, _, remark] =
             Layout::vertical([Length(1), Length(rows), Length(1), Fill(1)]).areas(inner);
+        spots.add_rows(list, 0, self.fields.len());
         let labels = self.fields.iter().map(|field| field.0.len() as u16).max().unwrap_or(0) + 4;
         for (position, ((label, field, hint), row)) in
             self.fields.iter_mut().zip(list.rows()).enumerate()

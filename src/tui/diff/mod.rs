@@ -106,12 +106,13 @@ impl Diff {
     }
 
     pub(super) fn contexts(&self) -> &'static [Context] {
+        use Context::{Always, Compared, Everywhere, Moving, NotTyping};
         match self.help {
-            Some(_) => &[Context::Moving, Context::Everywhere],
+            Some(_) => &[Moving, Everywhere, NotTyping, Always],
             None if self.can_go_back => {
-                &[Context::Comparison, Context::Compared, Context::Moving, Context::Everywhere]
+                &[Context::Comparison, Compared, Moving, Everywhere, NotTyping, Always]
             }
-            None => &[Context::Comparison, Context::Moving, Context::Everywhere],
+            None => &[Context::Comparison, Moving, Everywhere, NotTyping, Always],
         }
     }
 
@@ -185,14 +186,15 @@ impl Diff {
         self.draw_list(list, buffer, theme);
         self.columns.draw(self.is_reading, sides, buffer, theme);
         if let Some(pager) = &mut self.help {
-            help::draw_some(&[Context::Comparison, Context::Moving], pager, body, buffer, theme);
+            let shown = [Context::Comparison, Context::Moving, Context::Everywhere];
+            help::draw_some(&shown, pager, body, buffer, theme);
         } else {
             spots.add_rows(list.inner(Margin::new(1, 1)), self.top, self.listed.len());
             for side in Layout::horizontal([Fill(1); 2]).areas::<2>(sides) {
                 spots.add(side, Spot::Text(0));
             }
         }
-        footer::draw_keys(self.contexts(), None, None, keys, buffer, theme);
+        footer::draw_keys(self.contexts(), None, None, keys, buffer, theme, spots);
     }
 
     fn draw_names(&self, area: Rect, buffer: &mut Buffer, theme: &Theme) {

@@ -15,6 +15,7 @@ use crate::config::Server;
 use crate::text;
 use crate::tui::SessionId;
 use crate::tui::chrome::Chrome;
+use crate::tui::keys::Context;
 use crate::tui::keys::Motion;
 use crate::tui::panes::session_bar::Label;
 use crate::tui::panes::{footer, help};
@@ -234,7 +235,8 @@ impl Home {
             draw_line(&spans(row, is_selected, widths, theme), line, buffer);
         }
         if let Some(pager) = &mut self.help {
-            help::draw(pager, body, buffer, theme);
+            let shown = [Context::Home, Context::Moving, Context::Everywhere];
+            help::draw_some(&shown, pager, body, buffer, theme);
         } else {
             chrome.spots.add_rows(body, self.top, rows.len());
         }
@@ -246,7 +248,15 @@ impl Home {
         {
             draw_remark(role, &words.replace('\n', " "), notice, buffer, theme);
         }
-        footer::draw_keys(self.contexts(), self.prompt.as_ref(), None, keys, buffer, theme);
+        footer::draw_keys(
+            self.contexts(),
+            self.prompt.as_ref(),
+            None,
+            keys,
+            buffer,
+            theme,
+            &chrome.spots,
+        );
     }
 }
 

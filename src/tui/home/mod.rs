@@ -177,10 +177,11 @@ impl Home {
     }
 
     fn contexts(&self) -> &'static [Context] {
+        use Context::{Always, Everywhere, Moving, NotTyping, Prompt};
         match (&self.prompt, &self.help) {
-            (Some(_), _) => &[Context::Prompt],
-            (None, Some(_)) => &[Context::Moving, Context::Everywhere],
-            (None, None) => &[Context::Home, Context::Moving, Context::Everywhere],
+            (Some(_), _) => &[Prompt, Always],
+            (None, Some(_)) => &[Moving, Everywhere, NotTyping, Always],
+            (None, None) => &[Context::Home, Moving, Everywhere, NotTyping, Always],
         }
     }
 
@@ -205,7 +206,7 @@ impl Home {
             (Some(Action::Move(motion)), ..) => self.go(motion),
             (Some(Action::Find), ..) => self.prompt = Some(text_field(&self.query)),
             (Some(Action::Back), None, _) if self.query.is_empty() => return self.resume(),
-            (Some(Action::NextSession | Action::PreviousSession), ..) => return self.resume(),
+
             (Some(Action::Back), ..) => (self.prompt, self.query) = (None, String::new()),
             (Some(Action::Open), Some(_), _) => self.prompt = None,
             (Some(Action::Open), ..) => return self.choice(),
@@ -226,6 +227,17 @@ mod tests {
     use ratatui::backend::TestBackend;
 
     use super::*;
+
+    #[test]
+    fn its_help_has_only_its_own_keys() {
+        let mut home = Home::of(watch::channel(Some(vec![])).1, None);
+        home.on_intent(Intent::Do(Action::Help));
+        let mut terminal = Terminal::new(TestBackend::new(200, 60)).unwrap();
+        terminal.draw(|frame| home.draw(frame, &mut Chrome::new().unwrap())).unwrap();
+        let text = terminal.backend().to_string();
+        assert!(text.contains("filter the lists") && text.contains("the next theme"), "{text}");
+        assert!(!text.contains("Timeline") && !text.contains("close this session"), "{text}");
+    }
 
     #[test]
     fn it_draws_at_every_size() {

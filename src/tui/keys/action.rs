@@ -150,4 +150,15 @@ pub(in crate::tui) enum Filling {
     MoveUp,
     MoveDown,
     Undo,
+    /// To another field, or another line of a long text.
+    Go(Motion),
+    PreviousChoice,
+    NextChoice,
+    Toggle,
+    TakeDefault,
+    PreviousVariant,
+    Clear,
+    Rename,
+    ConfirmRename,
+    AbandonRename,
 }

@@ -32,6 +32,17 @@ pub(in crate::tui) enum Context {
     Text,
     Union,
     ListItem,
+    /// An unset field that has a default.
+    Offered,
+    Choice,
+    /// A field that has no text, a union that has none, and a row that takes none.
+    Blank,
+    BlankUnion,
+    Textless,
+    MapEntry,
+    Renaming,
+    /// A form that has the page keys, which in a dialog scroll the question.
+    Paged,
     Asked,
     Dialog,
     Visit,
@@ -44,27 +55,43 @@ pub(in crate::tui) enum Context {
     Compared,
     Palette,
     Moving,
+    Session,
+    /// On every screen, but not in what lies over one.
     Everywhere,
+    /// Wherever a character would not be text.
+    NotTyping,
+    Always,
 }
 
-/// The contexts that are in force together while text is typed.
-pub(in crate::tui) const TYPING: &[&[Context]] = {
+/// The contexts of a form's fields. Each is in force at the rows that its keys act on.
+const OF_A_FIELD: &[Context] = {
     use Context::*;
-    &[
+    &[Union, Value, ListItem, MapEntry, Text, Offered, Choice, BlankUnion, Blank, Textless, Field]
+};
+
+/// The contexts that are in force together while text is typed.
+pub(in crate::tui) fn typing() -> impl Iterator<Item = Vec<Context>> {
+    use Context::*;
+    const FORMS: &[&[Context]] = &[
+        &[Editor, Completing, Fields, AsForm, Paged, Writing],
+        &[Dialog, Elicitation, Fields, AsForm, Writing],
+    ];
+    const OTHERS: &[&[Context]] = &[
         &[Prompt],
-        &[Palette],
-        &[Editor, Completing, Fields, AsForm, Writing, Field, Value, Text, Union, ListItem],
         &[Editor, Completing, Fields, AsJson, Writing],
-        &[Dialog, Elicitation, Fields, AsForm, Writing, Field, Value, Text, Union, ListItem],
         &[Dialog, Elicitation, Fields, AsJson, Writing],
         &[Dialog, Visit, Elicitation, Writing],
+        &[Renaming],
         &[Consent, Rerun],
         &[Options],
         &[Saving],
         &[Saved],
         &[FileName],
-    ]
-};
+    ];
+    let forms = FORMS.iter().map(|own| [own, OF_A_FIELD].concat());
+    let sets = forms.chain(OTHERS.iter().map(|own| own.to_vec()));
+    sets.map(|own| [own, vec![Always]].concat()).chain([vec![Palette]])
+}
 
 /// Each set of contexts that can be in force together, and among which keys can collide.
 pub(in crate::tui) fn together() -> impl Iterator<Item = Vec<Context>> {
@@ -80,19 +107,29 @@ pub(in crate::tui) fn together() -> impl Iterator<Item = Vec<Context>> {
     const SCREENS: &[&[Context]] = &[&[Home], &[Comparison, Compared]];
     // A recording has the keys that rerun it, and a live session those that reach its server.
     let tabs = TABS.iter().flat_map(|own| {
-        let live = [own, &[Asked, Connection, Playback][..]].concat();
+        let live = [own, &[Asked, Connection, Playback, Session][..]].concat();
         let saved = own.iter().map(|it| if *it == Calls { Recorded } else { *it });
-        [live, saved.chain([Playback]).collect()]
+        [live, saved.chain([Playback, Session]).collect()]
     });
     let screens = tabs.chain(SCREENS.iter().map(|own| own.to_vec()));
-    let screens = screens.map(|own| [own, vec![Moving, Everywhere]].concat());
-    screens.chain(TYPING.iter().map(|set| set.to_vec()))
+    let screens = screens.map(|own| [own, vec![Moving, Everywhere, NotTyping, Always]].concat());
+    // Some rows of a form take no text, and neither do some dialogs.
+    screens.chain(typing().map(|mut set| {
+        let can_rest = set.iter().any(|it| matches!(it, AsForm | Visit | Rerun));
+        set.extend(can_rest.then_some(NotTyping));
+        set
+    }))
 }
 
 impl Context {
     /// Whether a form shows its keys, so that the footer need not.
     pub(in crate::tui) fn is_of_a_field(self) -> bool {
-        matches!(self, Self::Field | Self::Value | Self::Text | Self::Union | Self::ListItem)
+        OF_A_FIELD.contains(&self)
+    }
+
+    /// Whether its keys are the same on every screen.
+    pub(in crate::tui) fn is_global(self) -> bool {
+        matches!(self, Self::Everywhere | Self::NotTyping | Self::Always)
     }
 
     /// Its heading in the help.
@@ -112,13 +149,16 @@ impl Context {
             Self::Saving | Self::Saved => "Saved calls",
             Self::Fields | Self::AsForm | Self::AsJson | Self::Writing => "Forms",
             Self::Field | Self::Value | Self::Text | Self::Union | Self::ListItem => "Forms",
+            Self::Offered | Self::Choice | Self::Blank | Self::BlankUnion => "Forms",
+            Self::Textless | Self::MapEntry | Self::Renaming | Self::Paged => "Forms",
             Self::Asked | Self::Dialog | Self::Visit | Self::Elicitation => "Questions and logins",
             Self::Prompt => "Typing a filter or search",
             Self::Recorded | Self::Consent | Self::Rerun => "Rerunning a recording",
             Self::Comparison | Self::Compared => "Two runs side by side",
             Self::Palette => "The palette",
             Self::Moving => "Moving",
-            Self::Everywhere => "Everywhere",
+            Self::Session => "Tabs and sessions",
+            Self::Everywhere | Self::NotTyping | Self::Always => "Everywhere",
         }
     }
 }

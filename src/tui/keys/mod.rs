@@ -7,7 +7,7 @@ mod table;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 pub(super) use self::action::{Action, Control, Filling, Motion, Tab};
-pub(super) use self::context::{Context, TYPING, together};
+pub(super) use self::context::{Context, together, typing};
 pub(super) use self::table::{BINDINGS, Binding};
 use super::keymap::bindings;
 
@@ -65,6 +65,8 @@ pub(super) fn name_of(key: KeyEvent) -> Option<String> {
         KeyCode::PageDown => "pgdn",
         KeyCode::Home => "home",
         KeyCode::End => "end",
+        KeyCode::Backspace => "backspace",
+        KeyCode::Delete => "delete",
         _ => return None,
     };
     Some(name.to_owned())

@@ -4,7 +4,7 @@ use std::thread::JoinHandle;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
+use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use super::{http, timeline_rows, timing};
@@ -13,6 +13,7 @@ use crate::session::{EventIx, ExchangeIx, Outcome, Row, RowKind};
 use crate::text;
 use crate::tui::app::Scene;
 use crate::tui::document::Document;
+use crate::tui::mouse::Spot;
 use crate::tui::pager::Pager;
 use crate::tui::result::{Extras, Source};
 use crate::tui::theme::Role;
@@ -99,7 +100,11 @@ pub(in crate::tui) struct Detail {
 
 impl Detail {
     pub(in crate::tui) fn next_part(&mut self, scene: &Scene) {
-        self.part = parts(scene)[(self.part as usize + 1) % parts(scene).len()].0;
+        self.choose_part(self.part as usize + 1, scene);
+    }
+
+    pub(in crate::tui) fn choose_part(&mut self, position: usize, scene: &Scene) {
+        self.part = parts(scene)[position % parts(scene).len()].0;
         self.chosen = Some(self.part);
     }
 
@@ -169,7 +174,11 @@ impl Detail {
                     Part::Timing => Content::Timing(ix),
                     Part::Http => Content::Http(ix, view.http_events_of(ix).count()),
                 };
-                (content, self.tabs(scene))
+                let (tabs, edge) = (self.tabs(scene), area.inner(Margin::new(2, 0)));
+                for part in 0..parts(scene).len() {
+                    scene.spots.add_span(&tabs, 2 * part, edge, Spot::Part(part));
+                }
+                (content, tabs)
             }
         };
         let (content, form) = match (content, self.form) {

@@ -2,8 +2,8 @@
 
 use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
-use ratatui::layout::Constraint::{Length, Max, Min};
-use ratatui::layout::{Layout, Rect};
+use ratatui::layout::Constraint::{Fill, Length, Max};
+use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Widget};
 use serde_json::Value;
@@ -16,11 +16,14 @@ use crate::text;
 use crate::tui::app::Scene;
 use crate::tui::document::Document;
 use crate::tui::external::Draft;
-use crate::tui::keys::{Context, Filling};
+use crate::tui::keys::{self, Context, Filling, Motion};
+use crate::tui::mouse::{FormSpot, Spot};
 use crate::tui::pager::Pager;
 use crate::tui::remote::Query;
 use crate::tui::theme::Role;
-use crate::tui::widgets::{clear, draw_field, draw_footnote, draw_pager, draw_remark, text_field};
+use crate::tui::widgets::{
+    clear, draw_field, draw_footnote, draw_line, draw_pager, draw_remark, place_cursor, text_field,
+};
 use crate::wire::Json;
 
 pub(in crate::tui) struct Dialog {
@@ -56,11 +59,18 @@ impl Dialog {
     }
 
     pub(in crate::tui) fn contexts(&self) -> Vec<Context> {
+        if let Some(form) = self.form.as_ref().filter(|form| form.is_renaming()) {
+            return form.field_contexts();
+        }
         let link = self.url().map(|_| Context::Visit);
         let dismiss =
             matches!(&self.query, Query::Question(it, _) if it.kind != QuestionKind::Sampling)
                 .then_some(Context::Elicitation);
-        let writing = self.field.as_ref().map(|_| Context::Writing);
+        let writing = match (&self.field, &self.form) {
+            (Some(_), _) => Some(Context::Writing),
+            (None, None) => Some(Context::NotTyping),
+            (None, Some(_)) => None,
+        };
         let form = self.form.iter().flat_map(|form| {
             [form.field_contexts(), form.contexts(), vec![Context::Fields]].concat()
         });
@@ -92,7 +102,27 @@ impl Dialog {
     }
 
     pub(in crate::tui) fn fill(&mut self, filling: Filling) {
-        self.problem = self.form.as_mut().and_then(|form| form.fill(filling).err());
+        let problem = self.form.as_mut().and_then(|form| form.fill(filling).err());
+        if !matches!(filling, Filling::Go(_)) {
+            self.problem = problem;
+        }
+    }
+
+    pub(in crate::tui) fn click(&mut self, spot: Spot) {
+        let Spot::Form(spot) = spot else { return };
+        if let (Some(field), FormSpot::Input(at)) = (&mut self.field, spot) {
+            place_cursor(field, at);
+        } else if self.form.as_mut().is_some_and(|form| form.click(spot)) {
+            self.problem = None;
+        }
+    }
+
+    pub(in crate::tui) fn wheel(&mut self, spot: Option<Spot>, motion: Motion) {
+        match spot {
+            Some(Spot::Text(_)) => self.pager.wheel(motion),
+            _ if self.form.is_some() => self.fill(Filling::Go(motion)),
+            _ => self.pager.wheel(motion),
+        }
     }
 
     pub(in crate::tui) fn switch_field(&mut self, forward: bool) {
@@ -176,11 +206,20 @@ impl Dialog {
         let field_height = self.field.as_ref().map_or(0, |field| {
             (field.lines().len() as u16).saturating_add(2).clamp(5, (area.height / 2).max(5))
         });
-        let most = area.height.saturating_sub(4).max(area.height / 2);
-        let field_height = self.form.as_ref().map_or(field_height, |form| form.height().min(most));
         let problem_height = self.problem.as_ref().map_or(0, |_| 2);
-        let [question, field, problem] =
-            Layout::vertical([Min(4), Length(field_height), Length(problem_height)]).areas(area);
+        let room = area.height.saturating_sub(problem_height + 1);
+        let text_width = if has_url { area.width } else { area.width.saturating_sub(4) };
+        let question_height = self.pager.fit_to(text_width).max(1).saturating_add(2);
+        // A long question gives way to a long form, and scrolls.
+        let most = room.saturating_sub(question_height.min(room / 3).max(3));
+        let field_height = self.form.as_ref().map_or(field_height, FormPane::height).min(most);
+        let question_height = question_height.min(room - field_height);
+        let area =
+            area.centered_vertically(Max(question_height + field_height + problem_height + 1));
+        let [question, field, problem, buttons] =
+            Layout::vertical([Fill(1), Length(field_height), Length(problem_height), Length(1)])
+                .areas(area);
+        self.draw_buttons(buttons, buffer, scene);
         if has_url {
             // Without borders at its sides, a URL of several lines can be selected and copied.
             let block = Block::new()
@@ -192,11 +231,20 @@ impl Dialog {
             draw_footnote(&self.pager.status(), question, buffer, theme);
         } else {
             draw_pager(&mut self.pager, title, false, question, buffer, theme);
+            scene.spots.add(question, Spot::Text(0));
         }
         if let Some(form) = &mut self.form {
-            form.draw(theme.span(Role::Text, field_title).into(), true, field, buffer, theme);
+            form.draw(
+                theme.span(Role::Text, field_title).into(),
+                true,
+                field,
+                buffer,
+                theme,
+                scene.spots,
+            );
         }
         if let Some(text) = &mut self.field {
+            scene.spots.add_input(field.inner(Margin::new(2, 1)));
             draw_field(
                 text,
                 theme.span(Role::Text, field_title).into(),
@@ -209,6 +257,20 @@ impl Dialog {
         if let Some(words) = &self.problem {
             draw_remark(Role::Error, &format!("✗ {words}"), problem, buffer, theme);
         }
+    }
+
+    fn draw_buttons(&self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+        let mut contexts = self.contexts();
+        contexts.retain(|it| matches!(it, Context::Dialog | Context::Visit | Context::Elicitation));
+        let mut line = Line::default();
+        for binding in keys::active(&contexts).filter(|binding| !binding.hint.is_empty()) {
+            line.extend([
+                Span::raw(" "),
+                scene.theme.span(Role::Accent, format!("[ {} ]", binding.hint)),
+            ]);
+            scene.spots.add_span(&line, line.spans.len() - 1, area, Spot::Key(binding.action));
+        }
+        draw_line(&line, area, buffer);
     }
 }
 

@@ -3,7 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length, Max};
-use ratatui::layout::{Layout, Rect};
+use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::Line;
 use tui_textarea::TextArea;
 
@@ -13,11 +13,14 @@ use crate::client::{Deadline, Request};
 use crate::text;
 use crate::tui::document::Document;
 use crate::tui::external::Draft;
-use crate::tui::keys::{Context, Filling};
+use crate::tui::keys::{Context, Filling, Motion};
+use crate::tui::mouse::{Spot, Spots};
 use crate::tui::pager::Pager;
 use crate::tui::subject::{Composed, Subject};
 use crate::tui::theme::{Role, Theme};
-use crate::tui::widgets::{clear, draw_field, draw_pager, draw_remark, text_field};
+use crate::tui::widgets::{
+    clear, draw_choices, draw_field, draw_line, draw_pager, draw_remark, text_field,
+};
 use crate::wire::{Json, LISTEN};
 
 const ANYTHING: &str = "{\n  \"method\": \"\",\n  \"params\": {}\n}";
@@ -34,11 +37,18 @@ pub(in crate::tui) struct Editor {
     policy: Deadline,
     is_on_limit: bool,
     was_changed: bool,
-    /// A mistake, or the server's completions.
+    /// A mistake, or why there are no completions.
     remark: Option<(Role, String)>,
-    /// The argument that the server completed, and its values with the one in the text first.
-    completions: Option<(String, Vec<String>)>,
+    completions: Option<Completions>,
     about: Option<Pager>,
+}
+
+/// The server's values for an argument, which are none until it has answered.
+struct Completions {
+    argument: String,
+    values: Vec<String>,
+    /// The position of the one in the text.
+    taken: usize,
 }
 
 impl Editor {
@@ -105,10 +115,14 @@ impl Editor {
     }
 
     pub(in crate::tui) fn contexts(&self) -> Vec<Context> {
+        if self.arguments.is_renaming() {
+            return self.arguments.field_contexts();
+        }
         let mut contexts = vec![Context::Editor];
         if !self.is_on_limit {
             let can_complete = matches!(self.subject, Subject::Prompt(_) | Subject::Template(_));
             contexts.extend(self.arguments.field_contexts());
+            contexts.extend(self.arguments.is_form().then_some(Context::Paged));
             contexts.extend(can_complete.then_some(Context::Completing));
         }
         [contexts, self.arguments.contexts(), vec![Context::Fields]].concat()
@@ -149,10 +163,36 @@ impl Editor {
 
     pub(in crate::tui) fn fill(&mut self, filling: Filling) {
         self.focus(false);
-        self.remark = None;
+        self.remark.take_if(|_| !matches!(filling, Filling::Go(_)));
         match self.arguments.fill(filling) {
             Ok(has_changed) => self.edited(has_changed),
             Err(problem) => self.remark = Some((Role::Error, format!("✗ {problem}"))),
+        }
+    }
+
+    pub(in crate::tui) fn click(&mut self, spot: Spot) {
+        match spot {
+            Spot::Form(spot) => {
+                self.focus(false);
+                let has_changed = self.arguments.click(spot);
+                self.edited(has_changed);
+            }
+            Spot::Limit if !self.arguments.is_renaming() => {
+                self.completions = None;
+                self.focus(true);
+            }
+            Spot::Completion(position) => self.take_completion(position),
+            _ => {}
+        }
+    }
+
+    pub(in crate::tui) fn wheel(&mut self, spot: Option<Spot>, motion: Motion) {
+        match (spot, &mut self.about, &self.completions) {
+            (Some(Spot::Text(_)), Some(about), _) => about.wheel(motion),
+            (Some(Spot::Completion(_)), _, Some(Completions { values, taken, .. })) => {
+                self.take_completion(motion.apply(*taken, values.len().saturating_sub(1), 1));
+            }
+            _ => self.fill(Filling::Go(motion)),
         }
     }
 
@@ -181,43 +221,45 @@ impl Editor {
             ));
             return None;
         };
-        if let Some((_, mut values)) =
-            self.completions.take().filter(|(_, values)| !values.is_empty())
-        {
-            values.rotate_left(1);
-            self.show_completions(name, values);
+        if let Some(Completions { values, taken, .. }) = self.offered() {
+            self.take_completion((taken + 1) % values.len());
             return None;
         }
         self.remark = Some((Role::Dim, "Asking the server…".to_owned()));
         let request = self.subject.completion(&name, &start, &self.arguments.text());
-        self.completions = Some((name, Vec::new()));
+        self.completions = Some(Completions { argument: name, values: Vec::new(), taken: 0 });
         request
     }
 
     /// Takes the server's values, unless the user has gone on typing.
     pub(in crate::tui) fn on_completions(&mut self, values: Result<Vec<String>, String>) {
-        match (self.completions.take(), values) {
-            (Some((name, _)), Ok(values)) => self.show_completions(name, values),
-            (Some(_), Err(problem)) => {
+        let Some(asked) = self.completions.take() else { return };
+        match values {
+            Ok(values) if values.is_empty() => {
+                let words = format!("The server has no completion for {}.", asked.argument);
+                self.remark = Some((Role::Dim, words));
+            }
+            Ok(values) => {
+                self.completions = Some(Completions { values, ..asked });
+                self.take_completion(0);
+            }
+            Err(problem) => {
                 self.remark = Some((Role::Error, format!("✗ No completions: {problem}")))
             }
-            (None, _) => {}
         }
     }
 
-    fn show_completions(&mut self, name: String, values: Vec<String>) {
-        self.remark = Some(match values.first() {
-            Some(first) => {
-                self.arguments.set_argument(&name, first);
-                self.was_changed = true;
-                (
-                    Role::Text,
-                    format!("{}: {}", text::count(values.len(), "completion"), values.join(" · ")),
-                )
-            }
-            None => (Role::Dim, format!("The server has no completion for {name}.")),
-        });
-        self.completions = Some((name, values));
+    fn offered(&self) -> Option<&Completions> {
+        self.completions.as_ref().filter(|it| !it.values.is_empty())
+    }
+
+    fn take_completion(&mut self, position: usize) {
+        if let Some(Completions { argument, values, taken }) = &mut self.completions
+            && let Some(value) = values.get(position)
+        {
+            self.arguments.set_argument(argument, value);
+            (*taken, self.was_changed, self.remark) = (position, true, None);
+        }
     }
 
     /// What to send. If the text has a mistake, the cursor goes there instead.
@@ -244,7 +286,13 @@ impl Editor {
         })
     }
 
-    pub(in crate::tui) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+    pub(in crate::tui) fn draw(
+        &mut self,
+        area: Rect,
+        buffer: &mut Buffer,
+        theme: &Theme,
+        spots: &Spots,
+    ) {
         clear(area, buffer, theme);
         let height = self.arguments.height().saturating_add(5).max(28);
         let area = area.centered(Max(150), Max(height));
@@ -253,7 +301,7 @@ impl Editor {
         let about_share = self.about.as_ref().filter(|_| has_room).map_or(0, |_| 2);
         let [form, about] =
             Layout::horizontal([Fill(1), Length(area.width * about_share / 6)]).areas(area);
-        let remark_height = self.remark.as_ref().map_or(0, |_| 2);
+        let remark_height = if self.remark.is_some() || self.offered().is_some() { 2 } else { 0 };
         let [arguments, limit, remark] =
             Layout::vertical([Fill(1), Length(3), Length(remark_height)]).areas(form);
 
@@ -263,7 +311,8 @@ impl Editor {
             theme.span(Role::Strong, text::escape(name)),
             theme.span(Role::Warning, if self.is_destructive { " ! destructive" } else { "" }),
         ]);
-        self.arguments.draw(title, !self.is_on_limit, arguments, buffer, theme);
+        self.arguments.draw(title, !self.is_on_limit, arguments, buffer, theme, spots);
+        spots.add(limit, Spot::Limit);
         let renews =
             if self.policy.is_renewed_by_progress() { ", renewed by progress" } else { "" };
         let title = vec![
@@ -274,8 +323,16 @@ impl Editor {
 
         if let Some((role, words)) = &self.remark {
             draw_remark(*role, words, remark, buffer, theme);
+        } else if let Some(Completions { values, taken, .. }) = self.offered() {
+            let count = format!("{}: ", text::count(values.len(), "completion"));
+            let [lead, list] = Layout::horizontal([Length(count.len() as u16), Fill(1)])
+                .areas(remark.inner(Margin::new(1, 0)));
+            draw_line(&theme.span(Role::Text, count).into(), lead, buffer);
+            let values: Vec<_> = values.iter().map(String::as_str).collect();
+            draw_choices(&values, Some(*taken), Spot::Completion, list, buffer, theme, spots);
         }
         if let Some(pager) = self.about.as_mut().filter(|_| has_room) {
+            spots.add(about, Spot::Text(0));
             draw_pager(pager, theme.span(Role::Text, "About").into(), false, about, buffer, theme);
         }
     }

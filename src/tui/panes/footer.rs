@@ -9,9 +9,10 @@ use tui_textarea::TextArea;
 
 use crate::text;
 use crate::tui::app::{Scene, Ui};
-use crate::tui::keys::{self, Binding, Context};
+use crate::tui::keys::{self, Action, Binding, Context};
+use crate::tui::mouse::{Spot, Spots};
 use crate::tui::theme::{Role, Theme};
-use crate::tui::widgets::{draw_line, draw_split};
+use crate::tui::widgets::draw_line;
 
 pub(in crate::tui) fn draw(ui: &Ui, area: Rect, buffer: &mut Buffer, scene: &Scene) {
     let failure =
@@ -33,6 +34,7 @@ pub(in crate::tui) fn draw(ui: &Ui, area: Rect, buffer: &mut Buffer, scene: &Sce
         area,
         buffer,
         scene.theme,
+        scene.spots,
     );
 }
 
@@ -44,42 +46,72 @@ pub(in crate::tui) fn draw_keys(
     area: Rect,
     buffer: &mut Buffer,
     theme: &Theme,
+    spots: &Spots,
 ) {
+    // Of the palette's two keys, a screen shows the shorter and all else the one that always works.
+    let other =
+        if contexts.contains(&Context::Everywhere) { Context::Always } else { Context::NotTyping };
+    let mut shown: Vec<_> = keys::active(contexts).filter(|it| it.context != other).collect();
+    shown.sort_by_key(|binding| binding.context != Context::NotTyping);
     let (global, local): (Vec<_>, Vec<_>) =
-        keys::active(contexts).partition(|binding| binding.context == Context::Everywhere);
+        shown.into_iter().partition(|it| it.context.is_global());
     let Some(prompt) = prompt else {
-        let right = hints(&global, usize::MAX, theme);
-        let room = usize::from(area.width).saturating_sub(right.width());
-        return draw_split(&hints(&local, room, theme), &right, area, buffer);
+        let right = Hints::of(&global, usize::MAX, theme);
+        let [left, rest] = Layout::horizontal([Fill(1), Length(right.width())]).areas(area);
+        Hints::of(&local, left.width.into(), theme).draw(left, buffer, spots);
+        return right.draw(rest, buffer, spots);
     };
     let aside = match problem {
-        Some(problem) => theme.span(Role::Warning, format!("{problem} ")).into(),
-        None => hints(&local, usize::MAX, theme),
+        Some(problem) => {
+            let line = theme.span(Role::Warning, format!("{problem} ")).into();
+            Hints { line, actions: Vec::new() }
+        }
+        None => Hints::of(&local, usize::MAX, theme),
     };
-    let aside_width = u16::try_from(aside.width()).unwrap_or(u16::MAX).min(area.width / 3 * 2);
+    let aside_width = aside.width().min(area.width / 3 * 2);
     let [slash, field, rest] =
         Layout::horizontal([Length(2), Fill(1), Length(aside_width)]).areas(area);
     draw_line(&theme.span(Role::Accent, " /").into(), slash, buffer);
     prompt.render(field, buffer);
-    draw_line(&aside, rest, buffer);
+    aside.draw(rest, buffer, spots);
 }
 
-/// As many hints as fit in `room`. Neighbours with the same word share it.
-fn hints(bindings: &[&Binding], room: usize, theme: &Theme) -> Line<'static> {
-    let mut line = Line::default();
-    let bindings: Vec<_> = bindings.iter().filter(|binding| !binding.keys.is_empty()).collect();
-    for group in
-        bindings.chunk_by(|a, b| a.hint == b.hint).filter(|group| !group[0].hint.is_empty())
-    {
-        let keys: Vec<_> = group.iter().map(|binding| binding.keys[0]).collect();
-        let hint = [
-            theme.span(Role::Accent, format!(" {}", theme.keys(&keys))),
-            theme.span(Role::Dim, format!(" {} ", group[0].hint)),
-        ];
-        if line.width() + hint[0].width() + hint[1].width() > room {
-            break;
+#[derive(Default)]
+struct Hints {
+    line: Line<'static>,
+    /// What a click on each of its spans does.
+    actions: Vec<Action>,
+}
+
+impl Hints {
+    /// As many as fit in `room`. Neighbours with the same word share it.
+    fn of(bindings: &[&Binding], room: usize, theme: &Theme) -> Self {
+        let mut hints = Self::default();
+        let bindings: Vec<_> = bindings.iter().filter(|binding| !binding.keys.is_empty()).collect();
+        for group in
+            bindings.chunk_by(|a, b| a.hint == b.hint).filter(|group| !group[0].hint.is_empty())
+        {
+            let key =
+                |it: &Binding| theme.span(Role::Accent, format!(" {}", theme.keys(&it.keys[..1])));
+            let word = theme.span(Role::Dim, format!(" {} ", group[0].hint));
+            let hint: Line = group.iter().map(|it| key(it)).chain([word]).collect();
+            if hints.line.width() + hint.width() > room {
+                break;
+            }
+            hints.line.extend(hint);
+            hints.actions.extend(group.iter().chain(&group[..1]).map(|it| it.action));
         }
-        line.extend(hint);
+        hints
     }
-    line
+
+    fn width(&self) -> u16 {
+        u16::try_from(self.line.width()).unwrap_or(u16::MAX)
+    }
+
+    fn draw(&self, area: Rect, buffer: &mut Buffer, spots: &Spots) {
+        draw_line(&self.line, area, buffer);
+        for (index, action) in self.actions.iter().enumerate() {
+            spots.add_span(&self.line, index, area, Spot::Key(*action));
+        }
+    }
 }

@@ -11,7 +11,7 @@ use crate::tui::pager::Pager;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{clear, draw_pager, fit};
 
-const KEYS_WIDTH: usize = 17;
+const KEYS_WIDTH: usize = 19;
 
 /// Headings, each with its keys or terms and their meanings.
 type Section = (&'static str, Vec<(String, &'static str)>);

@@ -17,7 +17,8 @@ use crate::session::{
 use crate::text;
 use crate::timeline;
 use crate::tui::app::Scene;
-use crate::tui::keys::{self, Action, Tab};
+use crate::tui::keys::{self, Action, Motion, Tab};
+use crate::tui::mouse::Spot;
 use crate::tui::remote::Link;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{self, draw_footnote, draw_line, draw_panel, draw_split};
@@ -33,6 +34,17 @@ pub(in crate::tui) fn has_timers(view: &View) -> bool {
     // Our own client keeps a listen open all the time, and an idle screen should rest.
     let is_ours = view.session().header().mode == Mode::Client;
     !matches!(view.waiting_on(), WaitingOn::Nobody { listens } if listens == 0 || is_ours)
+}
+
+/// The panel's call above or below the selected one, or else its first.
+pub(in crate::tui) fn neighbour(
+    selected: Option<ExchangeIx>,
+    motion: Motion,
+    scene: &Scene,
+) -> Option<ExchangeIx> {
+    let calls = Panel::unwrapped(scene).exchanges;
+    let here = calls.iter().position(|ix| Some(*ix) == selected);
+    calls.get(here.map_or(0, |here| motion.apply(here, calls.len() - 1, 1))).copied()
 }
 
 pub(in crate::tui) struct Panel {
@@ -221,11 +233,13 @@ impl Panel {
             bar: (usize::from(inner.width) / 8).min(24),
         };
         let mut rows = inner.rows();
+        scene.spots.add(area, Spot::InFlight(None));
         for (ix, row) in shown.iter().zip(&mut rows) {
             if Some(*ix) == selected {
                 buffer.set_style(row, theme[Role::Selection]);
             }
             columns.draw(*ix, row, buffer, scene);
+            scene.spots.add(row, Spot::InFlight(Some(*ix)));
         }
         for ((role, remark), row) in self.remarks.iter().zip(rows) {
             // Only a line that was wrapped ends in a space.

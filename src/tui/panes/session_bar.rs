@@ -9,6 +9,7 @@ use crate::recording::State;
 use crate::text;
 use crate::tui::app::Scene;
 use crate::tui::keys::{self, Action};
+use crate::tui::mouse::Spot;
 use crate::tui::remote::Link;
 use crate::tui::sessions::SessionId;
 use crate::tui::theme::Role;
@@ -80,6 +81,9 @@ pub(in crate::tui) fn draw(
             theme.span(label.role, format!(" {}", label.sign)),
             Span::styled(name, style),
         ]);
+        for index in left.spans.len() - 2..left.spans.len() {
+            scene.spots.add_span(&left, index, bar, Spot::Session(label.id));
+        }
     }
     draw_split(&left, &right, bar, buffer);
     rest

@@ -129,8 +129,10 @@ impl Rerun {
     pub(super) fn contexts(&self) -> &'static [Context] {
         match &self.stage {
             Stage::Compared(diff) => diff.contexts(),
-            Stage::Asking if self.proposal.is_some() => &[Context::Consent, Context::Rerun],
-            _ => &[Context::Rerun],
+            Stage::Asking if self.proposal.is_some() => {
+                &[Context::Consent, Context::Rerun, Context::Always]
+            }
+            _ => &[Context::Rerun, Context::NotTyping, Context::Always],
         }
     }
 
@@ -139,6 +141,7 @@ impl Rerun {
         match (intent, &mut self.stage) {
             (intent, Stage::Compared(diff)) => diff.on_intent(intent),
             (Intent::Event(Event::Key(key)), _) => self.on_key(key),
+            (Intent::Do(action), _) => self.perform(action),
             (Intent::Wheel(_, motion), _) => {
                 self.pager.scroll(motion);
                 None
@@ -153,11 +156,7 @@ impl Rerun {
 
     fn on_key(&mut self, key: KeyEvent) -> Option<Ending> {
         match (keys::action_for(key, self.contexts()), &self.stage) {
-            (Some(Action::Quit), _) => return Some(Ending::Quit),
-            (Some(Action::Back), Stage::Running { .. }) => self.stopper = None,
-            (Some(Action::Back), _) => return Some(Ending::Back),
-            (Some(Action::Move(motion)), _) => self.pager.scroll(motion),
-            (Some(Action::Accept), _) => return self.confirm(),
+            (Some(action), _) => return self.perform(action),
             (None, Stage::Asking) if key.code != KeyCode::Tab => {
                 self.target.input(key);
                 // The field has one line, whichever key would begin another.
@@ -165,6 +164,18 @@ impl Rerun {
                     self.target.delete_newline();
                 }
             }
+            _ => {}
+        }
+        None
+    }
+
+    fn perform(&mut self, action: Action) -> Option<Ending> {
+        match (action, &self.stage) {
+            (Action::Quit, _) => return Some(Ending::Quit),
+            (Action::Back, Stage::Running { .. }) => self.stopper = None,
+            (Action::Back, _) => return Some(Ending::Back),
+            (Action::Move(motion), _) => self.pager.scroll(motion),
+            (Action::Accept, _) => return self.confirm(),
             _ => {}
         }
         None
@@ -188,7 +199,7 @@ impl Rerun {
             return diff.draw(area, buffer, theme, spots);
         }
         let [body, keys] = Layout::vertical([Fill(1), Length(1)]).areas(area);
-        footer::draw_keys(self.contexts(), None, None, keys, buffer, theme);
+        footer::draw_keys(self.contexts(), None, None, keys, buffer, theme, spots);
 
         let width = body.width.min(WIDEST);
         let height_of = |text: &str| {

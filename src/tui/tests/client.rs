@@ -89,7 +89,7 @@ const CATALOGUES: &str = r#"
     9000 server result 7 {"prompts":[{"name":"greet","arguments":[{"name":"who","required":true},{"name":"mood"}]}]}"#;
 
 impl Screen {
-    fn with_catalogues() -> Self {
+    pub(super) fn with_catalogues() -> Self {
         Self::connected(&format!("{SESSION}{CATALOGUES}"))
     }
 

@@ -12,7 +12,7 @@ use crate::tui::preferences::Preferences;
 impl Screen {
     /// The column and row at which a text begins.
     #[track_caller]
-    fn find(&mut self, text: &str) -> (u16, u16) {
+    pub(super) fn find(&mut self, text: &str) -> (u16, u16) {
         let screen = self.text();
         let column = |line: &str| Some(line[..line.find(text)?].chars().count() as u16);
         let found = screen.lines().zip(0..).find_map(|(line, row)| Some((column(line)?, row)));
@@ -24,12 +24,12 @@ impl Screen {
         self.terminal.backend().buffer()[at].clone()
     }
 
-    fn mouse(&mut self, kind: MouseEventKind, (column, row): (u16, u16)) -> &mut Self {
+    pub(super) fn mouse(&mut self, kind: MouseEventKind, (column, row): (u16, u16)) -> &mut Self {
         self.input(Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE }));
         self
     }
 
-    fn click_at(&mut self, at: (u16, u16)) -> &mut Self {
+    pub(super) fn click_at(&mut self, at: (u16, u16)) -> &mut Self {
         self.mouse(MouseEventKind::Down(MouseButton::Left), at);
         self.mouse(MouseEventKind::Up(MouseButton::Left), at)
     }
@@ -66,6 +66,23 @@ fn the_palette_has_only_what_applies() {
 }
 
 #[test]
+fn the_palette_opens_over_a_form_and_a_colon_stays_text_there() {
+    let properties = serde_json::json!({ "a": { "type": "string" }, "b": { "type": "boolean" } });
+    let mut screen = forms::with_properties(&properties);
+    screen.shows("ctrl-p all").write("x:y").hides("Actions").press("ctrl-p").hides("form.toggle");
+    screen.write("next field").press("enter :").write("toggle").shows("▶ space").press("enter");
+    screen.sends(r#"{"a":"x:y","b":true}"#);
+}
+
+#[test]
+fn the_palette_answers_a_question() {
+    let mut screen = Screen::connected(SESSION);
+    let mut answer = screen.ask(crate::client::QuestionKind::Url, r#"{"message":"Go"}"#);
+    screen.press(":").write("decline").press("enter");
+    assert!(matches!(answer.try_recv(), Ok(crate::client::Answer::Decline)));
+}
+
+#[test]
 fn the_contexts_in_force_are_among_those_checked_for_collisions() {
     let named: HashMap<_, _> = keymap::nameable_keys().collect();
     for tab in ["1", "2", "3", "5", "6"] {
@@ -79,6 +96,7 @@ fn the_contexts_in_force_are_among_those_checked_for_collisions() {
                 let is_known =
                     keys::together().any(|set| contexts.iter().all(|it| set.contains(it)));
                 assert!(is_known, "`keys::together` lacks {contexts:?}");
+                assert!(contexts.contains(&keys::Context::Always), "no palette in {contexts:?}");
             }
         }
     }

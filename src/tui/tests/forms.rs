@@ -15,14 +15,14 @@ impl Screen {
     }
 
     /// The editor of a tool with this schema.
-    fn with_form(schema: &Value) -> Self {
+    pub(super) fn with_form(schema: &Value) -> Self {
         let mut screen = Self::with_tool(&json!({ "name": "t", "inputSchema": schema }));
         screen.press("2 enter");
         screen
     }
 
     /// Types `script`, in which key names stand between angle brackets.
-    fn fill(&mut self, script: &str) -> &mut Self {
+    pub(super) fn fill(&mut self, script: &str) -> &mut Self {
         for (position, part) in script.split(['<', '>']).enumerate() {
             _ = if position % 2 == 0 { self.write(part) } else { self.press(part) };
         }
@@ -30,14 +30,14 @@ impl Screen {
     }
 
     #[track_caller]
-    fn sends(&mut self, arguments: &str) {
+    pub(super) fn sends(&mut self, arguments: &str) {
         self.press("ctrl-s").hides("Arguments for");
         let expected = format!(r#"send tools/call {{"name":"t","arguments":{arguments}}}"#);
         assert_eq!(self.order(), expected);
     }
 
     #[track_caller]
-    fn shows_row(&mut self, words: &[&str]) -> &mut Self {
+    pub(super) fn shows_row(&mut self, words: &[&str]) -> &mut Self {
         let text = self.text();
         let has_all = |line: &str| words.iter().all(|word| line.contains(word));
         assert!(text.lines().any(has_all), "no line with {words:?} on\n{text}");
@@ -45,7 +45,7 @@ impl Screen {
     }
 }
 
-fn with_properties(properties: &Value) -> Screen {
+pub(super) fn with_properties(properties: &Value) -> Screen {
     Screen::with_form(&json!({ "type": "object", "properties": properties }))
 }
 
@@ -177,7 +177,7 @@ fn an_elicitation_is_a_form_too() {
     assert_eq!(accepted(answer.try_recv().unwrap()), r#"{"age":21,"pets":["c"]}"#);
 }
 
-fn accepted(answer: Answer) -> String {
+pub(super) fn accepted(answer: Answer) -> String {
     let Answer::AcceptExactly(fields) = answer else { panic!("{answer:?}") };
     fields.view().compact()
 }
@@ -209,6 +209,37 @@ fn a_choice_takes_its_default_or_what_is_pasted() {
     screen.press("→ tab → tab").input(Event::Paste("pink".into()));
     screen.shows_row(&["▶ c", "pink", "✗"]).input(Event::Paste("Red\n".into()));
     screen.sends(r#"{"a":false,"b":"green","c":"red"}"#);
+}
+
+#[test]
+fn a_map_s_key_is_renamed_in_its_place_unless_the_name_is_taken() {
+    let map = json!({ "type": "object", "additionalProperties": { "type": "number" } });
+    let mut screen = Screen::with_form(&map);
+    screen.fill("a<enter>1.0<tab>b<enter>2<↑ f2 backspace>b<enter>").shows("that key is taken");
+    screen.fill("x<esc>").shows_row(&["▶ a ", "1.0"]).fill("<f2>x<enter>").shows("▶ ax ");
+    screen.fill("<f2>y<enter ctrl-z>").sends(r#"{"ax":1.0,"b":2}"#);
+}
+
+#[test]
+fn a_value_stays_in_its_column_when_it_gets_the_focus() {
+    let mut screen =
+        with_properties(&json!({ "a": { "type": "string" }, "b": { "type": "boolean" } }));
+    let columns = |screen: &mut Screen| {
+        let text = screen.text();
+        let rows = text.lines().filter(|line| !line.contains("ctrl-u"));
+        rows.filter_map(|line| Some(line[..line.find("unset")?].chars().count()))
+            .collect::<Vec<_>>()
+    };
+    let before = columns(&mut screen);
+    assert_eq!(before, [before[0]; 2]);
+    assert_eq!(columns(screen.press("tab")), before);
+}
+
+#[test]
+fn a_short_question_takes_only_its_line() {
+    let mut screen = Screen::connected(SESSION);
+    let _answer = screen.ask(QuestionKind::Form, r#"{"message":"Who?","requestedSchema":{}}"#);
+    assert_eq!(screen.find("Your answer").1, screen.find("Who?").1 + 2);
 }
 
 #[test]
@@ -249,6 +280,7 @@ proptest! {
         keys in prop::collection::vec(prop::sample::select(vec![
             "enter", "enter", "tab", "tab", "↑", "←", "→", "pgdn", "end", "界", "1", "ctrl-t",
             "ctrl-u", "ctrl-q", "ctrl-l", "ctrl-y", "ctrl-j", "ctrl-k", "ctrl-z", "ctrl-o",
+            "f2", "space", "backspace",
         ]), 40),
         size in (36..130_u16, 12..30_u16),
     ) {

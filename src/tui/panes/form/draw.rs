@@ -13,9 +13,10 @@ use super::fields::Fields;
 use crate::form::{Content, Entry, Kind, Row};
 use crate::text;
 use crate::tui::keys::{self, Action, Filling};
+use crate::tui::mouse::{FormSpot, Spot, Spots};
 use crate::tui::panes::footer;
 use crate::tui::theme::{Role, Theme};
-use crate::tui::widgets::{border, draw_line, draw_panel, draw_split, scroll_to};
+use crate::tui::widgets::{border, draw_choices, draw_line, draw_panel, draw_split, scroll_to};
 use crate::wire::Json;
 
 /// The lines below the rows: a rule, the help, and the keys.
@@ -41,6 +42,7 @@ impl FormPane {
         area: Rect,
         buffer: &mut Buffer,
         theme: &Theme,
+        spots: &Spots,
     ) {
         let inner = draw_panel(title, border(has_focus), area, buffer, theme);
         if let (Some(verdict), true) = (self.verdict(), area.height > 1) {
@@ -53,7 +55,7 @@ impl FormPane {
             draw_split(&Line::default(), &verdict, edge, buffer);
         }
 
-        let help = self.help(theme);
+        let help = self.help(has_focus, theme);
         let help_height = match self.is_form() {
             true if inner.height > HELP_HEIGHT + 1 => HELP_HEIGHT,
             false if !help.is_empty() => 3,
@@ -65,9 +67,17 @@ impl FormPane {
             Layout::vertical([Fill(1), Length(self.is_form().into())]).areas(rule.inner(below));
         rule.render(below, buffer);
         Paragraph::new(help).wrap(Wrap { trim: true }).render(words, buffer);
-        if has_focus {
+        if let Some(row) =
+            self.shown_fields().filter(|it| has_focus && it.is_choosing()).and_then(Fields::row)
+        {
+            let labels: Vec<_> = row.shape().choices.iter().map(|it| it.label.as_str()).collect();
+            let [line, _] = Layout::vertical([Length(1), Fill(1)]).areas(words);
+            let spot = |at| Spot::Form(FormSpot::Choice(at));
+            draw_choices(&labels, row.chosen(), spot, line, buffer, theme, spots);
+        }
+        if has_focus && !self.is_renaming() {
             let keys = keys.outer(Margin::new(1, 0));
-            footer::draw_keys(&self.field_contexts(), None, None, keys, buffer, theme);
+            footer::draw_keys(&self.field_contexts(), None, None, keys, buffer, theme, spots);
         }
 
         match (&mut self.source, &mut self.fields) {
@@ -75,13 +85,14 @@ impl FormPane {
                 source.area.set_cursor_style(cursor(has_focus));
                 source.area.set_selection_style(theme[Role::Badge]);
                 source.area.render(body, buffer);
+                spots.add_input(body);
             }
-            (None, Some(fields)) => fields.draw(has_focus, body, buffer, theme),
+            (None, Some(fields)) => fields.draw(has_focus, body, buffer, theme, spots),
             (None, None) => {}
         }
     }
 
-    fn help(&self, theme: &Theme) -> Vec<Line<'static>> {
+    fn help(&self, has_focus: bool, theme: &Theme) -> Vec<Line<'static>> {
         let line = |role, words: String| Line::from(theme.span(role, text::escape(&words)));
         let first = self.violations().first().map(ToString::to_string);
         let Some(fields) = self.shown_fields() else {
@@ -105,12 +116,22 @@ impl FormPane {
             let facts = line(Role::Dim, facts(row, fields.is_titled));
             [Some(facts), description.map(|it| line(Role::Text, it))].into_iter().flatten()
         });
-        problem.into_iter().chain(about).collect()
+        // The values to choose from are drawn on a line of their own.
+        let choices = (has_focus && fields.is_choosing()).then(Line::default);
+        choices.into_iter().chain(problem).chain(about).collect()
     }
 }
 
 impl Fields {
-    fn draw(&mut self, has_focus: bool, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+    fn draw(
+        &mut self,
+        has_focus: bool,
+        area: Rect,
+        buffer: &mut Buffer,
+        theme: &Theme,
+        spots: &Spots,
+    ) {
+        let (is_choosing, is_renaming) = (self.is_choosing(), self.is_renaming());
         let rows = self.form.rows();
         if rows.is_empty() {
             return draw_line(&theme.span(Role::Dim, "Nothing to fill in.").into(), area, buffer);
@@ -150,6 +171,15 @@ impl Fields {
                 buffer,
             );
 
+            spots.add(name, Spot::Form(FormSpot::Label(at)));
+            spots.add(value, Spot::Form(FormSpot::Value(at)));
+            if is_focused && is_choosing {
+                // It stands before the column, so that the value stays where it is.
+                let [_, arrow] = Layout::horizontal([Fill(1), Length(2)]).areas(name);
+                draw_line(&theme.span(Role::Accent, "←").into(), arrow, buffer);
+                spots.add(arrow, Spot::Key(Action::Fill(Filling::PreviousChoice)));
+            }
+
             let mut shown = Line::from(self::value(row, is_focused, theme));
             if let Some((entry, input)) = self.input.as_mut().filter(|_| is_focused) {
                 input.set_cursor_style(cursor(true));
@@ -158,8 +188,8 @@ impl Fields {
                     theme[if *entry == Entry::Text { Role::String } else { Role::Text }],
                 );
                 input.render(value, buffer);
-                if input.is_empty() {
-                    shown.spans.insert(0, Span::raw(" "));
+                spots.add_input(value);
+                if input.is_empty() && !is_renaming {
                     draw_line(&shown, value, buffer);
                 } else {
                     shown = Line::raw(format!("{} ", input.lines()[0]));
@@ -167,7 +197,11 @@ impl Fields {
             } else {
                 draw_line(&shown, value, buffer);
             }
-            let (role, note) = note(row);
+            let (role, note) = if is_focused && is_renaming {
+                (Role::Warning, "new key".to_owned())
+            } else {
+                note(row)
+            };
             let left = room.saturating_sub(shown.width() + 2);
             // A problem must show even if the value fills the line.
             let left = if row.problem.is_some() && !is_focused { left.max(12) } else { left };
@@ -188,7 +222,7 @@ fn caption(row: &Row, is_titled: bool) -> &str {
 }
 
 fn label(row: &Row, caption: &str, marker: &str, width: usize, theme: &Theme) -> Line<'static> {
-    let indent = (2 * row.depth).min(width.saturating_sub(4 + caption.width().clamp(6, 10)));
+    let indent = (2 * row.depth).min(width.saturating_sub(5 + caption.width().clamp(6, 10)));
     let (role, name) = match row.content {
         Content::AddItem => (Role::Dim, "+ item".into()),
         Content::AddKey => (Role::Dim, "+ key".into()),
@@ -197,7 +231,7 @@ fn label(row: &Row, caption: &str, marker: &str, width: usize, theme: &Theme) ->
     Line::from(vec![
         theme.span(Role::Accent, marker),
         theme.span(Role::Border, "│ ".repeat(indent / 2)),
-        theme.span(role, text::clip(&name, width.saturating_sub(indent + 4))),
+        theme.span(role, text::clip(&name, width.saturating_sub(indent + 5))),
         theme.span(Role::Warning, if row.is_required { "*" } else { "" }),
     ])
 }
@@ -223,7 +257,6 @@ fn value(row: &Row, is_focused: bool, theme: &Theme) -> Vec<Span<'static>> {
     };
     let mut spans = vec![theme.span(role, text::escape(&words))];
     if row.shape().kind == Kind::Choice && is_focused && !row.adds() {
-        spans.insert(0, theme.span(Role::Accent, "← "));
         spans.push(theme.span(Role::Accent, " →"));
     }
     if row.is_union() {
@@ -251,12 +284,8 @@ fn note(row: &Row) -> (Role, String) {
 /// What a field may hold, and how to get there.
 fn facts(row: &Row, is_titled: bool) -> String {
     let shape = row.shape();
-    let choices = shape.choices.iter().take(50).map(|it| it.label.as_str());
-    let kinds = match shape.kind {
-        _ if row.is_union() => row.variants().0,
-        Kind::Choice => choices.collect(),
-        _ => vec![shape.name.as_str()],
-    };
+
+    let kinds = if row.is_union() { row.variants().0 } else { vec![shape.name.as_str()] };
     let null = row.is_nullable().then_some("null");
     let kinds = kinds.into_iter().chain(null).collect::<Vec<_>>().join(" | ");
     let is_closed = matches!(shape.kind, Kind::List | Kind::Object)
@@ -264,7 +293,9 @@ fn facts(row: &Row, is_titled: bool) -> String {
     let hints = [
         row.is_required.then(|| "required".to_owned()),
         is_closed.then(|| format!("{} opens it", keys::key_for(Action::Fill(Filling::Enter)))),
-        row.offered_default().map(|_| "→ takes the default".to_owned()),
+        row.offered_default().map(|_| {
+            format!("{} takes the default", keys::key_for(Action::Fill(Filling::TakeDefault)))
+        }),
     ];
     // The title is repeated whole, because a label may be cut short.
     let name = row.telling_title().map(|title| match is_titled {

@@ -5,7 +5,10 @@ use ratatui::style::Style;
 use tui_textarea::{CursorMove, TextArea, WrapMode};
 
 use crate::form::{Content, Edit, Entry, Form, Kind, NoForm, Row};
+use crate::text;
 use crate::tui::keys::{Context, Filling, Motion};
+use crate::tui::mouse::FormSpot;
+use crate::tui::widgets::{place_cursor, text_field};
 use crate::wire::Json;
 
 pub(super) struct Fields {
@@ -44,14 +47,46 @@ impl Fields {
 
     pub(super) fn contexts(&self) -> Vec<Context> {
         let Some(row) = self.row() else { return Vec::new() };
+        if self.is_renaming() {
+            return vec![Context::Renaming];
+        }
+        let is_blank = self.input.as_ref().is_none_or(|(_, area)| area.is_empty());
+        // Holding backspace down must not eat an item, or a whole object.
+        let is_value = matches!(row.content, Content::Value(_) | Content::Null);
         let applying = [
             (Context::Union, row.is_union()),
+            (Context::MapEntry, row.is_map_entry()),
             (Context::Value, !row.adds() && !row.is_top_level()),
             (Context::ListItem, row.is_in_list()),
             (Context::Text, matches!(self.input, Some((Entry::Text, _)))),
+            (Context::Offered, row.offered_default().is_some()),
+            (Context::Choice, self.is_choosing()),
+            (Context::BlankUnion, is_blank && row.is_union() && !self.is_choosing()),
+            (Context::Blank, is_blank && is_value),
+            (Context::Textless, self.input.is_none()),
+            (
+                Context::NotTyping,
+                self.input.is_none() && !self.opens_by_typing() && self.sought.is_empty(),
+            ),
             (Context::Field, true),
         ];
         applying.into_iter().filter_map(|(context, applies)| applies.then_some(context)).collect()
+    }
+
+    /// Whether the row with the focus picks among values.
+    pub(super) fn is_choosing(&self) -> bool {
+        self.input.is_none()
+            && self.row().is_some_and(|row| row.shape().kind == Kind::Choice && !row.adds())
+    }
+
+    /// Whether the input holds a new key for an entry that is there.
+    pub(super) fn is_renaming(&self) -> bool {
+        matches!(self.input, Some((Entry::Key, _))) && self.row().is_some_and(Row::is_map_entry)
+    }
+
+    fn opens_by_typing(&self) -> bool {
+        let is_open = |row: &Row| matches!(row.content, Content::List(_) | Content::Object(_));
+        self.input.is_none() && !self.is_choosing() && !self.row().is_some_and(is_open)
     }
 
     pub(super) fn focus(&mut self, at: usize) {
@@ -82,9 +117,9 @@ impl Fields {
         next.filter(|next| *next < self.form.rows().len()).map(|next| self.focus(next)).is_some()
     }
 
-    pub(super) fn fill(&mut self, filling: Filling) -> bool {
-        match filling {
-            Filling::Enter if self.long_text().is_some() => self.fill(Filling::NewLine),
+    pub(super) fn fill(&mut self, filling: Filling) -> Result<bool, String> {
+        Ok(match filling {
+            Filling::Enter if self.long_text().is_some() => self.fill(Filling::NewLine)?,
             Filling::Enter => {
                 let has_added = self.add_key() || self.edit(Edit::Open);
                 if !has_added {
@@ -100,37 +135,64 @@ impl Fields {
             Filling::MoveUp => self.edit(Edit::MoveUp),
             Filling::MoveDown => self.edit(Edit::MoveDown),
             Filling::Undo => self.edit(Edit::Undo),
+            Filling::Go(motion) => {
+                self.go(motion);
+                false
+            }
+            // A space may be part of the name that is being typed.
+            Filling::Toggle if !self.sought.is_empty() => self.seek(' '),
+            Filling::Toggle | Filling::NextChoice => self.cycle(true),
+            Filling::PreviousChoice => self.cycle(false),
+            Filling::TakeDefault => self.edit(Edit::Default),
+            Filling::PreviousVariant => self.edit(Edit::PreviousVariant),
+            Filling::Clear => self.edit(Edit::Clear),
+            Filling::Rename => {
+                self.input =
+                    self.row().map(|row| (Entry::Key, text_field(&text::escape(&row.label))));
+                false
+            }
+            Filling::ConfirmRename => self.rename()?,
+            Filling::AbandonRename => {
+                self.focus(self.cursor);
+                false
+            }
             Filling::Switch | Filling::External => false,
+        })
+    }
+
+    pub(super) fn click(&mut self, spot: FormSpot) -> bool {
+        match spot {
+            FormSpot::Label(at) | FormSpot::Value(at) => {
+                let had_focus = self.cursor == at;
+                if !had_focus {
+                    self.focus(at);
+                }
+                let Some(row) = self.row() else { return false };
+                match spot {
+                    _ if row.content == Content::AddItem => self.edit(Edit::Open),
+                    FormSpot::Label(_) => false,
+                    // The first click on a longer list only brings up its values.
+                    _ if self.is_choosing() => {
+                        (had_focus || row.shape().choices.len() == 2) && self.cycle(true)
+                    }
+                    _ => self.opens_by_typing() && self.edit(Edit::Open),
+                }
+            }
+            FormSpot::Choice(choice) => self.edit(Edit::Choose(choice)),
+            FormSpot::Input(at) => {
+                self.input.iter_mut().for_each(|(_, area)| place_cursor(area, at));
+                false
+            }
         }
     }
 
+    /// Takes a key that is no action as text.
     pub(super) fn type_key(&mut self, key: KeyEvent) -> bool {
-        let Some(row) = self.row() else { return false };
         let is_plain = !key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
-        let area = self.input.as_ref().map(|(_, area)| area);
-        let (line, lines) = area.map_or((0, 1), |area| (area.cursor().0, area.lines().len()));
-        let is_blank = area.is_none_or(TextArea::is_empty);
-        let is_choice = row.shape().kind == Kind::Choice && area.is_none() && !row.adds();
-        let is_container = matches!(row.content, Content::List(_) | Content::Object(_));
         match key.code {
-            KeyCode::Up if line == 0 => self.go(Motion::Up),
-            KeyCode::Down if line + 1 == lines => self.go(Motion::Down),
-            KeyCode::PageUp => self.go(Motion::PageUp),
-            KeyCode::PageDown => self.go(Motion::PageDown),
-            KeyCode::Home if area.is_none() => self.go(Motion::First),
-            KeyCode::End if area.is_none() => self.go(Motion::Last),
-            KeyCode::Backspace | KeyCode::Delete if is_blank => {
-                // Holding the key down must not eat an item, or a whole object.
-                let is_value = matches!(row.content, Content::Value(_) | Content::Null);
-                is_value && self.edit(Edit::Clear)
-            }
-            KeyCode::Right if row.offered_default().is_some() => self.edit(Edit::Default),
-            KeyCode::Left | KeyCode::Right if is_choice => self.cycle(key.code == KeyCode::Right),
-            KeyCode::Left if is_blank => self.edit(Edit::PreviousVariant),
-            KeyCode::Right if is_blank => self.edit(Edit::NextVariant),
-            KeyCode::Char(' ') if is_choice && self.sought.is_empty() => self.cycle(true),
-            KeyCode::Char(letter) if is_choice && is_plain => self.seek(letter),
-            KeyCode::Char(_) if area.is_none() && is_plain && !is_container => {
+            KeyCode::Tab => false,
+            KeyCode::Char(letter) if is_plain && self.is_choosing() => self.seek(letter),
+            KeyCode::Char(_) if is_plain && self.opens_by_typing() => {
                 let has_opened = self.edit(Edit::Open);
                 self.type_with(|area| area.input(key)) || has_opened
             }
@@ -139,8 +201,7 @@ impl Fields {
     }
 
     pub(super) fn paste(&mut self, pasted: &str) -> bool {
-        let is_choice = |row: &&Row| row.shape().kind == Kind::Choice && !row.adds();
-        if let Some(row) = self.row().filter(is_choice) {
+        if let Some(row) = self.row().filter(|_| self.is_choosing()) {
             return match (pasted.trim(), row.shape().choice_named(pasted.trim())) {
                 ("", _) => false,
                 (_, Some(choice)) => self.edit(Edit::Choose(choice)),
@@ -195,9 +256,27 @@ impl Fields {
         }
     }
 
-    fn go(&mut self, motion: Motion) -> bool {
-        self.focus(motion.apply(self.cursor, self.form.rows().len() - 1, self.height));
-        false
+    fn rename(&mut self) -> Result<bool, String> {
+        let (Some((_, area)), Some(row)) = (&self.input, self.row()) else { return Ok(false) };
+        // A key with a control character was shown with its escape.
+        let key = Some(area.lines().concat()).filter(|key| *key != text::escape(&row.label));
+        let renamed = key.map(|key| self.form.rename(self.cursor, &key)).transpose();
+        let renamed = renamed.map_err(|taken| format!("Not renamed: {taken}"))?;
+        self.focus(renamed.unwrap_or(self.cursor));
+        Ok(renamed.is_some())
+    }
+
+    fn go(&mut self, motion: Motion) {
+        match (self.input.as_mut().map(|(_, area)| area), motion) {
+            (Some(area), Motion::Up) if area.cursor().0 > 0 => area.move_cursor(CursorMove::Up),
+            (Some(area), Motion::Down) if area.cursor().0 + 1 < area.lines().len() => {
+                area.move_cursor(CursorMove::Down);
+            }
+            _ => {
+                let last = self.form.rows().len().saturating_sub(1);
+                self.focus(motion.apply(self.cursor, last, self.height));
+            }
+        }
     }
 
     fn cycle(&mut self, forward: bool) -> bool {

@@ -5,7 +5,7 @@ mod fields;
 
 use crossterm::event::KeyEvent;
 use serde_json::value::RawValue;
-use tui_textarea::TextArea;
+use tui_textarea::{CursorMove, TextArea};
 
 use self::fields::Fields;
 use super::json_field;
@@ -13,7 +13,9 @@ use crate::form::Form;
 use crate::schema::{Exact, Violation};
 use crate::text;
 use crate::tui::external::Draft;
-use crate::tui::keys::{Context, Filling};
+use crate::tui::keys::{Context, Filling, Motion};
+use crate::tui::mouse::FormSpot;
+use crate::tui::widgets::place_cursor;
 use crate::wire::Json;
 
 #[derive(Default)]
@@ -97,6 +99,11 @@ impl FormPane {
         self.fields.iter().map(|_| switch).chain([Context::Writing]).collect()
     }
 
+    /// While a key is renamed, no other keys apply.
+    pub(in crate::tui) fn is_renaming(&self) -> bool {
+        self.shown_fields().is_some_and(Fields::is_renaming)
+    }
+
     /// The keys that apply to the field with the focus.
     pub(in crate::tui) fn field_contexts(&self) -> Vec<Context> {
         self.shown_fields().map(Fields::contexts).unwrap_or_default()
@@ -133,9 +140,20 @@ impl FormPane {
         match filling {
             Filling::Switch if self.is_form() => self.show_text(&self.text()),
             Filling::Switch => self.show_form()?,
-            _ => return Ok(self.shown_fields_mut().is_some_and(|it| it.fill(filling))),
+            Filling::Go(motion) if let Some(source) = &mut self.source => {
+                let is_up = motion == Motion::Up;
+                source.area.move_cursor(if is_up { CursorMove::Up } else { CursorMove::Down });
+            }
+            _ => return self.shown_fields_mut().map_or(Ok(false), |it| it.fill(filling)),
         }
         Ok(false)
+    }
+
+    pub(in crate::tui) fn click(&mut self, spot: FormSpot) -> bool {
+        if let (Some(source), FormSpot::Input(at)) = (&mut self.source, spot) {
+            place_cursor(&mut source.area, at);
+        }
+        self.shown_fields_mut().is_some_and(|fields| fields.click(spot))
     }
 
     /// The name and text of the argument that the cursor is in.

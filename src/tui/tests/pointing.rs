@@ -1,0 +1,101 @@
+//! The mouse in forms, dialogs, popups and the timeline's panels.
+
+use crossterm::event::MouseEventKind::ScrollDown;
+use serde_json::json;
+
+use super::forms::{accepted, with_properties};
+use super::*;
+use crate::client::{Answer, QuestionKind};
+
+impl Screen {
+    /// Clicks `text` in the line that has `label`.
+    fn click_beside(&mut self, label: &str, text: &str) -> &mut Self {
+        let (_, row) = self.find(label);
+        let line = self.text().lines().nth(row.into()).unwrap().to_owned();
+        self.click_at((line[..line.find(text).expect(&line)].chars().count() as u16, row))
+    }
+
+    fn wheel_down(&mut self, over: &str) -> &mut Self {
+        let at = self.find(over);
+        self.mouse(ScrollDown, at)
+    }
+}
+
+#[test]
+fn a_form_is_filled_in_by_clicks() {
+    let mut screen = with_properties(&json!({
+        "aa": { "type": "string" },
+        "bb": { "type": "boolean" },
+        "cc": { "enum": ["red", "green", "blue"] },
+        "dd": { "type": "array", "items": { "type": "integer" } },
+    }));
+    screen.write("xz").click_beside(" bb ", "unset").click_beside(" cc ", "unset");
+    screen.shows_row(&["▶ cc", "unset"]).click("blue").click("←");
+    screen.click_beside(" dd ", "unset").write("1").click("+ item").write("2");
+    screen.click(" aa ").click_beside(" aa ", "z").write("y");
+    screen.sends(r#"{"aa":"xyz","bb":true,"cc":"green","dd":[1,2]}"#);
+}
+
+#[test]
+fn the_wheel_moves_through_a_form_and_a_click_beside_it_loses_nothing() {
+    let mut screen = with_properties(&json!({ "aa": { "type": "string" }, "bb": {} }));
+    screen.write("kept").wheel_down("kept").shows("▶ bb").click("Timeline").shows("kept");
+    screen.click("Deadline").write("soon").click("ctrl-s send").shows("\"soon\" is no duration");
+}
+
+#[test]
+fn the_chosen_value_of_a_long_enum_stays_in_reach() {
+    let values: Vec<_> = (100..300).map(|n| format!("v{n}")).collect();
+    let mut screen = with_properties(&json!({ "e": { "enum": values } }));
+    screen.write("v250").click("v251").click("v252").sends(r#"{"e":"v252"}"#);
+}
+
+#[test]
+fn a_completion_is_clicked() {
+    let mut screen = Screen::with_catalogues();
+    screen.press("4 enter ctrl-n").order();
+    screen.app.handle(Input::Operator(Report::Completions(Ok(vec!["Ada".into(), "Alan".into()]))));
+    screen.click("Alan").press("ctrl-s");
+    assert_eq!(screen.order(), r#"send prompts/get {"name":"greet","arguments":{"who":"Alan"}}"#);
+}
+
+#[test]
+fn a_dialog_has_buttons() {
+    let params =
+        r#"{"message":"Sure?","requestedSchema":{"properties":{"ok":{"type":"boolean"}}}}"#;
+    let mut screen = Screen::connected(SESSION);
+    let mut answer = screen.ask(QuestionKind::Form, params);
+    screen.click("false").click("[ accept ]");
+    assert_eq!(accepted(answer.try_recv().unwrap()), r#"{"ok":false}"#);
+    let mut answer = screen.ask(QuestionKind::Form, params);
+    screen.click("[ decline ]");
+    assert!(matches!(answer.try_recv(), Ok(Answer::Decline)));
+}
+
+#[test]
+fn a_title_picks_its_part_and_the_in_flight_panel_its_call() {
+    let mut screen = Screen::connected(SESSION);
+    screen.press("g j").click("Request").shows("clientInfo").click("Response").hides("clientInfo");
+    screen.click("build-report").press("x");
+    assert_eq!(screen.orders(), ["Cancel(4)"]);
+    screen.press("g").wheel_down("In flight").press("x");
+    assert_eq!(screen.orders(), ["Cancel(4)"]);
+}
+
+#[test]
+fn a_burst_s_fields_take_clicks_and_its_histogram_gives_way_to_a_row() {
+    let mut screen = Screen::connected(SESSION);
+    screen.press("k *").write("5").click("At once").write("2").click("enter send");
+    screen.shows("2 at once").click("initialize").hides("at once").shows("protocolVersion");
+}
+
+#[test]
+fn a_saved_call_is_picked_by_a_click_and_sent_by_a_second() {
+    let project = tempfile::tempdir().unwrap();
+    std::fs::create_dir(project.path().join(".git")).unwrap();
+    let mut screen = Screen::connected(SESSION);
+    screen.app.ui.bench.directory = Some(project.path().into());
+    screen.fill("<C>one<enter k C>two<enter c>").wheel_down("one ").shows("▶ two");
+    assert_eq!(screen.click("one ").shows("▶ one").orders(), [""; 0]);
+    assert!(screen.click("one ").order().contains("build-report"));
+}
