@@ -203,9 +203,15 @@ fn sessions_carry_on_behind_each_other_and_end_together() {
 
     terminal.press(CTRL_N);
     terminal.wait_for(&["hang", "pending"]);
+    terminal.press("(");
+    terminal.wait_for(&["[second]", "2/2"]);
+    // A click on the first name in the session bar.
+    terminal.press("\x1b[<0;5;1M\x1b[<0;5;1m");
+    terminal.wait_for(&["1/2", "hang", "pending"]);
     terminal.press("Q");
+    // Between two screens there is a blank one, which takes no keys.
     terminal
-        .wait_until("one session", |screen| !screen.contains("1/2") && !screen.contains("hang"));
+        .wait_until("one session", |screen| screen.contains("q quit") && !screen.contains("1/2"));
     let farewell = terminal.quit().screen;
     assert_eq!(farewell.matches("play it back").count(), 2, "{farewell}");
 }

@@ -123,7 +123,10 @@ impl Editor {
             let can_complete = matches!(self.subject, Subject::Prompt(_) | Subject::Template(_));
             contexts.extend(self.arguments.field_contexts());
             contexts.extend(self.arguments.is_form().then_some(Context::Paged));
-            contexts.extend(can_complete.then_some(Context::Completing));
+            if can_complete {
+                // First, so that a narrow footer still has it.
+                contexts.insert(0, Context::Completing);
+            }
         }
         [contexts, self.arguments.contexts(), vec![Context::Fields]].concat()
     }
