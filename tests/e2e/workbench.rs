@@ -207,7 +207,7 @@ fn sessions_carry_on_behind_each_other_and_end_together() {
     terminal.wait_for(&["[second]", "2/2"]);
     // A click on the first name in the session bar.
     terminal.press("\x1b[<0;5;1M\x1b[<0;5;1m");
-    terminal.wait_for(&["1/2", "hang", "pending"]);
+    terminal.wait_for(&["1/2", "next"]);
     terminal.press("Q");
     // Between two screens there is a blank one, which takes no keys.
     terminal

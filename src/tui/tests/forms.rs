@@ -236,6 +236,20 @@ fn a_value_stays_in_its_column_when_it_gets_the_focus() {
 }
 
 #[test]
+fn a_dialog_draws_at_every_size() {
+    let message = "Long. ".repeat(400);
+    let params = json!({ "message": message, "url": "https://example.com", "requestedSchema": generated()["order"] });
+    for kind in [QuestionKind::Form, QuestionKind::Url, QuestionKind::Sampling] {
+        let mut screen = Screen::connected(SESSION);
+        let _answer = screen.ask(kind, &params.to_string());
+        for (width, height) in [(40, 14), (80, 24), (200, 60)] {
+            screen.terminal.backend_mut().resize(width, height);
+            screen.shows("[ accept ]").shows("reports");
+        }
+    }
+}
+
+#[test]
 fn a_short_question_takes_only_its_line() {
     let mut screen = Screen::connected(SESSION);
     let _answer = screen.ask(QuestionKind::Form, r#"{"message":"Who?","requestedSchema":{}}"#);
