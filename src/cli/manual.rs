@@ -86,7 +86,7 @@ fn for_completion(command: Command) -> Command {
         match name.as_str() {
             // zsh reads a colon in the name as the end of it, and then completes nothing at all.
             name if name.contains(':') => arg.value_name("VALUE").value_hint(ValueHint::Other),
-            "COMMAND" => arg.value_hint(ValueHint::CommandName),
+
             "DIR" => arg.value_hint(ValueHint::DirPath),
             "PROTOCOL" => {
                 // clap takes only names that live as long as the program.

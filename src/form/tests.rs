@@ -175,6 +175,8 @@ fn a_schemas_numbers_are_shown_and_matched_as_written() {
         "e 2.0 is not one of 1.10, 123456789012345678901234567890 or 123456789012345678901234567891",
     ];
     assert_eq!(form.problems(), expected);
+    let stepped = written(r#"{"additionalProperties":{"multipleOf":0.50}}"#);
+    assert_eq!(stepped.check(r#"{"n":0.70}"#)[0].problem, "0.70 is not a multiple of 0.50");
 }
 
 #[test]

@@ -71,6 +71,13 @@ impl Blamer<'_> {
     /// Replaces the schema's values in `words`, which names them in their order.
     fn respell(&self, mut words: &str, error: &ValidationError) -> String {
         let keyword = error.schema_path().to_string();
+        if let Kind::MultipleOf { multiple_of } = error.kind()
+            && self.schema.pointer(&keyword).and_then(Value::as_f64) == Some(*multiple_of)
+            && let Some(written) = self.schema.json_at(&keyword)
+            && let Some((demand, _)) = words.rsplit_once(' ')
+        {
+            return format!("{demand} {written}");
+        }
         let named: Vec<(String, &Value)> = match error.kind() {
             Kind::Minimum { limit }
             | Kind::Maximum { limit }

@@ -78,8 +78,10 @@ impl Exact {
                 return members.into();
             }
             _ => match (serde_json::from_str::<Value>(text), json.string()) {
-                (Ok(value), _) if !value.is_number() => return value,
-                (Ok(number), _) => (number, None),
+                (Ok(Value::Number(number)), _) if number.to_string() != text => {
+                    (number.into(), None)
+                }
+                (Ok(value), _) => return value,
                 (Err(_), Some(with_lone_surrogate)) => (with_lone_surrogate.into(), None),
                 (Err(_), None) => {
                     let nearest = if text.starts_with('-') { f64::MIN } else { f64::MAX };
