@@ -1,6 +1,4 @@
-//! The stdio proxy against a relay that only appends to a file: `cargo bench --bench proxy`.
-//!
-//! This program also plays that relay, and the echoing server behind both.
+//! The stdio proxy against a relay that only appends to a file, both in front of an echoing server.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead as _, BufReader, Read, Write};
@@ -9,11 +7,12 @@ use std::path::Path;
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::time::Instant;
 
+use crate::figure::{self, Goal, in_turns, median};
+use crate::process;
+
 const MESSAGE_SIZE: usize = 200;
 const ROUND_TRIPS: usize = 20_000;
 const PIPELINED: usize = 500_000;
-/// The two contenders take turns, and each figure is the median of so many runs.
-const RUNS: usize = 7;
 
 #[derive(Clone, Copy)]
 enum Middle {
@@ -21,43 +20,22 @@ enum Middle {
     Proxy,
 }
 
-fn main() -> io::Result<()> {
-    let args: Vec<String> = std::env::args().skip(1).collect();
-    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["echo"] => copy(unbuffered(io::stdin())?, unbuffered(io::stdout())?, None),
-        ["relay", log] => relay(log.as_ref()),
-        _ => report(),
-    }
-}
-
-fn report() -> io::Result<()> {
-    let [relay, proxy] = compare(throughput)?;
-    println!(
-        "pipelined calls a second    relay {relay:>9.0}  proxy {proxy:>9.0}  ratio {:.2}",
-        proxy / relay
-    );
-    let [relay, proxy] = compare(peak_memory)?;
-    println!("peak memory, MiB            relay {relay:>9.1}  proxy {proxy:>9.1}");
-    pin_to_one_core()?;
-    let [relay, proxy] = compare(round_trip)?;
-    println!(
-        "round trip on one core, µs  relay {relay:>9.1}  proxy {proxy:>9.1}  ratio {:.2}",
-        proxy / relay
-    );
-    let [relay, proxy] = compare(throughput)?;
-    println!(
-        "pipelined, on one core      relay {relay:>9.0}  proxy {proxy:>9.0}  ratio {:.2}",
-        proxy / relay
-    );
+pub(crate) fn run() -> io::Result<()> {
+    let times = process::on_one_core(|| compare(round_trip))?;
+    figure::ratio("stdio proxy, round trip on one core, µs", times, "relay", Goal::AtMost(1.5));
+    let rates = compare(throughput)?;
+    figure::ratio("stdio proxy, pipelined calls a second", rates, "relay", Goal::AtLeast(0.25));
+    let rates = process::on_one_core(|| compare(throughput))?;
+    figure::ratio("stdio proxy, the same on one core", rates, "relay", Goal::AtLeast(0.25));
+    figure::amount("stdio proxy, MiB", compare(peak_memory)?[0], Goal::AtMost(20.0));
     Ok(())
 }
 
 fn compare(measure: fn(&mut Rig) -> io::Result<(f64, usize)>) -> io::Result<[f64; 2]> {
-    let mut figures = [Vec::new(), Vec::new()];
-    for middle in [Middle::Relay, Middle::Proxy].into_iter().cycle().take(2 * RUNS) {
+    in_turns(7, [Middle::Proxy, Middle::Relay], |middle| {
         let directory = tempfile::tempdir()?;
         let log = directory.path().join("log.jsonl");
-        let mut rig = Rig::start(middle, &log)?;
+        let mut rig = Rig::start(*middle, directory.path(), &log)?;
         let (figure, calls) = measure(&mut rig)?;
         drop(rig.input);
         rig.child.wait()?;
@@ -66,14 +44,8 @@ fn compare(measure: fn(&mut Rig) -> io::Result<(f64, usize)>) -> io::Result<[f64
             let frames = memchr::memmem::find_iter(&fs::read(&log)?, r#""msg":{"jsonrpc""#).count();
             assert_eq!(frames, 2 * calls, "every frame must be recorded");
         }
-        figures[middle as usize].push(figure);
-    }
-    Ok(figures.map(median))
-}
-
-fn median(mut figures: Vec<f64>) -> f64 {
-    figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
+        Ok(figure)
+    })
 }
 
 fn round_trip(rig: &mut Rig) -> io::Result<(f64, usize)> {
@@ -99,11 +71,7 @@ fn throughput(Rig { input, output, .. }: &mut Rig) -> io::Result<(f64, usize)> {
 
 fn peak_memory(rig: &mut Rig) -> io::Result<(f64, usize)> {
     let (_, calls) = throughput(rig)?;
-    let status = fs::read_to_string(format!("/proc/{}/status", rig.child.id()))?;
-    let kib = status.lines().find_map(|line| {
-        line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok()
-    });
-    Ok((kib.ok_or(io::ErrorKind::InvalidData)? / 1024.0, calls))
+    Ok((process::peak_memory(rig.child.id())?, calls))
 }
 
 fn message() -> Vec<u8> {
@@ -118,15 +86,14 @@ struct Rig {
 }
 
 impl Rig {
-    fn start(middle: Middle, log: &Path) -> io::Result<Self> {
-        let this = std::env::current_exe()?;
-        let (mut relay, mut proxy) =
-            (Command::new(&this), Command::new(env!("CARGO_BIN_EXE_mcptick")));
+    fn start(middle: Middle, home: &Path, log: &Path) -> io::Result<Self> {
+        let (mut relay, mut proxy) = (process::playing("relay")?, process::mcptick(home));
         let command = match middle {
-            Middle::Relay => relay.arg("relay").arg(log),
-            Middle::Proxy => {
-                proxy.args(["proxy", "--record"]).arg(log).arg("--").arg(&this).arg("echo")
-            }
+            Middle::Relay => relay.arg(log),
+            Middle::Proxy => process::targeting(
+                proxy.args(["proxy", "--record"]).arg(log),
+                &process::playing("echo")?,
+            ),
         };
         let (child, input, output) = spawn(command)?;
         Ok(Self { child, input, output: BufReader::with_capacity(64 << 10, output) })
@@ -140,9 +107,13 @@ fn spawn(command: &mut Command) -> io::Result<(Child, ChildStdin, ChildStdout)> 
     Ok((child, input, output))
 }
 
-fn relay(log: &Path) -> io::Result<()> {
+pub(crate) fn echo() -> io::Result<()> {
+    copy(unbuffered(io::stdin())?, unbuffered(io::stdout())?, None)
+}
+
+pub(crate) fn relay(log: &Path) -> io::Result<()> {
     let log = File::options().append(true).create(true).open(log)?;
-    let (mut child, input, output) = spawn(Command::new(std::env::current_exe()?).arg("echo"))?;
+    let (mut child, input, output) = spawn(&mut process::playing("echo")?)?;
     std::thread::scope(|scope| {
         scope.spawn(|| copy(unbuffered(io::stdin())?, input, Some(&log)));
         copy(output, unbuffered(io::stdout())?, Some(&log))
@@ -161,11 +132,4 @@ fn copy(mut from: impl Read, mut to: impl Write, mut log: Option<&File>) -> io::
 
 fn unbuffered(stream: impl AsFd) -> io::Result<File> {
     stream.as_fd().try_clone_to_owned().map(File::from)
-}
-
-/// Children inherit it.
-fn pin_to_one_core() -> io::Result<()> {
-    let pinned =
-        Command::new("taskset").args(["-cp", "0", &std::process::id().to_string()]).output()?;
-    pinned.status.success().then_some(()).ok_or(io::Error::other("taskset failed"))
 }

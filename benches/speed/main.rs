@@ -1,0 +1,35 @@
+//! Each figure of `docs/speed.md` beside its baseline from the same run.
+//!
+//! `cargo bench` runs all, and `cargo bench -- NAME…` some. They read `/proc`, so they need Linux.
+//! This program also plays the baselines and the servers, when its first argument is `--play`.
+
+mod check;
+mod corpus;
+mod figure;
+mod process;
+mod stdio_proxy;
+
+use std::io;
+
+type Benchmark = fn() -> io::Result<()>;
+
+const BENCHMARKS: &[(&str, Benchmark)] =
+    &[("check", check::run), ("scale", check::scale), ("stdio-proxy", stdio_proxy::run)];
+
+fn main() -> io::Result<()> {
+    let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
+    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["--play", "echo"] => stdio_proxy::echo(),
+        ["--play", "relay", log] => stdio_proxy::relay(log.as_ref()),
+        [] => BENCHMARKS.iter().try_for_each(|(_, run)| run()),
+        ref names => names.iter().try_for_each(|name| named(name)?()),
+    }
+}
+
+fn named(wanted: &str) -> io::Result<Benchmark> {
+    let found = BENCHMARKS.iter().find(|(name, _)| *name == wanted);
+    found.map(|(_, run)| *run).ok_or_else(|| {
+        let names: Vec<_> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
+        io::Error::other(format!("no benchmark is named {wanted}; try {}", names.join(", ")))
+    })
+}

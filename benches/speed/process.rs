@@ -1,0 +1,67 @@
+//! Starting the contenders, and asking the kernel what they cost.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
+/// mcptick, with all its directories in `home`.
+pub(crate) fn mcptick(home: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_mcptick"));
+    command.env("HOME", home).env("MCPTICK_HOME", home).current_dir(home);
+    command
+}
+
+/// This program in one of its other roles.
+pub(crate) fn playing(role: &str) -> io::Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["--play", role]);
+    Ok(command)
+}
+
+/// Makes `server` the target of a command of mcptick's.
+pub(crate) fn targeting<'a>(command: &'a mut Command, server: &Command) -> &'a mut Command {
+    command.arg("--").arg(server.get_program()).args(server.get_args())
+}
+
+/// The milliseconds that a command takes, with what it printed. It must succeed.
+pub(crate) fn timed(command: &mut Command) -> io::Result<(f64, Vec<u8>)> {
+    let started = Instant::now();
+    let output = command.output()?;
+    let took = started.elapsed().as_secs_f64() * 1e3;
+    match output.status.success() {
+        true => Ok((took, output.stdout)),
+        false => Err(io::Error::other(format!("{command:?} failed: {output:?}"))),
+    }
+}
+
+/// The most MiB that a running process has had resident.
+pub(crate) fn peak_memory(pid: u32) -> io::Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let kib = status.lines().find_map(|line| {
+        line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok()
+    });
+    Ok(kib.ok_or(io::ErrorKind::InvalidData)? / 1024.0)
+}
+
+/// The same for the whole run of a command, up to its last millisecond.
+pub(crate) fn peak_memory_of(command: &mut Command) -> io::Result<f64> {
+    let (mut child, mut peak) = (command.stdout(Stdio::null()).spawn()?, 0.0);
+    while child.try_wait()?.is_none() {
+        peak = peak_memory(child.id()).unwrap_or(peak);
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    Ok(peak)
+}
+
+/// Runs `work` with this thread, and all that it starts, on one core.
+pub(crate) fn on_one_core<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let (all, mut one) = (sched_getaffinity(None)?, CpuSet::new());
+    one.set(rustix::thread::sched_getcpu());
+    sched_setaffinity(None, &one)?;
+    let outcome = work();
+    sched_setaffinity(None, &all)?;
+    outcome
+}
