@@ -16,7 +16,7 @@ use crate::text;
 /// A file must show within so many bytes what it is.
 const SNIFFED: u64 = 4 << 20;
 /// How far a recording that is to be shown at once is searched for others joined to it.
-const GLANCE: u64 = 32 << 20;
+const GLANCE: u64 = 1 << 20;
 
 /// One session, ready to be read.
 pub(crate) struct Found {
@@ -131,8 +131,9 @@ impl Search {
                 Ok(())
             }
             (_, Ok(_)) => {
-                let reach = if self.follows { GLANCE } else { u64::MAX };
-                self.offer(Reader::each_in(on_disk(file, &mut input)?, reach)?, place);
+                // Among several files, the numbers of the sessions depend on all of each.
+                let glance = if self.follows && place.is_named { GLANCE } else { u64::MAX };
+                self.offer(Reader::each_in(on_disk(file, &mut input)?, glance)?, place);
                 Ok(())
             }
             (_, Err(OpenError::NotARecording)) => self.examine_text(&mut input, place),
@@ -257,7 +258,7 @@ fn unpacking(error: zip::result::ZipError) -> Error {
 /// `file`, or else a nameless one with all of `input`.
 fn on_disk(file: Option<File>, input: &mut impl Read) -> io::Result<File> {
     file.map(Ok).unwrap_or_else(|| {
-        let mut spool = tempfile::tempfile()?;
+        let mut spool = recording::spool::file()?;
         io::copy(input, &mut spool).map(|_| spool)
     })
 }

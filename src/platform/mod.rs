@@ -41,6 +41,11 @@ pub(crate) fn is_same_file(a: &Metadata, b: &Metadata) -> bool {
     (a.dev(), a.ino()) == (b.dev(), b.ino())
 }
 
+/// Whether an open file has lost its last name, or never had one.
+pub(crate) fn is_nameless(file: &File) -> bool {
+    file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
+}
+
 /// How many bytes written to a pipe still wait for its reader; zero where the system won't say.
 pub(crate) fn unread_bytes(pipe: impl AsFd) -> u64 {
     rustix::io::ioctl_fionread(pipe).unwrap_or(0)

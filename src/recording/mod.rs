@@ -4,10 +4,13 @@
 
 mod codec;
 mod event;
+mod first_line;
 mod header;
+mod joined;
 mod reader;
 mod recorder;
-mod spool;
+pub(crate) mod spool;
+mod steady;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -15,8 +18,9 @@ mod tests;
 pub(crate) use codec::Entry;
 pub use event::Exit;
 pub(crate) use event::{Body, Event, HttpHead, Marker, Payload, Source};
+pub(crate) use first_line::{OpenError, parse_header, read_first_line};
 pub(crate) use header::{Header, Lack, Mode, TransportKind};
-pub(crate) use reader::{OpenError, Reader, State, parse_header, read_first_line};
+pub(crate) use reader::{Reader, State};
 pub(crate) use recorder::{Destination, Recorder};
 pub(crate) use spool::Spool;
 pub(crate) use store::{Location, Store};

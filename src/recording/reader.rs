@@ -8,38 +8,16 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use super::header::VERSION;
-use super::store::Tap;
-use super::{Body, Event, Header, Location, Marker, Recorder, Store};
-use crate::wire::Json;
+use super::first_line::{OpenError, header_line, parse_header, read_first_line};
+use super::joined::{self, Position};
+use super::steady::Steady;
+use super::{Body, Event, Header, Location, Marker, Recorder, Store, spool};
+use crate::platform::is_nameless;
 
-/// A header holds little more than a command line, so a longer first line is something else.
-const MAX_HEADER: u64 = 4 << 20;
 /// How long growth alone keeps a recording live, where its writer's lock cannot be seen.
 const GROWTH_WINDOW: Duration = Duration::from_secs(3);
 const BUFFER: u64 = 256 << 10;
 const POLL: Duration = Duration::from_millis(20);
-
-/// Why a recording could not be opened.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum OpenError {
-    #[error("{0}")]
-    Io(#[from] io::Error),
-    #[error("it is empty, so nothing was recorded in it")]
-    Empty,
-    #[error(
-        "it is no mcptick recording, whose first line starts with {{\"mcptick\":1. \
-         Make one with `mcptick connect --record FILE`"
-    )]
-    NotARecording,
-    #[error(
-        "it has format version {0}, and this mcptick reads up to version {VERSION}. \
-         Upgrade mcptick to open it"
-    )]
-    NewerVersion(u64),
-    #[error("its first line is damaged ({0}); repair it or replace it with {{\"mcptick\":1}}")]
-    DamagedHeader(serde_json::Error),
-}
 
 /// Whether more events may come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,12 +29,21 @@ pub(crate) enum State {
     CutOff,
 }
 
+/// Why a reader will read no further, where the user might expect more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Halt {
+    #[error("another session follows at line {line}; open it as FILE#{number}")]
+    NextSession { line: u32, number: usize },
+    #[error("the file was deleted or replaced; what was read of it can still be exported")]
+    Deleted,
+}
+
 /// What tells that a recording is still being written.
 enum Writer {
     /// Another process, which locks the file.
     Locking,
     /// A thread that copies a pipe into the file.
-    Pipe(JoinHandle<()>),
+    Pipe(JoinHandle<io::Result<()>>),
     Ours(Recorder),
     /// Nothing more can come.
     Gone,
@@ -68,16 +55,21 @@ pub(crate) struct Reader {
     header_line: Vec<u8>,
     store: Store,
     writer: Writer,
-    input: BufReader<Take<Tap>>,
+    input: BufReader<Take<Steady>>,
     /// The line being read, which may still lack its end.
     line: Vec<u8>,
     line_is_spent: bool,
-    /// The start of `line`, and its number.
-    position: (u64, u32),
+    /// The start of `line`.
+    position: Position,
     first_line: u32,
+    /// Its place among the recordings in its file, from 1.
+    number: usize,
     /// For an import, the line of its source that each line came from.
     source_lines: Vec<u32>,
     state: State,
+    halt: Option<Halt>,
+    /// Whether the file had a name when it was opened.
+    was_named: bool,
     /// The file's length when the reader last caught up, and when it last differed.
     growth: (Option<u64>, Option<Instant>),
 }
@@ -87,22 +79,26 @@ impl Reader {
         Self::start(Store::new(Arc::new(File::open(path)?)), Writer::Locking)
     }
 
-    /// A reader for each of the recordings that were joined into `file`, as far as their headers
-    /// lie within `reach` bytes. The last can be followed.
-    pub(crate) fn each_in(file: File, reach: u64) -> Result<Vec<Self>, OpenError> {
+    /// A reader for each of the recordings that were joined into `file`. The last can be followed.
+    /// If no second starts within about `glance` bytes, the first is taken for the only one.
+    pub(crate) fn each_in(file: File, glance: u64) -> Result<Vec<Self>, OpenError> {
         let store = Store::new(Arc::new(file));
-        let (mut readers, mut start) = (Vec::new(), (0, 1));
-        for next in later_headers(&store, reach)? {
-            readers.push(Self::within(store.clone(), Writer::Gone, start.0..next.0, start.1)?);
-            start = next;
-        }
-        readers.push(Self::within(store, Writer::Locking, start.0..u64::MAX, start.1)?);
-        Ok(readers)
+        let input = BufReader::with_capacity(BUFFER as usize, store.read_from(0));
+        let later = joined::later_headers(input, glance)?;
+        let starts = std::iter::once(&Position::START).chain(&later);
+        let reader = |(index, start): (usize, &Position)| {
+            let next = later.get(index);
+            let (writer, end) =
+                next.map_or((Writer::Locking, u64::MAX), |it| (Writer::Gone, it.offset));
+            let reader = Self::within(store.clone(), writer, start.offset..end, start.line)?;
+            Ok(Self { number: index + 1, ..reader })
+        };
+        starts.enumerate().map(reader).collect()
     }
 
     #[cfg(test)]
     pub(crate) fn to_the_end(mut lines: impl Read) -> Result<Self, OpenError> {
-        let mut spool = tempfile::tempfile()?;
+        let mut spool = spool::file()?;
         io::copy(&mut lines, &mut spool)?;
         Self::start(Store::new(Arc::new(spool)), Writer::Gone)
     }
@@ -119,14 +115,10 @@ impl Reader {
     /// Reads a stream through a private spool file. Blocks until the header has come.
     pub(crate) fn from_pipe(pipe: impl Read + Send + 'static) -> Result<Self, OpenError> {
         let mut pipe = BufReader::new(pipe);
-        let spool = Arc::new(tempfile::tempfile()?);
+        let spool = Arc::new(spool::file()?);
         (&*spool).write_all(&read_first_line(&mut pipe)?)?;
         let store = Store::new(spool.clone());
-        let copier = std::thread::spawn(move || {
-            if let Err(error) = io::copy(&mut pipe, &mut &*spool) {
-                tracing::warn!(%error, "stopped reading the pipe");
-            }
-        });
+        let copier = std::thread::spawn(move || io::copy(&mut pipe, &mut &*spool).map(drop));
         Self::start(store, Writer::Pipe(copier))
     }
 
@@ -146,22 +138,24 @@ impl Reader {
         first_line: u32,
     ) -> Result<Self, OpenError> {
         let len = bytes.end - bytes.start;
-        let input = store.read_from(bytes.start).take(len);
+        let input = Steady::new(store.clone(), bytes.start).take(len);
         let mut input = BufReader::with_capacity(len.min(BUFFER) as usize, input);
         let first = read_first_line(&mut input)?;
-        let lines = memchr::memchr_iter(b'\n', &first).count();
         Ok(Self {
             header: parse_header(&first)?,
             header_line: header_line(&first),
+            was_named: !is_nameless(store.file()),
             store,
             writer,
             input,
             line: Vec::new(),
             line_is_spent: false,
-            position: (bytes.start + first.len() as u64, first_line + lines as u32),
+            position: Position { offset: bytes.start, line: first_line }.after(&first),
             first_line,
+            number: 1,
             source_lines: Vec::new(),
             state: State::Live,
+            halt: None,
             growth: (None, None),
         })
     }
@@ -189,6 +183,10 @@ impl Reader {
         self.state
     }
 
+    pub(crate) fn halt(&self) -> Option<Halt> {
+        self.halt
+    }
+
     /// Whether a writer holds the file's lock, or it has lately been seen to grow.
     pub(crate) fn is_being_written(&mut self) -> bool {
         self.writer_lives().unwrap_or(false)
@@ -208,14 +206,28 @@ impl Reader {
                 break;
             }
         }
-        let (offset, line) = self.position;
+        let Position { offset, line } = self.position;
         let line = self.source_lines.get(line as usize - 1).copied().unwrap_or(line);
         let len = u32::try_from(self.line.len()).ok();
-        let event = len.and_then(|_| Event::decode(&self.line));
+        let mut location = Location { offset, len: len.unwrap_or(0), line };
+        let mut event = len.and_then(|_| Event::decode(&self.line));
+        if event.is_none()
+            && let Some(header) = joined::header_in(&self.line)
+        {
+            self.halt = Some(Halt::NextSession { line, number: self.number + 1 });
+            if self.state != State::Ended {
+                self.state = State::CutOff;
+            }
+            let last_line = &self.line[..header];
+            if last_line.trim_ascii().is_empty() {
+                return Ok(None);
+            }
+            (location.len, event) = (header.try_into().unwrap_or(0), Event::decode(last_line));
+        }
         if let Some(Event { body: Body::Marker(Marker::End), .. }) = event {
             self.state = State::Ended;
         }
-        Ok(Some((Location { offset, len: len.unwrap_or(0), line }, event)))
+        Ok(Some((location, event)))
     }
 
     /// Blocks until there may be more to read.
@@ -223,15 +235,18 @@ impl Reader {
         // Always pause, so that a flood is read in batches.
         std::thread::sleep(POLL);
         if let Writer::Ours(recorder) = &self.writer {
-            recorder.wait_past(self.position.0 + self.line.len() as u64);
+            recorder.wait_past(self.position.offset + self.line.len() as u64);
         }
     }
 
     /// Fills `self.line`, and says whether it is complete.
     fn read_line(&mut self) -> io::Result<bool> {
-        if std::mem::take(&mut self.line_is_spent) {
-            self.position.0 += self.line.len() as u64;
-            self.position.1 += u32::from(self.line.ends_with(b"\n"));
+        if self.halt.is_some() {
+            return Ok(false);
+        } else if std::mem::take(&mut self.line_is_spent) {
+            self.position.offset += self.line.len() as u64;
+            self.position.line =
+                self.position.line.saturating_add(self.line.ends_with(b"\n").into());
             self.line.clear();
             self.line.shrink_to(64 << 10);
         }
@@ -242,6 +257,10 @@ impl Reader {
             self.input.read_until(b'\n', &mut self.line)?;
             if self.state != State::Ended {
                 self.state = if is_live { State::Live } else { State::CutOff };
+            }
+            if self.line.is_empty() && self.state == State::CutOff {
+                self.halt =
+                    (self.was_named && is_nameless(self.store.file())).then_some(Halt::Deleted);
             }
             if self.line.is_empty() || (is_live && !self.line.ends_with(b"\n")) {
                 return Ok(false);
@@ -260,7 +279,13 @@ impl Reader {
                 true
             }
             Writer::Gone => false,
-            Writer::Pipe(copier) => !copier.is_finished(),
+            Writer::Pipe(copier) if !copier.is_finished() => true,
+            Writer::Pipe(_) => {
+                if let Writer::Pipe(copier) = std::mem::replace(&mut self.writer, Writer::Gone) {
+                    copier.join().unwrap_or(Ok(())).map_err(spool::explain)?;
+                }
+                false
+            }
             Writer::Locking => {
                 let file = self.store.file();
                 let len = file.metadata().ok().map(|metadata| metadata.len());
@@ -275,59 +300,4 @@ impl Reader {
             }
         })
     }
-}
-
-/// The offset and line of each header but the first.
-fn later_headers(store: &Store, reach: u64) -> io::Result<Vec<(u64, u32)>> {
-    let mut input = BufReader::with_capacity(BUFFER as usize, store.read_from(0).take(reach));
-    let mut line = read_first_line(&mut input)?;
-    let (mut offset, mut number) = (0, memchr::memchr_iter(b'\n', &line).count() as u32);
-    let (key, mut headers) = (memchr::memmem::Finder::new(r#""mcptick":"#), Vec::new());
-    while !line.is_empty() {
-        (offset, number) = (offset + line.len() as u64, number.saturating_add(1));
-        line.clear();
-        input.read_until(b'\n', &mut line)?;
-        let Some(found) = key.find_iter(&line).last() else { continue };
-        // After a recording that was cut off in mid-line, the header starts no line.
-        let mut starts = [0, found.saturating_sub(1)].into_iter();
-        let start = starts.find(|start| parse_header(&line[*start..]).is_ok());
-        headers.extend(start.map(|start| (offset + start as u64, number)));
-    }
-    Ok(headers)
-}
-
-/// Reads up to the end of the first line that is not blank.
-pub(crate) fn read_first_line(input: &mut (impl BufRead + ?Sized)) -> io::Result<Vec<u8>> {
-    let mut input = input.take(MAX_HEADER);
-    let mut bytes = Vec::new();
-    let mut start = 0;
-    while input.read_until(b'\n', &mut bytes)? > 0 && content(&bytes[start..]).is_empty() {
-        start = bytes.len();
-    }
-    Ok(bytes)
-}
-
-fn content(line: &[u8]) -> &[u8] {
-    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii()
-}
-
-pub(crate) fn parse_header(line: &[u8]) -> Result<Header, OpenError> {
-    let line = String::from_utf8_lossy(content(line));
-    let version = match Json::parse(&line) {
-        Ok(json) => json.get("mcptick").and_then(Json::whole_number),
-        Err(_) if line.is_empty() => return Err(OpenError::Empty),
-        Err(error) if line.starts_with(r#"{"mcptick""#) => {
-            return Err(OpenError::DamagedHeader(error));
-        }
-        Err(_) => None,
-    };
-    match version {
-        Some(1..=VERSION) => serde_json::from_str(&line).map_err(OpenError::DamagedHeader),
-        Some(newer @ 1..) => Err(OpenError::NewerVersion(newer)),
-        _ => Err(OpenError::NotARecording),
-    }
-}
-
-fn header_line(first: &[u8]) -> Vec<u8> {
-    [content(first), if first.ends_with(b"\r\n") { b"\r\n" } else { b"\n" }].concat()
 }

@@ -1,16 +1,34 @@
-//! Recordings that are made all at once, out of another file.
+//! Temporary files, for recordings that come from a pipe, an archive or another format.
 
-use std::io::{self, BufWriter, Seek as _, Write as _};
+use std::fs::File;
+use std::io::{self, BufWriter, ErrorKind, Seek as _, Write as _};
 use std::sync::Arc;
 
 use super::{Entry, Event, Header, OpenError, Reader, Store};
 
-/// A nameless file that holds any number of them.
+/// A private file that has no name, and so disappears with the process.
+pub(crate) fn file() -> io::Result<File> {
+    tempfile::tempfile().map_err(|error| {
+        io::Error::other(format!("cannot create a temporary file: {error}; set TMPDIR"))
+    })
+}
+
+/// Says which disk is full, since the user only asked to read.
+pub(crate) fn explain(error: io::Error) -> io::Error {
+    match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+            io::Error::other(format!("no room for a temporary copy: {error}; set TMPDIR"))
+        }
+        _ => error,
+    }
+}
+
+/// A temporary file for any number of recordings that are made all at once.
 pub(crate) struct Spool(Store);
 
 impl Spool {
     pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self(Store::new(Arc::new(tempfile::tempfile()?))))
+        Ok(Self(Store::new(Arc::new(file()?))))
     }
 
     /// Each event comes with its line in the other file, which the reader gives as its own.

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 
-use super::reader::OpenError;
+use super::reader::Halt;
 use super::*;
 use crate::wire::Eol;
 
@@ -156,6 +156,33 @@ fn half_a_line_is_torn_only_once_its_writer_is_gone() {
 
     file.as_file().unlock().unwrap();
     assert_eq!((drain(&mut reader), reader.state()), (vec![(3, None)], State::CutOff));
+}
+
+#[test]
+fn a_reader_stops_where_another_session_starts() {
+    for (last, events, state, line) in [
+        (format!("{END}\n"), [(2, Some(9))], State::Ended, 3),
+        (STDERR[..9].to_owned(), [(2, None)], State::CutOff, 2),
+        (STDERR.to_owned(), [(2, Some(5))], State::CutOff, 2),
+        (END.to_owned(), [(2, Some(9))], State::Ended, 2),
+    ] {
+        let mut reader = open(format!("{HEADER}\n{last}{HEADER}\n{STDERR}\n")).unwrap();
+        assert_eq!((drain(&mut reader), drain(&mut reader)), (events.into(), vec![]));
+        assert_eq!(reader.state(), state);
+        assert_eq!(reader.halt(), Some(Halt::NextSession { line, number: 2 }));
+    }
+}
+
+#[test]
+fn no_line_of_a_file_that_was_written_over_is_read() {
+    for new in [String::new(), format!("{HEADER}\n{}", format!("{END}\n").repeat(9))] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("{HEADER}\n{STDERR}\n")).unwrap();
+        let mut reader = Reader::open(file.path()).unwrap();
+        assert_eq!(drain(&mut reader), [(2, Some(5))]);
+        std::fs::write(&file, new).unwrap();
+        assert!(reader.next().unwrap_err().to_string().contains("truncated or overwritten"));
+    }
 }
 
 #[tokio::test]

@@ -43,9 +43,9 @@ impl Feed {
             // Once this is the last handle, nobody is looking.
             while Arc::strong_count(&indexer.index) > 1 {
                 let mut index = indexer.lock();
-                let before = (index.session().len(), index.state);
+                let before = (index.session().len(), index.state, index.failure.is_some());
                 let has_more = index.read(&mut reader);
-                let after = (index.session().len(), index.state);
+                let after = (index.session().len(), index.state, index.failure.is_some());
                 let is_over = index.failure.is_some() || index.state == Some(State::Ended);
                 MutexGuard::unlock_fair(index);
                 if (before != after && inbox.send(Input::Grew).is_err()) || (is_over && !has_more) {
@@ -87,6 +87,7 @@ impl Index {
                 Ok(Some((location, event))) => self.analysis.push(location, event.as_ref()),
                 Ok(None) => {
                     self.state = Some(reader.state());
+                    self.failure = reader.halt().map(|halt| halt.to_string());
                     break false;
                 }
                 Err(error) => {

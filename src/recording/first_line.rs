@@ -1,0 +1,73 @@
+//! Telling by its first line whether a file is a recording that this version can read.
+
+use std::io::{self, BufRead, Read as _};
+
+use super::Header;
+use super::header::VERSION;
+use crate::wire::Json;
+
+/// A header holds little more than a command line, so a longer first line is something else.
+const MAX_HEADER: u64 = 4 << 20;
+
+/// Why a recording could not be opened.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum OpenError {
+    #[error("{0}")]
+    Io(io::Error),
+    #[error("it is empty, so nothing was recorded in it")]
+    Empty,
+    #[error(
+        "it is no mcptick recording, whose first line starts with {{\"mcptick\":1. \
+         Make one with `mcptick connect --record FILE`"
+    )]
+    NotARecording,
+    #[error(
+        "it has format version {0}, and this mcptick reads up to version {VERSION}. \
+         Upgrade mcptick to open it"
+    )]
+    NewerVersion(u64),
+    #[error("its first line is damaged ({0}); repair it or replace it with {{\"mcptick\":1}}")]
+    DamagedHeader(serde_json::Error),
+}
+
+impl From<io::Error> for OpenError {
+    fn from(error: io::Error) -> Self {
+        Self::Io(super::spool::explain(error))
+    }
+}
+
+/// Reads up to the end of the first line that is not blank.
+pub(crate) fn read_first_line(input: &mut (impl BufRead + ?Sized)) -> io::Result<Vec<u8>> {
+    let mut input = input.take(MAX_HEADER);
+    let mut bytes = Vec::new();
+    let mut start = 0;
+    while input.read_until(b'\n', &mut bytes)? > 0 && content(&bytes[start..]).is_empty() {
+        start = bytes.len();
+    }
+    Ok(bytes)
+}
+
+fn content(line: &[u8]) -> &[u8] {
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii()
+}
+
+pub(crate) fn parse_header(line: &[u8]) -> Result<Header, OpenError> {
+    let line = String::from_utf8_lossy(content(line));
+    let version = match Json::parse(&line) {
+        Ok(json) => json.get("mcptick").and_then(Json::whole_number),
+        Err(_) if line.is_empty() => return Err(OpenError::Empty),
+        Err(error) if line.starts_with(r#"{"mcptick""#) => {
+            return Err(OpenError::DamagedHeader(error));
+        }
+        Err(_) => None,
+    };
+    match version {
+        Some(1..=VERSION) => serde_json::from_str(&line).map_err(OpenError::DamagedHeader),
+        Some(newer @ 1..) => Err(OpenError::NewerVersion(newer)),
+        _ => Err(OpenError::NotARecording),
+    }
+}
+
+pub(super) fn header_line(first: &[u8]) -> Vec<u8> {
+    [content(first), if first.ends_with(b"\r\n") { b"\r\n" } else { b"\n" }].concat()
+}
