@@ -1,10 +1,9 @@
 //! OAuth on the command line: its flags, the login prompt, `mcptick login` and `logout`.
 
-use std::io::{self, BufRead as _, IsTerminal as _};
+use std::io::{self, IsTerminal as _};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use url::Url;
 
@@ -157,19 +156,12 @@ async fn ask(LoginPrompt { url, problem, .. }: LoginPrompt) -> LoginAnswer {
     typed_line().await.map_or(LoginAnswer::Wait, LoginAnswer::Redirect)
 }
 
-/// The next line that is not blank. It polls, because a blocking read could not be dropped: it
-/// would hold up the exit, and take the line that is meant for the next prompt.
+/// The next line that is not blank.
 async fn typed_line() -> Option<String> {
     loop {
-        // A terminal counts only finished lines, and hands over one at a time.
-        while platform::unread_bytes(io::stdin()) == 0 {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
-        let mut stdin = io::stdin().lock();
-        let bytes = stdin.fill_buf().ok()?.to_vec();
-        stdin.consume(bytes.len());
-        if !bytes.trim_ascii().is_empty() {
-            return Some(String::from_utf8_lossy(&bytes).into_owned());
+        let line = platform::terminal::typed_line().await?;
+        if !line.trim_ascii().is_empty() {
+            return Some(String::from_utf8_lossy(&line).into_owned());
         }
     }
 }

@@ -6,8 +6,7 @@ use super::failure::Failure;
 use super::{input, listen, output, proxy};
 use crate::client::Endpoint;
 use crate::mock::{self, Script};
-use crate::platform::StopSignals;
-use crate::platform::relay::RelayedSignals;
+use crate::platform::{Signals, StopSignals};
 use crate::proxy::HttpProxy;
 use crate::recording::{Destination, Exit, Header, Marker, Mode, Recorder, Source, TransportKind};
 use crate::speed::Speed;
@@ -46,7 +45,7 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
 }
 
 async fn stdio(script: Script, args: &Args) -> Result<(), Failure> {
-    let mut signals = RelayedSignals::listen()?;
+    let mut signals = Signals::relayed()?;
     let mut header = Header::new(Mode::Mock, TransportKind::Stdio);
     header.command = Some(["mcptick", "mock", &args.file.to_string_lossy()].map(Into::into).into());
     header.cwd = std::env::current_dir().ok().map(|cwd| cwd.to_string_lossy().into_owned());

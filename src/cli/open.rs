@@ -83,6 +83,5 @@ pub(super) fn require_terminal(command: &str, alternative: &str) -> Result<(), F
 
 /// The command that opens a recording, fit to paste into a shell.
 pub(super) fn command_for(recording: &Path) -> String {
-    let path = recording.to_string_lossy();
-    format!("mcptick open {}", shlex::try_quote(&path).unwrap_or_default())
+    crate::platform::shell::join(["mcptick", "open", &recording.to_string_lossy()])
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::client::Progress;
+use crate::platform::terminal;
 use crate::text;
 
 pub(super) const SHUTTING_DOWN: &str = "waiting for the server to exit";
@@ -53,7 +54,7 @@ pub(super) fn describe(progress: &Progress) -> String {
 
 /// Makes room for other output. A timer that is still running comes back below it.
 pub(super) fn erase() {
-    if IS_SHOWN.swap(false, Ordering::Relaxed) {
+    if IS_SHOWN.swap(false, Ordering::Relaxed) && terminal::allows_status_line() {
         _ = io::stderr().write_all(b"\r\x1b[K");
     }
 }
@@ -79,7 +80,7 @@ struct StatusLine;
 
 impl StatusLine {
     fn show(&self, status: &str) {
-        if IS_HUSHED.load(Ordering::Relaxed) {
+        if IS_HUSHED.load(Ordering::Relaxed) || !terminal::allows_status_line() {
             return;
         }
         IS_SHOWN.store(true, Ordering::Relaxed);

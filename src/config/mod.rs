@@ -81,6 +81,5 @@ pub(crate) fn recordings() -> impl Iterator<Item = PathBuf> {
 
 /// Words as a shell would take them, without credentials.
 pub(crate) fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let quote = |word: &String| shlex::try_quote(word).map_or_else(|_| word.clone(), Into::into);
-    redact::command(words).iter().map(quote).collect::<Vec<_>>().join(" ")
+    crate::platform::shell::join(redact::command(words).iter().map(String::as_str))
 }

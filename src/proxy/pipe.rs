@@ -2,15 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read as _, Write as _};
-use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
 use super::Scribe;
-use crate::platform::relay::{self, Standard};
-use crate::platform::unread_bytes;
+use crate::platform::{relay, unread_bytes};
 use crate::recording::{Marker, Source};
 use crate::transport::MAX_STDERR_LINE;
 use crate::wire::{LineSplitter, MAX_MESSAGE};
@@ -23,8 +21,6 @@ pub(super) struct Pipe {
     from: Source,
     input: File,
     output: File,
-    /// Our own stream at one end, which must close when the other end does.
-    ours: Standard,
     scribe: Scribe,
     splitter: Mutex<LineSplitter>,
     /// Counts each chunk twice: when it has been read, and when it has been passed on.
@@ -51,15 +47,8 @@ impl Flow {
 }
 
 impl Pipe {
-    /// Connects one of our standard streams to the server's end, for as long as the stream lasts.
-    pub(super) fn start(
-        from: Source,
-        ours: Standard,
-        theirs: File,
-        scribe: &Scribe,
-    ) -> io::Result<Weak<Self>> {
-        let (input, output) =
-            if from == Source::Client { (ours.open()?, theirs) } else { (theirs, ours.open()?) };
+    /// Copies until one end closes, and then closes the other.
+    pub(super) fn start(from: Source, input: File, output: File, scribe: &Scribe) -> Weak<Self> {
         let splitter =
             LineSplitter::new(if from == Source::Stderr { MAX_STDERR_LINE } else { MAX_MESSAGE })
                 .into();
@@ -67,14 +56,13 @@ impl Pipe {
             from,
             input,
             output,
-            ours,
             scribe: scribe.clone(),
             splitter,
             steps: 0.into(),
         });
         let handle = Arc::downgrade(&pipe);
         std::thread::spawn(move || pipe.run());
-        Ok(handle)
+        handle
     }
 
     pub(super) fn flow(&self) -> Flow {
@@ -95,8 +83,7 @@ impl Pipe {
 
     /// Leaves the stream to a process that outlives us.
     pub(super) fn hand_over(&self) -> io::Result<()> {
-        let (input, output) = (self.input.try_clone()?, self.output.try_clone()?);
-        Command::new("cat").stdin(input).stdout(output).stderr(Stdio::null()).spawn().map(drop)
+        relay::hand_over(&self.input, &self.output)
     }
 
     fn run(&self) {
@@ -116,18 +103,14 @@ impl Pipe {
         };
         self.flush();
         if !has_ended {
-            let message = match self.ours {
-                Standard::Input => "the server closed its stdin",
-                Standard::Output => "the client closed the server's stdout",
-                Standard::Error => "the client closed the server's stderr",
+            let message = match self.from {
+                Source::Client => "the server closed its stdin",
+                Source::Server => "the client closed the server's stdout",
+                _ => "the client closed the server's stderr",
             };
             self.scribe.record(Source::Recorder, Marker::Error { message: message.to_owned() });
         } else if !is_stderr {
             self.scribe.record(self.from, Marker::Eof);
-        }
-        // Our own warnings need stderr, even after the server has closed its own.
-        if !is_stderr {
-            self.ours.release();
         }
     }
 

@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::pin::pin;
 use std::sync::Weak;
 use std::time::Duration;
@@ -11,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::Scribe;
 use super::pipe::Pipe;
-use crate::platform::relay::{self, RelayedSignals, Standard};
+use crate::platform::{Signals, relay};
 use crate::recording::{Exit, Marker, Source};
 use crate::transport::Command;
 
@@ -23,7 +22,8 @@ const LAST_WORDS: Duration = Duration::from_millis(100);
 
 /// Runs the server between our own standard streams, until it has exited and all is passed on.
 pub(crate) async fn relay(server: &Command, scribe: &Scribe) -> io::Result<Exit> {
-    let mut signals = RelayedSignals::listen()?;
+    let mut signals = Signals::relayed()?;
+    let [our_stdin, our_stdout, our_stderr] = relay::take_standard_streams()?;
     let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
     relay::shrink_pipe(&stderr.0);
     let mut command = server.prepare();
@@ -34,10 +34,9 @@ pub(crate) async fn relay(server: &Command, scribe: &Scribe) -> io::Result<Exit>
     })?;
     scribe.record(Source::Server, Marker::Spawn { pid: child.id() });
 
-    let start = |from, ours, theirs: OwnedFd| Pipe::start(from, ours, theirs.into(), scribe);
-    let stdin = start(Source::Client, Standard::Input, stdin.1.into())?;
-    let stdout = start(Source::Server, Standard::Output, stdout.0.into())?;
-    let stderr = start(Source::Stderr, Standard::Error, stderr.0.into())?;
+    let stdin = Pipe::start(Source::Client, our_stdin, relay::into_file(stdin.1), scribe);
+    let stdout = Pipe::start(Source::Server, relay::into_file(stdout.0), our_stdout, scribe);
+    let stderr = Pipe::start(Source::Stderr, relay::into_file(stderr.0), our_stderr, scribe);
     let mut stalls = pin!(record_stalls(
         [(Source::Client, &stdin), (Source::Server, &stdout), (Source::Stderr, &stderr)],
         scribe
@@ -50,7 +49,7 @@ pub(crate) async fn relay(server: &Command, scribe: &Scribe) -> io::Result<Exit>
             never = &mut stalls => match never {},
         };
         scribe.record(Source::Client, Marker::Signal { signal });
-        _ = child.signal(signal);
+        relay::pass_on(signal, &child);
     };
     let mut drained = pin!(async { tokio::join!(drained(&stdout), drained(&stderr)) });
     let mut is_drained = timeout(LAST_WORDS, &mut drained).await.is_ok();

@@ -200,7 +200,7 @@ pub struct Exit {
 impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match (self.signal, self.code) {
-            (Some(signal), _) => write!(f, "was killed by {}", platform::signal_name(signal)),
+            (Some(signal), _) => write!(f, "was killed by {}", platform::signal::name(signal)),
             (_, Some(code)) => write!(f, "exited with code {code}"),
             _ => f.write_str("exited"),
         }
@@ -239,6 +239,7 @@ impl From<SseEvent> for Payload<'_> {
 
 impl From<std::process::ExitStatus> for Exit {
     fn from(status: std::process::ExitStatus) -> Self {
-        Self { code: status.code(), signal: platform::fatal_signal(status) }
+        let (code, signal) = platform::code_and_signal(status);
+        Self { code, signal }
     }
 }

@@ -127,10 +127,8 @@ impl Header {
 
     /// The server's command line or URL.
     pub(crate) fn target(&self) -> Option<String> {
-        let quote =
-            |word: &String| shlex::try_quote(word).map_or_else(|_| word.clone(), Into::into);
-        let command = self.command.as_ref();
-        let line = command.map(|words| words.iter().map(quote).collect::<Vec<_>>().join(" "));
+        let words = self.command.as_ref().map(|words| words.iter().map(String::as_str));
+        let line = words.map(crate::platform::shell::join);
         line.or_else(|| self.url.clone())
     }
 }

@@ -1,6 +1,6 @@
 //! Reading a recording from its start, and following it while it grows.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Take, Write as _};
 use std::ops::Range;
 use std::path::Path;
@@ -12,7 +12,7 @@ use super::first_line::{OpenError, header_line, parse_header, read_first_line};
 use super::joined::{self, Position};
 use super::steady::Steady;
 use super::{Body, Event, Header, Location, Marker, Recorder, Store, spool};
-use crate::platform::is_nameless;
+use crate::platform::{WriterLock, is_nameless};
 
 /// How long growth alone keeps a recording live, where its writer's lock cannot be seen.
 const GROWTH_WINDOW: Duration = Duration::from_secs(3);
@@ -291,11 +291,10 @@ impl Reader {
                 let len = file.metadata().ok().map(|metadata| metadata.len());
                 let grew = self.growth.0.is_some() && len > self.growth.0;
                 self.growth = (len, grew.then(Instant::now).or(self.growth.1));
-                if let Err(TryLockError::WouldBlock) = file.try_lock_shared() {
+                if WriterLock::is_held_on(file) {
                     self.growth = (None, None);
                     return Ok(true);
                 }
-                _ = file.unlock();
                 self.growth.1.is_some_and(|at| at.elapsed() < GROWTH_WINDOW)
             }
         })

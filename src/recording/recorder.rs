@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use super::codec::encode_payload;
 use super::{Body, Entry, Header, Marker, Source, Store};
-use crate::platform;
+use crate::platform::{self, WriterLock};
 use crate::wire::Line;
 
 /// Where a recording goes.
@@ -45,6 +45,7 @@ struct Tail {
     /// The last event other than `alive`.
     last_activity: Duration,
     ended: bool,
+    lock: Option<WriterLock>,
     failure: Option<io::Error>,
     on_failure: Option<Box<dyn FnOnce(String) + Send>>,
     warning: Option<std::thread::JoinHandle<()>>,
@@ -61,19 +62,18 @@ impl Recorder {
         let (path, file) = match destination {
             Destination::File(wanted) => {
                 let (path, file) = create_numbered(wanted)?;
-                // The lock tells readers that the writer lives. Not every file system has locks.
-                _ = file.lock();
                 (Some(path), Some(file))
             }
-            Destination::Spool => (None, Some(tempfile::tempfile()?)),
+            Destination::Spool => (None, Some(platform::nameless_log()?)),
             Destination::Nowhere => (None, None),
         };
+        let file = file.map(Arc::new);
+        let lock = file.clone().filter(|_| path.is_some()).and_then(WriterLock::take);
         let first_line = serde_json::to_string(header)? + "\n";
-        if let Some(mut file) = file.as_ref() {
+        if let Some(mut file) = file.as_deref() {
             file.write_all(first_line.as_bytes())?;
         }
-        let file = file.map(Arc::new);
-        let tail = Mutex::new(Tail { len: first_line.len() as u64, ..Tail::default() });
+        let tail = Mutex::new(Tail { len: first_line.len() as u64, lock, ..Tail::default() });
         let shared =
             Arc::new(Shared { path, file, started: Instant::now(), tail, grew: Condvar::new() });
         let weak = Arc::downgrade(&shared);
@@ -190,7 +190,7 @@ impl Shared {
             tail.warning = tail.on_failure.take().map(|warn| std::thread::spawn(|| warn(problem)));
             (tail.failure, tail.ended) = (Some(error), true);
             // Readers must not take what is left for a live session.
-            _ = file.unlock();
+            tail.lock = None;
         }
         tail.len += lines.len() as u64;
         self.grew.notify_all();

@@ -8,7 +8,7 @@ use super::{Entry, Event, Header, OpenError, Reader, Store};
 
 /// A private file that has no name, and so disappears with the process.
 pub(crate) fn file() -> io::Result<File> {
-    tempfile::tempfile().map_err(|error| {
+    crate::platform::nameless_log().map_err(|error| {
         io::Error::other(format!("cannot create a temporary file: {error}; set TMPDIR"))
     })
 }

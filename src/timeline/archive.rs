@@ -172,7 +172,7 @@ fn describe_marker(from: Source, marker: &Marker, was_told_to_stop: bool) -> (To
             (if is_clean { Tone::Dim } else { Tone::Error }, format!("server {exit}"))
         }
         Marker::Signal { signal } => {
-            (Tone::Warning, format!("{who} sent the server {}", platform::signal_name(*signal)))
+            (Tone::Warning, format!("{who} sent the server {}", platform::signal::name(*signal)))
         }
         Marker::Gap => (Tone::Warning, "events were lost here".to_owned()),
         Marker::StderrBlocked => {

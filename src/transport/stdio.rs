@@ -16,6 +16,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{BACKLOG, Dial, Incoming, Link, Opened, Outgoing};
+use crate::platform::signal::{KILL, TERMINATE};
 use crate::platform::{self, Child, ProcessGroup};
 use crate::recording::{Exit, Marker, Payload, Recorder, Source};
 use crate::wire::{Line, LineSplitter, MAX_MESSAGE};
@@ -88,7 +89,7 @@ impl Command {
 
     /// All of it but its streams.
     pub(crate) fn prepare(&self) -> tokio::process::Command {
-        let mut command = tokio::process::Command::new(&self.program);
+        let mut command = platform::command(&self.program, &self.env, self.cwd.as_deref());
         command.args(&self.args).envs(self.env.iter().cloned());
         if let Some(cwd) = &self.cwd {
             command.current_dir(cwd);
@@ -99,7 +100,7 @@ impl Command {
     /// The system blames a missing file without saying which, so find out.
     pub(crate) fn explain(&self, error: &io::Error) -> io::Error {
         let program = self.program.to_string_lossy();
-        let has_path = program.contains('/');
+        let has_path = program.contains(std::path::is_separator);
         let exists = self.cwd.as_deref().unwrap_or(Path::new("")).join(&self.program).exists();
         let cause = match (error.kind(), self.cwd.as_ref().filter(|cwd| !cwd.is_dir())) {
             (_, Some(cwd)) => format!("there is no directory {} to run it in", cwd.display()),
@@ -257,7 +258,7 @@ impl Supervisor {
         }
     }
 
-    async fn signal(&self, signal: i32) {
+    async fn signal(&mut self, signal: i32) {
         self.report(Source::Client, Marker::Signal { signal }).await;
         self.group.signal(signal);
     }
@@ -265,7 +266,7 @@ impl Supervisor {
     async fn escalate(&mut self) {
         // Whoever closed only stdin is watching what the server does by itself.
         self.closing.clone().run_until_cancelled(self.await_exit()).await;
-        for signal in [ProcessGroup::TERMINATE, ProcessGroup::KILL] {
+        for signal in [TERMINATE, KILL] {
             if timeout(GRACE, self.child.wait()).await.is_ok() {
                 return;
             }
@@ -278,14 +279,14 @@ impl Supervisor {
         if self.group.is_empty() {
             return;
         }
-        self.group.signal(ProcessGroup::TERMINATE);
+        self.group.signal(TERMINATE);
         let emptied = async {
             while !self.group.is_empty() {
                 sleep(POLL).await;
             }
         };
         _ = timeout(LEFTOVER_GRACE, emptied).await;
-        self.group.signal(ProcessGroup::KILL);
+        self.group.signal(KILL);
     }
 
     async fn report(&self, from: Source, marker: Marker) {

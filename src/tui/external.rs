@@ -1,9 +1,9 @@
 //! Editing in the user's own editor.
 
-use std::fs::{self, File};
-use std::io;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::ExitStatus;
+use std::{fs, io};
 
+use crate::platform::shell;
 use crate::text;
 
 /// What is handed to the editor, and comes back from it.
@@ -25,9 +25,6 @@ pub(super) enum EditError {
     Io(#[from] io::Error),
 }
 
-/// What a shell exits with if it finds no such program.
-const NOT_FOUND: i32 = 127;
-
 impl Draft {
     /// Runs the editor, which needs the terminal to itself.
     pub(super) fn edit(&self) -> Result<Self, EditError> {
@@ -36,27 +33,25 @@ impl Draft {
             Self::Text(text) => (".txt", text),
         };
         let file = tempfile::Builder::new().prefix("mcptick-").suffix(suffix).tempfile()?;
+        // Some editors refuse a file that another process has open.
+        let file = file.into_temp_path();
         // Editors end a file with a line break, so one is added here and taken off below.
         fs::write(&file, format!("{before}\n"))?;
 
         let mut named = ["VISUAL", "EDITOR"].into_iter().filter_map(|it| std::env::var(it).ok());
-        let editor = named.find(|it| !it.trim().is_empty()).unwrap_or("vi".to_owned());
-        // The variables hold a shell command, which may have arguments and quotes.
-        let status = Command::new("/bin/sh")
-            .args(["-c", &format!("{editor} \"$1\""), "sh"])
-            .arg(file.path())
-            .stdin(File::open("/dev/tty").map_or_else(|_| Stdio::inherit(), Stdio::from))
-            .status()?;
+        let editor =
+            named.find(|it| !it.trim().is_empty()).unwrap_or(shell::DEFAULT_EDITOR.to_owned());
+        let status = shell::edit(&editor, &file).status()?;
         match status.code() {
             Some(0) => {}
-            Some(NOT_FOUND) => return Err(EditError::NotFound(editor)),
+            Some(shell::NOT_FOUND) => return Err(EditError::NotFound(editor)),
             _ => return Err(EditError::Failed(editor, status)),
         }
 
         // By its path, because many editors save by replacing the file.
-        let saved = fs::read(file.path())?;
+        let saved = fs::read(&file)?;
         let Some(after) = text::decode_file(&saved).map(|it| it.replace("\r\n", "\n")) else {
-            let (_, path) = file.keep().map_err(io::Error::from)?;
+            let path = file.keep().map_err(io::Error::from)?;
             return Err(EditError::Encoding(path.display().to_string()));
         };
         let after = after.strip_suffix('\n').unwrap_or(&after).to_owned();

@@ -7,16 +7,15 @@ use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use crossterm::clipboard::CopyToClipboard;
-use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
-use crossterm::style::Print;
+use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event};
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use ratatui::backend::CrosstermBackend;
 use ratatui::{Frame, Terminal};
 
 use super::{Ending, Input};
-use crate::platform;
+use crate::platform::terminal as system;
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 /// That of the current screen. A blocked read cannot be ended, so one reader serves them all.
@@ -28,6 +27,12 @@ static KEYBOARD: Mutex<()> = Mutex::new(());
 static WANTED: Mutex<()> = Mutex::new(());
 /// Stays set until the next key, because a signal is noticed some time after it was sent.
 static IS_LENT: AtomicBool = AtomicBool::new(false);
+/// Held while the screen is drawn on or changes hands.
+static SCREEN: Mutex<()> = Mutex::new(());
+/// Whether the shell has the terminal, and we are to take it again.
+static IS_SUSPENDED: AtomicBool = AtomicBool::new(false);
+/// Whether the screen no longer shows the last frame.
+static IS_STALE: AtomicBool = AtomicBool::new(false);
 static LISTEN: Once = Once::new();
 
 /// Whether there is a terminal to draw on.
@@ -52,6 +57,7 @@ impl Guard {
     pub(super) fn enter(inbox: Sender<Input>) -> io::Result<Self> {
         let guard = Self(Terminal::new(CrosstermBackend::new(BufWriter::new(io::stdout())))?);
         *INBOX.lock() = Some(inbox);
+        let _screen = SCREEN.lock();
         take()?;
         LISTEN.call_once(listen);
         Ok(guard)
@@ -62,44 +68,53 @@ impl Guard {
         let _wanted = WANTED.lock();
         let _keyboard = loop {
             // The reader lets go of the keyboard only after an event.
-            platform::announce_resize();
+            system::wake_reader();
             if let Some(keyboard) = KEYBOARD.try_lock_for(Duration::from_millis(20)) {
                 break keyboard;
             }
         };
         IS_LENT.store(true, Ordering::SeqCst);
-        let had_mouse = HAS_MOUSE.load(Ordering::SeqCst);
-        restore();
+        give_back();
         let result = borrower();
-        take()?;
-        capture_mouse(had_mouse);
-        execute!(io::stdout(), terminal::Clear(terminal::ClearType::All))?;
-        // Forgets the last frame, so that the next is drawn in full.
-        self.0.swap_buffers();
-        Ok(result)
+        let _screen = SCREEN.lock();
+        take().map(|()| result)
     }
 
     pub(super) fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> io::Result<()> {
-        // After a panic in another thread, its message is on the screen and must stay.
-        if is_on_screen() {
-            self.0.draw(render)?;
+        let _screen = SCREEN.lock();
+        // The shell's prompt may be on the screen, or the message of another thread's panic.
+        if !is_on_screen() {
+            return Ok(());
         }
-        Ok(())
+        if IS_STALE.swap(false, Ordering::SeqCst) {
+            execute!(io::stdout(), terminal::Clear(terminal::ClearType::All))?;
+            // Forgets the last frame, so that this one is drawn in full.
+            self.0.swap_buffers();
+        }
+        self.0.draw(render).map(drop)
     }
 }
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        restore();
+        give_back();
     }
+}
+
+/// Hands the terminal to the shell and stops, until the shell resumes us. Says whether it could.
+pub(super) fn suspend() -> bool {
+    let is_possible = is_on_screen() && system::can_suspend();
+    if is_possible {
+        step_aside();
+        system::suspend();
+    }
+    is_possible
 }
 
 /// Has the terminal report buttons, drags and the wheel, or keep them to itself.
 pub(super) fn capture_mouse(is_wanted: bool) {
     if IS_TAKEN.load(Ordering::SeqCst) && HAS_MOUSE.swap(is_wanted, Ordering::SeqCst) != is_wanted {
-        // crossterm's own command also asks for every movement, each of which would cost a frame.
-        let modes = if is_wanted { "\x1b[?1002h\x1b[?1006h" } else { "\x1b[?1006l\x1b[?1002l" };
-        _ = execute!(io::stdout(), Print(modes));
+        _ = system::report_mouse(is_wanted);
     }
 }
 
@@ -110,36 +125,79 @@ pub(super) fn copy(text: &str) {
     }
 }
 
+fn send(input: Input) {
+    if let Some(inbox) = &*INBOX.lock() {
+        _ = inbox.send(input);
+    }
+}
+
 fn listen() {
-    let send =
-        |input| INBOX.lock().iter().zip([input]).for_each(|(inbox, input)| _ = inbox.send(input));
+    let leave = || send(Input::Leave(Ending::Interrupted));
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         restore();
         report_panic(panic);
-        send(Input::Leave(Ending::Interrupted));
+        leave();
     }));
     std::thread::spawn(move || {
         while let Ok(event) = read() {
-            send(Input::Terminal(event));
+            event.map(Input::Terminal).into_iter().for_each(send);
         }
-        send(Input::Leave(Ending::Interrupted));
+        leave();
     });
+    system::on_loss(leave);
+    if let Err(error) = system::on_job_control(leave_to_shell, take_from_shell) {
+        tracing::warn!(%error, "the screen cannot be restored after a suspension");
+    }
 }
 
-fn read() -> io::Result<Event> {
+fn read() -> io::Result<Option<Event>> {
     drop(WANTED.lock());
     let _keyboard = KEYBOARD.lock();
-    let event = event::read()?;
-    if event.is_key() {
+    let event = system::read_event()?;
+    if event.as_ref().is_some_and(Event::is_key) {
         IS_LENT.store(false, Ordering::SeqCst);
     }
     Ok(event)
 }
 
+/// Restores the terminal for the time being. Says whether it is ours to take again.
+fn step_aside() -> bool {
+    let _screen = SCREEN.lock();
+    IS_SUSPENDED.fetch_or(is_on_screen(), Ordering::SeqCst);
+    restore();
+    IS_SUSPENDED.load(Ordering::SeqCst)
+}
+
+/// Also holds the reader back, because reading the keyboard would stop a job in the background.
+fn leave_to_shell() -> Option<MutexGuard<'static, ()>> {
+    let wanted = step_aside().then(|| WANTED.try_lock())?;
+    system::wake_reader();
+    wanted
+}
+
+fn take_from_shell(_wanted: Option<MutexGuard<()>>) {
+    let _screen = SCREEN.lock();
+    if IS_SUSPENDED.swap(false, Ordering::SeqCst) {
+        // The size may have changed meanwhile, and the event brings a frame.
+        send(match take().and_then(|()| terminal::size()) {
+            Ok((columns, rows)) => Input::Terminal(Event::Resize(columns, rows)),
+            Err(_) => Input::Leave(Ending::Interrupted),
+        });
+    }
+}
+
+/// Restores the terminal, not to take it again when resumed.
+fn give_back() {
+    let _screen = SCREEN.lock();
+    IS_SUSPENDED.store(false, Ordering::SeqCst);
+    restore();
+}
+
 fn take() -> io::Result<()> {
     terminal::enable_raw_mode()?;
     IS_TAKEN.store(true, Ordering::SeqCst);
+    IS_STALE.store(true, Ordering::SeqCst);
     execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)
 }
 

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use crate::cli::failure::Failure;
 use crate::export::Error;
-use crate::{platform, text};
+use crate::platform::{self, FileId};
+use crate::text;
 
 pub(super) enum Destination {
     Stdout,
@@ -24,25 +25,18 @@ impl Destination {
                 Failure::usage(format!("cannot create {}: {error}", directory.display()))
             })?;
         }
-        let written = file.map_or_else(|| platform::metadata_of(io::stdout()), fs::metadata).ok();
-        let read =
-            if input == "-" { platform::metadata_of(io::stdin()) } else { fs::metadata(input) };
+        let written = file.map_or_else(|| FileId::of(io::stdout()), FileId::at);
+        let read = if input == "-" { FileId::of(io::stdin()) } else { FileId::at(input) };
         let this = file.map_or(Self::Stdout, |path| Self::File(path.into()));
         let is_within = || Some(file?.canonicalize().ok()?.starts_with(input.canonicalize().ok()?));
-        match written {
-            Some(it) if it.is_dir() => {
-                Err(Failure::usage(format!("{this} is a directory; name a file in it")))
-            }
-            Some(it)
-                if it.is_file()
-                    && (read.is_ok_and(|read| platform::is_same_file(&read, &it))
-                        || is_within() == Some(true)) =>
-            {
-                Err(Failure::usage(format!(
-                    "{this} is the input, which is never written over; choose another -o FILE"
-                )))
-            }
-            _ => Ok(this),
+        if file.is_some_and(Path::is_dir) {
+            Err(Failure::usage(format!("{this} is a directory; name a file in it")))
+        } else if written.is_some() && (written == read || is_within() == Some(true)) {
+            Err(Failure::usage(format!(
+                "{this} is the input, which is never written over; choose another -o FILE"
+            )))
+        } else {
+            Ok(this)
         }
     }
 

@@ -152,10 +152,11 @@ fn parse(typed: &str) -> Result<Args, Failure> {
         #[command(flatten)]
         args: Args,
     }
-    let mut words = shlex::split(typed).ok_or(Failure::usage("a quote is not closed"))?;
+    let mut words =
+        crate::platform::shell::split(typed).ok_or(Failure::usage("a quote is not closed"))?;
     let is_command = match &words[..] {
         [first, ..] if first.starts_with('-') || first.contains("://") => false,
-        [only] => only.contains('/'),
+        [only] => only.contains(std::path::is_separator),
         words => !words.is_empty(),
     };
     if is_command {

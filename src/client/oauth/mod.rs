@@ -192,7 +192,7 @@ impl Context {
     fn command(&self, subcommand: &str, scopes: &[String]) -> String {
         let scopes = scopes.iter().flat_map(|scope| ["--scope", scope]);
         let words = ["mcptick", subcommand, self.resource.as_str()].into_iter().chain(scopes);
-        shlex::Quoter::new().allow_nul(true).join(words).unwrap_or_default()
+        crate::platform::shell::join(words)
     }
 }
 

@@ -127,7 +127,7 @@ impl Store {
     /// Waits for other writers, also in other processes: a refresh token may be spent only once.
     pub(super) async fn lock(&self) -> Writer<'_> {
         let turn = self.0.writer.lock().await;
-        let directory = self.directory().and_then(|path| File::open(path).ok());
+        let directory = self.directory().and_then(|path| platform::open_directory_lock(path).ok());
         // Longer than any refresh takes, so only a stopped process is overtaken.
         let patience = Instant::now() + super::http::TIMEOUT * 2;
         while let Some(Err(TryLockError::WouldBlock)) = directory.as_ref().map(File::try_lock)

@@ -9,7 +9,7 @@ use tokio::process::{ChildStdout, Command};
 
 use super::script::Script;
 use super::{Mishap, Scenario, http, stdio};
-use crate::platform::{Child, ProcessGroup, relay};
+use crate::platform::{Child, relay};
 use crate::transport::listener::Listener;
 
 /// A running `mcptick proxy`, and the script that is to pass through it.
@@ -75,7 +75,7 @@ pub(super) async fn terminate(child: &mut Child) -> io::Result<()> {
     // Waiting would close it, and the server must not see its input end first.
     let _stdin = child.stdin().take();
     if child.try_wait()?.is_none() {
-        child.signal(ProcessGroup::TERMINATE)?;
+        relay::terminate(child)?;
     }
     child.wait().await.map(drop)
 }

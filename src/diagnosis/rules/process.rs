@@ -83,7 +83,7 @@ impl Watch for ServerCrash {
                 let was_ended = self
                     .signals
                     .iter()
-                    .chain(&platform::ENDING_SIGNALS)
+                    .chain(&platform::signal::ENDING)
                     .any(|it| obeys(*exit, *it));
                 let is_clean = exit.signal.is_none() && exit.code.is_none_or(|code| code == 0);
                 // A part of a recording may have left out the closing of stdin.

@@ -30,7 +30,7 @@ impl ClosedEarly {
         let (closed, signal) = context.told_to_stop.filter(|(closed, _)| call.request < *closed)?;
         let waited = Some(view.before(closed).since(call.request)).filter(|it| *it < PATIENCE)?;
         let act = signal.map_or("closed the server's stdin".into(), |signal| {
-            format!("sent the server {}", platform::signal_name(signal))
+            format!("sent the server {}", platform::signal::name(signal))
         });
         pen.warning(Rule::CLOSED_EARLY, Source::Client, call.request).citing([closed]).lasting(waited).say(
             format_args!("The client {act} {} after sending {}, which {fate}.", time(waited), named(call)),

@@ -9,7 +9,7 @@ use crate::client::{Exit, Scripted};
 use crate::diagnosis::{Rule, Severity};
 use crate::doctor::Exam;
 use crate::doctor::verdict::{Fault, Probed, Verdict, first_line, not_applicable};
-use crate::platform::ProcessGroup;
+use crate::platform::signal::{KILL, TERMINATE};
 use crate::recording::TransportKind;
 use crate::text::duration;
 
@@ -77,5 +77,5 @@ async fn close_stdin(script: &Scripted, limit: Duration, when: &str) -> Result<S
 
 /// A process that closes its stdout and stays is stopped by the transport.
 fn is_our_signal(signal: i32) -> bool {
-    [ProcessGroup::TERMINATE, ProcessGroup::KILL].contains(&signal)
+    [TERMINATE, KILL].contains(&signal)
 }

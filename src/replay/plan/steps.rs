@@ -8,7 +8,7 @@ use super::calls::{CallReader, one_line};
 use super::greeting;
 use super::lines::{Heads, Lines};
 use super::{Action, Call, CallIx, Leaving, LineIx, Omission, Phase, Plan, Reply, Role, Step};
-use crate::platform::ENDING_SIGNALS;
+use crate::platform::signal::ENDING;
 use crate::recording::{Body, Event, Lack, Marker, Payload, Source};
 use crate::replay::pace::{FOREVER, leeway};
 use crate::saved::Saved;
@@ -82,7 +82,7 @@ impl Planner<'_> {
                 return self.connect(at, line);
             }
             (Source::Client, Body::Marker(Marker::Eof)) => Leaving::CloseInput,
-            (_, Body::Marker(Marker::Signal { signal })) if ENDING_SIGNALS.contains(signal) => {
+            (_, Body::Marker(Marker::Signal { signal })) if ENDING.contains(signal) => {
                 Leaving::Signal(*signal)
             }
             (_, Body::Marker(Marker::Http(head))) if head.method.as_deref() == Some("DELETE") => {

@@ -1,0 +1,80 @@
+//! Private files, locks, and files that are read while they grow.
+
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, TryLockError};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::{DirBuilderExt as _, FileExt as _, MetadataExt as _, OpenOptionsExt as _};
+use std::path::Path;
+use std::sync::Arc;
+
+/// Options that create a file which only its owner can read.
+pub(crate) fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.mode(0o600);
+    options
+}
+
+/// Creates a directory and its parents, for their owner alone.
+pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// A file that disappears with the process, and can be written on while [`read_at`] reads it.
+pub(crate) fn nameless_log() -> io::Result<File> {
+    tempfile::tempfile()
+}
+
+/// Whether an open file has lost its last name, or never had one.
+pub(crate) fn is_nameless(file: &File) -> bool {
+    file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
+}
+
+/// Reads from a place of the caller's choice, so that threads can share one handle.
+pub(crate) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    file.read_at(buffer, offset)
+}
+
+/// What processes lock to take turns in a directory.
+pub(crate) fn open_directory_lock(directory: &Path) -> io::Result<File> {
+    File::open(directory)
+}
+
+/// Tells other processes that a file's writer lives, until it is dropped. It hinders no reader.
+pub(crate) struct WriterLock(Arc<File>);
+
+impl WriterLock {
+    /// `None` on a file system without locks.
+    pub(crate) fn take(file: Arc<File>) -> Option<Self> {
+        file.lock().is_ok().then(|| Self(file))
+    }
+
+    pub(crate) fn is_held_on(file: &File) -> bool {
+        let tried = file.try_lock_shared().map(|()| file.unlock());
+        matches!(tried, Err(TryLockError::WouldBlock))
+    }
+}
+
+impl Drop for WriterLock {
+    fn drop(&mut self) {
+        _ = self.0.unlock();
+    }
+}
+
+/// A regular file, under whatever names and links.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct FileId(u64, u64);
+
+impl FileId {
+    pub(crate) fn at(path: &Path) -> Option<Self> {
+        Self::with(&fs::metadata(path).ok()?)
+    }
+
+    /// The file that is open, or that a standard stream is connected to.
+    pub(crate) fn of(stream: impl AsFd) -> Option<Self> {
+        Self::with(&File::from(stream.as_fd().try_clone_to_owned().ok()?).metadata().ok()?)
+    }
+
+    fn with(metadata: &Metadata) -> Option<Self> {
+        metadata.is_file().then(|| Self(metadata.dev(), metadata.ino()))
+    }
+}

@@ -1,0 +1,68 @@
+//! Starting a server, and leaving nothing of it behind.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::process::ExitStatusExt as _;
+use std::path::Path;
+use std::process::ExitStatus;
+
+use process_wrap::tokio::{CommandWrap, ProcessSession};
+use rustix::process::{Pid, Signal};
+use tokio::process::Command;
+
+use crate::platform::{Child, signal};
+
+/// Runs `program` as a shell would find it, given these further variables and this directory.
+pub(crate) fn command(
+    program: &OsStr,
+    _env: &[(OsString, OsString)],
+    _cwd: Option<&Path>,
+) -> Command {
+    Command::new(program)
+}
+
+/// The code with which a process exited, or else the signal that ended it.
+pub(crate) fn code_and_signal(status: ExitStatus) -> (Option<i32>, Option<i32>) {
+    (status.code(), status.signal())
+}
+
+/// How many bytes written to a pipe still wait for its reader; zero where the system won't say,
+/// as macOS won't to the writer.
+pub(crate) fn unread_bytes(pipe: &impl AsFd) -> u64 {
+    rustix::io::ioctl_fionread(pipe).unwrap_or(0)
+}
+
+/// A child and all that it starts. Dropping the group kills what is left of it.
+pub(crate) struct ProcessGroup(Option<Pid>);
+
+impl ProcessGroup {
+    pub(crate) fn spawn(command: Command) -> io::Result<(Child, Self)> {
+        // A session of its own also takes /dev/tty away, through which it could draw on our screen.
+        let child = CommandWrap::from(command).wrap(ProcessSession).spawn()?.into_inner();
+        let leader = child.id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
+        Ok((child, Self(leader)))
+    }
+
+    pub(crate) fn signal(&mut self, number: i32) {
+        let (Some(leader), Some(signal)) = (self.0, Signal::from_named_raw(number)) else { return };
+        // These fail only when the group is already gone.
+        _ = rustix::process::kill_process_group(leader, signal);
+        if signal == Signal::TERM {
+            // A stopped process hears it only once it runs again.
+            _ = rustix::process::kill_process_group(leader, Signal::CONT);
+        }
+    }
+
+    pub(crate) fn is_empty(&mut self) -> bool {
+        // Forget an empty group, because the system may give its number to another.
+        self.0 = self.0.filter(|pid| rustix::process::test_kill_process_group(*pid).is_ok());
+        self.0.is_none()
+    }
+}
+
+impl Drop for ProcessGroup {
+    fn drop(&mut self) {
+        self.signal(signal::KILL);
+    }
+}

@@ -1,0 +1,110 @@
+//! The terminal: its input, its loss, and sharing it with the shell.
+
+use std::io::{self, BufRead as _};
+use std::time::Duration;
+
+use crossterm::event::{self, Event};
+use crossterm::execute;
+use crossterm::style::Print;
+use rustix::event::{PollFd, PollFlags};
+use rustix::process::{self, Signal};
+use signal_hook::consts::{SIGCONT, SIGSTOP, SIGTSTP, SIGWINCH};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::raise;
+
+use super::process::unread_bytes;
+
+const POLL: Duration = Duration::from_millis(50);
+
+/// Waits for the user's input. It may return without any, and soon does after [`wake_reader`].
+pub(crate) fn read_event() -> io::Result<Option<Event>> {
+    event::read().map(Some)
+}
+
+/// Makes [`read_event`] return, by telling this process that its terminal has another size.
+pub(crate) fn wake_reader() {
+    _ = raise(SIGWINCH);
+}
+
+/// Has the terminal report buttons, drags and the wheel, or keep them to itself.
+pub(crate) fn report_mouse(is_wanted: bool) -> io::Result<()> {
+    // crossterm's own command also asks for every movement, each of which would cost a frame.
+    let modes = if is_wanted { "\x1b[?1002h\x1b[?1006h" } else { "\x1b[?1006l\x1b[?1002l" };
+    execute!(io::stdout(), Print(modes))
+}
+
+/// Whether a line on stderr's terminal may be drawn and erased, which a background job must not do.
+pub(crate) fn allows_status_line() -> bool {
+    is_foreground_of(io::stderr())
+}
+
+fn is_foreground_of(terminal: impl std::os::fd::AsFd) -> bool {
+    rustix::termios::tcgetpgrp(terminal).ok().is_none_or(|group| group == process::getpgrp())
+}
+
+/// The next line on stdin. It polls, because a blocking read could not be dropped: it would take
+/// the line that is meant for the next prompt.
+pub(crate) async fn typed_line() -> Option<Vec<u8>> {
+    // A terminal counts only finished lines, and hands over one at a time.
+    while unread_bytes(&io::stdin()) == 0 {
+        tokio::time::sleep(POLL).await;
+    }
+    let mut stdin = io::stdin().lock();
+    let line = stdin.fill_buf().ok()?.to_vec();
+    stdin.consume(line.len());
+    Some(line)
+}
+
+/// Calls `then` when stdout's terminal has been closed. SIGHUP may be ignored or never passed on,
+/// and [`read_event`] then neither fails nor returns.
+pub(crate) fn on_loss(then: impl FnOnce() + Send + 'static) {
+    std::thread::spawn(|| {
+        let stdout = io::stdout();
+        let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
+        _ = rustix::io::retry_on_intr(|| rustix::event::poll(&mut watched, None));
+        if watched[0].revents().contains(PollFlags::HUP) {
+            then();
+        }
+    });
+}
+
+/// Whether there is a shell that could resume us. The job that leads its session has none.
+pub(crate) fn can_suspend() -> bool {
+    process::getsid(None).is_ok_and(|session| session != process::getpgrp())
+}
+
+/// Stops this process and the rest of its pipeline, as Ctrl-Z does outside raw mode.
+pub(crate) fn suspend() {
+    _ = process::kill_current_process_group(Signal::STOP);
+}
+
+/// Calls `leave` before this process stops or while it runs in the background, and keeps its
+/// result until it is in the foreground again, when `come_back` gets it.
+pub(crate) fn on_job_control<T: 'static>(leave: fn() -> T, come_back: fn(T)) -> io::Result<()> {
+    let mut signals = Signals::new([SIGTSTP, SIGCONT])?;
+    std::thread::spawn(move || {
+        let mut absence = None;
+        while let Some(signal) = signals.forever().next() {
+            if signal == SIGCONT {
+                // After a SIGSTOP, this is the first chance to leave.
+                let absence = absence.take().unwrap_or_else(leave);
+                await_foreground(&mut signals);
+                come_back(absence);
+            } else if can_suspend() {
+                absence.get_or_insert_with(leave);
+                _ = raise(SIGSTOP);
+            }
+        }
+    });
+    Ok(())
+}
+
+/// It polls, because `fg` need not signal a job that is running.
+fn await_foreground(signals: &mut Signals) {
+    while !is_foreground_of(io::stdout()) {
+        std::thread::sleep(POLL);
+        if signals.pending().any(|signal| signal == SIGTSTP) {
+            _ = raise(SIGSTOP);
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Windows. The comments here say only where it differs from Unix.
+
+pub(super) mod files;
+pub(super) mod process;
+pub(crate) mod relay;
+pub(crate) mod shell;
+pub(super) mod signals;
+pub(crate) mod terminal;

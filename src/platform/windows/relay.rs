@@ -1,0 +1,69 @@
+//! What it takes to stand between two processes without being noticed.
+
+use std::fs::File;
+use std::io;
+use std::os::windows::io::{AsHandle as _, OwnedHandle};
+use std::time::Duration;
+
+use filedescriptor::{FileDescriptor, StdioDescriptor};
+use process_wrap::tokio::CreationFlags;
+use tokio::process::Command;
+
+use super::process::{SIGNALLED, spawn_in_job};
+use crate::platform::Child;
+
+const POLL: Duration = Duration::from_millis(1);
+
+/// The originals are closed, which also keeps a child from inheriting them.
+pub(crate) fn take_standard_streams() -> io::Result<[File; 3]> {
+    let null = File::options().read(true).write(true).open("NUL")?;
+    let take = |stream| {
+        let original = FileDescriptor::redirect_stdio(&null, stream);
+        original.and_then(|original| original.as_file()).map_err(io::Error::other)
+    };
+    let stderr = io::stderr().as_handle().try_clone_to_owned()?.into();
+    Ok([take(StdioDescriptor::Stdin)?, take(StdioDescriptor::Stdout)?, stderr])
+}
+
+pub(crate) fn into_file(pipe: impl Into<OwnedHandle>) -> File {
+    pipe.into().into()
+}
+
+/// A pipe cannot be waited for.
+pub(crate) fn await_readable(_stream: &File) {
+    std::thread::sleep(POLL);
+}
+
+pub(crate) fn await_writable(_stream: &File) {
+    std::thread::sleep(POLL);
+}
+
+pub(crate) fn shrink_pipe(_pipe: &io::PipeReader) {}
+
+/// Nothing is left to copy for, since the server's descendants end with us.
+pub(crate) fn hand_over(_input: &File, _output: &File) -> io::Result<()> {
+    Ok(())
+}
+
+/// A host can only kill us outright, so a job object takes the child's tree along.
+pub(crate) fn spawn_dependent(command: Command) -> io::Result<Child> {
+    Ok(spawn_in_job(command, CreationFlags(0))?.into_inner())
+}
+
+/// The child shares our console, so it has heard the event itself.
+pub(crate) fn pass_on(_signal: i32, _child: &Child) {}
+
+/// There is no polite way.
+pub(crate) fn terminate(child: &mut Child) -> io::Result<()> {
+    child.start_kill()
+}
+
+/// An mcptick that started us reads the code as that signal.
+pub(crate) fn die_of(signal: i32) {
+    std::process::exit((SIGNALLED | signal.cast_unsigned()).cast_signed());
+}
+
+/// There is no such limit.
+pub(crate) fn survive_file_size_limit() -> io::Result<()> {
+    Ok(())
+}

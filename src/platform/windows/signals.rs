@@ -1,0 +1,40 @@
+//! The console's events, each as the signal that Unix has for it.
+
+use std::io;
+
+use tokio::signal::windows::{self, CtrlBreak, CtrlC, CtrlClose, CtrlShutdown};
+
+use crate::platform::signal::{HANG_UP, INTERRUPT, QUIT, TERMINATE};
+
+/// After a close or a shutdown, Windows allows some seconds before it ends the process.
+pub(crate) struct Signals(CtrlC, CtrlBreak, CtrlClose, CtrlShutdown);
+
+impl Signals {
+    pub(crate) fn relayed() -> io::Result<Self> {
+        Ok(Self(
+            windows::ctrl_c()?,
+            windows::ctrl_break()?,
+            windows::ctrl_close()?,
+            windows::ctrl_shutdown()?,
+        ))
+    }
+
+    /// There are only the four, and every caller wants them all.
+    pub(in crate::platform) fn listen(_numbers: impl Iterator<Item = i32>) -> io::Result<Self> {
+        Self::relayed()
+    }
+
+    pub(crate) async fn next(&mut self) -> i32 {
+        tokio::select! {
+            _ = self.0.recv() => INTERRUPT,
+            _ = self.1.recv() => QUIT,
+            _ = self.2.recv() => HANG_UP,
+            _ = self.3.recv() => TERMINATE,
+        }
+    }
+}
+
+/// An ignored Ctrl-C stays so, whoever listens.
+pub(in crate::platform) fn is_ignored(_number: i32) -> bool {
+    false
+}
