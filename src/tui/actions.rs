@@ -41,7 +41,7 @@ impl Ui {
     fn perform(&mut self, action: Action, scene: &Scene) -> Result<(), Refusal> {
         match action {
             // The chrome has taken these.
-            Action::Palette | Action::NextTheme | Action::Mouse => {}
+            Action::Palette | Action::NextTheme | Action::Mouse | Action::Suspend => {}
             Action::Quit => self.ending = Some(Ending::Quit),
             Action::GoHome | Action::CloseSession if !self.has_home => {
                 return Err("A scenario has no home screen".to_owned());

@@ -136,6 +136,11 @@ impl Chrome {
                     }
                 });
             }
+            Command::Do(Action::Suspend) => {
+                if !terminal::suspend() {
+                    self.notice = Some("There is no shell with job control to go to".to_owned());
+                }
+            }
             Command::Do(action) => return Some(Intent::Do(action)),
         }
         None
@@ -240,7 +245,7 @@ impl Chrome {
 }
 
 fn is_own(action: Action) -> bool {
-    matches!(action, Action::Palette | Action::NextTheme | Action::Mouse)
+    matches!(action, Action::Palette | Action::NextTheme | Action::Mouse | Action::Suspend)
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Taking over the terminal, and giving it back whatever happens.
 
-use std::io::{self, BufWriter, IsTerminal as _, Stdout};
+use std::io::{self, BufWriter, IsTerminal as _, Write};
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
@@ -49,13 +49,15 @@ pub(super) fn is_lent() -> bool {
     IS_LENT.load(Ordering::SeqCst)
 }
 
+type Backend = CrosstermBackend<BufWriter<Box<dyn Write>>>;
+
 /// The terminal, until this is dropped.
-pub(super) struct Guard(Terminal<CrosstermBackend<BufWriter<Stdout>>>);
+pub(super) struct Guard(Terminal<Backend>);
 
 impl Guard {
     /// Switches to the alternate screen and starts to send the user's input to `inbox`.
     pub(super) fn enter(inbox: Sender<Input>) -> io::Result<Self> {
-        let guard = Self(Terminal::new(CrosstermBackend::new(BufWriter::new(io::stdout())))?);
+        let guard = Self(Terminal::new(backend(io::stdout()))?);
         *INBOX.lock() = Some(inbox);
         let _screen = SCREEN.lock();
         take()?;
@@ -98,7 +100,13 @@ impl Guard {
 impl Drop for Guard {
     fn drop(&mut self) {
         give_back();
+        // ratatui shows the cursor once more, and panics if the terminal is gone and stderr with it.
+        *self.0.backend_mut() = backend(io::sink());
     }
+}
+
+fn backend(output: impl Write + 'static) -> Backend {
+    CrosstermBackend::new(BufWriter::new(Box::new(output)))
 }
 
 /// Hands the terminal to the shell and stops, until the shell resumes us. Says whether it could.

@@ -13,6 +13,7 @@ pub(in crate::tui) enum Action {
     Palette,
     NextTheme,
     Mouse,
+    Suspend,
     GoHome,
     NextSession,
     PreviousSession,

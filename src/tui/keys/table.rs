@@ -188,6 +188,7 @@ pub(in crate::tui) const BINDINGS: &[Binding] = {
         bind(Everywhere, &["esc"],             Back,                 "",           "clear the filter, or go back"),
         bind(Everywhere, &["T"],               NextTheme,            "",           "the next theme"),
         bind(Everywhere, &["M"],               Mouse,                "",           "free the mouse, or take it"),
+        bind(Everywhere, &["ctrl-z"],          Suspend,              "",           "suspend; fg resumes"),
         bind(NotTyping,  &[":"],               Action::Palette,      "all",        "find any action by name"),
         bind(Always,     &["ctrl-p"],          Action::Palette,      "all",        "the same, also while you type"),
         bind(Everywhere, &["?"],               Help,                 "help",       "this help"),
