@@ -164,6 +164,8 @@ pub struct Clues {
     pub strays: u64,
     /// The start of the last of those.
     pub last_stray: Option<String>,
+    /// The bytes of a line in which it stopped.
+    pub(super) unfinished: Option<u64>,
 }
 
 impl Clues {
@@ -193,6 +195,9 @@ impl fmt::Display for Clues {
                 "\nIt sent this, which is no MCP message or answers no request:\n  {}",
                 text::escape(stray)
             )?;
+        }
+        if let Some(size) = self.unfinished.map(text::size) {
+            write!(f, "\nIt wrote {size} and no newline, which must end each message.")?;
         }
         if !self.stderr.is_empty() {
             f.write_str("\nIts last stderr:")?;

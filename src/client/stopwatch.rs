@@ -8,6 +8,10 @@ use tokio::time::{Instant, sleep};
 
 use super::pause::{Pauses, Scope};
 
+/// A limit that is noticed this late passed while this process was stopped, as by Ctrl-Z. The
+/// answer may have come in time, so reading it gets as long again.
+const CATCH_UP: Duration = Duration::from_millis(500);
+
 pub(super) struct Stopwatch {
     pauses: watch::Receiver<Vec<Scope>>,
     call: u64,
@@ -15,6 +19,8 @@ pub(super) struct Stopwatch {
     banked: Duration,
     /// `None` while it is paused.
     running_since: Option<Instant>,
+    /// A limit that was noticed late, and the one that stands in for it.
+    catching_up: Option<(Duration, Duration)>,
 }
 
 pub(super) enum Tick {
@@ -31,6 +37,7 @@ impl Stopwatch {
             call,
             banked: Duration::ZERO,
             running_since: Some(Instant::now()),
+            catching_up: None,
         }
     }
 
@@ -48,11 +55,12 @@ impl Stopwatch {
                 self.running_since = (!is_paused).then(Instant::now);
                 return if is_paused { Tick::Paused } else { Tick::Resumed };
             }
-            let left =
-                limit.filter(|_| !is_paused).map(|limit| limit.saturating_sub(self.elapsed()));
+            let left = limit.filter(|_| !is_paused).map(|limit| self.left_of(limit));
+            if left == Some(Duration::ZERO) {
+                return Tick::Expired;
+            }
             let expiry = async {
                 match left {
-                    Some(Duration::ZERO) => {}
                     Some(left) => sleep(left).await,
                     None => pending().await,
                 }
@@ -60,9 +68,18 @@ impl Stopwatch {
             tokio::select! {
                 biased;
                 Ok(()) = self.pauses.changed() => {}
-                () = expiry => return Tick::Expired,
+                () = expiry => {}
             }
         }
+    }
+
+    fn left_of(&mut self, limit: Duration) -> Duration {
+        let elapsed = self.elapsed();
+        self.catching_up.take_if(|(missed, _)| *missed != limit);
+        if elapsed.saturating_sub(limit) > CATCH_UP {
+            self.catching_up.get_or_insert((limit, elapsed + CATCH_UP));
+        }
+        self.catching_up.map_or(limit, |(_, extended)| extended).saturating_sub(elapsed)
     }
 
     pub(super) async fn run_out(&mut self, limit: Option<Duration>) {

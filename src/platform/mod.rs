@@ -15,8 +15,8 @@ use std::process::Stdio;
 
 pub(crate) use stop::StopSignals;
 pub(crate) use system::files::{
-    FileId, WriterLock, create_private_dir, is_nameless, nameless_log, open_directory_lock, private_file,
-    read_at,
+    FileId, WriterLock, create_private_dir, is_nameless, nameless_log, open_directory_lock,
+    private_file, read_at,
 };
 pub(crate) use system::process::{ProcessGroup, code_and_signal, command, unread_bytes};
 pub(crate) use system::signals::Signals;

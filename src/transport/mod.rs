@@ -4,6 +4,7 @@
 //! on it, so the recording and the client agree on every race.
 
 mod authorize;
+mod command;
 pub(crate) mod front;
 mod http;
 pub(crate) mod listener;
@@ -16,11 +17,11 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::authorize::{Authorize, Challenge};
+pub use self::command::Command;
 pub use self::http::{Endpoint, HttpError, HttpTransport, InvalidEndpoint};
 pub(crate) use self::http::{
     HttpDialer, MAX_IDLE, Secrets, head_of, is_event_stream, without_credentials,
 };
-pub use self::stdio::Command;
 pub(crate) use self::stdio::MAX_STDERR_LINE;
 use crate::recording::{Body, Payload, Recorder, Source, TransportKind};
 use crate::wire::Revision;

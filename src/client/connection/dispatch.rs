@@ -127,6 +127,7 @@ impl Shared {
     ) {
         let mut state = self.state.lock();
         self.log.recorder.append(&entry);
+        state.loss.clues.unfinished = None;
         let mut is_stray = messages.is_empty();
         for message in messages {
             match message {
@@ -252,6 +253,9 @@ impl State {
             (Source::Stderr, Body::Payload(payload)) => self.loss.clues.add_stderr(&payload.bytes),
             (Source::Client, Body::Marker(Marker::Eof)) if !self.has_closed_input => {
                 self.loss.went_mute = self.link.take().is_some()
+            }
+            (Source::Server, Body::Marker(Marker::UnfinishedLine { bytes })) => {
+                self.loss.clues.unfinished = Some(*bytes);
             }
             (_, Body::Marker(Marker::Exit(exit))) => self.loss.exit = Some(*exit),
             _ => {}
