@@ -14,6 +14,7 @@ mod diff;
 mod doctor;
 mod export;
 mod external_editor;
+mod faults;
 mod features;
 mod home;
 mod http;

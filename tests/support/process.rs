@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Arc, Once};
 
 use rustix::process::{Pid, Signal};
 
@@ -83,6 +84,20 @@ impl Outcome {
 
 pub(super) fn signal(pid: u32, which: Signal) -> rustix::io::Result<()> {
     rustix::process::kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), which)
+}
+
+/// Under `nohup` or a script's `&`, some signals are ignored, and every child would inherit that.
+/// A handler that does nothing is the same to us, and is not inherited.
+pub(super) fn let_children_hear_signals() {
+    static DONE: Once = Once::new();
+    DONE.call_once(|| {
+        for signal in [Signal::HUP, Signal::INT, Signal::QUIT].map(Signal::as_raw) {
+            let probe = format!("ulimit -c 0; kill -{signal} $$");
+            if Command::new("sh").args(["-c", &probe]).status().unwrap().success() {
+                signal_hook::flag::register(signal, Arc::default()).unwrap();
+            }
+        }
+    });
 }
 
 /// The processes whose working directory is `directory`.

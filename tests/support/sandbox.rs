@@ -21,6 +21,7 @@ pub(crate) struct Sandbox {
 
 impl Sandbox {
     pub(crate) fn new() -> Self {
+        process::let_children_hear_signals();
         Self { directory: TempDir::new().unwrap(), variables: Vec::new(), faults: Mutex::default() }
     }
 
@@ -70,6 +71,11 @@ impl Sandbox {
         Terminal::start(self, &self.command(line))
     }
 
+    /// A script under job control, as at a prompt. `$MCPTICK` is the program.
+    pub(crate) fn start_shell_on_terminal(&self, script: &str) -> Terminal<'_> {
+        Terminal::start(self, self.program("sh").args(["-mc", script]).env("MCPTICK", MCPTICK))
+    }
+
     fn command(&self, line: &str) -> Command {
         let mut command = self.program(MCPTICK);
         command.args(shlex::split(line).unwrap());
@@ -107,6 +113,13 @@ impl Sandbox {
             let recording = Recording::read(self.recordings().first().ok_or("no recording")?);
             condition(&recording).then_some(()).ok_or_else(|| recording.to_string())
         });
+    }
+
+    /// Signals the server of the session in progress.
+    #[track_caller]
+    pub(crate) fn signal_server(&self, which: Signal) {
+        let pid = self.recording().events("spawn").last().unwrap()["pid"].as_u64().unwrap();
+        process::signal(pid.try_into().unwrap(), which).unwrap();
     }
 
     /// The live processes that were started here. They inherit the working directory, so this finds

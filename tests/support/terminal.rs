@@ -1,5 +1,6 @@
 //! mcptick as a person runs it: on a pseudo-terminal, whose output an emulator turns into a screen.
 
+use std::fs::File;
 use std::io::Write;
 use std::process::Command;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -48,7 +49,9 @@ impl<'a> Terminal<'a> {
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(read @ 1..) = reader.read(&mut buffer) {
-                _ = chunks.send(buffer[..read].to_vec());
+                if chunks.send(buffer[..read].to_vec()).is_err() {
+                    break;
+                }
             }
         });
         Self {
@@ -110,11 +113,30 @@ impl<'a> Terminal<'a> {
         let status = self.child.wait().unwrap();
         assert_eq!((status.exit_code(), status.signal()), (code, None), "{screen}");
 
-        let state = self.emulator.screen();
-        assert!(!state.alternate_screen() && !state.hide_cursor() && !state.bracketed_paste());
-        assert_eq!(modes(&*self.pty), self.initial_modes);
+        self.assert_is_restored();
         self.sandbox.assert_no_process_is_left();
         Transcript { screen, raw: String::from_utf8(self.received).unwrap() }
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_is_restored(&self) {
+        let state = self.emulator.screen();
+        assert!(!state.alternate_screen() && !state.hide_cursor() && !state.bracketed_paste());
+        assert_eq!(state.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
+        assert_eq!(modes(&*self.pty), self.initial_modes);
+    }
+
+    /// Closes the window, and waits until no process is left.
+    #[track_caller]
+    pub(crate) fn close(self) {
+        let Self { sandbox, mut child, pty, keyboard, output, .. } = self;
+        let mut screen = File::options().write(true).open(pty.tty_name().unwrap()).unwrap();
+        drop((output, keyboard));
+        // The thread that reads the output holds the terminal open until some comes.
+        screen.write_all(b"\0").unwrap();
+        drop((screen, pty));
+        sandbox.assert_no_process_is_left();
+        child.wait().unwrap();
     }
 
     fn receive(&mut self, started: Instant) -> Result<(), RecvTimeoutError> {

@@ -10,7 +10,7 @@ mod mock;
 mod modern;
 mod proxy;
 mod recovery;
-mod wire;
+pub(crate) mod wire;
 
 use crate::support::{HttpServer, Recording, Sandbox};
 

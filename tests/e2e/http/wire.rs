@@ -6,15 +6,15 @@ use std::net::{TcpListener, TcpStream};
 use crate::support::{HttpServer, PATIENCE, eventually};
 
 /// Dropping it disconnects.
-pub(super) struct Wire(TcpStream);
+pub(crate) struct Wire(TcpStream);
 
 impl Wire {
-    pub(super) fn connect(server: &HttpServer) -> Self {
+    pub(crate) fn connect(server: &HttpServer) -> Self {
         Self::new(TcpStream::connect(server.origin.trim_start_matches("http://")).unwrap())
     }
 
     #[track_caller]
-    pub(super) fn accept(listener: &TcpListener) -> Self {
+    pub(crate) fn accept(listener: &TcpListener) -> Self {
         listener.set_nonblocking(true).unwrap();
         Self::new(eventually(|| listener.accept().map_err(|error| error.to_string())).0)
     }
@@ -25,13 +25,13 @@ impl Wire {
         Self(socket)
     }
 
-    pub(super) fn send(&mut self, text: &str) {
+    pub(crate) fn send(&mut self, text: &str) {
         self.0.write_all(text.as_bytes()).unwrap();
     }
 
     /// All up to and including `end`.
     #[track_caller]
-    pub(super) fn until(&mut self, end: &str) -> String {
+    pub(crate) fn until(&mut self, end: &str) -> String {
         let mut text = String::new();
         while !text.ends_with(end) {
             let mut byte = [0];
@@ -41,9 +41,14 @@ impl Wire {
         text
     }
 
+    /// Disconnects with a reset, as the system does when something is left unread.
+    pub(crate) fn reset(self) {
+        assert_eq!(self.0.peek(&mut [0]).unwrap(), 1);
+    }
+
     /// All until the other end disconnects.
     #[track_caller]
-    pub(super) fn rest(&mut self) -> String {
+    pub(crate) fn rest(&mut self) -> String {
         let mut text = String::new();
         self.0.read_to_string(&mut text).unwrap();
         text
