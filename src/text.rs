@@ -96,7 +96,7 @@ pub(crate) fn utf16_order(start: &[u8]) -> Option<fn([u8; 2]) -> u16> {
 
 /// The first `limit` characters of `text`, with an ellipsis if there were more.
 pub(crate) fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
-    match text.char_indices().nth(limit) {
+    match (text.len() > limit).then(|| text.char_indices().nth(limit)).flatten() {
         Some((end, _)) => Cow::Owned(format!("{}…", &text[..end])),
         None => Cow::Borrowed(text),
     }

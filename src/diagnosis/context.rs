@@ -1,8 +1,9 @@
 //! What several rules need to know about the present, and the session's index leaves out.
 
-use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Display};
-use std::hash::{DefaultHasher, Hash, Hasher as _};
+use std::hash::{BuildHasher as _, Hash};
+
+use foldhash::{HashMap, HashSet};
 
 use super::tools::{Catalogue, Listed};
 use super::watch::{Request, Response};
@@ -258,7 +259,5 @@ impl Context {
 }
 
 pub(super) fn fingerprint(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+    foldhash::quality::FixedState::default().hash_one(value)
 }

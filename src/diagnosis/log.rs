@@ -1,9 +1,11 @@
 //! Where rules write. It folds repeats of one cause, and remembers when each thing became known.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::hash::Hash;
 use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
 
 use super::context::fingerprint;
 use super::{Finding, Parting, Rule, Severity};

@@ -1,8 +1,8 @@
 //! The tools that a server has listed, for the rules that hold calls against them.
 
-use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
+use foldhash::HashMap;
 use serde_json::Value;
 
 use super::context::fingerprint;

@@ -149,8 +149,8 @@ fn request(excerpt: &Excerpt, ix: ExchangeIx, response: Option<EventIx>) -> Entr
 }
 
 fn notification(excerpt: &Excerpt, event: EventIx) -> Entry {
-    let kind = &excerpt.session().frame(event).kind;
-    let method = if let FrameKind::Notification(method) = kind { method } else { "" };
+    let session = excerpt.session();
+    let method = session.notified(session.frame(event)).unwrap_or_default();
     let mut entry = dressed(excerpt, event, method);
     entry.response.status = Some(202);
     entry

@@ -118,7 +118,7 @@ impl Excerpt<'_> {
                     matches!(Phase::of(method), Phase::Probe | Phase::Handshake)
                         || method == ListKind::Tools.method()
                 }
-                (FrameKind::Notification(method), _) => &**method == INITIALIZED,
+                (FrameKind::Notification(_), _) => session.notified(frame) == Some(INITIALIZED),
                 (FrameKind::Lifecycle, None) => conn.is_none(),
                 (FrameKind::Damaged, _) => true,
                 _ => matches!(marker, Some(Marker::Transport { .. })),

@@ -194,7 +194,7 @@ impl<'a> Draft<'a> {
             if let Some(Body::Payload(payload)) = &mut body {
                 payload.is_untimed = at.time.is_none() || !has_clock;
             }
-            (at.line, body.map(|body| Event { t, from, conn, body }))
+            (at.line, body.map(|body| Event { t, from, conn, body, json: None }))
         });
         spool.add(&header, first_line, events)
     }

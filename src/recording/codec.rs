@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::Serialize;
+use simdutf8::basic::from_utf8;
 
 use super::{Body, Event, Marker, Payload, Source};
-use crate::wire::{Eol, Json, SseFields};
+use crate::wire::{Eol, Json, Outline, SseFields};
 
 /// An event that lacks only its time, so that the slow part of writing it needs no lock.
 pub(crate) struct Entry {
@@ -41,7 +42,15 @@ impl Entry {
 impl<'a> Event<'a> {
     /// Reads one line; `None` if it is damaged.
     pub(crate) fn decode(line: &'a [u8]) -> Option<Self> {
-        let line = Json::parse(str::from_utf8(line).ok()?).ok()?;
+        Self::of(Json::parse(from_utf8(line).ok()?).ok()?)
+    }
+
+    /// The same, for an event whose payload will be looked into many times.
+    pub(crate) fn decode_outlined(line: &'a [u8], outline: &'a mut Outline) -> Option<Self> {
+        Self::of(outline.parse(from_utf8(line).ok()?)?)
+    }
+
+    fn of(line: Json<'a>) -> Option<Self> {
         let [
             t,
             from,
@@ -83,7 +92,7 @@ impl<'a> Event<'a> {
         let from = Source::ALL.into_iter().find(|source| source.name() == from)?;
         if event.is_some() {
             let body = Body::Marker(marker_in(line.text())?);
-            return Some(Self { t, from, conn, body });
+            return Some(Self { t, from, conn, body, json: None });
         }
         let bytes = match (msg, text, base64) {
             (Some(msg), ..) => Cow::Borrowed(msg.text().as_bytes()),
@@ -113,12 +122,12 @@ impl<'a> Event<'a> {
             is_partial: partial.is_some_and(Json::is_true),
             is_untimed: untimed.is_some_and(Json::is_true),
         });
-        Some(Self { t, from, conn, body })
+        Some(Self { t, from, conn, body, json: msg })
     }
 }
 
 pub(super) fn encode_payload(payload: &Payload, out: &mut Vec<u8>) -> io::Result<()> {
-    match str::from_utf8(&payload.bytes) {
+    match from_utf8(&payload.bytes) {
         Ok(text) if can_splice(text) => {
             out.write_all(br#","msg":"#)?;
             out.write_all(text.as_bytes())?;

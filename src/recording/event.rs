@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::TransportKind;
 use crate::platform;
-use crate::wire::{Eol, Id, Line, MAX_MESSAGE, SseEvent, SseFields};
+use crate::wire::{Eol, Id, Json, Line, MAX_MESSAGE, SseEvent, SseFields};
 
 /// One line of a recording, after the header.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +19,8 @@ pub(crate) struct Event<'a> {
     /// The HTTP exchange that it belongs to.
     pub(crate) conn: Option<u64>,
     pub(crate) body: Body<'a>,
+    /// Its payload, where reading the line has already parsed that.
+    pub(crate) json: Option<Json<'a>>,
 }
 
 /// Who caused an event.

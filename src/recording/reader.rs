@@ -13,6 +13,7 @@ use super::joined::{self, Position};
 use super::steady::Steady;
 use super::{Body, Event, Header, Location, Marker, Recorder, Store, spool};
 use crate::platform::{WriterLock, is_nameless};
+use crate::wire::{Json, Outline};
 
 /// How long growth alone keeps a recording live, where its writer's lock cannot be seen.
 const GROWTH_WINDOW: Duration = Duration::from_secs(3);
@@ -59,6 +60,7 @@ pub(crate) struct Reader {
     /// The line being read, which may still lack its end.
     line: Vec<u8>,
     line_is_spent: bool,
+    outline: Outline,
     /// The start of `line`.
     position: Position,
     first_line: u32,
@@ -150,6 +152,7 @@ impl Reader {
             input,
             line: Vec::new(),
             line_is_spent: false,
+            outline: Outline::default(),
             position: Position { offset: bytes.start, line: first_line }.after(&first),
             first_line,
             number: 1,
@@ -210,7 +213,7 @@ impl Reader {
         let line = self.source_lines.get(line as usize - 1).copied().unwrap_or(line);
         let len = u32::try_from(self.line.len()).ok();
         let mut location = Location { offset, len: len.unwrap_or(0), line };
-        let mut event = len.and_then(|_| Event::decode(&self.line));
+        let mut event = len.and_then(|_| Event::decode_outlined(&self.line, &mut self.outline));
         if event.is_none()
             && let Some(header) = joined::header_in(&self.line)
         {

@@ -45,7 +45,7 @@ impl Spool {
         for (line, event) in events {
             lines.push(line);
             match event {
-                Some(Event { t, from, conn, body }) => {
+                Some(Event { t, from, conn, body, .. }) => {
                     write!(out, r#"{{"t":{}"#, t.as_micros())?;
                     out.write_all(&Entry::new(from, conn, &body).rest)?;
                 }

@@ -1,5 +1,6 @@
 //! What is to be said about a session, as text, JSON, JUnit or annotations.
 
+mod calls;
 pub(crate) mod ci_log;
 mod json;
 pub(crate) mod junit;
@@ -11,6 +12,7 @@ mod suite;
 use std::sync::Arc;
 use std::time::Duration;
 
+use calls::Calls;
 pub(crate) use plain::{Paint, Totals};
 pub(crate) use policy::{BUDGETS, Judged, Policy, Verdict};
 pub(crate) use probes::{ProbeResult, ProbeStatus};
@@ -52,7 +54,7 @@ pub(crate) struct Report {
     outcomes: Vec<(Outcome, usize)>,
     first_turn: Option<Opening>,
     tools: Vec<ToolStatistics>,
-    calls: Vec<Call>,
+    calls: Calls,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -83,15 +85,6 @@ struct Request {
     event: EventIx,
     method: Arc<str>,
     subject: Option<Arc<str>>,
-}
-
-/// A tool call, resource read or prompt, for the budget to judge.
-struct Call {
-    request: Request,
-    took: Duration,
-    /// The part in which the client owed input.
-    away: Duration,
-    is_answered: bool,
 }
 
 impl Report {
@@ -147,12 +140,7 @@ impl Report {
                 && exchange.from == Source::Client
                 && Phase::of(&exchange.method) == Phase::FirstCall
             {
-                self.calls.push(Call {
-                    request: Request::of(view, ix),
-                    took: status.took(),
-                    away: status.time_away(),
-                    is_answered: status.answer.is_some(),
-                });
+                self.calls.add(&status, || Request::of(view, ix));
             }
         }
         self.outcomes = outcomes.into_iter().filter(|(_, count)| *count > 0).collect();

@@ -13,8 +13,6 @@ const MAX_FIRST_TURN: Rule = Rule("max-first-turn");
 const MAX_CALL: Rule = Rule("max-call");
 /// The rules under which a broken budget is reported.
 pub(crate) const BUDGETS: [Rule; 2] = [MAX_FIRST_TURN, MAX_CALL];
-/// How many of the calls over their budget are cited.
-const CITED_CALLS: usize = 20;
 
 #[derive(Default)]
 pub(crate) struct Policy {
@@ -123,8 +121,7 @@ fn slow_first_turn(report: &Report, budget: Duration) -> Option<Finding> {
 }
 
 fn slow_calls(report: &Report, budget: Duration) -> Option<Finding> {
-    let mut slow: Vec<_> = report.calls.iter().filter(|call| call.took > budget).collect();
-    slow.sort_by_key(|call| Reverse(call.took));
+    let (count, slow) = report.calls.over(budget);
     let worst = slow.first()?;
     let verb = if worst.is_answered { "took" } else { "had no answer after" };
     let mut message = format!(
@@ -140,12 +137,12 @@ fn slow_calls(report: &Report, budget: Duration) -> Option<Finding> {
         rule: MAX_CALL,
         severity: Severity::Error,
         side: if worst.away > worst.took / 2 { Source::Client } else { Source::Server },
-        events: slow.iter().take(CITED_CALLS).map(|call| call.request.event).collect(),
+        events: slow.iter().map(|call| call.request.event).collect(),
         duration: Some(worst.took),
         message,
         advice: "Find what the call waits for (`mcptick open` shows the server's stderr beside \
                  it), or raise --max-call."
             .to_owned(),
-        count: slow.len(),
+        count,
     })
 }

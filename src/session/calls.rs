@@ -3,9 +3,9 @@
 //! The first request's exchange stands for the whole call. It stays open through interim results,
 //! and the later requests are its legs, which have no rows of their own.
 
-use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash as _, Hasher as _};
+use foldhash::HashMap;
 
+use super::awaiting::{Awaiting, Clues};
 use super::exchange::{Note, Turn};
 use super::{ExchangeIx, Outcome, Session, Stop};
 use crate::text;
@@ -17,8 +17,7 @@ pub(super) struct Calls {
     open: HashMap<ExchangeIx, OpenCall>,
     by_id: HashMap<Id, ExchangeIx>,
     by_task: HashMap<Box<str>, ExchangeIx>,
-    /// Those whose last result was `input_required`, with a hash of its `requestState`.
-    awaiting_input: Vec<(ExchangeIx, Option<u64>)>,
+    awaiting_input: Awaiting,
 }
 
 #[derive(Default)]
@@ -86,16 +85,14 @@ impl Session {
             return calls.by_task.get(&*links.task_id?.string()?).copied();
         }
         links.responses.or(links.state)?;
-        // A faulty client may alter the state, so the best match is taken and not only an exact one.
-        let likeness = |(position, (call, state)): (usize, &(ExchangeIx, Option<u64>))| {
-            let first = self.exchange(*call);
-            let token = calls.open.get(call).and_then(|open| open.token.as_ref());
-            let score = (*state == links.state.map(hash), token == links.token);
-            (first.method == request.method && first.subject == request.subject)
-                .then_some((score, position))
+        let is_alike = |call| {
+            let first = self.exchange(call);
+            first.method == request.method && first.subject == request.subject
         };
-        let (_, position) = calls.awaiting_input.iter().enumerate().filter_map(likeness).max()?;
-        Some(self.working.calls.awaiting_input.remove(position).0)
+        let call =
+            calls.awaiting_input.likeliest(Clues::new(links.state, links.token), is_alike)?;
+        self.working.calls.awaiting_input.remove(call);
+        Some(call)
     }
 
     /// What a response means for its call: the final outcome, or `None` if the call goes on.
@@ -124,7 +121,8 @@ impl Session {
         };
         match interim {
             Some(Interim::InputRequired { requests, state }) if requests.or(state).is_some() => {
-                self.working.calls.awaiting_input.push((call, state.map(hash)));
+                let clues = Clues::new(state, open.and_then(|open| open.token.as_ref()));
+                self.working.calls.awaiting_input.insert(call, self.len(), clues);
                 self.turn(call, Turn::InputWanted);
                 None
             }
@@ -180,7 +178,7 @@ impl Session {
             calls.by_id.remove(id);
         }
         calls.open.remove(&call);
-        calls.awaiting_input.retain(|(awaiting, _)| *awaiting != call);
+        calls.awaiting_input.remove(call);
     }
 }
 
@@ -193,10 +191,4 @@ pub(super) fn outcome_of(answer: Answer) -> Outcome {
         [_, Some(is_error)] if is_error.is_true() => Outcome::ToolError,
         _ => Outcome::Ok,
     }
-}
-
-fn hash(state: Json) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    state.string().hash(&mut hasher);
-    hasher.finish()
 }

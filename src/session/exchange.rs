@@ -25,6 +25,12 @@ pub(crate) struct Exchange {
     pub(super) stop: Option<(EventIx, Stop)>,
     /// When the process or stream that should have answered it ended.
     pub(super) lost: Option<EventIx>,
+    /// Boxed, because most exchanges have none.
+    pub(super) trail: Option<Box<Trail>>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Trail {
     pub(super) notes: History<Note>,
     pub(super) turns: History<Turn>,
 }
@@ -33,16 +39,19 @@ pub(crate) struct Exchange {
 #[derive(Debug)]
 pub(super) enum Note {
     Progress(Box<Progress>),
-    /// The time left from this moment on.
-    Deadline {
-        left: Duration,
-        limit: Duration,
-    },
+    Deadline(Box<Deadline>),
     /// The head, first byte or close of an HTTP exchange that carried it. A request's head is
     /// noted with the request, so each says which event it is.
     Http(EventIx),
     /// Any other event that belongs to it.
     Related,
+}
+
+#[derive(Debug)]
+pub(super) struct Deadline {
+    /// From this moment on.
+    pub(super) left: Duration,
+    pub(super) limit: Duration,
 }
 
 /// A change in what a call is waiting for. There are few, unlike notes.
@@ -184,7 +193,6 @@ impl Exchange {
         subject: Option<Arc<str>>,
         request: EventIx,
     ) -> Self {
-        let (notes, turns) = Default::default();
         Self {
             id,
             from,
@@ -195,9 +203,17 @@ impl Exchange {
             answer: None,
             stop: None,
             lost: None,
-            notes,
-            turns,
+            trail: None,
         }
+    }
+
+    /// Its notes within the first `events` events.
+    pub(super) fn notes(&self, events: EventIx) -> &[(EventIx, Note)] {
+        self.trail.as_ref().map_or(&[], |trail| trail.notes.within(events))
+    }
+
+    pub(super) fn turns(&self, events: EventIx) -> &[(EventIx, Turn)] {
+        self.trail.as_ref().map_or(&[], |trail| trail.turns.within(events))
     }
 
     pub(crate) fn is_listen(&self) -> bool {
@@ -206,26 +222,26 @@ impl Exchange {
 
     /// The deadline that it was sent with.
     pub(crate) fn limit(&self) -> Option<Duration> {
-        self.notes.within(EventIx::MAX).iter().find_map(|(_, note)| match note {
-            Note::Deadline { limit, .. } => Some(*limit),
+        self.notes(EventIx::MAX).iter().find_map(|(_, note)| match note {
+            Note::Deadline(deadline) => Some(deadline.limit),
             _ => None,
         })
     }
 
     pub(super) fn was_last_refused(&self) -> bool {
-        let mut turns = self.turns.within(EventIx::MAX).iter().rev().map(|(_, turn)| turn);
+        let mut turns = self.turns(EventIx::MAX).iter().rev().map(|(_, turn)| turn);
         matches!(turns.find(|turn| !matches!(turn, Turn::User(_))), Some(Turn::Refused(_)))
     }
 
     pub(super) fn last_task_turn(&self) -> Option<&Turn> {
-        let turns = self.turns.within(EventIx::MAX).iter().rev();
+        let turns = self.turns(EventIx::MAX).iter().rev();
         turns.map(|(_, turn)| turn).find(|turn| matches!(turn, Turn::Task(..)))
     }
 
     /// Its turns up to `end`, the last event that counts and its time.
     fn course(&self, view: &View, (events, end): (EventIx, Duration)) -> Course<'_> {
         let (mut course, mut asks_user) = (Course::default(), false);
-        for (event, turn) in self.turns.within(events) {
+        for (event, turn) in self.turns(events) {
             match turn {
                 Turn::InputWanted | Turn::InputGiven => {
                     course.wants_input = *turn == Turn::InputWanted
@@ -288,7 +304,7 @@ impl Exchange {
             _ if is_over => (Outcome::Unanswered, lost),
             _ => (Outcome::Pending, None),
         };
-        let notes = || self.notes.within(cursor.events).iter().rev();
+        let notes = || self.notes(cursor.events).iter().rev();
         Status {
             outcome,
             in_flight: end.is_none() && !cursor.is_final,
@@ -302,7 +318,7 @@ impl Exchange {
                 _ => None,
             }),
             deadline: notes().find_map(|(event, note)| match note {
-                Note::Deadline { left, .. } => Some(time(*event) + *left),
+                Note::Deadline(deadline) => Some(time(*event) + deadline.left),
                 _ => None,
             }),
             course,

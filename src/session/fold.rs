@@ -1,15 +1,16 @@
 //! Adding one event to the index.
 
-use std::collections::HashSet;
-use std::sync::Arc;
 use std::time::Duration;
+
+use foldhash::HashSet;
+use smallvec::SmallVec;
 
 use super::calls::{Calls, Links, outcome_of};
 use super::exchange::{Note, Turn};
 use super::pairing::{Pairing, Route};
 use super::{
-    EventIx, Exchange, ExchangeIx, Frame, FrameKind, GAP, Outcome, Paired, Row, RowKind, Session,
-    Step, Stop,
+    EventIx, Exchange, ExchangeIx, Frame, FrameKind, GAP, Name, Outcome, Paired, Row, RowKind,
+    Session, Step, Stop,
 };
 use crate::recording::{Body, Event, Location, Payload, Source};
 use crate::text;
@@ -21,12 +22,14 @@ use crate::wire::{
 /// The index keeps no more than this many characters of any text from a peer.
 const LABEL_LIMIT: usize = 200;
 
+/// Only a batch has more than one.
+type Messages<'a> = SmallVec<[Paired<'a>; 1]>;
+
 /// State that only the fold needs.
 #[derive(Default)]
 pub(super) struct Working {
     pub(super) pairing: Pairing,
     pub(super) calls: Calls,
-    names: HashSet<Arc<str>>,
     /// List requests that carry a cursor, and so continue a listing.
     later_pages: HashSet<ExchangeIx>,
     /// The calls that the current event has ended without an answer.
@@ -66,13 +69,14 @@ impl Session {
         event: Option<&Event>,
         read_along: impl FnOnce(&Self, &Step),
     ) {
-        let Some(event) = event else { return self.file(location, None, "", &mut Vec::new()) };
-        let (at, mut messages) = (self.len(), Vec::new());
+        let Some(event) = event else { return self.file(location, None, "", &mut Messages::new()) };
         let scope = self.working.pairing.scope(Route { from: event.from, conn: event.conn });
-        let text = match &event.body {
-            Body::Payload(payload) => text::lossy(&payload.bytes),
-            Body::Marker(_) => "".into(),
+        let text = match (event.json, &event.body) {
+            (Some(json), _) => json.text().into(),
+            (None, Body::Payload(payload)) => text::lossy(&payload.bytes),
+            (None, Body::Marker(_)) => "".into(),
         };
+        let (at, mut messages) = (self.len(), Messages::new());
         self.file(location, Some(event), &text, &mut messages);
         let Working { stopped, lost, .. } = &self.working;
         read_along(
@@ -86,19 +90,21 @@ impl Session {
     fn file<'a>(
         &mut self,
         location: Location,
-        event: Option<&Event>,
+        event: Option<&Event<'a>>,
         text: &'a str,
-        messages: &mut Vec<Paired<'a>>,
+        messages: &mut Messages<'a>,
     ) {
         let at = self.len();
         let first_new_row = self.rows.len();
         // Hand-edited and merged files may step back in time; the index never does.
         let t = self.time_after(at).max(event.map_or(Duration::ZERO, |event| event.t));
         let filed = match event {
-            Some(Event { from, conn, body, .. }) => {
+            Some(Event { from, conn, body, json, .. }) => {
                 let route = Route { from: *from, conn: *conn };
                 match body {
-                    Body::Payload(payload) => self.on_payload(route, payload, text, messages),
+                    Body::Payload(payload) => {
+                        self.on_payload(route, payload, text, *json, messages)
+                    }
                     Body::Marker(marker) => self.on_marker(route, marker),
                 }
             }
@@ -109,8 +115,9 @@ impl Session {
         };
         if filed.kind != FrameKind::Bookkeeping {
             // A slow call's progress or polls would otherwise leave a trail of gaps that buries its row.
-            let is_folded_news = matches!(&filed.kind, FrameKind::Notification(method) if &**method != CANCELLED)
-                || filed.exchange.is_some_and(|exchange| !self.carries_call(exchange));
+            let is_folded_news =
+                self.method_of(filed.kind).is_some_and(|method| method != CANCELLED)
+                    || filed.exchange.is_some_and(|exchange| !self.carries_call(exchange));
             let was_silent =
                 self.activity.last().is_some_and(|last| t - self.frame(*last).t() >= GAP);
             if was_silent && (filed.stands_alone || !is_folded_news) {
@@ -139,7 +146,8 @@ impl Session {
         route: Route,
         payload: &Payload,
         text: &'a str,
-        messages: &mut Vec<Paired<'a>>,
+        json: Option<Json<'a>>,
+        messages: &mut Messages<'a>,
     ) -> Filed {
         self.on_http_payload(route, payload);
         match route.from {
@@ -158,7 +166,7 @@ impl Session {
         if let Some(filed) = self.on_challenge_body(route) {
             return filed;
         }
-        let filed = Envelope::all_in(text).map(|envelope| {
+        let filed = Envelope::all_of(json.or_else(|| Envelope::parse(text))).map(|envelope| {
             let mut twin = None;
             let filed = match &envelope.message {
                 Message::Request { id, method, params } => {
@@ -206,6 +214,8 @@ impl Session {
         if repeated.is_none() {
             let method = self.intern(method);
             let subject = name.or(uri).and_then(Json::string).map(|name| self.intern(&name));
+            let (method, subject) =
+                (self.names[method].clone(), subject.map(|name| self.names[name].clone()));
             self.exchanges.push(Exchange::new(id.clone(), route.from, method, subject, at));
             if route.from == Source::Client {
                 params.inspect(|params| self.peers.on_client_request(at, *params));
@@ -231,7 +241,7 @@ impl Session {
         {
             self.note(Some(exchange), Note::Http(opened));
         }
-        self.working.pairing.insert(route, id, token, exchange);
+        self.working.pairing.insert(route, id, token, exchange, &self.exchanges);
         Filed::under(Some(exchange), FrameKind::Request)
     }
 
@@ -262,7 +272,7 @@ impl Session {
 
     fn on_notification(&mut self, route: Route, method: &str, params: Option<Json>) -> Filed {
         let name = self.intern(method);
-        if self.working.pairing.is_repeat(route, &name) && method != CANCELLED {
+        if self.working.pairing.is_repeat(route, name) && method != CANCELLED {
             return Filed { stands_alone: false, ..Filed::alone(FrameKind::Notification(name)) };
         }
         let kind = FrameKind::Notification(name);
@@ -306,13 +316,13 @@ impl Session {
     /// Files the current event under the call that `exchange` belongs to.
     pub(super) fn note(&mut self, exchange: Option<ExchangeIx>, note: Note) -> Option<ExchangeIx> {
         let (at, call) = (self.len(), self.call_of(exchange?));
-        self.exchanges[call as usize].notes.push(at, note);
+        self.exchanges[call as usize].trail.get_or_insert_default().notes.push(at, note);
         exchange
     }
 
     pub(super) fn turn(&mut self, call: ExchangeIx, turn: Turn) {
         let at = self.len();
-        self.exchanges[call as usize].turns.push(at, turn);
+        self.exchanges[call as usize].trail.get_or_insert_default().turns.push(at, turn);
     }
 
     /// Makes the current event the final answer, unless there is one.
@@ -357,12 +367,7 @@ impl Session {
         }
     }
 
-    fn intern(&mut self, name: &str) -> Arc<str> {
-        let name = text::shorten(name, LABEL_LIMIT);
-        self.working.names.get(&*name).cloned().unwrap_or_else(|| {
-            let name = Arc::<str>::from(name);
-            self.working.names.insert(name.clone());
-            name
-        })
+    fn intern(&mut self, name: &str) -> Name {
+        self.names.intern(&text::shorten(name, LABEL_LIMIT))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::exchange::{Note, Turn};
+use super::exchange::{Deadline, Note, Turn};
 use super::fold::Filed;
 use super::pairing::Route;
 use super::{ExchangeIx, FrameKind, Session, Stop};
@@ -32,9 +32,10 @@ impl Session {
             Marker::End => self.end = self.end.or(Some(at)),
             Marker::Deadline { id, ms, limit_ms } => {
                 let [left, limit] = [*ms, limit_ms.unwrap_or(*ms)].map(Duration::from_millis);
-                return bookkeeping(
-                    self.note(self.call_with_id(id), Note::Deadline { left, limit }),
-                );
+                return bookkeeping(self.note(
+                    self.call_with_id(id),
+                    Note::Deadline(Box::new(Deadline { left, limit })),
+                ));
             }
             Marker::DeadlineExpired { id } => {
                 return Filed::under(

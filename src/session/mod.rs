@@ -3,6 +3,7 @@
 //! The index is append-only and every fact remembers the event that brought it, so a [`View`] can
 //! show the session at any cursor without folding again. Payloads are not kept, only where they lie.
 
+mod awaiting;
 mod calls;
 mod evidence;
 mod exchange;
@@ -11,6 +12,7 @@ mod fold;
 mod history;
 mod http;
 mod markers;
+mod names;
 mod open_set;
 mod pairing;
 mod peers;
@@ -20,12 +22,12 @@ mod step;
 pub(crate) mod tests;
 mod view;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use exchange::{Exchange, Outcome, Party, Status, Stop};
 pub(crate) use first_turn::{Ending, FirstTurn, Owner, Phase, Share, Span};
 pub(crate) use history::History;
+pub(crate) use names::Name;
 pub(crate) use pairing::Scope;
 pub(crate) use peers::{Identity, Process};
 pub(crate) use statistics::{Sizes, Statistics, ToolStatistics};
@@ -47,6 +49,7 @@ pub(crate) const GAP: Duration = Duration::from_secs(2);
 pub(crate) struct Session {
     header: Header,
     frames: Vec<Frame>,
+    names: names::Names,
     rows: Vec<Row>,
     exchanges: Vec<Exchange>,
     open: open_set::OpenSet,
@@ -79,12 +82,12 @@ pub(crate) struct Frame {
     pub(crate) exchange: Option<ExchangeIx>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FrameKind {
     Request,
     Response,
     /// With its method.
-    Notification(Arc<str>),
+    Notification(Name),
     /// A payload that is no message.
     Noise,
     Stderr,
@@ -139,6 +142,15 @@ impl Session {
 
     pub(crate) fn exchange(&self, exchange: ExchangeIx) -> &Exchange {
         &self.exchanges[exchange as usize]
+    }
+
+    /// The method of a frame that is a notification.
+    pub(crate) fn notified(&self, frame: &Frame) -> Option<&str> {
+        self.method_of(frame.kind)
+    }
+
+    fn method_of(&self, kind: FrameKind) -> Option<&str> {
+        if let FrameKind::Notification(name) = kind { Some(&self.names[name]) } else { None }
     }
 
     /// The time of the last of the first `events` events.

@@ -1,9 +1,11 @@
 //! Finding the request that a response, cancel or progress report refers to.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::hash_map::Entry;
 
-use super::{EventIx, Exchange, ExchangeIx};
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::{EventIx, Exchange, ExchangeIx, Name};
 use crate::recording::{HttpHead, Source};
 use crate::wire::{Id, SESSION_ID};
 
@@ -11,6 +13,12 @@ use crate::wire::{Id, SESSION_ID};
 pub(crate) type Scope = u32;
 /// An id or progress token, with the side that chose it.
 type Key = (Scope, Source, Id);
+
+/// The requests that share a key, oldest first.
+type Holders = SmallVec<[ExchangeIx; 4]>;
+
+/// Once so many requests share a key, those that were given up can no longer be answered late.
+const CROWD: usize = 256;
 
 /// Where a message travelled.
 #[derive(Clone, Copy)]
@@ -22,8 +30,8 @@ pub(super) struct Route {
 /// The requests that have had no answer yet, cancelled ones included.
 #[derive(Default)]
 pub(super) struct Pairing {
-    by_id: HashMap<Key, Vec<ExchangeIx>>,
-    by_token: HashMap<Key, Vec<ExchangeIx>>,
+    by_id: HashMap<Key, Holders>,
+    by_token: HashMap<Key, Holders>,
     keys: HashMap<ExchangeIx, (Key, Option<Key>)>,
     conns: HashMap<u64, Conn>,
     scopes: HashMap<String, Scope>,
@@ -32,7 +40,7 @@ pub(super) struct Pairing {
     /// Requests whose stream ended at this event id.
     broken_off: HashMap<(Scope, String), Vec<ExchangeIx>>,
     pub(super) redirected: Vec<ExchangeIx>,
-    redirected_notification: Option<Arc<str>>,
+    redirected_notification: Option<Name>,
 }
 
 /// An open HTTP exchange.
@@ -50,7 +58,7 @@ pub(super) struct Conn {
     /// Our own client was refused, and will either log in and ask again, or say that it failed.
     pub(super) awaits_login: bool,
     /// The method of the notification in its body.
-    pub(super) notification: Option<Arc<str>>,
+    pub(super) notification: Option<Name>,
     pub(super) has_body: bool,
     pub(super) last_event_id: Option<String>,
 }
@@ -114,7 +122,7 @@ impl Pairing {
             conn.requests.iter().copied().filter(|it| self.is_unanswered(*it)).collect();
         if conn.is_redirected() {
             self.redirected.extend(unanswered);
-            self.redirected_notification.clone_from(&conn.notification);
+            self.redirected_notification = conn.notification;
         } else if let Some(id) = conn.last_event_id.clone().filter(|_| !unanswered.is_empty()) {
             self.broken_off.insert((conn.scope, id), unanswered);
         }
@@ -126,12 +134,12 @@ impl Pairing {
     }
 
     /// Whether a client's notification only repeats one that was redirected.
-    pub(super) fn is_repeat(&mut self, route: Route, method: &Arc<str>) -> bool {
+    pub(super) fn is_repeat(&mut self, route: Route, method: Name) -> bool {
         let Some(conn) = self.conn(route).filter(|_| route.from == Source::Client) else {
             return false;
         };
-        conn.notification = Some(method.clone());
-        self.redirected_notification.take_if(|redirected| redirected == method).is_some()
+        conn.notification = Some(method);
+        self.redirected_notification.take_if(|redirected| *redirected == method).is_some()
     }
 
     /// The request that this one repeats because it was redirected.
@@ -143,12 +151,24 @@ impl Pairing {
         Some(exchange)
     }
 
-    pub(super) fn insert(&mut self, route: Route, id: Id, token: Option<Id>, exchange: ExchangeIx) {
+    pub(super) fn insert(
+        &mut self,
+        route: Route,
+        id: Id,
+        token: Option<Id>,
+        exchange: ExchangeIx,
+        all: &[Exchange],
+    ) {
         let key = self.key(route, route.from, id);
         let token = token.map(|token| self.key(route, route.from, token));
-        self.by_id.entry(key.clone()).or_default().push(exchange);
-        if let Some(token) = &token {
-            self.by_token.entry(token.clone()).or_default().push(exchange);
+        for (table, key) in [(&mut self.by_id, Some(&key)), (&mut self.by_token, token.as_ref())] {
+            let Some(holders) = key.map(|key| table.entry(key.clone()).or_default()) else {
+                continue;
+            };
+            if holders.len() >= CROWD && holders.len().is_power_of_two() {
+                *holders = still_awaited(holders, all).collect();
+            }
+            holders.push(exchange);
         }
         self.keys.insert(exchange, (key, token));
         if let Some(conn) = self.conn(route).filter(|_| route.from == Source::Client) {
@@ -159,11 +179,14 @@ impl Pairing {
     pub(super) fn remove(&mut self, exchange: ExchangeIx) {
         let Some((id, token)) = self.keys.remove(&exchange) else { return };
         for (table, key) in [(&mut self.by_id, Some(id)), (&mut self.by_token, token)] {
-            let Some(key) = key else { continue };
-            let sharing = table.entry(key.clone()).or_default();
-            sharing.retain(|other| *other != exchange);
-            if sharing.is_empty() {
-                table.remove(&key);
+            let Some(Entry::Occupied(mut holders)) = key.map(|key| table.entry(key)) else {
+                continue;
+            };
+            if let Some(position) = holders.get().iter().position(|it| *it == exchange) {
+                holders.get_mut().remove(position);
+            }
+            if holders.get().is_empty() {
+                holders.remove();
             }
         }
     }
@@ -189,17 +212,17 @@ impl Pairing {
                 .copied()
                 .filter(|only| sent.len() == 1 && self.keys.contains_key(only));
         };
-        still_awaited(&candidates, all).next().or(candidates.first().copied())
+        still_awaited(candidates, all).next().or(candidates.first().copied())
     }
 
     /// The holders of the id that a peer has rounded to this one.
-    fn rounded_to(&self, route: Route, id: &Id) -> Option<Vec<ExchangeIx>> {
+    fn rounded_to(&self, route: Route, id: &Id) -> Option<&[ExchangeIx]> {
         let wanted = (self.scope(route), route.from.peer(), Some(id.rounded()?));
         let matches = self
             .by_id
             .iter()
             .filter(|((scope, asker, id), _)| (*scope, *asker, id.rounded()) == wanted);
-        matches.map(|(_, holders)| holders).min().cloned()
+        matches.map(|(_, holders)| &holders[..]).min()
     }
 
     /// An awaited request that already has the id which the route's sender is about to use.
@@ -217,7 +240,7 @@ impl Pairing {
         all: &[Exchange],
     ) -> Option<ExchangeIx> {
         let candidates = self.find(&self.by_id, route, asker, id);
-        let mut awaited = still_awaited(&candidates, all);
+        let mut awaited = still_awaited(candidates, all);
         match (awaited.next(), awaited.next()) {
             (Some(_), Some(_)) => None,
             (only, _) => only.or(candidates.last().copied()),
@@ -229,19 +252,17 @@ impl Pairing {
     }
 
     /// The holders of an id, narrowed to this HTTP exchange if one of them is on it.
-    fn find(
-        &self,
-        table: &HashMap<Key, Vec<ExchangeIx>>,
+    fn find<'a>(
+        &'a self,
+        table: &'a HashMap<Key, Holders>,
         route: Route,
         asker: Source,
         id: Id,
-    ) -> Vec<ExchangeIx> {
-        let Some(holders) = table.get(&self.key(route, asker, id)) else { return Vec::new() };
+    ) -> &'a [ExchangeIx] {
+        let Some(holders) = table.get(&self.key(route, asker, id)) else { return &[] };
         let conn = route.conn.and_then(|conn| self.conns.get(&conn));
-        match conn.and_then(|conn| conn.requests.iter().find(|sent| holders.contains(sent))) {
-            Some(on_this_conn) => vec![*on_this_conn],
-            None => holders.clone(),
-        }
+        let own = conn.and_then(|conn| conn.requests.iter().find(|sent| holders.contains(sent)));
+        own.map_or(holders, std::slice::from_ref)
     }
 
     fn key(&self, route: Route, chooser: Source, id: Id) -> Key {

@@ -1,6 +1,6 @@
 //! What the session reveals about its two ends: identities, processes and catalogues.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::{EventIx, ExchangeIx, History};
 use crate::recording::{Exit, TransportKind};

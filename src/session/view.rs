@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::exchange::{Note, Turn};
 use super::{
-    EventIx, Exchange, ExchangeIx, Frame, FrameKind, Identity, Party, Process, Row, RowKind,
-    Session, Status,
+    EventIx, Exchange, ExchangeIx, FrameKind, Identity, Party, Process, Row, RowKind, Session,
+    Status,
 };
 use crate::recording::{Source, TransportKind};
 use crate::wire::{ACKNOWLEDGED, ListKind, TaskStatus};
@@ -84,7 +84,7 @@ impl<'a> View<'a> {
     /// Every event of a call, in order.
     pub(crate) fn events_of(&self, exchange: ExchangeIx) -> Vec<EventIx> {
         let whole = self.session.exchange(exchange);
-        let notes = whole.notes.within(self.cursor.events).iter().map(|(event, _)| *event);
+        let notes = whole.notes(self.cursor.events).iter().map(|(event, _)| *event);
         let ends = [whole.answer.map(|(event, _)| event), whole.lost].into_iter().flatten();
         let mut events: Vec<_> = notes.chain(ends).chain([whole.request]).collect();
         events.retain(|event| *event < self.cursor.events);
@@ -145,12 +145,12 @@ impl<'a> View<'a> {
         &self,
         call: ExchangeIx,
     ) -> impl Iterator<Item = EventIx> + use<'a> {
-        self.session.exchange(call).notes.within(self.cursor.events).iter().filter_map(
-            |(_, note)| match note {
+        self.session.exchange(call).notes(self.cursor.events).iter().filter_map(|(_, note)| {
+            match note {
                 Note::Http(event) => Some(*event),
                 _ => None,
-            },
-        )
+            }
+        })
     }
 
     pub(crate) fn transport(&self) -> TransportKind {
@@ -182,12 +182,10 @@ impl<'a> View<'a> {
 
     /// The server's first notification about a call, with its method.
     pub(crate) fn first_notification(&self, call: ExchangeIx) -> Option<(EventIx, &'a str)> {
-        let mut notes = self.session.exchange(call).notes.within(self.cursor.events).iter();
-        notes.find_map(|(event, _)| match self.session.frame(*event) {
-            Frame { from: Source::Server, kind: FrameKind::Notification(method), .. } => {
-                Some((*event, &**method))
-            }
-            _ => None,
+        let mut notes = self.session.exchange(call).notes(self.cursor.events).iter();
+        notes.find_map(|(event, _)| {
+            let frame = Some(self.session.frame(*event)).filter(|it| it.from == Source::Server)?;
+            Some((*event, self.session.notified(frame)?))
         })
     }
 
@@ -199,13 +197,13 @@ impl<'a> View<'a> {
 
     /// When a call last reported progress.
     pub(crate) fn last_progress(&self, call: ExchangeIx) -> Option<EventIx> {
-        let mut notes = self.session.exchange(call).notes.within(self.cursor.events).iter();
+        let mut notes = self.session.exchange(call).notes(self.cursor.events).iter();
         notes.rfind(|(_, note)| matches!(note, Note::Progress(_))).map(|(event, _)| *event)
     }
 
     /// When a call's task reached a final status.
     pub(crate) fn task_end(&self, call: ExchangeIx) -> Option<EventIx> {
-        let mut turns = self.session.exchange(call).turns.within(self.cursor.events).iter();
+        let mut turns = self.session.exchange(call).turns(self.cursor.events).iter();
         let is_final =
             |turn: &Turn| matches!(turn, Turn::Task(TaskStatus::Completed | TaskStatus::Failed, _));
         turns.rfind(|(_, turn)| is_final(turn)).map(|(event, _)| *event)

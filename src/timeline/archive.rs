@@ -123,7 +123,9 @@ impl Archive {
 fn describe_payload(session: &Session, frame: &Frame, payload: &Payload) -> (Tone, String) {
     let (tone, title) = match &frame.kind {
         FrameKind::Stderr => (Tone::Dim, "stderr"),
-        FrameKind::Notification(method) => return describe_notification(method, payload),
+        FrameKind::Notification(_) => {
+            return describe_notification(session.notified(frame).unwrap_or_default(), payload);
+        }
         FrameKind::Request => (Tone::Text, "request"),
         FrameKind::Response if frame.exchange.is_some() => (Tone::Text, "response"),
         FrameKind::Response if session.lacks(Lack::Start) || session.has_holes(session.len()) => {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::archive::Archive;
 use crate::recording::Source;
-use crate::session::{EventIx, FrameKind, Outcome, Row, RowKind, View};
+use crate::session::{EventIx, Outcome, Row, RowKind, View};
 use crate::text;
 
 /// Each form of term with its meaning, for the help.
@@ -100,9 +100,9 @@ impl Test {
         let status = || ix.map(|ix| view.status(view.session().call_of(ix)));
         let contains = |text: &str, part: &str| text.to_lowercase().contains(part);
         match self {
-            Self::Method(part) => match &frame.kind {
-                FrameKind::Notification(method) => contains(method, part),
-                _ => exchange.is_some_and(|exchange| contains(&exchange.method, part)),
+            Self::Method(part) => match view.session().notified(frame) {
+                Some(method) => contains(method, part),
+                None => exchange.is_some_and(|exchange| contains(&exchange.method, part)),
             },
             Self::Tool(part) => {
                 exchange.and_then(|it| it.subject.as_ref()).is_some_and(|name| contains(name, part))

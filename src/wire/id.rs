@@ -18,11 +18,9 @@ pub(crate) enum Id {
 
 impl Id {
     pub(crate) fn of(json: Json) -> Self {
-        match (json.number(), json.string()) {
-            (Some(integer), _) => Self::Integer(integer),
-            (_, Some(text)) => Self::String(text.into()),
-            _ => Self::Other(json.compact().into()),
-        }
+        (json.number().map(Self::Integer))
+            .or_else(|| json.string().map(|text| Self::String(text.into())))
+            .unwrap_or_else(|| Self::Other(json.compact().into()))
     }
 
     /// The id as it goes on the wire.

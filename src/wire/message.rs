@@ -37,7 +37,14 @@ impl<'a> Message<'a> {
 
 impl<'a> Envelope<'a> {
     pub(crate) fn all_in(payload: &'a str) -> impl Iterator<Item = Envelope<'a>> {
-        let json = Json::parse(payload.trim_start_matches('\u{feff}')).ok();
+        Self::all_of(Self::parse(payload))
+    }
+
+    pub(crate) fn parse(payload: &'a str) -> Option<Json<'a>> {
+        Json::parse(payload.trim_start_matches('\u{feff}')).ok()
+    }
+
+    pub(crate) fn all_of(json: Option<Json<'a>>) -> impl Iterator<Item = Envelope<'a>> {
         let batch = json.into_iter().flat_map(Json::items);
         json.filter(|json| json.is_object()).into_iter().chain(batch).filter_map(Self::of)
     }
@@ -70,7 +77,9 @@ impl<'a> Envelope<'a> {
 
 fn request_flaw(id: Option<Json>, params: Option<Json>) -> Option<&'static str> {
     let is_id = |id: Json| {
-        id.text().starts_with('"') || id.number::<f64>().is_some_and(|id| id.fract() == 0.0)
+        id.text().starts_with('"')
+            || id.whole_number().is_some()
+            || id.number::<f64>().is_some_and(|id| id.fract() == 0.0)
     };
     if !id.is_none_or(is_id) {
         return Some("its id is neither a string nor an integer");

@@ -1,9 +1,10 @@
 //! Giving up on a request, and what still comes for it afterwards.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::fmt;
 use std::time::Duration;
+
+use foldhash::HashMap;
 
 use super::{RACE, SECOND, client};
 use crate::diagnosis::log::Pen;

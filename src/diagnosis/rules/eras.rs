@@ -1,6 +1,6 @@
 //! Messages of one era in a session of the other.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::diagnosis::Rule;
 use crate::diagnosis::log::Pen;

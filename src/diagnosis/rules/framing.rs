@@ -100,7 +100,7 @@ impl Framing {
             now.from == Source::Server && payload.eol == Eol::None && self.has_unfinished_line;
         let has_batches =
             || now.context.revision(now.step).is_none_or(|it| it == Revision::V2025_03_26);
-        let flaw = if text.as_bytes() != &*payload.bytes {
+        let flaw = if now.step.event.json.is_none() && text.as_bytes() != &*payload.bytes {
             Some("it is not valid UTF-8")
         } else if text.starts_with('\u{feff}') {
             Some("it starts with a byte order mark")

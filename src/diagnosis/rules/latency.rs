@@ -1,8 +1,9 @@
 //! Requests that took far longer than others like them.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
+
+use foldhash::HashMap;
 
 use super::{RACE, SECOND};
 use crate::diagnosis::Rule;
@@ -202,7 +203,7 @@ impl Watch for HeadOfLine {
         if now.from != Source::Server || took <= 2 * RACE {
             return;
         }
-        self.freed.retain(|(_, answer, _)| now.since(*answer) < RACE / 2);
+        self.freed.drain(..self.freed.partition_point(|(_, at, _)| now.since(*at) >= RACE / 2));
         if is_cheap {
             self.freed.push((response.exchange, now.at, took));
         }

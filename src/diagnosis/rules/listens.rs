@@ -1,8 +1,9 @@
 //! `subscriptions/listen`: a client that waits for it to return, and a server that never confirms it.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::time::Duration;
+
+use foldhash::HashSet;
 
 use super::{PAUSE, SECOND, client, is_own_client};
 use crate::diagnosis::log::Pen;

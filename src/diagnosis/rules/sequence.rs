@@ -1,6 +1,6 @@
 //! Requests that must follow from an earlier answer: the handshake's, a page's or an input round's.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::PATIENCE;
 use crate::diagnosis::context::fingerprint;

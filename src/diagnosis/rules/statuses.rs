@@ -1,7 +1,8 @@
 //! HTTP error statuses, and clients that don't heed them.
 
-use std::collections::HashMap;
 use std::fmt;
+
+use foldhash::HashMap;
 
 use crate::diagnosis::context::{Caller, Http};
 use crate::diagnosis::log::Pen;

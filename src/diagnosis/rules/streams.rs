@@ -1,7 +1,9 @@
 //! HTTP response streams that end too soon, or deliver too late.
 
-use std::collections::HashMap;
+use std::collections::VecDeque;
 use std::time::Duration;
+
+use foldhash::HashMap;
 
 use super::cancels::is_cancellation;
 use super::{PATIENCE, PAUSE, SECOND};
@@ -112,7 +114,7 @@ impl Watch for StreamDropped {
 #[derive(Default)]
 pub(super) struct CancelCollision {
     /// Those of the last second.
-    cancels: Vec<Cancel>,
+    cancels: VecDeque<Cancel>,
 }
 
 struct Cancel {
@@ -146,11 +148,11 @@ impl Watch for CancelCollision {
         if now.step.event.conn.is_none() {
             return;
         }
-        self.cancels.retain(|cancel| now.since(cancel.at) <= SECOND);
+        while self.cancels.pop_front_if(|cancel| now.since(cancel.at) > SECOND).is_some() {}
         // In the modern era, hanging up is the cancel.
         for call in now.step.stopped.iter().filter(|_| now.marker().is_some()) {
             let caller = now.context.asked.get(call).map(|asked| asked.caller);
-            self.cancels.push(Cancel {
+            self.cancels.push_back(Cancel {
                 at: now.at,
                 id: now.exchange(*call).id.clone(),
                 callers: Vec::from_iter(caller),
@@ -182,7 +184,7 @@ impl Watch for CancelCollision {
         else {
             return;
         };
-        self.cancels.push(Cancel {
+        self.cancels.push_back(Cancel {
             at: now.at,
             id: Id::of(id),
             callers: vec![Caller::of(now.http(), meta)],

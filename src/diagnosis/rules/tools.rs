@@ -1,8 +1,8 @@
 //! Tools' definitions, and calls that don't keep to them.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::SECOND;
@@ -201,8 +201,11 @@ impl Watch for ToolChanged {
         {
             self.is_declared = promises_news(greeting).is_some_and(Json::is_true);
         }
+        if response.tools.is_empty() {
+            return;
+        }
         let names = response.tools.iter().map(|(tool, _)| &tool.name);
-        let mut counts = HashMap::<_, usize>::new();
+        let mut counts = HashMap::<_, usize>::default();
         names.for_each(|name| *counts.entry(name).or_default() += 1);
         for (new, _) in
             response.tools.iter().filter(|(tool, _)| self.is_declared && counts[&tool.name] == 1)

@@ -1,8 +1,9 @@
 //! Missing answers that no other rule has explained.
 
-use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::time::Duration;
+
+use foldhash::HashMap;
 
 use super::{PATIENCE, SECOND};
 use crate::diagnosis::context::{Context, Http, Stderr};
@@ -125,11 +126,8 @@ impl Watch for Unanswered {
             // With HTTP+SSE, one stream brings all of a client's answers.
             let is_only_stream = now.view.transport() == TransportKind::Sse
                 && now.http().is_some_and(|it| it.method() == "GET");
-            let asked = now
-                .context
-                .asked
-                .iter()
-                .filter(|(_, it)| is_only_stream && it.scope == now.step.scope);
+            let asked = is_only_stream.then_some(&now.context.asked).into_iter().flatten();
+            let asked = asked.filter(|(_, it)| it.scope == now.step.scope);
             open.chain(asked.map(|(call, _)| call)).for_each(|call| self.abandon(now, *call, pen));
         }
     }

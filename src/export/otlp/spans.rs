@@ -12,7 +12,7 @@ use super::encoding::{Field, Message, attribute};
 use crate::diagnosis::Finding;
 use crate::export::{Calendar, Error, Excerpt};
 use crate::recording::{HttpHead, Marker, Source, TransportKind};
-use crate::session::{EventIx, ExchangeIx, FrameKind, Outcome, Row, RowKind};
+use crate::session::{EventIx, ExchangeIx, Outcome, Row, RowKind};
 use crate::text;
 use crate::wire::{Answer, Json, JsonBuf, SESSION_ID, meta};
 
@@ -174,7 +174,7 @@ impl Tracer<'_> {
         if call == ix {
             for event in view.events_of(call) {
                 let frame = view.session().frame(event);
-                if let FrameKind::Notification(method) = &frame.kind {
+                if let Some(method) = view.session().notified(frame) {
                     span.events.push(self.event(method, frame.t(), Vec::new()));
                 }
             }
@@ -183,9 +183,8 @@ impl Tracer<'_> {
     }
 
     fn notification(&self, event: EventIx) -> Option<Span> {
-        let FrameKind::Notification(method) = &self.excerpt.session().frame(event).kind else {
-            return None;
-        };
+        let session = self.excerpt.session();
+        let method = session.notified(session.frame(event))?;
         let params = self.excerpt.notified(event);
         Some(self.operation(event, method, "", params.as_ref().map(JsonBuf::view), &self.session))
     }

@@ -183,7 +183,7 @@ impl<'a> CallReader<'a> {
                 let frame = self.session().frame(event);
                 let leg = frame.exchange.filter(|_| frame.from == Source::Client)?;
                 let is_notice = match &frame.kind {
-                    FrameKind::Notification(method) => &**method == CANCELLED,
+                    FrameKind::Notification(_) => self.session().notified(frame) == Some(CANCELLED),
                     FrameKind::Request => &*self.session().exchange(leg).method == "tasks/cancel",
                     _ => false,
                 };

@@ -146,7 +146,7 @@ impl<'a> Opening<'a> {
                 [exchange.answer.map(|it| it.0), exchange.stop.map(|it| it.0), exchange.lost];
             let ends @ [answer, stop, _] = ends.map(|end| end.filter(|it| *it < self.events));
             let end = ends.into_iter().flatten().min();
-            let sent = match exchange.notes.within(exchange.request + 1).first() {
+            let sent = match exchange.notes(exchange.request + 1).first() {
                 Some((_, Note::Http(head))) => *head,
                 _ => exchange.request,
             };
@@ -272,7 +272,7 @@ impl<'a> Opening<'a> {
         request: &Request,
         owed: &'q [Request<'a>],
     ) -> impl Iterator<Item = &'q Request<'a>> {
-        let mut notes = request.exchange.notes.within(self.events).iter().rev().take(HORIZON);
+        let mut notes = request.exchange.notes(self.events).iter().rev().take(HORIZON);
         let progressed = notes.find(|(_, note)| matches!(note, Note::Progress(_))).map(|it| it.0);
         owed.iter().filter(move |question| {
             let was_settled_first = !question.is_open && question.end <= request.end;
@@ -284,7 +284,7 @@ impl<'a> Opening<'a> {
     /// Reports each stretch in which a call waited for an input round or a login.
     fn input_waits(&self, request: &Request, mut hand_over: impl FnMut(Owner, Duration, Duration)) {
         let (mut input_wanted, mut user_asked) = (None, None);
-        for (event, turn) in request.exchange.turns.within(self.events) {
+        for (event, turn) in request.exchange.turns(self.events) {
             let (owner, since, begins) = match turn {
                 Turn::InputWanted => (Owner::Client, &mut input_wanted, true),
                 Turn::InputGiven => (Owner::Client, &mut input_wanted, false),
@@ -304,7 +304,7 @@ impl<'a> Opening<'a> {
 
     /// When the server first sent a notification on a listen.
     fn acknowledgement(&self, listen: &Exchange) -> Option<Duration> {
-        let notes = listen.notes.within(self.events).iter();
+        let notes = listen.notes(self.events).iter();
         let mut frames = notes.map(|(event, _)| self.view.session().frame(*event));
         frames
             .find(|it| it.from == Source::Server && matches!(it.kind, FrameKind::Notification(_)))

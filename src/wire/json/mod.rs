@@ -3,6 +3,10 @@
 //! `serde_json::Value` rounds big numbers, merges duplicate keys and rejects lone surrogates and
 //! deep nesting. Those are what an inspector must show, so serde_json only validates here.
 
+mod outline;
+#[cfg(test)]
+mod tests;
+
 use std::borrow::Cow;
 use std::fmt;
 
@@ -10,9 +14,22 @@ use serde::Deserializer as _;
 use serde::de::Visitor;
 use serde_json::value::RawValue;
 
+use outline::Node;
+pub(crate) use outline::Outline;
+
 /// One valid JSON value, without space around it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Json<'a>(&'a str);
+#[derive(Clone, Copy, Debug, Eq)]
+pub(crate) struct Json<'a> {
+    text: &'a str,
+    /// Where the values inside it lie, if it has an [`Outline`].
+    nodes: &'a [Node],
+}
+
+impl PartialEq for Json<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
 
 /// The lexical classes of JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,39 +49,43 @@ impl<'a> Json<'a> {
         serde_json::from_str::<&RawValue>(text).map(Self::from)
     }
 
+    fn scanned(text: &'a str) -> Self {
+        Self { text, nodes: &[] }
+    }
+
     /// The value exactly as it was written.
     pub(crate) fn text(self) -> &'a str {
-        self.0
+        self.text
     }
 
     pub(crate) fn is_object(self) -> bool {
-        self.0.starts_with('{')
+        self.text.starts_with('{')
     }
 
     pub(crate) fn is_null(self) -> bool {
-        self.0 == "null"
+        self.text == "null"
     }
 
     pub(crate) fn is_true(self) -> bool {
-        self.0 == "true"
+        self.text == "true"
     }
 
     pub(crate) fn number<T: std::str::FromStr>(self) -> Option<T> {
-        self.0.parse().ok()
+        self.text.parse().ok()
     }
 
     /// A whole number, also as `12.0`, which is how some tools write it back.
     pub(crate) fn whole_number(self) -> Option<u64> {
-        self.0.strip_suffix(".0").unwrap_or(self.0).parse().ok()
+        self.text.strip_suffix(".0").unwrap_or(self.text).parse().ok()
     }
 
     /// The text of a string; a lone surrogate becomes U+FFFD.
     pub(crate) fn string(self) -> Option<Cow<'a, str>> {
-        let inner = self.0.strip_prefix('"')?.strip_suffix('"')?;
-        if !inner.contains('\\') {
+        let inner = self.text.strip_prefix('"')?.strip_suffix('"')?;
+        if !inner.bytes().fold(false, |has_escape, byte| has_escape | (byte == b'\\')) {
             return Some(Cow::Borrowed(inner));
         }
-        let mut parser = serde_json::Deserializer::from_str(self.0);
+        let mut parser = serde_json::Deserializer::from_str(self.text);
         parser.deserialize_bytes(LossyString).ok().map(Cow::Owned)
     }
 
@@ -80,16 +101,31 @@ impl<'a> Json<'a> {
     }
 
     /// Several members in one pass. Of duplicate keys the last wins, as in every SDK.
+    #[inline(always)]
     pub(crate) fn pick<const N: usize>(self, keys: [&str; N]) -> [Option<Json<'a>>; N] {
         let mut found = [None; N];
-        for (key, value) in self.members() {
-            if let Some(slot) = keys.iter().position(|wanted| *wanted == key) {
-                found[slot] = Some(value);
+        if self.nodes.is_empty() {
+            self.scan_for(&keys, &mut found);
+        } else if self.is_object() {
+            for (node, inside) in Node::siblings(self.nodes) {
+                let key = &self.text.as_bytes()[node.key()];
+                if let Some(slot) = keys.iter().position(|wanted| wanted.as_bytes() == key) {
+                    found[slot] = Some(Self { text: &self.text[node.value()], nodes: inside });
+                }
             }
         }
         found
     }
 
+    fn scan_for(self, keys: &[&str], found: &mut [Option<Json<'a>>]) {
+        for (key, value) in self.members() {
+            if let Some(slot) = keys.iter().position(|wanted| *wanted == key) {
+                found[slot] = Some(value);
+            }
+        }
+    }
+
+    #[inline(always)]
     pub(crate) fn get(self, key: &str) -> Option<Json<'a>> {
         self.pick([key])[0]
     }
@@ -100,7 +136,7 @@ impl<'a> Json<'a> {
 
     /// Every token with its text; only the space between them is dropped.
     pub(crate) fn tokens(self) -> impl Iterator<Item = (Token, &'a str)> {
-        let mut rest = self.0;
+        let mut rest = self.text;
         std::iter::from_fn(move || {
             rest = rest.trim_ascii_start();
             let (token, len) = match rest.as_bytes().first()? {
@@ -153,14 +189,14 @@ impl<'a> Json<'a> {
 
     /// The same tokens over indented lines.
     pub(crate) fn pretty(self) -> String {
-        let mut out = String::with_capacity(self.0.len());
+        let mut out = String::with_capacity(self.text.len());
         self.lay_out(|_, text| out.push_str(text));
         out
     }
 
     /// The values directly inside a container that starts with `open`; keys count as values.
     fn children(self, open: char) -> impl Iterator<Item = Json<'a>> {
-        let mut rest = self.0.strip_prefix(open).unwrap_or_default();
+        let mut rest = self.text.strip_prefix(open).unwrap_or_default();
         std::iter::from_fn(move || {
             let start = rest.bytes().position(|b| b > b' ' && b != b',' && b != b':')?;
             rest = &rest[start..];
@@ -169,7 +205,7 @@ impl<'a> Json<'a> {
             }
             let child;
             (child, rest) = rest.split_at_checked(value_len(rest.as_bytes()))?;
-            Some(Json(child))
+            Some(Self::scanned(child))
         })
     }
 }
@@ -180,19 +216,19 @@ pub(crate) struct JsonBuf(std::sync::Arc<str>);
 
 impl JsonBuf {
     pub(crate) fn view(&self) -> Json<'_> {
-        Json(&self.0)
+        Json::scanned(&self.0)
     }
 }
 
 impl From<Json<'_>> for JsonBuf {
     fn from(json: Json) -> Self {
-        Self(json.0.into())
+        Self(json.text.into())
     }
 }
 
 impl<'a> From<&'a RawValue> for Json<'a> {
     fn from(raw: &'a RawValue) -> Self {
-        Self(raw.get())
+        Self::scanned(raw.get())
     }
 }
 
@@ -242,71 +278,5 @@ impl Visitor<'_> for LossyString {
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
         Ok(String::from_utf8_lossy(bytes).into_owned())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use serde_json::Value;
-
-    use super::*;
-
-    #[test]
-    fn layout_keeps_what_a_parser_would_lose() {
-        let text = r#"{"b":9007199254740993, "a":1.0,"a":"\ud800","e":[],"n":[{}]}"#;
-        let expected = "{\n  \"b\": 9007199254740993,\n  \"a\": 1.0,\n  \"a\": \"\\ud800\",\n  \
-                        \"e\": [],\n  \"n\": [\n    {}\n  ]\n}";
-        let json = Json::parse(text).unwrap();
-        assert_eq!(json.pretty(), expected);
-        assert!(json.get_string("a").unwrap().starts_with('\u{fffd}'));
-    }
-
-    #[test]
-    fn deep_nesting_neither_recurses_nor_explodes() {
-        let text = "[".repeat(50_000) + &"]".repeat(50_000);
-        let json = Json::parse(&text).unwrap();
-        assert_eq!(json.items().count(), 1);
-        assert!(json.pretty().len() < 70 * text.len());
-    }
-
-    fn values() -> impl Strategy<Value = Value> {
-        let text = r#"[a\\"{}\[\],: \né]{0,6}"#;
-        let leaf = prop_oneof![
-            Just(Value::Null),
-            any::<bool>().prop_map(Value::from),
-            any::<i64>().prop_map(Value::from),
-            text.prop_map(Value::from),
-        ];
-        leaf.prop_recursive(4, 32, 4, move |inner| {
-            prop_oneof![
-                prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
-                prop::collection::vec((text, inner), 0..4).prop_map(Value::from_iter),
-            ]
-        })
-    }
-
-    fn rebuild(json: Json) -> Value {
-        match json.string() {
-            Some(text) => text.into(),
-            None if json.text().starts_with('[') => json.items().map(rebuild).collect(),
-            None if json.is_object() => json.members().map(|(k, v)| (k, rebuild(v))).collect(),
-            None => serde_json::from_str(json.text()).unwrap(),
-        }
-    }
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded())]
-
-        #[test]
-        fn the_view_agrees_with_serde_json(value in values()) {
-            let (compact, pretty) = (value.to_string(), format!("{value:#}"));
-            for text in [&compact, &pretty] {
-                let json = Json::parse(text).unwrap();
-                prop_assert_eq!(&rebuild(json), &value);
-                prop_assert_eq!(&json.compact(), &compact);
-                prop_assert_eq!(&json.pretty(), &pretty);
-            }
-        }
     }
 }
