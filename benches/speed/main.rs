@@ -3,10 +3,13 @@
 //! `cargo bench` runs all, and `cargo bench -- NAME…` some. They read `/proc`, so they need Linux.
 //! This program also plays the baselines and the servers, when its first argument is `--play`.
 
+mod call;
 mod check;
 mod corpus;
 mod figure;
+mod http_proxy;
 mod process;
+mod protocol;
 mod stdio_proxy;
 
 use std::io;
@@ -14,11 +17,15 @@ use std::io;
 type Benchmark = fn() -> io::Result<()>;
 
 const BENCHMARKS: &[(&str, Benchmark)] =
-    &[("check", check::run), ("scale", check::scale), ("stdio-proxy", stdio_proxy::run)];
+    &[("check", check::run), ("scale", check::scale), ("call", call::run), ("stdio-proxy", stdio_proxy::run), ("http-proxy", http_proxy::run)];
 
 fn main() -> io::Result<()> {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["--play", "client"] => call::bare_client(),
+        ["--play", "stdio-server"] => call::server(),
+        ["--play", "http-server"] => http_proxy::server(),
+        ["--play", "http-relay", upstream] => http_proxy::relay(upstream),
         ["--play", "echo"] => stdio_proxy::echo(),
         ["--play", "relay", log] => stdio_proxy::relay(log.as_ref()),
         [] => BENCHMARKS.iter().try_for_each(|(_, run)| run()),

@@ -1,7 +1,7 @@
 //! Starting the contenders, and asking the kernel what they cost.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
@@ -24,6 +24,19 @@ pub(crate) fn playing(role: &str) -> io::Result<Command> {
 /// Makes `server` the target of a command of mcptick's.
 pub(crate) fn targeting<'a>(command: &'a mut Command, server: &Command) -> &'a mut Command {
     command.arg("--").arg(server.get_program()).args(server.get_args())
+}
+
+pub(crate) fn piped(command: &mut Command) -> io::Result<(Child, ChildStdin, ChildStdout)> {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let (input, output) =
+        child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+    Ok((child, input, output))
+}
+
+/// A proxy's speed counts only if it has recorded both frames of each call.
+pub(crate) fn assert_recorded(recording: &[u8], calls: usize) {
+    let frames = memchr::memmem::find_iter(recording, r#""msg":{"jsonrpc""#).count();
+    assert_eq!(frames, 2 * calls, "every frame must be recorded");
 }
 
 /// The milliseconds that a command takes, with what it printed. It must succeed.

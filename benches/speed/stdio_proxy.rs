@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead as _, BufReader, Read, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
-use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout};
 use std::time::Instant;
 
 use crate::figure::{self, Goal, in_turns, median};
@@ -41,8 +41,7 @@ fn compare(measure: fn(&mut Rig) -> io::Result<(f64, usize)>) -> io::Result<[f64
         rig.child.wait()?;
         // The relay appends chunks, which may interleave, so only the proxy's frames can be counted.
         if let Middle::Proxy = middle {
-            let frames = memchr::memmem::find_iter(&fs::read(&log)?, r#""msg":{"jsonrpc""#).count();
-            assert_eq!(frames, 2 * calls, "every frame must be recorded");
+            process::assert_recorded(&fs::read(&log)?, calls);
         }
         Ok(figure)
     })
@@ -95,16 +94,9 @@ impl Rig {
                 &process::playing("echo")?,
             ),
         };
-        let (child, input, output) = spawn(command)?;
+        let (child, input, output) = process::piped(command)?;
         Ok(Self { child, input, output: BufReader::with_capacity(64 << 10, output) })
     }
-}
-
-fn spawn(command: &mut Command) -> io::Result<(Child, ChildStdin, ChildStdout)> {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-    let (input, output) =
-        child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-    Ok((child, input, output))
 }
 
 pub(crate) fn echo() -> io::Result<()> {
@@ -113,7 +105,7 @@ pub(crate) fn echo() -> io::Result<()> {
 
 pub(crate) fn relay(log: &Path) -> io::Result<()> {
     let log = File::options().append(true).create(true).open(log)?;
-    let (mut child, input, output) = spawn(&mut process::playing("echo")?)?;
+    let (mut child, input, output) = process::piped(&mut process::playing("echo")?)?;
     std::thread::scope(|scope| {
         scope.spawn(|| copy(unbuffered(io::stdin())?, input, Some(&log)));
         copy(output, unbuffered(io::stdout())?, Some(&log))
