@@ -16,8 +16,13 @@ use std::io;
 
 type Benchmark = fn() -> io::Result<()>;
 
-const BENCHMARKS: &[(&str, Benchmark)] =
-    &[("check", check::run), ("scale", check::scale), ("call", call::run), ("stdio-proxy", stdio_proxy::run), ("http-proxy", http_proxy::run)];
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("check", check::run),
+    ("scale", check::scale),
+    ("call", call::run),
+    ("stdio-proxy", stdio_proxy::run),
+    ("http-proxy", http_proxy::run),
+];
 
 fn main() -> io::Result<()> {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();

@@ -7,6 +7,7 @@ use super::one_shot::OneShotArgs;
 use super::{one_shot, output};
 use crate::client::{ListKind, Rejected, Reply};
 use crate::text;
+use crate::wire::{MAX_MESSAGE, MAX_PAGES};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -54,7 +55,12 @@ pub(super) async fn run(mut args: Args) -> Result<(), Failure> {
         } else {
             output::text(&table(&listing.items)).await?;
         }
-        let endless = "the list may be incomplete: the server's nextCursor repeats or never ends";
+        let endless = format!(
+            "the list may be incomplete: the server's nextCursor repeats, or goes on past the limit \
+             of {MAX_PAGES} pages or {} MiB. `mcptick request {} --params` fetches a page by its cursor",
+            MAX_MESSAGE >> 20,
+            kind.method()
+        );
         listing.is_complete.then_some(()).ok_or(Failure::new(code::REFUSED, endless))
     })
     .await

@@ -72,10 +72,7 @@ use self::catalogue::Catalogue;
 use self::connection::{Connection, Exchange};
 use crate::recording::{Destination, Recorder};
 use crate::transport::Dial;
-use crate::wire::meta;
-
-/// More pages than any real list has; it stops a server that invents cursors for ever.
-const MAX_PAGES: usize = 10_000;
+use crate::wire::{MAX_MESSAGE, MAX_PAGES, meta};
 
 /// A connection to one server. Clones share it.
 ///
@@ -181,14 +178,16 @@ impl Client {
     }
 
     async fn list_within(&self, kind: ListKind, deadline: Deadline) -> Result<Listing, CallError> {
-        let (mut listing, mut cursors) = (Listing::new(), HashSet::new());
+        let (mut listing, mut cursors, mut bytes) = (Listing::new(), HashSet::new(), 0);
         let mut request = Request::new(kind.method());
         let changes = self.0.connection.tool_changes();
         while listing.is_complete {
             let page = self.send(request.deadline(deadline)).reply().await?;
             let Some(cursor) = listing.add_page(kind, &page) else { break };
             request = Request::new(kind.method()).with_member("cursor", &cursor);
-            listing.is_complete = cursors.len() < MAX_PAGES && cursors.insert(cursor);
+            bytes += page.json().len();
+            listing.is_complete =
+                cursors.insert(cursor) && cursors.len() < MAX_PAGES && bytes <= MAX_MESSAGE;
         }
         if kind == ListKind::Tools {
             self.0.catalogue.learn(self, &mut listing, changes);

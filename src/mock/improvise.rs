@@ -139,7 +139,7 @@ fn acknowledgement(key: &Key) -> Improvised {
 }
 
 fn unmatched(script: &Script, id: &Id, era: Era, key: &Key) -> Improvised {
-    let nearest = script.requests().rev().max_by_key(|take| key.likeness(&take.key));
+    let nearest = script.nearest(key);
     let mut reason = format!("the recording has no such {}", key.title());
     if let Some(take) = nearest {
         let how = match take.key == *key && take.era != era {

@@ -15,7 +15,7 @@ use super::key::Key;
 use super::line::{Line, path};
 use super::player::{Outbox, Output, Player};
 use super::script::{Act, Take};
-use crate::wire::{Era, Id, LISTEN, code};
+use crate::wire::{Era, Id, code};
 
 /// A live request.
 pub(super) struct Call {
@@ -30,7 +30,7 @@ pub(super) struct Call {
 }
 
 impl Call {
-    /// Whether this is a listen whose filter lets a notification through.
+    /// Whether this listen's filter lets a notification through.
     fn wants(&self, news: &Line) -> bool {
         let filter = &self.key.params["notifications"];
         let lists = |name: &str, member| {
@@ -44,7 +44,7 @@ impl Call {
             [_, "tasks", ..] => lists("taskIds", "taskId"),
             _ => true,
         };
-        self.key.method == LISTEN && !self.cancelled.is_cancelled() && is_wanted
+        !self.cancelled.is_cancelled() && is_wanted
     }
 }
 
@@ -173,7 +173,7 @@ impl Performance {
                 self.say(line.clone())
             }
             Act::News(line) => {
-                for listen in player.state.lock().calls.iter().filter(|call| call.wants(line)) {
+                for listen in player.state.lock().listens.iter().filter(|call| call.wants(line)) {
                     _ = listen.outbox.send(Output::Message(line.with(path::LISTEN, &listen.id)));
                 }
             }
@@ -252,7 +252,7 @@ impl Performance {
     fn end_call(&self) {
         if let Some(call) = &self.call {
             call.ended.cancel();
-            self.player.state.lock().calls.retain(|other| !Arc::ptr_eq(other, call));
+            self.player.state.lock().end(call);
         }
     }
 }

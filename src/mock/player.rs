@@ -17,7 +17,7 @@ use super::script::{Act, Rejected, Script, Take, era_of, meta_of};
 use crate::recording::Exit;
 use crate::speed::Speed;
 use crate::text;
-use crate::wire::{self, CANCELLED, DISCOVER, Era, Id, Json, Message, meta};
+use crate::wire::{self, CANCELLED, DISCOVER, Era, Id, Json, LISTEN, Message, meta};
 
 /// What a player wants from its transport. Only HTTP gets the last three, and only stdio noise.
 pub(super) enum Output {
@@ -65,11 +65,32 @@ pub(super) struct Player {
 pub(super) struct State {
     /// How often each request has been made, by the position of its first take.
     pub(super) repeats: HashMap<usize, usize>,
-    /// The requests in flight, oldest first.
-    pub(super) calls: Vec<Arc<Call>>,
+    /// The requests in flight. Those that share an id stand oldest first.
+    calls: HashMap<Id, Vec<Arc<Call>>>,
+    /// The listens among them.
+    pub(super) listens: Vec<Arc<Call>>,
     /// The ids that the server's own requests have had, and those that wait for an answer.
     pub(super) used_ids: HashSet<Id>,
     pub(super) awaited: HashMap<Id, CancellationToken>,
+}
+
+impl State {
+    fn begin(&mut self, call: &Arc<Call>) {
+        self.calls.entry(call.id.clone()).or_default().push(call.clone());
+        self.listens.extend((call.key.method == LISTEN).then(|| call.clone()));
+    }
+
+    pub(super) fn end(&mut self, call: &Arc<Call>) {
+        let is_other = |other: &Arc<Call>| !Arc::ptr_eq(other, call);
+        let mut namesakes = self.calls.remove(&call.id).unwrap_or_default();
+        namesakes.retain(is_other);
+        if !namesakes.is_empty() {
+            self.calls.insert(call.id.clone(), namesakes);
+        }
+        if call.key.method == LISTEN {
+            self.listens.retain(is_other);
+        }
+    }
 }
 
 impl Player {
@@ -93,7 +114,7 @@ impl Player {
             }
             Message::Notification { method, params } if method == CANCELLED => {
                 let id = Id::of(params?.get("requestId")?);
-                self.state.lock().calls.iter().rfind(|call| call.id == id)?.cancelled.cancel();
+                self.state.lock().calls.get(&id)?.last()?.cancelled.cancel();
             }
             Message::Notification { method, params } => {
                 let take = self.next_take(era_of(&method, params), &Key::new(&method, params))?;
@@ -153,7 +174,7 @@ impl Player {
         let token = meta_of(params, meta::PROGRESS_TOKEN).map(Id::of);
         let (cancelled, ended) = Default::default();
         let call = Arc::new(Call { id, token, era, key, outbox: outbox.clone(), cancelled, ended });
-        self.state.lock().calls.push(call.clone());
+        self.state.lock().begin(&call);
         self.perform(take, Some(call.clone()));
         call
     }

@@ -1,6 +1,5 @@
 //! What a recorded server did, sorted by what caused it.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,6 +10,9 @@ use super::key::Key;
 use super::line::Line;
 use crate::recording::Exit;
 use crate::wire::{DISCOVER, Era, INITIALIZE, Id, Json, meta};
+
+/// How many requests a stray one is held against, so that a long recording does not slow each miss.
+const CANDIDATES: usize = 200;
 
 pub(crate) struct Script {
     /// In recorded order.
@@ -25,6 +27,16 @@ pub(crate) struct Script {
     pub(super) is_modern: bool,
     /// Positions in `takes`.
     repeats: HashMap<(Era, Key), Vec<usize>>,
+    /// The same for the vague takes, and for all requests.
+    vague: HashMap<Topic, Vec<usize>>,
+    requests: HashMap<Topic, Vec<usize>>,
+}
+
+/// A method, and the tool, prompt or resource that it names.
+type Topic = (String, Option<String>);
+
+fn topic(key: &Key) -> Topic {
+    (key.method.clone(), key.subject().map(Into::into))
 }
 
 /// One message of the client, and all that the server did because of it.
@@ -91,31 +103,44 @@ pub(super) struct Rejected {
 impl Script {
     pub(super) fn new(takes: Vec<Take>, opening: Track, closing: Track, lingers: bool) -> Self {
         let mut repeats = HashMap::<_, Vec<_>>::new();
+        let [mut vague, mut requests]: [HashMap<_, Vec<_>>; 2] = Default::default();
         for (position, take) in takes.iter().enumerate() {
             repeats.entry((take.era, take.key.clone())).or_default().push(position);
+            if take.is_vague {
+                vague.entry(topic(&take.key)).or_default().push(position);
+            }
+            if take.id.is_some() {
+                requests.entry(topic(&take.key)).or_default().push(position);
+            }
         }
         let is_served = |take: &Take| take.key.method != DISCOVER || take.succeeds();
         let is_modern = takes.iter().any(|take| take.era == Era::Modern && is_served(take));
         let [opening, closing] = [opening, closing]
             .map(|track| Arc::new(Take { track, ..Take::new(Key::new("", None), Era::Legacy) }));
         let takes = takes.into_iter().map(Arc::new).collect();
-        Self { takes, opening, closing, lingers, is_modern, repeats }
+        Self { takes, opening, closing, lingers, is_modern, repeats, vague, requests }
     }
 
     /// The positions of the takes that can answer a message, in recorded order.
-    pub(super) fn matches(&self, era: Era, key: &Key) -> Option<Cow<'_, [usize]>> {
+    pub(super) fn matches(&self, era: Era, key: &Key) -> Option<&[usize]> {
         // A modern result is a legacy one with more members; the reverse lacks required ones.
         let exact =
             [era, Era::Modern].into_iter().find_map(|era| self.repeats.get(&(era, key.clone())));
-        exact.map(Cow::from).or_else(|| {
-            let fits = |take: &Take| {
-                take.is_vague
-                    && take.key.method == key.method
-                    && take.key.subject().is_none_or(|subject| Some(subject) == key.subject())
-            };
-            let vague: Vec<_> = (0..self.takes.len()).filter(|it| fits(&self.takes[*it])).collect();
-            (!vague.is_empty()).then(|| vague.into())
-        })
+        let named = || self.vague.get(&topic(key));
+        let unnamed = || self.vague.get(&(key.method.clone(), None));
+        exact.or_else(named).or_else(unnamed).map(Vec::as_slice)
+    }
+
+    /// The recorded request that is most like one that has no match.
+    pub(super) fn nearest(&self, key: &Key) -> Option<&Take> {
+        let candidates: Vec<_> = match self.requests.get(&topic(key)) {
+            Some(alike) => alike.iter().take(CANDIDATES).map(|it| &*self.takes[*it]).collect(),
+            None => {
+                let with_method = self.requests().filter(|take| take.key.method == key.method);
+                with_method.take(CANDIDATES).chain(self.requests().take(CANDIDATES)).collect()
+            }
+        };
+        candidates.into_iter().rev().max_by_key(|take| key.likeness(&take.key))
     }
 
     pub(super) fn requests(&self) -> impl DoubleEndedIterator<Item = &Take> {

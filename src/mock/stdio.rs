@@ -70,8 +70,11 @@ async fn read(player: &Arc<Player>, recorder: &Recorder) -> io::Result<()> {
         let text = text::lossy(&payload.bytes);
         let mut messages = Message::all_in(&text).peekable();
         if messages.peek().is_none() && !text.trim().is_empty() {
-            let refusal = Refusal::new(code::PARSE_ERROR, "Parse error").response(None);
-            _ = player.standing.send(Output::Message(refusal.into()));
+            let refusal = match payload.cut {
+                Some(_) => Refusal::too_long(MAX_MESSAGE),
+                None => Refusal::new(code::PARSE_ERROR, "Parse error"),
+            };
+            _ = player.standing.send(Output::Message(refusal.response(None).into()));
         }
         messages.for_each(|message| _ = player.receive(message, &player.standing));
     };

@@ -1,7 +1,9 @@
-//! Foreseeing whether the errors in a value can be listed.
+//! Foreseeing whether a schema can be compiled, and whether the errors in a value can be listed.
 //!
 //! The validator remembers its verdicts, but not its errors. It lists those of every branch of a
 //! union, so in a recursive schema they multiply with each level of the value.
+
+use std::collections::HashSet;
 
 use serde_json::Value;
 
@@ -12,6 +14,23 @@ use super::subschemas;
 const MIN_ALLOWANCE: usize = 64;
 /// How many more may apply, to all the parts together.
 const MAX_EXCESS: usize = 10_000;
+
+/// Each takes some kilobytes once it is compiled.
+const MAX_SUBSCHEMAS: usize = 100_000;
+/// Compiling a chain of references takes time by the square of its length.
+const MAX_TARGETS: usize = 10_000;
+
+/// Fails, with the reason, if the schema is too large to compile.
+pub(super) fn admit(root: &Value) -> Result<(), String> {
+    if subschemas(root).nth(MAX_SUBSCHEMAS).is_some() {
+        return Err(format!("it is over the limit of {MAX_SUBSCHEMAS} subschemas"));
+    }
+    let targets: HashSet<_> = subschemas(root).filter_map(|node| node["$ref"].as_str()).collect();
+    if targets.len() > MAX_TARGETS {
+        return Err(format!("it is over the limit of {MAX_TARGETS} different references"));
+    }
+    Ok(())
+}
 
 /// Errs towards no: it takes every branch, and gives up at a reference that it cannot follow.
 pub(super) fn can_list_errors(root: &Value, value: &Value) -> bool {
@@ -75,4 +94,20 @@ fn for_item(schema: &Value, index: usize) -> Option<&Value> {
     let placed = schema["prefixItems"].get(index).or(schema["items"].get(index));
     let others = ["items", "additionalItems", "unevaluatedItems"];
     placed.or_else(|| others.into_iter().map(|it| &schema[it]).find(|it| it.is_object()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::schema::Validator;
+
+    #[test]
+    fn a_schema_past_a_limit_is_not_compiled() {
+        let refusal = |parts: Vec<Value>| Validator::new(&json!({ "allOf": parts })).err().unwrap();
+        assert!(refusal(vec![json!({}); MAX_SUBSCHEMAS]).contains("100000 subschemas"));
+        let references = (0..=MAX_TARGETS).map(|n| json!({ "$ref": format!("#/allOf/{}", n + 1) }));
+        assert!(refusal(references.collect()).contains("10000 different references"));
+    }
 }

@@ -24,13 +24,14 @@ pub(crate) struct Violation {
 }
 
 impl Validator {
-    /// Fails, with the reason, if the schema is broken or refers to another document.
+    /// Fails, with the reason, if the schema is broken, too large or refers to another document.
     pub(crate) fn new(schema: &Value) -> Result<Self, String> {
         Self::exact(schema.clone().into())
     }
 
     /// The same, for messages that spell the schema's numbers as it does.
     pub(crate) fn exact(schema: Exact) -> Result<Self, String> {
+        effort::admit(&schema)?;
         let compiled = blame::options().build(&schema).map_err(|error| error.to_string())?;
         Ok(Self { compiled, schema })
     }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use futures_util::Stream;
-use http_body_util::{BodyExt as _, Limited};
+use http_body_util::{BodyExt as _, LengthLimitError, Limited};
 use hyper::StatusCode;
 use hyper::body::Incoming;
 use hyper::header::{ALLOW, CACHE_CONTROL, HeaderMap, HeaderValue};
@@ -34,8 +34,10 @@ pub(crate) async fn read(
     limit: usize,
 ) -> Result<String, Rejection> {
     let body = Limited::new(body, limit).collect().await;
-    let body =
-        body.map_err(|error| Rejection::new(StatusCode::PAYLOAD_TOO_LARGE, error.to_string()))?;
+    let body = body.map_err(|error| match error.is::<LengthLimitError>() {
+        true => Rejection(StatusCode::PAYLOAD_TOO_LARGE, Refusal::too_long(limit)),
+        false => Rejection::new(StatusCode::BAD_REQUEST, error.to_string()),
+    })?;
     require(headers, "content-type", &[JSON], StatusCode::UNSUPPORTED_MEDIA_TYPE)?;
     String::from_utf8(body.to_bytes().into()).map_err(|_| parse_error())
 }

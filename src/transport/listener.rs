@@ -10,12 +10,13 @@ use futures_util::{Stream, StreamExt as _};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt as _, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
-use hyper::header::{CONTENT_TYPE, HOST, HeaderMap, HeaderValue, ORIGIN};
+use hyper::header::{CONTENT_TYPE, HOST, HeaderMap, HeaderName, HeaderValue, ORIGIN};
 use hyper::server::conn::http1;
-use hyper::{Request, Response, StatusCode};
+use hyper::{Request, Response, StatusCode, Uri};
 use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, ToSocketAddrs};
-use url::{Host, Url};
+
+static FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 
 pub(crate) type Reply = Response<UnsyncBoxBody<Bytes, io::Error>>;
 
@@ -103,16 +104,19 @@ fn reply(
 
 /// Keeps web pages out: by their `Origin`, and by `Host` if they rebind a name to this machine.
 fn is_trusted(headers: &HeaderMap, is_local: bool) -> bool {
-    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-    text(ORIGIN).is_none_or(is_loopback)
-        && (!is_local || text(HOST).is_none_or(|host| is_loopback(&format!("http://{host}"))))
+    let is_own_page = match headers.get(ORIGIN) {
+        Some(origin) => is_loopback(origin),
+        // A page's <img> or no-cors GET has no Origin.
+        None => headers.get(&FETCH_SITE).is_none_or(|site| site != "cross-site"),
+    };
+    is_own_page && (!is_local || headers.get(HOST).is_none_or(is_loopback))
 }
 
-fn is_loopback(url: &str) -> bool {
-    Url::parse(url).is_ok_and(|url| match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(ip)) => IpAddr::from(ip).is_loopback(),
-        Some(Host::Ipv6(ip)) => IpAddr::from(ip).is_loopback(),
-        None => false,
+/// Takes an origin, or a host with its port.
+fn is_loopback(place: &HeaderValue) -> bool {
+    let place = Uri::try_from(place.as_bytes());
+    place.as_ref().ok().and_then(Uri::host).is_some_and(|host| {
+        host.eq_ignore_ascii_case("localhost")
+            || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     })
 }

@@ -56,6 +56,8 @@ pub(crate) fn is_call(method: &str) -> bool {
 
 /// The largest message that is kept whole; the rest of a longer one is counted and dropped.
 pub(crate) const MAX_MESSAGE: usize = 256 << 20;
+/// More pages than any real list has; it stops a server that invents cursors for ever.
+pub(crate) const MAX_PAGES: usize = 10_000;
 
 /// Reserved `_meta` keys.
 pub(crate) mod meta {

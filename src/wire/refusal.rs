@@ -13,6 +13,12 @@ pub(crate) struct Refusal {
 }
 
 impl Refusal {
+    /// For a message of more than `limit` bytes.
+    pub(crate) fn too_long(limit: usize) -> Self {
+        let message = format!("The message is over the limit of {} MiB; send less", limit >> 20);
+        Self::new(code::INVALID_REQUEST, message)
+    }
+
     pub(crate) fn new(code: i64, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), data: None }
     }

@@ -12,7 +12,7 @@ use crate::client::pause::Scope;
 use crate::client::{CallError, Era, HttpError, Notification, Progress, Reply, RpcError};
 use crate::recording::{Body, Entry, Marker, Payload, Source};
 use crate::transport::{Incoming, Outgoing};
-use crate::wire::{Id, Message, code};
+use crate::wire::{Id, MAX_MESSAGE, Message, code};
 
 /// From this size on, a message is parsed on another thread, so that it delays no deadline.
 const LARGE: usize = 256 << 10;
@@ -42,6 +42,8 @@ struct Parsed {
     messages: Vec<Received>,
     /// Its start, in case it turns out to be a stray; `None` if it is a stream's upkeep.
     excerpt: Option<Vec<u8>>,
+    /// Its length, if it was too long to keep.
+    cut: Option<u64>,
 }
 
 impl Parsed {
@@ -68,7 +70,13 @@ impl Parsed {
         };
         let messages = Message::all_in(&text).map(own).collect();
         let excerpt = (!is_upkeep).then(|| payload.bytes.iter().copied().take(1000).collect());
-        Self { entry: Entry::new(Source::Server, conn, &Body::Payload(payload)), messages, excerpt }
+        let cut = payload.cut.filter(|_| !is_upkeep);
+        Self {
+            entry: Entry::new(Source::Server, conn, &Body::Payload(payload)),
+            messages,
+            excerpt,
+            cut,
+        }
     }
 }
 
@@ -122,12 +130,15 @@ impl Shared {
 
     fn on_payload(
         self: &Arc<Self>,
-        Parsed { entry, messages, excerpt }: Parsed,
+        Parsed { entry, messages, excerpt, cut }: Parsed,
         origin: Option<u64>,
     ) {
         let mut state = self.state.lock();
         self.log.recorder.append(&entry);
         state.loss.clues.unfinished = None;
+        if let Some(length) = cut {
+            return state.on_oversized(length, origin);
+        }
         let mut is_stray = messages.is_empty();
         for message in messages {
             match message {
@@ -213,6 +224,24 @@ impl State {
 
     fn end(&mut self, id: &Id, outcome: Result<Reply, CallError>) -> bool {
         self.take(id).map(|unanswered| unanswered.updates.send(Update::Ended(outcome))).is_some()
+    }
+
+    /// Its id may be in the part that is lost, so it ends only a request that no other can be.
+    fn on_oversized(&mut self, length: u64, origin: Option<u64>) {
+        let (size, limit) = (length.div_ceil(1 << 20), MAX_MESSAGE >> 20);
+        let problem = format!(
+            "a message of {size} MiB, over the limit of {limit} MiB; ask for less, or have it send a link"
+        );
+        let mut awaited = self.unanswered.iter().filter(|(_, request)| {
+            request.call != CONNECTING
+                && !request.is_listen
+                && !request.abandoned.is_cancelled()
+                && origin.is_none_or(|origin| origin == request.number)
+        });
+        match (awaited.next().map(|(id, _)| id.clone()), awaited.next()) {
+            (Some(id), None) => _ = self.end(&id, Err(CallError::Invalid { problem })),
+            _ => self.loss.clues.add_stray(problem.as_bytes()),
+        }
     }
 
     fn respond(&mut self, id: &Id, result: Result<String, Refusal>) {

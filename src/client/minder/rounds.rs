@@ -39,7 +39,10 @@ impl Minder {
             };
             rounds += 1;
             if rounds == MAX_ROUNDS {
-                return Err(invalid(&format!("input_required {MAX_ROUNDS} times in a row")));
+                return Err(invalid(&format!(
+                    "input_required {MAX_ROUNDS} times in a row, which is the limit; \
+                     the recording shows what it keeps asking for"
+                )));
             }
             let responses = match requests {
                 Some(requests) => Some(

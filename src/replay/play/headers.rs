@@ -1,6 +1,6 @@
 //! The `Mcp-Param-*` headers for calls that were recorded on stdio, where there are none.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -10,9 +10,7 @@ use crate::client::Scripted;
 use crate::recording::TransportKind;
 use crate::replay::plan::Call;
 use crate::schema::MirroredArgument;
-use crate::wire::{Json, meta};
-
-const MAX_PAGES: usize = 100;
+use crate::wire::{Json, MAX_PAGES, meta};
 
 /// By the name of the tool.
 pub(super) type Mirrored = HashMap<String, Vec<MirroredArgument>>;
@@ -36,14 +34,14 @@ impl Line {
 
 /// Asks the server, as the recorded client would have had to over HTTP.
 async fn list_tools(script: &Scripted, like: &str) -> Mirrored {
-    let (mut tools, mut cursor) = (Mirrored::new(), None);
+    let (mut tools, mut cursor, mut seen) = (Mirrored::new(), None, HashSet::new());
     for _ in 0..MAX_PAGES {
         let request = own_request(script, "tools/list", like, cursor.map(|it| ("cursor", it)));
         let Some(mut listing) = script.send(&request).await else { break };
         let Ok(page) = listing.answer(Some(DELIVERY)).await else { break };
         tools.extend(page.get("tools").into_iter().flat_map(Json::items).filter_map(mirrored_by));
         cursor = page.get("nextCursor").filter(|it| !it.is_null()).map(Json::compact);
-        if cursor.is_none() {
+        if cursor.clone().is_none_or(|cursor| !seen.insert(cursor)) {
             break;
         }
     }
