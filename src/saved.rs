@@ -3,7 +3,7 @@
 use std::io;
 
 use crate::diagnosis::{Analysis, Finding};
-use crate::recording::{Event, Header, Location, Reader, State, Store};
+use crate::recording::{Event, Header, Location, Reader, State, Store, spool};
 use crate::session::{Cursor, EventIx, ExchangeIx, Session, View};
 use crate::text;
 use crate::wire::{Answer, JsonBuf, Message};
@@ -63,7 +63,8 @@ impl Saved {
         let lines = (0..self.session().len()).map(|event| self.session().frame(event).location);
         let store = self.store.edited(lines, edit, |location, line| {
             analysis.push(location, Event::decode(line).as_ref());
-        })?;
+        });
+        let store = store.map_err(spool::explain)?;
         Ok(Self { name: self.name.clone(), analysis, is_live: self.is_live, header_line, store })
     }
 

@@ -220,7 +220,7 @@ pub(crate) fn nearest<'a>(
     candidates
         .into_iter()
         .map(|name| (likeness(name), name))
-        .filter(|(score, _)| *score >= 0.75)
+        .filter(|(score, _)| *score >= 0.75 && !wanted.is_empty())
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, name)| name)
 }

@@ -19,10 +19,29 @@ pub(super) fn object(flag: &str, given: Option<&str>) -> Result<Box<RawValue>, F
     match serde_json::from_str::<Box<RawValue>>(&source) {
         Ok(json) if Json::from(&*json).is_object() => Ok(json),
         Ok(_) => Err(Failure::usage(format!("{origin} is JSON but no object; {example}"))),
-        Err(error) if given.starts_with('@') => {
-            Err(Failure::usage(format!("{origin} is not JSON: {error}")))
+        Err(error) => {
+            let advice = cause(&source, &error).or((!given.starts_with('@')).then_some(&example));
+            let advice = advice.map(|advice| format!("; {advice}")).unwrap_or_default();
+            Err(Failure::usage(format!("{origin} is not JSON: {error}{advice}")))
         }
-        Err(error) => Err(Failure::usage(format!("{origin} is not JSON: {error}; {example}"))),
+    }
+}
+
+/// The usual reasons, which the parser's own words don't give away.
+fn cause(source: &str, error: &serde_json::Error) -> Option<&'static str> {
+    if source.trim().is_empty() {
+        return Some("it is empty, so write {} in it");
+    }
+    let line = source.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len);
+    let at = source.floor_char_boundary(line.sum::<usize>() + error.column().saturating_sub(1));
+    let (before, rest) = source.split_at(at);
+    match rest.chars().next()? {
+        '}' | ']' if before.trim_end().ends_with(',') => Some("remove the comma before that"),
+        '/' | '#' => Some("remove the comment"),
+        '`' => Some("remove the Markdown fence"),
+        '“' | '”' | '‘' | '’' => Some("use straight double quotes"),
+        '\u{a0}' => Some("replace the no-break space there"),
+        _ => None,
     }
 }
 
@@ -37,4 +56,26 @@ fn read(path: &str) -> Result<String, Failure> {
     text.ok_or_else(|| {
         Failure::usage(format!("{path} is neither UTF-8 nor UTF-16; save it as UTF-8"))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_mistakes_are_named() {
+        for (given, advice) in [
+            (" ", "is empty"),
+            ("{\"é\": 1,\r\n}", "comma"),
+            ("{\"a\": [1, ]}", "comma"),
+            ("{\n  // why\n}", "comment"),
+            ("```json\n{}\n```", "fence"),
+            ("{“a”: 1}", "straight"),
+            ("{\"a\":\u{a0}1}", "no-break"),
+            ("{a: 1}", "write it like"),
+        ] {
+            let message = object("--args", Some(given)).unwrap_err().message;
+            assert!(message.contains(advice), "{message}");
+        }
+    }
 }

@@ -137,7 +137,8 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(Cli { command, screen }: Cli) -> Result<(), Failure> {
-    if command.as_ref().is_none_or(Command::has_screen) {
+    crate::platform::relay::survive_file_size_limit()?;
+if command.as_ref().is_none_or(Command::has_screen) {
         screen.apply()?;
     }
     let Some(command) = command else {

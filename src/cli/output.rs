@@ -1,18 +1,28 @@
 //! Results go to stdout and all else to stderr, and a peer's text stays text on both.
 
 use std::io::{self, IsTerminal as _, Write as _};
+use std::ops::ControlFlow;
 
 use super::failure::Failure;
 use crate::text;
 
 /// Prints text for people.
 pub(super) async fn text(text: &str) -> Result<(), Failure> {
-    verbatim(text::escape_block(text.strip_suffix('\n').unwrap_or(text))).await
+    verbatim(escaped(text)).await
+}
+
+fn escaped(text: &str) -> String {
+    text::escape_block(text.strip_suffix('\n').unwrap_or(text))
 }
 
 /// Prints JSON as it was written. Only for a terminal are control characters in it escaped.
 pub(super) async fn json(json: &str) -> Result<(), Failure> {
-    if io::stdout().is_terminal() { text(json).await } else { verbatim(json.to_owned()).await }
+    json_of_many(json).await.map(drop)
+}
+
+/// Like [`json`], and says whether anybody is left to read more.
+pub(super) async fn json_of_many(json: &str) -> Result<ControlFlow<()>, Failure> {
+    print(if io::stdout().is_terminal() { escaped(json) } else { json.to_owned() }).await
 }
 
 /// Tells the user something that is no result. While the TUI is drawn, it goes to the log.
@@ -24,16 +34,19 @@ pub(super) fn note(message: &str) {
     _ = writeln!(io::stderr(), "mcptick: {}", text::escape_block(message));
 }
 
-/// Prints a line that is already escaped. It writes on another thread, so that a stalled reader
-/// cannot keep signals from being heard.
+/// Prints a line that is already escaped.
 pub(super) async fn verbatim(line: String) -> Result<(), Failure> {
+    print(line).await.map(drop)
+}
+
+/// It writes on another thread, so that a stalled reader cannot keep signals from being heard.
+async fn print(line: String) -> Result<ControlFlow<()>, Failure> {
     super::timer::erase();
     let write = move || writeln!(io::stdout(), "{line}").and_then(|()| io::stdout().flush());
     match tokio::task::spawn_blocking(write).await.map_err(io::Error::from).flatten() {
+        Ok(()) => Ok(ControlFlow::Continue(())),
         // The reader has all that it wanted, as `head` does.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => {
-            result.map_err(|error| Failure::usage(format!("cannot write the result: {error}")))
-        }
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(ControlFlow::Break(())),
+        Err(error) => Err(Failure::usage(format!("cannot write the result: {error}"))),
     }
 }

@@ -116,7 +116,6 @@ impl Args {
 
     /// The traffic matters more than its record, so a failure to record is only a warning.
     fn recorder(&self, header: Header) -> Result<Recorder, Failure> {
-        relay::survive_file_size_limit()?;
         let is_directory = |path: &PathBuf| {
             path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator)
         };

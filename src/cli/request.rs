@@ -27,7 +27,10 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
     let request = Request::with_params(&args.method, &params).map_err(Failure::usage)?;
     one_shot::run(&args.common, async |run| {
         let answer = match args.method.as_str() {
-            LISTEN => listen(run, request).await?,
+            LISTEN => match listen(run, request).await? {
+ Some(answer) => answer,
+ None => return Ok(()),
+},
             method => run.send(method, request).await,
         };
         let reply = match answer {
@@ -48,17 +51,21 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
 }
 
 /// A listen's notifications are its result, so each is printed as a line of JSON when it comes.
-async fn listen(run: &Run, request: Request) -> Result<Result<Reply, CallError>, Failure> {
+/// It has no answer if the reader of those lines leaves first.
+async fn listen(run: &Run, request: Request) -> Result<Option<Result<Reply, CallError>>, Failure> {
     let mut notifications = run.client.notifications();
     let call = run.client.send(request);
     loop {
         let Notification { method, params, .. } = tokio::select! {
             biased;
             Some(notification) = notifications.next() => notification,
-            answer = call.reply() => return Ok(answer),
+            answer = call.reply() => return Ok(Some(answer)),
         };
         let (method, params) =
             (Value::from(method), params.map_or("{}".to_owned(), |params| params.view().compact()));
-        output::json(&format!(r#"{{"method":{method},"params":{params}}}"#)).await?;
+        let line = format!(r#"{{"method":{method},"params":{params}}}"#);
+        if output::json_of_many(&line).await?.is_break() {
+            return Ok(None);
+        }
     }
 }

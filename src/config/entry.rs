@@ -151,7 +151,7 @@ impl Reader<'_> {
     }
 
     fn args(&self, entry: &Node) -> Result<Vec<Template>, Problem> {
-        let Some(args) = given(entry, "args") else { return Ok(Vec::new()) };
+        let Some(args) = entry.given("args") else { return Ok(Vec::new()) };
         let misshapen = |node| self.misshapen("args", node, "a list of strings");
         let items = args.items().ok_or_else(|| misshapen(args))?;
         items.iter().map(|arg| self.template("args", arg).map_err(|_| misshapen(arg))).collect()
@@ -171,7 +171,7 @@ impl Reader<'_> {
 
     fn transport(&self, entry: &Node) -> Result<Option<TransportKind>, Problem> {
         let named =
-            ["type", "transport"].into_iter().find_map(|key| Some((key, given(entry, key)?)));
+            ["type", "transport"].into_iter().find_map(|key| Some((key, entry.given(key)?)));
         let Some((key, node)) = named else { return Ok(None) };
         match node.text() {
             Some("auto") => Ok(None),
@@ -195,7 +195,7 @@ impl Reader<'_> {
     }
 
     fn pairs(&self, entry: &Node, key: &str) -> Result<Pairs, Problem> {
-        let Some(table) = given(entry, key) else { return Ok(Vec::new()) };
+        let Some(table) = entry.given(key) else { return Ok(Vec::new()) };
         let members = self.members(key, table)?.iter();
         members
             .filter(|(_, node)| !matches!(node.value, Value::Null))
@@ -205,7 +205,7 @@ impl Reader<'_> {
 
     /// Forms save a field that was left blank as an empty string.
     fn optional(&self, entry: &Node, key: &str) -> Result<Option<Template>, Problem> {
-        let node = given(entry, key).filter(|node| node.text() != Some(""));
+        let node = entry.given(key).filter(|node| node.text() != Some(""));
         node.map(|node| self.template(key, node)).transpose()
     }
 
@@ -222,8 +222,4 @@ impl Reader<'_> {
     fn misshapen(&self, key: &str, node: &Node, wanted: &'static str) -> Problem {
         self.file.place(node.start).problem(Cause::Shape { key: key.to_owned(), wanted })
     }
-}
-
-fn given<'n>(entry: &'n Node, key: &str) -> Option<&'n Node> {
-    entry.get(key).filter(|node| !matches!(node.value, Value::Null))
 }

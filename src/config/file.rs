@@ -48,18 +48,17 @@ impl File {
 
     /// Makes a file that is not there yet, with the usual permissions.
     pub(super) fn create(path: &Path, text: &str) -> Result<(), Problem> {
-        let written = fs::File::create_new(path).and_then(|mut it| it.write_all(text.as_bytes()));
-        written.map_err(|error| unwritable(path, &error))
+        let create = || {
+            let mut file = fs::File::create_new(path)?;
+            // Half a file would be in the way of the next try.
+            file.write_all(text.as_bytes()).inspect_err(|_| _ = fs::remove_file(path))
+        };
+        create().map_err(|error| unwritable(path, &error))
     }
 
     /// Saves a copy that only its owner can read.
     pub(super) fn back_up(&self, to: &Path) -> Result<(), Problem> {
-        let save = || {
-            to.parent().map_or(Ok(()), platform::create_private_dir)?;
-            stage(to, &self.bytes)?.persist(to)?;
-            Ok(())
-        };
-        save().map_err(|error| unwritable(to, &error))
+        write_privately(to, &self.bytes)
     }
 
     /// Replaces the text in one step, so that a host never reads half of it.
@@ -102,10 +101,21 @@ impl File {
     }
 }
 
+/// Creates or replaces, in one step, a file that only its owner can read.
+pub(super) fn write_privately(path: &Path, bytes: &[u8]) -> Result<(), Problem> {
+    let write = || {
+        path.parent().map_or(Ok(()), platform::create_private_dir)?;
+        stage(path, bytes)?.persist(path)?;
+        Ok(())
+    };
+    write().map_err(|error| unwritable(path, &error))
+}
+
 /// A private file beside `path`, whose contents have reached the disk.
 fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
-    let mut staged = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    staged.write_all(bytes)?;
+    let staged = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    // Written as a plain file, so that an error does not name it.
+    staged.as_file().write_all(bytes)?;
     staged.as_file().sync_all()?;
     Ok(staged)
 }

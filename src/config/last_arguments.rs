@@ -5,16 +5,16 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::io::{self, Write as _};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest as _, Sha256};
-use tempfile::NamedTempFile;
 
+use super::file::write_privately;
 use super::problem::{Cause, Place, Problem};
 use crate::recording::Header;
 use crate::wire::{Json, JsonBuf};
-use crate::{platform, text};
+use crate::text;
 
 /// By default, they last as long as this value.
 #[derive(Default)]
@@ -41,18 +41,9 @@ impl LastArguments {
     /// Whatever goes wrong on disk, the arguments are known for the rest of this run.
     pub(crate) fn remember(&mut self, tool: &str, arguments: Json) -> Result<(), Problem> {
         self.of_this_run.insert(tool.to_owned(), arguments.into());
-        let (Some(directory), Some(path)) = (&self.directory, self.path(tool)) else {
-            return Ok(());
-        };
+        let Some(path) = self.path(tool) else { return Ok(()) };
         let earlier = read(&path);
-        let write = || {
-            platform::create_private_dir(directory)?;
-            let mut staged = NamedTempFile::new_in(directory)?;
-            staged.write_all(arguments.text().as_bytes())?;
-            staged.persist(&path)?;
-            io::Result::Ok(())
-        };
-        write().map_err(|it| Place::file(&path).problem(Cause::Unwritable(it.to_string())))?;
+        write_privately(&path, arguments.text().as_bytes())?;
         earlier.map(drop)
     }
 

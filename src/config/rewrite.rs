@@ -26,6 +26,15 @@ pub(super) struct Editor<'a> {
     pub(super) keys: &'a [String],
 }
 
+/// How an entry spells `args`.
+#[derive(Clone, Copy, Default)]
+pub(super) enum Args {
+    #[default]
+    Absent,
+    Null,
+    List,
+}
+
 /// An edited text, with the entry's command line before and after.
 pub(super) struct Edit {
     pub(super) text: String,
@@ -43,53 +52,60 @@ impl Editor<'_> {
         let mut words = proxy.iter().map(|word| serde_json::Value::from(word.as_str()).to_string());
         let program = words.next()?;
         let words: Vec<_> = words.chain([self.source(command).to_owned()]).collect();
-        let (at, inserted) = match entry.get("args") {
+        let list = format!("[{}]", words.join(", "));
+        let (span, inserted) = match entry.get("args") {
             None => {
                 let (at, lead) = self.room_for_args(entry, command);
-                (at, format!("{lead}[{}]", words.join(", ")))
+                (at..at, lead + &list)
             }
+            Some(Node { value: Value::Null, span, .. }) => (span.clone(), list),
             Some(args) => match args.items()?.first() {
-                None => (args.span.start + 1, words.join(", ")),
+                None => (args.span.start + 1..args.span.start + 1, words.join(", ")),
                 Some(first) => {
                     let comma = format!(",{}", self.space_before(first.start));
-                    (first.start, words.join(&comma) + &comma)
+                    (first.start..first.start, words.join(&comma) + &comma)
                 }
             },
         };
         let before = self.words(entry)?;
         let after = [proxy, &before].concat();
-        self.apply(vec![(command.span.clone(), &program), (at..at, &inserted)], before, after)
+        self.apply(vec![(command.span.clone(), &program), (span, &inserted)], before, after)
     }
 
-    /// Takes the proxy out. An `args` with nothing left in it stays only if `had_args`.
-    pub(super) fn unwrap(&self, had_args: bool) -> Option<Edit> {
+    /// Takes the proxy out. An `args` with nothing left in it becomes what it `was`.
+    pub(super) fn unwrap(&self, was: Args) -> Option<Edit> {
         let root = self.format.parse(self.text).ok()?;
         let entry = root.at(self.keys)?;
         let (command, args, length) =
             (entry.get("command")?, entry.get("args")?, proxy_length(entry)?);
         let ours = args.items()?.get(..length)?;
-        let mut removed: Vec<_> = ours.iter().map(|arg| self.with_comma(arg)).collect();
 
-        // A comment or an argument in what we added is the user's, and then the key stays.
+        // A comment or an argument in what we added is the user's, and then the list stays.
         let (at, lead) = self.room_for_args(entry, command);
         let added = ours.iter().map(|arg| self.source(arg)).collect::<Vec<_>>().join(",");
         let squeezed = |text: &str| text.split_whitespace().collect::<String>();
-        let found = self.text.get(at..args.span.end).map(squeezed);
-        if !had_args && found == Some(squeezed(&format!("{lead}[{added}]"))) {
-            removed.clear();
-            removed.push(at..args.span.end);
-        }
-
-        let mut splices = vec![(command.span.clone(), self.source(ours.last()?))];
-        splices.extend(removed.into_iter().map(|span| (span, "")));
+        let is_all_ours = |start: usize, lead: &str| {
+            let found = self.text.get(start..args.span.end).map(squeezed);
+            found == Some(squeezed(&format!("{lead}[{added}]")))
+        };
+        let mut splices = match was {
+            Args::Absent if is_all_ours(at, &lead) => vec![(at..args.span.end, "")],
+            Args::Null if is_all_ours(args.span.start, "") => vec![(args.span.clone(), "null")],
+            _ => ours.iter().map(|arg| (self.with_comma(arg), "")).collect(),
+        };
+        splices.push((command.span.clone(), self.source(ours.last()?)));
         let before = self.words(entry)?;
         let after = before[length..].to_vec();
         self.apply(splices, before, after)
     }
 
-    pub(super) fn has_args(&self) -> bool {
-        let root = self.format.parse(self.text);
-        root.is_ok_and(|root| root.at(self.keys).is_some_and(|entry| entry.get("args").is_some()))
+    pub(super) fn args(&self) -> Args {
+        let root = self.format.parse(self.text).ok();
+        match root.as_ref().and_then(|root| root.at(self.keys)?.get("args")) {
+            None => Args::Absent,
+            Some(Node { value: Value::Null, .. }) => Args::Null,
+            Some(_) => Args::List,
+        }
     }
 
     fn apply(
@@ -149,7 +165,7 @@ impl Editor<'_> {
     }
 
     fn words(&self, entry: &Node) -> Option<Vec<String>> {
-        let args = entry.get("args").map_or(Some(&[][..]), Node::items)?;
+        let args = entry.given("args").map_or(Some(&[][..]), Node::items)?;
         let word = |node: &Node| match &node.value {
             Value::Text(text) => text.clone(),
             _ => self.source(node).to_owned(),

@@ -69,6 +69,11 @@ impl Node {
         members.iter().rfind(|(name, _)| name == key).map(|(_, node)| node)
     }
 
+    /// Like [`Self::get`], but `null` is as good as absent.
+    pub(super) fn given(&self, key: &str) -> Option<&Self> {
+        self.get(key).filter(|node| !matches!(node.value, Value::Null))
+    }
+
     pub(super) fn at(&self, keys: &[String]) -> Option<&Self> {
         keys.iter().try_fold(self, |node, key| node.get(key))
     }

@@ -26,11 +26,11 @@ impl Server {
         save(&file, &edit)
     }
 
-    /// Undoes [`Self::wrap`]. The backup only tells an empty `args` from none, and may be gone.
+    /// Undoes [`Self::wrap`]. The backup only tells how an empty `args` was spelled, and may be gone.
     pub(crate) fn unwrap(&self, backup: &Path) -> Result<Change, Problem> {
-        let had_args = File::read(backup).is_ok_and(|original| self.editor(&original).has_args());
+        let args = File::read(backup).map(|original| self.editor(&original).args());
         let file = File::read(&self.source.path)?;
-        let edit = self.editor(&file).unwrap(had_args);
+        let edit = self.editor(&file).unwrap(args.unwrap_or_default());
         save(&file, &edit.ok_or_else(|| self.place.problem(Cause::Layout))?)
     }
 

@@ -22,7 +22,7 @@ use std::io;
 
 pub(crate) use search::{Found, Problem, Search};
 
-use crate::recording::{OpenError, Reader, Spool};
+use crate::recording::{Event, OpenError, Reader, Spool};
 use draft::Draft;
 
 /// Why there is no session to be had from a file.
@@ -35,6 +35,15 @@ pub(crate) enum Error {
          Inspector or mcp-recorder, or JSON-RPC lines. Make one with `mcptick connect --record FILE`"
     )]
     Unrecognised,
+    #[error(
+        "it has the events of a recording, but not its first line. Put that, or {{\"mcptick\":1}}, before them"
+    )]
+    Headless,
+    #[error(
+        "it has a recording's header, but not as its first line. Remove what precedes it; if the \
+         file was indented or made an array, `jq -c 'arrays[], objects'` restores its lines"
+    )]
+    Reshaped,
     #[error("it holds no recording or MCP log. Record one with `--record FILE`")]
     NothingInside,
     #[error("it is a tar archive; unpack it and name the directory")]
@@ -50,6 +59,22 @@ pub(crate) enum Error {
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         error.downcast().unwrap_or_else(|error| Self::Open(error.into()))
+    }
+}
+
+impl Error {
+    /// For a file in no known format, which may yet be a recording that was cut or reformatted.
+    fn unrecognised(start: &str) -> Self {
+        // The first line may have been cut.
+        let has_events = start.lines().take(2).any(|line| Event::decode(line.as_bytes()).is_some());
+        let squeezed: String = start.chars().filter(|c| !c.is_whitespace()).take(4096).collect();
+        if squeezed.contains(r#"{"mcptick":1"#) {
+            Self::Reshaped
+        } else if has_events {
+            Self::Headless
+        } else {
+            Self::Unrecognised
+        }
     }
 }
 
@@ -77,7 +102,7 @@ fn convert(text: &str, is_named: bool) -> Result<Vec<Reader>, Error> {
     if drafts.iter().any(Draft::is_eventful) {
         drafts.retain(Draft::is_eventful);
     } else {
-        drafts.drain(..drafts.len().checked_sub(1).ok_or(Error::Unrecognised)?);
+        drafts.drain(..drafts.len().checked_sub(1).ok_or_else(|| Error::unrecognised(text))?);
     }
     let mut spool = Spool::new()?;
     drafts.into_iter().map(|draft| Ok(draft.write(&mut spool)?)).collect()

@@ -153,7 +153,7 @@ impl Search {
             match recording::parse_header(&recording::read_first_line(&mut start.as_bytes())?) {
                 Ok(_) => true,
                 Err(OpenError::NotARecording) if super::may_be_foreign(&start) => false,
-                Err(OpenError::NotARecording) => return Err(Error::Unrecognised),
+                Err(OpenError::NotARecording) => return Err(Error::unrecognised(&start)),
                 Err(error) => return Err(error.into()),
             };
         input.take(self.limits.bytes).read_to_end(&mut bytes)?;
@@ -236,7 +236,7 @@ impl Place<'_> {
     fn problem(&self, error: Error) -> Option<Problem> {
         let is_unrelated = match &error {
             Error::Open(OpenError::Io(error)) => error.kind() == io::ErrorKind::NotFound,
-            Error::Unrecognised | Error::Tar | Error::Open(OpenError::Empty) => true,
+            Error::Unrecognised | Error::Reshaped | Error::Tar | Error::Open(OpenError::Empty) => true,
             _ => false,
         };
         (self.is_named || !is_unrelated).then(|| Problem { path: self.path.into(), error })

@@ -71,7 +71,9 @@ impl Recorder {
         let lock = file.clone().filter(|_| path.is_some()).and_then(WriterLock::take);
         let first_line = serde_json::to_string(header)? + "\n";
         if let Some(mut file) = file.as_deref() {
-            file.write_all(first_line.as_bytes())?;
+            // Without its header the file is of no use, and would keep its name from the next try.
+            file.write_all(first_line.as_bytes())
+                .inspect_err(|_| _ = path.as_ref().map(std::fs::remove_file))?;
         }
         let tail = Mutex::new(Tail { len: first_line.len() as u64, lock, ..Tail::default() });
         let shared =
@@ -136,6 +138,7 @@ impl Recorder {
     /// Writes `end`; later events are dropped.
     pub(crate) fn finish(&self) {
         self.record(Source::Recorder, Marker::End);
+self.0.note_truncation();
         // A warning gets a moment to come out before the program ends, but stderr may be full.
         let (warning, asked) = (self.0.tail.lock().warning.take(), std::time::Instant::now());
         while warning.as_ref().is_some_and(|it| !it.is_finished())
@@ -145,9 +148,9 @@ impl Recorder {
         }
     }
 
-    /// The file's name, after numbering.
+    /// The file's name, after numbering, unless it has been deleted.
     pub(crate) fn path(&self) -> Option<&Path> {
-        self.0.path.as_deref()
+        self.0.path.as_deref().filter(|_| !self.0.file.as_deref().is_some_and(platform::is_nameless))
     }
 
     /// Why recording stopped early, if it did.
@@ -194,6 +197,14 @@ impl Shared {
         }
         tail.len += lines.len() as u64;
         self.grew.notify_all();
+    }
+
+    fn note_truncation(&self) {
+        let mut tail = self.tail.lock();
+        let len = self.file.as_ref().and_then(|file| file.metadata().ok()).map(|it| it.len());
+        if len.is_some_and(|len| len < tail.len) {
+            tail.failure.get_or_insert(io::Error::other("another program truncated its file"));
+        }
     }
 
     /// Writes `alive` if it is due, and says when to look again.

@@ -48,7 +48,7 @@ impl Store {
         mut edit: impl FnMut(&[u8]) -> Vec<u8>,
         mut placed: impl FnMut(Location, &[u8]),
     ) -> io::Result<Self> {
-        let (mut file, mut offset) = (BufWriter::new(tempfile::tempfile()?), 0);
+        let (mut file, mut offset) = (BufWriter::new(super::spool::file()?), 0);
         for location in lines {
             let line = edit(&self.whole_line(location)?);
             file.write_all(&line)?;

@@ -218,6 +218,31 @@ fn recordings_may_be_joined_even_after_a_torn_line() {
 }
 
 #[test]
+fn a_recording_that_was_cut_or_reformatted_is_named_as_such() {
+    let lines: Vec<Value> = OURS.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    for (text, cause) in [
+        (OURS[9..].to_owned(), "not its first line"),
+        (format!("```json\n{OURS}```\n"), "Remove what precedes it"),
+        (lines.iter().map(|line| format!("{line:#}\n")).collect(), "was indented"),
+        (Value::from(lines).to_string(), "made an array"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("é b.jsonl", text);
+        sandbox.run("check 'é b.jsonl'").fails(2, &["é b.jsonl", cause]);
+    }
+}
+
+#[test]
+fn open_stops_at_a_session_that_it_did_not_see_at_first() {
+    let sandbox = Sandbox::new();
+    sandbox.write("joined", [OURS, &"\n".repeat(2 << 20), OURS].concat());
+    let mut terminal = sandbox.start_on_terminal("open joined");
+    terminal.wait_for(&["another session follows", "FILE#2"]);
+    terminal.quit();
+    assert_eq!(reports(&sandbox, "joined#2")[0]["events"], reports(&sandbox, "joined#1")[0]["events"]);
+}
+
+#[test]
 fn one_of_several_sessions_is_chosen_by_its_number() {
     let sandbox = Sandbox::new();
     sandbox.write("log", CLAUDE);

@@ -124,6 +124,15 @@ fn unwrapping_keeps_what_changed_since_and_needs_no_backup() {
 }
 
 #[test]
+fn null_for_args_is_as_good_as_none_and_comes_back() {
+    let (sandbox, config) = (Sandbox::new(), r#"{"mcpServers":{"s":{"args":null,"command":"x"}}}"#);
+    sandbox.write(".mcp.json", config);
+    assert_mentions(sandbox.run("wrap s").succeeds(), &["- x\n", " -- x\n"]);
+    sandbox.run("unwrap s").succeeds();
+    assert_eq!(fs::read_to_string(sandbox.path(".mcp.json")).unwrap(), config);
+}
+
+#[test]
 fn what_cannot_be_wrapped_is_left_alone() {
     let sandbox = Sandbox::new();
     let web = json!({"url": "https://example.com/v1/mcp?key=hunter2"});

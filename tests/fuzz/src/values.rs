@@ -1,0 +1,80 @@
+//! The view of JSON, and the envelopes in it, against serde_json.
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::wire::{Answer, Envelope, Id, Json, Message};
+
+/// The view accepts what serde_json does, holds the same value, and keeps it through any layout.
+pub fn json(input: &[u8]) {
+    let Ok(text) = str::from_utf8(input) else { return };
+    let view = Json::parse(text).ok();
+    assert_eq!(view.map(Json::text), serde_json::from_str::<&RawValue>(text).ok().map(RawValue::get));
+    let Some(view) = view else { return };
+    for layout in [view.compact(), view.pretty()] {
+        assert!(Json::parse(&layout).unwrap().tokens().eq(view.tokens()));
+    }
+    assert!(view.tokens().all(|(_, it)| !it.starts_with('"') || parsed(it).string().is_some()));
+    // A `Value` has no room for lone surrogates, huge numbers or deep nesting.
+    if let Ok(value) = serde_json::from_str(text) {
+        assert_same(view, &value);
+    }
+}
+
+fn parsed(text: &str) -> Json<'_> {
+    Json::parse(text).unwrap()
+}
+
+fn assert_same(view: Json, value: &Value) {
+    match value {
+        Value::String(text) => assert_eq!(view.string().unwrap(), *text),
+        Value::Array(items) => {
+            assert_eq!(view.items().count(), items.len());
+            view.items().zip(items).for_each(|(view, item)| assert_same(view, item));
+        }
+        Value::Object(members) => {
+            assert!(view.members().all(|(key, _)| members.contains_key(&*key)));
+            members.iter().for_each(|(key, value)| assert_same(view.get(key).unwrap(), value));
+        }
+        _ => assert_eq!(value_of(view), *value),
+    }
+}
+
+fn value_of(view: Json) -> Value {
+    serde_json::from_str(view.text()).unwrap()
+}
+
+/// Each message that JSON-RPC allows is found, and is told as serde_json reads it.
+pub fn envelopes(input: &[u8]) {
+    let Ok(text) = str::from_utf8(input) else { return };
+    let envelopes: Vec<_> = Envelope::all_in(text).collect();
+    let Ok(value) = serde_json::from_str::<Value>(text) else { return };
+    let items = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+    let messages: Vec<_> = items.iter().filter(|item| is_message(item)).collect();
+    assert_eq!(envelopes.len(), messages.len());
+
+    for (Envelope { message, flaw, .. }, value) in envelopes.into_iter().zip(messages) {
+        assert!(flaw.is_some() || value["jsonrpc"] == "2.0");
+        let (id, method, (key, content)) = match message {
+            Message::Request { id, method, params } => (Some(id), Some(method), ("params", params)),
+            Message::Notification { method, params } => (None, Some(method), ("params", params)),
+            Message::Response { id, answer: Answer::Result(it) } => (id, None, ("result", Some(it))),
+            Message::Response { id, answer: Answer::Error(it) } => (id, None, ("error", Some(it))),
+        };
+        assert_eq!(method.as_deref(), value["method"].as_str());
+        assert_eq!(content.map(value_of).as_ref(), value.get(key));
+        let spelled = id.as_ref().map_or("null".into(), Id::json);
+        assert_eq!(value_of(parsed(&spelled)), value["id"]);
+        assert!(id.is_none_or(|id| id == Id::of(parsed(&spelled))));
+    }
+}
+
+/// Only a response may leave out `jsonrpc`, and then it needs an id.
+fn is_message(value: &Value) -> bool {
+    let has = |key| value.get(key).is_some();
+    let is_answer = has("result") || !value["error"].is_null();
+    match value["method"].is_string() {
+        true => has("jsonrpc"),
+        false => is_answer && (has("jsonrpc") || !value["id"].is_null()),
+    }
+}
