@@ -41,6 +41,11 @@ impl Store {
         Some(line)
     }
 
+    /// How much of the file lies before `location`.
+    pub(crate) fn share_before(&self, location: Location) -> Option<f64> {
+        Some(location.offset as f64 / self.0.metadata().ok()?.len().max(1) as f64)
+    }
+
     /// A private store with an edited copy of some lines. `placed` is told where each now lies.
     pub(crate) fn edited(
         &self,

@@ -16,6 +16,7 @@ mod names;
 mod open_set;
 mod pairing;
 mod peers;
+mod ranking;
 mod statistics;
 mod step;
 #[cfg(test)]
@@ -30,6 +31,7 @@ pub(crate) use history::History;
 pub(crate) use names::Name;
 pub(crate) use pairing::Scope;
 pub(crate) use peers::{Identity, Process};
+pub(crate) use ranking::Ranking;
 pub(crate) use statistics::{Sizes, Statistics, ToolStatistics};
 pub(crate) use step::{Paired, Step};
 pub(crate) use view::{Cursor, View, WaitingOn};
@@ -176,6 +178,15 @@ impl Session {
                 Row { event: self.exchange(call).request, kind: RowKind::Exchange(call) }
             }
             _ => own,
+        }
+    }
+
+    /// The call that a row shows or belongs to.
+    pub(crate) fn call_in(&self, row: Row) -> Option<ExchangeIx> {
+        match row.kind {
+            RowKind::Exchange(call) => Some(call),
+            RowKind::Event => self.frame(row.event).exchange.map(|ix| self.call_of(ix)),
+            RowKind::Gap => None,
         }
     }
 

@@ -4,14 +4,28 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{EventIx, ExchangeIx, Outcome, Status, View};
+use super::{Cursor, EventIx, ExchangeIx, History, Outcome, Ranking, Status, View};
 use crate::recording::{Lack, Source};
 
-/// Tallies of one session's tool calls. Keep it between frames: moving forward reads only what is
-/// new or unanswered, while moving back starts again.
+/// The fewest new exchanges between two checkpoints.
+const SPACING: usize = 256;
+/// How many steps are too few to be felt.
+const FEW_STEPS: ExchangeIx = 8;
+
+/// Figures on one session's tool calls. Keep it between frames: each cursor is then reached from a
+/// checkpoint nearby. Each view must be of the same session.
 #[derive(Default)]
 pub(crate) struct Statistics {
-    events: EventIx,
+    checkpoints: History<Tallies>,
+    /// The microseconds of each tool's answered calls.
+    times: Vec<Ranking<u64>>,
+    /// How many events `times` has taken in.
+    timed: EventIx,
+}
+
+/// All but the times, after some event.
+#[derive(Clone, Default)]
+struct Tallies {
     exchanges: ExchangeIx,
     /// The calls whose outcome may still change.
     unanswered: Vec<ExchangeIx>,
@@ -58,14 +72,14 @@ pub(crate) struct Sizes {
     pub(crate) max: u64,
 }
 
+#[derive(Clone)]
 struct Tally {
     first: ExchangeIx,
+    /// Its position in [`Statistics::times`].
+    times: usize,
     requests: Sizes,
     responses: Sizes,
     answered: Outcomes,
-    /// Of the answered calls, sorted.
-    times: Vec<Duration>,
-    is_sorted: bool,
 }
 
 type Outcomes = [usize; Outcome::ALL.len()];
@@ -90,65 +104,113 @@ impl Status<'_> {
 }
 
 impl Statistics {
-    /// Every tool that has been called, by name. Each view must be of the same session.
+    /// Every tool that has been called, by name.
     pub(crate) fn at(&mut self, view: &View) -> Vec<ToolStatistics> {
-        if view.cursor().events < self.events {
-            *self = Self::default();
-        }
-        self.take_in_requests(view);
+        while self.step(view) {}
+        let tallies = self.tally(view);
         let mut open = BTreeMap::<&str, Outcomes>::new();
-        self.unanswered.retain(|&call| {
-            let (status, name) = (view.status(call), tool_of(view, call).unwrap_or_default());
-            match (status.answer, self.tools.get_mut(name)) {
-                (Some(answer), Some(tally)) => {
-                    tally.add(&status, view.session().frame(answer).size)
-                }
-                _ => open.entry(name).or_default()[status.outcome as usize] += 1,
-            }
-            status.answer.is_none()
-        });
-        let summarize = |(name, tally): (&Arc<str>, &mut Tally)| {
-            tally.summary(name, open.get(&**name).copied().unwrap_or_default(), view)
+        for call in tallies.unanswered {
+            let outcomes = open.entry(tool_of(view, call).unwrap_or_default()).or_default();
+            outcomes[view.status(call).outcome as usize] += 1;
+        }
+        let summarize = |(name, tally): (&Arc<str>, &Tally)| {
+            let times = &mut self.times[tally.times];
+            times.seek(view.cursor().events);
+            tally.summary(name, times, open.get(&**name).copied().unwrap_or_default(), view)
         };
-        self.tools.iter_mut().map(summarize).collect()
+        tallies.tools.iter().map(summarize).collect()
     }
 
+    /// Does a little of what [`Self::at`] would have to, and says whether there was any such work.
+    pub(crate) fn step(&mut self, view: &View) -> bool {
+        let (reached, stride) = self.frontier();
+        let next = reached.saturating_add(stride);
+        if next >= view.exchange_count() {
+            return false;
+        }
+        let event = view.session().exchange(next).request;
+        let now = view.session().frame(event).t();
+        let tallies =
+            self.tally(&view.session().at(Cursor { events: event + 1, now, is_final: false }));
+        self.checkpoints.push(event, tallies);
+        true
+    }
+
+    /// How far the steps have come, while so many are left that [`Self::at`] would take a while.
+    pub(crate) fn progress(&self, view: &View) -> Option<f64> {
+        let ((reached, stride), wanted) = (self.frontier(), view.exchange_count());
+        let is_far = wanted.saturating_sub(reached) / stride > FEW_STEPS;
+        is_far.then(|| f64::from(reached) / f64::from(wanted))
+    }
+
+    /// How many exchanges the last checkpoint covers, and how many more the next will.
+    fn frontier(&self) -> (ExchangeIx, ExchangeIx) {
+        let last = self.checkpoints.latest();
+        // Spacing them by their own size keeps their total linear in the session.
+        let size = last.map_or(0, |last| last.unanswered.len() + 8 * last.tools.len());
+        let stride = SPACING.max(size).try_into().unwrap_or(ExchangeIx::MAX);
+        (last.map_or(0, |last| last.exchanges), stride)
+    }
+
+    fn tally(&mut self, view: &View) -> Tallies {
+        let events = view.cursor().events;
+        let mut tallies = self.checkpoints.after(events).cloned().unwrap_or_default();
+        tallies.take_in_requests(view);
+        self.times.resize_with(self.times.len().max(tallies.tools.len()), Ranking::default);
+        tallies.unanswered.retain(|&call| {
+            let status = view.status(call);
+            let Some(answer) = status.answer else { return true };
+            if let Some(tally) = tool_of(view, call).and_then(|name| tallies.tools.get_mut(name)) {
+                tally.answered[status.outcome as usize] += 1;
+                tally.responses.add(view.session().frame(answer).size);
+                if answer >= self.timed {
+                    let micros = status.time_at_receiver().as_micros().try_into();
+                    self.times[tally.times].insert(micros.unwrap_or(u64::MAX), answer);
+                }
+            }
+            false
+        });
+        self.timed = self.timed.max(events);
+        tallies
+    }
+}
+
+impl Tallies {
     fn take_in_requests(&mut self, view: &View) {
         let (session, begun) = (view.session(), view.exchange_count());
         for call in self.exchanges..begun {
             let Some(name) = tool_of(view, call) else { continue };
-            let tally = self.tools.entry(name.into()).or_insert_with(|| Tally::new(call));
+            let known = self.tools.len();
+            let tally = match self.tools.get_mut(name) {
+                Some(tally) => tally,
+                None => self.tools.entry(name.into()).or_insert(Tally::new(call, known)),
+            };
             tally.requests.add(session.frame(session.exchange(call).request).size);
             self.unanswered.push(call);
         }
-        (self.events, self.exchanges) = (view.cursor().events, begun);
+        self.exchanges = begun;
     }
 }
 
 impl Tally {
-    fn new(first: ExchangeIx) -> Self {
-        let (requests, responses, answered, times) = Default::default();
-        Self { first, requests, responses, answered, times, is_sorted: true }
+    fn new(first: ExchangeIx, times: usize) -> Self {
+        let (requests, responses, answered) = Default::default();
+        Self { first, times, requests, responses, answered }
     }
 
-    fn add(&mut self, status: &Status, response_size: u32) {
-        self.answered[status.outcome as usize] += 1;
-        self.times.push(status.time_at_receiver());
-        self.is_sorted = false;
-        self.responses.add(response_size);
-    }
-
-    fn summary(&mut self, name: &Arc<str>, open: Outcomes, view: &View) -> ToolStatistics {
-        if !std::mem::replace(&mut self.is_sorted, true) {
-            // The stable sort is linear on a sorted run with a short tail.
-            self.times.sort();
-        }
+    fn summary(
+        &self,
+        name: &Arc<str>,
+        sorted: &Ranking<u64>,
+        open: Outcomes,
+        view: &View,
+    ) -> ToolStatistics {
         let status = view.status(self.first);
         let (took, is_answered) = (status.time_at_receiver(), status.answer.is_some());
-        let percentile = |percent| Some(self.times[rank(self.times.len(), percent)?]);
+        let percentile = |percent| time_at(sorted, rank(sorted.len(), percent)?);
         let times =
             || Some(Times { p50: percentile(50)?, p95: percentile(95)?, max: percentile(100)? });
-        let later = if is_answered { median_without(&self.times, took) } else { percentile(50) };
+        let later = if is_answered { median_without(sorted, took) } else { percentile(50) };
         let outcomes = Outcome::ALL.map(|it| (it, self.answered[it as usize] + open[it as usize]));
         let sizes =
             |sizes| if view.session().lacks(Lack::Content) { Sizes::default() } else { sizes };
@@ -177,7 +239,11 @@ fn rank(count: usize, percent: usize) -> Option<usize> {
     (count * percent).div_ceil(100).checked_sub(1)
 }
 
-fn median_without(sorted: &[Duration], left_out: Duration) -> Option<Duration> {
+fn time_at(sorted: &Ranking<u64>, position: usize) -> Option<Duration> {
+    sorted.get(position).map(Duration::from_micros)
+}
+
+fn median_without(sorted: &Ranking<u64>, left_out: Duration) -> Option<Duration> {
     let middle = rank(sorted.len().saturating_sub(1), 50)?;
-    Some(sorted[middle + usize::from(sorted[middle] >= left_out)])
+    time_at(sorted, middle + usize::from(time_at(sorted, middle)? >= left_out))
 }

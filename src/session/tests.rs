@@ -199,7 +199,7 @@ fn an_old_call_stays_in_flight_across_checkpoints() {
     }
 }
 
-fn scripts() -> impl Strategy<Value = Vec<String>> {
+pub(crate) fn scripts() -> impl Strategy<Value = Vec<String>> {
     let events = [
         "client call # a",
         "client call # b",

@@ -1,7 +1,7 @@
 //! The timeline's filter: words and `key:value` tokens, all of which must match.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::archive::Archive;
@@ -32,8 +32,7 @@ struct Term {
 }
 
 enum Test {
-    /// With the verdict on each payload that has been read, since reading is the slow part.
-    Text(String, RefCell<HashMap<EventIx, bool>>),
+    Text(String, Verdicts),
     Method(String),
     Tool(String),
     Id(String),
@@ -41,6 +40,20 @@ enum Test {
     From(Vec<Source>),
     Longer(Duration),
     Shorter(Duration),
+}
+
+/// Whether each payload that has been read had the text, since reading is the slow part.
+#[derive(Default)]
+struct Verdicts(RefCell<BTreeMap<usize, [Option<bool>; Verdicts::PAGE]>>);
+
+impl Verdicts {
+    const PAGE: usize = 128;
+
+    fn on(&self, event: EventIx, read: impl FnOnce() -> bool) -> bool {
+        let (mut pages, event) = (self.0.borrow_mut(), event as usize);
+        let page = pages.entry(event / Self::PAGE).or_insert([None; Self::PAGE]);
+        *page[event % Self::PAGE].get_or_insert_with(read)
+    }
 }
 
 impl Filter {
@@ -62,6 +75,19 @@ impl Filter {
     /// Whether a row can begin or cease to match with no new event.
     pub(crate) fn depends_on_time(&self) -> bool {
         self.terms.iter().any(|term| matches!(term.test, Test::Longer(_) | Test::Shorter(_)))
+    }
+
+    pub(crate) fn reads_payloads(&self) -> bool {
+        self.terms.iter().any(|term| matches!(term.test, Test::Text(..)))
+    }
+
+    /// Whether a row can begin or cease to match until its call is answered.
+    pub(super) fn waits_for(&self, row: Row) -> bool {
+        self.terms.iter().any(|term| match term.test {
+            Test::Outcome(_) | Test::Longer(_) | Test::Shorter(_) => true,
+            Test::Text(..) => row.kind != RowKind::Event,
+            Test::Method(_) | Test::Tool(_) | Test::Id(_) | Test::From(_) => false,
+        })
     }
 
     pub(crate) fn matches(&self, row: Row, view: &View, archive: &Archive) -> bool {
@@ -89,7 +115,7 @@ impl Test {
                 let limit = limit.map_err(|_| "write took:>1s or took:<50ms")?;
                 if bound.starts_with('<') { Self::Shorter(limit) } else { Self::Longer(limit) }
             }
-            _ => Self::Text(word.to_owned(), RefCell::default()),
+            _ => Self::Text(word.to_owned(), Verdicts::default()),
         })
     }
 
@@ -97,7 +123,7 @@ impl Test {
         let frame = view.session().frame(row.event);
         let ix = if let RowKind::Exchange(ix) = row.kind { Some(ix) } else { frame.exchange };
         let exchange = ix.map(|ix| view.session().exchange(ix));
-        let status = || ix.map(|ix| view.status(view.session().call_of(ix)));
+        let status = || view.session().call_in(row).map(|call| view.status(call));
         let contains = |text: &str, part: &str| text.to_lowercase().contains(part);
         match self {
             Self::Method(part) => match view.session().notified(frame) {
@@ -118,7 +144,7 @@ impl Test {
             Self::Shorter(limit) => status().is_some_and(|status| status.took() < *limit),
             Self::Text(part, verdicts) => {
                 let in_event = |event: EventIx| {
-                    *verdicts.borrow_mut().entry(event).or_insert_with(|| {
+                    verdicts.on(event, || {
                         contains(&archive.searchable_text(view.session(), event), part)
                     })
                 };

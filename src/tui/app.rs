@@ -1,5 +1,6 @@
 //! The state of the interface, and the moment of the session that it looks at.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::io;
 use std::time::Duration;
@@ -16,7 +17,9 @@ use super::marks::Landmark;
 use super::mouse::Spots;
 use super::pager::Pager;
 use super::panes::session_bar::Label;
-use super::panes::{Catalog, Detail, Dialog, Editor, FindingsTab, Server, Timeline, in_flight};
+use super::panes::{
+    Catalog, Detail, Dialog, Editor, FindingsTab, Scrubber, Server, Timeline, in_flight,
+};
 use super::playback::Playback;
 use super::remote::{Link, Remote};
 use super::rerun;
@@ -26,7 +29,7 @@ use super::theme::{Role, Theme};
 use super::{Ending, Input};
 use crate::diagnosis::{Analysis, Findings};
 use crate::recording::State;
-use crate::session::{Cursor, View};
+use crate::session::{Cursor, View, WaitingOn};
 use crate::timeline::Archive;
 
 pub(super) struct App {
@@ -36,11 +39,15 @@ pub(super) struct App {
     pub(super) ui: Ui,
 }
 
+/// What is worked out only if it is asked for, and then once.
+type Lazy<'a, T> = LazyCell<T, &'a dyn Fn() -> T>;
+
 /// All that panes read. It is the same whether the moment is live or played back.
 pub(super) struct Scene<'a> {
     pub(super) view: View<'a>,
     /// What could be said at the view's moment.
-    pub(super) findings: Findings<'a>,
+    pub(super) findings: Lazy<'a, Findings<'a>>,
+    pub(super) waiting_on: Lazy<'a, WaitingOn>,
     pub(super) analysis: &'a Analysis,
     pub(super) archive: &'a Archive,
     pub(super) theme: &'a Theme,
@@ -49,6 +56,8 @@ pub(super) struct Scene<'a> {
     pub(super) end: Cursor,
     /// `None` while the recording is first being read.
     pub(super) state: Option<State>,
+    /// How much of it has been read, while that is taking a noticeable time.
+    pub(super) read: Option<f64>,
     pub(super) failure: Option<&'a str>,
     /// The state of our own connection, if we have one and look at the present.
     pub(super) link: Option<Link>,
@@ -80,6 +89,7 @@ pub(super) struct Ui {
     pub(super) findings: FindingsTab,
     pub(super) server: Server,
     pub(super) playback: Playback,
+    pub(super) scrubber: Scrubber,
     /// The finding that playback last jumped to, and where that left the cursor.
     pub(super) last_jump: Option<(Landmark, Option<Cursor>)>,
     pub(super) overlay: Option<Overlay>,
@@ -148,6 +158,18 @@ impl App {
         self.with_scene(|ui, scene| ui.playback.advance(elapsed, scene.view.session(), scene.end));
     }
 
+    /// Takes one short step of what the screen waits for, and says whether anything was left to do.
+    pub(super) fn work(&mut self) -> bool {
+        self.with_scene(|ui, scene| {
+            ui.pager().is_some_and(Pager::work)
+                || match ui.tab {
+                    Tab::Timeline => ui.timeline.work(scene) || ui.detail.pager.work(),
+                    Tab::Findings => ui.findings.work(scene),
+                    _ => false,
+                }
+        })
+    }
+
     /// How long the screen stays true without any input; `None` for ever.
     pub(super) fn next_tick(&mut self) -> Option<Duration> {
         self.with_scene(|ui, scene| {
@@ -164,7 +186,7 @@ impl App {
                 {
                     Some(Duration::from_millis(40))
                 }
-                Some(State::Live) if in_flight::has_timers(&scene.view) => Some(until_next(100)),
+                Some(State::Live) if in_flight::has_timers(scene) => Some(until_next(100)),
                 // Besides the clock, a finding can come of time alone.
                 Some(State::Live) => Some(until_next(1000)),
                 _ => None,
@@ -178,15 +200,18 @@ impl App {
         let end = index.end();
         let remote = self.ui.remote.as_ref().filter(|_| self.ui.playback.is_at_end());
         let view = index.session().at(self.ui.playback.cursor(end));
+        let (findings, waiting_on) = (|| index.fold.findings(view.cursor()), || view.waiting_on());
         let scene = Scene {
             view,
-            findings: index.analysis.findings(view.cursor()),
-            analysis: &index.analysis,
+            findings: LazyCell::new(&findings),
+            waiting_on: LazyCell::new(&waiting_on),
+            analysis: &index.fold,
             archive: &self.archive,
             theme: self.chrome.theme(),
             spots: &self.chrome.spots,
             end,
             state: index.state,
+            read: index.progress,
             failure: index.failure.as_deref(),
             link: remote.map(|remote| remote.link.clone()),
             subscribed: remote.map(|remote| remote.subscribed.clone()).unwrap_or_default(),

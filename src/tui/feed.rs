@@ -1,5 +1,6 @@
 //! Indexes a recording off the UI thread, and follows it while it grows.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
@@ -8,27 +9,38 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::Input;
 use crate::diagnosis::Analysis;
-use crate::recording::{Reader, State, Store};
+use crate::recording::{Event, Header, Location, Reader, State, Store};
 use crate::session::{Cursor, Session};
 
-/// How long the indexer may keep the index from the UI.
-const SLICE: Duration = Duration::from_millis(15);
+/// How often a long read has the screen redrawn.
+const REPORT_INTERVAL: Duration = Duration::from_millis(80);
+/// How many events are read between two looks at the clock.
+const BATCH: usize = 64;
 
 /// A session that is being indexed. Clones share it.
 #[derive(Clone)]
 pub(super) struct Feed {
-    index: Arc<Mutex<Index>>,
+    index: Arc<Mutex<Index<Analysis>>>,
     pub(super) store: Store,
 }
 
-pub(super) struct Index {
-    pub(super) analysis: Analysis,
+pub(super) struct Index<F> {
+    pub(super) fold: F,
     /// `None` until the indexer first catches up.
     pub(super) state: Option<State>,
+    /// Until then, how much it has read, unless it has only just begun.
+    pub(super) progress: Option<f64>,
     /// Why the session is incomplete, if reading or recording it failed.
     pub(super) failure: Option<String>,
     /// A time in the recording, and when that was here.
     anchor: (Duration, Instant),
+}
+
+/// A session, with or without its findings.
+pub(super) trait Fold {
+    fn new(header: Header) -> Self;
+    fn push(&mut self, location: Location, event: Option<&Event>);
+    fn session(&self) -> &Session;
 }
 
 impl Feed {
@@ -36,29 +48,14 @@ impl Feed {
         Self { index: Arc::new(Mutex::new(Index::new(reader))), store: reader.store() }
     }
 
-    pub(super) fn start(mut reader: Reader, inbox: Sender<Input>) -> Self {
+    pub(super) fn start(reader: Reader, inbox: Sender<Input>) -> Self {
         let feed = Self::new(&reader);
         let indexer = feed.clone();
-        std::thread::spawn(move || {
-            // Once this is the last handle, nobody is looking.
-            while Arc::strong_count(&indexer.index) > 1 {
-                let mut index = indexer.lock();
-                let before = (index.session().len(), index.state, index.failure.is_some());
-                let has_more = index.read(&mut reader);
-                let after = (index.session().len(), index.state, index.failure.is_some());
-                let is_over = index.failure.is_some() || index.state == Some(State::Ended);
-                MutexGuard::unlock_fair(index);
-                if (before != after && inbox.send(Input::Grew).is_err()) || (is_over && !has_more) {
-                    return;
-                } else if !has_more {
-                    reader.wait();
-                }
-            }
-        });
+        std::thread::spawn(move || indexer.follow(reader, &inbox));
         feed
     }
 
-    pub(super) fn lock(&self) -> MutexGuard<'_, Index> {
+    pub(super) fn lock(&self) -> MutexGuard<'_, Index<Analysis>> {
         self.index.lock()
     }
 
@@ -67,55 +64,127 @@ impl Feed {
         let session = index.session();
         session.damaged().iter().map(|event| session.frame(*event).location.line).collect()
     }
+
+    /// Reads on for about `time`, and says whether more is waiting. The index is locked for one
+    /// event at a time, so a frame waits for no more than that.
+    pub(super) fn read(&self, reader: &mut Reader, time: Duration) -> bool {
+        let (started, mut last) = (Instant::now(), Location::default());
+        loop {
+            for _ in 0..BATCH {
+                match reader.next() {
+                    Ok(Some((location, event))) => {
+                        let mut index = self.lock();
+                        index.fold.push(location, event.as_ref());
+                        MutexGuard::unlock_fair(index);
+                        last = location;
+                    }
+                    end => {
+                        let end = end.map(drop);
+                        self.lock().stop(end, reader);
+                        return false;
+                    }
+                }
+            }
+            if started.elapsed() >= time {
+                let mut index = self.lock();
+                index.progress = self.store.share_before(last).filter(|_| index.state.is_none());
+                return true;
+            }
+        }
+    }
+
+    fn follow(&self, mut reader: Reader, inbox: &Sender<Input>) {
+        let mut shown = None;
+        // Once this is the last handle, nobody is looking.
+        while Arc::strong_count(&self.index) > 1 {
+            let has_more = self.read(&mut reader, REPORT_INTERVAL);
+            let index = self.lock();
+            let (state, has_failed) = (index.state, index.failure.is_some());
+            // Mere bookkeeping, such as a sign of life, can wait for the clock's next frame.
+            let news = Some((index.session().activity().len(), state, has_failed));
+            drop(index);
+            let is_new = std::mem::replace(&mut shown, news) != news || has_more;
+            let is_over = !has_more && (has_failed || state == Some(State::Ended));
+            if (is_new && inbox.send(Input::Grew).is_err()) || is_over {
+                return;
+            } else if !has_more {
+                reader.wait();
+            }
+        }
+    }
 }
 
-impl Index {
+impl<F: Fold> Index<F> {
     pub(super) fn new(reader: &Reader) -> Self {
-        let analysis = Analysis::new(reader.header().clone());
-        Self { analysis, state: None, failure: None, anchor: (Duration::ZERO, Instant::now()) }
+        let (fold, anchor) = (F::new(reader.header().clone()), (Duration::ZERO, Instant::now()));
+        Self { fold, state: None, progress: None, failure: None, anchor }
     }
 
     pub(super) fn session(&self) -> &Session {
-        self.analysis.session()
+        self.fold.session()
     }
 
-    /// Folds in events for one slice of time, and says whether more are waiting.
+    /// Folds in the next event, and says whether there was one.
     pub(super) fn read(&mut self, reader: &mut Reader) -> bool {
-        let started = Instant::now();
-        let has_more = loop {
-            match reader.next() {
-                Ok(Some((location, event))) => self.analysis.push(location, event.as_ref()),
-                Ok(None) => {
-                    self.state = Some(reader.state());
-                    self.failure = reader.halt().map(|halt| halt.to_string());
-                    break false;
-                }
-                Err(error) => {
-                    (self.state, self.failure) = (Some(State::CutOff), Some(error.to_string()));
-                    break false;
-                }
-            }
-            if started.elapsed() > SLICE {
-                break true;
-            }
+        let next = reader.next().map(|next| next.map(|(at, it)| self.fold.push(at, it.as_ref())));
+        let has_read = matches!(next, Ok(Some(())));
+        if !has_read {
+            self.stop(next.map(drop), reader);
+        }
+        has_read
+    }
+
+    /// The cursor at the end of the session.
+    pub(super) fn end(&self) -> Cursor {
+        let events = self.session().len();
+        let (last, is_live) = (self.session().time_after(events), self.state == Some(State::Live));
+        let now = if is_live { self.live_now().max(last) } else { last };
+        Cursor { events, now, is_final: self.state.is_some() && !is_live }
+    }
+
+    /// Takes note of why the reader has nothing more for now.
+    fn stop(&mut self, end: io::Result<()>, reader: &Reader) {
+        self.progress = None;
+        (self.state, self.failure) = match end {
+            Ok(()) => (Some(reader.state()), reader.halt().map(|halt| halt.to_string())),
+            Err(error) => (Some(State::CutOff), Some(error.to_string())),
         };
         // The anchor only ever moves the clock forward, so timers never run backwards.
         let last = self.session().time_after(self.session().len());
         if last > self.live_now() {
             self.anchor = (last, Instant::now());
         }
-        has_more
-    }
-
-    /// The cursor at the end of the session.
-    pub(super) fn end(&self) -> Cursor {
-        let events = self.session().len();
-        let is_live = self.state == Some(State::Live);
-        let now = if is_live { self.live_now() } else { self.session().time_after(events) };
-        Cursor { events, now, is_final: self.state.is_some() && !is_live }
     }
 
     fn live_now(&self) -> Duration {
         self.anchor.0 + self.anchor.1.elapsed()
+    }
+}
+
+impl Fold for Session {
+    fn new(header: Header) -> Self {
+        Self::new(header)
+    }
+
+    fn push(&mut self, location: Location, event: Option<&Event>) {
+        self.fold(location, event, |_, _| {});
+    }
+
+    fn session(&self) -> &Session {
+        self
+    }
+}
+
+impl Fold for Analysis {
+    fn new(header: Header) -> Self {
+        Self::new(header)
+    }
+
+    fn push(&mut self, location: Location, event: Option<&Event>) {
+        self.push(location, event);
+    }
+
+    fn session(&self) -> &Session {
+        self.session()
     }
 }

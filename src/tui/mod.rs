@@ -54,7 +54,10 @@ pub(crate) use terminal::{is_available, is_on_screen};
 
 use crate::platform::StopSignals;
 use crate::recording::Reader;
-use app::App;
+use app::{App, Ui};
+
+/// How long work in the background goes on between two frames, unless the user does something.
+const WORK: Duration = Duration::from_millis(50);
 
 /// Anything that the interface reacts to.
 enum Input {
@@ -115,7 +118,8 @@ fn leave_on(
     AbortOnDropHandle::new(tokio::spawn(async move { _ = inbox.send(Input::Leave(cause.await)) }))
 }
 
-/// Drains the queue, then draws, so a burst of input costs one frame.
+/// Drains the queue, then draws, so a burst of input costs one frame. What takes long, such as a
+/// search, is done in short steps while the queue is empty.
 fn event_loop(
     app: &mut App,
     terminal: &mut terminal::Guard,
@@ -124,19 +128,31 @@ fn event_loop(
 ) -> Ending {
     let mut last_frame = Instant::now();
     while terminal.draw(|frame| app.draw(frame)).is_ok() {
-        let first = inputs.recv_timeout(app.next_tick().unwrap_or(Duration::MAX)).ok();
+        let patience = if app.work() { Some(Duration::ZERO) } else { app.next_tick() };
+        let mut first = inputs.recv_timeout(patience.unwrap_or(Duration::MAX)).ok();
         app.advance(std::mem::replace(&mut last_frame, Instant::now()).elapsed());
-        for input in first.into_iter().chain(inputs.try_iter()) {
-            deliver(app, input);
-            app.ui.copied.take().inspect(|text| terminal::copy(text));
-            if let Some(draft) = app.ui.handed_out.take() {
-                app.ui
-                    .take_back(terminal.lend(|| draft.edit()).unwrap_or_else(|it| Err(it.into())));
+        let mut user_waits = false;
+        loop {
+            for input in first.take().into_iter().chain(inputs.try_iter()) {
+                user_waits |= matches!(input, Input::Terminal(_));
+                deliver(app, input);
+                if let Some(ending) = follow_up(&mut app.ui, terminal) {
+                    return ending;
+                }
             }
-            if let Some(ending) = app.ui.ending.take() {
-                return ending;
+            if user_waits || last_frame.elapsed() > WORK || !app.work() {
+                break;
             }
         }
     }
     Ending::Interrupted
+}
+
+/// Does what an input has asked of the terminal, and says whether it has ended the screen.
+fn follow_up(ui: &mut Ui, terminal: &mut terminal::Guard) -> Option<Ending> {
+    ui.copied.take().inspect(|text| terminal::copy(text));
+    if let Some(draft) = ui.handed_out.take() {
+        ui.take_back(terminal.lend(|| draft.edit()).unwrap_or_else(|it| Err(it.into())));
+    }
+    ui.ending.take()
 }

@@ -1,6 +1,7 @@
 //! Scrolls and searches a document. It wraps once per width and draws only the visible rows.
 
 mod outline;
+mod search;
 
 use std::ops::Range;
 
@@ -15,6 +16,7 @@ use super::theme::{Role, Theme};
 use crate::text;
 pub(super) use outline::Fold;
 use outline::Outline;
+use search::Search;
 
 /// How far back from the edge a row may break to keep a word whole.
 const LONGEST_WORD: usize = 24;
@@ -28,10 +30,9 @@ pub(super) struct Pager {
     height: usize,
     /// The offset of the text at the top; `None` until the user scrolls.
     top: Option<usize>,
-    query: String,
-    /// Where each match starts.
-    matches: Vec<usize>,
-    current_match: usize,
+    search: Search,
+    /// Whether the view is to move to the first match, once there is one.
+    awaits_match: bool,
     outline: Option<Outline>,
 }
 
@@ -50,7 +51,7 @@ impl Pager {
 
     /// Shows what [`Self::laid_out`] prepared, keeping the search.
     pub(super) fn take_over(&mut self, prepared: Self) {
-        let query = std::mem::take(&mut self.query);
+        let query = std::mem::take(&mut self.search.query);
         *self = Self { height: self.height, ..prepared };
         self.search(&query);
     }
@@ -66,11 +67,13 @@ impl Pager {
         if document != self.document {
             self.document = document;
             self.lay_out();
-            self.find_matches();
+            self.search = Search::new(&self.search.query);
+            self.work();
         }
     }
 
     pub(super) fn scroll(&mut self, motion: Motion) {
+        self.awaits_match = false;
         self.move_cursor(motion).unwrap_or_else(|| self.scroll_view(motion));
     }
 
@@ -90,32 +93,35 @@ impl Pager {
     }
 
     pub(super) fn query(&self) -> &str {
-        &self.query
+        &self.search.query
     }
 
-    /// Searches, ignoring ASCII case, and shows the first match.
+    /// Searches, and shows the first match. In a long text, [`Self::work`] has to carry it on.
     pub(super) fn search(&mut self, query: &str) {
-        query.clone_into(&mut self.query);
-        self.find_matches();
-        self.show_match(0);
+        (self.search, self.awaits_match) = (Search::new(query), true);
+        self.work();
+    }
+
+    /// Searches a little further, and says whether anything was left.
+    pub(super) fn work(&mut self) -> bool {
+        let has_searched = self.search.step(self.document.text());
+        if self.awaits_match && has_searched {
+            self.awaits_match = self.show_match().is_none() && !self.search.is_done();
+        }
+        has_searched
     }
 
     pub(super) fn next_match(&mut self, forward: bool) {
-        let step = if forward { 1 } else { self.matches.len().saturating_sub(1) };
-        self.show_match((self.current_match + step) % self.matches.len().max(1));
+        self.search.go(forward);
+        self.show_match();
     }
 
     /// The state of the search and the position, for a pane's border.
     pub(super) fn status(&self) -> String {
-        let search = match (self.query.as_str(), self.matches.len()) {
-            ("", _) => None,
-            (query, 0) => Some(format!("/{query}: no match")),
-            (query, count) => Some(format!("/{query}: {} of {count}", self.current_match + 1)),
-        };
         let (top, total) = (self.top_row(), self.rows.len());
         let position =
             (total > self.height).then(|| format!("{}–{} of {total}", top + 1, top + self.height));
-        search.into_iter().chain(position).collect::<Vec<_>>().join(" · ")
+        self.search.status().into_iter().chain(position).collect::<Vec<_>>().join(" · ")
     }
 
     /// Lays the text out for a width, and returns the number of its rows.
@@ -132,11 +138,8 @@ impl Pager {
         for (row, y) in self.rows.iter().skip(self.top_row()).zip(area.top()..area.bottom()) {
             let mut line = Line::from(" ".repeat(row.indent));
             for (piece, role) in self.document.pieces(row.text.clone()) {
-                for (part, is_match) in self.split_at_matches(piece) {
-                    let is_current = self.matches.get(self.current_match).is_some_and(|start| {
-                        (*start..start + self.query.len()).contains(&part.start)
-                    });
-                    let style = match (is_match, is_current) {
+                for (part, is_match) in self.search.split(piece) {
+                    let style = match (is_match, self.search.is_in_current(part.start)) {
                         (true, true) => theme[Role::Found].bold().underlined(),
                         (true, false) => theme[Role::Found],
                         (false, _) => theme[role],
@@ -152,45 +155,35 @@ impl Pager {
     }
 
     fn lay_out(&mut self) {
-        self.rows = wrap(self.document.text(), self.width);
+        self.lay_out_lines(0..usize::MAX);
+    }
+
+    /// Makes the rows of some whole lines anew. `lines` ends where the next begins.
+    fn lay_out_lines(&mut self, lines: Range<usize>) {
+        let text = self.document.text();
+        let Some(part) = text.get(lines.start..text.len().min(lines.end.saturating_sub(1))) else {
+            return;
+        };
+        let mut rows = wrap(part, self.width);
+        for row in &mut rows {
+            row.text = lines.start + row.text.start..lines.start + row.text.end;
+        }
         if let Some(mut is_shown) = self.outline.as_ref().map(Outline::visibility) {
-            self.rows.retain(|row| is_shown(row.text.start));
+            rows.retain(|row| is_shown(row.text.start));
         }
+        let [first, end] = [lines.start, lines.end]
+            .map(|offset| self.rows.partition_point(|row| row.text.start < offset));
+        self.rows.splice(first..end, rows);
     }
 
-    fn split_at_matches(
-        &self,
-        Range { mut start, end }: Range<usize>,
-    ) -> Vec<(Range<usize>, bool)> {
-        let first = self.matches.partition_point(|found| found + self.query.len() <= start);
-        let mut parts = Vec::new();
-        for found in self.matches[first..].iter().take_while(|found| **found < end) {
-            let matched = start.max(*found)..end.min(found + self.query.len());
-            parts.push((start..matched.start, false));
-            start = matched.end;
-            parts.push((matched, true));
-        }
-        parts.push((start..end, false));
-        parts
-    }
-
-    fn find_matches(&mut self) {
-        (self.matches, self.current_match) = (Vec::new(), 0);
-        if !self.query.is_empty() {
-            let (text, query) =
-                (self.document.text().to_ascii_lowercase(), self.query.to_ascii_lowercase());
-            self.matches.extend(memchr::memmem::find_iter(text.as_bytes(), &query));
-        }
-    }
-
-    fn show_match(&mut self, index: usize) {
-        self.current_match = index;
-        let Some(&start) = self.matches.get(index) else { return };
+    fn show_match(&mut self) -> Option<()> {
+        let start = self.search.current()?;
         self.reveal(start);
         let row = self.row_at(start);
         if !(self.top_row()..self.top_row() + self.height).contains(&row) {
             self.top = self.rows.get(row.saturating_sub(self.height / 3)).map(|row| row.text.start);
         }
+        Some(())
     }
 
     fn row_at(&self, offset: usize) -> usize {

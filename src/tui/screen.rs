@@ -7,7 +7,7 @@ use ratatui::layout::{Layout, Rect};
 use super::app::{Overlay, Scene, Ui};
 use super::keys::Tab;
 use super::mouse::Spot;
-use super::panes::{footer, header, help, in_flight, scrubber, session_bar};
+use super::panes::{footer, header, help, in_flight, session_bar};
 use super::theme::{Role, Theme};
 use super::widgets::draw_line;
 
@@ -101,7 +101,7 @@ impl Ui {
             saving.draw(body, buffer, scene.theme);
         }
         if has_scrubber {
-            scrubber::draw(&self.playback, scrub, buffer, scene);
+            self.scrubber.draw(&self.playback, scrub, buffer, scene);
         }
         footer::draw(self, keys, buffer, scene);
     }

@@ -9,6 +9,7 @@ mod forms;
 mod pointing;
 mod reading;
 mod results;
+mod scale;
 
 use std::io::Write as _;
 use std::time::Duration;
@@ -71,7 +72,7 @@ impl Screen {
         }
         let mut reader = Reader::open(file.path()).unwrap();
         let feed = Feed::new(&reader);
-        while feed.lock().read(&mut reader) {}
+        feed.read(&mut reader, Duration::MAX);
         let deadline = Deadline::after(Duration::from_secs(60));
         let (remote, orders) = is_client.then(|| Remote::new(deadline)).unzip();
         let terminal = Terminal::new(TestBackend::new(100, 28)).unwrap();
@@ -103,7 +104,17 @@ impl Screen {
         self.press("space")
     }
 
+    /// The screen once all work in the background is done.
     fn text(&mut self) -> String {
+        let mut text = self.frame();
+        while self.app.work() {
+            while self.app.work() {}
+            text = self.frame();
+        }
+        text
+    }
+
+    fn frame(&mut self) -> String {
         let frame = self.terminal.draw(|frame| self.app.draw(frame)).unwrap();
         let rows = frame.buffer.content.chunks(frame.area.width.max(1).into());
         rows.map(|row| {

@@ -110,6 +110,24 @@ pub(super) fn draw_footnote(note: &str, panel: Rect, buffer: &mut Buffer, theme:
     }
 }
 
+/// A bar of `width` columns, of which a `share` is filled.
+pub(super) fn bar(share: f64, width: usize, role: Role, theme: &Theme) -> [Span<'static>; 2] {
+    let done = ((share * width as f64).round() as usize).min(width);
+    [theme.span(role, "━".repeat(done)), theme.span(Role::Border, "─".repeat(width - done))]
+}
+
+/// How far some work in the background has come, for a part of `line`.
+pub(super) fn progress(task: &str, share: f64, line: Rect, theme: &Theme) -> [Span<'static>; 4] {
+    let [done, left] = bar(share, usize::from(line.width / 10).min(16), Role::Pending, theme);
+    let percent = theme.span(Role::Pending, format!(" {:>3}  ", percent(share)));
+    [theme.span(Role::Pending, format!(" {task} ")), done, left, percent]
+}
+
+/// It is for unfinished work, so it stops short of a hundred.
+pub(super) fn percent(share: f64) -> String {
+    format!("{}%", ((share * 100.0) as u8).min(99))
+}
+
 pub(super) fn border(has_focus: bool) -> Role {
     if has_focus { Role::Focus } else { Role::Border }
 }

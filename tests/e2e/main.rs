@@ -18,6 +18,7 @@ mod faults;
 mod features;
 mod home;
 mod http;
+mod idle;
 mod import;
 mod mock;
 mod protocol;

@@ -13,6 +13,7 @@ use super::{PATIENCE, Sandbox, process};
 
 const ROWS: u16 = 45;
 const COLUMNS: u16 = 160;
+const END_OF_FRAME: &str = "\x1b[?25l";
 const LEAVE_ALTERNATE_SCREEN: &str = "\x1b[?1049l";
 
 pub(crate) struct Terminal<'a> {
@@ -149,6 +150,17 @@ impl<'a> Terminal<'a> {
 }
 
 impl Transcript {
+    /// The text of each frame that the TUI drew.
+    pub(crate) fn frames(&self) -> Vec<String> {
+        let mut emulator = emulator();
+        let frames = self.raw.split_inclusive(END_OF_FRAME).filter(|it| it.ends_with(END_OF_FRAME));
+        let show = |frame: &str| {
+            emulator.process(frame.as_bytes());
+            text_of(&emulator)
+        };
+        frames.map(show).collect()
+    }
+
     /// The TUI's last frame. Unlike a screen caught on the way, it is never half drawn.
     pub(crate) fn last_frame(&self) -> String {
         let mut emulator = emulator();

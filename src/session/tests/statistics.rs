@@ -28,6 +28,27 @@ fn a_call_with_input_rounds_counts_once_and_without_the_users_time() {
     assert_eq!((tools[0].calls, tools[0].first.took.as_millis(), tools[0].later), (1, 15, None));
 }
 
+#[test]
+fn a_long_session_has_the_right_figures_at_any_cursor() {
+    // Call `n` takes `n % 7` ms, and the very first is never answered.
+    let call =
+        |n: u64| format!("{0} client call 1 a\n{1} server result 1 {{}}\n", n * 10, n * 10 + n % 7);
+    let session =
+        fold(&("0 client call 0 a\n".to_owned() + &(1..3000).map(call).collect::<String>()));
+    let mut kept = Statistics::default();
+    assert_eq!(kept.progress(&at(&session, 30_000)), Some(0.0));
+    for answered in [2000, 3, 2999, 700, 701] {
+        let view = at(&session, answered * 10 + 9);
+        let [tool] = &kept.at(&view)[..] else { panic!() };
+        let mut times: Vec<_> = (1..=answered).map(|n| Duration::from_millis(n % 7)).collect();
+        times.sort();
+        assert_eq!(tool.outcomes, [(Outcome::Pending, 1), (Outcome::Ok, times.len())]);
+        assert_eq!(tool.times.map(|it| it.p50), Some(times[(times.len() - 1) / 2]));
+        assert_eq!(tool.times.map(|it| it.max), times.last().copied());
+        assert_eq!(kept.progress(&view), None);
+    }
+}
+
 proptest! {
     #![proptest_config(crate::testing::seeded())]
 

@@ -1,7 +1,6 @@
 //! The rows of the home screen, and drawing them.
 
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -59,6 +58,11 @@ impl Row {
     fn note(role: Role, words: impl Into<String>) -> Self {
         Self { name: (Some(role), words.into()), ..Self::default() }
     }
+
+    /// What the filter looks at, in lower case.
+    fn words(&self) -> String {
+        [&self.name.1, &self.who, &self.news.1, &self.detail].map(|it| it.to_lowercase()).join(" ")
+    }
 }
 
 impl Home {
@@ -113,13 +117,8 @@ impl Home {
         );
         let query = self.query.to_lowercase();
         let matching = |rows: &mut dyn Iterator<Item = Row>| -> Vec<Row> {
-            let matches = |row: &Row| {
-                let words = [&row.name.1, &row.who, &row.news.1, &row.detail]
-                    .map(|it| it.to_lowercase())
-                    .join(" ");
-                text::has_all_words(&words, &query)
-            };
-            rows.filter(matches).collect()
+            rows.filter(|row| query.is_empty() || text::has_all_words(&row.words(), &query))
+                .collect()
         };
         let open = matching(&mut self.open.iter().map(session_row));
         let live = matching(&mut live.iter().map(recording_row));
@@ -287,7 +286,6 @@ fn session_row(label: &Label) -> Row {
 
 fn recording_row(entry: &Entry) -> Row {
     let facts = entry.facts.as_ref();
-    let age = SystemTime::now().duration_since(entry.started).unwrap_or_default();
     Row {
         key: Some(Key::Recording(entry.path.clone())),
         name: match (&entry.twin, entry.is_live) {
@@ -296,7 +294,7 @@ fn recording_row(entry: &Entry) -> Row {
             (None, false) => (None, entry.title.clone()),
         },
         who: facts.and_then(|facts| facts.client.clone()).unwrap_or_default(),
-        when: text::ago(age),
+        when: entry.age.clone(),
         detail: entry.path.display().to_string(),
         news: facts
             .map_or((Some(Role::Dim), text::size(entry.size)), |facts| news(facts, entry.is_live)),

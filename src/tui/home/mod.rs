@@ -69,7 +69,10 @@ impl Home {
             while !publish.is_closed() {
                 let started = std::time::Instant::now();
                 let is_complete = shelf.scan(SCAN_INTERVAL);
-                publish.send_replace(Some(shelf.entries()));
+                let entries = Some(shelf.entries());
+                if entries != *publish.borrow() {
+                    publish.send_replace(entries);
+                }
                 // With thousands of files a scan takes a while, and must not take a whole core.
                 std::thread::sleep(if is_complete {
                     SCAN_INTERVAL.max(started.elapsed() * 10)
@@ -136,21 +139,20 @@ impl Home {
         let shown = tokio::task::spawn_blocking(move || {
             let mut chrome = Chrome::new()?;
             let mut terminal = terminal::Guard::enter(inbox)?;
+            let mut is_stale = true;
             loop {
                 sessions.catch_up();
-                self.open = sessions.labels();
+                is_stale |= self.refresh(sessions.labels());
                 let choice = match self.next_session() {
                     Some(path) => Some(Choice::Open { path, follows_twin: true }),
-                    None if terminal.draw(|frame| self.draw(frame, &mut chrome)).is_err() => {
+                    None if is_stale && terminal.draw(|it| self.draw(it, &mut chrome)).is_err() => {
                         Some(Choice::Leave(Ending::Interrupted))
                     }
-                    None => match inputs.recv_timeout(SCAN_INTERVAL) {
-                        Ok(Input::Terminal(event)) => chrome
-                            .interpret(event, self.contexts())
-                            .and_then(|intent| self.on_intent(intent)),
-                        Ok(Input::Leave(ending)) => Some(Choice::Leave(ending)),
-                        _ => None,
-                    },
+                    None => {
+                        let input = inputs.recv_timeout(SCAN_INTERVAL).ok();
+                        is_stale = input.is_some();
+                        input.and_then(|input| self.on_input(input, &mut chrome))
+                    }
                 };
                 if let Some(choice) = choice {
                     self.older = None;
@@ -160,6 +162,21 @@ impl Home {
             }
         });
         shown.await?
+    }
+
+    /// Says whether any row has changed since the last time.
+    fn refresh(&mut self, open: Vec<Label>) -> bool {
+        let is_new = self.shelf.borrow_and_update().has_changed() || self.open != open;
+        self.open = open;
+        is_new
+    }
+
+    fn on_input(&mut self, input: Input, chrome: &mut Chrome) -> Option<Choice> {
+        match input {
+            Input::Terminal(event) => self.on_intent(chrome.interpret(event, self.contexts())?),
+            Input::Leave(ending) => Some(Choice::Leave(ending)),
+            _ => None,
+        }
     }
 
     /// Back to the session that was last on the screen.

@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
-use crate::config;
 use crate::recording::{Mode, Reader, State};
-use crate::session::{Outcome, View, WaitingOn};
+use crate::session::{Outcome, Session, View, WaitingOn};
 use crate::tui::feed::Index;
 use crate::wire::DISCOVER;
+use crate::{config, text};
 
 /// A saved recording up to this size is read for its summary; of a larger one, only the header is.
 const READ_LIMIT: u64 = 4 << 20;
+/// How long one scan may spend on a larger one that is live.
+const SLICE: Duration = Duration::from_millis(15);
 /// How long after a probe's start its twin may start. Hosts wait a minute for a silent probe.
 const TWIN_WINDOW: Duration = Duration::from_secs(90);
 
@@ -20,7 +22,9 @@ const TWIN_WINDOW: Duration = Duration::from_secs(90);
 pub(super) struct Entry {
     pub(super) path: PathBuf,
     pub(super) size: u64,
-    pub(super) started: SystemTime,
+    started: SystemTime,
+    /// The time since then in words, so that an entry changes whenever its row does.
+    pub(super) age: String,
     /// The server's configured name, its own name, or else its command or URL.
     pub(super) title: String,
     /// The command, directory and configured name, for a proxy's recording.
@@ -35,6 +39,7 @@ pub(super) struct Entry {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Facts {
     pub(super) client: Option<String>,
+    /// Zero until it has ended.
     pub(super) length: Duration,
     pub(super) requests: usize,
     /// The requests that ended badly, by outcome.
@@ -65,13 +70,13 @@ impl Entry {
 pub(super) struct Shelf {
     /// Each file with the size that it had; without an entry if it is no recording.
     known: HashMap<PathBuf, (u64, Option<Entry>)>,
-    following: HashMap<PathBuf, (Reader, Index)>,
+    following: HashMap<PathBuf, (Reader, Index<Session>)>,
 }
 
 impl Shelf {
     /// Looks at what has changed, for about `budget`. Says whether it got to every file.
     pub(super) fn scan(&mut self, budget: Duration) -> bool {
-        let started = std::time::Instant::now();
+        let started = Instant::now();
         let mut files: Vec<_> =
             config::recordings().filter_map(|path| Some((path.metadata().ok()?, path))).collect();
         files.sort_by_key(|(metadata, _)| std::cmp::Reverse(metadata.modified().ok()));
@@ -111,7 +116,8 @@ impl Shelf {
                 .filter(|later| !later.is_ended_probe());
             let lead = twin.unwrap_or(entry);
             let key = std::cmp::Reverse((lead.is_live, lead.started, &lead.path, twin.is_none()));
-            keyed.push((key, Entry { twin: twin.map(|twin| twin.path.clone()), ..entry.clone() }));
+            let age = text::ago(entry.started.elapsed().unwrap_or_default());
+            keyed.push((key, Entry { twin: twin.map(|it| it.path.clone()), age, ..entry.clone() }));
         }
         keyed.sort_by_key(|(key, _)| *key);
         keyed.into_iter().map(|(_, entry)| entry).collect()
@@ -129,7 +135,11 @@ impl Shelf {
         })?;
         let is_read = size <= READ_LIMIT || index.state.is_some() || reader.is_being_written();
         // A large live file is caught up with slice by slice, so that the others are not kept waiting.
-        while is_read && index.read(&mut reader) && size <= READ_LIMIT {}
+        let started = Instant::now();
+        while is_read
+            && index.read(&mut reader)
+            && (size <= READ_LIMIT || started.elapsed() < SLICE)
+        {}
         let is_live = is_read && index.state.is_none_or(|state| state == State::Live);
         let (view, header) = (index.session().at(index.end()), reader.header());
         let own_name = view.identity().and_then(|identity| identity.server.clone());
@@ -144,6 +154,7 @@ impl Shelf {
             facts: index
                 .state
                 .map(|state| Facts { was_cut_off: state == State::CutOff, ..facts(&view) }),
+            age: String::new(),
             is_live,
             twin: None,
         };
@@ -158,7 +169,6 @@ fn facts(view: &View) -> Facts {
     let session = view.session();
     let mut facts = Facts {
         client: view.identity().and_then(|identity| identity.client.clone()),
-        length: view.cursor().now,
         requests: view.exchange_count() as usize,
         is_probe: view.exchange_count() == 1 && &*session.exchange(0).method == DISCOVER,
         ..Facts::default()
@@ -174,6 +184,7 @@ fn facts(view: &View) -> Facts {
         facts.waiting = waits.iter().max().map(|longest| (waits.len(), *longest, party));
         return facts;
     }
+    facts.length = view.cursor().now;
     // A refused probe is how a legacy server is found out, and no trouble.
     let calls = (0..view.exchange_count()).filter(|ix| session.call_of(*ix) == *ix);
     for call in calls.filter(|call| &*session.exchange(*call).method != DISCOVER) {

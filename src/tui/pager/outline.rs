@@ -27,6 +27,12 @@ pub(super) struct Outline {
 }
 
 impl Outline {
+    /// Those whose head starts no later than `offset`.
+    fn folds_up_to(&mut self, offset: usize) -> impl DoubleEndedIterator<Item = &mut Fold> {
+        let end = self.folds.partition_point(|fold| fold.head <= offset);
+        self.folds[..end].iter_mut()
+    }
+
     /// Whether each of a rising series of offsets is shown.
     pub(super) fn visibility(&self) -> impl FnMut(usize) -> bool {
         let closed = self.folds.iter().filter(|fold| fold.is_closed).map(|fold| &fold.body);
@@ -72,11 +78,14 @@ impl Pager {
     /// Opens or closes the innermost fold around the cursor, if there is one.
     pub(in crate::tui) fn toggle_fold(&mut self) -> Option<()> {
         let cursor = self.cursor()?;
-        let mut folds = self.outline.as_mut()?.folds.iter_mut();
-        let fold = folds.rfind(|fold| (fold.head..fold.body.end).contains(&cursor))?;
+        let fold = self
+            .outline
+            .as_mut()?
+            .folds_up_to(cursor)
+            .rfind(|fold| (fold.head..fold.body.end).contains(&cursor))?;
         fold.is_closed = !fold.is_closed;
-        let head = fold.head;
-        self.lay_out();
+        let (head, body) = (fold.head, fold.body.clone());
+        self.lay_out_lines(body);
         self.put_cursor(head);
         Some(())
     }
@@ -101,12 +110,14 @@ impl Pager {
     pub(super) fn reveal(&mut self, offset: usize) {
         let Some(outline) = &mut self.outline else { return };
         outline.cursor = offset;
-        let mut was_hidden = false;
-        for fold in outline.folds.iter_mut().filter(|fold| fold.body.contains(&offset)) {
-            was_hidden |= std::mem::take(&mut fold.is_closed);
+        let mut outermost = None;
+        for fold in outline.folds_up_to(offset).filter(|fold| fold.body.contains(&offset)) {
+            if std::mem::take(&mut fold.is_closed) {
+                outermost.get_or_insert(fold.body.clone());
+            }
         }
-        if was_hidden {
-            self.lay_out();
+        if let Some(body) = outermost {
+            self.lay_out_lines(body);
         }
     }
 

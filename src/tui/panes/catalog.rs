@@ -26,6 +26,8 @@ pub(in crate::tui) struct Catalog {
     /// The responses that `all` was read from.
     pages: Vec<(ListKind, EventIx)>,
     all: Vec<Item>,
+    /// The columns that the longest of their names takes.
+    widest: usize,
     /// The positions in `all` that match the query.
     matches: Vec<usize>,
     selected: usize,
@@ -63,6 +65,8 @@ impl Catalog {
             });
         }
         self.pages = pages;
+        let width_of = |item: &Item| item.name.width() + 10 * usize::from(item.is_destructive);
+        self.widest = self.all.iter().map(width_of).max().unwrap_or(0);
         self.find_matches();
         self.select(
             self.matches
@@ -100,8 +104,7 @@ impl Catalog {
         scene: &Scene,
     ) {
         let theme = scene.theme;
-        let width_of = |item: &Item| item.name.width() + 10 * usize::from(item.is_destructive);
-        let widest = self.all.iter().map(width_of).max().unwrap_or(0).clamp(18, 60) as u16;
+        let widest = self.widest.clamp(18, 60) as u16;
         let [list, definition] =
             Layout::horizontal([Length((widest + 8).min(area.width * 11 / 20)), Fill(1)])
                 .areas(area);
@@ -197,9 +200,12 @@ impl Catalog {
     fn find_matches(&mut self) {
         let query = self.query.to_lowercase();
         let has_all_words = |words: &str| text::has_all_words(words, &query);
-        self.matches =
-            (0..self.all.len()).filter(|at| has_all_words(&self.all[*at].searchable)).collect();
-        self.matches.sort_by_cached_key(|at| !has_all_words(&self.all[*at].name.to_lowercase()));
+        let matches = (0..self.all.len()).filter(|at| has_all_words(&self.all[*at].searchable));
+        self.matches = matches.collect();
+        if !query.is_empty() {
+            self.matches
+                .sort_by_cached_key(|at| !has_all_words(&self.all[*at].name.to_lowercase()));
+        }
     }
 
     fn select(&mut self, position: usize) {

@@ -1,5 +1,6 @@
 //! The detail pane: the selected row's request, response, timing and HTTP.
 
+use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use ratatui::buffer::Buffer;
@@ -15,7 +16,7 @@ use crate::tui::app::Scene;
 use crate::tui::document::Document;
 use crate::tui::mouse::Spot;
 use crate::tui::pager::Pager;
-use crate::tui::result::{Extras, Source};
+use crate::tui::result::{Extras, Listing, Source};
 use crate::tui::theme::Role;
 use crate::tui::widgets::{border, draw_footnote, draw_pager, draw_panel};
 
@@ -92,6 +93,7 @@ pub(in crate::tui) struct Detail {
     chosen: Option<Part>,
     part: Part,
     content: Option<Content>,
+    listing: Arc<Listing>,
     /// A large message that another thread is laying out. The next waits for it to finish.
     loading: Option<(Content, JoinHandle<(Pager, Extras)>)>,
     is_laid_out: bool,
@@ -166,7 +168,7 @@ impl Detail {
                     Part::Request => Content::Event(request),
                     Part::Response => match response {
                         Some(event) if self.form == Form::Readable => {
-                            Content::Result(ix, event, Source::listing(event, scene).pop())
+                            Content::Result(ix, event, Listing::pages_for(event, scene).pop())
                         }
                         Some(event) => Content::Event(event),
                         None => Content::NoAnswer(status.outcome),
@@ -226,7 +228,10 @@ impl Detail {
         }
         let frame = scene.view.session().frame(event);
         let source = match content {
-            Content::Result(call, ..) => Some(Source::of(call, event, scene)),
+            Content::Result(call, ..) => {
+                Listing::update(&mut self.listing, event, scene);
+                Some(Source::of(call, event, self.listing.clone(), scene))
+            }
             _ => None,
         };
         let size = source.as_ref().map_or(frame.size.into(), |source| source.size);

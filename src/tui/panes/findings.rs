@@ -81,6 +81,11 @@ impl FindingsTab {
         self.picked = list.get(position).map(marks::key);
     }
 
+    /// Counts a few more calls for the tools' figures, and says whether any were left.
+    pub(in crate::tui) fn work(&mut self, scene: &Scene) -> bool {
+        self.statistics.step(&scene.view)
+    }
+
     pub(in crate::tui) fn select(&mut self, finding: &Finding) {
         self.picked = Some(marks::key(finding));
     }
@@ -115,11 +120,14 @@ impl FindingsTab {
                 }
                 None => Document::of_note("Nothing has been started or asked."),
             },
-            statistics::document(
-                self.statistics.at(view),
-                view.session().has_durations(),
-                width.into(),
-            ),
+            match self.statistics.progress(view) {
+                Some(share) => Document::of_note(&format!("Counting… {}", widgets::percent(share))),
+                None => statistics::document(
+                    self.statistics.at(view),
+                    view.session().has_durations(),
+                    width.into(),
+                ),
+            },
         ];
         let title = |name: &str, role, words: Option<String>| -> Line {
             let words = words.map(|it| [theme.span(Role::Border, " ─ "), theme.span(role, it)]);

@@ -15,7 +15,7 @@ use crate::tui::marks;
 use crate::tui::mouse::Spot;
 use crate::tui::remote::Link;
 use crate::tui::theme::Role;
-use crate::tui::widgets::draw_split;
+use crate::tui::widgets::{draw_split, progress};
 
 pub(in crate::tui) fn draw_title(ui: &Ui, area: Rect, buffer: &mut Buffer, scene: &Scene) {
     let Scene { view, theme, .. } = scene;
@@ -50,7 +50,7 @@ pub(in crate::tui) fn draw_title(ui: &Ui, area: Rect, buffer: &mut Buffer, scene
     };
     let mut clock = text::clock(view.cursor().now);
     // With no timer running, the screen is redrawn only once a second.
-    if scene.state == Some(State::Live) && playback.is_at_end() && !in_flight::has_timers(view) {
+    if scene.state == Some(State::Live) && playback.is_at_end() && !in_flight::has_timers(scene) {
         clock.replace_range(clock.len() - 2.., "  ");
     }
     if !view.session().is_timed() {
@@ -63,7 +63,11 @@ pub(in crate::tui) fn draw_title(ui: &Ui, area: Rect, buffer: &mut Buffer, scene
             false => theme.span(Role::Accent, " watch "),
         });
     }
-    right.extend([theme.span(role, format!(" {state} ")), theme.span(Role::Text, clock + " ")]);
+    right.extend(scene.read.into_iter().flat_map(|share| progress("reading", share, area, theme)));
+    if scene.read.is_none() || !playback.is_at_end() {
+        right.push_span(theme.span(role, format!(" {state} ")));
+    }
+    right.push_span(theme.span(Role::Text, clock + " "));
 
     for fact in facts.into_iter().flatten() {
         let fact = theme.span(Role::Dim, format!(" · {}", text::escape(&fact)));
@@ -74,7 +78,7 @@ pub(in crate::tui) fn draw_title(ui: &Ui, area: Rect, buffer: &mut Buffer, scene
     draw_split(&left, &right, area, buffer);
 }
 
-pub(in crate::tui) fn draw_tabs(ui: &Ui, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+pub(in crate::tui) fn draw_tabs(ui: &mut Ui, area: Rect, buffer: &mut Buffer, scene: &Scene) {
     let theme = scene.theme;
     let mut left = tabs(ui, " ", scene);
     if left.width() > area.width.into() {
@@ -91,13 +95,16 @@ pub(in crate::tui) fn draw_tabs(ui: &Ui, area: Rect, buffer: &mut Buffer, scene:
     if ui.is_maximised {
         right.push_span(theme.span(Role::Warning, "maximised "));
     }
+    let mut is_partial = !ui.timeline.query().is_empty();
     if ui.tab == Tab::Timeline {
-        right.push_span(
-            theme.span(Role::Dim, ui.timeline.modes(!scene.view.cursor().is_final) + " "),
-        );
+        if let Some((task, share)) = ui.timeline.progress(scene) {
+            right.extend(progress(task, share, area, theme));
+            is_partial = true;
+        }
+        right.push_span(theme.span(Role::Dim, ui.timeline.modes(scene) + " "));
     }
-    // A filter or damage must stay in sight, even at the cost of the last tabs' names.
-    if left.width() + right.width() > area.width.into() && ui.timeline.query().is_empty() {
+    // That rows are missing or damaged must stay in sight, even at the cost of the last tabs' names.
+    if left.width() + right.width() > area.width.into() && !is_partial {
         right.spans.truncate(usize::from(damaged > 0));
     }
     draw_split(&left, &right, area, buffer);

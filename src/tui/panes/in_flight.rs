@@ -11,9 +11,7 @@ use super::first_turn;
 use super::waits::{self, Limits};
 use crate::diagnosis::{ListenWait, Severity};
 use crate::recording::{Mode, Source, TransportKind};
-use crate::session::{
-    Ending, Exchange, ExchangeIx, FirstTurn, GAP, Party, Process, View, WaitingOn,
-};
+use crate::session::{Ending, Exchange, ExchangeIx, FirstTurn, GAP, Party, Process, WaitingOn};
 use crate::text;
 use crate::timeline;
 use crate::tui::app::Scene;
@@ -26,14 +24,16 @@ use crate::tui::{marks, pager};
 
 /// How long a call stays in the panel after its cancel, deadline or late answer.
 const LINGER: Duration = Duration::from_secs(5);
+/// How many of the oldest calls may be remarked on. Those are the ones that pass a limit first.
+const OLDEST: usize = 100;
 /// The most lines that one remark may take.
 const REMARK_LINES: usize = 4;
 
 /// Whether the panel shows anything that changes faster than once a second.
-pub(in crate::tui) fn has_timers(view: &View) -> bool {
+pub(in crate::tui) fn has_timers(scene: &Scene) -> bool {
     // Our own client keeps a listen open all the time, and an idle screen should rest.
-    let is_ours = view.session().header().mode == Mode::Client;
-    !matches!(view.waiting_on(), WaitingOn::Nobody { listens } if listens == 0 || is_ours)
+    let is_ours = scene.view.session().header().mode == Mode::Client;
+    !matches!(*scene.waiting_on, WaitingOn::Nobody { listens } if listens == 0 || is_ours)
 }
 
 /// The panel's call above or below the selected one, or else its first.
@@ -139,31 +139,31 @@ impl Panel {
             return Self { title: "In flight", role: Role::Warning, verdict, exchanges, remarks };
         }
         let is_gone = view.process().is_some_and(|process| process.exit.is_some());
-        let (role, verdict) = match view.waiting_on() {
+        let (role, verdict) = match &*scene.waiting_on {
             _ if scene.questions > 0 => {
                 let (questions, key) =
                     (text::count(scene.questions, "question"), keys::key_for(Action::ShowQuestion));
                 (Role::Warning, format!("waiting on you: {questions}; press {key} to answer"))
             }
             WaitingOn::User(held) => {
-                (Role::Warning, format!("waiting on the user: {}", requests(&held)))
+                (Role::Warning, format!("waiting on the user: {}", requests(held)))
             }
             WaitingOn::Client(owed) => {
-                (Role::Warning, format!("waiting on the client: {}", requests(&owed)))
+                (Role::Warning, format!("waiting on the client: {}", requests(owed)))
             }
             WaitingOn::Server(owed) if !view.session().is_timed() => {
-                (Role::Pending, format!("waiting on the server: {}", requests(&owed)))
+                (Role::Pending, format!("waiting on the server: {}", requests(owed)))
             }
             WaitingOn::Server(owed) => {
                 let heard = view.last_heard().map_or("not heard from yet".to_owned(), |age| {
                     format!("last heard {} ago", text::timer(age))
                 });
-                (Role::Pending, format!("waiting on the server: {}, {heard}", requests(&owed)))
+                (Role::Pending, format!("waiting on the server: {}, {heard}", requests(owed)))
             }
             WaitingOn::Nobody { .. } if view.cursor().is_final || is_gone => {
                 (Role::Dim, "nothing was left waiting".to_owned())
             }
-            WaitingOn::Nobody { .. } if !has_timers(view) => {
+            WaitingOn::Nobody { .. } if !has_timers(scene) => {
                 (Role::Dim, "nobody is waiting".to_owned())
             }
             WaitingOn::Nobody { .. } => (
@@ -192,7 +192,8 @@ impl Panel {
         let is_idle = exchanges.iter().all(|ix| view.session().exchange(*ix).is_listen());
         let remarks = [
             gravest.map(|it| (Role::of_severity(it.severity), marks::headline(it))),
-            exchanges.iter().find_map(|ix| Some((Role::Warning, Limits::of(*ix, view).remark()?))),
+            (exchanges.iter().take(OLDEST))
+                .find_map(|ix| Some((Role::Warning, Limits::of(*ix, view).remark()?))),
             hint.filter(|_| is_idle && scene.questions == 0).map(|hint| (Role::Dim, hint)),
         ];
         let title = if view.cursor().is_final { "At the end" } else { "In flight" };
@@ -317,9 +318,8 @@ impl Columns {
             line.push_span(theme.span(Role::Text, text::escape(words)));
         } else if let Some(progress) = status.progress {
             if let Some(fraction) = progress.fraction() {
-                let done = (fraction * self.bar as f64).round() as usize;
-                line.push_span(theme.span(role, "━".repeat(done)));
-                line.push_span(theme.span(Role::Border, "─".repeat(self.bar - done) + " "));
+                line.extend(widgets::bar(fraction, self.bar, role, theme));
+                line.push_span(theme.span(Role::Border, " "));
             }
             line.push_span(theme.span(Role::Text, progress.to_string()));
         } else if exchange.from == Source::Server {

@@ -19,7 +19,7 @@ use crate::tui::widgets::draw_split;
 const NARROWEST: usize = 14;
 
 /// A session at a glance.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(in crate::tui) struct Label {
     pub(in crate::tui) id: SessionId,
     pub(in crate::tui) is_current: bool,

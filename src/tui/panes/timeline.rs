@@ -1,8 +1,5 @@
 //! The timeline's list: which rows it has, which is selected, and which are in view.
 
-use std::cmp::Reverse;
-use std::time::Duration;
-
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
@@ -10,14 +7,18 @@ use super::timeline_rows;
 use super::zoom::Zoom;
 use crate::diagnosis::Finding;
 use crate::recording::Source;
-use crate::session::{Cursor, ExchangeIx, Row, RowKind, View};
+use crate::session::{ExchangeIx, Row, RowKind, View};
 use crate::text;
 use crate::timeline::filter::Filter;
+use crate::timeline::{Rows, Sieve, duration_of};
 use crate::tui::app::Scene;
 use crate::tui::keys::{self, Action, Context, Motion};
 use crate::tui::theme::Role;
 use crate::tui::widgets::{draw_line, scroll_to};
 use crate::wire::Id;
+
+/// Among how many of the newest exchanges a call that was just sent is looked for.
+const RECENT: usize = 10_000;
 
 #[derive(Default)]
 pub(in crate::tui) struct Timeline {
@@ -34,54 +35,10 @@ pub(in crate::tui) struct Timeline {
     query: String,
     filter: Filter,
     problem: Option<String>,
-    /// The rows that pass the filter, and the moment for which that was worked out.
-    matches: Option<(Cursor, Vec<Row>)>,
+    /// The rows, while they are filtered or sorted.
+    sieve: Option<Sieve>,
     top: usize,
     height: usize,
-}
-
-/// The rows of the list, without copying the session's.
-#[derive(Clone, Copy)]
-enum Rows<'a> {
-    Listed(&'a [Row]),
-    /// Not in the order of time.
-    Ranked(&'a [Row]),
-    /// One for each of so many events.
-    Raw(usize),
-}
-
-impl<'a> Rows<'a> {
-    fn unfiltered(view: &View<'a>, is_raw: bool) -> Self {
-        if is_raw { Self::Raw(view.cursor().events as usize) } else { Self::Listed(view.rows()) }
-    }
-
-    fn len(self) -> usize {
-        match self {
-            Self::Listed(rows) | Self::Ranked(rows) => rows.len(),
-            Self::Raw(events) => events,
-        }
-    }
-
-    fn get(self, position: usize) -> Option<Row> {
-        match self {
-            Self::Listed(rows) | Self::Ranked(rows) => rows.get(position).copied(),
-            Self::Raw(events) => {
-                (position < events).then_some(Row { event: position as u32, kind: RowKind::Event })
-            }
-        }
-    }
-
-    /// The position of `row`, or of the nearest one after it.
-    fn position(self, row: Row) -> usize {
-        let position = match self {
-            Self::Listed(rows) => rows
-                .binary_search(&row)
-                .unwrap_or_else(|_| rows.partition_point(|it| it.event < row.event)),
-            Self::Ranked(rows) => rows.iter().position(|it| *it == row).unwrap_or(0),
-            Self::Raw(_) => row.event as usize,
-        };
-        position.min(self.len().saturating_sub(1))
-    }
 }
 
 impl Timeline {
@@ -93,7 +50,7 @@ impl Timeline {
     pub(in crate::tui) fn set_query(&mut self, query: &str) {
         query.clone_into(&mut self.query);
         match Filter::parse(query) {
-            Ok(filter) => (self.filter, self.matches, self.problem) = (filter, None, None),
+            Ok(filter) => (self.filter, self.sieve, self.problem) = (filter, None, None),
             Err(problem) => self.problem = Some(problem),
         }
     }
@@ -103,16 +60,12 @@ impl Timeline {
     }
 
     /// What is switched on, in a few words.
-    pub(in crate::tui) fn modes(&self, can_grow: bool) -> String {
-        let filter = (!self.query.is_empty()).then(|| match (&self.problem, &self.matches) {
-            (Some(_), _) => format!("/{} is no valid filter", self.query),
-            (None, matches) => {
-                format!(
-                    "/{}: {}",
-                    self.query,
-                    text::count(matches.as_ref().map_or(0, |it| it.1.len()), "row")
-                )
-            }
+    pub(in crate::tui) fn modes(&mut self, scene: &Scene) -> String {
+        self.catch_up(scene);
+        let (query, can_grow) = (&self.query, !scene.view.cursor().is_final);
+        let filter = (!query.is_empty()).then(|| match &self.problem {
+            Some(_) => format!("/{query} is no valid filter"),
+            None => format!("/{query}: {}", text::count(self.rows(&scene.view).len(), "row")),
         });
         let modes = [
             filter,
@@ -124,13 +77,25 @@ impl Timeline {
         modes.into_iter().flatten().collect::<Vec<_>>().join(" · ")
     }
 
+    /// What is being done to the rows in the background, and how far it has come.
+    pub(in crate::tui) fn progress(&mut self, scene: &Scene) -> Option<(&'static str, f64)> {
+        self.catch_up(scene);
+        let task = if self.filter.is_empty() { "sorting" } else { "searching" };
+        Some((task, self.sieve.as_ref()?.progress(&scene.view)?))
+    }
+
+    /// Takes that a step further, and says whether anything was left to do.
+    pub(in crate::tui) fn work(&mut self, scene: &Scene) -> bool {
+        self.sieve.as_mut().is_some_and(|it| it.step(&self.filter, &scene.view, scene.archive))
+    }
+
     pub(in crate::tui) fn toggle_raw(&mut self) {
-        (self.is_raw, self.is_sorted, self.matches) = (!self.is_raw, false, None);
+        (self.is_raw, self.is_sorted, self.sieve) = (!self.is_raw, false, None);
     }
 
     /// Sorting selects the slowest call. Ending it keeps the selection.
     pub(in crate::tui) fn toggle_sort(&mut self) {
-        (self.is_sorted, self.is_raw, self.matches) = (!self.is_sorted, false, None);
+        (self.is_sorted, self.is_raw, self.sieve) = (!self.is_sorted, false, None);
         if self.is_sorted {
             (self.picked, self.is_parked) = (None, false);
         }
@@ -145,7 +110,8 @@ impl Timeline {
     pub(in crate::tui) fn go(&mut self, motion: Motion, scene: &Scene) {
         self.catch_up(scene);
         let rows = self.rows(&scene.view);
-        let (here, last) = (self.selected_position(rows), rows.len().saturating_sub(1));
+        let (here, last) =
+            (self.selected_position(rows, &scene.view), rows.len().saturating_sub(1));
         let follows = motion == Motion::Last && !self.is_sorted;
         self.picked = rows.get(motion.apply(here, last, self.height)).filter(|_| !follows);
         self.is_parked = self.picked.is_some();
@@ -192,27 +158,19 @@ impl Timeline {
     pub(in crate::tui) fn selected(&mut self, scene: &Scene) -> Option<Row> {
         self.catch_up(scene);
         let rows = self.rows(&scene.view);
-        rows.get(self.selected_position(rows))
+        rows.get(self.selected_position(rows, &scene.view))
     }
 
     /// The call that the selected row shows or belongs to.
     pub(in crate::tui) fn selected_call(&mut self, scene: &Scene) -> Option<ExchangeIx> {
-        let row = self.selected(scene)?;
-        match row.kind {
-            RowKind::Exchange(ix) => Some(ix),
-            RowKind::Event => {
-                let session = scene.view.session();
-                session.frame(row.event).exchange.map(|exchange| session.call_of(exchange))
-            }
-            RowKind::Gap => None,
-        }
+        scene.view.session().call_in(self.selected(scene)?)
     }
 
     pub(in crate::tui) fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
         self.height = usize::from(area.height).saturating_sub(1);
         self.catch_up(scene);
         let rows = self.rows(&scene.view);
-        let selected = self.selected_position(rows);
+        let selected = self.selected_position(rows, &scene.view);
         let top = match self.is_parked || self.is_sorted {
             true => scroll_to(self.top, selected, rows.len(), self.height),
             // The call just sent stays selected, even once newer rows have pushed it out of view.
@@ -227,7 +185,9 @@ impl Timeline {
         self.top = top;
 
         if let Some(line) = area.rows().nth(1).filter(|_| visible.is_empty()) {
-            let note = if self.is_sorted && self.filter.is_empty() {
+            let note = if self.progress(scene).is_some() {
+                "No row yet…".to_owned()
+            } else if self.is_sorted && self.filter.is_empty() {
                 "No call has a duration to sort by.".to_owned()
             } else if self.filter.is_empty() {
                 "Nothing has happened yet. Each message will show here.".to_owned()
@@ -264,44 +224,28 @@ impl Timeline {
                 let exchange = view.session().exchange(*ix);
                 exchange.id == *id && exchange.from == Source::Client
             };
-            if let Some(ix) = (0..view.exchange_count()).rev().find(is_awaited) {
+            if let Some(ix) = (0..view.exchange_count()).rev().take(RECENT).find(is_awaited) {
                 self.awaited = None;
                 self.select(ix, scene);
             }
         }
-        let now = match view.cursor().now {
-            now if self.filter.depends_on_time() => now,
-            // Calls in flight climb, but not so often that sorting is a burden.
-            now if self.is_sorted => Duration::from_secs(now.as_secs()),
-            _ => Duration::ZERO,
-        };
-        let moment = Cursor { now, ..view.cursor() };
-        if (self.is_sorted || !self.filter.is_empty())
-            && self.matches.as_ref().is_none_or(|(of, _)| *of != moment)
-        {
-            let all = Rows::unfiltered(view, self.is_raw);
-            let rows = (0..all.len()).filter_map(|position| all.get(position));
-            let mut rows: Vec<_> =
-                rows.filter(|row| self.filter.matches(*row, view, scene.archive)).collect();
-            if self.is_sorted {
-                rows.retain(|row| duration_of(*row, view).is_some());
-                rows.sort_by_cached_key(|row| Reverse(duration_of(*row, view)));
-            }
-            self.matches = Some((moment, rows));
+        if self.sieve.is_none() && (self.is_sorted || !self.filter.is_empty()) {
+            self.sieve = Some(Sieve::new(self.is_raw, self.is_sorted, view));
+            // For a short session that is all it takes.
+            self.work(scene);
+        }
+        if let Some(sieve) = &mut self.sieve {
+            sieve.seek(&self.filter, view, scene.archive);
         }
     }
 
     fn rows<'a>(&'a self, view: &View<'a>) -> Rows<'a> {
-        match &self.matches {
-            Some((_, rows)) if self.is_sorted => Rows::Ranked(rows),
-            Some((_, rows)) => Rows::Listed(rows),
-            None => Rows::unfiltered(view, self.is_raw),
-        }
+        self.sieve.as_ref().map_or_else(|| Rows::unfiltered(view, self.is_raw), Rows::Sifted)
     }
 
-    fn selected_position(&self, rows: Rows) -> usize {
+    fn selected_position(&self, rows: Rows, view: &View) -> usize {
         if let Some(picked) = self.picked {
-            return rows.position(picked);
+            return rows.position(picked, view);
         } else if self.is_sorted {
             return 0;
         }
@@ -311,11 +255,4 @@ impl Timeline {
         let newest_call = (0..rows.len()).rev().take(self.height).find(is_call);
         newest_call.unwrap_or(rows.len().saturating_sub(1))
     }
-}
-
-/// How long a row's call took. A listen is open for as long as it is wanted, so it has no duration.
-fn duration_of(row: Row, view: &View) -> Option<Duration> {
-    let RowKind::Exchange(call) = row.kind else { return None };
-    let status = view.status(call);
-    (status.is_measured && !view.session().exchange(call).is_listen()).then(|| status.took())
 }

@@ -2,6 +2,7 @@
 
 mod actions;
 mod attachment;
+mod listing;
 mod mosaic;
 mod page;
 mod picture;
@@ -16,6 +17,7 @@ use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthStr;
 
 pub(super) use actions::Deed;
+pub(super) use listing::Listing;
 pub(super) use page::Source;
 pub(super) use save::SaveAs;
 

@@ -1,8 +1,10 @@
 //! Writing a response out as a page.
 
+use std::sync::Arc;
+
 use super::attachment::Attachment;
 use super::picture::{self, Picture};
-use super::{Extras, Spot, tree, verdict};
+use super::{Extras, Listing, Spot, tree, verdict};
 use crate::recording::{Location, Store};
 use crate::session::{EventIx, ExchangeIx};
 use crate::text;
@@ -10,7 +12,7 @@ use crate::tui::app::Scene;
 use crate::tui::document::Document;
 use crate::tui::pager::{Fold, Pager};
 use crate::tui::theme::Role;
-use crate::wire::{Answer, Id, Json, JsonBuf, ListKind, Message};
+use crate::wire::{Answer, Id, Json, Message};
 
 const MARGIN: &str = "  ";
 /// More than this of a URI, name or type would bury the content.
@@ -23,34 +25,30 @@ pub(in crate::tui) struct Source {
     id: Id,
     method: String,
     tool: Option<String>,
-    /// The pages of the tool list.
-    listing: Vec<Location>,
+    listing: Arc<Listing>,
     /// How many bytes there are to read.
     pub(in crate::tui) size: u64,
 }
 
 impl Source {
-    pub(in crate::tui) fn of(call: ExchangeIx, response: EventIx, scene: &Scene) -> Self {
+    pub(in crate::tui) fn of(
+        call: ExchangeIx,
+        response: EventIx,
+        listing: Arc<Listing>,
+        scene: &Scene,
+    ) -> Self {
         let session = scene.view.session();
         let exchange = session.exchange(call);
         let tool = exchange.subject.as_deref().filter(|_| &*exchange.method == "tools/call");
-        let listing = tool.map(|_| Self::listing(response, scene)).unwrap_or_default();
-        let sizes = listing.iter().chain([&response]).map(|event| session.frame(*event).size);
         Self {
             store: scene.archive.store().clone(),
             response: session.frame(response).location,
             id: exchange.id.clone(),
             method: exchange.method.to_string(),
             tool: tool.map(Into::into),
-            size: sizes.map(u64::from).sum(),
-            listing: listing.iter().map(|page| session.frame(*page).location).collect(),
+            size: u64::from(session.frame(response).size) + tool.map_or(0, |_| listing.unread()),
+            listing,
         }
-    }
-
-    /// The tool list as it stood when the answer came or, if there was none yet, as it is now.
-    pub(in crate::tui) fn listing(response: EventIx, scene: &Scene) -> Vec<EventIx> {
-        let then = scene.view.before(response).pages(ListKind::Tools);
-        if then.is_empty() { scene.view.pages(ListKind::Tools) } else { then }
     }
 
     /// `None` if the payload is no response, as the body of an HTTP error may not be.
@@ -67,20 +65,12 @@ impl Source {
         Some((Pager::outlined(page.document, page.folds, width), page.extras))
     }
 
-    fn definition(&self) -> Option<JsonBuf> {
-        self.listing.iter().find_map(|page| {
-            let payload = self.store.payload(*page)?;
-            answers(&text::lossy(&payload)).find_map(|(_, answer)| {
-                let Answer::Result(result) = answer else { return None };
-                let is_it =
-                    |tool: &Json| tool.get_string("name").as_deref() == self.tool.as_deref();
-                result.get(ListKind::Tools.key())?.items().find(is_it).map(JsonBuf::from)
-            })
-        })
+    fn definition(&self) -> Option<Json<'_>> {
+        self.listing.definition(self.tool.as_deref()?, &self.store)
     }
 }
 
-fn answers(payload: &str) -> impl Iterator<Item = (Option<Id>, Answer<'_>)> {
+pub(super) fn answers(payload: &str) -> impl Iterator<Item = (Option<Id>, Answer<'_>)> {
     Message::all_in(payload).filter_map(|message| match message {
         Message::Response { id, answer } => Some((id, answer)),
         _ => None,
@@ -149,7 +139,7 @@ impl Page {
         }
         let verdict = match is_error.is_some_and(Json::is_true) {
             true => Some((Role::Error, "✗ The tool reported an error".to_owned())),
-            false => verdict::on(structured, source.definition().as_ref().map(JsonBuf::view)),
+            false => verdict::on(structured, source.definition()),
         };
         if let Some((role, words)) = verdict {
             self.document.line(role, &words);

@@ -1,0 +1,32 @@
+//! A screen on which nothing happens is drawn only when its clock moves on.
+
+use crate::support::{Sandbox, Server, Terminal};
+
+/// Lets the clock move on a few times, and checks that the last frames were for that.
+fn assert_rests(mut terminal: Terminal, is_clock: fn(&str) -> bool) {
+    let clock = |screen: &str| screen.lines().find(|line| is_clock(line)).map(str::to_owned);
+    let mut seen = vec![None];
+    for _ in 0..4 {
+        let is_new = |screen: &str| !seen.contains(&clock(screen));
+        seen.push(clock(&terminal.wait_until("the clock moving", is_new)));
+    }
+    let frames = terminal.quit().frames();
+    for pair in frames.windows(2).rev().take(2) {
+        assert_ne!(pair[0], pair[1], "a frame changed nothing");
+    }
+}
+
+#[test]
+fn the_home_screen_rests() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&format!("list tools {}", Server::demo()));
+    assert_rests(sandbox.start_on_terminal(""), |line| line.contains("s ago"));
+}
+
+#[test]
+fn a_connected_session_rests() {
+    let sandbox = Sandbox::new();
+    let mut terminal = sandbox.start_on_terminal(&format!("connect {}", Server::demo()));
+    terminal.wait_for(&["Tools (", "Resources (", "Prompts ("]);
+    assert_rests(terminal, |line| line.contains("● live"));
+}
