@@ -54,6 +54,11 @@ pub(crate) fn amount(work: &str, ours: f64, goal: Goal) {
     println!("{work:<50} {:>8}  {:<34}{}", rounded(ours), "", goal.judge(ours));
 }
 
+/// Prints a figure that has no goal.
+pub(crate) fn plain(work: &str, ours: f64) {
+    println!("{work:<50} {:>8}", rounded(ours));
+}
+
 fn rounded(value: f64) -> String {
     let decimals = [100.0, 10.0].iter().filter(|bound| value < **bound).count();
     format!("{value:.decimals$}")

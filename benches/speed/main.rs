@@ -6,11 +6,16 @@
 mod call;
 mod check;
 mod corpus;
+mod extremes;
 mod figure;
+mod follow;
 mod http_proxy;
+mod idle;
+mod open;
 mod process;
 mod protocol;
 mod stdio_proxy;
+mod terminal;
 
 use std::io;
 
@@ -22,6 +27,10 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("call", call::run),
     ("stdio-proxy", stdio_proxy::run),
     ("http-proxy", http_proxy::run),
+    ("open", open::run),
+    ("extremes", extremes::run),
+    ("idle", idle::run),
+    ("follow", follow::run),
 ];
 
 fn main() -> io::Result<()> {

@@ -69,6 +69,16 @@ pub(crate) fn peak_memory_of(command: &mut Command) -> io::Result<f64> {
     Ok(peak)
 }
 
+/// How long the threads of a running process have been on a core.
+pub(crate) fn cpu_time(pid: u32) -> io::Result<Duration> {
+    let of_thread = |thread: io::Result<fs::DirEntry>| {
+        let figures = fs::read_to_string(thread?.path().join("schedstat"))?;
+        let nanos = figures.split(' ').next().and_then(|nanos| nanos.parse().ok());
+        Ok(Duration::from_nanos(nanos.ok_or(io::ErrorKind::InvalidData)?))
+    };
+    fs::read_dir(format!("/proc/{pid}/task"))?.map(of_thread).sum()
+}
+
 /// Runs `work` with this thread, and all that it starts, on one core.
 pub(crate) fn on_one_core<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
     let (all, mut one) = (sched_getaffinity(None)?, CpuSet::new());

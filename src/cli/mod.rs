@@ -138,7 +138,7 @@ pub fn main() -> ExitCode {
 
 async fn run(Cli { command, screen }: Cli) -> Result<(), Failure> {
     crate::platform::relay::survive_file_size_limit()?;
-if command.as_ref().is_none_or(Command::has_screen) {
+    if command.as_ref().is_none_or(Command::has_screen) {
         screen.apply()?;
     }
     let Some(command) = command else {

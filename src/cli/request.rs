@@ -28,9 +28,9 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
     one_shot::run(&args.common, async |run| {
         let answer = match args.method.as_str() {
             LISTEN => match listen(run, request).await? {
- Some(answer) => answer,
- None => return Ok(()),
-},
+                Some(answer) => answer,
+                None => return Ok(()),
+            },
             method => run.send(method, request).await,
         };
         let reply = match answer {

@@ -13,8 +13,8 @@ use sha2::{Digest as _, Sha256};
 use super::file::write_privately;
 use super::problem::{Cause, Place, Problem};
 use crate::recording::Header;
-use crate::wire::{Json, JsonBuf};
 use crate::text;
+use crate::wire::{Json, JsonBuf};
 
 /// By default, they last as long as this value.
 #[derive(Default)]

@@ -236,7 +236,9 @@ impl Place<'_> {
     fn problem(&self, error: Error) -> Option<Problem> {
         let is_unrelated = match &error {
             Error::Open(OpenError::Io(error)) => error.kind() == io::ErrorKind::NotFound,
-            Error::Unrecognised | Error::Reshaped | Error::Tar | Error::Open(OpenError::Empty) => true,
+            Error::Unrecognised | Error::Reshaped | Error::Tar | Error::Open(OpenError::Empty) => {
+                true
+            }
             _ => false,
         };
         (self.is_named || !is_unrelated).then(|| Problem { path: self.path.into(), error })

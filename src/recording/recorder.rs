@@ -138,7 +138,7 @@ impl Recorder {
     /// Writes `end`; later events are dropped.
     pub(crate) fn finish(&self) {
         self.record(Source::Recorder, Marker::End);
-self.0.note_truncation();
+        self.0.note_truncation();
         // A warning gets a moment to come out before the program ends, but stderr may be full.
         let (warning, asked) = (self.0.tail.lock().warning.take(), std::time::Instant::now());
         while warning.as_ref().is_some_and(|it| !it.is_finished())
@@ -150,7 +150,10 @@ self.0.note_truncation();
 
     /// The file's name, after numbering, unless it has been deleted.
     pub(crate) fn path(&self) -> Option<&Path> {
-        self.0.path.as_deref().filter(|_| !self.0.file.as_deref().is_some_and(platform::is_nameless))
+        self.0
+            .path
+            .as_deref()
+            .filter(|_| !self.0.file.as_deref().is_some_and(platform::is_nameless))
     }
 
     /// Why recording stopped early, if it did.

@@ -239,7 +239,10 @@ fn open_stops_at_a_session_that_it_did_not_see_at_first() {
     let mut terminal = sandbox.start_on_terminal("open joined");
     terminal.wait_for(&["another session follows", "FILE#2"]);
     terminal.quit();
-    assert_eq!(reports(&sandbox, "joined#2")[0]["events"], reports(&sandbox, "joined#1")[0]["events"]);
+    assert_eq!(
+        reports(&sandbox, "joined#2")[0]["events"],
+        reports(&sandbox, "joined#1")[0]["events"]
+    );
 }
 
 #[test]
