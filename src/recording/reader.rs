@@ -13,7 +13,7 @@ use super::joined::{self, Position};
 use super::steady::Steady;
 use super::{Body, Event, Header, Location, Marker, Recorder, Store, spool};
 use crate::platform::{WriterLock, is_nameless};
-use crate::wire::{Json, Outline};
+use crate::wire::Outline;
 
 /// How long growth alone keeps a recording live, where its writer's lock cannot be seen.
 const GROWTH_WINDOW: Duration = Duration::from_secs(3);

@@ -19,7 +19,7 @@ fn assert_rests(mut terminal: Terminal, is_clock: fn(&str) -> bool) {
 #[test]
 fn the_home_screen_rests() {
     let sandbox = Sandbox::new();
-    sandbox.run(&format!("list tools {}", Server::demo()));
+    sandbox.run(&format!("list tools {}", Server::demo())).succeeds();
     assert_rests(sandbox.start_on_terminal(""), |line| line.contains("s ago"));
 }
 
