@@ -7,7 +7,9 @@ use std::error::Error;
 use std::future::ready;
 use std::process::ExitCode;
 
-use mcptick::client::{Answer, Answerer, Client, Endpoint, ListKind, OAuth, Options, Request};
+use mcptick::client::{
+    Answer, Answerer, Client, Endpoint, ListKind, LoginAnswer, OAuth, Options, Request,
+};
 use reqwest::header::LOCATION;
 use reqwest::redirect::Policy;
 use serde::Deserialize;
@@ -99,7 +101,9 @@ async fn names(client: &Client, kind: ListKind, key: &str) -> Result<Vec<String>
 }
 
 fn oauth(scenario: &str, context: &Context) -> OAuth {
-    let mut oauth = OAuth::default().on_login(consent);
+    let mut oauth = OAuth::default().on_login(async |prompt| {
+        consent(&prompt.url).await.map_or(LoginAnswer::Abort, LoginAnswer::Redirect)
+    });
     oauth = context.client_id.iter().fold(oauth, OAuth::client_id);
     oauth = context.client_secret.iter().fold(oauth, OAuth::client_secret);
     if scenario == "auth/basic-cimd" {
@@ -109,7 +113,7 @@ fn oauth(scenario: &str, context: &Context) -> OAuth {
 }
 
 /// Stands in for the browser: the suite's login page redirects at once.
-async fn consent(page: String) -> Option<String> {
+async fn consent(page: &str) -> Option<String> {
     let browser = reqwest::Client::builder().redirect(Policy::none()).build().ok()?;
     let response = browser.get(page).send().await.ok()?;
     Some(response.headers().get(LOCATION)?.to_str().ok()?.to_owned())

@@ -61,7 +61,7 @@ fn read(file: &Path) -> Result<[Supply; 2], Failure> {
 fn elicitation(value: Json) -> Option<Answer> {
     let only_result_keys = value.members().all(|(key, _)| key == "action" || key == "content");
     let action = value.string().or(value.get_string("action").filter(|_| only_result_keys));
-    let accept = |fields: Json| Answer::AcceptExactly(fields.into());
+    let accept = |fields: Json| Answer::Accept(fields.into());
     match action.as_deref() {
         // Where there is no content, there are no fields besides the defaults.
         Some("accept") => Some(accept(value.get("content").or(Json::parse("{}").ok())?)),
@@ -72,11 +72,10 @@ fn elicitation(value: Json) -> Option<Answer> {
 }
 
 fn sampling(value: Json) -> Option<Answer> {
-    match value.string() {
-        Some(reply) => Some(Answer::Accept(reply.into())),
-        None if value.is_null() => Some(Answer::Decline),
-        None => value.is_object().then(|| Answer::AcceptExactly(value.into())),
+    if value.is_null() {
+        return Some(Answer::Decline);
     }
+    (value.string().is_some() || value.is_object()).then(|| Answer::Accept(value.into()))
 }
 
 fn give(supply: &mut Supply, question: &Question) -> Answer {
@@ -103,12 +102,12 @@ fn give(supply: &mut Supply, question: &Question) -> Answer {
             ));
             Answer::Decline
         }
-        (Some(Answer::AcceptExactly(given)), QuestionKind::Form) => {
+        (Some(Answer::Accept(given)), QuestionKind::Form) => {
             let mut fields = form::defaults(&question.schema());
             given.view().members().for_each(|(name, value)| fields.set(&name, value.compact()));
-            Answer::AcceptExactly(Json::parse(&fields.to_string()).map_or(given, Into::into))
+            Answer::Accept(Json::parse(&fields.to_string()).map_or(given, Into::into))
         }
-        (Some(accept @ Answer::AcceptExactly(_)), QuestionKind::Url) => {
+        (Some(accept @ Answer::Accept(_)), QuestionKind::Url) => {
             output::note(&format!("the server asked {asked}; accepted, but not opened"));
             accept
         }
@@ -128,6 +127,6 @@ mod tests {
         let question = Question { kind: QuestionKind::Form, params: params.into() };
         let mut supply = Supply::Always(elicitation(json(r#"{"n":9007199254740993.10}"#)).unwrap());
         let expected = json(r#"{"a":1.10,"n":9007199254740993.10}"#);
-        assert_eq!(give(&mut supply, &question), Answer::AcceptExactly(expected.into()));
+        assert_eq!(give(&mut supply, &question), Answer::Accept(expected.into()));
     }
 }

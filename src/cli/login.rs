@@ -74,7 +74,7 @@ pub(super) struct LogoutArgs {
 
 /// Lets `oauth` ask the user to log in, if there is a terminal to ask on.
 pub(super) fn on_terminal(oauth: OAuth) -> OAuth {
-    if has_terminal() { oauth.on_login_prompt(ask) } else { oauth }
+    if has_terminal() { oauth.on_login(ask) } else { oauth }
 }
 
 fn has_terminal() -> bool {
@@ -94,7 +94,7 @@ pub(super) async fn run(Args { target: args }: Args) -> Result<(), Failure> {
     }
     let was_asked = Arc::new(AtomicBool::new(false));
     let (mut options, witness) = (args.options()?, was_asked.clone());
-    options.oauth = options.oauth.on_login_prompt(move |prompt| {
+    options.oauth = options.oauth.on_login(move |prompt| {
         witness.store(true, Ordering::Relaxed);
         ask(prompt)
     });
@@ -125,7 +125,7 @@ pub(super) async fn logout(
         return Err(Failure::usage("that server is a command, and only a URL has tokens"));
     };
     let name = endpoint.shown();
-    let removed = with_stored_tokens().logout(endpoint.url.as_str()).await;
+    let removed = with_stored_tokens().logout(&endpoint).await;
     let removed = removed
         .map_err(|error| Failure::usage(format!("cannot remove the tokens for {name}: {error}")))?;
     output::text(&match removed {

@@ -57,8 +57,7 @@ pub enum ConnectError {
         /// What the server named.
         offered: Vec<String>,
     },
-    /// Only the `mcptick` program can give up on connecting.
-    #[doc(hidden)]
+    /// The caller [gave up](super::Client::connect_until).
     #[error("connecting was interrupted")]
     Interrupted,
 }

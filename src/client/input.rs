@@ -36,10 +36,10 @@ pub enum QuestionKind {
 }
 
 impl Question {
-    /// The fields of a form that have defaults, set to them. A `Value` may round their numbers.
-    pub fn defaults(&self) -> Value {
-        let json = crate::form::defaults(&self.schema()).to_string();
-        Json::parse(&json).map(|it| Value::clone(&Exact::from(it))).unwrap_or_default()
+    /// The fields of a form that have defaults, set to them as the server wrote them.
+    pub fn defaults(&self) -> Reply {
+        let fields = crate::form::defaults(&self.schema()).to_string();
+        Json::parse(&fields).map_or_else(|_| json!({}).into(), Reply::from)
     }
 
     pub(crate) fn schema(&self) -> Exact {
@@ -48,14 +48,17 @@ impl Question {
 }
 
 /// The user's answer to a [`Question`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Answer {
     /// For a form, an object with its fields. For sampling, the reply as a string, or an object
-    /// that is the whole result. For a URL the value is ignored.
-    Accept(Value),
-    /// Like [`Self::Accept`], with JSON whose numbers are sent as they are written.
-    AcceptExactly(Reply),
+    /// that is the whole result. For a URL it is ignored.
+    ///
+    /// ```
+    /// # use mcptick::client::Answer;
+    /// let answer = Answer::Accept(serde_json::json!({ "name": "Ada" }).into());
+    /// ```
+    Accept(Reply),
     /// The user said no.
     Decline,
     /// The user dismissed the question without choosing.
@@ -125,28 +128,22 @@ pub(super) fn respond(method: &str, params: Option<Json>, options: &Options) -> 
 
 fn result_of(kind: QuestionKind, answer: Answer) -> Result<String, Refusal> {
     let result = match (kind, answer) {
-        (QuestionKind::Form, Answer::AcceptExactly(content)) => {
+        (QuestionKind::Form, Answer::Accept(content)) => {
             return Ok(format!(r#"{{"action":"accept","content":{}}}"#, content.view().compact()));
         }
-        (QuestionKind::Sampling, Answer::AcceptExactly(result)) => {
-            return Ok(result.view().compact());
-        }
-        (QuestionKind::Sampling, Answer::Accept(Value::String(text))) => json!({
-            "role": "assistant",
-            "content": { "type": "text", "text": text },
-            "model": "mcptick-user",
-            "stopReason": "endTurn",
-        }),
-        (QuestionKind::Sampling, Answer::Accept(result)) => result,
+        (QuestionKind::Sampling, Answer::Accept(reply)) => match reply.view().string() {
+            Some(text) => json!({
+                "role": "assistant",
+                "content": { "type": "text", "text": text },
+                "model": "mcptick-user",
+                "stopReason": "endTurn",
+            }),
+            None => return Ok(reply.view().compact()),
+        },
         (QuestionKind::Sampling, _) => {
             return Err(Refusal(REJECTED, "User rejected sampling request"));
         }
-        (QuestionKind::Form, Answer::Accept(content)) => {
-            json!({ "action": "accept", "content": content })
-        }
-        (QuestionKind::Url, Answer::Accept(_) | Answer::AcceptExactly(_)) => {
-            json!({ "action": "accept" })
-        }
+        (QuestionKind::Url, Answer::Accept(_)) => json!({ "action": "accept" }),
         (_, Answer::Decline) => json!({ "action": "decline" }),
         (_, Answer::Cancel) => json!({ "action": "cancel" }),
     };

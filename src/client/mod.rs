@@ -1,6 +1,7 @@
 //! An MCP client that keeps what an SDK would discard: late answers, noise and exact bytes.
 //!
 //! It speaks every revision from 2024-11-05 to 2026-07-28, over stdio and HTTP, and needs a tokio runtime.
+//! The only other crates in its interface are serde and serde_json.
 //!
 //! ```no_run
 //! use std::time::Duration;
@@ -44,6 +45,7 @@ mod tests;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -104,13 +106,29 @@ impl Client {
         target: impl Into<Target>,
         options: Options,
     ) -> Result<Self, ConnectError> {
+        Self::connect_until(target, options, std::future::pending()).await
+    }
+
+    /// Like [`connect`](Self::connect), but gives up when `stop` resolves, as on Ctrl-C. Unlike
+    /// dropping the future, that waits until the server is shut down.
+    pub async fn connect_until(
+        target: impl Into<Target>,
+        options: Options,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Self, ConnectError> {
         let target = target.into();
         let destination = options.record.clone().map_or(Destination::Nowhere, Destination::File);
         let recorder =
             Recorder::create(&destination, &target.header()).map_err(ConnectError::Record)?;
         let log = Log::new(recorder);
         let server = target.dialer(&options, &log, false);
-        Self::connect_with(&*server, options, &log, &CancellationToken::new()).await
+        let abort = CancellationToken::new();
+        let mut connecting = pin!(Self::connect_with(&*server, options, &log, &abort));
+        tokio::select! {
+            connected = &mut connecting => return connected,
+            () = stop => abort.cancel(),
+        }
+        connecting.await
     }
 
     /// Connects within a recording that outlives the connection. Cancelling `abort` gives up, and

@@ -169,7 +169,7 @@ async fn answer_of(exchange: &mut Exchange) -> Result<Answer, ConnectError> {
         Err(CallError::Rpc(error)) => Ok(Err(error)),
         Err(CallError::Http(error)) => Err(ConnectError::Http(error)),
         Err(CallError::Lost(loss)) => Err(ConnectError::Lost(loss)),
-        Err(_) => Err(ConnectError::Interrupted),
+        Err(_) => Err(ConnectError::Lost(Loss::default())),
     }
 }
 

@@ -39,8 +39,7 @@ impl Target {
         match self {
             Self::Stdio(command) => Box::new(command.clone()),
             Self::Http(endpoint) => {
-                let auth =
-                    || options.oauth.authorizer(&endpoint.url, &endpoint.roots, log, force_login);
+                let auth = || options.oauth.authorizer(endpoint, log, force_login);
                 Box::new(HttpDialer {
                     auth: (!endpoint.has_authorization()).then(auth),
                     endpoint: endpoint.clone(),

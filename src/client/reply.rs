@@ -1,12 +1,15 @@
 //! What servers answer, as they wrote it.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::ListKind;
 use crate::text;
 use crate::wire::{Answer, Json, JsonBuf};
 
-/// JSON from the server: the `result` of a request, one item of a list, or params.
+/// JSON as it was written: a request's `result`, an item of a list, params, or the user's
+/// [`Answer`](super::Answer). It serializes to that text, so no number is rounded on the way.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reply {
     json: JsonBuf,
@@ -25,7 +28,7 @@ impl Reply {
         }
     }
 
-    /// The JSON exactly as the server wrote it, except that invalid UTF-8 becomes U+FFFD.
+    /// The JSON exactly as it was written, except that invalid UTF-8 becomes U+FFFD.
     pub fn json(&self) -> &str {
         self.view().text()
     }
@@ -56,6 +59,25 @@ impl Reply {
 impl From<Json<'_>> for Reply {
     fn from(json: Json) -> Self {
         Self { json: json.into() }
+    }
+}
+
+impl From<&RawValue> for Reply {
+    fn from(json: &RawValue) -> Self {
+        Json::from(json).into()
+    }
+}
+
+impl From<Value> for Reply {
+    fn from(json: Value) -> Self {
+        let raw = serde_json::value::to_raw_value(&json);
+        raw.as_deref().unwrap_or(RawValue::NULL).into()
+    }
+}
+
+impl Serialize for Reply {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.parse::<&RawValue>().map_err(serde::ser::Error::custom)?.serialize(serializer)
     }
 }
 

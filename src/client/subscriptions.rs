@@ -6,6 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::connection::Connection;
 use super::{Call, CallError, Client, Era, Reply, Request};
+use crate::wire::{Id, LISTEN, meta};
 
 /// A notification from the server, other than progress.
 #[derive(Clone, Debug)]
@@ -41,7 +42,7 @@ impl Notifications {
     }
 }
 
-/// Updates of one resource, which arrive as [`Notifications`]. Dropping it unsubscribes.
+/// Updates of a resource, or changes of the lists, which arrive as [`Notifications`]. Dropping it unsubscribes.
 #[derive(Debug)]
 #[must_use = "dropping a subscription ends it"]
 pub struct Subscription(Held);
@@ -58,10 +59,10 @@ impl Client {
         Notifications::of(&self.0.connection)
     }
 
-    /// Asks a modern server for the `list_changed` notifications that it declares, until the call
-    /// is dropped. `None` if there is nothing to ask for: a legacy server sends them unasked.
-    pub fn listen_for_list_changes(&self) -> Option<Call> {
-        self.list_changes().map(|listen| self.send(listen))
+    /// Asks a modern server for the `list_changed` notifications that it declares. `None` if there
+    /// is nothing to ask for: a legacy server sends them unasked.
+    pub fn subscribe_to_lists(&self) -> Option<Subscription> {
+        self.list_changes().map(|listen| Subscription(Held::Listen(self.send(listen))))
     }
 
     /// The listen that asks for those.
@@ -108,6 +109,22 @@ impl Client {
 }
 
 impl Subscription {
+    /// Whether a notification belongs to this subscription: by its `subscriptionId`, or in the
+    /// legacy era by its resource.
+    pub fn covers(&self, Notification { method, params }: &Notification) -> bool {
+        let Some(params) = params else { return false };
+        match &self.0 {
+            Held::Listen(call) => {
+                let id = params.get("_meta").and_then(|it| it.get(meta::SUBSCRIPTION_ID));
+                id.map(Id::of) == Some(call.id().into())
+            }
+            Held::Legacy(_, uri) => {
+                method == "notifications/resources/updated"
+                    && params.get_string("uri").as_ref() == Some(uri)
+            }
+        }
+    }
+
     /// Waits until no more updates can come; `Ok` if the server ended them in good order.
     pub async fn ended(&self) -> Result<(), CallError> {
         match &self.0 {
@@ -136,7 +153,7 @@ impl Drop for Subscription {
 }
 
 fn listen(filter: &Value) -> Request {
-    Request::new(crate::wire::LISTEN).with_member("notifications", filter)
+    Request::new(LISTEN).with_member("notifications", filter)
 }
 
 fn about(method: &str, uri: &str) -> Request {

@@ -1,5 +1,6 @@
 //! The client against a scripted server, in virtual time.
 
+mod api;
 mod calls;
 mod negotiation;
 mod rounds;

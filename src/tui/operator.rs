@@ -85,7 +85,7 @@ impl Outbox {
             async { answer.await.unwrap_or(Answer::Cancel) }
         }));
         let outbox = self.clone();
-        options.oauth = options.oauth.on_login_prompt(move |prompt| {
+        options.oauth = options.oauth.on_login(move |prompt| {
             if let (None, Ok(url)) = (&prompt.problem, prompt.url.parse()) {
                 platform::open_browser(&url);
             }
@@ -265,16 +265,16 @@ impl Shift {
         let (client, tools) =
             (shift.client.clone(), shift.stale.entry(ListKind::Tools).or_default().clone());
         // Opened before the lists are fetched, so that no change can fall in between.
-        let mut listen = client.listen_for_list_changes();
+        let mut listen = client.subscribe_to_lists();
         shift.jobs.spawn(async move {
             let mut pause = RELIST_PAUSE;
-            while let Some(call) = listen
-                && let Ok(_) | Err(CallError::Http(_) | CallError::CancelledByServer) =
-                    call.reply().await
+            while let Some(subscription) = listen
+                && let Ok(()) | Err(CallError::Http(_) | CallError::CancelledByServer) =
+                    subscription.ended().await
             {
                 pause = LONGEST_PAUSE.min(pause * 2);
                 sleep(pause).await;
-                listen = client.listen_for_list_changes();
+                listen = client.subscribe_to_lists();
                 tools.notify_one();
             }
         });

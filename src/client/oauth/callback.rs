@@ -15,6 +15,8 @@ use crate::transport::listener::{self, Listener, Reply};
 
 /// How long the user has to log in.
 const PATIENCE: Duration = Duration::from_secs(10 * 60);
+/// How many wrong redirects end the login.
+const TRIES: u32 = 5;
 const PATH: &str = "/callback";
 
 /// Why something is not the redirect that we wait for. It never quotes the URL, which has a code.
@@ -119,7 +121,7 @@ impl Callback {
 
 async fn ask(page: &Url, state: &str, handler: &Handler) -> Result<Redirect, Error> {
     let mut problem: Option<Stray> = None;
-    for _ in 0..handler.tries {
+    for _ in 0..TRIES {
         let prompt =
             LoginPrompt { url: page.to_string(), problem: problem.map(|stray| stray.to_string()) };
         let pasted = match handler.ask(prompt).await {

@@ -239,7 +239,8 @@ fn check_issuer(metadata: &AuthorizationMetadata, named: Option<&str>) -> Result
 /// The URL is the client id, so it is sent as written.
 fn is_document_url(url: &str) -> bool {
     Url::parse(url).is_ok_and(|url| {
-        url.scheme() == "https" && url.path() != "/" && url == super::resource(&url)
+        let is_bare = !url.authority().contains('@') && url.fragment().is_none();
+        url.scheme() == "https" && url.path() != "/" && is_bare
     })
 }
 

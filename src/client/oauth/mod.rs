@@ -18,7 +18,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use futures_util::FutureExt as _;
 use url::Url;
 
 pub use self::prompt::{LoginAnswer, LoginPrompt};
@@ -29,7 +28,7 @@ use self::prompt::Handler;
 use self::store::Store;
 use super::Log;
 use super::pause::Pauses;
-use crate::transport::Authorize;
+use crate::transport::{Authorize, Endpoint};
 
 /// How to get tokens from a server that asks for OAuth. Clones share their tokens.
 ///
@@ -37,11 +36,11 @@ use crate::transport::Authorize;
 /// [nobody can be asked](Self::on_login).
 ///
 /// ```
-/// use mcptick::client::OAuth;
+/// use mcptick::client::{LoginAnswer, OAuth};
 ///
-/// let oauth = OAuth::default().token_dir("tokens").scope("files:read").on_login(|url| async move {
-///     eprintln!("Log in at {url}");
-///     None
+/// let oauth = OAuth::default().token_dir("tokens").scope("files:read").on_login(async |prompt| {
+///     eprintln!("Log in at {}", prompt.url);
+///     LoginAnswer::Wait
 /// });
 /// ```
 #[derive(Clone, Default)]
@@ -102,47 +101,29 @@ impl OAuth {
         self
     }
 
-    /// Sets how the user is shown the URL at which to log in.
+    /// Sets how the user is sent to log in.
     ///
-    /// `show` may resolve to the URL that the browser was redirected to, or to `None` to leave it
-    /// to the browser to call back. Its future is dropped if the callback comes first. A wrong URL
-    /// ends the login; [`on_login_prompt`](Self::on_login_prompt) asks again instead.
-    pub fn on_login<F>(self, show: impl Fn(String) -> F + Send + Sync + 'static) -> Self
-    where
-        F: Future<Output = Option<String>> + Send + 'static,
-    {
-        self.with_handler(Handler::new(1, move |prompt| {
-            show(prompt.url).map(|pasted| pasted.map_or(LoginAnswer::Wait, LoginAnswer::Redirect))
-        }))
-    }
-
-    /// Like [`on_login`](Self::on_login), but `ask` can abort, and gets five tries at a redirect.
-    pub fn on_login_prompt<F>(self, ask: impl Fn(LoginPrompt) -> F + Send + Sync + 'static) -> Self
+    /// The future of `ask` is dropped if the browser calls back first. After a wrong
+    /// [redirect](LoginAnswer::Redirect) it is asked again, five times in all.
+    pub fn on_login<F>(self, ask: impl Fn(LoginPrompt) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = LoginAnswer> + Send + 'static,
     {
-        self.with_handler(Handler::new(5, ask))
-    }
-
-    fn with_handler(self, handler: Handler) -> Self {
-        Self { handler: Some(handler), ..self }
+        Self { handler: Some(Handler::new(ask)), ..self }
     }
 
     /// Forgets the tokens and registrations for a server, without telling their issuer.
     ///
     /// Returns how many tokens there were. An access token and its refresh token count as one, and
     /// so does a damaged file.
-    pub async fn logout(&self, server: &str) -> io::Result<usize> {
-        let server = Url::parse(server)
-            .map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
-        self.store.lock().await.remove(&resource(&server))
+    pub async fn logout(&self, server: &Endpoint) -> io::Result<usize> {
+        self.store.lock().await.remove(&server.url)
     }
 
     /// The source of tokens for one server. With `force_login`, it offers none before a new login.
     pub(crate) fn authorizer(
         &self,
-        server: &Url,
-        extra_roots: &[reqwest::Certificate],
+        server: &Endpoint,
         log: &Log,
         force_login: bool,
     ) -> Arc<dyn Authorize> {
@@ -150,8 +131,8 @@ impl OAuth {
         journal.conceal(&self.client_secret);
         let context = Context {
             settings: self.clone(),
-            resource: resource(server),
-            extra_roots: extra_roots.to_vec(),
+            resource: server.url.clone(),
+            extra_roots: server.roots.clone(),
             journal,
             pauses: log.pauses.clone(),
         };
@@ -174,6 +155,7 @@ impl fmt::Debug for OAuth {
 /// What every step for one server needs.
 struct Context {
     settings: OAuth,
+    /// The server's canonical URL, to which its tokens are bound.
     resource: Url,
     extra_roots: Vec<reqwest::Certificate>,
     journal: Journal,
@@ -194,14 +176,4 @@ impl Context {
         let words = ["mcptick", subcommand, self.resource.as_str()].into_iter().chain(scopes);
         crate::platform::shell::join(words)
     }
-}
-
-/// A server's canonical URL, to which its tokens are bound.
-fn resource(server: &Url) -> Url {
-    let mut resource = server.clone();
-    resource.set_fragment(None);
-    // These fail only for a URL that can have no credentials.
-    _ = resource.set_username("");
-    _ = resource.set_password(None);
-    resource
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::FutureExt as _;
 use futures_util::future::BoxFuture;
 
-/// A request to log in, for [`OAuth::on_login_prompt`](super::OAuth::on_login_prompt).
+/// A request to log in, for [`OAuth::on_login`](super::OAuth::on_login).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LoginPrompt {
@@ -40,21 +40,19 @@ impl fmt::Debug for LoginAnswer {
 }
 
 #[derive(Clone)]
-pub(super) struct Handler {
-    /// How many wrong redirects end the login.
-    pub(super) tries: u32,
-    ask: Arc<dyn Fn(LoginPrompt) -> BoxFuture<'static, LoginAnswer> + Send + Sync>,
-}
+pub(super) struct Handler(
+    Arc<dyn Fn(LoginPrompt) -> BoxFuture<'static, LoginAnswer> + Send + Sync>,
+);
 
 impl Handler {
-    pub(super) fn new<F>(tries: u32, ask: impl Fn(LoginPrompt) -> F + Send + Sync + 'static) -> Self
+    pub(super) fn new<F>(ask: impl Fn(LoginPrompt) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = LoginAnswer> + Send + 'static,
     {
-        Self { tries, ask: Arc::new(move |prompt| ask(prompt).boxed()) }
+        Self(Arc::new(move |prompt| ask(prompt).boxed()))
     }
 
     pub(super) async fn ask(&self, prompt: LoginPrompt) -> LoginAnswer {
-        (self.ask)(prompt).await
+        (self.0)(prompt).await
     }
 }

@@ -14,7 +14,8 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use self::mock::Mock;
-use super::OAuth;
+use super::{LoginAnswer, OAuth};
+use crate::client::{Endpoint, Log};
 use crate::recording::{Destination, Header, Mode, Recorder, TransportKind};
 use crate::transport::Authorize;
 
@@ -49,16 +50,18 @@ impl Rig {
 
     fn pasting(&self, edit: fn(String) -> String) -> OAuth {
         let mock = self.mock.clone();
-        self.unattended().on_login(move |page| std::future::ready(Some(edit(mock.consent(&page)))))
+        self.unattended().on_login(move |prompt| {
+            std::future::ready(LoginAnswer::Redirect(edit(mock.consent(&prompt.url))))
+        })
     }
 
     fn connect(&self, oauth: OAuth) -> Arc<dyn Authorize> {
-        oauth.authorizer(
-            &self.mock.url(),
-            &[],
-            &crate::client::Log::new(self.recorder.clone()),
-            false,
-        )
+        self.connect_to(self.mock.url().as_str(), &oauth, false)
+    }
+
+    fn connect_to(&self, url: &str, oauth: &OAuth, force_login: bool) -> Arc<dyn Authorize> {
+        let log = Log::new(self.recorder.clone());
+        oauth.authorizer(&Endpoint::new(url).unwrap(), &log, force_login)
     }
 
     /// Answers a new request with 401.

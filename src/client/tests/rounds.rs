@@ -8,7 +8,7 @@ fn asking(method: &str, state: Option<&str>) -> Value {
 }
 
 fn ada() -> Options {
-    slow_user(Answer::Accept(json!({ "name": "Ada" })))
+    slow_user(Answer::Accept(json!({ "name": "Ada" }).into()))
 }
 
 #[tokio::test(start_paused = true)]
@@ -130,22 +130,14 @@ async fn a_question_that_the_server_withdraws_gets_no_answer() {
     assert_eq!(recorded(&client), ["cancelled"]);
 }
 
-#[test]
-fn an_exact_answer_keeps_the_text_of_its_numbers() {
-    use futures_util::FutureExt as _;
-
-    use crate::client::input::{Response, respond};
-    use crate::wire::Json;
-
-    let json = |text| Json::parse(text).unwrap();
-    let answer = Answer::AcceptExactly(json("{\n\"n\": 9007199254740993.10}").into());
-    let answerer = crate::client::Answerer::new(move |_| std::future::ready(answer.clone()));
-    let mut options = ada();
-    options.answerer = Some(answerer);
-    let Response::FromUser(result) = respond("elicitation/create", Some(json("{}")), &options)
-    else {
-        panic!("the user was not asked")
-    };
-    let expected = r#"{"action":"accept","content":{"n":9007199254740993.10}}"#;
-    assert_eq!(result.now_or_never().unwrap().ok().unwrap(), expected);
+#[tokio::test(start_paused = true)]
+async fn defaults_go_back_with_the_text_of_their_numbers() {
+    let answerer = Answerer::new(|it| std::future::ready(Answer::Accept(it.defaults())));
+    let options = Options { answerer: Some(answerer), ..Options::default() };
+    let (_client, mut peer) = connected_with(Era::Legacy, options).await;
+    let schema = r#"{"properties":{"n":{"type":"number","default":9007199254740993.10}}}"#;
+    let start = r#"{"jsonrpc":"2.0","id":0,"method":"elicitation/create""#;
+    peer.write(Source::Server, format!(r#"{start},"params":{{"requestedSchema":{schema}}}}}"#));
+    let answer = peer.read_line().await.unwrap();
+    assert!(answer.ends_with(r#""content":{"n":9007199254740993.10}}}"#), "{answer}");
 }

@@ -152,13 +152,13 @@ impl Dialog {
             (_, Some(form), _) => form.parse().and_then(|json| {
                 let fields = Some(Json::from(&*json)).filter(|it| it.is_object());
                 let fields = fields.ok_or("The answer must be a JSON object")?;
-                form.confirm().map(|()| Answer::AcceptExactly(fields.into()))
+                form.confirm().map(|()| Answer::Accept(fields.into()))
             }),
-            (.., None) => Ok(Answer::Accept(Value::Null)),
+            (.., None) => Ok(Answer::Accept(Value::Null.into())),
             (Query::Login(..), _, Some(field)) if field.is_empty() => {
                 Err("Paste the URL first, or wait for the browser".to_owned())
             }
-            (.., Some(field)) => Ok(Answer::Accept(field.lines().join("\n").into())),
+            (.., Some(field)) => Ok(Answer::Accept(Value::from(field.lines().join("\n")).into())),
         };
         answer.map_err(|problem| self.problem = Some(problem)).ok()
     }
@@ -166,7 +166,8 @@ impl Dialog {
     pub(in crate::tui) fn answer(self, answer: Answer) {
         match (self.query, answer) {
             (Query::Question(_, reply), answer) => _ = reply.send(answer),
-            (Query::Login(_, reply), Answer::Accept(Value::String(url))) => {
+            (Query::Login(_, reply), Answer::Accept(url)) => {
+                let url = url.view().string().unwrap_or_default();
                 _ = reply.send(LoginAnswer::Redirect(url.replace('\n', "")))
             }
             (Query::Login(_, reply), _) => _ = reply.send(LoginAnswer::Abort),

@@ -191,10 +191,8 @@ fn questions_queue_can_be_put_aside_and_vanish_when_withdrawn() {
     assert_eq!(
         answers,
         [
-            Answer::AcceptExactly(
-                crate::wire::Json::parse("{\n  \"name\": \"Ada\"\n}").unwrap().into()
-            ),
-            Answer::Accept("Because".into()),
+            Answer::Accept(crate::wire::Json::parse("{\n  \"name\": \"Ada\"\n}").unwrap().into()),
+            Answer::Accept(serde_json::json!("Because").into()),
             Answer::Decline
         ]
     );

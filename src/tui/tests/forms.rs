@@ -178,7 +178,7 @@ fn an_elicitation_is_a_form_too() {
 }
 
 pub(super) fn accepted(answer: Answer) -> String {
-    let Answer::AcceptExactly(fields) = answer else { panic!("{answer:?}") };
+    let Answer::Accept(fields) = answer else { panic!("{answer:?}") };
     fields.view().compact()
 }
 

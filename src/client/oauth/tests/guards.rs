@@ -27,12 +27,7 @@ async fn no_secret_is_recorded_logged_or_reported_even_if_the_peer_quotes_it() {
     rig.mock.state().refusal = Some("invalid_grant");
     said += &rig.refuse(&rig.connect(rig.unattended())).await.unwrap_err();
     let keyed = rig.mock.url().join("?api_key=SECRET-key").unwrap();
-    let keyed = rig.unattended().authorizer(
-        &keyed,
-        &[],
-        &crate::client::Log::new(rig.recorder.clone()),
-        false,
-    );
+    let keyed = rig.connect_to(keyed.as_str(), &rig.unattended(), false);
     said += &rig.refuse(&keyed).await.unwrap_err();
     assert!(said.contains("code_verifier") && !said.contains('\u{1b}'), "{said}");
 
@@ -62,12 +57,7 @@ async fn unfit_metadata_ends_the_login_before_the_user_is_asked() {
 async fn metadata_for_another_resource_is_refused() {
     let rig = Rig::new().await;
     let other = rig.mock.url().join("/other").unwrap();
-    let auth = rig.attended().authorizer(
-        &other,
-        &[],
-        &crate::client::Log::new(rig.recorder.clone()),
-        false,
-    );
+    let auth = rig.connect_to(other.as_str(), &rig.attended(), false);
     assert_fails(rig.refuse(&auth).await, "resource mismatch");
 }
 

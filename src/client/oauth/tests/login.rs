@@ -34,8 +34,8 @@ async fn a_pasted_redirect_logs_in_with_pkce_and_the_resource() {
 async fn the_browser_calls_back_and_a_wrong_state_is_ignored() {
     let rig = Rig::new().await;
     let (pages, mut shown) = mpsc::unbounded_channel();
-    let auth = rig.connect(rig.unattended().on_login(move |page| {
-        pages.send(page).unwrap();
+    let auth = rig.connect(rig.unattended().on_login(move |prompt| {
+        pages.send(prompt.url).unwrap();
         pending()
     }));
     let browser = async {
@@ -53,7 +53,7 @@ async fn a_bad_paste_is_asked_for_again_with_the_reason() {
     let rig = Rig::new().await;
     let (mock, problems) = (rig.mock.clone(), Arc::new(Mutex::new(Vec::new())));
     let seen = problems.clone();
-    let auth = rig.connect(rig.unattended().on_login_prompt(move |prompt| {
+    let auth = rig.connect(rig.unattended().on_login(move |prompt| {
         let (redirect, mut seen) = (mock.consent(&prompt.url), seen.lock());
         seen.extend(prompt.problem);
         ready(LoginAnswer::Redirect(match seen.len() {
@@ -93,7 +93,7 @@ async fn the_wait_for_the_user_is_bounded() {
     let rig = Rig::new().await;
     let auth = rig.connect(rig.unattended().on_login(|_| async {
         tokio::time::pause();
-        None
+        LoginAnswer::Wait
     }));
     assert_fails(rig.refuse(&auth).await, "within 10m");
 }
@@ -111,7 +111,7 @@ async fn concurrent_challenges_share_one_login() {
 #[tokio::test]
 async fn concurrent_challenges_share_an_abort_and_a_later_one_asks_again() {
     let rig = Rig::new().await;
-    let auth = rig.connect(rig.unattended().on_login_prompt(|_| ready(LoginAnswer::Abort)));
+    let auth = rig.connect(rig.unattended().on_login(|_| ready(LoginAnswer::Abort)));
     let prompts = || rig.steps().iter().filter(|step| *step == "login").count();
     for result in join_all([(); 3].map(|()| rig.refuse(&auth))).await {
         assert_fails(result, "cancelled");
@@ -126,12 +126,12 @@ async fn a_login_outlives_the_request_that_started_it_while_another_waits() {
     let rig = Rig::new().await;
     let (shown, agreed) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
     let user = (rig.mock.clone(), shown.clone(), agreed.clone());
-    let auth = rig.connect(rig.unattended().on_login(move |page| {
+    let auth = rig.connect(rig.unattended().on_login(move |prompt| {
         let (mock, shown, agreed) = user.clone();
         async move {
             shown.notify_one();
             agreed.notified().await;
-            Some(mock.consent(&page))
+            LoginAnswer::Redirect(mock.consent(&prompt.url))
         }
     }));
     let impatient = async {
@@ -162,12 +162,7 @@ async fn registrations_are_chosen_in_the_order_of_the_specification() {
 async fn a_forced_login_ignores_the_stored_token_and_registration() {
     let rig = Rig::new().await;
     rig.logged_in().await;
-    let auth = rig.attended().authorizer(
-        &rig.mock.url(),
-        &[],
-        &crate::client::Log::new(rig.recorder.clone()),
-        true,
-    );
+    let auth = rig.connect_to(rig.mock.url().as_str(), &rig.attended(), true);
     assert_eq!(auth.token().await, None);
     rig.refuse(&auth).await.unwrap();
     assert_eq!(auth.token().await, access(2));

@@ -17,8 +17,8 @@ use sha2::{Digest as _, Sha256};
 use tokio::sync::Notify;
 use url::{Url, form_urlencoded};
 
-use crate::transport::Challenge;
 use crate::transport::listener::{self, Listener, Reply};
+use crate::transport::{Challenge, Endpoint};
 
 pub(super) type Form = HashMap<String, String>;
 
@@ -63,6 +63,10 @@ impl Mock {
 
     pub(super) fn url(&self) -> Url {
         format!("{}/mcp", self.origin).parse().unwrap()
+    }
+
+    pub(super) fn endpoint(&self) -> Endpoint {
+        Endpoint::new(self.url().as_str()).unwrap()
     }
 
     pub(super) fn issuer(&self) -> String {

@@ -46,10 +46,7 @@ async fn a_token_is_offered_only_for_its_server_client_and_scopes() {
     rig.logged_in().await;
     let token = async |oauth: OAuth, path| {
         let server = rig.mock.url().join(path).unwrap();
-        oauth
-            .authorizer(&server, &[], &crate::client::Log::new(rig.recorder.clone()), false)
-            .token()
-            .await
+        rig.connect_to(server.as_str(), &oauth, false).token().await
     };
     assert_eq!(token(rig.unattended().scope("read"), "/mcp#top").await, access(1));
     assert_eq!(token(rig.unattended(), "/other").await, None);
@@ -64,7 +61,7 @@ async fn logout_removes_the_tokens_of_every_issuer() {
     let auth = rig.logged_in().await;
     rig.mock.state().tenant = "two";
     rig.refuse(&auth).await.unwrap();
-    let logout = async || rig.unattended().logout(rig.mock.url().as_str()).await.unwrap();
+    let logout = async || rig.unattended().logout(&rig.mock.endpoint()).await.unwrap();
     assert_eq!((logout().await, logout().await), (2, 0));
     assert_eq!(auth.token().await, None);
     assert_eq!(fs::read_dir(rig.token_dir()).unwrap().count(), 0);
@@ -93,7 +90,7 @@ async fn a_file_that_cannot_be_used_is_reported_and_left_alone() {
         assert_fails(rig.refuse(&auth).await, problem);
         assert_eq!(fs::read_to_string(rig.token_file()).unwrap(), contents);
     }
-    assert_eq!(rig.unattended().logout(rig.mock.url().as_str()).await.unwrap(), 1);
+    assert_eq!(rig.unattended().logout(&rig.mock.endpoint()).await.unwrap(), 1);
     rig.refuse(&auth).await.unwrap();
 }
 
@@ -103,11 +100,6 @@ async fn an_unwritable_directory_fails_only_a_forced_login() {
     fs::write(rig.token_dir(), "a file in the way").unwrap();
     assert_eq!(rig.logged_in().await.token().await, access(1));
     assert_eq!(rig.steps().last().unwrap(), "store");
-    let forced = rig.attended().authorizer(
-        &rig.mock.url(),
-        &[],
-        &crate::client::Log::new(rig.recorder.clone()),
-        true,
-    );
+    let forced = rig.connect_to(rig.mock.url().as_str(), &rig.attended(), true);
     assert_fails(rig.refuse(&forced).await, "cannot store the token");
 }
