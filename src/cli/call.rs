@@ -69,8 +69,8 @@ pub(super) async fn run(mut args: Args) -> Result<(), Failure> {
             tools.iter().flatten().find(|tool| tool.get_string("name").as_ref() == Some(&name));
         let arguments = merge(&base, &args.arg, tool).map_err(Failure::usage)?;
         let mut request = Request::tool(&name, &arguments).map_err(Failure::usage)?;
-        if args.task && run.client.server().supports(&["tasks", "requests", "tools", "call"]) {
-            request = request.as_task();
+        if args.task {
+            request = request.prefer_task();
         }
 
         let label = format!("tools/call {name}");

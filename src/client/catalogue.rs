@@ -21,6 +21,7 @@ pub(super) struct Catalogue {
 struct Demands {
     headers: Result<Vec<MirroredArgument>, String>,
     needs_task: bool,
+    allows_task: bool,
 }
 
 impl Catalogue {
@@ -100,10 +101,12 @@ impl Demands {
         } else {
             Ok(Vec::new())
         };
+        let support = definition["execution"]["taskSupport"].as_str();
+        let support = support.filter(|_| has_legacy_tasks(client));
         Self {
             headers,
-            needs_task: has_legacy_tasks(client)
-                && definition["execution"]["taskSupport"] == "required",
+            needs_task: support == Some("required"),
+            allows_task: support == Some("optional"),
         }
     }
 
@@ -116,8 +119,8 @@ impl Demands {
         let header = |it: &MirroredArgument| it.header(arguments?);
         let mut request =
             request.clone().with_param_headers(headers.iter().filter_map(header).collect());
-        if self.needs_task {
-            request = request.as_task();
+        if self.needs_task || (self.allows_task && request.prefers_task) {
+            request = request.with_task();
         }
         Ok(request)
     }
@@ -127,7 +130,7 @@ fn has_demands(client: &Client) -> bool {
     mirrors_headers(client) || has_legacy_tasks(client)
 }
 
-fn mirrors_headers(client: &Client) -> bool {
+pub(super) fn mirrors_headers(client: &Client) -> bool {
     client.server().revision.era() == Era::Modern
         && client.0.connection.transport() == TransportKind::Http
 }

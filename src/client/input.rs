@@ -6,12 +6,13 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
-use super::{Options, Reply};
+use super::{Era, Options, Reply};
 use crate::schema::Exact;
-use crate::wire::{Json, code};
+use crate::wire::{Json, Members, code, meta};
 
 /// The error with which the specification has a client refuse a sampling request.
 const REJECTED: i64 = -1;
+const UNKNOWN_METHOD: Refusal = Refusal(code::METHOD_NOT_FOUND, "Method not found");
 
 /// Something that a server wants from the user.
 #[derive(Clone, Debug)]
@@ -94,36 +95,60 @@ pub(super) enum Response {
     FromUser(BoxFuture<'static, Result<String, Refusal>>),
 }
 
-pub(super) fn respond(method: &str, params: Option<Json>, options: &Options) -> Response {
+/// Only what was declared in `era` is answered, so that a mimicked host refuses as the real one.
+pub(super) fn respond(method: &str, params: Option<Json>, options: &Options, era: Era) -> Response {
+    let declared = options.capabilities_in(era);
     let kind = match method {
         "ping" => return Response::Now(Ok("{}".to_owned())),
-        "roots/list" if !options.roots.is_empty() || options.declares("roots") => {
-            return Response::Now(Ok(
-                json!({ "roots": options.roots.iter().map(|uri| root(uri)).collect::<Value>() })
-                    .to_string(),
-            ));
+        "roots/list" if declared["roots"].is_object() => {
+            let roots: Value = options.roots.iter().map(|uri| root(uri)).collect();
+            return Response::Now(Ok(json!({ "roots": roots }).to_string()));
         }
-        "elicitation/create" => {
-            match params.and_then(|params| params.get_string("mode")).as_deref() {
-                Some("url") => Some(QuestionKind::Url),
-                Some("form") | None => Some(QuestionKind::Form),
-                Some(_) => {
-                    return Response::Now(Err(Refusal(
-                        code::INVALID_PARAMS,
-                        "Unknown elicitation mode",
-                    )));
-                }
-            }
-        }
-        "sampling/createMessage" => Some(QuestionKind::Sampling),
-        _ => None,
+        "elicitation/create" => elicitation_kind(params, &declared["elicitation"]),
+        "sampling/createMessage" => sampling_kind(params, &declared["sampling"]),
+        _ => Err(UNKNOWN_METHOD),
     };
-    let (Some(kind), Some(params), Some(Answerer(ask))) = (kind, params, &options.answerer) else {
-        return Response::Now(Err(Refusal(code::METHOD_NOT_FOUND, "Method not found")));
+    let (ask, question) = match (kind, &options.answerer, params) {
+        (Err(refusal), ..) => return Response::Now(Err(refusal)),
+        (_, None, _) => return Response::Now(Err(UNKNOWN_METHOD)),
+        (.., None) => return Response::Now(Err(Refusal(code::INVALID_PARAMS, "No params"))),
+        (Ok(kind), Some(Answerer(ask)), Some(params)) => {
+            (ask.clone(), Question { kind, params: params.into() })
+        }
     };
     // Called only when polled, because our caller may hold a lock that the user's code needs.
-    let (ask, question) = (ask.clone(), Question { kind, params: params.into() });
-    Response::FromUser(Box::pin(async move { result_of(kind, ask(question).await) }))
+    Response::FromUser(Box::pin(async move { result_of(question.kind, ask(question).await) }))
+}
+
+fn elicitation_kind(params: Option<Json>, declared: &Value) -> Result<QuestionKind, Refusal> {
+    let modes = declared.as_object().ok_or(UNKNOWN_METHOD)?;
+    let has_url = modes.contains_key("url");
+    match params.and_then(|params| params.get_string("mode")).as_deref() {
+        Some("url") if has_url => Ok(QuestionKind::Url),
+        // A capability that names no mode stands for forms.
+        Some("form") | None if modes.contains_key("form") || !has_url => Ok(QuestionKind::Form),
+        _ => Err(Refusal(code::INVALID_PARAMS, "That elicitation mode was not declared")),
+    }
+}
+
+fn sampling_kind(params: Option<Json>, declared: &Value) -> Result<QuestionKind, Refusal> {
+    let features = declared.as_object().ok_or(UNKNOWN_METHOD)?;
+    let has = |key| params.and_then(|params| params.get(key)).is_some_and(|it| !it.is_null());
+    if (has("tools") || has("toolChoice")) && !features.contains_key("tools") {
+        return Err(Refusal(code::INVALID_PARAMS, "Sampling with tools was not declared"));
+    }
+    Ok(QuestionKind::Sampling)
+}
+
+/// The result of a request that was made for a task must name that task too.
+pub(super) fn for_same_task(result: String, params: Option<&Reply>) -> String {
+    let task = params.and_then(|params| params.get("_meta")?.get(meta::RELATED_TASK));
+    let (Some(task), Ok(json)) = (task, Json::parse(&result)) else { return result };
+    let mut members = Members::from(json);
+    let mut result_meta = members.get("_meta").map(Members::from).unwrap_or_default();
+    result_meta.set(meta::RELATED_TASK, task.compact());
+    members.set("_meta", result_meta.to_string());
+    members.to_string()
 }
 
 fn result_of(kind: QuestionKind, answer: Answer) -> Result<String, Refusal> {

@@ -196,6 +196,16 @@ impl Client {
     }
 
     async fn list_within(&self, kind: ListKind, deadline: Deadline) -> Result<Listing, CallError> {
+        match self.pages(kind, deadline).await {
+            // The cursor went with the session, so the new one is asked from the start.
+            Err(CallError::Http(error)) if error.session_expired => {
+                self.pages(kind, deadline).await
+            }
+            listing => listing,
+        }
+    }
+
+    async fn pages(&self, kind: ListKind, deadline: Deadline) -> Result<Listing, CallError> {
         let (mut listing, mut cursors, mut bytes) = (Listing::new(), HashSet::new(), 0);
         let mut request = Request::new(kind.method());
         let changes = self.0.connection.tool_changes();

@@ -11,6 +11,8 @@ use crate::recording::{Header, Mode, TransportKind};
 use crate::redact;
 use crate::transport::{Dial, HttpDialer};
 
+const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
+
 /// A server to connect to.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -129,7 +131,8 @@ pub struct Options {
     pub client_name: String,
     /// The version that the client declares; mcptick's by default.
     pub client_version: String,
-    /// Capabilities to declare instead of those that the other options imply.
+    /// Capabilities to declare instead of those that the other options imply. A server that asks
+    /// for anything else is refused.
     pub capabilities: Option<Value>,
 }
 
@@ -165,18 +168,20 @@ impl Options {
             ("elicitation", self.answerer.as_ref().and(elicitation)),
             ("sampling", self.answerer.as_ref().map(|_| json!({}))),
             ("roots", self.roots.first().map(|_| json!({}))),
-            (
-                "extensions",
-                (revision.era() == Era::Modern)
-                    .then(|| json!({ "io.modelcontextprotocol/tasks": {} })),
-            ),
+            ("extensions", (revision.era() == Era::Modern).then(|| json!({ TASKS_EXTENSION: {} }))),
         ];
         let implied =
             || implied.into_iter().filter_map(|(name, settings)| Some((name, settings?))).collect();
         self.capabilities.clone().unwrap_or_else(implied)
     }
 
-    pub(super) fn declares(&self, capability: &str) -> bool {
-        self.capabilities.as_ref().is_some_and(|declared| declared.get(capability).is_some())
+    /// What a session of `era` was opened with, whichever revision the server then chose.
+    pub(super) fn capabilities_in(&self, era: Era) -> Value {
+        let offered = self.protocol.newest(era).or(Protocol::Auto.newest(era));
+        offered.map(|revision| self.capabilities(revision)).unwrap_or_default()
+    }
+
+    pub(super) fn declares_modern_tasks(&self) -> bool {
+        self.capabilities_in(Era::Modern)["extensions"][TASKS_EXTENSION].is_object()
     }
 }

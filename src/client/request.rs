@@ -18,6 +18,7 @@ pub struct Request {
     pub(super) method: String,
     params: Members,
     pub(super) deadline: Option<Deadline>,
+    pub(super) prefers_task: bool,
     /// The `Mcp-Param-*` headers that its tool asks for.
     param_headers: Vec<(String, String)>,
 }
@@ -29,6 +30,7 @@ impl Request {
             method: method.into(),
             params: Members::default(),
             deadline: None,
+            prefers_task: false,
             param_headers: Vec::new(),
         }
     }
@@ -60,11 +62,29 @@ impl Request {
         Ok(Self { method: "prompts/get".to_owned(), ..Self::tool(name, arguments)? })
     }
 
-    /// Asks a 2025-11-25 server to run this as a task, as is done unasked for tools that require it.
-    /// In the modern era the server decides.
+    /// Runs a tool as a task, if a 2025-11-25 server leaves that choice to the client. A tool that
+    /// requires it always runs as one, and in the modern era the server decides.
     #[must_use]
-    pub fn as_task(self) -> Self {
-        if self.param("task").is_some() { self } else { self.with_member("task", &"{}") }
+    pub fn prefer_task(self) -> Self {
+        Self { prefers_task: true, ..self }
+    }
+
+    pub(super) fn with_task(self) -> Self {
+        if self.asks_for_task() { self } else { self.with_member("task", &"{}") }
+    }
+
+    pub(super) fn asks_for_task(&self) -> bool {
+        self.param("task").is_some()
+    }
+
+    /// Whether its answer is to be a task, which only 2025-11-25 lets a client ask for.
+    pub(super) fn starts_task_in(&self, revision: Option<Revision>) -> bool {
+        revision == Some(Revision::V2025_11_25) && self.asks_for_task()
+    }
+
+    /// Whether it asks for a later page of a list.
+    pub(super) fn has_cursor(&self) -> bool {
+        self.method.ends_with("/list") && self.param("cursor").is_some()
     }
 
     /// A recorded request, without the `_meta` keys that are set afresh for each send.
@@ -192,6 +212,9 @@ impl Request {
             let name = named_by.and_then(|key| self.param(key)?.string());
             mirrored.push(("mcp-method".to_owned(), self.method.clone()));
             mirrored.extend(name.map(|name| ("mcp-name".to_owned(), name.into_owned())));
+            // The caller may have named another revision, and the header must agree with the body.
+            let named = self.meta(meta::PROTOCOL_VERSION).and_then(Json::string);
+            mirrored.extend(named.map(|it| ("mcp-protocol-version".to_owned(), it.into_owned())));
             mirrored.extend_from_slice(&self.param_headers);
         }
         let body = self.encode(id.map(Id::from).as_ref());

@@ -30,6 +30,7 @@ pub(crate) struct SseDecoder {
     /// Bytes of the current event that were dropped.
     dropped: u64,
     event: SseEvent,
+    retry: Option<u64>,
     has_data: bool,
     is_first_line: bool,
     follows_cr: bool,
@@ -43,6 +44,7 @@ impl SseDecoder {
             line: Vec::new(),
             dropped: 0,
             event,
+            retry: None,
             has_data: false,
             is_first_line: true,
             follows_cr: false,
@@ -75,6 +77,11 @@ impl SseDecoder {
         None
     }
 
+    /// The value of the last whole `retry` line.
+    pub(crate) fn retry(&self) -> Option<u64> {
+        self.retry
+    }
+
     /// What had come of an event when the stream ended. The standard says that it doesn't count.
     pub(crate) fn finish(mut self) -> Option<SseEvent> {
         self.end_line().or_else(|| self.end_line())
@@ -101,8 +108,9 @@ impl SseDecoder {
             }
             b"id" if !value.contains(&0) => self.event.fields.id = Some(text()),
             b"event" => self.event.fields.event = Some(text()).filter(|name| !name.is_empty()),
-            b"retry" if value.iter().all(u8::is_ascii_digit) => {
-                self.event.fields.retry = text().parse().ok()
+            b"retry" if !value.is_empty() && value.iter().all(u8::is_ascii_digit) => {
+                self.retry = Some(text().parse().unwrap_or(u64::MAX));
+                self.event.fields.retry = self.retry;
             }
             _ => {}
         }
@@ -146,6 +154,13 @@ mod tests {
             event(b" a\xff\nb", None, Some("note"), None),
         ];
         assert_eq!(decode(stream, 1000, 1000), expected);
+    }
+
+    #[test]
+    fn a_retry_counts_once_its_line_ends_and_a_bad_one_changes_nothing() {
+        let mut decoder = SseDecoder::new(99);
+        assert_eq!(decoder.next(&mut &b"retry: 50\nretry:\nretry: +7\nretry: 1"[..]), None);
+        assert_eq!(decoder.retry(), Some(50));
     }
 
     #[test]

@@ -191,14 +191,16 @@ impl Shared {
             Some(Era::Legacy) => {}
         }
         let ServerRequest { id, method, params, origin } = request;
-        if state.questions.len() >= MAX_OPEN_REQUESTS {
-            return state
-                .respond(&id, Err(Refusal(code::INTERNAL_ERROR, "Too many open requests")));
-        }
-        let answer = match input::respond(&method, params.as_ref().map(Reply::view), &self.options)
-        {
-            Response::Now(result) => return state.respond(&id, result),
-            Response::FromUser(answer) => answer,
+        let asked = params.as_ref().map(Reply::view);
+        let response = input::respond(&method, asked, &self.options, Era::Legacy);
+        let related = move |result| input::for_same_task(result, params.as_ref());
+        let answer = match response {
+            Response::Now(result) => return state.respond(&id, result.map(related)),
+            Response::FromUser(_) if state.questions.len() >= MAX_OPEN_REQUESTS => {
+                let refusal = Refusal(code::INTERNAL_ERROR, "Too many open requests");
+                return state.respond(&id, Err(refusal));
+            }
+            Response::FromUser(answer) => async { answer.await.map(related) },
         };
         let scope = match origin.and_then(|origin| state.unanswered.get(state.ids.get(&origin)?)) {
             Some(unanswered) => Scope::Call(unanswered.call),

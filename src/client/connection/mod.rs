@@ -22,7 +22,7 @@ use super::{
 };
 use crate::recording::{Marker, Recorder, Source, TransportKind};
 use crate::transport::{Dial, Link, Outgoing};
-use crate::wire::{Id, meta};
+use crate::wire::{INITIALIZE, Id, meta};
 
 /// The call that the handshake's requests are a part of.
 pub(super) const CONNECTING: u64 = 0;
@@ -124,7 +124,7 @@ struct Unanswered {
     /// The call that the request is a part of.
     call: u64,
     token: Option<Id>,
-    /// The specification forbids cancelling `initialize`.
+    /// The notification is forbidden for `initialize`, and for a request to start a task.
     may_be_cancelled: bool,
     is_listen: bool,
     abandoned: CancellationToken,
@@ -220,7 +220,8 @@ impl Connection {
             }
             state.tokens.extend(token.clone().map(|token| (token, id.clone())));
             state.ids.insert(number, id.clone());
-            let may_be_cancelled = request.method != "initialize";
+            let may_be_cancelled =
+                request.method != INITIALIZE && !request.starts_task_in(state.revision);
             state.unanswered.insert(
                 id.clone(),
                 Unanswered {

@@ -10,6 +10,7 @@ use tokio::sync::{broadcast, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::call::CallState;
+use super::catalogue::mirrors_headers;
 use super::connection::{Connection, Exchange, Stop, Update};
 use super::stopwatch::{Stopwatch, Tick};
 use super::{CallError, Client, Deadline, Era, Progress, Reply, Request, RpcError};
@@ -118,15 +119,23 @@ impl Minder {
     /// Waits for the answer to one request, and sends it once more if the refusal says that may help.
     async fn answer(&mut self, exchange: Exchange, id: u64, request: &mut Request) -> Outcome {
         let session = self.client.session_number();
-        match self.finish(exchange).await {
+        match self.finish(exchange, request).await {
             Err(CallError::Http(error)) if error.session_expired => {
                 let client = self.client.clone();
                 // On a task of its own, so that stopping this call cannot leave it half done.
                 let renewal = tokio::spawn(async move { client.renew_session(session).await });
-                self.between_requests(renewal).await?.unwrap_or(Err(CallError::Http(error)))?;
+                let expired = CallError::Http(error);
+                self.between_requests(renewal).await?.map_err(|_| expired.clone())??;
+                // A cursor means nothing in the new session.
+                if request.has_cursor() {
+                    return Err(expired);
+                }
             }
+            // Where no header is mirrored the code is the server's own, and the call may have run.
             Err(CallError::Rpc(error))
-                if error.code == Some(code::HEADER_MISMATCH) && request.tool_name().is_some() =>
+                if error.code == Some(code::HEADER_MISMATCH)
+                    && request.tool_name().is_some()
+                    && mirrors_headers(&self.client) =>
             {
                 *request = self.adapt(request, true).await?;
             }
@@ -134,7 +143,7 @@ impl Minder {
                 if self.era() == Era::Modern && self.names_our_revision(&error) => {}
             outcome => return outcome,
         }
-        self.finish(self.send(id, request)).await
+        self.finish(self.send(id, request), request).await
     }
 
     fn names_our_revision(&self, error: &RpcError) -> bool {
@@ -147,11 +156,14 @@ impl Minder {
     }
 
     /// Waits for the end of one request, and cancels it if the call is stopped first.
-    async fn finish(&mut self, mut exchange: Exchange) -> Outcome {
+    async fn finish(&mut self, mut exchange: Exchange, request: &Request) -> Outcome {
         match self.watch(&mut exchange).await {
             Ok(outcome) => outcome,
             Err(why) if exchange.stop(why) => {
-                self.abandoned = Some(exchange);
+                match request.starts_task_in(Some(self.client.server().revision)) {
+                    true => self.cancel_coming_task(exchange).await,
+                    false => self.abandoned = Some(exchange),
+                }
                 Err(self.stopped(why))
             }
             Err(_) => exchange.answer().await,

@@ -18,8 +18,10 @@ impl Minder {
         let mut rounds = 0;
         loop {
             let reply = self.answer(exchange, id, &mut request).await?;
-            let (requests, state) = match Interim::of(reply.view(), request.param("task").is_some())
-            {
+            let (requests, state) = match Interim::of(reply.view(), request.asks_for_task()) {
+                Some(Interim::Task(_)) if !self.takes_tasks() => {
+                    return Err(invalid("a task, though the tasks extension was not declared"));
+                }
                 Some(Interim::Task(task)) => return self.follow_task(task).await,
                 Some(Interim::InputRequired { requests: None, state: None }) => {
                     return Err(invalid(
@@ -64,18 +66,18 @@ impl Minder {
         let mut responses = Members::default();
         for (key, request) in requests {
             let method = request.get_string("method").unwrap_or_default();
-            let result =
-                match input::respond(&method, request.get("params"), self.connection().options()) {
-                    Response::Now(result) => result,
-                    Response::FromUser(answer) => {
-                        let pause = self.connection().log().pauses.begin(Scope::Call(self.id));
-                        let result = self.wait(answer).await?;
-                        drop(pause);
-                        // Lets the clock see the end of the pause before the next request goes out.
-                        self.wait(async {}).await?;
-                        result
-                    }
-                };
+            let (params, options) = (request.get("params"), self.connection().options());
+            let result = match input::respond(&method, params, options, self.era()) {
+                Response::Now(result) => result,
+                Response::FromUser(answer) => {
+                    let pause = self.connection().log().pauses.begin(Scope::Call(self.id));
+                    let result = self.wait(answer).await?;
+                    drop(pause);
+                    // Lets the clock see the end of the pause before the next request goes out.
+                    self.wait(async {}).await?;
+                    result
+                }
+            };
             match result {
                 Ok(result) => responses.set(key.as_ref(), result),
                 // An input round has no place for an error, so refusing ends the call.

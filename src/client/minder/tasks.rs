@@ -1,6 +1,7 @@
 //! Following a task to its end, as in 2025-11-25 and as in the extension of 2026-07-28.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -8,8 +9,8 @@ use tokio::time::{sleep, timeout};
 
 use super::rounds::invalid;
 use super::{Minder, Outcome};
-use crate::client::connection::Stop;
-use crate::client::{CallError, Era, Reply, Request, TaskState};
+use crate::client::connection::{Exchange, Stop};
+use crate::client::{CallError, Client, Era, Reply, Request, TaskState};
 use crate::wire::{Answer, Json, Task, TaskStatus, meta};
 
 /// How often to ask, unless the server says; and how often at most, whatever it says.
@@ -35,6 +36,25 @@ impl Minder {
         let mut cancelling = self.send(self.next_id(), &about("tasks/cancel", &id));
         _ = timeout(CANCEL_GRACE, cancelling.answer()).await;
         Err(error)
+    }
+
+    pub(super) fn takes_tasks(&self) -> bool {
+        self.era() == Era::Legacy || self.connection().options().declares_modern_tasks()
+    }
+
+    /// A call was stopped before the server named its task, which is cancelled once it does.
+    pub(super) async fn cancel_coming_task(&self, mut exchange: Exchange) {
+        // Weak, so that a server that never answers does not keep the session open.
+        let (client, call) = (Arc::downgrade(&self.client.0), self.id);
+        let cancelling = tokio::spawn(async move {
+            let created = exchange.answer().await.ok()?;
+            let cancel = about("tasks/cancel", &Task::of(created.get("task")?)?.id.into());
+            let client = Client(client.upgrade()?);
+            let mut sent = client.exchange(client.0.connection.log().next_id(), call, &cancel);
+            drop(client);
+            sent.answer().await.ok()
+        });
+        _ = timeout(CANCEL_GRACE, cancelling).await;
     }
 
     /// 2025-11-25: `tasks/result` blocks until the end, and brings the server's questions with it.

@@ -9,8 +9,9 @@ use parking_lot::Mutex;
 use rmcp::transport::auth::AuthError;
 
 use super::Context;
+use super::challenge::Bearer;
 use super::error::{Detail, Error};
-use super::issuer::{self, Issuer};
+use super::issuer::Issuer;
 use super::store::{Kind, Login};
 use crate::transport::{Authorize, Challenge};
 
@@ -89,6 +90,7 @@ impl Authorize for Authorizer {
 /// A challenge and what its header says.
 struct Refusal {
     challenge: Challenge,
+    bearer: Bearer,
     lacks_scope: bool,
     scopes: Vec<String>,
     detail: Detail,
@@ -96,14 +98,15 @@ struct Refusal {
 
 impl Refusal {
     fn read(challenge: Challenge, context: &Context) -> Self {
-        let header = issuer::parse_challenge(challenge.header.as_deref(), &context.resource);
-        let lacks_scope = header.is_insufficient_scope();
-        let scopes = header.scope.iter().flat_map(|scope| scope.split_whitespace());
+        let bearer = Bearer::parse(challenge.header.as_deref().unwrap_or_default());
+        let lacks_scope = bearer.get("error") == Some("insufficient_scope");
+        let scopes = bearer.get("scope").unwrap_or_default().split_whitespace();
         let scopes = scopes.map(str::to_owned).collect();
-        let detail = Detail([header.error, header.error_description]);
+        let detail =
+            Detail(["error", "error_description"].map(|it| bearer.get(it).map(Into::into)));
         context.journal.conceal(&challenge.token);
         context.journal.note("challenge", format!("HTTP {}{detail}", challenge.status));
-        Self { challenge, lacks_scope, scopes, detail }
+        Self { challenge, bearer, lacks_scope, scopes, detail }
     }
 
     /// Fails if another token would not help.
@@ -127,8 +130,8 @@ impl State {
         }
         let mut expired = self.expired.lock().await;
         if expired.as_ref() != Some(&login.tokens.access) {
-            let header = login.resource_metadata.map(|url| format!("resource_metadata=\"{url}\""));
-            let refreshed = match Issuer::discover(&self.context, header.as_deref()).await {
+            let bearer = Bearer::pointing_to(login.resource_metadata);
+            let refreshed = match Issuer::discover(&self.context, &bearer).await {
                 Ok(issuer) => self.refresh(&issuer, Some(login.tokens.access.clone())).await,
                 Err(error) => Err(error),
             };
@@ -155,14 +158,14 @@ impl State {
     }
 
     async fn remedy(&self, refusal: Refusal) -> Result<(), Error> {
-        let Refusal { challenge, lacks_scope, scopes, detail } = refusal;
+        let Refusal { challenge, bearer, lacks_scope, scopes, detail } = refusal;
         let context = &self.context;
         let logins = context.logins()?;
         if context.settings.handler.is_none() && !logins.iter().any(|login| self.suits(login)) {
             return Err(self.login_needed("the server needs a login".to_owned(), &[]));
         }
         // Found afresh each time, because the server may have moved to another issuer.
-        let issuer = Issuer::discover(context, challenge.header.as_deref()).await?;
+        let issuer = Issuer::discover(context, &bearer).await?;
         self.check_client(&logins, &issuer)?;
         let held = logins.iter().find(|login| login.issuer == issuer.name && self.suits(login));
         let mut reason = "the server needs a new login".to_owned();

@@ -19,6 +19,7 @@ use url::{Host, Url, form_urlencoded};
 use super::Context;
 use super::error::with_causes;
 use super::journal::Journal;
+use crate::transport::client_builder;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_BODY: usize = 1 << 20;
@@ -69,13 +70,10 @@ impl Http {
         if context.settings.allows_private_addresses {
             policy = policy.allowing_private_addresses();
         }
-        let client = reqwest::Client::builder()
+        let client = client_builder(&context.extra_roots)
             .user_agent(concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION")))
             .timeout(TIMEOUT)
-            .pool_idle_timeout(crate::transport::MAX_IDLE)
-            .redirect(reqwest::redirect::Policy::none())
             .dns_resolver(Resolver { policy, proxies: proxy_hosts() })
-            .tls_certs_merge(context.extra_roots.iter().cloned())
             .build()?;
         let (resource, journal) = (context.resource.clone(), context.journal.clone());
         Ok(Self { client, policy, resource, journal })

@@ -7,7 +7,7 @@ use oauth2::{AccessToken, RefreshToken, TokenResponse as _};
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationMetadata, CredentialStore as _,
     InMemoryCredentialStore, OAuthClientConfig, OAuthTokenResponse, StoredCredentials,
-    VendorExtraTokenFields, WWWAuthenticateParams,
+    VendorExtraTokenFields,
 };
 use tokio::sync::{Mutex, MutexGuard};
 use tracing::instrument::WithSubscriber as _;
@@ -16,6 +16,7 @@ use url::Url;
 
 use super::Context;
 use super::callback::{self, Callback};
+use super::challenge::Bearer;
 use super::error::Error;
 use super::http::{self, Http};
 use super::prompt::Handler;
@@ -40,12 +41,13 @@ impl Issuer {
     /// documents on the way describe this resource and that issuer.
     pub(super) async fn discover(
         context: &Arc<Context>,
-        header: Option<&str>,
+        challenge: &Bearer,
     ) -> Result<Self, Error> {
         let (resource, http) = (&context.resource, Arc::new(Http::new(context)?));
         let mut manager =
             AuthorizationManager::new_with_oauth_http_client(resource.clone(), http).await?;
-        let found = unlogged(manager.resolve_metadata_from_challenge(header)).await?;
+        let header = challenge.for_rmcp();
+        let found = unlogged(manager.resolve_metadata_from_challenge(Some(&header))).await?;
         let (metadata, is_guessed) = (found.metadata, !found.source.is_discovered());
         manager.set_metadata(metadata.clone());
         let name = metadata.issuer.as_ref().unwrap_or(&metadata.token_endpoint).clone();
@@ -54,8 +56,7 @@ impl Issuer {
             false => format!("the authorization server is {name}"),
         };
         context.journal.note("discovery", message);
-        let resource_metadata = parse_challenge(header, resource).resource_metadata_url;
-        let resource_metadata = resource_metadata.map(String::from);
+        let resource_metadata = challenge.get("resource_metadata").map(String::from);
         let (context, manager) = (context.clone(), Arc::new(Mutex::new(manager)));
         Ok(Self { name, context, manager, metadata, is_guessed, resource_metadata })
     }
@@ -211,11 +212,6 @@ impl Issuer {
         let is_named = settings.client_id.as_ref() == Some(&client.id);
         settings.client_secret.clone().filter(|_| is_named).or_else(|| client.secret.clone())
     }
-}
-
-pub(super) fn parse_challenge(header: Option<&str>, resource: &Url) -> WWWAuthenticateParams {
-    let parse = || WWWAuthenticateParams::parse(header.unwrap_or_default(), resource);
-    tracing::subscriber::with_default(NoSubscriber::new(), parse)
 }
 
 /// rmcp logs authorization codes and token responses, so no subscriber may hear it.

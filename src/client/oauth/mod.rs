@@ -5,6 +5,7 @@
 
 mod authorizer;
 mod callback;
+mod challenge;
 mod error;
 mod http;
 mod issuer;

@@ -141,3 +141,43 @@ async fn defaults_go_back_with_the_text_of_their_numbers() {
     let answer = peer.read_line().await.unwrap();
     assert!(answer.ends_with(r#""content":{"n":9007199254740993.10}}}"#), "{answer}");
 }
+
+/// The response to a legacy server's own request.
+async fn response_to(method: &str, params: Value, options: Options) -> Value {
+    let (_client, mut peer) = connected_with(Era::Legacy, options).await;
+    peer.write(
+        Source::Server,
+        json!({ "jsonrpc": "2.0", "id": 0, "method": method, "params": params }),
+    );
+    serde_json::from_str(&peer.read_line().await.unwrap()).unwrap()
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_was_not_declared_is_refused() {
+    let (elicit, sample) = ("elicitation/create", "sampling/createMessage");
+    for (declared, method, params, code) in [
+        (json!({}), elicit, json!({}), Some(-32601)),
+        (json!({}), sample, json!({}), Some(-32601)),
+        (json!({ "elicitation": {} }), elicit, json!({}), None),
+        (json!({ "elicitation": {} }), elicit, json!({ "mode": "url" }), Some(-32602)),
+        (json!({ "elicitation": { "url": {} } }), elicit, json!({ "mode": "url" }), None),
+        (json!({ "elicitation": { "url": {} } }), elicit, json!({}), Some(-32602)),
+        (json!({ "sampling": {} }), sample, json!({ "tools": [] }), Some(-32602)),
+        (json!({ "sampling": {} }), sample, json!({ "toolChoice": {} }), Some(-32602)),
+        (json!({ "sampling": { "tools": {} } }), sample, json!({ "tools": [] }), None),
+    ] {
+        let options = Options { capabilities: Some(declared), ..ada() };
+        let response = response_to(method, params.clone(), options).await;
+        assert_eq!(response["error"]["code"].as_i64(), code, "{params} got {response}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_answer_to_a_tasks_question_names_that_task() {
+    let related = json!({ meta::RELATED_TASK: { "taskId": "t" } });
+    for method in ["elicitation/create", "sampling/createMessage", "roots/list"] {
+        let options = Options { roots: vec!["file:///a".into()], ..ada() };
+        let response = response_to(method, json!({ "_meta": related }), options).await;
+        assert_eq!(response["result"]["_meta"], related, "{response}");
+    }
+}

@@ -16,7 +16,7 @@ fn task_with(status: &str, key: &str, value: Value) -> Value {
 async fn started(era: Era, deadline: Deadline) -> (Client, Peer, Call) {
     let (client, mut peer) = connected_with(era, slow_user(Answer::Decline)).await;
     let request = Request::tool("slow", &json!({})).unwrap().deadline(deadline);
-    let call = client.send(if era == Era::Legacy { request.as_task() } else { request });
+    let call = client.send(if era == Era::Legacy { request.with_task() } else { request });
     let sent = peer.expect("tools/call").await;
     peer.reply(
         &sent,
@@ -93,4 +93,61 @@ async fn a_task_is_stopped_with_tasks_cancel_and_no_notification() {
         peer.expect_silence().await;
         assert_eq!(recorded(&client), [if by_deadline { "timed-out" } else { "cancelled" }]);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_is_stopped_before_it_has_a_name_is_cancelled_once_it_has() {
+    for delay in [Duration::ZERO, secs(60)] {
+        let (client, mut peer) = connected(Era::Legacy).await;
+        let call = client.send(Request::tool("slow", &json!({})).unwrap().with_task());
+        let sent = peer.expect("tools/call").await;
+        call.cancel();
+        sleep(delay + secs(1) / 10).await;
+        peer.reply(&sent, json!({ "task": task("working") }));
+        assert_eq!(peer.expect("tasks/cancel").await["params"]["taskId"], "t");
+        assert_eq!(call.reply().await, Err(CallError::Cancelled));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_tool_that_allows_it_runs_as_a_task() {
+    for (support, is_preferred, is_task) in [
+        (json!("optional"), true, true),
+        (json!("optional"), false, false),
+        (json!("required"), false, true),
+        (json!("forbidden"), true, false),
+        (Value::Null, true, false),
+    ] {
+        let (rig, mut peer) = Rig::with(Protocol::Era(Era::Legacy)).await;
+        let initialize = peer.expect("initialize").await;
+        let capabilities = json!({ "tasks": { "requests": { "tools": { "call": {} } } } });
+        peer.reply(
+            &initialize,
+            json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities }),
+        );
+        peer.expect("notifications/initialized").await;
+        let (client, request) =
+            (rig.finish().await.unwrap(), Request::tool("t", &json!({})).unwrap());
+        let _call = client.send(if is_preferred { request.prefer_task() } else { request });
+        let list = peer.expect("tools/list").await;
+        peer.reply(
+            &list,
+            json!({ "tools": [{ "name": "t", "execution": { "taskSupport": support } }] }),
+        );
+        assert_eq!(
+            peer.expect("tools/call").await["params"]["task"].is_object(),
+            is_task,
+            "{support}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_modern_task_is_invalid_unless_the_extension_was_declared() {
+    let options = Options { capabilities: Some(json!({})), ..Options::default() };
+    let (client, mut peer) = connected_with(Era::Modern, options).await;
+    let (call, sent) = call(&client, &mut peer, Deadline::NONE).await;
+    peer.reply(&sent, task_with("working", "resultType", "task".into()));
+    assert!(call.reply().await.unwrap_err().to_string().contains("not declared"));
+    peer.expect_silence().await;
 }

@@ -103,13 +103,7 @@ impl Endpoint {
     }
 
     pub(crate) fn client(&self) -> io::Result<reqwest::Client> {
-        // Redirects and retries are ours to show, and the only timeouts are the caller's.
-        let client = reqwest::Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .pool_idle_timeout(super::MAX_IDLE)
-            .tls_certs_merge(self.roots.clone())
-            .build();
+        let client = client_builder(&self.roots).build();
         client.map_err(|error| {
             let cause =
                 std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
@@ -141,6 +135,27 @@ impl Endpoint {
     /// The URL without credentials.
     pub(crate) fn shown(&self) -> String {
         redact::url(self.shown.as_deref().unwrap_or(self.url.as_str()))
+    }
+}
+
+/// A client that does nothing unasked, whatever features another crate turns on in reqwest.
+/// Redirects and retries are ours to show, and the only timeouts are the caller's.
+pub(crate) fn client_builder(roots: &[Certificate]) -> reqwest::ClientBuilder {
+    let builder = reqwest::Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .http1_only()
+        .no_gzip()
+        .no_deflate()
+        .no_brotli()
+        .no_zstd()
+        .pool_idle_timeout(super::MAX_IDLE)
+        .tls_certs_merge(roots.iter().cloned());
+    // reqwest matches `*` with names only, and would still send 127.0.0.1 to the proxy.
+    let exempt = std::env::var("NO_PROXY").or_else(|_| std::env::var("no_proxy"));
+    match exempt.is_ok_and(|hosts| hosts.split(',').any(|host| host.trim() == "*")) {
+        true => builder.no_proxy(),
+        false => builder,
     }
 }
 

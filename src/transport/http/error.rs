@@ -55,6 +55,13 @@ impl HttpError {
         Self { was_answered: true, ..Self::other(message) }
     }
 
+    pub(super) fn compressed(coding: &str) -> Self {
+        Self::other(format!(
+            "the server compressed its answer with {coding}, which mcptick does not read; it \
+             must honour Accept-Encoding: identity, and no --header may replace that"
+        ))
+    }
+
     /// A refusal that a login might have cured, with the reason why none did.
     pub(super) fn unauthorized(self, why: &str) -> Self {
         Self { message: format!("{}\n{why}", self.message), body: String::new(), ..self }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap};
 use reqwest::{Request, Response, StatusCode};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
@@ -121,6 +121,20 @@ impl Exchange {
         is_event_stream(self.headers())
     }
 
+    /// The `Content-Encoding`, which we never ask for.
+    pub(super) fn compression(&self) -> Option<&str> {
+        let coding = self.headers().get(CONTENT_ENCODING)?.to_str().ok()?;
+        ["gzip", "br", "deflate", "zstd"].into_iter().find(|it| it.eq_ignore_ascii_case(coding))
+    }
+
+    /// Says why a success is no answer.
+    pub(super) fn no_answer(&self, body: &Payload) -> HttpError {
+        match self.compression() {
+            Some(coding) => HttpError::compressed(coding),
+            None => HttpError::no_answer(self.status(), &self.content_type(), &body.bytes),
+        }
+    }
+
     /// Reads the whole body, which is not recorded yet. What came of a broken one is.
     pub(super) async fn body(&mut self) -> Result<Payload<'static>, HttpError> {
         match self.receive().await {
@@ -184,6 +198,7 @@ impl Exchange {
             exchange: self,
             decoder: Some(SseDecoder::new(MAX_MESSAGE)),
             chunk: bytes::Bytes::new(),
+            retry: None,
         }
     }
 }
@@ -194,15 +209,22 @@ pub(super) struct Events {
     /// `None` once the stream has ended.
     decoder: Option<SseDecoder>,
     chunk: bytes::Bytes,
+    retry: Option<u64>,
 }
 
 impl Events {
+    /// The latest `retry`. It counts from the end of its line, even if its event never ends.
+    pub(super) fn retry(&self) -> Option<Duration> {
+        self.retry.map(Duration::from_millis)
+    }
+
     /// The next event, for the caller to deliver; `None` when the server has closed the stream.
     pub(super) async fn next(&mut self) -> Result<Option<Payload<'static>>, HttpError> {
         while let Some(decoder) = &mut self.decoder {
             let mut rest = &self.chunk[..];
             let event = decoder.next(&mut rest);
             self.chunk = self.chunk.slice(self.chunk.len() - rest.len()..);
+            self.retry = decoder.retry();
             if let Some(event) = event {
                 return Ok(Some(event.into()));
             }

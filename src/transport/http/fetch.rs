@@ -150,6 +150,8 @@ impl Fetcher {
         };
         let Outgoing { body, id, revision, mirrored, .. } = fetch.message;
         set("user-agent", USER_AGENT);
+        // Saying nothing would allow any compression, and the record is of the bytes as they come.
+        set("accept-encoding", "identity");
         match fetch.method {
             Method::POST => {
                 set("content-type", "application/json");
@@ -163,9 +165,10 @@ impl Fetcher {
         fetch.last_event_id.inspect(|id| set("last-event-id", id));
         token.inspect(|token| set("authorization", &format!("Bearer {token}")));
 
-        let session = match (revision.map(Revision::era), id) {
-            (Some(Era::Legacy), _) => self.session.lock().clone(),
-            (None, None) => self.offered.lock().clone(),
+        let session = match revision.map(Revision::era) {
+            Some(Era::Legacy) => self.session.lock().clone(),
+            // All that follows an `initialize`, down to the GET that resumes its answer.
+            None if id.is_none() || fetch.method == Method::GET => self.offered.lock().clone(),
             _ => None,
         };
         if let Some((_, id)) = session.filter(|(origin, _)| *origin == url.origin()) {

@@ -21,6 +21,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 use url::Url;
 
+pub(crate) use self::endpoint::client_builder;
 pub use self::endpoint::{Endpoint, HttpTransport, InvalidEndpoint};
 pub use self::error::HttpError;
 pub(crate) use self::exchange::is_event_stream;
@@ -31,7 +32,7 @@ use crate::recording::{Recorder, TransportKind};
 
 /// How long an idle connection is kept. Node and uvicorn close theirs after 5 s, and a request that
 /// crosses that close is lost, because a POST cannot be retried safely.
-pub(crate) const MAX_IDLE: std::time::Duration = std::time::Duration::from_secs(2);
+const MAX_IDLE: Duration = Duration::from_secs(2);
 
 /// How long each step of a shutdown may take: the last cancels, then the DELETE.
 const GRACE: Duration = Duration::from_secs(2);

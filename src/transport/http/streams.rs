@@ -44,13 +44,12 @@ impl Fetcher {
             self.fetch(Fetch { method: Method::POST, url, message, last_event_id: None }).await?;
         self.report(Incoming::Listening).await;
         let awaited = message.id.filter(|_| answers_here);
-        if exchange.is_event_stream() {
+        if exchange.is_event_stream() && exchange.compression().is_none() {
             return self.read_answer_stream(exchange, message, awaited).await;
         }
         let body = exchange.body().await?;
-        let missing = (awaited.is_some() && !has_response(&body)).then(|| {
-            HttpError::no_answer(exchange.status(), &exchange.content_type(), &body.bytes)
-        });
+        let missing =
+            (awaited.is_some() && !has_response(&body)).then(|| exchange.no_answer(&body));
         if !body.bytes.is_empty() {
             exchange.deliver(body, message.id).await;
         }
@@ -170,7 +169,10 @@ impl Position {
         origin: Option<u64>,
         until_answered: bool,
     ) -> Result<(), HttpError> {
-        while let Some(event) = events.next().await? {
+        loop {
+            let event = events.next().await;
+            self.retry = events.retry().or(self.retry);
+            let Some(event) = event? else { break };
             if let Some(id) = &event.sse.id {
                 self.last_event_id = Some(id.clone()).filter(|id| !id.is_empty());
                 self.fruitless = 0;
@@ -178,7 +180,6 @@ impl Position {
             if !event.is_stream_upkeep() {
                 self.without_message = 0;
             }
-            self.retry = event.sse.retry.map(Duration::from_millis).or(self.retry);
             self.is_answered |= origin.is_some() && has_response(&event);
             events.exchange.deliver(event, origin).await;
             if self.is_answered && until_answered {

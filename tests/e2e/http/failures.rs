@@ -59,6 +59,19 @@ fn the_proxy_variables_are_honoured() {
     assert_eq!(proxy.received("tools/call")[0].target, server.to_string());
     assert!(server.requests().is_empty());
 
-    sandbox.with_env("NO_PROXY", "127.0.0.1").run(&format!("call t {server}")).succeeds();
-    assert_eq!([proxy, server].map(|mock| mock.received("tools/call").len()), [1, 1]);
+    for exempt in ["127.0.0.1", "*"] {
+        sandbox.run_with(&[("NO_PROXY", exempt)], &format!("call t {server}")).succeeds();
+    }
+    assert_eq!([proxy, server].map(|mock| mock.received("tools/call").len()), [1, 2]);
+}
+
+#[test]
+fn compression_is_declined_and_named_if_it_comes_anyway() {
+    for content_type in ["application/json", "text/event-stream"] {
+        let mock = Mock::start(move |_| {
+            Response::new(200, content_type, "\x1f").header("content-encoding", "gzip")
+        });
+        Sandbox::new().run(&format!("list {mock}")).fails(3, &["compressed", "gzip"]);
+        assert_eq!(mock.requests()[0].header("accept-encoding"), "identity");
+    }
 }

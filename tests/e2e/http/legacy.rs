@@ -195,3 +195,46 @@ fn an_sse_endpoint_on_another_origin_is_refused() {
     Sandbox::new().run(&format!("list {mock}")).fails(3, &["origin"]);
     assert!(other.requests().is_empty());
 }
+
+#[test]
+fn a_code_that_is_only_reserved_in_the_modern_era_does_not_run_a_call_twice() {
+    let mock = Mock::start(|request| match &*request.name() {
+        "tools/call" => request.error(-32020, json!({})),
+        _ => request.serve(),
+    });
+    Sandbox::new().run(&format!("call t --protocol legacy {mock}")).fails(1, &["-32020"]);
+    assert_eq!(mock.received("tools/call").len(), 1);
+}
+
+#[test]
+fn the_answer_to_initialize_is_resumed_in_the_session_that_it_offered() {
+    let answer =
+        json!({ "jsonrpc": "2.0", "id": 1, "result": { "protocolVersion": "2025-11-25" } });
+    let mock = Mock::start(move |request| match (&*request.name(), request.repeats) {
+        // Were the `retry` of the unfinished event ignored, the first would outlast the test.
+        ("initialize", _) => {
+            Response::new(200, "text/event-stream", "id: 1\nretry: 600000\ndata:\n\nretry: 1\n")
+                .header("mcp-session-id", "offered")
+        }
+        ("GET", 0) => Response::new(200, "text/event-stream", &format!("data: {answer}\n\n")),
+        _ => request.serve(),
+    });
+    Sandbox::new().run(&format!("call t --protocol legacy {mock}")).succeeds();
+    assert_eq!(mock.received("GET")[0].header("mcp-session-id"), "offered");
+}
+
+#[test]
+fn a_cursor_is_not_carried_into_a_new_session() {
+    let mock = Mock::start(|request| match (&*request.name(), request.repeats) {
+        ("tools/list", 0) => {
+            request.result(json!({ "tools": [{ "name": "old" }], "nextCursor": "" }))
+        }
+        ("tools/list", 1) => Response::empty(404),
+        _ => request.serve(),
+    });
+    let outcome = Sandbox::new().run(&format!("list --protocol legacy {mock}"));
+    assert!(!outcome.succeeds().contains("old"));
+    let cursors =
+        mock.received("tools/list").into_iter().map(|it| it.json()["params"]["cursor"].take());
+    assert_eq!(cursors.collect::<serde_json::Value>(), json!([null, "", null]));
+}

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::mock::{Mock, Response};
+use super::mock::{Mock, Request, Response};
 use super::summaries;
 use crate::support::{HttpServer, Sandbox, assert_mentions};
 
@@ -131,4 +131,12 @@ fn a_stream_that_breaks_off_is_not_resumed() {
     });
     Sandbox::new().run(&format!("call t {mock}")).fails(3, &["closed the stream"]);
     assert_eq!((mock.received("tools/call").len(), mock.received("GET").len()), (1, 0));
+}
+
+#[test]
+fn the_version_header_follows_a_version_that_the_user_names() {
+    let mock = Mock::start(Request::serve);
+    let params = json!({ "_meta": { "io.modelcontextprotocol/protocolVersion": "2030-01-01" } });
+    Sandbox::new().run(&format!("request tools/list --params '{params}' {mock}")).succeeds();
+    assert_eq!(mock.received("tools/list")[0].header("mcp-protocol-version"), "2030-01-01");
 }

@@ -168,3 +168,13 @@ async fn a_forced_login_ignores_the_stored_token_and_registration() {
     assert_eq!(auth.token().await, access(2));
     assert_eq!(rig.mock.state().logins[1]["client_id"], "client-2");
 }
+
+#[tokio::test]
+async fn the_scope_is_not_taken_from_the_words_of_a_description() {
+    let rig = Rig::new().await;
+    let mut challenge = rig.mock.unauthorized(None, 0);
+    let worded = r#"Bearer error_description="ask with scope=all", "#;
+    challenge.header = challenge.header.map(|header| header.replace("Bearer ", worded));
+    rig.connect(rig.attended()).challenged(challenge).await.unwrap();
+    assert_eq!(rig.mock.state().logins[0]["scope"], "read");
+}
