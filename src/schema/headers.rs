@@ -8,6 +8,7 @@ use super::{DATA, SCHEMA_MAPS, Schema};
 use crate::wire::Json;
 
 const KEYWORD: &str = "x-mcp-header";
+const SAFE_INTEGER: f64 = (1_u64 << 53) as f64;
 
 /// An argument that is repeated as `Mcp-Param-{name}`.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,7 +78,9 @@ impl MirroredArgument {
     pub(crate) fn value(&self, arguments: Json) -> Option<String> {
         let value = self.path.iter().try_fold(arguments, |json, key| json.get(key))?;
         let is_scalar = !value.is_null() && !value.text().starts_with(['{', '[']);
-        let bare = || value.text().strip_suffix(".0").unwrap_or(value.text()).to_owned();
+        // An integer is mirrored in plain digits, even if it was written as `42.0` or `1e2`.
+        let whole = value.number::<f64>().filter(|it| it.fract() == 0.0 && it.abs() < SAFE_INTEGER);
+        let bare = || whole.map_or_else(|| value.text().to_owned(), |it| it.to_string());
         is_scalar.then(|| value.string().map_or_else(bare, Into::into))
     }
 }
@@ -99,7 +102,7 @@ mod tests {
             "gone": annotated("string", "Gone"),
             "deep": { "properties": { "n": annotated("integer", "N") } },
         }});
-        let arguments = Json::parse(r#"{"gone":null,"deep":{"n":42.0}}"#).unwrap();
+        let arguments = Json::parse(r#"{"gone":null,"deep":{"n":4.20e1}}"#).unwrap();
         let mirrored = MirroredArgument::all_in(&schema).unwrap();
         let values: Vec<_> =
             mirrored.iter().map(|it| (it.name.as_str(), it.value(arguments))).collect();
