@@ -1,7 +1,7 @@
 //! Exit codes, and messages that name the cause and the way out.
 
 use std::fmt::Display;
-use std::io;
+use std::io::{self, Write as _};
 use std::process::ExitCode;
 
 use super::output;
@@ -85,6 +85,17 @@ impl From<CallError> for Failure {
         };
         Self::new(code, error).and(advice)
     }
+}
+
+/// Ends with what clap has to say, which may quote an argument.
+pub(super) fn in_arguments(error: &clap::Error) -> ExitCode {
+    let message = error.to_string();
+    let masked = output::without_typed_credentials(&message);
+    if masked == message || !error.use_stderr() {
+        error.exit();
+    }
+    _ = io::stderr().write_all(text::escape_block(&masked).as_bytes());
+    code::USAGE.into()
 }
 
 /// In 2025-11-25 an error may list pages that the user must visit before trying again.

@@ -47,6 +47,10 @@ pub(super) fn session(path: &Path) -> Result<Saved, Failure> {
 
 impl Input {
     pub(super) fn new(given: &Path) -> Result<Self, Failure> {
+        if given.to_string_lossy().contains("://") && !given.exists() {
+            let problem = format!("{} is a URL, and a recording belongs here", given.display());
+            return Err(Failure::usage(problem).and("; download it, and name the file"));
+        }
         let numbered = given.to_str().filter(|_| !given.exists()).and_then(|given| {
             let (path, number) = given.rsplit_once('#')?;
             Some((Path::new(path), Some(number.parse().ok()?)))

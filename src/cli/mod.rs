@@ -120,7 +120,10 @@ impl Command {
 
 /// Runs the `mcptick` program. It is no part of the library's API.
 pub fn main() -> ExitCode {
-    let matches = manual::command().get_matches();
+    let matches = match manual::command().try_get_matches() {
+        Ok(matches) => matches,
+        Err(error) => return failure::in_arguments(&error),
+    };
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     logging::start();
     let result = tokio::runtime::Builder::new_current_thread()

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal as _, Write as _};
 use std::ops::ControlFlow;
 
 use super::failure::Failure;
-use crate::text;
+use crate::{redact, text};
 
 /// Prints text for people.
 pub(super) async fn text(text: &str) -> Result<(), Failure> {
@@ -27,11 +27,21 @@ pub(super) async fn json_of_many(json: &str) -> Result<ControlFlow<()>, Failure>
 
 /// Tells the user something that is no result. While the TUI is drawn, it goes to the log.
 pub(super) fn note(message: &str) {
+    let message = &without_typed_credentials(message);
     if crate::tui::is_on_screen() {
         return tracing::warn!("{}", text::escape(message));
     }
     super::timer::erase();
     _ = writeln!(io::stderr(), "mcptick: {}", text::escape_block(message));
+}
+
+/// Any message may quote an argument, such as a URL that was given where a file belongs.
+pub(super) fn without_typed_credentials(message: &str) -> String {
+    let typed: Vec<String> = std::env::args_os().map(|it| it.to_string_lossy().into()).collect();
+    let pairs = typed.iter().zip(redact::command(&typed));
+    // A short word would be found in innocent text too.
+    let masked = pairs.filter(|(word, masked)| word.len() >= 8 && *word != masked);
+    masked.fold(message.to_owned(), |message, (word, masked)| message.replace(word, &masked))
 }
 
 /// Prints a line that is already escaped.

@@ -10,17 +10,19 @@ mod search;
 #[cfg(test)]
 mod tests;
 
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 pub(crate) use redactor::Redactor;
 
 /// Words that mark a flag, variable, header or query parameter as holding a credential.
-const SECRET_WORDS: &[&str] = &["auth", "bearer", "jwt", "key", "pass", "pat", "pw", "pwd", "sig"];
+const SECRET_WORDS: &[&str] = &["auth", "jwt", "key", "pass", "pat", "pw", "pwd", "sig"];
 /// The same, where they also count as the end of a longer word, as in `accessToken`.
 const SECRET_ENDINGS: &[&str] = &[
     "accesskey",
     "apikey",
     "authorization",
+    "bearer",
     "cookie",
     "credential",
     "credentials",
@@ -33,6 +35,7 @@ const SECRET_ENDINGS: &[&str] = &[
     "signature",
     "token",
 ];
+const SCHEMES: [&str; 3] = ["Bearer", "Basic", "DPoP"];
 /// How the tokens of well-known services start.
 const TOKEN_PREFIXES: &[&str] = &[
     "AIza",
@@ -66,9 +69,7 @@ pub(crate) fn has_fingerprint(text: &str) -> bool {
 /// A header's value. One that the user supplied is taken for a credential whatever its name.
 pub(crate) fn header(name: &str, value: &str, is_users: bool) -> String {
     match value.split_once(' ') {
-        Some((scheme @ ("Bearer" | "Basic" | "DPoP"), secret))
-            if name.ends_with("authorization") =>
-        {
+        Some((scheme, secret)) if SCHEMES.contains(&scheme) && name.ends_with("authorization") => {
             format!("{scheme} {}", fingerprint(secret))
         }
         _ if is_users || names_secret(name) => fingerprint(value),
@@ -80,28 +81,59 @@ pub(crate) fn header(name: &str, value: &str, is_users: bool) -> String {
 /// A command line with its credentials replaced.
 pub(crate) fn command(words: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
     let mut previous = String::new();
-    let mask = |word: &str, previous: &str| match word.split_once('=') {
-        _ if word.starts_with('-') => argument(word),
-        _ if previous.starts_with('-') && !previous.contains('=') && names_secret(previous) => {
-            fingerprint(word)
+    words.into_iter().map(|word| after(&mut previous, word.as_ref())).collect()
+}
+
+/// The same for words that are still one text, as in a shell script.
+fn script(text: &str) -> String {
+    let mut previous = String::new();
+    let mask = |piece: &str| {
+        let word = piece.trim_matches(|c: char| c.is_whitespace() || "\"'\\".contains(c));
+        if word.is_empty() {
+            return piece.to_owned();
         }
-        Some((name, value)) if matches!(previous, "-e" | "--env") => {
-            format!("{name}={}", fingerprint(value))
-        }
-        _ => argument(word),
+        piece.replacen(word, &after(&mut previous, word), 1)
     };
-    let mut masked = Vec::new();
-    for word in words {
-        masked.push(mask(word.as_ref(), &previous));
-        word.as_ref().clone_into(&mut previous);
+    text.split_inclusive(char::is_whitespace).map(mask).collect()
+}
+
+/// Masks a word in the light of the one before, and then takes that one's place.
+fn after(previous: &mut String, word: &str) -> String {
+    let previous = std::mem::replace(previous, word.to_owned());
+    let is_flag = previous.starts_with('-') && !previous.contains('=');
+    let name = previous.strip_suffix(':').or(is_flag.then_some(&previous));
+    let scheme = previous.rsplit(['=', ':', '"', '\'']).next().unwrap_or_default();
+    if word.starts_with('-') {
+        let joined = word.split_once('=').and_then(|(flag, it)| Some((flag, value_of(flag, it)?)));
+        joined.map_or_else(|| argument(word), |(flag, value)| format!("{flag}={value}"))
+    } else if SCHEMES.contains(&word) {
+        word.to_owned()
+    } else if name.is_some_and(names_secret) || (SCHEMES.contains(&scheme) && word.len() >= 6) {
+        fingerprint(word)
+    } else {
+        value_of(&previous, word).unwrap_or_else(|| argument(word))
     }
-    masked
+}
+
+/// The masked value of a flag that takes a name and a secret, whatever the name.
+fn value_of(flag: &str, pair: &str) -> Option<String> {
+    let joint = match flag {
+        "-e" | "--env" => '=',
+        "--header" => ':',
+        _ => return None,
+    };
+    let (name, value) = pair.split_once(joint).filter(|(_, value)| !value.starts_with("//"))?;
+    let secret = Some(value.trim_start()).filter(|secret| !secret.is_empty())?;
+    Some(format!("{name}{joint}{}{}", &value[..value.len() - secret.len()], fingerprint(secret)))
 }
 
 /// One argument: a setting, a header, a URL, a bare token, JSON or a whole shell script.
 fn argument(word: &str) -> String {
-    if let Ok(mut json @ serde_json::Value::Object(_)) = serde_json::from_str(word) {
+    if let Ok(mut json @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(word) {
         return if mask_json(&mut json) { json.to_string() } else { word.to_owned() };
+    }
+    if has_bare_login(word) {
+        return url(word);
     }
     if let Some(at) = word.find(['=', ':']).filter(|at| is_name(&word[..*at])) {
         let (name, value) = (&word[..=at], &word[at + 1..]);
@@ -120,9 +152,9 @@ fn argument(word: &str) -> String {
 
 /// A value whose name says nothing about it.
 fn plain(value: &str) -> String {
-    if value.contains(' ') {
-        command(value.split(' ')).join(" ")
-    } else if value.contains("://") {
+    if value.contains(char::is_whitespace) {
+        script(value)
+    } else if value.contains("://") || has_bare_login(value) {
         url(value)
     } else if is_token(value) {
         fingerprint(value)
@@ -132,12 +164,29 @@ fn plain(value: &str) -> String {
     }
 }
 
+/// `user:password@host:port` or `user:password@tcp(host)`, unlike `npm:name@1.2`.
+fn has_bare_login(word: &str) -> bool {
+    let Some((login, place)) = word.rsplit_once('@') else { return false };
+    let port = place.split('/').next().and_then(|host| Some(host.rsplit_once(':')?.1));
+    login
+        .split_once(':')
+        .is_some_and(|(user, password)| is_name(user) && !password.starts_with("//"))
+        && !word.contains(char::is_whitespace)
+        && (place.starts_with("tcp(") || place.ends_with("/mcp") || port.is_some_and(is_port))
+}
+
+fn is_port(text: &str) -> bool {
+    text.parse::<u16>().is_ok()
+}
+
 /// `name=value` with an optional separator at its end.
 fn parameter(setting: &str, in_url: bool) -> String {
     let bare = setting.trim_end_matches([';', '&']);
     match bare.split_once(['=', ':']) {
         Some((name, value)) if !value.is_empty() => {
-            let secret = names_secret(name) || (in_url && name == "code") || is_token(value);
+            let secret = names_secret(name)
+                || (in_url && (name == "code" || is_opaque(value)))
+                || is_token(value);
             let masked = if secret { fingerprint(value) } else { value.to_owned() };
             format!("{}{masked}{}", &bare[..=name.len()], &setting[bare.len()..])
         }
@@ -152,22 +201,24 @@ fn is_token(value: &str) -> bool {
 /// A URL without its password, secret query parameters and tokens in its path.
 pub(crate) fn url(url: &str) -> String {
     let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + 3));
-    let (place, query) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
-    let (authority, path) = place.split_at(place.find('/').unwrap_or(place.len()));
     let mut out = scheme.to_owned();
-    match authority.rsplit_once('@') {
-        Some((user, host)) => match user.split_once(':') {
-            Some((name, password)) => out += &format!("{name}:{}@{host}", fingerprint(password)),
-            None => out += &format!("{}@{host}", fingerprint(user)),
-        },
-        None => out += authority,
-    }
-    // Some hosted servers make the URL itself the secret.
-    let is_opaque = |part: &str| {
-        part.len() >= 40
-            && part.contains(|c: char| c.is_ascii_digit())
-            && part.chars().all(|c| c.is_ascii_alphanumeric() || "=%_".contains(c))
+    let rest = match split_login(rest) {
+        Some((login, rest)) => {
+            out += &match login.split_once(':') {
+                Some((user, password))
+                    if !password.is_empty() && !is_token(user) && !is_opaque(user) =>
+                {
+                    format!("{user}:{}@", fingerprint(password))
+                }
+                _ => format!("{}@", fingerprint(login)),
+            };
+            rest
+        }
+        None => rest,
     };
+    let (place, query) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
+    let (host, path) = place.split_at(place.find('/').unwrap_or(place.len()));
+    out += host;
     let segment = |part: &str| {
         if is_token(part) || is_opaque(part) { fingerprint(part) } else { part.to_owned() }
     };
@@ -178,15 +229,41 @@ pub(crate) fn url(url: &str) -> String {
     out
 }
 
+/// What stands before and after the `@` of a URL that has lost its scheme.
+fn split_login(url: &str) -> Option<(&str, &str)> {
+    let end_from = |at: usize| url[at..].find(['/', '?', '#']).map_or(url.len(), |end| at + end);
+    let authority = &url[..end_from(0)];
+    // What looks like a bad port is a password with a `/`, `?` or `#` that nobody escaped.
+    let is_cut = !authority.contains(['@', '[', '$'])
+        && authority.split_once(':').is_some_and(|(_, port)| !is_port(port));
+    let end = if is_cut { end_from(url.find('@')?) } else { authority.len() };
+    let at = url[..end].rfind('@')?;
+    Some((&url[..at], &url[at + 1..]))
+}
+
+/// Some hosted servers make the URL itself the secret.
+fn is_opaque(part: &str) -> bool {
+    part.len() >= 40
+        && part.contains(|c: char| c.is_ascii_digit())
+        && part.chars().all(|c| c.is_ascii_alphanumeric() || "=%_".contains(c))
+}
+
 /// Masks the secrets in `json`, and says whether there were any.
-fn mask_json(json: &mut serde_json::Value) -> bool {
+fn mask_json(json: &mut Value) -> bool {
     let mut changed = false;
-    for (name, value) in json.as_object_mut().into_iter().flatten() {
-        changed |= mask_json(value);
-        if let serde_json::Value::String(text) = value {
-            let masked = if names_secret(name) { fingerprint(text) } else { plain(text) };
+    let mut mask = |value: &mut Value, text_mask: &mut dyn FnMut(&str) -> String| match value {
+        Value::String(text) => {
+            let masked = text_mask(text);
             changed |= std::mem::replace(text, masked) != *text;
         }
+        other => changed |= mask_json(other),
+    };
+    for (name, value) in json.as_object_mut().into_iter().flatten() {
+        mask(value, &mut |text| if names_secret(name) { fingerprint(text) } else { plain(text) });
+    }
+    let mut previous = String::new();
+    for item in json.as_array_mut().into_iter().flatten() {
+        mask(item, &mut |word| after(&mut previous, word));
     }
     changed
 }
@@ -196,7 +273,7 @@ fn is_name(text: &str) -> bool {
 }
 
 /// Only the last word counts, so `--token-file` and `--max-tokens` are left alone.
-fn names_secret(name: &str) -> bool {
+pub(crate) fn names_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let last = name.rsplit(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
     !name.starts_with("--no-")

@@ -18,6 +18,15 @@ fn credentials_are_replaced_wherever_a_command_carries_them() {
         &["Server=db;User=app;Password=hunter2;"],
         &["--config", r#"{"db":{"password":"hunter2"}}"#],
         &["sh", "-c", "cd app && ./server --token hunter2"],
+        &["sh", "-c", "./server --token  \\\n\t'hunter2'"],
+        &["sh", "-c", r#"remote --header "Authorization: Bearer hunter2" -H 'X-Key: hunter2'"#],
+        &["--oauth2Bearer", "hunter2"],
+        &["--env=ANYTHING=hunter2", "--header", "X-Tenant: hunter2"],
+        &["--config", r#"{"servers":[{"token":"hunter2","args":["--password","hunter2"]}]}"#],
+        &["root:hunter2@tcp(db)/main", "--db=root:hunter2@db:5432", "ada:hunter2@example.com/mcp"],
+        &["postgres://app:a/hunter2#b@db/main"],
+        &["https://hunter2:@example.com", "https://ghp_hunter2hunter2hunter2:x@example.com"],
+        &["https://example.com/mcp?config=hunter2hunter2hunter2hunter2hunter2hunter2"],
         &["ghp_hunter2hunter2hunter2"],
         &["https://example.com/s/hunter2hunter2hunter2hunter2hunter2hunter2/mcp"],
     ];
@@ -45,6 +54,11 @@ fn ordinary_arguments_are_untouched() {
         "https://example.com/a?b=c#d",
         r#"{"a": 1.0}"#,
         "C:\\x",
+        "npm:server@1.2",
+        "image:tag@sha256:0a1b",
+        "http://localhost:3000/@scope/mcp",
+        "http://[::1]/@a",
+        "cd 'my app' &&\n\texec \"./server\"  --name x",
     ];
     assert_eq!(command(words), words);
 }

@@ -129,10 +129,12 @@ impl OAuth {
         force_login: bool,
     ) -> Arc<dyn Authorize> {
         let journal = Journal::new(log.recorder().clone());
-        journal.conceal(&self.client_secret);
+        let url_secrets = server.url_secrets();
+        journal.conceal(self.client_secret.iter().chain(url_secrets.all()));
         let context = Context {
             settings: self.clone(),
             resource: server.url.clone(),
+            name: server.name.clone().filter(|_| !url_secrets.all().is_empty()),
             extra_roots: server.roots.clone(),
             journal,
             pauses: log.pauses.clone(),
@@ -158,6 +160,8 @@ struct Context {
     settings: OAuth,
     /// The server's canonical URL, to which its tokens are bound.
     resource: Url,
+    /// Its name in a config file, if a command cannot show its URL.
+    name: Option<String>,
     extra_roots: Vec<reqwest::Certificate>,
     journal: Journal,
     pauses: Pauses,
@@ -174,7 +178,8 @@ impl Context {
     /// A command line for the user to copy: `mcptick SUBCOMMAND URL --scope …`.
     fn command(&self, subcommand: &str, scopes: &[String]) -> String {
         let scopes = scopes.iter().flat_map(|scope| ["--scope", scope]);
-        let words = ["mcptick", subcommand, self.resource.as_str()].into_iter().chain(scopes);
+        let server = self.name.as_deref().unwrap_or(self.resource.as_str());
+        let words = ["mcptick", subcommand, server].into_iter().chain(scopes);
         crate::platform::shell::join(words)
     }
 }

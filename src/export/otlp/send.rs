@@ -8,7 +8,7 @@ use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use super::Batch;
 use super::encoding::read_field;
 use crate::text;
-use crate::transport::{Endpoint, HttpError};
+use crate::transport::{Endpoint, HttpError, Secrets};
 use crate::wire::Json;
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -71,6 +71,7 @@ impl Collector {
 
     async fn deliver(&self, batches: &[Batch], delivery: &mut Delivery) -> Result<(), SendError> {
         let client = self.endpoint.client()?;
+        let secrets = self.endpoint.url_secrets().and_in_headers(&self.endpoint.headers);
         for batch in batches {
             let mut reply = self.post(&client, batch).await?;
             for attempt in 1..ATTEMPTS {
@@ -82,12 +83,15 @@ impl Collector {
                 reply = self.post(&client, batch).await?;
             }
             if !reply.status.is_success() {
-                return Err(SendError::Refused { status: reply.status, words: reply.complaint() });
+                return Err(SendError::Refused {
+                    status: reply.status,
+                    words: reply.complaint(&secrets),
+                });
             } else if reply.content_type.starts_with("text/html") && !reply.body.is_empty() {
                 return Err(SendError::WebPage);
             }
             let (rejected, remark) = reply.partial_success().unwrap_or_default();
-            let (rejected, remark) = (rejected.min(batch.spans), quoted(&remark));
+            let (rejected, remark) = (rejected.min(batch.spans), quoted(&secrets.hide(&remark)));
             delivery.rejected += rejected;
             delivery.accepted += batch.spans - rejected;
             if !remark.is_empty() && !delivery.remarks.contains(&remark) {
@@ -145,11 +149,11 @@ impl Reply {
     }
 
     /// The message of its `Status`, or else the start of its body.
-    fn complaint(&self) -> String {
+    fn complaint(&self, secrets: &Secrets) -> String {
         let status = read_field(&self.body, 2).filter(|_| self.content_type.contains("protobuf"));
         let body = text::lossy(status.map_or(&self.body, |(_, message)| message));
         let message = Json::parse(&body).ok().and_then(|json| json.get_string("message"));
-        match quoted(message.as_ref().unwrap_or(&body)) {
+        match quoted(&secrets.hide(message.as_ref().unwrap_or(&body))) {
             words if words.is_empty() => words,
             words => format!(": {words}"),
         }

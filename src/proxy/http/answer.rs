@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::tap::Tap;
 use crate::recording::{Marker, Payload, Source};
 use crate::transport::listener::{self, Reply};
-use crate::transport::{HttpError, Secrets, is_event_stream, without_credentials};
+use crate::transport::{HttpError, Secrets, is_event_stream};
 use crate::wire::{MAX_MESSAGE, Nesting, SseDecoder};
 
 pub(super) struct Answer {
@@ -82,7 +82,7 @@ impl Answer {
         match &mut self.events {
             Some(events) => {
                 while let Some(event) = events.next(&mut chunk) {
-                    self.tap.record(Source::Server, without_credentials(event.into()));
+                    self.tap.record(Source::Server, self.secrets.hide_in_event(event.into()));
                 }
             }
             None => {

@@ -61,7 +61,9 @@ impl HttpProxy {
     async fn forward(self: Arc<Self>, request: Request<Incoming>) -> Reply {
         let (head, body) = request.into_parts();
         let url = self.locate(&head.uri);
-        let (method, shown) = (Some(head.method.as_str().into()), Some(redact::url(url.as_str())));
+        let shown = redact::url(url.as_str());
+        let secrets = Secrets::in_url(&url, &shown);
+        let (method, shown) = (Some(head.method.as_str().into()), Some(shown));
         let mut tap =
             Tap::open(&self.scribe, HttpHead { method, url: shown, ..head_of(&head.headers) });
         let mut request = reqwest::Request::new(head.method, url.clone());
@@ -74,7 +76,7 @@ impl HttpProxy {
             }
         };
 
-        let secrets = Secrets::in_request(request.headers());
+        let secrets = secrets.and_in_headers(request.headers());
         let mut response = match self.client.execute(request).await {
             Ok(response) => response,
             Err(error) => {

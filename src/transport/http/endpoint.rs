@@ -7,6 +7,7 @@ use reqwest::Certificate;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
+use super::Secrets;
 use crate::recording::TransportKind;
 use crate::{redact, text};
 
@@ -130,6 +131,11 @@ impl Endpoint {
     /// Whether the user has supplied credentials of their own, which OAuth must not replace.
     pub(crate) fn has_authorization(&self) -> bool {
         self.headers.contains_key(AUTHORIZATION)
+    }
+
+    /// What [`shown`](Self::shown) hides of the URL.
+    pub(crate) fn url_secrets(&self) -> Secrets {
+        Secrets::in_url(&self.url, &self.shown())
     }
 
     /// The URL without credentials.

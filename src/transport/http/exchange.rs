@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::HttpError;
-use super::secrets::{Secrets, head_of, without_credentials};
+use super::secrets::{Secrets, head_of};
 use crate::recording::{Body, HttpHead, Marker, Payload, Source};
 use crate::transport::Incoming;
 use crate::wire::{MAX_MESSAGE, SseDecoder};
@@ -45,9 +45,10 @@ impl Tap {
         client: &reqwest::Client,
         request: Request,
         shown: String,
+        secrets: Secrets,
         id: Option<u64>,
     ) -> Result<Exchange, HttpError> {
-        let (url, secrets) = (request.url().clone(), Secrets::in_request(request.headers()));
+        let url = request.url().clone();
         let method = request.method().to_string();
         let head =
             HttpHead { method: Some(method), url: Some(shown), ..head_of(request.headers()) };
@@ -127,8 +128,9 @@ impl Exchange {
         ["gzip", "br", "deflate", "zstd"].into_iter().find(|it| it.eq_ignore_ascii_case(coding))
     }
 
-    /// Says why a success is no answer.
-    pub(super) fn no_answer(&self, body: &Payload) -> HttpError {
+    /// Says why a success is no answer, and makes its body fit for the record.
+    pub(super) fn no_answer(&self, body: &mut Payload) -> HttpError {
+        self.secrets.hide_in(body);
         match self.compression() {
             Some(coding) => HttpError::compressed(coding),
             None => HttpError::no_answer(self.status(), &self.content_type(), &body.bytes),
@@ -181,7 +183,7 @@ impl Exchange {
             .tap
             .reports
             .send(Incoming::Received {
-                payload: without_credentials(payload),
+                payload: self.secrets.hide_in_event(payload),
                 conn: Some(self.tap.conn),
                 origin,
             })

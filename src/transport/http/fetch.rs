@@ -9,9 +9,8 @@ use tokio::sync::mpsc;
 use url::{Origin, Url};
 
 use super::exchange::{Exchange, Tap};
-use super::{Endpoint, HttpError};
+use super::{Endpoint, HttpError, Secrets};
 use crate::recording::Recorder;
-use crate::redact;
 use crate::transport::{Authorize, Challenge, Incoming, Outgoing};
 use crate::wire::{Era, Revision, SESSION_ID};
 
@@ -22,6 +21,7 @@ const USER_AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VE
 pub(super) struct Fetcher {
     pub(super) client: reqwest::Client,
     pub(super) endpoint: Endpoint,
+    pub(super) url_secrets: Secrets,
     pub(super) auth: Option<Arc<dyn Authorize>>,
     pub(super) recorder: Recorder,
     pub(super) reports: mpsc::Sender<Incoming>,
@@ -64,10 +64,11 @@ impl Fetcher {
             let id = fetch.message.id.filter(|_| fetch.method == Method::POST);
             let shown = match url == self.endpoint.url {
                 true => self.endpoint.shown(),
-                false => redact::url(url.as_str()),
+                false => self.url_secrets.hide_in_url(url.as_str()),
             };
+            let secrets = self.url_secrets.clone().and_in_headers(request.headers());
             let exchange = Tap::new(self.reports.clone(), self.recorder.next_conn())
-                .send(&self.client, request, shown, id)
+                .send(&self.client, request, shown, secrets, id)
                 .await?;
             let status = exchange.status();
             if status.is_success() {
@@ -97,7 +98,7 @@ impl Fetcher {
                     };
                     return Err(HttpError::other(format!(
                         "{refusal}, pointing to {}; {why}",
-                        redact::url(to.as_str())
+                        self.url_secrets.hide_in_url(to.as_str())
                     )));
                 }
                 // Only a message is worth a login; a stream's upkeep or a farewell is not.

@@ -26,7 +26,7 @@ pub use self::endpoint::{Endpoint, HttpTransport, InvalidEndpoint};
 pub use self::error::HttpError;
 pub(crate) use self::exchange::is_event_stream;
 use self::fetch::{Fetch, Fetcher};
-pub(crate) use self::secrets::{Secrets, head_of, without_credentials};
+pub(crate) use self::secrets::{Secrets, head_of};
 use super::{Authorize, BACKLOG, Dial, Incoming, Link, Opened, Outgoing};
 use crate::recording::{Recorder, TransportKind};
 
@@ -56,6 +56,7 @@ impl Dial for HttpDialer {
         let link = HttpLink {
             fetcher: Arc::new(Fetcher {
                 client,
+                url_secrets: endpoint.url_secrets(),
                 endpoint,
                 auth,
                 recorder,

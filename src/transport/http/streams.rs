@@ -47,9 +47,9 @@ impl Fetcher {
         if exchange.is_event_stream() && exchange.compression().is_none() {
             return self.read_answer_stream(exchange, message, awaited).await;
         }
-        let body = exchange.body().await?;
+        let mut body = exchange.body().await?;
         let missing =
-            (awaited.is_some() && !has_response(&body)).then(|| exchange.no_answer(&body));
+            (awaited.is_some() && !has_response(&body)).then(|| exchange.no_answer(&mut body));
         if !body.bytes.is_empty() {
             exchange.deliver(body, message.id).await;
         }

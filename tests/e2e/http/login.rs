@@ -41,7 +41,7 @@ pub(super) fn protected(request: &Request) -> Response {
 }
 
 /// Where the browser would be sent from the login page that is on the screen.
-fn consent(screen: &str) -> String {
+pub(super) fn consent(screen: &str) -> String {
     let page = screen.split_whitespace().find(|word| word.contains("/page?")).unwrap();
     let query: HashMap<_, _> = Url::parse(page).unwrap().query_pairs().into_owned().collect();
     format!("{}?code=SECRET-code&state={}", query["redirect_uri"], query["state"])

@@ -4,6 +4,7 @@ mod credentials;
 mod doctor;
 mod export;
 mod failures;
+mod leaks;
 mod legacy;
 mod login;
 mod mock;

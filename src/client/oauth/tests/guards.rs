@@ -87,6 +87,7 @@ async fn a_remote_server_cannot_direct_requests_at_this_machine() {
         settings: OAuth::default().allow_private_addresses(true),
         // Only the policy sees this; the requests are for the mock.
         resource: "https://mcp.example/".parse().unwrap(),
+        name: None,
         extra_roots: Vec::new(),
         journal: Journal::new(rig.recorder.clone()),
     };
