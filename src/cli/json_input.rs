@@ -38,10 +38,7 @@ fn cause(source: &str, error: &serde_json::Error) -> Option<&'static str> {
     match rest.chars().next()? {
         '}' | ']' if before.trim_end().ends_with(',') => Some("remove the comma before that"),
         '/' | '#' => Some("remove the comment"),
-        '`' => Some("remove the Markdown fence"),
-        '“' | '”' | '‘' | '’' => Some("use straight double quotes"),
-        '\u{a0}' => Some("replace the no-break space there"),
-        _ => None,
+        _ => crate::config::pasted::advice(source, at),
     }
 }
 

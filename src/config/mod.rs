@@ -6,6 +6,7 @@ mod env_file;
 mod file;
 mod hosts;
 mod last_arguments;
+pub(crate) mod pasted;
 mod problem;
 mod rewrite;
 mod server;

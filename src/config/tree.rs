@@ -40,6 +40,10 @@ impl Format {
 
     /// An error is an offset and a reason. The parsers' own messages may quote the line.
     pub(super) fn parse(self, text: &str) -> Result<Node, (usize, String)> {
+        self.parse_tersely(text).map_err(|(at, why)| (at, super::pasted::explain(text, at, &why)))
+    }
+
+    fn parse_tersely(self, text: &str) -> Result<Node, (usize, String)> {
         match self {
             Self::Json => {
                 let text = without_lone_surrogates(text);

@@ -28,6 +28,8 @@ pub(crate) enum OpenError {
     NewerVersion(u64),
     #[error("its first line is damaged ({0}); repair it or replace it with {{\"mcptick\":1}}")]
     DamagedHeader(serde_json::Error),
+    #[error("its lines end in a bare carriage return; save it with LF or CRLF")]
+    BareReturns,
 }
 
 impl From<io::Error> for OpenError {
@@ -57,7 +59,10 @@ pub(crate) fn parse_header(line: &[u8]) -> Result<Header, OpenError> {
         Ok(json) => json.get("mcptick").and_then(Json::whole_number),
         Err(_) if line.is_empty() => return Err(OpenError::Empty),
         Err(error) if line.starts_with(r#"{"mcptick""#) => {
-            return Err(OpenError::DamagedHeader(error));
+            return Err(match line.contains("}\r{") {
+                true => OpenError::BareReturns,
+                false => OpenError::DamagedHeader(error),
+            });
         }
         Err(_) => None,
     };

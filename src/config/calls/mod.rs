@@ -144,7 +144,12 @@ impl SavedCalls {
 
 fn parse(file: &File) -> Result<Document<String>, Problem> {
     let document = Document::parse(file.text.clone()).map_err(|error| {
-        place(file, error.span()).problem(Fault::Syntax(error.message().to_owned()))
+        let at = error.span().unwrap_or_default().start;
+        file.place(at).problem(Fault::Syntax(super::pasted::explain(
+            &file.text,
+            at,
+            error.message(),
+        )))
     })?;
     let version = document.get("version");
     let at_version = place(file, version.and_then(Item::span));
