@@ -59,7 +59,7 @@ async fn stdio(script: Script, args: &Args) -> Result<(), Failure> {
         }
     };
     recorder.record(Source::Server, Marker::Exit(exit));
-    recorder.finish();
+    proxy::end_recording(&recorder, None);
     proxy::exit_as(exit)
 }
 
@@ -90,7 +90,7 @@ async fn http(script: Script, address: &str, args: &Args) -> Result<(), Failure>
     output::text(&url).await?;
     tokio::select! {
         never = serving => match never? {},
-        () = signals.next() => recorder.finish(),
+        () = signals.next() => proxy::end_recording(&recorder, None),
     }
     Ok(())
 }

@@ -95,7 +95,7 @@ pub(super) async fn supervise<T>(
     let result = heed_signals(session).await;
     let recorder = log.recorder();
     recorder.finish();
-    if let Some(problem) = recorder.failure() {
+    if let Some(problem) = recorder.loss() {
         output::note(&format!("the recording is incomplete: {problem}"));
     }
     result.map_err(|failure| match recorder.path() {

@@ -94,12 +94,18 @@ async fn http(address: &str, url: &str, args: &Args) -> Result<(), Failure> {
 }
 
 fn finish(scribe: &Scribe) {
-    scribe.recorder.finish();
-    if let Some(tally) = scribe.redactor.as_deref().map(redaction::tally) {
+    end_recording(&scribe.recorder, scribe.redactor.as_deref().map(redaction::tally));
+}
+
+/// Ends the recording of a server that a host started, and has the last word on it.
+pub(super) fn end_recording(recorder: &Recorder, remark: Option<String>) {
+    recorder.finish();
+    let loss = recorder.interference().map(|it| format!("the recording is incomplete: {it}"));
+    for note in [loss, remark].into_iter().flatten() {
         // A host that never reads stderr must not keep us from ending.
         let (said, wait) = mpsc::channel();
         std::thread::spawn(move || {
-            output::note(&tally);
+            output::note(&note);
             said.send(())
         });
         _ = wait.recv_timeout(Duration::from_millis(500));

@@ -174,7 +174,7 @@ impl Workspace {
         }
         let mut result = Ok(());
         for (Connection { recorder, is_from_home, .. }, end) in connections.iter().zip(ends) {
-            match (end.ok().flatten(), recorder.failure(), recorder.path()) {
+            match (end.ok().flatten(), recorder.loss(), recorder.path()) {
                 (Some(failure), ..) if *is_from_home => output::note(&failure.message),
                 (Some(failure), ..) => result = Err(failure),
                 (None, problem, path) => {

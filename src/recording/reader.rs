@@ -35,7 +35,7 @@ pub(crate) enum State {
 pub(crate) enum Halt {
     #[error("another session follows at line {line}; open it as FILE#{number}")]
     NextSession { line: u32, number: usize },
-    #[error("the file was deleted or replaced; what was read of it can still be exported")]
+    #[error("the file was deleted or replaced, so this view is all that is left of it")]
     Deleted,
 }
 

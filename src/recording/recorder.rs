@@ -138,7 +138,6 @@ impl Recorder {
     /// Writes `end`; later events are dropped.
     pub(crate) fn finish(&self) {
         self.record(Source::Recorder, Marker::End);
-        self.0.note_truncation();
         // A warning gets a moment to come out before the program ends, but stderr may be full.
         let (warning, asked) = (self.0.tail.lock().warning.take(), std::time::Instant::now());
         while warning.as_ref().is_some_and(|it| !it.is_finished())
@@ -159,6 +158,23 @@ impl Recorder {
     /// Why recording stopped early, if it did.
     pub(crate) fn failure(&self) -> Option<String> {
         self.0.tail.lock().failure.as_ref().map(ToString::to_string)
+    }
+
+    /// What another program has done to the file, which no write would notice.
+    pub(crate) fn interference(&self) -> Option<&'static str> {
+        let (file, tail) = (self.0.file.as_ref()?, self.0.tail.lock());
+        if self.0.path.is_some() && platform::is_nameless(file) {
+            Some("another program deleted its file")
+        } else if file.metadata().ok()?.len() < tail.len {
+            Some("another program truncated its file")
+        } else {
+            None
+        }
+    }
+
+    /// Why the file lacks something that happened, if it does.
+    pub(crate) fn loss(&self) -> Option<String> {
+        self.failure().or_else(|| self.interference().map(Into::into))
     }
 
     /// Read access to what is being written.
@@ -197,17 +213,10 @@ impl Shared {
             (tail.failure, tail.ended) = (Some(error), true);
             // Readers must not take what is left for a live session.
             tail.lock = None;
+        } else {
+            tail.len += lines.len() as u64;
         }
-        tail.len += lines.len() as u64;
         self.grew.notify_all();
-    }
-
-    fn note_truncation(&self) {
-        let mut tail = self.tail.lock();
-        let len = self.file.as_ref().and_then(|file| file.metadata().ok()).map(|it| it.len());
-        if len.is_some_and(|len| len < tail.len) {
-            tail.failure.get_or_insert(io::Error::other("another program truncated its file"));
-        }
     }
 
     /// Writes `alive` if it is due, and says when to look again.
