@@ -39,7 +39,7 @@ pub fn recording(input: &[u8]) {
     let first = Saved::read("", joined.remove(0)).unwrap();
     assert_eq!(first.session().len(), live.session().len());
     assert_survives_writing(&first);
-assert_can_be_shown(&first, input);
+    assert_can_be_shown(&first, input);
 }
 
 fn assert_survives_writing(saved: &Saved) {

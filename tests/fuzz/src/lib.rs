@@ -6,16 +6,13 @@
 
 mod files;
 mod framing;
+mod platform;
 mod values;
 
 #[path = "../../../src/diagnosis/mod.rs"]
 mod diagnosis;
 #[path = "../../../src/import/mod.rs"]
 mod import;
-#[path = "../../../src/latency.rs"]
-mod latency;
-#[path = "../../../src/platform/mod.rs"]
-mod platform;
 #[path = "../../../src/recording/mod.rs"]
 mod recording;
 #[path = "../../../src/redact/mod.rs"]

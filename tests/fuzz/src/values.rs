@@ -9,7 +9,10 @@ use crate::wire::{Answer, Envelope, Id, Json, Message};
 pub fn json(input: &[u8]) {
     let Ok(text) = str::from_utf8(input) else { return };
     let view = Json::parse(text).ok();
-    assert_eq!(view.map(Json::text), serde_json::from_str::<&RawValue>(text).ok().map(RawValue::get));
+    assert_eq!(
+        view.map(Json::text),
+        serde_json::from_str::<&RawValue>(text).ok().map(RawValue::get)
+    );
     let Some(view) = view else { return };
     for layout in [view.compact(), view.pretty()] {
         assert!(Json::parse(&layout).unwrap().tokens().eq(view.tokens()));
@@ -58,7 +61,9 @@ pub fn envelopes(input: &[u8]) {
         let (id, method, (key, content)) = match message {
             Message::Request { id, method, params } => (Some(id), Some(method), ("params", params)),
             Message::Notification { method, params } => (None, Some(method), ("params", params)),
-            Message::Response { id, answer: Answer::Result(it) } => (id, None, ("result", Some(it))),
+            Message::Response { id, answer: Answer::Result(it) } => {
+                (id, None, ("result", Some(it)))
+            }
             Message::Response { id, answer: Answer::Error(it) } => (id, None, ("error", Some(it))),
         };
         assert_eq!(method.as_deref(), value["method"].as_str());
