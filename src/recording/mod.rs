@@ -5,6 +5,8 @@
 mod codec;
 mod event;
 mod first_line;
+#[cfg(test)]
+mod frozen_tests;
 mod header;
 mod joined;
 mod reader;

@@ -40,7 +40,7 @@ fn pick(text: &str, wanted: &[usize]) -> String {
     wanted.iter().map(|line| format!("{}\n", text.lines().nth(line - 1).unwrap())).collect()
 }
 
-fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+pub(crate) fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     encoder.write_all(bytes.as_ref()).unwrap();
     encoder.finish().unwrap()
@@ -221,6 +221,7 @@ fn recordings_may_be_joined_even_after_a_torn_line() {
 fn a_recording_that_was_cut_or_reformatted_is_named_as_such() {
     let lines: Vec<Value> = OURS.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     for (text, cause) in [
+        (OURS.replace('\n', "\r"), "save it with LF"),
         (OURS[9..].to_owned(), "not its first line"),
         (format!("```json\n{OURS}```\n"), "Remove what precedes it"),
         (lines.iter().map(|line| format!("{line:#}\n")).collect(), "was indented"),

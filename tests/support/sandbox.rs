@@ -76,6 +76,13 @@ impl Sandbox {
         Terminal::start(self, self.program("sh").args(["-mc", script]).env("MCPTICK", MCPTICK))
     }
 
+    /// A script, in which `$MCPTICK` is the program.
+    pub(crate) fn shell(&self, script: &str) -> Command {
+        let mut command = self.program("sh");
+        command.args(["-c", script]).env("MCPTICK", MCPTICK);
+        command
+    }
+
     fn command(&self, line: &str) -> Command {
         let mut command = self.program(MCPTICK);
         command.args(shlex::split(line).unwrap());

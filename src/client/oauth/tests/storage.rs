@@ -103,3 +103,16 @@ async fn an_unwritable_directory_fails_only_a_forced_login() {
     let forced = rig.connect_to(rig.mock.url().as_str(), &rig.attended(), true);
     assert_fails(rig.refuse(&forced).await, "cannot store the token");
 }
+
+#[test]
+fn the_frozen_tokens_are_read() {
+    let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/frozen/v1/tokens");
+    let store = crate::client::oauth::store::Store::in_directory(directory.into());
+    let logins = store.load(&"http://127.0.0.1:48431/mcp".parse().unwrap()).unwrap();
+    let [login] = &logins[..] else { panic!("{} logins", logins.len()) };
+    assert!(login.secrets().eq(["made-up-access", "made-up-refresh", "made-up-secret"]));
+    assert_eq!((&*login.client.id, login.client.port), ("c-1", 40997));
+    assert_eq!(login.resource_metadata.as_deref(), Some("http://127.0.0.1:48431/about"));
+    assert_eq!(login.scopes, ["notes:read"]);
+    assert_eq!((login.tokens.issued_at, login.tokens.expires_in), (1_798_222_414, Some(3600)));
+}

@@ -1,0 +1,31 @@
+//! A message that is too long to keep.
+
+use super::*;
+
+fn send_oversized(peer: &Peer) {
+    let start = br#"{"jsonrpc":"2.0","result":{"content":"#;
+    let payload = Payload { bytes: start.into(), cut: Some(300 << 20), ..Payload::default() };
+    peer.stdout.try_send(Incoming::Received { payload, conn: None, origin: None }).unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_oversized_answer_fails_the_only_call_that_it_can_be_for() {
+    let (client, mut peer) = connected(Era::Modern).await;
+    let (call, _) = call(&client, &mut peer, Deadline::after(secs(60))).await;
+    send_oversized(&peer);
+    let error = call.reply().await.unwrap_err().to_string();
+    assert!(error.contains("300 MiB, over the limit of 256 MiB"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_oversized_answer_that_may_be_for_either_call_fails_neither() {
+    let (client, mut peer) = connected(Era::Modern).await;
+    let first = call(&client, &mut peer, Deadline::NONE).await;
+    let second = call(&client, &mut peer, Deadline::NONE).await;
+    send_oversized(&peer);
+    for (call, sent) in [first, second] {
+        peer.reply(&sent, json!({}));
+        call.reply().await.unwrap();
+    }
+    assert!(client.clues().last_stray.unwrap().contains("over the limit"));
+}

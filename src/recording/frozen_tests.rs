@@ -1,0 +1,51 @@
+//! The recordings in `tests/frozen`, which every later version must understand.
+
+use std::collections::BTreeSet;
+use std::io::{self, Read};
+
+use flate2::read::GzDecoder;
+use serde_json::{Map, Value};
+
+use super::{Entry, Reader, spool};
+
+const STDIO: &[u8] = include_bytes!("../../tests/frozen/v1/stdio.jsonl");
+const HTTP: &[u8] = include_bytes!("../../tests/frozen/v1/http.jsonl");
+const LONG_LINE: &[u8] = include_bytes!("../../tests/frozen/v1/long-line.jsonl.gz");
+
+const EVENTS: &str = "alive auth awaiting-user cancel close deadline deadline-expired end eof error \
+    exit failed gap http signal spawn stderr-blocked transport unfinished-line";
+
+type Line = Map<String, Value>;
+
+/// Each line as it was written, and as this version would write what it understood of it.
+fn lines_and_echoes() -> Vec<(Line, Line)> {
+    let mut file = spool::file().unwrap();
+    io::copy(&mut STDIO.chain(HTTP).chain(GzDecoder::new(LONG_LINE)), &mut file).unwrap();
+    let parse = |line: &[u8]| serde_json::from_slice(line).unwrap();
+    let mut pairs = Vec::new();
+    for mut reader in Reader::each_in(file, u64::MAX).unwrap() {
+        let mut header: Line = parse(&serde_json::to_vec(reader.header()).unwrap());
+        header["mcptick"] = 1.into();
+        pairs.push((parse(reader.header_line()), header));
+        let store = reader.store();
+        while let Some((location, event)) = reader.next().unwrap() {
+            let event = event.unwrap_or_else(|| panic!("line {} is damaged", location.line));
+            let time = format!(r#"{{"t":{}"#, event.t.as_micros()).into_bytes();
+            let echo = [time, Entry::new(event.from, event.conn, &event.body).rest].concat();
+            pairs.push((parse(&store.line(location).unwrap()), parse(&echo)));
+        }
+    }
+    pairs
+}
+
+#[test]
+fn every_key_of_every_line_and_every_kind_of_event_is_understood() {
+    let pairs = lines_and_echoes();
+    assert_eq!(pairs.len(), 242);
+    for (line, echo) in &pairs {
+        line.iter().for_each(|(key, value)| assert_eq!(echo.get(key), Some(value), "{key}"));
+    }
+    let events: BTreeSet<_> =
+        pairs.iter().filter_map(|(it, _)| it.get("event")?.as_str()).collect();
+    assert_eq!(events, EVENTS.split(' ').collect());
+}
