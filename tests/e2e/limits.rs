@@ -1,5 +1,5 @@
-//! Input past the limits in `docs/limits.md`. Those that take hundreds of megabytes to reach are
-//! tested with smaller limits, in their modules.
+//! Input past the limits in `docs/limits.md`. Those that take long to reach are tested in their
+//! modules.
 
 use std::io::{Cursor, Write as _};
 
@@ -8,14 +8,6 @@ use zip::write::SimpleFileOptions;
 
 use crate::import::gzip;
 use crate::support::{Sandbox, Server};
-
-#[test]
-fn a_list_ends_after_its_last_allowed_page() {
-    let page = r#"answer "{\"tools\":[{\"name\":\"t$id\"}],\"nextCursor\":\"$id\"}""#;
-    let server = Server::sh(&format!("greet; while receive; do {page}; done"));
-    let outcome = Sandbox::new().run(&format!("list --no-record {server}"));
-    assert_eq!(outcome.fails(1, &["limit of 10000 pages", "cursor"]).lines().count(), 10_000);
-}
 
 #[test]
 fn a_value_of_any_depth_passes_through_every_command() {
