@@ -25,11 +25,19 @@ pub(super) async fn json_of_many(json: &str) -> Result<ControlFlow<()>, Failure>
     print(if io::stdout().is_terminal() { escaped(json) } else { json.to_owned() }).await
 }
 
-/// Tells the user something that is no result. While the TUI is drawn, it goes to the log.
+static HELD_NOTES: parking_lot::Mutex<Vec<String>> = parking_lot::Mutex::new(Vec::new());
+
+/// Prints the notes that came while the TUI was drawn.
+pub(super) fn release_notes() {
+    let held = std::mem::take(&mut *HELD_NOTES.lock());
+    held.iter().for_each(|message| note(message));
+}
+
+/// Tells the user something that is no result. While the TUI is drawn, it is held back.
 pub(super) fn note(message: &str) {
     let message = &without_typed_credentials(message);
     if crate::tui::is_on_screen() {
-        return tracing::warn!("{}", text::escape(message));
+        return HELD_NOTES.lock().push(message.to_owned());
     }
     super::timer::erase();
     _ = writeln!(io::stderr(), "mcptick: {}", text::escape_block(message));

@@ -164,6 +164,7 @@ impl Workspace {
         let Self { sessions, mut connections, reruns, .. } = self;
         let mut signals = StopSignals::listen()?;
         drop(sessions);
+        output::release_notes();
         let ends = join_all(connections.iter_mut().map(|connection| &mut connection.end));
         let (ends, reruns) = tokio::select! {
             ends = timer::show(timer::SHUTTING_DOWN, join(ends, join_all(reruns))) => ends,

@@ -57,7 +57,11 @@ impl Ui {
             Action::Bench(step) => self.take_step(step, scene)?,
             Action::Help if self.overlay.is_some() => self.overlay = None,
             Action::Help => self.overlay = Some(Overlay::Help(Box::default())),
-            Action::Show(tab) => (self.tab, self.is_reading, self.overlay) = (tab, false, None),
+            Action::Show(tab) => {
+                self.bench.close_popup();
+                self.close_overlay();
+                (self.tab, self.is_reading) = (tab, false);
+            }
             Action::Move(motion) => self.go(motion, scene),
             Action::Open if self.prompt.is_some() => self.prompt = None,
             Action::Open => self.is_reading = true,

@@ -8,14 +8,13 @@ use ratatui::style::Modifier;
 use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr as _;
 
-use super::keys::Action;
+use super::keys::{Action, Tab};
 use super::sessions::SessionId;
 use crate::session::ExchangeIx;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Spot {
-    /// A click does this.
-    Button(Action),
+    Tab(Tab),
     /// The screen's list, and the position of a row in it.
     List(Option<usize>),
     /// One of the screen's texts, counted from 0.

@@ -1,7 +1,6 @@
 //! What the mouse and the palette do on a session's screen.
 
 use super::Ending;
-
 use super::app::{Overlay, Scene, Ui};
 use super::bench::Step;
 use super::chrome::{Intent, WHEEL_LINES};
@@ -14,6 +13,7 @@ impl Ui {
         match intent {
             Intent::Event(event) => self.on_terminal(event, scene),
             Intent::Do(action) => self.on_action(action, scene),
+            Intent::Click(spot @ (Spot::Tab(_) | Spot::Session(_))) => self.on_click(spot, scene),
             _ if self.bench.context().is_some() => self.point_at_popup(intent, scene),
             _ if self.overlay.is_some() => self.point_at_overlay(intent),
             Intent::Wheel(spot, motion) => self.on_wheel(spot, motion, scene),
@@ -66,7 +66,7 @@ impl Ui {
         (self.prompt, self.saving, self.notice) = (None, None, None);
         self.focus(spot);
         match spot {
-            Spot::Button(action) => self.on_action(action, scene),
+            Spot::Tab(tab) => self.on_action(Action::Show(tab), scene),
             Spot::List(Some(row)) => {
                 // The histogram lies where the row's details go.
                 if self.tab == Tab::Timeline {

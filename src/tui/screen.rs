@@ -82,7 +82,7 @@ impl Ui {
             ),
         }
         if self.overlay.is_some() {
-            scene.spots.clear();
+            scene.spots.remove(body);
         }
         match &mut self.overlay {
             Some(Overlay::Help(pager)) => help::draw(pager, body, buffer, scene.theme),

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use tokio::task::JoinHandle;
@@ -30,6 +31,9 @@ pub(crate) struct Sessions {
     inbox: Sender<Input>,
     inputs: Receiver<Input>,
     has_home: bool,
+    /// Kept from the first screen to the last, so that no key or signal falls between two.
+    terminal: Option<terminal::Guard>,
+    signals: Option<AbortOnDropHandle<()>>,
 }
 
 struct Open {
@@ -69,7 +73,8 @@ impl From<Reader> for Opening {
 impl Sessions {
     pub(crate) fn new(has_home: bool) -> Self {
         let (inbox, inputs) = mpsc::channel();
-        Self { open: Vec::new(), current: 0, opened: 0, inbox, inputs, has_home }
+        let (open, terminal, signals) = Default::default();
+        Self { open, current: 0, opened: 0, inbox, inputs, has_home, terminal, signals }
     }
 
     /// Opens a session, which becomes the current one.
@@ -135,32 +140,51 @@ impl Sessions {
     }
 
     /// Shows the sessions until the user leaves the one that is then current.
-    pub(crate) async fn show(mut self) -> io::Result<(Self, Ending)> {
-        let _signals = stop_on(StopSignals::listen()?, self.inbox.clone());
-        self.catch_up();
-        // Drawing and reading payloads block, and must not delay a deadline.
-        let shown = tokio::task::spawn_blocking(move || {
-            let mut terminal = terminal::Guard::enter(self.inbox.clone())?;
+    pub(crate) async fn show(self) -> io::Result<(Self, Ending)> {
+        self.on_screen(|sessions, terminal| {
             loop {
-                let count = self.open.len();
-                match self.show_current(&mut terminal) {
-                    Ending::Next => self.current = (self.current + 1) % count,
-                    Ending::Previous => self.current = (self.current + count - 1) % count,
-                    Ending::To(id) => self.select(id),
-                    ending => return Ok((self, ending)),
+                let (current, count) = (sessions.current, sessions.open.len());
+                match sessions.show_current(terminal) {
+                    Ending::Next => sessions.current = (current + 1) % count,
+                    Ending::Previous => sessions.current = (current + count - 1) % count,
+                    Ending::To(id) => sessions.select(id),
+                    ending => return ending,
                 }
             }
+        })
+        .await
+    }
+
+    /// Runs a screen on a thread of its own: drawing and reading payloads block, and must not delay
+    /// a deadline.
+    pub(super) async fn on_screen<T: Send + 'static>(
+        mut self,
+        screen: impl FnOnce(&mut Self, &mut terminal::Guard) -> T + Send + 'static,
+    ) -> io::Result<(Self, T)> {
+        if self.signals.is_none() {
+            self.signals = Some(stop_on(StopSignals::listen()?, self.inbox.clone()));
+        }
+        let shown = tokio::task::spawn_blocking(move || {
+            let enter = || terminal::Guard::enter(self.inbox.clone());
+            let mut terminal = self.terminal.take().map_or_else(enter, Ok)?;
+            let outcome = screen(&mut self, &mut terminal);
+            self.terminal = Some(terminal);
+            Ok((self, outcome))
         });
         shown.await?
     }
 
-    /// Takes in what happened while another screen was up. Keys from before that are stale.
-    pub(super) fn catch_up(&mut self) {
-        for input in self.inputs.try_iter() {
-            if let Input::For(id, input) = input
-                && let Some(session) = self.open.iter_mut().find(|it| it.id == id)
-            {
-                session.app.handle(*input);
+    /// Waits for an input that is no session's own, and lets the sessions take in theirs meanwhile.
+    pub(super) fn next_input(&mut self, patience: Duration) -> Option<Input> {
+        let started = Instant::now();
+        loop {
+            match self.inputs.recv_timeout(patience.checked_sub(started.elapsed())?).ok()? {
+                Input::For(id, input) => {
+                    if let Some(session) = self.open.iter_mut().find(|it| it.id == id) {
+                        session.app.handle(*input);
+                    }
+                }
+                input => return Some(input),
             }
         }
     }

@@ -49,7 +49,7 @@ pub(super) fn is_lent() -> bool {
     IS_LENT.load(Ordering::SeqCst)
 }
 
-type Backend = CrosstermBackend<BufWriter<Box<dyn Write>>>;
+type Backend = CrosstermBackend<BufWriter<Box<dyn Write + Send>>>;
 
 /// The terminal, until this is dropped.
 pub(super) struct Guard(Terminal<Backend>);
@@ -105,7 +105,7 @@ impl Drop for Guard {
     }
 }
 
-fn backend(output: impl Write + 'static) -> Backend {
+fn backend(output: impl Write + Send + 'static) -> Backend {
     CrosstermBackend::new(BufWriter::new(Box::new(output)))
 }
 

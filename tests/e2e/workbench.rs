@@ -210,13 +210,22 @@ fn sessions_carry_on_behind_each_other_and_end_together() {
     terminal.wait_for(&["hang", "pending"]);
     terminal.press("(");
     terminal.wait_for(&["[second]", "2/2"]);
-    // A click on the first name in the session bar.
+    // A click on the first name in the session bar, over an open editor.
+    terminal.press("m");
     terminal.press("\x1b[<0;5;1M\x1b[<0;5;1m");
     terminal.wait_for(&["1/2", "next"]);
     terminal.press("Q");
-    // Between two screens there is a blank one, which takes no keys.
-    terminal
-        .wait_until("one session", |screen| screen.contains("q quit") && !screen.contains("1/2"));
     let farewell = terminal.quit().screen;
     assert_eq!(farewell.matches("play it back").count(), 2, "{farewell}");
+}
+
+#[test]
+fn keys_typed_ahead_reach_the_next_screen_and_the_shell_never_shows_between() {
+    let sandbox = project();
+    let entry = json!({ "command": MCPTICK, "args": ["demo", "--serve"] });
+    save(&sandbox, ".cursor/mcp.json", json!({ "mcpServers": { "second": entry } }).to_string());
+    let mut terminal = connect(&sandbox, "");
+    terminal.press("H/second\r\r(Q2");
+    terminal.wait_for(&["What to say back"]);
+    assert_eq!(terminal.quit().raw.matches("\x1b[?1049l").count(), 1);
 }

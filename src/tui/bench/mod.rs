@@ -96,6 +96,10 @@ impl Bench {
         }
     }
 
+    pub(super) fn close_popup(&mut self) {
+        self.popup = None;
+    }
+
     /// Whether the open popup is a list to pick from.
     pub(super) fn is_picking(&self) -> bool {
         matches!(self.popup, Some(Popup::Saved(_)))
@@ -117,7 +121,7 @@ impl Bench {
         spots: &Spots,
     ) {
         if self.popup.is_some() {
-            spots.clear();
+            spots.remove(area);
         }
         match &mut self.popup {
             Some(Popup::Options(sheet, _) | Popup::Save(sheet, ..)) => {
@@ -184,7 +188,7 @@ impl Ui {
             Step::Amend => self.amend_saved()?,
             Step::Next => self.bench.go(Motion::Down),
             Step::Previous => self.bench.go(Motion::Up),
-            Step::Close => self.bench.popup = None,
+            Step::Close => self.bench.close_popup(),
         }
         Ok(())
     }

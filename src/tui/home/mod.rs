@@ -6,7 +6,6 @@ mod shelf;
 use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
 use std::time::Duration;
 
 use crossterm::event::Event;
@@ -21,9 +20,9 @@ use super::mouse::Spot;
 use super::pager::Pager;
 use super::panes::session_bar::Label;
 use super::widgets::text_field;
-use super::{Ending, Input, SessionId, Sessions, terminal};
+use super::{Ending, Input, SessionId, Sessions};
 use crate::config::{self, Server, Servers};
-use crate::platform::StopSignals;
+use crate::text;
 
 /// How soon a new session shows, and how often a wait's timer moves.
 const SCAN_INTERVAL: Duration = Duration::from_millis(100);
@@ -131,17 +130,13 @@ impl Home {
     pub(crate) async fn show(
         mut self,
         found: Servers,
-        mut sessions: Sessions,
+        sessions: Sessions,
     ) -> io::Result<(Self, Sessions, Choice)> {
         (self.servers, self.problems) = (found.servers, found.problems);
-        let (inbox, inputs) = mpsc::channel();
-        let _signals = super::stop_on(StopSignals::listen()?, inbox.clone());
-        let shown = tokio::task::spawn_blocking(move || {
-            let mut chrome = Chrome::new()?;
-            let mut terminal = terminal::Guard::enter(inbox)?;
+        let mut chrome = Chrome::new()?;
+        let shown = sessions.on_screen(move |sessions, terminal| {
             let mut is_stale = true;
             loop {
-                sessions.catch_up();
                 is_stale |= self.refresh(sessions.labels());
                 let choice = match self.next_session() {
                     Some(path) => Some(Choice::Open { path, follows_twin: true }),
@@ -149,7 +144,7 @@ impl Home {
                         Some(Choice::Leave(Ending::Interrupted))
                     }
                     None => {
-                        let input = inputs.recv_timeout(SCAN_INTERVAL).ok();
+                        let input = sessions.next_input(SCAN_INTERVAL);
                         is_stale = input.is_some();
                         input.and_then(|input| self.on_input(input, &mut chrome))
                     }
@@ -157,11 +152,12 @@ impl Home {
                 if let Some(choice) = choice {
                     self.older = None;
                     (self.prompt, self.query) = (None, String::new());
-                    return Ok((self, sessions, choice));
+                    return (self, choice);
                 }
             }
         });
-        shown.await?
+        let (sessions, (home, choice)) = shown.await?;
+        Ok((home, sessions, choice))
     }
 
     /// Says whether any row has changed since the last time.
@@ -205,6 +201,12 @@ impl Home {
     fn on_intent(&mut self, intent: Intent) -> Option<Choice> {
         let (action, key) = match intent {
             Intent::Event(Event::Key(key)) => (keys::action_for(key, self.contexts()), Some(key)),
+            Intent::Event(Event::Paste(pasted)) => {
+                let prompt = self.prompt.as_mut()?;
+                prompt.insert_str(text::escape(pasted.trim()));
+                self.query = prompt.lines().concat();
+                (None, None)
+            }
             Intent::Do(action) => (Some(action), None),
             Intent::Wheel(_, motion) => (Some(Action::Move(motion)), None),
             Intent::Click(Spot::List(Some(row))) => {
@@ -254,6 +256,14 @@ mod tests {
         let text = terminal.backend().to_string();
         assert!(text.contains("filter the lists") && text.contains("the next theme"), "{text}");
         assert!(!text.contains("Timeline") && !text.contains("close this session"), "{text}");
+    }
+
+    #[test]
+    fn its_filter_takes_a_paste() {
+        let mut home = Home::of(watch::channel(Some(vec![])).1, None);
+        home.on_intent(Intent::Do(Action::Find));
+        home.on_intent(Intent::Event(Event::Paste("reports\r".into())));
+        assert_eq!(home.query, "reports");
     }
 
     #[test]

@@ -114,7 +114,7 @@ pub(in crate::tui) fn draw_tabs(ui: &mut Ui, area: Rect, buffer: &mut Buffer, sc
         Tab::ALL.into_iter().zip(left.spans.chunks(left.spans.len() / Tab::ALL.len()))
     {
         let width = spans.iter().map(Span::width).sum::<usize>() as u16;
-        scene.spots.add(Rect { x, width, ..area }, Spot::Button(Action::Show(tab)));
+        scene.spots.add(Rect { x, width, ..area }, Spot::Tab(tab));
         x += width;
     }
 }

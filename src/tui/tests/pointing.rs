@@ -39,7 +39,7 @@ fn a_form_is_filled_in_by_clicks() {
 #[test]
 fn the_wheel_moves_through_a_form_and_a_click_beside_it_loses_nothing() {
     let mut screen = with_properties(&json!({ "aa": { "type": "string" }, "bb": {} }));
-    screen.write("kept").wheel_down("kept").shows("▶ bb").click("Timeline").shows("kept");
+    screen.write("kept").wheel_down("kept").shows("▶ bb").click("mcptick").shows("kept");
     screen.click("Deadline").write("soon").click("ctrl-s send").shows("\"soon\" is no duration");
 }
 
@@ -98,4 +98,14 @@ fn a_saved_call_is_picked_by_a_click_and_sent_by_a_second() {
     screen.fill("<C>one<enter k C>two<enter c>").wheel_down("one ").shows("▶ two");
     assert_eq!(screen.click("one ").shows("▶ one").orders(), [""; 0]);
     assert!(screen.click("one ").order().contains("build-report"));
+}
+
+#[test]
+fn a_tab_takes_a_click_over_a_form_a_popup_or_a_question_and_nothing_is_lost() {
+    let mut screen = with_properties(&json!({ "aa": { "type": "string" } }));
+    screen.write("kept").press("ctrl-r").click("Timeline").hides("At once").hides("kept");
+    screen.shows("In flight").press("2 enter").shows("kept").press("esc");
+    let mut answer = screen.ask(QuestionKind::Sampling, "{}");
+    screen.write("reply").click("Server").shows("Capabilities").press("a ctrl-s");
+    assert!(matches!(answer.try_recv(), Ok(Answer::Accept(it)) if it == "reply"));
 }
