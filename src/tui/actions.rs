@@ -39,6 +39,18 @@ impl Ui {
     }
 
     fn perform(&mut self, action: Action, scene: &Scene) -> Result<(), Refusal> {
+        // The histogram lies where the details go, and gives way to what asks for them.
+        if matches!(
+            action,
+            Action::Move(_)
+                | Action::Sort
+                | Action::NextPending
+                | Action::Switch
+                | Action::Result(_)
+        ) && (self.tab, self.overlay.is_none()) == (Tab::Timeline, true)
+        {
+            self.bench.hide_burst();
+        }
         match action {
             // The chrome has taken these.
             Action::Palette | Action::NextTheme | Action::Mouse | Action::Suspend => {}

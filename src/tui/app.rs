@@ -236,28 +236,34 @@ impl Ui {
         if let Some(popup) = self.bench.context() {
             return vec![popup];
         }
+        match &self.overlay {
+            _ if self.saving.is_some() => vec![FileName],
+            _ if self.prompt.is_some() => vec![Prompt],
+            Some(Overlay::Editor(editor)) => editor.contexts(),
+            Some(Overlay::Dialog) => {
+                self.dialogs.front().map(|it| it.contexts()).unwrap_or_default()
+            }
+            Some(Overlay::Help(_)) => vec![Reading, Moving, Session, Everywhere, NotTyping],
+            None => self.tab_contexts(),
+        }
+    }
+
+    /// The bindings in force while nothing lies over the tab.
+    pub(super) fn tab_contexts(&self) -> Vec<Context> {
+        use Context::*;
         let is_client = self.remote.is_some();
         let is_down =
             self.remote.as_ref().is_some_and(|remote| matches!(remote.link, Link::Down(_)));
-        let own: &[Context] = match (&self.overlay, self.tab, self.is_reading) {
-            _ if self.saving.is_some() => return vec![FileName],
-            _ if self.prompt.is_some() => return vec![Prompt],
-            (Some(Overlay::Editor(editor)), ..) => return editor.contexts(),
-            (Some(Overlay::Dialog), ..) => {
-                return self.dialogs.front().map(|it| it.contexts()).unwrap_or_default();
-            }
-            (Some(Overlay::Help(_)), ..) => {
-                return vec![Reading, Moving, Session, Everywhere, NotTyping];
-            }
-            (None, Tab::Timeline, false) => &[Calls, Recorded, Timeline, Detail],
-            (None, Tab::Timeline, true) => &[Tree, Detail, Reading, Calls, Recorded],
-            (None, Tab::Findings, false) => &[Findings],
-            (None, Tab::Findings, true) => &[Findings, Reading],
-            (None, Tab::Server, false) => &[Server, Settings],
-            (None, Tab::Server, true) => &[Server, Reading, Settings],
-            (None, Tab::Resources, false) => &[Using, Resources, Catalog],
-            (None, _, false) => &[Using, Catalog],
-            (None, _, true) => &[Reading, Using],
+        let own: &[Context] = match (self.tab, self.is_reading) {
+            (Tab::Timeline, false) => &[Calls, Recorded, Timeline, Detail],
+            (Tab::Timeline, true) => &[Reading, Tree, Detail, Calls, Recorded],
+            (Tab::Findings, false) => &[Findings],
+            (Tab::Findings, true) => &[Findings, Reading],
+            (Tab::Server, false) => &[Server, Settings],
+            (Tab::Server, true) => &[Server, Reading, Settings],
+            (Tab::Resources, false) => &[Using, Resources, Catalog],
+            (_, false) => &[Using, Catalog],
+            (_, true) => &[Reading, Using],
         };
         let mut contexts =
             [own, &[Asked, Connection, Playback, Moving, Session, Everywhere, NotTyping]].concat();

@@ -19,6 +19,8 @@ pub(super) enum Spot {
     List(Option<usize>),
     /// One of the screen's texts, counted from 0.
     Text(usize),
+    /// The details, and a row of their panel, whose top border is row 0.
+    Details(u16),
     /// The playback bar, and how far along it.
     Scrubber(f64),
     /// A hint or a button, which does what its key does.
@@ -88,6 +90,7 @@ impl Spots {
         let within = Position::new(position.x - area.x, position.y - area.y);
         Some(match spot {
             Spot::Scrubber(_) => Spot::Scrubber(along),
+            Spot::Details(_) => Spot::Details(within.y),
             Spot::Form(FormSpot::Input(_)) => Spot::Form(FormSpot::Input(within)),
             _ => spot,
         })
@@ -97,7 +100,8 @@ impl Spots {
     pub(super) fn text_at(&self, position: Position) -> Option<Rect> {
         let (area, spot) = *self.0.borrow().iter().rfind(|(area, _)| area.contains(position))?;
         let inside = area.inner(Margin::new(2, 1));
-        (matches!(spot, Spot::Text(_)) && inside.contains(position)).then_some(inside)
+        (matches!(spot, Spot::Text(_) | Spot::Details(_)) && inside.contains(position))
+            .then_some(inside)
     }
 }
 

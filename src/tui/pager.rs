@@ -79,7 +79,9 @@ impl Pager {
 
     /// Scrolls by a notch of the wheel.
     pub(super) fn wheel(&mut self, motion: Motion) {
-        (0..WHEEL_LINES).for_each(|_| self.scroll(motion));
+        self.awaits_match = false;
+        (0..WHEEL_LINES).for_each(|_| self.scroll_view(motion));
+        self.bring_cursor_along();
     }
 
     fn scroll_view(&mut self, motion: Motion) {

@@ -7,6 +7,7 @@ use super::chrome::{Intent, WHEEL_LINES};
 use super::keys::{Action, Control, Motion, Tab};
 use super::mouse::Spot;
 use super::panes::in_flight;
+use super::result::Deed;
 
 impl Ui {
     pub(super) fn on_intent(&mut self, intent: Intent, scene: &Scene) {
@@ -64,15 +65,16 @@ impl Ui {
 
     fn on_click(&mut self, spot: Spot, scene: &Scene) {
         (self.prompt, self.saving, self.notice) = (None, None, None);
+        let was_reading = self.is_reading;
         self.focus(spot);
         match spot {
             Spot::Tab(tab) => self.on_action(Action::Show(tab), scene),
-            Spot::List(Some(row)) => {
-                // The histogram lies where the row's details go.
-                if self.tab == Tab::Timeline {
-                    self.bench.hide_burst();
+            Spot::List(Some(row)) => self.on_action(Action::Move(Motion::To(row)), scene),
+            Spot::Details(row @ 1..) => {
+                let has_moved = self.detail.pager.point_at((row - 1).into());
+                if was_reading && has_moved == Some(false) && self.can_use_line() {
+                    self.on_action(Action::Result(Deed::Use), scene);
                 }
-                self.on_action(Action::Move(Motion::To(row)), scene);
             }
             Spot::InFlight(Some(call)) => {
                 self.bench.hide_burst();
@@ -100,8 +102,11 @@ impl Ui {
         }
         let (was_reading, pane) = (self.is_reading, self.findings.focused_text());
         spot.into_iter().for_each(|spot| self.focus(spot));
-        let lines = if self.is_reading || self.tab == Tab::Server { WHEEL_LINES } else { 1 };
-        (0..lines).for_each(|_| self.on_action(Action::Move(motion), scene));
+        let lines = if self.tab == Tab::Server { WHEEL_LINES } else { 1 };
+        match self.pager() {
+            Some(pager) => pager.wheel(motion),
+            None => (0..lines).for_each(|_| self.on_action(Action::Move(motion), scene)),
+        }
         self.is_reading = was_reading;
         self.findings.focus_text(pane);
     }
@@ -109,6 +114,7 @@ impl Ui {
     fn focus(&mut self, spot: Spot) {
         match spot {
             Spot::List(_) | Spot::InFlight(Some(_)) => self.is_reading = false,
+            Spot::Details(_) => self.is_reading = true,
             Spot::Text(pane) => {
                 self.is_reading = true;
                 self.findings.focus_text(pane);

@@ -6,12 +6,13 @@ use ratatui::layout::{Layout, Rect};
 
 use super::app::{Overlay, Scene, Ui};
 use super::keys::Tab;
-use super::mouse::Spot;
 use super::panes::{footer, header, help, in_flight, session_bar};
 use super::theme::{Role, Theme};
 use super::widgets::draw_line;
 
 const SMALLEST: (u16, u16) = (40, 14);
+/// From this height on, the details take the room that a short timeline leaves empty.
+const TALL: u16 = 36;
 
 pub(super) fn has_room(area: Rect) -> bool {
     area.width >= SMALLEST.0 && area.height >= SMALLEST.1
@@ -84,8 +85,9 @@ impl Ui {
         if self.overlay.is_some() {
             scene.spots.remove(body);
         }
+        let contexts = self.tab_contexts();
         match &mut self.overlay {
-            Some(Overlay::Help(pager)) => help::draw(pager, body, buffer, scene.theme),
+            Some(Overlay::Help(pager)) => help::draw(&contexts, pager, body, buffer, scene.theme),
             Some(Overlay::Editor(editor)) => editor.draw(body, buffer, scene.theme, scene.spots),
             Some(Overlay::Dialog) => {
                 let waiting = self.dialogs.len();
@@ -111,9 +113,15 @@ impl Ui {
         // A panel that resized with every call would make the timeline jump, so it has a floor.
         let (fewest, most) = (if area.height < 30 { 2 } else { 4 }, area.height / 4);
         let lines = u16::try_from(panel.len()).unwrap_or(most).min(most).max(fewest);
-        let [flight, rest] = Layout::vertical([Length(lines + 2), Fill(1)]).areas(area);
+        // On a short screen, an open result needs the room more than an idle panel does.
+        let is_spared = self.is_reading && area.height < 24 && !in_flight::has_timers(scene);
+        let height = if is_spared { 0 } else { lines + 2 };
+        let [flight, rest] = Layout::vertical([Length(height), Fill(1)]).areas(area);
+        let needed = u16::try_from(scene.view.rows().len() + 2).unwrap_or(u16::MAX);
         let shares = if self.is_reading {
             [Length(2 + rest.height / 8), Fill(1)]
+        } else if area.height >= TALL && !self.timeline.is_raw && needed < rest.height / 5 * 3 {
+            [Length(needed.max(rest.height / 3)), Fill(1)]
         } else {
             [Fill(3), Fill(2)]
         };
@@ -123,15 +131,13 @@ impl Ui {
         if !rows.is_empty() {
             self.timeline.draw(rows, buffer, scene);
         }
-        if !scene.is_maximised {
+        if !scene.is_maximised && !is_spared {
             panel.draw(self.timeline.selected_call(scene), flight, buffer, scene);
         }
-        if let Some(burst) =
-            self.bench.shown_burst().filter(|_| !self.is_reading && !detail.is_empty())
-        {
-            return burst.draw(detail, buffer, scene);
-        }
-        scene.spots.add(detail, Spot::Text(0));
+        let burst = self.bench.shown_burst().filter(|_| !self.is_reading && !detail.is_empty());
+        burst.inspect(|burst| burst.draw(detail, buffer, scene));
+        // Even out of sight the details follow the selection, because copying goes by them.
+        let detail = if burst.is_some() { Rect::ZERO } else { detail };
         self.detail.draw(self.timeline.selected(scene), self.is_reading, detail, buffer, scene);
     }
 }

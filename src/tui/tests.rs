@@ -6,6 +6,7 @@ mod comfort;
 mod diagnosis;
 mod diff;
 mod forms;
+mod layout;
 mod pointing;
 mod reading;
 mod results;

@@ -214,7 +214,8 @@ fn sessions_carry_on_behind_each_other_and_end_together() {
     terminal.press("m");
     terminal.press("\x1b[<0;5;1M\x1b[<0;5;1m");
     terminal.wait_for(&["1/2", "next"]);
-    terminal.press("Q");
+    // The escape closes that editor, which has waited in the other session.
+    terminal.press("Q\x1b[27u");
     let farewell = terminal.quit().screen;
     assert_eq!(farewell.matches("play it back").count(), 2, "{farewell}");
 }

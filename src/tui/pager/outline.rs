@@ -132,6 +132,21 @@ impl Pager {
         Some(())
     }
 
+    /// Takes the cursor to a row of the view, and says whether it has moved.
+    pub(in crate::tui) fn point_at(&mut self, row: usize) -> Option<bool> {
+        let (before, (_, text)) = (self.cursor()?, self.rows_in_view().nth(row)?);
+        self.put_cursor(text.start);
+        Some(before != text.start)
+    }
+
+    /// Keeps the cursor within a view that has been scrolled.
+    pub(super) fn bring_cursor_along(&mut self) -> Option<()> {
+        let (here, top) = (self.row_at(self.cursor()?), self.top_row());
+        let row = here.clamp(top, top + self.height.saturating_sub(1));
+        self.put_cursor(self.rows.get(row)?.text.start);
+        Some(())
+    }
+
     fn put_cursor(&mut self, offset: usize) {
         self.outline.iter_mut().for_each(|outline| outline.cursor = offset);
         let row = self.row_at(offset);

@@ -19,6 +19,11 @@ use crate::tui::theme::Role;
 use crate::tui::widgets::{border, draw_footnote, draw_line, draw_pager, draw_panel, scroll_to};
 use crate::wire::{Json, ListKind};
 
+/// From this width on, the list has room for descriptions.
+const WIDE: u16 = 170;
+/// Less of a description than this says nothing.
+const SHORTEST_GIST: u16 = 20;
+
 #[derive(Default)]
 pub(in crate::tui) struct Catalog {
     pub(in crate::tui) pager: Pager,
@@ -105,9 +110,11 @@ impl Catalog {
     ) {
         let theme = scene.theme;
         let widest = self.widest.clamp(18, 60) as u16;
-        let [list, definition] =
-            Layout::horizontal([Length((widest + 8).min(area.width * 11 / 20)), Fill(1)])
-                .areas(area);
+        let width = match area.width {
+            WIDE.. => (widest + 8).max(area.width / 5 * 2),
+            _ => (widest + 8).min(area.width * 11 / 20),
+        };
+        let [list, definition] = Layout::horizontal([Length(width), Fill(1)]).areas(area);
         let [list, definition] = scene.maximise([list, definition], is_reading.into(), area);
         let title = if self.query.is_empty() {
             tab.name().to_owned()
@@ -152,11 +159,13 @@ impl Catalog {
             let room = room.saturating_sub(mark.len());
             let name = theme
                 .span(role, format!("{sign}{}", text::clip_name(&text::escape(&item.name), room)));
-            draw_line(
-                &Line::from(vec![marker, name, theme.span(Role::Warning, mark)]),
-                row,
-                buffer,
-            );
+            let line = Line::from(vec![marker, name, theme.span(Role::Warning, mark)]);
+            draw_line(&line, row, buffer);
+            let taken = (widest + 6).max(u16::try_from(line.width() + 1).unwrap_or(u16::MAX));
+            let [_, rest] = Layout::horizontal([Length(taken), Fill(1)]).areas(row);
+            if rest.width >= SHORTEST_GIST {
+                draw_line(&theme.span(Role::Dim, &item.gist).into(), rest, buffer);
+            }
         }
         if self.matches.len() > self.height {
             draw_footnote(

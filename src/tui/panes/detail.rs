@@ -138,6 +138,7 @@ impl Detail {
     ) {
         let Scene { view, theme, .. } = scene;
         let plain_title = |title: &str| Line::from(theme.span(Role::Strong, title));
+        scene.spots.add(area, Spot::Details(0));
         let (content, mut title) = match row.map(|row| (row.kind, row.event)) {
             None => (Content::Nothing, plain_title("Details")),
             Some((RowKind::Gap, event)) => (Content::Gap(event), plain_title("Silence")),
@@ -160,6 +161,9 @@ impl Detail {
                 if area.width >= WIDE && !scene.is_maximised && self.part != Part::Timing {
                     let aside;
                     [area, aside] = Layout::horizontal([Fill(1), Length(TIMING_WIDTH)]).areas(area);
+                    scene.spots.remove(area);
+                    scene.spots.add(area, Spot::Details(0));
+                    scene.spots.add(aside, Spot::Text(0));
                     let mut pager = Pager::default();
                     pager.open(timing::document(ix, scene));
                     draw_pager(&mut pager, plain_title("Timing"), false, aside, buffer, theme);

@@ -14,6 +14,9 @@ use crate::tui::mouse::{Spot, Spots};
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::draw_line;
 
+/// On a narrower screen `ctrl-s` is written `^s`, so that a form's keys all fit.
+const WIDE: u16 = 100;
+
 pub(in crate::tui) fn draw(ui: &Ui, area: Rect, buffer: &mut Buffer, scene: &Scene) {
     let failure =
         scene.failure.map(|failure| (Role::Error, format!("The timeline stops here: {failure}")));
@@ -52,13 +55,21 @@ pub(in crate::tui) fn draw_keys(
     let other =
         if contexts.contains(&Context::Everywhere) { Context::Always } else { Context::NotTyping };
     let mut shown: Vec<_> = keys::active(contexts).filter(|it| it.context != other).collect();
-    shown.sort_by_key(|binding| binding.context != Context::NotTyping);
+    // These are the first to go when room is short.
+    let is_extra = |it: &Binding| {
+        matches!(
+            (it.context, it.action),
+            (_, Action::Bench(_)) | (Context::Reading, Action::FindNext)
+        )
+    };
+    shown.sort_by_key(|it| (it.context != Context::NotTyping, is_extra(it)));
+    let ctrl = if buffer.area.width < WIDE { "^" } else { "ctrl-" };
     let (global, local): (Vec<_>, Vec<_>) =
         shown.into_iter().partition(|it| it.context.is_global());
     let Some(prompt) = prompt else {
-        let right = Hints::of(&global, usize::MAX, theme);
+        let right = Hints::of(&global, usize::MAX, ctrl, theme);
         let [left, rest] = Layout::horizontal([Fill(1), Length(right.width())]).areas(area);
-        Hints::of(&local, left.width.into(), theme).draw(left, buffer, spots);
+        Hints::of(&local, left.width.into(), ctrl, theme).draw(left, buffer, spots);
         return right.draw(rest, buffer, spots);
     };
     let aside = match problem {
@@ -66,7 +77,7 @@ pub(in crate::tui) fn draw_keys(
             let line = theme.span(Role::Warning, format!("{problem} ")).into();
             Hints { line, actions: Vec::new() }
         }
-        None => Hints::of(&local, usize::MAX, theme),
+        None => Hints::of(&local, usize::MAX, ctrl, theme),
     };
     let aside_width = aside.width().min(area.width / 3 * 2);
     let [slash, field, rest] =
@@ -85,14 +96,18 @@ struct Hints {
 
 impl Hints {
     /// As many as fit in `room`. Neighbours with the same word share it.
-    fn of(bindings: &[&Binding], room: usize, theme: &Theme) -> Self {
+    fn of(bindings: &[&Binding], room: usize, ctrl: &str, theme: &Theme) -> Self {
         let mut hints = Self::default();
         let bindings: Vec<_> = bindings.iter().filter(|binding| !binding.keys.is_empty()).collect();
         for group in
             bindings.chunk_by(|a, b| a.hint == b.hint).filter(|group| !group[0].hint.is_empty())
         {
-            let key =
-                |it: &Binding| theme.span(Role::Accent, format!(" {}", theme.keys(&it.keys[..1])));
+            let key = |it: &Binding| {
+                theme.span(
+                    Role::Accent,
+                    format!(" {}", theme.keys(&it.keys[..1]).replace("ctrl-", ctrl)),
+                )
+            };
             let word = theme.span(Role::Dim, format!(" {} ", group[0].hint));
             let hint: Line = group.iter().map(|it| key(it)).chain([word]).collect();
             if hints.line.width() + hint.width() > room {

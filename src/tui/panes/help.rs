@@ -16,7 +16,8 @@ const KEYS_WIDTH: usize = 19;
 /// Headings, each with its keys or terms and their meanings.
 type Section = (&'static str, Vec<(String, &'static str)>);
 
-fn sections(theme: &Theme) -> Vec<Section> {
+/// Those of `first` come first, in its order.
+fn sections(first: &[Context], theme: &Theme) -> Vec<Section> {
     let groups = keymap::bindings().chunk_by(|a, b| a.context.title() == b.context.title());
     let mut sections: Vec<Section> = groups
         .map(|group| {
@@ -27,7 +28,9 @@ fn sections(theme: &Theme) -> Vec<Section> {
         })
         .collect();
     let terms = filter::SYNTAX.iter().map(|(term, meaning)| ((*term).to_owned(), *meaning));
-    sections.insert(2, ("Filter terms", terms.collect()));
+    sections.sort_by_key(|(title, _)| first.iter().take_while(|it| it.title() != *title).count());
+    let timeline = sections.iter().position(|(title, _)| *title == Context::Timeline.title());
+    sections.insert(timeline.map_or(0, |at| at + 1), ("Filter terms", terms.collect()));
     sections
 }
 
@@ -62,8 +65,15 @@ fn document(sections: Vec<Section>, columns: usize, width: usize) -> Document {
     document
 }
 
-pub(in crate::tui) fn draw(pager: &mut Pager, area: Rect, buffer: &mut Buffer, theme: &Theme) {
-    draw_sections(sections(theme), pager, area, buffer, theme);
+/// Every key, starting with those of the contexts in force.
+pub(in crate::tui) fn draw(
+    contexts: &[Context],
+    pager: &mut Pager,
+    area: Rect,
+    buffer: &mut Buffer,
+    theme: &Theme,
+) {
+    draw_sections(sections(contexts, theme), pager, area, buffer, theme);
 }
 
 /// The help of a screen that has only these contexts.
@@ -74,7 +84,7 @@ pub(in crate::tui) fn draw_some(
     buffer: &mut Buffer,
     theme: &Theme,
 ) {
-    let mut sections = sections(theme);
+    let mut sections = sections(contexts, theme);
     sections.retain(|(title, _)| contexts.iter().any(|context| context.title() == *title));
     draw_sections(sections, pager, area, buffer, theme);
 }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::form;
 use crate::schema::{Exact, MirroredArgument};
+use crate::text;
 use crate::tui::document::Document;
 use crate::tui::subject::{self, Subject};
 use crate::tui::theme::Role;
@@ -19,6 +20,8 @@ pub(in crate::tui) struct Item {
     pub(in crate::tui) problem: Option<String>,
     pub(super) is_destructive: bool,
     pub(super) definition: JsonBuf,
+    /// The start of its description, fit for one line.
+    pub(super) gist: String,
     /// Its names and description in lower case.
     pub(super) searchable: String,
 }
@@ -39,8 +42,12 @@ impl Item {
             .filter_map(Json::string);
         let searchable = words.fold(name.clone(), |all, word| all + " " + &word).to_lowercase();
         let is_destructive = Self::is_marked_destructive(json);
+        let description = json.get_string("description").unwrap_or_default();
+        let gist = description.trim().lines().next().unwrap_or_default();
+        let gist = text::escape(&text::shorten(gist, 200)).into_owned();
+        let definition = json.into();
         let mut item =
-            Self { kind, name, problem: None, is_destructive, definition: json.into(), searchable };
+            Self { kind, name, problem: None, is_destructive, definition, gist, searchable };
         if mirrors_headers && kind == ListKind::Tools {
             item.problem = MirroredArgument::all_in(&item.arguments()).err();
         }

@@ -75,6 +75,15 @@ impl Ui {
         Ok(())
     }
 
+    /// Whether the cursor is on the head of a fold, a link or a file.
+    pub(in crate::tui) fn can_use_line(&self) -> bool {
+        let (pager, extras) = (&self.detail.pager, &self.detail.extras);
+        pager.cursor().is_some_and(|cursor| {
+            pager.fold_headed_at(cursor).is_some()
+                || matches!(extras.spot_at(cursor), Some((_, Spot::Link(_) | Spot::File(_))))
+        })
+    }
+
     /// Reads a resource. Without a server to ask, it looks for a read in the recording.
     fn open_resource(&mut self, uri: &str, scene: &Scene) -> Result<(), Refusal> {
         if self.remote.is_some() {

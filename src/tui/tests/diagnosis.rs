@@ -49,7 +49,7 @@ fn three_faults() -> String {
 }
 
 impl Screen {
-    fn sized(&mut self, width: u16, height: u16) -> &mut Self {
+    pub(super) fn sized(&mut self, width: u16, height: u16) -> &mut Self {
         self.terminal.backend_mut().resize(width, height);
         self
     }

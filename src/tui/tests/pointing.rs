@@ -106,6 +106,47 @@ fn a_tab_takes_a_click_over_a_form_a_popup_or_a_question_and_nothing_is_lost() {
     screen.write("kept").press("ctrl-r").click("Timeline").hides("At once").hides("kept");
     screen.shows("In flight").press("2 enter").shows("kept").press("esc");
     let mut answer = screen.ask(QuestionKind::Sampling, "{}");
-    screen.write("reply").click("Server").shows("Capabilities").press("a ctrl-s");
-    assert!(matches!(answer.try_recv(), Ok(Answer::Accept(it)) if it == "reply"));
+    screen.write("reply").click("Server").shows("none agreed").press("a ctrl-s");
+    assert_eq!(accepted(answer.try_recv().unwrap()), r#""reply""#);
+}
+
+fn with_result(result: &serde_json::Value) -> Screen {
+    Screen::connected(&format!("0 client call 1 t\n1 server result 1 {result}"))
+}
+
+#[test]
+fn a_click_picks_a_line_of_a_result_and_another_folds_or_opens_it() {
+    let link = json!({ "type": "resource_link", "uri": "demo://there" });
+    let mut screen =
+        with_result(&json!({ "content": [link], "structuredContent": { "list": [71] } }));
+    screen.click("71").click("71").press("p");
+    assert_eq!(screen.app.ui.copied.take().as_deref(), Some(".list[0]"));
+    screen.click("\"list\"").shows("71").click("\"list\"").hides("71").shows("[ 1 item ]");
+    assert_eq!(screen.click("demo://there").orders(), [""; 0]);
+    assert!(screen.click("demo://there").order().contains("resources/read"));
+}
+
+#[test]
+fn the_first_notch_of_the_wheel_scrolls_a_result() {
+    let mut screen = with_result(&json!({ "items": Vec::from_iter(700..750) }));
+    screen.wheel_down("700").hides("700").shows("701").press("enter p");
+    assert_eq!(screen.app.ui.copied.as_deref(), Some(".items[1]"));
+}
+
+#[test]
+fn dragging_over_a_result_leaves_out_the_timing_beside_it() {
+    use crossterm::event::{MouseButton::Left, MouseEventKind::*};
+    let mut screen =
+        with_result(&json!({ "content": [{ "type": "text", "text": "first\nsecond" }] }));
+    let (column, row) = screen.sized(160, 30).find("second");
+    screen.mouse(Down(Left), (column, row - 1)).mouse(Drag(Left), (159, row));
+    screen.mouse(Up(Left), (159, row)).shows("Copied 12 characters");
+}
+
+#[test]
+fn the_histogram_gives_way_to_keys_too_and_copying_goes_by_the_selection() {
+    let mut screen = Screen::connected(SESSION);
+    screen.fill("<k *>5<enter>").shows("1 at once").press("g j").shows("protocolVersion");
+    screen.fill("<B />id:2<enter>").shows("1 at once").press("y");
+    assert!(screen.app.ui.copied.take().unwrap().contains("Adds."));
 }

@@ -194,7 +194,7 @@ fn the_waterfall_zooms_on_the_selection_and_pans() {
 fn the_pane_with_the_focus_can_have_the_whole_screen() {
     let mut screen = Screen::saved(SESSION);
     screen.press("z").shows("initialize").hides("╭").press("enter").hides("initialize");
-    screen.shows("Request").press("2 j").shows("echo").hides("Adds.");
+    screen.shows("Request").press("2 j").shows("echo").hides("Definition");
     screen.press("tab").shows("Adds.").hides("echo").press("esc").shows("echo");
     screen.press("z 6").shows("warming").hides("Ask.").press("5").hides("First turn");
 }

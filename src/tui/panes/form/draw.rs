@@ -5,7 +5,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, Borders, Paragraph, Widget, Wrap};
+use ratatui::widgets::{Block, Borders, Widget};
 use unicode_width::UnicodeWidthStr;
 
 use super::FormPane;
@@ -14,6 +14,7 @@ use crate::form::{Content, Entry, Kind, Row};
 use crate::text;
 use crate::tui::keys::{self, Action, Filling};
 use crate::tui::mouse::{FormSpot, Spot, Spots};
+use crate::tui::pager;
 use crate::tui::panes::footer;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{border, draw_choices, draw_line, draw_panel, draw_split, scroll_to};
@@ -24,6 +25,8 @@ const HELP_HEIGHT: u16 = 5;
 const MAX_INPUT_HEIGHT: usize = 8;
 /// More of a value than any line can show.
 const MAX_SHOWN: usize = 400;
+/// More of a description than the help can show.
+const MAX_HELP: usize = 4000;
 
 impl FormPane {
     /// The height at which all of it shows.
@@ -55,18 +58,19 @@ impl FormPane {
             draw_split(&Line::default(), &verdict, edge, buffer);
         }
 
-        let help = self.help(has_focus, theme);
-        let help_height = match self.is_form() {
-            true if inner.height > HELP_HEIGHT + 1 => HELP_HEIGHT,
-            false if !help.is_empty() => 3,
-            _ => 0,
-        };
+        let help = wrapped(&self.help(has_focus), inner.width, theme);
+        let help_height = self.help_height(help.len(), inner.height);
         let [body, below] = Layout::vertical([Fill(1), Length(help_height)]).areas(inner);
         let rule = Block::new().borders(Borders::TOP).border_style(theme[Role::Border]);
         let [words, keys] =
             Layout::vertical([Fill(1), Length(self.is_form().into())]).areas(rule.inner(below));
         rule.render(below, buffer);
-        Paragraph::new(help).wrap(Wrap { trim: true }).render(words, buffer);
+        for (at, (line, row)) in help.iter().zip(words.rows()).enumerate() {
+            draw_line(line, row, buffer);
+            if row.bottom() == words.bottom() && at + 1 < help.len() {
+                draw_split(&Line::default(), &theme.span(Role::Dim, " …").into(), row, buffer);
+            }
+        }
         if let Some(row) =
             self.shown_fields().filter(|it| has_focus && it.is_choosing()).and_then(Fields::row)
         {
@@ -92,8 +96,23 @@ impl FormPane {
         }
     }
 
-    fn help(&self, has_focus: bool, theme: &Theme) -> Vec<Line<'static>> {
-        let line = |role, words: String| Line::from(theme.span(role, text::escape(&words)));
+    /// The help grows into the room that the fields leave empty.
+    fn help_height(&self, lines: usize, room: u16) -> u16 {
+        let wanted = |extra| u16::try_from(lines + extra).unwrap_or(u16::MAX);
+        let typed = self.shown_fields().and_then(|it| it.input.as_ref());
+        let typed = typed.map_or(0, |(_, it)| it.lines().len().clamp(3, MAX_INPUT_HEIGHT) as u16);
+        let spare = room.saturating_sub((self.height() - HELP_HEIGHT - 2).saturating_add(typed));
+        match self.is_form() {
+            true if room > HELP_HEIGHT + 1 => wanted(2).min(spare.max(room / 3)).max(HELP_HEIGHT),
+            false if lines > 0 => wanted(1).min(spare).max(3),
+            _ => 0,
+        }
+    }
+
+    fn help(&self, has_focus: bool) -> Vec<(Role, String)> {
+        let line = |role, words: String| {
+            (role, text::escape(&text::shorten(&words, MAX_HELP)).into_owned())
+        };
         let first = self.violations().first().map(ToString::to_string);
         let Some(fields) = self.shown_fields() else {
             let mistake =
@@ -117,7 +136,7 @@ impl FormPane {
             [Some(facts), description.map(|it| line(Role::Text, it))].into_iter().flatten()
         });
         // The values to choose from are drawn on a line of their own.
-        let choices = (has_focus && fields.is_choosing()).then(Line::default);
+        let choices = (has_focus && fields.is_choosing()).then(|| line(Role::Text, String::new()));
         choices.into_iter().chain(problem).chain(about).collect()
     }
 }
@@ -211,6 +230,13 @@ impl Fields {
             }
         }
     }
+}
+
+fn wrapped(paragraphs: &[(Role, String)], width: u16, theme: &Theme) -> Vec<Line<'static>> {
+    let rows = paragraphs.iter().flat_map(|(role, words)| {
+        pager::rows_of(words, width).map(|row| theme.span(*role, row.trim()).into())
+    });
+    rows.collect()
 }
 
 fn cursor(has_focus: bool) -> Style {
