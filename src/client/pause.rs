@@ -1,4 +1,4 @@
-//! Waits for a person, during which no budget runs.
+//! Waits for a person or an authorization server, during which no budget runs.
 
 use tokio::sync::watch;
 

@@ -128,6 +128,7 @@ impl State {
         if !login.tokens.are_due_for_refresh() {
             return Some(login.tokens.access);
         }
+        let _held = self.context.hold_handshake();
         let mut expired = self.expired.lock().await;
         if expired.as_ref() != Some(&login.tokens.access) {
             let bearer = Bearer::pointing_to(login.resource_metadata);
@@ -160,6 +161,7 @@ impl State {
     async fn remedy(&self, refusal: Refusal) -> Result<(), Error> {
         let Refusal { challenge, bearer, lacks_scope, scopes, detail } = refusal;
         let context = &self.context;
+        let _held = context.hold_handshake();
         let logins = context.logins()?;
         if context.settings.handler.is_none() && !logins.iter().any(|login| self.suits(login)) {
             return Err(self.login_needed("the server needs a login".to_owned(), &[]));

@@ -28,7 +28,8 @@ use self::journal::Journal;
 use self::prompt::Handler;
 use self::store::Store;
 use super::Log;
-use super::pause::Pauses;
+use super::connection::CONNECTING;
+use super::pause::{Pause, Pauses, Scope};
 use crate::transport::{Authorize, Endpoint};
 
 /// How to get tokens from a server that asks for OAuth. Clones share their tokens.
@@ -168,6 +169,11 @@ struct Context {
 }
 
 impl Context {
+    /// Time at the authorization server is no silence of the MCP server, and has limits of its own.
+    fn hold_handshake(&self) -> Pause {
+        self.pauses.begin(Scope::Call(CONNECTING))
+    }
+
     /// What is stored for this server, the latest login first.
     fn logins(&self) -> Result<Vec<store::Login>, error::Error> {
         let logins = self.settings.store.load(&self.resource)?;

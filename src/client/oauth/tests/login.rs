@@ -1,13 +1,17 @@
 use std::future::{pending, ready};
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::FutureExt as _;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::{Notify, mpsc};
 
 use super::{Rig, access, assert_fails};
-use crate::client::LoginAnswer;
+use crate::client::connection::CONNECTING;
+use crate::client::stopwatch::Stopwatch;
+use crate::client::{Log, LoginAnswer};
 
 async fn visit(url: &str) -> u16 {
     let browser = reqwest::Client::builder().no_proxy().build().unwrap();
@@ -177,4 +181,19 @@ async fn the_scope_is_not_taken_from_the_words_of_a_description() {
     challenge.header = challenge.header.map(|header| header.replace("Bearer ", worded));
     rig.connect(rig.attended()).challenged(challenge).await.unwrap();
     assert_eq!(rig.mock.state().logins[0]["scope"], "read");
+}
+
+#[tokio::test]
+async fn a_slow_issuer_is_not_taken_for_a_silent_server() {
+    let rig = Rig::new().await;
+    let log = Log::new(rig.recorder.clone());
+    let auth = rig.attended().authorizer(&rig.mock.endpoint(), &log, false);
+    let mut discovery = auth.challenged(rig.mock.unauthorized(None, 0));
+    assert!((&mut discovery).now_or_never().is_none());
+
+    tokio::time::pause();
+    let (mut clock, second) = (Stopwatch::start(&log.pauses, CONNECTING), Duration::from_secs(1));
+    assert!(tokio::time::timeout(second * 20, clock.run_out(Some(second))).await.is_err());
+    drop(discovery);
+    assert!(tokio::time::timeout(second * 20, clock.run_out(Some(second))).await.is_ok());
 }
