@@ -1,4 +1,4 @@
-//! A message that is too long to keep.
+//! A message that is too long to keep, and a list that never ends.
 
 use super::*;
 
@@ -28,4 +28,18 @@ async fn an_oversized_answer_that_may_be_for_either_call_fails_neither() {
         call.reply().await.unwrap();
     }
     assert!(client.clues().last_stray.unwrap().contains("over the limit"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_ends_after_its_last_allowed_page() {
+    let (client, mut peer) = connected(Era::Legacy).await;
+    let serve = async {
+        for page in 0..MAX_PAGES {
+            let request = peer.expect("prompts/list").await;
+            peer.reply(&request, json!({ "prompts": [page], "nextCursor": page.to_string() }));
+        }
+    };
+    let listing = tokio::join!(client.list(ListKind::Prompts), serve).0.unwrap();
+    assert_eq!((listing.items.len(), listing.is_complete), (10_000, false));
+    peer.expect_silence().await;
 }
