@@ -48,9 +48,7 @@ impl Whereabouts {
 impl Saved {
     pub(crate) fn read(name: impl Into<String>, mut reader: Reader) -> io::Result<Self> {
         let mut analysis = Analysis::new(reader.header().clone());
-        while let Some((location, event)) = reader.next()? {
-            analysis.push(location, event.as_ref());
-        }
+        reader.read_all(|location, event| analysis.push(location, event))?;
         let is_live = reader.state() == State::Live;
         let header_line = reader.header_line().to_vec();
         Ok(Self { name: name.into(), analysis, is_live, header_line, store: reader.store() })

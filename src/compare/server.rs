@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Difference, Ignore, content};
 use crate::saved::Saved;
 use crate::session::EventIx;
-use crate::wire::{Json, JsonBuf, ListKind, Message, meta};
+use crate::wire::{Json, JsonBuf, ListKind, meta};
 
 /// The members of a greeting that are compared here, and so not again as a call's result.
 pub(super) const FACTS: [&str; 5] =
@@ -121,13 +121,6 @@ impl Listing {
 }
 
 fn result_of(saved: &Saved, response: EventIx) -> Option<JsonBuf> {
-    let exchange = saved.session().frame(response).exchange;
-    let wanted = exchange.map(|exchange| &saved.session().exchange(exchange).id);
-    let payload = saved.text(response).filter(|_| content::is_whole(saved, response))?;
-    Message::all_in(&payload).find_map(|message| match message {
-        Message::Response { id, answer } if id.as_ref() == wanted => {
-            answer.result().map(Into::into)
-        }
-        _ => None,
-    })
+    let exchange = saved.session().frame(response).exchange?;
+    saved.answer(exchange).filter(|_| content::is_whole(saved, response))?.ok()
 }

@@ -2,6 +2,7 @@
 //!
 //! `docs/recording-format.md` is the contract. Nothing here knows what a message means.
 
+mod ahead;
 mod codec;
 mod event;
 mod first_line;

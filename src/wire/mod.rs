@@ -16,7 +16,7 @@ mod sse;
 
 pub(crate) use id::Id;
 pub(crate) use interim::{Interim, Task, TaskStatus};
-pub(crate) use json::{Json, JsonBuf, Outline, Token};
+pub(crate) use json::{Json, JsonBuf, Outline, Shelf, Shelved, Token};
 pub(crate) use lines::{Eol, Line, LineSplitter};
 pub(crate) use members::Members;
 pub use message::Progress;

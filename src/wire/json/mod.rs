@@ -4,6 +4,7 @@
 //! deep nesting. Those are what an inspector must show, so serde_json only validates here.
 
 mod outline;
+mod shelf;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +17,7 @@ use serde_json::value::RawValue;
 
 use outline::Node;
 pub(crate) use outline::Outline;
+pub(crate) use shelf::{Shelf, Shelved};
 
 /// One valid JSON value, without space around it.
 #[derive(Clone, Copy, Debug, Eq)]
