@@ -14,8 +14,10 @@ pub(crate) fn run() -> io::Result<()> {
     for style in [Style::Modern, Style::Legacy, Style::Http] {
         let corpus = Corpus::new(style, MILLION)?;
         let work = format!("check, 1M {} events, {} MB", style.name(), corpus.megabytes()?);
-        let times = in_turns(7, [check, count_lines], |measure| measure(&corpus))?;
-        figure::ratio(&format!("{work}, ms"), times, "wc -l", Goal::AtMost(40.0));
+        let race = || in_turns(7, [check, count_lines], |measure| measure(&corpus));
+        figure::ratio(&format!("{work}, ms"), race()?, "wc -l", Goal::AtMost(40.0));
+        let times = process::on_one_core(race)?;
+        figure::ratio(&format!("{work}, one core, ms"), times, "wc -l", Goal::AtMost(40.0));
         figure::amount(&format!("{work}, MiB"), memory(&corpus)?, Goal::AtMost(150.0));
     }
     Ok(())

@@ -1,6 +1,7 @@
 //! mcptick on a pseudo-terminal, with the time at which each of its frames arrived.
 
 use std::io::{self, Read, Write};
+use std::num::NonZeroU16;
 use std::path::Path;
 use std::process::Command;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -10,8 +11,8 @@ use portable_pty::{Child, CommandBuilder, PtySize, native_pty_system};
 
 use crate::process;
 
-const ROWS: u16 = 45;
-const COLUMNS: u16 = 160;
+const ROWS: NonZeroU16 = NonZeroU16::new(45).unwrap();
+const COLUMNS: NonZeroU16 = NonZeroU16::new(160).unwrap();
 /// Each frame ends by hiding the cursor.
 const END_OF_FRAME: &[u8] = b"\x1b[?25l";
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -41,14 +42,13 @@ impl Terminal {
         builder.env("COLORTERM", "truecolor");
         command.get_current_dir().inspect(|directory| builder.cwd(directory));
 
-        let size = PtySize { rows: ROWS, cols: COLUMNS, ..PtySize::default() };
+        let size = PtySize { rows: ROWS.get(), cols: COLUMNS.get(), ..PtySize::default() };
         let pty = native_pty_system().openpty(size).map_err(io::Error::other)?;
         let output = pty.master.try_clone_reader().map_err(io::Error::other)?;
         let keyboard = pty.master.take_writer().map_err(io::Error::other)?;
         let (sender, frames) = mpsc::channel();
         std::thread::spawn(move || split_frames(output, &sender));
-        let (emulator, asked) =
-            (vt100::Parser::new(ROWS.into(), COLUMNS.into(), 0), Instant::now());
+        let (emulator, asked) = (vt100::Parser::new(ROWS, COLUMNS, 0), Instant::now());
         let child = pty.slave.spawn_command(builder).map_err(io::Error::other)?;
         let mut terminal = Self { child, keyboard, frames, emulator, asked, drawn: asked };
         terminal.next_frame()?;
