@@ -27,7 +27,7 @@ pub(crate) fn run() -> io::Result<()> {
     figure::ratio("stdio proxy, pipelined calls a second", rates, "relay", Goal::AtLeast(0.25));
     let rates = process::on_one_core(|| compare(throughput))?;
     figure::ratio("stdio proxy, the same on one core", rates, "relay", Goal::AtLeast(0.25));
-    figure::amount("stdio proxy, MiB", compare(peak_memory)?[0], Goal::AtMost(20.0));
+    figure::amount("stdio proxy, MiB", compare(peak_memory)?[0], Goal::AtMost(12.0));
     Ok(())
 }
 
