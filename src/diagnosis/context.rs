@@ -248,6 +248,10 @@ impl Context {
             self.tools.insert(step.scope, listed);
         }
         let Some(result) = response.answer.result() else { return };
+        // Over HTTP a restart does not show, but the greeting that follows it does.
+        if step.event.conn.is_some() && matches!(&*response.to.method, INITIALIZE | DISCOVER) {
+            self.tools.forget(step.scope);
+        }
         if &*response.to.method == INITIALIZE {
             // A modern version here is a fault of its own, after which the era is anybody's guess.
             let agreed = result.get_string("protocolVersion").and_then(|it| Revision::named(&it));

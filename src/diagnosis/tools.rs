@@ -88,6 +88,10 @@ impl Catalogue {
         self.listed.entry(scope).or_default().insert(listed.tool.name.clone(), listed);
     }
 
+    pub(super) fn forget(&mut self, scope: Scope) {
+        self.listed.remove(&scope);
+    }
+
     /// What the client was last told of a tool, unless the server has announced a change since.
     pub(super) fn current(&self, scope: Scope, name: &str) -> Option<&Listed> {
         self.listed.get(&scope)?.get(name).filter(|listed| Some(listed.request) > self.announced)

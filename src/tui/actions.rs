@@ -86,6 +86,8 @@ impl Ui {
                 }
                 _ => self.is_reading = !self.is_reading,
             },
+            // A filter is refined, but a search is for something new.
+            Action::Find if self.pager().is_some() => self.prompt = Some(text_field("")),
             Action::Find => self.prompt = Some(text_field(&self.query())),
             Action::FindNext | Action::FindPrevious => {
                 self.pager()

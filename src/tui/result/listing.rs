@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use super::page::answers;
-use crate::recording::{Location, Store};
-use crate::session::EventIx;
+use crate::recording::{Location, Mode, Store};
+use crate::session::{EventIx, View};
 use crate::text;
 use crate::tui::app::Scene;
 use crate::wire::{Json, JsonBuf, ListKind};
@@ -19,10 +19,17 @@ pub(in crate::tui) struct Listing {
 }
 
 impl Listing {
-    /// Its pages as they stood when an answer came or, if there were none yet, as they are now.
+    /// Its pages as they stood when an answer came or, if that connection had none yet, later.
     pub(in crate::tui) fn pages_for(response: EventIx, scene: &Scene) -> Vec<EventIx> {
-        let then = scene.view.before(response).pages(ListKind::Tools);
-        if then.is_empty() { scene.view.pages(ListKind::Tools) } else { then }
+        let then = scene.view.before(response);
+        let start = connection_start(&then);
+        let pages_at = |view: View| {
+            let mut pages = view.pages(ListKind::Tools);
+            pages.retain(|page| Some(*page) > start);
+            pages
+        };
+        let pages = pages_at(then);
+        if pages.is_empty() { pages_at(connection_end(response, scene.view)) } else { pages }
     }
 
     /// Makes `kept` the list for this answer, unless it already is.
@@ -60,4 +67,27 @@ impl Listing {
         }
         definitions
     }
+}
+
+/// The start of the process or, without one, the greeting, after which the tools may be others.
+fn connection_start(view: &View) -> Option<EventIx> {
+    // Through a proxy, a greeting may as well be that of one more client.
+    let has_one_client = view.session().header().mode != Mode::Proxy;
+    let greeting = || view.identity()?.greeting.filter(|_| has_one_client);
+    view.process().map(|process| process.spawned).or_else(greeting)
+}
+
+/// The last moment, up to `now`, of the connection that carried `event`.
+fn connection_end(event: EventIx, now: View) -> View {
+    let start = connection_start(&now.before(event));
+    if connection_start(&now) == start {
+        return now;
+    }
+    let (mut inside, mut outside) = (event, now.cursor().events);
+    while inside + 1 < outside {
+        let middle = inside.midpoint(outside);
+        let is_inside = connection_start(&now.before(middle)) == start;
+        *(if is_inside { &mut inside } else { &mut outside }) = middle;
+    }
+    now.before(inside)
 }

@@ -16,7 +16,7 @@ pub(super) fn on(structured: Option<Json>, definition: Option<Json>) -> Option<(
             (Role::Error, "✗ The tool has an outputSchema, but sent no structuredContent".into())
         }
         (Some(_), None) if definition.is_none() => {
-            unchecked(Role::Dim, "no tools/list has shown this tool")
+            unchecked(Role::Dim, "no tools/list has shown this tool on this connection")
         }
         (Some(_), None) => unchecked(Role::Dim, "the tool has no outputSchema"),
         (Some(structured), Some(schema)) => {

@@ -75,6 +75,35 @@ fn structured_content_gets_a_verdict() {
 }
 
 #[test]
+fn a_result_is_checked_only_by_the_lists_of_its_own_connection() {
+    let list = |key: &str| {
+        let tools = json!({ "tools": [{ "name": "t", "outputSchema": { "required": [key] } }] });
+        format!("0 client ask 1 tools/list\n0 server result 1 {tools}")
+    };
+    let call = "0 client call 2 t\n0 server result 2 {\"structuredContent\":{\"b\":1}}";
+    let verdict = |parts: &[&str]| {
+        let mut screen = Screen::saved(&parts.join("\n"));
+        screen.press("/").write("tools/call").press("enter end enter");
+        screen
+    };
+    for start in ["0 server spawn", "0 client ask 0 initialize {}\n0 server result 0 {}"] {
+        let [a, b, c] = ["a", "b", "c"].map(list);
+        verdict(&[start, &a, start, call]).shows("not checked");
+        verdict(&[start, &a, start, call, &b]).shows("✓ structuredContent");
+        verdict(&[start, &a, start, call, &b, start, &c]).shows("✓ structuredContent");
+        verdict(&[start, &a, start, call, start, &c]).shows("not checked");
+        verdict(&[start, &b, start, &a, call, &b]).shows("✗ structuredContent");
+    }
+}
+
+#[test]
+fn a_new_search_starts_empty() {
+    let mut screen = blocks(json!([{ "type": "text", "text": "one,two" }]));
+    screen.press("/").write("one").press("enter / enter").shows("/one: 1 of 1");
+    screen.press("/").write("two").press("enter").shows("/two: 1 of 1");
+}
+
+#[test]
 fn errors_prompts_and_resources_are_readable() {
     let mut screen = Screen::saved(
         r#"0 client ask 1 prompts/get {"name":"p"}
