@@ -44,10 +44,17 @@ pub(crate) struct WatchError {
     cause: notify::Error,
 }
 
+/// One save or build.
+pub(crate) struct Change {
+    pub(crate) files: Vec<PathBuf>,
+    /// When the first of them was seen to change.
+    pub(crate) began: Instant,
+}
+
 /// Watches until it is dropped.
 pub(crate) struct Watch {
     stop: Sender<Message>,
-    changes: tokio::sync::mpsc::UnboundedReceiver<Vec<PathBuf>>,
+    changes: tokio::sync::mpsc::UnboundedReceiver<Change>,
 }
 
 enum Message {
@@ -72,17 +79,16 @@ impl Watch {
 
         let (publish, changes) = tokio::sync::mpsc::unbounded_channel();
         std::thread::spawn(move || {
-            while let Some(paths) = trees.next_change(&messages)
-                && publish.send(paths).is_ok()
+            while let Some(change) = trees.next_change(&messages)
+                && publish.send(change).is_ok()
             {}
         });
         Ok(Self { stop, changes })
     }
 
-    /// Waits for a change, and names its files.
-    pub(crate) async fn changed(&mut self) -> Vec<PathBuf> {
+    pub(crate) async fn changed(&mut self) -> Change {
         match self.changes.recv().await {
-            Some(paths) => paths,
+            Some(change) => change,
             None => std::future::pending().await,
         }
     }
@@ -140,7 +146,7 @@ impl Trees {
     }
 
     /// `None` once the watch is over.
-    fn next_change(&mut self, messages: &Receiver<Message>) -> Option<Vec<PathBuf>> {
+    fn next_change(&mut self, messages: &Receiver<Message>) -> Option<Change> {
         let mut changed = BTreeSet::new();
         let mut times: Option<(Instant, Instant)> = None;
         loop {
@@ -163,7 +169,8 @@ impl Trees {
         }
         // The file that an editor wrote and then renamed is not worth naming.
         let (kept, gone): (Vec<_>, _) = changed.into_iter().partition(|path| path.exists());
-        Some(if kept.is_empty() { gone } else { kept })
+        let began = times.map_or_else(Instant::now, |(first, _)| first);
+        Some(Change { files: if kept.is_empty() { gone } else { kept }, began })
     }
 
     /// Watches the directories that an event brought, and returns those of its paths that count.
@@ -221,7 +228,7 @@ mod tests {
         let mut all = Vec::new();
         while !all.iter().any(|it| it == path) {
             let change = tokio::time::timeout(Duration::from_secs(30), watch.changed());
-            all.extend(change.await.expect("a change"));
+            all.extend(change.await.expect("a change").files);
         }
         all
     }

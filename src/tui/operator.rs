@@ -108,13 +108,14 @@ struct Orders {
 impl Orders {
     async fn recv(&mut self) -> Option<Order> {
         let changed = async { Some(self.watch.as_mut()?.changed().await) };
-        let (order, files) = tokio::select! {
+        let (order, change) = tokio::select! {
             biased;
-            order = self.given.recv() => (order?, Vec::new()),
-            Some(files) = changed => (Order::Restart, files),
+            order = self.given.recv() => (order?, None),
+            Some(change) = changed => (Order::Restart, Some(change)),
         };
         if matches!(order, Order::Restart) {
-            let is_loop = self.resender.restarting(!files.is_empty());
+            let is_loop = self.resender.restarting(change.as_ref().map(|it| it.began.into()));
+            let files = change.map(|it| it.files).unwrap_or_default();
             self.reloads.lock().restarting(files, is_loop);
         }
         Some(order)

@@ -20,7 +20,7 @@ pub(in crate::tui) struct Reloads {
     tools: Option<BTreeMap<String, Value>>,
     /// The files behind a restart that is yet to be told of; none if the user asked for it.
     untold: Option<Vec<PathBuf>>,
-    /// The files by which a resent call restarted its own server, until that is told of.
+    /// The files by which a resent call seems to restart its own server, until that is told of.
     looped: Option<String>,
 }
 
@@ -46,7 +46,7 @@ impl Reloads {
         if let Some(files) = self.looped.take() {
             let key = keys::key_for(Action::Bench(Step::AutoResend));
             let advice = format!("Narrow --watch, or {key} turns it on");
-            let news = format!("Resending is off: the call changes {files}. {advice}");
+            let news = format!("Resending is off: the call may be changing {files}. {advice}");
             return Some((Role::Warning, news));
         }
         let changes = before.zip(self.tools.as_ref()).map(|(old, new)| changes(&old, new));

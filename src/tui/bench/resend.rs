@@ -11,10 +11,14 @@ use crate::client::Request;
 
 /// The requests that run the server's own code, unlike a ping or a listing.
 const CALLS: [&str; 3] = ["tools/call", "prompts/get", "resources/read"];
+/// How long it may take for a write to be noticed, and so how exact its time is.
+const SLACK: Duration = Duration::from_millis(100);
 /// How long after a call has ended a change may still be its work.
 const JUST_AFTER: Duration = Duration::from_secs(2);
-/// One such change may be the user's; this many in a row are a loop.
-const ECHOES_OF_A_LOOP: usize = 2;
+/// What changes in a row must weigh to be a loop: two that are likely the call's, or six that may be.
+const LOOP: usize = 6;
+const LIKELY: usize = 3;
+const POSSIBLE: usize = 1;
 
 /// When a call ended, once it has.
 pub(in crate::tui) type End = Arc<OnceLock<Instant>>;
@@ -25,10 +29,12 @@ pub(in crate::tui) struct Resender {
     last_call: Option<(Request, Volley)>,
     /// Whether the latest restart was for a change, and is yet to get its call.
     is_due: bool,
-    /// Of the call that was resent since the last restart.
-    end: Option<End>,
-    /// How many resent calls in a row a change has followed.
-    echoes: usize,
+    /// The start and end of the call that was resent since the last restart.
+    resent: Option<(Instant, End)>,
+    /// How long after its call the last change came.
+    last_delay: Option<Duration>,
+    /// The weight of the latest changes, since one that was not the call's.
+    suspicion: usize,
 }
 
 impl Resender {
@@ -42,24 +48,42 @@ impl Resender {
         }
     }
 
-    /// Says whether this restart shows a loop, which turns resending off.
-    pub(in crate::tui) fn restarting(&mut self, is_for_change: bool) -> bool {
-        self.is_due = is_for_change;
-        if let Some(end) = self.end.take() {
-            let is_echo = is_for_change && end.get().is_none_or(|it| it.elapsed() < JUST_AFTER);
-            self.echoes = if is_echo { self.echoes + 1 } else { 0 };
+    /// Says whether this restart, for a change at that time or by hand, shows a loop. That turns
+    /// resending off.
+    pub(in crate::tui) fn restarting(&mut self, changed: Option<Instant>) -> bool {
+        self.is_due = changed.is_some();
+        if let Some((sent, end)) = self.resent.take() {
+            let weight = changed.and_then(|at| self.weigh(at, sent, end.get().copied()));
+            self.suspicion = weight.map_or(0, |weight| self.suspicion + weight);
         }
-        if self.echoes < ECHOES_OF_A_LOOP {
+        if self.suspicion < LOOP {
             return false;
         }
-        self.echoes = 0;
+        self.suspicion = 0;
         self.is_on.swap(false, Ordering::Relaxed)
+    }
+
+    /// How much speaks for a change being the call's work; `None` if it looks like a save.
+    fn weigh(&mut self, changed: Instant, sent: Instant, end: Option<Instant>) -> Option<usize> {
+        let delay = end.map(|end| changed.saturating_duration_since(end));
+        let last_delay = std::mem::replace(&mut self.last_delay, delay);
+        match delay {
+            _ if changed < sent => None,
+            // A slow call is in flight at most saves too.
+            None => Some(POSSIBLE),
+            Some(delay) if delay <= SLACK => Some(LIKELY),
+            // A write that trails the answer keeps its distance, as no person does.
+            Some(delay) => {
+                (delay < JUST_AFTER && delay.abs_diff(last_delay?) <= SLACK).then_some(POSSIBLE)
+            }
+        }
     }
 
     /// Has `fire` send the last call on a new connection, if that is due.
     pub(in crate::tui) fn resend(&mut self, fire: impl FnOnce(Request, Volley) -> End) {
         if std::mem::take(&mut self.is_due) && self.is_on.load(Ordering::Relaxed) {
-            self.end = self.last_call.clone().map(|(request, volley)| fire(request, volley));
+            let call = self.last_call.clone();
+            self.resent = call.map(|(request, volley)| (Instant::now(), fire(request, volley)));
         }
     }
 }
@@ -84,23 +108,39 @@ mod tests {
         method
     }
 
+    /// Which change turns resending off. Each comes so many ms after a call that takes `took`.
+    fn stopped_at(took: Option<u64>, changes: &[i64]) -> Option<usize> {
+        let (mut resender, now) = (after_a_call(), Instant::now());
+        resender.restarting(Some(now));
+        changes.iter().position(|offset| {
+            let end = took.map(|took| (now + Duration::from_millis(took)).into());
+            resender.resend(|_, _| Arc::new(end.unwrap_or_default()));
+            let distance = Duration::from_millis(offset.unsigned_abs());
+            resender.restarting(Some(if *offset < 0 { now - distance } else { now + distance }))
+        })
+    }
+
     #[tokio::test(start_paused = true)]
-    async fn only_changes_that_follow_the_call_twice_in_a_row_are_a_loop() {
-        let mut resender = after_a_call();
-        for pause in [0, 10, 0, 10, 0] {
-            assert!(!resender.restarting(true));
-            assert!(resent(&mut resender).is_some());
-            tokio::time::advance(Duration::from_secs(pause)).await;
-        }
-        assert!(!resender.restarting(true) && resent(&mut resender).is_some());
-        assert!(resender.restarting(true) && resent(&mut resender).is_none());
+    async fn quick_saves_are_no_loop() {
+        assert_eq!(stopped_at(Some(5), &[500, 500, 500, 500]), None);
+        assert_eq!(stopped_at(Some(5), &[300, 900, 600, 1200].repeat(20)), None);
+        assert_eq!(stopped_at(Some(5), &[-20; 20]), None);
+        assert_eq!(stopped_at(Some(5), &[2, 700].repeat(20)), None);
+        assert_eq!(stopped_at(None, &[500, 900, 700]), None);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_call_that_writes_is_stopped_whenever_it_does_so() {
+        assert_eq!(stopped_at(Some(5), &[2; 20]), Some(1));
+        assert_eq!(stopped_at(None, &[300, 900].repeat(10)), Some(5));
+        assert_eq!(stopped_at(Some(5), &[1000, 1020].repeat(10)), Some(6));
     }
 
     #[test]
     fn a_restart_by_hand_resends_nothing_even_after_a_failed_reload() {
         let mut resender = after_a_call();
-        resender.restarting(true);
-        resender.restarting(false);
+        resender.restarting(Some(Instant::now()));
+        resender.restarting(None);
         assert_eq!(resent(&mut resender), None);
     }
 
@@ -108,7 +148,7 @@ mod tests {
     fn a_ping_does_not_replace_the_call() {
         let mut resender = after_a_call();
         resender.note(&Request::new("ping"), None);
-        resender.restarting(true);
+        resender.restarting(Some(Instant::now()));
         assert_eq!(resent(&mut resender).unwrap(), "tools/call");
     }
 }
