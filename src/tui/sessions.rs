@@ -214,6 +214,8 @@ impl Sessions {
 
 impl Open {
     fn label(&mut self, is_current: bool) -> Label {
-        self.app.with_scene(|_, scene| Label::of(self.id, is_current, scene))
+        let mut label = self.app.with_scene(|_, scene| Label::of(self.id, is_current, scene));
+        label.writes = self.recording.clone().filter(|_| self.app.ui.remote.is_some());
+        label
     }
 }

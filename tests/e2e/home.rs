@@ -41,6 +41,19 @@ fn a_session_appears_on_an_open_home_screen_and_its_timer_runs() {
 }
 
 #[test]
+fn ones_own_connection_is_listed_once() {
+    let sandbox = Sandbox::new();
+    let mut terminal = sandbox.start_on_terminal(&format!("connect {}", Server::demo()));
+    terminal.wait_for(&["tools/list", "ok"]);
+    let host = start_waiting(&sandbox, "tools/list");
+    terminal.press("H");
+    let screen = terminal.wait_until("the host's session", |screen| screen.contains("1 pending"));
+    assert_mentions(&screen, &["Open here (1)", "Live (1)"]);
+    host.hang_up();
+    terminal.quit();
+}
+
+#[test]
 fn a_killed_proxys_session_is_cut_off() {
     let sandbox = Sandbox::new();
     let mut host = start_waiting(&sandbox, "tools/list");

@@ -121,7 +121,11 @@ impl Home {
                 .collect()
         };
         let open = matching(&mut self.open.iter().map(session_row));
-        let live = matching(&mut live.iter().map(recording_row));
+        let is_own = |entry: &Entry| {
+            let mut own = self.open.iter().filter_map(|label| label.writes.as_ref());
+            own.any(|path| entry.path.canonicalize().is_ok_and(|it| it == *path))
+        };
+        let live = matching(&mut live.iter().filter(|it| !is_own(it)).map(recording_row));
         let mut saved = matching(&mut saved.iter().map(recording_row));
         let servers = matching(&mut self.servers.iter().enumerate().map(server_row));
 

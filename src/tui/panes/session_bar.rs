@@ -1,5 +1,7 @@
 //! The line that lists the open sessions, when there are several.
 
+use std::path::PathBuf;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -27,6 +29,8 @@ pub(in crate::tui) struct Label {
     pub(in crate::tui) role: Role,
     sign: char,
     pub(in crate::tui) state: &'static str,
+    /// The recording that it writes, as a canonical path.
+    pub(in crate::tui) writes: Option<PathBuf>,
 }
 
 impl Label {
@@ -42,7 +46,8 @@ impl Label {
             (Some(State::Live), None) => (Role::Ok, '●', "following"),
             _ => (Role::Dim, '■', "recording"),
         };
-        Self { id, is_current, name: name.unwrap_or_else(|| "session".into()), role, sign, state }
+        let name = name.unwrap_or_else(|| "session".into());
+        Self { id, is_current, name, role, sign, state, writes: None }
     }
 }
 
