@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::Form;
 use super::node::{Data, Node, Step};
 use super::rows::{Content, Entry, Row};
 use super::shape::{Field, Kind, Shape};
+use super::{Form, order};
 use crate::schema::Exact;
 use crate::wire::Json;
 
@@ -50,6 +50,7 @@ impl Form {
             earlier
         } else {
             let mut root = self.root.clone();
+            order::make_room(&mut root, self.rows.get(at..)?);
             let focus = apply(edit, self.rows.get(at)?, &mut root, &self.schema)?;
             if !is_typing || self.typing_at != Some(at) {
                 self.remember(at);
@@ -159,6 +160,7 @@ fn switch(node: &mut Node, row: &Row, variant: usize, schema: &Exact) -> Option<
     let shelved = node.shelved.iter().position(|(it, _)| *it == variant);
     let shelved =
         shelved.map(|at| node.shelved.remove(at).1).filter(|it| !matches!(it, Data::Unset));
+    let is_new = shelved.is_none();
     let mut new = Node::from(match shelved {
         Some(data) => data,
         None if row.path.is_empty() => seed_object(&row.field, variant, schema).data,
@@ -175,6 +177,9 @@ fn switch(node: &mut Node, row: &Row, variant: usize, schema: &Exact) -> Option<
                 *member = Node::parse(&value.to_string());
             }
         }
+    }
+    if is_new {
+        order::sort(&mut new.data, row.field.variants[variant].properties(schema));
     }
     node.shelved.push((row.variant, old));
     (node.data, node.variant) = (new.data, Some(variant));

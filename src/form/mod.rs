@@ -5,7 +5,9 @@
 
 mod alternatives;
 mod edit;
+mod limits;
 mod node;
+mod order;
 mod outline;
 mod rename;
 mod rows;
@@ -93,6 +95,18 @@ impl Form {
         Ok(())
     }
 
+    /// Takes the value of a form for another schema, blank items and keys included.
+    pub(crate) fn inherit(&mut self, old: &Self) {
+        self.root = old.root.clone();
+        self.root.forget_variants();
+        self.refresh();
+    }
+
+    /// The row that stands for the same thing as one of another form.
+    pub(crate) fn position_of(&self, other: &Row) -> Option<usize> {
+        self.rows.iter().position(|row| row.path == other.path && row.adds() == other.adds())
+    }
+
     /// The value on one line. It is always valid JSON.
     pub(crate) fn json(&self) -> String {
         self.root.to_string()
@@ -126,6 +140,18 @@ impl Form {
     pub(crate) fn first_input(&self, start: usize) -> usize {
         let mut rows = self.rows.iter().skip(start);
         rows.position(Row::awaits_input).map_or(start, |offset| start + offset)
+    }
+
+    /// Where text that is typed at row `at` belongs: in a field inside it, or else in something
+    /// there that is yet to be opened, or else in a field below.
+    pub(crate) fn input_for(&self, at: usize) -> usize {
+        let Some(heading) = self.rows.get(at) else { return at };
+        let below = || self.rows.iter().skip(at);
+        let inside = || below().take_while(|row| row.path.starts_with(&heading.path));
+        let found = (inside().position(Row::takes_text))
+            .or_else(|| inside().position(Row::awaits_input))
+            .or_else(|| below().position(Row::takes_text));
+        at + found.unwrap_or(0)
     }
 
     fn refresh(&mut self) {

@@ -56,6 +56,19 @@ impl Node {
         })
     }
 
+    /// Has each value recognised anew, since another schema may number its variants otherwise.
+    pub(super) fn forget_variants(&mut self) {
+        self.shelved.clear();
+        match &mut self.data {
+            // There is nothing to recognise it by.
+            Data::Unset => return,
+            Data::Raw(_) => {}
+            Data::List(items) => items.iter_mut().for_each(Self::forget_variants),
+            Data::Object(members) => members.iter_mut().for_each(|it| it.1.forget_variants()),
+        }
+        self.variant = None;
+    }
+
     /// The same value with no variant decided; unset if `json` is not JSON.
     pub(super) fn parse(json: &str) -> Self {
         Json::parse(json).map(Self::from).unwrap_or_default()

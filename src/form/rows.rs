@@ -22,6 +22,8 @@ pub(crate) struct Row {
     pub(super) pointer: Option<String>,
     /// Whether the row goes when its value is unset, as a property's does not.
     pub(super) is_removable: bool,
+    /// Whether it has never had a value or an edit.
+    is_untouched: bool,
     pub(super) field: Arc<Field>,
     pub(super) variant: usize,
 }
@@ -63,6 +65,11 @@ impl Row {
     pub(crate) fn title(&self) -> Option<&str> {
         let is_property = !self.adds() && !self.is_removable && !self.is_top_level();
         self.field.title.as_deref().filter(|_| is_property)
+    }
+
+    /// What the user knows it by: its key or, on request, its title.
+    pub(crate) fn caption(&self, is_titled: bool) -> &str {
+        self.title().filter(|_| is_titled).unwrap_or(&self.label)
     }
 
     /// Its title, if that says more than its label.
@@ -127,12 +134,26 @@ impl Row {
         }
     }
 
+    /// Whether it holds the only value that it may.
+    pub(crate) fn is_constant(&self) -> bool {
+        self.shape().choices.len() == 1 && self.chosen().is_some()
+    }
+
+    /// Whether all that is wrong with it is that the user has not got to it yet.
+    pub(crate) fn is_yet_to_fill(&self) -> bool {
+        let is_blank = matches!(self.content, Content::List(0) | Content::Object(0));
+        self.problem.is_some() && self.is_required && (self.is_untouched || is_blank)
+    }
+
     /// False for a heading, and for a constant that is filled in.
     pub(super) fn awaits_input(&self) -> bool {
-        match self.content {
-            Content::List(_) | Content::Object(_) => false,
-            _ => self.adds() || self.shape().choices.len() != 1 || self.chosen().is_none(),
-        }
+        !matches!(self.content, Content::List(_) | Content::Object(_)) && !self.is_constant()
+    }
+
+    /// Whether letters mean something here without anything being opened first.
+    pub(super) fn takes_text(&self) -> bool {
+        let is_choice = self.shape().kind == Kind::Choice && !self.adds();
+        self.awaits_input() && (is_choice || self.entry().is_some())
     }
 }
 
@@ -161,6 +182,7 @@ struct Place {
     pointer: Option<String>,
     is_required: bool,
     is_removable: bool,
+    is_untouched: bool,
 }
 
 impl Layout<'_> {
@@ -185,6 +207,7 @@ impl Layout<'_> {
             path: layout.path.clone(),
             pointer: None,
             is_removable: false,
+            is_untouched: false,
             field: field.clone(),
             variant,
         };
@@ -197,6 +220,7 @@ impl Layout<'_> {
             depth: self.path.len().saturating_sub(1),
             is_required: place.is_required,
             is_removable: place.is_removable,
+            is_untouched: place.is_untouched,
             pointer: place.pointer.clone(),
             ..row(self, content)
         });
@@ -225,7 +249,7 @@ impl Layout<'_> {
             let position = item.is_set().then(|| sent.next()).flatten();
             let pointer = position.map(|position| format!("{pointer}/{position}"));
             let slot = shape.prefix.get(index).unwrap_or(&shape.items);
-            let place = Place { pointer, is_required: false, is_removable: true };
+            let place = Place { pointer, is_removable: true, ..Place::default() };
             self.add_child(Step::Index(index), item, slot, place);
         }
     }
@@ -235,14 +259,16 @@ impl Layout<'_> {
             members.iter().enumerate().map(|(at, (key, _))| (key.clone(), at)).collect();
         for property in shape.properties(self.schema) {
             let mut unset = Node::default();
+            let (is_required, is_untouched) =
+                (property.is_required, !others.contains_key(&property.name));
             let node = others.remove(&property.name).map_or(&mut unset, |at| &mut members[at].1);
             let pointer = Some(pointer_to(pointer, &property.name));
-            let place = Place { pointer, is_required: property.is_required, is_removable: false };
+            let place = Place { pointer, is_required, is_removable: false, is_untouched };
             self.add_child(Step::Key(property.name.clone()), node, &property.slot, place);
         }
         for (key, node) in members.iter_mut().filter(|(key, _)| others.contains_key(key)) {
             let pointer = Some(pointer_to(pointer, key));
-            let place = Place { pointer, is_required: false, is_removable: true };
+            let place = Place { pointer, is_removable: true, ..Place::default() };
             self.add_child(Step::Key(key.clone()), node, &shape.values, place);
         }
     }

@@ -6,24 +6,10 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use super::alternatives::{self, Alternative};
+use super::limits;
 use crate::schema::{Exact, is_same_value, pointer_to};
 use crate::text;
 use crate::wire::Json;
-
-/// The keywords that limit a value, and how each is put.
-const LIMITS: [(&str, &str); 11] = [
-    ("format", "format"),
-    ("minimum", "at least"),
-    ("exclusiveMinimum", "above"),
-    ("maximum", "at most"),
-    ("exclusiveMaximum", "below"),
-    ("multipleOf", "a multiple of"),
-    ("minLength", "length from"),
-    ("maxLength", "length up to"),
-    ("pattern", "matching"),
-    ("minItems", "items from"),
-    ("maxItems", "items up to"),
-];
 
 /// A place for a value, with the subschemas that apply there. Without any, anything goes.
 #[derive(Default)]
@@ -177,12 +163,11 @@ fn tell_apart(variants: &mut [Shape], root: &Exact) {
 impl Shape {
     /// `own` are those of `parts` that the other variants lack.
     fn of(kind: &str, parts: &Parts, own: &Parts) -> Self {
-        let limit = |(keyword, words)| Some(format!("{words} {}", plain(&parts.json(keyword)?)));
         let description = parts.text("description");
         let mut shape = Self {
             name: kind.to_owned(),
             description: description.unwrap_or_default().to_owned(),
-            limits: LIMITS.into_iter().filter_map(limit).collect(),
+            limits: limits::in_words(|keyword| Some(plain(&parts.json(keyword)?))),
             default: parts.json("default"),
             choices: parts.choices(kind, own),
             ..Self::default()
@@ -196,6 +181,7 @@ impl Shape {
             _ => Kind::Any,
         };
         match shape.kind {
+            Kind::Choice if shape.choices.len() == 1 => "constant".clone_into(&mut shape.name),
             Kind::Choice if kind != "boolean" => "choice".clone_into(&mut shape.name),
             Kind::List => shape.read_list(parts),
             Kind::Object => shape.read_object(parts, own),

@@ -60,7 +60,15 @@ impl Blamer<'_> {
     /// In the validator's words, but with numbers as they were written.
     pub(super) fn describe(&self, error: &ValidationError, path: String) -> Violation {
         let shown = self.shown(&path);
-        let words = error.masked_with(&shown).to_string();
+        let too_few = |limit: u64, noun| {
+            let limit = usize::try_from(limit).unwrap_or(usize::MAX);
+            format!("{shown} needs at least {}", text::count(limit, noun))
+        };
+        let words = match error.kind() {
+            Kind::MinItems { limit } => too_few(*limit, "item"),
+            Kind::MinProperties { limit } => too_few(*limit, "key"),
+            _ => error.masked_with(&shown).to_string(),
+        };
         let problem = match words.strip_prefix(&shown) {
             Some(demand) => shown + &self.respell(demand, error),
             None => self.respell(&words, error),

@@ -168,7 +168,7 @@ impl Ui {
 
     pub(super) fn send_edited(&mut self) -> Result<(), Refusal> {
         let Some(Overlay::Editor(editor)) = &mut self.overlay else { return Ok(()) };
-        match editor.compose() {
+        match editor.compose(Action::Send) {
             Some(Composed::Request(request)) => self.send(Order::Send(request))?,
             Some(Composed::Notification(notification)) => self.send(Order::Notify(notification))?,
             None => return Ok(()),

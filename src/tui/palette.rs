@@ -1,4 +1,4 @@
-//! The command palette: every action that applies, found by a few of its letters.
+//! The command palette: the actions of whatever has the focus, found by a few of its letters.
 
 use std::cmp::Reverse;
 

@@ -70,33 +70,19 @@ impl Ui {
         }
         header::draw_title(self, title, buffer, scene);
         header::draw_tabs(self, tabs, buffer, scene);
-        match self.tab {
-            Tab::Timeline => self.draw_timeline(body, buffer, scene),
-            Tab::Findings => self.findings.draw(self.is_reading, body, buffer, scene),
-            Tab::Server => self.server.draw(self.is_reading, body, buffer, scene),
-            tab => self.catalogs.entry(tab).or_default().draw(
-                tab,
-                self.is_reading,
-                body,
-                buffer,
-                scene,
-            ),
-        }
-        if self.overlay.is_some() {
-            scene.spots.remove(body);
-        }
-        let contexts = self.tab_contexts();
-        match &mut self.overlay {
-            Some(Overlay::Help(pager)) => help::draw(&contexts, pager, body, buffer, scene.theme),
-            Some(Overlay::Editor(editor)) => editor.draw(body, buffer, scene.theme, scene.spots),
-            Some(Overlay::Dialog) => {
-                let waiting = self.dialogs.len();
-                self.dialogs
-                    .front_mut()
-                    .into_iter()
-                    .for_each(|dialog| dialog.draw(waiting, body, buffer, scene));
+        let waiting = self.dialogs.len();
+        let left = match (&mut self.overlay, self.dialogs.front_mut()) {
+            (Some(Overlay::Editor(editor)), _) => {
+                editor.draw(body, buffer, scene.theme, scene.spots)
             }
-            None => {}
+            (Some(Overlay::Dialog), Some(dialog)) => dialog.draw(waiting, body, buffer, scene),
+            _ => {
+                self.draw_tab(body, buffer, scene);
+                Rect::ZERO
+            }
+        };
+        if !left.is_empty() {
+            self.draw_glance(left, buffer, scene);
         }
         self.bench.draw_popup(body, buffer, scene.theme, scene.spots);
         if let Some(saving) = &mut self.saving {
@@ -108,14 +94,37 @@ impl Ui {
         footer::draw(self, keys, buffer, scene);
     }
 
+    fn draw_tab(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+        match self.tab {
+            Tab::Timeline => self.draw_timeline(area, buffer, scene),
+            Tab::Findings => self.findings.draw(self.is_reading, area, buffer, scene),
+            Tab::Server => self.server.draw(self.is_reading, area, buffer, scene),
+            tab => {
+                let catalog = self.catalogs.entry(tab).or_default();
+                catalog.draw(tab, self.is_reading, area, buffer, scene);
+            }
+        }
+        let contexts = self.tab_contexts();
+        if let Some(Overlay::Help(pager)) = &mut self.overlay {
+            scene.spots.remove(area);
+            help::draw(&contexts, pager, area, buffer, scene.theme);
+        }
+    }
+
+    /// The session beside a form. It is only to look at, so that no click loses what was typed.
+    fn draw_glance(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+        let (panel, height) = in_flight_panel(area, scene);
+        let [flight, rows] = Layout::vertical([Length(height), Fill(1)]).areas(area);
+        self.timeline.draw(rows, buffer, scene);
+        panel.draw(None, flight, buffer, scene);
+        scene.spots.remove(area);
+    }
+
     fn draw_timeline(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
-        let panel = in_flight::Panel::of(area.width, scene);
-        // A panel that resized with every call would make the timeline jump, so it has a floor.
-        let (fewest, most) = (if area.height < 30 { 2 } else { 4 }, area.height / 4);
-        let lines = u16::try_from(panel.len()).unwrap_or(most).min(most).max(fewest);
+        let (panel, height) = in_flight_panel(area, scene);
         // On a short screen, an open result needs the room more than an idle panel does.
         let is_spared = self.is_reading && area.height < 24 && !in_flight::has_timers(scene);
-        let height = if is_spared { 0 } else { lines + 2 };
+        let height = if is_spared { 0 } else { height };
         let [flight, rest] = Layout::vertical([Length(height), Fill(1)]).areas(area);
         let needed = u16::try_from(scene.view.rows().len() + 2).unwrap_or(u16::MAX);
         let shares = if self.is_reading {
@@ -140,4 +149,13 @@ impl Ui {
         let detail = if burst.is_some() { Rect::ZERO } else { detail };
         self.detail.draw(self.timeline.selected(scene), self.is_reading, detail, buffer, scene);
     }
+}
+
+/// The panel, and how much of `area`'s height it takes.
+fn in_flight_panel(area: Rect, scene: &Scene) -> (in_flight::Panel, u16) {
+    let panel = in_flight::Panel::of(area.width, scene);
+    // A panel that resized with every call would make the timeline jump, so it has a floor.
+    let (fewest, most) = (if area.height < 30 { 2 } else { 4 }, area.height / 4);
+    let lines = u16::try_from(panel.len()).unwrap_or(most).min(most).max(fewest);
+    (panel, lines + 2)
 }

@@ -5,6 +5,7 @@ mod client;
 mod comfort;
 mod diagnosis;
 mod diff;
+mod filling;
 mod forms;
 mod layout;
 mod pointing;

@@ -156,12 +156,12 @@ impl Ui {
     pub(super) fn take_step(&mut self, step: Step, scene: &Scene) -> Result<(), Refusal> {
         match step {
             Step::Options => {
-                let Some(request) = self.request_at_hand(scene)? else { return Ok(()) };
+                let Some(request) = self.request_at_hand(step, scene)? else { return Ok(()) };
                 let sheet = self.bench.volley.sheet(&title_of(&request));
                 self.bench.popup = Some(Popup::Options(sheet, request));
             }
             Step::Save => {
-                let Some(request) = self.request_at_hand(scene)? else { return Ok(()) };
+                let Some(request) = self.request_at_hand(step, scene)? else { return Ok(()) };
                 let call = tool_call(&request).ok_or("Only a tool's call can be saved")?;
                 let note = format!("It goes in {}", self.bench.saved_calls()?.place());
                 let title = format!("Save this call of {}", call.tool);
@@ -214,12 +214,12 @@ impl Ui {
     }
 
     /// The request in the editor, or else the selected one. `None` if the editor shows a mistake.
-    fn request_at_hand(&mut self, scene: &Scene) -> Result<Option<Request>, Refusal> {
+    fn request_at_hand(&mut self, step: Step, scene: &Scene) -> Result<Option<Request>, Refusal> {
         let Some(Overlay::Editor(editor)) = &mut self.overlay else {
             let (request, deadline) = self.selected_request(scene)?;
             return Ok(Some(request.deadline(deadline)));
         };
-        match editor.compose() {
+        match editor.compose(Action::Bench(step)) {
             Some(Composed::Request(request)) => Ok(Some(request)),
             Some(Composed::Notification(_)) => Err("A notification is no call".to_owned()),
             None => Ok(None),

@@ -148,7 +148,7 @@ pub(in crate::tui) const BINDINGS: &[Binding] = {
         bind(Dialog,     &["pgup"],            Move(PageUp),         "",           "scroll the question up"),
         bind(Dialog,     &["pgdn"],            Move(PageDown),       "",           "scroll the question down"),
         bind(Visit,      &["ctrl-o"],          OpenLink,             "open",       "open its URL in the browser"),
-        bind(Elicitation,&["ctrl-x"],          Dismiss,              "cancel",     "dismiss it without choosing"),
+        bind(Elicitation,&["ctrl-x"],          Dismiss,              "cancel",     "cancel it without choosing"),
         bind(Prompt,     &["enter"],           Open,                 "keep",       "keep it"),
         bind(Prompt,     &["esc"],             Back,                 "clear",      "clear it"),
         bind(Home,       &["enter"],           Open,                 "open",       "open it, or connect to it"),

@@ -10,19 +10,20 @@ use serde_json::Value;
 use tui_textarea::{TextArea, WrapMode};
 use url::Url;
 
+use super::dock;
 use super::form::FormPane;
 use crate::client::{Answer, LoginAnswer, LoginPrompt, Question, QuestionKind};
 use crate::text;
 use crate::tui::app::Scene;
 use crate::tui::document::Document;
 use crate::tui::external::Draft;
-use crate::tui::keys::{self, Context, Filling, Motion};
+use crate::tui::keys::{self, Action, Context, Filling, Motion};
 use crate::tui::mouse::{FormSpot, Spot};
 use crate::tui::pager::Pager;
 use crate::tui::remote::Query;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{
-    clear, draw_field, draw_footnote, draw_line, draw_pager, draw_remark, place_cursor, text_field,
+    draw_field, draw_footnote, draw_line, draw_pager, draw_remark, place_cursor, text_field,
 };
 use crate::wire::Json;
 
@@ -152,7 +153,8 @@ impl Dialog {
             (_, Some(form), _) => form.parse().and_then(|json| {
                 let fields = Some(Json::from(&*json)).filter(|it| it.is_object());
                 let fields = fields.ok_or("The answer must be a JSON object")?;
-                form.confirm().map(|()| Answer::Accept(fields.into()))
+                form.confirm(keys::key_in(Context::Dialog, Action::Accept), "send")
+                    .map(|()| Answer::Accept(fields.into()))
             }),
             (.., None) => Ok(Answer::Accept(Value::Null.into())),
             (Query::Login(..), _, Some(field)) if field.is_empty() => {
@@ -174,14 +176,14 @@ impl Dialog {
         }
     }
 
-    /// `waiting` counts this dialog and those behind it.
+    /// `waiting` counts this dialog and those behind it. Returns the room left for the session.
     pub(in crate::tui) fn draw(
         &mut self,
         waiting: usize,
         area: Rect,
         buffer: &mut Buffer,
         scene: &Scene,
-    ) {
+    ) -> Rect {
         let theme = scene.theme;
         let server = scene
             .view
@@ -201,9 +203,10 @@ impl Dialog {
             theme.span(Role::Warning, format!(" {asks}{more}")),
         ]);
 
-        clear(area, buffer, theme);
         let has_url = self.url().is_some();
-        let area = area.centered(Max(if has_url { area.width } else { 110 }), Max(34));
+        let whole = area;
+        let area = dock::above_session(whole, u16::MAX).map_or(whole, |[own, _]| own);
+        let area = area.centered_horizontally(Max(if has_url { area.width } else { 110 }));
         let field_height = self.field.as_ref().map_or(0, |field| {
             (field.lines().len() as u16).saturating_add(2).clamp(5, (area.height / 2).max(5))
         });
@@ -215,8 +218,11 @@ impl Dialog {
         let most = room.saturating_sub(question_height.min(room / 3).max(3));
         let field_height = self.form.as_ref().map_or(field_height, FormPane::height).min(most);
         let question_height = question_height.min(room - field_height);
-        let area =
-            area.centered_vertically(Max(question_height + field_height + problem_height + 1));
+        let height = question_height + field_height + problem_height + 1;
+        let (area, session) = match dock::above_session(whole, height) {
+            Some([own, session]) => (own.intersection(area), session),
+            None => (area.centered_vertically(Max(height)), Rect::ZERO),
+        };
         let [question, field, problem, buttons] =
             Layout::vertical([Fill(1), Length(field_height), Length(problem_height), Length(1)])
                 .areas(area);
@@ -258,6 +264,7 @@ impl Dialog {
         if let Some(words) = &self.problem {
             draw_remark(Role::Error, &format!("✗ {words}"), problem, buffer, theme);
         }
+        session
     }
 
     fn draw_buttons(&self, area: Rect, buffer: &mut Buffer, scene: &Scene) {

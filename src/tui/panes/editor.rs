@@ -7,19 +7,21 @@ use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::Line;
 use tui_textarea::TextArea;
 
+use super::dock;
 use super::form::FormPane;
 use super::item::Item;
 use crate::client::{Deadline, Request};
 use crate::text;
+use crate::tui::bench::Step;
 use crate::tui::document::Document;
 use crate::tui::external::Draft;
-use crate::tui::keys::{Context, Filling, Motion};
+use crate::tui::keys::{self, Action, Context, Filling, Motion};
 use crate::tui::mouse::{Spot, Spots};
 use crate::tui::pager::Pager;
 use crate::tui::subject::{Composed, Subject};
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{
-    clear, draw_choices, draw_field, draw_line, draw_pager, draw_remark, text_field,
+    draw_choices, draw_field, draw_line, draw_pager, draw_remark, text_field,
 };
 use crate::wire::{Json, LISTEN};
 
@@ -266,18 +268,20 @@ impl Editor {
     }
 
     /// What to send. If the text has a mistake, the cursor goes there instead.
-    pub(in crate::tui) fn compose(&mut self) -> Option<Composed> {
-        let composed = self.try_compose();
+    pub(in crate::tui) fn compose(&mut self, asked_by: Action) -> Option<Composed> {
+        let composed = self.try_compose(asked_by);
         composed.map_err(|problem| self.remark = Some((Role::Error, format!("✗ {problem}")))).ok()
     }
 
-    fn try_compose(&mut self) -> Result<Composed, String> {
+    fn try_compose(&mut self, asked_by: Action) -> Result<Composed, String> {
         let json = self.arguments.parse().inspect_err(|_| self.focus(false))?;
         let composed =
             self.subject.compose(&json).map_err(|problem| format!("Not sent: {problem}"))?;
         let limit =
             text::parse_limit(&self.limit.lines().concat()).inspect_err(|_| self.focus(true))?;
-        self.arguments.confirm().inspect_err(|_| self.focus(false))?;
+        let verb = if asked_by == Action::Bench(Step::Save) { "save" } else { "send" };
+        let key = keys::key_in(Context::Editor, asked_by);
+        self.arguments.confirm(key, verb).inspect_err(|_| self.focus(false))?;
         Ok(match composed {
             // A listen never ends, so the usual deadline is not meant for it.
             Composed::Request(request)
@@ -289,21 +293,36 @@ impl Editor {
         })
     }
 
+    /// The areas of the form, its description and the session. The last two may be empty.
+    fn arrange(&self, area: Rect) -> [Rect; 3] {
+        // The deadline and a remark go below the fields.
+        let height_at = |width| self.arguments.ample_height(width).saturating_add(5);
+        if let Some([own, session]) = dock::beside_session(area) {
+            let height = height_at(own.width);
+            let has_room = self.about.is_some() && height.saturating_add(5) <= own.height;
+            let height = if has_room { height } else { own.height };
+            let [form, about] = Layout::vertical([Length(height), Fill(1)]).areas(own);
+            return [form, about, session];
+        }
+        let height = height_at(area.width / 3 * 2);
+        let [own, session] = dock::above_session(area, height)
+            .unwrap_or_else(|| [area.centered(Max(150), Max(height.max(28))), Rect::ZERO]);
+        // A form describes its fields itself, and needs the room more.
+        let has_room = self.about.is_some() && (!self.arguments.is_form() || own.width >= 120);
+        let width = if has_room { own.width / 3 } else { 0 };
+        let [form, about] = Layout::horizontal([Fill(1), Length(width)]).areas(own);
+        [form, about, session]
+    }
+
+    /// Returns the room that it leaves for the session.
     pub(in crate::tui) fn draw(
         &mut self,
         area: Rect,
         buffer: &mut Buffer,
         theme: &Theme,
         spots: &Spots,
-    ) {
-        clear(area, buffer, theme);
-        let height = self.arguments.height().saturating_add(5).max(28);
-        let area = area.centered(Max(150), Max(height));
-        // A form describes its fields itself, and needs the room more.
-        let has_room = !self.arguments.is_form() || area.width >= 120;
-        let about_share = self.about.as_ref().filter(|_| has_room).map_or(0, |_| 2);
-        let [form, about] =
-            Layout::horizontal([Fill(1), Length(area.width * about_share / 6)]).areas(area);
+    ) -> Rect {
+        let [form, about, session] = self.arrange(area);
         let remark_height = if self.remark.is_some() || self.offered().is_some() { 2 } else { 0 };
         let [arguments, limit, remark] =
             Layout::vertical([Fill(1), Length(3), Length(remark_height)]).areas(form);
@@ -334,9 +353,10 @@ impl Editor {
             let values: Vec<_> = values.iter().map(String::as_str).collect();
             draw_choices(&values, Some(*taken), Spot::Completion, list, buffer, theme, spots);
         }
-        if let Some(pager) = self.about.as_mut().filter(|_| has_room) {
+        if let Some(pager) = self.about.as_mut().filter(|_| !about.is_empty()) {
             spots.add(about, Spot::Text(0));
             draw_pager(pager, theme.span(Role::Text, "About").into(), false, about, buffer, theme);
         }
+        session
     }
 }

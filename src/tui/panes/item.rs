@@ -28,7 +28,7 @@ pub(in crate::tui) struct Item {
 
 impl Item {
     /// With `mirrors_headers`, a tool is checked as modern HTTP requires.
-    pub(super) fn of(kind: ListKind, json: Json, mirrors_headers: bool) -> Option<Self> {
+    pub(in crate::tui) fn of(kind: ListKind, json: Json, mirrors_headers: bool) -> Option<Self> {
         let key = match kind {
             ListKind::Resources => "uri",
             ListKind::Templates => "uriTemplate",

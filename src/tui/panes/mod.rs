@@ -3,6 +3,7 @@
 mod catalog;
 mod detail;
 mod dialog;
+mod dock;
 mod editor;
 mod findings;
 mod first_turn;

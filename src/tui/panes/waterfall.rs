@@ -125,8 +125,11 @@ impl Axis {
 
         let remark = timeline::remark(status).map(|remark| theme.span(role, remark));
         let both = remark.clone().zip(mark.clone()).map(|(a, b)| vec![a, Span::raw(" "), b]);
+        // The outcome already says that it was late, so by how much will do.
+        let brief = remark.as_ref().filter(|_| status.lateness().is_some());
+        let brief = brief.and_then(|it| Some(theme.span(role, it.content.split(' ').next()?)));
         // The sign in the margin still marks the row when only the remark has room.
-        let must_be_told = status.lateness().is_some() || remark.is_none();
+        let must_be_told = remark.is_none();
         // The start of a rule's name is enough to know it by.
         let room = first.max(self.width.saturating_sub(first + bar.len())).saturating_sub(1);
         let clipped = mark.as_ref().filter(|_| remark.is_none() && room >= SHORTEST_MARK);
@@ -134,8 +137,8 @@ impl Axis {
         let note = remark.or(mark);
         both.and_then(|both| self.annotate(first, &bar, both))
             .or_else(|| self.annotate(first, &bar, vec![note.clone()?]))
-            .or_else(|| self.annotate(first, &bar, vec![clipped?]))
-            // These words say more than the bar, where there is no room for both.
+            .or_else(|| self.annotate(first, &bar, vec![brief.or(clipped)?]))
+            // A finding's name says more than the bar, where there is no room for both.
             .or_else(|| note.filter(|_| must_be_told).map(|note| vec![note]))
             .unwrap_or_else(|| [vec![blank(first)], bar].concat())
     }

@@ -66,14 +66,14 @@ fn a_default_and_a_constant_are_sent_as_the_server_wrote_them() {
     let tools = format!(r#"{{"tools":[{{"name":"t","inputSchema":{schema}}}]}}"#);
     let mut screen =
         Screen::connected(&format!("0 client ask 1 tools/list\n1 server result 1 {tools}"));
-    screen.press("2 enter →").sends(r#"{"b":1.10,"a":123456789012345678901234567890}"#);
+    screen.press("2 enter →").sends(r#"{"a":123456789012345678901234567890,"b":1.10}"#);
 }
 
 #[test]
 fn a_problem_shows_at_its_field_while_typing_and_can_be_sent_anyway() {
     let mut screen = with_properties(&json!({ "n": { "type": "integer", "maximum": 10 } }));
     screen.write("1").shows("✓ valid").write("1").shows_row(&["▶ n", "✗ 11 is greater"]);
-    screen.write("x").press("ctrl-s").shows("again takes it anyway");
+    screen.write("x").press("ctrl-s").shows("ctrl-s again sends it anyway");
     screen.write("y").press("ctrl-s").sends(r#"{"n":"11xy"}"#);
 }
 
@@ -84,9 +84,9 @@ fn a_pydantic_model_with_nesting_and_unions_is_filled_in() {
     screen.fill("a<tab tab enter>b<tab>9007199254740993<ctrl-k>").shows("Invoice 2/2");
     screen.fill("<tab tab tab tab tab enter>x<enter>1<tab tab>h<tab space>").shows("✓ valid");
     screen.sends(concat!(
-        r#"{"address":{"city":"Oslo","position":[59.90,1.0]},"#,
-        r#""lines":[{"sku":"b","count":9007199254740993},{"sku":"a"}],"id":"7","#,
-        r#""payment":{"kind":"invoice","days":30},"labels":{"x":1},"priority":"high","gift":true}"#,
+        r#"{"id":"7","address":{"city":"Oslo","position":[59.90,1.0]},"#,
+        r#""payment":{"kind":"invoice","days":30},"#,
+        r#""lines":[{"sku":"b","count":9007199254740993},{"sku":"a"}],"labels":{"x":1},"priority":"high","gift":true}"#,
     ));
 }
 
@@ -172,7 +172,7 @@ fn an_elicitation_is_a_form_too() {
     let mut screen = Screen::connected(SESSION);
     let params = json!({ "message": "Who?", "requestedSchema": schema }).to_string();
     let mut answer = screen.ask(QuestionKind::Form, &params);
-    screen.fill("2<tab enter space>").shows("Cat (c)").press("ctrl-s").shows("takes it anyway");
+    screen.fill("2<tab enter space>").shows("Cat (c)").press("ctrl-s").shows("sends it anyway");
     screen.fill("1<ctrl-s>");
     assert_eq!(accepted(answer.try_recv().unwrap()), r#"{"age":21,"pets":["c"]}"#);
 }
@@ -282,7 +282,7 @@ fn a_template_needs_the_variables_of_its_path() {
     let mut screen = Screen::connected(&format!(
         "0 client ask 1 resources/templates/list\n1 server result 1 {listed}"
     ));
-    screen.press("3 enter").shows_row(&["name*", "✗ required"]).write("a").shows("✓ valid");
+    screen.press("3 enter").shows_row(&["name*", "required"]).write("a").shows("✓ valid");
     screen.press("ctrl-q").shows("✗ 1 problem");
 }
 

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::forms::with_properties;
 use super::*;
+use crate::client::QuestionKind;
 
 #[test]
 fn eighty_columns_have_every_key_of_the_editor_and_the_way_out_of_a_result() {
@@ -48,4 +49,26 @@ fn a_large_screen_describes_each_tool_and_gives_a_result_the_empty_rows() {
     let items = json!({ "items": Vec::from_iter(100..125) });
     let mut screen = Screen::connected(&format!("0 client call 1 t\n1 server result 1 {items}"));
     screen.sized(200, 60).shows("  124");
+}
+
+#[test]
+fn a_large_screen_keeps_the_session_in_sight_of_a_form_and_the_help_near_its_field() {
+    for (width, height, has_room) in [(200, 60, true), (120, 45, true), (80, 24, false)] {
+        let mut screen = Screen::connected(SESSION);
+        screen.sized(width, height).press("2 j enter").write("42").shows("Arguments for");
+        assert_eq!(screen.text().contains("build-report"), has_room);
+        if has_room {
+            assert!(screen.find("number · required").1 <= screen.find("▶ a*").1 + 8);
+            screen.shows("In flight").shows("initialize").click("initialize").shows("42");
+        }
+        let mut screen = Screen::connected(SESSION);
+        let _answer = screen.ask(QuestionKind::Form, r#"{"message":"Who?","requestedSchema":{}}"#);
+        let text = screen.sized(width, height).shows("Who?").text();
+        assert_eq!(text.contains("In flight") && text.contains("initialize"), has_room);
+    }
+}
+
+#[test]
+fn a_late_call_keeps_its_bar_on_a_narrow_screen() {
+    Screen::connected(SESSION).sized(80, 24).shows_row(&["slow-sum", "late", "+1.0s", "■", "□"]);
 }

@@ -38,6 +38,17 @@ impl FormPane {
         u16::try_from(lines.max(3)).unwrap_or(u16::MAX).saturating_add(HELP_HEIGHT + 2)
     }
 
+    /// The same with room to type a few lines and for any field's description, so that it need
+    /// not change as the focus moves.
+    pub(in crate::tui) fn ample_height(&self, width: u16) -> u16 {
+        let rows = self.shown_fields().into_iter().flat_map(|it| it.form.rows());
+        let longest = rows.map(|row| row.shape().description.len()).max().unwrap_or(0);
+        let lines = longest.min(MAX_HELP) / usize::from(width.saturating_sub(10).max(1));
+        let typed = self.shown_fields().and_then(|it| it.input.as_ref());
+        let typed = typed.map_or(0, |(_, it)| it.lines().len()).clamp(2, MAX_INPUT_HEIGHT);
+        self.height().saturating_add((lines + typed) as u16)
+    }
+
     pub(in crate::tui) fn draw(
         &mut self,
         title: Line,
@@ -48,11 +59,7 @@ impl FormPane {
         spots: &Spots,
     ) {
         let inner = draw_panel(title, border(has_focus), area, buffer, theme);
-        if let (Some(verdict), true) = (self.verdict(), area.height > 1) {
-            let (role, words) = match verdict {
-                Ok(words) => (Role::Ok, words.to_owned()),
-                Err(words) => (Role::Error, words),
-            };
+        if let (Some((role, words)), true) = (self.verdict(), area.height > 1) {
             let edge = Rect { y: area.bottom() - 1, height: 1, ..inner };
             let verdict = theme.span(role, format!(" {words} ")).into();
             draw_split(&Line::default(), &verdict, edge, buffer);
@@ -84,6 +91,7 @@ impl FormPane {
             footer::draw_keys(&self.field_contexts(), None, None, keys, buffer, theme, spots);
         }
 
+        let is_patient = self.is_patient();
         match (&mut self.source, &mut self.fields) {
             (Some(source), _) => {
                 source.area.set_cursor_style(cursor(has_focus));
@@ -91,7 +99,7 @@ impl FormPane {
                 source.area.render(body, buffer);
                 spots.add_input(body);
             }
-            (None, Some(fields)) => fields.draw(has_focus, body, buffer, theme, spots),
+            (None, Some(fields)) => fields.draw(has_focus, is_patient, body, buffer, theme, spots),
             (None, None) => {}
         }
     }
@@ -125,8 +133,8 @@ impl FormPane {
         };
         // A problem of the whole has no row to show it.
         let is_placed = fields.form.rows().iter().any(|row| row.problem.is_some());
-        let problem =
-            fields.row().and_then(|row| row.problem.clone()).filter(|it| it != "required");
+        let row = fields.row().filter(|row| !(self.is_patient() && row.is_yet_to_fill()));
+        let problem = row.and_then(|row| row.problem.clone()).filter(|it| it != "required");
         let problem = problem.or(first.filter(|_| !is_placed));
         let problem = problem.map(|problem| line(Role::Error, format!("✗ {problem}")));
         let about = fields.row().into_iter().flat_map(|row| {
@@ -145,6 +153,7 @@ impl Fields {
     fn draw(
         &mut self,
         has_focus: bool,
+        is_patient: bool,
         area: Rect,
         buffer: &mut Buffer,
         theme: &Theme,
@@ -157,7 +166,7 @@ impl Fields {
         }
         let is_titled = self.is_titled;
         let widest =
-            rows.iter().map(|row| 2 * row.depth + caption(row, is_titled).width().max(6)).max();
+            rows.iter().map(|row| 2 * row.depth + row.caption(is_titled).width().max(6)).max();
         let label_width = (widest.unwrap_or(0) + 5).min(usize::from(area.width) * 2 / 5) as u16;
         let room = usize::from(area.width - label_width).max(1);
         let input_height = self.input.as_ref().filter(|_| has_focus).map_or(1, |(_, input)| {
@@ -185,14 +194,14 @@ impl Fields {
                 _ => "  ",
             };
             draw_line(
-                &label(row, caption(row, is_titled), marker, name.width.into(), theme),
+                &label(row, row.caption(is_titled), marker, name.width.into(), theme),
                 name,
                 buffer,
             );
 
             spots.add(name, Spot::Form(FormSpot::Label(at)));
             spots.add(value, Spot::Form(FormSpot::Value(at)));
-            if is_focused && is_choosing {
+            if is_focused && is_choosing && !row.is_constant() {
                 // It stands before the column, so that the value stays where it is.
                 let [_, arrow] = Layout::horizontal([Fill(1), Length(2)]).areas(name);
                 draw_line(&theme.span(Role::Accent, "←").into(), arrow, buffer);
@@ -219,7 +228,7 @@ impl Fields {
             let (role, note) = if is_focused && is_renaming {
                 (Role::Warning, "new key".to_owned())
             } else {
-                note(row)
+                note(row, is_patient)
             };
             let left = room.saturating_sub(shown.width() + 2);
             // A problem must show even if the value fills the line.
@@ -241,10 +250,6 @@ fn wrapped(paragraphs: &[(Role, String)], width: u16, theme: &Theme) -> Vec<Line
 
 fn cursor(has_focus: bool) -> Style {
     if has_focus { Style::new().reversed() } else { Style::new() }
-}
-
-fn caption(row: &Row, is_titled: bool) -> &str {
-    row.title().filter(|_| is_titled).unwrap_or(&row.label)
 }
 
 fn label(row: &Row, caption: &str, marker: &str, width: usize, theme: &Theme) -> Line<'static> {
@@ -282,7 +287,7 @@ fn value(row: &Row, is_focused: bool, theme: &Theme) -> Vec<Span<'static>> {
         }
     };
     let mut spans = vec![theme.span(role, text::escape(&words))];
-    if row.shape().kind == Kind::Choice && is_focused && !row.adds() {
+    if row.shape().kind == Kind::Choice && is_focused && !row.adds() && !row.is_constant() {
         spans.push(theme.span(Role::Accent, " →"));
     }
     if row.is_union() {
@@ -299,8 +304,9 @@ fn value(row: &Row, is_focused: bool, theme: &Theme) -> Vec<Span<'static>> {
 }
 
 /// What stands at the right end of a row.
-fn note(row: &Row) -> (Role, String) {
+fn note(row: &Row, is_patient: bool) -> (Role, String) {
     match &row.problem {
+        Some(_) if is_patient && row.is_yet_to_fill() => (Role::Dim, "required".to_owned()),
         Some(problem) => (Role::Error, format!("✗ {problem}")),
         None if row.adds() || row.is_union() => (Role::Dim, String::new()),
         None => (Role::Dim, row.shape().name.clone()),

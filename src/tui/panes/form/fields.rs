@@ -11,6 +11,9 @@ use crate::tui::mouse::FormSpot;
 use crate::tui::widgets::{place_cursor, text_field};
 use crate::wire::Json;
 
+/// How many lists and objects one typed letter may open, which ends a recursive schema.
+const MAX_OPENED: usize = 6;
+
 pub(super) struct Fields {
     pub(super) form: Form,
     pub(super) cursor: usize,
@@ -35,6 +38,24 @@ impl Fields {
         self.form.forget_history();
         let has_variants = self.form.rows().first().is_some_and(Row::is_union);
         self.focus(if has_variants { 0 } else { self.form.first_input(0) });
+    }
+
+    /// Carries on in a form for another schema, with the focus and the text cursor where they are.
+    pub(super) fn move_into(&mut self, mut form: Form) {
+        form.inherit(&self.form);
+        let same = self.row().and_then(|row| form.position_of(row));
+        let was_renaming = self.is_renaming();
+        let (typed, sought) = (self.input.take(), std::mem::take(&mut self.sought));
+        self.form = form;
+        self.focus(same.unwrap_or(self.cursor));
+        let entry = |input: &Option<(Entry, TextArea)>| input.as_ref().map(|(entry, _)| *entry);
+        let is_alike = match was_renaming {
+            true => self.row().is_some_and(Row::is_map_entry),
+            false => entry(&typed) == entry(&self.input),
+        };
+        if same.is_some() && is_alike {
+            (self.input, self.sought) = (typed, sought);
+        }
     }
 
     pub(super) fn load(&mut self, json: Json) -> Result<(), NoForm> {
@@ -64,10 +85,7 @@ impl Fields {
             (Context::BlankUnion, is_blank && row.is_union() && !self.is_choosing()),
             (Context::Blank, is_blank && is_value),
             (Context::Textless, self.input.is_none()),
-            (
-                Context::NotTyping,
-                self.input.is_none() && !self.opens_by_typing() && self.sought.is_empty(),
-            ),
+            (Context::NotTyping, self.is_choosing() && self.sought.is_empty()),
             (Context::Field, true),
         ];
         applying.into_iter().filter_map(|(context, applies)| applies.then_some(context)).collect()
@@ -75,8 +93,10 @@ impl Fields {
 
     /// Whether the row with the focus picks among values.
     pub(super) fn is_choosing(&self) -> bool {
+        // The rest of a constant's name must not spill into the next field.
+        let is_open = |row: &Row| !row.adds() && (!row.is_constant() || !self.sought.is_empty());
         self.input.is_none()
-            && self.row().is_some_and(|row| row.shape().kind == Kind::Choice && !row.adds())
+            && self.row().is_some_and(|row| row.shape().kind == Kind::Choice && is_open(row))
     }
 
     /// Whether the input holds a new key for an entry that is there.
@@ -84,9 +104,22 @@ impl Fields {
         matches!(self.input, Some((Entry::Key, _))) && self.row().is_some_and(Row::is_map_entry)
     }
 
-    fn opens_by_typing(&self) -> bool {
-        let is_open = |row: &Row| matches!(row.content, Content::List(_) | Content::Object(_));
-        self.input.is_none() && !self.is_choosing() && !self.row().is_some_and(is_open)
+    fn takes_text(&self) -> bool {
+        self.input.is_some() || self.is_choosing()
+    }
+
+    /// Moves on to where text can go, and says whether that took opening or adding something.
+    fn make_way_for_text(&mut self) -> bool {
+        let mut has_opened = false;
+        for _ in 0..MAX_OPENED {
+            if self.takes_text() {
+                break;
+            }
+            let at = self.cursor;
+            has_opened |= self.edit(Edit::Open);
+            self.focus(self.form.input_for(at));
+        }
+        has_opened
     }
 
     pub(super) fn focus(&mut self, at: usize) {
@@ -102,11 +135,14 @@ impl Fields {
         });
     }
 
-    pub(super) fn focus_problem(&mut self) {
-        let first = self.form.rows().iter().position(|row| row.problem.is_some());
-        if let Some(at) = first.filter(|at| *at != self.cursor) {
+    /// Goes to the first row that has a problem, and puts that in words.
+    pub(super) fn focus_problem(&mut self) -> Option<String> {
+        let at = self.form.rows().iter().position(|row| row.problem.is_some())?;
+        if at != self.cursor {
             self.focus(at);
         }
+        let row = self.row()?;
+        Some(super::complaint(row.caption(self.is_titled), row.problem.as_ref()?))
     }
 
     pub(super) fn step(&mut self, forward: bool) -> bool {
@@ -175,7 +211,7 @@ impl Fields {
                     _ if self.is_choosing() => {
                         (had_focus || row.shape().choices.len() == 2) && self.cycle(true)
                     }
-                    _ => self.opens_by_typing() && self.edit(Edit::Open),
+                    _ => !self.takes_text() && self.edit(Edit::Open),
                 }
             }
             FormSpot::Choice(choice) => self.edit(Edit::Choose(choice)),
@@ -191,16 +227,28 @@ impl Fields {
         let is_plain = !key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
         match key.code {
             KeyCode::Tab => false,
-            KeyCode::Char(letter) if is_plain && self.is_choosing() => self.seek(letter),
-            KeyCode::Char(_) if is_plain && self.opens_by_typing() => {
-                let has_opened = self.edit(Edit::Open);
-                self.type_with(|area| area.input(key)) || has_opened
+            KeyCode::Char(letter) if is_plain => {
+                let has_opened = self.make_way_for_text();
+                let has_typed = match self.is_choosing() {
+                    true => self.seek(letter),
+                    false => self.type_with(|area| area.input(key)),
+                };
+                has_typed || has_opened
             }
             _ => self.type_with(|area| area.input(key)),
         }
     }
 
     pub(super) fn paste(&mut self, pasted: &str) -> bool {
+        // An object or a list is pasted whole, onto its own row.
+        if !self.takes_text() && self.edit(Edit::Paste(pasted)) {
+            return true;
+        }
+        let has_opened = self.make_way_for_text();
+        self.paste_text(pasted) || has_opened
+    }
+
+    fn paste_text(&mut self, pasted: &str) -> bool {
         if let Some(row) = self.row().filter(|_| self.is_choosing()) {
             return match (pasted.trim(), row.shape().choice_named(pasted.trim())) {
                 ("", _) => false,
@@ -211,14 +259,8 @@ impl Fields {
                 }
             };
         }
-        // An object or a list is pasted whole, onto its own row.
-        if self.input.is_none() && self.edit(Edit::Paste(pasted)) {
-            return true;
-        }
-        let has_opened = self.input.is_none() && self.edit(Edit::Open);
         let is_text = matches!(self.input, Some((Entry::Text, _)));
         self.type_with(|area| area.insert_str(if is_text { pasted } else { pasted.trim() }))
-            || has_opened
     }
 
     pub(super) fn argument(&self) -> Option<(String, String)> {

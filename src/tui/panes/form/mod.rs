@@ -15,6 +15,7 @@ use crate::text;
 use crate::tui::external::Draft;
 use crate::tui::keys::{Context, Filling, Motion};
 use crate::tui::mouse::FormSpot;
+use crate::tui::theme::Role;
 use crate::tui::widgets::place_cursor;
 use crate::wire::Json;
 
@@ -65,17 +66,30 @@ impl FormPane {
         self
     }
 
-    /// Shows what it holds as a form for `schema`, if that is new to it.
+    /// Takes on `schema`, if that is new to it, and leaves a user who is at work where they are.
     pub(in crate::tui) fn describe(&mut self, schema: Exact) {
         if self.schema.as_ref() == Some(&schema) {
             return;
         }
         let (text, form) = (self.text(), Form::new(&schema));
-        self.no_form = form.as_ref().err().map(ToString::to_string);
-        (self.schema, self.fields) = (Some(schema), form.ok().map(Fields::new));
-        self.show_text(&text);
-        _ = self.show_form();
-        self.fields.iter_mut().for_each(Fields::start_afresh);
+        let is_first = self.schema.replace(schema).is_none();
+        let no_form = form.as_ref().err().map(ToString::to_string);
+        match (form, self.shown_fields_mut()) {
+            (Ok(form), Some(fields)) => fields.move_into(form),
+            (Err(_), Some(_)) => {
+                self.fields = None;
+                self.show_text(&text);
+            }
+            (form, None) => {
+                self.fields = form.ok().map(Fields::new);
+                self.edit_text(|_| true);
+            }
+        }
+        (self.no_form, self.warned_of) = (no_form, None);
+        if is_first {
+            _ = self.show_form();
+            self.fields.iter_mut().for_each(Fields::start_afresh);
+        }
     }
 
     /// What it holds, which need not be JSON.
@@ -203,16 +217,22 @@ impl FormPane {
         }
     }
 
-    /// Objects once to a value that breaks the schema, and shows where.
-    pub(in crate::tui) fn confirm(&mut self) -> Result<(), String> {
+    /// Objects once to a value that breaks the schema, and shows where. `key` asked to `verb` it.
+    pub(in crate::tui) fn confirm(&mut self, key: &str, verb: &str) -> Result<(), String> {
         let text = self.text();
-        let Some(violation) = self.violations().first() else { return Ok(()) };
-        let objection = format!("The same key again takes it anyway. Not valid: {violation}");
+        let Some(Violation { path, problem }) = self.violations().first() else { return Ok(()) };
+        let first = complaint(if path.is_empty() { "The top level" } else { path }, problem);
         if self.warned_of.replace(text.clone()) == Some(text) {
             return Ok(());
         }
-        self.shown_fields_mut().into_iter().for_each(Fields::focus_problem);
-        Err(objection)
+        let shown = self.shown_fields_mut().and_then(Fields::focus_problem).unwrap_or(first);
+        // The way out must fit beside it.
+        Err(format!("{}. {key} again {verb}s it anyway.", text::shorten(&shown, 100)))
+    }
+
+    /// Until the user tries to send it, what they have not got to yet is no mistake.
+    fn is_patient(&self) -> bool {
+        self.warned_of.is_none()
     }
 
     fn violations(&self) -> &[Violation] {
@@ -262,12 +282,20 @@ impl FormPane {
     }
 
     /// What the schema makes of the value, in a few words; `None` without a schema.
-    fn verdict(&self) -> Option<Result<&'static str, String>> {
+    fn verdict(&self) -> Option<(Role, String)> {
         self.fields.as_ref()?;
+        let rows = self.shown_fields().filter(|_| self.is_patient()).map(|it| it.form.rows());
+        let to_fill = rows.into_iter().flatten().filter(|row| row.is_yet_to_fill()).count();
         Some(match (&self.source, self.violations().len()) {
-            (Some(Source { verdict: Err(_), .. }), _) => Err("✗ not JSON".to_owned()),
-            (_, 0) => Ok("✓ valid"),
-            (_, count) => Err(format!("✗ {}", text::count(count, "problem"))),
+            (Some(Source { verdict: Err(_), .. }), _) => (Role::Error, "✗ not JSON".to_owned()),
+            (_, 0) => (Role::Ok, "✓ valid".to_owned()),
+            (_, count) if count <= to_fill => (Role::Dim, format!("{to_fill} to fill in")),
+            (_, count) => (Role::Error, format!("✗ {}", text::count(count - to_fill, "problem"))),
         })
     }
+}
+
+fn complaint(name: &str, problem: &str) -> String {
+    let name = text::shorten(name, 60);
+    if problem == "required" { format!("{name} is required") } else { format!("{name}: {problem}") }
 }
