@@ -262,7 +262,7 @@ mod tests {
         let is_the_palette =
             |context, action| context == Context::Palette || action == Action::Palette;
         for binding in BINDINGS.iter().filter(|it| !is_the_palette(it.context, it.action)) {
-            let name = binding.name();
+            let name = binding.full_name();
             let contexts =
                 keys::together().find(|set| set.contains(&binding.context)).expect(&name);
             chrome.interpret(chord.clone(), &contexts);

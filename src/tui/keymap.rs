@@ -1,6 +1,5 @@
 //! The user's own keys, laid over the table.
 
-use std::fmt::Debug;
 use std::sync::OnceLock;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
@@ -22,16 +21,6 @@ pub(super) fn install(bindings: Vec<Binding>) {
     CONFIGURED.get_or_init(|| bindings);
 }
 
-/// `Play(SeekBack)` as `play-seek-back`.
-pub(super) fn name(variant: impl Debug) -> String {
-    let mut name = String::new();
-    for c in format!("{variant:?}").chars().filter(char::is_ascii_alphanumeric) {
-        name.extend((c.is_ascii_uppercase() && !name.is_empty()).then_some('-'));
-        name.push(c.to_ascii_lowercase());
-    }
-    name
-}
-
 /// A key's name in ASCII.
 pub(super) fn spelled(key: &str) -> String {
     ARROWS.iter().fold(key.to_owned(), |key, (arrow, word)| key.replace(arrow, word))
@@ -45,10 +34,10 @@ pub(super) fn configured(section: Option<&Setting>, problems: &mut Problems) -> 
     let mut changes = Vec::new();
     for context in section.members_among(&sections, problems) {
         let rows: Vec<_> = (0..table.len()).filter(|row| sections[*row] == context.name).collect();
-        let actions: Vec<_> = rows.iter().map(|row| table[*row].action_name()).collect();
+        let actions: Vec<_> = rows.iter().map(|row| table[*row].name).collect();
         context.members_among(&actions, problems);
         for (row, action) in rows.into_iter().zip(actions) {
-            let Some(setting) = context.get(&action) else { continue };
+            let Some(setting) = context.get(action) else { continue };
             let keys = setting.items().iter().filter_map(|key| problems.note(key.value(parse_key)));
             table[row].keys = keys.collect::<Vec<_>>().leak();
             changes.push((row, setting));
@@ -82,7 +71,7 @@ fn objection(table: &[Binding], row: usize) -> Option<String> {
                 && other.context.meets(own.context)
                 && !(is_usual(row) && is_usual(*at))
         })?;
-        let (key, other) = (spelled(key), other.name());
+        let (key, other) = (spelled(key), other.full_name());
         Some(format!("\"{key}\" is also the key of {other}; give that another key, or []"))
     })
 }
@@ -152,7 +141,7 @@ pub(super) fn to_toml(table: &[Binding]) -> String {
     let write = |section: &str| {
         let lines = table.iter().filter(|it| it.context.section() == section).map(|binding| {
             let keys: Vec<_> = binding.keys.iter().map(|it| format!("{:?}", spelled(it))).collect();
-            let line = format!("{} = [{}]", binding.action_name(), keys.join(", "));
+            let line = format!("{} = [{}]", binding.name, keys.join(", "));
             format!("{line:39} # {}\n", binding.help)
         });
         format!("[keys.{section}]\n{}", lines.collect::<String>())
@@ -173,7 +162,11 @@ mod tests {
     fn no_two_bindings_share_a_key_of_one_context() {
         for (row, own) in BINDINGS.iter().enumerate() {
             for other in BINDINGS[..row].iter().filter(|it| it.context == own.context) {
-                assert!(own.keys.iter().all(|key| !other.keys.contains(key)), "{}", own.name());
+                assert!(
+                    own.keys.iter().all(|key| !other.keys.contains(key)),
+                    "{}",
+                    own.full_name()
+                );
             }
         }
     }
@@ -199,7 +192,12 @@ mod tests {
                     && own.keys.iter().any(|key| other.keys.contains(key))
             };
             if let Some(other) = BINDINGS[row..].iter().find(hides) {
-                assert!(on_purpose.contains(&&*own.name()), "{} and {}", own.name(), other.name());
+                assert!(
+                    on_purpose.contains(&&*own.full_name()),
+                    "{} and {}",
+                    own.full_name(),
+                    other.full_name()
+                );
             }
         }
     }
@@ -215,7 +213,7 @@ mod tests {
         let table =
             read("[keys]\ntimeline.raw = 'f'\ntimeline.follow = ['w', 'f5']\ncalls.cancel = []");
         let table = table.unwrap();
-        let keys = |name| table.iter().find(|it| it.name() == name).unwrap().keys;
+        let keys = |name| table.iter().find(|it| it.full_name() == name).unwrap().keys;
         assert_eq!(keys("timeline.follow"), ["w", "f5"]);
         assert!(keys("calls.cancel").is_empty());
     }

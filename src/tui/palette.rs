@@ -61,7 +61,7 @@ impl Palette {
                     command: Command::Do(binding.action),
                     keys: themes.first().map(|theme| theme.keys(&keys)).unwrap_or_default(),
                     words: binding.help.to_owned(),
-                    name: binding.name(),
+                    name: binding.full_name(),
                 });
             }
         }

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use ratatui::style::{Color, Modifier, Style};
 
+use super::preferences;
 use super::theme::{Role, Theme};
-use super::{keymap, preferences};
 use crate::config::{Problems, Setting};
 
 /// The first is the default.
@@ -46,7 +46,7 @@ pub(super) fn add(path: &Path, themes: &mut Vec<Theme>, problems: &mut Problems)
 }
 
 fn read(name: &str, file: &Setting, parents: &[Theme], problems: &mut Problems) -> Theme {
-    let roles = Role::ALL.map(keymap::name);
+    let roles = Role::ALL.map(name_of);
     file.members_among(&[&roles[..], &["extends".to_owned()]].concat(), problems);
     let parent = match file.get("extends") {
         Some(extends) => problems.note(extends.value(|name| preferences::position(name, parents))),
@@ -84,6 +84,16 @@ fn parse_colour(text: &str) -> Result<Color, String> {
     })
 }
 
+/// What theme files call a role: its variant in kebab case. The built-in themes pin these names.
+fn name_of(role: Role) -> String {
+    let mut name = String::new();
+    for c in format!("{role:?}").chars() {
+        name.extend((c.is_ascii_uppercase() && !name.is_empty()).then_some('-'));
+        name.push(c.to_ascii_lowercase());
+    }
+    name
+}
+
 #[cfg(test)]
 mod tests {
     use super::super::downgrade::rgb;
@@ -106,7 +116,7 @@ mod tests {
         for (name, text) in BUILT_IN {
             let file = Setting::parse(name, text).unwrap();
             for role in Role::ALL {
-                assert!(file.get(&keymap::name(role)).is_some(), "{name} lacks {role:?}");
+                assert!(file.get(&name_of(role)).is_some(), "{name} lacks {role:?}");
             }
         }
     }
