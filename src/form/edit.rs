@@ -82,11 +82,11 @@ impl Form {
 /// Returns the path of what was edited or added.
 fn apply(edit: Edit, row: &Row, root: &mut Node, schema: &Exact) -> Option<Vec<Step>> {
     let (shape, mut path) = (row.shape(), row.path.clone());
-    let node = root.reach(&path)?;
+    let node = root.get_or_insert(&path)?;
     match (edit, &row.content) {
         (Edit::AddKey(key), Content::AddKey) => {
             path.push(Step::Key(key.to_owned()));
-            root.reach(&path)?;
+            root.get_or_insert(&path)?;
         }
         (Edit::Open, Content::AddItem) => path.push(add_item(node, shape, schema)?),
         _ if row.adds() => return None,
@@ -115,7 +115,7 @@ fn apply(edit: Edit, row: &Row, root: &mut Node, schema: &Exact) -> Option<Vec<S
         }
         (Edit::Unset, _) if row.is_removable => {
             let (last, parent) = path.split_last()?;
-            match (&mut root.reach(parent)?.data, last) {
+            match (&mut root.get_or_insert(parent)?.data, last) {
                 (Data::List(items), Step::Index(index)) => _ = items.remove(*index),
                 (Data::Object(members), Step::Key(key)) => members.retain(|it| it.0 != *key),
                 _ => return None,
@@ -131,7 +131,7 @@ fn apply(edit: Edit, row: &Row, root: &mut Node, schema: &Exact) -> Option<Vec<S
         (Edit::MoveUp | Edit::MoveDown, _) => {
             let level = path.iter().rposition(|step| matches!(step, Step::Index(_)))?;
             let (Data::List(items), Step::Index(from)) =
-                (&mut root.reach(&path[..level])?.data, &mut path[level])
+                (&mut root.get_or_insert(&path[..level])?.data, &mut path[level])
             else {
                 return None;
             };
@@ -173,7 +173,7 @@ fn switch(node: &mut Node, row: &Row, variant: usize, schema: &Exact) -> Option<
                 .map(|shape| shape.properties(schema).iter().find(|it| it.name == *key));
             let comes_along = before.is_some() == after.is_some()
                 && [before, after].iter().flatten().all(|it| it.tag.is_none());
-            if comes_along && let Some(member) = new.reach(&[Step::Key(key.clone())]) {
+            if comes_along && let Some(member) = new.get_or_insert(&[Step::Key(key.clone())]) {
                 *member = Node::parse(&value.to_string());
             }
         }

@@ -42,7 +42,7 @@ impl Node {
     }
 
     /// The node at `path`. A last key that is missing is added, unset.
-    pub(super) fn reach(&mut self, path: &[Step]) -> Option<&mut Self> {
+    pub(super) fn get_or_insert(&mut self, path: &[Step]) -> Option<&mut Self> {
         path.iter().try_fold(self, |node, step| match (&mut node.data, step) {
             (Data::List(items), Step::Index(index)) => items.get_mut(*index),
             (Data::Object(members), Step::Key(key)) => {

@@ -10,7 +10,7 @@ use super::shape::Property;
 pub(super) fn make_room(root: &mut Node, rows: &[Row]) -> Option<()> {
     let (row, below) = rows.split_first()?;
     let (Step::Key(key), parent) = row.path.split_last()? else { return None };
-    let Data::Object(members) = &mut root.reach(parent)?.data else { return None };
+    let Data::Object(members) = &mut root.get_or_insert(parent)?.data else { return None };
     if members.iter().all(|(name, _)| name != key) {
         let siblings = below.iter().filter_map(|row| match row.path.strip_prefix(parent)? {
             [Step::Key(name)] => Some(name),

@@ -21,7 +21,7 @@ impl Form {
         let mut root = self.root.clone();
         let path = self.rows.get(at).filter(|row| row.is_map_entry()).map(|row| &row.path[..]);
         let Some([parent @ .., Step::Key(old)]) = path else { return Ok(at) };
-        let object = root.reach(parent).filter(|_| old != new).map(|node| &mut node.data);
+        let object = root.get_or_insert(parent).filter(|_| old != new).map(|node| &mut node.data);
         let Some(Data::Object(members)) = object else { return Ok(at) };
         if members.iter().any(|(key, value)| key == new && value.is_set()) {
             return Err(KeyTaken);

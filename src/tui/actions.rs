@@ -6,7 +6,7 @@ use super::Ending;
 use super::app::{Overlay, Scene, Ui};
 use super::keys::{self, Action, Motion, Tab};
 use super::marks::{self, Landmark};
-use super::orders::Refusal;
+use super::orders::WhyNot;
 use super::theme::Role;
 use super::widgets::text_field;
 use crate::client::Answer;
@@ -21,11 +21,13 @@ impl Ui {
                 self.notice = None;
                 match keys::action_for(key, &self.contexts()) {
                     Some(action) => self.on_action(action, scene),
-                    None if self.bench.context().is_some() => self.bench.type_key(key),
+                    None if self.workbench.context().is_some() => self.workbench.type_key(key),
                     None => self.type_key(key),
                 }
             }
-            Event::Paste(pasted) if self.bench.context().is_some() => self.bench.paste(&pasted),
+            Event::Paste(pasted) if self.workbench.context().is_some() => {
+                self.workbench.paste(&pasted)
+            }
             Event::Paste(pasted) => self.paste(&pasted),
             _ => {}
         }
@@ -38,7 +40,7 @@ impl Ui {
         }
     }
 
-    fn perform(&mut self, action: Action, scene: &Scene) -> Result<(), Refusal> {
+    fn perform(&mut self, action: Action, scene: &Scene) -> Result<(), WhyNot> {
         // The histogram lies where the details go, and gives way to what asks for them.
         if matches!(
             action,
@@ -49,7 +51,7 @@ impl Ui {
                 | Action::Result(_)
         ) && (self.tab, self.overlay.is_none()) == (Tab::Timeline, true)
         {
-            self.bench.hide_burst();
+            self.workbench.hide_burst();
         }
         match action {
             // The chrome has taken these.
@@ -66,11 +68,11 @@ impl Ui {
             }
             Action::NextSession => self.ending = Some(Ending::Next),
             Action::PreviousSession => self.ending = Some(Ending::Previous),
-            Action::Bench(step) => self.take_step(step, scene)?,
+            Action::Workbench(action) => self.on_workbench(action, scene)?,
             Action::Help if self.overlay.is_some() => self.overlay = None,
             Action::Help => self.overlay = Some(Overlay::Help(Box::default())),
             Action::Show(tab) => {
-                self.bench.close_popup();
+                self.workbench.close_popup();
                 self.close_overlay();
                 (self.tab, self.is_reading) = (tab, false);
             }
@@ -97,10 +99,10 @@ impl Ui {
             Action::Follow => self.timeline.toggle_follow(scene),
             Action::Raw => self.timeline.toggle_raw(),
             Action::Sort => self.timeline.toggle_sort(),
-            Action::Waterfall(lens) => self.timeline.waterfall.adjust(lens),
+            Action::Waterfall(action) => self.timeline.waterfall.adjust(action),
             Action::Maximise => self.is_maximised = !self.is_maximised,
-            Action::Result(deed) => self.on_result(deed, scene)?,
-            Action::Copy(clip) => self.copy_selected(clip, scene)?,
+            Action::Result(action) => self.on_result(action, scene)?,
+            Action::Copy(action) => self.copy_selected(action, scene)?,
             Action::NextPending => {
                 self.timeline.select_next_in_flight(scene).ok_or("Nothing is in flight")?
             }
@@ -126,7 +128,7 @@ impl Ui {
             Action::Send => self.send_edited()?,
             Action::Complete => self.complete()?,
             Action::PreviousField => self.switch_field(false),
-            Action::Fill(filling) => self.fill(filling),
+            Action::Fill(action) => self.fill(action),
             Action::Relist => self.relist()?,
             Action::Subscribe => self.toggle_subscription()?,
             Action::LogLevel => self.next_log_level()?,
@@ -166,7 +168,7 @@ impl Ui {
     }
 
     /// Moves playback to a neighbouring finding of the whole session, and round at either end.
-    fn jump_to_finding(&mut self, forward: bool, scene: &Scene) -> Result<(), Refusal> {
+    fn jump_to_finding(&mut self, forward: bool, scene: &Scene) -> Result<(), WhyNot> {
         let (session, all) = (scene.view.session(), scene.analysis.findings(scene.end));
         // Several findings can share a moment, so the cursor alone does not say which is next.
         let last = self.last_jump.filter(|(_, cursor)| *cursor == self.playback.position());
@@ -198,7 +200,7 @@ impl Ui {
         } else if self.is_maximised {
             self.is_maximised = false;
         } else if !std::mem::take(&mut self.is_reading)
-            && !self.bench.hide_burst()
+            && !self.workbench.hide_burst()
             && self.is_from_home
             && self.remote.is_none()
         {

@@ -8,7 +8,6 @@ use std::time::Duration;
 use ratatui::Frame;
 use tui_textarea::TextArea;
 
-use super::bench::Bench;
 use super::chrome::Chrome;
 use super::external::Draft;
 use super::feed::Feed;
@@ -26,6 +25,7 @@ use super::rerun;
 use super::result::SaveAs;
 use super::subject::Subject;
 use super::theme::{Role, Theme};
+use super::workbench::Workbench;
 use super::{Ending, Input};
 use crate::diagnosis::{Analysis, Findings};
 use crate::recording::State;
@@ -77,7 +77,7 @@ pub(super) struct Ui {
     pub(super) is_from_home: bool,
     /// All that are open, this one included.
     pub(super) sessions: Vec<Label>,
-    pub(super) bench: Bench,
+    pub(super) workbench: Workbench,
     pub(super) tab: Tab,
     /// Whether the tab's text has the focus, rather than its list.
     pub(super) is_reading: bool,
@@ -108,7 +108,7 @@ pub(super) struct Ui {
     pub(super) dialogs: VecDeque<Dialog>,
     pub(super) remote: Option<Remote>,
     /// Who can rerun this recording, and the rerun that lies over the screen.
-    pub(super) reruns: Option<rerun::Orders>,
+    pub(super) reruns: Option<rerun::OrderSender>,
     pub(super) rerun: Option<rerun::Rerun>,
 }
 
@@ -233,7 +233,7 @@ impl Ui {
 
     fn own_contexts(&self) -> Vec<Context> {
         use Context::*;
-        if let Some(popup) = self.bench.context() {
+        if let Some(popup) = self.workbench.context() {
             return vec![popup];
         }
         match &self.overlay {

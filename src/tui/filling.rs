@@ -2,20 +2,20 @@
 
 use super::app::{Overlay, Ui};
 use super::external::{Draft, EditError};
-use super::keys::Filling;
+use super::keys::FormAction;
 use super::theme::Role;
 
 impl Ui {
-    pub(super) fn fill(&mut self, filling: Filling) {
-        match (&mut self.overlay, self.dialogs.front_mut(), filling) {
-            (Some(Overlay::Editor(editor)), _, Filling::External) => {
+    pub(super) fn fill(&mut self, action: FormAction) {
+        match (&mut self.overlay, self.dialogs.front_mut(), action) {
+            (Some(Overlay::Editor(editor)), _, FormAction::External) => {
                 self.handed_out = Some(editor.draft());
             }
-            (Some(Overlay::Dialog), Some(dialog), Filling::External) => {
+            (Some(Overlay::Dialog), Some(dialog), FormAction::External) => {
                 self.handed_out = dialog.draft();
             }
-            (Some(Overlay::Editor(editor)), ..) => editor.fill(filling),
-            (Some(Overlay::Dialog), Some(dialog), _) => dialog.fill(filling),
+            (Some(Overlay::Editor(editor)), ..) => editor.fill(action),
+            (Some(Overlay::Dialog), Some(dialog), _) => dialog.fill(action),
             _ => {}
         }
     }

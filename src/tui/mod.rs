@@ -2,7 +2,6 @@
 
 mod actions;
 mod app;
-mod bench;
 mod chrome;
 mod copy;
 mod diff;
@@ -37,6 +36,7 @@ mod tests;
 mod theme;
 mod theme_file;
 mod widgets;
+mod workbench;
 
 use std::io;
 use std::path::PathBuf;

@@ -12,10 +12,10 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::bench::reload::Reloads;
-use super::bench::resend::{End, Resender};
-use super::bench::volley::{Landing, Volley};
 use super::remote::{Link, Order, Query, Remote, Report};
+use super::workbench::reload::Reloads;
+use super::workbench::resend::{End, Resender};
+use super::workbench::volley::{Landing, Volley};
 use super::{Ending, Input};
 use crate::client::{
     Answer, Answerer, CallError, Client, ConnectError, ListKind, Log, LoginAnswer, Options,
@@ -61,7 +61,7 @@ impl Operator {
         let resends = Arc::new(AtomicBool::new(self.resends));
         remote.resends = self.watch.is_some().then(|| resends.clone());
         let (watch, reloads, quit) = (self.watch.take(), Arc::default(), CancellationToken::new());
-        let orders = Orders { given: orders, watch, reloads, resender: Resender::new(resends) };
+        let orders = OrderQueue { given: orders, watch, reloads, resender: Resender::new(resends) };
         let desk = Desk { operator: self, server, orders, outbox, quit };
         (remote, tokio::spawn(desk.run()))
     }
@@ -98,14 +98,14 @@ impl Outbox {
 }
 
 /// The user's orders, and the restarts that changed files stand for.
-struct Orders {
+struct OrderQueue {
     given: mpsc::UnboundedReceiver<Order>,
     watch: Option<Watch>,
     reloads: Arc<Mutex<Reloads>>,
     resender: Resender,
 }
 
-impl Orders {
+impl OrderQueue {
     async fn recv(&mut self) -> Option<Order> {
         let changed = async { Some(self.watch.as_mut()?.changed().await) };
         let (order, change) = tokio::select! {
@@ -125,7 +125,7 @@ impl Orders {
 struct Desk {
     operator: Operator,
     server: Box<dyn Dial>,
-    orders: Orders,
+    orders: OrderQueue,
     outbox: Outbox,
     quit: CancellationToken,
 }
@@ -231,7 +231,7 @@ impl Desk {
 }
 
 /// Waits for the only orders that make sense without a connection.
-async fn restart_or_quit(orders: &mut Orders, quit: &CancellationToken) {
+async fn restart_or_quit(orders: &mut OrderQueue, quit: &CancellationToken) {
     loop {
         match orders.recv().await {
             Some(Order::Restart) => return,

@@ -14,7 +14,7 @@ use crate::timeline::id_label;
 use crate::wire::{Id, Json, LOG_LEVELS, Message};
 
 /// Why an action could not be carried out, in words for the user.
-pub(super) type Refusal = String;
+pub(super) type WhyNot = String;
 
 impl Ui {
     pub(super) fn on_report(&mut self, report: Report) {
@@ -36,9 +36,9 @@ impl Ui {
                 self.notice = Some((Role::Error, error.to_string().replace('\n', " ")));
             }
             Report::Failed(_) => {}
-            Report::Landed(landing) => self.bench.on_landing(landing),
+            Report::Landed(landing) => self.workbench.on_landing(landing),
             Report::Reloaded(news) => {
-                self.bench.hide_burst();
+                self.workbench.hide_burst();
                 self.notice = Some(news);
             }
             Report::Asked(query) => {
@@ -77,14 +77,14 @@ impl Ui {
         }
     }
 
-    pub(super) fn open_link(&self) -> Result<(), Refusal> {
+    pub(super) fn open_link(&self) -> Result<(), WhyNot> {
         let url = self.dialogs.front().and_then(Dialog::url);
         url.filter(platform::open_browser)
             .map(drop)
             .ok_or("No browser could be started for it; copy the URL instead".to_owned())
     }
 
-    pub(super) fn cancel(&mut self, scene: &Scene) -> Result<(), Refusal> {
+    pub(super) fn cancel(&mut self, scene: &Scene) -> Result<(), WhyNot> {
         let (ix, exchange) = self.selected_call(scene)?;
         if !scene.view.session().at(scene.end).status(ix).in_flight {
             let (id, next) = (id_label(exchange), keys::key_for(Action::NextPending));
@@ -98,13 +98,13 @@ impl Ui {
         }
     }
 
-    pub(super) fn resend(&mut self, scene: &Scene) -> Result<(), Refusal> {
+    pub(super) fn resend(&mut self, scene: &Scene) -> Result<(), WhyNot> {
         let (request, deadline) = self.selected_request(scene)?;
         self.send(Order::Send(request.deadline(deadline)))
     }
 
     /// Opens the editor on the selected request or item; a resource is simply read.
-    pub(super) fn edit(&mut self, scene: &Scene) -> Result<(), Refusal> {
+    pub(super) fn edit(&mut self, scene: &Scene) -> Result<(), WhyNot> {
         if self.tab != Tab::Timeline {
             return self.edit_item(true);
         }
@@ -117,7 +117,7 @@ impl Ui {
     }
 
     /// With `resumes`, the editor starts from an unsent draft or else the last arguments.
-    pub(super) fn edit_item(&mut self, resumes: bool) -> Result<(), Refusal> {
+    pub(super) fn edit_item(&mut self, resumes: bool) -> Result<(), WhyNot> {
         let item = self.selected_item()?;
         if let Some(problem) = &item.problem {
             return Err(format!("Not callable over HTTP: {problem}"));
@@ -166,7 +166,7 @@ impl Ui {
         self.overlay = Some(Overlay::Editor(Box::new(editor)));
     }
 
-    pub(super) fn send_edited(&mut self) -> Result<(), Refusal> {
+    pub(super) fn send_edited(&mut self) -> Result<(), WhyNot> {
         let Some(Overlay::Editor(editor)) = &mut self.overlay else { return Ok(()) };
         match editor.compose(Action::Send) {
             Some(Composed::Request(request)) => self.send(Order::Send(request))?,
@@ -177,16 +177,16 @@ impl Ui {
         Ok(())
     }
 
-    pub(super) fn complete(&mut self) -> Result<(), Refusal> {
+    pub(super) fn complete(&mut self) -> Result<(), WhyNot> {
         let Some(Overlay::Editor(editor)) = &mut self.overlay else { return Ok(()) };
         editor.complete().map_or(Ok(()), |request| self.order(Order::Complete(request)))
     }
 
-    pub(super) fn relist(&mut self) -> Result<(), Refusal> {
+    pub(super) fn relist(&mut self) -> Result<(), WhyNot> {
         self.tab.lists().iter().try_for_each(|kind| self.order(Order::List(*kind)))
     }
 
-    pub(super) fn toggle_subscription(&mut self) -> Result<(), Refusal> {
+    pub(super) fn toggle_subscription(&mut self) -> Result<(), WhyNot> {
         let item = Some(self.selected_item()?).filter(|item| item.kind == ListKind::Resources);
         let uri = item
             .ok_or("Only a resource can be subscribed to, and this is a template")?
@@ -211,7 +211,7 @@ impl Ui {
         Ok(())
     }
 
-    pub(super) fn next_log_level(&mut self) -> Result<(), Refusal> {
+    pub(super) fn next_log_level(&mut self) -> Result<(), WhyNot> {
         let current = self.remote.as_ref().and_then(|remote| remote.log_level.as_deref());
         let position = LOG_LEVELS.iter().position(|level| Some(*level) == current);
         let level = LOG_LEVELS[position.map_or(0, |position| (position + 1) % LOG_LEVELS.len())];
@@ -221,7 +221,7 @@ impl Ui {
         Ok(())
     }
 
-    pub(super) fn ping(&mut self, scene: &Scene) -> Result<(), Refusal> {
+    pub(super) fn ping(&mut self, scene: &Scene) -> Result<(), WhyNot> {
         if scene.view.identity().is_some_and(|identity| identity.is_modern()) {
             return Err(format!(
                 "The modern era has no ping; {} sends one all the same",
@@ -236,7 +236,7 @@ impl Ui {
         self.remote.as_ref().inspect(|remote| remote.order(Order::Restart));
     }
 
-    fn selected_item(&self) -> Result<&Item, Refusal> {
+    fn selected_item(&self) -> Result<&Item, WhyNot> {
         self.catalogs
             .get(&self.tab)
             .and_then(|catalog| catalog.selected())
@@ -246,7 +246,7 @@ impl Ui {
     fn selected_call<'a>(
         &mut self,
         scene: &Scene<'a>,
-    ) -> Result<(ExchangeIx, &'a Exchange), Refusal> {
+    ) -> Result<(ExchangeIx, &'a Exchange), WhyNot> {
         let ix = self.timeline.selected_call(scene).ok_or("Select a request first")?;
         let exchange = scene.view.session().exchange(ix);
         let is_ours = exchange.from == Source::Client;
@@ -259,7 +259,7 @@ impl Ui {
     pub(super) fn selected_request(
         &mut self,
         scene: &Scene,
-    ) -> Result<(Request, Deadline), Refusal> {
+    ) -> Result<(Request, Deadline), WhyNot> {
         let (_, exchange) = self.selected_call(scene)?;
         let payload =
             scene.archive.text(scene.view.session().frame(exchange.request)).unwrap_or_default();
@@ -270,7 +270,7 @@ impl Ui {
     }
 
     /// Gives an order whose effect the user will want to watch.
-    pub(super) fn send(&mut self, order: Order) -> Result<(), Refusal> {
+    pub(super) fn send(&mut self, order: Order) -> Result<(), WhyNot> {
         self.remember(&order);
         self.order(order)?;
         (self.tab, self.is_reading) = (Tab::Timeline, false);
@@ -279,7 +279,7 @@ impl Ui {
     }
 
     /// An order's effect lies in the present, so this goes there.
-    pub(super) fn order(&mut self, order: Order) -> Result<(), Refusal> {
+    pub(super) fn order(&mut self, order: Order) -> Result<(), WhyNot> {
         match &self.remote {
             Some(remote) if remote.link == Link::Ready => remote.order(order),
             Some(remote) if remote.link == Link::Connecting => {

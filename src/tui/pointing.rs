@@ -2,12 +2,12 @@
 
 use super::Ending;
 use super::app::{Overlay, Scene, Ui};
-use super::bench::Step;
 use super::chrome::{Intent, WHEEL_LINES};
 use super::keys::{Action, Control, Motion, Tab};
 use super::mouse::Spot;
 use super::panes::in_flight;
-use super::result::Deed;
+use super::result::ResultAction;
+use super::workbench::WorkbenchAction;
 
 impl Ui {
     pub(super) fn on_intent(&mut self, intent: Intent, scene: &Scene) {
@@ -15,7 +15,7 @@ impl Ui {
             Intent::Event(event) => self.on_terminal(event, scene),
             Intent::Do(action) => self.on_action(action, scene),
             Intent::Click(spot @ (Spot::Tab(_) | Spot::Session(_))) => self.on_click(spot, scene),
-            _ if self.bench.context().is_some() => self.point_at_popup(intent, scene),
+            _ if self.workbench.context().is_some() => self.point_at_popup(intent, scene),
             _ if self.overlay.is_some() => self.point_at_overlay(intent),
             Intent::Wheel(spot, motion) => self.on_wheel(spot, motion, scene),
             Intent::Click(spot) => self.on_click(spot, scene),
@@ -35,11 +35,11 @@ impl Ui {
     /// A click beside a popup or an overlay does nothing, so that it loses nothing typed.
     fn point_at_popup(&mut self, intent: Intent, scene: &Scene) {
         match intent {
-            Intent::Wheel(_, motion) => self.bench.go(motion),
-            Intent::Activate(Spot::List(Some(_))) if self.bench.is_picking() => {
-                self.on_action(Action::Bench(Step::Confirm), scene);
+            Intent::Wheel(_, motion) => self.workbench.go(motion),
+            Intent::Activate(Spot::List(Some(_))) if self.workbench.is_picking() => {
+                self.on_action(Action::Workbench(WorkbenchAction::Confirm), scene);
             }
-            Intent::Click(Spot::List(Some(row))) => self.bench.go(Motion::To(row)),
+            Intent::Click(Spot::List(Some(row))) => self.workbench.go(Motion::To(row)),
             _ => {}
         }
     }
@@ -73,11 +73,11 @@ impl Ui {
             Spot::Details(row @ 1..) => {
                 let has_moved = self.detail.pager.point_at((row - 1).into());
                 if was_reading && has_moved == Some(false) && self.can_use_line() {
-                    self.on_action(Action::Result(Deed::Use), scene);
+                    self.on_action(Action::Result(ResultAction::Use), scene);
                 }
             }
             Spot::InFlight(Some(call)) => {
-                self.bench.hide_burst();
+                self.workbench.hide_burst();
                 self.timeline.show_call(call, scene);
             }
             Spot::Part(part) => self.detail.choose_part(part, scene),

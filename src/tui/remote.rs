@@ -6,8 +6,8 @@ use std::sync::atomic::AtomicBool;
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::bench::reload::News;
-use super::bench::volley::{Landing, Volley};
+use super::workbench::reload::News;
+use super::workbench::volley::{Landing, Volley};
 use crate::client::{
     Answer, CallError, Deadline, ListKind, LoginAnswer, LoginPrompt, Question, Request,
 };

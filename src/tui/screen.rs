@@ -84,7 +84,7 @@ impl Ui {
         if !left.is_empty() {
             self.draw_glance(left, buffer, scene);
         }
-        self.bench.draw_popup(body, buffer, scene.theme, scene.spots);
+        self.workbench.draw_popup(body, buffer, scene.theme, scene.spots);
         if let Some(saving) = &mut self.saving {
             saving.draw(body, buffer, scene.theme);
         }
@@ -143,7 +143,7 @@ impl Ui {
         if !scene.is_maximised && !is_spared {
             panel.draw(self.timeline.selected_call(scene), flight, buffer, scene);
         }
-        let burst = self.bench.shown_burst().filter(|_| !self.is_reading && !detail.is_empty());
+        let burst = self.workbench.shown_burst().filter(|_| !self.is_reading && !detail.is_empty());
         burst.inspect(|burst| burst.draw(detail, buffer, scene));
         // Even out of sight the details follow the selection, because copying goes by them.
         let detail = if burst.is_some() { Rect::ZERO } else { detail };

@@ -53,7 +53,7 @@ pub(crate) struct Opening {
     pub(crate) operator: Option<Operator>,
     /// It may name a recording to move on to.
     pub(crate) successor: Option<BoxFuture<'static, PathBuf>>,
-    pub(crate) reruns: Option<rerun::Orders>,
+    pub(crate) reruns: Option<rerun::OrderSender>,
     pub(crate) is_from_home: bool,
 }
 
@@ -87,8 +87,8 @@ impl Sessions {
         let last_arguments = operator.as_mut().map(|it| std::mem::take(&mut it.last_arguments));
         let (remote, shutdown) = operator.map(|operator| operator.start(inbox.clone())).unzip();
         let mut app = App::new(feed.clone(), remote)?;
-        app.ui.bench.last_arguments = last_arguments.unwrap_or_default();
-        app.ui.bench.directory = std::env::current_dir().ok();
+        app.ui.workbench.last_arguments = last_arguments.unwrap_or_default();
+        app.ui.workbench.directory = std::env::current_dir().ok();
         (app.ui.has_home, app.ui.is_from_home) = (self.has_home, is_from_home);
         app.ui.reruns = reruns;
         let _successor =

@@ -1,6 +1,5 @@
 //! The interface, driven by keys on a test terminal.
 
-mod bench;
 mod client;
 mod comfort;
 mod diagnosis;
@@ -12,6 +11,7 @@ mod pointing;
 mod reading;
 mod results;
 mod scale;
+mod workbench;
 
 use std::io::Write as _;
 use std::time::Duration;

@@ -17,11 +17,11 @@ use crate::replay::{self, Pace, Plan};
 use crate::saved::{Saved, Whereabouts};
 use crate::session::ExchangeIx;
 use crate::text;
-use crate::tui::rerun::{Dialog, News, Order, Orders, Proposal};
+use crate::tui::rerun::{Dialog, News, Order, OrderSender, Proposal};
 
 /// Reruns the recording `name` on request. The task ends once the orders are dropped and no server
 /// is left, with the recordings that it made.
-pub(in crate::cli) fn start(name: String) -> (Orders, JoinHandle<Vec<PathBuf>>) {
+pub(in crate::cli) fn start(name: String) -> (OrderSender, JoinHandle<Vec<PathBuf>>) {
     let (orders, taken) = mpsc::unbounded_channel();
     (orders, tokio::spawn(async move { serve(&name, taken).await }))
 }

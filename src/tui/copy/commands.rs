@@ -10,7 +10,7 @@ use crate::redact::{self, Redactor};
 use crate::session::ExchangeIx;
 use crate::text;
 use crate::tui::app::Scene;
-use crate::tui::orders::Refusal;
+use crate::tui::orders::WhyNot;
 use crate::wire::{INITIALIZE, Json, Message, Revision};
 
 /// Headers that belong to one connection or one body, and that curl sets itself.
@@ -18,7 +18,7 @@ const CURLS_OWN: [&str; 5] =
     ["accept-encoding", "connection", "content-length", "host", "transfer-encoding"];
 
 /// `mcptick call` or, for what that cannot say, `mcptick request`.
-pub(super) fn mcptick(call: ExchangeIx, scene: &Scene) -> Result<CommandLine, Refusal> {
+pub(super) fn mcptick(call: ExchangeIx, scene: &Scene) -> Result<CommandLine, WhyNot> {
     let (redactor, exchange) =
         (Redactor::new(&[], Vec::new()), scene.view.session().exchange(call));
     let body = body(call, &redactor, scene)?;
@@ -55,7 +55,7 @@ pub(super) fn mcptick(call: ExchangeIx, scene: &Scene) -> Result<CommandLine, Re
 }
 
 /// The very POST that carried the request.
-pub(super) fn curl(call: ExchangeIx, scene: &Scene) -> Result<CommandLine, Refusal> {
+pub(super) fn curl(call: ExchangeIx, scene: &Scene) -> Result<CommandLine, WhyNot> {
     match scene.view.transport() {
         TransportKind::Http => {}
         TransportKind::Sse => {
@@ -79,7 +79,7 @@ pub(super) fn curl(call: ExchangeIx, scene: &Scene) -> Result<CommandLine, Refus
 }
 
 /// The request as one line of JSON, without credentials or control characters.
-fn body(call: ExchangeIx, redactor: &Redactor, scene: &Scene) -> Result<String, Refusal> {
+fn body(call: ExchangeIx, redactor: &Redactor, scene: &Scene) -> Result<String, WhyNot> {
     let exchange = scene.view.session().exchange(call);
     if exchange.from != Source::Client {
         return Err("That request is the server's own".to_owned());
@@ -103,7 +103,7 @@ fn is_operand(word: &str) -> bool {
     !word.is_empty() && !word.starts_with('-') && !word.contains('\0')
 }
 
-fn add_target(command: &mut CommandLine, call: ExchangeIx, scene: &Scene) -> Result<(), Refusal> {
+fn add_target(command: &mut CommandLine, call: ExchangeIx, scene: &Scene) -> Result<(), WhyNot> {
     let header = scene.view.session().header();
     if let Some(words) = header.command.as_ref().filter(|words| !words.is_empty()) {
         if let Some(directory) = header.cwd.as_deref().filter(|it| is_operand(it)) {
@@ -147,7 +147,7 @@ fn headers(head: &HttpHead) -> impl Iterator<Item = (HeaderName, String)> {
     })
 }
 
-fn web_address(url: Option<&String>) -> Result<String, Refusal> {
+fn web_address(url: Option<&String>) -> Result<String, WhyNot> {
     let url = url.filter(|url| url.starts_with("http://") || url.starts_with("https://"));
     url.cloned().ok_or_else(|| "The recording does not say how to reach its server".to_owned())
 }

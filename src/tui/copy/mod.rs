@@ -4,7 +4,7 @@ mod commands;
 mod shell;
 
 use super::app::{Scene, Ui};
-use super::orders::Refusal;
+use super::orders::WhyNot;
 use super::theme::Role;
 use crate::redact::{self, Redactor};
 use crate::text;
@@ -15,20 +15,24 @@ const SAFE_SIZE: usize = 74_000;
 const LARGEST: usize = 750_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Clip {
+pub(super) enum CopyAction {
     Message,
     Call,
     Curl,
 }
 
 impl Ui {
-    pub(super) fn copy_selected(&mut self, clip: Clip, scene: &Scene) -> Result<(), Refusal> {
-        if clip == Clip::Message {
+    pub(super) fn copy_selected(
+        &mut self,
+        action: CopyAction,
+        scene: &Scene,
+    ) -> Result<(), WhyNot> {
+        if action == CopyAction::Message {
             return self.copy_message(scene);
         }
         let call = self.timeline.selected_call(scene).ok_or("Select a request first")?;
-        let (what, command) = match clip {
-            Clip::Curl => ("the curl command", commands::curl(call, scene)?),
+        let (what, command) = match action {
+            CopyAction::Curl => ("the curl command", commands::curl(call, scene)?),
             _ => ("the mcptick command", commands::mcptick(call, scene)?),
         };
         let advice = match command.variables()[..] {
@@ -39,7 +43,7 @@ impl Ui {
     }
 
     /// Leaves `copied` for the terminal, and says so. No terminal confirms that it took it.
-    pub(super) fn copy(&mut self, what: &str, copied: String, remark: &str) -> Result<(), Refusal> {
+    pub(super) fn copy(&mut self, what: &str, copied: String, remark: &str) -> Result<(), WhyNot> {
         check_size(copied.len())?;
         let done = format!("Copied {what} ({}){remark}", text::size(copied.len() as u64));
         self.notice = Some(match copied.len() {
@@ -50,7 +54,7 @@ impl Ui {
         Ok(())
     }
 
-    fn copy_message(&mut self, scene: &Scene) -> Result<(), Refusal> {
+    fn copy_message(&mut self, scene: &Scene) -> Result<(), WhyNot> {
         let message = self.detail.message(scene).ok_or("The details show no message")?;
         check_size(message.len())?;
         let masked = Redactor::new(&[], Vec::new()).label(&text::decode(message.trim_ascii_end()));
@@ -59,7 +63,7 @@ impl Ui {
     }
 }
 
-fn check_size(size: usize) -> Result<(), Refusal> {
+fn check_size(size: usize) -> Result<(), WhyNot> {
     match size {
         ..=LARGEST => Ok(()),
         _ => Err(format!(

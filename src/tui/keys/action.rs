@@ -1,9 +1,9 @@
 //! What a key can do.
 
-use crate::tui::bench::Step;
-use crate::tui::copy::Clip;
-use crate::tui::panes::Lens;
-use crate::tui::result::Deed;
+use crate::tui::copy::CopyAction;
+use crate::tui::panes::WaterfallAction;
+use crate::tui::result::ResultAction;
+use crate::tui::workbench::WorkbenchAction;
 use crate::wire::ListKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,10 +32,10 @@ pub(in crate::tui) enum Action {
     Raw,
     NextPending,
     Sort,
-    Waterfall(Lens),
+    Waterfall(WaterfallAction),
     Maximise,
-    Result(Deed),
-    Copy(Clip),
+    Result(ResultAction),
+    Copy(CopyAction),
     ShowEvidence,
     NextFinding,
     PreviousFinding,
@@ -46,7 +46,7 @@ pub(in crate::tui) enum Action {
     Send,
     Complete,
     PreviousField,
-    Fill(Filling),
+    Fill(FormAction),
     Relist,
     Subscribe,
     LogLevel,
@@ -61,7 +61,7 @@ pub(in crate::tui) enum Action {
     RerunSession,
     ShowAll,
     Play(Control),
-    Bench(Step),
+    Workbench(WorkbenchAction),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -138,7 +138,7 @@ pub(in crate::tui) enum Control {
 
 /// What can be done to a form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::tui) enum Filling {
+pub(in crate::tui) enum FormAction {
     /// Between the form and its JSON.
     Switch,
     External,

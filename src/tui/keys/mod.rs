@@ -6,7 +6,7 @@ mod table;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-pub(super) use self::action::{Action, Control, Filling, Motion, Tab};
+pub(super) use self::action::{Action, Control, FormAction, Motion, Tab};
 pub(super) use self::context::{Context, together, typing};
 pub(super) use self::table::{BINDINGS, Binding};
 use super::keymap::bindings;

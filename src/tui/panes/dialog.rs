@@ -17,7 +17,7 @@ use crate::text;
 use crate::tui::app::Scene;
 use crate::tui::document::Document;
 use crate::tui::external::Draft;
-use crate::tui::keys::{self, Action, Context, Filling, Motion};
+use crate::tui::keys::{self, Action, Context, FormAction, Motion};
 use crate::tui::mouse::{FormSpot, Spot};
 use crate::tui::pager::Pager;
 use crate::tui::remote::Query;
@@ -102,9 +102,9 @@ impl Dialog {
         self.form.iter_mut().for_each(|form| _ = form.paste(pasted));
     }
 
-    pub(in crate::tui) fn fill(&mut self, filling: Filling) {
-        let problem = self.form.as_mut().and_then(|form| form.fill(filling).err());
-        if !matches!(filling, Filling::Go(_)) {
+    pub(in crate::tui) fn fill(&mut self, action: FormAction) {
+        let problem = self.form.as_mut().and_then(|form| form.fill(action).err());
+        if !matches!(action, FormAction::Go(_)) {
             self.problem = problem;
         }
     }
@@ -121,7 +121,7 @@ impl Dialog {
     pub(in crate::tui) fn wheel(&mut self, spot: Option<Spot>, motion: Motion) {
         match spot {
             Some(Spot::Text(_)) => self.pager.wheel(motion),
-            _ if self.form.is_some() => self.fill(Filling::Go(motion)),
+            _ if self.form.is_some() => self.fill(FormAction::Go(motion)),
             _ => self.pager.wheel(motion),
         }
     }

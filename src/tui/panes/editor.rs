@@ -12,10 +12,9 @@ use super::form::FormPane;
 use super::item::Item;
 use crate::client::{Deadline, Request};
 use crate::text;
-use crate::tui::bench::Step;
 use crate::tui::document::Document;
 use crate::tui::external::Draft;
-use crate::tui::keys::{self, Action, Context, Filling, Motion};
+use crate::tui::keys::{self, Action, Context, FormAction, Motion};
 use crate::tui::mouse::{Spot, Spots};
 use crate::tui::pager::Pager;
 use crate::tui::subject::{Composed, Subject};
@@ -23,6 +22,7 @@ use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{
     draw_choices, draw_field, draw_line, draw_pager, draw_remark, text_field,
 };
+use crate::tui::workbench::WorkbenchAction;
 use crate::wire::{Json, LISTEN};
 
 const ANYTHING: &str = "{\n  \"method\": \"\",\n  \"params\": {}\n}";
@@ -166,10 +166,10 @@ impl Editor {
         self.edited(has_changed);
     }
 
-    pub(in crate::tui) fn fill(&mut self, filling: Filling) {
+    pub(in crate::tui) fn fill(&mut self, action: FormAction) {
         self.focus(false);
-        self.remark.take_if(|_| !matches!(filling, Filling::Go(_)));
-        match self.arguments.fill(filling) {
+        self.remark.take_if(|_| !matches!(action, FormAction::Go(_)));
+        match self.arguments.fill(action) {
             Ok(has_changed) => self.edited(has_changed),
             Err(problem) => self.remark = Some((Role::Error, format!("✗ {problem}"))),
         }
@@ -197,7 +197,7 @@ impl Editor {
             (Some(Spot::Completion(_)), _, Some(Completions { values, taken, .. })) => {
                 self.take_completion(motion.apply(*taken, values.len().saturating_sub(1), 1));
             }
-            _ => self.fill(Filling::Go(motion)),
+            _ => self.fill(FormAction::Go(motion)),
         }
     }
 
@@ -279,7 +279,8 @@ impl Editor {
             self.subject.compose(&json).map_err(|problem| format!("Not sent: {problem}"))?;
         let limit =
             text::parse_limit(&self.limit.lines().concat()).inspect_err(|_| self.focus(true))?;
-        let verb = if asked_by == Action::Bench(Step::Save) { "save" } else { "send" };
+        let verb =
+            if asked_by == Action::Workbench(WorkbenchAction::Save) { "save" } else { "send" };
         let key = keys::key_in(Context::Editor, asked_by);
         self.arguments.confirm(key, verb).inspect_err(|_| self.focus(false))?;
         Ok(match composed {

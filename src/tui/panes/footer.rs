@@ -59,7 +59,7 @@ pub(in crate::tui) fn draw_keys(
     let is_extra = |it: &Binding| {
         matches!(
             (it.context, it.action),
-            (_, Action::Bench(_)) | (Context::Reading, Action::FindNext)
+            (_, Action::Workbench(_)) | (Context::Reading, Action::FindNext)
         )
     };
     shown.sort_by_key(|it| (it.context != Context::NotTyping, is_extra(it)));

@@ -35,4 +35,4 @@ pub(super) use item::Item;
 pub(super) use scrubber::Scrubber;
 pub(super) use server::Server;
 pub(super) use timeline::Timeline;
-pub(super) use zoom::Lens;
+pub(super) use zoom::WaterfallAction;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::waterfall::{self, Axis};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::tui) enum Lens {
+pub(in crate::tui) enum WaterfallAction {
     ZoomIn,
     ZoomOut,
     Earlier,
@@ -33,7 +33,7 @@ impl Zoom {
         self.chosen.map_or(fitted, |(start, step)| fitted.showing(start, step))
     }
 
-    pub(in crate::tui) fn adjust(&mut self, lens: Lens) {
+    pub(in crate::tui) fn adjust(&mut self, action: WaterfallAction) {
         let Some((fitted, selected)) = self.last else { return };
         let axis = self.axis(fitted, selected);
         // The selected row stays in view, unless the user has panned away from it.
@@ -44,18 +44,18 @@ impl Zoom {
             };
             (start / step * step, step)
         };
-        self.chosen = match lens {
-            Lens::ZoomIn => {
+        self.chosen = match action {
+            WaterfallAction::ZoomIn => {
                 let finer = waterfall::steps().take_while(|step| *step < axis.step).last();
                 finer.map(rescaled).or(self.chosen)
             }
-            Lens::ZoomOut => {
+            WaterfallAction::ZoomOut => {
                 let coarser = waterfall::steps().find(|step| *step > axis.step);
                 coarser.filter(|step| *step < fitted.step).map(rescaled)
             }
-            Lens::Earlier => Some((axis.start.saturating_sub(axis.step), axis.step)),
-            Lens::Later => Some((axis.start + axis.step, axis.step)),
-            Lens::Fit => None,
+            WaterfallAction::Earlier => Some((axis.start.saturating_sub(axis.step), axis.step)),
+            WaterfallAction::Later => Some((axis.start + axis.step, axis.step)),
+            WaterfallAction::Fit => None,
         };
     }
 }

@@ -14,7 +14,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tui_textarea::TextArea;
 
-pub(crate) use self::order::{Dialog, News, Order, Orders, Proposal};
+pub(crate) use self::order::{Dialog, News, Order, OrderSender, Proposal};
 use super::Ending;
 use super::app::{Scene, Ui};
 use super::chrome::Intent;
@@ -22,7 +22,7 @@ use super::diff::Diff;
 use super::document::Document;
 use super::keys::{self, Action, Context, Motion};
 use super::mouse::Spots;
-use super::orders::Refusal;
+use super::orders::WhyNot;
 use super::pager::{self, Pager};
 use super::panes::footer;
 use super::theme::{Role, Theme};
@@ -60,7 +60,7 @@ enum Stage {
 
 impl Ui {
     /// Opens the dialog for the selected call, or else for the whole session.
-    pub(super) fn start_rerun(&mut self, is_one_call: bool, scene: &Scene) -> Result<(), Refusal> {
+    pub(super) fn start_rerun(&mut self, is_one_call: bool, scene: &Scene) -> Result<(), WhyNot> {
         let session = scene.view.session();
         let is_clients = |call: &_| session.exchange(*call).from == Source::Client;
         let selected = self.timeline.selected_call(scene).filter(is_clients);

@@ -10,7 +10,7 @@ use crate::replay::Progress;
 use crate::saved::Whereabouts;
 use crate::session::ExchangeIx;
 
-pub(crate) type Orders = UnboundedSender<Order>;
+pub(crate) type OrderSender = UnboundedSender<Order>;
 
 /// The user's wish to rerun something. Nothing may be run before a confirmation has come.
 pub(crate) struct Order {

@@ -5,13 +5,13 @@ use super::{SaveAs, Spot, tree};
 use crate::client::Request;
 use crate::text;
 use crate::tui::app::{Scene, Ui};
-use crate::tui::orders::Refusal;
+use crate::tui::orders::WhyNot;
 use crate::tui::remote::Order;
 use crate::tui::theme::Role;
 use crate::wire::Json;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::tui) enum Deed {
+pub(in crate::tui) enum ResultAction {
     /// Folds, opens or saves whatever has the cursor.
     Use,
     FoldAll,
@@ -26,51 +26,62 @@ pub(in crate::tui) enum Deed {
 }
 
 impl Ui {
-    pub(in crate::tui) fn on_result(&mut self, deed: Deed, scene: &Scene) -> Result<(), Refusal> {
+    pub(in crate::tui) fn on_result(
+        &mut self,
+        action: ResultAction,
+        scene: &Scene,
+    ) -> Result<(), WhyNot> {
         let (pager, extras) = (&self.detail.pager, &self.detail.extras);
         let here = pager.cursor().and_then(|cursor| {
             let (range, spot) = extras.spot_at(cursor)?;
             Some((spot, pager.text().get(range.start..range.end - 1)?, cursor - range.start))
         });
-        match (deed, here) {
-            (Deed::ShowMessage, _) => self.detail.toggle_message(),
-            (Deed::ShowBytes, _) => self.detail.toggle_bytes(),
-            (Deed::FoldAll | Deed::UnfoldAll, _) => {
-                self.detail.pager.fold_all(deed == Deed::FoldAll);
+        match (action, here) {
+            (ResultAction::ShowMessage, _) => self.detail.toggle_message(),
+            (ResultAction::ShowBytes, _) => self.detail.toggle_bytes(),
+            (ResultAction::FoldAll | ResultAction::UnfoldAll, _) => {
+                self.detail.pager.fold_all(action == ResultAction::FoldAll);
             }
-            (Deed::Use, Some((Spot::Link(uri), ..))) => self.open_resource(&uri.clone(), scene)?,
-            (Deed::Use | Deed::Save, Some((Spot::File(file), ..))) => {
+            (ResultAction::Use, Some((Spot::Link(uri), ..))) => {
+                self.open_resource(&uri.clone(), scene)?
+            }
+            (ResultAction::Use | ResultAction::Save, Some((Spot::File(file), ..))) => {
                 self.saving = Some(SaveAs::new(file.clone()));
             }
-            (Deed::Use, _) => {
+            (ResultAction::Use, _) => {
                 let folded = self.detail.pager.toggle_fold();
                 folded.ok_or("Move to JSON, a link or a file first")?;
             }
-            (Deed::Save, _) => {
+            (ResultAction::Save, _) => {
                 let bytes = self.detail.message(scene).ok_or("There is no message here")?.into();
                 self.saving = Some(SaveAs::new(Attachment { bytes, name: "message.json".into() }));
             }
-            (Deed::ConfirmSave, _) => {
+            (ResultAction::ConfirmSave, _) => {
                 let saved = self.saving.as_ref().map(SaveAs::write).transpose()?;
                 (self.saving, self.notice) = (None, saved.map(|words| (Role::Ok, words)));
             }
-            (Deed::AbandonSave, _) => self.saving = None,
-            (Deed::CopyPath | Deed::CopyValue, Some((Spot::Tree, tree, offset))) => {
+            (ResultAction::AbandonSave, _) => self.saving = None,
+            (
+                ResultAction::CopyPath | ResultAction::CopyValue,
+                Some((Spot::Tree, tree, offset)),
+            ) => {
                 let (path, value) = tree::value_at(tree, offset).ok_or("There is no value here")?;
-                let (what, copied) = match deed {
-                    Deed::CopyPath => ("the path", path.clone()),
+                let (what, copied) = match action {
+                    ResultAction::CopyPath => ("the path", path.clone()),
                     _ => ("the value at", plain(value)),
                 };
                 self.copy(&format!("{what} {}", text::shorten(&path, 50)), copied, "")?;
             }
-            (Deed::CopyPath, _) => return Err("Only a line of JSON has a path".to_owned()),
-            (Deed::CopyValue, Some((Spot::Text, text, _))) => {
+            (ResultAction::CopyPath, _) => return Err("Only a line of JSON has a path".to_owned()),
+            (ResultAction::CopyValue, Some((Spot::Text, text, _))) => {
                 self.copy("the text", text.to_owned(), "")?;
             }
-            (Deed::CopyValue, Some((Spot::Link(uri), ..))) => {
+            (ResultAction::CopyValue, Some((Spot::Link(uri), ..))) => {
                 self.copy("the URI", text::escape(uri).into_owned(), "")?;
             }
-            (Deed::CopyValue, _) => return Err("Move to text, JSON or a link first".to_owned()),
+            (ResultAction::CopyValue, _) => {
+                return Err("Move to text, JSON or a link first".to_owned());
+            }
         }
         Ok(())
     }
@@ -85,7 +96,7 @@ impl Ui {
     }
 
     /// Reads a resource. Without a server to ask, it looks for a read in the recording.
-    fn open_resource(&mut self, uri: &str, scene: &Scene) -> Result<(), Refusal> {
+    fn open_resource(&mut self, uri: &str, scene: &Scene) -> Result<(), WhyNot> {
         if self.remote.is_some() {
             self.send(Order::Send(Request::resource(uri)))?;
             self.is_reading = true;

@@ -16,7 +16,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthStr;
 
-pub(super) use actions::Deed;
+pub(super) use actions::ResultAction;
 pub(super) use listing::Listing;
 pub(super) use page::Source;
 pub(super) use save::SaveAs;

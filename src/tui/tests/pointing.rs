@@ -94,7 +94,7 @@ fn a_saved_call_is_picked_by_a_click_and_sent_by_a_second() {
     let project = tempfile::tempdir().unwrap();
     std::fs::create_dir(project.path().join(".git")).unwrap();
     let mut screen = Screen::connected(SESSION);
-    screen.app.ui.bench.directory = Some(project.path().into());
+    screen.app.ui.workbench.directory = Some(project.path().into());
     screen.fill("<C>one<enter k C>two<enter c>").wheel_down("one ").shows("▶ two");
     assert_eq!(screen.click("one ").shows("▶ one").orders(), [""; 0]);
     assert!(screen.click("one ").order().contains("build-report"));

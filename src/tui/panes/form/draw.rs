@@ -12,7 +12,7 @@ use super::FormPane;
 use super::fields::Fields;
 use crate::form::{Content, Entry, Kind, Row};
 use crate::text;
-use crate::tui::keys::{self, Action, Filling};
+use crate::tui::keys::{self, Action, FormAction};
 use crate::tui::mouse::{FormSpot, Spot, Spots};
 use crate::tui::pager;
 use crate::tui::panes::footer;
@@ -205,7 +205,7 @@ impl Fields {
                 // It stands before the column, so that the value stays where it is.
                 let [_, arrow] = Layout::horizontal([Fill(1), Length(2)]).areas(name);
                 draw_line(&theme.span(Role::Accent, "←").into(), arrow, buffer);
-                spots.add(arrow, Spot::Key(Action::Fill(Filling::PreviousChoice)));
+                spots.add(arrow, Spot::Key(Action::Fill(FormAction::PreviousChoice)));
             }
 
             let mut shown = Line::from(self::value(row, is_focused, theme));
@@ -268,7 +268,7 @@ fn label(row: &Row, caption: &str, marker: &str, width: usize, theme: &Theme) ->
 }
 
 fn value(row: &Row, is_focused: bool, theme: &Theme) -> Vec<Span<'static>> {
-    let enter = keys::key_for(Action::Fill(Filling::Enter));
+    let enter = keys::key_for(Action::Fill(FormAction::Enter));
     let (role, words) = match (&row.content, row.chosen()) {
         (Content::AddItem, _) if is_focused => (Role::Dim, format!("{enter} adds one")),
         (Content::AddKey, _) if is_focused => (Role::Dim, format!("type a key, then {enter}")),
@@ -324,9 +324,9 @@ fn facts(row: &Row, is_titled: bool) -> String {
         && matches!(row.content, Content::Unset | Content::Null);
     let hints = [
         row.is_required.then(|| "required".to_owned()),
-        is_closed.then(|| format!("{} opens it", keys::key_for(Action::Fill(Filling::Enter)))),
+        is_closed.then(|| format!("{} opens it", keys::key_for(Action::Fill(FormAction::Enter)))),
         row.offered_default().map(|_| {
-            format!("{} takes the default", keys::key_for(Action::Fill(Filling::TakeDefault)))
+            format!("{} takes the default", keys::key_for(Action::Fill(FormAction::TakeDefault)))
         }),
     ];
     // The title is repeated whole, because a label may be cut short.

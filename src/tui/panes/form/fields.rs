@@ -6,7 +6,7 @@ use tui_textarea::{CursorMove, TextArea, WrapMode};
 
 use crate::form::{Content, Edit, Entry, Form, Kind, NoForm, Row};
 use crate::text;
-use crate::tui::keys::{Context, Filling, Motion};
+use crate::tui::keys::{Context, FormAction, Motion};
 use crate::tui::mouse::FormSpot;
 use crate::tui::widgets::{place_cursor, text_field};
 use crate::wire::Json;
@@ -153,46 +153,46 @@ impl Fields {
         next.filter(|next| *next < self.form.rows().len()).map(|next| self.focus(next)).is_some()
     }
 
-    pub(super) fn fill(&mut self, filling: Filling) -> Result<bool, String> {
-        Ok(match filling {
-            Filling::Enter if self.long_text().is_some() => self.fill(Filling::NewLine)?,
-            Filling::Enter => {
+    pub(super) fn fill(&mut self, action: FormAction) -> Result<bool, String> {
+        Ok(match action {
+            FormAction::Enter if self.long_text().is_some() => self.fill(FormAction::NewLine)?,
+            FormAction::Enter => {
                 let has_added = self.add_key() || self.edit(Edit::Open);
                 if !has_added {
                     self.step(true);
                 }
                 has_added
             }
-            Filling::NewLine => self.type_with(|area| area.insert_str("\n")),
-            Filling::Unset => self.edit(Edit::Unset),
-            Filling::Empty => self.edit(Edit::Empty),
-            Filling::Null => self.edit(Edit::Null),
-            Filling::Variant => self.edit(Edit::NextVariant),
-            Filling::MoveUp => self.edit(Edit::MoveUp),
-            Filling::MoveDown => self.edit(Edit::MoveDown),
-            Filling::Undo => self.edit(Edit::Undo),
-            Filling::Go(motion) => {
+            FormAction::NewLine => self.type_with(|area| area.insert_str("\n")),
+            FormAction::Unset => self.edit(Edit::Unset),
+            FormAction::Empty => self.edit(Edit::Empty),
+            FormAction::Null => self.edit(Edit::Null),
+            FormAction::Variant => self.edit(Edit::NextVariant),
+            FormAction::MoveUp => self.edit(Edit::MoveUp),
+            FormAction::MoveDown => self.edit(Edit::MoveDown),
+            FormAction::Undo => self.edit(Edit::Undo),
+            FormAction::Go(motion) => {
                 self.go(motion);
                 false
             }
             // A space may be part of the name that is being typed.
-            Filling::Toggle if !self.sought.is_empty() => self.seek(' '),
-            Filling::Toggle | Filling::NextChoice => self.cycle(true),
-            Filling::PreviousChoice => self.cycle(false),
-            Filling::TakeDefault => self.edit(Edit::Default),
-            Filling::PreviousVariant => self.edit(Edit::PreviousVariant),
-            Filling::Clear => self.edit(Edit::Clear),
-            Filling::Rename => {
+            FormAction::Toggle if !self.sought.is_empty() => self.seek(' '),
+            FormAction::Toggle | FormAction::NextChoice => self.cycle(true),
+            FormAction::PreviousChoice => self.cycle(false),
+            FormAction::TakeDefault => self.edit(Edit::Default),
+            FormAction::PreviousVariant => self.edit(Edit::PreviousVariant),
+            FormAction::Clear => self.edit(Edit::Clear),
+            FormAction::Rename => {
                 self.input =
                     self.row().map(|row| (Entry::Key, text_field(&text::escape(&row.label))));
                 false
             }
-            Filling::ConfirmRename => self.rename()?,
-            Filling::AbandonRename => {
+            FormAction::ConfirmRename => self.rename()?,
+            FormAction::AbandonRename => {
                 self.focus(self.cursor);
                 false
             }
-            Filling::Switch | Filling::External => false,
+            FormAction::Switch | FormAction::External => false,
         })
     }
 

@@ -13,7 +13,7 @@ use crate::form::Form;
 use crate::schema::{Exact, Violation};
 use crate::text;
 use crate::tui::external::Draft;
-use crate::tui::keys::{Context, Filling, Motion};
+use crate::tui::keys::{Context, FormAction, Motion};
 use crate::tui::mouse::FormSpot;
 use crate::tui::theme::Role;
 use crate::tui::widgets::place_cursor;
@@ -150,15 +150,15 @@ impl FormPane {
         }
     }
 
-    pub(in crate::tui) fn fill(&mut self, filling: Filling) -> Result<bool, String> {
-        match filling {
-            Filling::Switch if self.is_form() => self.show_text(&self.text()),
-            Filling::Switch => self.show_form()?,
-            Filling::Go(motion) if let Some(source) = &mut self.source => {
+    pub(in crate::tui) fn fill(&mut self, action: FormAction) -> Result<bool, String> {
+        match action {
+            FormAction::Switch if self.is_form() => self.show_text(&self.text()),
+            FormAction::Switch => self.show_form()?,
+            FormAction::Go(motion) if let Some(source) = &mut self.source => {
                 let is_up = motion == Motion::Up;
                 source.area.move_cursor(if is_up { CursorMove::Up } else { CursorMove::Down });
             }
-            _ => return self.shown_fields_mut().map_or(Ok(false), |it| it.fill(filling)),
+            _ => return self.shown_fields_mut().map_or(Ok(false), |it| it.fill(action)),
         }
         Ok(false)
     }

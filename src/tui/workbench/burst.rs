@@ -8,7 +8,7 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::{Sparkline, Widget as _};
 
-use super::Step;
+use super::WorkbenchAction;
 use super::volley::{Landing, Volley};
 use crate::latency::{Latencies, POINTS};
 use crate::recording::Source;
@@ -76,10 +76,10 @@ impl Burst {
     pub(in crate::tui) fn draw(&self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
         let theme = scene.theme;
         let inner = draw_panel(self.heading(scene), Role::Border, area, buffer, theme);
-        let key = |step| keys::key_for(Action::Bench(step));
+        let key = |action| keys::key_for(Action::Workbench(action));
         let note = match self.is_over {
-            true => format!("{} hides this", key(Step::Histogram)),
-            false => format!("{} stops it", key(Step::CancelAll)),
+            true => format!("{} hides this", key(WorkbenchAction::Histogram)),
+            false => format!("{} stops it", key(WorkbenchAction::CancelAll)),
         };
         draw_footnote(&note, area, buffer, theme);
         let Some(points @ [min, .., max]) = self.times.points() else {

@@ -22,7 +22,7 @@ use self::volley::{Landing, Volley};
 use super::app::{Overlay, Scene, Ui};
 use super::keys::{self, Action, Context, Motion, Tab};
 use super::mouse::Spots;
-use super::orders::Refusal;
+use super::orders::WhyNot;
 use super::remote::Order;
 use super::subject::{Composed, Subject};
 use super::theme::{Role, Theme};
@@ -34,7 +34,7 @@ use crate::wire::{INITIALIZE, Id, Json, JsonBuf};
 
 /// The actions of this module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Step {
+pub(super) enum WorkbenchAction {
     Options,
     Save,
     SavedCalls,
@@ -51,7 +51,7 @@ pub(super) enum Step {
 }
 
 #[derive(Default)]
-pub(super) struct Bench {
+pub(super) struct Workbench {
     pub(super) last_arguments: LastArguments,
     /// Where the search for saved calls starts.
     pub(super) directory: Option<PathBuf>,
@@ -70,7 +70,7 @@ enum Popup {
     Saved(Box<Picker>),
 }
 
-impl Bench {
+impl Workbench {
     /// The keys of the open popup.
     pub(super) fn context(&self) -> Option<Context> {
         self.popup.as_ref().map(|popup| match popup {
@@ -146,59 +146,63 @@ impl Bench {
         self.burst.iter_mut().for_each(|burst| burst.add(landing));
     }
 
-    fn saved_calls(&self) -> Result<SavedCalls, Refusal> {
+    fn saved_calls(&self) -> Result<SavedCalls, WhyNot> {
         let directory = self.directory.as_ref().ok_or("The working directory is gone")?;
         SavedCalls::find(directory).map_err(|problem| problem.to_string())
     }
 }
 
 impl Ui {
-    pub(super) fn take_step(&mut self, step: Step, scene: &Scene) -> Result<(), Refusal> {
-        match step {
-            Step::Options => {
-                let Some(request) = self.request_at_hand(step, scene)? else { return Ok(()) };
-                let sheet = self.bench.volley.sheet(&title_of(&request));
-                self.bench.popup = Some(Popup::Options(sheet, request));
+    pub(super) fn on_workbench(
+        &mut self,
+        action: WorkbenchAction,
+        scene: &Scene,
+    ) -> Result<(), WhyNot> {
+        match action {
+            WorkbenchAction::Options => {
+                let Some(request) = self.request_at_hand(action, scene)? else { return Ok(()) };
+                let sheet = self.workbench.volley.sheet(&title_of(&request));
+                self.workbench.popup = Some(Popup::Options(sheet, request));
             }
-            Step::Save => {
-                let Some(request) = self.request_at_hand(step, scene)? else { return Ok(()) };
+            WorkbenchAction::Save => {
+                let Some(request) = self.request_at_hand(action, scene)? else { return Ok(()) };
                 let call = tool_call(&request).ok_or("Only a tool's call can be saved")?;
-                let note = format!("It goes in {}", self.bench.saved_calls()?.place());
+                let note = format!("It goes in {}", self.workbench.saved_calls()?.place());
                 let title = format!("Save this call of {}", call.tool);
                 let sheet =
                     Sheet::new(title, [("Name", call.tool.clone(), String::new())]).noting(note);
-                self.bench.popup = Some(Popup::Save(sheet, call, None));
+                self.workbench.popup = Some(Popup::Save(sheet, call, None));
             }
-            Step::SavedCalls => {
-                self.bench.popup =
-                    Some(Popup::Saved(Picker::new(self.bench.saved_calls()?).into()));
+            WorkbenchAction::SavedCalls => {
+                self.workbench.popup =
+                    Some(Popup::Saved(Picker::new(self.workbench.saved_calls()?).into()));
             }
-            Step::Afresh => self.edit_item(false)?,
-            Step::CancelAll => self.cancel_all(scene)?,
-            Step::Histogram if self.bench.burst.is_none() => {
-                let key = keys::key_for(Action::Bench(Step::Options));
+            WorkbenchAction::Afresh => self.edit_item(false)?,
+            WorkbenchAction::CancelAll => self.cancel_all(scene)?,
+            WorkbenchAction::Histogram if self.workbench.burst.is_none() => {
+                let key = keys::key_for(Action::Workbench(WorkbenchAction::Options));
                 return Err(format!("No burst yet; {key} sends the selected call many times"));
             }
-            Step::Histogram => {
-                self.bench.shows_burst ^= true;
+            WorkbenchAction::Histogram => {
+                self.workbench.shows_burst ^= true;
                 (self.tab, self.is_reading) = (Tab::Timeline, false);
             }
-            Step::AutoResend => self.toggle_resending()?,
-            Step::Confirm => self.confirm(scene),
-            Step::Amend => self.amend_saved()?,
-            Step::Next => self.bench.go(Motion::Down),
-            Step::Previous => self.bench.go(Motion::Up),
-            Step::Close => self.bench.close_popup(),
+            WorkbenchAction::AutoResend => self.toggle_resending()?,
+            WorkbenchAction::Confirm => self.confirm(scene),
+            WorkbenchAction::Amend => self.amend_saved()?,
+            WorkbenchAction::Next => self.workbench.go(Motion::Down),
+            WorkbenchAction::Previous => self.workbench.go(Motion::Up),
+            WorkbenchAction::Close => self.workbench.close_popup(),
         }
         Ok(())
     }
 
     /// Takes note of an order that is about to go out.
     pub(super) fn remember(&mut self, order: &Order) {
-        self.bench.shows_burst = false;
+        self.workbench.shows_burst = false;
         if let Order::Send(request) | Order::Fire(request, _) = order
             && let Some(SavedCall { tool, arguments }) = tool_call(request)
-            && let Err(problem) = self.bench.last_arguments.remember(&tool, arguments.view())
+            && let Err(problem) = self.workbench.last_arguments.remember(&tool, arguments.view())
         {
             self.notice = Some((Role::Warning, format!("Last arguments: {problem}")));
         }
@@ -207,19 +211,23 @@ impl Ui {
     /// The arguments that a tool was last called with.
     pub(super) fn recall(&mut self, subject: &Subject) -> Option<JsonBuf> {
         let Subject::Tool(tool) = subject else { return None };
-        self.bench.last_arguments.recall(tool).unwrap_or_else(|problem| {
+        self.workbench.last_arguments.recall(tool).unwrap_or_else(|problem| {
             self.notice = Some((Role::Warning, format!("Last arguments: {problem}")));
             None
         })
     }
 
     /// The request in the editor, or else the selected one. `None` if the editor shows a mistake.
-    fn request_at_hand(&mut self, step: Step, scene: &Scene) -> Result<Option<Request>, Refusal> {
+    fn request_at_hand(
+        &mut self,
+        action: WorkbenchAction,
+        scene: &Scene,
+    ) -> Result<Option<Request>, WhyNot> {
         let Some(Overlay::Editor(editor)) = &mut self.overlay else {
             let (request, deadline) = self.selected_request(scene)?;
             return Ok(Some(request.deadline(deadline)));
         };
-        match editor.compose(Action::Bench(step)) {
+        match editor.compose(Action::Workbench(action)) {
             Some(Composed::Request(request)) => Ok(Some(request)),
             Some(Composed::Notification(_)) => Err("A notification is no call".to_owned()),
             None => Ok(None),
@@ -228,7 +236,7 @@ impl Ui {
 
     /// Does what the popup is for. It stays open unless that works.
     fn confirm(&mut self, scene: &Scene) {
-        let Some(mut popup) = self.bench.popup.take() else { return };
+        let Some(mut popup) = self.workbench.popup.take() else { return };
         let is_done = match &mut popup {
             Popup::Options(sheet, request) => {
                 let fired =
@@ -244,19 +252,19 @@ impl Ui {
                 sent.map_err(|why| self.notice = Some((Role::Warning, why))).is_ok()
             }
         };
-        self.bench.popup = (!is_done).then_some(popup);
+        self.workbench.popup = (!is_done).then_some(popup);
     }
 
-    fn fire(&mut self, request: Request, mut volley: Volley, scene: &Scene) -> Result<(), Refusal> {
+    fn fire(&mut self, request: Request, mut volley: Volley, scene: &Scene) -> Result<(), WhyNot> {
         let title = title_of(&request);
-        volley.number = self.bench.volley.number + 1;
+        volley.number = self.workbench.volley.number + 1;
         self.send(Order::Fire(request, volley))?;
         self.close_overlay();
-        self.bench.volley = volley;
+        self.workbench.volley = volley;
         if volley.times > 1 {
             let first = scene.view.session().at(scene.end).exchange_count();
-            self.bench.burst = Some(Burst::new(title, volley, first));
-            self.bench.shows_burst = true;
+            self.workbench.burst = Some(Burst::new(title, volley, first));
+            self.workbench.shows_burst = true;
         }
         Ok(())
     }
@@ -266,11 +274,11 @@ impl Ui {
         name: &str,
         call: &SavedCall,
         warned: &mut Option<String>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), WhyNot> {
         if name.is_empty() {
             return Err("Give it a name".to_owned());
         }
-        let calls = self.bench.saved_calls()?;
+        let calls = self.workbench.saved_calls()?;
         if calls.has(name) && warned.replace(name.to_owned()).as_deref() != Some(name) {
             return Err(format!("\"{name}\" is taken; save once more to replace it"));
         }
@@ -284,23 +292,23 @@ impl Ui {
         Ok(())
     }
 
-    fn send_saved(&mut self, call: &SavedCall) -> Result<(), Refusal> {
+    fn send_saved(&mut self, call: &SavedCall) -> Result<(), WhyNot> {
         let arguments: &RawValue =
             serde_json::from_str(call.arguments.view().text()).map_err(|it| it.to_string())?;
         let request = Request::tool(&call.tool, arguments).map_err(|it| it.to_string())?;
         self.send(Order::Send(request))
     }
 
-    fn amend_saved(&mut self) -> Result<(), Refusal> {
-        let Some(Popup::Saved(picker)) = &self.bench.popup else { return Ok(()) };
+    fn amend_saved(&mut self) -> Result<(), WhyNot> {
+        let Some(Popup::Saved(picker)) = &self.workbench.popup else { return Ok(()) };
         let SavedCall { tool, arguments } = picker.selected()?;
         let (subject, deadline) = (Subject::Tool(tool.clone()), self.default_deadline());
         let editor = self.editor_for(subject, Some(arguments.view()), deadline);
-        (self.overlay, self.bench.popup) = (Some(Overlay::Editor(Box::new(editor))), None);
+        (self.overlay, self.workbench.popup) = (Some(Overlay::Editor(Box::new(editor))), None);
         Ok(())
     }
 
-    fn cancel_all(&mut self, scene: &Scene) -> Result<(), Refusal> {
+    fn cancel_all(&mut self, scene: &Scene) -> Result<(), WhyNot> {
         let session = scene.view.session();
         let open = session.at(scene.end).open().into_iter().map(|ix| session.exchange(ix));
         let ids: Vec<_> = open
@@ -316,7 +324,7 @@ impl Ui {
         Ok(())
     }
 
-    fn toggle_resending(&mut self) -> Result<(), Refusal> {
+    fn toggle_resending(&mut self) -> Result<(), WhyNot> {
         let resends = self.remote.as_ref().and_then(|remote| remote.resends.as_ref());
         let resends = resends.ok_or("No files are watched; connect with --watch PATH")?;
         let words = match resends.fetch_not(Ordering::Relaxed) {

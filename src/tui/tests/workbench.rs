@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::session::Outcome;
-use crate::tui::bench::volley::Landing;
+use crate::tui::workbench::volley::Landing;
 
 impl Screen {
     fn land(&mut self, volley: usize, call: Option<(Outcome, u64)>) -> &mut Self {
@@ -52,7 +52,7 @@ fn a_call_is_saved_picked_and_replaced_only_after_a_warning() {
     let project = tempfile::tempdir().unwrap();
     std::fs::create_dir(project.path().join(".git")).unwrap();
     let mut screen = Screen::connected(SESSION);
-    screen.app.ui.bench.directory = Some(project.path().into());
+    screen.app.ui.workbench.directory = Some(project.path().into());
     screen.press("c").shows("None yet").press("esc k C").shows("It goes in");
     screen.write("big").press("enter");
     screen.shows("Saved big").press("c").write("bi").shows("▶ big  slow-sum").press("enter");

@@ -8,12 +8,12 @@ use ratatui::widgets::Widget as _;
 use tui_textarea::TextArea;
 use unicode_width::UnicodeWidthStr as _;
 
-use super::Step;
+use super::WorkbenchAction;
 use crate::config::{Problem, SavedCall, SavedCalls};
 use crate::text;
 use crate::tui::keys::{self, Action, Motion};
 use crate::tui::mouse::Spots;
-use crate::tui::orders::Refusal;
+use crate::tui::orders::WhyNot;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{
     clear, draw_footnote, draw_line, draw_panel, draw_remark, fit, scroll_to, text_field,
@@ -45,7 +45,7 @@ impl Picker {
         self.calls.entries.iter().filter(matches).collect()
     }
 
-    pub(super) fn selected(&self) -> Result<&SavedCall, Refusal> {
+    pub(super) fn selected(&self) -> Result<&SavedCall, WhyNot> {
         let (_, call) = *self.matching().get(self.position).ok_or("No call is selected")?;
         call.as_ref().map_err(ToString::to_string)
     }
@@ -103,7 +103,7 @@ impl Picker {
             Some((_, Ok(call))) => (Role::Dim, call.arguments.view().compact()),
             Some((_, Err(problem))) => (Role::Error, problem.to_string()),
             None if self.calls.entries.is_empty() => {
-                let key = keys::key_for(Action::Bench(Step::Save));
+                let key = keys::key_for(Action::Workbench(WorkbenchAction::Save));
                 (Role::Text, format!("None yet. Select a call on the timeline; {key} saves it."))
             }
             None => (Role::Dim, "No match.".to_owned()),

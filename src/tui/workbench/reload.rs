@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::Step;
+use super::WorkbenchAction;
 use crate::client::Listing;
 use crate::schema;
 use crate::tui::keys::{self, Action};
@@ -44,7 +44,7 @@ impl Reloads {
         let before = listing.and_then(|listing| self.tools.replace(definitions(listing)));
         let files = self.untold.take()?;
         if let Some(files) = self.looped.take() {
-            let key = keys::key_for(Action::Bench(Step::AutoResend));
+            let key = keys::key_for(Action::Workbench(WorkbenchAction::AutoResend));
             let advice = format!("Narrow --watch, or {key} turns it on");
             let news = format!("Resending is off: the call may be changing {files}. {advice}");
             return Some((Role::Warning, news));
