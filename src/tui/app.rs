@@ -9,22 +9,22 @@ use ratatui::Frame;
 use tui_textarea::TextArea;
 
 use super::chrome::Chrome;
-use super::external::Draft;
+use super::chrome::mouse::Spots;
 use super::feed::Feed;
 use super::keys::{Context, Tab};
-use super::marks::Landmark;
-use super::mouse::Spots;
+use super::look::theme::{Role, Theme};
+use super::operator::remote::{Link, Remote};
 use super::pager::Pager;
+use super::panes::marks::Landmark;
 use super::panes::session_bar::Label;
+use super::panes::subject::Subject;
 use super::panes::{
     Catalog, Detail, Dialog, Editor, FindingsTab, Scrubber, Server, Timeline, in_flight,
 };
 use super::playback::Playback;
-use super::remote::{Link, Remote};
 use super::rerun;
 use super::result::SaveAs;
-use super::subject::Subject;
-use super::theme::{Role, Theme};
+use super::terminal::external::Draft;
 use super::workbench::Workbench;
 use super::{Ending, Input};
 use crate::diagnosis::{Analysis, Findings};

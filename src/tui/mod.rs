@@ -5,36 +5,21 @@ mod app;
 mod chrome;
 mod copy;
 mod diff;
-mod document;
-mod downgrade;
-mod external;
 mod feed;
-mod filling;
 mod home;
-mod key_names;
-mod keymap;
 mod keys;
-mod marks;
-mod mouse;
+mod look;
 mod operator;
-mod orders;
 mod pager;
-mod palette;
 mod panes;
 mod playback;
-mod pointing;
-mod preferences;
-mod remote;
 pub(crate) mod rerun;
 mod result;
 mod screen;
 mod sessions;
-mod subject;
 mod terminal;
 #[cfg(test)]
 mod tests;
-mod theme;
-mod theme_file;
 mod widgets;
 mod workbench;
 
@@ -47,8 +32,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use diff::show_comparison;
 pub(crate) use home::{Choice, Home};
+pub(crate) use look::preferences::{Mistake, configure, keys_as_toml};
 pub(crate) use operator::Operator;
-pub(crate) use preferences::{Mistake, configure, keys_as_toml};
 pub(crate) use sessions::{Opening, SessionId, Sessions};
 pub(crate) use terminal::{is_available, is_on_screen};
 
@@ -64,7 +49,7 @@ enum Input {
     Terminal(crossterm::event::Event),
     /// More of the recording has been indexed.
     Grew,
-    Operator(remote::Report),
+    Operator(operator::remote::Report),
     Leave(Ending),
     /// One of the above, from the workers of one of several sessions.
     For(SessionId, Box<Input>),

@@ -6,8 +6,8 @@ use ratatui::layout::{Layout, Rect};
 
 use super::app::{Overlay, Scene, Ui};
 use super::keys::Tab;
+use super::look::theme::{Role, Theme};
 use super::panes::{footer, header, help, in_flight, session_bar};
-use super::theme::{Role, Theme};
 use super::widgets::draw_line;
 
 const SMALLEST: (u16, u16) = (40, 14);

@@ -23,8 +23,8 @@ use ratatui::backend::TestBackend;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::feed::Feed;
-use super::keys::BINDINGS;
-use super::remote::{Link, Order, Remote, Report};
+use super::keys::{BINDINGS, keymap};
+use super::operator::remote::{Link, Order, Remote, Report};
 use super::*;
 use crate::client::Deadline;
 use crate::session::tests::recording;

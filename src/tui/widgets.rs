@@ -10,9 +10,9 @@ use ratatui::widgets::{Block, BorderType, Clear, Padding, Paragraph, Widget, Wra
 use tui_textarea::{CursorMove, TextArea};
 use unicode_width::UnicodeWidthStr;
 
-use super::mouse::{Spot, Spots};
+use super::chrome::mouse::{Spot, Spots};
+use super::look::theme::{Role, Theme};
 use super::pager::Pager;
-use super::theme::{Role, Theme};
 use crate::session::{Exchange, Outcome, Status};
 use crate::text::{self, clip};
 

@@ -9,8 +9,8 @@ use crate::recording::{HttpHead, Marker, Source, TransportKind};
 use crate::redact::{self, Redactor};
 use crate::session::ExchangeIx;
 use crate::text;
+use crate::tui::actions::orders::WhyNot;
 use crate::tui::app::Scene;
-use crate::tui::orders::WhyNot;
 use crate::wire::{INITIALIZE, Json, Message, Revision};
 
 /// Headers that belong to one connection or one body, and that curl sets itself.

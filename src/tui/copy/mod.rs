@@ -3,9 +3,9 @@
 mod commands;
 mod shell;
 
+use super::actions::orders::WhyNot;
 use super::app::{Scene, Ui};
-use super::orders::WhyNot;
-use super::theme::Role;
+use super::look::theme::Role;
 use crate::redact::{self, Redactor};
 use crate::text;
 

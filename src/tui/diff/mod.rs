@@ -13,12 +13,12 @@ use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr as _;
 
 use self::columns::Columns;
+use super::chrome::mouse::{Spot, Spots};
 use super::chrome::{Chrome, Intent, WHEEL_LINES};
 use super::keys::{self, Action, Context};
-use super::mouse::{Spot, Spots};
+use super::look::theme::{Role, Theme};
 use super::pager::Pager;
 use super::panes::{footer, help};
-use super::theme::{Role, Theme};
 use super::widgets::{self, draw_line, fit};
 use super::{Ending, Input, screen, terminal};
 use crate::compare::{Comparison, Entry, Mark};

@@ -16,10 +16,10 @@ use crate::tui::SessionId;
 use crate::tui::chrome::Chrome;
 use crate::tui::keys::Context;
 use crate::tui::keys::Motion;
+use crate::tui::look::theme::{Role, Theme};
 use crate::tui::panes::session_bar::Label;
 use crate::tui::panes::{footer, help};
 use crate::tui::screen;
-use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{draw_line, draw_remark, draw_split, fit, scroll_to};
 
 const FIRST_STEPS: [(&str, &str); 4] = [

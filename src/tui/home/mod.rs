@@ -14,9 +14,9 @@ use tokio::sync::watch;
 use tui_textarea::TextArea;
 
 use self::shelf::{Entry, Shelf};
+use super::chrome::mouse::Spot;
 use super::chrome::{Chrome, Intent};
 use super::keys::{self, Action, Context};
-use super::mouse::Spot;
 use super::pager::Pager;
 use super::panes::session_bar::Label;
 use super::widgets::text_field;

@@ -2,14 +2,16 @@
 
 mod action;
 mod context;
+pub(super) mod keymap;
+mod names;
 mod table;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 pub(super) use self::action::{Action, Control, FormAction, Motion, Tab};
 pub(super) use self::context::{Context, together, typing};
+use self::keymap::bindings;
 pub(super) use self::table::{BINDINGS, Binding};
-use super::keymap::bindings;
 
 /// The bindings of the active contexts, in order of precedence.
 pub(super) fn active(contexts: &[Context]) -> impl Iterator<Item = &'static Binding> {

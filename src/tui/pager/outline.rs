@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Pager;
-use crate::tui::document::Document;
+use super::document::Document;
 use crate::tui::keys::Motion;
 
 /// Lines that can be hidden behind the one above them.

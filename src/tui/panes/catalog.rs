@@ -11,11 +11,11 @@ use crate::recording::TransportKind;
 use crate::session::{EventIx, Identity};
 use crate::text;
 use crate::tui::app::Scene;
-use crate::tui::document::Document;
+use crate::tui::chrome::mouse::Spot;
 use crate::tui::keys::{self, Action, Context, Motion, Tab};
-use crate::tui::mouse::Spot;
+use crate::tui::look::theme::Role;
 use crate::tui::pager::Pager;
-use crate::tui::theme::Role;
+use crate::tui::pager::document::Document;
 use crate::tui::widgets::{border, draw_footnote, draw_line, draw_pager, draw_panel, scroll_to};
 use crate::wire::{Json, ListKind};
 

@@ -13,11 +13,11 @@ use crate::recording::{Body, Event, TransportKind};
 use crate::session::{EventIx, ExchangeIx, Outcome, Row, RowKind};
 use crate::text;
 use crate::tui::app::Scene;
-use crate::tui::document::Document;
-use crate::tui::mouse::Spot;
+use crate::tui::chrome::mouse::Spot;
+use crate::tui::look::theme::Role;
 use crate::tui::pager::Pager;
+use crate::tui::pager::document::Document;
 use crate::tui::result::{Extras, Listing, Source};
-use crate::tui::theme::Role;
 use crate::tui::widgets::{border, draw_footnote, draw_pager, draw_panel};
 
 /// From this width on, the timing has room beside the message.

@@ -15,13 +15,13 @@ use super::form::FormPane;
 use crate::client::{Answer, LoginAnswer, LoginPrompt, Question, QuestionKind};
 use crate::text;
 use crate::tui::app::Scene;
-use crate::tui::document::Document;
-use crate::tui::external::Draft;
+use crate::tui::chrome::mouse::{FormSpot, Spot};
 use crate::tui::keys::{self, Action, Context, FormAction, Motion};
-use crate::tui::mouse::{FormSpot, Spot};
+use crate::tui::look::theme::Role;
+use crate::tui::operator::remote::Query;
 use crate::tui::pager::Pager;
-use crate::tui::remote::Query;
-use crate::tui::theme::Role;
+use crate::tui::pager::document::Document;
+use crate::tui::terminal::external::Draft;
 use crate::tui::widgets::{
     draw_field, draw_footnote, draw_line, draw_pager, draw_remark, place_cursor, text_field,
 };

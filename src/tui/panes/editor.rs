@@ -10,15 +10,15 @@ use tui_textarea::TextArea;
 use super::dock;
 use super::form::FormPane;
 use super::item::Item;
+use super::subject::{Composed, Subject};
 use crate::client::{Deadline, Request};
 use crate::text;
-use crate::tui::document::Document;
-use crate::tui::external::Draft;
+use crate::tui::chrome::mouse::{Spot, Spots};
 use crate::tui::keys::{self, Action, Context, FormAction, Motion};
-use crate::tui::mouse::{Spot, Spots};
+use crate::tui::look::theme::{Role, Theme};
 use crate::tui::pager::Pager;
-use crate::tui::subject::{Composed, Subject};
-use crate::tui::theme::{Role, Theme};
+use crate::tui::pager::document::Document;
+use crate::tui::terminal::external::Draft;
 use crate::tui::widgets::{
     draw_choices, draw_field, draw_line, draw_pager, draw_remark, text_field,
 };

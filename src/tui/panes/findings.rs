@@ -5,6 +5,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
 
+use super::marks::{self, Key};
 use super::timeline_rows::time_of_event;
 use super::{first_turn, statistics};
 use crate::diagnosis::Finding;
@@ -12,12 +13,11 @@ use crate::session::{FirstTurn, FrameKind, Statistics};
 use crate::text;
 use crate::timeline;
 use crate::tui::app::Scene;
-use crate::tui::document::Document;
+use crate::tui::chrome::mouse::Spot;
 use crate::tui::keys::{self, Action, Context, Motion};
-use crate::tui::marks::{self, Key};
-use crate::tui::mouse::Spot;
+use crate::tui::look::theme::{Role, Theme};
+use crate::tui::pager::document::Document;
 use crate::tui::pager::{self, Pager};
-use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{self, border, draw_footnote, draw_line, draw_pager, draw_panel};
 
 /// From this width on, the panes stand two by two.

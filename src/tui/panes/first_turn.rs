@@ -9,8 +9,8 @@ use unicode_width::UnicodeWidthStr;
 use crate::session::{Ending, FirstTurn, Owner, Phase, Share, View};
 use crate::text;
 use crate::timeline;
-use crate::tui::document::Document;
-use crate::tui::theme::{Role, Theme};
+use crate::tui::look::theme::{Role, Theme};
+use crate::tui::pager::document::Document;
 use crate::tui::widgets::fit;
 
 /// Each owner has a fill of its own, so that the bar reads without colour.

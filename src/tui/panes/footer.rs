@@ -9,9 +9,9 @@ use tui_textarea::TextArea;
 
 use crate::text;
 use crate::tui::app::{Scene, Ui};
+use crate::tui::chrome::mouse::{Spot, Spots};
 use crate::tui::keys::{self, Action, Binding, Context};
-use crate::tui::mouse::{Spot, Spots};
-use crate::tui::theme::{Role, Theme};
+use crate::tui::look::theme::{Role, Theme};
 use crate::tui::widgets::draw_line;
 
 /// On a narrower screen `ctrl-s` is written `^s`, so that a form's keys all fit.

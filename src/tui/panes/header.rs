@@ -7,14 +7,14 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::in_flight;
+use super::marks;
 use crate::recording::State;
 use crate::text;
 use crate::tui::app::{Scene, Ui};
+use crate::tui::chrome::mouse::Spot;
 use crate::tui::keys::{self, Action, Tab};
-use crate::tui::marks;
-use crate::tui::mouse::Spot;
-use crate::tui::remote::Link;
-use crate::tui::theme::Role;
+use crate::tui::look::theme::Role;
+use crate::tui::operator::remote::Link;
 use crate::tui::widgets::{draw_split, progress};
 
 pub(in crate::tui) fn draw_title(ui: &Ui, area: Rect, buffer: &mut Buffer, scene: &Scene) {

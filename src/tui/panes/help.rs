@@ -4,11 +4,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Rect};
 
 use crate::timeline::filter;
-use crate::tui::document::Document;
-use crate::tui::keymap;
 use crate::tui::keys::Context;
+use crate::tui::keys::keymap;
+use crate::tui::look::theme::{Role, Theme};
 use crate::tui::pager::Pager;
-use crate::tui::theme::{Role, Theme};
+use crate::tui::pager::document::Document;
 use crate::tui::widgets::{clear, draw_pager, fit};
 
 const KEYS_WIDTH: usize = 19;

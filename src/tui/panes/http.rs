@@ -6,8 +6,8 @@ use crate::recording::{HttpHead, Marker};
 use crate::session::ExchangeIx;
 use crate::text;
 use crate::tui::app::Scene;
-use crate::tui::document::Document;
-use crate::tui::theme::Role;
+use crate::tui::look::theme::Role;
+use crate::tui::pager::document::Document;
 
 /// A task that is polled for an hour has thousands.
 const MAX_SHOWN: usize = 20;

@@ -8,6 +8,7 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::first_turn;
+use super::marks;
 use super::waits::{self, Limits};
 use crate::diagnosis::{ListenWait, Severity};
 use crate::recording::{Mode, Source, TransportKind};
@@ -15,12 +16,12 @@ use crate::session::{Ending, Exchange, ExchangeIx, FirstTurn, GAP, Party, Proces
 use crate::text;
 use crate::timeline;
 use crate::tui::app::Scene;
+use crate::tui::chrome::mouse::Spot;
 use crate::tui::keys::{self, Action, Motion, Tab};
-use crate::tui::mouse::Spot;
-use crate::tui::remote::Link;
-use crate::tui::theme::Role;
+use crate::tui::look::theme::Role;
+use crate::tui::operator::remote::Link;
+use crate::tui::pager;
 use crate::tui::widgets::{self, draw_footnote, draw_line, draw_panel, draw_split};
-use crate::tui::{marks, pager};
 
 /// How long a call stays in the panel after its cancel, deadline or late answer.
 const LINGER: Duration = Duration::from_secs(5);

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::subject::{self, Subject};
 use crate::form;
 use crate::schema::{Exact, MirroredArgument};
 use crate::text;
-use crate::tui::document::Document;
-use crate::tui::subject::{self, Subject};
-use crate::tui::theme::Role;
+use crate::tui::look::theme::Role;
+use crate::tui::pager::document::Document;
 use crate::wire::{Json, JsonBuf, ListKind};
 
 pub(in crate::tui) struct Item {

@@ -6,14 +6,14 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
+use super::marks::{self, Landmark};
 use crate::diagnosis::{Finding, Severity};
 use crate::session::Cursor;
 use crate::text;
 use crate::tui::app::Scene;
-use crate::tui::marks::{self, Landmark};
-use crate::tui::mouse::Spot;
+use crate::tui::chrome::mouse::Spot;
+use crate::tui::look::theme::Role;
 use crate::tui::playback::Playback;
-use crate::tui::theme::Role;
 use crate::tui::widgets::draw_line;
 
 const LEVELS: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];

@@ -11,12 +11,12 @@ use crate::session::{Identity, Process};
 use crate::text;
 use crate::timeline;
 use crate::tui::app::Scene;
-use crate::tui::document::Document;
+use crate::tui::chrome::mouse::Spot;
 use crate::tui::keys::Motion;
-use crate::tui::mouse::Spot;
+use crate::tui::look::theme::Role;
+use crate::tui::operator::remote::Link;
 use crate::tui::pager::Pager;
-use crate::tui::remote::Link;
-use crate::tui::theme::Role;
+use crate::tui::pager::document::Document;
 use crate::tui::widgets::{border, draw_footnote, draw_line, draw_pager, draw_panel};
 use crate::wire::{Era, Json, Revision};
 

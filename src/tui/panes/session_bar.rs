@@ -10,11 +10,11 @@ use ratatui::text::{Line, Span};
 use crate::recording::State;
 use crate::text;
 use crate::tui::app::Scene;
+use crate::tui::chrome::mouse::Spot;
 use crate::tui::keys::{self, Action};
-use crate::tui::mouse::Spot;
-use crate::tui::remote::Link;
+use crate::tui::look::theme::Role;
+use crate::tui::operator::remote::Link;
 use crate::tui::sessions::SessionId;
-use crate::tui::theme::Role;
 use crate::tui::widgets::draw_split;
 
 /// The least room in which a session's name says anything.

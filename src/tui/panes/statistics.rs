@@ -7,8 +7,8 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::session::{Outcome, Sizes, ToolStatistics};
 use crate::text;
-use crate::tui::document::Document;
-use crate::tui::theme::Role;
+use crate::tui::look::theme::Role;
+use crate::tui::pager::document::Document;
 use crate::tui::widgets::fit;
 
 const HEADINGS: [&str; 8] = ["calls", "p50", "p95", "max", "first", "later", "sent", "received"];

@@ -13,7 +13,7 @@ use crate::timeline::filter::Filter;
 use crate::timeline::{Rows, Sieve, duration_of};
 use crate::tui::app::Scene;
 use crate::tui::keys::{self, Action, Context, Motion};
-use crate::tui::theme::Role;
+use crate::tui::look::theme::Role;
 use crate::tui::widgets::{draw_line, scroll_to};
 use crate::wire::Id;
 

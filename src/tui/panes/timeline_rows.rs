@@ -7,6 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
+use super::marks;
 use super::waterfall::Axis;
 use super::zoom::Zoom;
 use crate::diagnosis::Severity;
@@ -15,8 +16,7 @@ use crate::session::{EventIx, Exchange, FrameKind, Row, RowKind, Status, View, W
 use crate::text;
 use crate::timeline;
 use crate::tui::app::Scene;
-use crate::tui::marks;
-use crate::tui::theme::Role;
+use crate::tui::look::theme::Role;
 use crate::tui::widgets::{self, draw_line, draw_split, fit};
 
 const TOOK: usize = 6;

@@ -6,8 +6,8 @@ use crate::session::{EventIx, ExchangeIx, FrameKind};
 use crate::text;
 use crate::timeline;
 use crate::tui::app::Scene;
-use crate::tui::document::Document;
-use crate::tui::theme::Role;
+use crate::tui::look::theme::Role;
+use crate::tui::pager::document::Document;
 use crate::tui::widgets;
 
 /// How many steps are listed at each end of a long exchange.

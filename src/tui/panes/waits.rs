@@ -7,7 +7,7 @@ use crate::recording::{Source, TransportKind};
 use crate::session::{ExchangeIx, Party, View};
 use crate::text;
 use crate::timeline;
-use crate::tui::theme::Role;
+use crate::tui::look::theme::Role;
 use crate::wire::{DISCOVER, INITIALIZE};
 
 /// The panel's verdict and remarks, for a reader who has never heard of a listen.

@@ -7,7 +7,7 @@ use ratatui::text::Span;
 use crate::session::Status;
 use crate::text;
 use crate::timeline;
-use crate::tui::theme::{Role, Theme};
+use crate::tui::look::theme::{Role, Theme};
 
 /// The columns from one label to the next, at least.
 const LABEL_SPACING: usize = 8;

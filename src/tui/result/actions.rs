@@ -4,10 +4,10 @@ use super::attachment::Attachment;
 use super::{SaveAs, Spot, tree};
 use crate::client::Request;
 use crate::text;
+use crate::tui::actions::orders::WhyNot;
 use crate::tui::app::{Scene, Ui};
-use crate::tui::orders::WhyNot;
-use crate::tui::remote::Order;
-use crate::tui::theme::Role;
+use crate::tui::look::theme::Role;
+use crate::tui::operator::remote::Order;
 use crate::wire::Json;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

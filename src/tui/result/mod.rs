@@ -21,8 +21,8 @@ pub(super) use listing::Listing;
 pub(super) use page::Source;
 pub(super) use save::SaveAs;
 
+use super::look::theme::{Role, Theme};
 use super::pager::{Fold, Pager};
-use super::theme::{Role, Theme};
 use crate::text;
 use attachment::Attachment;
 use picture::Picture;

@@ -9,9 +9,9 @@ use crate::recording::{Location, Store};
 use crate::session::{EventIx, ExchangeIx};
 use crate::text;
 use crate::tui::app::Scene;
-use crate::tui::document::Document;
+use crate::tui::look::theme::Role;
+use crate::tui::pager::document::Document;
 use crate::tui::pager::{Fold, Pager};
-use crate::tui::theme::Role;
 use crate::wire::{Answer, Id, Json, Message};
 
 const MARGIN: &str = "  ";

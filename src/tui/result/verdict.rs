@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::schema::Validator;
-use crate::tui::theme::Role;
+use crate::tui::look::theme::Role;
 use crate::wire::Json;
 
 /// `definition` is the tool's, if it was listed. `None` if there is nothing to say.

@@ -4,7 +4,7 @@ use tokio::sync::oneshot;
 
 use super::*;
 use crate::client::{Answer, Question, QuestionKind, Request};
-use crate::tui::remote::Query;
+use crate::tui::operator::remote::Query;
 use crate::wire::Json;
 
 impl Screen {

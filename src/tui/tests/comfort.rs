@@ -7,7 +7,7 @@ use ratatui::buffer::Cell;
 use ratatui::style::{Color, Modifier};
 
 use super::*;
-use crate::tui::preferences::Preferences;
+use crate::tui::look::preferences::Preferences;
 
 impl Screen {
     /// The column and row at which a text begins.
@@ -42,7 +42,7 @@ impl Screen {
     /// As on a terminal with this one variable set.
     fn with_env(mut self, name: &str, value: &str) -> Self {
         let variable = |wanted: &str| (wanted == name).then(|| value.to_owned());
-        let themes = theme_file::built_in().unwrap();
+        let themes = look::theme_file::built_in().unwrap();
         let preferences = Preferences::new(themes, None, None, false, &variable);
         self.app.chrome.preferences = preferences.unwrap().into();
         self

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::client::{Answer, QuestionKind};
 use crate::form::tests::generated;
-use crate::tui::external::Draft;
+use crate::tui::terminal::external::Draft;
 
 impl Screen {
     fn with_tool(tool: &Value) -> Self {
@@ -274,7 +274,7 @@ fn the_summary_names_every_type_of_an_argument() {
 
 #[test]
 fn a_template_needs_the_variables_of_its_path() {
-    let variables = crate::tui::subject::variables("a://{x}/{+y,z:2}{/p*}{?q,r}{&s}");
+    let variables = crate::tui::panes::subject::variables("a://{x}/{+y,z:2}{/p*}{?q,r}{&s}");
     let needed: Vec<_> = variables.iter().filter(|it| it.1).map(|it| it.0).collect();
     assert_eq!(needed, ["x", "y", "z", "p"]);
 

@@ -16,7 +16,7 @@ use crate::session::{ExchangeIx, Outcome, View};
 use crate::text;
 use crate::tui::app::Scene;
 use crate::tui::keys::{self, Action};
-use crate::tui::theme::Role;
+use crate::tui::look::theme::Role;
 use crate::tui::widgets::{draw_footnote, draw_line, draw_panel, draw_split};
 use crate::wire::Id;
 

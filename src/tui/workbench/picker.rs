@@ -11,10 +11,10 @@ use unicode_width::UnicodeWidthStr as _;
 use super::WorkbenchAction;
 use crate::config::{Problem, SavedCall, SavedCalls};
 use crate::text;
+use crate::tui::actions::orders::WhyNot;
+use crate::tui::chrome::mouse::Spots;
 use crate::tui::keys::{self, Action, Motion};
-use crate::tui::mouse::Spots;
-use crate::tui::orders::WhyNot;
-use crate::tui::theme::{Role, Theme};
+use crate::tui::look::theme::{Role, Theme};
 use crate::tui::widgets::{
     clear, draw_footnote, draw_line, draw_panel, draw_remark, fit, scroll_to, text_field,
 };

@@ -8,9 +8,9 @@ use ratatui::widgets::Widget as _;
 use tui_textarea::TextArea;
 
 use crate::text;
+use crate::tui::chrome::mouse::Spots;
 use crate::tui::keys::Motion;
-use crate::tui::mouse::Spots;
-use crate::tui::theme::{Role, Theme};
+use crate::tui::look::theme::{Role, Theme};
 use crate::tui::widgets::{clear, draw_line, draw_panel, draw_remark, text_field};
 
 pub(super) struct Sheet {

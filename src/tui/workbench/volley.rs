@@ -10,7 +10,7 @@ use super::sheet::Sheet;
 use crate::client::{Call, CallError};
 use crate::session::Outcome;
 use crate::text;
-use crate::tui::remote::Report;
+use crate::tui::operator::remote::Report;
 
 const MOST_TIMES: usize = 100_000;
 const MOST_AT_ONCE: usize = 1_000;

@@ -12,11 +12,11 @@ use super::FormPane;
 use super::fields::Fields;
 use crate::form::{Content, Entry, Kind, Row};
 use crate::text;
+use crate::tui::chrome::mouse::{FormSpot, Spot, Spots};
 use crate::tui::keys::{self, Action, FormAction};
-use crate::tui::mouse::{FormSpot, Spot, Spots};
+use crate::tui::look::theme::{Role, Theme};
 use crate::tui::pager;
 use crate::tui::panes::footer;
-use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{border, draw_choices, draw_line, draw_panel, draw_split, scroll_to};
 use crate::wire::Json;
 

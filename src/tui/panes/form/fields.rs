@@ -6,8 +6,8 @@ use tui_textarea::{CursorMove, TextArea, WrapMode};
 
 use crate::form::{Content, Edit, Entry, Form, Kind, NoForm, Row};
 use crate::text;
+use crate::tui::chrome::mouse::FormSpot;
 use crate::tui::keys::{Context, FormAction, Motion};
-use crate::tui::mouse::FormSpot;
 use crate::tui::widgets::{place_cursor, text_field};
 use crate::wire::Json;
 

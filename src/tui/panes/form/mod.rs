@@ -12,10 +12,10 @@ use super::json_field;
 use crate::form::Form;
 use crate::schema::{Exact, Violation};
 use crate::text;
-use crate::tui::external::Draft;
+use crate::tui::chrome::mouse::FormSpot;
 use crate::tui::keys::{Context, FormAction, Motion};
-use crate::tui::mouse::FormSpot;
-use crate::tui::theme::Role;
+use crate::tui::look::theme::Role;
+use crate::tui::terminal::external::Draft;
 use crate::tui::widgets::place_cursor;
 use crate::wire::Json;
 

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::keys::{self, BINDINGS, Binding, Context};
+use super::{BINDINGS, Binding, Context};
 use crate::config::{Problems, Setting};
 use crate::text;
 
@@ -13,21 +13,24 @@ const ARROWS: [(&str, &str); 4] = [("↑", "up"), ("↓", "down"), ("←", "left
 static CONFIGURED: OnceLock<Vec<Binding>> = OnceLock::new();
 
 /// The table of keys that is in force.
-pub(super) fn bindings() -> &'static [Binding] {
+pub(in crate::tui) fn bindings() -> &'static [Binding] {
     CONFIGURED.get().map_or(BINDINGS, Vec::as_slice)
 }
 
-pub(super) fn install(bindings: Vec<Binding>) {
+pub(in crate::tui) fn install(bindings: Vec<Binding>) {
     CONFIGURED.get_or_init(|| bindings);
 }
 
 /// A key's name in ASCII.
-pub(super) fn spelled(key: &str) -> String {
+pub(in crate::tui) fn spelled(key: &str) -> String {
     ARROWS.iter().fold(key.to_owned(), |key, (arrow, word)| key.replace(arrow, word))
 }
 
 /// The table with the changes of a `[keys]` section.
-pub(super) fn configured(section: Option<&Setting>, problems: &mut Problems) -> Vec<Binding> {
+pub(in crate::tui) fn configured(
+    section: Option<&Setting>,
+    problems: &mut Problems,
+) -> Vec<Binding> {
     let mut table = BINDINGS.to_vec();
     let Some(section) = section else { return table };
     let sections: Vec<_> = BINDINGS.iter().map(|it| it.context.section()).collect();
@@ -78,16 +81,16 @@ fn objection(table: &[Binding], row: usize) -> Option<String> {
 
 impl Context {
     fn meets(self, other: Self) -> bool {
-        self == other || keys::together().any(|set| set.contains(&self) && set.contains(&other))
+        self == other || super::together().any(|set| set.contains(&self) && set.contains(&other))
     }
 
     fn takes_text(self) -> bool {
-        keys::typing().any(|set| set.contains(&self))
+        super::typing().any(|set| set.contains(&self))
     }
 }
 
 /// Every key that a terminal can send and that has a name.
-pub(super) fn nameable_keys() -> impl Iterator<Item = (String, KeyEvent)> {
+pub(in crate::tui) fn nameable_keys() -> impl Iterator<Item = (String, KeyEvent)> {
     use KeyCode::*;
     let special = [Enter, Esc, Tab, BackTab, Up, Down, Left, Right, PageUp, PageDown, Home, End];
     let special = special.into_iter().chain([Backspace, Delete, Insert]).chain((1..=12).map(F));
@@ -99,7 +102,7 @@ pub(super) fn nameable_keys() -> impl Iterator<Item = (String, KeyEvent)> {
         .chain(letters.chain([Up, Down, Left, Right]).map(with(KeyModifiers::CONTROL)))
         .chain([Up, Down, Left, Right].map(with(KeyModifiers::SHIFT)))
         .chain(plain.map(with(KeyModifiers::ALT)))
-        .filter_map(|key| Some((keys::name_of(key)?, key)))
+        .filter_map(|key| Some((super::name_of(key)?, key)))
 }
 
 /// The keys are read once and then live as long as the program, like those of the table.
@@ -133,7 +136,7 @@ fn advice(written: &str, names: &[String]) -> String {
 }
 
 /// The table as the `[keys]` sections that would make it.
-pub(super) fn to_toml(table: &[Binding]) -> String {
+pub(in crate::tui) fn to_toml(table: &[Binding]) -> String {
     let mut sections = Vec::new();
     for binding in table {
         sections.extend(Some(binding.context.section()).filter(|it| !sections.contains(it)));

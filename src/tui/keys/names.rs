@@ -1,10 +1,10 @@
 //! What the config and the palette call each binding. Users write these names, so they must stay.
 
-use super::keys::{Binding, Context};
+use super::{Binding, Context};
 
 impl Context {
     /// Its `[keys.NAME]`. Contexts that are one place to the user share one.
-    pub(super) fn section(self) -> &'static str {
+    pub(in crate::tui) fn section(self) -> &'static str {
         use Context::*;
         match self {
             Home => "home",
@@ -38,7 +38,7 @@ impl Context {
 }
 
 impl Binding {
-    pub(super) fn full_name(&self) -> String {
+    pub(in crate::tui) fn full_name(&self) -> String {
         format!("{}.{}", self.context.section(), self.name)
     }
 }

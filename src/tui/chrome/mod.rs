@@ -3,6 +3,9 @@
 //! A screen shows each event to [`Chrome::interpret`] first, and each frame to
 //! [`Chrome::finish`] last.
 
+pub(super) mod mouse;
+mod palette;
+
 use std::io;
 use std::sync::Arc;
 
@@ -11,13 +14,14 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Position};
 
+use self::mouse::{Selection, Spot, Spots};
+use self::palette::{Command, Palette};
 use super::keys::{self, Action, Context, Motion};
-use super::mouse::{Selection, Spot, Spots};
-use super::palette::{Command, Palette};
+use super::look::downgrade;
+use super::look::preferences::Preferences;
+use super::look::theme::{Role, Theme};
 use super::panes::footer;
-use super::preferences::Preferences;
-use super::theme::{Role, Theme};
-use super::{downgrade, screen, terminal, widgets};
+use super::{screen, terminal, widgets};
 use crate::text;
 
 /// How many lines a text moves for a notch of the wheel.

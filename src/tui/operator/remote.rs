@@ -6,14 +6,14 @@ use std::sync::atomic::AtomicBool;
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::workbench::reload::News;
-use super::workbench::volley::{Landing, Volley};
 use crate::client::{
     Answer, CallError, Deadline, ListKind, LoginAnswer, LoginPrompt, Question, Request,
 };
+use crate::tui::workbench::reload::News;
+use crate::tui::workbench::volley::{Landing, Volley};
 
 #[derive(Debug)]
-pub(super) enum Order {
+pub(in crate::tui) enum Order {
     Send(Request),
     /// Sends a request as the volley says.
     Fire(Request, Volley),
@@ -30,7 +30,7 @@ pub(super) enum Order {
     Restart,
 }
 
-pub(super) enum Report {
+pub(in crate::tui) enum Report {
     Link(Link),
     /// The id of the request that the user just sent.
     Sent(u64),
@@ -44,14 +44,14 @@ pub(super) enum Report {
 }
 
 /// Something that waits for the user, with the way to answer it.
-pub(super) enum Query {
+pub(in crate::tui) enum Query {
     Question(Question, oneshot::Sender<Answer>),
     Login(LoginPrompt, oneshot::Sender<LoginAnswer>),
 }
 
 impl Query {
     /// Whether its asker has stopped waiting.
-    pub(super) fn is_withdrawn(&self) -> bool {
+    pub(in crate::tui) fn is_withdrawn(&self) -> bool {
         match self {
             Self::Question(_, reply) => reply.is_closed(),
             Self::Login(_, reply) => reply.is_closed(),
@@ -61,7 +61,7 @@ impl Query {
 
 /// The state of the connection.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Link {
+pub(in crate::tui) enum Link {
     Connecting,
     Ready,
     /// With the reason, unless the recording tells it.
@@ -69,18 +69,20 @@ pub(super) enum Link {
 }
 
 /// Dropping it ends the session.
-pub(super) struct Remote {
+pub(in crate::tui) struct Remote {
     orders: mpsc::UnboundedSender<Order>,
-    pub(super) link: Link,
-    pub(super) default_deadline: Deadline,
-    pub(super) log_level: Option<String>,
-    pub(super) subscribed: HashSet<String>,
+    pub(in crate::tui) link: Link,
+    pub(in crate::tui) default_deadline: Deadline,
+    pub(in crate::tui) log_level: Option<String>,
+    pub(in crate::tui) subscribed: HashSet<String>,
     /// Whether a change to the server's files repeats the last call; `None` if none are watched.
-    pub(super) resends: Option<Arc<AtomicBool>>,
+    pub(in crate::tui) resends: Option<Arc<AtomicBool>>,
 }
 
 impl Remote {
-    pub(super) fn new(default_deadline: Deadline) -> (Self, mpsc::UnboundedReceiver<Order>) {
+    pub(in crate::tui) fn new(
+        default_deadline: Deadline,
+    ) -> (Self, mpsc::UnboundedReceiver<Order>) {
         let (orders, taken) = mpsc::unbounded_channel();
         (
             Self {
@@ -95,7 +97,7 @@ impl Remote {
         )
     }
 
-    pub(super) fn order(&self, order: Order) {
+    pub(in crate::tui) fn order(&self, order: Order) {
         _ = self.orders.send(order);
     }
 }

@@ -1,12 +1,12 @@
 //! The actions that fill in the open editor or dialog.
 
-use super::app::{Overlay, Ui};
-use super::external::{Draft, EditError};
-use super::keys::FormAction;
-use super::theme::Role;
+use crate::tui::app::{Overlay, Ui};
+use crate::tui::keys::FormAction;
+use crate::tui::look::theme::Role;
+use crate::tui::terminal::external::{Draft, EditError};
 
 impl Ui {
-    pub(super) fn fill(&mut self, action: FormAction) {
+    pub(in crate::tui) fn fill(&mut self, action: FormAction) {
         match (&mut self.overlay, self.dialogs.front_mut(), action) {
             (Some(Overlay::Editor(editor)), _, FormAction::External) => {
                 self.handed_out = Some(editor.draft());
@@ -20,7 +20,7 @@ impl Ui {
         }
     }
 
-    pub(super) fn switch_field(&mut self, forward: bool) {
+    pub(in crate::tui) fn switch_field(&mut self, forward: bool) {
         match (&mut self.overlay, self.dialogs.front_mut()) {
             (Some(Overlay::Editor(editor)), _) => editor.switch_field(forward),
             (Some(Overlay::Dialog), Some(dialog)) => dialog.switch_field(forward),
@@ -29,7 +29,7 @@ impl Ui {
     }
 
     /// Takes what the user's own editor made of [`Ui::handed_out`].
-    pub(super) fn take_back(&mut self, edited: Result<Draft, EditError>) {
+    pub(in crate::tui) fn take_back(&mut self, edited: Result<Draft, EditError>) {
         match (edited, &mut self.overlay, self.dialogs.front_mut()) {
             (Ok(draft), Some(Overlay::Editor(editor)), _) => editor.take_back(draft),
             (Ok(draft), Some(Overlay::Dialog), Some(dialog)) => dialog.take_back(draft),

@@ -1,5 +1,6 @@
 //! Scrolls and searches a document. It wraps once per width and draws only the visible rows.
 
+pub(super) mod document;
 mod outline;
 mod search;
 
@@ -9,10 +10,10 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
+use self::document::Document;
 use super::chrome::WHEEL_LINES;
-use super::document::Document;
 use super::keys::Motion;
-use super::theme::{Role, Theme};
+use super::look::theme::{Role, Theme};
 use crate::text;
 pub(super) use outline::Fold;
 use outline::Outline;

@@ -12,17 +12,17 @@ use ratatui::text::Line;
 use ratatui::widgets::Widget as _;
 use tui_textarea::TextArea;
 
-use super::keys::{Action, Binding, Motion};
 use super::mouse::Spots;
-use super::theme::{Role, Theme};
-use super::widgets::{self, draw_line, draw_split, fit};
 use crate::text;
+use crate::tui::keys::{Action, Binding, Motion};
+use crate::tui::look::theme::{Role, Theme};
+use crate::tui::widgets::{self, draw_line, draw_split, fit};
 
 const WIDTH: u16 = 84;
 const KEYS_WIDTH: usize = 17;
 
 #[derive(Clone, Copy)]
-pub(super) enum Command {
+pub(in crate::tui) enum Command {
     Do(Action),
     /// Switches to the theme at this position.
     Theme(usize),
@@ -36,7 +36,7 @@ struct Entry {
     name: String,
 }
 
-pub(super) struct Palette {
+pub(in crate::tui) struct Palette {
     query: TextArea<'static>,
     entries: Vec<Entry>,
     /// Positions in `entries`, the best first.
@@ -48,7 +48,10 @@ pub(super) struct Palette {
 
 impl Palette {
     /// Of several bindings with one action, the first is listed.
-    pub(super) fn new<'a>(bindings: impl Iterator<Item = &'a Binding>, themes: &[Theme]) -> Self {
+    pub(in crate::tui) fn new<'a>(
+        bindings: impl Iterator<Item = &'a Binding>,
+        themes: &[Theme],
+    ) -> Self {
         let (mut entries, mut seen, mut taken) = (Vec::new(), Vec::new(), Vec::new());
         for binding in bindings {
             // A key that an earlier binding has would do something else.
@@ -77,23 +80,23 @@ impl Palette {
         Self { query, entries, matches, selected: 0, top: 0, height: 0 }
     }
 
-    pub(super) fn type_key(&mut self, key: KeyEvent) {
+    pub(in crate::tui) fn type_key(&mut self, key: KeyEvent) {
         if self.query.input(key) {
             self.find_matches();
         }
     }
 
-    pub(super) fn paste(&mut self, pasted: &str) {
+    pub(in crate::tui) fn paste(&mut self, pasted: &str) {
         self.query.insert_str(text::escape(pasted.trim()));
         self.find_matches();
     }
 
-    pub(super) fn go(&mut self, motion: Motion) {
+    pub(in crate::tui) fn go(&mut self, motion: Motion) {
         let last = self.matches.len().saturating_sub(1);
         self.selected = motion.apply(self.selected, last, self.height);
     }
 
-    pub(super) fn chosen(&self) -> Option<Command> {
+    pub(in crate::tui) fn chosen(&self) -> Option<Command> {
         Some(self.entries[*self.matches.get(self.selected)?].command)
     }
 
@@ -113,7 +116,13 @@ impl Palette {
         self.selected = 0;
     }
 
-    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme, spots: &Spots) {
+    pub(in crate::tui) fn draw(
+        &mut self,
+        area: Rect,
+        buffer: &mut Buffer,
+        theme: &Theme,
+        spots: &Spots,
+    ) {
         let wanted = u16::try_from(self.matches.len().max(1) + 3).unwrap_or(u16::MAX);
         let area = area.centered_horizontally(Max(WIDTH));
         let area = Rect { height: area.height.min(wanted), ..area };

@@ -8,12 +8,12 @@ use ratatui::style::Modifier;
 use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr as _;
 
-use super::keys::{Action, Tab};
-use super::sessions::SessionId;
 use crate::session::ExchangeIx;
+use crate::tui::keys::{Action, Tab};
+use crate::tui::sessions::SessionId;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Spot {
+pub(in crate::tui) enum Spot {
     Tab(Tab),
     /// The screen's list, and the position of a row in it.
     List(Option<usize>),
@@ -37,7 +37,7 @@ pub(super) enum Spot {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum FormSpot {
+pub(in crate::tui) enum FormSpot {
     /// The name, and the value, in the row at this position.
     Label(usize),
     Value(usize),
@@ -49,24 +49,24 @@ pub(super) enum FormSpot {
 
 /// The places that the panes marked while they drew the last frame. Later ones lie on top.
 #[derive(Default)]
-pub(super) struct Spots(RefCell<Vec<(Rect, Spot)>>);
+pub(in crate::tui) struct Spots(RefCell<Vec<(Rect, Spot)>>);
 
 impl Spots {
-    pub(super) fn clear(&self) {
+    pub(in crate::tui) fn clear(&self) {
         self.0.borrow_mut().clear();
     }
 
     /// Forgets what lay in an area that has been drawn over.
-    pub(super) fn remove(&self, covered: Rect) {
+    pub(in crate::tui) fn remove(&self, covered: Rect) {
         self.0.borrow_mut().retain(|(area, _)| !area.intersects(covered));
     }
 
-    pub(super) fn add(&self, area: Rect, spot: Spot) {
+    pub(in crate::tui) fn add(&self, area: Rect, spot: Spot) {
         self.0.borrow_mut().push((area, spot));
     }
 
     /// Marks the span at `index` of a line that is drawn in `area`.
-    pub(super) fn add_span(&self, line: &Line, index: usize, area: Rect, spot: Spot) {
+    pub(in crate::tui) fn add_span(&self, line: &Line, index: usize, area: Rect, spot: Spot) {
         let mut widths = line.iter().map(|it| u16::try_from(it.width()).unwrap_or(u16::MAX));
         let x = widths.by_ref().take(index).fold(area.x, u16::saturating_add);
         let span = Rect::new(x, area.y, widths.next().unwrap_or(0), 1);
@@ -74,17 +74,17 @@ impl Spots {
     }
 
     /// Marks a text in which a click places the cursor.
-    pub(super) fn add_input(&self, area: Rect) {
+    pub(in crate::tui) fn add_input(&self, area: Rect) {
         self.add(area, Spot::Form(FormSpot::Input(Position::ORIGIN)));
     }
 
     /// Marks a list of `len` rows that is scrolled to `top`.
-    pub(super) fn add_rows(&self, area: Rect, top: usize, len: usize) {
+    pub(in crate::tui) fn add_rows(&self, area: Rect, top: usize, len: usize) {
         self.add(area, Spot::List(None));
         area.rows().zip(top..len).for_each(|(row, at)| self.add(row, Spot::List(Some(at))));
     }
 
-    pub(super) fn at(&self, position: Position) -> Option<Spot> {
+    pub(in crate::tui) fn at(&self, position: Position) -> Option<Spot> {
         let (area, spot) = *self.0.borrow().iter().rfind(|(area, _)| area.contains(position))?;
         let along = f64::from(position.x - area.x) / f64::from((area.width - 1).max(1));
         let within = Position::new(position.x - area.x, position.y - area.y);
@@ -97,7 +97,7 @@ impl Spots {
     }
 
     /// The inside of the text's panel at this position.
-    pub(super) fn text_at(&self, position: Position) -> Option<Rect> {
+    pub(in crate::tui) fn text_at(&self, position: Position) -> Option<Rect> {
         let (area, spot) = *self.0.borrow().iter().rfind(|(area, _)| area.contains(position))?;
         let inside = area.inner(Margin::new(2, 1));
         (matches!(spot, Spot::Text(_) | Spot::Details(_)) && inside.contains(position))
@@ -106,21 +106,21 @@ impl Spots {
 }
 
 /// The cells from where the button went down to where the pointer is, in reading order.
-pub(super) struct Selection {
-    pub(super) anchor: Position,
-    pub(super) head: Position,
+pub(in crate::tui) struct Selection {
+    pub(in crate::tui) anchor: Position,
+    pub(in crate::tui) head: Position,
     /// The pane that it began in, so that borders and neighbours stay out of it.
-    pub(super) pane: Option<Rect>,
+    pub(in crate::tui) pane: Option<Rect>,
 }
 
 impl Selection {
-    pub(super) fn highlight(&self, buffer: &mut Buffer) {
+    pub(in crate::tui) fn highlight(&self, buffer: &mut Buffer) {
         for position in self.rows(buffer.area).flat_map(Rect::positions) {
             buffer[position].modifier.toggle(Modifier::REVERSED);
         }
     }
 
-    pub(super) fn text(&self, buffer: &Buffer) -> String {
+    pub(in crate::tui) fn text(&self, buffer: &Buffer) -> String {
         let line = |row: Rect| {
             let (mut line, mut x) = (String::new(), row.x);
             while x < row.right() {

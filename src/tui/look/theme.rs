@@ -6,13 +6,13 @@ use std::ops::Index;
 use ratatui::style::{Modifier, Style};
 use ratatui::text::Span;
 
-use super::keymap;
 use crate::diagnosis::Severity;
 use crate::session::Outcome;
 use crate::timeline::Tone;
+use crate::tui::keys::keymap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Role {
+pub(in crate::tui) enum Role {
     Text,
     Dim,
     Strong,
@@ -35,7 +35,7 @@ pub(super) enum Role {
 
 impl Role {
     #[rustfmt::skip]
-    pub(super) const ALL: [Self; 18] = {
+    pub(in crate::tui) const ALL: [Self; 18] = {
         use Role::*;
         [
             Text, Dim, Strong, Accent, Badge, Border, Focus, Selection, Found,
@@ -43,7 +43,7 @@ impl Role {
         ]
     };
 
-    pub(super) fn of(outcome: Outcome) -> Self {
+    pub(in crate::tui) fn of(outcome: Outcome) -> Self {
         match outcome {
             Outcome::Ok => Self::Ok,
             Outcome::Pending => Self::Pending,
@@ -54,7 +54,7 @@ impl Role {
         }
     }
 
-    pub(super) fn of_severity(severity: Severity) -> Self {
+    pub(in crate::tui) fn of_severity(severity: Severity) -> Self {
         match severity {
             Severity::Info => Self::Stream,
             Severity::Warning => Self::Warning,
@@ -64,11 +64,11 @@ impl Role {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Theme {
-    pub(super) name: String,
+pub(in crate::tui) struct Theme {
+    pub(in crate::tui) name: String,
     /// What the whole screen is painted with. Text inherits it, and so can lie on a selection.
-    pub(super) base: Style,
-    pub(super) is_ascii: bool,
+    pub(in crate::tui) base: Style,
+    pub(in crate::tui) is_ascii: bool,
     styles: HashMap<Role, Style>,
 }
 
@@ -86,7 +86,7 @@ impl From<Tone> for Role {
 
 impl Theme {
     /// For `NO_COLOR`, where weight and reversal must say it all.
-    pub(super) fn colourless() -> Self {
+    pub(in crate::tui) fn colourless() -> Self {
         let plain = Style::new();
         let styles = [Role::Strong, Role::Accent, Role::Focus, Role::Warning, Role::Error]
             .map(|role| (role, plain.bold()))
@@ -98,7 +98,7 @@ impl Theme {
         Self { name: "none".to_owned(), styles: styles.collect(), ..Self::default() }
     }
 
-    pub(super) fn set(&mut self, role: Role, mut style: Style) {
+    pub(in crate::tui) fn set(&mut self, role: Role, mut style: Style) {
         if role == Role::Text {
             self.base = style;
             style.bg = None;
@@ -106,21 +106,21 @@ impl Theme {
         self.styles.insert(role, style);
     }
 
-    pub(super) fn has_colours(&self) -> bool {
+    pub(in crate::tui) fn has_colours(&self) -> bool {
         self.styles.values().any(|style| style.fg.is_some() || style.bg.is_some())
     }
 
-    pub(super) fn selects_by_reversing(&self) -> bool {
+    pub(in crate::tui) fn selects_by_reversing(&self) -> bool {
         self[Role::Selection].add_modifier.contains(Modifier::REVERSED)
     }
 
     /// Keys as the screen names them. In ASCII, an arrow would pass for `<` or `v`.
-    pub(super) fn keys(&self, keys: &[&str]) -> String {
+    pub(in crate::tui) fn keys(&self, keys: &[&str]) -> String {
         let keys = keys.join(" ");
         if self.is_ascii { keymap::spelled(&keys) } else { keys }
     }
 
-    pub(super) fn span(&self, role: Role, text: impl Into<String>) -> Span<'static> {
+    pub(in crate::tui) fn span(&self, role: Role, text: impl Into<String>) -> Span<'static> {
         Span::styled(text.into(), self[role])
     }
 }

@@ -1,5 +1,7 @@
 //! Plays the client on the user's orders. What comes of them shows through the recording.
 
+pub(super) mod remote;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -12,7 +14,7 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::remote::{Link, Order, Query, Remote, Report};
+use self::remote::{Link, Order, Query, Remote, Report};
 use super::workbench::reload::Reloads;
 use super::workbench::resend::{End, Resender};
 use super::workbench::volley::{Landing, Volley};

@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use super::downgrade::{Charset, Depth};
-use super::keymap;
 use super::theme::Theme;
 use super::theme_file;
 use crate::config::{self, Problems, Setting};
 use crate::text;
+use crate::tui::keys::keymap;
 
 static INSTALLED: OnceLock<Arc<Preferences>> = OnceLock::new();
 
@@ -21,12 +21,12 @@ pub(crate) enum Mistake {
 }
 
 /// They are shared, so that a switch on one screen holds on the next.
-pub(super) struct Preferences {
-    pub(super) themes: Vec<Theme>,
+pub(in crate::tui) struct Preferences {
+    pub(in crate::tui) themes: Vec<Theme>,
     chosen: AtomicUsize,
     has_mouse: AtomicBool,
-    pub(super) depth: Depth,
-    pub(super) charset: Charset,
+    pub(in crate::tui) depth: Depth,
+    pub(in crate::tui) charset: Charset,
 }
 
 /// Reads the config and the themes, for every screen that follows.
@@ -59,14 +59,14 @@ pub(crate) fn keys_as_toml() -> String {
 
 impl Preferences {
     /// Those that were configured, or else the usual ones.
-    pub(super) fn current() -> Result<Arc<Self>, Mistake> {
+    pub(in crate::tui) fn current() -> Result<Arc<Self>, Mistake> {
         match INSTALLED.get() {
             Some(installed) => Ok(installed.clone()),
             None => Ok(Self::new(theme_file::built_in()?, None, None, false, &|_| None)?.into()),
         }
     }
 
-    pub(super) fn new(
+    pub(in crate::tui) fn new(
         mut themes: Vec<Theme>,
         display: Option<&Setting>,
         theme: Option<&str>,
@@ -106,29 +106,29 @@ impl Preferences {
         Ok(Self { themes, chosen: chosen.into(), has_mouse, depth, charset })
     }
 
-    pub(super) fn theme(&self) -> &Theme {
+    pub(in crate::tui) fn theme(&self) -> &Theme {
         &self.themes[self.theme_position()]
     }
 
-    pub(super) fn theme_position(&self) -> usize {
+    pub(in crate::tui) fn theme_position(&self) -> usize {
         self.chosen.load(Relaxed)
     }
 
     /// Past the last theme comes the first.
-    pub(super) fn choose_theme(&self, position: usize) {
+    pub(in crate::tui) fn choose_theme(&self, position: usize) {
         self.chosen.store(position % self.themes.len(), Relaxed);
     }
 
-    pub(super) fn has_mouse(&self) -> bool {
+    pub(in crate::tui) fn has_mouse(&self) -> bool {
         self.has_mouse.load(Relaxed)
     }
 
-    pub(super) fn toggle_mouse(&self) {
+    pub(in crate::tui) fn toggle_mouse(&self) {
         self.has_mouse.fetch_not(Relaxed);
     }
 }
 
-pub(super) fn position(name: &str, themes: &[Theme]) -> Result<usize, String> {
+pub(in crate::tui) fn position(name: &str, themes: &[Theme]) -> Result<usize, String> {
     themes.iter().position(|theme| theme.name == name).ok_or_else(|| {
         let names: Vec<_> = themes.iter().map(|theme| theme.name.as_str()).collect();
         format!("no theme is named \"{}\"; {}", text::escape(name), text::suggest(name, &names))

@@ -1,13 +1,17 @@
 //! What each key does to the interface. Those that reach the server are in `orders`.
 
+mod filling;
+pub(super) mod orders;
+mod pointing;
+
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind};
 
+use self::orders::WhyNot;
 use super::Ending;
 use super::app::{Overlay, Scene, Ui};
 use super::keys::{self, Action, Motion, Tab};
-use super::marks::{self, Landmark};
-use super::orders::WhyNot;
-use super::theme::Role;
+use super::look::theme::Role;
+use super::panes::marks::{self, Landmark};
 use super::widgets::text_field;
 use crate::client::Answer;
 use crate::diagnosis::Finding;

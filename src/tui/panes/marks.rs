@@ -2,13 +2,13 @@
 
 use ratatui::text::Span;
 
-use super::theme::{Role, Theme};
 use crate::diagnosis::{Finding, Rule, Severity};
 use crate::session::{Cursor, EventIx};
 use crate::text;
+use crate::tui::look::theme::{Role, Theme};
 
 /// A severity's sign, so that its meaning does not rest on colour.
-pub(super) fn sign(severity: Severity) -> char {
+pub(in crate::tui) fn sign(severity: Severity) -> char {
     match severity {
         Severity::Info => 'i',
         Severity::Warning => '!',
@@ -17,25 +17,25 @@ pub(super) fn sign(severity: Severity) -> char {
 }
 
 /// A severity's sign and then `words`, in its colour.
-pub(super) fn span(severity: Severity, words: &str, theme: &Theme) -> Span<'static> {
+pub(in crate::tui) fn span(severity: Severity, words: &str, theme: &Theme) -> Span<'static> {
     let text = format!("{} {words}", sign(severity));
     Span::styled(text.trim_end().to_owned(), theme[Role::of_severity(severity)].bold())
 }
 
 /// The gravest of a row's rules, and how many more it has.
-pub(super) fn label(rules: &[(Rule, Severity)], theme: &Theme) -> Option<Span<'static>> {
+pub(in crate::tui) fn label(rules: &[(Rule, Severity)], theme: &Theme) -> Option<Span<'static>> {
     let ((rule, severity), others) = rules.split_first()?;
     let more = if others.is_empty() { String::new() } else { format!(" +{}", others.len()) };
     Some(span(*severity, &format!("{rule}{more}"), theme))
 }
 
 /// A finding on one line.
-pub(super) fn headline(finding: &Finding) -> String {
+pub(in crate::tui) fn headline(finding: &Finding) -> String {
     format!("{} {}: {}", sign(finding.severity), finding.rule, finding.message)
 }
 
 /// How many errors and warnings there are, in words or as signs.
-pub(super) fn tally(
+pub(in crate::tui) fn tally(
     findings: &[Finding],
     in_words: bool,
     theme: &Theme,
@@ -51,15 +51,15 @@ pub(super) fn tally(
 }
 
 /// What tells a finding from the others: its rule and its first event.
-pub(super) type Key = (Rule, Option<EventIx>);
+pub(in crate::tui) type Key = (Rule, Option<EventIx>);
 
-pub(super) fn key(finding: &Finding) -> Key {
+pub(in crate::tui) fn key(finding: &Finding) -> Key {
     (finding.rule, finding.events.first().copied())
 }
 
 /// A place in the order in which playback comes to findings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Landmark {
+pub(in crate::tui) struct Landmark {
     events: EventIx,
     /// Tells apart the findings of one moment.
     finding: Option<Key>,
@@ -67,23 +67,27 @@ pub(super) struct Landmark {
 
 impl Landmark {
     /// The moment at which a finding's evidence is complete.
-    pub(super) fn of(finding: &Finding) -> Self {
+    pub(in crate::tui) fn of(finding: &Finding) -> Self {
         let events = finding.events.iter().max().map_or(0, |last| last + 1);
         Self { events, finding: Some(key(finding)) }
     }
 
     /// After the findings that the cursor has reached, and before the rest.
-    pub(super) fn at(cursor: Cursor) -> Self {
+    pub(in crate::tui) fn at(cursor: Cursor) -> Self {
         Self { events: cursor.events + 1, finding: None }
     }
 
     /// How many events have happened by then.
-    pub(super) fn events(self) -> EventIx {
+    pub(in crate::tui) fn events(self) -> EventIx {
         self.events
     }
 
     /// The next or previous finding, going round at either end.
-    pub(super) fn neighbour(self, all: &[Finding], forward: bool) -> Option<(Self, &Finding)> {
+    pub(in crate::tui) fn neighbour(
+        self,
+        all: &[Finding],
+        forward: bool,
+    ) -> Option<(Self, &Finding)> {
         let landmarks = all.iter().map(|finding| (Self::of(finding), finding));
         match forward {
             true => landmarks.min_by_key(|(landmark, _)| (*landmark <= self, *landmark)),

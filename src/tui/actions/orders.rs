@@ -1,23 +1,23 @@
 //! The actions that make the client do something.
 
-use super::app::{Overlay, Scene, Ui};
-use super::keys::{self, Action, Tab};
-use super::panes::{Dialog, Editor, Item};
-use super::remote::{Link, Order, Report};
-use super::subject::{Composed, Subject};
-use super::theme::Role;
 use crate::client::{Answer, CallError, Deadline, ListKind, Request};
 use crate::platform;
 use crate::recording::Source;
 use crate::session::{Exchange, ExchangeIx};
 use crate::timeline::id_label;
+use crate::tui::app::{Overlay, Scene, Ui};
+use crate::tui::keys::{self, Action, Tab};
+use crate::tui::look::theme::Role;
+use crate::tui::operator::remote::{Link, Order, Report};
+use crate::tui::panes::subject::{Composed, Subject};
+use crate::tui::panes::{Dialog, Editor, Item};
 use crate::wire::{Id, Json, LOG_LEVELS, Message};
 
 /// Why an action could not be carried out, in words for the user.
-pub(super) type WhyNot = String;
+pub(in crate::tui) type WhyNot = String;
 
 impl Ui {
-    pub(super) fn on_report(&mut self, report: Report) {
+    pub(in crate::tui) fn on_report(&mut self, report: Report) {
         let Some(remote) = &mut self.remote else { return };
         match report {
             Report::Link(link) => {
@@ -60,7 +60,7 @@ impl Ui {
     }
 
     /// Drops the questions that nobody waits for any more.
-    pub(super) fn drop_withdrawn_dialogs(&mut self) {
+    pub(in crate::tui) fn drop_withdrawn_dialogs(&mut self) {
         let was_front = self.dialogs.front().is_some_and(|dialog| dialog.query.is_withdrawn());
         self.dialogs.retain(|dialog| !dialog.query.is_withdrawn());
         // Keys meant for one question must not land in the next.
@@ -70,21 +70,21 @@ impl Ui {
     }
 
     /// Answers the open question; `None` accepts with what was typed.
-    pub(super) fn answer(&mut self, answer: Option<Answer>) {
+    pub(in crate::tui) fn answer(&mut self, answer: Option<Answer>) {
         if let Some(answer) = answer.or_else(|| self.dialogs.front_mut()?.accepted()) {
             self.dialogs.pop_front().into_iter().for_each(|dialog| dialog.answer(answer.clone()));
             self.drop_withdrawn_dialogs();
         }
     }
 
-    pub(super) fn open_link(&self) -> Result<(), WhyNot> {
+    pub(in crate::tui) fn open_link(&self) -> Result<(), WhyNot> {
         let url = self.dialogs.front().and_then(Dialog::url);
         url.filter(platform::open_browser)
             .map(drop)
             .ok_or("No browser could be started for it; copy the URL instead".to_owned())
     }
 
-    pub(super) fn cancel(&mut self, scene: &Scene) -> Result<(), WhyNot> {
+    pub(in crate::tui) fn cancel(&mut self, scene: &Scene) -> Result<(), WhyNot> {
         let (ix, exchange) = self.selected_call(scene)?;
         if !scene.view.session().at(scene.end).status(ix).in_flight {
             let (id, next) = (id_label(exchange), keys::key_for(Action::NextPending));
@@ -98,13 +98,13 @@ impl Ui {
         }
     }
 
-    pub(super) fn resend(&mut self, scene: &Scene) -> Result<(), WhyNot> {
+    pub(in crate::tui) fn resend(&mut self, scene: &Scene) -> Result<(), WhyNot> {
         let (request, deadline) = self.selected_request(scene)?;
         self.send(Order::Send(request.deadline(deadline)))
     }
 
     /// Opens the editor on the selected request or item; a resource is simply read.
-    pub(super) fn edit(&mut self, scene: &Scene) -> Result<(), WhyNot> {
+    pub(in crate::tui) fn edit(&mut self, scene: &Scene) -> Result<(), WhyNot> {
         if self.tab != Tab::Timeline {
             return self.edit_item(true);
         }
@@ -117,7 +117,7 @@ impl Ui {
     }
 
     /// With `resumes`, the editor starts from an unsent draft or else the last arguments.
-    pub(super) fn edit_item(&mut self, resumes: bool) -> Result<(), WhyNot> {
+    pub(in crate::tui) fn edit_item(&mut self, resumes: bool) -> Result<(), WhyNot> {
         let item = self.selected_item()?;
         if let Some(problem) = &item.problem {
             return Err(format!("Not callable over HTTP: {problem}"));
@@ -138,7 +138,7 @@ impl Ui {
     }
 
     /// An editor on given JSON, with what the server's lists say of its subject.
-    pub(super) fn editor_for(
+    pub(in crate::tui) fn editor_for(
         &self,
         subject: Subject,
         json: Option<Json>,
@@ -150,7 +150,7 @@ impl Ui {
     }
 
     /// Keeps the open editor up with the server's lists, as after a restart.
-    pub(super) fn update_editor(&mut self) {
+    pub(in crate::tui) fn update_editor(&mut self) {
         let Some(Overlay::Editor(editor)) = &mut self.overlay else { return };
         let mut items = self.catalogs.values().flat_map(|catalog| catalog.items());
         if let Some(item) = items.find(|item| item.subject().as_ref() == Some(&editor.subject)) {
@@ -158,7 +158,7 @@ impl Ui {
         }
     }
 
-    pub(super) fn edit_anything(&mut self) {
+    pub(in crate::tui) fn edit_anything(&mut self) {
         let editor = self
             .drafts
             .remove(&Subject::Anything)
@@ -166,7 +166,7 @@ impl Ui {
         self.overlay = Some(Overlay::Editor(Box::new(editor)));
     }
 
-    pub(super) fn send_edited(&mut self) -> Result<(), WhyNot> {
+    pub(in crate::tui) fn send_edited(&mut self) -> Result<(), WhyNot> {
         let Some(Overlay::Editor(editor)) = &mut self.overlay else { return Ok(()) };
         match editor.compose(Action::Send) {
             Some(Composed::Request(request)) => self.send(Order::Send(request))?,
@@ -177,16 +177,16 @@ impl Ui {
         Ok(())
     }
 
-    pub(super) fn complete(&mut self) -> Result<(), WhyNot> {
+    pub(in crate::tui) fn complete(&mut self) -> Result<(), WhyNot> {
         let Some(Overlay::Editor(editor)) = &mut self.overlay else { return Ok(()) };
         editor.complete().map_or(Ok(()), |request| self.order(Order::Complete(request)))
     }
 
-    pub(super) fn relist(&mut self) -> Result<(), WhyNot> {
+    pub(in crate::tui) fn relist(&mut self) -> Result<(), WhyNot> {
         self.tab.lists().iter().try_for_each(|kind| self.order(Order::List(*kind)))
     }
 
-    pub(super) fn toggle_subscription(&mut self) -> Result<(), WhyNot> {
+    pub(in crate::tui) fn toggle_subscription(&mut self) -> Result<(), WhyNot> {
         let item = Some(self.selected_item()?).filter(|item| item.kind == ListKind::Resources);
         let uri = item
             .ok_or("Only a resource can be subscribed to, and this is a template")?
@@ -211,7 +211,7 @@ impl Ui {
         Ok(())
     }
 
-    pub(super) fn next_log_level(&mut self) -> Result<(), WhyNot> {
+    pub(in crate::tui) fn next_log_level(&mut self) -> Result<(), WhyNot> {
         let current = self.remote.as_ref().and_then(|remote| remote.log_level.as_deref());
         let position = LOG_LEVELS.iter().position(|level| Some(*level) == current);
         let level = LOG_LEVELS[position.map_or(0, |position| (position + 1) % LOG_LEVELS.len())];
@@ -221,7 +221,7 @@ impl Ui {
         Ok(())
     }
 
-    pub(super) fn ping(&mut self, scene: &Scene) -> Result<(), WhyNot> {
+    pub(in crate::tui) fn ping(&mut self, scene: &Scene) -> Result<(), WhyNot> {
         if scene.view.identity().is_some_and(|identity| identity.is_modern()) {
             return Err(format!(
                 "The modern era has no ping; {} sends one all the same",
@@ -231,7 +231,7 @@ impl Ui {
         self.send(Order::Send(Request::new("ping")))
     }
 
-    pub(super) fn restart(&mut self) {
+    pub(in crate::tui) fn restart(&mut self) {
         self.playback.go_to_end();
         self.remote.as_ref().inspect(|remote| remote.order(Order::Restart));
     }
@@ -256,7 +256,7 @@ impl Ui {
     }
 
     /// The selected request as it was recorded, with the deadline that it had.
-    pub(super) fn selected_request(
+    pub(in crate::tui) fn selected_request(
         &mut self,
         scene: &Scene,
     ) -> Result<(Request, Deadline), WhyNot> {
@@ -270,7 +270,7 @@ impl Ui {
     }
 
     /// Gives an order whose effect the user will want to watch.
-    pub(super) fn send(&mut self, order: Order) -> Result<(), WhyNot> {
+    pub(in crate::tui) fn send(&mut self, order: Order) -> Result<(), WhyNot> {
         self.remember(&order);
         self.order(order)?;
         (self.tab, self.is_reading) = (Tab::Timeline, false);
@@ -279,7 +279,7 @@ impl Ui {
     }
 
     /// An order's effect lies in the present, so this goes there.
-    pub(super) fn order(&mut self, order: Order) -> Result<(), WhyNot> {
+    pub(in crate::tui) fn order(&mut self, order: Order) -> Result<(), WhyNot> {
         match &self.remote {
             Some(remote) if remote.link == Link::Ready => remote.order(order),
             Some(remote) if remote.link == Link::Connecting => {
@@ -296,7 +296,7 @@ impl Ui {
         Ok(())
     }
 
-    pub(super) fn default_deadline(&self) -> Deadline {
+    pub(in crate::tui) fn default_deadline(&self) -> Deadline {
         self.remote.as_ref().map_or(Deadline::NONE, |remote| remote.default_deadline)
     }
 }

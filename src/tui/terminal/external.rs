@@ -8,13 +8,13 @@ use crate::text;
 
 /// What is handed to the editor, and comes back from it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Draft {
+pub(in crate::tui) enum Draft {
     Json(String),
     Text(String),
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum EditError {
+pub(in crate::tui) enum EditError {
     #[error("\"{0}\" was not found; set VISUAL or EDITOR to your editor")]
     NotFound(String),
     #[error("\"{0}\" failed ({1})")]
@@ -27,7 +27,7 @@ pub(super) enum EditError {
 
 impl Draft {
     /// Runs the editor, which needs the terminal to itself.
-    pub(super) fn edit(&self) -> Result<Self, EditError> {
+    pub(in crate::tui) fn edit(&self) -> Result<Self, EditError> {
         let (suffix, before) = match self {
             Self::Json(json) => (".json", json),
             Self::Text(text) => (".txt", text),

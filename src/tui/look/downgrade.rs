@@ -8,7 +8,7 @@ use super::theme::Theme;
 
 /// How many colours there are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Depth {
+pub(in crate::tui) enum Depth {
     None,
     Ansi,
     Indexed,
@@ -16,7 +16,7 @@ pub(super) enum Depth {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Charset {
+pub(in crate::tui) enum Charset {
     Unicode,
     /// Lines and signs are ASCII, and a peer's words stay as they are.
     AsciiSigns,
@@ -50,7 +50,7 @@ const CUBE: [u8; 6] = [0, 95, 135, 175, 215, 255];
 
 impl Depth {
     /// `None` for `auto`.
-    pub(super) fn parse(text: &str) -> Result<Option<Self>, String> {
+    pub(in crate::tui) fn parse(text: &str) -> Result<Option<Self>, String> {
         match text {
             "auto" => Ok(None),
             "none" => Ok(Some(Self::None)),
@@ -61,7 +61,7 @@ impl Depth {
         }
     }
 
-    pub(super) fn detect(variable: &dyn Fn(&str) -> Option<String>) -> Self {
+    pub(in crate::tui) fn detect(variable: &dyn Fn(&str) -> Option<String>) -> Self {
         let term = variable("TERM").unwrap_or_default();
         let is_basic = matches!(&*term, "linux" | "ansi" | "xterm" | "screen" | "rxvt")
             || term.ends_with("-16color")
@@ -89,7 +89,10 @@ impl Depth {
 
 impl Charset {
     /// With no locale at all, as in most containers, the terminal is taken to speak UTF-8.
-    pub(super) fn choose(ascii: Option<bool>, variable: &dyn Fn(&str) -> Option<String>) -> Self {
+    pub(in crate::tui) fn choose(
+        ascii: Option<bool>,
+        variable: &dyn Fn(&str) -> Option<String>,
+    ) -> Self {
         let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable);
         let is_utf8 = locale.is_none_or(|it| it.to_lowercase().replace('-', "").contains("utf8"));
         match (ascii, is_utf8) {
@@ -100,7 +103,7 @@ impl Charset {
     }
 }
 
-pub(super) fn apply(depth: Depth, charset: Charset, buffer: &mut Buffer, theme: &Theme) {
+pub(in crate::tui) fn apply(depth: Depth, charset: Charset, buffer: &mut Buffer, theme: &Theme) {
     let mut covered = 0;
     for cell in &mut buffer.content {
         // Its colour is no colour, but the number of a kitty image.
@@ -168,7 +171,7 @@ fn ascii_sign(sign: char) -> Option<char> {
 }
 
 /// `None` for the terminal's default.
-pub(super) fn rgb(colour: Color) -> Option<[u8; 3]> {
+pub(in crate::tui) fn rgb(colour: Color) -> Option<[u8; 3]> {
     match colour {
         Color::Rgb(r, g, b) => Some([r, g, b]),
         Color::Indexed(index @ ..16) => Some(ANSI[usize::from(index)].1),

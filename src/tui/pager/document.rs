@@ -2,22 +2,22 @@
 
 use std::ops::Range;
 
-use super::theme::Role;
 use crate::text;
+use crate::tui::look::theme::Role;
 use crate::wire::{Json, Token};
 
 #[derive(Default, PartialEq)]
-pub(super) struct Document {
+pub(in crate::tui) struct Document {
     text: String,
     /// Where each role begins.
     runs: Vec<(usize, Role)>,
     /// Where the interesting part begins, for panes too small to show it all.
-    pub(super) gist: usize,
+    pub(in crate::tui) gist: usize,
 }
 
 impl Document {
     /// A payload as indented JSON if it is JSON, and otherwise as it is.
-    pub(super) fn of_payload(bytes: &[u8]) -> Self {
+    pub(in crate::tui) fn of_payload(bytes: &[u8]) -> Self {
         let mut document = Self::default();
         match str::from_utf8(bytes).ok().and_then(|text| Json::parse(text).ok()) {
             Some(json) => document.json(json),
@@ -30,40 +30,40 @@ impl Document {
     }
 
     /// A payload just as it is, with escapes for what is no text.
-    pub(super) fn of_bytes(bytes: &[u8]) -> Self {
+    pub(in crate::tui) fn of_bytes(bytes: &[u8]) -> Self {
         let mut document = Self::default();
         document.line(Role::Text, &text::decode(bytes));
         document
     }
 
-    pub(super) fn of_note(note: &str) -> Self {
+    pub(in crate::tui) fn of_note(note: &str) -> Self {
         let mut document = Self::default();
         document.prose(Role::Dim, note);
         document
     }
 
     /// Adds text to the current line.
-    pub(super) fn add(&mut self, role: Role, text: &str) -> &mut Self {
+    pub(in crate::tui) fn add(&mut self, role: Role, text: &str) -> &mut Self {
         self.append(role, &text::escape(text))
     }
 
     /// Adds text and ends the line.
-    pub(super) fn line(&mut self, role: Role, text: &str) -> &mut Self {
+    pub(in crate::tui) fn line(&mut self, role: Role, text: &str) -> &mut Self {
         self.add(role, text).newline()
     }
 
-    pub(super) fn newline(&mut self) -> &mut Self {
+    pub(in crate::tui) fn newline(&mut self) -> &mut Self {
         self.text.push('\n');
         self
     }
 
     /// Adds text whose line breaks count, and ends the line.
-    pub(super) fn prose(&mut self, role: Role, text: &str) -> &mut Self {
+    pub(in crate::tui) fn prose(&mut self, role: Role, text: &str) -> &mut Self {
         self.append(role, &text::escape_block(text.trim_end()).replace('\t', "    ")).newline()
     }
 
     /// Starts a section, apart from what came before.
-    pub(super) fn heading(&mut self, title: &str) -> &mut Self {
+    pub(in crate::tui) fn heading(&mut self, title: &str) -> &mut Self {
         if !self.text.is_empty() {
             self.newline();
         }
@@ -71,17 +71,17 @@ impl Document {
     }
 
     /// Adds a labelled line.
-    pub(super) fn field(&mut self, label: &str, role: Role, value: &str) -> &mut Self {
+    pub(in crate::tui) fn field(&mut self, label: &str, role: Role, value: &str) -> &mut Self {
         self.add(Role::Dim, &format!("{label:<10} ")).line(role, value)
     }
 
     /// Adds JSON with its own tokens, changing only the space between them.
-    pub(super) fn json(&mut self, json: Json) -> &mut Self {
+    pub(in crate::tui) fn json(&mut self, json: Json) -> &mut Self {
         self.indented_json(json, "")
     }
 
     /// The same with `margin` before each line.
-    pub(super) fn indented_json(&mut self, json: Json, margin: &str) -> &mut Self {
+    pub(in crate::tui) fn indented_json(&mut self, json: Json, margin: &str) -> &mut Self {
         self.append(Role::Dim, margin);
         json.lay_out(|token, text| {
             let role = match token {
@@ -102,16 +102,19 @@ impl Document {
     }
 
     /// The offset at which the next addition will start.
-    pub(super) fn end(&self) -> usize {
+    pub(in crate::tui) fn end(&self) -> usize {
         self.text.len()
     }
 
-    pub(super) fn text(&self) -> &str {
+    pub(in crate::tui) fn text(&self) -> &str {
         self.text.strip_suffix('\n').unwrap_or(&self.text)
     }
 
     /// The pieces of `range`, each with its role.
-    pub(super) fn pieces(&self, range: Range<usize>) -> impl Iterator<Item = (Range<usize>, Role)> {
+    pub(in crate::tui) fn pieces(
+        &self,
+        range: Range<usize>,
+    ) -> impl Iterator<Item = (Range<usize>, Role)> {
         let first = self.runs.partition_point(|(start, _)| *start <= range.start).saturating_sub(1);
         let runs = &self.runs[first..];
         let ends = runs.iter().skip(1).map(|(start, _)| *start).chain([usize::MAX]);

@@ -1,5 +1,7 @@
 //! Taking over the terminal, and giving it back whatever happens.
 
+pub(super) mod external;
+
 use std::io::{self, BufWriter, IsTerminal as _, Write};
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};

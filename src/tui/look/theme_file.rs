@@ -10,10 +10,10 @@ use crate::config::{Problems, Setting};
 
 /// The first is the default.
 const BUILT_IN: [(&str, &str); 4] = [
-    ("dark", include_str!("../../themes/dark.toml")),
-    ("light", include_str!("../../themes/light.toml")),
-    ("high-contrast", include_str!("../../themes/high-contrast.toml")),
-    ("terminal", include_str!("../../themes/terminal.toml")),
+    ("dark", include_str!("../../../themes/dark.toml")),
+    ("light", include_str!("../../../themes/light.toml")),
+    ("high-contrast", include_str!("../../../themes/high-contrast.toml")),
+    ("terminal", include_str!("../../../themes/terminal.toml")),
 ];
 
 const MODIFIERS: [(&str, Modifier); 5] = [
@@ -24,7 +24,7 @@ const MODIFIERS: [(&str, Modifier); 5] = [
     ("reverse", Modifier::REVERSED),
 ];
 
-pub(super) fn built_in() -> Result<Vec<Theme>, Problems> {
+pub(in crate::tui) fn built_in() -> Result<Vec<Theme>, Problems> {
     let read = |(name, text)| {
         let file = Setting::parse(name, text)?;
         Problems::gather(|problems| read(name, &file, &[], problems))
@@ -33,7 +33,7 @@ pub(super) fn built_in() -> Result<Vec<Theme>, Problems> {
 }
 
 /// Adds a user's theme, in place of any that has its name. Even a broken one can then be named.
-pub(super) fn add(path: &Path, themes: &mut Vec<Theme>, problems: &mut Problems) {
+pub(in crate::tui) fn add(path: &Path, themes: &mut Vec<Theme>, problems: &mut Problems) {
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
     let parents = problems.note(built_in()).unwrap_or_default();
     let file = problems.note(Setting::read(path));

@@ -1,16 +1,16 @@
 //! What the mouse and the palette do on a session's screen.
 
-use super::Ending;
-use super::app::{Overlay, Scene, Ui};
-use super::chrome::{Intent, WHEEL_LINES};
-use super::keys::{Action, Control, Motion, Tab};
-use super::mouse::Spot;
-use super::panes::in_flight;
-use super::result::ResultAction;
-use super::workbench::WorkbenchAction;
+use crate::tui::Ending;
+use crate::tui::app::{Overlay, Scene, Ui};
+use crate::tui::chrome::mouse::Spot;
+use crate::tui::chrome::{Intent, WHEEL_LINES};
+use crate::tui::keys::{Action, Control, Motion, Tab};
+use crate::tui::panes::in_flight;
+use crate::tui::result::ResultAction;
+use crate::tui::workbench::WorkbenchAction;
 
 impl Ui {
-    pub(super) fn on_intent(&mut self, intent: Intent, scene: &Scene) {
+    pub(in crate::tui) fn on_intent(&mut self, intent: Intent, scene: &Scene) {
         match intent {
             Intent::Event(event) => self.on_terminal(event, scene),
             Intent::Do(action) => self.on_action(action, scene),

@@ -10,7 +10,7 @@ use crate::client::Request;
 use crate::wire::Json;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Subject {
+pub(in crate::tui) enum Subject {
     /// The JSON is the arguments of the tool or prompt with this name.
     Tool(String),
     Prompt(String),
@@ -23,14 +23,17 @@ pub(super) enum Subject {
 }
 
 /// What the editor has made.
-pub(super) enum Composed {
+pub(in crate::tui) enum Composed {
     Request(Request),
     Notification(Request),
 }
 
 impl Subject {
     /// The subject of a recorded request, with the JSON to edit.
-    pub(super) fn of_request<'a>(method: &str, params: Json<'a>) -> (Self, Option<Json<'a>>) {
+    pub(in crate::tui) fn of_request<'a>(
+        method: &str,
+        params: Json<'a>,
+    ) -> (Self, Option<Json<'a>>) {
         match (method, params.get_string("name")) {
             ("tools/call", Some(name)) => (Self::Tool(name.into()), params.get("arguments")),
             ("prompts/get", Some(name)) => (Self::Prompt(name.into()), params.get("arguments")),
@@ -39,7 +42,7 @@ impl Subject {
     }
 
     /// What the JSON is, and of what.
-    pub(super) fn title(&self) -> (&'static str, &str) {
+    pub(in crate::tui) fn title(&self) -> (&'static str, &str) {
         match self {
             Self::Tool(name) | Self::Prompt(name) => ("Arguments for ", name),
             Self::Template(template) => ("Variables for ", template),
@@ -48,7 +51,7 @@ impl Subject {
         }
     }
 
-    pub(super) fn compose(&self, json: &RawValue) -> Result<Composed, String> {
+    pub(in crate::tui) fn compose(&self, json: &RawValue) -> Result<Composed, String> {
         let request = match self {
             Self::Tool(name) => Request::tool(name, json),
             Self::Prompt(name) => Request::prompt(name, json),
@@ -60,7 +63,12 @@ impl Subject {
     }
 
     /// Asks the server for values of one argument, given the others in `json`.
-    pub(super) fn completion(&self, argument: &str, start: &str, json: &str) -> Option<Request> {
+    pub(in crate::tui) fn completion(
+        &self,
+        argument: &str,
+        start: &str,
+        json: &str,
+    ) -> Option<Request> {
         let reference = match self {
             Self::Prompt(name) => json!({ "type": "ref/prompt", "name": name }),
             Self::Template(template) => json!({ "type": "ref/resource", "uri": template }),
@@ -91,7 +99,7 @@ fn compose_anything(json: Json) -> Result<Composed, String> {
 }
 
 /// The names of a URI template's variables, and whether the URI needs each.
-pub(super) fn variables(template: &str) -> Vec<(&str, bool)> {
+pub(in crate::tui) fn variables(template: &str) -> Vec<(&str, bool)> {
     // Queries, parameters and fragments can be left out.
     let expressions = template.split(['{', '}']).skip(1).step_by(2);
     let needed: Vec<_> = expressions
