@@ -65,6 +65,8 @@ pub(super) struct Scene<'a> {
     pub(super) subscribed: HashSet<String>,
     pub(super) questions: usize,
     pub(super) is_maximised: bool,
+    /// Whether a form or a dialog has the keyboard, so that a hint at another key would mislead.
+    pub(super) is_filling_in: bool,
 }
 
 /// All that the user changes.
@@ -217,6 +219,7 @@ impl App {
             subscribed: remote.map(|remote| remote.subscribed.clone()).unwrap_or_default(),
             questions: remote.map_or(0, |_| self.ui.dialogs.len()),
             is_maximised: self.ui.is_maximised,
+            is_filling_in: matches!(self.ui.overlay, Some(Overlay::Editor(_) | Overlay::Dialog)),
         };
         act(&mut self.ui, &scene)
     }

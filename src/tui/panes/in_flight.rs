@@ -76,6 +76,7 @@ impl Panel {
         let restart = scene
             .link
             .as_ref()
+            .filter(|_| !scene.is_filling_in)
             .map_or(String::new(), |_| format!("; {} {verb}", keys::key_for(Action::Restart)));
         let failure = match &scene.link {
             Some(Link::Down(Some(failure))) => Some(failure),
@@ -142,9 +143,10 @@ impl Panel {
         let is_gone = view.process().is_some_and(|process| process.exit.is_some());
         let (role, verdict) = match &*scene.waiting_on {
             _ if scene.questions > 0 => {
-                let (questions, key) =
-                    (text::count(scene.questions, "question"), keys::key_for(Action::ShowQuestion));
-                (Role::Warning, format!("waiting on you: {questions}; press {key} to answer"))
+                let questions = text::count(scene.questions, "question");
+                let how = format!("; press {} to answer", keys::key_for(Action::ShowQuestion));
+                let how = if scene.is_filling_in { "" } else { &how };
+                (Role::Warning, format!("waiting on you: {questions}{how}"))
             }
             WaitingOn::User(held) => {
                 (Role::Warning, format!("waiting on the user: {}", requests(held)))
@@ -175,6 +177,7 @@ impl Panel {
         let gravest = scene.findings.list.first();
         let gravest = gravest.filter(|it| it.severity > Severity::Info && view.cursor().is_final);
         let hint = match scene.link {
+            _ if scene.is_filling_in => None,
             None if gravest.is_some() => Some(format!(
                 "Press {} for the findings and what to try, or {} to play the session back.",
                 keys::key_for(Action::Show(Tab::Findings)),

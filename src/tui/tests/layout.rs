@@ -63,9 +63,14 @@ fn a_large_screen_keeps_the_session_in_sight_of_a_form_and_the_help_near_its_fie
         }
         let mut screen = Screen::connected(SESSION);
         let _answer = screen.ask(QuestionKind::Form, r#"{"message":"Who?","requestedSchema":{}}"#);
-        let text = screen.sized(width, height).shows("Who?").text();
+        let text = screen.sized(width, height).shows("Who?").hides("press a").text();
         assert_eq!(text.contains("In flight") && text.contains("initialize"), has_room);
     }
+}
+
+#[test]
+fn the_session_beside_a_form_hints_at_no_key_that_would_be_typed() {
+    with_properties(&json!({})).sized(200, 60).hides("Press 2").press("esc 1").shows("Press 2");
 }
 
 #[test]
