@@ -42,9 +42,14 @@ fn main() -> io::Result<()> {
         ["--play", "http-relay", upstream] => http_proxy::relay(upstream),
         ["--play", "echo"] => stdio_proxy::echo(),
         ["--play", "relay", log] => stdio_proxy::relay(log.as_ref()),
-        [] => BENCHMARKS.iter().try_for_each(|(_, run)| run()),
-        ref names => names.iter().try_for_each(|name| named(name)?()),
+        [] => measure(BENCHMARKS.iter().map(|(_, run)| *run).collect()),
+        ref names => measure(names.iter().map(|name| named(name)).collect::<Result<_, _>>()?),
     }
+}
+
+fn measure(benchmarks: Vec<Benchmark>) -> io::Result<()> {
+    process::uncache_mcptick()?;
+    benchmarks.iter().try_for_each(|run| run())
 }
 
 fn named(wanted: &str) -> io::Result<Benchmark> {

@@ -5,11 +5,14 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
+use rustix::fs::{Advice, fadvise};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
+const MCPTICK: &str = env!("CARGO_BIN_EXE_mcptick");
 
 /// mcptick, with all its directories in `home`.
 pub(crate) fn mcptick(home: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_mcptick"));
+    let mut command = Command::new(MCPTICK);
     command.env("HOME", home).env("MCPTICK_HOME", home).current_dir(home);
     command
 }
@@ -48,6 +51,14 @@ pub(crate) fn timed(command: &mut Command) -> io::Result<(f64, Vec<u8>)> {
         true => Ok((took, output.stdout)),
         false => Err(io::Error::other(format!("{command:?} failed: {output:?}"))),
     }
+}
+
+/// Drops the program from the page cache, as a reboot does. What a linker has just written lies
+/// there in large blocks, and each would count as resident once any of it has run.
+pub(crate) fn uncache_mcptick() -> io::Result<()> {
+    let program = fs::File::open(MCPTICK)?;
+    program.sync_all()?;
+    Ok(fadvise(&program, 0, None, Advice::DontNeed)?)
 }
 
 /// The most MiB that a running process has had resident.
