@@ -29,7 +29,9 @@ impl Entry {
             }
             match body {
                 Body::Marker(marker) => splice_members(marker, &mut out)?,
-                Body::Payload(payload) => encode_payload(payload, &mut out)?,
+                Body::Payload(payload) => {
+                    encode_payload(payload, &mut Outline::default(), &mut out)?
+                }
             }
             out.write_all(b"}\n").map(|()| out)
         };
@@ -126,9 +128,13 @@ impl<'a> Event<'a> {
     }
 }
 
-pub(super) fn encode_payload(payload: &Payload, out: &mut Vec<u8>) -> io::Result<()> {
+pub(super) fn encode_payload(
+    payload: &Payload,
+    outline: &mut Outline,
+    out: &mut Vec<u8>,
+) -> io::Result<()> {
     match from_utf8(&payload.bytes) {
-        Ok(text) if can_splice(text) => {
+        Ok(text) if can_splice(text, outline) => {
             out.write_all(br#","msg":"#)?;
             out.write_all(text.as_bytes())?;
         }
@@ -159,9 +165,9 @@ pub(super) fn encode_payload(payload: &Payload, out: &mut Vec<u8>) -> io::Result
 }
 
 /// Whether `text` comes back unchanged when it stands as a value in a line of JSON.
-fn can_splice(text: &str) -> bool {
+fn can_splice(text: &str, outline: &mut Outline) -> bool {
     memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_none()
-        && Json::parse(text).is_ok_and(|json| json.text().len() == text.len())
+        && outline.parse(text).is_some_and(|json| json.text().len() == text.len())
 }
 
 /// Adds the members of `object` to the JSON object that is open in `out`.

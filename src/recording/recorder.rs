@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use super::codec::encode_payload;
 use super::{Body, Entry, Header, Marker, Source, Store};
 use crate::platform::{self, WriterLock};
-use crate::wire::Line;
+use crate::wire::{Line, Outline};
 
 /// Where a recording goes.
 #[derive(Clone, Debug)]
@@ -53,7 +53,7 @@ struct Tail {
 
 thread_local! {
     /// Kept between batches, to save allocating them for each.
-    static SCRATCH: Cell<[Vec<u8>; 2]> = Cell::default();
+    static SCRATCH: Cell<([Vec<u8>; 2], Outline)> = Cell::default();
 }
 
 impl Recorder {
@@ -99,9 +99,9 @@ impl Recorder {
     /// Appends lines that arrived together, with one time and one write.
     pub(crate) fn record_lines<'a>(&self, from: Source, lines: impl Iterator<Item = Line<'a>>) {
         // Encoding is the slow part, so the two directions do it side by side, outside the lock.
-        let [mut rests, mut batch] = SCRATCH.take();
+        let ([mut rests, mut batch], mut outline) = SCRATCH.take();
         for line in lines {
-            _ = encode_payload(&line.into(), &mut rests);
+            _ = encode_payload(&line.into(), &mut outline, &mut rests);
             rests.extend_from_slice(b"}\n");
         }
         if !rests.is_empty() {
@@ -116,11 +116,12 @@ impl Recorder {
             self.0.write(&mut tail, t, &batch);
             tail.last_activity = t;
         }
-        SCRATCH.set([rests, batch].map(|mut buffer| {
+        let buffers = [rests, batch].map(|mut buffer| {
             buffer.clear();
             buffer.shrink_to(256 << 10);
             buffer
-        }));
+        });
+        SCRATCH.set((buffers, outline));
     }
 
     /// Has `warn` called once if recording fails. It gets a thread of its own, so it may block.

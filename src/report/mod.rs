@@ -119,7 +119,7 @@ impl Report {
             lines: (0..events).map(line).collect(),
             damaged_lines: session.damaged().iter().copied().map(line).collect(),
             first_turn: Opening::at(&view),
-            tools: Statistics::default().at(&view),
+            tools: Statistics::once_at(&view),
             ..Self::default()
         };
         report.count_requests(&view);

@@ -107,6 +107,15 @@ impl Statistics {
     /// Every tool that has been called, by name.
     pub(crate) fn at(&mut self, view: &View) -> Vec<ToolStatistics> {
         while self.step(view) {}
+        self.summarize(view)
+    }
+
+    /// The same for one cursor alone, which spares the checkpoints.
+    pub(crate) fn once_at(view: &View) -> Vec<ToolStatistics> {
+        Self::default().summarize(view)
+    }
+
+    fn summarize(&mut self, view: &View) -> Vec<ToolStatistics> {
         let tallies = self.tally(view);
         let mut open = BTreeMap::<&str, Outcomes>::new();
         for call in tallies.unanswered {

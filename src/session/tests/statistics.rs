@@ -59,7 +59,7 @@ proptest! {
     ) {
         let (session, mut kept) = (fold(&script.join("\n")), Statistics::default());
         for view in moments.into_iter().map(|now| at(&session, now)) {
-            prop_assert_eq!(kept.at(&view), Statistics::default().at(&view));
+            prop_assert_eq!(kept.at(&view), Statistics::once_at(&view));
         }
     }
 }
