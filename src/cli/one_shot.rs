@@ -81,7 +81,7 @@ pub(super) async fn heed_signals<T>(
     let impatience = async {
         signals.next().await;
         interrupted.cancel();
-        signals.next().await;
+        signals.impatience().await;
         Err(Failure::impatience())
     };
     tokio::select! { result = session => result, result = impatience => result }

@@ -168,7 +168,7 @@ impl Workspace {
         let ends = join_all(connections.iter_mut().map(|connection| &mut connection.end));
         let (ends, reruns) = tokio::select! {
             ends = timer::show(timer::SHUTTING_DOWN, join(ends, join_all(reruns))) => ends,
-            () = signals.next() => return Err(Failure::impatience()),
+            () = signals.impatience() => return Err(Failure::impatience()),
         };
         for path in reruns.into_iter().flatten().flatten() {
             output::note(&format!("see the rerun with: {}", open::command_for(&path)));

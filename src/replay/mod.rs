@@ -1,7 +1,7 @@
 //! Playing the client's side of a recording against a live server.
 //!
-//! A [`Plan`] says what the client did and what each of its moves waited for. [`play()`] acts it out
-//! into a new recording, and [`judge`] holds that against the old one.
+//! A [`Plan`] says what the client did and what each of its moves waited for. [`play()`] acts it
+//! out into a new recording, and [`judge`] holds that against the old one.
 
 mod pace;
 mod plan;

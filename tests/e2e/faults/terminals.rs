@@ -76,6 +76,20 @@ fn a_second_hang_up_does_not_cut_the_shutdown_short() {
 }
 
 #[test]
+fn a_hang_up_after_the_tui_has_left_does_not_cut_the_shutdown_short() {
+    let (sandbox, server) =
+        (Sandbox::new(), Server::sh("greet; drain; until [ -e go ]; do sleep 0.05; done"));
+    let mut terminal = sandbox.start_on_terminal(&format!("connect {server}"));
+    terminal.wait_for(&["tools/list", "pending"]);
+    terminal.press("q");
+    terminal.wait_for(&["waiting for the server to exit"]);
+    terminal.signal(Signal::HUP);
+    sandbox.write("go", "");
+    terminal.finish(0);
+    assert_eq!(sandbox.recording().events("exit").len(), 1);
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_call_under_nohup_outlives_a_hang_up() {
     let sandbox = Sandbox::new();
