@@ -35,6 +35,8 @@ const SECRET_ENDINGS: &[&str] = &[
     "signature",
     "token",
 ];
+/// Users copy these from curl commands, and they say how to read the exchange.
+const INNOCENT_HEADERS: [&str; 4] = ["accept", "content-type", "mcp-protocol-version", "origin"];
 const SCHEMES: [&str; 3] = ["Bearer", "Basic", "DPoP"];
 /// How the tokens of well-known services start.
 const TOKEN_PREFIXES: &[&str] = &[
@@ -72,10 +74,23 @@ pub(crate) fn header(name: &str, value: &str, is_users: bool) -> String {
         Some((scheme, secret)) if SCHEMES.contains(&scheme) && name.ends_with("authorization") => {
             format!("{scheme} {}", fingerprint(secret))
         }
-        _ if is_users || names_secret(name) => fingerprint(value),
+        _ if is_secret_header(name, value, is_users) => fingerprint(value),
         _ if name == "location" => url(value),
+        _ if value.contains("://") && !is_the_protocols(name) => url(value),
         _ => value.to_owned(),
     }
+}
+
+pub(crate) fn is_secret_header(name: &str, value: &str, is_users: bool) -> bool {
+    let has_scheme = value.split_once(' ').is_some_and(|(scheme, _)| SCHEMES.contains(&scheme));
+    (is_users && !INNOCENT_HEADERS.contains(&name))
+        || names_secret(name)
+        || (!is_the_protocols(name) && (has_scheme || is_token(value)))
+}
+
+/// These headers must match what the payloads say, or name a scheme without a credential.
+fn is_the_protocols(name: &str) -> bool {
+    name.starts_with("mcp-") || name == "last-event-id" || name.ends_with("authenticate")
 }
 
 /// A command line with its credentials replaced.
@@ -104,15 +119,24 @@ fn after(previous: &mut String, word: &str) -> String {
     let name = previous.strip_suffix(':').or(is_flag.then_some(&previous));
     let scheme = previous.rsplit(['=', ':', '"', '\'']).next().unwrap_or_default();
     if word.starts_with('-') {
-        let joined = word.split_once('=').and_then(|(flag, it)| Some((flag, value_of(flag, it)?)));
-        joined.map_or_else(|| argument(word), |(flag, value)| format!("{flag}={value}"))
+        flag_with_value(word).unwrap_or_else(|| argument(word))
     } else if SCHEMES.contains(&word) {
         word.to_owned()
     } else if name.is_some_and(names_secret) || (SCHEMES.contains(&scheme) && word.len() >= 6) {
         fingerprint(word)
+    } else if previous == "-c" && word.contains(' ') && !word.contains(['"', '\'', '\\']) {
+        // A script that starts by setting a variable, and not one setting with spaces in it.
+        script(word)
     } else {
         value_of(&previous, word).unwrap_or_else(|| argument(word))
     }
+}
+
+/// `--env=K=V` or `-eK=V`, masked.
+fn flag_with_value(word: &str) -> Option<String> {
+    let is_joined = word.strip_prefix("-e").is_some_and(|it| it.starts_with(char::is_uppercase));
+    let (flag, pair) = word.split_at(if is_joined { 2 } else { word.find('=')? + 1 });
+    Some(format!("{flag}{}", value_of(flag.trim_end_matches('='), pair)?))
 }
 
 /// The masked value of a flag that takes a name and a secret, whatever the name.
@@ -120,6 +144,11 @@ fn value_of(flag: &str, pair: &str) -> Option<String> {
     let joint = match flag {
         "-e" | "--env" => '=',
         "--header" => ':',
+        // Unlike curl's login, Docker's user and group are numbers, or the same name twice.
+        "-u" | "--user" => match pair.split_once(':')? {
+            (user, group) if user == group || group.parse::<u32>().is_ok() => return None,
+            _ => ':',
+        },
         _ => return None,
     };
     let (name, value) = pair.split_once(joint).filter(|(_, value)| !value.starts_with("//"))?;
@@ -243,9 +272,12 @@ fn split_login(url: &str) -> Option<(&str, &str)> {
 
 /// Some hosted servers make the URL itself the secret.
 fn is_opaque(part: &str) -> bool {
+    // A slug has hyphens too, but is in one case.
+    let has_both_cases = || part.contains(char::is_uppercase) && part.contains(char::is_lowercase);
     part.len() >= 40
         && part.contains(|c: char| c.is_ascii_digit())
-        && part.chars().all(|c| c.is_ascii_alphanumeric() || "=%_".contains(c))
+        && part.chars().all(|c| c.is_ascii_alphanumeric() || "=%_-".contains(c))
+        && (!part.contains('-') || has_both_cases())
 }
 
 /// Masks the secrets in `json`, and says whether there were any.

@@ -240,7 +240,7 @@ fn value_in(line: &str, name: &str, joint: Option<char>) -> Range<usize> {
     if is_flag || line.starts_with(['{', '[', '=', ':']) {
         return 0..0;
     } else if joint == Some('>') {
-        return 0..line.find("</").filter(|end| !line[..*end].contains(['<', '\n'])).unwrap_or(0);
+        return 0..line.find(['<', '\n']).filter(|end| line[*end..].starts_with("</")).unwrap_or(0);
     }
     let value = line[..line.find(ends).unwrap_or(line.len())].trim_end_matches(['\\', ' ']);
     0..if matches!(value, "true" | "false" | "null" | "None") { 0 } else { value.len() }

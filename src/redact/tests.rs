@@ -20,6 +20,8 @@ fn credentials_are_replaced_wherever_a_command_carries_them() {
         &["sh", "-c", "cd app && ./server --token hunter2"],
         &["sh", "-c", "./server --token  \\\n\t'hunter2'"],
         &["sh", "-c", r#"remote --header "Authorization: Bearer hunter2" -H 'X-Key: hunter2'"#],
+        &["-eANYTHING=hunter2", "-u", "ada:hunter2", "--user=ada:hunter2"],
+        &["sh", "-c", "TOKEN='a hunter2' server"],
         &["--oauth2Bearer", "hunter2"],
         &["--env=ANYTHING=hunter2", "--header", "X-Tenant: hunter2"],
         &["--config", r#"{"servers":[{"token":"hunter2","args":["--password","hunter2"]}]}"#],
@@ -28,12 +30,15 @@ fn credentials_are_replaced_wherever_a_command_carries_them() {
         &["https://hunter2:@example.com", "https://ghp_hunter2hunter2hunter2:x@example.com"],
         &["https://example.com/mcp?config=hunter2hunter2hunter2hunter2hunter2hunter2"],
         &["ghp_hunter2hunter2hunter2"],
+        &["https://example.com/s/hunter2-Hunter2_hunter2-Hunter2_hunter2-Hunter2/mcp"],
         &["https://example.com/s/hunter2hunter2hunter2hunter2hunter2hunter2/mcp"],
     ];
     for words in commands {
         let masked = command(*words).join(" ");
         assert!(!masked.contains("hunter2") && masked.contains("[redacted:"), "{masked}");
     }
+    let script = format!("TOKEN={} server", fingerprint("hunter2"));
+    assert_eq!(command(["-c", "TOKEN=hunter2 server"]), ["-c", &script]);
     let masked = url("postgres://app:hunter2@db/main?ssl=1");
     assert_eq!(masked, format!("postgres://app:{}@db/main?ssl=1", fingerprint("hunter2")));
 }
@@ -49,6 +54,9 @@ fn ordinary_arguments_are_untouched() {
         "--token-file=/run/t",
         "--no-auth",
         "stdio",
+        "-u",
+        "1000:1000",
+        "-endpoint=local",
         "--path",
         "/my  docs",
         "https://example.com/a?b=c#d",
@@ -58,9 +66,28 @@ fn ordinary_arguments_are_untouched() {
         "image:tag@sha256:0a1b",
         "http://localhost:3000/@scope/mcp",
         "http://[::1]/@a",
+        "https://example.com/the-quarterly-reports-server-for-2026-and-later/mcp",
         "cd 'my app' &&\n\texec \"./server\"  --name x",
     ];
     assert_eq!(command(words), words);
+}
+
+#[test]
+fn a_header_is_masked_for_its_name_its_shape_or_being_the_users() {
+    for (name, value, is_users, is_masked) in [
+        ("x-api-key", "k", false, true),
+        ("x-github", TOKEN, false, true),
+        ("x-upstream", "Bearer k", false, true),
+        ("x-tenant", "t", true, true),
+        ("x-tenant", "t", false, false),
+        ("mcp-protocol-version", "2025-11-25", true, false),
+        ("www-authenticate", "Bearer realm=a", false, false),
+        ("last-event-id", "eyJzdHJlYW0iOjEsIm4iOjJ9", false, false),
+    ] {
+        let expected = if is_masked { fingerprint(value) } else { value.to_owned() };
+        assert_eq!(header(name, value, is_users), expected, "{name}");
+    }
+    assert!(!header("x-db", "postgres://app:hunter2@db", false).contains("hunter2"));
 }
 
 const TOKEN: &str = "ghp_0123456789abcdefghijABCDEFGHIJ";

@@ -107,7 +107,9 @@ impl Answer {
         if let Some(torn) = self.events.take().and_then(SseDecoder::finish) {
             self.tap.record(Source::Server, Payload { is_torn: true, ..torn.into() });
         } else if !self.whole.bytes.is_empty() {
-            if !self.response.status().is_success() {
+            if self.response.status().is_success() {
+                self.secrets.hide_in_noise(&mut self.whole);
+            } else {
                 self.secrets.hide_in(&mut self.whole);
             }
             self.whole.is_torn = self.missing.is_some_and(|missing| missing > 0);

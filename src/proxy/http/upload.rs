@@ -8,6 +8,7 @@ use hyper::body::Body;
 use super::tap::Tap;
 use crate::proxy::Scribe;
 use crate::recording::{Payload, Source};
+use crate::transport::Secrets;
 
 pub(super) trait Upload:
     Body<Data = Bytes, Error = hyper::Error> + Send + Unpin + 'static
@@ -35,7 +36,9 @@ pub(super) async fn read(
     if held.is_empty() {
         return Ok(None);
     }
-    tap.record(Source::Client, Payload { bytes: (&held).into(), ..Payload::default() });
+    let mut payload = Payload { bytes: (&held).into(), ..Payload::default() };
+    Secrets::default().hide_in_noise(&mut payload);
+    tap.record(Source::Client, payload);
     Ok(Some(held.into()))
 }
 

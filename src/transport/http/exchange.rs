@@ -137,6 +137,11 @@ impl Exchange {
         }
     }
 
+    /// Makes a body that need be no answer fit for the record.
+    pub(super) fn hide_in_noise(&self, body: &mut Payload) {
+        self.secrets.hide_in_noise(body);
+    }
+
     /// Reads the whole body, which is not recorded yet. What came of a broken one is.
     pub(super) async fn body(&mut self) -> Result<Payload<'static>, HttpError> {
         match self.receive().await {

@@ -3,15 +3,27 @@
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use percent_encoding::percent_decode_str;
 use reqwest::header::{HeaderMap, HeaderValue};
-use url::Url;
+use url::{Url, form_urlencoded};
 
 use crate::recording::{HttpHead, Payload};
+use crate::wire::{Envelope, Json};
 use crate::{redact, text};
 
 /// Anything shorter would be found in innocent text too.
 const SHORTEST: usize = 8;
-/// Users copy these from curl commands, and their values rightly come back in answers.
-const INNOCENT_HEADERS: [&str; 4] = ["accept", "content-type", "mcp-protocol-version", "origin"];
+/// What the bodies of OAuth's endpoints must not give away. A proxy sees them if they share the
+/// server's origin.
+const OAUTH_FIELDS: [&str; 9] = [
+    "access_token",
+    "client_assertion",
+    "client_secret",
+    "code",
+    "code_verifier",
+    "id_token",
+    "refresh_token",
+    "registration_access_token",
+    "token",
+];
 
 /// The credentials that one request carried, the longest first in case one contains another.
 #[derive(Clone, Default)]
@@ -25,7 +37,13 @@ impl Secrets {
             return secrets;
         }
         let settings = url.query().unwrap_or_default().split('&');
-        let values = settings.map(|it| it.split_once('=').map_or(it, |(_, value)| value));
+        let values = settings.clone().map(|it| it.split_once('=').map_or(it, |(_, value)| value));
+        for setting in settings.filter(|setting| !shown.contains(setting)) {
+            // A short value is still known by the name before it.
+            if setting.split_once('=').is_some_and(|(_, value)| value.len() < SHORTEST) {
+                secrets.add(setting);
+            }
+        }
         for part in url.path().split('/').chain(values) {
             let decoded = percent_decode_str(part).decode_utf8_lossy();
             if !shown.contains(part) && !shown.contains(&*decoded) {
@@ -38,11 +56,24 @@ impl Secrets {
 
     pub(crate) fn and_in_headers(mut self, headers: &HeaderMap) -> Self {
         for (name, value) in headers {
-            let is_users = value.is_sensitive() && !INNOCENT_HEADERS.contains(&name.as_str());
-            if is_users || redact::names_secret(name.as_str()) {
-                self.add_header(name.as_str(), &String::from_utf8_lossy(value.as_bytes()));
+            let text = String::from_utf8_lossy(value.as_bytes());
+            if redact::is_secret_header(name.as_str(), &text, value.is_sensitive()) {
+                self.add_header(name.as_str(), &text);
             }
         }
+        self
+    }
+
+    /// `body` may be JSON or a form. In JSON a `code` is an error's.
+    fn and_in_oauth(mut self, body: &str) -> Self {
+        let members = Envelope::parse(body).into_iter().flat_map(Json::members);
+        for (name, value) in members {
+            if OAUTH_FIELDS.contains(&&*name) && name != "code" && value.string().is_some() {
+                self.add(value.text().trim_matches('"'));
+            }
+        }
+        let settings = body.trim_end().split('&').filter_map(|setting| setting.split_once('='));
+        settings.filter(|(name, _)| OAUTH_FIELDS.contains(name)).for_each(|(_, it)| self.add(it));
         self
     }
 
@@ -51,7 +82,8 @@ impl Secrets {
             let cookies = value.split(';').filter_map(|cookie| cookie.split_once('='));
             return cookies.for_each(|(_, value)| self.add(value));
         }
-        self.add(value.rsplit(' ').next().unwrap_or_default());
+        let last_word = value.rsplit(' ').next().unwrap_or_default();
+        self.add(if last_word.len() < SHORTEST { value } else { last_word });
         let basic = value.strip_prefix("Basic ").and_then(|it| BASE64_STANDARD.decode(it).ok());
         if let Some((user, password)) = text::lossy(&basic.unwrap_or_default()).split_once(':') {
             self.add(if password.is_empty() { user } else { password });
@@ -59,9 +91,21 @@ impl Secrets {
     }
 
     fn add(&mut self, secret: &str) {
-        if secret.len() >= SHORTEST && !self.0.iter().any(|known| known == secret) {
-            let at = self.0.partition_point(|known| known.len() > secret.len());
-            self.0.insert(at, secret.to_owned());
+        if secret.len() < SHORTEST {
+            return;
+        }
+        // As it is, as PHP and .NET write it in JSON, and as in a URL.
+        let spellings = [
+            secret.to_owned(),
+            secret.replace('/', r"\/"),
+            secret.replace('+', r"\u002B"),
+            form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
+        ];
+        for spelling in spellings {
+            if !self.0.contains(&spelling) {
+                let at = self.0.partition_point(|known| known.len() > spelling.len());
+                self.0.insert(at, spelling);
+            }
         }
     }
 
@@ -83,6 +127,14 @@ impl Secrets {
         let text = String::from_utf8_lossy(&body.bytes);
         if self.0.iter().any(|secret| text.contains(secret)) {
             (body.bytes, body.is_redacted) = (self.hide(&text).into_bytes().into(), true);
+        }
+    }
+
+    /// For any body. One with a JSON-RPC message stays exact.
+    pub(crate) fn hide_in_noise(&self, body: &mut Payload) {
+        let text = String::from_utf8_lossy(&body.bytes);
+        if Envelope::all_in(&text).next().is_none() {
+            self.clone().and_in_oauth(&text).hide_in(body);
         }
     }
 

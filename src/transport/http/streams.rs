@@ -25,7 +25,7 @@ const MAX_FRUITLESS: u32 = 5;
 struct Position {
     last_event_id: Option<String>,
     retry: Option<Duration>,
-    /// The reconnections since the last event with an id, and since the last message.
+    /// The reconnections since the last new event id, and since the last message.
     fruitless: u32,
     without_message: u32,
     is_answered: bool,
@@ -50,6 +50,9 @@ impl Fetcher {
         let mut body = exchange.body().await?;
         let missing =
             (awaited.is_some() && !has_response(&body)).then(|| exchange.no_answer(&mut body));
+        if awaited.is_none() {
+            exchange.hide_in_noise(&mut body);
+        }
         if !body.bytes.is_empty() {
             exchange.deliver(body, message.id).await;
         }
@@ -173,13 +176,7 @@ impl Position {
             let event = events.next().await;
             self.retry = events.retry().or(self.retry);
             let Some(event) = event? else { break };
-            if let Some(id) = &event.sse.id {
-                self.last_event_id = Some(id.clone()).filter(|id| !id.is_empty());
-                self.fruitless = 0;
-            }
-            if !event.is_stream_upkeep() {
-                self.without_message = 0;
-            }
+            self.pass(&event);
             self.is_answered |= origin.is_some() && has_response(&event);
             events.exchange.deliver(event, origin).await;
             if self.is_answered && until_answered {
@@ -187,6 +184,17 @@ impl Position {
             }
         }
         Ok(())
+    }
+
+    fn pass(&mut self, event: &Payload) {
+        if let Some(id) = event.sse.id.as_ref().filter(|id| self.last_event_id.as_ref() != Some(id))
+        {
+            self.last_event_id = Some(id.clone()).filter(|id| !id.is_empty());
+            self.fruitless = 0;
+        }
+        if !event.is_stream_upkeep() {
+            self.without_message = 0;
+        }
     }
 
     /// Waits as long as the server asked, or longer if reconnecting keeps bringing nothing.
@@ -206,4 +214,21 @@ fn has_response(payload: &Payload) -> bool {
     let text = String::from_utf8_lossy(&payload.bytes);
     !payload.is_stream_upkeep()
         && Message::all_in(&text).any(|message| matches!(message, Message::Response { .. }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_new_event_id_makes_a_reconnection_fruitful() {
+        let mut position = Position::default();
+        for (id, fruitless) in [("1", 0), ("1", 1), ("1", 2), ("2", 0)] {
+            position.wait_to_reconnect().await;
+            let mut event = Payload::default();
+            event.sse.id = Some(id.into());
+            position.pass(&event);
+            assert_eq!(position.fruitless, fruitless);
+        }
+    }
 }

@@ -11,6 +11,7 @@ use serde_json::json;
 use super::credentials::verbose;
 use super::login::{consent, protected};
 use super::mock::{Mock, Request, Response};
+use super::wire::Wire;
 use crate::support::{HttpServer, MCPTICK, Sandbox, Terminal};
 
 const HEADERS: &str = "-H 'X-Tenant: SECRET-header' -H 'Cookie: a=SECRET-cookie; b=c'";
@@ -217,12 +218,46 @@ fn a_server_that_quotes_the_request_gives_nothing_away() {
         watched.run(3, "list mine");
     }
 
-    let mock = quoting(403);
-    let proxy = HttpServer::proxy(&with_login(&format!("{mock}{QUERY}")), "/mcp");
-    let headers = "-H 'X-Api-Key: SECRET-key' -H 'Cookie: a=SECRET-cookie; b=c'";
-    // The client is told what the server said, and does not know the proxy's credentials.
-    Sandbox::new().run(&format!("list {headers} {proxy}")).fails(3, &["SECRET%2Bquery"]);
-    proxy.home.wait_for_recording(|recording| recording.to_string().contains(r#""redacted":true"#));
+    for mock in [200, 403].map(quoting) {
+        let proxy = HttpServer::proxy(&with_login(&format!("{mock}{QUERY}")), "/mcp");
+        let headers = "-H 'X-Api-Key: SECRET-key' -H 'Cookie: a=SECRET-cookie; b=c' \
+                       -H 'X-Tenant: ghp_SECRET-by-its-shape'";
+        // The client is told what the server said, and does not know the proxy's credentials.
+        Sandbox::new().run(&format!("list {headers} {proxy}")).fails(3, &["SECRET%2Bquery"]);
+        proxy.home.wait_for_recording(|it| it.to_string().contains(r#""redacted":true"#));
+        search(&proxy.home);
+    }
+}
+
+#[test]
+fn a_credential_is_known_in_other_spellings_and_in_the_reply_to_a_notification() {
+    let mock = Mock::start(|request| match &*request.name() {
+        "notifications/initialized" => {
+            let quotes =
+                r"Bearer SECRET ?key=SECRET SECRET/a+b SECRET\/a+b SECRET/a\u002Bb SECRET%2Fa%2Bb";
+            Response::new(202, "text/plain", quotes)
+        }
+        _ => request.serve(),
+    });
+    let watched = Watched::new();
+    let headers = "-H 'X-Tenant: SECRET/a+b' -H 'Authorization: Bearer SECRET'";
+    watched.run(0, &format!("list --protocol legacy {headers} {mock}?key=SECRET"));
+    assert!(watched.0.recording().to_string().contains(r#""redacted":true"#));
+}
+
+#[test]
+fn a_login_through_the_proxy_passes_whole_and_gives_nothing_away() {
+    let form = "grant_type=authorization_code&code=SECRET-code&code_verifier=SECRET-verifier";
+    let tokens = json!({ "access_token": "SECRET-access", "refresh_token": "SECRET-refresh" });
+    let answer = tokens.to_string();
+    let mock = Mock::start(move |_| Response::json(200, &tokens));
+    let proxy = HttpServer::proxy(&mock.to_string(), "/mcp");
+    let mut client = Wire::connect(&proxy);
+    let head = format!("host: localhost\r\ncontent-length: {}", form.len());
+    client.send(&format!("POST /token HTTP/1.1\r\n{head}\r\n\r\n{form}"));
+    client.until(&answer);
+    assert_eq!(mock.requests()[0].body, form);
+    proxy.home.wait_for_recording(|recording| recording.to_string().contains("refresh_token"));
     search(&proxy.home);
 }
 
