@@ -11,7 +11,7 @@ use super::target::key_value;
 use super::{json_input, output, timer};
 use crate::client::{CallError, ListKind, Reply, Request};
 use crate::config::SavedCalls;
-use crate::schema::Schema;
+use crate::schema::{Exact, Schema};
 use crate::text;
 use crate::wire::{Json, Members};
 
@@ -154,7 +154,7 @@ pub(super) fn merge(
     pairs: &[(String, String)],
     tool: Option<&Reply>,
 ) -> serde_json::Result<Box<RawValue>> {
-    let definition: Value = tool.and_then(|tool| tool.parse().ok()).unwrap_or_default();
+    let definition = tool.map(|tool| Exact::from(tool.view())).unwrap_or_default();
     let schema = Schema::new(&definition["inputSchema"]);
     let mut arguments = Members::from(Json::from(base));
     for (key, value) in pairs {

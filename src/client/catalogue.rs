@@ -4,11 +4,10 @@ use std::collections::HashMap;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use serde_json::Value;
 
 use super::{CallError, Client, Deadline, Era, ListKind, Listing, Rejected, Reply, Request};
 use crate::recording::TransportKind;
-use crate::schema::MirroredArgument;
+use crate::schema::{Exact, MirroredArgument};
 
 #[derive(Default)]
 pub(super) struct Catalogue {
@@ -95,7 +94,7 @@ impl Catalogue {
 
 impl Demands {
     fn of(tool: &Reply, client: &Client) -> Self {
-        let definition: Value = tool.parse().unwrap_or_default();
+        let definition = Exact::from(tool.view());
         let headers = if mirrors_headers(client) {
             MirroredArgument::all_in(&definition["inputSchema"])
         } else {

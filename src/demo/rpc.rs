@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use crate::schema;
 use crate::wire::Json;
 pub(super) use crate::wire::{Refusal, code, response};
 
@@ -57,5 +58,5 @@ pub(super) fn tool_result(text: &str, is_error: bool) -> Value {
 
 /// JSON from the client, or null if it is missing or is more than a `Value` can hold.
 pub(super) fn value(json: Option<Json>) -> Value {
-    json.and_then(|json| serde_json::from_str(json.text()).ok()).unwrap_or_default()
+    json.and_then(schema::value_of).unwrap_or_default()
 }

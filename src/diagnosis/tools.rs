@@ -22,7 +22,7 @@ pub(super) struct Tool {
 impl Tool {
     /// One of its members, unless that is absent or too deep to read.
     pub(super) fn get(&self, key: &str) -> Option<Value> {
-        serde_json::from_str(self.text.view().get(key)?.text()).ok()
+        schema::value_of(self.text.view().get(key)?)
     }
 
     pub(super) fn has(&self, key: &str) -> bool {
@@ -32,7 +32,7 @@ impl Tool {
     /// The definition in its canonical spelling.
     pub(super) fn meaning(&self) -> &Value {
         self.meaning.get_or_init(|| {
-            schema::canonical(&serde_json::from_str(self.text.view().text()).unwrap_or_default())
+            schema::canonical(&schema::value_of(self.text.view()).unwrap_or_default())
         })
     }
 

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::key::Key;
 use super::script::{Act, Script, Take};
+use crate::schema;
 use crate::wire::{
     ACKNOWLEDGED, DISCOVER, Era, INITIALIZE, Id, Json, LISTEN, ListKind, Refusal, Revision, Task,
     code, meta, response,
@@ -191,5 +192,5 @@ fn items_used(script: &Script, kind: ListKind) -> Vec<Value> {
 }
 
 fn value_at(take: &Take, path: &[&str]) -> Option<Value> {
-    take.answer()?.read(path, |json| serde_json::from_str(json.text()).ok())?
+    take.answer()?.read(path, schema::value_of)?
 }

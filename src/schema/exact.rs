@@ -117,6 +117,15 @@ impl Deref for Exact {
     }
 }
 
+/// `None` if it is too deep, or has too large a number. Unlike serde_json, this takes the lone
+/// surrogate that JavaScript leaves when it cuts a string in the middle of an emoji.
+pub(crate) fn value_of(json: Json) -> Option<Value> {
+    serde_json::from_str(json.text()).ok().or_else(|| {
+        let exact = Exact::from(json);
+        exact.gaps.is_empty().then_some(exact.value)
+    })
+}
+
 /// Whether two texts are one JSON scalar, as `1.10` and `11e-1` are. Nothing is rounded.
 pub(crate) fn is_same_value(a: &str, b: &str) -> bool {
     let string = |text| Json::parse(text).ok()?.string().filter(|it| !it.contains('\u{fffd}'));

@@ -12,7 +12,7 @@ mod validate;
 use serde_json::Value;
 
 pub(crate) use self::canonical::canonical;
-pub(crate) use self::exact::{Exact, Gap, is_same_value};
+pub(crate) use self::exact::{Exact, Gap, is_same_value, value_of};
 pub(crate) use self::headers::MirroredArgument;
 pub(crate) use self::references::{dangling_reference, subschemas};
 pub(crate) use self::validate::{Validator, Violation, pointer_to};

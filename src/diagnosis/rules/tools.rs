@@ -101,10 +101,6 @@ fn tool_of<'a>(now: &Now<'a>, exchange: ExchangeIx) -> Option<&'a Listed> {
     now.context.tools.current(now.step.scope, name)
 }
 
-fn value(json: Json) -> Option<Value> {
-    serde_json::from_str(json.text()).ok()
-}
-
 impl Watch for SchemaBroken {
     fn request(&mut self, now: &Now, request: &Request, pen: &mut Pen) {
         let Some(Listed { tool, response, .. }) =
@@ -115,7 +111,7 @@ impl Watch for SchemaBroken {
         let arguments = request
             .arguments
             .filter(|it| !it.is_null())
-            .map_or(Some(Value::Object(<_>::default())), value);
+            .map_or(Some(Value::Object(<_>::default())), schema::value_of);
         let Some(violation) = arguments.and_then(|it| tool.input_validator()?.first_violation(&it))
         else {
             return;
@@ -139,7 +135,7 @@ impl Watch for SchemaBroken {
         let [structured, is_error, task] = result.pick(["structuredContent", "isError", "task"]);
         let problem = match structured {
             _ if is_error.is_some_and(Json::is_true) || task.is_some() => None,
-            Some(structured) => value(structured)
+            Some(structured) => schema::value_of(structured)
                 .and_then(|it| validator.first_violation(&it))
                 .map(|it| it.to_string()),
             None => Some("it has no structuredContent".to_owned()),

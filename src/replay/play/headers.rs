@@ -2,14 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde_json::Value;
-
 use super::call::{own_request, param};
 use super::{DELIVERY, Line};
 use crate::client::Scripted;
 use crate::recording::TransportKind;
 use crate::replay::plan::Call;
-use crate::schema::MirroredArgument;
+use crate::schema::{Exact, MirroredArgument};
 use crate::wire::{Json, MAX_PAGES, meta};
 
 /// By the name of the tool.
@@ -49,6 +47,6 @@ async fn list_tools(script: &Scripted, like: &str) -> Mirrored {
 }
 
 fn mirrored_by(tool: Json) -> Option<(String, Vec<MirroredArgument>)> {
-    let schema: Value = serde_json::from_str(tool.get("inputSchema")?.text()).ok()?;
+    let schema = Exact::from(tool.get("inputSchema")?);
     Some((tool.get_string("name")?.into_owned(), MirroredArgument::all_in(&schema).ok()?))
 }

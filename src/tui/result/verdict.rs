@@ -1,8 +1,6 @@
 //! Whether a tool's result keeps to its `outputSchema`.
 
-use serde_json::Value;
-
-use crate::schema::Validator;
+use crate::schema::{self, Validator};
 use crate::tui::look::theme::Role;
 use crate::wire::Json;
 
@@ -26,7 +24,9 @@ pub(super) fn on(structured: Option<Json>, definition: Option<Json>) -> Option<(
 }
 
 fn check(structured: Json, schema: Json) -> Result<(Role, String), String> {
-    let read = |json: Json| serde_json::from_str::<Value>(json.text()).map_err(|it| it.to_string());
+    let read = |json| {
+        schema::value_of(json).ok_or_else(|| "it is too deep, or has too large a number".to_owned())
+    };
     let validator = read(schema)
         .and_then(|schema| Validator::new(&schema))
         .map_err(|why| format!("the outputSchema is unusable: {why}"))?;

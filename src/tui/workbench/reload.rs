@@ -72,7 +72,7 @@ fn names(files: &[PathBuf]) -> Option<String> {
 
 fn definitions(listing: &Listing) -> BTreeMap<String, Value> {
     let named = listing.items.iter().filter_map(|tool| {
-        Some((tool.get_string("name")?, schema::canonical(&tool.parse().unwrap_or_default())))
+        Some((tool.get_string("name")?, schema::canonical(&schema::Exact::from(tool.view()))))
     });
     named.collect()
 }

@@ -52,6 +52,24 @@ fn a_tool_with_an_invalid_header_is_neither_listed_nor_called() {
 }
 
 #[test]
+fn half_an_emoji_in_a_description_does_not_hide_the_schema() {
+    let mock = Mock::start(|request| match &*request.name() {
+        "tools/list" => {
+            let a = json!({ "type": "string", "x-mcp-header": "A", "description": "HALF" });
+            let tools = json!([{ "name": "t", "inputSchema": { "properties": { "a": a } } }]);
+            let id = &request.json()["id"];
+            let list = json!({ "jsonrpc": "2.0", "id": id, "result": { "tools": tools } });
+            Response::new(200, "application/json", &list.to_string().replace("HALF", r"\ud83d"))
+        }
+        _ => request.serve(),
+    });
+    Sandbox::new().run(&format!("call t --arg a=123 {mock}")).succeeds();
+    let call = &mock.received("tools/call")[0];
+    assert_eq!(call.header("mcp-param-a"), "123");
+    assert_eq!(call.json()["params"]["arguments"]["a"], "123");
+}
+
+#[test]
 fn a_refusal_that_names_our_revision_earns_one_retry() {
     for (method, code) in [("server/discover", 3), ("tools/call", 1)] {
         for refusals in [1, usize::MAX] {
