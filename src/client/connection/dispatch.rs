@@ -112,9 +112,7 @@ impl Shared {
         let mut state = self.state.lock();
         state.link = None;
         tracing::debug!(exit = ?state.loss.exit, "the server is gone");
-        for unanswered in std::mem::take(&mut state.unanswered).into_values() {
-            _ = unanswered.updates.send(Update::Ended(Err(CallError::Lost(state.loss.clone()))));
-        }
+        state.lose_unanswered();
         self.gone.cancel();
     }
 
@@ -207,12 +205,12 @@ impl Shared {
             None => Scope::CallsUpTo(self.log.last_id.load(Ordering::Relaxed)),
         };
         let (pause, withdrawn) = (self.log.pauses.begin(scope), self.gone.child_token());
-        state.questions.insert(id.clone(), withdrawn.clone());
+        state.questions.push((id.clone(), withdrawn.clone()));
         let connection = self.clone();
         tokio::spawn(async move {
             let result = withdrawn.run_until_cancelled(answer).await;
             let mut state = connection.state.lock();
-            state.questions.remove(&id);
+            state.questions.retain(|(_, other)| *other != withdrawn);
             result.into_iter().for_each(|result| state.respond(&id, result));
             drop(pause);
         });
@@ -226,6 +224,12 @@ impl State {
 
     fn end(&mut self, id: &Id, outcome: Result<Reply, CallError>) -> bool {
         self.take(id).map(|unanswered| unanswered.updates.send(Update::Ended(outcome))).is_some()
+    }
+
+    fn lose_unanswered(&mut self) {
+        for unanswered in std::mem::take(&mut self.unanswered).into_values() {
+            _ = unanswered.updates.send(Update::Ended(Err(CallError::Lost(self.loss.clone()))));
+        }
     }
 
     /// Its id may be in the part that is lost, so it ends only a request that no other can be.
@@ -272,7 +276,8 @@ impl State {
                 if self.unanswered.get(&id).is_some_and(|request| request.is_listen) {
                     self.end(&id, Err(CallError::CancelledByServer));
                 } else {
-                    self.questions.get(&id).inspect(|withdrawn| withdrawn.cancel());
+                    let meant = self.questions.iter().filter(|(other, _)| *other == id);
+                    meant.for_each(|(_, withdrawn)| withdrawn.cancel());
                 }
             }
             _ => {}
@@ -283,7 +288,11 @@ impl State {
         match (from, body) {
             (Source::Stderr, Body::Payload(payload)) => self.loss.clues.add_stderr(&payload.bytes),
             (Source::Client, Body::Marker(Marker::Eof)) if !self.has_closed_input => {
-                self.loss.went_mute = self.link.take().is_some()
+                self.loss.went_mute = self.link.take().is_some();
+                // Stopping it may take seconds, in which a deadline would get the blame.
+                if self.loss.went_mute {
+                    self.lose_unanswered();
+                }
             }
             (Source::Server, Body::Marker(Marker::UnfinishedLine { bytes })) => {
                 self.loss.clues.unfinished = Some(*bytes);

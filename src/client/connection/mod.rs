@@ -112,7 +112,7 @@ struct State {
     /// Where the server's requests go if a script answers them.
     script: Option<mpsc::Sender<ServerRequest>>,
     /// The server's requests that wait for the user, with the means to withdraw them.
-    questions: HashMap<Id, CancellationToken>,
+    questions: Vec<(Id, CancellationToken)>,
     /// How often the server has said that its tools changed.
     tool_changes: u64,
     loss: Loss,

@@ -1,4 +1,4 @@
-//! A message that is too long to keep, and a list that never ends.
+//! A message that is too long to keep, a list that never ends, and a server that falls mute.
 
 use super::*;
 
@@ -42,4 +42,16 @@ async fn a_list_ends_after_its_last_allowed_page() {
     let listing = tokio::join!(client.list(ListKind::Prompts), serve).0.unwrap();
     assert_eq!((listing.items.len(), listing.is_complete), (10_000, false));
     peer.expect_silence().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_to_a_mute_server_fails_without_waiting_for_its_exit() {
+    let (client, mut peer) = connected(Era::Modern).await;
+    let (call, _) = call(&client, &mut peer, Deadline::after(secs(2))).await;
+    for from in [Source::Server, Source::Client] {
+        let body = crate::recording::Marker::Eof.into();
+        peer.stdout.try_send(Incoming::Event { from, conn: None, body }).unwrap();
+    }
+    let error = call.reply().await.unwrap_err().to_string();
+    assert!(error.contains("closed its stdout"), "{error}");
 }

@@ -131,6 +131,22 @@ async fn a_question_that_the_server_withdraws_gets_no_answer() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn questions_under_one_id_count_towards_the_limit_and_are_withdrawn_together() {
+    let (_client, mut peer) = connected_with(Era::Legacy, ada()).await;
+    for _ in 0..=256 {
+        let question = r#"{"jsonrpc":"2.0","id":0,"method":"elicitation/create","params":{}}"#;
+        peer.write(Source::Server, question);
+        tokio::task::yield_now().await;
+    }
+    assert!(peer.read_line().await.unwrap().contains("Too many open requests"));
+    peer.write(
+        Source::Server,
+        r#"{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":0}}"#,
+    );
+    peer.expect_silence().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn defaults_go_back_with_the_text_of_their_numbers() {
     let answerer = Answerer::new(|it| std::future::ready(Answer::Accept(it.defaults())));
     let options = Options { answerer: Some(answerer), ..Options::default() };
