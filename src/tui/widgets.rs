@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
 use ratatui::style::Style;
@@ -149,6 +150,14 @@ pub(super) fn text_field(text: &str) -> TextArea<'static> {
     field.set_cursor_line_style(Style::new());
     field.move_cursor(CursorMove::End);
     field
+}
+
+/// Says whether the text changed. `ctrl-u` clears, as in a shell, where the widget would undo.
+pub(super) fn type_in_line(field: &mut TextArea, key: KeyEvent) -> bool {
+    match (key.modifiers, key.code) {
+        (KeyModifiers::CONTROL, KeyCode::Char('u')) => field.delete_line_by_head(),
+        _ => field.input(key),
+    }
 }
 
 /// Puts the cursor at a place that is counted from the top left corner of what the field shows.

@@ -12,7 +12,7 @@ use super::app::{Overlay, Scene, Ui};
 use super::keys::{self, Action, Motion, Tab};
 use super::look::theme::Role;
 use super::panes::marks::{self, Landmark};
-use super::widgets::text_field;
+use super::widgets::{self, text_field};
 use crate::client::Answer;
 use crate::diagnosis::Finding;
 use crate::session::View;
@@ -220,12 +220,12 @@ impl Ui {
 
     fn type_key(&mut self, key: KeyEvent) {
         if let Some(saving) = &mut self.saving {
-            saving.name.input(key);
+            widgets::type_in_line(&mut saving.name, key);
             return;
         }
         match (&mut self.prompt, &mut self.overlay, self.dialogs.front_mut()) {
             (Some(prompt), ..) if key.code != KeyCode::Tab => {
-                prompt.input(key);
+                widgets::type_in_line(prompt, key);
                 self.apply_prompt();
             }
             (None, Some(Overlay::Editor(editor)), _) => editor.type_key(key),

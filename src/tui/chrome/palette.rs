@@ -81,7 +81,7 @@ impl Palette {
     }
 
     pub(in crate::tui) fn type_key(&mut self, key: KeyEvent) {
-        if self.query.input(key) {
+        if widgets::type_in_line(&mut self.query, key) {
             self.find_matches();
         }
     }

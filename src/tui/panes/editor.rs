@@ -20,7 +20,7 @@ use crate::tui::pager::Pager;
 use crate::tui::pager::document::Document;
 use crate::tui::terminal::external::Draft;
 use crate::tui::widgets::{
-    draw_choices, draw_field, draw_line, draw_pager, draw_remark, text_field,
+    draw_choices, draw_field, draw_line, draw_pager, draw_remark, text_field, type_in_line,
 };
 use crate::tui::workbench::WorkbenchAction;
 use crate::wire::{Json, LISTEN};
@@ -152,7 +152,7 @@ impl Editor {
         let has_changed = match key.code {
             _ if !self.is_on_limit => self.arguments.type_key(key),
             KeyCode::Enter => false,
-            _ => self.limit.input(key),
+            _ => type_in_line(&mut self.limit, key),
         };
         self.edited(has_changed);
     }

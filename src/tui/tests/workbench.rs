@@ -34,6 +34,13 @@ fn a_burst_is_checked_fired_and_tallied() {
 }
 
 #[test]
+fn ctrl_u_clears_a_field_of_one_line() {
+    let mut screen = Screen::connected(SESSION);
+    screen.press("k *").write("123").press("ctrl-u").write("4").press("enter");
+    screen.has_ordered(&["times: 4,"]);
+}
+
+#[test]
 fn cancelling_all_stops_bursts_first() {
     let mut screen = Screen::connected(SESSION);
     screen.press("X").shows("Cancelled 1 call");

@@ -26,6 +26,7 @@ use super::keys::{self, Action, Context, Motion, Tab};
 use super::look::theme::{Role, Theme};
 use super::operator::remote::Order;
 use super::panes::subject::{Composed, Subject};
+use super::widgets;
 use crate::client::Request;
 use crate::config::{LastArguments, SavedCall, SavedCalls};
 use crate::recording::Source;
@@ -81,7 +82,7 @@ impl Workbench {
     }
 
     pub(super) fn type_key(&mut self, key: KeyEvent) {
-        self.edit(|field| _ = field.input(key));
+        self.edit(|field| _ = widgets::type_in_line(field, key));
     }
 
     pub(super) fn paste(&mut self, pasted: &str) {
