@@ -1,12 +1,13 @@
 //! JSON that the user supplies: inline, or from a file however it was saved.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read as _};
 
 use serde_json::value::RawValue;
 
 use super::failure::Failure;
 use crate::text;
-use crate::wire::Json;
+use crate::wire::{Json, MAX_MESSAGE};
 
 /// Reads the object that `flag` was given: JSON, `@FILE`, or `@-` for stdin.
 pub(super) fn object(flag: &str, given: Option<&str>) -> Result<Box<RawValue>, Failure> {
@@ -43,12 +44,18 @@ fn cause(source: &str, error: &serde_json::Error) -> Option<&'static str> {
 }
 
 fn read(path: &str) -> Result<String, Failure> {
-    let mut bytes = Vec::new();
+    let (mut bytes, most) = (Vec::new(), MAX_MESSAGE as u64 + 1);
     let read = match path {
-        "-" => io::copy(&mut io::stdin(), &mut bytes).map(|_| bytes),
-        _ => std::fs::read(path),
+        "-" => io::stdin().take(most).read_to_end(&mut bytes),
+        _ => File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes)),
     };
-    let bytes = read.map_err(|error| Failure::usage(format!("cannot read {path}: {error}")))?;
+    read.map_err(|error| Failure::usage(format!("cannot read {path}: {error}")))?;
+    if bytes.len() > MAX_MESSAGE {
+        let limit = MAX_MESSAGE >> 20;
+        return Err(Failure::usage(format!(
+            "{path} is over {limit} MiB, the limit of a message; send less, or a link"
+        )));
+    }
     let text = text::decode_file(&bytes).map(Into::into);
     text.ok_or_else(|| {
         Failure::usage(format!("{path} is neither UTF-8 nor UTF-16; save it as UTF-8"))

@@ -3,6 +3,8 @@
 use super::file::File;
 use super::problem::{Cause, Problem};
 
+const LINE_ENDS: [char; 2] = ['\n', '\r'];
+
 pub(super) fn parse(file: &File) -> Result<Vec<(String, String)>, Problem> {
     let (mut variables, mut rest) = (Vec::new(), file.text.trim_start());
     while !rest.is_empty() {
@@ -13,7 +15,7 @@ pub(super) fn parse(file: &File) -> Result<Vec<(String, String)>, Problem> {
             variables.push(variable);
             rest = after;
         }
-        rest = rest.split_once('\n').map_or("", |(_, next)| next.trim_start());
+        rest = rest.split_once(LINE_ENDS).map_or("", |(_, next)| next.trim_start());
     }
     Ok(variables)
 }
@@ -29,7 +31,7 @@ fn assignment(text: &str) -> Option<((String, String), &str)> {
     let (value, rest) = match quoted.chars().next() {
         Some(quote @ ('"' | '\'')) => unquote(&quoted[1..], quote)?,
         _ => {
-            let line = rest.lines().next().unwrap_or_default();
+            let line = rest.split(LINE_ENDS).next().unwrap_or_default();
             (line.split(" #").next().unwrap_or(line).trim().to_owned(), rest)
         }
     };

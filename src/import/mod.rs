@@ -36,7 +36,8 @@ pub(crate) enum Error {
     )]
     Unrecognised,
     #[error(
-        "it has the events of a recording, but not its first line. Put that, or {{\"mcptick\":1}}, before them"
+        "it has the events of a recording, but not its first line. \
+         Put that, or {{\"mcptick\":1,\"lacks\":[\"start\"]}}, before them"
     )]
     Headless,
     #[error(

@@ -5,7 +5,6 @@ use std::io::{self, Read};
 use std::rc::Rc;
 
 use super::Error;
-use crate::text;
 
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
@@ -23,13 +22,13 @@ impl Default for Limits {
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Excess {
-    #[error("it unpacks to more than {}. If you trust it, unpack it yourself", text::size(*.0))]
+    #[error("it unpacks to more than {} MiB. If you trust it, unpack it yourself", .0 >> 20)]
     Bytes(u64),
     #[error("it has more than {0} entries. If you trust it, unpack it yourself")]
     Entries(usize),
     #[error("it nests archives more than {0} deep. If you trust it, unpack it yourself")]
     Depth(usize),
-    #[error("it is over {}, too much to import. Cut out the part that matters", text::size(*.0))]
+    #[error("it is over {} MiB, too much to import. Cut out the part that matters", .0 >> 20)]
     Foreign(u64),
 }
 

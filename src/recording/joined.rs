@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 use memchr::{memchr, memchr_iter, memrchr};
 
+use super::line::Line;
 use super::{Event, OpenError, parse_header};
 
 static KEY: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""mcptick":"#));
@@ -24,22 +25,29 @@ impl Position {
         let lines = memchr_iter(b'\n', bytes).count().try_into().unwrap_or(u32::MAX);
         Self { offset: self.offset + bytes.len() as u64, line: self.line.saturating_add(lines) }
     }
+
+    pub(super) fn past(self, line: &Line) -> Self {
+        let number = self.line.saturating_add(line.has_end().into());
+        Self { offset: self.offset + line.len(), line: number }
+    }
 }
 
 /// Where each header but the first starts. Unless there is one by `glance`, it looks no further.
 pub(super) fn later_headers(mut input: impl BufRead, glance: u64) -> io::Result<Vec<Position>> {
     let mut position = Position::START.after(&super::read_first_line(&mut input)?);
-    let (mut headers, mut straddling) = (Vec::new(), Vec::new());
+    let (mut headers, mut straddling) = (Vec::new(), <Line>::default());
     while position.offset < glance || !headers.is_empty() {
         let chunk = input.fill_buf()?;
         if let Some(end) = memrchr(b'\n', chunk) {
             position = search(&chunk[..=end], position, &mut headers);
             input.consume(end + 1);
-        } else if input.read_until(b'\n', &mut straddling)? > 0 {
-            position = search(&straddling, position, &mut headers);
-            straddling.clear();
-        } else {
+        } else if chunk.is_empty() {
             break;
+        } else {
+            straddling.fill(&mut input)?;
+            search(straddling.bytes(), position, &mut headers);
+            position = position.past(&straddling);
+            straddling.clear();
         }
     }
     Ok(headers)

@@ -10,6 +10,7 @@ mod first_line;
 mod frozen_tests;
 mod header;
 mod joined;
+mod line;
 mod reader;
 mod recorder;
 pub(crate) mod spool;

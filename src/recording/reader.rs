@@ -1,7 +1,7 @@
 //! Reading a recording from its start, and following it while it grows.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Take, Write as _};
+use std::io::{self, BufReader, Read, Take, Write as _};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::first_line::{OpenError, header_line, parse_header, read_first_line};
 use super::joined::{self, Position};
+use super::line::Line;
 use super::steady::Steady;
 use super::{Body, Event, Header, Location, Marker, Recorder, Store, spool};
 use crate::platform::{WriterLock, is_nameless};
@@ -58,7 +59,7 @@ pub(crate) struct Reader {
     writer: Writer,
     input: BufReader<Take<Steady>>,
     /// The line being read, which may still lack its end.
-    line: Vec<u8>,
+    line: Line,
     line_is_spent: bool,
     outline: Outline,
     /// The start of `line`.
@@ -150,7 +151,7 @@ impl Reader {
             store,
             writer,
             input,
-            line: Vec::new(),
+            line: Line::default(),
             line_is_spent: false,
             outline: Outline::default(),
             position: Position { offset: bytes.start, line: first_line }.after(&first),
@@ -205,23 +206,23 @@ impl Reader {
         loop {
             if !self.read_line()? {
                 return Ok(None);
-            } else if !self.line.trim_ascii().is_empty() {
+            } else if !self.line.is_blank() {
                 break;
             }
         }
         let Position { offset, line } = self.position;
         let line = self.source_lines.get(line as usize - 1).copied().unwrap_or(line);
-        let len = u32::try_from(self.line.len()).ok();
-        let mut location = Location { offset, len: len.unwrap_or(0), line };
-        let mut event = len.and_then(|_| Event::decode_outlined(&self.line, &mut self.outline));
+        let bytes = self.line.bytes();
+        let mut location = Location { offset, len: bytes.len().try_into().unwrap_or(0), line };
+        let mut event = Event::decode_outlined(bytes, &mut self.outline);
         if event.is_none()
-            && let Some(header) = joined::header_in(&self.line)
+            && let Some(header) = joined::header_in(bytes)
         {
             self.halt = Some(Halt::NextSession { line, number: self.number + 1 });
             if self.state != State::Ended {
                 self.state = State::CutOff;
             }
-            let last_line = &self.line[..header];
+            let last_line = &bytes[..header];
             if last_line.trim_ascii().is_empty() {
                 return Ok(None);
             }
@@ -238,7 +239,7 @@ impl Reader {
         // Always pause, so that a flood is read in batches.
         std::thread::sleep(POLL);
         if let Writer::Ours(recorder) = &self.writer {
-            recorder.wait_past(self.position.offset + self.line.len() as u64);
+            recorder.wait_past(self.position.past(&self.line).offset);
         }
     }
 
@@ -247,25 +248,23 @@ impl Reader {
         if self.halt.is_some() {
             return Ok(false);
         } else if std::mem::take(&mut self.line_is_spent) {
-            self.position.offset += self.line.len() as u64;
-            self.position.line =
-                self.position.line.saturating_add(self.line.ends_with(b"\n").into());
+            self.position = self.position.past(&self.line);
             self.line.clear();
-            self.line.shrink_to(64 << 10);
         }
-        self.input.read_until(b'\n', &mut self.line)?;
-        if !self.line.ends_with(b"\n") {
+        self.line.fill(&mut self.input)?;
+        if !self.line.has_end() {
             // Ask before reading once more, so that a writer's last words are not missed.
             let is_live = self.state != State::Ended && self.writer_lives()?;
-            self.input.read_until(b'\n', &mut self.line)?;
+            self.line.fill(&mut self.input)?;
             if self.state != State::Ended {
                 self.state = if is_live { State::Live } else { State::CutOff };
             }
-            if self.line.is_empty() && self.state == State::CutOff {
+            let is_empty = self.line.len() == 0;
+            if is_empty && self.state == State::CutOff {
                 self.halt =
                     (self.was_named && is_nameless(self.store.file())).then_some(Halt::Deleted);
             }
-            if self.line.is_empty() || (is_live && !self.line.ends_with(b"\n")) {
+            if is_empty || (is_live && !self.line.has_end()) {
                 return Ok(false);
             }
         }

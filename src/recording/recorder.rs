@@ -247,6 +247,9 @@ impl Drop for Shared {
 
 /// Creates `wanted`, or `wanted-2`, `wanted-3` and so on, never touching a file that exists.
 fn create_numbered(wanted: &Path) -> io::Result<(PathBuf, File)> {
+    if wanted.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir()) {
+        return Err(io::Error::other("it is a device or a pipe, and a recording needs a file"));
+    }
     if let Some(parent) = wanted.parent() {
         platform::create_private_dir(parent)?;
     }

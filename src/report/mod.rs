@@ -50,6 +50,7 @@ pub(crate) struct Report {
     /// The source line of each event.
     lines: Vec<u32>,
     damaged_lines: Vec<u32>,
+    cut_lines: Vec<u32>,
     /// Those that occurred, with how many requests had each.
     outcomes: Vec<(Outcome, usize)>,
     first_turn: Option<Opening>,
@@ -118,6 +119,7 @@ impl Report {
             has_durations: session.has_durations(),
             lines: (0..events).map(line).collect(),
             damaged_lines: session.damaged().iter().copied().map(line).collect(),
+            cut_lines: session.cuts().iter().copied().map(line).collect(),
             first_turn: Opening::at(&view),
             tools: Statistics::once_at(&view),
             ..Self::default()
@@ -191,9 +193,13 @@ impl Report {
     }
 
     pub(crate) fn damage(&self) -> Option<String> {
-        let count = text::count(self.damaged_lines.len(), "damaged line");
-        let lines = name_lines(self.damaged_lines.iter().copied());
-        (!lines.is_empty()).then(|| format!("Skipped {count}: {lines}."))
+        let kinds = [(&self.damaged_lines, "damaged line"), (&self.cut_lines, "oversized line")];
+        let skipped = kinds.into_iter().filter(|(lines, _)| !lines.is_empty());
+        let sentences = skipped.map(|(lines, kind)| {
+            let count = text::count(lines.len(), kind);
+            format!("Skipped {count}: {}.", name_lines(lines.iter().copied()))
+        });
+        sentences.reduce(|first, second| format!("{first} {second}"))
     }
 }
 

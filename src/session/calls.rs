@@ -3,7 +3,7 @@
 //! The first request's exchange stands for the whole call. It stays open through interim results,
 //! and the later requests are its legs, which have no rows of their own.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::awaiting::{Awaiting, Clues};
 use super::exchange::{Note, Turn};
@@ -17,6 +17,8 @@ pub(super) struct Calls {
     open: HashMap<ExchangeIx, OpenCall>,
     by_id: HashMap<Id, ExchangeIx>,
     by_task: HashMap<Box<str>, ExchangeIx>,
+    /// The calls that asked for a task and have not heard of one yet.
+    taskless: HashSet<ExchangeIx>,
     awaiting_input: Awaiting,
 }
 
@@ -61,6 +63,7 @@ impl Session {
                 asked_for_task: links.task.is_some(),
                 ..OpenCall::default()
             };
+            self.working.calls.taskless.extend(open.asked_for_task.then_some(exchange));
             self.working.calls.open.insert(exchange, open);
             self.working.calls.by_id.insert(self.exchange(exchange).id.clone(), exchange);
             return;
@@ -140,12 +143,8 @@ impl Session {
         let task = Task::of(params)?;
         let calls = &self.working.calls;
         // A task's first status may overtake the result that names the task.
-        let mut unnamed = calls.open.iter().filter(|(call, open)| {
-            open.asked_for_task && self.exchange(**call).last_task_turn().is_none()
-        });
-        let only_unnamed =
-            || unnamed.next().filter(|_| unnamed.next().is_none()).map(|(call, _)| call);
-        let call = *calls.by_task.get(&*task.id).or_else(only_unnamed)?;
+        let only_taskless = || calls.taskless.iter().next().filter(|_| calls.taskless.len() == 1);
+        let call = *calls.by_task.get(&*task.id).or_else(only_taskless)?;
         if let Some(outcome) = self.on_task(call, &task) {
             self.answer(call, outcome);
         }
@@ -153,6 +152,7 @@ impl Session {
     }
 
     fn on_task(&mut self, call: ExchangeIx, task: &Task) -> Option<Outcome> {
+        self.working.calls.taskless.remove(&call);
         let turn = Turn::Task(task.status, text::shorten(&task.summary(), 200).into());
         if self.exchange(call).last_task_turn() != Some(&turn) {
             self.turn(call, turn);
@@ -178,6 +178,7 @@ impl Session {
             calls.by_id.remove(id);
         }
         calls.open.remove(&call);
+        calls.taskless.remove(&call);
         calls.awaiting_input.remove(call);
     }
 }

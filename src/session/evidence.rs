@@ -8,12 +8,26 @@ use crate::recording::{Lack, Source};
 pub(super) struct Holes {
     /// Where events were lost.
     pub(super) gaps: Vec<EventIx>,
+    /// Messages that were too long to keep. Each is among the gaps too.
+    cuts: Vec<EventIx>,
     /// Cancels whose id the source left out, with their senders.
     pub(super) nameless_cancels: Vec<(EventIx, Source)>,
     pub(super) has_untimed_message: bool,
 }
 
+impl Holes {
+    pub(super) fn note_cut(&mut self, event: EventIx) {
+        self.cuts.push(event);
+        self.gaps.push(event);
+    }
+}
+
 impl Session {
+    /// The messages that were too long to keep.
+    pub(crate) fn cuts(&self) -> &[EventIx] {
+        &self.holes.cuts
+    }
+
     pub(crate) fn lacks(&self, lack: Lack) -> bool {
         self.header.lacks.contains(&lack)
     }

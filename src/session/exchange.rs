@@ -29,17 +29,18 @@ pub(crate) struct Exchange {
     pub(super) trail: Option<Box<Trail>>,
 }
 
+/// Each kind is apart, so that the latest of one is found without passing a flood of another.
 #[derive(Debug, Default)]
 pub(super) struct Trail {
     pub(super) notes: History<Note>,
     pub(super) turns: History<Turn>,
+    pub(super) progress: History<Box<Progress>>,
+    pub(super) deadlines: History<Deadline>,
 }
 
 /// Something that happened to an exchange between its request and its answer.
 #[derive(Debug)]
 pub(super) enum Note {
-    Progress(Box<Progress>),
-    Deadline(Box<Deadline>),
     /// The head, first byte or close of an HTTP exchange that carried it. A request's head is
     /// noted with the request, so each says which event it is.
     Http(EventIx),
@@ -216,16 +217,23 @@ impl Exchange {
         self.trail.as_ref().map_or(&[], |trail| trail.turns.within(events))
     }
 
+    /// Its latest progress within the first `events` events.
+    pub(super) fn progress(&self, events: EventIx) -> Option<(EventIx, &Progress)> {
+        let (event, progress) = self.trail.as_ref()?.progress.within(events).last()?;
+        Some((*event, progress))
+    }
+
+    fn deadlines(&self, events: EventIx) -> &[(EventIx, Deadline)] {
+        self.trail.as_ref().map_or(&[], |trail| trail.deadlines.within(events))
+    }
+
     pub(crate) fn is_listen(&self) -> bool {
         &*self.method == LISTEN
     }
 
     /// The deadline that it was sent with.
     pub(crate) fn limit(&self) -> Option<Duration> {
-        self.notes(EventIx::MAX).iter().find_map(|(_, note)| match note {
-            Note::Deadline(deadline) => Some(deadline.limit),
-            _ => None,
-        })
+        self.deadlines(EventIx::MAX).first().map(|(_, deadline)| deadline.limit)
     }
 
     pub(super) fn was_last_refused(&self) -> bool {
@@ -304,7 +312,7 @@ impl Exchange {
             _ if is_over => (Outcome::Unanswered, lost),
             _ => (Outcome::Pending, None),
         };
-        let notes = || self.notes(cursor.events).iter().rev();
+        let deadline = self.deadlines(cursor.events).last();
         Status {
             outcome,
             in_flight: end.is_none() && !cursor.is_final,
@@ -313,14 +321,8 @@ impl Exchange {
             is_measured: view.session().has_durations() && outcome != Outcome::Unknown,
             stop: stop.filter(|_| !self.is_listen()).map(|(event, why)| (time(event), why)),
             answer: answer.map(|(event, _)| event),
-            progress: notes().find_map(|(_, note)| match note {
-                Note::Progress(progress) => Some(&**progress),
-                _ => None,
-            }),
-            deadline: notes().find_map(|(event, note)| match note {
-                Note::Deadline(deadline) => Some(time(*event) + deadline.left),
-                _ => None,
-            }),
+            progress: self.progress(cursor.events).map(|(_, progress)| progress),
+            deadline: deadline.map(|(event, deadline)| time(*event) + deadline.left),
             course,
         }
     }

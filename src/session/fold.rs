@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use smallvec::SmallVec;
 
 use super::calls::{Calls, Links, outcome_of};
-use super::exchange::{Note, Turn};
+use super::exchange::{Note, Trail, Turn};
 use super::pairing::{Pairing, Route};
 use super::{
     EventIx, Exchange, ExchangeIx, Frame, FrameKind, GAP, Name, Outcome, Paired, Row, RowKind,
@@ -162,6 +162,9 @@ impl Session {
             Source::Server => self.server_payloads.push(self.len()),
             Source::Client => self.note_move(),
         }
+        if payload.cut.is_some() && text.trim_ascii_start().starts_with(['{', '[']) {
+            self.holes.note_cut(self.len());
+        }
         self.holes.has_untimed_message |= payload.is_untimed;
         if let Some(filed) = self.on_challenge_body(route) {
             return filed;
@@ -296,8 +299,9 @@ impl Session {
     fn on_progress(&mut self, route: Route, params: Json) -> Option<ExchangeIx> {
         let (token, mut progress) = Progress::of(params)?;
         progress.message = progress.message.map(|long| text::shorten(&long, LABEL_LIMIT).into());
-        let exchange = self.working.pairing.with_token(route, token);
-        self.note(exchange, Note::Progress(Box::new(progress)))
+        let (at, exchange) = (self.len(), self.working.pairing.with_token(route, token)?);
+        self.trail_of(self.call_of(exchange)).progress.push(at, Box::new(progress));
+        self.note(Some(exchange), Note::Related)
     }
 
     fn on_cancel(&mut self, route: Route, params: Json) -> Option<ExchangeIx> {
@@ -316,13 +320,17 @@ impl Session {
     /// Files the current event under the call that `exchange` belongs to.
     pub(super) fn note(&mut self, exchange: Option<ExchangeIx>, note: Note) -> Option<ExchangeIx> {
         let (at, call) = (self.len(), self.call_of(exchange?));
-        self.exchanges[call as usize].trail.get_or_insert_default().notes.push(at, note);
+        self.trail_of(call).notes.push(at, note);
         exchange
     }
 
     pub(super) fn turn(&mut self, call: ExchangeIx, turn: Turn) {
         let at = self.len();
-        self.exchanges[call as usize].trail.get_or_insert_default().turns.push(at, turn);
+        self.trail_of(call).turns.push(at, turn);
+    }
+
+    pub(super) fn trail_of(&mut self, call: ExchangeIx) -> &mut Trail {
+        self.exchanges[call as usize].trail.get_or_insert_default()
     }
 
     /// Makes the current event the final answer, unless there is one.

@@ -54,7 +54,7 @@ impl Session {
 
     /// The requests that wait to be sent again wait for the user from `login` to the next step.
     pub(super) fn on_auth_step(&mut self, step: &str) {
-        for request in self.working.pairing.redirected.clone() {
+        for request in self.working.pairing.redirected(&self.exchanges) {
             self.turn(self.call_of(request), Turn::User(step == "login"));
         }
     }

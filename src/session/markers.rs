@@ -32,10 +32,9 @@ impl Session {
             Marker::End => self.end = self.end.or(Some(at)),
             Marker::Deadline { id, ms, limit_ms } => {
                 let [left, limit] = [*ms, limit_ms.unwrap_or(*ms)].map(Duration::from_millis);
-                return bookkeeping(self.note(
-                    self.call_with_id(id),
-                    Note::Deadline(Box::new(Deadline { left, limit })),
-                ));
+                let Some(call) = self.call_with_id(id) else { return bookkeeping(None) };
+                self.trail_of(call).deadlines.push(at, Deadline { left, limit });
+                return bookkeeping(self.note(Some(call), Note::Related));
             }
             Marker::DeadlineExpired { id } => {
                 return Filed::under(

@@ -31,6 +31,7 @@ pub(super) struct Route {
 #[derive(Default)]
 pub(super) struct Pairing {
     by_id: HashMap<Key, Holders>,
+    by_rounded_id: HashMap<Key, Holders>,
     by_token: HashMap<Key, Holders>,
     keys: HashMap<ExchangeIx, (Key, Option<Key>)>,
     conns: HashMap<u64, Conn>,
@@ -39,7 +40,8 @@ pub(super) struct Pairing {
     endpoints: HashMap<String, Scope>,
     /// Requests whose stream ended at this event id.
     broken_off: HashMap<(Scope, String), Vec<ExchangeIx>>,
-    pub(super) redirected: Vec<ExchangeIx>,
+    /// Requests that are to be sent again as they are.
+    redirected: HashMap<Id, Holders>,
     redirected_notification: Option<Name>,
 }
 
@@ -93,7 +95,7 @@ impl Pairing {
                 opened,
                 is_post: head.method.as_deref() == Some("POST"),
                 requests: resumed.unwrap_or_default(),
-                is_modern: head.header("mcp-protocol-version") >= Some("2026-07-28"),
+                is_modern: head.header("mcp-protocol-version").is_some_and(is_modern_or_later),
                 last_event_id,
                 ..Conn::default()
             },
@@ -121,7 +123,10 @@ impl Pairing {
         let unanswered: Vec<_> =
             conn.requests.iter().copied().filter(|it| self.is_unanswered(*it)).collect();
         if conn.is_redirected() {
-            self.redirected.extend(unanswered);
+            for exchange in unanswered {
+                let ((.., id), _) = &self.keys[&exchange];
+                self.redirected.entry(id.clone()).or_default().push(exchange);
+            }
             self.redirected_notification = conn.notification;
         } else if let Some(id) = conn.last_event_id.clone().filter(|_| !unanswered.is_empty()) {
             self.broken_off.insert((conn.scope, id), unanswered);
@@ -144,11 +149,20 @@ impl Pairing {
 
     /// The request that this one repeats because it was redirected.
     pub(super) fn take_redirected(&mut self, id: &Id, all: &[Exchange]) -> Option<ExchangeIx> {
-        self.redirected.retain(|it| still_awaited(&[*it], all).next().is_some());
-        let position = self.redirected.iter().position(|it| all[*it as usize].id == *id)?;
-        let exchange = self.redirected.remove(position);
+        let (id, holders) = self.redirected.remove_entry(id)?;
+        let mut awaited = still_awaited(&holders, all);
+        let (exchange, others) = (awaited.next()?, awaited.collect::<Holders>());
+        if !others.is_empty() {
+            self.redirected.insert(id, others);
+        }
         self.remove(exchange);
         Some(exchange)
+    }
+
+    /// The requests that wait to be sent again.
+    pub(super) fn redirected(&mut self, all: &[Exchange]) -> Vec<ExchangeIx> {
+        self.redirected.retain(|_, holders| still_awaited(holders, all).next().is_some());
+        self.redirected.values().flat_map(|holders| still_awaited(holders, all)).collect()
     }
 
     pub(super) fn insert(
@@ -161,10 +175,8 @@ impl Pairing {
     ) {
         let key = self.key(route, route.from, id);
         let token = token.map(|token| self.key(route, route.from, token));
-        for (table, key) in [(&mut self.by_id, Some(&key)), (&mut self.by_token, token.as_ref())] {
-            let Some(holders) = key.map(|key| table.entry(key.clone()).or_default()) else {
-                continue;
-            };
+        for (table, key) in self.places(key.clone(), token.clone()) {
+            let holders = table.entry(key).or_default();
             if holders.len() >= CROWD && holders.len().is_power_of_two() {
                 *holders = still_awaited(holders, all).collect();
             }
@@ -178,10 +190,8 @@ impl Pairing {
 
     pub(super) fn remove(&mut self, exchange: ExchangeIx) {
         let Some((id, token)) = self.keys.remove(&exchange) else { return };
-        for (table, key) in [(&mut self.by_id, Some(id)), (&mut self.by_token, token)] {
-            let Some(Entry::Occupied(mut holders)) = key.map(|key| table.entry(key)) else {
-                continue;
-            };
+        for (table, key) in self.places(id, token) {
+            let Entry::Occupied(mut holders) = table.entry(key) else { continue };
             if let Some(position) = holders.get().iter().position(|it| *it == exchange) {
                 holders.get_mut().remove(position);
             }
@@ -189,6 +199,18 @@ impl Pairing {
                 holders.remove();
             }
         }
+    }
+
+    /// Each table that holds a request, with its key there.
+    fn places(
+        &mut self,
+        id: Key,
+        token: Option<Key>,
+    ) -> impl Iterator<Item = (&mut HashMap<Key, Holders>, Key)> {
+        let rounded = id.2.rounded().map(|rounded| (id.0, id.1, rounded));
+        let tables = [&mut self.by_id, &mut self.by_rounded_id, &mut self.by_token];
+        let keys = [Some(id), rounded, token];
+        tables.into_iter().zip(keys).filter_map(|(table, key)| Some((table, key?)))
     }
 
     /// The request that a response answers, even if the id came back respelled.
@@ -217,12 +239,7 @@ impl Pairing {
 
     /// The holders of the id that a peer has rounded to this one.
     fn rounded_to(&self, route: Route, id: &Id) -> Option<&[ExchangeIx]> {
-        let wanted = (self.scope(route), route.from.peer(), Some(id.rounded()?));
-        let matches = self
-            .by_id
-            .iter()
-            .filter(|((scope, asker, id), _)| (*scope, *asker, id.rounded()) == wanted);
-        matches.map(|(_, holders)| &holders[..]).min()
+        Some(self.by_rounded_id.get(&self.key(route, route.from.peer(), id.rounded()?))?)
     }
 
     /// An awaited request that already has the id which the route's sender is about to use.
@@ -272,6 +289,11 @@ impl Pairing {
     pub(super) fn scope(&self, route: Route) -> Scope {
         route.conn.and_then(|conn| self.conns.get(&conn)).map_or(0, |conn| conn.scope)
     }
+}
+
+/// Revisions are dates, so one that we do not know still has its era.
+fn is_modern_or_later(revision: &str) -> bool {
+    revision.starts_with(|c: char| c.is_ascii_digit()) && revision >= "2026-07-28"
 }
 
 /// The last segment and query of a URL, which is all that a relative reference surely shares with it.

@@ -148,7 +148,7 @@ impl<'a> View<'a> {
         self.session.exchange(call).notes(self.cursor.events).iter().filter_map(|(_, note)| {
             match note {
                 Note::Http(event) => Some(*event),
-                _ => None,
+                Note::Related => None,
             }
         })
     }
@@ -197,8 +197,7 @@ impl<'a> View<'a> {
 
     /// When a call last reported progress.
     pub(crate) fn last_progress(&self, call: ExchangeIx) -> Option<EventIx> {
-        let mut notes = self.session.exchange(call).notes(self.cursor.events).iter();
-        notes.rfind(|(_, note)| matches!(note, Note::Progress(_))).map(|(event, _)| *event)
+        self.session.exchange(call).progress(self.cursor.events).map(|(event, _)| event)
     }
 
     /// When a call's task reached a final status.

@@ -32,9 +32,13 @@ impl Id {
     }
 
     /// The number that a JavaScript peer would make of it, if that is too large to be exact.
-    pub(crate) fn rounded(&self) -> Option<f64> {
-        let number: f64 = self.json().parse().ok()?;
-        (number.abs() >= 2_f64.powi(53)).then_some(number)
+    pub(crate) fn rounded(&self) -> Option<Self> {
+        let number = match self {
+            Self::Integer(integer) => *integer as f64,
+            Self::String(_) => return None,
+            Self::Other(json) => json.parse().ok()?,
+        };
+        (number.abs() >= 2_f64.powi(53)).then(|| Self::Other(format!("{number:e}").into()))
     }
 
     /// The other spellings that a careless peer may have made of this id.

@@ -7,7 +7,7 @@ use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
 use crate::import::gzip;
-use crate::support::{Sandbox, Server};
+use crate::support::{Sandbox, Server, assert_mentions};
 
 #[test]
 fn a_value_of_any_depth_passes_through_every_command() {
@@ -50,6 +50,27 @@ fn an_archive_that_nests_too_deep_or_has_too_many_entries_is_refused() {
     }
     sandbox.write("many.zip", many.finish().unwrap().into_inner());
     sandbox.run("check many.zip").exits(2, &["more than 20000 entries", "unpack it yourself"]);
+}
+
+#[test]
+fn an_answer_that_was_recorded_cut_is_named_and_blames_nobody() {
+    let sandbox = Sandbox::new();
+    let lines = [
+        r#"{"mcptick":1,"mode":"proxy","transport":"stdio"}"#,
+        r#"{"t":1,"from":"client","msg":{"jsonrpc":"2.0","id":1,"method":"tools/list"}}"#,
+        r#"{"t":2,"from":"client","event":"eof"}"#,
+        r#"{"t":3,"from":"server","text":"{\"id\":1,\"result\":{","cut":300000000}"#,
+        r#"{"t":4,"from":"server","event":"exit","code":0}"#,
+        r#"{"t":5,"from":"recorder","event":"end"}"#,
+    ];
+    sandbox.write("r.jsonl", lines.join("\n"));
+    let outcome = sandbox.run("check r.jsonl --fail-on warning");
+    assert_mentions(outcome.succeeds(), &["1 unknown", "Skipped 1 oversized line: 4."]);
+}
+
+#[test]
+fn arguments_that_never_end_are_refused() {
+    Sandbox::new().run("call t --args @/dev/zero -- true").fails(2, &["over 256 MiB"]);
 }
 
 #[test]

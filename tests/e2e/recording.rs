@@ -34,6 +34,14 @@ fn record_numbers_a_name_that_is_taken() {
 }
 
 #[test]
+fn record_refuses_a_pipe_and_creates_nothing_beside_it() {
+    let sandbox = Sandbox::new();
+    assert!(sandbox.program("mkfifo").arg("pipe").status().unwrap().success());
+    sandbox.run("list --record pipe -- true").fails(2, &["a pipe", "--no-record"]);
+    assert!(!sandbox.path("pipe-2").exists());
+}
+
+#[test]
 fn no_record_writes_nothing() {
     let sandbox = Sandbox::new();
     sandbox.run(&format!("list --no-record {}", Server::demo())).succeeds();

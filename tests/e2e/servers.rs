@@ -97,6 +97,8 @@ fn flags_go_on_top_of_env_which_goes_on_top_of_the_env_file() {
     };
     config("entry");
     assert_eq!(seen(&sandbox, "--server tools"), "me|x\ny|entry");
+    sandbox.write(".env", "B=file\r# note\rA=\"x\\ny\"\r");
+    assert_eq!(seen(&sandbox, "--server tools"), "me|x\ny|entry");
     config("${input:api-key}");
     sandbox.run("list tools tools").fails(2, &["mcp.json:1", "MCPTICK_INPUT_API_KEY"]);
     assert_eq!(seen(&sandbox, "tools tools --env B=flag"), "me|x\ny|flag");

@@ -272,8 +272,7 @@ impl<'a> Opening<'a> {
         request: &Request,
         owed: &'q [Request<'a>],
     ) -> impl Iterator<Item = &'q Request<'a>> {
-        let mut notes = request.exchange.notes(self.events).iter().rev().take(HORIZON);
-        let progressed = notes.find(|(_, note)| matches!(note, Note::Progress(_))).map(|it| it.0);
+        let progressed = request.exchange.progress(self.events).map(|(event, _)| event);
         owed.iter().filter(move |question| {
             let was_settled_first = !question.is_open && question.end <= request.end;
             let went_on = request.has_answer || progressed > Some(question.exchange.request);

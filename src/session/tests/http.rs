@@ -20,6 +20,9 @@ fn modern_clients_that_share_an_id_stay_apart() {
 fn how_an_exchange_ends_decides_the_outcome() {
     for (head, ending, outcome) in [
         (LEGACY, "1 client@1 close", "pending"),
+        (MODERN, "1 client@1 close", "cancelled"),
+        (&MODERN.replace("2026", "2031"), "1 client@1 close", "cancelled"),
+        (&MODERN.replace("2026-07-28", "[redacted:0a1b2c]"), "1 client@1 close", "pending"),
         (LEGACY, "1 server@1 http \"status\":202\n1 server@1 close", "pending"),
         (LEGACY, "1 server@1 http \"status\":200\n1 server@1 close", "unanswered"),
         (LEGACY, "1 server@1 http \"status\":401\n1 server@1 close", "error"),

@@ -68,9 +68,11 @@ fn a_truncated_recording_keeps_its_rows_and_the_file_gets_the_rest() {
     terminal.press("g\rwvV56w1");
     terminal.quit();
 
-    sandbox.run("check r.jsonl").exits(2, &[r#"{"mcptick":1}, before them"#]);
+    let header = r#"{"mcptick":1,"lacks":["start"]}"#;
+    sandbox.run("check r.jsonl").exits(2, &[header, "before them"]);
     let rest = fs::read_to_string(sandbox.path("r.jsonl")).unwrap();
-    sandbox.write("r.jsonl", format!("{{\"mcptick\":1}}\n{rest}"));
+    sandbox.write("r.jsonl", format!("{header}\n{rest}"));
+    sandbox.run("check r.jsonl").succeeds();
     assert_mentions(sandbox.run("export r.jsonl --format md").succeeds(), &["prompts/list"]);
 }
 
