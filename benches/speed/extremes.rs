@@ -37,6 +37,12 @@ const EXTREMES: &[Extreme] = &[
         uses: &[("keys", "kkjj"), ("seeks", "hhll"), ("sorted", "ohhllo")],
     },
     Extreme {
+        name: "20,000 steps of a task",
+        script: task,
+        size: 20_000,
+        uses: &[("seeks", "hhll")],
+    },
+    Extreme {
         name: "20 MB result",
         script: result,
         size: 20_000_000,
@@ -100,6 +106,23 @@ fn tools(count: u64) -> Script {
 
 fn pending(count: u64) -> Script {
     (1..=count).map(|id| call(id * 100 / count, id)).collect()
+}
+
+/// Each step brings a new status message, and progress.
+fn task(steps: u64) -> Script {
+    let status =
+        |step| json!({ "taskId": "t", "status": "working", "statusMessage": format!("{step}") });
+    let mut request = call(0, 1);
+    request.2["params"]["task"] = json!({});
+    request.2["params"]["_meta"] = json!({ "progressToken": 1 });
+    let news = (1..=steps).flat_map(|step| {
+        let progress = json!({ "progressToken": 1, "progress": step });
+        [("tasks/status", status(step)), ("progress", progress)].map(|(kind, params)| {
+            let message = json!({ "method": format!("notifications/{kind}"), "params": params });
+            (step * 100 / steps, "server", message)
+        })
+    });
+    [request, answer(0, 1, json!({ "task": status(0) }))].into_iter().chain(news).collect()
 }
 
 fn result(bytes: u64) -> Script {

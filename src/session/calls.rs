@@ -6,8 +6,9 @@
 use foldhash::{HashMap, HashSet};
 
 use super::awaiting::{Awaiting, Clues};
-use super::exchange::{Note, Turn};
-use super::{ExchangeIx, Outcome, Session, Stop};
+use super::course::{Course, Turn};
+use super::exchange::Note;
+use super::{EventIx, ExchangeIx, Outcome, Session, Stop};
 use crate::text;
 use crate::wire::{Answer, Id, Interim, Json, Task, TaskStatus};
 
@@ -153,9 +154,10 @@ impl Session {
 
     fn on_task(&mut self, call: ExchangeIx, task: &Task) -> Option<Outcome> {
         self.working.calls.taskless.remove(&call);
-        let turn = Turn::Task(task.status, text::shorten(&task.summary(), 200).into());
-        if self.exchange(call).last_task_turn() != Some(&turn) {
-            self.turn(call, turn);
+        let words: Box<str> = text::shorten(&task.summary(), 200).into();
+        let course = Course::after(self.exchange(call).turns(EventIx::MAX), self.working.now);
+        if course.task != Some((task.status, &words)) {
+            self.turn(call, Turn::Task(task.status, words));
             // Only the modern era's questions come inline; a legacy server sends its own request.
             let has_questions =
                 task.status == TaskStatus::InputRequired && task.input_requests.is_some();

@@ -1,9 +1,9 @@
 //! A request and all that became of it.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::course::{Course, Taken, Turn};
 use super::{EventIx, ExchangeIx, History, View};
 use crate::recording::{Lack, Source};
 use crate::wire::{Id, LISTEN, Progress, TaskStatus};
@@ -33,7 +33,7 @@ pub(crate) struct Exchange {
 #[derive(Debug, Default)]
 pub(super) struct Trail {
     pub(super) notes: History<Note>,
-    pub(super) turns: History<Turn>,
+    pub(super) turns: History<Taken>,
     pub(super) progress: History<Box<Progress>>,
     pub(super) deadlines: History<Deadline>,
 }
@@ -53,31 +53,6 @@ pub(super) struct Deadline {
     /// From this moment on.
     pub(super) left: Duration,
     pub(super) limit: Duration,
-}
-
-/// A change in what a call is waiting for. There are few, unlike notes.
-#[derive(Debug, PartialEq)]
-pub(super) enum Turn {
-    InputWanted,
-    InputGiven,
-    NextRound,
-    /// Our own client began or ceased to wait for its user.
-    User(bool),
-    /// With the status and its message in words.
-    Task(TaskStatus, Box<str>),
-    /// An HTTP error status.
-    Refused(u16),
-}
-
-/// Whose move it is in a call.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Party {
-    /// The side that was asked.
-    #[default]
-    Receiver,
-    /// The client, which owes input.
-    Client,
-    User,
 }
 
 /// Why the asker stopped waiting.
@@ -156,23 +131,10 @@ pub(crate) struct Status<'a> {
     pub(crate) course: Course<'a>,
 }
 
-/// The turns that a call has taken.
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct Course<'a> {
-    pub(crate) waits_on: Party,
-    /// The stretches in which it was not the receiver's move.
-    pub(crate) away: Vec<Range<Duration>>,
-    /// How often it was sent again with input.
-    pub(crate) retries: usize,
-    pub(crate) task: Option<(TaskStatus, &'a str)>,
-    pub(crate) http_error: Option<u16>,
-    wants_input: bool,
-}
-
 impl Status<'_> {
     /// The part of its time that it waited for the client or the user.
     pub(crate) fn time_away(&self) -> Duration {
-        self.course.away.iter().map(|stretch| stretch.end.saturating_sub(stretch.start)).sum()
+        self.course.time_away
     }
 
     pub(crate) fn took(&self) -> Duration {
@@ -213,7 +175,7 @@ impl Exchange {
         self.trail.as_ref().map_or(&[], |trail| trail.notes.within(events))
     }
 
-    pub(super) fn turns(&self, events: EventIx) -> &[(EventIx, Turn)] {
+    pub(super) fn turns(&self, events: EventIx) -> &[(EventIx, Taken)] {
         self.trail.as_ref().map_or(&[], |trail| trail.turns.within(events))
     }
 
@@ -237,41 +199,8 @@ impl Exchange {
     }
 
     pub(super) fn was_last_refused(&self) -> bool {
-        let mut turns = self.turns(EventIx::MAX).iter().rev().map(|(_, turn)| turn);
+        let mut turns = self.turns(EventIx::MAX).iter().rev().map(|(_, taken)| &taken.turn);
         matches!(turns.find(|turn| !matches!(turn, Turn::User(_))), Some(Turn::Refused(_)))
-    }
-
-    pub(super) fn last_task_turn(&self) -> Option<&Turn> {
-        let turns = self.turns(EventIx::MAX).iter().rev();
-        turns.map(|(_, turn)| turn).find(|turn| matches!(turn, Turn::Task(..)))
-    }
-
-    /// Its turns up to `end`, the last event that counts and its time.
-    fn course(&self, view: &View, (events, end): (EventIx, Duration)) -> Course<'_> {
-        let (mut course, mut asks_user) = (Course::default(), false);
-        for (event, turn) in self.turns(events) {
-            match turn {
-                Turn::InputWanted | Turn::InputGiven => {
-                    course.wants_input = *turn == Turn::InputWanted
-                }
-                Turn::NextRound => (course.retries, course.http_error) = (course.retries + 1, None),
-                Turn::User(is_waiting) => asks_user = *is_waiting,
-                Turn::Task(status, words) => course.task = Some((*status, words)),
-                Turn::Refused(status) => course.http_error = Some(*status),
-            }
-            let party = match (asks_user, course.wants_input) {
-                (true, _) => Party::User,
-                (false, true) => Party::Client,
-                (false, false) => Party::Receiver,
-            };
-            let now = view.session().frame(*event).t();
-            match (std::mem::replace(&mut course.waits_on, party), party, course.away.last_mut()) {
-                (Party::Receiver, Party::Client | Party::User, _) => course.away.push(now..end),
-                (Party::Client | Party::User, Party::Receiver, Some(stretch)) => stretch.end = now,
-                _ => {}
-            }
-        }
-        course
     }
 
     /// Whether nothing among the first `events` events ended it.
@@ -288,8 +217,10 @@ impl Exchange {
         let lost = self.lost.filter(|event| *event < cursor.events);
         let last =
             [stop.map(|end| end.0), answer.map(|end| end.0), lost].into_iter().flatten().min();
-        let course = self
-            .course(view, last.map_or((cursor.events, cursor.now), |last| (last + 1, time(last))));
+        let course = match last {
+            Some(last) => Course::after(self.turns(last + 1), time(last)),
+            None => Course::after(self.turns(cursor.events), cursor.now),
+        };
         let task = course.task.map(|(status, _)| status);
         let is_over = lost.is_some() || cursor.is_final;
         let is_out_of_sight = || {

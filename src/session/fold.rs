@@ -6,7 +6,8 @@ use foldhash::HashSet;
 use smallvec::SmallVec;
 
 use super::calls::{Calls, Links, outcome_of};
-use super::exchange::{Note, Trail, Turn};
+use super::course::Turn;
+use super::exchange::{Note, Trail};
 use super::pairing::{Pairing, Route};
 use super::{
     EventIx, Exchange, ExchangeIx, Frame, FrameKind, GAP, Name, Outcome, Paired, Row, RowKind,
@@ -30,6 +31,8 @@ type Messages<'a> = SmallVec<[Paired<'a>; 1]>;
 pub(super) struct Working {
     pub(super) pairing: Pairing,
     pub(super) calls: Calls,
+    /// The time of the current event.
+    pub(super) now: Duration,
     /// List requests that carry a cursor, and so continue a listing.
     later_pages: HashSet<ExchangeIx>,
     /// The calls that the current event has ended without an answer.
@@ -98,6 +101,7 @@ impl Session {
         let first_new_row = self.rows.len();
         // Hand-edited and merged files may step back in time; the index never does.
         let t = self.time_after(at).max(event.map_or(Duration::ZERO, |event| event.t));
+        self.working.now = t;
         let filed = match event {
             Some(Event { from, conn, body, json, .. }) => {
                 let route = Route { from: *from, conn: *conn };
@@ -325,8 +329,8 @@ impl Session {
     }
 
     pub(super) fn turn(&mut self, call: ExchangeIx, turn: Turn) {
-        let at = self.len();
-        self.trail_of(call).turns.push(at, turn);
+        let (at, now) = (self.len(), self.working.now);
+        self.trail_of(call).turns.take_turn(at, now, turn);
     }
 
     pub(super) fn trail_of(&mut self, call: ExchangeIx) -> &mut Trail {

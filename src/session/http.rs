@@ -1,6 +1,7 @@
 //! What HTTP's own events mean for the requests that they carry.
 
-use super::exchange::{Note, Turn};
+use super::course::Turn;
+use super::exchange::Note;
 use super::fold::Filed;
 use super::pairing::Route;
 use super::{EventIx, ExchangeIx, FrameKind, Outcome, Session, Stop};

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::exchange::{Deadline, Note, Turn};
+use super::course::Turn;
+use super::exchange::{Deadline, Note};
 use super::fold::Filed;
 use super::pairing::Route;
 use super::{ExchangeIx, FrameKind, Session, Stop};

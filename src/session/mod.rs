@@ -5,6 +5,7 @@
 
 mod awaiting;
 mod calls;
+mod course;
 mod evidence;
 mod exchange;
 mod first_turn;
@@ -25,7 +26,8 @@ mod view;
 
 use std::time::Duration;
 
-pub(crate) use exchange::{Exchange, Outcome, Party, Status, Stop};
+pub(crate) use course::Party;
+pub(crate) use exchange::{Exchange, Outcome, Status, Stop};
 pub(crate) use first_turn::{Ending, FirstTurn, Owner, Phase, Share, Span};
 pub(crate) use history::History;
 pub(crate) use names::Name;

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use super::exchange::{Note, Turn};
+use super::course::Course;
+use super::exchange::Note;
 use super::{
     EventIx, Exchange, ExchangeIx, FrameKind, Identity, Party, Process, Row, RowKind, Session,
     Status,
 };
 use crate::recording::{Source, TransportKind};
-use crate::wire::{ACKNOWLEDGED, ListKind, TaskStatus};
+use crate::wire::{ACKNOWLEDGED, ListKind};
 
 /// A moment in a session. Live is the cursor at the end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -202,10 +203,8 @@ impl<'a> View<'a> {
 
     /// When a call's task reached a final status.
     pub(crate) fn task_end(&self, call: ExchangeIx) -> Option<EventIx> {
-        let mut turns = self.session.exchange(call).turns(self.cursor.events).iter();
-        let is_final =
-            |turn: &Turn| matches!(turn, Turn::Task(TaskStatus::Completed | TaskStatus::Failed, _));
-        turns.rfind(|(_, turn)| is_final(turn)).map(|(event, _)| *event)
+        let turns = self.session.exchange(call).turns(self.cursor.events);
+        Course::after(turns, self.cursor.now).task_end
     }
 
     /// Whether the recorder has said that it finished.

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use super::{Ending, Owner, Phase, Span};
 use crate::recording::{Source, TransportKind};
-use crate::session::exchange::{Note, Turn};
+use crate::session::course::Turn;
+use crate::session::exchange::Note;
 use crate::session::{EventIx, Exchange, ExchangeIx, FrameKind, Outcome, Process, View};
 
 /// No search goes further than this, so that a session of a million pings is cheap to draw.
@@ -283,8 +284,8 @@ impl<'a> Opening<'a> {
     /// Reports each stretch in which a call waited for an input round or a login.
     fn input_waits(&self, request: &Request, mut hand_over: impl FnMut(Owner, Duration, Duration)) {
         let (mut input_wanted, mut user_asked) = (None, None);
-        for (event, turn) in request.exchange.turns(self.events) {
-            let (owner, since, begins) = match turn {
+        for (event, taken) in request.exchange.turns(self.events) {
+            let (owner, since, begins) = match &taken.turn {
                 Turn::InputWanted => (Owner::Client, &mut input_wanted, true),
                 Turn::InputGiven => (Owner::Client, &mut input_wanted, false),
                 Turn::User(is_waiting) => (Owner::User, &mut user_asked, *is_waiting),

@@ -21,6 +21,26 @@ fn concurrent_rounds_are_told_apart_by_their_state() {
 }
 
 #[test]
+fn each_round_adds_a_stretch_away_and_the_open_one_grows() {
+    let session = fold(
+        r#"0 client call 1 ask
+           10 server result 1 {"resultType":"input_required","requestState":"one"}
+           30 client ask 2 tools/call {"name":"ask","requestState":"one"}
+           40 server result 2 {"resultType":"input_required","requestState":"two"}
+           90 client ask 3 tools/call {"name":"ask","requestState":"two"}"#,
+    );
+    for (now, stretches) in
+        [(5, &[][..]), (35, &[(10, 30)]), (60, &[(10, 30), (40, 60)]), (200, &[(10, 30), (40, 90)])]
+    {
+        let status = at(&session, now).status(0);
+        let away = status.course.away().map(|it| (it.start.as_millis(), it.end.as_millis()));
+        assert_eq!(away.collect::<Vec<_>>(), stretches);
+        let sum: u128 = stretches.iter().map(|(start, end)| end - start).sum();
+        assert_eq!(status.time_away().as_millis(), sum);
+    }
+}
+
+#[test]
 fn a_task_is_one_row_even_if_its_status_overtakes_it_and_its_result_is_never_fetched() {
     let session = fold(
         r#"0 client ask 1 tools/call {"name":"t","task":{}}

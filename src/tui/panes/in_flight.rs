@@ -312,8 +312,11 @@ impl Columns {
             line.push_span(theme.span(Role::Dim, "open stream, nothing owed"));
         } else if status.course.waits_on != Party::Receiver {
             let who = if status.course.waits_on == Party::User { "user" } else { "client" };
-            let since =
-                status.course.away.last().map(|stretch| status.end.saturating_sub(stretch.start));
+            let since = status
+                .course
+                .last_away
+                .as_ref()
+                .map(|stretch| status.end.saturating_sub(stretch.start));
             line.push_span(theme.span(
                 Role::Warning,
                 format!("{} with the {who}", text::timer(since.unwrap_or_default())),

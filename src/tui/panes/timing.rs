@@ -30,7 +30,7 @@ pub(super) fn document(exchange: ExchangeIx, scene: &Scene) -> Document {
         Role::Strong,
         &format!("{}, from {}s", widgets::took(&status), seconds(status.start)),
     );
-    if !status.course.away.is_empty() {
+    if status.course.last_away.is_some() {
         let who = if view.session().header().mode == Mode::Client { "user" } else { "client" };
         document.field(
             "  server",

@@ -78,7 +78,7 @@ impl Limits {
         let time = |event| view.session().frame(event).t();
         let since = |t: Duration| status.end.saturating_sub(t);
         // Each input round is a request of its own.
-        let last_round = course.away.last().filter(|_| course.retries > 0);
+        let last_round = course.last_away.as_ref().filter(|_| course.retries > 0);
         let asked = last_round.map_or(status.start, |away| away.end);
         let stirred = view.last_progress(call).map_or(asked, |it| time(it).max(asked));
         let spawned = view.process().map(|process| time(process.spawned));

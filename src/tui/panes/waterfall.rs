@@ -103,12 +103,8 @@ impl Axis {
         }
         let (first, last) = (self.column(status.start), self.column(status.end));
         let gave_up = status.answer.and(status.stop).map_or(last, |(t, _)| self.column(t));
-        let away: Vec<_> = status
-            .course
-            .away
-            .iter()
-            .map(|it| self.column(it.start)..self.column(it.end))
-            .collect();
+        let away: Vec<_> =
+            status.course.away().map(|it| self.column(it.start)..self.column(it.end)).collect();
         let cell = |column| match column {
             _ if column >= gave_up => (role, "□"),
             _ if is_listen => (role, "┄"),
