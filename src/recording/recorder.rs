@@ -193,11 +193,10 @@ impl Shared {
     fn append(&self, tail: &mut Tail, entry: &Entry) {
         // Stamped under the lock, so that times never run backwards in the file.
         let t = self.started.elapsed();
-        self.write(
-            tail,
-            t,
-            &[format!(r#"{{"t":{}"#, t.as_micros()).as_bytes(), &entry.rest].concat(),
-        );
+        let mut line = Vec::with_capacity(entry.rest.len() + 32);
+        _ = write!(line, r#"{{"t":{}"#, t.as_micros());
+        line.extend_from_slice(&entry.rest);
+        self.write(tail, t, &line);
         tail.ended |= entry.is_end;
         if !entry.is_alive {
             tail.last_activity = t;

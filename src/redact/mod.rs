@@ -35,8 +35,6 @@ const SECRET_ENDINGS: &[&str] = &[
     "signature",
     "token",
 ];
-/// Users copy these from curl commands, and they say how to read the exchange.
-const INNOCENT_HEADERS: [&str; 4] = ["accept", "content-type", "mcp-protocol-version", "origin"];
 const SCHEMES: [&str; 3] = ["Bearer", "Basic", "DPoP"];
 /// How the tokens of well-known services start.
 const TOKEN_PREFIXES: &[&str] = &[
@@ -70,6 +68,9 @@ pub(crate) fn has_fingerprint(text: &str) -> bool {
 
 /// A header's value. One that the user supplied is taken for a credential whatever its name.
 pub(crate) fn header(name: &str, value: &str, is_users: bool) -> String {
+    if is_routine(name, is_users) {
+        return value.to_owned();
+    }
     match value.split_once(' ') {
         Some((scheme, secret)) if SCHEMES.contains(&scheme) && name.ends_with("authorization") => {
             format!("{scheme} {}", fingerprint(secret))
@@ -82,10 +83,19 @@ pub(crate) fn header(name: &str, value: &str, is_users: bool) -> String {
 }
 
 pub(crate) fn is_secret_header(name: &str, value: &str, is_users: bool) -> bool {
-    let has_scheme = value.split_once(' ').is_some_and(|(scheme, _)| SCHEMES.contains(&scheme));
-    (is_users && !INNOCENT_HEADERS.contains(&name))
-        || names_secret(name)
-        || (!is_the_protocols(name) && (has_scheme || is_token(value)))
+    let has_scheme = || value.split_once(' ').is_some_and(|(scheme, _)| SCHEMES.contains(&scheme));
+    let looks_secret = || !is_the_protocols(name) && (has_scheme() || is_token(value));
+    !is_routine(name, is_users) && (is_users || names_secret(name) || looks_secret())
+}
+
+/// The headers of nearly every exchange, which need no search.
+fn is_routine(name: &str, is_users: bool) -> bool {
+    match name {
+        // Users copy these from curl commands, and they say how to read the exchange.
+        "accept" | "content-type" | "mcp-protocol-version" | "origin" => true,
+        "content-length" | "date" | "host" | "mcp-method" | "mcp-name" => !is_users,
+        _ => false,
+    }
 }
 
 /// These headers must match what the payloads say, or name a scheme without a credential.

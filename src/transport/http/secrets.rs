@@ -24,6 +24,8 @@ const OAUTH_FIELDS: [&str; 9] = [
     "registration_access_token",
     "token",
 ];
+/// Each of those fields has one of these in it.
+const OAUTH_STEMS: [&str; 3] = ["client_", "code", "token"];
 
 /// The credentials that one request carried, the longest first in case one contains another.
 #[derive(Clone, Default)]
@@ -132,8 +134,10 @@ impl Secrets {
 
     /// For any body. One with a JSON-RPC message stays exact.
     pub(crate) fn hide_in_noise(&self, body: &mut Payload) {
-        let text = String::from_utf8_lossy(&body.bytes);
-        if Envelope::all_in(&text).next().is_none() {
+        let text = text::lossy(&body.bytes);
+        // Searching is much quicker than parsing, and nearly always finds nothing.
+        let mut suspects = self.0.iter().map(String::as_str).chain(OAUTH_STEMS);
+        if suspects.any(|it| text.contains(it)) && Envelope::all_in(&text).next().is_none() {
             self.clone().and_in_oauth(&text).hide_in(body);
         }
     }
