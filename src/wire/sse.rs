@@ -2,6 +2,9 @@
 
 use serde::Serialize;
 
+/// For a BOM and `data: `, before a value that is as long as the limit.
+const ROOM_FOR_NAME: usize = 16;
+
 /// The fields of an event other than its data.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub(crate) struct SseFields {
@@ -23,15 +26,16 @@ pub(crate) struct SseEvent {
     pub(crate) cut: Option<u64>,
 }
 
-/// Turns a byte stream into events, holding at most about `limit` bytes of each.
+/// Turns a byte stream into events, holding about `limit` bytes of each and of its next line.
 pub(crate) struct SseDecoder {
     limit: usize,
     line: Vec<u8>,
-    /// Bytes of the current event that were dropped.
+    /// Bytes of the current line that were dropped.
     dropped: u64,
     event: SseEvent,
+    /// How long the event's data would be without the limit; `None` before its first `data` line.
+    data_len: Option<u64>,
     retry: Option<u64>,
-    has_data: bool,
     is_first_line: bool,
     follows_cr: bool,
 }
@@ -44,8 +48,8 @@ impl SseDecoder {
             line: Vec::new(),
             dropped: 0,
             event,
+            data_len: None,
             retry: None,
-            has_data: false,
             is_first_line: true,
             follows_cr: false,
         }
@@ -60,12 +64,7 @@ impl SseDecoder {
             }
             let end = memchr::memchr2(b'\r', b'\n', chunk);
             let part = &chunk[..end.unwrap_or(chunk.len())];
-            // A little room always remains, so that a field's name and a blank line are recognised.
-            let room = self
-                .limit
-                .saturating_sub(self.event.data.len())
-                .max(16)
-                .saturating_sub(self.line.len());
+            let room = self.limit.saturating_add(ROOM_FOR_NAME) - self.line.len();
             self.line.extend_from_slice(&part[..part.len().min(room)]);
             self.dropped += part.len().saturating_sub(room) as u64;
             self.follows_cr = end.is_some_and(|end| chunk[end] == b'\r');
@@ -88,7 +87,7 @@ impl SseDecoder {
     }
 
     fn end_line(&mut self) -> Option<SseEvent> {
-        let whole = std::mem::take(&mut self.line);
+        let (whole, dropped) = (std::mem::take(&mut self.line), std::mem::take(&mut self.dropped));
         let bom = if std::mem::take(&mut self.is_first_line) { "\u{feff}" } else { "" };
         let line = whole.strip_prefix(bom.as_bytes()).unwrap_or(&whole);
         let (name, value) = line.split_at(memchr::memchr(b':', line).unwrap_or(line.len()));
@@ -96,16 +95,13 @@ impl SseDecoder {
         let text = || String::from_utf8_lossy(value).into_owned();
         match name {
             b"" if line.is_empty() => return self.end_event(),
-            b"" => return Some(SseEvent { data: line.to_vec(), ..SseEvent::default() }),
-            b"data" if self.event.data.len() >= self.limit => {
-                self.dropped += value.len() as u64 + 1
+            b"" => {
+                let cut = (dropped > 0).then_some(line.len() as u64 + dropped);
+                return Some(SseEvent { data: line.to_vec(), cut, ..SseEvent::default() });
             }
-            b"data" => {
-                self.event
-                    .data
-                    .extend(std::mem::replace(&mut self.has_data, true).then_some(b'\n'));
-                self.event.data.extend_from_slice(value);
-            }
+            b"data" => self.add_data(value, dropped),
+            // The start of any other field would be a wrong value.
+            _ if dropped > 0 => {}
             b"id" if !value.contains(&0) => self.event.fields.id = Some(text()),
             b"event" => self.event.fields.event = Some(text()).filter(|name| !name.is_empty()),
             b"retry" if !value.is_empty() && value.iter().all(u8::is_ascii_digit) => {
@@ -117,11 +113,19 @@ impl SseDecoder {
         None
     }
 
+    fn add_data(&mut self, value: &[u8], dropped: u64) {
+        let joint: &[u8] = if self.data_len.is_some() { b"\n" } else { b"" };
+        *self.data_len.get_or_insert(0) += (joint.len() + value.len()) as u64 + dropped;
+        for part in [joint, value] {
+            let room = self.limit - self.event.data.len();
+            self.event.data.extend_from_slice(&part[..part.len().min(room)]);
+        }
+    }
+
     fn end_event(&mut self) -> Option<SseEvent> {
-        let mut event = std::mem::take(&mut self.event);
-        let dropped = std::mem::take(&mut self.dropped);
-        event.cut = (dropped > 0).then_some(event.data.len() as u64 + dropped);
-        (std::mem::take(&mut self.has_data) || event != SseEvent::default()).then_some(event)
+        let (mut event, data_len) = (std::mem::take(&mut self.event), self.data_len.take());
+        event.cut = data_len.filter(|len| *len > event.data.len() as u64);
+        (data_len.is_some() || event != SseEvent::default()).then_some(event)
     }
 }
 
@@ -167,8 +171,17 @@ mod tests {
     fn an_oversized_event_is_cut_and_the_next_is_whole() {
         let stream = format!("data: {0}\ndata: {0}\n\ndata: next\n\n", "x".repeat(500));
         let events = decode(stream.as_bytes(), 7, 100);
-        assert!(events[0].data.len() < 120);
+        assert_eq!(events[0].data.len(), 100);
         assert_eq!((events[0].cut, &events[1].data[..]), (Some(1001), &b"next"[..]));
+    }
+
+    #[test]
+    fn an_oversized_line_that_is_no_data_cuts_no_event() {
+        let long = "x".repeat(500);
+        let stream = format!("{long}\n\n:{long}\nid: {long}\ndata: whole\n\n");
+        let events = decode(stream.as_bytes(), 7, 100);
+        assert_eq!(events[0].cut, Some(501));
+        assert_eq!(events[1..], [SseEvent { data: b"whole".into(), ..SseEvent::default() }]);
     }
 
     proptest! {

@@ -27,7 +27,10 @@ pub fn recording(input: &[u8]) {
         live.push(location, event.as_ref());
         let events = live.session().len();
         let cursor = Cursor { events, now: live.session().time_after(events), is_final: false };
-        seen.push((cursor, account(&live, cursor)));
+        // The end is judged by all that the file has, including any line that wrongly follows it.
+        if !live.session().at(cursor).has_ended() {
+            seen.push((cursor, account(&live, cursor)));
+        }
     }
     for (cursor, account_then) in seen {
         assert_eq!(account(&live, cursor), account_then, "at {cursor:?}");

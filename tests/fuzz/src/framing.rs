@@ -55,6 +55,11 @@ pub fn sse(input: &[u8]) {
 
     let limited = decode(stream, chunk, limit);
     assert_eq!(decode(stream, usize::MAX, limit), limited);
+    // A field that is too long is left out, and with it an event that had nothing else.
+    let [limited, whole] = [limited, whole].map(|mut events| {
+        events.retain(|event| !event.data.is_empty());
+        events
+    });
     assert_eq!(limited.len(), whole.len());
     for (event, whole) in limited.iter().zip(&whole) {
         assert!(whole.data.starts_with(&event.data) && event.data.len() <= limit + 32);
