@@ -53,7 +53,7 @@ impl CommandError {
         } else {
             code::NO_CONNECTION
         };
-        match launch_cause(&error, target) {
+        match startup_cause(&error, target) {
             Some(cause) => Self::new(code, &error).and(format_args!("\n{cause}")),
             None => Self::new(code, &error).and(advice(&error, target)),
         }
@@ -114,8 +114,8 @@ fn urls_to_visit(error: &RpcError) -> String {
         .collect()
 }
 
-/// The mistake in a server's launch that its command or its last output shows, with advice.
-fn launch_cause(error: &ConnectError, target: &Target) -> Option<String> {
+/// The mistake in a server's startup that its command or its last output shows, with advice.
+fn startup_cause(error: &ConnectError, target: &Target) -> Option<String> {
     let Target::Stdio(command) = target else {
         return None;
     };

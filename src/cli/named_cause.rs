@@ -1,4 +1,4 @@
-//! Names a wrong launch or broken stdio when a command's time ran out.
+//! Names a wrong startup or broken stdio when a command's time ran out.
 
 use super::failure::{CommandError, MORE_TIME, RAISE_CONNECT_TIMEOUT};
 use super::stall;

@@ -3,9 +3,9 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-use super::launch::cause_of_error;
 use super::phrases::{FIND_THE_WAIT, mentions, quoted, time_if_known};
 use super::server_state::ServerState;
+use super::startup::cause_of_error;
 use super::stderr::{StderrLine, StderrQuote};
 use crate::analysis::model::{CallId, Session, SessionView};
 use crate::protocol;

@@ -22,13 +22,13 @@ mod evidence;
 mod failure;
 mod finding;
 mod fingerprint;
-mod launch;
 mod log;
 mod phrases;
 mod rule;
 mod rules;
 mod server_state;
 mod stack_place;
+mod startup;
 mod stderr;
 mod symptoms;
 #[cfg(test)]
@@ -39,6 +39,6 @@ mod wait_cause;
 
 pub(crate) use analysis::{Analysis, Findings};
 pub(crate) use finding::{Finding, Severity};
-pub(crate) use launch::explain_failed_start;
 pub(crate) use rule::Rule;
 pub(crate) use rules::{AcknowledgementWait, why_unacknowledged};
+pub(crate) use startup::explain_failed_start;

@@ -42,7 +42,7 @@ rules! {
     LATE_RESPONSE "late-response"
     PROGRESS_AFTER_END "progress-after-end"
     SERVER_CRASH "server-crash"
-    WRONG_LAUNCH "wrong-launch"
+    WRONG_STARTUP "wrong-startup"
     STDOUT_BUFFERED "stdout-buffered"
     STDIN_CONSUMED "stdin-consumed"
     SERVER_LINGERS "server-lingers"
@@ -89,7 +89,7 @@ impl Rule {
     /// The rules that know why a stdio server gave no answer, so that more time would not help.
     /// They take the place of `unanswered` and `gave-up`.
     pub(crate) const STDIO_CAUSES: [Self; 3] = [
-        Self::WRONG_LAUNCH,
+        Self::WRONG_STARTUP,
         Self::STDOUT_BUFFERED,
         Self::STDIN_CONSUMED,
     ];

@@ -1,6 +1,6 @@
 //! What several checks need to know about the current server process, and the model does not keep.
 
-use super::launch::{LaunchCause, LaunchOutput};
+use super::startup::{StartupCause, StartupOutput};
 use super::stderr::{SentRequest, StderrTail};
 use super::tool_catalog::ToolCatalog;
 use crate::analysis::model::{
@@ -16,7 +16,7 @@ pub(super) struct ServerState {
     was_interrupted: bool,
     pub(super) tools: ToolCatalog,
     pub(super) stderr: StderrTail,
-    pub(super) launch: LaunchOutput,
+    pub(super) startup: StartupOutput,
     /// The pause in the middle of a line of stdout, until that line ends with a newline.
     pub(super) unfinished_line: Option<EventId>,
     /// The start of the process. `None` if the recording does not show it.
@@ -73,17 +73,17 @@ impl ServerState {
             }
             _ if kind == EventKind::Stderr => {
                 self.stderr.push(folded.view(session), event, folded.text);
-                self.launch.push(Some(event), folded.text, false);
+                self.startup.push(Some(event), folded.text, false);
             }
             (EventBody::Payload(payload), EventSource::Server) => {
                 if payload.eol != Eol::None {
                     self.unfinished_line = None;
                 }
                 if folded.messages.is_empty() {
-                    self.launch.push(Some(event), folded.text, true);
+                    self.startup.push(Some(event), folded.text, true);
                 } else {
                     self.first_message.get_or_insert(event);
-                    self.launch.on_message();
+                    self.startup.on_message();
                     self.stderr.mentions_probe = false;
                     self.stderr.is_blocked = false;
                 }
@@ -114,16 +114,16 @@ impl ServerState {
             && matches!(&*record.method, INITIALIZE | DISCOVER)
     }
 
-    /// Why a stdio server that still runs has not sent a message, if its launch shows that.
-    pub(super) fn cause_of_silence(&self, view: SessionView) -> Option<LaunchCause> {
+    /// Why a stdio server that still runs has not sent a message, if its startup shows that.
+    pub(super) fn cause_of_silence(&self, view: SessionView) -> Option<StartupCause> {
         if self.spawned.is_none() || view.transport() != TransportKind::Stdio {
             return None;
         }
-        self.launch.cause_of_silence(command_of(view))
+        self.startup.cause_of_silence(command_of(view))
     }
 
-    /// Whether the launch explains why the server has sent no message, whatever it was asked.
-    pub(super) fn has_failed_launch(&self, view: SessionView) -> bool {
+    /// Whether the startup explains why the server has sent no message, whatever it was asked.
+    pub(super) fn has_failed_startup(&self, view: SessionView) -> bool {
         if self.first_message.is_some() {
             false
         } else if view.process().is_some_and(|process| process.has_crashed()) {
@@ -133,11 +133,11 @@ impl ServerState {
         }
     }
 
-    /// Why the server has just exited, if a mistake in its launch shows that.
-    pub(super) fn cause_of_exit(&self, view: SessionView) -> Option<LaunchCause> {
+    /// Why the server has just exited, if a mistake in its startup shows that.
+    pub(super) fn cause_of_exit(&self, view: SessionView) -> Option<StartupCause> {
         let error = self.stderr.about_exit(view).error;
         let error_text = error.map(|line| line.text.as_str());
-        self.launch.cause_of_exit(command_of(view), error_text)
+        self.startup.cause_of_exit(command_of(view), error_text)
     }
 
     fn on_shutdown(&mut self, event: EventId, signal: Option<i32>) {

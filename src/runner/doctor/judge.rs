@@ -19,7 +19,7 @@ use crate::recording::EventSource;
 /// Rules that any probe can trigger. They describe how the probe ended.
 const CONSEQUENCES: [Rule; 7] = [
     Rule::UNANSWERED,
-    Rule::WRONG_LAUNCH,
+    Rule::WRONG_STARTUP,
     Rule::STDOUT_BUFFERED,
     Rule::STDIN_CONSUMED,
     Rule::SERVER_CRASH,

@@ -604,7 +604,7 @@ fn error_means_failed_connection(view: SessionView) -> bool {
 
 impl RuleCheck for NoConnection {
     fn on_event(&mut self, context: &RuleContext, sink: &mut FindingSink) {
-        if self.lone_probe.is_some() && context.server.has_failed_launch(context.view) {
+        if self.lone_probe.is_some() && context.server.has_failed_startup(context.view) {
             self.lone_probe = None;
         }
         self.note_credentials(context, sink);

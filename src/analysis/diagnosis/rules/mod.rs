@@ -9,7 +9,6 @@ mod framing;
 mod headers;
 mod ids;
 mod latency;
-mod launch;
 mod listens;
 mod lists;
 mod offers;
@@ -20,6 +19,7 @@ mod same_error;
 mod sequence;
 mod setup;
 mod start;
+mod startup;
 mod statuses;
 mod streams;
 mod tools;
@@ -41,7 +41,7 @@ pub(super) fn all() -> Vec<Box<dyn RuleCheck>> {
         check::<process::ServerCrash>(),
         check::<blocked::StderrBlocked>(),
         check::<framing::BadPayloads>(),
-        check::<launch::WrongLaunch>(),
+        check::<startup::WrongStartup>(),
         check::<start::ProbeStall>(),
         check::<setup::CorsBlocked>(),
         check::<setup::BadRedirect>(),

@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use super::launch::withdraw_noise;
+use super::startup::withdraw_noise;
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{ResponseMessage, RuleContext, UnansweredCalls};
 use crate::analysis::diagnosis::evidence::unreadable_input;
-use crate::analysis::diagnosis::launch::cause_of_error;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{join_with_and, quoted, request_name, time};
 use crate::analysis::diagnosis::rule::Rule;
+use crate::analysis::diagnosis::startup::cause_of_error;
 use crate::analysis::hosts::{PATIENCE, RACE};
 use crate::analysis::model::{EventId, History, SessionView};
 use crate::platform;
@@ -59,15 +59,15 @@ impl ServerCrash {
                 .iter()
                 .any(|signal| died_of(exit, *signal))
             || (exit.signal.is_none() && exit.code.is_none_or(|code| code == 0));
-        // `wrong-launch` reports a server that waited in vain and then failed at the end of stdin.
-        let is_wrong_launch = context.server.shutdown.is_some()
+        // `wrong-startup` reports a server that waited in vain and then failed at the end of stdin.
+        let is_wrong_startup = context.server.shutdown.is_some()
             && context
                 .folded
                 .lost
                 .last()
                 .is_some_and(|call| context.since(context.call(*call).request) >= PATIENCE)
             && context.server.cause_of_silence(context.view).is_some();
-        !(is_wrong_launch || (was_asked_to_stop && is_orderly))
+        !(is_wrong_startup || (was_asked_to_stop && is_orderly))
     }
 
     fn report(context: &RuleContext, exit: Exit, sink: &mut FindingSink) {
@@ -76,11 +76,11 @@ impl ServerCrash {
             None => &[],
         };
         let stderr = context.server.stderr.about_exit(context.view);
-        let launch_cause = context.server.cause_of_exit(context.view);
+        let startup_cause = context.server.cause_of_exit(context.view);
         let unreadable = stderr
             .error
             .and_then(|error| unreadable_input(context.session(), error));
-        let cause = match &launch_cause {
+        let cause = match &startup_cause {
             _ if unreadable.is_some() => unreadable,
             // Another process sent the signal, whatever stderr had said before.
             _ if died_of(exit, platform::signal::KILL) => None,
@@ -141,12 +141,12 @@ impl ServerCrash {
         } else {
             "Read its stderr, and see what the client sent last: that is the likely trigger."
         };
-        if let Some(cause) = &launch_cause {
+        if let Some(cause) = &startup_cause {
             withdraw_noise(context.server, cause, sink);
         }
         sink.error(Rule::SERVER_CRASH, EventSource::Server, context.event)
             .citing(stderr.event())
-            .citing(launch_cause.and_then(|cause| cause.event))
+            .citing(startup_cause.and_then(|cause| cause.event))
             .citing(lost_calls.iter().map(|call| context.call(*call).request))
             .caused_by((exit.code, exit.signal))
             .report(message, advice);
@@ -271,8 +271,8 @@ impl RuleCheck for ServerLingers {
                     .view
                     .process()
                     .is_some_and(|process| process.exit.is_none());
-                let is_wrong_launch = context.server.cause_of_silence(context.view).is_some();
-                if is_running && !context.server.stderr.is_blocked && !is_wrong_launch {
+                let is_wrong_startup = context.server.cause_of_silence(context.view).is_some();
+                if is_running && !context.server.stderr.is_blocked && !is_wrong_startup {
                     let stdin = ClosedStdin {
                         closed: event,
                         idle_since: event,

@@ -7,10 +7,10 @@ use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{
     RequestMessage, ResponseMessage, RuleContext, UnansweredCalls,
 };
-use crate::analysis::diagnosis::launch::LaunchCause;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{join_with_and, mentions, request_name, time};
 use crate::analysis::diagnosis::rule::Rule;
+use crate::analysis::diagnosis::startup::StartupCause;
 use crate::analysis::diagnosis::thresholds::{LONG_PAUSE, ONE_SECOND};
 use crate::analysis::hosts::{HOSTS, PATIENCE};
 use crate::analysis::model::{CallId, EventId, EventKind, History, PairedMessage, SessionView};
@@ -31,7 +31,7 @@ pub(super) struct SlowStart {
 struct StartClues {
     /// Sentences that quote stderr.
     stderr: String,
-    cause: Option<LaunchCause>,
+    cause: Option<StartupCause>,
 }
 
 impl SlowStart {
@@ -200,7 +200,7 @@ struct PendingProbe {
     /// It became clear that the probe had caused that exit.
     proved_fatal: Option<EventId>,
     /// It became clear that the server was started wrongly, and answers no request at all.
-    wrong_launch: Option<EventId>,
+    wrong_startup: Option<EventId>,
 }
 
 impl ProbeStall {
@@ -236,11 +236,11 @@ impl ProbeStall {
         // mcptick's own client needs no guess: it starts the server again without the probe.
         let has_no_other_cause = (stderr.last_line().is_none() || has_only_logged_start)
             && context.session().header().mode != RecordingMode::Client;
-        let is_wrong_launch = context.server.cause_of_exit(context.view).is_some();
+        let is_wrong_startup = context.server.cause_of_exit(context.view).is_some();
         for probe in self.current_probes(context) {
             if probe.overtaken.is_none() {
                 let is_suspected = has_no_other_cause || probe.given_up.is_some();
-                let was_fatal = stderr_blames_probe || (is_suspected && !is_wrong_launch);
+                let was_fatal = stderr_blames_probe || (is_suspected && !is_wrong_startup);
                 probe.server_exit = Some(context.event);
                 probe.proved_fatal = was_fatal.then_some(context.event);
             }
@@ -301,7 +301,7 @@ impl PendingProbe {
                 "was ignored: the client waited {} for it, and initialize was then answered",
                 time(waited)
             )
-        } else if !status.in_flight && waited >= PATIENCE && known(self.wrong_launch).is_none() {
+        } else if !status.in_flight && waited >= PATIENCE && known(self.wrong_startup).is_none() {
             format!("got no answer for {}", time(waited))
         } else {
             return;
@@ -329,7 +329,7 @@ impl RuleCheck for ProbeStall {
         }
         if context.server.cause_of_silence(context.view).is_some() {
             for probe in self.current_probes(context) {
-                probe.wrong_launch.get_or_insert(context.event);
+                probe.wrong_startup.get_or_insert(context.event);
             }
         }
         match context.marker() {
@@ -364,7 +364,7 @@ impl RuleCheck for ProbeStall {
                 overtaken: None,
                 server_exit: None,
                 proved_fatal: None,
-                wrong_launch: None,
+                wrong_startup: None,
             });
         } else if request.method == INITIALIZE {
             for probe in self.current_probes(context) {

@@ -1,6 +1,6 @@
 //! Mistakes that the server's command line shows by itself.
 
-use super::cause::LaunchCause;
+use super::cause::StartupCause;
 
 /// Programs that run the rest of their command line.
 const WRAPPERS: [&str; 8] = [
@@ -54,7 +54,7 @@ impl InnerCommand {
 }
 
 /// The cause, if the command is an interpreter without a script.
-pub(super) fn missing_script(words: &[String]) -> Option<LaunchCause> {
+pub(super) fn missing_script(words: &[String]) -> Option<StartupCause> {
     let InnerCommand { program, arguments } = InnerCommand::of(words)?;
     let name = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     let has_no_script = arguments
@@ -74,7 +74,7 @@ pub(super) fn missing_script(words: &[String]) -> Option<LaunchCause> {
 }
 
 /// The cause, if the command runs the server elsewhere and does not pass stdin on unchanged.
-pub(super) fn wrong_flags(words: &[String]) -> Option<LaunchCause> {
+pub(super) fn wrong_flags(words: &[String]) -> Option<StartupCause> {
     let InnerCommand { program, arguments } = InnerCommand::of(words)?;
     match program.as_str() {
         "docker" | "podman" | "nerdctl" | "finch" | "docker-compose" | "podman-compose" => {
@@ -86,10 +86,10 @@ pub(super) fn wrong_flags(words: &[String]) -> Option<LaunchCause> {
     }
 }
 
-fn cause(summary: String, advice: &'static str) -> LaunchCause {
-    LaunchCause {
+fn cause(summary: String, advice: &'static str) -> StartupCause {
+    StartupCause {
         explains_stdout: true,
-        ..LaunchCause::new(summary, advice)
+        ..StartupCause::new(summary, advice)
     }
 }
 
@@ -137,7 +137,7 @@ fn leading_switches(arguments: &[String], switches: &str) -> String {
     found
 }
 
-fn container_flags(program: &str, arguments: &[String]) -> Option<LaunchCause> {
+fn container_flags(program: &str, arguments: &[String]) -> Option<StartupCause> {
     let position = arguments
         .iter()
         .position(|word| matches!(word.as_str(), "run" | "exec" | "start" | "up"))?;
@@ -177,7 +177,7 @@ fn container_flags(program: &str, arguments: &[String]) -> Option<LaunchCause> {
     }
 }
 
-fn kubectl_flags(program: &str, arguments: &[String]) -> Option<LaunchCause> {
+fn kubectl_flags(program: &str, arguments: &[String]) -> Option<StartupCause> {
     let own = arguments.split(|word| word == "--").next()?;
     let action = own
         .iter()
@@ -198,7 +198,7 @@ fn kubectl_flags(program: &str, arguments: &[String]) -> Option<LaunchCause> {
     }
 }
 
-fn ssh_flags(arguments: &[String]) -> Option<LaunchCause> {
+fn ssh_flags(arguments: &[String]) -> Option<StartupCause> {
     let switches = leading_switches(arguments, "46AaCfGgKkMNnqsTtVvXxYy");
     if let Some(letter) = switches.chars().find(|letter| "nfN".contains(*letter)) {
         Some(cause(
@@ -212,14 +212,14 @@ fn ssh_flags(arguments: &[String]) -> Option<LaunchCause> {
     }
 }
 
-fn missing_stdin(name: &str) -> LaunchCause {
+fn missing_stdin(name: &str) -> StartupCause {
     cause(
         format!("`{name}` has no -i, so the server gets an empty stdin and never sees a request."),
         "Add -i, before the name of the image, container or pod. Do not add -t.",
     )
 }
 
-fn has_terminal(name: &str) -> LaunchCause {
+fn has_terminal(name: &str) -> StartupCause {
     cause(
         format!(
             "`{name}` has -t, which asks for a terminal (TTY). A terminal echoes and changes the \

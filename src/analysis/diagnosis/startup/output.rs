@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::cause::LaunchCause;
+use super::cause::StartupCause;
 use super::command::{missing_script, wrong_flags};
 use super::errors::cause_of_error;
 use crate::analysis::diagnosis::phrases::{quoted, quoted_error};
@@ -82,8 +82,8 @@ struct OutputLine {
 
 impl OutputLine {
     /// A cause whose evidence is this line.
-    fn cause(&self, summary: String, advice: &'static str) -> LaunchCause {
-        LaunchCause {
+    fn cause(&self, summary: String, advice: &'static str) -> StartupCause {
+        StartupCause {
             summary,
             advice,
             event: self.event,
@@ -94,7 +94,7 @@ impl OutputLine {
 
 /// The lines that may explain why the current server process has not sent a message.
 #[derive(Default)]
-pub(in crate::analysis::diagnosis) struct LaunchOutput {
+pub(in crate::analysis::diagnosis) struct StartupOutput {
     sign: Option<(SignKind, OutputLine)>,
     stdout_reader: LogReader,
     stdout_error: Option<OutputLine>,
@@ -105,7 +105,7 @@ pub(in crate::analysis::diagnosis) struct LaunchOutput {
     has_started: bool,
 }
 
-impl LaunchOutput {
+impl StartupOutput {
     pub(in crate::analysis::diagnosis) fn on_message(&mut self) {
         self.has_started = true;
     }
@@ -166,7 +166,7 @@ impl LaunchOutput {
     pub(in crate::analysis::diagnosis) fn cause_of_silence(
         &self,
         command: &[String],
-    ) -> Option<LaunchCause> {
+    ) -> Option<StartupCause> {
         if self.has_started {
             return None;
         }
@@ -180,7 +180,7 @@ impl LaunchOutput {
         &self,
         command: &[String],
         error: Option<&str>,
-    ) -> Option<LaunchCause> {
+    ) -> Option<StartupCause> {
         let stated = error.and_then(cause_of_error);
         if self.has_started {
             return stated;
@@ -198,7 +198,7 @@ impl LaunchOutput {
             .or_else(|| wrong_flags(command))
     }
 
-    fn cause_of_stdout_error(&self) -> Option<LaunchCause> {
+    fn cause_of_stdout_error(&self) -> Option<StartupCause> {
         let line = self.stdout_error.as_ref()?;
         let known = cause_of_error(&line.text)?;
         let summary = format!(
@@ -210,7 +210,7 @@ impl LaunchOutput {
     }
 
     /// The cause that the strongest sign shows, unless that sign comes after `weakest`.
-    fn cause_of_sign(&self, weakest: SignKind) -> Option<LaunchCause> {
+    fn cause_of_sign(&self, weakest: SignKind) -> Option<StartupCause> {
         let (kind, line) = self.sign.as_ref()?;
         if *kind > weakest {
             return None;
@@ -270,7 +270,7 @@ pub(crate) fn explain_failed_start(
     error: Option<&str>,
     has_exited: bool,
 ) -> Option<String> {
-    let mut output = LaunchOutput::default();
+    let mut output = StartupOutput::default();
     for line in last_lines {
         output.push(None, line, false);
     }

@@ -1,10 +1,10 @@
-//! The result of judging a launch.
+//! The result of judging a startup.
 
 use crate::analysis::model::EventId;
 
 /// What is wrong with the way in which a server was started.
 #[derive(Clone, Debug, PartialEq)]
-pub(in crate::analysis::diagnosis) struct LaunchCause {
+pub(in crate::analysis::diagnosis) struct StartupCause {
     /// One or two whole sentences. They may quote the server, and are not escaped.
     pub(in crate::analysis::diagnosis) summary: String,
     pub(in crate::analysis::diagnosis) advice: &'static str,
@@ -14,7 +14,7 @@ pub(in crate::analysis::diagnosis) struct LaunchCause {
     pub(in crate::analysis::diagnosis) explains_stdout: bool,
 }
 
-impl LaunchCause {
+impl StartupCause {
     pub(super) fn new(summary: impl Into<String>, advice: &'static str) -> Self {
         Self {
             summary: summary.into(),

@@ -1,10 +1,10 @@
-//! The errors with which runtimes, package managers and shells say that a launch is wrong.
+//! The errors with which runtimes, package managers and shells say that a startup is wrong.
 
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::cause::LaunchCause;
+use super::cause::StartupCause;
 use crate::protocol::log_pattern;
 
 /// One kind of error. The first kind whose pattern matches is the cause.
@@ -224,13 +224,13 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     patterns.collect()
 });
 
-/// The mistake in the launch that the text of an error points to.
-pub(in crate::analysis::diagnosis) fn cause_of_error(error: &str) -> Option<LaunchCause> {
+/// The mistake in the startup that the text of an error points to.
+pub(in crate::analysis::diagnosis) fn cause_of_error(error: &str) -> Option<StartupCause> {
     let position = PATTERNS
         .iter()
         .position(|pattern| pattern.is_match(error.as_bytes()))?;
     let known = &KNOWN_ERRORS[position];
-    Some(LaunchCause::new(known.summary, known.advice))
+    Some(StartupCause::new(known.summary, known.advice))
 }
 
 #[cfg(test)]
@@ -285,7 +285,7 @@ mod tests {
     }
 
     #[test]
-    fn a_bug_in_the_server_is_not_a_wrong_launch() {
+    fn a_bug_in_the_server_is_not_a_wrong_startup() {
         for error in [
             "KeyError: 'name'",
             "TypeError: Cannot read properties of undefined (reading 'id')",

@@ -2,19 +2,19 @@
 
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{RequestMessage, RuleContext, UnansweredCalls};
-use crate::analysis::diagnosis::launch::LaunchCause;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{request_name, time_if_known};
 use crate::analysis::diagnosis::rule::Rule;
 use crate::analysis::diagnosis::server_state::ServerState;
+use crate::analysis::diagnosis::startup::StartupCause;
 use crate::analysis::diagnosis::thresholds::ONE_SECOND;
 use crate::analysis::model::{CallId, EventId, SessionView};
 use crate::protocol::{DISCOVER, INITIALIZE};
 use crate::recording::{EventSource, Marker};
 
-/// `wrong-launch`: the server sent no message, and its command or its output shows why.
+/// `wrong-startup`: the server sent no message, and its command or its output shows why.
 #[derive(Default)]
-pub(super) struct WrongLaunch {
+pub(super) struct WrongStartup {
     /// The first request that timed out before the server had sent a message.
     timed_out: Option<CallId>,
     /// The event at which that request was reported.
@@ -24,7 +24,7 @@ pub(super) struct WrongLaunch {
 }
 
 /// Takes back `stdout-noise` if the text on stdout is only a sign of the cause.
-pub(super) fn withdraw_noise(server: &ServerState, cause: &LaunchCause, sink: &mut FindingSink) {
+pub(super) fn withdraw_noise(server: &ServerState, cause: &StartupCause, sink: &mut FindingSink) {
     if cause.explains_stdout
         && let Some(spawned) = server.spawned
     {
@@ -36,7 +36,7 @@ fn report(
     view: SessionView,
     server: &ServerState,
     call: CallId,
-    cause: &LaunchCause,
+    cause: &StartupCause,
     sink: &mut FindingSink,
 ) {
     let record = view.session().call(call);
@@ -47,7 +47,7 @@ fn report(
         _ => String::new(),
     };
     withdraw_noise(server, cause, sink);
-    sink.error(Rule::WRONG_LAUNCH, EventSource::Server, record.request)
+    sink.error(Rule::WRONG_STARTUP, EventSource::Server, record.request)
         .citing(cause.event)
         .lasting(waited)
         .caused_by(cause.advice)
@@ -62,10 +62,10 @@ fn report(
         );
 }
 
-impl WrongLaunch {
+impl WrongStartup {
     /// The server has sent a message after all, so it was only slow to start.
     fn take_back(context: &RuleContext, call: CallId, since: EventId, sink: &mut FindingSink) {
-        sink.withdraw(Rule::WRONG_LAUNCH, EventSource::Server, since);
+        sink.withdraw(Rule::WRONG_STARTUP, EventSource::Server, since);
         let record = context.call(call);
         sink.error(Rule::GAVE_UP, EventSource::Server, record.request)
             .citing([context.event])
@@ -80,7 +80,7 @@ impl WrongLaunch {
     }
 }
 
-impl RuleCheck for WrongLaunch {
+impl RuleCheck for WrongStartup {
     fn on_event(&mut self, context: &RuleContext, sink: &mut FindingSink) {
         let view = context.view;
         if self.is_echoed {
@@ -132,7 +132,7 @@ impl RuleCheck for WrongLaunch {
             && !context.is_over_http();
         if is_echo {
             self.is_echoed = true;
-            sink.error(Rule::WRONG_LAUNCH, EventSource::Server, context.event)
+            sink.error(Rule::WRONG_STARTUP, EventSource::Server, context.event)
                 .report(
                     format_args!(
                         "The client's own {} came back on stdout. A terminal (TTY) between the \
