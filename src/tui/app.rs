@@ -99,8 +99,9 @@ impl SessionApp {
         } else {
             None
         };
-        let scene = Scene {
+        let mut scene = Scene {
             view,
+            clients: None,
             findings: LazyCell::new(&findings),
             waiting_on: LazyCell::new(&waiting_on),
             analysis: &index.content,
@@ -128,6 +129,7 @@ impl SessionApp {
             is_maximised: self.ui.is_maximised(),
             is_filling_in: self.ui.is_filling_in(),
         };
+        scene.clients = self.ui.sharing_clients(&scene);
         use_scene(&mut self.ui, &scene)
     }
 }

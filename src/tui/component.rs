@@ -133,7 +133,7 @@ pub(super) enum Effect {
     /// Closes the modal on this layer, if there is one.
     Close(ModalLayer),
     /// Opens a popup that is about this request.
-    OpenPopup(PopupKind, Request),
+    OpenPopup(&'static PopupKind, Request),
     /// Opens the editor on a request. Without a deadline it gets the default one.
     EditRequest(Request, Option<Deadline>),
     /// Asks for a name under which to save a file.

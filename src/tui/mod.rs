@@ -6,6 +6,7 @@
 mod app;
 mod click_areas;
 mod client_state;
+mod clients;
 mod component;
 mod copy;
 mod diff;
@@ -13,6 +14,7 @@ mod feed;
 mod form;
 mod home;
 mod input;
+mod key_table;
 mod keys;
 mod modal_stack;
 mod modals;
@@ -38,4 +40,9 @@ pub(crate) use home::{HomeChoice, HomeScreen};
 pub(crate) use input::{Navigation, SessionId};
 pub(crate) use sessions::{OpenSessions, SessionSetup, run};
 pub(crate) use terminal::{is_available, is_on_screen};
-pub(crate) use theme::preferences::{DisplaySettingsError, configure, keys_as_toml};
+pub(crate) use theme::preferences::{DisplaySettingsError, keys_as_toml};
+
+/// Reads the user's keys, themes and display settings. Call this before any screen is shown.
+pub(crate) fn configure(theme: Option<&str>, ascii: bool) -> Result<(), DisplaySettingsError> {
+    theme::preferences::configure(key_table::BINDINGS, theme, ascii)
+}

@@ -6,11 +6,15 @@ use std::collections::HashSet;
 use ratatui::layout::Rect;
 
 use super::click_areas::ClickAreas;
+use super::clients::SharingClients;
 use super::theme::Theme;
 use crate::analysis::diagnosis::{Analysis, Findings};
-use crate::analysis::model::{Cursor, EventId, PayloadReader, SessionView, WaitingOn};
+use crate::analysis::model::{
+    Cursor, EventId, MessageId, PayloadReader, PeerIdentity, SessionView, WaitingOn,
+};
 use crate::analysis::timeline::{EventSummary, SummaryCache};
 use crate::client::Deadline;
+use crate::protocol::ListKind;
 use crate::recording::{LineStore, RecordingState};
 use crate::runner::controller::ConnectionState;
 
@@ -20,6 +24,8 @@ type Lazy<'a, T> = LazyCell<T, &'a dyn Fn() -> T>;
 /// Everything that the panes read. It is the same whether the moment is live or played back.
 pub(super) struct Scene<'a> {
     pub(super) view: SessionView<'a>,
+    /// `None` unless several clients share the recording.
+    pub(super) clients: Option<SharingClients<'a>>,
     /// The findings that were known at the view's moment.
     pub(super) findings: Lazy<'a, Findings<'a>>,
     pub(super) waiting_on: Lazy<'a, WaitingOn>,
@@ -51,6 +57,22 @@ pub(super) struct Scene<'a> {
 }
 
 impl Scene<'_> {
+    /// The client that is shown, and the server as that client knows it.
+    pub(super) fn identity(&self) -> Option<&PeerIdentity> {
+        match &self.clients {
+            Some(clients) => clients.shown().identity(),
+            None => self.view.identity(),
+        }
+    }
+
+    /// The responses of the latest listing of `kind` that the shown client got.
+    pub(super) fn listing(&self, kind: ListKind) -> Vec<MessageId> {
+        match &self.clients {
+            Some(clients) => clients.shown().listing(kind),
+            None => self.view.listing(kind),
+        }
+    }
+
     pub(super) fn payloads(&self) -> PayloadReader<'_> {
         PayloadReader::new(self.view.session(), self.store)
     }

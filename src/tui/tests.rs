@@ -2,6 +2,7 @@
 
 mod bursts_and_saved_calls;
 mod client;
+mod clients;
 mod findings;
 mod form_editing;
 mod forms;
@@ -29,7 +30,8 @@ use super::client_state::ClientState;
 use super::component::ModalLayer;
 use super::feed::RecordingFeed;
 use super::input::{Navigation, SessionUpdate};
-use super::keys::{self, BINDINGS};
+use super::key_table::BINDINGS;
+use super::keys;
 use super::modals::SaveFilePrompt;
 use super::terminal::external::ExternalDraft;
 use super::ui::{LoopEffect, NavigationOptions, Ui};
@@ -84,9 +86,13 @@ impl Screen {
     }
 
     fn new(script: &str, is_client: bool) -> Self {
-        let mut file = tempfile::NamedTempFile::new().unwrap();
         let header = r#"{"mcptick":1,"transport":"stdio","command":["node","my server.js"]}"#;
-        write!(file, "{header}\n{}", script::events(script)).unwrap();
+        Self::of_recording(&format!("{header}\n{}", script::events(script)), is_client)
+    }
+
+    fn of_recording(recording: &str, is_client: bool) -> Self {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        file.write_all(recording.as_bytes()).unwrap();
         if is_client {
             file.as_file().lock().unwrap();
         }

@@ -9,10 +9,12 @@ use ratatui::layout::{Layout, Rect};
 
 use super::click_areas::ClickTarget;
 use super::client_state::{ClientState, describe_restart};
+use super::clients::{ClientChoice, SharingClients};
 use super::component::{
     Effect, HandleResult, InputOutcome, Modal, ModalLayer, Surface, UserInput, handled,
 };
 use super::input::{Navigation, SessionUpdate};
+use super::key_table::POPUPS;
 use super::keys::{self, Action, ActionError, KeyContext, Motion, PlaybackAction, PopupKind, Tab};
 use super::modal_stack::ModalStack;
 use super::modals::{
@@ -69,6 +71,8 @@ pub(super) struct Ui {
     playback: Playback,
     scrubber: Scrubber,
     stack_taker: StackTaker,
+    /// `None` unless several clients share the recording.
+    client_choice: Option<ClientChoice>,
     /// The finding that playback last jumped to, and the position at which that left it.
     last_jump: Option<(FindingPosition, Option<Cursor>)>,
     /// Whether the pane with the focus has the whole screen.
@@ -88,6 +92,7 @@ impl Ui {
             playback: Playback::default(),
             scrubber: Scrubber::default(),
             stack_taker: StackTaker::default(),
+            client_choice: None,
             last_jump: None,
             is_maximised: false,
             notice: None,
@@ -123,6 +128,23 @@ impl Ui {
 
     pub(super) fn is_maximised(&self) -> bool {
         self.is_maximised
+    }
+
+    /// The clients that share the recording, with the one to show. `None` without several.
+    pub(super) fn sharing_clients<'a>(&mut self, scene: &Scene<'a>) -> Option<SharingClients<'a>> {
+        let Some(mut clients) = SharingClients::at(&scene.view) else {
+            self.client_choice = None;
+            return None;
+        };
+        let mut of_selected_row = None;
+        if self.tabs.current() == Tab::Timeline
+            && let Some(row) = self.tabs.timeline.list.selected(scene)
+        {
+            of_selected_row = Some(scene.view.session().connection_of(row.event));
+        }
+        let choice = self.client_choice.get_or_insert_default();
+        choice.apply(&mut clients, of_selected_row);
+        Some(clients)
     }
 
     /// Whether the editor or a question has taken the place of the tab.
@@ -170,6 +192,7 @@ impl Ui {
         contexts.extend([
             QuestionWaiting,
             Connection,
+            Clients,
             Playback,
             Stacks,
             Moving,
@@ -182,6 +205,7 @@ impl Ui {
                 self.client.is_some()
             }
             Recorded => self.navigation.reruns.is_some(),
+            Clients => self.client_choice.is_some(),
             QuestionWaiting => self.question_count() > 0,
             _ => true,
         });
@@ -342,6 +366,11 @@ impl Ui {
                 self.tabs.show(tab);
             }
             Action::Back => self.is_maximised = false,
+            Action::NextClient => {
+                if let (Some(choice), Some(clients)) = (&mut self.client_choice, &scene.clients) {
+                    choice.pick_next(clients);
+                }
+            }
             Action::Maximise => self.is_maximised = !self.is_maximised,
             Action::Find => self.open_filter_prompt(),
             Action::FindNext | Action::FindPrevious => {
@@ -461,7 +490,11 @@ impl Ui {
         }
     }
 
-    fn open_popup(&mut self, kind: PopupKind, request: Option<Request>) -> Result<(), ActionError> {
+    fn open_popup(
+        &mut self,
+        kind: &PopupKind,
+        request: Option<Request>,
+    ) -> Result<(), ActionError> {
         let setup = PopupSetup {
             request,
             directory: self.client().and_then(|client| client.directory.as_deref()),
@@ -469,7 +502,9 @@ impl Ui {
                 .client()
                 .map_or(BurstOptions::once(None), |client| client.last_burst),
         };
-        let popup = modals::open_popup(kind, &setup)?;
+        let definition = POPUPS.iter().find(|popup| popup.kind == kind);
+        let definition = definition.ok_or("This popup is missing from the table of keys")?;
+        let popup = (definition.open)(&setup)?;
         self.open(popup);
         Ok(())
     }
@@ -655,7 +690,7 @@ impl Ui {
     fn toggle_histogram(&mut self) -> Result<(), ActionError> {
         let timeline = &mut self.tabs.timeline;
         if timeline.burst.is_none() {
-            let key = keys::key_for(Action::Popup(PopupKind::BurstOptions));
+            let key = keys::key_for(Action::Popup(modals::burst_options::KIND));
             return Err(format!(
                 "No burst yet; {key} sends the selected call many times"
             ));

@@ -20,6 +20,7 @@ pub(in crate::tui) enum Action {
     NextSession,
     PreviousSession,
     CloseSession,
+    NextClient,
     Show(Tab),
     Move(Motion),
     Open,
@@ -72,7 +73,7 @@ pub(in crate::tui) enum Action {
     RerunSession,
     ShowAll,
     Play(PlaybackAction),
-    Popup(PopupKind),
+    Popup(&'static PopupKind),
 }
 
 /// A tab of a session's screen.

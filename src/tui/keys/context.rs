@@ -37,7 +37,7 @@ pub(in crate::tui) enum KeyContext {
     Editor,
     /// An editor whose arguments the server can complete.
     Completing,
-    InPopup(PopupKind),
+    InPopup(&'static PopupKind),
     /// The question whether to resend a destructive tool.
     ApproveResend,
     /// Anything with several fields to move between.
@@ -91,6 +91,8 @@ pub(in crate::tui) enum KeyContext {
     Palette,
     /// Any list or text.
     Moving,
+    /// Every tab of a recording that several clients share.
+    Clients,
     /// Every tab of a session.
     Session,
     /// Every screen, but not the modals on top of one.
@@ -158,7 +160,7 @@ impl KeyContext {
             ApproveStacks => ("stacks", "Stacks that need your consent"),
             Playback => ("playback", "Playback"),
             Editor | Completing => ("editor", "Editing a request"),
-            InPopup(kind) => kind.section_and_title(),
+            InPopup(kind) => (kind.section, kind.title),
             ApproveResend => ("resend", "Resending a destructive tool"),
             Fields | AsForm | AsJson | ExternalEditing | Field | Value | Text | Union
             | ListItem | UnsetWithDefault | Choice | Blank | BlankUnion | WithoutText
@@ -171,7 +173,7 @@ impl KeyContext {
             Comparison | RerunComparison => ("diff", "Two runs side by side"),
             Palette => ("palette", "The palette"),
             Moving => ("moving", "Moving"),
-            Session => ("everywhere", "Tabs and sessions"),
+            Clients | Session => ("everywhere", "Tabs and sessions"),
             Everywhere | NotTyping | Always => ("everywhere", "Everywhere"),
         }
     }

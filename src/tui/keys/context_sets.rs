@@ -1,10 +1,10 @@
 //! Which contexts are active together, so that the user's own keys can be checked for collisions.
 
+use super::binding::Binding;
 use super::context::{FIELD_CONTEXTS, KeyContext};
-use super::table::BINDINGS;
 
 /// Each set of contexts that is active while text is typed.
-fn typing_sets() -> Vec<Vec<KeyContext>> {
+fn typing_sets(table: &[Binding]) -> Vec<Vec<KeyContext>> {
     use KeyContext::*;
     let mut sets = vec![
         [
@@ -32,7 +32,7 @@ fn typing_sets() -> Vec<Vec<KeyContext>> {
         vec![RerunConsent, Rerun],
         vec![SaveFile],
     ];
-    for binding in BINDINGS {
+    for binding in table {
         if matches!(binding.context, InPopup(_)) && !sets.contains(&vec![binding.context]) {
             sets.push(vec![binding.context]);
         }
@@ -45,7 +45,7 @@ fn typing_sets() -> Vec<Vec<KeyContext>> {
 }
 
 /// Each set of contexts that can be active together.
-pub(in crate::tui) fn context_sets() -> Vec<Vec<KeyContext>> {
+pub(in crate::tui) fn context_sets(table: &[Binding]) -> Vec<Vec<KeyContext>> {
     use KeyContext::*;
     const TABS: &[&[KeyContext]] = &[
         &[Calls, Timeline, Detail],
@@ -69,7 +69,11 @@ pub(in crate::tui) fn context_sets() -> Vec<Vec<KeyContext>> {
         let recorded = tab
             .iter()
             .map(|&context| if context == Calls { Recorded } else { context });
-        sets.push(recorded.chain([Stacks, Playback, Session]).collect());
+        sets.push(
+            recorded
+                .chain([Clients, Stacks, Playback, Session])
+                .collect(),
+        );
     }
     sets.push(vec![Home]);
     sets.push(vec![Comparison, RerunComparison]);
@@ -78,7 +82,7 @@ pub(in crate::tui) fn context_sets() -> Vec<Vec<KeyContext>> {
     }
     sets.push(vec![ApproveResend, Always]);
     sets.push(vec![ApproveStacks, Always]);
-    for mut set in typing_sets() {
+    for mut set in typing_sets(table) {
         // Some rows of a form take no text, and neither do some dialogs.
         if set
             .iter()
@@ -92,14 +96,14 @@ pub(in crate::tui) fn context_sets() -> Vec<Vec<KeyContext>> {
 }
 
 /// Whether two contexts are ever active together.
-pub(super) fn can_collide(first: KeyContext, second: KeyContext) -> bool {
+pub(super) fn can_collide(table: &[Binding], first: KeyContext, second: KeyContext) -> bool {
     first == second
-        || context_sets()
+        || context_sets(table)
             .iter()
             .any(|set| set.contains(&first) && set.contains(&second))
 }
 
 /// Whether a context is ever active while text is typed.
-pub(super) fn takes_text(context: KeyContext) -> bool {
-    typing_sets().iter().any(|set| set.contains(&context))
+pub(super) fn takes_text(table: &[Binding], context: KeyContext) -> bool {
+    typing_sets(table).iter().any(|set| set.contains(&context))
 }

@@ -2,20 +2,30 @@
 
 use std::sync::OnceLock;
 
+use super::binding::Binding;
 use super::context_sets::{can_collide, takes_text};
 use super::key_names::{parse_key, spelled};
-use super::table::{BINDINGS, Binding};
 use crate::config::{ConfigErrors, Setting};
 
 /// Bindings that are newer than some users' configs. Each gives up its default key if a config
 /// uses that key for something else, so that the config stays valid.
-const NEWER_BINDINGS: [&str; 2] = ["everywhere.show-process", "process.take-stacks"];
+const NEWER_BINDINGS: &[&str] = &[
+    "everywhere.next-client",
+    "everywhere.show-process",
+    "process.take-stacks",
+];
 
 static CONFIGURED: OnceLock<Vec<Binding>> = OnceLock::new();
 
-/// The table of keys, with the user's changes once they are installed.
+/// The program installs its table before it shows a screen. Unit tests get the defaults.
+#[cfg(not(test))]
+const BEFORE_INSTALL: &[Binding] = &[];
+#[cfg(test)]
+const BEFORE_INSTALL: &[Binding] = crate::tui::key_table::BINDINGS;
+
+/// The table of keys, with the user's changes.
 pub(in crate::tui) fn bindings() -> &'static [Binding] {
-    CONFIGURED.get().map_or(BINDINGS, Vec::as_slice)
+    CONFIGURED.get().map_or(BEFORE_INSTALL, Vec::as_slice)
 }
 
 /// Sets the table for the rest of the program. Only the first call has an effect.
@@ -25,12 +35,13 @@ pub(in crate::tui) fn install(bindings: Vec<Binding>) {
 
 /// The table with the changes of a `[keys]` section.
 pub(in crate::tui) fn configured(
+    defaults: &[Binding],
     section: Option<&Setting>,
     errors: &mut ConfigErrors,
 ) -> Vec<Binding> {
-    let mut table = BINDINGS.to_vec();
+    let mut table = defaults.to_vec();
     let Some(section) = section else { return table };
-    let sections: Vec<_> = BINDINGS
+    let sections: Vec<_> = defaults
         .iter()
         .map(|binding| binding.context.section())
         .collect();
@@ -55,15 +66,15 @@ pub(in crate::tui) fn configured(
     }
     for row in 0..table.len() {
         if NEWER_BINDINGS.contains(&table[row].full_name().as_str())
-            && table[row].keys == BINDINGS[row].keys
-            && key_conflict(&table, row).is_some()
+            && table[row].keys == defaults[row].keys
+            && key_conflict(defaults, &table, row).is_some()
         {
             table[row].keys = &[];
         }
     }
     // Collisions are checked only in the finished table, because two keys may have been swapped.
     for (row, setting) in changes {
-        if let Some(reason) = key_conflict(&table, row) {
+        if let Some(reason) = key_conflict(defaults, &table, row) {
             errors.add(setting.error(reason));
         }
     }
@@ -71,16 +82,16 @@ pub(in crate::tui) fn configured(
 }
 
 /// Why a row cannot have its keys. A collision that the default table also has is allowed.
-fn key_conflict(table: &[Binding], row: usize) -> Option<String> {
+fn key_conflict(defaults: &[Binding], table: &[Binding], row: usize) -> Option<String> {
     let binding = &table[row];
     for key in binding.keys {
-        let is_default = |row: usize| BINDINGS[row].keys.contains(key);
+        let is_default = |row: usize| defaults[row].keys.contains(key);
         if *key == "ctrl-c" && !is_default(row) {
             return Some("ctrl-c always quits; choose another key".to_owned());
         }
         let is_character =
             matches!(*key, "space" | "backspace" | "delete") || (key.is_ascii() && key.len() == 1);
-        if is_character && takes_text(binding.context) && !is_default(row) {
+        if is_character && takes_text(table, binding.context) && !is_default(row) {
             return Some(format!(
                 "\"{key}\" could no longer be typed; choose a key with ctrl-"
             ));
@@ -88,7 +99,7 @@ fn key_conflict(table: &[Binding], row: usize) -> Option<String> {
         for (other_row, other) in table.iter().enumerate() {
             if other.keys.contains(key)
                 && other.action != binding.action
-                && can_collide(other.context, binding.context)
+                && can_collide(table, other.context, binding.context)
                 && !(is_default(row) && is_default(other_row))
             {
                 return Some(format!(
@@ -133,10 +144,11 @@ pub(in crate::tui) fn to_toml(table: &[Binding]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::tui::key_table::BINDINGS;
 
     fn read(text: &str) -> Result<Vec<Binding>, String> {
         let root = Setting::parse("c.toml", text).unwrap();
-        ConfigErrors::gather(|errors| configured(root.get("keys"), errors))
+        ConfigErrors::gather(|errors| configured(BINDINGS, root.get("keys"), errors))
             .map_err(|error| error.to_string())
     }
 
@@ -173,7 +185,7 @@ mod tests {
         for (row, own) in BINDINGS.iter().enumerate() {
             let hides = |other: &&Binding| {
                 other.action != own.action
-                    && can_collide(other.context, own.context)
+                    && can_collide(BINDINGS, other.context, own.context)
                     && own.keys.iter().any(|key| other.keys.contains(key))
             };
             if let Some(other) = BINDINGS[row..].iter().find(hides) {

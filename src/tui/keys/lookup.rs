@@ -3,10 +3,10 @@
 use crossterm::event::KeyEvent;
 
 use super::action::Action;
+use super::binding::Binding;
 use super::context::KeyContext;
 use super::key_names::name_of;
 use super::keymap::bindings;
-use super::table::Binding;
 
 /// The bindings of the active contexts, in order of precedence.
 pub(in crate::tui) fn active(contexts: &[KeyContext]) -> impl Iterator<Item = &'static Binding> {

@@ -1,20 +1,12 @@
-//! The popups that a key opens.
+//! How the table of keys refers to a popup.
 
-/// A popup that a key opens. In the table, `Popup(kind)` opens it and `InPopup(kind)` has its keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::tui) enum PopupKind {
-    BurstOptions,
-    SaveCall,
-    SavedCalls,
-}
-
-impl PopupKind {
-    /// The popup's `[keys.NAME]` section in the config, and its heading in the help.
-    pub(super) fn section_and_title(self) -> (&'static str, &'static str) {
-        match self {
-            Self::BurstOptions => ("burst", "Repeating or cancelling a call"),
-            Self::SaveCall => ("save-call", "Saved calls"),
-            Self::SavedCalls => ("call-picker", "Saved calls"),
-        }
-    }
+/// Identifies a popup. In the table, `Popup(kind)` opens it and `InPopup(kind)` has its keys.
+#[derive(Debug, PartialEq, Eq)]
+pub(in crate::tui) struct PopupKind {
+    /// The NAME of its `[keys.NAME]` in the config. Users write this name, so it must not change.
+    pub(in crate::tui) section: &'static str,
+    /// Its heading in the help.
+    pub(in crate::tui) title: &'static str,
+    /// Whether it is about the request that is selected, or being edited.
+    pub(in crate::tui) needs_request: bool,
 }

@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::field_list::{FieldList, LabelledField};
-use super::setup::PopupSetup;
+use super::setup::{PopupDefinition, PopupSetup};
 use crate::client::Request;
 use crate::runner::controller::BurstOptions;
 use crate::text;
@@ -16,14 +16,25 @@ use crate::tui::keys::{Action, ActionError, KeyContext, PopupKind};
 const MAX_TIMES: usize = 100_000;
 const MAX_AT_ONCE: usize = 1_000;
 
+pub(in crate::tui) const KIND: &PopupKind = &PopupKind {
+    section: "burst",
+    title: "Repeating or cancelling a call",
+    needs_request: true,
+};
+
+pub(in crate::tui) const POPUP: PopupDefinition = PopupDefinition {
+    kind: KIND,
+    open: |setup| Ok(Box::new(BurstOptionsPopup::new(setup)?)),
+};
+
 /// Asks for the options of a burst, starting from those of the last one.
-pub(super) struct BurstOptionsPopup {
+struct BurstOptionsPopup {
     fields: FieldList,
     request: Request,
 }
 
 impl BurstOptionsPopup {
-    pub(super) fn new(setup: &PopupSetup) -> Result<Self, ActionError> {
+    fn new(setup: &PopupSetup) -> Result<Self, ActionError> {
         let request = setup.request()?.clone();
         let last = setup.last_burst;
         let cancel_after = match last.cancel_after {
@@ -74,7 +85,7 @@ fn parse_count(typed: &str, max: usize) -> Result<usize, ActionError> {
 
 impl Component<Surface<'_>> for BurstOptionsPopup {
     fn key_contexts(&self) -> Vec<KeyContext> {
-        vec![KeyContext::InPopup(PopupKind::BurstOptions)]
+        vec![KeyContext::InPopup(KIND)]
     }
 
     fn handle(&mut self, input: &UserInput, _: &Surface) -> HandleResult {

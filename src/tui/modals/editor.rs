@@ -19,7 +19,7 @@ use crate::tui::component::{
     Component, Effect, HandleResult, Modal, ModalLayer, Surface, UserInput, clean_paste, handled,
     ignored,
 };
-use crate::tui::keys::{self, Action, FormAction, KeyContext, Motion, PopupKind};
+use crate::tui::keys::{self, Action, FormAction, KeyContext, Motion};
 use crate::tui::pager::Pager;
 use crate::tui::pager::document::StyledText;
 use crate::tui::panes::CatalogItem;
@@ -339,7 +339,7 @@ impl RequestEditor {
             .map_err(|error| format!("Not sent: {error}"))?;
         let limit = text::parse_limit(&self.limit.lines().concat())
             .inspect_err(|_| self.set_focus(EditorFocus::Limit))?;
-        let verb = if action == Action::Popup(PopupKind::SaveCall) {
+        let verb = if action == Action::Popup(super::save_call::KIND) {
             "save"
         } else {
             "send"

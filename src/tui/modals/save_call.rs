@@ -6,7 +6,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::field_list::{FieldList, LabelledField};
-use super::setup::{PopupSetup, find_saved_calls};
+use super::setup::{PopupDefinition, PopupSetup, find_saved_calls};
 use crate::client::Request;
 use crate::config::SavedCall;
 use crate::protocol::Json;
@@ -17,8 +17,19 @@ use crate::tui::keys::{Action, ActionError, KeyContext, PopupKind};
 use crate::tui::panes::subject::EditorSubject;
 use crate::tui::theme::StyleRole;
 
+pub(in crate::tui) const KIND: &PopupKind = &PopupKind {
+    section: "save-call",
+    title: "Saved calls",
+    needs_request: true,
+};
+
+pub(in crate::tui) const POPUP: PopupDefinition = PopupDefinition {
+    kind: KIND,
+    open: |setup| Ok(Box::new(SaveCallPopup::new(setup)?)),
+};
+
 /// Asks for the name under which a call is saved.
-pub(super) struct SaveCallPopup {
+struct SaveCallPopup {
     fields: FieldList,
     call: SavedCall,
     directory: Option<PathBuf>,
@@ -27,7 +38,7 @@ pub(super) struct SaveCallPopup {
 }
 
 impl SaveCallPopup {
-    pub(super) fn new(setup: &PopupSetup) -> Result<Self, ActionError> {
+    fn new(setup: &PopupSetup) -> Result<Self, ActionError> {
         let call = as_saved_call(setup.request()?).ok_or("Only a tool's call can be saved")?;
         let note = format!("It goes in {}", find_saved_calls(setup.directory)?.place());
         let title = format!("Save this call of {}", call.tool);
@@ -69,7 +80,7 @@ impl SaveCallPopup {
 
 impl Component<Surface<'_>> for SaveCallPopup {
     fn key_contexts(&self) -> Vec<KeyContext> {
-        vec![KeyContext::InPopup(PopupKind::SaveCall)]
+        vec![KeyContext::InPopup(KIND)]
     }
 
     fn handle(&mut self, input: &UserInput, _: &Surface) -> HandleResult {

@@ -8,7 +8,7 @@ use ratatui::widgets::Widget as _;
 use tui_textarea::TextArea;
 use unicode_width::UnicodeWidthStr as _;
 
-use super::setup::{PopupSetup, find_saved_calls};
+use super::setup::{PopupDefinition, PopupSetup, find_saved_calls};
 use crate::client::Request;
 use crate::config::{ConfigError, SavedCall, SavedCalls};
 use crate::runner::controller::ClientCommand;
@@ -28,8 +28,19 @@ use serde_json::value::RawValue;
 /// A name, with the call that is saved under it or the error in that call.
 type NamedCall = (String, Result<SavedCall, ConfigError>);
 
+pub(in crate::tui) const KIND: &PopupKind = &PopupKind {
+    section: "call-picker",
+    title: "Saved calls",
+    needs_request: false,
+};
+
+pub(in crate::tui) const POPUP: PopupDefinition = PopupDefinition {
+    kind: KIND,
+    open: |setup| Ok(Box::new(SavedCallsPopup::new(setup)?)),
+};
+
 /// Lets the user filter the saved calls, and send or edit one.
-pub(super) struct SavedCallsPopup {
+struct SavedCallsPopup {
     calls: SavedCalls,
     filter: TextArea<'static>,
     /// A position among the calls that match the filter.
@@ -39,7 +50,7 @@ pub(super) struct SavedCallsPopup {
 }
 
 impl SavedCallsPopup {
-    pub(super) fn new(setup: &PopupSetup) -> Result<Self, ActionError> {
+    fn new(setup: &PopupSetup) -> Result<Self, ActionError> {
         let mut filter = text_field("");
         filter.set_placeholder_text("type to filter");
         Ok(Self {
@@ -80,7 +91,7 @@ impl SavedCallsPopup {
             Some((_, Ok(call))) => (StyleRole::Dim, call.arguments.view().compact()),
             Some((_, Err(error))) => (StyleRole::Error, error.to_string()),
             None if self.calls.entries.is_empty() => {
-                let key = keys::key_for(Action::Popup(PopupKind::SaveCall));
+                let key = keys::key_for(Action::Popup(super::save_call::KIND));
                 (
                     StyleRole::Text,
                     format!("None yet. Select a call on the timeline; {key} saves it."),
@@ -131,7 +142,7 @@ impl SavedCallsPopup {
 
 impl Component<Surface<'_>> for SavedCallsPopup {
     fn key_contexts(&self) -> Vec<KeyContext> {
-        vec![KeyContext::InPopup(PopupKind::SavedCalls)]
+        vec![KeyContext::InPopup(KIND)]
     }
 
     fn handle(&mut self, input: &UserInput, _: &Surface) -> HandleResult {

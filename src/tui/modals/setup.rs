@@ -1,11 +1,18 @@
-//! What a popup is told when it opens.
+//! How a popup is opened, and what it is told then.
 
 use std::path::Path;
 
 use crate::client::Request;
 use crate::config::SavedCalls;
 use crate::runner::controller::BurstOptions;
-use crate::tui::keys::ActionError;
+use crate::tui::component::Modal;
+use crate::tui::keys::{ActionError, PopupKind};
+
+/// A popup that a key opens.
+pub(in crate::tui) struct PopupDefinition {
+    pub(in crate::tui) kind: &'static PopupKind,
+    pub(in crate::tui) open: fn(&PopupSetup) -> Result<Box<dyn Modal>, ActionError>,
+}
 
 /// What a popup may need to know when it opens.
 pub(in crate::tui) struct PopupSetup<'a> {

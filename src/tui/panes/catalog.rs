@@ -26,7 +26,7 @@ const MIN_DESCRIPTION_WIDTH: u16 = 20;
 
 /// The items of one tab, as the server had listed them at the cursor.
 ///
-/// If several clients share the recording, the list is that of the client which got one last.
+/// If several clients share the recording, the list is that of the client which is shown.
 #[derive(Default)]
 pub(in crate::tui) struct CatalogPane {
     /// Holds the definition of the selected item.
@@ -63,13 +63,7 @@ impl CatalogPane {
     pub(in crate::tui) fn refresh(&mut self, tab: Tab, scene: &Scene) -> bool {
         let mut pages = Vec::new();
         for &kind in tab.lists() {
-            pages.extend(
-                scene
-                    .view
-                    .listing(kind)
-                    .into_iter()
-                    .map(|page| (kind, page)),
-            );
+            pages.extend(scene.listing(kind).into_iter().map(|page| (kind, page)));
         }
         if pages == self.pages {
             return false;
@@ -262,6 +256,10 @@ impl CatalogPane {
                     "The server has not listed any {noun}. \
                      {key} asks for them, and the timeline shows the answer."
                 )
+            }
+            None if scene.clients.is_some() => {
+                let key = keys::key_for(Action::NextClient);
+                format!("This client has got no list of {noun}; {key} shows the next client.")
             }
             None => format!("The server has not listed any {noun}."),
             Some(0) => {

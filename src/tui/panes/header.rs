@@ -11,6 +11,7 @@ use crate::recording::RecordingState;
 use crate::runner::controller::ConnectionState;
 use crate::text;
 use crate::tui::click_areas::ClickTarget;
+use crate::tui::clients::SharingClients;
 use crate::tui::keys::{self, Action, Tab};
 use crate::tui::playback::Playback;
 use crate::tui::scene::Scene;
@@ -27,15 +28,15 @@ pub(in crate::tui) fn draw_title(
 ) {
     let Scene { view, theme, .. } = scene;
     let header = view.session().header();
-    let identity = view.identity();
-    let name = identity
-        .and_then(|identity| identity.server.clone())
-        .or_else(|| header.target());
+    let identity = scene.identity();
+    let own_name = identity.and_then(|identity| identity.server.clone());
+    let name = header.name.clone().or(own_name).or_else(|| header.target());
     let pid = view
         .process()
         .filter(|process| process.exit.is_none())
         .and_then(|process| process.pid);
     let facts = [
+        scene.clients.as_ref().map(SharingClients::label),
         Some(view.transport().name().to_owned()),
         identity.and_then(|identity| identity.revision.clone()),
         pid.map(|pid| format!("pid {pid}")),

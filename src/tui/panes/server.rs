@@ -13,6 +13,7 @@ use crate::recording::TransportKind;
 use crate::runner::controller::ConnectionState;
 use crate::text;
 use crate::tui::click_areas::ClickTarget;
+use crate::tui::clients::SharingClients;
 use crate::tui::keys::Motion;
 use crate::tui::pager::Pager;
 use crate::tui::pager::document::StyledText;
@@ -24,6 +25,8 @@ use crate::tui::widgets::{border, draw_footnote, draw_line, draw_pager, draw_pan
 const TWO_COLUMN_WIDTH: u16 = 130;
 /// How many of the calls that a dead server left unanswered are listed.
 const MAX_ORPHANS: usize = 50;
+/// How many of the clients that share a recording are listed.
+const MAX_CLIENTS: usize = 20;
 
 /// The description of the server, and its stderr.
 #[derive(Default)]
@@ -41,6 +44,8 @@ pub(in crate::tui) struct ServerPane {
 #[derive(PartialEq)]
 struct ServerFacts {
     identity: PeerIdentity,
+    /// One line for each client, if there are several.
+    clients: Vec<String>,
     process: Option<ServerProcess>,
     connection: Option<ConnectionState>,
 }
@@ -75,7 +80,8 @@ impl ServerPane {
         scene.click_areas.add(stderr_area, ClickTarget::List(None));
 
         let facts = ServerFacts {
-            identity: scene.view.identity().cloned().unwrap_or_default(),
+            identity: scene.identity().cloned().unwrap_or_default(),
+            clients: scene.clients.as_ref().map(list_clients).unwrap_or_default(),
             process: scene.view.process().cloned(),
             connection: scene.connection.clone(),
         };
@@ -148,17 +154,12 @@ fn describe_server(facts: &ServerFacts, scene: &Scene) -> StyledText {
         identity.server.as_deref().unwrap_or("has not said"),
     );
 
-    let revision = identity.revision.as_deref().unwrap_or("none agreed");
-    let era = match identity.era() {
-        Some(Era::Modern) => " (modern)",
-        Some(Era::Legacy) => " (legacy)",
-        None => "",
-    };
+    let revision = describe_revision(identity);
     let transport = scene.view.transport().name();
     document.field(
         "revision",
         StyleRole::Text,
-        &format!("{revision}{era}, over {transport}"),
+        &format!("{revision}, over {transport}"),
     );
 
     if let Some(process) = &facts.process {
@@ -178,12 +179,48 @@ fn describe_server(facts: &ServerFacts, scene: &Scene) -> StyledText {
     if let Some(client) = &identity.client {
         document.field("client", StyleRole::Text, client);
     }
+    if !facts.clients.is_empty() {
+        document.heading("Clients");
+        for line in &facts.clients {
+            document.line(StyleRole::Text, line);
+        }
+    }
     if let Some(handshake) = identity.handshake
         && let Some(result) = scene.payloads().result(handshake)
     {
         describe_handshake(result.view(), &mut document);
     }
     document
+}
+
+fn describe_revision(identity: &PeerIdentity) -> String {
+    let revision = identity.revision.as_deref().unwrap_or("none agreed");
+    match identity.era() {
+        Some(Era::Modern) => format!("{revision} (modern)"),
+        Some(Era::Legacy) => format!("{revision} (legacy)"),
+        None => revision.to_owned(),
+    }
+}
+
+/// The clients around the one that is shown, each with its revision.
+fn list_clients(clients: &SharingClients) -> Vec<String> {
+    let first = clients.position.saturating_sub(MAX_CLIENTS / 2);
+    let mut lines = Vec::new();
+    for (position, client) in clients.all.iter().enumerate().skip(first).take(MAX_CLIENTS) {
+        let identity = client.identity().cloned().unwrap_or_default();
+        let marker = if position == clients.position {
+            '▶'
+        } else {
+            ' '
+        };
+        let name = identity.client.as_deref().unwrap_or("has not said");
+        let revision = describe_revision(&identity);
+        lines.push(format!("{marker} {}  {name}, {revision}", position + 1));
+    }
+    if lines.len() < clients.all.len() {
+        lines.push(format!("  and {} more", clients.all.len() - lines.len()));
+    }
+    lines
 }
 
 fn describe_process(process: &ServerProcess, document: &mut StyledText, scene: &Scene) {

@@ -19,9 +19,7 @@ use crate::text;
 use crate::tui::click_areas::ClickTarget;
 use crate::tui::component::{Component, Effect, HandleResult, InputOutcome, UserInput, handled};
 use crate::tui::copy::ClipboardText;
-use crate::tui::keys::{
-    self, Action, ActionError, CopyAction, KeyContext, Motion, PopupKind, ResultAction,
-};
+use crate::tui::keys::{self, Action, ActionError, CopyAction, KeyContext, Motion, ResultAction};
 use crate::tui::pager::Pager;
 use crate::tui::result::CursorItem;
 use crate::tui::result::attachment::Attachment;
@@ -92,7 +90,7 @@ impl TimelineTab {
                 let (request, deadline) = self.selected_request(scene)?;
                 return handled([Effect::EditRequest(request, Some(deadline))]);
             }
-            Action::Popup(kind @ (PopupKind::BurstOptions | PopupKind::SaveCall)) => {
+            Action::Popup(kind) if kind.needs_request => {
                 let (request, deadline) = self.selected_request(scene)?;
                 return handled([Effect::OpenPopup(kind, request.deadline(deadline))]);
             }

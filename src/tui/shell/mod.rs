@@ -315,7 +315,7 @@ mod tests {
     use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
     use super::*;
-    use crate::tui::keys::BINDINGS;
+    use crate::tui::key_table::BINDINGS;
 
     fn belongs_to_the_shell(action: Action) -> bool {
         matches!(action, Action::NextTheme | Action::Mouse | Action::Suspend)
@@ -325,7 +325,7 @@ mod tests {
     fn the_palette_reaches_every_action_in_its_context() {
         let open_palette = Event::Key(KeyEvent::new(KeyCode::Char('p'), KeyModifiers::CONTROL));
         let mut shell = Shell::new().unwrap();
-        let sets = keys::context_sets();
+        let sets = keys::context_sets(BINDINGS);
         for binding in BINDINGS {
             if binding.context == KeyContext::Palette || binding.action == Action::Palette {
                 continue;

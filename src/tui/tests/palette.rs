@@ -75,7 +75,7 @@ fn the_palette_answers_a_question() {
 #[test]
 fn the_contexts_in_force_are_among_those_checked_for_collisions() {
     let named: HashMap<_, _> = keys::nameable_keys().collect();
-    let sets = keys::context_sets();
+    let sets = keys::context_sets(BINDINGS);
     for tab in ["1", "2", "3", "5", "6"] {
         for mut screen in [Screen::saved(SESSION), Screen::connected(SESSION)] {
             for binding in BINDINGS {

@@ -9,7 +9,7 @@ use super::styles::{Theme, find_theme};
 use super::theme_file;
 use crate::config::{self, ConfigErrors, Setting};
 
-use crate::tui::keys::keymap;
+use crate::tui::keys::{Binding, keymap};
 
 static INSTALLED: OnceLock<Arc<DisplaySettings>> = OnceLock::new();
 
@@ -32,10 +32,14 @@ pub(in crate::tui) struct DisplaySettings {
 }
 
 /// Reads the config and the themes, for every screen that follows.
-pub(crate) fn configure(theme: Option<&str>, ascii: bool) -> Result<(), DisplaySettingsError> {
+pub(in crate::tui) fn configure(
+    default_keys: &[Binding],
+    theme: Option<&str>,
+    ascii: bool,
+) -> Result<(), DisplaySettingsError> {
     let mut errors = ConfigErrors::default();
     let root = Setting::load(&mut errors);
-    let bindings = keymap::configured(root.get("keys"), &mut errors);
+    let bindings = keymap::configured(default_keys, root.get("keys"), &mut errors);
     let mut themes = theme_file::built_in()?;
     for path in config::theme_files() {
         theme_file::add(&path, &mut themes, &mut errors);

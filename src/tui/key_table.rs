@@ -1,35 +1,20 @@
-//! The one table of default keys.
+//! The one table of default keys, and of the popups that they open.
 //!
 //! To add a key, add a row to [`BINDINGS`]. If it does something new, also add an [`Action`] and
 //! handle that action in the component whose `key_contexts` returns the row's [`KeyContext`].
 
-use super::action::{
-    Action, CopyAction, FormAction, Motion, PlaybackAction, ResultAction, Tab, WaterfallAction,
+use super::keys::{
+    Action, Binding, CopyAction, FormAction, KeyContext, Motion, PlaybackAction, ResultAction, Tab,
+    WaterfallAction,
 };
-use super::context::KeyContext;
-use super::popup::PopupKind;
+use super::modals::{self, PopupDefinition};
 
-/// One row of the table: the keys that run an action in a context.
-#[derive(Clone)]
-pub(in crate::tui) struct Binding {
-    pub(in crate::tui) context: KeyContext,
-    /// The binding's name in its section of the config. Users write this name, so it must not change.
-    pub(in crate::tui) name: &'static str,
-    /// The footer shows the first key.
-    pub(in crate::tui) keys: &'static [&'static str],
-    pub(in crate::tui) action: Action,
-    /// The binding's word in the footer. Empty if only the help lists the binding.
-    pub(in crate::tui) hint: &'static str,
-    /// The binding's description in the help and in the palette.
-    pub(in crate::tui) help: &'static str,
-}
-
-impl Binding {
-    /// Such as `timeline.follow`.
-    pub(in crate::tui) fn full_name(&self) -> String {
-        format!("{}.{}", self.context.section(), self.name)
-    }
-}
+/// The popups that a key opens.
+pub(super) const POPUPS: &[PopupDefinition] = &[
+    modals::burst_options::POPUP,
+    modals::save_call::POPUP,
+    modals::saved_calls::POPUP,
+];
 
 const fn bind(
     context: KeyContext,
@@ -51,15 +36,15 @@ const fn bind(
 
 /// The default keys. Within a context, the footer and the help list them in this order.
 #[rustfmt::skip]
-pub(in crate::tui) const BINDINGS: &[Binding] = {
-    use {Action::*, KeyContext::*, PlaybackAction::*, ResultAction::*, WaterfallAction::*, Motion::*, PopupKind::*};
+pub(super) const BINDINGS: &[Binding] = {
+    use {Action::*, KeyContext::*, PlaybackAction::*, ResultAction::*, WaterfallAction::*, Motion::*, modals::*};
     use {CopyAction as C, FormAction as F};
     &[
         bind(Calls,            "cancel",           &["x"],            Cancel,                 "cancel",     "cancel it"),
         bind(Calls,            "resend",           &["r"],            Resend,                 "resend",     "send it again"),
         bind(Calls,            "edit",             &["e"],            Edit,                   "edit",       "edit it and send it again"),
-        bind(Calls,            "repeat",           &["*"],            Popup(BurstOptions),    "repeat",     "a burst of it, or a timed cancel"),
-        bind(Calls,            "save",             &["C"],            Popup(SaveCall),        "save",       "save it by name"),
+        bind(Calls,            "repeat",           &["*"],            Popup(burst_options::KIND),    "repeat",     "a burst of it, or a timed cancel"),
+        bind(Calls,            "save",             &["C"],            Popup(save_call::KIND),        "save",       "save it by name"),
         bind(Calls,            "histogram",        &["B"],            ToggleHistogram,        "",           "the last burst's histogram"),
         bind(Timeline,         "open",             &["enter"],        Open,                   "open",       "open the details"),
         bind(Timeline,         "filter",           &["/"],            Find,                   "filter",     "filter the rows"),
@@ -105,7 +90,7 @@ pub(in crate::tui) const BINDINGS: &[Binding] = {
         bind(Stacks,           "take-stacks",      &["D"],           TakeStacks,             "stacks",     "record the server's stacks"),
         bind(Connection,       "restart",          &["R"],            Restart,                "restart",    "restart the server, or reconnect"),
         bind(Connection,       "compose",          &["m"],            Compose,                "message",    "type any request or notification"),
-        bind(Connection,       "saved-calls",      &["c"],            Popup(SavedCalls),      "saved",      "pick a saved call"),
+        bind(Connection,       "saved-calls",      &["c"],            Popup(saved_calls::KIND),      "saved",      "pick a saved call"),
         bind(Connection,       "cancel-all",       &["X"],            CancelAll,              "",           "cancel all calls, and any burst"),
         bind(Connection,       "auto-resend",      &["W"],            ToggleAutoResend,       "",           "with --watch: resend, or don't"),
         bind(Playback,         "toggle",           &["space"],        Play(Toggle),           "play/pause", "play or pause"),
@@ -122,20 +107,20 @@ pub(in crate::tui) const BINDINGS: &[Binding] = {
         bind(Playback,         "end",              &["]"],            Play(End),              "",           "to the end, or back to live"),
         bind(Editor,           "send",             &["ctrl-s"],       Send,                   "send",       "send"),
         bind(Editor,           "close",            &["esc"],          Back,                   "close",      "close, keeping the text"),
-        bind(Editor,           "repeat",           &["ctrl-r"],       Popup(BurstOptions),    "repeat",     "a burst of it, or a timed cancel"),
-        bind(Editor,           "save",             &["ctrl-f"],       Popup(SaveCall),        "save",       "save it by name"),
+        bind(Editor,           "repeat",           &["ctrl-r"],       Popup(burst_options::KIND),    "repeat",     "a burst of it, or a timed cancel"),
+        bind(Editor,           "save",             &["ctrl-f"],       Popup(save_call::KIND),        "save",       "save it by name"),
         bind(Completing,       "complete",         &["ctrl-n"],       Complete,               "complete",   "the server's next completion"),
-        bind(InPopup(BurstOptions), "send",             &["enter", "ctrl-s"], Confirm,                "send",       "send"),
-        bind(InPopup(BurstOptions), "next-field",       &["tab", "↓"],     Move(Down),             "field",      "the next field"),
-        bind(InPopup(BurstOptions), "previous-field",   &["shift-tab", "↑"], Move(Up),               "",           "the previous field"),
-        bind(InPopup(BurstOptions), "close",            &["esc"],          Back,                   "close",      "close"),
-        bind(InPopup(SaveCall), "save",             &["enter"],        Confirm,                "save",       "save under the typed name"),
-        bind(InPopup(SaveCall), "close",            &["esc"],          Back,                   "close",      "don't save"),
-        bind(InPopup(SavedCalls), "send",             &["enter"],        Confirm,                "send",       "send the selected call"),
-        bind(InPopup(SavedCalls), "edit",             &["tab"],          Edit,                   "edit",       "edit it first"),
-        bind(InPopup(SavedCalls), "previous",         &["↑"],            Move(Up),               "choose",     "the previous call"),
-        bind(InPopup(SavedCalls), "next",             &["↓"],            Move(Down),             "choose",     "the next call"),
-        bind(InPopup(SavedCalls), "close",            &["esc"],          Back,                   "close",      "close the list"),
+        bind(InPopup(burst_options::KIND), "send",             &["enter", "ctrl-s"], Confirm,                "send",       "send"),
+        bind(InPopup(burst_options::KIND), "next-field",       &["tab", "↓"],     Move(Down),             "field",      "the next field"),
+        bind(InPopup(burst_options::KIND), "previous-field",   &["shift-tab", "↑"], Move(Up),               "",           "the previous field"),
+        bind(InPopup(burst_options::KIND), "close",            &["esc"],          Back,                   "close",      "close"),
+        bind(InPopup(save_call::KIND), "save",             &["enter"],        Confirm,                "save",       "save under the typed name"),
+        bind(InPopup(save_call::KIND), "close",            &["esc"],          Back,                   "close",      "don't save"),
+        bind(InPopup(saved_calls::KIND), "send",             &["enter"],        Confirm,                "send",       "send the selected call"),
+        bind(InPopup(saved_calls::KIND), "edit",             &["tab"],          Edit,                   "edit",       "edit it first"),
+        bind(InPopup(saved_calls::KIND), "previous",         &["↑"],            Move(Up),               "choose",     "the previous call"),
+        bind(InPopup(saved_calls::KIND), "next",             &["↓"],            Move(Down),             "choose",     "the next call"),
+        bind(InPopup(saved_calls::KIND), "close",            &["esc"],          Back,                   "close",      "close the list"),
         bind(ApproveResend,    "approve",          &["y"],            Confirm,                "resend",     "resend it, now and from now on"),
         bind(ApproveResend,    "decline",          &["n", "esc"],     Back,                   "not now",    "don't resend it this time"),
         bind(ApproveStacks,    "approve",          &["y"],           Confirm,                "agree",      "agree, for this one time"),
@@ -203,6 +188,7 @@ pub(in crate::tui) const BINDINGS: &[Binding] = {
         bind(Moving,           "page-down",        &["pgdn", "ctrl-d"], Move(PageDown),         "",           "a page down"),
         bind(Moving,           "first",            &["home", "g"],    Move(First),            "",           "to the top"),
         bind(Moving,           "last",             &["end", "G"],     Move(Last),             "",           "to the bottom"),
+        bind(Clients,          "next-client",      &["@"],            NextClient,             "client",     "the next client, with its lists"),
         bind(Session,          "show-timeline",    &["1"],            Show(Tab::Timeline),    "",           "the Timeline tab"),
         bind(Session,          "show-tools",       &["2"],            Show(Tab::Tools),       "",           "the Tools tab"),
         bind(Session,          "show-resources",   &["3"],            Show(Tab::Resources),   "",           "the Resources tab"),
