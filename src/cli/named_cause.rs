@@ -2,7 +2,7 @@
 
 use super::failure::{CommandError, MORE_TIME, RAISE_CONNECT_TIMEOUT};
 use super::stall;
-use crate::analysis::diagnosis::Rule;
+use crate::analysis::diagnosis::RuleProperty;
 use crate::analysis::loaded::Recording;
 use crate::recording::{Recorder, RecordingReader};
 
@@ -12,7 +12,7 @@ pub(super) fn with_cause(mut failure: CommandError, recorder: &Recorder) -> Comm
         return failure;
     };
     let mut findings = recording.findings().into_iter();
-    let Some(finding) = findings.find(|finding| Rule::STDIO_CAUSES.contains(&finding.rule)) else {
+    let Some(finding) = findings.find(|finding| finding.rule.is(RuleProperty::StdioCause)) else {
         return stall::with_cause(failure, &recording);
     };
     if failure.message.contains(&finding.advice) {

@@ -7,34 +7,15 @@ use serde::Serialize;
 use super::call::ComparedCall;
 use super::content;
 use super::ending::CallEnding;
-use crate::analysis::diagnosis::{Finding, Rule, Severity};
+use crate::analysis::diagnosis::{Finding, Rule, RuleProperty, Severity};
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::{CallId, EventId, EventKind};
 use crate::recording::{EventSource, Marker};
 
-/// The rules that a slow machine, or a race with a cancel, can trigger.
-const TIMING_RULES: [Rule; 8] = [
-    Rule::FIRST_CALL_SLOW,
-    Rule::SLOW_START,
-    Rule::WAITING_ON_CLIENT,
-    Rule::HEAD_OF_LINE,
-    Rule::LATE_RESPONSE,
-    Rule::PROGRESS_AFTER_END,
-    Rule::SERVER_LINGERS,
-    Rule::STREAM_BUFFERED,
-];
-
-/// The rules that report a missing answer without its cause. Which of them does so depends on how
-/// the wait ended.
-pub(crate) const MISSING_ANSWER_RULES: [Rule; 3] =
-    [Rule::UNANSWERED, Rule::CLOSED_EARLY, Rule::GAVE_UP];
-
 /// Whether a rule reports a missing answer, with or without its cause. The same fault can get
 /// either kind of rule, because a cause may show only after a long wait or when stdin closes.
 fn is_about_missing_answer(rule: Rule) -> bool {
-    MISSING_ANSWER_RULES.contains(&rule)
-        || Rule::STDIO_CAUSES.contains(&rule)
-        || rule == Rule::SHARED_SERVER
+    rule.is(RuleProperty::MissingAnswer) || rule.is(RuleProperty::HangCause)
 }
 
 /// A finding that only one of the runs has.
@@ -65,7 +46,7 @@ impl ChangedFinding {
             rule: finding.rule.0,
             severity: finding.severity.name(),
             side: finding.side.name(),
-            counts: finding.severity > Severity::Info && !TIMING_RULES.contains(&finding.rule),
+            counts: finding.severity > Severity::Info && !finding.rule.is(RuleProperty::Timing),
             message: finding.message,
             advice: finding.advice,
         }

@@ -32,7 +32,7 @@ pub(crate) use call::{CallVerdict, ComparedCall, PairedCall};
 pub(crate) use comparison::Comparison;
 pub(crate) use ending::CallEnding;
 pub(crate) use entries::{ComparisonEntry, EntryMark, EntrySides};
-pub(crate) use findings::{MISSING_ANSWER_RULES, MatchedFindings, cited_calls};
+pub(crate) use findings::{MatchedFindings, cited_calls};
 pub(crate) use ignore::IgnoredPaths;
 pub(crate) use pairing::{CallPair, pair_calls};
 pub(crate) use rows::SideBySideRow;

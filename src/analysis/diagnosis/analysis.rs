@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use super::engine::RuleEngine;
 use super::finding::{Finding, Severity};
 use super::log::FindingLog;
-use super::rule::Rule;
-use super::symptoms::{KnownSymptoms, SYMPTOM_RULES};
+use super::rule::{Rule, RuleProperty};
+use super::symptoms::KnownSymptoms;
 use crate::analysis::model::{Cursor, EventId, Session, SessionView, TimelineRow};
 use crate::recording::{Event, Header, LineLocation};
 
@@ -63,7 +63,7 @@ impl Analysis {
 fn drop_no_connection_behind_stdio_cause(list: &mut Vec<Finding>) {
     let mut explained = Vec::new();
     for finding in list.iter() {
-        if Rule::STDIO_CAUSES.contains(&finding.rule) && finding.severity == Severity::Error {
+        if finding.rule.is(RuleProperty::StdioCause) && finding.severity == Severity::Error {
             explained.push(finding.events.first().copied());
         }
     }
@@ -120,7 +120,7 @@ impl Findings<'_> {
         marks.extend(self.cursor_log.marks(row, end));
         // A finding that names the cause may have replaced the findings about its symptoms.
         marks.retain(|(rule, _)| {
-            !SYMPTOM_RULES.contains(rule) || self.list.iter().any(|finding| finding.rule == *rule)
+            !rule.is(RuleProperty::Symptom) || self.list.iter().any(|finding| finding.rule == *rule)
         });
         marks.sort_by_key(|(rule, severity)| (*rule, Reverse(*severity)));
         marks.dedup_by_key(|(rule, _)| *rule);

@@ -7,8 +7,8 @@
 //!
 //! # Adding a rule
 //!
-//! 1. Add its name to the list in `rule.rs`. If it reasons from the absence or the timing of a
-//!    message, add it to `Rule::can_judge` in the same file.
+//! 1. Add a row to the table in `rule.rs`, with the rule's properties and the evidence that it
+//!    needs. A rule that reasons from the absence or the timing of a message must say so there.
 //! 2. Implement `RuleCheck` in a file under `rules/`, and add the type to `rules::all`.
 //! 3. Add a row to `docs/findings.md`, and two cases to `tests/rules`: one that triggers the rule
 //!    and one that almost does. A test fails until all three exist.
@@ -39,6 +39,6 @@ mod wait_cause;
 
 pub(crate) use analysis::{Analysis, Findings};
 pub(crate) use finding::{Finding, Severity};
-pub(crate) use rule::Rule;
+pub(crate) use rule::{Rule, RuleProperty};
 pub(crate) use rules::{AcknowledgementWait, why_unacknowledged};
 pub(crate) use startup::explain_failed_start;

@@ -1,4 +1,4 @@
-//! The names of the rules, and what each rule needs from a recording.
+//! The table of rules: the name of each, its properties, and what it needs from a recording.
 
 use std::fmt;
 
@@ -15,152 +15,167 @@ impl fmt::Display for Rule {
     }
 }
 
-/// Defines a constant for each rule, and the list of them all.
+/// What other code needs to know about a rule's findings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum RuleProperty {
+    /// Says that a request failed, and not why. A finding that names the cause hides the symptom.
+    Symptom,
+    /// Is about a request that waited. The finding gets the cause from samples, and the stacks.
+    Wait,
+    /// Reports a missing answer without its cause. Which rule does so depends on how the wait ended.
+    MissingAnswer,
+    /// Names why an answer is missing, and takes the place of a `MissingAnswer` rule.
+    HangCause,
+    /// Names a fault of a stdio server for which more time would not help.
+    StdioCause,
+    /// Names a fault of the deployment or of the client's settings. No probe of `doctor` causes one.
+    SetupCause,
+    /// Reports a request that the server refused.
+    Refusal,
+    /// A slow machine, or a race with a cancel, can trigger the rule. Such a finding alone does not
+    /// make two runs differ.
+    Timing,
+    /// Any probe of `doctor` can trigger the rule, which then describes how that probe ended.
+    ProbeEnding,
+}
+
+/// What a rule reasons from. An import or a part of a recording may lack it.
+#[derive(Clone, Copy)]
+enum Evidence {
+    /// No message is missing for any reason. A rule needs this to conclude that none came.
+    AllMessages,
+    /// The time of each message.
+    Times,
+    /// How long each call took.
+    Durations,
+    // The rest are there unless the header lists the `MissingData` of the same name.
+    Client,
+    Content,
+    End,
+    Exchanges,
+    Headers,
+    Messages,
+    Process,
+    Server,
+    Start,
+}
+
+impl Evidence {
+    /// Whether the recording has this evidence up to the event `end`.
+    fn is_in(self, session: &Session, end: EventId) -> bool {
+        match self {
+            Self::AllMessages => !session.may_lack_messages(end),
+            Self::Times => session.is_timed(),
+            Self::Durations => session.has_durations(),
+            Self::Client => !session.lacks(MissingData::Client),
+            Self::Content => !session.lacks(MissingData::Content),
+            Self::End => !session.lacks(MissingData::End),
+            Self::Exchanges => !session.lacks(MissingData::Exchanges),
+            Self::Headers => !session.lacks(MissingData::Headers),
+            Self::Messages => !session.lacks(MissingData::Messages),
+            Self::Process => !session.lacks(MissingData::Process),
+            Self::Server => !session.lacks(MissingData::Server),
+            Self::Start => !session.lacks(MissingData::Start),
+        }
+    }
+}
+
+/// Defines a constant for each rule, the list of them all, and the look-ups in the table.
 macro_rules! rules {
-    ($($constant:ident $name:literal)*) => {
+    ($($constant:ident $name:literal $(is($($property:ident),+))? $(needs($($need:ident),+))?;)*) => {
         impl Rule {
             $(pub(crate) const $constant: Self = Self($name);)*
             /// Every rule that reads a recording.
             pub(crate) const ALL: &[Self] = &[$(Self::$constant),*];
+
+            fn properties(self) -> &'static [RuleProperty] {
+                match self.0 {
+                    $($name => &[$($(RuleProperty::$property),+)?],)*
+                    _ => &[],
+                }
+            }
+
+            fn needs(self) -> &'static [Evidence] {
+                match self.0 {
+                    $($name => &[$($(Evidence::$need),+)?],)*
+                    _ => &[],
+                }
+            }
         }
     };
 }
 
 rules! {
-    NO_CONNECTION "no-connection"
-    LIST_FAILED "list-failed"
-    UNANSWERED "unanswered"
-    CLOSED_EARLY "closed-early"
-    FIRST_CALL_SLOW "first-call-slow"
-    LISTEN_WAIT "listen-wait"
-    SLOW_START "slow-start"
-    PROBE_STALL "probe-stall"
-    WAITING_ON_CLIENT "waiting-on-client"
-    HEAD_OF_LINE "head-of-line"
-    STDERR_BLOCKED "stderr-blocked"
-    GAVE_UP "gave-up"
-    LATE_RESPONSE "late-response"
-    PROGRESS_AFTER_END "progress-after-end"
-    SERVER_CRASH "server-crash"
-    WRONG_STARTUP "wrong-startup"
-    STDOUT_BUFFERED "stdout-buffered"
-    STDIN_CONSUMED "stdin-consumed"
-    SERVER_LINGERS "server-lingers"
-    NO_CALLS "no-calls"
-    STDOUT_NOISE "stdout-noise"
-    INVALID_MESSAGE "invalid-message"
-    INVALID_RESULT "invalid-result"
-    ID_MISMATCH "id-mismatch"
-    UNKNOWN_RESPONSE "unknown-response"
-    DUPLICATE_ID "duplicate-id"
-    BEFORE_INITIALIZED "before-initialized"
-    UNSAFE_INTEGER "unsafe-integer"
-    CURSOR_LOOP "cursor-loop"
-    ERA_MISMATCH "era-mismatch"
-    ERA_METHOD "era-method"
-    MISSING_FIELD "missing-field"
-    INPUT_REQUIRED_EMPTY "input-required-empty"
-    REQUEST_STATE_ALTERED "request-state-altered"
-    IDENTITY_CHANGED "identity-changed"
-    LISTEN_UNACKNOWLEDGED "listen-unacknowledged"
-    BAD_TOOL_SCHEMA "bad-tool-schema"
-    ARGUMENTS_INVALID "arguments-invalid"
-    OUTPUT_INVALID "output-invalid"
-    TOOL_CHANGED "tool-changed"
-    STREAM_DROPPED "stream-dropped"
-    STREAM_BUFFERED "stream-buffered"
-    SESSION_EXPIRED "session-expired"
-    AUTH_LOOP "auth-loop"
-    HEADER_MISMATCH "header-mismatch"
-    CANCEL_COLLISION "cancel-collision"
-    HTTP_ERROR "http-error"
-    CORS_BLOCKED "cors-blocked"
-    HOST_REFUSED "host-refused"
-    SESSION_LOST "session-lost"
-    SHARED_SERVER "shared-server"
-    WRONG_PATH "wrong-path"
-    WRONG_TRANSPORT "wrong-transport"
-    WRONG_HEADER "wrong-header"
-    NOTHING_OFFERED "nothing-offered"
-    SAME_ERROR "same-error"
+    NO_CONNECTION "no-connection" is(Symptom, Wait, Refusal) needs(End, Exchanges, Client);
+    LIST_FAILED "list-failed" is(Symptom, Refusal) needs(AllMessages, Start, End);
+    UNANSWERED "unanswered" is(Symptom, Wait, MissingAnswer, ProbeEnding);
+    CLOSED_EARLY "closed-early" is(Wait, MissingAnswer) needs(AllMessages, Times);
+    FIRST_CALL_SLOW "first-call-slow" is(Wait, Timing) needs(AllMessages, Durations, Start);
+    LISTEN_WAIT "listen-wait" is(Wait) needs(AllMessages, Times, Start);
+    SLOW_START "slow-start" is(Wait, Timing) needs(AllMessages, Times, Start);
+    PROBE_STALL "probe-stall" is(Symptom, Wait) needs(AllMessages, Times);
+    WAITING_ON_CLIENT "waiting-on-client" is(Timing) needs(AllMessages, Times);
+    HEAD_OF_LINE "head-of-line" is(Wait, Timing) needs(AllMessages, Times);
+    STDERR_BLOCKED "stderr-blocked";
+    GAVE_UP "gave-up" is(Symptom, Wait, MissingAnswer) needs(Client, Server, Messages);
+    LATE_RESPONSE "late-response" is(Wait, Timing);
+    PROGRESS_AFTER_END "progress-after-end" is(Timing);
+    SERVER_CRASH "server-crash" is(ProbeEnding);
+    WRONG_STARTUP "wrong-startup" is(HangCause, StdioCause, ProbeEnding);
+    STDOUT_BUFFERED "stdout-buffered" is(HangCause, StdioCause, ProbeEnding)
+        needs(AllMessages, Times);
+    STDIN_CONSUMED "stdin-consumed" is(HangCause, StdioCause, ProbeEnding)
+        needs(AllMessages, Times);
+    SERVER_LINGERS "server-lingers" is(Timing) needs(AllMessages, Process);
+    NO_CALLS "no-calls" needs(AllMessages, Start, End);
+    STDOUT_NOISE "stdout-noise";
+    INVALID_MESSAGE "invalid-message" is(Symptom);
+    INVALID_RESULT "invalid-result";
+    ID_MISMATCH "id-mismatch";
+    UNKNOWN_RESPONSE "unknown-response" is(Symptom) needs(AllMessages);
+    DUPLICATE_ID "duplicate-id" needs(AllMessages);
+    BEFORE_INITIALIZED "before-initialized" needs(AllMessages, Times);
+    UNSAFE_INTEGER "unsafe-integer";
+    CURSOR_LOOP "cursor-loop" needs(AllMessages);
+    ERA_MISMATCH "era-mismatch";
+    ERA_METHOD "era-method";
+    MISSING_FIELD "missing-field";
+    INPUT_REQUIRED_EMPTY "input-required-empty";
+    REQUEST_STATE_ALTERED "request-state-altered" needs(AllMessages);
+    IDENTITY_CHANGED "identity-changed";
+    LISTEN_UNACKNOWLEDGED "listen-unacknowledged" needs(AllMessages, Times, Content);
+    BAD_TOOL_SCHEMA "bad-tool-schema";
+    ARGUMENTS_INVALID "arguments-invalid";
+    OUTPUT_INVALID "output-invalid";
+    TOOL_CHANGED "tool-changed" needs(AllMessages);
+    STREAM_DROPPED "stream-dropped" is(Symptom, ProbeEnding) needs(AllMessages);
+    STREAM_BUFFERED "stream-buffered" is(Timing) needs(AllMessages, Times);
+    SESSION_EXPIRED "session-expired" is(Symptom) needs(Headers);
+    AUTH_LOOP "auth-loop" is(Refusal) needs(Headers);
+    HEADER_MISMATCH "header-mismatch" needs(Headers);
+    CANCEL_COLLISION "cancel-collision" needs(AllMessages);
+    HTTP_ERROR "http-error" is(Symptom, Refusal, ProbeEnding);
+    CORS_BLOCKED "cors-blocked" needs(AllMessages, Headers, Start, End);
+    HOST_REFUSED "host-refused" is(SetupCause) needs(AllMessages, Headers, Start, End);
+    SESSION_LOST "session-lost" is(SetupCause) needs(AllMessages, Headers, Start, End);
+    SHARED_SERVER "shared-server" is(HangCause, SetupCause)
+        needs(AllMessages, Headers, Start, End);
+    WRONG_PATH "wrong-path" is(SetupCause) needs(AllMessages, Headers, Start, End);
+    WRONG_TRANSPORT "wrong-transport" is(SetupCause) needs(AllMessages, Headers, Start, End);
+    WRONG_HEADER "wrong-header" is(SetupCause) needs(AllMessages, Headers, Start, End);
+    NOTHING_OFFERED "nothing-offered" needs(AllMessages, Start, End);
+    SAME_ERROR "same-error" needs(AllMessages, Start, End);
 }
 
 impl Rule {
-    /// The rules that know why a stdio server gave no answer, so that more time would not help.
-    /// They take the place of `unanswered` and `gave-up`.
-    pub(crate) const STDIO_CAUSES: [Self; 3] = [
-        Self::WRONG_STARTUP,
-        Self::STDOUT_BUFFERED,
-        Self::STDIN_CONSUMED,
-    ];
+    /// Whether the table gives this rule the property. Budgets and `doctor`'s own rules have none.
+    pub(crate) fn is(self, property: RuleProperty) -> bool {
+        self.properties().contains(&property)
+    }
 
-    /// Whether the recording, up to the event `end`, holds all that this rule reasons from.
-    ///
-    /// An import or a part of a recording may lack messages or times. The rule is then silent.
+    /// Whether the recording, up to the event `end`, holds all that this rule reasons from. If not,
+    /// the rule is silent.
     pub(super) fn can_judge(self, session: &Session, end: EventId) -> bool {
-        let is_complete = !session.may_lack_messages(end);
-        let has = |lack| !session.lacks(lack);
-        match self {
-            // These conclude something from a message that did not come.
-            Self::UNKNOWN_RESPONSE
-            | Self::DUPLICATE_ID
-            | Self::CURSOR_LOOP
-            | Self::REQUEST_STATE_ALTERED
-            | Self::TOOL_CHANGED
-            | Self::CANCEL_COLLISION
-            | Self::STREAM_DROPPED => is_complete,
-            Self::NO_CONNECTION => [
-                MissingData::End,
-                MissingData::Exchanges,
-                MissingData::Client,
-            ]
-            .into_iter()
-            .all(has),
-            Self::CORS_BLOCKED
-            | Self::HOST_REFUSED
-            | Self::SESSION_LOST
-            | Self::SHARED_SERVER
-            | Self::WRONG_PATH
-            | Self::WRONG_TRANSPORT
-            | Self::WRONG_HEADER => {
-                is_complete
-                    && has(MissingData::Headers)
-                    && has(MissingData::Start)
-                    && has(MissingData::End)
-            }
-            Self::NO_CALLS | Self::LIST_FAILED | Self::NOTHING_OFFERED | Self::SAME_ERROR => {
-                is_complete && has(MissingData::Start) && has(MissingData::End)
-            }
-            // These also need the times of the messages.
-            Self::PROBE_STALL
-            | Self::WAITING_ON_CLIENT
-            | Self::HEAD_OF_LINE
-            | Self::STDOUT_BUFFERED
-            | Self::STDIN_CONSUMED
-            | Self::BEFORE_INITIALIZED
-            | Self::STREAM_BUFFERED
-            | Self::CLOSED_EARLY => is_complete && session.is_timed(),
-            Self::LISTEN_UNACKNOWLEDGED => {
-                is_complete && session.is_timed() && has(MissingData::Content)
-            }
-            Self::SLOW_START | Self::LISTEN_WAIT => {
-                is_complete && session.is_timed() && has(MissingData::Start)
-            }
-            Self::FIRST_CALL_SLOW => {
-                is_complete && session.has_durations() && has(MissingData::Start)
-            }
-            Self::SERVER_LINGERS => is_complete && has(MissingData::Process),
-            Self::GAVE_UP => [
-                MissingData::Client,
-                MissingData::Server,
-                MissingData::Messages,
-            ]
-            .into_iter()
-            .all(has),
-            Self::AUTH_LOOP | Self::SESSION_EXPIRED | Self::HEADER_MISMATCH => {
-                has(MissingData::Headers)
-            }
-            _ => true,
-        }
+        self.needs().iter().all(|need| need.is_in(session, end))
     }
 }

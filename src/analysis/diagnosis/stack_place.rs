@@ -1,24 +1,11 @@
 //! Adds to a finding about a wait where the server's own code was during that wait.
 
 use super::finding::{Finding, Severity};
-use super::rule::Rule;
+use super::rule::RuleProperty;
 use crate::analysis::model::{CallId, EventId, STACKS_HINT, SessionView};
 use crate::recording::{FrameOrigin, StackFrame, Stacks};
 use crate::text;
 
-/// The rules whose findings are about a request that waited for the server.
-const WAIT_RULES: [Rule; 10] = [
-    Rule::CLOSED_EARLY,
-    Rule::FIRST_CALL_SLOW,
-    Rule::GAVE_UP,
-    Rule::HEAD_OF_LINE,
-    Rule::LATE_RESPONSE,
-    Rule::LISTEN_WAIT,
-    Rule::NO_CONNECTION,
-    Rule::PROBE_STALL,
-    Rule::SLOW_START,
-    Rule::UNANSWERED,
-];
 /// How many of a finding's events are searched for a call with stacks.
 const MAX_SEARCHED_EVENTS: usize = 16;
 const MAX_SEARCHED_THREADS: usize = 500;
@@ -30,7 +17,7 @@ pub(super) fn add_places(view: SessionView, findings: &mut [Finding]) {
         return;
     }
     for finding in findings {
-        if WAIT_RULES.contains(&finding.rule)
+        if finding.rule.is(RuleProperty::Wait)
             && finding.severity > Severity::Info
             && let Some((call, event, stacks)) = stacks_of(view, finding)
         {

@@ -5,22 +5,8 @@
 
 use super::finding::Finding;
 use super::log::FindingLog;
-use super::rule::Rule;
+use super::rule::RuleProperty;
 use crate::analysis::model::{EventId, HttpExchangeId, SessionView};
-
-/// The rules that say that a request failed, and not why.
-pub(super) const SYMPTOM_RULES: [Rule; 10] = [
-    Rule::NO_CONNECTION,
-    Rule::HTTP_ERROR,
-    Rule::LIST_FAILED,
-    Rule::UNANSWERED,
-    Rule::GAVE_UP,
-    Rule::PROBE_STALL,
-    Rule::SESSION_EXPIRED,
-    Rule::STREAM_DROPPED,
-    Rule::UNKNOWN_RESPONSE,
-    Rule::INVALID_MESSAGE,
-];
 
 /// The HTTP exchanges that checks have marked as symptoms, as they were known at a cursor.
 #[derive(Clone, Copy)]
@@ -70,7 +56,7 @@ impl KnownSymptoms<'_> {
     /// naming the cause never lets a session pass that would have failed.
     pub(super) fn remove_from(&self, list: &mut Vec<Finding>) {
         for position in (0..list.len()).rev() {
-            if SYMPTOM_RULES.contains(&list[position].rule)
+            if list[position].rule.is(RuleProperty::Symptom)
                 && let Some(cause) = self.explanation_of(&list[position], list)
             {
                 list[cause].severity = list[cause].severity.max(list[position].severity);

@@ -5,37 +5,20 @@
 
 use super::finding::{Finding, Severity};
 use super::phrases::FIND_THE_WAIT;
-use super::rule::Rule;
+use super::rule::{Rule, RuleProperty};
 use crate::analysis::model::{BlockedKind, BlockedOn, CallId, SessionView};
 use crate::recording::EventSource;
 use crate::text;
 
-/// The rules that only know that an answer is missing. Advice about the cause replaces theirs.
-const CAUSE_UNKNOWN_RULES: [Rule; 4] = [
-    Rule::UNANSWERED,
-    Rule::GAVE_UP,
-    Rule::NO_CONNECTION,
-    Rule::PROBE_STALL,
-];
-/// The rules whose own advice holds whatever the cause is.
-const OWN_ADVICE_RULES: [Rule; 5] = [
-    Rule::CLOSED_EARLY,
-    Rule::SLOW_START,
-    Rule::FIRST_CALL_SLOW,
-    Rule::HEAD_OF_LINE,
-    Rule::LATE_RESPONSE,
-];
-
 /// Adds the cause to `finding`, if the finding is about a wait and a sample shows the cause.
 pub(super) fn add_wait_cause(finding: &mut Finding, view: SessionView) {
-    let is_missing_answer = CAUSE_UNKNOWN_RULES.contains(&finding.rule);
+    let is_wait = finding.rule.is(RuleProperty::Wait);
+    // Such a rule only knows that an answer is missing. Advice about the cause replaces its own.
+    let is_missing_answer = is_wait && finding.rule.is(RuleProperty::Symptom);
     // These rules replace a finding about a wait, and their own texts name the cause.
-    let names_cause =
-        Rule::STDIO_CAUSES.contains(&finding.rule) || finding.rule == Rule::SHARED_SERVER;
+    let names_cause = finding.rule.is(RuleProperty::HangCause);
     let is_closed_early = finding.rule == Rule::CLOSED_EARLY;
-    if (finding.side != EventSource::Server && !is_closed_early)
-        || !(is_missing_answer || names_cause || OWN_ADVICE_RULES.contains(&finding.rule))
-    {
+    if (finding.side != EventSource::Server && !is_closed_early) || !(is_wait || names_cause) {
         return;
     }
     let Some(cause) = waiting_call(finding, view).and_then(|call| view.blocked_on(call)) else {

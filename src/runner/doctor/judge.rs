@@ -11,21 +11,10 @@ use std::time::Duration;
 
 use super::outcome::{ProbeFault, ProbeOutcome, STOPPED_SERVING};
 use super::probe::Probe;
-use crate::analysis::diagnosis::{Finding, Rule, Severity};
+use crate::analysis::diagnosis::{Finding, Rule, RuleProperty, Severity};
 use crate::analysis::model::{EventId, EventKind, Session};
 use crate::analysis::report::{ProbeResult, ProbeStatus};
 use crate::recording::EventSource;
-
-/// Rules that any probe can trigger. They describe how the probe ended.
-const CONSEQUENCES: [Rule; 7] = [
-    Rule::UNANSWERED,
-    Rule::WRONG_STARTUP,
-    Rule::STDOUT_BUFFERED,
-    Rule::STDIN_CONSUMED,
-    Rule::SERVER_CRASH,
-    Rule::STREAM_DROPPED,
-    Rule::HTTP_ERROR,
-];
 
 /// The record of one probe that has run.
 pub(super) struct ProbeRecord {
@@ -70,7 +59,7 @@ pub(super) fn judge(
 /// Whether a rule's finding already reports the fault that a probe saw.
 fn covers(finding: &Finding, fault: &ProbeFault) -> bool {
     let is_its_cause = if fault.rule == Rule::UNANSWERED {
-        Rule::STDIO_CAUSES.contains(&finding.rule)
+        finding.rule.is(RuleProperty::StdioCause)
     } else {
         fault.rule == STOPPED_SERVING && finding.rule == Rule::STREAM_DROPPED
     };
@@ -111,7 +100,7 @@ impl ProbeRecord {
             .any(|event| self.events.contains(event));
         match self.outcome {
             ProbeOutcome::NotApplicable(_) => false,
-            _ if CONSEQUENCES.contains(&finding.rule) => self.has_failed() && is_during_probe,
+            _ if finding.rule.is(RuleProperty::ProbeEnding) => self.has_failed() && is_during_probe,
             _ => self.probe.rules().contains(&finding.rule),
         }
     }

@@ -8,7 +8,7 @@ use super::judge::{self, ProbeRecord};
 use super::outcome::ProbeOutcome;
 use super::probe::Probe;
 use super::probes;
-use crate::analysis::diagnosis::{Finding, Rule, Severity};
+use crate::analysis::diagnosis::{Finding, Rule, RuleProperty, Severity};
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::{Cursor, EventId};
 use crate::analysis::report::{Report, ReportRedaction};
@@ -118,16 +118,6 @@ impl DoctorRun {
     }
 }
 
-/// The rules that name a fault of the deployment or of the client's settings. No probe causes one.
-const SETUP_RULES: [Rule; 6] = [
-    Rule::HOST_REFUSED,
-    Rule::SESSION_LOST,
-    Rule::SHARED_SERVER,
-    Rule::WRONG_PATH,
-    Rule::WRONG_TRANSPORT,
-    Rule::WRONG_HEADER,
-];
-
 /// The fault of the deployment for which a request has failed since the event `start`.
 fn cause_since(context: &ProbeContext, start: EventId) -> Option<Finding> {
     let cursor = Cursor {
@@ -137,7 +127,7 @@ fn cause_since(context: &ProbeContext, start: EventId) -> Option<Finding> {
     let findings = context.analysis.findings(cursor);
     for event in start.until(cursor.next_event) {
         if let Some(cause) = findings.cause_of(event)
-            && SETUP_RULES.contains(&cause.rule)
+            && cause.rule.is(RuleProperty::SetupCause)
         {
             return Some(cause.clone());
         }
@@ -165,6 +155,6 @@ pub(crate) fn cause_of_failed_start(log: &ClientLog) -> Option<Finding> {
     };
     let findings = recording.analysis.findings(cursor).list;
     findings.into_iter().find(|finding| {
-        SETUP_RULES.contains(&finding.rule) || finding.rule == Rule::STREAM_BUFFERED
+        finding.rule.is(RuleProperty::SetupCause) || finding.rule == Rule::STREAM_BUFFERED
     })
 }

@@ -7,20 +7,12 @@ use std::cmp::Reverse;
 
 use super::plan::{LeaveMethod, ReplayPlan, StepAction};
 use super::replayed_call::ReplayedCall;
-use crate::analysis::compare::{CallEnding, MISSING_ANSWER_RULES, MatchedFindings, cited_calls};
-use crate::analysis::diagnosis::{Finding, Rule};
+use crate::analysis::compare::{CallEnding, MatchedFindings, cited_calls};
+use crate::analysis::diagnosis::{Finding, Rule, RuleProperty};
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::{CallId, EventId, EventKind};
 use crate::analysis::report::{BUDGETS, Policy, Report};
 use crate::recording::{EventSource, Marker, TransportKind};
-
-/// The rules that report a request which the server refused.
-const REFUSAL_RULES: [Rule; 4] = [
-    Rule::NO_CONNECTION,
-    Rule::LIST_FAILED,
-    Rule::HTTP_ERROR,
-    Rule::AUTH_LOOP,
-];
 
 /// A finding in the new run.
 #[derive(Clone, Debug)]
@@ -108,7 +100,7 @@ impl ReplayEvidence<'_> {
             Rule::LATE_RESPONSE | Rule::PROGRESS_AFTER_END => self.cites_only(finding, |call| {
                 self.was_cancelled_early(call) || self.is_extra_request(call)
             }),
-            rule if REFUSAL_RULES.contains(&rule) || MISSING_ANSWER_RULES.contains(&rule) => {
+            rule if rule.is(RuleProperty::Refusal) || rule.is(RuleProperty::MissingAnswer) => {
                 self.cites_only(finding, |call| self.is_extra_request(call))
             }
             _ => false,
@@ -118,7 +110,7 @@ impl ReplayEvidence<'_> {
     /// Whether the finding is about a missing answer that the call's verdict already reports.
     /// A finding that names the cause says more than the verdict, so it stays.
     fn has_verdict_for(&self, finding: &Finding) -> bool {
-        if !MISSING_ANSWER_RULES.contains(&finding.rule) {
+        if !finding.rule.is(RuleProperty::MissingAnswer) {
             return false;
         }
         let Some(&first_event) = finding.events.first() else {
