@@ -34,6 +34,7 @@ mod symptoms;
 #[cfg(test)]
 mod tests;
 mod thresholds;
+mod time_limit;
 mod tool_catalog;
 mod wait_cause;
 

@@ -248,6 +248,12 @@ impl Session {
         let client = [connection.identity(), self.identity.before(end)]
             .into_iter()
             .find_map(|identity| identity?.client.as_deref());
+        let spawned = self.process.last_before(end).map(|process| process.spawned);
+        let exchange = self.event(record.request).http_exchange;
+        let lacks_response_headers = exchange.is_some_and(|exchange| {
+            let head = self.http_exchange(exchange).response_head;
+            head.is_none_or(|head| head >= end)
+        });
         RequestWait {
             method: &record.method,
             from: record.from,
@@ -260,6 +266,11 @@ impl Session {
                 Some(_) => Duration::ZERO,
                 None => waited,
             },
+            since_start: match spawned {
+                Some(spawned) if spawned < record.request => since(spawned),
+                _ => waited,
+            },
+            lacks_response_headers,
         }
     }
 

@@ -1,7 +1,7 @@
 //! Why the sender of a request stopped waiting for the answer.
 
 use super::EventId;
-use crate::analysis::hosts::{Host, RequestWait};
+use crate::analysis::hosts::RequestWait;
 use crate::text;
 
 /// The words by which a cancel's reason names a timeout.
@@ -55,13 +55,14 @@ impl StopReason {
         if TIMEOUT_WORDS.iter().any(|word| stated.contains(word)) {
             return Self::TimedOut;
         }
-        let hosts = wait.matching_hosts();
         // An SDK says "caller" for a plain cancel, but Codex says that at its time limit too.
-        let own_host = wait.client.and_then(Host::of);
-        let is_at_own_limit = own_host.is_some_and(|own| hosts == [own]);
+        let is_hosts_wording = wait.sender().is_some_and(|host| {
+            let mut reasons = host.timeout_reasons.iter();
+            reasons.any(|reason| reason.value.eq_ignore_ascii_case(&stated))
+        });
         let is_by_choice =
-            stated.contains("user") || (stated.contains("caller") && !is_at_own_limit);
-        if hosts.is_empty() || is_by_choice {
+            stated.contains("user") || (stated.contains("caller") && !is_hosts_wording);
+        if is_by_choice || wait.matching_limits().is_empty() {
             Self::Cancelled
         } else {
             Self::TimedOut

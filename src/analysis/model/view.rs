@@ -11,7 +11,7 @@ use super::{
     HttpExchange, HttpExchangeId, InvalidAcknowledgement, MessageId, MessageKind, MessageRecord,
     Outcome, Party, PeerIdentity, RowKind, ServerProcess, Session, StopReason, TimelineRow,
 };
-use crate::analysis::hosts::Host;
+use crate::analysis::hosts::RequestWait;
 use crate::protocol::{ACKNOWLEDGED, CANCELLED, DISCOVER, Era, ListKind, TaskStatus};
 use crate::recording::{EventSource, MissingData, RecordingMode, TransportKind};
 
@@ -219,17 +219,25 @@ impl<'a> SessionView<'a> {
         event.filter(|event| self.has_happened(*event))
     }
 
-    /// The hosts whose default time limit matches how long a stopped call had waited.
-    pub(crate) fn hosts_matching_stop(&self, call: CallId) -> Vec<&'static Host> {
-        match self.stop(call) {
-            // The request is `tasks/cancel`, which is a decision whenever it comes.
-            Some(stop) if self.session.event(stop.event).kind == EventKind::Request => Vec::new(),
-            Some(CallStop { event, .. }) => {
-                let wait = self.session.wait_of(call, event.next(), self.time(event));
-                wait.matching_hosts()
-            }
-            None => Vec::new(),
+    /// How long a call had waited when `event` happened.
+    pub(crate) fn wait_at(&self, call: CallId, event: EventId) -> RequestWait<'a> {
+        self.session.wait_of(call, event.next(), self.time(event))
+    }
+
+    /// How long a call has waited at the cursor.
+    pub(crate) fn wait_so_far(&self, call: CallId) -> RequestWait<'a> {
+        self.session
+            .wait_of(call, self.cursor.next_event, self.cursor.now)
+    }
+
+    /// How long a stopped call had waited, if a time limit may have stopped it.
+    pub(crate) fn wait_at_stop(&self, call: CallId) -> Option<RequestWait<'a>> {
+        let event = self.stop(call)?.event;
+        // The request is `tasks/cancel`, which is a decision whenever it comes.
+        if self.session.event(event).kind == EventKind::Request {
+            return None;
         }
+        Some(self.wait_at(call, event))
     }
 
     fn notes(&self, call: CallId) -> &'a [(EventId, CallNote)] {

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use crate::analysis::diagnosis::{self, AcknowledgementWait};
-use crate::analysis::hosts::{HOSTS, Host};
+use crate::analysis::hosts::{HOSTS, HostId, HostLimit, LimitKind, RequestWait};
 use crate::analysis::model::{CallId, CallStatus, Party, SessionView};
 use crate::analysis::timeline;
-use crate::protocol::{DISCOVER, INITIALIZE};
-use crate::recording::{EventSource, TransportKind};
+use crate::recording::EventSource;
 use crate::text;
 use crate::tui::theme::StyleRole;
 
@@ -45,97 +44,58 @@ pub(super) fn explain_listen(
 
 /// One default time limit of a host, and how much of it a pending request has used.
 struct RunningLimit {
-    host: &'static Host,
-    /// What the limit is for. It follows the length in a sentence, as in "60s for a call".
-    purpose: &'static str,
-    length: Duration,
+    of_host: HostLimit,
     used: Duration,
-    /// The host's setting that changes the limit.
-    setting: Option<&'static str>,
 }
 
 impl RunningLimit {
+    fn host_name(&self) -> &'static str {
+        self.of_host.host.name
+    }
+
+    fn length(&self) -> Duration {
+        self.of_host.limit.length
+    }
+
     fn time_left(&self) -> Duration {
-        self.length.saturating_sub(self.used)
+        self.length().saturating_sub(self.used)
     }
 }
 
-/// How long a pending request has waited, in each of the ways that hosts measure.
-struct WaitTimes<'a> {
-    method: &'a str,
-    is_stdio: bool,
-    /// Whether the handshake of the request's connection is still unanswered.
+/// How long the current request of a call has waited.
+fn wait_of_round<'a>(call: CallId, status: &CallStatus, view: &SessionView<'a>) -> RequestWait<'a> {
+    let mut wait = view.wait_so_far(call);
+    // Each input round is a request of its own, so hosts restart their timers.
+    if let Some(input_wait) = &status.state.last_input_wait
+        && status.state.retries > 0
+    {
+        wait.waited = status.end.saturating_sub(input_wait.end);
+        wait.since_progress = wait.since_progress.min(wait.waited);
+    }
+    wait
+}
+
+/// The limit that a request will reach first, among the limits of one host.
+///
+/// `is_starting` is whether the handshake of the request's connection is still unanswered.
+fn nearest_limit(
+    wait: &RequestWait,
+    mut limits: Vec<HostLimit>,
     is_starting: bool,
-    since_request: Duration,
-    since_progress: Duration,
-    since_server_start: Duration,
-}
-
-impl<'a> WaitTimes<'a> {
-    fn of(call: CallId, status: &CallStatus, view: &SessionView<'a>) -> Self {
-        let session = view.session();
-        // Each input round is a request of its own, so hosts restart their timers.
-        let requested = match &status.state.last_input_wait {
-            Some(input_wait) if status.state.retries > 0 => input_wait.end,
-            _ => status.start,
-        };
-        let progressed = match view.last_progress(call) {
-            Some(event) => session.event(event).time().max(requested),
-            None => requested,
-        };
-        let server_started = match view.process() {
-            Some(process) => session.event(process.spawned).time(),
-            None => requested,
-        };
-        let identity = view.connection_of_call(call).identity();
-        Self {
-            method: &session.call(call).method,
-            is_stdio: view.transport() == TransportKind::Stdio,
-            is_starting: identity.is_none_or(|identity| identity.handshake.is_none()),
-            since_request: status.end.saturating_sub(requested),
-            since_progress: status.end.saturating_sub(progressed),
-            since_server_start: status.end.saturating_sub(server_started),
-        }
-    }
-
-    /// The limit of `host` that the request will reach first.
-    fn nearest_limit(&self, host: &'static Host) -> Option<RunningLimit> {
-        let mut limits = Vec::new();
-        let mut add = |purpose, length: Option<Duration>, used, setting| {
-            if let Some(length) = length {
-                limits.push(RunningLimit {
-                    host,
-                    purpose,
-                    length,
-                    used,
-                    setting,
-                });
-            }
-        };
-        match self.method {
-            "tools/call" => {
-                let idle = host
-                    .idle
-                    .map(|[http, stdio]| if self.is_stdio { stdio } else { http });
-                add(
-                    "for a call",
-                    host.call,
-                    self.since_request,
-                    host.call_setting,
-                );
-                add("without progress", idle, self.since_progress, None);
-            }
-            INITIALIZE if self.is_starting => {
-                add("to start", host.start, self.since_server_start, None);
-            }
-            DISCOVER if self.is_starting => {
-                add("to start", host.start, self.since_server_start, None);
-                add("for the probe", host.probe, self.since_request, None);
-            }
-            _ => {}
-        }
-        limits.into_iter().min_by_key(RunningLimit::time_left)
-    }
+) -> Option<RunningLimit> {
+    limits.retain(|HostLimit { host, limit }| match limit.kind {
+        _ if limit.is_in_other_versions => false,
+        // A host with another limit for the start goes on without the probe.
+        LimitKind::Start | LimitKind::Probe => is_starting && host.start_limit() == Some(*limit),
+        _ => true,
+    });
+    limits
+        .into_iter()
+        .map(|of_host| RunningLimit {
+            of_host,
+            used: wait.time_against(of_host.limit),
+        })
+        .min_by_key(RunningLimit::time_left)
 }
 
 /// The hosts' default limits that apply to a pending request: the nearest one of each host.
@@ -156,19 +116,24 @@ impl PendingLimits {
         let is_timed_by_host = record.from == EventSource::Client
             && status.in_flight
             && status.state.waits_on == Party::Receiver
-            && status.state.task.is_none();
+            && status.state.task.is_none()
+            && !record.is_listen();
         if !is_timed_by_host {
             return Self::default();
         }
         let identity = view.connection_of_call(call).identity();
-        let known_host = identity.and_then(|identity| Host::of(identity.client.as_deref()?));
-        let hosts = known_host.map_or(HOSTS, std::slice::from_ref);
-        let times = WaitTimes::of(call, &status, view);
-        let mut limits: Vec<_> = hosts
-            .iter()
-            .filter_map(|host| times.nearest_limit(host))
-            .collect();
-        limits.sort_by_key(|limit| limit.length);
+        let is_starting = identity.is_none_or(|identity| identity.handshake.is_none());
+        let wait = wait_of_round(call, &status, view);
+        let known_host = wait.client.and_then(HostId::of_client);
+        let mut limits = Vec::new();
+        if known_host.is_some() {
+            limits.extend(nearest_limit(&wait, wait.senders_limits(), is_starting));
+        } else {
+            for host in HOSTS {
+                limits.extend(nearest_limit(&wait, wait.limits_of(host), is_starting));
+            }
+        }
+        limits.sort_by_key(RunningLimit::length);
         Self {
             request_id: timeline::id_label(record),
             is_host_known: known_host.is_some(),
@@ -183,13 +148,13 @@ impl PendingLimits {
                 let left = text::timer(limit.time_left());
                 Some((
                     StyleRole::Dim,
-                    format!("{}'s limit in {left}", limit.host.name),
+                    format!("{}'s limit in {left}", limit.host_name()),
                 ))
             }
             ([], _) => None,
             ([limit], _) => Some((
                 StyleRole::Warning,
-                format!("past {}'s limit", limit.host.name),
+                format!("past {}'s limit", limit.host_name()),
             )),
             (passed, _) => Some((
                 StyleRole::Warning,
@@ -204,19 +169,13 @@ impl PendingLimits {
         let passed = self.passed();
         let first = passed.first()?;
         if self.is_host_known {
-            let host = first.host.name;
-            let length = whole_seconds(first.length);
-            let purpose = first.purpose;
-            let setting = first
-                .setting
-                .map_or(String::new(), |setting| format!(" ({setting})"));
-            return Some(format!(
-                "id {id} is past {host}'s default of {length} {purpose}{setting}."
-            ));
+            let host = first.host_name();
+            let limit = first.of_host;
+            return Some(format!("id {id} is past {host}'s default of {limit}."));
         }
         let hosts: Vec<_> = passed
             .iter()
-            .map(|limit| format!("{} ({})", limit.host.name, whole_seconds(limit.length)))
+            .map(|limit| format!("{} ({})", limit.host_name(), whole_seconds(limit.length())))
             .collect();
         Some(format!(
             "Would have given up on id {id} by default: {}.",

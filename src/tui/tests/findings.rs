@@ -154,8 +154,8 @@ fn a_call_is_held_against_its_own_hosts_limit() {
         .play_to(60_900)
         .hides("limit")
         .play_to(61_000)
-        .shows("past 2 hosts' limits");
-    screen.shows("Cursor's CLI (60s), the TypeScript SDK (60s).");
+        .shows("past 3 hosts' limits");
+    screen.shows("Cursor (60s), opencode (60s)");
 }
 
 #[test]

@@ -14,11 +14,10 @@ use crate::analysis::diagnosis::evidence::WaitEvidence;
 use crate::analysis::diagnosis::failure::REQUEST_CANCELLED;
 use crate::analysis::diagnosis::finding::Severity;
 use crate::analysis::diagnosis::log::FindingSink;
-use crate::analysis::diagnosis::phrases::{
-    join_with_and, mentions, quoted, request_name, time, time_if_known,
-};
+use crate::analysis::diagnosis::phrases::{mentions, quoted, request_name, time, time_if_known};
 use crate::analysis::diagnosis::rule::Rule;
-use crate::analysis::hosts::RACE;
+use crate::analysis::diagnosis::time_limit::PassedLimit;
+use crate::analysis::hosts::{ProgressEffect, RACE};
 use crate::analysis::model::{CallId, Party, StopCause};
 use crate::protocol::{self, DISCOVER, Message, ResponseBody};
 use crate::recording::{EventSource, RecordingMode};
@@ -60,19 +59,14 @@ impl GaveUp {
             .stop
             .is_some_and(|(_, cause)| cause == StopCause::Deadline)
             || (is_from_client && context.session().header().mode == RecordingMode::Client);
-        let hosts = if is_own_deadline {
-            Vec::new()
-        } else {
-            context.view.hosts_matching_stop(call)
+        let limit = match context.view.wait_at_stop(call) {
+            Some(wait) if !is_own_deadline => PassedLimit::of_timeout(&wait),
+            _ => PassedLimit::Unknown,
         };
-        let setting = if let [host] = hosts[..]
-            && let Some(setting) = host.call_setting
-            && protocol::is_call(&record.method)
-        {
-            format!(" ({setting})")
-        } else {
-            String::new()
-        };
+        let could_progress_help = matches!(
+            limit.progress_effect(),
+            ProgressEffect::Renews | ProgressEffect::RenewsOnRequest
+        );
         let evidence = WaitEvidence::new(context.view, context.server, call);
         let is_advancing = evidence.recent_progress().is_some();
         let message = fmt::from_fn(|f| {
@@ -86,14 +80,13 @@ impl GaveUp {
             if let Some(reason) = stated_reason(context, call) {
                 write!(f, ", saying {}", quoted(&reason))?;
             }
-            if !hosts.is_empty() {
-                let names = join_with_and(hosts.iter().map(|host| host.name));
-                write!(f, ". That matches a default limit of {names}{setting}")?;
-            }
-            f.write_str(".")?;
+            write!(f, ".{limit}")?;
             if is_advancing {
                 f.write_str(" The work was advancing.")?;
-            } else if self.without_token.contains(&call) && !evidence.names_cause() {
+            } else if could_progress_help
+                && self.without_token.contains(&call)
+                && !evidence.names_cause()
+            {
                 f.write_str(
                     " It had sent no progressToken, so the server could not report progress.",
                 )?;
@@ -105,17 +98,14 @@ impl GaveUp {
         });
 
         let state = context.view_before().status(call).state;
+        let slow_work_advice;
         let (side, advice) = if state.waits_on != Party::Receiver {
             (
                 record.from,
                 "The call was waiting for the client's input. Give it sooner.",
             )
         } else if is_advancing {
-            (
-                record.from,
-                "Let progress renew the timeout. If the work really takes this long, raise the \
-                 limit or run it as a task.",
-            )
+            (record.from, limit.advice_for_slow_work(true))
         } else if !is_from_client {
             (
                 EventSource::Client,
@@ -126,12 +116,16 @@ impl GaveUp {
                 EventSource::Server,
                 "The task had not ended. If the work really takes this long, raise the limit.",
             )
+        } else if let Some(advice) = limit.own_advice()
+            && !evidence.names_cause()
+        {
+            (EventSource::Server, advice)
         } else if evidence.stderr.is_steady && !evidence.names_cause() {
-            (
-                EventSource::Server,
-                "New lines kept coming on stderr, so the work may only be slow. Report progress \
-                 and let that renew the timeout, or raise the limit.",
-            )
+            slow_work_advice = format!(
+                "New lines kept coming on stderr, so the work may only be slow. {}",
+                limit.advice_for_slow_work(false)
+            );
+            (EventSource::Server, &*slow_work_advice)
         } else {
             (EventSource::Server, evidence.advice())
         };

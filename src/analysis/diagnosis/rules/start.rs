@@ -12,7 +12,7 @@ use crate::analysis::diagnosis::phrases::{join_with_and, mentions, request_name,
 use crate::analysis::diagnosis::rule::Rule;
 use crate::analysis::diagnosis::startup::StartupCause;
 use crate::analysis::diagnosis::thresholds::{LONG_PAUSE, ONE_SECOND};
-use crate::analysis::hosts::{HOSTS, PATIENCE};
+use crate::analysis::hosts::{HOSTS, HostId, HostLimit, PATIENCE};
 use crate::analysis::model::{CallId, EventId, EventKind, History, PairedMessage, SessionView};
 use crate::protocol::{self, DISCOVER, INITIALIZE, Message};
 use crate::recording::{EventSource, Marker, RecordingMode};
@@ -57,14 +57,7 @@ impl SlowStart {
         {
             return;
         }
-        let mut hosts = Vec::new();
-        for host in HOSTS {
-            if let Some(limit) = host.probe.or(host.start)
-                && took > limit
-            {
-                hosts.push(format!("{} ({})", host.name, time(limit)));
-            }
-        }
+        let limits = Self::describe_limits(view.client_of_call(call), took);
         let state = if answer.is_some() {
             "sent its first answer"
         } else {
@@ -85,13 +78,31 @@ impl SlowStart {
             .lasting(took)
             .report(
                 format_args!(
-                    "The server {state} {} after it was started. By default {} would have given \
-                     up.{evidence}",
-                    time(took),
-                    join_with_and(hosts)
+                    "The server {state} {} after it was started.{limits}{evidence}",
+                    time(took)
                 ),
                 advice,
             );
+    }
+
+    /// A sentence on the client's own limit if it is a host, or else on the limits that passed.
+    fn describe_limits(client: Option<&str>, took: Duration) -> String {
+        if let Some(id) = client.and_then(HostId::of_client) {
+            let host = id.facts();
+            return match host.start_limit() {
+                Some(limit) => format!(" By default {id} allows {}.", HostLimit { host, limit }),
+                None => String::new(),
+            };
+        }
+        let mut passed = Vec::new();
+        for host in HOSTS {
+            if let Some(limit) = host.start_limit()
+                && took > limit.length
+            {
+                passed.push(format!("{} ({})", host.name, time(limit.length)));
+            }
+        }
+        format!(" By default {} would have given up.", join_with_and(passed))
     }
 }
 

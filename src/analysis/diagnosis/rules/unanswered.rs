@@ -17,10 +17,11 @@ use crate::analysis::diagnosis::phrases::{mentions, quoted, request_name, time, 
 use crate::analysis::diagnosis::rule::Rule;
 use crate::analysis::diagnosis::server_state::{ClientShutdown, ServerState};
 use crate::analysis::diagnosis::thresholds::ONE_SECOND;
+use crate::analysis::diagnosis::time_limit::PassedLimit;
 use crate::analysis::hosts::PATIENCE;
 use crate::analysis::model::{CallId, CallRecord, EventId, Party, SessionView};
 use crate::platform;
-use crate::recording::{EventSource, Marker, MissingData, TransportKind};
+use crate::recording::{EventSource, Marker, MissingData, RecordingMode, TransportKind};
 
 /// `closed-early`: the client shut the server down while requests were in flight.
 #[derive(Default)]
@@ -184,6 +185,7 @@ impl UnansweredRequest {
         };
         let was_accepted = self.accepted.contains(&call);
         let evidence = WaitEvidence::new(view, server, call);
+        let limit = limit_at_departure(unanswered, call);
 
         let message = fmt::from_fn(|f| {
             write!(
@@ -205,6 +207,7 @@ impl UnansweredRequest {
                 Some(_) => f.write_str("the connection closed."),
                 None => f.write_str("the recording stopped."),
             }?;
+            write!(f, "{limit}")?;
             if was_accepted {
                 f.write_str(" Its POST got 202 Accepted, which carries no answer.")?;
             } else if !is_from_server && !matches!(cause, Some((_, Marker::Error { .. }))) {
@@ -234,7 +237,14 @@ impl UnansweredRequest {
         .caused_by((&record.method, &record.subject))
         .report(
             message,
-            advice(unanswered, record, severity, was_accepted, &evidence),
+            advice(
+                unanswered,
+                record,
+                severity,
+                was_accepted,
+                &evidence,
+                &limit,
+            ),
         );
     }
 
@@ -315,6 +325,25 @@ impl RuleCheck for UnansweredRequest {
     }
 }
 
+/// The limit at which the client closed a request's stream or shut the server down, if one fits.
+fn limit_at_departure(unanswered: &UnansweredCalls, call: CallId) -> PassedLimit {
+    let view = unanswered.view;
+    let session = view.session();
+    let record = session.call(call);
+    // mcptick's own client has no host's limits.
+    if record.from != EventSource::Client
+        || session.header().mode == RecordingMode::Client
+        || !session.is_timed()
+    {
+        return PassedLimit::Unknown;
+    }
+    let shutdown = unanswered.server.shutdown.map(|shutdown| shutdown.event);
+    match view.abandoned_at(call).or(shutdown) {
+        Some(left) if left > record.request => PassedLimit::of_departure(&view.wait_at(call, left)),
+        _ => PassedLimit::Unknown,
+    }
+}
+
 /// Whether a missing answer need not be a fault, because it was not due when the wait ended.
 fn is_excusable(
     unanswered: &UnansweredCalls,
@@ -360,6 +389,7 @@ fn advice(
     severity: Severity,
     was_accepted: bool,
     evidence: &WaitEvidence,
+    limit: &PassedLimit,
 ) -> &'static str {
     if was_accepted {
         "On Streamable HTTP, 202 is only for notifications and responses. Answer a request in \
@@ -370,6 +400,10 @@ fn advice(
         "A client must answer every request from the server, at least with error -32601."
     } else if matches!(unanswered.cause, Some((_, Marker::Error { .. }))) {
         "Check that the server is running, and that this is its address."
+    } else if let Some(advice) = limit.own_advice()
+        && !evidence.names_cause()
+    {
+        advice
     } else if evidence.recent_progress().is_some() && !evidence.names_cause() {
         "The work was still advancing. Wait for longer, or run the work as a task."
     } else {

@@ -94,7 +94,7 @@ pub(super) fn start_up(context: &ProbeContext) -> ProbeReturn {
 fn limits(took: Duration) -> (String, String) {
     let mut limits: Vec<_> = HOSTS
         .iter()
-        .filter_map(|host| Some((host.probe.or(host.start)?, host.name)))
+        .filter_map(|host| Some((host.start_limit()?.length, host.name)))
         .collect();
     limits.sort_unstable();
     let (exceeded, kept) = limits.split_at(limits.partition_point(|(limit, _)| *limit < took));

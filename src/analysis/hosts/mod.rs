@@ -1,0 +1,26 @@
+//! What well-known hosts do: their names, waits and time limits. What they do to tools is in
+//! `analysis::host_tools`, under the same [`HostId`].
+//!
+//! Read [`HostId`] and [`Host`] first. The facts are in `table.rs`, each with its [`Source`]. They
+//! change between versions, so a recorded wait can match a limit but not prove it.
+//!
+//! # Changing a fact
+//!
+//! 1. Change it in `table.rs`, with the version and the date in `source.rs`.
+//! 2. `tests/hosts/run` checks the measured facts against the real hosts.
+
+mod host;
+mod id;
+mod limit;
+mod listen;
+pub(crate) mod source;
+mod table;
+mod wait;
+
+pub(crate) use host::{FirstTurnRule, FirstTurnWait, Host};
+pub(crate) use id::HostId;
+pub(crate) use limit::{Limit, LimitKind, ProgressEffect};
+pub(crate) use listen::ListenLimit;
+pub(crate) use source::{Basis, Fact, Source};
+pub(crate) use table::{HOSTS, is_host};
+pub(crate) use wait::{HostLimit, PATIENCE, RACE, RequestWait};

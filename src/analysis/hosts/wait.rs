@@ -1,0 +1,129 @@
+//! Which limits apply to a waiting request, and which limit explains the end of a wait.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::host::Host;
+use super::limit::{Limit, LimitKind, ProgressEffect};
+use super::table::HOSTS;
+use crate::protocol::{DISCOVER, INITIALIZE};
+use crate::recording::{EventSource, TransportKind};
+
+/// How long a request must have waited before a missing answer means anything.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
+/// Two messages this close in time may have crossed on the wire.
+pub(crate) const RACE: Duration = Duration::from_millis(250);
+/// How late a host's timer may fire.
+const TIMER_DELAY: Duration = Duration::from_secs(1);
+
+/// A limit with the host that has it. It displays as in `300s for a call (tool_timeout_sec)`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct HostLimit {
+    pub(crate) host: &'static Host,
+    pub(crate) limit: &'static Limit,
+}
+
+impl fmt::Display for HostLimit {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let limit = self.limit;
+        write!(f, "{}s {}", limit.length.as_secs(), limit.purpose())?;
+        if let Some(setting) = limit.setting {
+            write!(f, " ({setting})")?;
+        }
+        if limit.source.is_second_hand() {
+            f.write_str(" (second-hand)")?;
+        }
+        Ok(())
+    }
+}
+
+/// How long a request has waited, with the facts that decide which limits apply to it.
+pub(crate) struct RequestWait<'a> {
+    pub(crate) method: &'a str,
+    /// The side that sent the request.
+    pub(crate) from: EventSource,
+    /// The client's name and version.
+    pub(crate) client: Option<&'a str>,
+    pub(crate) transport: TransportKind,
+    pub(crate) waited: Duration,
+    /// The time since the last progress report, or since the request if there was none.
+    pub(crate) since_progress: Duration,
+    /// The time since the server's start, or since the request if the start is not recorded.
+    pub(crate) since_start: Duration,
+    /// Whether the request went by HTTP, and the head of its response has not come.
+    pub(crate) lacks_response_headers: bool,
+}
+
+impl RequestWait<'_> {
+    /// The host or SDK that sent the request, if its name shows that.
+    pub(crate) fn sender(&self) -> Option<&'static Host> {
+        if self.from != EventSource::Client {
+            return None;
+        }
+        let client = self.client?;
+        HOSTS.iter().find(|host| host.is_client(client))
+    }
+
+    /// The limits that `host` would apply to the request.
+    pub(crate) fn limits_of(&self, host: &'static Host) -> Vec<HostLimit> {
+        let mut limits = Vec::new();
+        for limit in host.limits {
+            if limit.applies_to(self.method)
+                && limit.applies_on(self.transport)
+                && (limit.kind != LimitKind::ResponseHeaders || self.lacks_response_headers)
+            {
+                limits.push(HostLimit { host, limit });
+            }
+        }
+        limits
+    }
+
+    /// The limits that the sender is known to apply to the request.
+    pub(crate) fn senders_limits(&self) -> Vec<HostLimit> {
+        let Some(sender) = self.sender() else {
+            return Vec::new();
+        };
+        let own = self.limits_of(sender);
+        match sender.sdk {
+            Some(sdk) if own.is_empty() => self.limits_of(sdk),
+            _ => own,
+        }
+    }
+
+    /// How much of a limit the request has used.
+    pub(crate) fn time_against(&self, limit: &Limit) -> Duration {
+        if limit.kind == LimitKind::Start && matches!(self.method, INITIALIZE | DISCOVER) {
+            self.since_start
+        } else if limit.progress == ProgressEffect::Renews {
+            self.since_progress
+        } else {
+            self.waited
+        }
+    }
+
+    /// The default limits that end a wait of this length, among those that the sender may have.
+    pub(crate) fn matching_limits(&self) -> Vec<HostLimit> {
+        let mut limits = self.senders_limits();
+        if self.sender().is_none() {
+            // A client with another name is none of the hosts. Many clients and servers are built
+            // on an SDK, and keep its limits.
+            let may_be_any_host = self.from == EventSource::Client && self.client.is_none();
+            for host in HOSTS.iter().rev() {
+                if host.id.is_none() || may_be_any_host {
+                    limits.extend(self.limits_of(host));
+                }
+            }
+            limits.retain(|candidate| !candidate.limit.is_in_other_versions);
+        }
+        limits.retain(|candidate| self.is_at(candidate.limit));
+        limits
+    }
+
+    /// Whether the wait ended when a timer with this limit would have fired.
+    fn is_at(&self, limit: &Limit) -> bool {
+        let fired = limit.length - RACE..limit.length + TIMER_DELAY;
+        // Some hosts start the timer for the start with the process, and others with the request.
+        fired.contains(&self.time_against(limit))
+            || (limit.kind == LimitKind::Start && fired.contains(&self.waited))
+    }
+}
