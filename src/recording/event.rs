@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::TransportKind;
+use super::launch::LaunchFacts;
 use super::sample::TreeSample;
 use super::stacks::Stacks;
 use crate::platform;
@@ -176,6 +177,8 @@ pub(crate) enum Marker {
     /// What the server's processes did while a request waited.
     Sample(Box<TreeSample>),
     Stacks(Box<Stacks>),
+    /// A host has connected to an HTTP proxy that was already running.
+    Launch(Box<LaunchFacts>),
     Http(HttpHead),
     Close,
     /// Events were lost here.

@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::launch::LaunchFacts;
 use super::time::StartTime;
 
 /// The format version that this build writes, and the newest that it reads.
@@ -27,6 +28,9 @@ pub(crate) struct Header {
     pub(crate) url: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) name: Option<String>,
+    /// The start of the host that the session belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) launch: Option<LaunchFacts>,
     /// The format that an import was read from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) source: Option<String>,

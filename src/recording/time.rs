@@ -36,7 +36,7 @@ pub(crate) struct StartTime(String);
 
 impl StartTime {
     /// A start at `time`, written in UTC to the microsecond.
-    pub(super) fn at(time: SystemTime) -> Self {
+    pub(crate) fn at(time: SystemTime) -> Self {
         match Timestamp::try_from(time) {
             Ok(timestamp) => Self(format!("{timestamp:.6}")),
             Err(_) => Self::default(),

@@ -891,7 +891,7 @@ impl Session {
                 self.samples.push(event, self.state.now, sample, phase);
                 return Classification::bookkeeping(None);
             }
-            Marker::Alive | Marker::Interrupted | Marker::Unknown => {
+            Marker::Alive | Marker::Interrupted | Marker::Launch(_) | Marker::Unknown => {
                 return Classification::bookkeeping(None);
             }
         }

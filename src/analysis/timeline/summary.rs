@@ -245,6 +245,7 @@ fn describe_marker(session: &Session, event: EventId, marker: &Marker) -> (Summa
         ),
         Marker::Sample(sample) => (SummaryTone::Dim, sample_title(sample)),
         Marker::Interrupted => (SummaryTone::Dim, "connecting was interrupted".to_owned()),
+        Marker::Launch(_) => (SummaryTone::Dim, "a host connected".to_owned()),
         Marker::Alive => (SummaryTone::Dim, "recorder alive".to_owned()),
         Marker::End => (SummaryTone::Dim, "recording ended".to_owned()),
         Marker::Unknown => (

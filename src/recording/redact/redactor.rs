@@ -140,6 +140,10 @@ impl Redactor {
             for text in [&mut header.cwd, &mut header.url, &mut header.name] {
                 self.value(text, count);
             }
+            if let Some(launch) = &mut header.launch {
+                self.value(&mut launch.servers, count);
+                self.value(&mut launch.direct, count);
+            }
         });
     }
 
