@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::failure::{CommandError, code};
 use super::stacks::StackArgs;
-use super::{listen, output, redaction};
+use super::{launch_facts, listen, output, redaction};
 use crate::client::{Command, Endpoint, Target};
 use crate::config;
 use crate::platform::{StopSignals, relay};
@@ -58,6 +58,7 @@ async fn relay_stdio(server: Command, args: &ProxyArgs) -> Result<(), CommandErr
     if let Some(words) = &mut header.command {
         mask_secret_variables(words);
     }
+    header.launch = launch_facts::of_own_host(args.name.as_deref());
     let recorder = args.redacting_recorder(header)?;
     let exit = proxy::relay(&server, &recorder).await;
     finish(&recorder);
@@ -95,9 +96,10 @@ async fn relay_http(address: &str, url: &str, args: &ProxyArgs) -> Result<(), Co
         upstream = super::target::trust(upstream, path)?;
     }
     let mut signals = StopSignals::listen()?;
-    let listener = listen::bind(address).await?;
+    let mut listener = listen::bind(address).await?;
     let bound = listener.address()?;
     let recorder = args.redacting_recorder(Target::from(upstream.clone()).header())?;
+    launch_facts::record_connecting_hosts(&mut listener, &recorder.inner, args.name.clone())?;
     if !bound.ip().is_loopback() {
         output::note(&format!(
             "{bound} is open to the network, so anyone on it can reach {}",

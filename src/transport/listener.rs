@@ -5,6 +5,7 @@
 use std::convert::Infallible;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
+use std::sync::mpsc::SyncSender;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -24,15 +25,26 @@ static FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 pub(crate) type HttpReply = Response<UnsyncBoxBody<Bytes, io::Error>>;
 
 /// A bound TCP socket that can serve HTTP/1.1.
-pub(crate) struct Listener(TcpListener);
+pub(crate) struct Listener {
+    socket: TcpListener,
+    peers: Option<SyncSender<SocketAddr>>,
+}
 
 impl Listener {
     pub(crate) async fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
-        TcpListener::bind(address).await.map(Self)
+        Ok(Self {
+            socket: TcpListener::bind(address).await?,
+            peers: None,
+        })
+    }
+
+    /// Sends the address of each client that connects to `peers`, unless that queue is full.
+    pub(crate) fn report_peers(&mut self, peers: SyncSender<SocketAddr>) {
+        self.peers = Some(peers);
     }
 
     pub(crate) fn address(&self) -> io::Result<SocketAddr> {
-        self.0.local_addr()
+        self.socket.local_addr()
     }
 
     /// Accepts connections until this future is dropped. When a client disconnects, its handler's
@@ -48,12 +60,15 @@ impl Listener {
             .address()
             .is_ok_and(|address| address.ip().is_loopback());
         loop {
-            let Ok((socket, _)) = self.0.accept().await else {
+            let Ok((socket, peer)) = self.socket.accept().await else {
                 // The process is probably out of file descriptors, so wait for some to close.
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 continue;
             };
             _ = socket.set_nodelay(true);
+            if let Some(peers) = &self.peers {
+                _ = peers.try_send(peer);
+            }
             let handle = handle.clone();
             let service = hyper::service::service_fn(move |request: Request<Incoming>| {
                 let reply = if is_trusted(request.headers(), is_local) {

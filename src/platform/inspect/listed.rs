@@ -1,7 +1,9 @@
 //! What the functions of every system take and return.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::time::{Duration, Instant};
+use std::path::PathBuf;
+use std::time::{Duration, Instant, SystemTime};
 
 use super::facts::{HiddenReason, ProcessSample, RecordedMicros, RunState};
 
@@ -36,6 +38,21 @@ impl ListedProcess {
             ..ProcessSample::default()
         }
     }
+}
+
+/// How and when a process was started. Nothing here is masked, so the command and the variables
+/// must not be recorded.
+pub(crate) struct StartedProcess {
+    pub(crate) pid: u32,
+    pub(crate) parent: Option<u32>,
+    /// The start in the system's own units, which is the same each time that it is read.
+    pub(crate) start_stamp: u64,
+    pub(crate) started: SystemTime,
+    pub(crate) command: Vec<String>,
+    /// The id of its stdin, if that is a pipe or a socket and the system tells.
+    pub(crate) stdin: Option<PipeId>,
+    pub(crate) directory: Option<PathBuf>,
+    pub(crate) variables: BTreeMap<String, String>,
 }
 
 /// The details of some processes. Nothing in them is masked or shortened yet.

@@ -9,5 +9,7 @@ mod listed;
 #[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
 mod system;
 
-pub(crate) use listed::{ListedProcess, PipeId};
-pub(crate) use system::{describe, list_processes, pipe_id, port_owner, standard_pipe};
+pub(crate) use listed::{ListedProcess, PipeId, StartedProcess};
+pub(crate) use system::{
+    connection_owner, describe, list_processes, pipe_id, port_owner, standard_pipe, started_process,
+};

@@ -1,13 +1,16 @@
 //! macOS, Windows and other systems. They give the tree, commands, states and CPU time, but no
 //! sockets, locks or pipes.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
+use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::facts::{HiddenReason, RunState};
-use super::listed::{DescribedTree, ListedProcess, PipeId, PortOwner, accepts, moment_before};
+use super::listed::{
+    DescribedTree, ListedProcess, PipeId, PortOwner, StartedProcess, accepts, moment_before,
+};
 
 pub(crate) fn list_processes(zero: Instant) -> Vec<ListedProcess> {
     let Ok(mut system) = System::new() else {
@@ -31,6 +34,34 @@ pub(crate) fn list_processes(zero: Instant) -> Vec<ListedProcess> {
         });
     }
     listed
+}
+
+pub(crate) fn started_process(pid: u32) -> Option<StartedProcess> {
+    let mut system = System::new().ok()?;
+    let wanted = ProcessRefreshKind::nothing()
+        .with_cmd(UpdateKind::Always)
+        .with_cwd(UpdateKind::Always)
+        .with_environ(UpdateKind::Always);
+    let pids = [Pid::from_u32(pid)];
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&pids), true, wanted);
+    let process = system.process(pids[0])?;
+    let words = process.cmd().iter();
+    let variables = process.environ().iter();
+    Some(StartedProcess {
+        pid,
+        parent: process.parent().map(Pid::as_u32),
+        start_stamp: process.start_time(),
+        started: SystemTime::UNIX_EPOCH + Duration::from_secs(process.start_time()),
+        command: words
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect(),
+        stdin: None,
+        directory: process.cwd().map(Path::to_owned),
+        variables: variables
+            .filter_map(|variable| variable.to_str()?.split_once('='))
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .collect(),
+    })
 }
 
 fn run_state(status: ProcessStatus) -> RunState {
@@ -99,4 +130,10 @@ pub(crate) fn port_owner(address: Option<IpAddr>, port: u16) -> PortOwner {
         }
     }
     None
+}
+
+pub(crate) fn connection_owner(source: SocketAddr, _port: u16) -> Option<u32> {
+    let mut sockets = listeners::get_all().ok()?.into_iter();
+    let socket = sockets.find(|socket| socket.socket == source)?;
+    Some(socket.process.pid)
 }

@@ -11,9 +11,9 @@ mod threads;
 
 use std::collections::HashSet;
 use std::fs;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::AsFd;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use procfs::ProcError;
 use procfs::process::{FDTarget, Process};
@@ -23,7 +23,7 @@ use self::locks::LockTable;
 use self::sockets::SocketTable;
 use self::threads::ThreadSummary;
 use super::facts::{HiddenReason, ProcessSample, RunState, StdinUse, ThreadWait};
-use super::listed::{DescribedTree, ListedProcess, PipeId, PortOwner};
+use super::listed::{DescribedTree, ListedProcess, PipeId, PortOwner, StartedProcess};
 
 /// Every process that this user can see. Times are on a clock that was zero at `zero`.
 pub(crate) fn list_processes(zero: Instant) -> Vec<ListedProcess> {
@@ -44,6 +44,29 @@ pub(crate) fn list_processes(zero: Instant) -> Vec<ListedProcess> {
         });
     }
     listed
+}
+
+/// How and when a process was started. `None` if the process has ended.
+pub(crate) fn started_process(pid: u32) -> Option<StartedProcess> {
+    let process = Process::new(pid.cast_signed()).ok()?;
+    let stat = process.stat().ok()?;
+    let stdin = match process.fd_from_fd(0).map(|descriptor| descriptor.target) {
+        Ok(FDTarget::Pipe(id) | FDTarget::Socket(id)) => Some(id),
+        _ => None,
+    };
+    let variables = process.environ().unwrap_or_default().into_iter();
+    Some(StartedProcess {
+        pid,
+        parent: Some(stat.ppid.cast_unsigned()),
+        start_stamp: stat.starttime,
+        started: SystemTime::now().checked_sub(clock::age(stat.starttime))?,
+        command: descriptors::command_of(&process),
+        stdin,
+        directory: process.cwd().ok(),
+        variables: variables
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .collect(),
+    })
 }
 
 fn all_processes() -> impl Iterator<Item = Process> {
@@ -190,22 +213,30 @@ pub(crate) fn port_owner(address: Option<IpAddr>, port: u16) -> PortOwner {
     if listeners.is_empty() {
         return None;
     }
+    Some(oldest_owner(&listeners).ok_or(HiddenReason::Permission))
+}
+
+/// The user's process that has a TCP connection from `source` to a port of this machine.
+pub(crate) fn connection_owner(source: SocketAddr, port: u16) -> Option<u32> {
+    let sockets = sockets::connected_from(source, port);
+    if sockets.is_empty() {
+        return None;
+    }
+    oldest_owner(&sockets)
+}
+
+/// The user's oldest process that has one of `sockets` open.
+fn oldest_owner(sockets: &HashSet<u64>) -> Option<u32> {
     let user = rustix::process::geteuid().as_raw();
     let mut owners = Vec::new();
     for process in all_processes() {
         if process.uid().is_ok_and(|uid| uid == user)
             && let Ok(descriptors) = OpenDescriptors::read(&process)
-            && descriptors
-                .sockets()
-                .iter()
-                .any(|id| listeners.contains(id))
+            && descriptors.sockets().iter().any(|id| sockets.contains(id))
             && let Ok(stat) = process.stat()
         {
             owners.push((stat.starttime, stat.pid.cast_unsigned()));
         }
     }
-    match owners.into_iter().min() {
-        Some((_, pid)) => Some(Ok(pid)),
-        None => Some(Err(HiddenReason::Permission)),
-    }
+    owners.into_iter().min().map(|(_, pid)| pid)
 }

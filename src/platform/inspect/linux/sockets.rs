@@ -1,7 +1,7 @@
 //! The peers, states and counters of sockets.
 
 use std::collections::{HashMap, HashSet};
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use netlink_packet_sock_diag::inet::nlas::{Nla, TcpInfo};
@@ -121,6 +121,21 @@ pub(super) fn listeners_on(address: Option<IpAddr>, port: u16) -> HashSet<u64> {
     _ = for_each_tcp_socket(StateFlags::LISTEN, |response| {
         let socket = &response.header.socket_id;
         if socket.source_port == port && accepts(socket.source_address, address) {
+            ids.insert(response.header.inode.into());
+        }
+    });
+    ids
+}
+
+/// The ids of the TCP sockets that are connected from `source` to a port.
+pub(super) fn connected_from(source: SocketAddr, port: u16) -> HashSet<u64> {
+    let mut ids = HashSet::new();
+    _ = for_each_tcp_socket(StateFlags::ESTABLISHED, |response| {
+        let socket = &response.header.socket_id;
+        if socket.source_port == source.port()
+            && socket.source_address.to_canonical() == source.ip().to_canonical()
+            && socket.destination_port == port
+        {
             ids.insert(response.header.inode.into());
         }
     });
