@@ -1,8 +1,10 @@
 //! A recording that has been read to its end, with its findings and access to its payloads.
 
 use std::io;
+use std::path::PathBuf;
 
 use crate::analysis::diagnosis::{Analysis, Finding};
+use crate::analysis::launch::{self, Launch, LaunchMember};
 use crate::analysis::model::{Cursor, PayloadReader, Session, SessionView};
 use crate::recording::{
     Event, Header, LineLocation, LineStore, RecordingReader, RecordingState, spool,
@@ -123,6 +125,25 @@ impl Recording {
     pub(crate) fn store(&self) -> LineStore {
         self.store.clone()
     }
+}
+
+/// The member of a launch in each of the files that can be read.
+pub(crate) fn launch_members(paths: &[PathBuf]) -> Vec<LaunchMember> {
+    let member = |path: &PathBuf| {
+        let recording = Recording::read("", RecordingReader::open(path).ok()?).ok()?;
+        Some(LaunchMember::of(&recording.view()))
+    };
+    paths.iter().filter_map(member).collect()
+}
+
+/// The launches in the files that can be read, oldest first.
+pub(crate) fn launches_in(paths: &[PathBuf]) -> Vec<Launch> {
+    let members = launch_members(paths);
+    let groups = launch::group(&members);
+    groups
+        .iter()
+        .map(|group| Launch::new(group, &members))
+        .collect()
 }
 
 /// The place of each of a session's events in its file.

@@ -5,6 +5,7 @@ pub(crate) mod diagnosis;
 pub(crate) mod export;
 pub(crate) mod hosts;
 pub(crate) mod latency;
+pub(crate) mod launch;
 pub(crate) mod loaded;
 pub(crate) mod model;
 pub(crate) mod report;

@@ -1,11 +1,14 @@
 //! `mcptick check`: reports on recordings, and fails if they have findings.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::failure::CommandError;
 use super::input::{InputError, InputPath};
 use super::{redaction, verdict};
-use crate::analysis::loaded::Recording;
+use crate::analysis::launch::{self, Launch, LaunchMember};
+use crate::analysis::loaded::{self, Recording};
 use crate::analysis::report::{Report, ReportRedaction};
 use crate::recording::import::FoundSession;
 
@@ -31,34 +34,76 @@ pub(super) async fn run(args: CheckArgs) -> Result<(), CommandError> {
         .iter()
         .map(|path| InputPath::new(path))
         .collect::<Result<Vec<_>, _>>()?;
-    let reports = inputs
-        .iter()
-        .flat_map(InputPath::sessions)
-        .map(|found| match found {
+    let mut reports = Vec::new();
+    let mut members = Vec::new();
+    for found in inputs.iter().flat_map(InputPath::sessions) {
+        let (report, member) = match found {
             Ok(found) => report_on(found, &redaction.redaction()),
-            Err(InputError { path, why }) => Report::unreadable(path, why),
-        });
+            Err(InputError { path, why }) => (Report::unreadable(path, why), None),
+        };
+        reports.push(report);
+        members.push(member.unwrap_or_default());
+    }
+    // A single recording is judged within its launch, but gets the only report.
+    if let ([path], [_]) = (&paths[..], &reports[..]) {
+        for mut sibling in loaded::launch_members(&launch::siblings(path)) {
+            let redaction = redaction.redaction();
+            sibling.redact(|text| redaction.text(text));
+            members.push(sibling);
+        }
+    }
+    for group in launch::group(&members) {
+        let launch = Arc::new(Launch::new(&group, &members));
+        for &position in &group.members {
+            if let Some(report) = reports.get_mut(position) {
+                report.join_launch(launch.clone(), position);
+            }
+        }
+    }
+    if judge.format == verdict::ReportFormat::Text {
+        reports = gathered_by_launch(reports);
+    }
     judge.conclude(reports).await
 }
 
-fn report_on(found: FoundSession, redaction: &ReportRedaction) -> Report {
+/// Moves the sessions of each launch up to its first session.
+fn gathered_by_launch(reports: Vec<Report>) -> Vec<Report> {
+    let mut first_positions = HashMap::new();
+    let mut placed = Vec::new();
+    for (position, report) in reports.into_iter().enumerate() {
+        let place = match &report.launch {
+            Some(launch) if launch.lanes.len() > 1 => {
+                *first_positions.entry(launch.id.clone()).or_insert(position)
+            }
+            _ => position,
+        };
+        placed.push((place, report));
+    }
+    placed.sort_by_key(|(place, _)| *place);
+    placed.into_iter().map(|(_, report)| report).collect()
+}
+
+/// The report on a session, and what a launch needs to know of it.
+fn report_on(found: FoundSession, redaction: &ReportRedaction) -> (Report, Option<LaunchMember>) {
     let FoundSession {
         path,
         number,
         reader,
     } = found;
     let first_line = reader.first_line();
-    let mut report = match Recording::read(&path, reader) {
+    let (mut report, member) = match Recording::read(&path, reader) {
         Ok(recording) => {
             let mut report = Report::new(path, &recording.analysis, recording.is_live);
             report.redact(redaction, recording.session(), &recording.store());
-            report
+            let mut member = LaunchMember::of(&recording.view());
+            member.redact(|text| redaction.text(text));
+            (report, Some(member))
         }
-        Err(error) => Report::unreadable(path, error),
+        Err(error) => (Report::unreadable(path, error), None),
     };
     if number.is_some() {
         report.number = number;
         report.from_line = Some(first_line);
     }
-    report
+    (report, member)
 }

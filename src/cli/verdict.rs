@@ -8,6 +8,7 @@ use super::output;
 use crate::analysis::diagnosis::{Rule, Severity};
 use crate::analysis::report::{
     BUDGETS, ColourMode, JudgedReport, Policy, Report, ReportTotals, Verdict, ci_log, junit,
+    launch_text,
 };
 use crate::text;
 
@@ -109,7 +110,16 @@ impl VerdictPrinter {
     ) -> Result<(), CommandError> {
         let mut totals = ReportTotals::default();
         let mut suites = Vec::new();
+        let mut launch_id = None;
         for report in reports {
+            if self.format == ReportFormat::Text
+                && let Some(launch) = &report.launch
+                && launch.lanes.len() > 1
+                && launch_id.as_ref() != Some(&launch.id)
+            {
+                launch_id = Some(launch.id.clone());
+                output::verbatim(launch_text(launch, paint()) + "\n").await?;
+            }
             let judged = self.policy.judge(report);
             totals.add(&judged);
             match self.format {

@@ -24,6 +24,7 @@ mod idle_redraws;
 mod import;
 mod import_verdicts;
 mod kills;
+mod launch;
 mod limits;
 mod mock;
 mod negotiation;

@@ -6,6 +6,7 @@ use super::engine::RuleEngine;
 use super::finding::{Finding, Severity};
 use super::log::FindingLog;
 use super::rule::{Rule, RuleProperty};
+use super::rules::drop_closed_early_behind_first_turn;
 use super::symptoms::KnownSymptoms;
 use crate::analysis::model::{Cursor, EventId, Session, SessionView, TimelineRow};
 use crate::recording::{Event, Header, LineLocation};
@@ -46,6 +47,7 @@ impl Analysis {
             .findings_with(&cursor_log, view.cursor().next_event);
         drop_no_connection_behind_stdio_cause(&mut list);
         drop_unanswered_behind_no_connection(&mut list);
+        drop_closed_early_behind_first_turn(&mut list);
         let logs = [&self.log, &cursor_log];
         KnownSymptoms { view, logs }.remove_from(&mut list);
         super::stack_place::add_places(view, &mut list);

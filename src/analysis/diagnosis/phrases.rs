@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::analysis::model::{CallRecord, Session};
 use crate::text;
+pub(super) use crate::text::join_with_and;
 
 /// The advice for a call that hangs, when nothing shows why.
 pub(super) const FIND_THE_WAIT: &str = "Look in the handler, and in whatever runs ahead of it, for a wait without a time \
@@ -47,15 +48,6 @@ pub(super) fn quoted(peer_text: &str) -> impl Display {
 /// Like [`quoted`], with more room, because an error often ends with its remedy.
 pub(super) fn quoted_error(error: &str) -> impl Display {
     fmt::from_fn(move |f| write!(f, "“{}”", text::shorten(error.trim(), 400)))
-}
-
-/// Joins items as in `a`, `a and b` or `a, b and c`.
-pub(super) fn join_with_and(items: impl IntoIterator<Item = impl Display>) -> String {
-    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
-    match items.split_last() {
-        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
-        _ => items.concat(),
-    }
 }
 
 /// Whether the start of a peer's text has any of these lowercase words, in any case.

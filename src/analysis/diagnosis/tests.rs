@@ -15,6 +15,7 @@ const FILES: &[&str] = &[
     include_str!("../../../tests/rules/waits.txt"),
     include_str!("../../../tests/rules/hangs.txt"),
     include_str!("../../../tests/rules/startup.txt"),
+    include_str!("../../../tests/rules/first_turn.txt"),
     include_str!("../../../tests/rules/listens.txt"),
     include_str!("../../../tests/rules/wire.txt"),
     include_str!("../../../tests/rules/eras.txt"),

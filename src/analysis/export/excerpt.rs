@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::error::ExportError;
 use super::selection::RowSelection;
 use crate::analysis::diagnosis::Analysis;
+use crate::analysis::launch::{self, Launch, LaunchMember};
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::{
     CallId, EventId, PayloadReader, RowKind, Session, SessionView, TimelineRow,
@@ -63,6 +65,8 @@ pub(crate) struct SessionExcerpt<'a> {
     pub(super) rows: Vec<TimelineRow>,
     /// The events that `rows` show.
     pub(super) events: BTreeSet<EventId>,
+    /// The latest launch of several servers that the session is in. The session is its member 0.
+    pub(super) launch: Option<Arc<Launch>>,
 }
 
 impl<'a> SessionExcerpt<'a> {
@@ -90,7 +94,26 @@ impl<'a> SessionExcerpt<'a> {
             part,
             events: rows.iter().flat_map(|row| events_in(*row, &view)).collect(),
             rows,
+            launch: None,
         })
+    }
+
+    /// Adds the launch that the session shares with some of `siblings`, if there is one.
+    pub(crate) fn with_siblings(mut self, siblings: Vec<LaunchMember>) -> Self {
+        let mut members = vec![LaunchMember::of(&self.view)];
+        members.extend(siblings);
+        if let Some(redacted) = self.redacted {
+            for member in &mut members {
+                member.redact(|text| redacted.redaction.text(text));
+            }
+        }
+        self.launch = launch::group(&members)
+            .iter()
+            .filter(|group| group.members.contains(&0))
+            .map(|group| Launch::new(group, &members))
+            .rfind(|launch| launch.lanes.len() > 1)
+            .map(Arc::new);
+        self
     }
 
     pub(super) fn session(&self) -> &'a Session {
@@ -132,6 +155,9 @@ impl<'a> SessionExcerpt<'a> {
             for finding in &mut report.findings {
                 redacted.redaction.finding(finding);
             }
+        }
+        if let Some(launch) = &self.launch {
+            report.join_launch(launch.clone(), 0);
         }
         if !self.is_whole() {
             report

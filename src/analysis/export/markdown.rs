@@ -13,12 +13,13 @@ use super::excerpt::{SessionExcerpt, VERSION};
 use super::lines::{self, JsonLayout, TimeAxis, TimelineLine};
 use crate::analysis::diagnosis::Finding;
 use crate::analysis::model::{EventId, Outcome, RowKind};
-use crate::analysis::report::{ColourMode, Report};
+use crate::analysis::report::{ColourMode, Report, launch_text};
 use crate::text;
 
 // These limits keep the report below the 65,536 characters that a GitHub issue may have.
 const MAX_FINDINGS: usize = 10;
 const MAX_FINDING_CHARS: usize = 800;
+const MAX_LAUNCH_CHARS: usize = 5_000;
 const MAX_ROWS: usize = 40;
 const MAX_PAYLOADS: usize = 10;
 const MAX_PAYLOAD_CHARS: usize = 1_000;
@@ -36,6 +37,14 @@ pub(crate) fn write(excerpt: &SessionExcerpt, out: &mut dyn Write) -> io::Result
     }
     for note in excerpt.notes(&report) {
         writeln!(out, "- Note: {}", code_span(&note))?;
+    }
+    if let Some(launch) = &excerpt.launch {
+        let launch = launch_text(launch, ColourMode::Plain);
+        write!(
+            out,
+            "\n### Launch\n\n{}",
+            code_block(&text::shorten(&launch, MAX_LAUNCH_CHARS))
+        )?;
     }
     write_findings(&report, out)?;
 

@@ -406,7 +406,12 @@ impl Session {
 
         if route.from == EventSource::Client {
             match method {
-                DISCOVER | INITIALIZE => self.startup_steps.push(event, StartupStep::Preparation),
+                DISCOVER | INITIALIZE => {
+                    self.startup_steps.push(event, StartupStep::Preparation);
+                    if resent.is_none() {
+                        self.handshakes.push(event, request);
+                    }
+                }
                 LISTEN => self.state.latest_listen = Some(request),
                 _ if protocol::is_call(method)
                     && self.startup_steps.latest() == Some(&StartupStep::Preparation) =>

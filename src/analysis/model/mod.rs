@@ -20,8 +20,8 @@
 //! # Extending the model
 //!
 //! - **Several recordings on one clock.** Ids and times belong to one session, and times count from
-//!   its start. A view of several recordings holds one session for each, and shifts their times by
-//!   the differences between their [`Session::started`].
+//!   its start. [`launch`](super::launch) shifts the times of several sessions by the differences
+//!   between their [`Session::started`].
 //! - **A subset of the calls.** [`SessionView::with_dependencies`] adds all that some events need in
 //!   order to be checked or replayed alone. A new kind of dependency goes there.
 //! - **Events from outside the wire**, such as a child process or an injected fault, are ordinary

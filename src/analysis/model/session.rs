@@ -47,6 +47,8 @@ pub(crate) struct Session {
     pub(super) transport: History<TransportKind>,
     /// The client's messages and the answers to them, from each server start up to the first call.
     pub(super) startup_steps: History<StartupStep>,
+    /// The client's `server/discover` and `initialize` requests.
+    pub(super) handshakes: History<CallId>,
 
     /// The events that count against a silence: all but the bookkeeping that cancels nothing.
     pub(super) activity: Vec<EventId>,

@@ -572,6 +572,11 @@ impl<'a> SessionView<'a> {
         self.connection(self.session.connection_of_call(call))
     }
 
+    /// The client's `server/discover` and `initialize` requests, in order.
+    pub(crate) fn handshakes(&self) -> &'a [(EventId, CallId)] {
+        self.session.handshakes.all_before(self.cursor.next_event)
+    }
+
     /// The peers of the session as a whole. For anything about one call, ask its connection.
     pub(crate) fn identity(&self) -> Option<&'a PeerIdentity> {
         self.session.identity.before(self.cursor.next_event)
@@ -618,6 +623,17 @@ impl<'a> SessionView<'a> {
 
     pub(crate) fn process(&self) -> Option<&'a ServerProcess> {
         self.session.process.last_before(self.cursor.next_event)
+    }
+
+    /// When the client first told the current server process to stop.
+    pub(crate) fn told_to_stop_at(&self) -> Option<Duration> {
+        let states = self.session.process.all_before(self.cursor.next_event);
+        let (event, _) = states
+            .iter()
+            .rev()
+            .take_while(|(_, process)| process.was_told_to_stop)
+            .last()?;
+        Some(self.time(*event))
     }
 
     /// The event at which the current server process started, or else the first event.

@@ -10,9 +10,12 @@ use super::policy::JudgedReport;
 use super::probes::{ProbeResult, ProbeStatus};
 use super::session::{FirstTurnSummary, Report};
 use crate::analysis::diagnosis::Finding;
+use crate::analysis::hosts::HostId;
+use crate::analysis::launch::{Launch, TurnFault};
 use crate::analysis::model::{
     BlockedKind, BlockedOn, FirstTurnEnd, MessageSizes, Outcome, PhaseOwner, ToolStatistics,
 };
+use crate::recording::StartTime;
 use crate::text;
 
 impl JudgedReport<'_> {
@@ -20,6 +23,8 @@ impl JudgedReport<'_> {
         let report = &self.report;
         let mut object = json!({
             "path": report.path,
+            "name": report.server_name,
+            "launch": report.launch.as_deref().map(launch),
             "events": report.lines.len() - report.damaged_lines.len(),
             "requests": report.requests(),
             "outcomes": outcomes(&report.outcomes),
@@ -66,6 +71,28 @@ impl JudgedReport<'_> {
         }
         object
     }
+}
+
+fn launch(launch: &Launch) -> Value {
+    let servers = launch.lanes.iter().map(|lane| {
+        json!({
+            "name": lane.name,
+            "state": lane.state.name(),
+            "start_ms": millis(lane.start),
+            "end_ms": lane.state.end().map(millis),
+            "waited_ms": millis(lane.waited),
+            "first_turn": lane.fault.map(TurnFault::name),
+        })
+    });
+    json!({
+        "id": launch.id,
+        "started": StartTime::at(launch.start),
+        "host": launch.host.and_then(|host| host.id).map(HostId::cli_name),
+        "summary": launch.sentence(),
+        "rule": launch.rule(),
+        "servers": Value::from_iter(servers),
+        "direct": launch.direct,
+    })
 }
 
 fn pending(pending: &PendingRequest, report: &Report) -> Value {
@@ -123,6 +150,8 @@ fn first_turn(summary: &FirstTurnSummary, report: &Report) -> Value {
         turn,
         totals,
         result,
+        other_server,
+        ..
     } = summary;
     let (ending, outcome) = match turn.ending {
         FirstTurnEnd::Answered(_, outcome) => ("answered", Some(outcome.name())),
@@ -151,6 +180,7 @@ fn first_turn(summary: &FirstTurnSummary, report: &Report) -> Value {
         "ending": ending,
         "result": result,
         "sides_ms": Value::from_iter(PhaseOwner::ALL.map(|side| (side.name(), millis(turn.time_of(side))))),
+        "other_server": other_server,
         "phases": Value::from_iter(phases),
     })
 }

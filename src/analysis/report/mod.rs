@@ -8,6 +8,7 @@ mod calls;
 pub(crate) mod ci_log;
 mod json;
 pub(crate) mod junit;
+mod launch;
 mod pending;
 mod plain;
 mod policy;
@@ -18,6 +19,7 @@ mod session;
 mod stacks;
 mod suite;
 
+pub(crate) use launch::launch_text;
 pub(crate) use plain::{ColourMode, ReportTotals};
 pub(crate) use policy::{BUDGETS, JudgedReport, Policy, Verdict};
 pub(crate) use probes::{ProbeResult, ProbeStatus};

@@ -10,7 +10,8 @@ use super::session::{FirstTurnSummary, Report, ReportedState, list_lines};
 use super::{ci_log, redaction};
 use crate::analysis::diagnosis::{Finding, Severity};
 use crate::analysis::model::{
-    FirstTurnEnd, MessageSizes, Outcome, PhaseOwner, PhaseSpan, ToolStatistics, TurnPhase,
+    FirstTurn, FirstTurnEnd, MessageSizes, Outcome, PhaseOwner, PhaseSpan, ToolStatistics,
+    TurnPhase,
 };
 use crate::text;
 
@@ -28,7 +29,7 @@ pub(crate) enum ColourMode {
 
 /// A text style. Its value is the terminal's SGR code.
 #[derive(Clone, Copy)]
-enum SgrStyle {
+pub(super) enum SgrStyle {
     Bold = 1,
     Red = 31,
     Green = 32,
@@ -48,7 +49,7 @@ pub(crate) struct ReportTotals {
 }
 
 impl ColourMode {
-    fn with(self, style: SgrStyle, text: &str) -> String {
+    pub(super) fn with(self, style: SgrStyle, text: &str) -> String {
         match self {
             Self::Plain => text.to_owned(),
             Self::Coloured => format!("\x1b[{}m{text}\x1b[0m", style as u8),
@@ -163,11 +164,11 @@ impl Report {
         lines
     }
 
-    /// The first turn's headline, and a row for each of its phases.
-    pub(crate) fn first_turn(&self) -> Option<(String, Vec<Vec<String>>)> {
+    /// The first turn with its headline, and a row for each of its phases.
+    pub(crate) fn first_turn(&self) -> Option<(&FirstTurn, String, Vec<Vec<String>>)> {
         self.first_turn
             .as_ref()
-            .map(|summary| (headline(summary), total_rows(summary)))
+            .map(|summary| (&summary.turn, headline(summary), total_rows(summary)))
     }
 
     /// The column headings, then a row for each tool, the slowest first.
@@ -306,7 +307,8 @@ fn first_turn(summary: &FirstTurnSummary, paint: ColourMode) -> Vec<String> {
     lines
 }
 
-fn headline(FirstTurnSummary { turn, result, .. }: &FirstTurnSummary) -> String {
+fn headline(summary: &FirstTurnSummary) -> String {
+    let FirstTurnSummary { turn, result, .. } = summary;
     let took = text::duration(turn.took());
     let result = result
         .as_ref()
@@ -326,13 +328,45 @@ fn headline(FirstTurnSummary { turn, result, .. }: &FirstTurnSummary) -> String 
     for owner in PhaseOwner::ALL {
         let time = turn.time_of(owner);
         if !time.is_zero() {
-            line += &format!(" · {} {}", owner.name(), text::duration(time));
+            line += &format!(
+                " · {} {}",
+                owner_label(summary, owner),
+                text::duration(time)
+            );
         }
     }
     line
 }
 
-fn total_rows(FirstTurnSummary { turn, totals, .. }: &FirstTurnSummary) -> Vec<Vec<String>> {
+/// Whose time the headline says it is.
+fn owner_label(summary: &FirstTurnSummary, owner: PhaseOwner) -> String {
+    let is_mostly_idle = summary.totals.iter().any(|(total, _)| {
+        (total.phase, total.owner) == (TurnPhase::Idle, owner)
+            && total.took > summary.turn.time_of(owner) / 2
+    });
+    match (owner, &summary.other_server) {
+        (PhaseOwner::OtherServer, Some(name)) => format!("waiting for {name}"),
+        (PhaseOwner::Client, _) if summary.has_model && is_mostly_idle => {
+            "host or model".to_owned()
+        }
+        _ => owner.name().to_owned(),
+    }
+}
+
+/// What the client may have been doing while it asked this server nothing.
+fn idle_remark(summary: &FirstTurnSummary, owner: PhaseOwner) -> String {
+    match (owner, &summary.other_server) {
+        (PhaseOwner::OtherServer, Some(name)) => format!("the host waited for {name}"),
+        (_, Some(_)) => "may be the model's or the user's time".to_owned(),
+        _ if summary.has_model => {
+            "may be the model's, the user's or another server's time".to_owned()
+        }
+        _ => String::new(),
+    }
+}
+
+fn total_rows(summary: &FirstTurnSummary) -> Vec<Vec<String>> {
+    let FirstTurnSummary { turn, totals, .. } = summary;
     let rows = totals.iter().map(|(total, request)| {
         let title = request.as_ref().map(|request| request.title());
         vec![
@@ -344,6 +378,7 @@ fn total_rows(FirstTurnSummary { turn, totals, .. }: &FirstTurnSummary) -> Vec<V
                 Some(title) if total.phase == TurnPhase::ProcessStart => {
                     format!("with {title} waiting")
                 }
+                None if total.phase == TurnPhase::Idle => idle_remark(summary, total.owner),
                 title => title.unwrap_or_default(),
             },
         ]
@@ -359,10 +394,16 @@ fn answer(outcome: Outcome) -> &'static str {
 }
 
 /// A piece of the first turn's bar. Each phase has its own character, and each side its colour.
-fn bar_segment(phase: TurnPhase, owner: PhaseOwner, width: usize, paint: ColourMode) -> String {
+pub(super) fn bar_segment(
+    phase: TurnPhase,
+    owner: PhaseOwner,
+    width: usize,
+    paint: ColourMode,
+) -> String {
     let glyph = match (phase, owner) {
         (_, PhaseOwner::User) => "?",
         (TurnPhase::ListenWait, PhaseOwner::Client) => "~",
+        (_, PhaseOwner::OtherServer) => "…",
         (TurnPhase::Idle, _) => "·",
         (_, PhaseOwner::Client) => "-",
         (TurnPhase::ProcessStart, _) => "░",
@@ -377,6 +418,7 @@ fn bar_segment(phase: TurnPhase, owner: PhaseOwner, width: usize, paint: ColourM
         PhaseOwner::Server => SgrStyle::Cyan,
         PhaseOwner::Client => SgrStyle::Magenta,
         PhaseOwner::User => SgrStyle::Green,
+        PhaseOwner::OtherServer => SgrStyle::Yellow,
     };
     paint.with(style, &glyph.repeat(width))
 }

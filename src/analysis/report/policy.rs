@@ -168,8 +168,10 @@ fn slow_first_turn(report: &Report, budget: Duration) -> Option<Finding> {
         FirstTurnEnd::Answered(..) => format!("The first result took {took}"),
         _ => format!("No result had come after {took}"),
     };
-    let phase = largest.phase.label(largest.owner);
-    let owner = largest.owner.name();
+    let part = match (&summary.other_server, largest.owner) {
+        (Some(name), PhaseOwner::OtherServer) => format!("the host's wait for {name}"),
+        (_, owner) => format!("the {}'s: {}", owner.name(), largest.phase.label(owner)),
+    };
     let mut events: Vec<_> = request
         .iter()
         .chain(&summary.result)
@@ -192,7 +194,7 @@ fn slow_first_turn(report: &Report, budget: Duration) -> Option<Finding> {
         },
         duration: Some(turn.took()),
         message: format!(
-            "{what}, over the budget of {}. The largest part, {}, is the {owner}'s: {phase}.",
+            "{what}, over the budget of {}. The largest part, {}, is {part}.",
             humantime::format_duration(budget),
             text::duration(largest.took),
         ),

@@ -170,9 +170,13 @@ impl Report {
         for tool in &mut self.tools {
             redaction.apply_to_name(&mut tool.name);
         }
-        for peer in [&mut self.peers.server, &mut self.peers.client]
-            .into_iter()
-            .flatten()
+        for peer in [
+            &mut self.peers.server,
+            &mut self.peers.client,
+            &mut self.server_name,
+        ]
+        .into_iter()
+        .flatten()
         {
             redaction.apply(peer);
         }

@@ -1,18 +1,22 @@
 //! The facts that a report gives about one session, in no particular format.
 
-use std::time::Duration;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use super::calls::CallTimes;
 use super::pending::{self, PendingRequest};
 use super::probes::ProbeResult;
 use super::request::RequestSummary;
 use super::stacks::CitedStacks;
-use crate::analysis::diagnosis::{Analysis, Finding};
+use crate::analysis::diagnosis::{Analysis, Finding, apply_launch};
+use crate::analysis::hosts;
+use crate::analysis::launch::Launch;
 use crate::analysis::model::{
     BlockedOn, Cursor, EventId, EventKind, FirstTurn, FirstTurnEnd, Outcome, PeerIdentity,
-    PhaseTotal, SessionView, StatisticsCache, ToolStatistics, TurnPhase,
+    PhaseOwner, PhaseTotal, SessionView, StatisticsCache, ToolStatistics, TurnPhase,
 };
-use crate::recording::{EventSource, MissingData};
+use crate::recording::{EventSource, MissingData, RecordingMode};
 use crate::text;
 
 /// The most line numbers that one list shows.
@@ -27,6 +31,10 @@ pub(crate) struct Report {
     pub(crate) number: Option<usize>,
     /// The line at which the session starts, if the file holds several.
     pub(crate) from_line: Option<u32>,
+    /// The server's name in the host's config.
+    pub(super) server_name: Option<String>,
+    /// The start of a host that the session belongs to.
+    pub(crate) launch: Option<Arc<Launch>>,
     /// Why the session cannot be checked.
     pub(crate) problem: Option<String>,
     pub(crate) findings: Vec<Finding>,
@@ -38,6 +46,7 @@ pub(crate) struct Report {
     /// The format that the session was imported from.
     pub(super) source: Option<String>,
     pub(super) lacks: Vec<MissingData>,
+    started: Option<SystemTime>,
     pub(super) duration: Option<Duration>,
     /// Whether the recording shows how long calls took.
     pub(super) has_durations: bool,
@@ -86,6 +95,10 @@ pub(super) struct FirstTurnSummary {
     pub(super) totals: Vec<(PhaseTotal, Option<RequestSummary>)>,
     /// The call whose result ended the turn.
     pub(super) result: Option<RequestSummary>,
+    /// Whether the client is a host, which may be waiting for its model while it seems idle.
+    pub(super) has_model: bool,
+    /// The name of the other server that the host waited for.
+    pub(super) other_server: Option<String>,
 }
 
 impl Report {
@@ -109,6 +122,8 @@ impl Report {
         let identity = view.identity().cloned().unwrap_or_default();
         let mut report = Self {
             path: path.into(),
+            server_name: session.header().name.clone(),
+            started: session.started(),
             problem,
             findings: analysis.findings(view.cursor()).list,
             state: match (has_ended, is_live) {
@@ -167,6 +182,17 @@ impl Report {
         self.probes = probes;
         self.findings = findings;
         self
+    }
+
+    /// Adds what a launch shows about this session, which is its member at `position`.
+    pub(crate) fn join_launch(&mut self, launch: Arc<Launch>, position: usize) {
+        apply_launch(&launch, position, &mut self.findings);
+        if let (Some(summary), Some(started)) = (&mut self.first_turn, self.started)
+            && let Some((lane, wait)) = launch.wait_for_sibling_of(position, started)
+        {
+            summary.count_to_other_server(&lane.name, wait);
+        }
+        self.launch = Some(launch);
     }
 
     fn count_requests(&mut self, view: &SessionView) {
@@ -303,6 +329,26 @@ impl ReportedState {
 }
 
 impl FirstTurnSummary {
+    fn count_to_other_server(&mut self, name: &str, wait: Range<Duration>) {
+        let before = self.turn.time_of(PhaseOwner::OtherServer);
+        self.turn.count_to_other_server(wait);
+        if self.turn.time_of(PhaseOwner::OtherServer) == before {
+            return;
+        }
+        self.other_server = Some(name.to_owned());
+        // Only the idle totals change, and they have no request.
+        self.totals
+            .retain(|(total, _)| total.phase != TurnPhase::Idle);
+        let totals = self.turn.totals().into_iter();
+        self.totals.extend(
+            totals
+                .filter(|total| total.phase == TurnPhase::Idle)
+                .map(|total| (total, None)),
+        );
+        self.totals
+            .sort_by_key(|(total, _)| (total.phase, total.owner));
+    }
+
     fn at(view: &SessionView) -> Option<Self> {
         let turn = FirstTurn::at(view)?;
         let with_request =
@@ -315,6 +361,12 @@ impl FirstTurnSummary {
             totals: turn.totals().into_iter().map(with_request).collect(),
             result,
             turn,
+            has_model: view.session().header().mode != RecordingMode::Client
+                && view
+                    .identity()
+                    .and_then(|peers| peers.client.as_deref())
+                    .is_some_and(hosts::is_host),
+            other_server: None,
         })
     }
 }

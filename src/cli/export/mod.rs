@@ -1,6 +1,7 @@
 //! `mcptick export`: writes a session in another format, or sends it to a tracing backend.
 
 mod destination;
+mod launch;
 mod send;
 mod trace_args;
 
@@ -13,13 +14,15 @@ use super::{input, output, redaction};
 use crate::analysis::export::{
     ExportError, RedactedRecording, RowSelection, SessionExcerpt, har, html, markdown, native, otlp,
 };
+use crate::analysis::launch::siblings;
+use crate::analysis::loaded;
 use crate::text;
 use destination::ExportDestination;
 use trace_args::TraceArgs;
 
 #[derive(clap::Args)]
 pub(super) struct ExportArgs {
-    /// A recording, or - for stdin
+    /// A recording, the directory of one launch, or - for stdin
     #[arg(value_name = "FILE")]
     path: PathBuf,
     /// The format to write; by default, the output file's extension decides
@@ -70,15 +73,24 @@ pub(super) async fn run(args: ExportArgs) -> Result<(), CommandError> {
     let redacts_by_default = format != ExportFormat::Mcptick;
     let redactor = args.redaction.redactor(redacts_by_default);
 
-    let recording = input::session(&args.path)?;
+    let shows_launch = matches!(format, ExportFormat::Markdown | ExportFormat::Html);
+    let path = if shows_launch && args.path.is_dir() {
+        launch::main_recording(&args.path).unwrap_or_else(|| args.path.clone())
+    } else {
+        args.path.clone()
+    };
+    let recording = input::session(&path)?;
     let name = &recording.name;
     let cannot_export = |error| CommandError::usage(format!("cannot export {name}: {error}"));
     let redacted = redactor
         .map(|redactor| RedactedRecording::new(&recording, redactor))
         .transpose()
         .map_err(|error| cannot_export(ExportError::Io(error)))?;
-    let excerpt =
+    let mut excerpt =
         SessionExcerpt::new(&recording, redacted.as_ref(), &selection).map_err(cannot_export)?;
+    if shows_launch {
+        excerpt = excerpt.with_siblings(loaded::launch_members(&siblings(&path)));
+    }
     if recording.is_live {
         output::note(&format!(
             "{name} is still being written; the export has the events so far"

@@ -24,6 +24,7 @@ fn style_of(owner: PhaseOwner) -> (StyleRole, &'static str) {
         PhaseOwner::Server => (StyleRole::Pending, "█"),
         PhaseOwner::Client => (StyleRole::Warning, "░"),
         PhaseOwner::User => (StyleRole::Stream, "▚"),
+        PhaseOwner::OtherServer => (StyleRole::Dim, "·"),
     }
 }
 
@@ -140,6 +141,9 @@ fn explain(total: &PhaseTotal, view: &SessionView) -> String {
     match total.phase {
         TurnPhase::ListenWait if total.owner == PhaseOwner::Client => {
             "silent, with only a listen open".to_owned()
+        }
+        TurnPhase::Idle if total.owner == PhaseOwner::OtherServer => {
+            "the host waited for another server".to_owned()
         }
         TurnPhase::Idle => "nothing was asked of the server".to_owned(),
         TurnPhase::ProcessStart => "until its first message".to_owned(),

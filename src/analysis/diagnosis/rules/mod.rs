@@ -5,6 +5,7 @@ mod cancels;
 mod connection;
 mod credentials;
 mod eras;
+mod first_turn;
 mod framing;
 mod headers;
 mod ids;
@@ -25,6 +26,8 @@ mod streams;
 mod tools;
 mod unanswered;
 
+pub(crate) use first_turn::apply_launch;
+pub(super) use first_turn::drop_closed_early_behind_first_turn;
 pub(crate) use listens::{AcknowledgementWait, why_unacknowledged};
 
 use super::check::RuleCheck;
@@ -60,6 +63,7 @@ pub(super) fn all() -> Vec<Box<dyn RuleCheck>> {
         check::<unanswered::ClosedEarly>(),
         check::<unanswered::UnansweredRequest>(),
         check::<start::SlowStart>(),
+        check::<first_turn::SlowForFirstTurn>(),
         check::<process::ServerLingers>(),
         check::<lists::ListFailed>(),
         check::<offers::NothingOffered>(),

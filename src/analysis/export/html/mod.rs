@@ -1,5 +1,6 @@
 //! A self-contained HTML page. It has no script, and its security policy allows only its own style.
 
+mod launch;
 mod markup;
 mod waterfall;
 
@@ -21,7 +22,11 @@ const STYLE: &str = include_str!("style.css");
 pub(crate) fn write(excerpt: &SessionExcerpt, out: &mut dyn Write) -> io::Result<()> {
     let report = excerpt.report();
     write_header(excerpt, &report, out)?;
-    writeln!(out, "<main><section><h2>Findings</h2>")?;
+    write!(out, "<main>")?;
+    if let Some(launch) = &excerpt.launch {
+        launch::write(launch, out)?;
+    }
+    writeln!(out, "<section><h2>Findings</h2>")?;
     if report.findings.is_empty() {
         writeln!(out, r#"<p class="card dim">None.</p>"#)?;
     }
@@ -29,7 +34,7 @@ pub(crate) fn write(excerpt: &SessionExcerpt, out: &mut dyn Write) -> io::Result
         write_finding(excerpt, finding, out)?;
     }
     writeln!(out, "</section>")?;
-    write_first_turn(excerpt, &report, out)?;
+    write_first_turn(&report, out)?;
     write_tools(&report, out)?;
     waterfall::write(excerpt, &report.findings, out)?;
     writeln!(
@@ -107,15 +112,8 @@ fn write_finding(
     writeln!(out, "</article>")
 }
 
-fn write_first_turn(
-    excerpt: &SessionExcerpt,
-    report: &Report,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let Some(turn) = FirstTurn::at(&excerpt.view) else {
-        return Ok(());
-    };
-    let Some((headline, rows)) = report.first_turn() else {
+fn write_first_turn(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let Some((turn, headline, rows)) = report.first_turn() else {
         return Ok(());
     };
     writeln!(
@@ -124,7 +122,7 @@ fn write_first_turn(
         HtmlText(&headline)
     )?;
     if !turn.spans.is_empty() {
-        write_phase_bar(&turn, out)?;
+        write_phase_bar(turn, out)?;
         writeln!(out, r#"<table class="shares">"#)?;
         for (row, total) in rows.iter().zip(turn.totals()) {
             let class = total.owner.name();

@@ -8,6 +8,7 @@ mod waits;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::time::Duration;
 
 use super::{CallId, EventId, GAP, SessionView};
@@ -63,6 +64,32 @@ impl FirstTurn {
             ending: waits.ending,
             spans,
         })
+    }
+
+    /// Counts the client's idle time within `wait` to the other server that it was waiting for.
+    pub(crate) fn count_to_other_server(&mut self, wait: Range<Duration>) {
+        let mut spans = Vec::new();
+        for span in std::mem::take(&mut self.spans) {
+            let start = wait.start.max(span.start);
+            let end = wait.end.min(span.end);
+            if span.phase != TurnPhase::Idle || start >= end {
+                spans.push(span);
+                continue;
+            }
+            let owner = PhaseOwner::OtherServer;
+            let parts = [
+                PhaseSpan { end: start, ..span },
+                PhaseSpan {
+                    start,
+                    end,
+                    owner,
+                    ..span
+                },
+                PhaseSpan { start: end, ..span },
+            ];
+            spans.extend(parts.into_iter().filter(|part| part.start < part.end));
+        }
+        self.spans = spans;
     }
 
     pub(crate) fn took(&self) -> Duration {

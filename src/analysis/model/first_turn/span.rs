@@ -83,16 +83,19 @@ pub(crate) enum PhaseOwner {
     Server,
     Client,
     User,
+    /// Another server of the same launch, for which the host was waiting.
+    OtherServer,
 }
 
 impl PhaseOwner {
-    pub(crate) const ALL: [Self; 3] = [Self::Server, Self::Client, Self::User];
+    pub(crate) const ALL: [Self; 4] = [Self::Server, Self::Client, Self::User, Self::OtherServer];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Server => "server",
             Self::Client => "client",
             Self::User => "user",
+            Self::OtherServer => "other-server",
         }
     }
 }

@@ -1,0 +1,155 @@
+//! Finds the recordings that belong to one start of a host.
+//!
+//! A proxy that a host starts has the launch's id in its header. An HTTP proxy that was already
+//! running has none, so it joins the launch whose client connected to it at the same time.
+
+use std::time::{Duration, SystemTime};
+
+use super::member::{LaunchMember, ServerStart};
+use super::step::LaneStep;
+use crate::analysis::hosts;
+use crate::recording::LaunchFacts;
+
+/// A host connects to each server within this time of connecting to another one.
+pub(super) const JOIN_WINDOW: Duration = Duration::from_secs(3);
+
+/// The members that belong to one launch.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct LaunchGroup {
+    pub(crate) id: String,
+    /// The zero of the launch's clock.
+    pub(crate) start: SystemTime,
+    /// Positions in the list of members, in order.
+    pub(crate) members: Vec<usize>,
+    /// For each shared proxy, its position and the time at which this launch connected to it.
+    shared_starts: Vec<(usize, Duration)>,
+    /// Whether the headers name the launch.
+    is_named: bool,
+}
+
+impl LaunchGroup {
+    /// A launch with only one start of one member.
+    pub(super) fn of_one(position: usize, member: &LaunchMember, start: &ServerStart) -> Self {
+        let time = member.wall_time(start.time);
+        let since_1970 = time.duration_since(SystemTime::UNIX_EPOCH);
+        let mut group = Self::empty(
+            format!("{:x}", since_1970.unwrap_or_default().as_micros()),
+            time,
+        );
+        group.add(position, member, start.time);
+        group
+    }
+
+    fn empty(id: String, start: SystemTime) -> Self {
+        Self {
+            id,
+            start,
+            members: Vec::new(),
+            shared_starts: Vec::new(),
+            is_named: false,
+        }
+    }
+
+    fn add(&mut self, position: usize, member: &LaunchMember, time: Duration) {
+        self.start = self.start.min(member.wall_time(time));
+        self.members.push(position);
+        self.members.sort_unstable();
+        if member.is_shared {
+            self.shared_starts.push((position, time));
+        }
+    }
+
+    /// The start of a member that belongs to this launch, unless that start is still to come.
+    pub(super) fn start_of<'a>(
+        &self,
+        position: usize,
+        member: &'a LaunchMember,
+    ) -> Option<&'a ServerStart> {
+        member
+            .starts
+            .iter()
+            .find(|start| !member.is_shared || self.shared_starts.contains(&(position, start.time)))
+    }
+
+    /// How far `start` is from the nearest start in this launch, if `start` can be part of it.
+    fn distance(
+        &self,
+        members: &[LaunchMember],
+        position: usize,
+        start: &ServerStart,
+    ) -> Option<Duration> {
+        let member = &members[position];
+        if self.members.contains(&position) || (self.is_named && !member.is_shared) {
+            return None;
+        }
+        let time = member.wall_time(start.time);
+        let mut distances = Vec::new();
+        for &other_position in &self.members {
+            let other = &members[other_position];
+            let Some(other_start) = self.start_of(other_position, other) else {
+                continue;
+            };
+            // A host starts a server twice only if the first process gave it no tools.
+            if other.key == member.key && other_start.steps.iter().any(LaneStep::lists_tools) {
+                return None;
+            }
+            if other_start.client == start.client {
+                distances.push(time_between(time, other.wall_time(other_start.time)));
+            }
+        }
+        distances
+            .into_iter()
+            .min()
+            .filter(|distance| *distance <= JOIN_WINDOW)
+    }
+}
+
+/// The launches among `members`, oldest first. A shared proxy may be in several.
+pub(crate) fn group(members: &[LaunchMember]) -> Vec<LaunchGroup> {
+    let mut groups = Vec::<LaunchGroup>::new();
+    let mut unnamed = Vec::new();
+    for (position, member) in members.iter().enumerate() {
+        if let Some(LaunchFacts { id, .. }) = &member.launch {
+            let time = member
+                .starts
+                .first()
+                .map_or(Duration::ZERO, |start| start.time);
+            let index = groups
+                .iter()
+                .position(|group| group.id == *id)
+                .unwrap_or_else(|| {
+                    groups.push(LaunchGroup {
+                        is_named: true,
+                        ..LaunchGroup::empty(id.clone(), member.wall_time(time))
+                    });
+                    groups.len() - 1
+                });
+            groups[index].add(position, member, time);
+        } else if member.is_proxy && member.started.is_some() {
+            let starts = member.starts.iter().filter(|start| start.client.is_some());
+            unnamed.extend(starts.map(|start| (position, start)));
+        }
+    }
+
+    unnamed.sort_by_key(|(position, start)| members[*position].wall_time(start.time));
+    for (position, start) in unnamed {
+        let member = &members[position];
+        let nearest = groups
+            .iter_mut()
+            .filter_map(|group| Some((group.distance(members, position, start)?, group)))
+            .min_by_key(|(distance, _)| *distance);
+        if let Some((_, group)) = nearest {
+            group.add(position, member, start.time);
+        } else if start.client.as_deref().is_some_and(hosts::is_host) {
+            groups.push(LaunchGroup::of_one(position, member, start));
+        }
+    }
+    groups.retain(|group| group.is_named || group.members.len() > 1);
+    groups.sort_by_key(|group| group.start);
+    groups
+}
+
+pub(super) fn time_between(one: SystemTime, other: SystemTime) -> Duration {
+    one.duration_since(other)
+        .unwrap_or_else(|earlier| earlier.duration())
+}

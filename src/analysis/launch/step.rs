@@ -1,0 +1,115 @@
+//! One request of the host, as a stretch of time in a server's lane.
+
+use std::time::Duration;
+
+use crate::analysis::model::{CallId, EventId, Outcome, SessionView, TurnPhase};
+use crate::protocol::ListKind;
+use crate::text;
+
+/// The most characters that are kept of a step's label.
+const MAX_LABEL: usize = 80;
+
+/// The time for which the host waited for the answer to one request.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct LaneStep {
+    pub(crate) phase: TurnPhase,
+    pub(crate) start: Duration,
+    pub(crate) end: Duration,
+    /// Whether the host is still waiting.
+    pub(crate) is_open: bool,
+    /// `Cancelled` stands for every way in which the host stopped waiting during the startup.
+    pub(crate) outcome: Outcome,
+    /// The method and the tool, as in `tools/call echo`. The text is escaped.
+    pub(crate) label: String,
+    /// The position of the step's recording among the members.
+    pub(crate) member: usize,
+    pub(crate) call: CallId,
+    pub(crate) request: EventId,
+}
+
+impl LaneStep {
+    /// The step of a client's call, on the session's own clock. `next` is the client's next call.
+    pub(super) fn of(view: &SessionView, call: CallId, next: Option<CallId>) -> Self {
+        let session = view.session();
+        let record = session.call(call);
+        let status = view.status(call);
+        let label = match &record.subject {
+            Some(subject) => format!("{} {subject}", record.method),
+            None => record.method.to_string(),
+        };
+        let mut step = Self {
+            phase: TurnPhase::of(&record.method),
+            start: status.start,
+            end: status.end,
+            is_open: status.in_flight,
+            outcome: status.outcome,
+            label: text::escape(&text::shorten(&label, MAX_LABEL)).into_owned(),
+            member: 0,
+            call,
+            request: record.request,
+        };
+        if step.phase == TurnPhase::FirstCall {
+            return step;
+        }
+
+        let time = |event| session.event(event).time();
+        let mut answered = status.answer.map(time);
+        if step.phase == TurnPhase::ListenWait
+            && let Some(acknowledgement) = view.acknowledgement(call)
+        {
+            step.close(time(acknowledgement), Outcome::Ok);
+            answered = Some(step.end);
+        }
+        // Once the client sends another request, it no longer waits for a probe or a listen.
+        let moved_on = match step.phase {
+            TurnPhase::Probe | TurnPhase::ListenWait => next.map(|next| session.call(next).request),
+            _ => None,
+        };
+        let stopped = view.stop(call).map(|stop| stop.event);
+        let gave_up = [moved_on, stopped, view.abandoned_at(call)]
+            .into_iter()
+            .flatten()
+            .map(time)
+            .chain(view.told_to_stop_at())
+            .filter(|gave_up| (step.start..=step.end).contains(gave_up))
+            .min();
+        let has_crashed = view.process().is_some_and(|process| process.has_crashed());
+        match gave_up {
+            Some(gave_up) if answered.is_none_or(|answered| gave_up < answered) => {
+                step.close(gave_up, Outcome::Cancelled);
+            }
+            // The host killed the proxy, so the recording ends in the middle of the wait.
+            None if answered.is_none()
+                && !step.is_open
+                && !has_crashed
+                && step.end == view.cursor().now =>
+            {
+                step.outcome = Outcome::Cancelled;
+            }
+            _ => {}
+        }
+        step
+    }
+
+    fn close(&mut self, end: Duration, outcome: Outcome) {
+        self.end = end;
+        self.outcome = outcome;
+        self.is_open = false;
+    }
+
+    pub(crate) fn took(&self) -> Duration {
+        self.end.saturating_sub(self.start)
+    }
+
+    /// The name of the step's phase. A lane shows all calls, and not only the first.
+    pub(crate) fn phase_name(&self) -> &'static str {
+        match self.phase {
+            TurnPhase::FirstCall => "calls",
+            phase => phase.name(),
+        }
+    }
+
+    pub(super) fn lists_tools(&self) -> bool {
+        self.label == ListKind::Tools.method()
+    }
+}

@@ -1,0 +1,129 @@
+//! Judges what each server's startup did to the host's first turn.
+
+use std::time::Duration;
+
+use super::lane::{Lane, LaneState, TurnFault};
+use crate::analysis::hosts::{FirstTurnRule, FirstTurnWait, RACE};
+use crate::analysis::model::{GAP, TurnPhase};
+
+/// A shorter startup is normal for a Node or Python server on a busy machine.
+const SLOW_STARTUP: Duration = Duration::from_secs(3);
+/// A server that starts this long after the first one was added or restarted by the user.
+const LATE_START: Duration = Duration::from_secs(30);
+
+/// The facts about a whole launch from which each of its lanes is judged.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct TurnFacts {
+    pub(super) rule: FirstTurnRule,
+    /// The start of the first server, from which the host's wait counts.
+    first_start: Duration,
+    /// The first call to any server. It shows that the first turn had begun.
+    first_call: Option<Duration>,
+    longest_wait: Duration,
+    now: Duration,
+}
+
+impl TurnFacts {
+    pub(super) fn new(rule: FirstTurnRule, lanes: &[Lane], now: Duration) -> Self {
+        let used = || lanes.iter().filter(|lane| lane.state != LaneState::Unused);
+        let first_start = used().map(|lane| lane.start).min().unwrap_or_default();
+        let mut facts = Self {
+            rule,
+            first_start,
+            first_call: used()
+                .flat_map(|lane| &lane.steps)
+                .filter(|step| step.phase == TurnPhase::FirstCall)
+                .map(|step| step.start)
+                .min(),
+            longest_wait: Duration::ZERO,
+            now,
+        };
+        let awaited =
+            used().filter(|lane| facts.is_in_first_turn(lane) && !facts.is_too_late(lane));
+        facts.longest_wait = awaited.map(|lane| lane.waited).max().unwrap_or_default();
+        facts
+    }
+
+    /// Whether the server is one of those that the host started at once.
+    pub(super) fn is_in_first_turn(&self, lane: &Lane) -> bool {
+        lane.state != LaneState::Unused && lane.start.saturating_sub(self.first_start) < LATE_START
+    }
+
+    /// The host's setting for a longer wait, if the header or the calls show that it is in use.
+    pub(super) fn setting_for(&self, lane: &Lane) -> Option<(&'static str, FirstTurnWait)> {
+        if lane
+            .is_awaited
+            .unwrap_or_else(|| self.first_call_followed(lane))
+        {
+            self.rule.longer
+        } else {
+            None
+        }
+    }
+
+    /// Whether the host's first call came just after a slow server was ready.
+    fn first_call_followed(&self, lane: &Lane) -> bool {
+        let (LaneState::Ready(ready), Some(call)) = (lane.state, self.first_call) else {
+            return false;
+        };
+        lane.waited >= SLOW_STARTUP && call >= ready && call - ready < GAP
+    }
+
+    pub(super) fn wait_for(&self, lane: &Lane) -> FirstTurnWait {
+        if let Some(wait) = lane.own_wait {
+            return FirstTurnWait::AtMost(wait);
+        }
+        self.setting_for(lane)
+            .map_or(self.rule.wait, |(_, wait)| wait)
+    }
+
+    /// When the host goes on without the server. `None` if the host waits until it is ready.
+    pub(super) fn deadline(&self, lane: &Lane) -> Option<Duration> {
+        match self.wait_for(lane) {
+            FirstTurnWait::AtMost(wait) => Some(self.first_start.saturating_add(wait)),
+            FirstTurnWait::UntilReady => None,
+        }
+    }
+
+    fn startup_end(&self, lane: &Lane) -> Duration {
+        lane.state.end().unwrap_or(self.now)
+    }
+
+    /// When the host's first turn stopped waiting for the server, or else the time of the cursor.
+    pub(super) fn wait_end(&self, lane: &Lane) -> Duration {
+        let ends = self.deadline(lane).into_iter().chain(self.first_call);
+        ends.fold(self.startup_end(lane), Duration::min)
+    }
+
+    /// Whether the first turn began before the server's startup ended.
+    pub(super) fn is_too_late(&self, lane: &Lane) -> bool {
+        self.wait_end(lane) < self.startup_end(lane)
+    }
+
+    /// Whether the host called a server before this server's startup had ended.
+    pub(super) fn has_call_during(&self, lane: &Lane) -> bool {
+        self.first_call
+            .is_some_and(|call| call < self.startup_end(lane))
+    }
+
+    pub(super) fn fault_of(&self, lane: &Lane) -> Option<TurnFault> {
+        if !self.is_in_first_turn(lane) {
+            return None;
+        }
+        let is_slow = lane.waited >= SLOW_STARTUP;
+        if !self.is_too_late(lane) {
+            // A server that was ready long before the slowest one kept nobody waiting.
+            let is_among_slowest = lane.waited >= self.longest_wait / 2;
+            return (is_slow && is_among_slowest).then_some(TurnFault::Held);
+        }
+        let has_missed = match (lane.state, self.wait_for(lane)) {
+            // Other rules say why a server failed.
+            (LaneState::Failed(_), _) => false,
+            (LaneState::GivenUp(_), FirstTurnWait::AtMost(wait)) => {
+                is_slow || lane.waited + RACE >= wait
+            }
+            _ => is_slow,
+        };
+        has_missed.then_some(TurnFault::Missed)
+    }
+}

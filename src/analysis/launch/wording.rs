@@ -1,0 +1,294 @@
+//! The sentences about a launch's first turn. All are escaped.
+
+use std::time::Duration;
+
+use super::lane::{Lane, LaneState, TurnFault};
+use super::overview::Launch;
+use super::turn::TurnFacts;
+use crate::analysis::hosts::FirstTurnWait;
+use crate::recording::StartTime;
+use crate::text;
+
+/// The most servers that one sentence names.
+const MAX_NAMES: usize = 3;
+
+impl Launch {
+    /// The host's name, or else what the client calls itself.
+    pub(crate) fn host_name(&self) -> String {
+        match (self.host, &self.client) {
+            (Some(host), _) => host.name.to_owned(),
+            (None, Some(client)) => text::escape(client).into_owned(),
+            (None, None) => "the host".to_owned(),
+        }
+    }
+
+    /// The host, the number of servers and the start, as a heading.
+    pub(crate) fn title(&self) -> String {
+        let mut parts = vec![self.host_name(), text::count(self.lanes.len(), "server")];
+        parts.extend(StartTime::at(self.start).format("%F %T UTC"));
+        parts.join(" · ")
+    }
+
+    /// One sentence on who is holding the first turn, or who held or missed it.
+    pub(crate) fn sentence(&self) -> String {
+        let starting = self.starting();
+        let Some(turn) = self.turn else {
+            return match starting.first() {
+                Some(lane) => format!(
+                    "{} still starting: {} has waited {} for {}{}.",
+                    names_and_verb(&starting, "is", "are"),
+                    self.host_name(),
+                    text::timer(lane.waited),
+                    awaited_answer(lane),
+                    self.limit_clause(lane),
+                ),
+                None => format!("The startup is over: {}.", self.readiness()),
+            };
+        };
+        let (late, awaited): (Vec<&Lane>, Vec<&Lane>) = starting
+            .into_iter()
+            .partition(|lane| turn.is_too_late(lane));
+        let with_fault = |fault| -> Vec<&Lane> {
+            let lanes = self.lanes.iter();
+            lanes.filter(|lane| lane.fault == Some(fault)).collect()
+        };
+        let held = with_fault(TurnFault::Held);
+        let missed = with_fault(TurnFault::Missed);
+
+        if let Some(lane) = awaited.first() {
+            self.holding(&awaited, lane)
+        } else if let Some(lane) = late.first() {
+            format!(
+                "{} too late for the first turn: {} has waited {} for {}{}.",
+                names_and_verb(&late, "is", "are"),
+                self.host_name(),
+                text::timer(lane.waited),
+                awaited_answer(lane),
+                self.limit_clause(lane),
+            )
+        } else if let Some(lane) = held.iter().max_by_key(|lane| lane.waited) {
+            let others = if missed.is_empty() {
+                self.others_clause()
+            } else {
+                format!(", and {} missed it", names(&missed))
+            };
+            let waited = text::duration(lane.waited);
+            format!("{} held the first turn for {waited}{others}.", names(&held))
+        } else if let Some(lane) = missed.first() {
+            format!(
+                "{} missed the first turn: {} went on without {} tools after about {}.",
+                names(&missed),
+                self.host_name(),
+                if missed.len() == 1 { "its" } else { "their" },
+                text::duration(turn.wait_end(lane)),
+            )
+        } else {
+            self.without_fault(turn)
+        }
+    }
+
+    /// The sentence for the servers that the host is waiting for. `lane` has waited longest.
+    fn holding(&self, lanes: &[&Lane], lane: &Lane) -> String {
+        let countdown = match self.time_to_deadline(lane) {
+            Some(left) => format!(", and goes on without the answer in {}", text::timer(left)),
+            None => self.limit_clause(lane),
+        };
+        format!(
+            "{} holding the first turn: {} has waited {} for {}{countdown}.",
+            names_and_verb(lanes, "is", "are"),
+            self.host_name(),
+            text::timer(lane.waited),
+            awaited_answer(lane),
+        )
+    }
+
+    fn without_fault(&self, turn: TurnFacts) -> String {
+        let is_late = |lane: &&Lane| {
+            matches!(lane.state, LaneState::Ready(_))
+                && turn.is_in_first_turn(lane)
+                && turn.is_too_late(lane)
+        };
+        let late: Vec<_> = self.lanes.iter().filter(is_late).collect();
+        let doubt = if late.is_empty() {
+            String::new()
+        } else {
+            format!(", which may have been too late for {}", names(&late))
+        };
+        format!(
+            "No server held up the first turn: {}{doubt}.",
+            self.readiness()
+        )
+    }
+
+    fn limit_clause(&self, lane: &Lane) -> String {
+        match self.time_to_limit(lane) {
+            Some(left) if lane.start_limit.is_some() => {
+                format!(", and gives up in {}", text::timer(left))
+            }
+            Some(left) => format!(", and by default gives up in {}", text::timer(left)),
+            None => String::new(),
+        }
+    }
+
+    /// When the servers without a fault were ready.
+    fn others_clause(&self) -> String {
+        let others: Vec<_> = self
+            .lanes
+            .iter()
+            .filter(|lane| lane.fault.is_none())
+            .collect();
+        match last_ready(&others) {
+            Some((ready, time)) => format!(
+                "; {} ready after {}",
+                names_and_verb(&ready, "was", "were"),
+                text::duration(time)
+            ),
+            None => String::new(),
+        }
+    }
+
+    /// Which servers did not get ready, and when the others did.
+    fn readiness(&self) -> String {
+        let lanes: Vec<_> = self.lanes.iter().collect();
+        let mut parts = Vec::new();
+        let mut failed = lanes.clone();
+        failed.retain(|lane| matches!(lane.state, LaneState::Failed(_) | LaneState::GivenUp(_)));
+        if !failed.is_empty() {
+            parts.push(format!("{} never got ready", names(&failed)));
+        }
+        if let Some((ready, time)) = last_ready(&lanes) {
+            let names = names_and_verb(&ready, "was", "were");
+            parts.push(format!("{names} ready after {}", text::duration(time)));
+        }
+        if parts.is_empty() {
+            return "no server has been asked anything".to_owned();
+        }
+        parts.join(", and ")
+    }
+
+    /// The host's rule that the judgement rests on, with its source.
+    pub(crate) fn rule(&self) -> Option<String> {
+        let host = self.host?;
+        let fact = host.first_turn.as_ref()?;
+        let longer = match fact.value.longer {
+            Some((setting, wait)) => format!(", or {} with {setting}", how_long(wait)),
+            None => String::new(),
+        };
+        let own_wait = match self.lanes.iter().find_map(|lane| lane.own_wait) {
+            Some(wait) => format!(" Here that wait was set to {}.", text::duration(wait)),
+            None => String::new(),
+        };
+        Some(format!(
+            "Before its first model request, {} waits {}{longer} ({}).{own_wait}",
+            host.name,
+            how_long(fact.value.wait),
+            fact.source,
+        ))
+    }
+
+    /// What a reader should know besides the sentence: the rule, and the servers without a lane.
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::from_iter(self.rule());
+        if !self.direct.is_empty() {
+            let names = text::join_with_and(self.direct.iter().map(|name| text::escape(name)));
+            notes.push(format!(
+                "The launch does not show {names}, which ran without a proxy."
+            ));
+        }
+        notes
+    }
+
+    /// The message of the finding about a lane's fault.
+    pub(crate) fn fault_message(&self, lane: &Lane) -> Option<String> {
+        let turn = self.turn?;
+        let step = lane.slowest_step()?;
+        let host = self.host_name();
+        let waited = text::duration(lane.waited);
+        let request = &step.label;
+        let startup = match lane.state {
+            LaneState::Ready(_) => format!(
+                "took {waited} to get ready, {} of that to answer {request}",
+                text::duration(step.took())
+            ),
+            LaneState::Starting => format!(
+                "is not ready after {waited}, and owes {}",
+                awaited_answer(lane)
+            ),
+            _ => format!("was not ready after {waited}, with {request} unanswered"),
+        };
+        let effect = match (lane.fault?, turn.setting_for(lane)) {
+            (TurnFault::Held, Some(_)) if lane.is_awaited.is_none() => format!(
+                "{host} made its first call just afterwards, so it seems to have held its first \
+                 turn for that long."
+            ),
+            (TurnFault::Held, _) if lane.state == LaneState::Starting => {
+                format!("{host} is holding its first turn meanwhile.")
+            }
+            (TurnFault::Held, _) => format!("{host} held its first turn for that long."),
+            (TurnFault::Missed, _) if turn.has_call_during(lane) => {
+                format!(
+                    "{host} called another server before that, so its first turn began without this server's tools."
+                )
+            }
+            (TurnFault::Missed, _) => format!(
+                "If {host} had its prompt from the start, it began its first turn without this \
+                 server's tools."
+            ),
+        };
+        Some(format!("The server {startup}. {effect} {}", self.rule()?))
+    }
+
+    /// The setting that would make the host wait for a lane's server, unless it is in use.
+    pub(crate) fn unused_setting(&self, lane: &Lane) -> Option<&'static str> {
+        let turn = self.turn.filter(|turn| turn.setting_for(lane).is_none())?;
+        turn.rule.longer.map(|(setting, _)| setting)
+    }
+
+    /// The few lines that sum up a launch: the sentence, and the rule if a server is at fault.
+    pub(crate) fn closing_lines(&self) -> Vec<String> {
+        let mut lines = vec![self.sentence()];
+        if self.lanes.iter().any(|lane| lane.fault.is_some()) {
+            lines.extend(self.rule());
+        }
+        lines
+    }
+}
+
+fn how_long(wait: FirstTurnWait) -> String {
+    match wait {
+        FirstTurnWait::AtMost(wait) => {
+            format!("up to {} for a server", humantime::format_duration(wait))
+        }
+        FirstTurnWait::UntilReady => "until each server is ready".to_owned(),
+    }
+}
+
+fn awaited_answer(lane: &Lane) -> String {
+    match lane.slowest_step() {
+        Some(step) => format!("the answer to {}", step.label),
+        None => "an answer".to_owned(),
+    }
+}
+
+/// Those of `lanes` that are ready, and when the last of them was.
+fn last_ready<'a>(lanes: &[&'a Lane]) -> Option<(Vec<&'a Lane>, Duration)> {
+    let mut ready = lanes.to_vec();
+    ready.retain(|lane| matches!(lane.state, LaneState::Ready(_)));
+    let time = ready.iter().filter_map(|lane| lane.state.end()).max()?;
+    Some((ready, time))
+}
+
+/// The servers' names, as in `a and b` or `a, b and 5 more`.
+fn names(lanes: &[&Lane]) -> String {
+    let mut names: Vec<_> = lanes.iter().map(|lane| lane.name.clone()).collect();
+    if names.len() > MAX_NAMES {
+        names.truncate(MAX_NAMES - 1);
+        names.push(format!("{} more", lanes.len() - names.len()));
+    }
+    text::join_with_and(names)
+}
+
+fn names_and_verb(lanes: &[&Lane], singular: &str, plural: &str) -> String {
+    let verb = if lanes.len() == 1 { singular } else { plural };
+    format!("{} {verb}", names(lanes))
+}
