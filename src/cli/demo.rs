@@ -4,21 +4,23 @@ use std::io::{self, Seek as _, Write as _};
 use std::num::NonZeroU64;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use clap::builder::PossibleValue;
+use futures_util::future::{join_all, try_join_all};
 use tokio_util::sync::CancellationToken;
 
 use super::failure::{CommandError, code};
 use super::proxy::exit_as;
-use super::session_args::SessionArgs;
+use super::session_args::{self, SessionArgs};
 use super::{connect, listen, output, screen};
 use crate::client::Command;
 use crate::platform::StopSignals;
 use crate::recording::{Destination, RecordingReader};
 use crate::runner::controller::ScheduledCall;
-use crate::server::demo::{self, DemoChild, DemoServer, Scenario, ScenarioRun};
+use crate::server::demo::{self, DemoChild, DemoServer, Scenario, ScenarioRun, ScenarioServer};
 use crate::server::front;
 use crate::tui;
 
@@ -50,6 +52,9 @@ pub(super) struct DemoArgs {
     /// Only be the server, on stdin and stdout
     #[arg(long, conflicts_with = "SessionArgs")]
     serve: bool,
+    /// Which of the scenario's servers to be
+    #[arg(long, hide = true, value_name = "NAME", requires_all = ["serve", "scenario"])]
+    server: Option<String>,
     /// In every Nth start of the server, never answer a tool call
     #[arg(long, value_name = "N", requires_all = ["serve", "count_in"], conflicts_with = "scenario")]
     stall_every: Option<NonZeroU64>,
@@ -113,7 +118,14 @@ pub(super) async fn run(args: DemoArgs) -> Result<(), CommandError> {
     }
     if let Some(scenario) = args.scenario {
         if args.serve {
-            return ScenarioRun::serve_stdio(scenario, args.speed)
+            let name = args.server.as_deref().unwrap_or(scenario.name);
+            let server = scenario.servers.iter().find(|server| server.name == name);
+            let server = server.ok_or_else(|| {
+                CommandError::usage(
+                    "this scenario has several servers; leave out --serve to play it",
+                )
+            })?;
+            return ScenarioRun::serve_stdio(*server, args.speed)
                 .await
                 .map_err(CommandError::usage);
         }
@@ -176,20 +188,25 @@ async fn serve_http(address: &str) -> Result<(), CommandError> {
 }
 
 async fn play_scenario(scenario: Scenario, args: &DemoArgs) -> Result<(), CommandError> {
-    let destination = reserve_path(scenario, &args.session)?;
-    if destination.is_none() && !tui::is_available() {
+    let destinations = reserve_paths(scenario, &args.session)?;
+    if destinations.contains(&None) && !tui::is_available() {
         return Err(CommandError::usage(
             "with neither a terminal nor a recording there is nothing to see; pass --record FILE",
         ));
     }
     let mut signals = StopSignals::listen()?;
-    let (run, reader) = start_scenario(scenario, args.speed, destination.as_deref()).await?;
+    let starts = scenario.servers.iter().zip(&destinations);
+    let starts =
+        starts.map(|(server, path)| start_server(scenario, *server, args.speed, path.as_deref()));
+    let (runs, recordings): (Vec<_>, Vec<_>) = try_join_all(starts).await?.into_iter().unzip();
+
+    let stop = CancellationToken::new();
+    let play = join_all(runs.into_iter().map(|run| run.play(stop.cancelled())));
     let mut navigation = tui::Navigation::Quit;
     let played = if tui::is_available() {
-        let tui_closed = CancellationToken::new();
-        let (played, shown) = tokio::join!(run.play(tui_closed.cancelled()), async {
-            let _guard = tui_closed.drop_guard_ref();
-            tui::run(reader).await
+        let (played, shown) = tokio::join!(play, async {
+            let _guard = stop.drop_guard_ref();
+            show(scenario, recordings).await
         });
         navigation = shown?;
         played
@@ -198,50 +215,106 @@ async fn play_scenario(scenario: Scenario, args: &DemoArgs) -> Result<(), Comman
             "there is no terminal, so {} is only recorded",
             scenario.name
         ));
-        let interrupt = async {
-            signals.next().await;
-            navigation = tui::Navigation::Interrupted;
-        };
-        run.play(interrupt).await
+        let mut play = pin!(play);
+        tokio::select! {
+            // Ctrl-C reaches the proxies too, and their exit is then not an error.
+            biased;
+            _ = signals.next() => {
+                navigation = tui::Navigation::Interrupted;
+                stop.cancel();
+                play.await
+            }
+            played = &mut play => played,
+        }
     };
-    played.map_err(|error| {
-        CommandError::new(
+    if let Some(error) = played.into_iter().find_map(Result::err) {
+        return Err(CommandError::new(
             code::NO_CONNECTION,
             format!("the scenario stopped early: {error}"),
-        )
-    })?;
-    if let Some(path) = destination {
+        ));
+    }
+    let to_open = match destinations.as_slice() {
+        [only] => only.as_deref(),
+        [Some(first), ..] => first.parent(),
+        _ => None,
+    };
+    if let Some(path) = to_open {
         output::note(&format!(
             "recorded; play it back with: {}",
-            output::open_command(&path)
+            output::open_command(path)
         ));
     }
     screen::exit_result(navigation)
 }
 
-/// Creates a placeholder file for the recording, so that it is named and checked like any other.
-fn reserve_path(scenario: Scenario, args: &SessionArgs) -> Result<Option<PathBuf>, CommandError> {
-    let placeholder = args.recorder(&Command::new(scenario.name).into(), &Destination::Nowhere)?;
-    Ok(placeholder.path().map(Path::to_owned))
+/// Shows the only recording of a scenario, or else its launch.
+async fn show(
+    scenario: Scenario,
+    mut recordings: Vec<(PathBuf, RecordingReader)>,
+) -> io::Result<tui::Navigation> {
+    if recordings.len() == 1 {
+        let (_, reader) = recordings.remove(0);
+        return tui::run(reader).await;
+    }
+    let setup = tui::LaunchSetup {
+        id: scenario.name.to_owned(),
+        recordings,
+        joining: Box::pin(futures_util::stream::empty()),
+    };
+    tui::run_launch(setup).await
 }
 
-/// Starts the scenario, and opens its recording. The proxy never overwrites a file, so it records
-/// to a new one, which is then moved over the placeholder at `destination`.
-async fn start_scenario(
+/// Creates a placeholder file for each server's recording, so that it is named and checked like any
+/// other. For a scenario with several servers, `--record` names a directory.
+fn reserve_paths(
     scenario: Scenario,
+    args: &SessionArgs,
+) -> Result<Vec<Option<PathBuf>>, CommandError> {
+    let mut paths = Vec::new();
+    for server in scenario.servers {
+        let mut record = args.record.clone();
+        if let Some(directory) = &mut record
+            && scenario.servers.len() > 1
+        {
+            if directory.is_file() {
+                return Err(CommandError::usage(format!(
+                    "{} is a file, and this scenario makes several recordings; name a directory",
+                    directory.display()
+                )));
+            }
+            directory.push(format!("{}.jsonl", server.name));
+        }
+        let target = Command::new(server.name).into();
+        let placeholder = session_args::recorder(
+            record.as_ref(),
+            args.no_record,
+            &target,
+            &Destination::Nowhere,
+        )?;
+        paths.push(placeholder.path().map(Path::to_owned));
+    }
+    Ok(paths)
+}
+
+/// Starts one server's proxy, and opens its recording. The proxy never overwrites a file, so it
+/// records to a new one, which is then moved over the placeholder at `destination`.
+async fn start_server(
+    scenario: Scenario,
+    server: ScenarioServer,
     speed: f64,
     destination: Option<&Path>,
-) -> Result<(ScenarioRun, RecordingReader), CommandError> {
+) -> Result<(ScenarioRun, (PathBuf, RecordingReader)), CommandError> {
     let scratch = destination
         .and_then(Path::parent)
         .map_or_else(tempfile::tempdir, tempfile::tempdir_in)?;
-    let path = scratch.path().join("scenario.jsonl");
-    let run = ScenarioRun::start(scenario, speed, &path).await?;
+    let mut path = scratch.path().join("scenario.jsonl");
+    let run = ScenarioRun::start(scenario, server, speed, &path).await?;
     let reader = await_recording(&path).await?;
     if let Some(destination) = destination {
         std::fs::rename(&path, destination)?;
+        path = destination.to_owned();
     }
-    Ok((run, reader))
+    Ok((run, (path, reader)))
 }
 
 /// Opens the recording as soon as the proxy has written its header.

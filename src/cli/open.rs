@@ -10,17 +10,17 @@ use super::screen::require_terminal;
 use super::workspace::{self, Workspace};
 use crate::recording::import::FoundSession;
 use crate::text;
-use crate::tui::{self, SessionSetup};
+use crate::tui::{self, HomeScreen, SessionSetup};
 
 /// How many numbers of damaged lines are printed.
 const MAX_LISTED_LINES: usize = 10;
 
 #[derive(clap::Args)]
 pub(super) struct OpenArgs {
-    /// A recording, a host's log or an archive, or - for stdin; FILE#N is one of its sessions
+    /// A recording, a launch's directory, a host's log or an archive, or - for stdin; FILE#N is one of its sessions
     #[arg(required_unless_present = "latest")]
     file: Option<PathBuf>,
-    /// Wait for the next session to start, and follow it
+    /// Wait for the next session or launch to start, and follow it
     #[arg(long, conflicts_with = "file")]
     latest: bool,
 }
@@ -30,6 +30,12 @@ pub(super) async fn run(args: OpenArgs) -> Result<(), CommandError> {
         require_terminal("open", "`mcptick proxy --record FILE` records without one")?;
         return workspace::start_at_home(true).await;
     };
+    if file.is_dir() && tui::is_available() {
+        let home = HomeScreen::of_directory(file.clone());
+        if let Some(launch) = home.newest_launch().await {
+            return workspace::start_at_launch(launch, home).await;
+        }
+    }
     let found = choose(InputPath::new(&file)?.following())?;
     let name = if found.path == "-" {
         "stdin".into()

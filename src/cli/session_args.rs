@@ -45,10 +45,10 @@ pub(super) struct SessionArgs {
     capabilities: Option<String>,
     /// Record here instead of in the data directory; an existing file is never overwritten
     #[arg(long, value_name = "FILE", conflicts_with = "no_record")]
-    record: Option<PathBuf>,
+    pub(super) record: Option<PathBuf>,
     /// Keep no recording
     #[arg(long)]
-    no_record: bool,
+    pub(super) no_record: bool,
 }
 
 const DEFAULT_CONNECT_TIMEOUT: TimeLimit = TimeLimit(Some(Duration::from_secs(30)));

@@ -1,6 +1,6 @@
 //! Everything that one run of the TUI has open: the sessions, their servers, and the home screen.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use futures_util::future::{join, join_all};
 use tokio::task::JoinHandle;
@@ -12,7 +12,10 @@ use super::{named, output, screen, timer};
 use crate::config::ConfiguredServers;
 use crate::platform::StopSignals;
 use crate::recording::{Recorder, RecordingReader};
-use crate::tui::{HomeChoice, HomeScreen, Navigation, OpenSessions, SessionId, SessionSetup};
+use crate::tui::rerun::RerunSender;
+use crate::tui::{
+    HomeChoice, HomeScreen, LaunchSetup, Navigation, OpenSessions, SessionId, SessionSetup,
+};
 
 /// Opens and closes sessions as the user navigates, and shuts their servers down at the end.
 pub(super) struct Workspace {
@@ -43,6 +46,14 @@ pub(super) async fn start_at_home(waits_for_next: bool) -> Result<(), CommandErr
     workspace.run(|_| {}).await
 }
 
+/// Shows the launch `id`, which `home` has found. Going back from the launch leads to `home`.
+pub(super) async fn start_at_launch(id: String, home: HomeScreen) -> Result<(), CommandError> {
+    let mut workspace = Workspace::new();
+    workspace.open_launch(id, &home)?;
+    workspace.home = Some(home);
+    workspace.run(|_| {}).await
+}
+
 impl Workspace {
     pub(super) fn new() -> Self {
         Self {
@@ -59,11 +70,30 @@ impl Workspace {
         name: String,
         mut setup: SessionSetup,
     ) -> Result<SessionId, CommandError> {
-        let (requests, task) = rerun::start(name);
-        self.reruns.push(task);
-        setup.reruns = Some(requests);
+        setup.reruns = Some(self.start_reruns(name));
         let (id, _) = self.sessions.open(setup)?;
         Ok(id)
+    }
+
+    fn start_reruns(&mut self, name: String) -> RerunSender {
+        let (requests, task) = rerun::start(name);
+        self.reruns.push(task);
+        requests
+    }
+
+    fn open_launch(&mut self, id: String, home: &HomeScreen) -> Result<(), CommandError> {
+        let (paths, joining) = home.recordings_of(&id);
+        let mut recordings = Vec::new();
+        for path in paths {
+            let reader = open_reader(&path)?;
+            recordings.push((path, reader));
+        }
+        let setup = LaunchSetup {
+            id,
+            recordings,
+            joining,
+        };
+        Ok(self.sessions.open_launch(setup)?)
     }
 
     /// Opens a session in which the user is the client.
@@ -130,6 +160,10 @@ impl Workspace {
                     Navigation::Quit | Navigation::Interrupted => break navigation,
                     Navigation::SpawnFailed if self.home.is_none() => break navigation,
                     Navigation::Home => is_at_home = true,
+                    Navigation::IntoServer(path) => {
+                        let reruns = self.start_reruns(path.to_string_lossy().into_owned());
+                        self.sessions.open_picked_server(Some(reruns))?;
+                    }
                     _ => is_at_home = self.close_current(navigation).await,
                 }
             }
@@ -145,8 +179,9 @@ impl Workspace {
             HomeChoice::Resume(session) => self.sessions.select(session),
             HomeChoice::Open {
                 path,
-                follows_counterpart,
-            } => self.open_recording(path, follows_counterpart.then_some(home))?,
+                follows_successor,
+            } => self.open_recording(path, follows_successor.then_some(home))?,
+            HomeChoice::Launch(id) => self.open_launch(id, home)?,
             HomeChoice::Connect(server) => self.connect(
                 ConnectionPlan::with_default_flags(named::target(&server)?)?,
                 true,
@@ -156,7 +191,8 @@ impl Workspace {
         Ok(())
     }
 
-    /// Opens a recording. With `home`, a host's probe is replaced by its real session once that starts.
+    /// Opens a recording. With `home`, the recording is replaced once it turns out to be a host's
+    /// probe or a part of a launch.
     fn open_recording(
         &mut self,
         path: PathBuf,
@@ -166,12 +202,10 @@ impl Workspace {
             self.sessions.select(session);
             return Ok(());
         }
-        let reader = RecordingReader::open(&path).map_err(|error| {
-            CommandError::usage(format!("cannot open {}: {error}", path.display()))
-        })?;
+        let reader = open_reader(&path)?;
         let name = path.to_string_lossy().into_owned();
         let setup = SessionSetup {
-            successor: home.map(|home| home.wait_for_counterpart(&path)),
+            successor: home.map(|home| home.wait_for_successor(&path)),
             recording: Some(path),
             is_from_home: true,
             ..reader.into()
@@ -184,9 +218,12 @@ impl Workspace {
     async fn close_current(&mut self, navigation: Navigation) -> bool {
         let closed = self.sessions.close_current();
         let home = self.home.take();
-        let failure = match &navigation {
-            Navigation::ContinuedIn(next) => self.open_recording(next.clone(), home.as_ref()).err(),
-            Navigation::SpawnFailed => self.take_failure(closed).await,
+        let failure = match (&navigation, &home) {
+            (Navigation::ContinuedIn(next), Some(home)) => match home.launch_of(next) {
+                Some(id) => self.open_launch(id, home).err(),
+                None => self.open_recording(next.clone(), Some(home)).err(),
+            },
+            (Navigation::SpawnFailed, _) => self.take_failure(closed).await,
             _ => None,
         };
         self.home = home;
@@ -238,6 +275,11 @@ impl Workspace {
         }
         result
     }
+}
+
+fn open_reader(path: &Path) -> Result<RecordingReader, CommandError> {
+    RecordingReader::open(path)
+        .map_err(|error| CommandError::usage(format!("cannot open {}: {error}", path.display())))
 }
 
 fn describe_recording(recorder: &Recorder) {

@@ -28,7 +28,9 @@ pub(crate) use self::last_arguments::LastArguments;
 pub(crate) use self::server::ConfiguredServer;
 pub(crate) use self::servers::ConfiguredServers;
 pub(crate) use self::settings::{Setting, settings_path, theme_files};
-pub(crate) use self::stored::{backups, data_size, recordings, remembered_arguments};
+pub(crate) use self::stored::{
+    backups, data_size, recordings, recordings_in, remembered_arguments,
+};
 pub(crate) use self::wrap::CommandChange;
 use crate::recording::Header;
 use crate::recording::redact;

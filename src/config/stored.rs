@@ -13,9 +13,14 @@ pub(crate) fn recordings() -> impl Iterator<Item = PathBuf> {
         .filter_map(|data| data.join("recordings").canonicalize().ok())
         .collect();
     directories.dedup();
-    let files = directories
+    directories
         .into_iter()
-        .flat_map(|directory| entries(&directory));
+        .flat_map(|directory| recordings_in(&directory))
+}
+
+/// The files in `directory` that are named like recordings.
+pub(crate) fn recordings_in(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let files = entries(directory).into_iter();
     files.filter(|path| has_extension(path, "jsonl"))
 }
 

@@ -8,15 +8,20 @@ use crossterm::event::Event;
 use ratatui::Frame;
 
 use super::feed::RecordingFeed;
+use super::input::{Navigation, SessionId, SessionUpdate};
+use super::launch_feed::LaunchMembership;
+use super::navigation::NavigationOptions;
 use super::panes::in_flight;
+use super::panes::session_bar::SessionLabel;
 use super::scene::Scene;
+use super::screen_app::{ANIMATION_INTERVAL, LoopEffect, PickedServer, ScreenApp};
 use super::shell::Shell;
-use super::ui::{LoopEffect, Ui};
+use super::terminal::external::{EditError, ExternalDraft};
+use super::ui::Ui;
+use crate::analysis::diagnosis;
+use crate::analysis::launch::Launch;
 use crate::analysis::timeline::SummaryCache;
 use crate::recording::RecordingState;
-
-/// The time between two frames during playback or another animation.
-const ANIMATION_INTERVAL: Duration = Duration::from_millis(40);
 
 /// Joins a session's data to its [`Ui`], by making a [`Scene`] for each input and each frame.
 pub(super) struct SessionApp {
@@ -24,6 +29,10 @@ pub(super) struct SessionApp {
     summaries: SummaryCache,
     pub(super) shell: Shell,
     pub(super) ui: Ui,
+    /// Set if the session was picked in a launch.
+    membership: Option<LaunchMembership>,
+    /// That launch as of the last frame. It corrects the findings about the first turn.
+    launch: Option<Launch>,
 }
 
 impl SessionApp {
@@ -33,55 +42,20 @@ impl SessionApp {
             feed,
             shell: Shell::new()?,
             ui,
+            membership: None,
+            launch: None,
         })
     }
 
-    pub(super) fn draw(&mut self, frame: &mut Frame) {
-        self.shell.click_areas.clear();
-        self.with_scene(|ui, scene| ui.draw(frame.area(), frame.buffer_mut(), scene));
-        self.shell.finish(frame.buffer_mut());
-    }
-
-    /// Handles a key, a paste or the mouse, and returns what is left for the event loop to do.
-    pub(super) fn on_terminal_event(&mut self, event: Event) -> Vec<LoopEffect> {
-        self.ui.drop_withdrawn_questions();
-        let contexts = self.ui.key_contexts();
-        match self.shell.interpret(event, &contexts) {
-            Some(input) => self.with_scene(|ui, scene| ui.handle(&input, scene)),
-            None => Vec::new(),
+    /// The session of a server that was picked in a launch. It shares the launch's index.
+    pub(super) fn of_server(server: PickedServer, mut ui: Ui) -> io::Result<Self> {
+        ui.tabs().show(server.tab);
+        if let Some(position) = server.position {
+            ui.playback().pause_at(position);
         }
-    }
-
-    /// Moves playback on by the real time that has passed.
-    pub(super) fn advance(&mut self, elapsed: Duration) {
-        self.with_scene(|ui, scene| {
-            ui.playback()
-                .advance(elapsed, scene.view.session(), scene.end)
-        });
-    }
-
-    /// Takes one short step of background work. Returns false if there was nothing to do.
-    pub(super) fn work(&mut self) -> bool {
-        self.with_scene(Ui::work)
-    }
-
-    /// How long the screen stays correct without any input. `None` means for ever.
-    pub(super) fn next_tick(&mut self) -> Option<Duration> {
-        self.with_scene(|ui, scene| {
-            let until_next = |millis: u32| {
-                Duration::from_millis((millis - scene.end.now.subsec_millis() % millis).into())
-            };
-            let is_live = scene.state == Some(RecordingState::Live);
-            if ui.is_animated() {
-                Some(ANIMATION_INTERVAL)
-            } else if scene.question_count > 0 || (is_live && in_flight::has_timers(scene)) {
-                Some(until_next(100))
-            } else if is_live {
-                // The clock moves on, and time alone can bring a finding.
-                Some(until_next(1000))
-            } else {
-                None
-            }
+        Ok(Self {
+            membership: Some(server.membership),
+            ..Self::new(server.feed, ui)?
         })
     }
 
@@ -91,7 +65,13 @@ impl SessionApp {
         let index = self.feed.lock();
         let end = index.end();
         let view = index.session().at(self.ui.playback().cursor(end));
-        let findings = || index.content.findings(view.cursor());
+        let findings = || {
+            let mut findings = index.content.findings(view.cursor());
+            if let (Some(launch), Some(membership)) = (&self.launch, &self.membership) {
+                diagnosis::apply_launch(launch, membership.member, &mut findings.list);
+            }
+            findings
+        };
         let waiting_on = || view.waiting_on();
         // The state of the client is known only for the present.
         let client_now = if self.ui.playback().is_at_end() {
@@ -131,5 +111,75 @@ impl SessionApp {
         };
         scene.clients = self.ui.sharing_clients(&scene);
         use_scene(&mut self.ui, &scene)
+    }
+}
+
+impl ScreenApp for SessionApp {
+    fn draw(&mut self, frame: &mut Frame) {
+        if let Some(membership) = &self.membership {
+            self.launch = membership.launch_at(self.ui.playback().position());
+        }
+        self.shell.click_areas.clear();
+        self.with_scene(|ui, scene| ui.draw(frame.area(), frame.buffer_mut(), scene));
+        self.shell.finish(frame.buffer_mut());
+    }
+
+    fn on_terminal_event(&mut self, event: Event) -> Vec<LoopEffect> {
+        self.ui.drop_withdrawn_questions();
+        let contexts = self.ui.key_contexts();
+        match self.shell.interpret(event, &contexts) {
+            Some(input) => self.with_scene(|ui, scene| ui.handle(&input, scene)),
+            None => Vec::new(),
+        }
+    }
+
+    fn advance(&mut self, elapsed: Duration) {
+        self.with_scene(|ui, scene| {
+            ui.playback()
+                .advance(elapsed, scene.view.session(), scene.end)
+        });
+    }
+
+    fn work(&mut self) -> bool {
+        self.with_scene(Ui::work)
+    }
+
+    fn next_tick(&mut self) -> Option<Duration> {
+        self.with_scene(|ui, scene| {
+            let until_next = |millis: u32| {
+                Duration::from_millis((millis - scene.end.now.subsec_millis() % millis).into())
+            };
+            let is_live = scene.state == Some(RecordingState::Live);
+            if ui.is_animated() {
+                Some(ANIMATION_INTERVAL)
+            } else if scene.question_count > 0 || (is_live && in_flight::has_timers(scene)) {
+                Some(until_next(100))
+            } else if is_live {
+                // The clock moves on, and time alone can bring a finding.
+                Some(until_next(1000))
+            } else {
+                None
+            }
+        })
+    }
+
+    fn on_update(&mut self, update: SessionUpdate) -> Option<Navigation> {
+        self.ui.on_update(update)
+    }
+
+    fn label(&mut self, id: SessionId, is_current: bool) -> SessionLabel {
+        self.with_scene(|_, scene| SessionLabel::of(id, is_current, scene))
+    }
+
+    fn navigation(&mut self) -> &mut NavigationOptions {
+        self.ui.navigation()
+    }
+
+    fn on_external_edit(&mut self, edited: Result<ExternalDraft, EditError>) {
+        self.ui.on_external_edit(edited);
+    }
+
+    fn damaged_lines(&self) -> Vec<u32> {
+        self.feed.damaged_lines()
     }
 }

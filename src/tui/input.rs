@@ -20,6 +20,8 @@ pub(super) enum SessionUpdate {
     Client(ClientEvent),
     /// The host has gone on in another recording.
     ContinuedIn(PathBuf),
+    /// This recording has become a part of the launch.
+    ServerJoined(PathBuf),
 }
 
 /// Why the user left a screen, and so where to go next.
@@ -28,7 +30,7 @@ pub(crate) enum Navigation {
     Quit,
     /// A signal came, or the terminal is gone.
     Interrupted,
-    /// Close this session, and go to the home screen.
+    /// Close this session, and go to the launch or the home screen in which it was picked.
     Back,
     /// Go to the home screen, and leave this session open.
     Home,
@@ -39,8 +41,10 @@ pub(crate) enum Navigation {
     Close,
     /// The server's process could not be started.
     SpawnFailed,
-    /// Close this session, and open the recording in which the host has gone on.
+    /// Close this session, and open the recording in which the host has gone on, or its launch.
     ContinuedIn(PathBuf),
+    /// Leave this launch open, and show the server that has this recording.
+    IntoServer(PathBuf),
 }
 
 /// Identifies an open session.

@@ -7,6 +7,7 @@ use ratatui::layout::Rect;
 
 use super::click_areas::ClickAreas;
 use super::clients::SharingClients;
+use super::component::Surface;
 use super::theme::Theme;
 use crate::analysis::diagnosis::{Analysis, Findings};
 use crate::analysis::model::{
@@ -56,7 +57,14 @@ pub(super) struct Scene<'a> {
     pub(super) is_filling_in: bool,
 }
 
-impl Scene<'_> {
+impl<'a> Scene<'a> {
+    pub(super) fn surface(&self) -> Surface<'a> {
+        Surface {
+            theme: self.theme,
+            click_areas: self.click_areas,
+        }
+    }
+
     /// The client that is shown, and the server as that client knows it.
     pub(super) fn identity(&self) -> Option<&PeerIdentity> {
         match &self.clients {

@@ -1,4 +1,4 @@
-//! The open sessions, and the event loop. One session is on the screen, and the others keep
+//! The open sessions and launches, and the event loop. One of them is on the screen, and the others keep
 //! running.
 
 use std::io;
@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
+use futures_util::StreamExt as _;
 use futures_util::future::BoxFuture;
+use futures_util::stream::BoxStream;
 use tokio::task::JoinHandle;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -14,9 +16,12 @@ use super::app::SessionApp;
 use super::client_state::ClientState;
 use super::feed::RecordingFeed;
 use super::input::{LoopInput, Navigation, SessionId, SessionUpdate};
+use super::launch::LaunchApp;
+use super::navigation::NavigationOptions;
 use super::panes::session_bar::SessionLabel;
+use super::screen_app::{LoopEffect, ScreenApp};
 use super::signals::stop_on;
-use super::ui::{LoopEffect, NavigationOptions, Ui};
+use super::ui::Ui;
 use super::{rerun, terminal};
 use crate::client::ConnectError;
 use crate::config::LastArguments;
@@ -60,31 +65,50 @@ impl From<RecordingReader> for SessionSetup {
     }
 }
 
-/// One open session. Dropping it makes its controller shut the server down.
+/// All that is needed to open a launch.
+pub(crate) struct LaunchSetup {
+    pub(crate) id: String,
+    /// The recordings that the launch has so far, each with its path.
+    pub(crate) recordings: Vec<(PathBuf, RecordingReader)>,
+    /// The paths of the recordings that join later.
+    pub(crate) joining: BoxStream<'static, PathBuf>,
+}
+
+/// One open session or launch. Dropping a session makes its controller shut the server down.
 struct OpenSession {
     id: SessionId,
-    app: SessionApp,
-    /// The canonical path of its recording.
-    recording: Option<PathBuf>,
+    app: Box<dyn ScreenApp>,
+    subject: OpenSubject,
     /// A reason to leave that came while the session was not on the screen. It applies when it next
     /// is.
     pending_navigation: Option<Navigation>,
-    _successor_task: Option<AbortOnDropHandle<()>>,
+    /// Waits for a session's successor, or for the servers that join a launch.
+    _watcher: Option<AbortOnDropHandle<()>>,
+}
+
+/// What an [`OpenSession`] shows. The paths are canonical, and `None` for a file without a name.
+#[derive(PartialEq)]
+enum OpenSubject {
+    Recording(Option<PathBuf>),
+    /// A session in which the user is the client.
+    Connection(Option<PathBuf>),
+    /// The launch with this id.
+    Launch(String),
+    /// A server that was picked in this open launch.
+    ServerOf(SessionId),
 }
 
 impl OpenSession {
     fn label(&mut self, is_current: bool) -> SessionLabel {
-        let mut label = self
-            .app
-            .with_scene(|_, scene| SessionLabel::of(self.id, is_current, scene));
-        if self.app.ui.client().is_some() {
-            label.writes = self.recording.clone();
+        let mut label = self.app.label(self.id, is_current);
+        if let OpenSubject::Connection(recording) = &self.subject {
+            label.writes.clone_from(recording);
         }
         label
     }
 
     fn update_in_background(&mut self, update: SessionUpdate) {
-        if let Some(navigation) = self.app.ui.on_update(update) {
+        if let Some(navigation) = self.app.on_update(update) {
             self.pending_navigation = Some(navigation);
         }
     }
@@ -112,6 +136,20 @@ pub(crate) async fn run(reader: RecordingReader) -> io::Result<Navigation> {
     Ok(navigation)
 }
 
+/// Like [`run`], for a launch and its servers.
+pub(crate) async fn run_launch(setup: LaunchSetup) -> io::Result<Navigation> {
+    let mut sessions = OpenSessions::new(false);
+    sessions.open_launch(setup)?;
+    loop {
+        let navigation;
+        (sessions, navigation) = sessions.show().await?;
+        match navigation {
+            Navigation::IntoServer(_) => sessions.open_picked_server(None)?,
+            navigation => return Ok(navigation),
+        }
+    }
+}
+
 impl OpenSessions {
     pub(crate) fn new(has_home: bool) -> Self {
         let (inbox, inputs) = mpsc::channel();
@@ -132,10 +170,13 @@ impl OpenSessions {
         &mut self,
         setup: SessionSetup,
     ) -> io::Result<(SessionId, Option<ControllerTask>)> {
-        self.last_id += 1;
-        let id = SessionId(self.last_id);
-        let inbox = self.inbox.clone();
-        let send_update = move |update| _ = inbox.send(LoopInput::Session(id, update));
+        let id = self.next_id();
+        let send_update = self.update_sender(id);
+        let recording = setup.recording.and_then(|path| path.canonicalize().ok());
+        let subject = match setup.client {
+            Some(_) => OpenSubject::Connection(recording),
+            None => OpenSubject::Recording(recording),
+        };
 
         let send = send_update.clone();
         let feed = RecordingFeed::start(setup.reader, move || send(SessionUpdate::RecordingGrew));
@@ -157,22 +198,105 @@ impl OpenSessions {
                 send_update(SessionUpdate::ContinuedIn(successor.await));
             }))
         });
-        let navigation = NavigationOptions {
-            has_home: self.has_home,
-            is_from_home: setup.is_from_home,
-            sessions: Vec::new(),
-            reruns: setup.reruns,
-        };
+        let navigation = self.navigation_options(setup.is_from_home, setup.reruns);
         let app = SessionApp::new(feed, Ui::new(client, navigation))?;
+        self.add(id, Box::new(app), subject, successor_task);
+        Ok((id, controller_task))
+    }
+
+    /// Opens a launch, which becomes the current screen.
+    pub(crate) fn open_launch(&mut self, setup: LaunchSetup) -> io::Result<()> {
+        let subject = OpenSubject::Launch(setup.id.clone());
+        if let Some(position) = self.open.iter().position(|open| open.subject == subject) {
+            self.current = position;
+            return Ok(());
+        }
+        let id = self.next_id();
+        let send_update = self.update_sender(id);
+        let start_feed = move |reader| {
+            let send = send_update.clone();
+            RecordingFeed::start(reader, move || send(SessionUpdate::RecordingGrew))
+        };
+        let navigation = self.navigation_options(self.has_home, None);
+        let mut app = LaunchApp::new(setup.id, navigation, start_feed)?;
+        for (path, reader) in setup.recordings {
+            app.add(path, reader);
+        }
+        let send_update = self.update_sender(id);
+        let mut joining = setup.joining;
+        let watcher = AbortOnDropHandle::new(tokio::spawn(async move {
+            while let Some(path) = joining.next().await {
+                send_update(SessionUpdate::ServerJoined(path));
+            }
+        }));
+        self.add(id, Box::new(app), subject, Some(watcher));
+        Ok(())
+    }
+
+    /// Follows a [`Navigation::IntoServer`]. The server replaces any other of the same launch.
+    pub(crate) fn open_picked_server(
+        &mut self,
+        reruns: Option<rerun::RerunSender>,
+    ) -> io::Result<()> {
+        let subject = OpenSubject::ServerOf(self.open[self.current].id);
+        let Some(server) = self.current_app().take_picked_server() else {
+            return Ok(());
+        };
+        let ui = Ui::new(None, self.navigation_options(true, reruns));
+        let app = SessionApp::of_server(server, ui)?;
+        self.open.retain(|open| open.subject != subject);
+        let id = self.next_id();
+        self.add(id, Box::new(app), subject, None);
+        Ok(())
+    }
+
+    fn next_id(&mut self) -> SessionId {
+        self.last_id += 1;
+        SessionId(self.last_id)
+    }
+
+    /// A function that queues news for the session `id`.
+    fn update_sender(&self, id: SessionId) -> impl Fn(SessionUpdate) + Clone + Send + use<> {
+        let inbox = self.inbox.clone();
+        move |update| _ = inbox.send(LoopInput::Session(id, update))
+    }
+
+    fn navigation_options(
+        &self,
+        has_way_back: bool,
+        reruns: Option<rerun::RerunSender>,
+    ) -> NavigationOptions {
+        NavigationOptions {
+            has_home: self.has_home,
+            has_way_back,
+            sessions: Vec::new(),
+            reruns,
+        }
+    }
+
+    fn add(
+        &mut self,
+        id: SessionId,
+        app: Box<dyn ScreenApp>,
+        subject: OpenSubject,
+        watcher: Option<AbortOnDropHandle<()>>,
+    ) {
         self.current = self.open.len();
         self.open.push(OpenSession {
             id,
             app,
-            recording: setup.recording.and_then(|path| path.canonicalize().ok()),
+            subject,
             pending_navigation: None,
-            _successor_task: successor_task,
+            _watcher: watcher,
         });
-        Ok((id, controller_task))
+    }
+
+    /// The open launch in which the current session was picked.
+    fn current_launch(&self) -> Option<SessionId> {
+        match self.open.get(self.current)?.subject {
+            OpenSubject::ServerOf(launch) if self.position(launch).is_some() => Some(launch),
+            _ => None,
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -190,11 +314,13 @@ impl OpenSessions {
 
     /// The session that already shows this recording.
     pub(crate) fn showing(&self, recording: &Path) -> Option<SessionId> {
-        let recording = Some(recording.canonicalize().ok()?);
-        let session = self
-            .open
-            .iter()
-            .find(|session| session.recording == recording)?;
+        let recording = recording.canonicalize().ok()?;
+        let session = self.open.iter().find(|session| match &session.subject {
+            OpenSubject::Recording(path) | OpenSubject::Connection(path) => {
+                path.as_ref() == Some(&recording)
+            }
+            OpenSubject::Launch(_) | OpenSubject::ServerOf(_) => false,
+        })?;
         Some(session.id)
     }
 
@@ -210,7 +336,7 @@ impl OpenSessions {
     /// The numbers of the lines of a session's recording that could not be read.
     pub(crate) fn damaged_lines(&self, id: SessionId) -> Vec<u32> {
         match self.position(id) {
-            Some(position) => self.open[position].app.feed.damaged_lines(),
+            Some(position) => self.open[position].app.damaged_lines(),
             None => Vec::new(),
         }
     }
@@ -233,6 +359,13 @@ impl OpenSessions {
                         sessions.current = (sessions.current + count - 1) % count
                     }
                     Navigation::SwitchTo(id) => sessions.select(id),
+                    Navigation::Back => {
+                        let Some(launch) = sessions.current_launch() else {
+                            return Navigation::Back;
+                        };
+                        sessions.close_current();
+                        sessions.select(launch);
+                    }
                     navigation => return navigation,
                 }
             }
@@ -277,8 +410,8 @@ impl OpenSessions {
         }
     }
 
-    fn current_app(&mut self) -> &mut SessionApp {
-        &mut self.open[self.current].app
+    fn current_app(&mut self) -> &mut dyn ScreenApp {
+        self.open[self.current].app.as_mut()
     }
 
     /// The event loop. It handles all queued inputs before it draws, so that many inputs cost one
@@ -291,7 +424,7 @@ impl OpenSessions {
             return navigation;
         }
         let labels = self.labels();
-        self.current_app().ui.navigation().sessions = labels;
+        self.current_app().navigation().sessions = labels;
 
         let mut last_wakeup = Instant::now();
         while terminal
@@ -343,8 +476,7 @@ impl OpenSessions {
                         LoopEffect::Copy(text) => terminal::copy(&text),
                         LoopEffect::EditExternally(draft) => {
                             let edited = terminal.lend(|| draft.edit());
-                            app.ui
-                                .on_external_edit(edited.unwrap_or_else(|error| Err(error.into())));
+                            app.on_external_edit(edited.unwrap_or_else(|error| Err(error.into())));
                         }
                         LoopEffect::Leave(navigation) => return Some(navigation),
                     }
@@ -354,11 +486,11 @@ impl OpenSessions {
             LoopInput::Session(id, update) => {
                 let position = self.position(id)?;
                 if position == self.current {
-                    return self.current_app().ui.on_update(update);
+                    return self.current_app().on_update(update);
                 }
                 self.open[position].update_in_background(update);
                 let label = self.open[position].label(false);
-                self.current_app().ui.navigation().sessions[position] = label;
+                self.current_app().navigation().sessions[position] = label;
                 None
             }
         }

@@ -6,6 +6,7 @@ mod clients;
 mod findings;
 mod form_editing;
 mod forms;
+mod launch;
 mod layout;
 mod long_sessions;
 mod mouse;
@@ -33,8 +34,10 @@ use super::input::{Navigation, SessionUpdate};
 use super::key_table::BINDINGS;
 use super::keys;
 use super::modals::SaveFilePrompt;
+use super::navigation::NavigationOptions;
+use super::screen_app::{LoopEffect, ScreenApp};
 use super::terminal::external::ExternalDraft;
-use super::ui::{LoopEffect, NavigationOptions, Ui};
+use super::ui::Ui;
 use crate::client::Deadline;
 use crate::config::LastArguments;
 use crate::recording::RecordingReader;
@@ -62,14 +65,14 @@ fn app_on(feed: RecordingFeed, handle: Option<ClientHandle>) -> SessionApp {
 }
 
 /// An app on a recording, with what it last drew and what it last asked of the event loop.
-struct Screen {
-    app: SessionApp,
+struct Screen<App = SessionApp> {
+    app: App,
     terminal: Terminal<TestBackend>,
     commands: Option<UnboundedReceiver<ClientCommand>>,
     clipboard: Option<String>,
     external_draft: Option<ExternalDraft>,
     navigation: Option<Navigation>,
-    _file: tempfile::NamedTempFile,
+    _files: Vec<tempfile::NamedTempFile>,
 }
 
 impl Screen {
@@ -101,15 +104,34 @@ impl Screen {
         feed.read(&mut reader, Duration::MAX);
         let deadline = Deadline::after(Duration::from_secs(60));
         let (handle, commands) = is_client.then(|| ClientHandle::new(deadline)).unzip();
-        let terminal = Terminal::new(TestBackend::new(100, 28)).unwrap();
         Self {
-            app: app_on(feed, handle),
+            commands,
+            _files: vec![file],
+            ..Self::of_app(app_on(feed, handle), 100, 28)
+        }
+    }
+
+    fn on_client_event(&mut self, event: ClientEvent) -> &mut Self {
+        self.app.ui.on_update(SessionUpdate::Client(event));
+        self
+    }
+
+    /// Whether the tab's text has the focus, and not its list.
+    fn is_reading(&mut self) -> bool {
+        self.app.ui.tabs().pane_mut().focused_pager().is_some()
+    }
+}
+
+impl<App: ScreenApp> Screen<App> {
+    fn of_app(app: App, width: u16, height: u16) -> Self {
+        Self {
+            app,
             clipboard: None,
             external_draft: None,
             navigation: None,
-            terminal,
-            commands,
-            _file: file,
+            terminal: Terminal::new(TestBackend::new(width, height)).unwrap(),
+            commands: None,
+            _files: Vec::new(),
         }
     }
 
@@ -146,16 +168,6 @@ impl Screen {
                 LoopEffect::Leave(navigation) => self.navigation = Some(navigation),
             }
         }
-    }
-
-    fn on_client_event(&mut self, event: ClientEvent) -> &mut Self {
-        self.app.ui.on_update(SessionUpdate::Client(event));
-        self
-    }
-
-    /// Whether the tab's text has the focus, and not its list.
-    fn is_reading(&mut self) -> bool {
-        self.app.ui.tabs().pane_mut().focused_pager().is_some()
     }
 
     /// Plays from the start until `millis` into the session, and pauses.

@@ -10,9 +10,7 @@ use ratatui::layout::{Layout, Rect};
 use super::click_areas::ClickTarget;
 use super::client_state::{ClientState, describe_restart};
 use super::clients::{ClientChoice, SharingClients};
-use super::component::{
-    Effect, HandleResult, InputOutcome, Modal, ModalLayer, Surface, UserInput, handled,
-};
+use super::component::{Effect, HandleResult, InputOutcome, Modal, ModalLayer, UserInput, handled};
 use super::input::{Navigation, SessionUpdate};
 use super::key_table::POPUPS;
 use super::keys::{self, Action, ActionError, KeyContext, Motion, PlaybackAction, PopupKind, Tab};
@@ -21,14 +19,16 @@ use super::modals::{
     self, ApproveResendPopup, ApproveStacksPopup, FilterPrompt, HelpPage, PopupSetup,
     QuestionDialog, RequestEditor, SaveFilePrompt,
 };
+use super::navigation::NavigationOptions;
 use super::pager::Pager;
 use super::panes::marks::{self, FindingPosition};
 use super::panes::session_bar::{self, SessionLabel};
 use super::panes::subject::EditorSubject;
 use super::panes::{BurstPane, Scrubber, TabSet, footer, header};
 use super::playback::Playback;
-use super::rerun::{self, RerunDialog};
+use super::rerun::RerunDialog;
 use super::scene::Scene;
+use super::screen_app::LoopEffect;
 use super::shell;
 use super::stack_taker::StackTaker;
 use super::terminal::external::{EditError, ExternalDraft};
@@ -40,27 +40,6 @@ use crate::protocol::{INITIALIZE, Json, JsonRpcId};
 use crate::recording::{self, EventSource, RecordingState};
 use crate::runner::controller::{BurstOptions, ClientCommand, ClientEvent, ConnectionState};
 use crate::text;
-
-/// Something that only the event loop can do, because it owns the terminal and the other screens.
-pub(super) enum LoopEffect {
-    /// Puts a text on the terminal's clipboard.
-    Copy(String),
-    /// Opens a text in the user's own editor. The result goes to [`Ui::on_external_edit`].
-    EditExternally(ExternalDraft),
-    Leave(Navigation),
-}
-
-/// Where the user can go from a session's screen.
-#[derive(Default)]
-pub(super) struct NavigationOptions {
-    pub(super) has_home: bool,
-    /// Whether the session was picked on the home screen, so that going back leads there.
-    pub(super) is_from_home: bool,
-    /// All open sessions, this one included.
-    pub(super) sessions: Vec<SessionLabel>,
-    /// Takes the requests to rerun this recording. `None` if it cannot be rerun.
-    pub(super) reruns: Option<rerun::RerunSender>,
-}
 
 /// All the state of a session's screen that the user changes.
 pub(super) struct Ui {
@@ -116,7 +95,6 @@ impl Ui {
         &mut self.navigation
     }
 
-    #[cfg(test)]
     pub(super) fn tabs(&mut self) -> &mut TabSet {
         &mut self.tabs
     }
@@ -264,7 +242,8 @@ impl Ui {
     ) -> Result<(), ActionError> {
         let mut response = self.offer_to_components(input, scene)?;
         if matches!(response, InputOutcome::Ignored) {
-            if let Some(navigation) = self.navigation_for(input)? {
+            let can_go_back = self.client.is_none() && !self.is_maximised;
+            if let Some(navigation) = self.navigation.target_of(input, can_go_back)? {
                 loop_effects.push(LoopEffect::Leave(navigation));
                 return Ok(());
             }
@@ -283,50 +262,13 @@ impl Ui {
         if let UserInput::Click(ClickTarget::Tab(_) | ClickTarget::Session(_)) = input {
             return Ok(InputOutcome::Ignored);
         }
-        let surface = surface_of(scene);
+        let surface = scene.surface();
         for modal in self.modals.all_mut().iter_mut().rev() {
             if let response @ InputOutcome::Handled(_) = modal.handle(input, &surface)? {
                 return Ok(response);
             }
         }
         self.tabs.pane_mut().handle(input, scene)
-    }
-
-    /// Where an input leads, if it leaves this screen.
-    fn navigation_for(&self, input: &UserInput) -> Result<Option<Navigation>, ActionError> {
-        let NavigationOptions {
-            has_home,
-            is_from_home,
-            sessions,
-            ..
-        } = &self.navigation;
-        let action = match *input {
-            UserInput::Click(ClickTarget::Session(id)) => {
-                return Ok(Some(Navigation::SwitchTo(id)));
-            }
-            UserInput::Action(action) => action,
-            _ => return Ok(None),
-        };
-        Ok(Some(match action {
-            Action::Quit => Navigation::Quit,
-            Action::GoHome | Action::CloseSession if !has_home => {
-                return Err("A scenario has no home screen".to_owned());
-            }
-            Action::GoHome => Navigation::Home,
-            Action::CloseSession => Navigation::Close,
-            Action::NextSession | Action::PreviousSession if sessions.len() < 2 => {
-                let key = keys::key_for(Action::GoHome);
-                return Err(format!(
-                    "No other session is open; {key} goes home to open one"
-                ));
-            }
-            Action::NextSession => Navigation::NextSession,
-            Action::PreviousSession => Navigation::PreviousSession,
-            Action::Back if *is_from_home && self.client.is_none() && !self.is_maximised => {
-                Navigation::Back
-            }
-            _ => return Ok(None),
-        }))
     }
 
     /// Handles the inputs that belong to no single component.
@@ -711,7 +653,7 @@ impl Ui {
             // Leaving would stop the rerun.
             SessionUpdate::ContinuedIn(_) if self.modals.find::<RerunDialog>().is_some() => None,
             SessionUpdate::ContinuedIn(recording) => Some(Navigation::ContinuedIn(recording)),
-            SessionUpdate::RecordingGrew => None,
+            SessionUpdate::RecordingGrew | SessionUpdate::ServerJoined(_) => None,
         }
     }
 
@@ -868,13 +810,14 @@ impl Ui {
         if !shell::prepare_screen(area, buffer, scene.theme) {
             return;
         }
-        let surface = surface_of(scene);
+        let surface = scene.surface();
         if let Some(modal) = self.modals.get_mut(ModalLayer::Screen) {
             return modal.draw(area, buffer, &surface);
         }
         self.refresh_components(scene);
 
-        let area = session_bar::draw(&self.navigation.sessions, area, buffer, scene);
+        let label_now = |id| SessionLabel::of(id, true, scene);
+        let area = session_bar::draw(&self.navigation.sessions, label_now, area, buffer, &surface);
         let has_scrubber = self.shows_the_past();
         let [title, tab_names, body, scrubber, footer] = Layout::vertical([
             Length(1),
@@ -891,7 +834,8 @@ impl Ui {
             self.tabs.pane_mut().draw(body, buffer, scene);
         }
         if has_scrubber {
-            self.scrubber.draw(&self.playback, scrubber, buffer, scene);
+            self.scrubber
+                .draw_session(&self.playback, scrubber, buffer, scene);
         }
         self.draw_footer(footer, buffer, scene);
 
@@ -934,7 +878,7 @@ impl Ui {
     }
 
     fn draw_footer(&self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
-        let surface = surface_of(scene);
+        let surface = scene.surface();
         if let Some((role, notice)) = &self.notice {
             footer::draw_notice(*role, notice, buffer, &surface);
         } else if let Some(failure) = scene.failure {
@@ -961,13 +905,6 @@ impl Ui {
 }
 
 const NO_CLIENT: &str = "This is a recording; use mcptick connect to send requests";
-
-fn surface_of<'a>(scene: &Scene<'a>) -> Surface<'a> {
-    Surface {
-        theme: scene.theme,
-        click_areas: scene.click_areas,
-    }
-}
 
 fn ping(scene: &Scene) -> HandleResult {
     if scene

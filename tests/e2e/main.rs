@@ -25,6 +25,7 @@ mod import;
 mod import_verdicts;
 mod kills;
 mod launch;
+mod launch_screen;
 mod limits;
 mod mock;
 mod negotiation;

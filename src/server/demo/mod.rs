@@ -22,4 +22,4 @@ mod task;
 pub(crate) use backend::DemoServer;
 pub(crate) use child::DemoChild;
 pub(crate) use opening::opening;
-pub(crate) use scenario::{Scenario, ScenarioRun};
+pub(crate) use scenario::{Scenario, ScenarioRun, ScenarioServer};

@@ -1,11 +1,14 @@
 //! Turns sessions, recordings and servers into the rows of the home screen.
 
+use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr;
 
-use super::scanner::{RecordingEntry, SessionSummary};
+use super::launches::LaunchEntry;
+use super::scanner::{RecordingEntry, Scan, SessionSummary};
 use crate::config::ConfiguredServer;
 use crate::text;
 use crate::tui::input::SessionId;
@@ -14,11 +17,15 @@ use crate::tui::theme::{StyleRole, Theme};
 use crate::tui::widgets::fit;
 
 /// The commands that are suggested while there is no recording at all.
-const FIRST_STEPS: [(&str, &str); 4] = [
+const FIRST_STEPS: [(&str, &str); 5] = [
     ("mcptick demo", "try it on a built-in server"),
     (
         "mcptick connect -- COMMAND",
         "debug your own server by hand",
+    ),
+    (
+        "mcptick run -- claude",
+        "watch a host use all of its servers",
     ),
     ("mcptick wrap NAME", "watch a host use one of its servers"),
     (
@@ -36,6 +43,8 @@ const MIN_SAVED_ROWS: usize = 5;
 #[derive(Clone, PartialEq)]
 pub(super) enum RowTarget {
     Recording(PathBuf),
+    /// The launch with this id.
+    Launch(String),
     /// The configured server at this position.
     Server(usize),
     Session(SessionId),
@@ -105,15 +114,70 @@ impl HomeRow {
             Some(summary) => describe_session(summary, entry.is_live),
             None => (StyleRole::Dim, text::size(entry.size)),
         };
+        let client = match entry
+            .summary
+            .as_ref()
+            .and_then(|summary| summary.client_count)
+        {
+            Some(count) => text::count(count, "client"),
+            None => entry.client().unwrap_or_default().to_owned(),
+        };
         Self {
             target: Some(RowTarget::Recording(entry.path.clone())),
-            client: entry.client().unwrap_or_default().to_owned(),
+            client,
             age: entry.age.clone(),
             status,
             status_role,
             detail: entry.path.display().to_string(),
             ..named
         }
+    }
+
+    fn of_launch(launch: &LaunchEntry) -> Self {
+        let role = if launch.is_live {
+            StyleRole::Strong
+        } else {
+            StyleRole::Text
+        };
+        Self {
+            target: Some(RowTarget::Launch(launch.id.clone())),
+            client: text::count(launch.server_count, "server"),
+            age: launch.age.clone(),
+            status: launch.sentence.clone(),
+            status_role: if launch.has_fault {
+                StyleRole::Warning
+            } else {
+                StyleRole::Dim
+            },
+            detail: launch.sentence.clone(),
+            ..Self::note(role, &launch.host)
+        }
+    }
+
+    /// The row of a launch, and below it those of the recordings that were made for it.
+    fn of_launch_and_recordings(launch: &LaunchEntry, recordings: &[&RecordingEntry]) -> Vec<Self> {
+        let mut rows = vec![Self::of_launch(launch)];
+        for (position, entry) in recordings.iter().enumerate() {
+            let branch = if position + 1 == recordings.len() {
+                '└'
+            } else {
+                '├'
+            };
+            let mut row = Self::of_recording(entry);
+            let suffix = if entry.counterpart.is_some() {
+                " (probe)"
+            } else {
+                ""
+            };
+            row.name = format!("{branch} {}{suffix}", entry.title);
+            rows.push(row);
+        }
+        rows
+    }
+
+    /// Whether the row stands for one recording, and that is not a probe.
+    fn is_session(&self) -> bool {
+        matches!(self.target, Some(RowTarget::Recording(_))) && self.name != PROBE_NAME
     }
 
     fn of_server(position: usize, server: &ConfiguredServer) -> Self {
@@ -247,7 +311,7 @@ impl HomeColumns {
 pub(super) struct HomeContent<'a> {
     pub(super) open_sessions: &'a [SessionLabel],
     /// `None` until the first scan.
-    pub(super) recordings: Option<&'a [RecordingEntry]>,
+    pub(super) scan: Option<&'a Scan>,
     pub(super) servers: &'a [ConfiguredServer],
     /// What is wrong with the files that configure servers.
     pub(super) config_problems: &'a [String],
@@ -258,27 +322,17 @@ pub(super) struct HomeContent<'a> {
 
 impl HomeContent<'_> {
     pub(super) fn rows(&self) -> Vec<HomeRow> {
-        let recordings = self.recordings.unwrap_or_default();
-        // A probe follows its counterpart, so the probe of a live session stays among the live ones.
-        let live_count = recordings
-            .iter()
-            .take_while(|entry| entry.is_live || entry.counterpart.is_some())
-            .count();
-        let (live, saved) = recordings.split_at(live_count);
-
         let open = self.matching(self.open_sessions.iter().map(HomeRow::of_session));
-        let live = self.matching(
-            live.iter()
-                .filter(|entry| !self.is_written_here(entry))
-                .map(HomeRow::of_recording),
-        );
-        let mut saved = self.matching(saved.iter().map(HomeRow::of_recording));
+        let live = self.matching(self.recording_rows(true).into_iter());
+        let mut saved = self.matching(self.recording_rows(false).into_iter());
         let servers = self.servers.iter().enumerate();
         let servers =
             self.matching(servers.map(|(position, server)| HomeRow::of_server(position, server)));
 
         // There can be very many recordings, and they must not push the servers off the screen.
         let saved_count = saved.len();
+        let is_launch = |row: &&HomeRow| matches!(row.target, Some(RowTarget::Launch(_)));
+        let recording_count = saved_count - saved.iter().filter(is_launch).count();
         if let Some(height) = self.height
             && self.query.is_empty()
             && !servers.is_empty()
@@ -305,14 +359,14 @@ impl HomeContent<'_> {
         }
         rows.push(HomeRow::heading(
             "Live",
-            live.iter().filter(|row| row.name != PROBE_NAME).count(),
+            live.iter().filter(|row| row.is_session()).count(),
         ));
         rows.extend(self.or_note(
             live,
             "None. One shows here as soon as a host starts a wrapped server.",
         ));
         rows.push(HomeRow::blank());
-        rows.push(HomeRow::heading("Recordings", saved_count));
+        rows.push(HomeRow::heading("Recordings", recording_count));
         rows.extend(self.or_note(saved, "None yet. Every session is recorded."));
         rows.push(HomeRow::blank());
         rows.push(HomeRow::heading("Servers", servers.len()));
@@ -323,7 +377,7 @@ impl HomeContent<'_> {
         for problem in self.config_problems {
             rows.push(HomeRow::note(StyleRole::Warning, format!("  ! {problem}")));
         }
-        if self.recordings.is_some_and(<[_]>::is_empty) {
+        if self.scan.is_some_and(|scan| scan.recordings.is_empty()) {
             rows.push(HomeRow::blank());
             rows.push(HomeRow::note(StyleRole::Accent, "First steps"));
             for (command, purpose) in FIRST_STEPS {
@@ -334,6 +388,42 @@ impl HomeContent<'_> {
             }
         }
         rows
+    }
+
+    /// The live or the saved launches and recordings, newest first.
+    fn recording_rows(&self, is_live: bool) -> Vec<HomeRow> {
+        let Some(scan) = self.scan else {
+            return Vec::new();
+        };
+        let mut by_launch = HashMap::<&str, Vec<&RecordingEntry>>::new();
+        let mut others = Vec::new();
+        for entry in &scan.recordings {
+            match &entry.launch {
+                Some(id) => by_launch.entry(id).or_default().push(entry),
+                None => others.push(entry),
+            }
+        }
+        // Each block is a launch, or a recording with its probe, and has the time of its start.
+        let mut blocks = Vec::new();
+        for launch in scan
+            .launches
+            .iter()
+            .filter(|launch| launch.is_live == is_live)
+        {
+            let mut recordings = by_launch.remove(launch.id.as_str()).unwrap_or_default();
+            recordings.sort_by_key(|entry| &entry.title);
+            let rows = HomeRow::of_launch_and_recordings(launch, &recordings);
+            blocks.push((launch.started, rows));
+        }
+        for entries in others.chunk_by(|_, next| next.counterpart.is_some()) {
+            let first = entries[0];
+            if first.is_live == is_live && !(is_live && self.is_written_here(first)) {
+                let rows = entries.iter().map(|entry| HomeRow::of_recording(entry));
+                blocks.push((first.started, rows.collect()));
+            }
+        }
+        blocks.sort_by_key(|(started, _)| Reverse(*started));
+        blocks.into_iter().flat_map(|(_, rows)| rows).collect()
     }
 
     /// Those of `rows` that match the query.

@@ -10,10 +10,12 @@ use std::time::{Duration, Instant, SystemTime};
 
 use tokio::sync::watch;
 
+use super::launches::{self, LaunchCandidate, LaunchEntry};
 use crate::analysis::diagnosis::AcknowledgementWait;
 use crate::analysis::model::{CallId, Outcome, Session, SessionView, WaitingOn};
 use crate::protocol::DISCOVER;
 use crate::recording::{Header, RecordingMode, RecordingReader, RecordingState, redact};
+use crate::tui::clients::SharingClients;
 use crate::tui::feed::LiveIndex;
 use crate::{config, text};
 
@@ -26,20 +28,52 @@ const READ_TIME_PER_SCAN: Duration = Duration::from_millis(15);
 /// How long after a probe's start its counterpart may start. Hosts wait a minute for a silent probe.
 const TWIN_WINDOW: Duration = Duration::from_secs(90);
 
-/// The recordings in the order in which they are listed. `None` until the first scan.
-pub(super) type RecordingsReceiver = watch::Receiver<Option<Vec<RecordingEntry>>>;
+/// What the scanner has found.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Scan {
+    /// In the order in which they are listed.
+    pub(super) recordings: Vec<RecordingEntry>,
+    /// Newest first.
+    pub(super) launches: Vec<LaunchEntry>,
+    /// Whether every file has been read.
+    pub(super) is_complete: bool,
+}
+
+impl Scan {
+    pub(super) fn recording(&self, path: &Path) -> Option<&RecordingEntry> {
+        self.recordings.iter().find(|entry| entry.path == path)
+    }
+
+    pub(super) fn launch(&self, id: &str) -> Option<&LaunchEntry> {
+        self.launches.iter().find(|launch| launch.id == id)
+    }
+
+    /// The launch that a recording was made for.
+    pub(super) fn launch_of(&self, path: &Path) -> Option<&LaunchEntry> {
+        self.launch(self.recording(path)?.launch.as_ref()?)
+    }
+}
+
+/// `None` until the first scan.
+pub(super) type RecordingsReceiver = watch::Receiver<Option<Scan>>;
 
 /// Keeps scanning on a thread of its own, until the result and all its clones are dropped.
-pub(super) fn watch() -> RecordingsReceiver {
+///
+/// Without a `directory`, it scans the data directory.
+pub(super) fn watch(directory: Option<PathBuf>) -> RecordingsReceiver {
     let (sender, receiver) = watch::channel(None);
     std::thread::spawn(move || {
         let mut scanner = RecordingScanner::default();
         while !sender.is_closed() {
             let started = Instant::now();
-            let is_complete = scanner.scan(SCAN_INTERVAL);
-            let entries = Some(scanner.entries());
-            if entries != *sender.borrow() {
-                sender.send_replace(entries);
+            let paths = match &directory {
+                Some(directory) => config::recordings_in(directory).collect(),
+                None => config::recordings().collect(),
+            };
+            let is_complete = scanner.scan(paths, SCAN_INTERVAL);
+            let scan = Some(scanner.result(is_complete));
+            if scan != *sender.borrow() {
+                sender.send_replace(scan);
             }
             if is_complete {
                 // With thousands of files a scan takes a while, and must not take a whole core.
@@ -55,7 +89,7 @@ pub(super) fn watch() -> RecordingsReceiver {
 pub(super) struct RecordingEntry {
     pub(super) path: PathBuf,
     pub(super) size: u64,
-    started: SystemTime,
+    pub(super) started: SystemTime,
     /// The time since the start, in words. With it, an entry changes whenever its row does.
     pub(super) age: String,
     /// The server's configured name, or its own name, or else its command or URL.
@@ -67,6 +101,8 @@ pub(super) struct RecordingEntry {
     pub(super) is_live: bool,
     /// If the recording is a probe, the path of its counterpart.
     pub(super) counterpart: Option<PathBuf>,
+    /// The id of the launch that it was made for. An HTTP proxy that runs on its own has none.
+    pub(super) launch: Option<String>,
 }
 
 /// The server behind a proxy. A probe and its counterpart have the same one.
@@ -95,6 +131,8 @@ impl ProxyTarget {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct SessionSummary {
     pub(super) client: Option<String>,
+    /// How many clients share the recording, if there are several.
+    pub(super) client_count: Option<usize>,
     /// Zero until the session has ended.
     pub(super) length: Duration,
     pub(super) requests: usize,
@@ -156,7 +194,7 @@ impl RecordingEntry {
 struct ScannedFile {
     size: u64,
     /// `None` if the file is not a recording.
-    entry: Option<RecordingEntry>,
+    recording: Option<(RecordingEntry, LaunchCandidate)>,
 }
 
 /// Remembers the files between scans, so that each scan reads only what has changed.
@@ -169,9 +207,10 @@ struct RecordingScanner {
 
 impl RecordingScanner {
     /// Reads what has changed, newest first, for about `time`. Returns false if files are left.
-    fn scan(&mut self, time: Duration) -> bool {
+    fn scan(&mut self, paths: Vec<PathBuf>, time: Duration) -> bool {
         let started = Instant::now();
-        let mut files: Vec<_> = config::recordings()
+        let mut files: Vec<_> = paths
+            .into_iter()
             .filter_map(|path| Some((path.metadata().ok()?, path)))
             .filter(|(metadata, _)| metadata.is_file())
             .collect();
@@ -184,8 +223,8 @@ impl RecordingScanner {
             let mut file = last_scan.remove(&path);
             let has_changed = file.as_ref().is_none_or(|file| file.size != size);
             if self.live.contains_key(&path) || (has_changed && started.elapsed() < time) {
-                let entry = self.read(&path, size, file.is_some());
-                file = Some(ScannedFile { size, entry });
+                let recording = self.read(&path, size, file.is_some());
+                file = Some(ScannedFile { size, recording });
             } else if has_changed {
                 is_complete = false;
             }
@@ -197,16 +236,28 @@ impl RecordingScanner {
         is_complete
     }
 
-    /// The live recordings and then the saved ones, each newest first. A probe follows its counterpart.
-    fn entries(&self) -> Vec<RecordingEntry> {
-        let mut oldest_first: Vec<_> = self
-            .files
-            .values()
-            .filter_map(|file| file.entry.clone())
-            .collect();
-        oldest_first
-            .sort_by(|left, right| (left.started, &left.path).cmp(&(right.started, &right.path)));
+    fn result(&self, is_complete: bool) -> Scan {
+        let files = self.files.values();
+        let mut found: Vec<_> = files.filter_map(|file| file.recording.clone()).collect();
+        found.sort_by(|(left, _), (right, _)| {
+            (left.started, &left.path).cmp(&(right.started, &right.path))
+        });
+        let (mut oldest_first, candidates): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+        let launches = launches::find(candidates);
+        for launch in &launches {
+            for position in &launch.own_candidates {
+                oldest_first[*position].launch = Some(launch.entry.id.clone());
+            }
+        }
+        Scan {
+            recordings: Self::in_listed_order(&oldest_first),
+            launches: launches.into_iter().map(|launch| launch.entry).collect(),
+            is_complete,
+        }
+    }
 
+    /// The live recordings and then the saved ones, each newest first. A probe follows its counterpart.
+    fn in_listed_order(oldest_first: &[RecordingEntry]) -> Vec<RecordingEntry> {
         let mut with_sort_keys = Vec::with_capacity(oldest_first.len());
         for (position, entry) in oldest_first.iter().enumerate() {
             let counterpart = entry.find_counterpart(&oldest_first[position + 1..]);
@@ -232,7 +283,12 @@ impl RecordingScanner {
     ///
     /// `has_grown` shows that the file is live where its writer's lock cannot be seen, as on a
     /// directory that is mounted from a container.
-    fn read(&mut self, path: &Path, size: u64, has_grown: bool) -> Option<RecordingEntry> {
+    fn read(
+        &mut self,
+        path: &Path,
+        size: u64,
+        has_grown: bool,
+    ) -> Option<(RecordingEntry, LaunchCandidate)> {
         let (mut reader, mut index) = match self.live.remove(path) {
             Some(open) => open,
             None => {
@@ -277,11 +333,13 @@ impl RecordingScanner {
             summary: index.state.map(|state| summarise(&view, state)),
             is_live,
             counterpart: None,
+            launch: None,
         };
+        let candidate = LaunchCandidate::of(path, &view, index.state);
         if is_live {
             self.live.insert(path.to_owned(), (reader, index));
         }
-        Some(entry)
+        Some((entry, candidate))
     }
 }
 
@@ -289,6 +347,7 @@ fn summarise(view: &SessionView, state: RecordingState) -> SessionSummary {
     let requests = view.next_call().index();
     let mut summary = SessionSummary {
         client: view.identity().and_then(|identity| identity.client.clone()),
+        client_count: SharingClients::at(view).map(|clients| clients.all.len()),
         requests,
         was_cut_off: state == RecordingState::CutOff,
         has_only_discover: requests == 1 && &*view.session().call(CallId::FIRST).method == DISCOVER,

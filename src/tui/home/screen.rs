@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use futures_util::future::BoxFuture;
+use futures_util::stream::{self, BoxStream};
 use ratatui::Frame;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -14,7 +16,7 @@ use tui_textarea::TextArea;
 
 use super::disk_usage::{self, SizeNote};
 use super::rows::{HomeColumns, HomeContent, HomeRow, RowTarget};
-use super::scanner::{self, RecordingEntry, RecordingsReceiver, SCAN_INTERVAL};
+use super::scanner::{self, RecordingEntry, RecordingsReceiver, SCAN_INTERVAL, Scan};
 use crate::config::{self, ConfiguredServer, ConfiguredServers};
 use crate::text;
 use crate::tui::click_areas::ClickTarget;
@@ -37,10 +39,12 @@ const ROWS_ABOVE_SELECTION: usize = 4;
 pub(crate) enum HomeChoice {
     Open {
         path: PathBuf,
-        /// Whether to switch to the recording's counterpart, should it turn out to be a probe.
-        /// This is false if the user saw both, and picked the probe.
-        follows_counterpart: bool,
+        /// Whether to switch to the recording's launch or counterpart, should it get one. This is
+        /// false if the user saw that already, and picked the recording.
+        follows_successor: bool,
     },
+    /// Open the launch with this id.
+    Launch(String),
     Connect(Box<ConfiguredServer>),
     /// Go back to a session that is already open.
     Resume(SessionId),
@@ -54,8 +58,9 @@ pub(crate) struct HomeScreen {
     open_sessions: Vec<SessionLabel>,
     servers: Vec<ConfiguredServer>,
     config_problems: Vec<String>,
-    /// While the screen waits for the next session to start, the recordings that existed before.
-    earlier_recordings: Option<HashSet<PathBuf>>,
+    /// While the screen waits for the next session to start, when it began to wait and the
+    /// recordings that existed then.
+    earlier_recordings: Option<(SystemTime, HashSet<PathBuf>)>,
     /// The row that the user picked. Without one, the first row is selected.
     picked: Option<RowTarget>,
     query: String,
@@ -72,11 +77,17 @@ pub(crate) struct HomeScreen {
 impl HomeScreen {
     /// With `waits_for_next`, the next session to start is picked without any key.
     pub(crate) fn new(waits_for_next: bool) -> Self {
-        let earlier_recordings = waits_for_next.then(|| config::recordings().collect());
+        let earlier_recordings =
+            waits_for_next.then(|| (SystemTime::now(), config::recordings().collect()));
         Self {
             earlier_recordings,
-            ..Self::with_sources(scanner::watch(), disk_usage::watch())
+            ..Self::with_sources(scanner::watch(None), disk_usage::watch())
         }
+    }
+
+    /// A home screen that lists the recordings in `directory`.
+    pub(crate) fn of_directory(directory: PathBuf) -> Self {
+        Self::with_sources(scanner::watch(Some(directory)), disk_usage::watch())
     }
 
     fn with_sources(recordings: RecordingsReceiver, size_note: SizeNote) -> Self {
@@ -103,21 +114,63 @@ impl HomeScreen {
         self.error = Some(message);
     }
 
-    /// Completes with the path of the counterpart, if the recording turns out to be a probe that has one.
-    pub(crate) fn wait_for_counterpart(&self, probe: &Path) -> BoxFuture<'static, PathBuf> {
-        let mut recordings = self.recordings.clone();
-        let probe = probe.to_owned();
+    /// Completes with the path of the counterpart, if the recording turns out to be a probe that
+    /// has one. Completes with its own path if the recording turns out to be a part of a launch.
+    pub(crate) fn wait_for_successor(&self, path: &Path) -> BoxFuture<'static, PathBuf> {
+        let recordings = self.recordings.clone();
+        let path = path.to_owned();
         Box::pin(async move {
-            loop {
-                let counterpart = counterpart_of(&probe, recordings.borrow_and_update().as_deref());
-                if let Some(counterpart) = counterpart {
-                    return counterpart;
-                }
-                if recordings.changed().await.is_err() {
-                    return std::future::pending().await;
-                }
+            match wait_for(recordings, |scan| successor_of(&path, scan)).await {
+                Some(successor) => successor,
+                None => std::future::pending().await,
             }
         })
+    }
+
+    /// The id of the launch that a recording was made for.
+    pub(crate) fn launch_of(&self, path: &Path) -> Option<String> {
+        let scan = self.recordings.borrow();
+        Some(scan.as_ref()?.launch_of(path)?.id.clone())
+    }
+
+    /// Waits until all recordings are read. Returns the id of the newest launch, unless a recording
+    /// outside that launch is newer still.
+    pub(crate) async fn newest_launch(&self) -> Option<String> {
+        let complete = |scan: &Scan| scan.is_complete.then(|| scan.clone());
+        let scan = wait_for(self.recordings.clone(), complete).await?;
+        let launch = scan.launches.first()?;
+        let is_newer =
+            |entry: &RecordingEntry| entry.started > launch.started && entry.launch.is_none();
+        let mut newer = scan.recordings.iter().filter(|entry| is_newer(entry));
+        if newer.all(|entry| launch.recordings.contains(&entry.path)) {
+            Some(launch.id.clone())
+        } else {
+            None
+        }
+    }
+
+    /// The paths of a launch's recordings: those that it has now, and then each one that joins.
+    pub(crate) fn recordings_of(&self, id: &str) -> (Vec<PathBuf>, BoxStream<'static, PathBuf>) {
+        let known = match self
+            .recordings
+            .borrow()
+            .as_ref()
+            .and_then(|scan| scan.launch(id))
+        {
+            Some(launch) => launch.recordings.clone(),
+            None => Vec::new(),
+        };
+        let state = (self.recordings.clone(), id.to_owned(), known.clone());
+        let joining = stream::unfold(state, async |(recordings, id, mut known)| {
+            let find_new = |scan: &Scan| {
+                let mut paths = scan.launch(&id)?.recordings.iter();
+                paths.find(|path| !known.contains(path)).cloned()
+            };
+            let path = wait_for(recordings.clone(), find_new).await?;
+            known.push(path.clone());
+            Some((path, (recordings, id, known)))
+        });
+        (known, Box::pin(joining))
     }
 
     /// Shows the screen until something is picked.
@@ -149,11 +202,8 @@ impl HomeScreen {
         let mut needs_drawing = true;
         loop {
             needs_drawing |= self.refresh(sessions.labels());
-            if let Some(path) = self.awaited_recording() {
-                return HomeChoice::Open {
-                    path,
-                    follows_counterpart: true,
-                };
+            if let Some(choice) = self.awaited_choice() {
+                return choice;
             }
             if needs_drawing && terminal.draw(|frame| self.draw(frame, shell)).is_err() {
                 return HomeChoice::Leave(Navigation::Interrupted);
@@ -183,15 +233,25 @@ impl HomeScreen {
         has_changed
     }
 
-    /// The recording that has appeared, if the screen is waiting for the next session.
-    fn awaited_recording(&self) -> Option<PathBuf> {
-        let earlier = self.earlier_recordings.as_ref()?;
-        let recordings = self.recordings.borrow();
-        let new = recordings
-            .as_ref()?
-            .iter()
-            .find(|entry| !earlier.contains(&entry.path))?;
-        Some(new.path.clone())
+    /// The launch or recording that has appeared, if the screen is waiting for the next session.
+    fn awaited_choice(&self) -> Option<HomeChoice> {
+        let (since, earlier) = self.earlier_recordings.as_ref()?;
+        let scan = self.recordings.borrow();
+        let scan = scan.as_ref()?;
+        let mut recordings = scan.recordings.iter();
+        let Some(new) = recordings.find(|entry| !earlier.contains(&entry.path)) else {
+            // A launch makes no new file if all its proxies were already running.
+            let launch = scan.launches.first()?;
+            let is_new = launch.started > *since;
+            return is_new.then(|| HomeChoice::Launch(launch.id.clone()));
+        };
+        Some(match &new.launch {
+            Some(id) => HomeChoice::Launch(id.clone()),
+            None => HomeChoice::Open {
+                path: new.path.clone(),
+                follows_successor: true,
+            },
+        })
     }
 
     fn key_contexts(&self) -> &'static [KeyContext] {
@@ -272,7 +332,7 @@ impl HomeScreen {
         let recordings = self.recordings.borrow();
         let content = HomeContent {
             open_sessions: &self.open_sessions,
-            recordings: recordings.as_deref(),
+            scan: recordings.as_ref(),
             servers: &self.servers,
             config_problems: &self.config_problems,
             query: &self.query,
@@ -330,13 +390,14 @@ impl HomeScreen {
         self.picked = rows[position].target.clone();
         match self.picked.clone()? {
             RowTarget::Recording(path) => {
-                let follows_counterpart =
-                    counterpart_of(&path, self.recordings.borrow().as_deref()).is_none();
+                let follows_successor =
+                    successor_of(&path, self.recordings.borrow().as_ref()?).is_none();
                 Some(HomeChoice::Open {
                     path,
-                    follows_counterpart,
+                    follows_successor,
                 })
             }
+            RowTarget::Launch(id) => Some(HomeChoice::Launch(id)),
             RowTarget::Server(index) => Some(HomeChoice::Connect(Box::new(
                 self.servers.get(index)?.clone(),
             ))),
@@ -461,13 +522,28 @@ impl HomeScreen {
     }
 }
 
-/// The counterpart of the recording at `path`, if that is a probe and has one.
-fn counterpart_of(path: &Path, recordings: Option<&[RecordingEntry]>) -> Option<PathBuf> {
-    recordings?
-        .iter()
-        .find(|entry| entry.path == path)?
-        .counterpart
-        .clone()
+/// See [`HomeScreen::wait_for_successor`].
+fn successor_of(path: &Path, scan: &Scan) -> Option<PathBuf> {
+    let entry = scan.recording(path)?;
+    if entry.launch.is_some() {
+        Some(entry.path.clone())
+    } else {
+        entry.counterpart.clone()
+    }
+}
+
+/// Waits for a scan in which `find` finds something. `None` if the scanner has ended.
+async fn wait_for<T>(
+    mut recordings: RecordingsReceiver,
+    find: impl Fn(&Scan) -> Option<T>,
+) -> Option<T> {
+    loop {
+        let found = recordings.borrow_and_update().as_ref().and_then(&find);
+        if found.is_some() {
+            return found;
+        }
+        recordings.changed().await.ok()?;
+    }
 }
 
 #[cfg(test)]
@@ -480,7 +556,7 @@ mod tests {
     use super::*;
 
     fn empty_home() -> HomeScreen {
-        let (_, recordings) = watch::channel(Some(Vec::new()));
+        let (_, recordings) = watch::channel(Some(Scan::default()));
         let (_, size_note) = watch::channel(None);
         HomeScreen::with_sources(recordings, size_note)
     }

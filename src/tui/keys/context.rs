@@ -6,6 +6,7 @@ use super::popup::PopupKind;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::tui) enum KeyContext {
     Home,
+    Launch,
     /// The selected call, if the user is the client.
     Calls,
     /// The list of the Timeline tab.
@@ -147,6 +148,7 @@ impl KeyContext {
         use KeyContext::*;
         match self {
             Home => ("home", "Home"),
+            Launch => ("launch", "A launch"),
             Calls => ("calls", "The selected call"),
             Timeline => ("timeline", "Timeline"),
             Reading => ("reading", "Details and other text"),

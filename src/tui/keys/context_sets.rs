@@ -76,6 +76,7 @@ pub(in crate::tui) fn context_sets(table: &[Binding]) -> Vec<Vec<KeyContext>> {
         );
     }
     sets.push(vec![Home]);
+    sets.push(vec![Launch, Playback, Session]);
     sets.push(vec![Comparison, RerunComparison]);
     for set in &mut sets {
         set.extend([Moving, Everywhere, NotTyping, Always]);

@@ -12,6 +12,10 @@ use crate::config::{ConfigErrors, Setting};
 const NEWER_BINDINGS: &[&str] = &[
     "everywhere.next-client",
     "everywhere.show-process",
+    "launch.fit",
+    "launch.open",
+    "launch.zoom-in",
+    "launch.zoom-out",
     "process.take-stacks",
 ];
 

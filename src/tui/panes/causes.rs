@@ -9,7 +9,7 @@ pub(super) fn is_specific(cause: &BlockedOn) -> bool {
     !matches!(cause.kind, BlockedKind::Idle | BlockedKind::Unknown)
 }
 
-pub(super) fn role(cause: &BlockedOn) -> StyleRole {
+pub(in crate::tui) fn role(cause: &BlockedOn) -> StyleRole {
     if is_specific(cause) {
         StyleRole::Warning
     } else {

@@ -7,11 +7,11 @@ use ratatui::text::{Line, Span};
 use super::in_flight;
 use super::marks;
 use super::tab_set::TabSet;
-use crate::recording::RecordingState;
+use crate::analysis::hosts::HostId;
+use crate::recording::{RecordingMode, RecordingState};
 use crate::runner::controller::ConnectionState;
 use crate::text;
 use crate::tui::click_areas::ClickTarget;
-use crate::tui::clients::SharingClients;
 use crate::tui::keys::{self, Action, Tab};
 use crate::tui::playback::Playback;
 use crate::tui::scene::Scene;
@@ -29,17 +29,23 @@ pub(in crate::tui) fn draw_title(
     let Scene { view, theme, .. } = scene;
     let header = view.session().header();
     let identity = scene.identity();
-    let own_name = identity.and_then(|identity| identity.server.clone());
-    let name = header.name.clone().or(own_name).or_else(|| header.target());
+    let mut own_name = identity.and_then(|identity| identity.server.clone());
+    let name = header.name.clone().or_else(|| own_name.take());
+    let name = name.or_else(|| header.target());
+    let client = match &scene.clients {
+        Some(clients) => Some(clients.label()),
+        None => host_of(scene).map(|host| host.name().to_owned()),
+    };
     let pid = view
         .process()
         .filter(|process| process.exit.is_none())
         .and_then(|process| process.pid);
     let facts = [
-        scene.clients.as_ref().map(SharingClients::label),
+        client,
         Some(view.transport().name().to_owned()),
         identity.and_then(|identity| identity.revision.clone()),
         pid.map(|pid| format!("pid {pid}")),
+        own_name,
     ];
     let name = text::clip(
         &text::escape(&name.unwrap_or_default()),
@@ -51,9 +57,7 @@ pub(in crate::tui) fn draw_title(
         theme.span(StyleRole::Strong, name),
     ]);
 
-    let (role, state) = match (scene.state, &scene.connection) {
-        _ if playback.is_playing => (StyleRole::Pending, "▶ playing"),
-        _ if !playback.is_at_end() => (StyleRole::Warning, "‖ paused"),
+    let recording_state = match (scene.state, &scene.connection) {
         (None, _) => (StyleRole::Dim, "… reading"),
         (Some(RecordingState::Ended), _) => (StyleRole::Dim, "■ ended"),
         (Some(RecordingState::CutOff), _) => (StyleRole::Warning, "■ cut off"),
@@ -65,6 +69,7 @@ pub(in crate::tui) fn draw_title(
         }
         (Some(RecordingState::Live), _) => (StyleRole::Ok, "● live"),
     };
+    let (role, state) = playback_state(playback).unwrap_or(recording_state);
     let mut clock = text::clock(view.cursor().now);
     // With no timer running, the screen is redrawn only once a second.
     if scene.state == Some(RecordingState::Live)
@@ -97,6 +102,33 @@ pub(in crate::tui) fn draw_title(
         }
     }
     draw_split(&left, &right, area, buffer);
+}
+
+/// The known host that is the session's client.
+fn host_of(scene: &Scene) -> Option<HostId> {
+    let header = scene.view.session().header();
+    // mcptick's own client can take a host's name.
+    if header.mode == RecordingMode::Client {
+        return None;
+    }
+    match scene
+        .identity()
+        .and_then(|identity| identity.client.as_deref())
+    {
+        Some(client) => HostId::of_client(client),
+        None => header.launch.as_ref()?.host.as_deref()?.parse().ok(),
+    }
+}
+
+/// The state for the title while an earlier moment is shown.
+pub(in crate::tui) fn playback_state(playback: &Playback) -> Option<(StyleRole, &'static str)> {
+    if playback.is_playing {
+        Some((StyleRole::Pending, "▶ playing"))
+    } else if playback.is_at_end() {
+        None
+    } else {
+        Some((StyleRole::Warning, "‖ paused"))
+    }
 }
 
 /// Draws the second line: the names of the tabs, and the modes that are switched on.

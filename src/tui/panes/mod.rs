@@ -3,7 +3,7 @@
 mod burst;
 mod catalog;
 mod catalog_tab;
-mod causes;
+pub(super) mod causes;
 mod detail;
 mod findings;
 mod findings_tab;
@@ -36,5 +36,6 @@ mod waterfall;
 
 pub(super) use burst::BurstPane;
 pub(super) use item::CatalogItem;
-pub(super) use scrubber::Scrubber;
+pub(super) use scrubber::{Scrubber, ScrubberContent};
 pub(super) use tab_set::TabSet;
+pub(super) use waterfall::WaterfallAxis;

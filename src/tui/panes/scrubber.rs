@@ -11,7 +11,8 @@ use crate::analysis::diagnosis::{Finding, Severity};
 use crate::analysis::model::{Cursor, Session};
 use crate::text;
 use crate::tui::click_areas::ClickTarget;
-use crate::tui::playback::Playback;
+use crate::tui::component::Surface;
+use crate::tui::playback::{EventTimes, Playback};
 use crate::tui::scene::Scene;
 use crate::tui::theme::StyleRole;
 use crate::tui::widgets::draw_line;
@@ -20,6 +21,14 @@ use crate::tui::widgets::draw_line;
 const ACTIVITY_LEVELS: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];
 /// A cell needs at least this many events to get the highest level.
 const MIN_BUSIEST_COUNT: usize = 8;
+
+/// What the bar shows of a session or a launch.
+pub(in crate::tui) struct ScrubberContent<'a> {
+    pub(in crate::tui) events: &'a dyn EventTimes,
+    pub(in crate::tui) end: Cursor,
+    /// Gives the time and the severity of each finding. It is called only if the end has moved.
+    pub(in crate::tui) marks: &'a dyn Fn() -> Vec<(Duration, Severity)>,
+}
 
 /// The playback bar. It keeps its cells until the session grows or the width changes.
 #[derive(Default)]
@@ -31,21 +40,46 @@ pub(in crate::tui) struct Scrubber {
 }
 
 impl Scrubber {
-    pub(in crate::tui) fn draw(
+    pub(in crate::tui) fn draw_session(
         &mut self,
         playback: &Playback,
         area: Rect,
         buffer: &mut Buffer,
         scene: &Scene,
     ) {
-        let theme = scene.theme;
+        let session = scene.view.session();
+        let marks = || {
+            if scene.view.cursor() == scene.end {
+                marks_of(&scene.findings.list, session)
+            } else {
+                marks_of(&scene.analysis.findings(scene.end).list, session)
+            }
+        };
+        let content = ScrubberContent {
+            events: session,
+            end: scene.end,
+            marks: &marks,
+        };
+        self.draw(playback, &content, area, buffer, &scene.surface());
+    }
+
+    pub(in crate::tui) fn draw(
+        &mut self,
+        playback: &Playback,
+        content: &ScrubberContent,
+        area: Rect,
+        buffer: &mut Buffer,
+        surface: &Surface,
+    ) {
+        let theme = surface.theme;
+        let end = content.end;
         let gaps = if playback.skips_gaps {
             " skipping gaps"
         } else {
             ""
         };
         let speed = theme.span(StyleRole::Text, format!(" {}×{gaps} ", playback.speed()));
-        let length = theme.span(StyleRole::Dim, format!(" {} ", text::clock(scene.end.now)));
+        let length = theme.span(StyleRole::Dim, format!(" {} ", text::clock(end.now)));
         let width = usize::from(area.width)
             .saturating_sub(speed.width() + length.width())
             .max(1);
@@ -54,13 +88,16 @@ impl Scrubber {
             width: width as u16,
             ..area
         };
-        scene.click_areas.add(bar, ClickTarget::Scrubber(0.0));
+        surface.click_areas.add(bar, ClickTarget::Scrubber(0.0));
 
-        let scale = ScrubberScale::new(scene.end.now, width);
-        if self.end != scene.end || self.cells.len() != width {
-            self.update_cells(scale, scene);
+        let scale = ScrubberScale::new(end.now, width);
+        if self.end != end || self.cells.len() != width {
+            let activity = scale.activity(content.events);
+            let severities = scale.worst_severities(&(content.marks)());
+            self.cells = activity.into_iter().zip(severities).collect();
+            self.end = end;
         }
-        let cursor_cell = scale.cell_at(scene.view.cursor().now);
+        let cursor_cell = scale.cell_at(playback.cursor(end).now);
         let mut line = Line::from(speed);
         for (cell, (activity, severity)) in self.cells.iter().enumerate() {
             line.push_span(match severity {
@@ -73,21 +110,16 @@ impl Scrubber {
         line.push_span(length);
         draw_line(&line, area, buffer);
     }
+}
 
-    fn update_cells(&mut self, scale: ScrubberScale, scene: &Scene) {
-        let session = scene.view.session();
-        let severities = if scene.view.cursor() == scene.end {
-            scale.worst_severities(&scene.findings.list, session)
-        } else {
-            scale.worst_severities(&scene.analysis.findings(scene.end).list, session)
-        };
-        self.end = scene.end;
-        self.cells = scale
-            .activity(session)
-            .into_iter()
-            .zip(severities)
-            .collect();
+/// The time and the severity of each finding.
+fn marks_of(findings: &[Finding], session: &Session) -> Vec<(Duration, Severity)> {
+    let mut marks = Vec::new();
+    for finding in findings {
+        let time = session.last_time_before(FindingPosition::of(finding).next_event());
+        marks.push((time, finding.severity));
     }
+    marks
 }
 
 /// Divides the session into the cells of the bar.
@@ -111,11 +143,11 @@ impl ScrubberScale {
     }
 
     /// For each cell, the character that shows how many events it has.
-    fn activity(self, session: &Session) -> Vec<char> {
-        let events = session.activity();
+    fn activity(self, times: &dyn EventTimes) -> Vec<char> {
+        let events = times.activity();
         let events_before = |cell: usize| {
             let start = self.time_per_cell * cell as u32;
-            events.partition_point(|event| session.event(*event).time() < start)
+            events.partition_point(|event| times.time_of(*event) < start)
         };
         let bounds: Vec<_> = (0..self.cell_count)
             .map(events_before)
@@ -134,13 +166,12 @@ impl ScrubberScale {
     }
 
     /// For each cell, the severity of its worst finding.
-    fn worst_severities(self, findings: &[Finding], session: &Session) -> Vec<Option<Severity>> {
+    fn worst_severities(self, marks: &[(Duration, Severity)]) -> Vec<Option<Severity>> {
         let mut severities = vec![None; self.cell_count];
-        for finding in findings {
-            let time = session.last_time_before(FindingPosition::of(finding).next_event());
+        for &(time, severity) in marks {
             // A session opens with the cursor on the last cell, where it would hide a mark.
             let cell = self.cell_at(time).min(self.cell_count.saturating_sub(2));
-            severities[cell] = severities[cell].max(Some(finding.severity));
+            severities[cell] = severities[cell].max(Some(severity));
         }
         severities
     }

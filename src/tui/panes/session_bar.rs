@@ -11,10 +11,11 @@ use crate::recording::RecordingState;
 use crate::runner::controller::ConnectionState;
 use crate::text;
 use crate::tui::click_areas::ClickTarget;
+use crate::tui::component::Surface;
 use crate::tui::input::SessionId;
 use crate::tui::keys::{self, Action};
 use crate::tui::scene::Scene;
-use crate::tui::theme::StyleRole;
+use crate::tui::theme::{StyleRole, Theme};
 use crate::tui::widgets::draw_split;
 
 /// The fewest and the most columns for one session. Sessions that do not fit are left out.
@@ -51,8 +52,30 @@ impl SessionLabel {
             Some(ConnectionState::Connecting) => (StyleRole::Warning, '○', "connecting"),
             Some(ConnectionState::Down(_)) => (StyleRole::Error, '✗', "server down"),
             Some(ConnectionState::Ready) => (StyleRole::Ok, '●', "connected"),
-            None if scene.state == Some(RecordingState::Live) => (StyleRole::Ok, '●', "following"),
-            None => (StyleRole::Dim, '■', "recording"),
+            None => {
+                let is_live = scene.state == Some(RecordingState::Live);
+                return Self::of_recording(id, is_current, name, is_live);
+            }
+        };
+        Self {
+            state,
+            role,
+            sign,
+            ..Self::of_recording(id, is_current, name, true)
+        }
+    }
+
+    /// The label of a recording or a launch, in which the user is not the client.
+    pub(in crate::tui) fn of_recording(
+        id: SessionId,
+        is_current: bool,
+        name: String,
+        is_live: bool,
+    ) -> Self {
+        let (role, sign, state) = if is_live {
+            (StyleRole::Ok, '●', "following")
+        } else {
+            (StyleRole::Dim, '■', "recording")
         };
         Self {
             id,
@@ -66,8 +89,7 @@ impl SessionLabel {
     }
 
     /// The sign, and the name cut to `name_width`.
-    fn spans(&self, name_width: usize, scene: &Scene) -> [Span<'static>; 2] {
-        let theme = scene.theme;
+    fn spans(&self, name_width: usize, theme: &Theme) -> [Span<'static>; 2] {
         let name = text::clip(&text::escape(&self.name), name_width);
         let name = if self.is_current {
             theme.span(StyleRole::Accent, format!("[{name}]"))
@@ -79,17 +101,21 @@ impl SessionLabel {
 }
 
 /// Draws the bar at the top of `area` if there are several sessions. Returns the rest of `area`.
+///
+/// The event loop updates only the labels of the sessions that are not on the screen, so
+/// `label_now` gives that of the current one.
 pub(in crate::tui) fn draw(
     labels: &[SessionLabel],
+    label_now: impl Fn(SessionId) -> SessionLabel,
     area: Rect,
     buffer: &mut Buffer,
-    scene: &Scene,
+    surface: &Surface,
 ) -> Rect {
     if labels.len() < 2 {
         return area;
     }
     let [bar, rest] = Layout::vertical([Length(1), Fill(1)]).areas(area);
-    let theme = scene.theme;
+    let theme = surface.theme;
     let current = labels
         .iter()
         .position(|label| label.is_current)
@@ -111,15 +137,14 @@ pub(in crate::tui) fn draw(
 
     let mut left = Line::default();
     for label in labels.iter().skip(first_shown).take(shown_count) {
-        // The event loop updates only the labels of the sessions that are not on the screen.
         let spans = if label.is_current {
-            SessionLabel::of(label.id, true, scene).spans(name_width, scene)
+            label_now(label.id).spans(name_width, theme)
         } else {
-            label.spans(name_width, scene)
+            label.spans(name_width, theme)
         };
         for span in spans {
             left.push_span(span);
-            scene.click_areas.add_span(
+            surface.click_areas.add_span(
                 &left,
                 left.spans.len() - 1,
                 bar,

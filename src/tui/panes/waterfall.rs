@@ -39,7 +39,7 @@ fn round_down(time: u128, step: u128) -> u128 {
 ///
 /// Both ends are round times, so that the scale changes in steps and not with every frame.
 #[derive(Clone, Copy)]
-pub(super) struct WaterfallAxis {
+pub(in crate::tui) struct WaterfallAxis {
     /// The time of the first column, in microseconds.
     start: u128,
     /// The time from one label to the next, in microseconds.
@@ -50,7 +50,7 @@ pub(super) struct WaterfallAxis {
 
 impl WaterfallAxis {
     /// The finest axis of this width that covers the period from `start` to `end`.
-    pub(super) fn covering(start: Duration, end: Duration, width: usize) -> Self {
+    pub(in crate::tui) fn covering(start: Duration, end: Duration, width: usize) -> Self {
         let step_count = (width / LABEL_SPACING).clamp(4, 8);
         let with_step = |step| Self {
             start: round_down(start.as_micros(), step),
@@ -74,8 +74,13 @@ impl WaterfallAxis {
         self.start + self.length()
     }
 
+    /// The time at the right edge.
+    pub(in crate::tui) fn end_time(&self) -> Duration {
+        Duration::from_micros(u64::try_from(self.end()).unwrap_or(u64::MAX))
+    }
+
     /// The line of labels. A label is left out if it would touch the one before it.
-    pub(super) fn labels(&self) -> String {
+    pub(in crate::tui) fn labels(&self) -> String {
         let mut line = String::new();
         for index in 0..self.step_count {
             let column = index * self.width / self.step_count;

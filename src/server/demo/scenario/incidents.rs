@@ -14,8 +14,31 @@ pub(crate) struct Scenario {
     pub(crate) alias: Option<&'static str>,
     /// One line for the help.
     pub(crate) summary: &'static str,
+    /// Several servers make a launch. Each has its own proxy and its own script.
+    pub(crate) servers: &'static [ScenarioServer],
+}
+
+/// One server of a scenario, with the script that it and its clients follow.
+#[derive(Clone, Copy)]
+pub(crate) struct ScenarioServer {
+    pub(crate) name: &'static str,
     pub(super) is_over_http: bool,
     pub(super) steps: fn() -> Vec<ScenarioStep>,
+}
+
+const fn on_stdio(name: &'static str, steps: fn() -> Vec<ScenarioStep>) -> ScenarioServer {
+    ScenarioServer {
+        name,
+        is_over_http: false,
+        steps,
+    }
+}
+
+const fn over_http(name: &'static str, steps: fn() -> Vec<ScenarioStep>) -> ScenarioServer {
+    ScenarioServer {
+        is_over_http: true,
+        ..on_stdio(name, steps)
+    }
 }
 
 impl Scenario {
@@ -24,36 +47,41 @@ impl Scenario {
             name: "missing-id",
             alias: Some("a"),
             summary: "A pipelined call is never answered, and the harness kills the server (20 s)",
-            is_over_http: false,
-            steps: missing_id,
+            servers: &[on_stdio("missing-id", missing_id)],
         },
         Self {
             name: "first-call",
             alias: None,
             summary: "The same server after its fix: one slow call, then quick ones (7 s)",
-            is_over_http: false,
-            steps: first_call,
+            servers: &[on_stdio("first-call", first_call)],
         },
         Self {
             name: "listen-wait",
             alias: Some("b"),
             summary: "Claude Code waits for a listen that the server never acknowledges (17 s)",
-            is_over_http: true,
-            steps: listen_wait,
+            servers: &[over_http("listen-wait", listen_wait)],
         },
         Self {
             name: "era-flip",
             alias: Some("c"),
             summary: "A gateway speaks 2026-07-28 by accident (7 s)",
-            is_over_http: true,
-            steps: era_flip,
+            servers: &[over_http("era-flip", era_flip)],
+        },
+        Self {
+            name: "launch",
+            alias: None,
+            summary: "opencode starts three servers, and one of them holds its first turn (15 s)",
+            servers: &[
+                on_stdio("calendar", called_sibling),
+                on_stdio("files", unused_sibling),
+                on_stdio("warehouse", slow_sibling),
+            ],
         },
         Self {
             name: "healthy",
             alias: None,
             summary: "Progress, a tool's error and a cancel, with nobody at fault (6 s)",
-            is_over_http: false,
-            steps: healthy,
+            servers: &[on_stdio("healthy", healthy)],
         },
     ];
 }
@@ -69,6 +97,11 @@ const CLAUDE: ScenarioClient = ScenarioClient {
     name: "claude-code",
     version: "2.1.258",
     revision: Revision::FIRST_MODERN,
+};
+const OPENCODE: ScenarioClient = ScenarioClient {
+    name: "opencode",
+    version: "1.19.5",
+    revision: LEGACY,
 };
 const EDITOR: ScenarioClient = ScenarioClient {
     name: "editor",
@@ -219,6 +252,46 @@ fn healthy() -> Vec<ScenarioStep> {
         EDITOR.cancels(6),
         pause(500),
     ]
+}
+
+/// A server of the launch is asked for its tools. Its answers take `start` and `list` milliseconds.
+fn startup(start: u64, list: u64) -> Vec<ScenarioStep> {
+    vec![
+        OPENCODE.initializes(1),
+        pause(start),
+        OPENCODE.gets(1, handshake(LEGACY)),
+        OPENCODE.notifies("initialized", json!({})),
+        OPENCODE.requests(2, "tools/list", json!({})),
+        pause(list),
+        OPENCODE.gets(2, tools("$defs")),
+    ]
+}
+
+/// The model calls this server, but only once the slow one is ready too.
+fn called_sibling() -> Vec<ScenarioStep> {
+    let mut steps = startup(400, 250);
+    steps.extend([
+        pause(12_500),
+        OPENCODE.calls(3, "search", json!({ "query": "standup" })),
+        pause(600),
+        OPENCODE.gets(3, search_result()),
+        pause(1250),
+    ]);
+    steps
+}
+
+fn unused_sibling() -> Vec<ScenarioStep> {
+    let mut steps = startup(700, 300);
+    steps.push(pause(14_000));
+    steps
+}
+
+/// The server looks something up before it answers the handshake, and gives up after 12 s.
+fn slow_sibling() -> Vec<ScenarioStep> {
+    let mut steps = vec![ScenarioStep::StallLookup];
+    steps.extend(startup(12_000, 300));
+    steps.push(pause(2700));
+    steps
 }
 
 fn handshake(revision: Revision) -> Value {

@@ -11,5 +11,5 @@ mod run;
 mod script;
 mod stdio;
 
-pub(crate) use incidents::Scenario;
+pub(crate) use incidents::{Scenario, ScenarioServer};
 pub(crate) use run::ScenarioRun;

@@ -8,7 +8,7 @@ use tokio::io::AsyncBufReadExt as _;
 use tokio::process::Command;
 
 use super::error::ScenarioError;
-use super::incidents::Scenario;
+use super::incidents::{Scenario, ScenarioServer};
 use super::process::{stdout_of, terminate};
 use super::script::ScenarioScript;
 use super::{http, stdio};
@@ -24,20 +24,20 @@ pub(crate) struct ScenarioRun {
 }
 
 impl ScenarioRun {
-    /// Starts the proxy, which will create `recording`.
+    /// Starts the proxy of one server, which will create `recording`.
     pub(crate) async fn start(
         scenario: Scenario,
+        server: ScenarioServer,
         speed: f64,
         recording: &Path,
     ) -> io::Result<Self> {
         let program = std::env::current_exe()?;
-        let name = scenario.name;
         let mut proxy = Command::new(&program);
         proxy
-            .args(["proxy", "--name", name, "--record"])
+            .args(["proxy", "--name", server.name, "--record"])
             .arg(std::path::absolute(recording)?);
         let mut listener = None;
-        if scenario.is_over_http {
+        if server.is_over_http {
             let address = listener
                 .insert(Listener::bind("127.0.0.1:0").await?)
                 .address()?;
@@ -51,10 +51,13 @@ impl ScenarioRun {
                 "demo",
                 "--serve",
                 "--scenario",
-                name,
+                scenario.name,
                 "--speed",
                 &speed.to_string(),
             ]);
+            if scenario.servers.len() > 1 {
+                proxy.args(["--server", server.name]);
+            }
         }
         proxy
             .stdin(Stdio::piped())
@@ -63,17 +66,20 @@ impl ScenarioRun {
             .kill_on_drop(true);
         Ok(Self {
             proxy: relay::spawn_dependent(proxy)?,
-            script: ScenarioScript::new((scenario.steps)(), speed),
+            script: ScenarioScript::new((server.steps)(), speed),
             listener,
         })
     }
 
     /// Plays only the server's side, on stdin and stdout. The proxy of a stdio scenario starts this.
-    pub(crate) async fn serve_stdio(scenario: Scenario, speed: f64) -> Result<(), ScenarioError> {
-        if scenario.is_over_http {
-            return Err(ScenarioError::NotOnStdio(scenario.name));
+    pub(crate) async fn serve_stdio(
+        server: ScenarioServer,
+        speed: f64,
+    ) -> Result<(), ScenarioError> {
+        if server.is_over_http {
+            return Err(ScenarioError::NotOnStdio(server.name));
         }
-        stdio::server(ScenarioScript::new((scenario.steps)(), speed)).await
+        stdio::server(ScenarioScript::new((server.steps)(), speed)).await
     }
 
     /// Plays the script until it ends or `stop` completes. Afterwards the proxy and the server

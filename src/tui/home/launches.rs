@@ -1,0 +1,100 @@
+//! Finds the launches among the scanned recordings, and summarises each for the home screen.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::analysis::launch::{self, Launch, LaunchMember};
+use crate::analysis::model::SessionView;
+use crate::recording::RecordingState;
+use crate::text;
+
+/// What the home screen shows of one launch.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct LaunchEntry {
+    pub(super) id: String,
+    pub(super) started: SystemTime,
+    /// The time since the start, in words.
+    pub(super) age: String,
+    pub(super) host: String,
+    pub(super) server_count: usize,
+    /// With those of the HTTP proxies that were already running.
+    pub(super) recordings: Vec<PathBuf>,
+    /// Who holds or held the first turn.
+    pub(super) sentence: String,
+    pub(super) has_fault: bool,
+    pub(super) is_live: bool,
+}
+
+/// A recording that may be a part of a launch.
+#[derive(Clone)]
+pub(super) struct LaunchCandidate {
+    member: LaunchMember,
+    path: PathBuf,
+    /// `None` if its events have not been read.
+    state: Option<RecordingState>,
+    /// Whether `mcptick run` started its host.
+    is_under_run: bool,
+}
+
+impl LaunchCandidate {
+    pub(super) fn of(path: &Path, view: &SessionView, state: Option<RecordingState>) -> Self {
+        let facts = view.session().header().launch.as_ref();
+        Self {
+            member: LaunchMember::of(view),
+            path: path.to_owned(),
+            state,
+            is_under_run: facts.is_some_and(|facts| !facts.servers.is_empty()),
+        }
+    }
+}
+
+/// A launch, with the positions of the candidates that were recorded for it alone.
+pub(super) struct FoundLaunch {
+    pub(super) entry: LaunchEntry,
+    pub(super) own_candidates: Vec<usize>,
+}
+
+/// The launches, newest first. A lone server outside `mcptick run` is listed only as a session.
+pub(super) fn find(mut candidates: Vec<LaunchCandidate>) -> Vec<FoundLaunch> {
+    let members: Vec<_> = candidates
+        .iter_mut()
+        .map(|candidate| std::mem::take(&mut candidate.member))
+        .collect();
+    let mut found = Vec::new();
+    for group in launch::group(&members).into_iter().rev() {
+        let launch = Launch::new(&group, &members);
+        let parts = || group.members.iter().map(|member| &candidates[*member]);
+        if launch.lanes.len() < 2 && !parts().any(|part| part.is_under_run) {
+            continue;
+        }
+        let mut own_candidates = group.members.clone();
+        own_candidates.retain(|member| !members[*member].is_shared);
+        let is_live = if own_candidates.is_empty() {
+            !launch.pending().is_empty()
+        } else {
+            let mut own = own_candidates.iter();
+            own.any(|member| candidates[*member].state == Some(RecordingState::Live))
+        };
+        let is_read = parts().all(|part| part.state.is_some());
+        let entry = LaunchEntry {
+            id: group.id.clone(),
+            started: group.start,
+            age: text::ago(group.start.elapsed().unwrap_or_default()),
+            host: launch.host_name(),
+            server_count: launch.lanes.len(),
+            recordings: parts().map(|part| part.path.clone()).collect(),
+            sentence: if is_read {
+                launch.sentence()
+            } else {
+                "Open it to see its first turn.".to_owned()
+            },
+            has_fault: is_read && launch.lanes.iter().any(|lane| lane.fault.is_some()),
+            is_live,
+        };
+        found.push(FoundLaunch {
+            entry,
+            own_candidates,
+        });
+    }
+    found
+}

@@ -1,0 +1,197 @@
+//! Draws the panels around the lanes: the first turn, the pending requests and the selected server.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
+
+use super::lanes;
+use super::scene::LaunchScene;
+use crate::analysis::launch::LaneState;
+use crate::text;
+use crate::tui::keys::{self, Action, KeyContext};
+use crate::tui::pager;
+use crate::tui::panes::{causes, marks};
+use crate::tui::theme::{StyleRole, Theme};
+use crate::tui::widgets::{self, draw_footnote, draw_line, draw_panel, fit};
+
+/// The columns that a panel's border and padding take.
+const FRAME_WIDTH: u16 = 4;
+/// Room for a timer such as `10m00s`.
+const TIMER_WIDTH: usize = 6;
+
+/// A titled panel of lines. Its height is known before it is drawn.
+pub(super) struct Panel {
+    title: Line<'static>,
+    border: StyleRole,
+    lines: Vec<Line<'static>>,
+    /// Shown on the bottom border if some lines have no room.
+    overflow_note: Option<String>,
+    /// The width inside the border.
+    width: u16,
+}
+
+impl Panel {
+    fn new(title: Line<'static>, width: u16) -> Self {
+        Self {
+            title,
+            border: StyleRole::Border,
+            lines: Vec::new(),
+            overflow_note: None,
+            width: width.saturating_sub(FRAME_WIDTH),
+        }
+    }
+
+    /// Who holds the first turn, the host's countdown, and the host's rule.
+    pub(super) fn of_turn(scene: &LaunchScene, width: u16, theme: &Theme) -> Self {
+        let launch = scene.launch;
+        let mut panel = Self::new(theme.span(StyleRole::Strong, "First turn").into(), width);
+        let starting = launch.starting();
+        let has_problem = launch.lanes.iter().any(|lane| {
+            lane.fault.is_some()
+                || matches!(lane.state, LaneState::Failed(_) | LaneState::GivenUp(_))
+        });
+        let role = if has_problem {
+            panel.border = StyleRole::Warning;
+            StyleRole::Warning
+        } else if starting.is_empty() {
+            StyleRole::Text
+        } else {
+            StyleRole::Pending
+        };
+        for row in pager::rows_of(&launch.sentence(), panel.width) {
+            let row = Span::styled(row.to_owned(), theme[role].bold());
+            panel.lines.push(row.into());
+        }
+        if let (Some(left), Some(lane)) = (launch.countdown(), starting.first()) {
+            let time_left = format!(" {:>TIMER_WIDTH$} left", text::timer(left));
+            let bar_width = usize::from(panel.width).saturating_sub(time_left.width());
+            let fraction = lane
+                .waited
+                .div_duration_f64(lane.waited.saturating_add(left));
+            let mut line = Line::from_iter(widgets::bar(fraction, bar_width, role, theme));
+            line.push_span(theme.span(role, time_left));
+            panel.lines.push(line);
+        }
+        if !scene.unrecorded.is_empty() {
+            let names = scene.unrecorded.join(", ");
+            let note = format!("Not recorded, and so not judged: {names}.");
+            panel.add_text(StyleRole::Text, &note, theme);
+        }
+        if let Some(rule) = launch.rule() {
+            panel.add_text(StyleRole::Dim, &rule, theme);
+        }
+        panel
+    }
+
+    /// One line for each request without an answer, at any server.
+    pub(super) fn of_pending(scene: &LaunchScene, width: u16, theme: &Theme) -> Self {
+        let summary = match scene.pending.len() {
+            0 => theme.span(StyleRole::Dim, "nobody is waiting"),
+            count => theme.span(StyleRole::Pending, text::count(count, "request")),
+        };
+        let mut panel = Self::new(titled("Pending", summary, theme), width);
+        panel.overflow_note = Some("the oldest".to_owned());
+
+        let lanes = &scene.launch.lanes;
+        let most = usize::from(panel.width) / 3;
+        let mut name_width = 0;
+        let mut label_width = 0;
+        for request in &scene.pending {
+            name_width = name_width.max(lanes[request.lane].name.width().min(most));
+            label_width = label_width.max(request.label.width().min(most));
+        }
+        for request in &scene.pending {
+            let arrow = if request.is_from_server { '←' } else { '→' };
+            let waited = format!(" {:>TIMER_WIDTH$}  ", text::timer(request.waited));
+            let mut line = Line::from(vec![
+                theme.span(
+                    StyleRole::Strong,
+                    fit(&lanes[request.lane].name, name_width),
+                ),
+                theme.span(StyleRole::Dim, format!("  {arrow} ")),
+                theme.span(StyleRole::Text, fit(&request.label, label_width)),
+                theme.span(StyleRole::Pending, waited),
+            ]);
+            if request.is_from_server {
+                line.push_span(theme.span(StyleRole::Warning, "the host owes the answer"));
+            } else if let Some(cause) = &request.cause {
+                line.push_span(theme.span(causes::role(cause), text::escape(&cause.brief)));
+            }
+            panel.lines.push(line);
+        }
+        panel
+    }
+
+    /// The server of one lane: its command, what it waits for, its findings and its stderr.
+    pub(super) fn of_server(
+        scene: &LaunchScene,
+        position: usize,
+        width: u16,
+        theme: &Theme,
+    ) -> Option<Self> {
+        let lane = scene.launch.lanes.get(position)?;
+        let server = &scene.servers[position];
+        let status = theme.span(lanes::style_of(lane).0, lane.status());
+        let mut panel = Self::new(titled(&lane.name, status, theme), width);
+        let key = keys::key_in(KeyContext::Launch, Action::Open);
+        panel.overflow_note = Some(format!("{key} shows more"));
+
+        if let Some(target) = &server.target {
+            let target = theme.span(StyleRole::Dim, text::escape(target));
+            panel.lines.push(target.into());
+        }
+        let mut own_requests = scene
+            .pending
+            .iter()
+            .filter(|request| request.lane == position);
+        if let Some(cause) = own_requests.find_map(|request| request.cause.as_ref()) {
+            panel.add_text(causes::role(cause), &cause.sentence, theme);
+        }
+        for finding in &server.findings {
+            let role = StyleRole::of_severity(finding.severity);
+            panel.add_text(role, &marks::headline(finding), theme);
+        }
+        for line in &server.last_stderr {
+            panel.lines.push(Line::from(vec![
+                theme.span(StyleRole::Dim, "stderr  "),
+                theme.span(StyleRole::Text, line),
+            ]));
+        }
+        Some(panel)
+    }
+
+    fn add_text(&mut self, role: StyleRole, words: &str, theme: &Theme) {
+        for row in pager::rows_of(&text::escape(words), self.width) {
+            self.lines.push(theme.span(role, row).into());
+        }
+    }
+
+    /// The height that shows every line.
+    pub(super) fn height(&self) -> u16 {
+        u16::try_from(self.lines.len() + 2).unwrap_or(u16::MAX)
+    }
+
+    pub(super) fn draw(self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+        if area.height < 2 {
+            return;
+        }
+        let inner = draw_panel(self.title, self.border, area, buffer, theme);
+        for (line, row) in self.lines.iter().zip(inner.rows()) {
+            draw_line(line, row, buffer);
+        }
+        if let Some(note) = self.overflow_note
+            && self.lines.len() > inner.height.into()
+        {
+            draw_footnote(&note, area, buffer, theme);
+        }
+    }
+}
+
+fn titled(title: &str, summary: Span<'static>, theme: &Theme) -> Line<'static> {
+    Line::from(vec![
+        theme.span(StyleRole::Strong, title),
+        theme.span(StyleRole::Border, " ─ "),
+        summary,
+    ])
+}
