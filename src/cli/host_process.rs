@@ -100,7 +100,9 @@ fn is_launcher(command: &[String]) -> bool {
     if SHELLS.contains(&program.as_str()) {
         return command.iter().skip(1).any(|word| is_command_option(word));
     }
-    LAUNCHERS.contains(&program.as_str())
+    // A scenario of the demo plays the host itself.
+    let is_demo = program == "mcptick" && command.iter().any(|word| word == "--scenario");
+    LAUNCHERS.contains(&program.as_str()) && !is_demo
 }
 
 /// Whether a shell's argument is `-c`, or another spelling of that option.

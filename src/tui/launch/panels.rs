@@ -73,13 +73,8 @@ impl Panel {
             line.push_span(theme.span(role, time_left));
             panel.lines.push(line);
         }
-        if !scene.unrecorded.is_empty() {
-            let names = scene.unrecorded.join(", ");
-            let note = format!("Not recorded, and so not judged: {names}.");
-            panel.add_text(StyleRole::Text, &note, theme);
-        }
-        if let Some(rule) = launch.rule() {
-            panel.add_text(StyleRole::Dim, &rule, theme);
+        for note in launch.notes() {
+            panel.add_text(StyleRole::Dim, &note, theme);
         }
         panel
     }
@@ -132,7 +127,7 @@ impl Panel {
     ) -> Option<Self> {
         let lane = scene.launch.lanes.get(position)?;
         let server = &scene.servers[position];
-        let status = theme.span(lanes::style_of(lane).0, lane.status());
+        let status = theme.span(lanes::style_of(lane).0, lane.summary());
         let mut panel = Self::new(titled(&lane.name, status, theme), width);
         let key = keys::key_in(KeyContext::Launch, Action::Open);
         panel.overflow_note = Some(format!("{key} shows more"));

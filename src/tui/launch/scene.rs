@@ -20,8 +20,6 @@ pub(super) struct LaunchScene<'a> {
     pub(super) servers: Vec<ServerFacts>,
     /// At all servers, oldest first.
     pub(super) pending: Vec<PendingRequest>,
-    /// The servers that the host uses without a proxy.
-    pub(super) unrecorded: Vec<String>,
 }
 
 /// What is known of one lane's server, beyond its steps.
@@ -58,7 +56,6 @@ impl<'a> LaunchScene<'a> {
             launch,
             servers: Vec::new(),
             pending: Vec::new(),
-            unrecorded: Vec::new(),
         };
         for (position, lane) in launch.lanes.iter().enumerate() {
             let mut server = ServerFacts::default();
@@ -68,9 +65,6 @@ impl<'a> LaunchScene<'a> {
                 let view = index.session().at(moment.cursors[member]);
                 let header = view.session().header();
                 server.target = header.target();
-                if let Some(facts) = &header.launch {
-                    scene.unrecorded.clone_from(&facts.direct);
-                }
                 let mut findings = index.content.findings(view.cursor()).list;
                 diagnosis::apply_launch(launch, member, &mut findings);
                 server.findings.extend(findings);
