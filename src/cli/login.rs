@@ -73,12 +73,14 @@ pub(super) async fn logout(
         Some(url) if url.contains("://") => {
             Endpoint::new(&url).map_err(CommandError::usage)?.into()
         }
-        name => named::find(
-            &name.or(server).unwrap_or_default(),
-            config.as_deref(),
-            &[],
-            "",
-        )?,
+        name => {
+            let lookup = named::NameLookup {
+                config: config.as_deref(),
+                host: None,
+                hint: "",
+            };
+            named::address(&lookup.find(&name.or(server).unwrap_or_default(), &[])?)?
+        }
     };
     let Target::Http(endpoint) = target else {
         return Err(CommandError::usage(

@@ -4,6 +4,7 @@
 //! to [`CliCommand`] and a line to [`run`]. Then add its examples to `manual.rs`, and describe it in
 //! `docs/commands.md`.
 
+mod as_host;
 mod call;
 mod check;
 mod connect;
@@ -14,6 +15,7 @@ mod diff;
 mod doctor;
 mod export;
 mod failure;
+mod headers_helper;
 mod host_process;
 mod input;
 mod json_input;
@@ -103,9 +105,9 @@ enum CliCommand {
     Replay(replay::ReplayArgs),
     /// Delete old recordings, config backups and remembered arguments
     Prune(prune::PruneArgs),
-    /// Route a host's server through the recording proxy
+    /// Route a host's servers through the recording proxy
     Wrap(wrap::WrapArgs),
-    /// Let the host start that server directly again
+    /// Let the host start those servers directly again
     Unwrap(wrap::WrapArgs),
     /// Log in to an HTTP server with OAuth, and store its tokens
     Login(login::LoginArgs),

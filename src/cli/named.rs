@@ -3,17 +3,52 @@
 use std::path::Path;
 
 use super::failure::CommandError;
-use super::output;
+use super::{headers_helper, output};
+use crate::analysis::hosts::HostId;
 use crate::client::{Command, Endpoint, HttpTransport, Target};
-use crate::config::{ConfiguredServer, ConfiguredServers, ServerLaunch};
+use crate::config::{
+    ConfiguredServer, ConfiguredServers, HostContext, ResolvedServer, ServerSearch,
+};
 use crate::recording::TransportKind;
 use crate::recording::redact;
 use crate::text;
 
+/// Where to look for a server's name.
+#[derive(Clone, Copy)]
+pub(super) struct NameLookup<'a> {
+    /// The only file to read.
+    pub(super) config: Option<&'a Path>,
+    /// The host whose files are read first.
+    pub(super) host: Option<HostId>,
+    /// Added to the error for a name that is not like any server's.
+    pub(super) hint: &'a str,
+}
+
 /// How to start or reach a configured server, with no proxy in between.
+///
+/// This runs the entry's `headersHelper`.
 pub(super) fn target(server: &ConfiguredServer) -> Result<Target, CommandError> {
-    match server.launch().map_err(CommandError::usage)? {
-        ServerLaunch::Stdio { words, env, cwd } => {
+    match address(server)? {
+        Target::Http(mut endpoint) => {
+            for (name, value) in headers_helper::headers(server, endpoint.url.as_str())? {
+                let invalid = |error| CommandError::usage(format!("{}: {error}", server.place()));
+                endpoint = endpoint.header(&name, &value).map_err(invalid)?;
+            }
+            Ok(Target::Http(endpoint))
+        }
+        command => Ok(command),
+    }
+}
+
+/// Like [`target`], but runs nothing.
+pub(super) fn address(server: &ConfiguredServer) -> Result<Target, CommandError> {
+    match server.resolve().map_err(CommandError::usage)? {
+        ResolvedServer::Stdio {
+            words,
+            env,
+            unset,
+            cwd,
+        } => {
             let (values, shown): (Vec<_>, _) = words
                 .into_iter()
                 .map(|word| (word.value, word.shown))
@@ -21,13 +56,14 @@ pub(super) fn target(server: &ConfiguredServer) -> Result<Target, CommandError> 
             let mut values = values.into_iter();
             let mut command = Command::new(values.next().unwrap_or_default())
                 .args(values)
+                .withhold(&unset)
                 .cwd(cwd);
             for (name, value) in &env {
                 command = command.env(name, value);
             }
             Ok(command.known_as(&server.name, shown).into())
         }
-        ServerLaunch::Http {
+        ResolvedServer::Http {
             url,
             headers,
             transport,
@@ -37,6 +73,7 @@ pub(super) fn target(server: &ConfiguredServer) -> Result<Target, CommandError> 
             for (name, value) in &headers {
                 endpoint = endpoint.header(name, value).map_err(invalid)?;
             }
+            endpoint.oauth_client = server.oauth_client().map_err(CommandError::usage)?;
             let endpoint = endpoint.known_as(&server.name, url.shown);
             Ok(Target::Http(match transport {
                 Some(TransportKind::Http) => endpoint.transport(HttpTransport::Streamable),
@@ -47,47 +84,98 @@ pub(super) fn target(server: &ConfiguredServer) -> Result<Target, CommandError> 
     }
 }
 
-/// The server to connect to for `NAME` or `HOST:NAME`.
-///
-/// `overridden` names the variables and headers that flags replace. For `hint`, see [`candidates`].
-pub(super) fn find(
-    name: &str,
-    config: Option<&Path>,
-    overridden: &[&str],
-    hint: &str,
-) -> Result<Target, CommandError> {
-    let found = candidates(name, config, hint)?
-        .into_iter()
-        .map(|server| server.without(overridden));
-    target(&choose(
-        name,
-        found.collect(),
-        ConfiguredServer::is_same_as,
-    )?)
+impl NameLookup<'_> {
+    /// The server to connect to for `NAME` or `HOST:NAME`. Notes say what its host would do
+    /// differently.
+    ///
+    /// `overridden` names the variables and headers that flags replace.
+    pub(super) fn find(
+        self,
+        name: &str,
+        overridden: &[&str],
+    ) -> Result<ConfiguredServer, CommandError> {
+        let found = self.candidates(name, ServerSearch::servers)?;
+        let found = found.into_iter().map(|server| server.without(overridden));
+        let server = choose(name, found.collect(), ConfiguredServer::is_same_as)?;
+        let note = |note: String| output::note(&format!("{}: {note}", server.place()));
+        for variable in server.unset_variables() {
+            note(format!(
+                "the variable {} is not set",
+                text::escape(&variable)
+            ));
+        }
+        if let Some(host) = server.host {
+            for key in server.unused_keys() {
+                note(format!("{host} ignores \"{}\"", text::escape(&key)));
+            }
+        }
+        if let Some(obstacle) = obstacle(&server) {
+            note(obstacle);
+        }
+        Ok(match self.host {
+            Some(host) => server.for_host(host),
+            None => server,
+        })
+    }
+
+    /// The servers that `NAME` or `HOST:NAME` may mean, of which there is at least one. They are
+    /// among those that `list` gives.
+    pub(super) fn candidates(
+        self,
+        name: &str,
+        list: fn(&ServerSearch) -> ConfiguredServers,
+    ) -> Result<Vec<ConfiguredServer>, CommandError> {
+        let is_named = |server: &ConfiguredServer| server.name == name || qualified(server) == name;
+        let host = host_in(name).or(self.host);
+        let mut found = list(&self.search(host)?);
+        if host.is_some() && !found.servers.iter().any(is_named) {
+            found = list(&self.search(None)?);
+        }
+        // The server that was meant may be in one of these files.
+        for error in &found.errors {
+            output::note(error);
+        }
+        let (named, others): (Vec<_>, Vec<_>) = found.servers.into_iter().partition(is_named);
+        if named.is_empty() {
+            return Err(unknown_name(name, &others, self.hint));
+        }
+        Ok(named)
+    }
+
+    /// Reads the one file, or else the files of `host`, or else all files.
+    pub(super) fn search(self, host: Option<HostId>) -> Result<ServerSearch, CommandError> {
+        let context = HostContext::current();
+        match self.config {
+            Some(path) => ServerSearch::in_file(path, host, &context).map_err(CommandError::usage),
+            None => Ok(ServerSearch::new(host, &context)),
+        }
+    }
 }
 
-/// The servers that `NAME` or `HOST:NAME` may mean, of which there is at least one.
-///
-/// `hint` is added to the error for a name that is not like any server's.
-pub(super) fn candidates(
-    name: &str,
-    config: Option<&Path>,
-    hint: &str,
-) -> Result<Vec<ConfiguredServer>, CommandError> {
-    let ConfiguredServers { servers, errors } = match config {
-        Some(path) => ConfiguredServers::in_file(path).map_err(CommandError::usage)?,
-        None => ConfiguredServers::discover(),
-    };
-    // The server that was meant may be in one of these files.
-    for error in &errors {
-        output::note(error);
+/// The host of `HOST:NAME`.
+pub(super) fn host_in(name: &str) -> Option<HostId> {
+    name.split_once(':')?.0.parse().ok()
+}
+
+/// What keeps the server's host from starting it now.
+pub(super) fn obstacle(server: &ConfiguredServer) -> Option<String> {
+    let host = server.host?;
+    if let Some(reason) = server.ignored {
+        Some(format!("{host} ignores this server, because {reason}"))
+    } else if server.is_disabled {
+        Some(format!(
+            "this server is disabled, so {host} will not start it"
+        ))
+    } else if server.awaits_trust() {
+        Some(format!(
+            "{host} reads this file only after you trust the project"
+        ))
+    } else {
+        None
     }
-    let (found, others): (Vec<_>, Vec<_>) = servers
-        .into_iter()
-        .partition(|server| server.name == name || qualified(server) == name);
-    if !found.is_empty() {
-        return Ok(found);
-    }
+}
+
+fn unknown_name(name: &str, others: &[ConfiguredServer], hint: &str) -> CommandError {
     let spell = |server: &ConfiguredServer| {
         if name.contains(':') {
             qualified(server)
@@ -111,7 +199,7 @@ pub(super) fn candidates(
         redact::command([name]).concat()
     );
     let hint = if nearest.is_none() { hint } else { "" };
-    Err(CommandError::usage(text::escape(&problem)).and(hint))
+    CommandError::usage(text::escape(&problem)).and(hint)
 }
 
 /// The first of `servers`, if `is_as_good` holds for it and each other one. Otherwise
@@ -148,5 +236,5 @@ pub(super) fn choose(
 
 /// `HOST:NAME`
 pub(super) fn qualified(server: &ConfiguredServer) -> String {
-    format!("{}:{}", server.host, server.name)
+    format!("{}:{}", server.host_name(), server.name)
 }

@@ -3,11 +3,13 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use super::as_host;
 use super::failure::CommandError;
-use super::named;
+use super::named::{self, NameLookup};
 use super::oauth::OAuthArgs;
 use super::session_args::SessionArgs;
 use super::stacks::StackArgs;
+use crate::analysis::hosts::HostId;
 use crate::client::{Command, Endpoint, HttpTransport, OAuth, Options, Target};
 use crate::recording::redact;
 
@@ -21,6 +23,9 @@ pub(super) struct TargetArgs<S: clap::Args = SessionArgs> {
     /// Look for the server's name in this file only
     #[arg(long, value_name = "FILE", conflicts_with = "command")]
     config: Option<PathBuf>,
+    /// Start the server with the environment and directory that this host would give it
+    #[arg(long = "as", value_name = "HOST")]
+    host: Option<HostId>,
     /// Set an environment variable for the server
     #[arg(long, value_name = "K=V", value_parser = key_value)]
     env: Vec<(String, String)>,
@@ -74,6 +79,11 @@ impl<S: clap::Args> TargetArgs<S> {
         self.server.is_some() || !self.words.is_empty() || !self.command.is_empty()
     }
 
+    /// The host that `--as` names.
+    pub(super) fn host(&self) -> Option<HostId> {
+        self.host
+    }
+
     /// The server that the arguments name, with the flags applied to it.
     pub(super) fn target(&self) -> Result<Target, CommandError> {
         if self.words.is_empty()
@@ -84,7 +94,7 @@ impl<S: clap::Args> TargetArgs<S> {
         let words = redact::command(&self.words).join(" ");
         let problem = match (&self.words[..], self.command.split_first()) {
             ([], Some((program, args))) => {
-                return self.adjust_command(Command::new(program).args(args));
+                return self.adjust_command(Command::new(program).args(args), None);
             }
             ([url], None) if url.contains("://") => {
                 let invalid = |error| CommandError::usage(format!("{}: {error}", redact::url(url)));
@@ -116,7 +126,7 @@ impl<S: clap::Args> TargetArgs<S> {
     /// Applies the flags to a server that was named elsewhere.
     pub(super) fn adjust(&self, target: Target) -> Result<Target, CommandError> {
         match target {
-            Target::Stdio(command) => self.adjust_command(command),
+            Target::Stdio(command) => self.adjust_command(command, None),
             Target::Http(endpoint) => self.adjust_endpoint(endpoint),
         }
     }
@@ -133,15 +143,24 @@ impl<S: clap::Args> TargetArgs<S> {
             .map(|(name, _)| &**name)
             .chain(headers)
             .collect();
-        self.adjust(named::find(
-            name,
-            self.config.as_deref(),
-            &overridden,
+        let lookup = NameLookup {
+            config: self.config.as_deref(),
+            host: self.host,
             hint,
-        )?)
+        };
+        let server = lookup.find(name, &overridden)?;
+        match named::target(&server)? {
+            Target::Stdio(command) => self.adjust_command(command, Some(server.project)),
+            Target::Http(endpoint) => self.adjust_endpoint(endpoint),
+        }
     }
 
-    fn adjust_command(&self, mut command: Command) -> Result<Target, CommandError> {
+    /// `project` is where the host of a configured server runs.
+    fn adjust_command(
+        &self,
+        mut command: Command,
+        project: Option<PathBuf>,
+    ) -> Result<Target, CommandError> {
         let for_urls = [
             ("--header", !self.header.is_empty()),
             ("--ca-cert", !self.ca_cert.is_empty()),
@@ -156,6 +175,9 @@ impl<S: clap::Args> TargetArgs<S> {
         }
         if let Some(cwd) = &self.cwd {
             command = command.cwd(cwd);
+        }
+        if let Some(host) = self.host() {
+            command = as_host::apply(command, host, project, self.cwd.is_none());
         }
         Ok(command.into())
     }

@@ -3,113 +3,316 @@
 use std::path::{Path, PathBuf};
 
 use super::failure::CommandError;
-use super::{named, output};
-use crate::config::{self, CommandChange, ConfigLocation, ConfiguredServer};
+use super::named::{self, NameLookup};
+use super::output;
+use crate::analysis::hosts::HostId;
+use crate::config::{
+    self, CommandChange, ConfigEdits, ConfigLocation, ConfiguredServer, ConfiguredServers,
+    HostContext, ServerSearch,
+};
 use crate::platform;
 use crate::recording::redact;
 use crate::text;
 
-/// The address that the instructions for an HTTP server suggest. Any free port would do.
-const LISTEN: &str = "127.0.0.1:8425";
+/// The port that the instructions for the first HTTP server suggest. Any free port would do.
+const FIRST_PORT: usize = 8425;
 
 #[derive(clap::Args)]
 pub(super) struct WrapArgs {
-    /// The server's name in a host's config file, or HOST:NAME
-    name: String,
-    /// Look for it in this file only
+    /// Servers from a host's config files, each as NAME or HOST:NAME; with --all, hosts
+    #[arg(value_name = "NAME", required_unless_present = "all")]
+    names: Vec<String>,
+    /// Take all servers of a host, as in --all cursor, or of the --config file
+    #[arg(long)]
+    all: bool,
+    /// Look in this host's files only
+    #[arg(long = "as", visible_alias = "host", value_name = "HOST")]
+    host: Option<HostId>,
+    /// Look in this file only
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 }
 
 pub(super) async fn run(args: WrapArgs) -> Result<(), CommandError> {
-    let server = args.server(|server| !server.is_ours())?;
-    let title = title(&server);
-    if server.is_ours() {
-        return Err(CommandError::usage(format!(
-            "{title} is in mcptick's own config file, which no host reads; `mcptick connect` records it as it is"
-        )));
+    let servers = if args.all {
+        args.all_servers(ServerSearch::servers)?
+    } else {
+        args.servers_to_wrap()?
+    };
+    let mut wrapping = Wrapping::new()?;
+    let mut failures = Vec::new();
+    for server in &servers {
+        if args.all && (server.is_disabled || server.ignored.is_some()) {
+            let obstacle = named::obstacle(server).unwrap_or_default();
+            output::note(&format!("left out {}: {obstacle}", title(server)));
+            continue;
+        }
+        match wrapping.add(server) {
+            Ok(()) => args.note_if_unused(server),
+            Err(error) if args.all => failures.push(error.message),
+            Err(error) => return Err(error),
+        }
     }
-    let program = platform::path_as_called()?;
-    if server.has_other_proxy_than(&program) {
-        let change = server
-            .set_proxy_path(&utf8(&program)?)
-            .map_err(CommandError::usage)?;
-        let diff = diff(&change);
-        return output::text(&format!(
-            "Wrapped {title} with this copy of mcptick\n{diff}\nRestart the server in its host."
-        ))
-        .await;
+    wrapping.finish().await?;
+    if failures.is_empty() {
+        return Ok(());
     }
-    if server.is_disabled {
-        output::note(&format!(
-            "{title} is disabled, so its host will not start it"
-        ));
-    }
-    if server.is_wrapped {
-        return output::text(&format!("{title} is already wrapped")).await;
-    }
-    if let Some(url) = server.url() {
-        return output::text(&steps_for_http(&title, url)).await;
-    }
-    // A host starts the proxy with a PATH, an environment and a directory of its own.
-    let data = data_dir()?;
-    let program = utf8(&program)?;
-    let recordings = utf8(&data.join("recordings/"))?;
-    let proxy = [
-        &program,
-        "proxy",
-        "--name",
-        &server.name,
-        "--record",
-        &recordings,
-        "--",
-    ];
-    let backup = server.backup_path(&data);
-    let change = server
-        .wrap(&proxy.map(str::to_owned), &backup)
-        .map_err(CommandError::usage)?;
-    output::text(&format!(
-        "Wrapped {title}\n{}\nBackup: {}\nRestart the server in its host, and watch it with: mcptick open --latest",
-        diff(&change),
-        ConfigLocation::file(&backup),
-    ))
-    .await
+    Err(CommandError::usage(format!(
+        "could not wrap {}:\n{}",
+        text::count(failures.len(), "server"),
+        failures.join("\n")
+    )))
 }
 
 /// `mcptick unwrap`
 pub(super) async fn undo(args: WrapArgs) -> Result<(), CommandError> {
-    let server = args.server(|server| server.is_wrapped)?;
-    let title = title(&server);
-    if !server.is_wrapped {
-        return output::text(&format!("{title} is not wrapped")).await;
+    // A wrapped entry may be hidden by now, so all definitions count.
+    let mut servers = if args.all {
+        args.all_servers(ServerSearch::definitions)?
+    } else {
+        args.servers_to_unwrap()?
+    };
+    if args.all && servers.iter().any(|server| server.is_wrapped) {
+        servers.retain(|server| server.is_wrapped);
     }
-    let change = server
-        .unwrap(&server.backup_path(&data_dir()?))
-        .map_err(CommandError::usage)?;
-    output::text(&format!(
-        "Unwrapped {title}\n{}\nRestart the server in its host.",
-        diff(&change)
-    ))
-    .await
+    let mut edits = ConfigEdits::default();
+    let mut lines = Vec::new();
+    for server in &servers {
+        if server.is_wrapped {
+            let change = edits.unwrap(server, &server.backup_path(&data_dir()?));
+            let diff = diff(&change.map_err(CommandError::usage)?);
+            lines.push(format!("Unwrapped {}\n{diff}", title(server)));
+        } else {
+            lines.push(format!("{} is not wrapped", title(server)));
+        }
+    }
+    edits.save().map_err(CommandError::usage)?;
+    match servers.iter().filter(|server| server.is_wrapped).count() {
+        0 => {}
+        1 => lines.push("Restart the server in its host.".to_owned()),
+        _ => lines.push("Restart the host.".to_owned()),
+    }
+    output::text(&lines.join("\n")).await
 }
 
 impl WrapArgs {
-    /// The entry to change. Only one file is changed, so among several eligible entries the user
-    /// must choose, even if they are identical.
-    fn server(
+    fn lookup(&self) -> NameLookup<'_> {
+        NameLookup {
+            config: self.config.as_deref(),
+            host: self.host,
+            hint: "",
+        }
+    }
+
+    /// The servers that `list` gives for the hosts or the file. There is at least one.
+    fn all_servers(
         &self,
+        list: fn(&ServerSearch) -> ConfiguredServers,
+    ) -> Result<Vec<ConfiguredServer>, CommandError> {
+        let mut hosts = Vec::from_iter(self.host.map(Some));
+        for name in &self.names {
+            let host = name.trim_end_matches(':').parse::<HostId>();
+            hosts.push(Some(host.map_err(CommandError::usage)?));
+        }
+        if hosts.is_empty() {
+            if self.config.is_none() {
+                let advice = "--all needs a host, as in --all cursor, or --config FILE";
+                return Err(CommandError::usage(advice));
+            }
+            hosts.push(None);
+        }
+        let mut servers = Vec::new();
+        for host in hosts {
+            let found = list(&self.lookup().search(host)?);
+            for error in &found.errors {
+                output::note(error);
+            }
+            if found.servers.is_empty() {
+                return Err(CommandError::usage(match (host, &self.config) {
+                    (Some(host), None) => {
+                        format!("{host} has no servers here; --config FILE reads another file")
+                    }
+                    _ => "the file has no servers".to_owned(),
+                }));
+            }
+            add_new(&mut servers, found.servers);
+        }
+        Ok(servers)
+    }
+
+    /// For each name, the entry to change. Among the entries of several hosts the user must
+    /// choose, even if they are identical.
+    fn servers_to_wrap(&self) -> Result<Vec<ConfiguredServer>, CommandError> {
+        let mut servers = Vec::new();
+        for name in &self.names {
+            let is_eligible = |server: &ConfiguredServer| server.host.is_some();
+            let found = self.candidates(name, ServerSearch::servers, is_eligible)?;
+            let server = named::choose(name, found, |_, _| false)?;
+            // Copilot and VS Code read `.mcp.json` too, and take what Claude Code does not.
+            let may_be_for_other_host = server.file().ends_with(".mcp.json")
+                && !server.is_disabled
+                && self.host.or(named::host_in(name)).is_none();
+            if server.ignored.is_some() && self.config.is_none() && !may_be_for_other_host {
+                let obstacle = named::obstacle(&server).unwrap_or_default();
+                let title = title(&server);
+                return Err(CommandError::usage(format!(
+                    "cannot wrap {title}: {obstacle}"
+                )));
+            }
+            add_new(&mut servers, vec![server]);
+        }
+        Ok(servers)
+    }
+
+    /// For each name, the wrapped entries of one host, or else an entry that is not wrapped.
+    fn servers_to_unwrap(&self) -> Result<Vec<ConfiguredServer>, CommandError> {
+        let mut servers = Vec::new();
+        for name in &self.names {
+            let is_wrapped = |server: &ConfiguredServer| server.is_wrapped;
+            let mut found = self.candidates(name, ServerSearch::definitions, is_wrapped)?;
+            if found.iter().any(is_wrapped) {
+                named::choose(name, found.clone(), |first, other| first.host == other.host)?;
+            } else {
+                found.drain(..found.len().saturating_sub(1));
+            }
+            add_new(&mut servers, found);
+        }
+        Ok(servers)
+    }
+
+    /// The servers with this name: the eligible ones, if there are any.
+    fn candidates(
+        &self,
+        name: &str,
+        list: fn(&ServerSearch) -> ConfiguredServers,
         is_eligible: fn(&ConfiguredServer) -> bool,
-    ) -> Result<ConfiguredServer, CommandError> {
-        let mut found = named::candidates(&self.name, self.config.as_deref(), "")?;
+    ) -> Result<Vec<ConfiguredServer>, CommandError> {
+        let name = match self.host {
+            Some(host) if self.config.is_none() && named::host_in(name).is_none() => {
+                format!("{}:{name}", host.cli_name())
+            }
+            _ => name.to_owned(),
+        };
+        let mut found = self.lookup().candidates(&name, list)?;
         if found.iter().any(is_eligible) {
             found.retain(is_eligible);
         }
-        named::choose(&self.name, found, |first, _| !is_eligible(first))
+        Ok(found)
+    }
+
+    /// Says so if the host will not start the server from this entry.
+    fn note_if_unused(&self, server: &ConfiguredServer) {
+        if let Some(obstacle) = named::obstacle(server) {
+            output::note(&format!("{}: {obstacle}", title(server)));
+        } else if let Some(host) = server.host
+            && self.config.is_some()
+        {
+            let context = HostContext {
+                directory: server.project.clone(),
+                ..HostContext::current()
+            };
+            let used = ConfiguredServers::of_host(host, &context).servers;
+            if !used.iter().any(|used| used.is_written_with(server)) {
+                output::note(&format!(
+                    "{}: {host} does not use this entry by itself when it starts in {}",
+                    title(server),
+                    ConfigLocation::file(&server.project),
+                ));
+            }
+        }
+    }
+}
+
+/// Adds the servers whose entries are not among `servers` yet.
+fn add_new(servers: &mut Vec<ConfiguredServer>, more: Vec<ConfiguredServer>) {
+    for server in more {
+        if !servers.iter().any(|known| known.is_written_with(&server)) {
+            servers.push(server);
+        }
+    }
+}
+
+/// The changes of one `wrap`, and what to say about them. No file changes before [`Self::finish`].
+struct Wrapping {
+    program: PathBuf,
+    edits: ConfigEdits,
+    lines: Vec<String>,
+    changed_servers: usize,
+    http_servers: usize,
+}
+
+impl Wrapping {
+    fn new() -> Result<Self, CommandError> {
+        Ok(Self {
+            program: platform::path_as_called()?,
+            edits: ConfigEdits::default(),
+            lines: Vec::new(),
+            changed_servers: 0,
+            http_servers: 0,
+        })
+    }
+
+    fn add(&mut self, server: &ConfiguredServer) -> Result<(), CommandError> {
+        let title = title(server);
+        if server.host.is_none() {
+            return Err(CommandError::usage(format!(
+                "{title} is in mcptick's own config file, which no host reads; `mcptick connect` records it as it is"
+            )));
+        }
+        let line = if server.has_other_proxy_than(&self.program) {
+            let change = self.edits.set_proxy_path(server, &utf8(&self.program)?);
+            let diff = diff(&change.map_err(CommandError::usage)?);
+            self.changed_servers += 1;
+            format!("Wrapped {title} with this copy of mcptick\n{diff}")
+        } else if server.is_wrapped {
+            format!("{title} is already wrapped")
+        } else if let Some(url) = server.url() {
+            let port = FIRST_PORT + self.http_servers;
+            self.http_servers += 1;
+            steps_for_http(&title, url, port)
+        } else {
+            // A host starts the proxy with a PATH, an environment and a directory of its own.
+            let data = data_dir()?;
+            let program = utf8(&self.program)?;
+            let recordings = utf8(&data.join("recordings/"))?;
+            let proxy = [
+                &program,
+                "proxy",
+                "--name",
+                &server.name,
+                "--record",
+                &recordings,
+                "--",
+            ];
+            let backup = server.backup_path(&data);
+            let change = self.edits.wrap(server, &proxy.map(str::to_owned), &backup);
+            let diff = diff(&change.map_err(CommandError::usage)?);
+            self.changed_servers += 1;
+            let backup = ConfigLocation::file(&backup);
+            format!("Wrapped {title}\n{diff}\nBackup: {backup}")
+        };
+        self.lines.push(line);
+        Ok(())
+    }
+
+    async fn finish(mut self) -> Result<(), CommandError> {
+        self.edits.save().map_err(CommandError::usage)?;
+        let restart = match self.changed_servers {
+            0 => None,
+            1 => Some("Restart the server in its host, and watch it with: mcptick open --latest"),
+            _ => Some("Restart the host, and watch its servers with: mcptick open --latest"),
+        };
+        self.lines.extend(restart.map(str::to_owned));
+        if self.lines.is_empty() {
+            return output::text("No server was wrapped").await;
+        }
+        output::text(&self.lines.join("\n")).await
     }
 }
 
 /// The instructions for watching an HTTP server, whose URL is `written` in its entry.
-fn steps_for_http(title: &str, written: &str) -> String {
+fn steps_for_http(title: &str, written: &str, port: usize) -> String {
+    let listen = format!("127.0.0.1:{port}");
     let url = redact::url(written);
     let path = match url.split_once("://") {
         Some((_, rest)) => rest.find(['/', '?']).map_or("", |at| &rest[at..]),
@@ -118,8 +321,8 @@ fn steps_for_http(title: &str, written: &str) -> String {
     let needs_filling_in = url != written || url.contains('$');
     format!(
         "{title} is an HTTP server, so nothing was changed. To watch it:\n\
-         1. Keep this running: mcptick proxy --listen {LISTEN} {}\n\
-         2. Change its URL in the host to: http://{LISTEN}{}{}",
+         1. Keep this running: mcptick proxy --listen {listen} {}\n\
+         2. Change its URL in the host to: http://{listen}{}{}",
         text::escape(&config::command_line([written])),
         text::escape(path),
         if needs_filling_in {

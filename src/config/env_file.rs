@@ -1,4 +1,4 @@
-//! The `NAME=VALUE` files that `envFile` names.
+//! The `NAME=VALUE` files that `envFile` names, and that Gemini CLI loads.
 
 use super::error::{ConfigError, ConfigErrorCause};
 use super::file::ConfigFile;
@@ -7,21 +7,32 @@ const LINE_ENDS: [char; 2] = ['\n', '\r'];
 
 /// The variables in the file, in order.
 pub(super) fn parse(file: &ConfigFile) -> Result<Vec<(String, String)>, ConfigError> {
+    assignments(file).into_iter().collect()
+}
+
+/// Like [`parse`], but a line with a mistake is skipped.
+pub(super) fn parse_valid_lines(file: &ConfigFile) -> Vec<(String, String)> {
+    assignments(file).into_iter().flatten().collect()
+}
+
+fn assignments(file: &ConfigFile) -> Vec<Result<(String, String), ConfigError>> {
     let mut variables = Vec::new();
     let mut rest = file.text.trim_start();
     while !rest.is_empty() {
         if !rest.starts_with('#') {
-            let place = || file.place(file.text.len() - rest.len());
-            let (variable, after) =
-                assignment(rest).ok_or_else(|| place().error(ConfigErrorCause::Assignment))?;
-            variables.push(variable);
-            rest = after;
+            if let Some((variable, after)) = assignment(rest) {
+                variables.push(Ok(variable));
+                rest = after;
+            } else {
+                let place = file.place(file.text.len() - rest.len());
+                variables.push(Err(place.error(ConfigErrorCause::Assignment)));
+            }
         }
         rest = rest
             .split_once(LINE_ENDS)
             .map_or("", |(_, next)| next.trim_start());
     }
-    Ok(variables)
+    variables
 }
 
 /// The assignment with which `text` starts, and what follows. A quoted value may span lines.

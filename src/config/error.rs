@@ -121,6 +121,17 @@ pub(super) enum ConfigErrorCause {
     Unset(String),
     #[error("the envFile cannot be used: {0}")]
     EnvFile(Box<ConfigError>),
+    #[error("the file that this value names cannot be used: {0}")]
+    NamedFile(Box<ConfigError>),
+    #[error("the entry is in a variable, and only a file can be changed; move the entry to a file")]
+    InVariable,
+    #[error("with dev.debug, VS Code starts only node or python; remove dev.debug first")]
+    Debugged,
+    #[error(
+        "the host merges this entry with the one at {0}, which would break the proxy's command \
+         line; give each of them both \"command\" and \"args\" first"
+    )]
+    SplitCommand(ConfigLocation),
     #[error("write this line as NAME=VALUE, and close any quote")]
     Assignment,
     #[error("the entry's layout cannot be edited safely, so nothing was changed; edit it by hand")]
@@ -159,6 +170,13 @@ pub(super) enum SavedCallError {
 }
 
 impl ConfigErrorCause {
+    pub(super) fn not_a_table(key: &str) -> Self {
+        Self::WrongType {
+            key: key.to_owned(),
+            wanted: "a table of names and values",
+        }
+    }
+
     pub(super) fn unknown_key(key: &str, known: &[&str]) -> Self {
         Self::Setting(format!(
             "unknown key \"{key}\"; {}",

@@ -102,19 +102,26 @@ impl ConfigFile {
         Ok(())
     }
 
-    /// Replaces the text, and keeps the owner and the permissions. Where it can, it does so in one
-    /// step, so that a host never reads half of the text.
-    pub(super) fn replace(&self, text: &str) -> Result<(), ConfigError> {
+    /// Fails if it is already clear that [`Self::replace`] would fail.
+    pub(super) fn check_replacing(&self) -> Result<(), ConfigError> {
         if self.encode(&self.text) != self.bytes {
             return Err(ConfigLocation::file(&self.path).error(ConfigErrorCause::Encoding));
         }
+        if fs::metadata(&self.path).is_ok_and(|file| file.permissions().readonly()) {
+            let cause = io::Error::other("it is read-only; chmod u+w it first");
+            return Err(unwritable(&self.path, &cause));
+        }
+        Ok(())
+    }
+
+    /// Replaces the text, and keeps the owner and the permissions. Where it can, it does so in one
+    /// step, so that a host never reads half of the text.
+    pub(super) fn replace(&self, text: &str) -> Result<(), ConfigError> {
+        self.check_replacing()?;
         let replace_if_unchanged = || {
             // Renaming onto a symlink would replace the link.
             let path = self.path.canonicalize()?;
             let permissions = fs::metadata(&path)?.permissions();
-            if permissions.readonly() {
-                return Err(io::Error::other("it is read-only; chmod u+w it first"));
-            }
             let bytes = self.encode(text);
             let staged = stage(&path, &bytes)?;
             let has_same_owner = Owner::of(&path)?.apply_to(staged.path()).is_ok();

@@ -1,12 +1,15 @@
 //! Where mcptick keeps its files, and the servers in its own and the hosts' config files.
 
 mod calls;
+mod definition;
 mod entry;
+mod entry_reader;
 mod env_file;
 mod error;
 mod file;
 mod hosts;
 mod last_arguments;
+mod parsed;
 pub(crate) mod pasted;
 mod rewrite;
 mod server;
@@ -22,16 +25,17 @@ use std::path::{Path, PathBuf};
 use directories::ProjectDirs;
 
 pub(crate) use self::calls::{SavedCall, SavedCalls};
-pub(crate) use self::entry::ServerLaunch;
+pub(crate) use self::entry::ResolvedServer;
 pub(crate) use self::error::{ConfigError, ConfigErrors, ConfigLocation};
+pub(crate) use self::hosts::{ConfigScope, HostContext, HostEnvironment};
 pub(crate) use self::last_arguments::LastArguments;
 pub(crate) use self::server::ConfiguredServer;
-pub(crate) use self::servers::ConfiguredServers;
+pub(crate) use self::servers::{ConfiguredServers, ServerSearch};
 pub(crate) use self::settings::{Setting, settings_path, theme_files};
 pub(crate) use self::stored::{
     backups, data_size, recordings, recordings_in, remembered_arguments,
 };
-pub(crate) use self::wrap::CommandChange;
+pub(crate) use self::wrap::{CommandChange, ConfigEdits};
 use crate::recording::Header;
 use crate::recording::redact;
 

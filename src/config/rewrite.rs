@@ -9,25 +9,57 @@ use std::path::Path;
 
 use super::tree::{ConfigFormat, ConfigNode, NodeValue};
 
-/// How many words of an entry's command line come before the server's own, if it is wrapped.
-pub(super) fn proxy_length(entry: &ConfigNode) -> Option<usize> {
-    let program = Path::new(entry.get("command")?.text()?);
-    let args = entry.get("args")?.items()?;
-    let end = args.iter().position(|arg| arg.text() == Some("--"))?;
+/// How many words of a command line come before the server's own, if it is wrapped.
+pub(super) fn proxy_length(words: &[&str]) -> Option<usize> {
+    let [program, "proxy", args @ ..] = words else {
+        return None;
+    };
+    let program = Path::new(program);
+    let end = args.iter().position(|arg| *arg == "--")?;
     // `wrap` may have been called through a link of any name, so its exact words count too.
-    let words: Vec<_> = args[..end].iter().map(ConfigNode::text).collect();
-    let is_ours = matches!(words[..], [_, Some("--name"), _, Some("--record"), _])
+    let is_ours = matches!(args[..end], ["--name", _, "--record", _, ..])
         || program
             .file_name()?
             .to_str()?
             .starts_with(env!("CARGO_PKG_NAME"))
         || std::env::current_exe().is_ok_and(|this| this == program);
-    if is_ours && args[0].text() == Some("proxy") && end + 1 < args.len() {
-        // The command, the arguments before `--`, and `--` itself.
-        Some(end + 2)
+    if is_ours && end + 1 < args.len() {
+        // The program, `proxy`, the flags, and `--` itself.
+        Some(end + 3)
     } else {
         None
     }
+}
+
+/// An entry's command line. A word that is not a string is empty.
+pub(super) fn written_words(entry: &ConfigNode) -> Vec<&str> {
+    let nodes = word_nodes(command_table(entry)).unwrap_or_default();
+    let text = nodes.into_iter().map(ConfigNode::text);
+    text.map(Option::unwrap_or_default).collect()
+}
+
+/// The table with the program and its `args`. In older entries of Zed, that is `command` itself.
+fn command_table(entry: &ConfigNode) -> &ConfigNode {
+    match entry.get("command") {
+        Some(table) if table.members().is_some() => table,
+        _ => entry,
+    }
+}
+
+/// The program, or in opencode the list that is the whole command line.
+fn command_of(table: &ConfigNode) -> Option<&ConfigNode> {
+    table.get("command").or_else(|| table.get("path"))
+}
+
+fn word_nodes(table: &ConfigNode) -> Option<Vec<&ConfigNode>> {
+    let command = command_of(table)?;
+    if let Some(words) = command.items() {
+        return Some(words.iter().collect());
+    }
+    let args = table
+        .given("args")
+        .map_or(Some(&[][..]), ConfigNode::items)?;
+    Some(std::iter::once(command).chain(args).collect())
 }
 
 /// Edits one entry in a file's text. `keys` lead to the entry.
@@ -59,14 +91,22 @@ impl EntryEditor<'_> {
     /// Puts the words of `proxy` before the entry's command.
     pub(super) fn wrap(&self, proxy: &[String]) -> Option<EntryEdit> {
         let root = self.format.parse(self.text).ok()?;
-        let entry = root
-            .at(self.keys)
-            .filter(|entry| proxy_length(entry).is_none())?;
-        let command = entry.get("command")?;
+        let entry = self.table_in(&root)?;
+        if proxy_length(&written_words(entry)).is_some() {
+            return None;
+        }
+        let command = command_of(entry)?;
+        let before = self.words(entry)?;
+        let after = [proxy, &before].concat();
         // A JSON string is a TOML string too.
         let mut words = proxy
             .iter()
             .map(|word| serde_json::Value::from(word.as_str()).to_string());
+        if let Some(list) = command.items() {
+            let words: Vec<_> = words.collect();
+            let (span, inserted) = self.insertion_before(list.first()?, &words);
+            return self.apply(vec![(span, &inserted)], before, after);
+        }
         let program = words.next()?;
         let words: Vec<_> = words.chain([self.source(command).to_owned()]).collect();
         let list = format!("[{}]", words.join(", "));
@@ -82,14 +122,9 @@ impl EntryEditor<'_> {
             }) => (span.clone(), list),
             Some(args) => match args.items()?.first() {
                 None => (args.span.start + 1..args.span.start + 1, words.join(", ")),
-                Some(first) => {
-                    let comma = format!(",{}", self.space_before(first.start));
-                    (first.start..first.start, words.join(&comma) + &comma)
-                }
+                Some(first) => self.insertion_before(first, &words),
             },
         };
-        let before = self.words(entry)?;
-        let after = [proxy, &before].concat();
         self.apply(
             vec![(command.span.clone(), &program), (span, &inserted)],
             before,
@@ -100,12 +135,12 @@ impl EntryEditor<'_> {
     /// Changes the path of the proxy, and keeps its flags.
     pub(super) fn set_proxy_path(&self, program: &str) -> Option<EntryEdit> {
         let root = self.format.parse(self.text).ok()?;
-        let entry = root.at(self.keys)?;
+        let entry = self.table_in(&root)?;
         let before = self.words(entry)?;
         let after = [&[program.to_owned()], before.get(1..)?].concat();
         let quoted = serde_json::Value::from(program).to_string();
         self.apply(
-            vec![(entry.get("command")?.span.clone(), &quoted)],
+            vec![(word_nodes(entry)?.first()?.span.clone(), &quoted)],
             before,
             after,
         )
@@ -114,10 +149,17 @@ impl EntryEditor<'_> {
     /// Takes the proxy out. If that leaves `args` empty, it gets its `original` spelling back.
     pub(super) fn unwrap(&self, original: ArgsSpelling) -> Option<EntryEdit> {
         let root = self.format.parse(self.text).ok()?;
-        let entry = root.at(self.keys)?;
-        let command = entry.get("command")?;
+        let entry = self.table_in(&root)?;
+        let command = command_of(entry)?;
+        let length = proxy_length(&written_words(entry))?;
+        let before = self.words(entry)?;
+        let after = before[length..].to_vec();
+        if let Some(list) = command.items() {
+            let ours = list.get(..length)?.iter();
+            let splices = ours.map(|word| (self.with_comma(word), "")).collect();
+            return self.apply(splices, before, after);
+        }
         let args = entry.get("args")?;
-        let length = proxy_length(entry)?;
         let ours = args.items()?.get(..length)?;
 
         // If the user has put a comment or an argument into the list that we added, the list stays.
@@ -140,8 +182,6 @@ impl EntryEditor<'_> {
             _ => ours.iter().map(|arg| (self.with_comma(arg), "")).collect(),
         };
         splices.push((command.span.clone(), self.source(ours.last()?)));
-        let before = self.words(entry)?;
-        let after = before[length..].to_vec();
         self.apply(splices, before, after)
     }
 
@@ -150,7 +190,7 @@ impl EntryEditor<'_> {
         let root = self.format.parse(self.text).ok();
         match root
             .as_ref()
-            .and_then(|root| root.at(self.keys)?.get("args"))
+            .and_then(|root| self.table_in(root)?.get("args"))
         {
             None => ArgsSpelling::Absent,
             Some(ConfigNode {
@@ -181,7 +221,7 @@ impl EntryEditor<'_> {
             text: &text,
             ..*self
         }
-        .words(root.at(self.keys)?)?;
+        .words(self.table_in(&root)?)?;
         if result != after {
             return None;
         }
@@ -190,6 +230,16 @@ impl EntryEditor<'_> {
             before,
             after,
         })
+    }
+
+    fn table_in<'n>(&self, root: &'n ConfigNode) -> Option<&'n ConfigNode> {
+        root.at(self.keys).map(command_table)
+    }
+
+    /// Where `words` go in a list to come before its item `first`, and the text to insert there.
+    fn insertion_before(&self, first: &ConfigNode, words: &[String]) -> (Range<usize>, String) {
+        let comma = format!(",{}", self.space_before(first.start));
+        (first.start..first.start, words.join(&comma) + &comma)
     }
 
     /// Where a missing `args` goes, and the text to insert there before its value.
@@ -246,19 +296,11 @@ impl EntryEditor<'_> {
 
     /// The entry's command line.
     fn words(&self, entry: &ConfigNode) -> Option<Vec<String>> {
-        let args = entry
-            .given("args")
-            .map_or(Some(&[][..]), ConfigNode::items)?;
         let word = |node: &ConfigNode| match &node.value {
             NodeValue::Text(text) => text.clone(),
             _ => self.source(node).to_owned(),
         };
-        Some(
-            std::iter::once(entry.get("command")?)
-                .chain(args)
-                .map(word)
-                .collect(),
-        )
+        Some(word_nodes(entry)?.into_iter().map(word).collect())
     }
 
     /// The text of `node`, as it is written.

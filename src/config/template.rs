@@ -1,28 +1,22 @@
 //! A value with a host's variables in it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::error::{ConfigError, ConfigErrorCause, ConfigLocation};
+use super::file::ConfigFile;
+use super::hosts::{HostContext, HostDialect, VariableSyntax};
 use super::tree::ConfigNode;
+use crate::analysis::hosts::HostId;
+use crate::recording::redact;
 
-/// How a host writes variables. Text that the host would not expand stays as it is.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum VariableSyntax {
-    None,
-    /// `${VAR}` and `${VAR:-default}`
-    Braced,
-    /// `${VAR}`, `${VAR:-default}` and `$VAR`
-    Shell,
-    /// `${env:VAR}`, `${input:id}`, `${userHome}`, `${workspaceFolder}` and a leading `~`
-    Editor,
-}
-
-/// What a file's variables refer to.
+/// What the variables in one value refer to.
 pub(super) struct VariableScope<'a> {
-    pub(super) variables: VariableSyntax,
-    pub(super) project: &'a Path,
+    pub(super) dialect: HostDialect,
+    pub(super) context: &'a HostContext,
     /// The questions that VS Code would ask.
     pub(super) inputs: &'a [ConfigNode],
+    /// Whether the value is that of an environment variable or a header.
+    pub(super) is_named_value: bool,
 }
 
 /// A value from a config file, split into fixed text and variables.
@@ -36,9 +30,19 @@ pub(super) struct ValueTemplate {
 #[derive(Clone)]
 enum TemplatePiece {
     Fixed(String),
+    /// Text from the environment, which may be a secret.
     Variable {
+        value: String,
+        written: String,
+    },
+    /// A variable that is not set. The host puts `substitute` in its place, or else refuses.
+    Unset {
         name: String,
-        default: Option<String>,
+        substitute: Option<String>,
+    },
+    /// The contents of a file, which is read only when the server starts.
+    File {
+        path: PathBuf,
         written: String,
     },
 }
@@ -61,15 +65,20 @@ impl ValueTemplate {
     pub(super) fn parse(written: &str, place: ConfigLocation, scope: &VariableScope) -> Self {
         let mut pieces = Vec::new();
         let mut rest = written;
-        if scope.variables == VariableSyntax::Editor
+        if scope.expands_tilde()
             && (written == "~" || written.starts_with("~/"))
-            && let Some(home) = home()
+            && let Some(home) = scope.home()
         {
             pieces.push(home);
             rest = &written[1..];
         }
-        while let Some(at) = rest.find('$') {
-            let (piece, length) = scope.variable(&rest[at..]).unwrap_or((fixed("$"), 1));
+        let opener = match scope.dialect.variables {
+            VariableSyntax::Opencode => "{",
+            _ => "$",
+        };
+        while let Some(at) = rest.find(opener) {
+            let variable = scope.variable(&rest[at..], &place.path);
+            let (piece, length) = variable.unwrap_or((fixed(opener), 1));
             pieces.extend([fixed(&rest[..at]), piece]);
             rest = &rest[at + length..];
         }
@@ -81,21 +90,35 @@ impl ValueTemplate {
         }
     }
 
-    /// Treats this value as a variable's name. The result is `prefix` and then that variable.
-    pub(super) fn into_variable(self, prefix: &str) -> Self {
+    /// Treats this value as a variable's name. The result is `prefix` and then that variable,
+    /// which must be set.
+    pub(super) fn into_variable(self, prefix: &str, context: &HostContext) -> Self {
         let name = self.written.clone();
-        let written = format!("${{{name}}}");
+        let variable = match context.variable(&name) {
+            Some(value) => TemplatePiece::Variable {
+                value: value.to_owned(),
+                written: format!("${{{name}}}"),
+            },
+            None => TemplatePiece::Unset {
+                name,
+                substitute: None,
+            },
+        };
         Self {
-            pieces: vec![
-                fixed(prefix),
-                TemplatePiece::Variable {
-                    name,
-                    default: None,
-                    written,
-                },
-            ],
+            pieces: vec![fixed(prefix), variable],
             ..self
         }
+    }
+
+    /// The variables in this value that are not set, and that the host does not insist on.
+    pub(super) fn unset_variables(&self) -> impl Iterator<Item = &str> {
+        self.pieces.iter().filter_map(|piece| match piece {
+            TemplatePiece::Unset {
+                name,
+                substitute: Some(_),
+            } => Some(name.as_str()),
+            _ => None,
+        })
     }
 
     pub(super) fn expand(&self) -> Result<ExpandedValue, ConfigError> {
@@ -106,22 +129,21 @@ impl ValueTemplate {
         };
         for piece in &self.pieces {
             match piece {
-                TemplatePiece::Fixed(text) => push(text, text),
-                TemplatePiece::Variable {
-                    name,
-                    default,
-                    written,
-                } => {
-                    match (std::env::var(name), default) {
-                        (Ok(value), Some(default)) if value.is_empty() => push(default, default),
-                        (Ok(value), _) => push(&value, written),
-                        (Err(_), Some(default)) => push(default, default),
-                        (Err(_), None) => {
-                            // A token is sometimes pasted where its variable's name belongs.
-                            let name = crate::recording::redact::command([name]).concat();
-                            return Err(self.place.error(ConfigErrorCause::Unset(name)));
-                        }
-                    }
+                TemplatePiece::Fixed(text)
+                | TemplatePiece::Unset {
+                    substitute: Some(text),
+                    ..
+                } => push(text, text),
+                TemplatePiece::Variable { value, written } => push(value, written),
+                TemplatePiece::Unset { name, .. } => {
+                    // A token is sometimes pasted where its variable's name belongs.
+                    let name = redact::command([name]).concat();
+                    return Err(self.place.error(ConfigErrorCause::Unset(name)));
+                }
+                TemplatePiece::File { path, written } => {
+                    let file = ConfigFile::read(path)
+                        .map_err(|why| self.place.error(ConfigErrorCause::NamedFile(why.into())))?;
+                    push(file.text.trim(), written);
                 }
             }
         }
@@ -130,51 +152,111 @@ impl ValueTemplate {
 }
 
 impl VariableScope<'_> {
-    /// The variable with which `text` starts, and its length.
-    fn variable(&self, text: &str) -> Option<(TemplatePiece, usize)> {
-        let (inside, written) = match text.strip_prefix("${") {
-            Some(rest) => rest.find('}').map(|end| (&rest[..end], &text[..end + 3]))?,
-            None if self.variables == VariableSyntax::Shell => {
+    /// The variable with which `text` starts, and its length. `config` is the file that has it.
+    fn variable(&self, text: &str, config: &Path) -> Option<(TemplatePiece, usize)> {
+        let syntax = self.dialect.variables;
+        let opener = match syntax {
+            VariableSyntax::Opencode => "{",
+            _ => "${",
+        };
+        let (inside, written) = match text.strip_prefix(opener) {
+            Some(rest) => {
+                let end = rest.find('}')?;
+                (&rest[..end], &text[..opener.len() + end + 1])
+            }
+            None if syntax == VariableSyntax::Shell => {
                 let end = text.len() - text[1..].trim_start_matches(is_name_part).len();
                 (&text[1..end], &text[..end])
             }
             None => return None,
         };
-        let variable = |name: &str, default: Option<&str>| {
-            let is_name =
-                name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(is_name_part);
-            if !is_name {
-                return None;
-            }
-            Some(TemplatePiece::Variable {
-                name: name.to_owned(),
-                default: default.map(str::to_owned),
-                written: written.to_owned(),
-            })
-        };
-        let piece = match self.variables {
+        let piece = match syntax {
             VariableSyntax::None => None,
             VariableSyntax::Braced | VariableSyntax::Shell => match inside.split_once(":-") {
-                Some((name, default)) => variable(name, Some(default)),
-                None => variable(inside, None),
+                Some((name, default)) => self.look_up(name, Some(default), written),
+                None => self.look_up(inside, None, written),
             },
-            VariableSyntax::Editor => match inside.split_once(':').unwrap_or((inside, "")) {
-                ("env", name) => variable(name, None),
-                ("input", id) => {
-                    let name = id.to_ascii_uppercase().replace(|c| !is_name_part(c), "_");
-                    variable(&format!("MCPTICK_INPUT_{name}"), self.default_input(id))
-                }
-                ("userHome", "") => home(),
-                ("workspaceFolder", "") => Some(fixed(self.project.to_string_lossy())),
+            VariableSyntax::Editor => self.editor_variable(inside, written),
+            VariableSyntax::Windsurf | VariableSyntax::Opencode => match inside.split_once(':')? {
+                ("env", name) => self.look_up(name, None, written),
+                ("file", path) => Some(TemplatePiece::File {
+                    path: match path.strip_prefix("~/") {
+                        Some(in_home) => self.context.home()?.join(in_home),
+                        None => config.parent()?.join(path),
+                    },
+                    written: written.to_owned(),
+                }),
                 _ => None,
             },
         };
         Some((piece?, written.len()))
     }
 
-    fn default_input(&self, id: &str) -> Option<&str> {
+    fn editor_variable(&self, inside: &str, written: &str) -> Option<TemplatePiece> {
+        let project = &self.context.directory;
+        match inside.split_once(':').unwrap_or((inside, "")) {
+            ("env", name) => self.look_up(name, None, written),
+            ("input", id) => self.input(id, written),
+            ("userHome", "") => self.home(),
+            ("workspaceFolder", "") => Some(fixed(project.to_string_lossy())),
+            ("workspaceRoot" | "cwd", "") if self.dialect.is(HostId::VsCode) => {
+                Some(fixed(project.to_string_lossy()))
+            }
+            ("workspaceFolderBasename", "") => Some(fixed(project.file_name()?.to_string_lossy())),
+            ("/" | "pathSeparator", "") => Some(fixed(std::path::MAIN_SEPARATOR)),
+            _ => None,
+        }
+    }
+
+    /// The environment variable `name`, if that can be the name of one.
+    fn look_up(&self, name: &str, default: Option<&str>, written: &str) -> Option<TemplatePiece> {
+        if !name.starts_with(|c: char| !c.is_ascii_digit()) || !name.chars().all(is_name_part) {
+            return None;
+        }
+        let keeps_empty_value = self.dialect.is(HostId::ClaudeCode);
+        Some(match (self.context.variable(name), default) {
+            (Some(""), Some(default)) if !keeps_empty_value => fixed(default),
+            (Some(value), _) => TemplatePiece::Variable {
+                value: value.to_owned(),
+                written: written.to_owned(),
+            },
+            (None, Some(default)) => fixed(default),
+            (None, None) => TemplatePiece::Unset {
+                name: name.to_owned(),
+                substitute: self.substitute(written).map(str::to_owned),
+            },
+        })
+    }
+
+    /// What the host puts in place of an unset variable. Only our own file refuses one.
+    fn substitute<'t>(&self, written: &'t str) -> Option<&'t str> {
+        Some(match self.dialect.host? {
+            HostId::Gemini if self.is_named_value => "",
+            HostId::ClaudeCode | HostId::Copilot | HostId::Gemini => written,
+            _ => "",
+        })
+    }
+
+    /// The answer to a question that the host would ask.
+    fn input(&self, id: &str, written: &str) -> Option<TemplatePiece> {
+        let name = id.to_ascii_uppercase().replace(|c| !is_name_part(c), "_");
         let has_id = |input: &&ConfigNode| input.get("id").and_then(ConfigNode::text) == Some(id);
-        self.inputs.iter().find(has_id)?.get("default")?.text()
+        let input = self.inputs.iter().find(has_id);
+        let default = input.and_then(|input| input.get("default")?.text());
+        let mut piece = self.look_up(&format!("MCPTICK_INPUT_{name}"), default, written)?;
+        if let TemplatePiece::Unset { substitute, .. } = &mut piece {
+            *substitute = None;
+        }
+        Some(piece)
+    }
+
+    fn expands_tilde(&self) -> bool {
+        let is_left_alone = self.is_named_value && self.dialect.is(HostId::VsCode);
+        self.dialect.variables == VariableSyntax::Editor && !is_left_alone
+    }
+
+    fn home(&self) -> Option<TemplatePiece> {
+        Some(fixed(self.context.home()?.to_string_lossy()))
     }
 }
 
@@ -184,8 +266,4 @@ fn is_name_part(c: char) -> bool {
 
 fn fixed(text: impl Into<String>) -> TemplatePiece {
     TemplatePiece::Fixed(text.into())
-}
-
-fn home() -> Option<TemplatePiece> {
-    std::env::home_dir().map(|home| fixed(home.to_string_lossy()))
 }

@@ -11,7 +11,7 @@ use super::error::{ConfigError, ConfigErrorCause};
 use super::file::ConfigFile;
 
 /// The syntax of a config file.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum ConfigFormat {
     /// With comments and trailing commas.
     Json,
@@ -19,6 +19,7 @@ pub(super) enum ConfigFormat {
 }
 
 /// A value, and where it is written.
+#[derive(Clone)]
 pub(super) struct ConfigNode {
     /// Where the value's key starts. Without a key, where the value starts.
     pub(super) start: usize,
@@ -26,6 +27,7 @@ pub(super) struct ConfigNode {
     pub(super) value: NodeValue,
 }
 
+#[derive(Clone)]
 pub(super) enum NodeValue {
     Null,
     Text(String),
@@ -53,10 +55,7 @@ impl ConfigFormat {
                 let text = without_lone_surrogates(text);
                 let root = jsonc_parser::parse_to_ast(&text, &CollectOptions::default(), &JSONC)
                     .map_err(|error| (error.range().start, error.kind().to_string()))?;
-                Ok(root.value.map_or(
-                    ConfigNode::new(None, NodeValue::Table(Vec::new())),
-                    from_json,
-                ))
+                Ok(root.value.map_or_else(ConfigNode::empty_table, from_json))
             }
             Self::Toml => match toml_edit::Document::parse(text) {
                 Ok(document) => Ok(from_toml(document.as_item())),
@@ -79,12 +78,21 @@ impl ConfigNode {
         }
     }
 
+    pub(super) fn empty_table() -> Self {
+        Self::new(None, NodeValue::Table(Vec::new()))
+    }
+
+    pub(super) fn members(&self) -> Option<&[(String, Self)]> {
+        if let NodeValue::Table(members) = &self.value {
+            Some(members)
+        } else {
+            None
+        }
+    }
+
     /// The member `key`. Of duplicate keys the last counts, as it does for the hosts.
     pub(super) fn get(&self, key: &str) -> Option<&Self> {
-        let NodeValue::Table(members) = &self.value else {
-            return None;
-        };
-        members
+        self.members()?
             .iter()
             .rfind(|(name, _)| name == key)
             .map(|(_, node)| node)
@@ -96,8 +104,9 @@ impl ConfigNode {
             .filter(|node| !matches!(node.value, NodeValue::Null))
     }
 
-    pub(super) fn at(&self, keys: &[String]) -> Option<&Self> {
-        keys.iter().try_fold(self, |node, key| node.get(key))
+    pub(super) fn at(&self, keys: &[impl AsRef<str>]) -> Option<&Self> {
+        keys.iter()
+            .try_fold(self, |node, key| node.get(key.as_ref()))
     }
 
     pub(super) fn text(&self) -> Option<&str> {

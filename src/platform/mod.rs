@@ -4,6 +4,7 @@
 
 pub(crate) mod inspect;
 mod own_path;
+mod per_system;
 pub(crate) mod signal;
 mod stop;
 #[cfg_attr(unix, path = "unix/mod.rs")]
@@ -16,6 +17,7 @@ mod windows_words;
 use std::process::Stdio;
 
 pub(crate) use own_path::path_as_called;
+pub(crate) use per_system::{PerSystem, is_same_variable};
 pub(crate) use stop::StopSignals;
 pub(crate) use system::files::{
     FileId, Owner, WriterLock, create_private_dir, is_nameless, nameless_log, open_directory_lock,

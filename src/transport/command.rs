@@ -15,6 +15,8 @@ pub struct Command {
     program: OsString,
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
+    /// The variables of this process that the server does not inherit.
+    withheld: Vec<OsString>,
     cwd: Option<PathBuf>,
     /// The server's name in a config file.
     pub(crate) name: Option<String>,
@@ -29,6 +31,7 @@ impl Command {
             program: program.into(),
             args: Vec::new(),
             env: Vec::new(),
+            withheld: Vec::new(),
             cwd: None,
             name: None,
             shown: None,
@@ -46,6 +49,22 @@ impl Command {
     #[must_use]
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         self.env.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets a variable, unless [`Self::env`] sets it too.
+    pub(crate) fn default_env(mut self, name: &str, value: &str) -> Self {
+        self.env.insert(0, (name.into(), value.into()));
+        self
+    }
+
+    pub(crate) fn sets_variable(&self, name: &str) -> bool {
+        self.env.iter().any(|(other, _)| other == name)
+    }
+
+    /// Keeps the server from inheriting these variables. [`Self::env`] can still set them.
+    pub(crate) fn withhold(mut self, names: &[String]) -> Self {
+        self.withheld.extend(names.iter().map(OsString::from));
         self
     }
 
@@ -100,6 +119,9 @@ impl Command {
     /// Builds the process's command. The caller still has to set stdin, stdout and stderr.
     pub(crate) fn prepare(&self) -> tokio::process::Command {
         let mut command = platform::command(&self.program, &self.env, self.cwd.as_deref());
+        for name in &self.withheld {
+            command.env_remove(name);
+        }
         command.args(&self.args).envs(self.env.iter().cloned());
         if let Some(cwd) = &self.cwd {
             command.current_dir(cwd);

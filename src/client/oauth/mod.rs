@@ -123,7 +123,17 @@ impl OAuth {
         log: &ClientLog,
         force_login: bool,
     ) -> Arc<dyn Authorize> {
-        let context = AuthContext::new(self.settings.clone(), server, log);
+        let mut settings = self.settings.clone();
+        let configured = server.oauth_client.clone();
+        if settings.client_id.is_none() && configured.id.is_some() {
+            settings.client_id = configured.id;
+            settings.client_secret = settings.client_secret.or(configured.secret);
+        }
+        if settings.callback_port == 0 {
+            settings.callback_port = configured.callback_port.unwrap_or(0);
+        }
+        settings.scopes.extend(configured.scopes);
+        let context = AuthContext::new(settings, server, log);
         Arc::new(OAuthAuthorizer::new(context, force_login))
     }
 }

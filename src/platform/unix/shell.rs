@@ -32,6 +32,13 @@ pub(crate) fn edit(editor: &str, file: &Path) -> Command {
     shell
 }
 
+/// A command that runs `line` in the system's shell.
+pub(crate) fn script(line: &str) -> Command {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", line]);
+    shell
+}
+
 /// A command that opens the URL which the caller adds as an argument.
 pub(in crate::platform) fn opener() -> Command {
     Command::new(if cfg!(target_os = "macos") {

@@ -21,6 +21,12 @@ pub(crate) fn edit(editor: &str, file: &Path) -> Command {
     shell
 }
 
+pub(crate) fn script(line: &str) -> Command {
+    let mut shell = Command::new("cmd");
+    shell.raw_arg(format!(r#"/d /s /c "{line}""#));
+    shell
+}
+
 /// Not `start`, because `cmd` would take the `&` in an address for its own.
 pub(in crate::platform) fn opener() -> Command {
     let mut command = Command::new("rundll32");

@@ -9,6 +9,7 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 use super::RequestSecrets;
+use crate::protocol::OAuthClient;
 use crate::recording::TransportKind;
 use crate::recording::redact;
 use crate::text;
@@ -33,6 +34,8 @@ pub struct Endpoint {
     pub(crate) name: Option<String>,
     /// The URL to display and record, if it differs from the real one.
     shown: Option<String>,
+    /// The OAuth client that the server's entry in a config file names.
+    pub(crate) oauth_client: OAuthClient,
 }
 
 /// The ways to carry MCP over HTTP.
@@ -80,6 +83,7 @@ impl Endpoint {
             transport: None,
             name: None,
             shown: None,
+            oauth_client: OAuthClient::default(),
         };
         if credentials == ":" {
             return Ok(endpoint);

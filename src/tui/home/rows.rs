@@ -183,7 +183,7 @@ impl HomeRow {
     fn of_server(position: usize, server: &ConfiguredServer) -> Self {
         let mut row = Self {
             target: Some(RowTarget::Server(position)),
-            client: server.host.to_owned(),
+            client: server.host_name().to_owned(),
             ..Self::note(StyleRole::Text, &server.name)
         };
         match server.summary() {

@@ -1,0 +1,58 @@
+//! `--as HOST`: starts a server with the environment and the directory that a host would give it.
+
+use std::path::PathBuf;
+
+use super::output;
+use crate::analysis::hosts::HostId;
+use crate::client::Command;
+use crate::config::{HostContext, HostEnvironment};
+use crate::text;
+
+/// How many characters of variable names a note shows.
+const MAX_NAMES: usize = 160;
+
+/// Changes `command` as `host` would, if the host ran in `project`. Says what the server loses.
+///
+/// The directory is changed only if `may_move` is set.
+pub(super) fn apply(
+    mut command: Command,
+    host: HostId,
+    project: Option<PathBuf>,
+    may_move: bool,
+) -> Command {
+    let mut context = HostContext::current();
+    if let Some(project) = project {
+        context.directory = project;
+    }
+    let environment = HostEnvironment::of(host, &context);
+    let mut changes = Vec::new();
+    if let Some(directory) = environment.directory
+        && may_move
+    {
+        changes.push(format!("runs in {}", directory.display()));
+        command = command.cwd(directory);
+    }
+    if let Some(path) = environment.added.get("PATH")
+        && !command.sets_variable("PATH")
+    {
+        changes.push(format!("has PATH={path}"));
+    }
+    let mut lost = environment.withheld.clone();
+    lost.retain(|name| !command.sets_variable(name));
+    if !lost.is_empty() {
+        let count = text::count(lost.len(), "variable");
+        let names = lost.join(", ");
+        let names = text::shorten(&names, MAX_NAMES);
+        changes.push(format!("does not get {count}: {names}"));
+    }
+    if !changes.is_empty() {
+        let changes = changes.join(", and ");
+        output::note(&text::escape(&format!(
+            "as in {host}, the server {changes}"
+        )));
+    }
+    for (name, value) in &environment.added {
+        command = command.default_env(name, value);
+    }
+    command.withhold(&environment.withheld)
+}
