@@ -6,7 +6,7 @@ use super::engine::RuleEngine;
 use super::finding::{Finding, Severity};
 use super::log::FindingLog;
 use super::rule::{Rule, RuleProperty};
-use super::rules::drop_closed_early_behind_first_turn;
+use super::rules::reconcile_first_turn;
 use super::symptoms::KnownSymptoms;
 use crate::analysis::model::{Cursor, EventId, Session, SessionView, TimelineRow};
 use crate::recording::{Event, Header, LineLocation};
@@ -47,7 +47,7 @@ impl Analysis {
             .findings_with(&cursor_log, view.cursor().next_event);
         drop_no_connection_behind_stdio_cause(&mut list);
         drop_unanswered_behind_no_connection(&mut list);
-        drop_closed_early_behind_first_turn(&mut list);
+        reconcile_first_turn(&mut list);
         let logs = [&self.log, &cursor_log];
         KnownSymptoms { view, logs }.remove_from(&mut list);
         super::stack_place::add_places(view, &mut list);
@@ -122,7 +122,8 @@ impl Findings<'_> {
         marks.extend(self.cursor_log.marks(row, end));
         // A finding that names the cause may have replaced the findings about its symptoms.
         marks.retain(|(rule, _)| {
-            !rule.is(RuleProperty::Symptom) || self.list.iter().any(|finding| finding.rule == *rule)
+            let may_be_replaced = rule.is(RuleProperty::Symptom) || *rule == Rule::CLOSED_EARLY;
+            !may_be_replaced || self.list.iter().any(|finding| finding.rule == *rule)
         });
         marks.sort_by_key(|(rule, severity)| (*rule, Reverse(*severity)));
         marks.dedup_by_key(|(rule, _)| *rule);

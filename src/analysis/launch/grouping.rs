@@ -1,12 +1,15 @@
 //! Finds the recordings that belong to one start of a host.
 //!
 //! A proxy that a host starts has the launch's id in its header. An HTTP proxy that was already
-//! running has none, so it joins the launch whose client connected to it at the same time.
+//! running has the id in an event, if it could find the host's process. A recording without an id
+//! joins the launch whose client connected at the same time.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use super::member::{LaunchMember, ServerStart};
 use super::step::LaneStep;
+use super::turn::LATE_START;
 use crate::analysis::hosts;
 use crate::recording::LaunchFacts;
 
@@ -23,7 +26,7 @@ pub(crate) struct LaunchGroup {
     pub(crate) members: Vec<usize>,
     /// For each shared proxy, its position and the time at which this launch connected to it.
     shared_starts: Vec<(usize, Duration)>,
-    /// Whether the headers name the launch.
+    /// Whether the recordings have the id, so that it was not made up from the time.
     is_named: bool,
 }
 
@@ -38,6 +41,13 @@ impl LaunchGroup {
         );
         group.add(position, member, start.time);
         group
+    }
+
+    fn named(facts: &LaunchFacts, start: SystemTime) -> Self {
+        Self {
+            is_named: true,
+            ..Self::empty(facts.id.clone(), start)
+        }
     }
 
     fn empty(id: String, start: SystemTime) -> Self {
@@ -83,6 +93,9 @@ impl LaunchGroup {
             return None;
         }
         let time = member.wall_time(start.time);
+        if time_between(time, self.start) > LATE_START {
+            return None;
+        }
         let mut distances = Vec::new();
         for &other_position in &self.members {
             let other = &members[other_position];
@@ -106,31 +119,39 @@ impl LaunchGroup {
 
 /// The launches among `members`, oldest first. A shared proxy may be in several.
 pub(crate) fn group(members: &[LaunchMember]) -> Vec<LaunchGroup> {
-    let mut groups = Vec::<LaunchGroup>::new();
+    let mut named = BTreeMap::<&str, LaunchGroup>::new();
     let mut unnamed = Vec::new();
+    let mut unused = Vec::new();
     for (position, member) in members.iter().enumerate() {
-        if let Some(LaunchFacts { id, .. }) = &member.launch {
-            let time = member
-                .starts
-                .first()
-                .map_or(Duration::ZERO, |start| start.time);
-            let index = groups
-                .iter()
-                .position(|group| group.id == *id)
-                .unwrap_or_else(|| {
-                    groups.push(LaunchGroup {
-                        is_named: true,
-                        ..LaunchGroup::empty(id.clone(), member.wall_time(time))
-                    });
-                    groups.len() - 1
-                });
-            groups[index].add(position, member, time);
-        } else if member.is_proxy && member.started.is_some() {
-            let starts = member.starts.iter().filter(|start| start.client.is_some());
-            unnamed.extend(starts.map(|start| (position, start)));
+        if member.starts.is_empty() {
+            unused.extend(member.launch.as_ref().map(|facts| (position, facts)));
+        }
+        for start in &member.starts {
+            let Some(facts) = member.launch.as_ref().or(start.launch.as_ref()) else {
+                if member.is_proxy && member.started.is_some() && start.client.is_some() {
+                    unnamed.push((position, start));
+                }
+                continue;
+            };
+            let group = named
+                .entry(&facts.id)
+                .or_insert_with(|| LaunchGroup::named(facts, member.wall_time(start.time)));
+            if !group.members.contains(&position) {
+                group.add(position, member, start.time);
+            }
         }
     }
+    // The proxy of a server that the host never used does not move the launch's start.
+    for (position, facts) in unused {
+        let started = members[position].wall_time(Duration::ZERO);
+        let group = named
+            .entry(&facts.id)
+            .or_insert_with(|| LaunchGroup::named(facts, started));
+        group.members.push(position);
+        group.members.sort_unstable();
+    }
 
+    let mut groups: Vec<_> = named.into_values().collect();
     unnamed.sort_by_key(|(position, start)| members[*position].wall_time(start.time));
     for (position, start) in unnamed {
         let member = &members[position];

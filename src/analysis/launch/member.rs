@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use super::step::LaneStep;
+use crate::analysis::hosts::{HostId, PATIENCE};
 use crate::analysis::model::{CallId, EventId, GAP, Outcome, SessionView, TurnPhase};
 use crate::protocol::{DISCOVER, INITIALIZE};
 use crate::recording::{
@@ -26,6 +27,7 @@ pub(crate) struct LaunchMember {
     pub(crate) started: Option<SystemTime>,
     /// Members with one key share a lane: the configured name, or else the command or URL.
     pub(super) key: String,
+    /// What the header says about the launch.
     pub(super) launch: Option<LaunchFacts>,
     pub(super) is_proxy: bool,
     /// Whether this is an HTTP proxy that runs on its own, and so may serve many launches.
@@ -47,6 +49,8 @@ pub(super) struct ServerStart {
     pub(super) steps: Vec<LaneStep>,
     /// When the server's process was found to have exited by itself.
     pub(super) crash: Option<Duration>,
+    /// For a shared proxy, what its `launch` event says about this host.
+    pub(super) launch: Option<LaunchFacts>,
 }
 
 impl LaunchMember {
@@ -103,6 +107,15 @@ impl LaunchMember {
         }
     }
 
+    /// Whether one of the latest clients of a session is a known host. This is quick to ask.
+    pub(crate) fn has_known_host(view: &SessionView) -> bool {
+        let latest = view.handshakes().iter().rev().take(MAX_HANDSHAKES);
+        latest
+            .filter_map(|(_, call)| view.client_of_call(*call))
+            .chain(view.identity().and_then(|peers| peers.client.as_deref()))
+            .any(|client| HostId::of_client(client).is_some())
+    }
+
     /// The wall-clock time of a time in the session. An unknown start counts as the year 1970.
     pub(super) fn wall_time(&self, time: Duration) -> SystemTime {
         let started = self.started.unwrap_or(SystemTime::UNIX_EPOCH);
@@ -147,6 +160,7 @@ fn only_start(view: &SessionView) -> Option<ServerStart> {
         time,
         client: view.identity().and_then(|identity| identity.client.clone()),
         steps,
+        launch: None,
         crash: has_crashed.then(|| session.last_time_before(view.cursor().next_event)),
     })
 }
@@ -176,9 +190,26 @@ fn starts_of_each_client(view: &SessionView) -> Vec<ServerStart> {
             client: client.map(str::to_owned),
             steps: steps(view, first, end, |call| view.client_of_call(call) == client),
             crash: None,
+            launch: launch_near(view, first, client),
         });
     }
     starts
+}
+
+/// The `launch` event of the client's host that is nearest in time to the client's handshake.
+fn launch_near(view: &SessionView, handshake: CallId, client: Option<&str>) -> Option<LaunchFacts> {
+    let host = HostId::of_client(client?)?.cli_name();
+    let sent = view.status(handshake).start;
+    let (_, facts) = view
+        .launches()
+        .iter()
+        .rev()
+        .take(MAX_HANDSHAKES)
+        .filter(|(_, facts)| facts.host.as_deref() == Some(host) && !facts.id.is_empty())
+        .map(|(event, facts)| (view.session().event(*event).time().abs_diff(sent), facts))
+        .filter(|(distance, _)| *distance <= PATIENCE)
+        .min_by_key(|(distance, _)| *distance)?;
+    Some(facts.clone())
 }
 
 /// Whether the handshake `call` is a fallback from the handshake `previous`, or a second try.

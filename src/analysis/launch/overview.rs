@@ -46,7 +46,9 @@ impl Launch {
             let members = own_members.iter().map(|(_, member)| *member);
             members.filter(|member| !has_own_proxy || !member.is_shared)
         };
+        // During playback, a member whose recording has not begun is at its time zero.
         let now = clocks()
+            .filter(|member| !member.now.is_zero())
             .map(|member| launch_time(group, member, member.now))
             .max()
             .unwrap_or_default();
@@ -208,17 +210,17 @@ fn lane_of(group: &LaunchGroup, members: &[(usize, &LaunchMember)]) -> Lane {
         lane.name.clone_from(&member.name);
         lane.members.push(position);
         lane.transport = member.transport;
+        let Some(start) = group.start_of(position, member) else {
+            continue;
+        };
         // The proxy learns the host's settings only if it knows the host's program.
-        if let Some(facts) = &member.launch
+        if let Some(facts) = member.launch.as_ref().or(start.launch.as_ref())
             && (facts.host.is_some() || facts.waits_longer)
         {
             lane.is_awaited = Some(facts.waits_longer);
             lane.own_wait = facts.first_turn_wait_ms.map(Duration::from_millis);
             lane.start_limit = facts.start_limit_ms.map(Duration::from_millis);
         }
-        let Some(start) = group.start_of(position, member) else {
-            continue;
-        };
         let shift = |time| launch_time(group, member, time);
         starts.push(shift(start.time));
         crash = crash.or(start.crash.map(shift));

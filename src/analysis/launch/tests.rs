@@ -296,6 +296,48 @@ fn a_running_http_proxy_joins_each_launch_that_connects_to_it() {
 }
 
 #[test]
+fn a_running_http_proxy_joins_by_its_launch_event_however_late_the_host_connects() {
+    let shared =
+        http_startup(GEMINI, 20_000, 1) + r#"20010 recorder launch "id":"L","host":"gemini""#;
+    let recordings = [
+        recording("web", 0, &shared),
+        recording("local", 10, &startup(GEMINI, 400)),
+    ];
+    assert_eq!(launch(&recordings).lanes[1].start, Duration::from_secs(10));
+}
+
+#[test]
+fn playback_knows_nothing_of_a_server_that_starts_later() {
+    let recordings = [
+        recording("a", 0, &startup(GEMINI, 8000)),
+        recording("b", 5, &startup(GEMINI, 400)),
+    ];
+    let launch = launch_at(&recordings, 1000);
+    assert_eq!(launch.now, Duration::from_secs(1));
+    assert_eq!(launch.lanes[1].state, LaneState::Unused);
+}
+
+#[test]
+fn a_listen_without_an_acknowledgement_holds_the_siblings_too() {
+    let listen = r#"header "launch":{"id":"L","host":"claude-code","waits_longer":true}
+        modern claude-code
+        10 client ask 1 subscriptions/listen {$META}
+        25000 client cancel 1
+        25000 client ask 2 tools/list {$META}
+        25010 server result 2 {$CACHED,"tools":[]}"#;
+    let recordings = [
+        recording("deaf", 0, listen),
+        recording("quick", 0, &startup(CLAUDE, 400)),
+    ];
+    assert!(
+        findings(&recordings, 0)[0]
+            .advice
+            .contains("acknowledgement")
+    );
+    assert_eq!(findings(&recordings[..1], 0), []);
+}
+
+#[test]
 fn recordings_without_an_id_are_grouped_by_host_and_time() {
     let without_id = |name, second, client| {
         recording(

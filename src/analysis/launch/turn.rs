@@ -9,7 +9,7 @@ use crate::analysis::model::{GAP, TurnPhase};
 /// A shorter startup is normal for a Node or Python server on a busy machine.
 const SLOW_STARTUP: Duration = Duration::from_secs(3);
 /// A server that starts this long after the first one was added or restarted by the user.
-const LATE_START: Duration = Duration::from_secs(30);
+pub(super) const LATE_START: Duration = Duration::from_secs(30);
 
 /// The facts about a whole launch from which each of its lanes is judged.
 #[derive(Clone, Copy, Debug)]

@@ -75,8 +75,13 @@ impl Launch {
             let waited = text::duration(lane.waited);
             format!("{} held the first turn for {waited}{others}.", names(&held))
         } else if let Some(lane) = missed.first() {
+            let (doubt, verb) = if turn.has_call_during(lane) {
+                ("", "went")
+            } else {
+                (", unless the prompt came later", "goes")
+            };
             format!(
-                "{} missed the first turn: {} went on without {} tools after about {}.",
+                "{} missed the first turn{doubt}: {} {verb} on without {} tools after about {}.",
                 names(&missed),
                 self.host_name(),
                 if missed.len() == 1 { "its" } else { "their" },
@@ -206,8 +211,11 @@ impl Launch {
         let waited = text::duration(lane.waited);
         let request = &step.label;
         let startup = match lane.state {
+            LaneState::Ready(_) if step.took() > lane.waited.mul_f64(0.9) => {
+                format!("took {waited} to get ready, nearly all of that for {request}")
+            }
             LaneState::Ready(_) => format!(
-                "took {waited} to get ready, {} of that to answer {request}",
+                "took {waited} to get ready, {} of that for {request}",
                 text::duration(step.took())
             ),
             LaneState::Starting => format!(
@@ -227,7 +235,8 @@ impl Launch {
             (TurnFault::Held, _) => format!("{host} held its first turn for that long."),
             (TurnFault::Missed, _) if turn.has_call_during(lane) => {
                 format!(
-                    "{host} called another server before that, so its first turn began without this server's tools."
+                    "{host} called another server before that, so its first turn began without this \
+                     server's tools."
                 )
             }
             (TurnFault::Missed, _) => format!(
@@ -257,7 +266,7 @@ impl Launch {
 fn how_long(wait: FirstTurnWait) -> String {
     match wait {
         FirstTurnWait::AtMost(wait) => {
-            format!("up to {} for a server", humantime::format_duration(wait))
+            format!("about {} at most", humantime::format_duration(wait))
         }
         FirstTurnWait::UntilReady => "until each server is ready".to_owned(),
     }

@@ -896,7 +896,11 @@ impl Session {
                 self.samples.push(event, self.state.now, sample, phase);
                 return Classification::bookkeeping(None);
             }
-            Marker::Alive | Marker::Interrupted | Marker::Launch(_) | Marker::Unknown => {
+            Marker::Launch(facts) => {
+                self.launches.push(event, (**facts).clone());
+                return Classification::bookkeeping(None);
+            }
+            Marker::Alive | Marker::Interrupted | Marker::Unknown => {
                 return Classification::bookkeeping(None);
             }
         }

@@ -17,7 +17,9 @@ use super::{
 };
 use crate::analysis::hosts::RequestWait;
 use crate::protocol;
-use crate::recording::{EventSource, Header, MissingData, RecordingMode, Stacks, TransportKind};
+use crate::recording::{
+    EventSource, Header, LaunchFacts, MissingData, RecordingMode, Stacks, TransportKind,
+};
 
 /// The index of one recording. [`Session::fold`] adds an event, and [`Session::at`] gives a view.
 #[derive(Default)]
@@ -49,6 +51,8 @@ pub(crate) struct Session {
     pub(super) startup_steps: History<StartupStep>,
     /// The client's `server/discover` and `initialize` requests.
     pub(super) handshakes: History<CallId>,
+    /// The hosts that connected to an HTTP proxy that was already running.
+    pub(super) launches: History<LaunchFacts>,
 
     /// The events that count against a silence: all but the bookkeeping that cancels nothing.
     pub(super) activity: Vec<EventId>,

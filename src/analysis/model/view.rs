@@ -13,7 +13,7 @@ use super::{
 };
 use crate::analysis::hosts::RequestWait;
 use crate::protocol::{ACKNOWLEDGED, CANCELLED, DISCOVER, Era, ListKind, TaskStatus};
-use crate::recording::{EventSource, MissingData, RecordingMode, TransportKind};
+use crate::recording::{EventSource, LaunchFacts, MissingData, RecordingMode, TransportKind};
 
 /// How many of a listen's first events are searched for its acknowledgement, and how many listens
 /// in a row may open a session. The limit keeps a flood of either cheap to draw.
@@ -575,6 +575,11 @@ impl<'a> SessionView<'a> {
     /// The client's `server/discover` and `initialize` requests, in order.
     pub(crate) fn handshakes(&self) -> &'a [(EventId, CallId)] {
         self.session.handshakes.all_before(self.cursor.next_event)
+    }
+
+    /// The hosts that connected to an HTTP proxy that was already running, in order.
+    pub(crate) fn launches(&self) -> &'a [(EventId, LaunchFacts)] {
+        self.session.launches.all_before(self.cursor.next_event)
     }
 
     /// The peers of the session as a whole. For anything about one call, ask its connection.

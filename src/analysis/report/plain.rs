@@ -273,7 +273,7 @@ fn overview(report: &Report) -> Option<String> {
         requests += &format!(": {}", outcomes(&report.outcomes));
     }
     let facts = [
-        peers.server.clone(),
+        server_label(report),
         peers.transport.map(str::to_owned),
         peers.revision.clone(),
         report.duration.map(text::duration),
@@ -281,6 +281,20 @@ fn overview(report: &Report) -> Option<String> {
     ];
     let facts: Vec<_> = facts.into_iter().flatten().collect();
     Some(facts.join(" · "))
+}
+
+/// The server's own name. In a launch, its configured name comes first, as in the lanes.
+fn server_label(report: &Report) -> Option<String> {
+    let has_lanes = report
+        .launch
+        .as_ref()
+        .is_some_and(|launch| launch.lanes.len() > 1);
+    match (&report.server_name, &report.peers.server) {
+        (Some(name), Some(server)) if has_lanes && name != server => {
+            Some(format!("{name} ({server})"))
+        }
+        (_, server) => server.clone(),
+    }
 }
 
 /// The first turn's headline, its bar, and a row for each of its phases.

@@ -5,10 +5,10 @@
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::finding::{Finding, Severity};
 use crate::analysis::diagnosis::log::FindingSink;
-use crate::analysis::diagnosis::rule::Rule;
-use crate::analysis::hosts::HostId;
+use crate::analysis::diagnosis::rule::{Rule, RuleProperty};
+
 use crate::analysis::launch::{Lane, Launch, LaunchMember, TurnFault};
-use crate::analysis::model::{EventId, SessionView};
+use crate::analysis::model::{EventId, SessionView, TurnPhase};
 use crate::recording::EventSource;
 
 /// How many requests of the startup a finding cites.
@@ -16,16 +16,15 @@ const MAX_EVIDENCE: usize = 8;
 const START_SOONER: &str = "Answer the handshake and tools/list at once, and load models, indexes \
     and connections afterwards. If the server starts through npx or uvx, install it beforehand.";
 
+const ACKNOWLEDGE: &str = "Send a valid acknowledgement of the listen at once.";
+
 /// `held-first-turn` and `missed-first-turn`.
 #[derive(Default)]
 pub(super) struct SlowForFirstTurn;
 
 impl RuleCheck for SlowForFirstTurn {
     fn at_cursor(&self, view: SessionView, sink: &mut FindingSink) {
-        let mut clients = view
-            .connections()
-            .filter_map(|connection| connection.identity()?.client.as_deref());
-        if !clients.any(|client| HostId::of_client(client).is_some()) {
+        if !LaunchMember::has_known_host(&view) {
             return;
         }
         for launch in Launch::each_in(&LaunchMember::of(&view)) {
@@ -44,20 +43,27 @@ impl RuleCheck for SlowForFirstTurn {
 /// The finding about a lane's fault, if the slowest step of its startup is in `member`.
 fn finding_of(launch: &Launch, lane: &Lane, member: usize) -> Option<Finding> {
     let slowest = lane.slowest_step().filter(|step| step.member == member)?;
+    let is_listen = slowest.phase == TurnPhase::ListenWait;
+    // With no other server to keep waiting, `listen-unacknowledged` says it all.
+    if is_listen && launch.lanes.len() == 1 {
+        return None;
+    }
     let mut events = vec![slowest.request];
     events.extend(requests_of(lane, member).filter(|request| *request != slowest.request));
     events.truncate(MAX_EVIDENCE);
-    let (rule, advice) = match (lane.fault?, launch.unused_setting(lane)) {
-        (TurnFault::Held, _) => (Rule::HELD_FIRST_TURN, START_SOONER.to_owned()),
-        (TurnFault::Missed, None) => (Rule::MISSED_FIRST_TURN, START_SOONER.to_owned()),
-        (TurnFault::Missed, Some(setting)) => (
-            Rule::MISSED_FIRST_TURN,
-            format!(
-                "{START_SOONER} To make {} wait instead, use {setting}.",
-                launch.host_name()
-            ),
-        ),
+    let mut advice = if is_listen { ACKNOWLEDGE } else { START_SOONER }.to_owned();
+    let rule = match lane.fault? {
+        TurnFault::Held => Rule::HELD_FIRST_TURN,
+        TurnFault::Missed => Rule::MISSED_FIRST_TURN,
     };
+    if rule == Rule::MISSED_FIRST_TURN
+        && let Some(setting) = launch.unused_setting(lane)
+    {
+        advice += &format!(
+            " To make {} wait instead, use {setting}.",
+            launch.host_name()
+        );
+    }
     Some(Finding {
         rule,
         severity: Severity::Warning,
@@ -101,27 +107,36 @@ pub(crate) fn apply_launch(launch: &Launch, member: usize, findings: &mut Vec<Fi
         }
         let position = findings.partition_point(|other| other.severity > finding.severity);
         findings.insert(position, finding);
-        drop_closed_early_behind_first_turn(findings);
+        reconcile_first_turn(findings);
     }
 }
 
-/// Removes `closed-early` where the host only exited before a slow server was ready.
-pub(in crate::analysis::diagnosis) fn drop_closed_early_behind_first_turn(
-    findings: &mut Vec<Finding>,
-) {
-    let about_first_turn = findings
-        .iter()
-        .filter(|finding| is_about_first_turn(finding));
-    let cited: Vec<_> = about_first_turn
-        .flat_map(|finding| finding.events.clone())
-        .collect();
-    findings.retain(|finding| {
-        let is_cited = finding
-            .events
-            .first()
-            .is_some_and(|request| cited.contains(request));
-        !(finding.rule == Rule::CLOSED_EARLY && is_cited)
-    });
+/// Fits the findings about the first turn to the other findings about the same requests.
+pub(in crate::analysis::diagnosis) fn reconcile_first_turn(findings: &mut Vec<Finding>) {
+    let mut cited = Vec::new();
+    for position in 0..findings.len() {
+        if !is_about_first_turn(&findings[position]) {
+            continue;
+        }
+        let requests = findings[position].events.clone();
+        // A quicker start would not help a server that cannot answer at all.
+        if let Some(cause) = findings
+            .iter()
+            .find(|other| other.rule.is(RuleProperty::HangCause) && is_about(other, &requests))
+        {
+            findings[position].advice = format!("Fix the cause that {} names.", cause.rule);
+        }
+        cited.extend(requests);
+    }
+    // The host only exited before a slow server was ready.
+    findings.retain(|finding| !(finding.rule == Rule::CLOSED_EARLY && is_about(finding, &cited)));
+}
+
+fn is_about(finding: &Finding, requests: &[EventId]) -> bool {
+    finding
+        .events
+        .first()
+        .is_some_and(|event| requests.contains(event))
 }
 
 fn is_about_first_turn(finding: &Finding) -> bool {

@@ -27,7 +27,7 @@ mod tools;
 mod unanswered;
 
 pub(crate) use first_turn::apply_launch;
-pub(super) use first_turn::drop_closed_early_behind_first_turn;
+pub(super) use first_turn::reconcile_first_turn;
 pub(crate) use listens::{AcknowledgementWait, why_unacknowledged};
 
 use super::check::RuleCheck;
