@@ -43,7 +43,8 @@ impl RuleCheck for SlowForFirstTurn {
 /// The finding about a lane's fault, if the slowest step of its startup is in `member`.
 fn finding_of(launch: &Launch, lane: &Lane, member: usize) -> Option<Finding> {
     let slowest = lane.slowest_step().filter(|step| step.member == member)?;
-    let is_listen = slowest.phase == TurnPhase::ListenWait;
+    let longest = lane.startup().iter().max_by_key(|step| step.took())?;
+    let is_listen = longest.phase == TurnPhase::ListenWait;
     // With no other server to keep waiting, `listen-unacknowledged` says it all.
     if is_listen && launch.lanes.len() == 1 {
         return None;
