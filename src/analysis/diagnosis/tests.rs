@@ -14,6 +14,7 @@ const FILES: &[&str] = &[
     include_str!("../../../tests/rules/connection.txt"),
     include_str!("../../../tests/rules/waits.txt"),
     include_str!("../../../tests/rules/hangs.txt"),
+    include_str!("../../../tests/rules/limits.txt"),
     include_str!("../../../tests/rules/startup.txt"),
     include_str!("../../../tests/rules/first_turn.txt"),
     include_str!("../../../tests/rules/listens.txt"),

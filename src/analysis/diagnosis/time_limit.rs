@@ -11,8 +11,10 @@ use crate::analysis::hosts::{HostLimit, LimitKind, ProgressEffect, RequestWait};
 pub(super) enum PassedLimit {
     /// The wait matches these default limits. There is at least one.
     Default(Vec<HostLimit>),
-    /// The host said that its time was up, at another time than this limit's default.
-    Changed(HostLimit),
+    /// The host's time was up, but not at a default. One of these limits has been changed.
+    Changed(Vec<HostLimit>),
+    /// The wait went on beyond a limit at which the host stops waiting without a cancel.
+    Exceeded(HostLimit),
     /// The client is a host, but its limit is not known.
     OfHost,
     #[default]
@@ -20,15 +22,21 @@ pub(super) enum PassedLimit {
 }
 
 impl PassedLimit {
-    /// For a wait that is known to have timed out.
-    pub(super) fn of_timeout(wait: &RequestWait) -> Self {
-        let matching = Self::of_departure(wait);
-        if matching.is_known() {
-            return matching;
+    /// For a wait that is known to have timed out. `has_cancel` is whether a message said so.
+    pub(super) fn of_timeout(wait: &RequestWait, has_cancel: bool) -> Self {
+        let matching = wait.matching_limits();
+        if !matching.is_empty() {
+            return Self::Default(matching);
         }
-        let limits = wait.senders_limits();
-        if let Some(limit) = limits.into_iter().find(|own| own.limit.setting.is_some()) {
-            Self::Changed(limit)
+        let mut settable = wait.senders_limits();
+        settable.retain(|HostLimit { limit, .. }| {
+            let is_silent = limit.checked_every.is_some();
+            limit.setting.is_some() && !(has_cancel && is_silent)
+        });
+        // Of two limits with one setting, the first is the one that users mean.
+        settable.dedup_by_key(|candidate| candidate.limit.setting);
+        if !settable.is_empty() {
+            Self::Changed(settable)
         } else if wait.sender().is_some_and(|sender| sender.id.is_some()) {
             Self::OfHost
         } else {
@@ -36,25 +44,29 @@ impl PassedLimit {
         }
     }
 
-    /// For a wait that the client ended without saying why.
-    pub(super) fn of_departure(wait: &RequestWait) -> Self {
-        let limits = wait.matching_limits();
-        if limits.is_empty() {
-            Self::Unknown
-        } else {
-            Self::Default(limits)
+    /// For a wait that ended with neither an answer nor a cancel. `has_client_left` is whether the
+    /// client ended the wait, by closing the stream or by stopping the server.
+    pub(super) fn of_unanswered(wait: &RequestWait, has_client_left: bool) -> Self {
+        let matching = wait.matching_limits();
+        if has_client_left && !matching.is_empty() {
+            return Self::Default(matching);
         }
-    }
-
-    pub(super) fn is_known(&self) -> bool {
-        matches!(self, Self::Default(_) | Self::Changed(_))
+        for candidate in wait.senders_limits() {
+            let limit = candidate.limit;
+            if limit.checked_every.is_some() && wait.time_against(limit) > limit.length {
+                return Self::Exceeded(candidate);
+            }
+        }
+        Self::Unknown
     }
 
     /// The limit, if only one is possible.
     fn only(&self) -> Option<HostLimit> {
         match self {
-            Self::Default(limits) if limits.len() == 1 => limits.first().copied(),
-            Self::Changed(limit) => Some(*limit),
+            Self::Default(limits) | Self::Changed(limits) if limits.len() == 1 => {
+                limits.first().copied()
+            }
+            Self::Exceeded(limit) => Some(*limit),
             _ => None,
         }
     }
@@ -63,7 +75,7 @@ impl PassedLimit {
     pub(super) fn progress_effect(&self) -> ProgressEffect {
         match (self.only(), self) {
             (Some(only), _) => only.limit.progress,
-            (None, Self::OfHost) => ProgressEffect::Unknown,
+            (None, Self::OfHost | Self::Changed(_)) => ProgressEffect::Unknown,
             (None, _) => ProgressEffect::RenewsOnRequest,
         }
     }
@@ -119,11 +131,19 @@ impl Display for PassedLimit {
                 let names = join_with_and(names);
                 write!(f, " That matches a default limit of {names}.")
             }
-            (Self::Changed(HostLimit { host, limit }), _) => write!(
+            (Self::Changed(limits), _) => {
+                let host = limits.first().map_or("", |first| first.host.name);
+                let settings: Vec<_> = limits.iter().filter_map(|one| one.limit.setting).collect();
+                let settings = settings.join(" or ");
+                write!(
+                    f,
+                    " That is not a default of {host}, so look at its setting {settings}."
+                )
+            }
+            (Self::Exceeded(limit), _) => write!(
                 f,
-                " That is not a default limit of {}, so check its setting {}.",
-                host.name,
-                limit.setting.unwrap_or_default()
+                " By default {} stops waiting after {limit}, and sends no cancel.",
+                limit.host.name
             ),
             (Self::OfHost | Self::Unknown, _) => Ok(()),
         }

@@ -51,6 +51,8 @@ pub(crate) struct Limit {
     pub(crate) progress: ProgressEffect,
     /// Whether only some versions have the limit. It explains a timeout, but predicts none.
     pub(crate) is_in_other_versions: bool,
+    /// If the host has no timer for the limit and sends no cancel: how often it looks at the time.
+    pub(crate) checked_every: Option<Duration>,
     pub(crate) source: Source,
     pub(super) transports: Transports,
 }
@@ -63,6 +65,7 @@ impl Limit {
             setting: None,
             progress: ProgressEffect::Unknown,
             is_in_other_versions: false,
+            checked_every: None,
             source,
             transports: Transports::All,
         }
@@ -80,6 +83,11 @@ impl Limit {
 
     pub(super) const fn only_on(mut self, transports: Transports) -> Self {
         self.transports = transports;
+        self
+    }
+
+    pub(super) const fn checked_every(mut self, seconds: u64) -> Self {
+        self.checked_every = Some(Duration::from_secs(seconds));
         self
     }
 

@@ -63,11 +63,13 @@ const CLAUDE_CODE: Host = Host {
         Limit::new(Call, 1800, CLAUDE_CODE_2_1_358)
             .only_on(Transports::Stdio)
             .set_by("CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT")
-            .with_progress(Renews),
+            .with_progress(Renews)
+            .checked_every(30),
         Limit::new(Call, 300, CLAUDE_CODE_2_1_358)
             .only_on(Transports::Http)
             .set_by("CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT")
-            .with_progress(Renews),
+            .with_progress(Renews)
+            .checked_every(30),
         Limit::new(ResponseHeaders, 60, CLAUDE_CODE_2_1_358)
             .only_on(Transports::Http)
             .set_by("MCP_TOOL_TIMEOUT"),

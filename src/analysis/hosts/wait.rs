@@ -121,6 +121,12 @@ impl RequestWait<'_> {
 
     /// Whether the wait ended when a timer with this limit would have fired.
     fn is_at(&self, limit: &Limit) -> bool {
+        if let Some(interval) = limit.checked_every {
+            let since_check = self.waited.saturating_add(RACE).as_millis() % interval.as_millis();
+            let noticed = limit.length - RACE..limit.length + interval + TIMER_DELAY;
+            return noticed.contains(&self.time_against(limit))
+                && since_check < (RACE + TIMER_DELAY).as_millis();
+        }
         let fired = limit.length - RACE..limit.length + TIMER_DELAY;
         // Some hosts start the timer for the start with the process, and others with the request.
         fired.contains(&self.time_against(limit))

@@ -177,7 +177,7 @@ fn a_pending_handshake_is_held_against_start_up_limits() {
         .play_to(29_900)
         .hides("given up")
         .play_to(30_000)
-        .shows("Claude Code (30s), Codex (30s).");
+        .shows("Claude Code (30s), Codex (30s), opencode (30s).");
     Screen::saved(&script("server/discover"))
         .play_to(11_000)
         .shows("the Python SDK (10s).");

@@ -53,14 +53,13 @@ impl GaveUp {
         let waited = context.view.status(call).took();
         let is_from_client = record.from == EventSource::Client;
         // mcptick's own deadline is the user's choice, and says nothing about any host.
-        let is_own_deadline = context
-            .view
-            .status(call)
-            .stop
-            .is_some_and(|(_, cause)| cause == StopCause::Deadline)
-            || (is_from_client && context.session().header().mode == RecordingMode::Client);
+        let mode = context.session().header().mode;
+        let stop = context.view.status(call).stop;
+        let is_deadline = stop.is_some_and(|(_, cause)| cause == StopCause::Deadline);
+        let is_own_deadline = (is_deadline && mode != RecordingMode::Import)
+            || (is_from_client && mode == RecordingMode::Client);
         let limit = match context.view.wait_at_stop(call) {
-            Some(wait) if !is_own_deadline => PassedLimit::of_timeout(&wait),
+            Some(wait) if !is_own_deadline => PassedLimit::of_timeout(&wait, !is_deadline),
             _ => PassedLimit::Unknown,
         };
         let could_progress_help = matches!(

@@ -185,7 +185,7 @@ impl UnansweredRequest {
         };
         let was_accepted = self.accepted.contains(&call);
         let evidence = WaitEvidence::new(view, server, call);
-        let limit = limit_at_departure(unanswered, call);
+        let limit = passed_limit(unanswered, call);
 
         let message = fmt::from_fn(|f| {
             write!(
@@ -325,8 +325,8 @@ impl RuleCheck for UnansweredRequest {
     }
 }
 
-/// The limit at which the client closed a request's stream or shut the server down, if one fits.
-fn limit_at_departure(unanswered: &UnansweredCalls, call: CallId) -> PassedLimit {
+/// The limit of the client that ended the wait for a request, if one fits.
+fn passed_limit(unanswered: &UnansweredCalls, call: CallId) -> PassedLimit {
     let view = unanswered.view;
     let session = view.session();
     let record = session.call(call);
@@ -339,8 +339,10 @@ fn limit_at_departure(unanswered: &UnansweredCalls, call: CallId) -> PassedLimit
     }
     let shutdown = unanswered.server.shutdown.map(|shutdown| shutdown.event);
     match view.abandoned_at(call).or(shutdown) {
-        Some(left) if left > record.request => PassedLimit::of_departure(&view.wait_at(call, left)),
-        _ => PassedLimit::Unknown,
+        Some(left) if left > record.request => {
+            PassedLimit::of_unanswered(&view.wait_at(call, left), true)
+        }
+        _ => PassedLimit::of_unanswered(&view.wait_so_far(call), false),
     }
 }
 
