@@ -112,10 +112,11 @@ rules! {
     CLOSED_EARLY "closed-early" is(Wait, MissingAnswer) needs(AllMessages, Times);
     FIRST_CALL_SLOW "first-call-slow" is(Wait, Timing) needs(AllMessages, Durations, Start);
     LISTEN_WAIT "listen-wait" is(Wait) needs(AllMessages, Times, Start);
-    SLOW_START "slow-start" is(Wait, Timing) needs(AllMessages, Times, Start);
+    SLOW_START "slow-start" is(Wait, Timing) needs(Times, Start);
     HELD_FIRST_TURN "held-first-turn" is(Wait, Timing) needs(AllMessages, Times, Start);
     MISSED_FIRST_TURN "missed-first-turn" is(Wait, Timing) needs(AllMessages, Times, Start);
     PROBE_STALL "probe-stall" is(Symptom, Wait) needs(AllMessages, Times);
+    PROBE_LATE "probe-late" is(Timing) needs(Times);
     WAITING_ON_CLIENT "waiting-on-client" is(Timing) needs(AllMessages, Times);
     HEAD_OF_LINE "head-of-line" is(Wait, Timing) needs(AllMessages, Times);
     STDERR_BLOCKED "stderr-blocked";

@@ -9,8 +9,8 @@ use crate::analysis::hosts::{HostLimit, LimitKind, ProgressEffect, RequestWait};
 /// nothing.
 #[derive(Default)]
 pub(super) enum PassedLimit {
-    /// The wait matches these default limits. There is at least one.
-    Default(Vec<HostLimit>),
+    /// The wait matches these limits. There is at least one.
+    Matched(Vec<HostLimit>),
     /// The host's time was up, but not at a default. One of these limits has been changed.
     Changed(Vec<HostLimit>),
     /// The wait went on beyond a limit at which the host stops waiting without a cancel.
@@ -24,14 +24,14 @@ pub(super) enum PassedLimit {
 impl PassedLimit {
     /// For a wait that is known to have timed out. `has_cancel` is whether a message said so.
     pub(super) fn of_timeout(wait: &RequestWait, has_cancel: bool) -> Self {
-        let matching = wait.matching_limits();
+        let matching = matching_limits(wait);
         if !matching.is_empty() {
-            return Self::Default(matching);
+            return Self::Matched(matching);
         }
         let mut settable = wait.senders_limits();
-        settable.retain(|HostLimit { limit, .. }| {
-            let is_silent = limit.checked_every.is_some();
-            limit.setting.is_some() && !(has_cancel && is_silent)
+        settable.retain(|own| {
+            let is_silent = own.limit.checked_every.is_some();
+            own.limit.setting.is_some() && !(has_cancel && is_silent)
         });
         // Of two limits with one setting, the first is the one that users mean.
         settable.dedup_by_key(|candidate| candidate.limit.setting);
@@ -47,12 +47,12 @@ impl PassedLimit {
     /// For a wait that ended with neither an answer nor a cancel. `has_client_left` is whether the
     /// client ended the wait, by closing the stream or by stopping the server.
     pub(super) fn of_unanswered(wait: &RequestWait, has_client_left: bool) -> Self {
-        let matching = wait.matching_limits();
+        let matching = matching_limits(wait);
         if has_client_left && !matching.is_empty() {
-            return Self::Default(matching);
+            return Self::Matched(matching);
         }
         for candidate in wait.senders_limits() {
-            let limit = candidate.limit;
+            let limit = &candidate.limit;
             if limit.checked_every.is_some() && wait.time_against(limit) > limit.length {
                 return Self::Exceeded(candidate);
             }
@@ -63,7 +63,7 @@ impl PassedLimit {
     /// The limit, if only one is possible.
     fn only(&self) -> Option<HostLimit> {
         match self {
-            Self::Default(limits) | Self::Changed(limits) if limits.len() == 1 => {
+            Self::Matched(limits) | Self::Changed(limits) if limits.len() == 1 => {
                 limits.first().copied()
             }
             Self::Exceeded(limit) => Some(*limit),
@@ -118,17 +118,25 @@ impl PassedLimit {
     }
 }
 
+/// The limits that match a wait. Of two limits of one host, only the first is kept.
+fn matching_limits(wait: &RequestWait) -> Vec<HostLimit> {
+    let mut limits = wait.matching_limits();
+    limits.dedup_by_key(|candidate| candidate.host.name);
+    limits
+}
+
 impl Display for PassedLimit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match (self, self.only()) {
-            (Self::Default(_), Some(only)) => {
+            (Self::Matched(_), Some(only)) => {
                 let host = only.host.name;
+                if only.is_set_by_user {
+                    return write!(f, " That matches the limit that is set in {host}: {only}.");
+                }
                 write!(f, " That matches a default limit of {host}: {only}.")
             }
-            (Self::Default(limits), None) => {
-                let mut names: Vec<_> = limits.iter().map(|limit| limit.host.name).collect();
-                names.dedup();
-                let names = join_with_and(names);
+            (Self::Matched(limits), None) => {
+                let names = join_with_and(limits.iter().map(|limit| limit.host.name));
                 write!(f, " That matches a default limit of {names}.")
             }
             (Self::Changed(limits), _) => {

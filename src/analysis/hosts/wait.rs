@@ -7,7 +7,7 @@ use super::host::Host;
 use super::limit::{Limit, LimitKind, ProgressEffect};
 use super::table::HOSTS;
 use crate::protocol::{DISCOVER, INITIALIZE};
-use crate::recording::{EventSource, TransportKind};
+use crate::recording::{EventSource, LaunchFacts, TransportKind};
 
 /// How long a request must have waited before a missing answer means anything.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
@@ -20,13 +20,15 @@ const TIMER_DELAY: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct HostLimit {
     pub(crate) host: &'static Host,
-    pub(crate) limit: &'static Limit,
+    pub(crate) limit: Limit,
+    /// Whether the limit's length comes from the user's settings, and is not the default.
+    pub(crate) is_set_by_user: bool,
 }
 
 impl fmt::Display for HostLimit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let limit = self.limit;
-        write!(f, "{}s {}", limit.length.as_secs(), limit.purpose())?;
+        write!(f, "{}s {}", limit.length.as_secs_f64(), limit.purpose())?;
         if let Some(setting) = limit.setting {
             write!(f, " ({setting})")?;
         }
@@ -52,6 +54,8 @@ pub(crate) struct RequestWait<'a> {
     pub(crate) since_start: Duration,
     /// Whether the request went by HTTP, and the head of its response has not come.
     pub(crate) lacks_response_headers: bool,
+    /// What the proxy has read of the host's settings.
+    pub(crate) launch: Option<&'a LaunchFacts>,
 }
 
 impl RequestWait<'_> {
@@ -72,7 +76,11 @@ impl RequestWait<'_> {
                 && limit.applies_on(self.transport)
                 && (limit.kind != LimitKind::ResponseHeaders || self.lacks_response_headers)
             {
-                limits.push(HostLimit { host, limit });
+                limits.push(HostLimit {
+                    host,
+                    limit: *limit,
+                    is_set_by_user: false,
+                });
             }
         }
         limits
@@ -83,10 +91,33 @@ impl RequestWait<'_> {
         let Some(sender) = self.sender() else {
             return Vec::new();
         };
-        let own = self.limits_of(sender);
-        match sender.sdk {
-            Some(sdk) if own.is_empty() => self.limits_of(sdk),
-            _ => own,
+        let mut limits = self.limits_of(sender);
+        if let Some(sdk) = sender.sdk
+            && limits.is_empty()
+        {
+            return self.limits_of(sdk);
+        }
+        for own in &mut limits {
+            if let Some(length) = self.length_set_by_user(&own.limit) {
+                own.limit.length = length;
+                own.is_set_by_user = true;
+            }
+        }
+        limits.retain(|own| !(own.is_set_by_user && own.limit.is_in_other_versions));
+        limits
+    }
+
+    fn length_set_by_user(&self, limit: &Limit) -> Option<Duration> {
+        let launch = self.launch?;
+        let start = launch.start_limit_ms.map(Duration::from_millis);
+        let call = launch.tool_limit_ms.map(Duration::from_millis);
+        match limit.kind {
+            _ if limit.setting.is_none() || limit.checked_every.is_some() => None,
+            LimitKind::Start | LimitKind::List => start,
+            LimitKind::Call => call,
+            // The setting can only raise this limit.
+            LimitKind::ResponseHeaders => call.filter(|length| *length > limit.length),
+            LimitKind::Probe | LimitKind::AnyRequest => None,
         }
     }
 
@@ -101,7 +132,7 @@ impl RequestWait<'_> {
         }
     }
 
-    /// The default limits that end a wait of this length, among those that the sender may have.
+    /// The limits that end a wait of this length, among those that the sender may have.
     pub(crate) fn matching_limits(&self) -> Vec<HostLimit> {
         let mut limits = self.senders_limits();
         if self.sender().is_none() {
@@ -115,7 +146,7 @@ impl RequestWait<'_> {
             }
             limits.retain(|candidate| !candidate.limit.is_in_other_versions);
         }
-        limits.retain(|candidate| self.is_at(candidate.limit));
+        limits.retain(|candidate| self.is_at(&candidate.limit));
         limits
     }
 
@@ -127,7 +158,7 @@ impl RequestWait<'_> {
             return noticed.contains(&self.time_against(limit))
                 && since_check < (RACE + TIMER_DELAY).as_millis();
         }
-        let fired = limit.length - RACE..limit.length + TIMER_DELAY;
+        let fired = limit.length.saturating_sub(RACE)..limit.length.saturating_add(TIMER_DELAY);
         // Some hosts start the timer for the start with the process, and others with the request.
         fired.contains(&self.time_against(limit))
             || (limit.kind == LimitKind::Start && fired.contains(&self.waited))

@@ -277,6 +277,7 @@ impl Session {
                 _ => waited,
             },
             lacks_response_headers,
+            launch: self.header.launch.as_ref(),
         }
     }
 

@@ -10,8 +10,8 @@ pub(crate) enum ImportError {
     #[error(transparent)]
     Open(#[from] OpenError),
     #[error(
-        "the file is not an mcptick recording, a Claude Desktop or VS Code log, a recording of mcpsnoop, the \
-         Inspector or mcp-recorder, or JSON-RPC lines. Make one with `mcptick connect --record FILE`"
+        "the file is not an mcptick recording, a log of Claude Code, Claude Desktop or VS Code, a \
+         recording of mcpsnoop, the Inspector or mcp-recorder, or JSON-RPC lines. Make one with `mcptick connect --record FILE`"
     )]
     Unrecognised,
     #[error(

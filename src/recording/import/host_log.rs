@@ -99,6 +99,10 @@ impl<'a> HostLog<'a> {
         &mut self.runs[position]
     }
 
+    pub(super) fn has_run(&self, server: &str) -> bool {
+        self.servers.contains_key(server)
+    }
+
     /// A server's latest run. A log may start in the middle of one.
     pub(super) fn run(&mut self, server: &'a str) -> &mut ServerRun<'a> {
         match self.servers.get(server).and_then(|runs| runs.last()) {
@@ -279,6 +283,13 @@ impl ServerRun<'_> {
         }
     }
 
+    /// The start of the run started no process.
+    pub(super) fn remove_spawn(&mut self) {
+        self.draft
+            .events
+            .retain(|event| !matches!(event.marker(), Some(Marker::Spawn { .. })));
+    }
+
     /// The host has logged an error, after which the server may still work.
     pub(super) fn note_error(&mut self, at: SourcePosition, words: &str) {
         self.draft.push(at, EventSource::Server, error(words));
@@ -291,9 +302,7 @@ impl ServerRun<'_> {
         }
         if words.starts_with("spawn ") {
             self.draft.header.transport = TransportKind::Stdio;
-            self.draft
-                .events
-                .retain(|event| !matches!(event.marker(), Some(Marker::Spawn { .. })));
+            self.remove_spawn();
         }
         self.note_error(at, words);
         self.stop();

@@ -11,13 +11,16 @@ use super::formats::import;
 use super::quota::ArchiveLimits;
 use crate::analysis::loaded::Recording;
 
-const SAMPLES: [&str; 6] = [
+const SAMPLES: [&str; 9] = [
     include_str!("../../../tests/samples/foreign/claude-desktop.log"),
     include_str!("../../../tests/samples/foreign/mcpsnoop.jsonl"),
     include_str!("../../../tests/samples/foreign/mcp-recorder.json"),
     include_str!("../../../tests/samples/foreign/vscode.log"),
     include_str!("../../../tests/samples/foreign/inspector.json"),
     include_str!("../../../tests/samples/foreign/bare.jsonl"),
+    include_str!("../../../tests/samples/foreign/claude-code-debug.txt"),
+    include_str!("../../../tests/samples/foreign/claude-code.jsonl"),
+    include_str!("../../../tests/samples/foreign/inspector-network.json"),
 ];
 
 /// The errors for an archive of this many recordings, each of which unpacks to 1 MB.
@@ -64,6 +67,59 @@ fn credentials_in_a_command_or_url_are_masked() {
             target.contains("redacted") && !target.contains("hunter2"),
             "{target}"
         );
+    }
+}
+
+/// For each session in `text`: its name, the outcomes of its calls, and its findings.
+fn describe(text: &str) -> Vec<String> {
+    let mut sessions = Vec::new();
+    for reader in import(text, true).unwrap() {
+        let name = reader.header().name.clone().unwrap_or_default();
+        let recording = Recording::read("", reader).unwrap();
+        let view = recording.view();
+        let calls = view.next_call().all_before();
+        let outcomes: Vec<_> = calls.map(|call| view.status(call).outcome).collect();
+        let mut text = format!("{name} {outcomes:?}");
+        for finding in recording.findings() {
+            text += &format!("\n  {}: {}", finding.rule, finding.message);
+        }
+        sessions.push(text);
+    }
+    sessions
+}
+
+#[test]
+fn claude_codes_debug_log_gives_a_session_for_each_server() {
+    insta::assert_snapshot!(describe(SAMPLES[6]).join("\n"));
+    assert_eq!(
+        describe(&SAMPLES[6].replace('\n', "\r\n")),
+        describe(SAMPLES[6])
+    );
+}
+
+#[test]
+fn claude_codes_log_of_one_server_is_read_as_lines_or_as_an_array() {
+    insta::assert_snapshot!(describe(SAMPLES[7]).join("\n"));
+    let array = format!("[{}]", SAMPLES[7].trim().replace('\n', ",\n"));
+    assert_eq!(describe(&array), describe(SAMPLES[7]));
+}
+
+#[test]
+fn the_inspectors_network_export_shows_http_errors() {
+    insta::assert_snapshot!(describe(SAMPLES[8]).join("\n"));
+}
+
+#[test]
+fn no_credential_of_a_url_a_header_or_a_login_is_imported() {
+    for sample in [SAMPLES[6], SAMPLES[8]] {
+        for reader in import(sample, true).unwrap() {
+            let mut text = format!("{:?}", reader.header()).into_bytes();
+            let recording = Recording::read("", reader).unwrap();
+            for event in recording.session().next_event().all_before() {
+                text.extend(recording.payloads().line(event).unwrap());
+            }
+            assert!(!String::from_utf8_lossy(&text).contains("hunter2"));
+        }
     }
 }
 

@@ -83,17 +83,18 @@ fn nearest_limit(
     mut limits: Vec<HostLimit>,
     is_starting: bool,
 ) -> Option<RunningLimit> {
-    limits.retain(|HostLimit { host, limit }| match limit.kind {
+    limits.retain(|HostLimit { host, limit, .. }| match limit.kind {
         _ if limit.is_in_other_versions => false,
+        LimitKind::Start => is_starting,
         // A host with another limit for the start goes on without the probe.
-        LimitKind::Start | LimitKind::Probe => is_starting && host.start_limit() == Some(*limit),
+        LimitKind::Probe => is_starting && host.start_limit() == Some(limit),
         _ => true,
     });
     limits
         .into_iter()
         .map(|of_host| RunningLimit {
             of_host,
-            used: wait.time_against(of_host.limit),
+            used: wait.time_against(&of_host.limit),
         })
         .min_by_key(RunningLimit::time_left)
 }
@@ -171,7 +172,12 @@ impl PendingLimits {
         if self.is_host_known {
             let host = first.host_name();
             let limit = first.of_host;
-            return Some(format!("id {id} is past {host}'s default of {limit}."));
+            let kind = if limit.is_set_by_user {
+                "limit"
+            } else {
+                "default"
+            };
+            return Some(format!("id {id} is past {host}'s {kind} of {limit}."));
         }
         let hosts: Vec<_> = passed
             .iter()

@@ -9,6 +9,7 @@ mod first_turn;
 mod framing;
 mod headers;
 mod ids;
+mod late_probe;
 mod latency;
 mod listens;
 mod lists;
@@ -63,6 +64,7 @@ pub(super) fn all() -> Vec<Box<dyn RuleCheck>> {
         check::<unanswered::ClosedEarly>(),
         check::<unanswered::UnansweredRequest>(),
         check::<start::SlowStart>(),
+        check::<late_probe::LateProbe>(),
         check::<first_turn::SlowForFirstTurn>(),
         check::<process::ServerLingers>(),
         check::<lists::ListFailed>(),

@@ -12,7 +12,7 @@ use crate::analysis::diagnosis::phrases::{join_with_and, mentions, request_name,
 use crate::analysis::diagnosis::rule::Rule;
 use crate::analysis::diagnosis::startup::StartupCause;
 use crate::analysis::diagnosis::thresholds::{LONG_PAUSE, ONE_SECOND};
-use crate::analysis::hosts::{HOSTS, HostId, HostLimit, PATIENCE};
+use crate::analysis::hosts::{HOSTS, HostId, LimitKind, PATIENCE, RequestWait};
 use crate::analysis::model::{CallId, EventId, EventKind, History, PairedMessage, SessionView};
 use crate::protocol::{self, DISCOVER, INITIALIZE, Message};
 use crate::recording::{EventSource, Marker, RecordingMode};
@@ -57,7 +57,13 @@ impl SlowStart {
         {
             return;
         }
-        let limits = Self::describe_limits(view.client_of_call(call), took);
+        // Where messages are missing, only the answer to the handshake is known to be the first.
+        let is_handshake_answer =
+            answer.is_some() && matches!(&*record.method, INITIALIZE | DISCOVER);
+        if view.session().may_lack_messages(view.cursor().next_event) && !is_handshake_answer {
+            return;
+        }
+        let limits = Self::describe_limits(&view.wait_so_far(call), took);
         let state = if answer.is_some() {
             "sent its first answer"
         } else {
@@ -86,11 +92,12 @@ impl SlowStart {
     }
 
     /// A sentence on the client's own limit if it is a host, or else on the limits that passed.
-    fn describe_limits(client: Option<&str>, took: Duration) -> String {
-        if let Some(id) = client.and_then(HostId::of_client) {
-            let host = id.facts();
-            return match host.start_limit() {
-                Some(limit) => format!(" By default {id} allows {}.", HostLimit { host, limit }),
+    fn describe_limits(wait: &RequestWait, took: Duration) -> String {
+        if let Some(host) = wait.client.and_then(HostId::of_client) {
+            let limits = wait.senders_limits();
+            return match limits.iter().find(|own| own.limit.kind != LimitKind::Probe) {
+                Some(own) if own.is_set_by_user => format!(" {host} is set to allow {own}."),
+                Some(own) => format!(" By default {host} allows {own}."),
                 None => String::new(),
             };
         }

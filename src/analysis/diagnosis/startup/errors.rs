@@ -181,7 +181,7 @@ const KNOWN_ERRORS: &[KnownError] = &[
                  virtual environment again after moving it.",
     },
     KnownError {
-        pattern: r"(?i)command not found|sh: (\d+: |line \d+: )?(exec: )?\S+: not found|\benv: \S+: no such file|is not recognized as|spawn \S+ ENOENT|executable file not found|failed to spawn|python was not found",
+        pattern: r"(?i)command not found|sh: (\d+: |line \d+: )?(exec: )?\S+: not found|\benv: \S+: no such file|is not recognized as|spawn \S+ ENOENT|executable (file )?not found|failed to spawn|python was not found",
         summary: "A program that the command needs is not on the server's PATH.",
         advice: "A host gives a server a shorter PATH than your shell has. Install the program, \
                  and give its full path or set PATH in the server's environment.",

@@ -5,9 +5,12 @@
 //! add a sample to `tests/samples/foreign`, and name the format in `docs/import.md` and in
 //! [`ImportError::Unrecognised`].
 
+mod claude_code;
+mod claude_code_lines;
 mod claude_desktop;
 mod claude_desktop_errors;
 mod inspector;
+mod inspector_network;
 mod json_rpc;
 mod mcp_recorder;
 mod mcpsnoop;
@@ -44,6 +47,10 @@ const LOG_IMPORTERS: &[LogImporter] = &[
         recognises: vscode::recognises,
         read: vscode::read,
     },
+    LogImporter {
+        recognises: claude_code::recognises,
+        read: claude_code::read_debug_log,
+    },
 ];
 
 /// These are tried next, in this order. What none of them reads may be plain JSON-RPC messages.
@@ -59,6 +66,14 @@ const JSON_IMPORTERS: &[JsonImporter] = &[
     JsonImporter {
         typical_key: r#""interactions""#,
         read: mcp_recorder::read,
+    },
+    JsonImporter {
+        typical_key: r#""requestHeaders""#,
+        read: inspector_network::read,
+    },
+    JsonImporter {
+        typical_key: r#""sessionId""#,
+        read: claude_code::read_server_log,
     },
 ];
 

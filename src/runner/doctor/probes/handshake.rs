@@ -244,7 +244,10 @@ mod tests {
     #[test]
     fn a_start_is_compared_with_each_hosts_limit() {
         let (exceeded, kept) = limits(Duration::from_secs(31));
-        assert_eq!(exceeded, "the Python SDK 10s, Claude Code 30s, Codex 30s, opencode 30s");
+        assert_eq!(
+            exceeded,
+            "the Python SDK 10s, Claude Code 30s, Codex 30s, opencode 30s"
+        );
         assert!(kept.starts_with("Claude Desktop 60s"), "{kept}");
         assert_eq!(limits(Duration::from_secs(10)).0, "");
     }
