@@ -7,7 +7,8 @@
 //! # Changing a fact
 //!
 //! 1. Change it in `table.rs`, with the version and the date in `source.rs`.
-//! 2. `tests/hosts/run` checks the measured facts against the real hosts.
+//! 2. `cargo test` prints the new rows for `docs/hosts.md`.
+//! 3. `tests/hosts/run` checks the measured facts against the real hosts.
 
 mod host;
 mod id;
@@ -15,6 +16,8 @@ mod limit;
 mod listen;
 pub(crate) mod source;
 mod table;
+#[cfg(test)]
+mod tests;
 mod wait;
 
 pub(crate) use host::{FirstTurnRule, FirstTurnWait, Host};

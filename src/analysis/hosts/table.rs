@@ -131,7 +131,10 @@ const CODEX_CALL: Limit = Limit::new(Call, 300, CODEX_0_177)
     .with_progress(Ignored);
 
 const COPILOT: Host = Host {
-    client_names: &[Fact::new("github-copilot-developer", SECOND_HAND)],
+    client_names: &[
+        Fact::new("github-copilot-developer", SECOND_HAND),
+        Fact::new("copilot-cli", SECOND_HAND),
+    ],
     programs: &["copilot"],
     ..host(HostId::Copilot)
 };
