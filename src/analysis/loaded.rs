@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use crate::analysis::diagnosis::{Analysis, Finding};
 use crate::analysis::launch::{self, Launch, LaunchMember};
-use crate::analysis::model::{Cursor, PayloadReader, Session, SessionView};
+use crate::analysis::model::{CallId, Cursor, PayloadReader, Session, SessionView};
+use crate::protocol::{Json, JsonBuf, TaskSnapshot};
 use crate::recording::{
     Event, Header, LineLocation, LineStore, RecordingReader, RecordingState, spool,
 };
@@ -124,6 +125,36 @@ impl Recording {
 
     pub(crate) fn store(&self) -> LineStore {
         self.store.clone()
+    }
+
+    /// The call's result as `Ok`, or its error as `Err`. A modern task delivers these inside the
+    /// answer to a poll, or inside a notification.
+    pub(crate) fn final_answer(&self, call: CallId) -> Option<Result<JsonBuf, JsonBuf>> {
+        let message = self.view().answer_message(call)?;
+        let payloads = self.payloads();
+        match payloads.answer(message) {
+            Some(Ok(result)) => answer_in_task(result.view()).or(Some(Ok(result))),
+            Some(Err(error)) => Some(Err(error)),
+            None => answer_in_task(payloads.params(message)?.view()),
+        }
+    }
+
+    /// Such as `tools/call echo, id 2`; escaped.
+    pub(crate) fn call_name(&self, call: CallId) -> String {
+        let request = self.session().call(call);
+        let name = match &request.subject {
+            Some(subject) => format!("{} {subject}, id {}", request.method, request.id),
+            None => format!("{}, id {}", request.method, request.id),
+        };
+        text::escape(&name).into()
+    }
+}
+
+fn answer_in_task(json: Json) -> Option<Result<JsonBuf, JsonBuf>> {
+    let task = TaskSnapshot::of(json)?;
+    match task.result {
+        Some(result) => Some(Ok(result.into())),
+        None => Some(Err(task.error?.into())),
     }
 }
 

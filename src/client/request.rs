@@ -167,6 +167,14 @@ impl Request {
         self.params.to_string()
     }
 
+    /// The same request with other params.
+    pub(crate) fn with_new_params(self, params: Json) -> Self {
+        Self {
+            params: params.into(),
+            ..self
+        }
+    }
+
     /// Replaces the client's default deadline for this request.
     #[must_use]
     pub fn deadline(self, deadline: Deadline) -> Self {

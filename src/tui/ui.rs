@@ -695,6 +695,12 @@ impl Ui {
                 timeline.shows_burst = false;
                 self.notice = Some(describe_restart(report));
             }
+            ClientEvent::ResendStopped(call) => {
+                let call = crate::text::escape(&call);
+                let notice =
+                    format!("Not resent: {call} did not give a value that your call needs");
+                self.notice = Some((StyleRole::Warning, notice));
+            }
             ClientEvent::ResendNeedsApproval(tool) => {
                 // A letter that was meant for a text field must not give the approval.
                 if self.modals.all().iter().any(|modal| modal.takes_text()) {

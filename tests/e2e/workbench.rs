@@ -213,6 +213,51 @@ fn a_destructive_tool_is_resent_only_once_the_user_has_approved_it() {
 }
 
 #[test]
+fn a_resend_repeats_the_calls_that_gave_the_last_one_its_values() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "mcptick-calls.toml",
+        r#"version = 1
+        calls.make = { tool = "create_order" }
+        calls.other = { tool = "wait" }
+        calls.look = { tool = "get_order", arguments = '{"id": 1}' }"#,
+    );
+    let server = |id: &str, build: u32| {
+        let says = |text: &str| json!({ "content": [{ "type": "text", "text": text }] });
+        let tools = json!({ "tools": [{ "name": "create_order" }] });
+        let created = says(&format!("Created order {id}"));
+        let [found, waited] = [says(&format!("Found in build {build}")), says("Waited")];
+        let cases = format!(
+            "*tools/list*) answer '{tools}';; *create_order*) answer '{created}';; \
+             *get_order*) answer '{found}';; *tools/call*) answer '{waited}';;"
+        );
+        format!("greet; while receive; do case $line in {cases} esac; done")
+    };
+    let mut terminal = connect_to_script(&sandbox, "--watch . --resend", &server("1", 1));
+    for (name, answer) in [
+        ("make", "Created order 1"),
+        ("other", "Waited"),
+        ("look", "build 1"),
+    ] {
+        terminal.press(&format!("c{name}\r"));
+        terminal.wait_for(&[answer]);
+    }
+    sandbox.write("server.sh", server("7", 2));
+    terminal.wait_for(&["Found in build 2"]);
+    sandbox.write("server.sh", server("undefined", 3));
+    terminal.wait_for(&["Not resent: create_order"]);
+    terminal.quit();
+    let recording = sandbox.recording();
+    let calls = recording.sent("tools/call");
+    let tools: Vec<_> = calls[3..]
+        .iter()
+        .map(|call| &call["params"]["name"])
+        .collect();
+    assert_eq!(tools, ["create_order", "get_order", "create_order"]);
+    assert_eq!(calls[4]["params"]["arguments"]["id"], 7);
+}
+
+#[test]
 fn an_open_form_follows_a_restart_and_a_failed_one_is_told_of() {
     let sandbox = project();
     let mut terminal = connect_to_script(&sandbox, "--watch .", &echo_server("velocity", ":"));

@@ -2,11 +2,11 @@
 
 use std::fmt::Display;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::peer::{EVERYTHING, PYTHON_2_4_1, Peer, TYPESCRIPT};
+use crate::peer::{EVERYTHING, NODE, PYTHON_2_4_1, Peer, TYPESCRIPT, installed};
 use crate::proxy::{CLIENTS, run_client};
-use crate::support::{MCPTICK, Recording, Sandbox};
+use crate::support::{Host, MCPTICK, Recording, Sandbox, Server};
 
 /// Checks that every call is the same, and returns the new run.
 #[track_caller]
@@ -112,5 +112,110 @@ fn what_the_official_clients_said_through_the_proxy_replays() {
                 replays_clean(&sandbox, file.unwrap().path().to_str().unwrap(), "--yes");
             }
         }
+    }
+}
+
+/// A client that talks to a server through the proxy, which records `old.jsonl`.
+struct RecordedClient {
+    host: Host,
+    next_id: u32,
+}
+
+impl RecordedClient {
+    fn start(sandbox: &Sandbox, server: &Server) -> Self {
+        let host = sandbox.start_on_pipes(&format!("proxy --record old.jsonl {server}"));
+        let mut client = Self { host, next_id: 0 };
+        let info = json!({ "name": "test", "version": "1" });
+        let params =
+            json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info });
+        client.ask("initialize", &params);
+        let initialized = json!({ "jsonrpc": "2.0", "method": "notifications/initialized" });
+        client.host.send(format!("{initialized}\n"));
+        client
+    }
+
+    fn ask(&mut self, method: &str, params: &Value) -> Value {
+        self.next_id += 1;
+        let request =
+            json!({ "jsonrpc": "2.0", "id": self.next_id, "method": method, "params": params });
+        self.host.send(format!("{request}\n"));
+        loop {
+            let message: Value = serde_json::from_str(&self.host.stdout().line()).unwrap();
+            if message["id"] == self.next_id {
+                let result = &message["result"];
+                assert!(result.is_object() && result["isError"] != true, "{message}");
+                return result.clone();
+            }
+        }
+    }
+
+    /// Returns the tool's structured content.
+    fn call(&mut self, tool: &str, arguments: &Value) -> Value {
+        let params = json!({ "name": tool, "arguments": arguments });
+        self.ask("tools/call", &params)["structuredContent"].take()
+    }
+}
+
+#[test]
+fn a_stateful_session_of_the_memory_server_replays() {
+    let sandbox = Sandbox::new();
+    let server = |file: &str| {
+        let setting = format!("MEMORY_FILE_PATH={}", sandbox.path(file).display());
+        let script =
+            installed("node/node_modules/@modelcontextprotocol/server-memory/dist/index.js");
+        Server::new(["env", &setting, &installed(NODE), &script])
+    };
+    let mut client = RecordedClient::start(&sandbox, &server("first.db"));
+    let entities = ["Ada", "8f3a2b1c"]
+        .map(|name| json!({ "name": name, "entityType": "person", "observations": ["1"] }));
+    client.call("create_entities", &json!({ "entities": entities }));
+    let relation = json!({ "from": "Ada", "to": "8f3a2b1c", "relationType": "knows" });
+    client.call("create_relations", &json!({ "relations": [relation] }));
+    let found = client.call("search_nodes", &json!({ "query": "person" }));
+    let names = json!([found["entities"][1]["name"]]);
+    client.call("open_nodes", &json!({ "names": names }));
+    client.call("delete_entities", &json!({ "entityNames": names }));
+    client.call("read_graph", &json!({}));
+    client.host.hang_up();
+
+    replays_clean(&sandbox, "old.jsonl", server("second.db"));
+    // The first graph still has Ada, so the same calls give other results.
+    sandbox
+        .run(&format!("replay old.jsonl {}", server("first.db")))
+        .exits(1, &[]);
+}
+
+#[test]
+fn a_python_server_with_new_ids_in_each_run_replays() {
+    let sandbox = Sandbox::new();
+    let [python, script] = ["py-2.4.1/bin/python", "node/orders_v2.py"].map(installed);
+    let server = Server::new([&*python, &script]);
+    let mut client = RecordedClient::start(&sandbox, &server);
+    let orders = [("book", 1), ("pen", 2)].map(|(item, quantity)| {
+        client.call(
+            "create_order",
+            &json!({ "item": item, "quantity": quantity }),
+        )
+    });
+    for order in orders {
+        let arguments = json!({ "order_id": order["id"] });
+        client.call("get_order", &arguments);
+        let paid = client.call("pay", &arguments);
+        let (_, uri) = paid["result"].as_str().unwrap().rsplit_once(' ').unwrap();
+        client.ask(
+            "resources/read",
+            &json!({ "uri": uri.trim_end_matches('.') }),
+        );
+    }
+    client.host.hang_up();
+
+    for first in [1, 2, 4071] {
+        let flags = format!("--env FIRST_ORDER={first} --record new-{first}.jsonl");
+        let run = replays_clean(&sandbox, "old.jsonl", format!("{flags} {server}"));
+        let lookup = &run.sent("tools/call")[2]["params"];
+        assert_eq!(lookup["arguments"]["order_id"], first);
+        sandbox
+            .run(&format!("diff old.jsonl new-{first}.jsonl"))
+            .succeeds();
     }
 }

@@ -1,6 +1,5 @@
 //! The error with which a call was answered, and whether it says that the request is wrong.
 
-use super::content;
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::{CallId, Outcome};
 use crate::protocol::{Json, code};
@@ -40,7 +39,7 @@ impl AnswerError {
         ) {
             return None;
         }
-        let in_body = match content::final_answer(recording, call) {
+        let in_body = match recording.final_answer(call) {
             Some(Ok(result)) => return Self::of_result(result.view()),
             Some(Err(error)) => Some(Self::of_error(error.view())),
             None => None,

@@ -9,6 +9,7 @@ use super::difference::JsonDifference;
 use super::ending::CallEnding;
 use super::ignore::IgnoredPaths;
 use super::pairing::CallPair;
+use crate::analysis::links::{CallContext, LinkedValues};
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::{CallRecord, Outcome, SharedName};
 use crate::protocol::{Era, JsonBuf, JsonMembers, PathStep};
@@ -120,6 +121,7 @@ fn is_race(stopped_after: Duration, answered: &CallEnding) -> bool {
 /// steps one by one and chooses its own verdict.
 pub(crate) struct PairedCall<'a> {
     recordings: [&'a Recording; 2],
+    linked: &'a LinkedValues,
     /// The request in A, or else the request in B.
     request: &'a CallRecord,
     pub(crate) a: Option<CallEnding>,
@@ -128,13 +130,19 @@ pub(crate) struct PairedCall<'a> {
 
 impl<'a> PairedCall<'a> {
     /// `None` if the pair names no call.
-    pub(crate) fn new(a: &'a Recording, b: &'a Recording, pair: CallPair) -> Option<Self> {
+    pub(crate) fn new(
+        a: &'a Recording,
+        b: &'a Recording,
+        pair: CallPair,
+        linked: &'a LinkedValues,
+    ) -> Option<Self> {
         let request = match pair.a {
             Some(call) => a.session().call(call),
             None => b.session().call(pair.b?),
         };
         Some(Self {
             recordings: [a, b],
+            linked,
             request,
             a: pair.a.map(|call| CallEnding::new(a, call)),
             b: pair.b.map(|call| CallEnding::new(b, call)),
@@ -152,7 +160,8 @@ impl<'a> PairedCall<'a> {
         self.a.iter().chain(&self.b)
     }
 
-    /// The differences in those parts of the call that both recordings have.
+    /// The differences in those parts of the call that both recordings have. A's side has the
+    /// new value of each link, so it is what B should have.
     pub(crate) fn differences(&self, ignore: &IgnoredPaths) -> Vec<JsonDifference> {
         let (Some(a), Some(b)) = (&self.a, &self.b) else {
             return Vec::new();
@@ -171,11 +180,47 @@ impl<'a> PairedCall<'a> {
             } else if eras_differ {
                 remove_modern_members(&mut content);
             }
-            content::to_json(&content.to_string())
+            content
         };
-        let in_a = comparable(recording_a, a);
-        let in_b = comparable(recording_b, b);
-        JsonDifference::between(in_a.view(), in_b.view(), ignore)
+        let context = CallContext::of_recorded(recording_a, a.call);
+        let mut in_a = comparable(recording_a, a);
+        self.put_in_new_values(&context, &mut in_a);
+        let [in_a, in_b] = [in_a, comparable(recording_b, b)]
+            .map(|content| content::to_json(&content.to_string()));
+        let mut differences = JsonDifference::between(in_a.view(), in_b.view(), ignore);
+        differences.retain_mut(|difference| {
+            let (Some(expected), Some(actual)) = (&difference.a, &difference.b) else {
+                return true;
+            };
+            let [expected, actual] = [expected.view(), actual.view()];
+            // The id of something else is a wrong result, although it is generated.
+            if self.linked.is_linked(expected) || self.linked.is_linked(actual) {
+                difference.is_generated = false;
+            }
+            !self
+                .linked
+                .explain(&context, &difference.path, expected, actual)
+        });
+        differences
+    }
+
+    fn put_in_new_values(&self, context: &CallContext, content: &mut JsonMembers) {
+        if !self.linked.has_changes() {
+            return;
+        }
+        for key in ["params", "inputRequests", "result", "error"] {
+            let Some(json) = content.get(key) else {
+                continue;
+            };
+            let expected = if key == "params" && self.request.from == EventSource::Client {
+                self.linked.expected_params(context.call, json)
+            } else {
+                self.linked.expected(context, key, json)
+            };
+            if let Some(expected) = expected {
+                content.insert(key, &expected);
+            }
+        }
     }
 
     /// The verdict that the two recordings support.

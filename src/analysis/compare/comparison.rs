@@ -11,11 +11,12 @@ use super::ending::CallEnding;
 use super::findings::{self, ChangedFinding, FindingChange};
 use super::ignore::IgnoredPaths;
 use super::latency::{self, LatencyShift};
+use super::links::{ComparedLink, pair_with_links};
 use super::order::{self, OrderSwap};
-use super::pairing::pair_calls;
 use super::server::{self, ListedItems, SERVER_FACTS, ServerChange};
 use super::walk;
 use crate::analysis::diagnosis::Finding;
+use crate::analysis::links::LinkedValues;
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::MessageId;
 use crate::protocol::{ListKind, PathStep};
@@ -32,6 +33,8 @@ pub(crate) struct Comparison {
     pub(super) order: Vec<OrderSwap>,
     pub(super) latency: Vec<LatencyShift>,
     pub(super) findings: Vec<ChangedFinding>,
+    /// The values that A's client sent back to the server, with their values in B.
+    pub(super) links: Vec<ComparedLink>,
     /// A line of text for each thing that could not be compared.
     pub(crate) not_compared: Vec<String>,
     #[serde(skip)]
@@ -46,19 +49,21 @@ pub(crate) struct Comparison {
 impl Comparison {
     /// Pairs the calls of two recordings, and compares everything.
     pub(crate) fn new(a: Recording, b: Recording, ignore: IgnoredPaths) -> Self {
-        let calls = compare_calls(&a, &b, &ignore);
-        Self::of_sessions([a, b].map(Arc::new), calls, ignore)
+        let (calls, linked) = compare_calls(&a, &b, &ignore);
+        Self::of_sessions([a, b].map(Arc::new), calls, &linked, ignore)
     }
 
     /// Compares everything, for a caller that has already compared the calls.
     pub(crate) fn of_sessions(
         recordings: [Arc<Recording>; 2],
         calls: Vec<ComparedCall>,
+        linked: &LinkedValues,
         ignore: IgnoredPaths,
     ) -> Self {
         let [a, b] = &recordings.clone();
         let clients = pair_clients(a, b, &calls);
         let mut comparison = Self::of_calls(recordings, calls, ignore);
+        comparison.links = ComparedLink::list(a, linked, |_| true);
         comparison.order = order::find_swaps(a, b, &comparison.calls);
         comparison.findings = findings::find_changes(a, b, &comparison.calls);
         for (side, recording) in [("A", a), ("B", b)] {
@@ -70,7 +75,7 @@ impl Comparison {
         }
         comparison.compare_handshakes(&clients);
         for kind in ListKind::ALL {
-            comparison.compare_lists(kind, &clients);
+            comparison.compare_lists(kind, &clients, linked);
         }
         comparison.update_differs();
         comparison
@@ -90,6 +95,7 @@ impl Comparison {
             calls,
             order: Vec::new(),
             findings: Vec::new(),
+            links: Vec::new(),
             not_compared: Vec::new(),
             recordings,
             ignore,
@@ -154,12 +160,21 @@ impl Comparison {
 
     /// Compares each client's latest listing as a whole, and removes what that shows from the calls
     /// that fetched its pages.
-    fn compare_lists(&mut self, kind: ListKind, clients: &[[RecordedClient; 2]]) {
+    fn compare_lists(
+        &mut self,
+        kind: ListKind,
+        clients: &[[RecordedClient; 2]],
+        linked: &LinkedValues,
+    ) {
         let mut changes = Vec::new();
         let mut is_nothing_lost = true;
         let mut pages = [HashMap::new(), HashMap::new()];
         for (client, pair) in clients.iter().enumerate() {
-            let (before, after) = match pair.map(|side| ListedItems::new(side, kind)) {
+            let listings = [
+                ListedItems::new(pair[0], kind, linked),
+                ListedItems::new(pair[1], kind, &LinkedValues::default()),
+            ];
+            let (before, after) = match listings {
                 [Some(before), Some(after)] => (before, after),
                 [None, None] => continue,
                 [before, _] => {
@@ -222,12 +237,14 @@ pub(super) fn compare_calls(
     a: &Recording,
     b: &Recording,
     ignore: &IgnoredPaths,
-) -> Vec<ComparedCall> {
-    pair_calls(a, b)
+) -> (Vec<ComparedCall>, LinkedValues) {
+    let (pairs, linked) = pair_with_links(a, b);
+    let calls = pairs
         .into_iter()
-        .filter_map(|pair| PairedCall::new(a, b, pair))
+        .filter_map(|pair| PairedCall::new(a, b, pair, &linked))
         .map(|paired| paired.compare(ignore))
-        .collect()
+        .collect();
+    (calls, linked)
 }
 
 /// The message that answered a call in each run.

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::{CallId, EventId, MessageKind};
-use crate::protocol::{InterimResult, Json, JsonBuf, JsonMembers, ListKind, TaskSnapshot, schema};
+use crate::protocol::{InterimResult, Json, JsonBuf, JsonMembers, ListKind, schema};
 use crate::recording::{EventBody, MissingData};
 
 /// An object with those of `params`, `inputRequests`, `result` and `error` that the call has.
@@ -19,7 +19,7 @@ pub(super) fn of_call(recording: &Recording, call: CallId) -> JsonMembers {
         content.set("inputRequests", format!("[{}]", input_requests.join(",")));
     }
     let list_kind = ListKind::of_method(&recording.session().call(call).method);
-    match (final_answer(recording, call), list_kind) {
+    match (recording.final_answer(call), list_kind) {
         (Some(Ok(page)), Some(kind)) if page.view().is_object() => {
             content.insert("result", &with_items_by_name(page.view(), kind));
         }
@@ -96,29 +96,6 @@ pub(super) fn to_json(text: &str) -> JsonBuf {
     Json::parse(text)
         .expect("valid parts make valid JSON")
         .into()
-}
-
-/// The call's result as `Ok`, or its error as `Err`. A modern task delivers these inside the
-/// answer to a poll, or inside a notification.
-pub(super) fn final_answer(
-    recording: &Recording,
-    call: CallId,
-) -> Option<Result<JsonBuf, JsonBuf>> {
-    let message = recording.view().answer_message(call)?;
-    let payloads = recording.payloads();
-    match payloads.answer(message) {
-        Some(Ok(result)) => answer_in_task(result.view()).or(Some(Ok(result))),
-        Some(Err(error)) => Some(Err(error)),
-        None => answer_in_task(payloads.params(message)?.view()),
-    }
-}
-
-fn answer_in_task(json: Json) -> Option<Result<JsonBuf, JsonBuf>> {
-    let task = TaskSnapshot::of(json)?;
-    match task.result {
-        Some(result) => Some(Ok(result.into())),
-        None => Some(Err(task.error?.into())),
-    }
 }
 
 /// What the server asked in the call's input rounds. The keys are left out, because the server may

@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::content;
 use super::effect::StateEffect;
 use super::mentions::MentionedNames;
 use crate::analysis::loaded::Recording;
@@ -120,7 +119,7 @@ impl CallUsage {
 
 fn result_words(recording: &Recording, call: CallId) -> HashSet<String> {
     let mut words = HashSet::new();
-    let Some(Ok(result)) = content::final_answer(recording, call) else {
+    let Some(Ok(result)) = recording.final_answer(call) else {
         return words;
     };
     let is_separator = |c: char| c.is_whitespace() || "\"'`,;()[]{}".contains(c);

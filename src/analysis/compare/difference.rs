@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 use super::ignore::IgnoredPaths;
 use super::text_changes;
 use super::walk::{self, ValueRelation, WalkEvent};
+use crate::analysis::links::differ_in_generated_values;
 use crate::protocol::{Json, JsonBuf, JsonPath};
 use crate::recording::redact;
 use crate::text;
@@ -28,6 +29,8 @@ pub(crate) struct JsonDifference {
     /// For each object or array on the path, in A and in B: the name of a secret, if the object is
     /// a pair like `{"name":"API_KEY","value":…}`. Redaction needs that name later.
     pub(super) secret_names: Vec<[Option<String>; 2]>,
+    /// The values differ only in generated ids or timestamps.
+    pub(super) is_generated: bool,
 }
 
 impl JsonDifference {
@@ -44,6 +47,9 @@ impl JsonDifference {
                 a: a.map(JsonBuf::from),
                 b: b.map(JsonBuf::from),
                 secret_names: secret_names.clone(),
+                is_generated: a
+                    .zip(b)
+                    .is_some_and(|(a, b)| differ_in_generated_values(path, a, b)),
             }),
             WalkEvent::Leaf(..) => {}
         });
@@ -97,7 +103,7 @@ impl JsonDifference {
     }
 }
 
-fn show(json: Json) -> String {
+pub(super) fn show(json: Json) -> String {
     text::escape(&text::shorten(&json.compact(), MAX_SHOWN_CHARS)).into_owned()
 }
 

@@ -9,7 +9,9 @@ use super::comparison::Comparison;
 use super::difference::JsonDifference;
 use super::ending::CallEnding;
 use super::findings::{ChangedFinding, FindingChange};
+use super::ignore_advice::{ignore_advice, paths_to_ignore};
 use super::latency::LatencyShift;
+use super::links::ComparedLink;
 use super::order::{OrderSwap, SwappedCall};
 use super::rows::{self, SideBySideRow};
 use super::server::{ServerChange, ServerChangeKind};
@@ -199,6 +201,13 @@ impl Comparison {
             for line in section.iter().flat_map(|entry| self.text_lines(entry)) {
                 _ = writeln!(out, "  {}", line.trim_end());
             }
+        }
+        let links = ComparedLink::describe_all(self.links.iter().filter(|link| link.has_changed()));
+        if !links.is_empty() {
+            _ = writeln!(out, "\nLinked values\n  {}", links.join("\n  "));
+        }
+        if let Some(advice) = ignore_advice(&paths_to_ignore(&self.calls)) {
+            _ = writeln!(out, "\n{advice}");
         }
         if !self.not_compared.is_empty() {
             _ = writeln!(out, "\nNot compared\n  {}", self.not_compared.join("\n  "));

@@ -6,9 +6,10 @@ use std::hash::{DefaultHasher, Hash as _, Hasher as _};
 use serde_json::Value;
 
 use super::content;
+use crate::analysis::links::LinkedValues;
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::CallId;
-use crate::protocol::{MINTED, schema};
+use crate::protocol::{JsonBuf, MINTED, schema};
 use crate::recording::EventSource;
 
 /// A call in A and its counterpart in B. One of the two may be missing.
@@ -30,8 +31,10 @@ enum MatchLevel {
 }
 
 /// Pairs the calls that have most in common first, and equal candidates in their order. The pairs
-/// come in A's order, followed by the calls that only B has.
-pub(crate) fn pair_calls(a: &Recording, b: &Recording) -> Vec<CallPair> {
+/// come in A's order, followed by the calls that only B has. A's params count with the new values
+/// of their links.
+pub(crate) fn pair_calls(a: &Recording, b: &Recording, linked: &LinkedValues) -> Vec<CallPair> {
+    let unlinked = LinkedValues::default();
     let mut pairs: Vec<_> = calls_of(a)
         .map(|call| CallPair {
             a: Some(call),
@@ -48,13 +51,13 @@ pub(crate) fn pair_calls(a: &Recording, b: &Recording) -> Vec<CallPair> {
         let mut by_key = HashMap::<u64, VecDeque<CallId>>::new();
         for call in unpaired_in_b {
             by_key
-                .entry(match_key(b, call, level))
+                .entry(match_key(b, call, level, &unlinked))
                 .or_default()
                 .push_back(call);
         }
         for pair in &mut pairs {
             if let (Some(call), None) = (pair.a, pair.b)
-                && let Some(candidates) = by_key.get_mut(&match_key(a, call, level))
+                && let Some(candidates) = by_key.get_mut(&match_key(a, call, level, linked))
             {
                 pair.b = candidates.pop_front_if(|candidate| {
                     level > MatchLevel::Method || is_partial(a, call) || is_partial(b, *candidate)
@@ -95,15 +98,27 @@ fn is_periodic(recording: &Recording, call: CallId) -> bool {
 }
 
 /// A hash that is equal for two calls which match at this level.
-fn match_key(recording: &Recording, call: CallId, level: MatchLevel) -> u64 {
+fn match_key(recording: &Recording, call: CallId, level: MatchLevel, linked: &LinkedValues) -> u64 {
     let request = recording.session().call(call);
     let mut hasher = DefaultHasher::new();
     (request.from == EventSource::Client, &request.method).hash(&mut hasher);
     if level >= MatchLevel::Subject {
-        request.subject.hash(&mut hasher);
-    }
-    if level >= MatchLevel::Params {
-        stable_params(recording, call).hash(&mut hasher);
+        let params = recording.payloads().call_params(call);
+        let with_new_values = params
+            .as_ref()
+            .and_then(|params| linked.expected_params(call, params.view()));
+        // The subject of a resource's request is its URI, which may have a linked value.
+        let new_uri = with_new_values
+            .as_ref()
+            .and_then(|params| params.view().get_string("uri"));
+        new_uri
+            .as_deref()
+            .or(request.subject.as_deref())
+            .hash(&mut hasher);
+        if level >= MatchLevel::Params {
+            let params = with_new_values.as_ref().or(params.as_ref());
+            params.and_then(stable_params).hash(&mut hasher);
+        }
     }
     if level >= MatchLevel::Client
         && let Some(identity) = recording.view().connection_of_call(call).identity()
@@ -114,8 +129,7 @@ fn match_key(recording: &Recording, call: CallId, level: MatchLevel) -> u64 {
 }
 
 /// A call's params as canonical JSON, without the members that are new in each run.
-fn stable_params(recording: &Recording, call: CallId) -> Option<String> {
-    let params = recording.payloads().call_params(call)?;
+fn stable_params(params: &JsonBuf) -> Option<String> {
     let Ok(Value::Object(mut params)) = serde_json::from_str(params.view().text()) else {
         return None;
     };

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::call::ComparedCall;
 use super::comparison::Comparison;
 use super::difference::JsonDifference;
+use super::links::ComparedLink;
 use crate::protocol::{Json, JsonBuf, ListKind, PathStep};
 
 /// A function that replaces the secrets in a text or a JSON document.
@@ -23,6 +24,9 @@ impl Comparison {
         }
         for call in &mut self.calls {
             call.redact(redact);
+        }
+        for link in &mut self.links {
+            link.redact(redact);
         }
         for swap in &mut self.order {
             texts.extend([&mut swap.first.request, &mut swap.second.request]);
@@ -47,6 +51,15 @@ impl ComparedCall {
         }
         for difference in &mut self.differences {
             difference.redact(redact);
+        }
+    }
+}
+
+impl ComparedLink {
+    pub(crate) fn redact(&mut self, redact: RedactFn) {
+        self.values.redact(redact);
+        for name in self.used_by.iter_mut().chain([&mut self.source]) {
+            *name = redact(name);
         }
     }
 }

@@ -9,6 +9,7 @@ use super::clients::RecordedClient;
 use super::difference::JsonDifference;
 use super::ignore::IgnoredPaths;
 use super::{content, walk};
+use crate::analysis::links::{CallContext, LinkedValues};
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::MessageId;
 use crate::protocol::{Json, JsonBuf, ListKind, meta};
@@ -141,11 +142,21 @@ pub(super) struct ListedItems {
 }
 
 impl ListedItems {
-    /// `None` if the client has no listing, or if a page of it was only partly recorded.
-    pub(super) fn new(client: RecordedClient, kind: ListKind) -> Option<Self> {
+    /// `None` if the client has no listing, or if a page of it was only partly recorded. The
+    /// items get the new values of the `linked` ones.
+    pub(super) fn new(
+        client: RecordedClient,
+        kind: ListKind,
+        linked: &LinkedValues,
+    ) -> Option<Self> {
         let mut pages = Vec::new();
         for page in client.listing(kind) {
-            pages.push(whole_result(client.recording, page)?);
+            let result = whole_result(client.recording, page)?;
+            let call = client.recording.session().message(page).call;
+            let context = call.map(|call| CallContext::of_recorded(client.recording, call));
+            let expected =
+                context.and_then(|context| linked.expected(&context, "result", result.view()));
+            pages.push(expected.unwrap_or(result));
         }
         let has_more_pages = walk::is_cursor(pages.last()?.view().get("nextCursor"));
         let lists = pages.iter().filter_map(|page| page.view().get(kind.key()));

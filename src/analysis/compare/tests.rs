@@ -1,6 +1,7 @@
 //! Tests of comparisons, and the helpers that they share.
 
 mod calls;
+mod links;
 mod order;
 mod sessions;
 mod values;
@@ -14,6 +15,21 @@ use crate::testing::script;
 pub(crate) fn recording_of(name: &str, script: &str) -> Recording {
     let lines = script::recording(script);
     Recording::read(name, RecordingReader::to_the_end(lines.as_bytes()).unwrap()).unwrap()
+}
+
+/// A script of tool calls. Each line of `calls` is `TOOL ARGUMENTS => RESULT`.
+pub(crate) fn conversation(calls: &str) -> String {
+    let mut script = String::new();
+    for (id, line) in calls.lines().enumerate() {
+        let (tool, rest) = line.trim().split_once(' ').unwrap();
+        let (arguments, result) = rest.split_once(" => ").unwrap();
+        let [arguments, result] = [arguments, result].map(|json| json.replace(' ', "␣"));
+        script += &format!(
+            "{id} client ask {id} tools/call {{\"name\":\"{tool}\",\"arguments\":{arguments}}}
+            {id} server result {id} {result}\n"
+        );
+    }
+    script
 }
 
 fn ignoring(patterns: &[&str]) -> IgnoredPaths {

@@ -11,14 +11,14 @@ use serde_json::Value;
 use crate::text;
 
 /// One step into an object or an array.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum PathStep {
     Key(String),
     Index(usize),
 }
 
 /// The way from a JSON value to a value inside it, such as `result.content[0].text`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct JsonPath(pub(crate) Vec<PathStep>);
 
 impl JsonPath {
@@ -32,14 +32,20 @@ impl JsonPath {
 
     /// The path as a jq filter, which starts with a dot and needs quotes around more keys.
     pub(crate) fn to_jq(&self) -> String {
-        format!(".{}", self.print(is_jq_identifier))
+        format!(".{}", self.print(is_jq_identifier, false))
+    }
+
+    /// A pattern for the path with any index in place of each of its own.
+    pub(crate) fn with_any_index(&self) -> String {
+        self.print(is_bare_key, true)
     }
 
     /// Prints the path. A key goes in quotes and brackets unless `is_bare` accepts it.
-    fn print(&self, is_bare: fn(&str) -> bool) -> String {
+    fn print(&self, is_bare: fn(&str) -> bool, has_any_index: bool) -> String {
         let mut printed = String::new();
         for step in &self.0 {
             match step {
+                PathStep::Index(_) if has_any_index => printed += "[*]",
                 PathStep::Index(index) => printed += &format!("[{index}]"),
                 PathStep::Key(key) if is_bare(key) => {
                     if !printed.is_empty() {
@@ -59,7 +65,7 @@ impl JsonPath {
 
 impl fmt::Display for JsonPath {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.print(is_bare_key))
+        f.write_str(&self.print(is_bare_key, false))
     }
 }
 

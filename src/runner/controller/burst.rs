@@ -7,7 +7,7 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::analysis::model::Outcome;
-use crate::client::{Call, CallError};
+use crate::client::{Call, CallError, Reply};
 
 /// How often, and how, a request is sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,13 +41,13 @@ impl BurstOptions {
 
     /// Runs the burst. Each item that is taken from `calls` sends one request.
     ///
-    /// `on_end` gets each call as it ends, with the error if the call went unanswered. `stop`
-    /// cancels the calls in flight, and no more are sent after that.
+    /// `on_end` gets each call as it ends, with its result, or with the error if it went unanswered.
+    /// `stop` cancels the calls in flight, and no more are sent after that.
     pub(super) async fn run(
         self,
         calls: impl Iterator<Item = Call>,
         stop: CancellationToken,
-        on_end: impl Fn(BurstCall, Option<CallError>),
+        on_end: impl Fn(BurstCall, Option<Result<Reply, CallError>>),
     ) {
         // The count and `stop` are checked first, so that no request is sent in vain.
         let calls = (0..self.times)
@@ -56,8 +56,8 @@ impl BurstOptions {
         let mut ends = stream::iter(calls)
             .map(|(_, call)| self.wait_for(call, Instant::now(), &stop))
             .buffer_unordered(self.at_once);
-        while let Some((call, error)) = ends.next().await {
-            on_end(call, error);
+        while let Some((call, ending)) = ends.next().await {
+            on_end(call, ending);
         }
     }
 
@@ -66,24 +66,24 @@ impl BurstOptions {
         call: Call,
         sent: Instant,
         stop: &CancellationToken,
-    ) -> (BurstCall, Option<CallError>) {
+    ) -> (BurstCall, Option<Result<Reply, CallError>>) {
         let limit = self.cancel_after.unwrap_or(Duration::MAX);
         _ = stop.run_until_cancelled(timeout(limit, call.reply())).await;
         // This does nothing if the answer came first, so the outcome agrees with the recording.
         call.cancel();
-        let (outcome, error) = match call.reply().await {
+        let (outcome, ending) = match call.reply().await {
             Ok(reply) if reply.is_tool_error() => (Outcome::ToolError, None),
-            Ok(_) => (Outcome::Ok, None),
+            Ok(reply) => (Outcome::Ok, Some(Ok(reply))),
             Err(CallError::Rpc(_)) => (Outcome::Error, None),
             Err(CallError::Cancelled | CallError::CancelledByServer) => (Outcome::Cancelled, None),
             Err(CallError::TimedOut { .. }) => (Outcome::TimedOut, None),
-            Err(error) => (Outcome::Unanswered, Some(error)),
+            Err(error) => (Outcome::Unanswered, Some(Err(error))),
         };
         let ended = BurstCall {
             id: call.id(),
             outcome,
             duration: sent.elapsed(),
         };
-        (ended, error)
+        (ended, ending)
     }
 }

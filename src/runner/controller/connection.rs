@@ -10,9 +10,10 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::burst::BurstOptions;
+use super::history::{CallChain, CallHistory, SentCall};
 use super::messages::{ClientCommand, ClientEvent, ClientEventSink};
 use super::resend::CallEndTime;
-use crate::client::{CallError, Client, ListKind, Listing, Request};
+use crate::client::{CallError, Client, ListKind, Listing, Reply, Request};
 use crate::protocol::Json;
 
 /// The shortest time between two listings, so that many changes in a row cost only one more.
@@ -31,6 +32,7 @@ pub(super) struct ConnectionTasks {
     subscriptions: HashMap<String, DropGuard>,
     /// Cancels the calls that have been sent so far.
     cancel_all: CancellationToken,
+    history: CallHistory,
 }
 
 impl ConnectionTasks {
@@ -39,6 +41,7 @@ impl ConnectionTasks {
     pub(super) fn start(
         client: Client,
         report: ClientEventSink,
+        history: CallHistory,
         tool_listings: &mpsc::UnboundedSender<Option<Listing>>,
     ) -> Self {
         let mut connection = Self {
@@ -48,6 +51,7 @@ impl ConnectionTasks {
             relist_signals: HashMap::new(),
             subscriptions: HashMap::new(),
             cancel_all: CancellationToken::new(),
+            history,
         };
         // This comes first, so that no change can be missed between listing and listening.
         connection.listen_for_list_changes();
@@ -109,10 +113,8 @@ impl ConnectionTasks {
 
     pub(super) fn execute(&mut self, command: ClientCommand) {
         match command {
-            ClientCommand::Send(request) => {
-                _ = self.send_for_user(request, BurstOptions::once(None))
-            }
-            ClientCommand::SendBurst(request, options) => _ = self.send_for_user(request, options),
+            ClientCommand::Send(request) => self.send_for_user(request, BurstOptions::once(None)),
+            ClientCommand::SendBurst(request, options) => self.send_for_user(request, options),
             ClientCommand::CancelAll => std::mem::take(&mut self.cancel_all).cancel(),
             ClientCommand::Notify(notification) => self.client.notify(&notification),
             ClientCommand::Cancel(id) => self.client.cancel(id),
@@ -169,33 +171,75 @@ impl ConnectionTasks {
     }
 
     /// Like [`Self::send`], and reports the id of the first request, so that the user can find it.
-    pub(super) fn send_for_user(&mut self, request: Request, options: BurstOptions) -> CallEndTime {
-        let (id, end_time) = self.send(request, options);
+    fn send_for_user(&mut self, request: Request, options: BurstOptions) {
+        let id = self.send(request, options);
         (self.report)(ClientEvent::Sent(id));
-        end_time
     }
 
     /// Starts a burst, which may be a single call. Returns the id of its first request.
-    pub(super) fn send(&mut self, request: Request, options: BurstOptions) -> (u64, CallEndTime) {
+    pub(super) fn send(&mut self, request: Request, options: BurstOptions) -> u64 {
+        let (id, burst) = self.sender().start(request, options);
+        self.tasks.spawn(async move { _ = burst.await });
+        id
+    }
+
+    /// Repeats the calls of a chain one after another. `options` are for the last call.
+    pub(super) fn resend(&mut self, chain: CallChain, options: BurstOptions) -> CallEndTime {
+        let end_time = CallEndTime::default();
+        let guard = EndTimeGuard(end_time.clone());
+        let sender = self.sender();
+        self.tasks.spawn(async move {
+            let _guard = guard;
+            sender.resend(chain, options).await;
+        });
+        end_time
+    }
+
+    fn sender(&self) -> CallSender {
+        CallSender {
+            client: self.client.clone(),
+            report: self.report.clone(),
+            stop: self.cancel_all.clone(),
+            history: self.history.clone(),
+        }
+    }
+}
+
+/// All that a task needs to send the user's calls.
+struct CallSender {
+    client: Client,
+    report: ClientEventSink,
+    stop: CancellationToken,
+    history: CallHistory,
+}
+
+impl CallSender {
+    /// Sends the first request of a burst. Returns its id, and a future that runs the burst.
+    fn start(
+        &self,
+        request: Request,
+        options: BurstOptions,
+    ) -> (u64, impl Future<Output = Arc<SentCall>> + use<>) {
+        let sent = self.history.add(&request);
         let client = self.client.clone();
         let first = client.send(request.clone());
         let id = first.id();
         let later = std::iter::repeat_with(move || client.send(request.clone()));
         let calls = std::iter::once(first).chain(later);
 
-        let end_time = CallEndTime::default();
         let guard = BurstEndGuard {
             burst: options.number,
-            end_time: end_time.clone(),
             report: self.report.clone(),
         };
         let report = self.report.clone();
-        let stop = self.cancel_all.clone();
-        self.tasks.spawn(async move {
+        let stop = self.stop.clone();
+        let burst = async move {
             let _guard = guard;
-            let on_end = |call, error| {
-                if let Some(error) = error {
-                    report(ClientEvent::CallFailed(error));
+            let on_end = |call, ending: Option<Result<Reply, CallError>>| {
+                match ending {
+                    Some(Ok(reply)) => sent.set_result(reply.view()),
+                    Some(Err(error)) => report(ClientEvent::CallFailed(error)),
+                    None => {}
                 }
                 report(ClientEvent::BurstCallEnded {
                     burst: options.number,
@@ -203,21 +247,53 @@ impl ConnectionTasks {
                 });
             };
             options.run(calls, stop, on_end).await;
-        });
-        (id, end_time)
+            sent
+        };
+        (id, burst)
+    }
+
+    async fn resend(&self, mut chain: CallChain, options: BurstOptions) {
+        while let Some((call, request)) = chain.next_earlier() {
+            let name = request
+                .tool_name()
+                .unwrap_or_else(|| request.method().to_owned());
+            let repeated = self.send_and_wait(request, BurstOptions::once(None)).await;
+            if self.stop.is_cancelled() {
+                return;
+            }
+            // An old id may now belong to something else, so it must not be sent.
+            if !chain.capture(call, &repeated) {
+                (self.report)(ClientEvent::ResendStopped(name));
+                return;
+            }
+        }
+        self.send_and_wait(chain.last_request(), options).await;
+    }
+
+    async fn send_and_wait(&self, request: Request, options: BurstOptions) -> Arc<SentCall> {
+        let (id, burst) = self.start(request, options);
+        (self.report)(ClientEvent::Sent(id));
+        burst.await
     }
 }
 
 /// Reports the end of a burst when dropped, and so also if the connection ends first.
 struct BurstEndGuard {
     burst: usize,
-    end_time: CallEndTime,
     report: ClientEventSink,
 }
 
 impl Drop for BurstEndGuard {
     fn drop(&mut self) {
-        self.end_time.get_or_init(Instant::now);
         (self.report)(ClientEvent::BurstEnded { burst: self.burst });
+    }
+}
+
+/// Notes the time when dropped.
+struct EndTimeGuard(CallEndTime);
+
+impl Drop for EndTimeGuard {
+    fn drop(&mut self) {
+        self.0.get_or_init(Instant::now);
     }
 }

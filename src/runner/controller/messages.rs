@@ -51,6 +51,8 @@ pub(crate) enum ClientEvent {
     Restarted(RestartReport),
     /// `--resend` needs the user's approval to repeat this destructive tool.
     ResendNeedsApproval(String),
+    /// `--resend` has stopped, because this earlier call did not give a value that the last needs.
+    ResendStopped(String),
     Question(PendingQuestion),
     /// The server's values for an argument, or why there are none.
     Completions(Result<Vec<String>, String>),

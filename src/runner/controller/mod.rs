@@ -5,6 +5,7 @@
 
 mod burst;
 mod connection;
+mod history;
 mod messages;
 mod resend;
 mod restart;

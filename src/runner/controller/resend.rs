@@ -1,5 +1,6 @@
 //! Sending the last call again after a change, unless the call itself makes the changes.
 //!
+//! The calls whose results gave the last call its values are sent again before it.
 //! A tool that is marked as destructive is repeated only after the user has approved it.
 
 use std::collections::HashSet;
@@ -10,11 +11,10 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::burst::BurstOptions;
+use super::history::{CallChain, CallHistory, SentCall};
 use crate::client::{Listing, Request};
-use crate::protocol::Json;
+use crate::protocol::{self, Json};
 
-/// The requests that run the server's own code, unlike a ping or a listing.
-const CALL_METHODS: [&str; 3] = ["tools/call", "prompts/get", "resources/read"];
 /// How long it may take to notice a write. The time of a change is no more exact than this.
 const TIME_TOLERANCE: Duration = Duration::from_millis(100);
 /// How long after the end of a call a change may still have been made by that call.
@@ -28,11 +28,26 @@ const POSSIBLE_SCORE: usize = 1;
 /// When a call ended, once it has.
 pub(super) type CallEndTime = Arc<OnceLock<Instant>>;
 
+/// The user's last call.
+struct LastCall {
+    request: Request,
+    options: BurstOptions,
+    /// The calls that had been answered when it was sent.
+    earlier: Vec<Arc<SentCall>>,
+}
+
+impl LastCall {
+    fn chain(&self) -> CallChain {
+        CallChain::new(self.earlier.clone(), self.request.clone())
+    }
+}
+
 /// Decides whether a new connection gets the last call again.
 #[derive(Default)]
 pub(super) struct Resender {
     is_on: Arc<AtomicBool>,
-    last_call: Option<(Request, BurstOptions)>,
+    pub(super) history: CallHistory,
+    last_call: Option<LastCall>,
     /// Whether a change caused the latest restart, and the last call has not been resent since.
     is_due: bool,
     /// The start and end of the call that was resent since the last restart.
@@ -59,8 +74,12 @@ impl Resender {
 
     /// Keeps a request as the last call, if it runs the server's own code.
     pub(super) fn remember(&mut self, request: &Request, cancel_after: Option<Duration>) {
-        if CALL_METHODS.contains(&request.method()) {
-            self.last_call = Some((request.clone(), BurstOptions::once(cancel_after)));
+        if protocol::is_call(request.method()) {
+            self.last_call = Some(LastCall {
+                request: request.clone(),
+                options: BurstOptions::once(cancel_after),
+                earlier: self.history.answered(),
+            });
             // The user's new call takes the place of one that was still to be resent.
             self.is_due = false;
             self.awaits_approval = false;
@@ -81,9 +100,11 @@ impl Resender {
         }
     }
 
-    /// The tool of the last call; `None` for a prompt or a resource.
-    pub(super) fn last_tool(&self) -> Option<String> {
-        self.last_call.as_ref()?.0.tool_name()
+    /// Whether the last call, or a call that it depends on, is a tool call.
+    pub(super) fn calls_a_tool(&self) -> bool {
+        self.last_call.as_ref().is_some_and(|last| {
+            last.request.tool_name().is_some() || last.chain().tools().next().is_some()
+        })
     }
 
     /// Allows a destructive tool to be repeated for the rest of the session.
@@ -137,23 +158,24 @@ impl Resender {
     }
 
     /// Uses `send` to send the last call on a new connection, if that is due. If the user must
-    /// approve the call's tool first, this sends nothing and returns the name of the tool.
+    /// approve one of the tools first, this sends nothing and returns the name of the tool.
     pub(super) fn resend(
         &mut self,
-        send: impl FnOnce(Request, BurstOptions) -> CallEndTime,
+        send: impl FnOnce(CallChain, BurstOptions) -> CallEndTime,
     ) -> Option<String> {
         if !std::mem::take(&mut self.is_due) || !self.is_on.load(Ordering::Relaxed) {
             return None;
         }
-        if let Some(tool) = self.last_tool()
-            && self.destructive.contains(&tool)
-            && !self.approved.contains(&tool)
-        {
+        let last_call = self.last_call.as_ref()?;
+        let chain = last_call.chain();
+        let unapproved = chain
+            .tools()
+            .find(|tool| self.destructive.contains(tool) && !self.approved.contains(tool));
+        if unapproved.is_some() {
             self.awaits_approval = true;
-            return Some(tool);
+            return unapproved;
         }
-        let (request, options) = self.last_call.clone()?;
-        self.resent = Some((Instant::now(), send(request, options)));
+        self.resent = Some((Instant::now(), send(chain, last_call.options)));
         None
     }
 }
@@ -182,8 +204,8 @@ mod tests {
     /// The method of the call that is resent on a new connection. The call ends at once.
     fn resent(resender: &mut Resender) -> Option<String> {
         let mut method = None;
-        resender.resend(|request, _| {
-            method = Some(request.method().to_owned());
+        resender.resend(|chain, _| {
+            method = Some(chain.last_request().method().to_owned());
             Arc::new(Instant::now().into())
         });
         method
@@ -244,6 +266,21 @@ mod tests {
         resender.on_restart(Some(Instant::now()));
         resender.on_restart(None);
         assert_eq!(resent(&mut resender), None);
+    }
+
+    #[test]
+    fn a_destructive_tool_that_the_last_call_depends_on_needs_approval() {
+        let mut resender = Resender::new(Arc::new(true.into()));
+        let reset = Request::tool("reset", &serde_json::json!({})).unwrap();
+        let result = Json::parse(r#"{"uri":"db://8f3a2b1c"}"#).unwrap();
+        resender.history.add(&reset).set_result(result);
+        resender.remember(&Request::resource("db://8f3a2b1c"), None);
+        resender.destructive.insert("reset".to_owned());
+        resender.on_restart(Some(Instant::now()));
+        assert!(resender.calls_a_tool());
+        assert_eq!(resent(&mut resender), None);
+        resender.approve("reset");
+        assert_eq!(resent(&mut resender).unwrap(), "resources/read");
     }
 
     #[test]

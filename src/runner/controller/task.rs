@@ -264,13 +264,18 @@ impl ClientTask {
     async fn serve(&mut self, client: &Client) -> ConnectionState {
         let mut notifications = client.notifications();
         let (listing_sender, mut tool_listings) = mpsc::unbounded_channel();
-        let mut tasks =
-            ConnectionTasks::start(client.clone(), self.report.clone(), &listing_sender);
+        let history = self.commands.resender.history.clone();
+        let mut tasks = ConnectionTasks::start(
+            client.clone(),
+            self.report.clone(),
+            history,
+            &listing_sender,
+        );
         if let Some(level) = &self.log_level {
             tasks.execute(ClientCommand::SetLogLevel(level.clone()));
         }
         // A tool's call waits for the listing, since the change may have marked it as destructive.
-        if self.commands.resender.last_tool().is_none() {
+        if !self.commands.resender.calls_a_tool() {
             self.resend(&mut tasks);
         }
         let mut scheduled = std::mem::take(&mut self.scheduled_calls)
@@ -326,7 +331,7 @@ impl ClientTask {
 
     /// Repeats the last call if that is due, or asks the user for approval first.
     fn resend(&mut self, tasks: &mut ConnectionTasks) {
-        let send = |request, options| tasks.send_for_user(request, options);
+        let send = |chain, options| tasks.resend(chain, options);
         if let Some(tool) = self.commands.resender.resend(send) {
             (self.report)(ClientEvent::ResendNeedsApproval(tool));
         }

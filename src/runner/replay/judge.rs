@@ -1,12 +1,13 @@
 //! Judges a run against its recording: call by call, and by its findings.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::findings::{self, RunFinding};
 use super::plan::{CallRole, PlannedCall, ReplayPlan};
 use super::play::{PlayedCall, PlayedCallState, PlayedRun};
 use super::replayed_call::ReplayedCall;
-use crate::analysis::compare::{self, CallPair, IgnoredPaths, PairedCall};
+use crate::analysis::compare::{self, CallPair, ComparedLink, IgnoredPaths, PairedCall};
+use crate::analysis::links::LinkedValues;
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::CallId;
 use crate::analysis::report::{Policy, ReportRedaction};
@@ -24,6 +25,10 @@ pub(crate) struct RunJudgement {
     /// In the order of the recording.
     pub(super) calls: Vec<ReplayedCall>,
     pub(super) findings: Vec<RunFinding>,
+    /// The links that the run used, for its report.
+    pub(super) links: Vec<ComparedLink>,
+    /// Not redacted.
+    pub(super) linked: LinkedValues,
 }
 
 impl RunJudgement {
@@ -36,19 +41,33 @@ impl RunJudgement {
         replayed: &Recording,
         criteria: &ReplayCriteria,
     ) -> Self {
-        let mut calls = judge_client_calls(plan, run, recorded, replayed, &criteria.ignore);
+        let linked = LinkedValues::new(plan.links.clone(), run.captured.clone());
+        let mut calls =
+            judge_client_calls(plan, run, recorded, replayed, &linked, &criteria.ignore);
         let mut findings = Vec::new();
         if !run.was_interrupted {
             calls.extend(judge_server_calls(
                 plan,
                 recorded,
                 replayed,
+                &linked,
                 &criteria.ignore,
             ));
             findings = findings::of_run(plan, &calls, recorded, replayed, &criteria.policy);
         }
         calls.sort_by_key(|call| call.recorded_call().unwrap_or(CallId::MAX));
-        Self { calls, findings }
+        let sent: HashSet<_> = calls
+            .iter()
+            .filter(|call| call.new_call().is_some())
+            .filter_map(ReplayedCall::recorded_call)
+            .collect();
+        let links = ComparedLink::list(recorded, &linked, |call| sent.contains(&call));
+        Self {
+            calls,
+            findings,
+            links,
+            linked,
+        }
     }
 
     /// `redaction` must already know the secrets of both recordings.
@@ -56,9 +75,18 @@ impl RunJudgement {
         for call in &mut self.calls {
             call.redact(redaction);
         }
+        for link in &mut self.links {
+            link.redact(&|text| redaction.text(text));
+        }
         for run_finding in &mut self.findings {
             redaction.finding(&mut run_finding.finding);
         }
+    }
+
+    /// The patterns that leave out the differences in generated ids and timestamps.
+    pub(super) fn paths_to_ignore(&self) -> Vec<String> {
+        let failing = self.calls.iter().filter(|call| call.fails());
+        compare::paths_to_ignore(failing.map(|call| &call.compared))
     }
 
     pub(super) fn fails(&self) -> bool {
@@ -71,6 +99,7 @@ fn judge_client_calls(
     run: &PlayedRun,
     recorded: &Recording,
     replayed: &Recording,
+    linked: &LinkedValues,
     ignore: &IgnoredPaths,
 ) -> Vec<ReplayedCall> {
     let mut sent_calls = SentCalls::new(replayed);
@@ -90,7 +119,7 @@ fn judge_client_calls(
         if is_unfinished || planned.role == CallRole::AfterCallEnded {
             continue;
         }
-        let Some(paired) = PairedCall::new(recorded, replayed, pair) else {
+        let Some(paired) = PairedCall::new(recorded, replayed, pair, linked) else {
             continue;
         };
         let is_at_start = index == 0 || matches!(&*planned.method, INITIALIZE | DISCOVER);
@@ -146,6 +175,7 @@ fn judge_server_calls(
     plan: &ReplayPlan,
     recorded: &Recording,
     replayed: &Recording,
+    linked: &LinkedValues,
     ignore: &IgnoredPaths,
 ) -> Vec<ReplayedCall> {
     let is_compared = |recording: &Recording, call| {
@@ -154,14 +184,14 @@ fn judge_server_calls(
     };
     // If a call was not sent, the server had no reason to ask what it asked during that call.
     let sent_everything = plan.skipped.is_empty() && plan.sent_calls().count() == plan.calls.len();
-    compare::pair_calls(recorded, replayed)
+    compare::pair_calls(recorded, replayed, linked)
         .into_iter()
         .filter(|pair| match (pair.a, pair.b) {
             (_, Some(call)) => is_compared(replayed, call),
             (Some(call), None) => sent_everything && is_compared(recorded, call),
             (None, None) => false,
         })
-        .filter_map(|pair| PairedCall::new(recorded, replayed, pair))
+        .filter_map(|pair| PairedCall::new(recorded, replayed, pair, linked))
         .map(|paired| ReplayedCall::of_server(paired, ignore))
         .collect()
 }

@@ -14,7 +14,7 @@ use super::judge::RunJudgement;
 use super::replayed_call::ReplayedCall;
 use super::run::Replay;
 use super::tally::RunTally;
-use crate::analysis::compare::CallVerdict;
+use crate::analysis::compare::{CallVerdict, ComparedLink, ignore_advice};
 use crate::analysis::diagnosis::Severity;
 use crate::analysis::latency::PERCENTILES;
 use crate::analysis::report::ci_log;
@@ -44,7 +44,7 @@ pub(crate) enum ReplayResults<'a> {
     Repeated(&'a RunTally),
 }
 
-/// The JSON report. `calls` is not a part of `rest`, because a `Value` would change the spelling
+/// The JSON report. `calls` and `links` are not in `rest`, because a `Value` would change the spelling
 /// of the peers' values.
 #[derive(Serialize)]
 struct ReplayJson<'a> {
@@ -52,6 +52,7 @@ struct ReplayJson<'a> {
     rest: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     calls: Option<&'a [ReplayedCall]>,
+    links: &'a [ComparedLink],
 }
 
 impl ReplayReport<'_> {
@@ -92,20 +93,55 @@ impl ReplayReport<'_> {
         skipped.map(|(name, reason)| (self.replay.redaction.text(&name), reason))
     }
 
+    fn links(&self) -> &[ComparedLink] {
+        match self.results {
+            ReplayResults::Single { judgement, .. } => &judgement.links,
+            ReplayResults::Repeated(tally) => &tally.links,
+        }
+    }
+
+    fn paths_to_ignore(&self) -> Vec<String> {
+        match self.results {
+            ReplayResults::Single { judgement, .. } => judgement.paths_to_ignore(),
+            ReplayResults::Repeated(tally) => tally.paths_to_ignore.clone(),
+        }
+    }
+
+    /// Says how to leave out the values that are meant to vary, if a call has failed for a value.
+    fn advice(&self) -> Option<String> {
+        if let Some(advice) = ignore_advice(&self.paths_to_ignore()) {
+            return Some(advice);
+        }
+        let ReplayResults::Single { judgement, .. } = self.results else {
+            return None;
+        };
+        let mut calls = judgement.calls.iter();
+        calls
+            .any(|call| call.fails() && !call.compared.differences.is_empty())
+            .then(|| {
+                "If a value is meant to vary, leave it out with --ignore-path PATH.".to_owned()
+            })
+    }
+
     pub(crate) fn text(&self) -> String {
         let heading = format!("{} against {}", self.replay.recorded.name, self.target());
         let mut out = format!("{}\n", text::escape(&heading));
         match self.results {
             ReplayResults::Single { judgement, .. } => {
                 write_calls(&mut out, &judgement.calls);
+                write_links(&mut out, "Linked values", &judgement.links);
                 write_findings(&mut out, &judgement.findings);
             }
             ReplayResults::Repeated(tally) => {
                 write_symptoms(&mut out, tally);
                 write_latencies(&mut out, tally);
                 out.push('\n');
+                write_links(&mut out, "Linked values, in one of the runs", &tally.links);
                 write_failed_recordings(&mut out, tally);
             }
+        }
+        if let Some(advice) = self.advice() {
+            _ = writeln!(out, "{advice}");
         }
         for (name, reason) in self.skipped_requests() {
             _ = writeln!(out, "Not replayed: {name}, because {reason}.");
@@ -126,6 +162,7 @@ impl ReplayReport<'_> {
             "interrupted": self.was_interrupted,
             "made_up_handshake": self.replay.plan.makes_up_handshake(),
             "left_out": left_out.collect::<Value>(),
+            "paths_to_ignore": self.paths_to_ignore(),
         });
         let calls = match self.results {
             ReplayResults::Single {
@@ -142,7 +179,8 @@ impl ReplayReport<'_> {
             }
         };
         rest["redacted"] = self.replay.redaction.count().into();
-        let line = serde_json::to_string(&ReplayJson { rest, calls }).unwrap_or_default();
+        let links = self.links();
+        let line = serde_json::to_string(&ReplayJson { rest, calls, links }).unwrap_or_default();
         ci_log::escape_commands(&text::escape(&line))
     }
 
@@ -152,6 +190,13 @@ impl ReplayReport<'_> {
             ReplayResults::Single { judgement, .. } => {
                 cases.extend(judgement.calls.iter().map(call_case));
                 cases.extend(finding_cases(&judgement.findings));
+                if !judgement.links.is_empty() {
+                    let lines = ComparedLink::describe_all(&judgement.links);
+                    cases.push(junit_case("linked values", None, &lines));
+                }
+                if let Some(advice) = ignore_advice(&judgement.paths_to_ignore()) {
+                    cases.push(junit_case("generated values", None, &[advice]));
+                }
             }
             ReplayResults::Repeated(tally) => {
                 for (name, symptom) in tally.ranked_symptoms() {
@@ -256,11 +301,12 @@ fn write_calls(out: &mut String, calls: &[ReplayedCall]) {
             );
         }
     }
-    if calls
-        .iter()
-        .any(|call| call.fails() && !call.compared.differences.is_empty())
-    {
-        *out += "If a value is meant to vary, leave it out with --ignore-path PATH.\n";
+}
+
+fn write_links(out: &mut String, heading: &str, links: &[ComparedLink]) {
+    if !links.is_empty() {
+        let lines = ComparedLink::describe_all(links);
+        _ = writeln!(out, "{heading}:\n  {}\n", lines.join("\n  "));
     }
 }
 

@@ -14,7 +14,7 @@ use super::plan::ReplayPlan;
 use super::play::{self, ReplayProgress};
 use crate::analysis::compare::{CallEnding, Comparison};
 use crate::analysis::loaded::Recording;
-use crate::analysis::model::CallId;
+use crate::analysis::model::{CallId, Outcome};
 use crate::analysis::report::ReportRedaction;
 use crate::client::{ClientLog, ConnectError, Options, Target};
 use crate::recording::{Recorder, RecordingReader};
@@ -120,23 +120,30 @@ impl Replay {
         let RunJudgement {
             mut calls,
             findings,
+            linked,
+            ..
         } = run.judgement;
         if only_call.is_some() {
-            // The handshake before a single call is of interest only if it failed.
+            // What comes before a single call is of interest only if it failed.
             calls.retain(|call| {
                 let is_answered = call
                     .compared
                     .b
                     .as_ref()
                     .is_some_and(CallEnding::is_answered);
-                call.recorded_call() == only_call || !is_answered
+                let has_failed = call
+                    .compared
+                    .endings()
+                    .any(|ending| ending.outcome != Outcome::Ok)
+                    && call.fails();
+                call.recorded_call() == only_call || !is_answered || has_failed
             });
         }
         let calls = calls.into_iter().map(|call| call.compared).collect();
         let recordings = [self.recorded.clone(), Arc::new(run.recording)];
         let ignore = self.criteria.ignore.clone();
         let mut comparison = if only_call.is_none() && !run.was_interrupted {
-            Comparison::of_sessions(recordings, calls, ignore)
+            Comparison::of_sessions(recordings, calls, &linked, ignore)
         } else {
             Comparison::of_calls(recordings, calls, ignore)
         };

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::judge::RunJudgement;
 use super::replayed_call::ReplayedCall;
-use crate::analysis::compare::{CallEnding, CallVerdict};
+use crate::analysis::compare::{CallEnding, CallVerdict, ComparedLink};
 use crate::analysis::latency::Latencies;
 use crate::recording::EventSource;
 
@@ -27,6 +27,10 @@ pub(crate) struct RunTally {
     slower: BTreeMap<String, Vec<(u32, String)>>,
     /// For each call's title, the times of its answers.
     latencies: BTreeMap<String, Latencies>,
+    /// The links, with their values in the first run that ended.
+    pub(super) links: Vec<ComparedLink>,
+    /// The patterns that would leave out the generated values in which runs differed; sorted.
+    pub(super) paths_to_ignore: Vec<String>,
 }
 
 /// One way in which runs failed.
@@ -74,6 +78,12 @@ impl RunTally {
         for found in judgement.findings.iter().filter(|found| found.fails()) {
             self.add_symptom(run, found.label(), || vec![found.finding.message.clone()]);
         }
+        if self.runs == 0 {
+            self.links.clone_from(&judgement.links);
+        }
+        self.paths_to_ignore.extend(judgement.paths_to_ignore());
+        self.paths_to_ignore.sort_unstable();
+        self.paths_to_ignore.dedup();
         self.runs += 1;
         if judgement.fails() {
             self.failed_runs.insert(run, path);

@@ -8,6 +8,7 @@ mod repeat;
 mod secrets;
 mod stalls;
 mod timing;
+mod values;
 
 use std::fmt::Display;
 

@@ -10,6 +10,7 @@ fn compared(a: &str, b: &str) -> Vec<ComparedCall> {
         &recording_of("b", b),
         &IgnoredPaths::default(),
     )
+    .0
 }
 
 fn verdicts(a: &str, b: &str) -> Vec<CallVerdict> {

@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
+use crate::analysis::links::{LinkIndex, LinkUse, ValuePlace};
 use crate::analysis::model::{CallId, EventId, SharedName};
-use crate::protocol::JsonRpcId;
+use crate::protocol::{JsonBuf, JsonRpcId};
 
 /// Identifies one of the connections that a replay opens.
 pub(crate) type ConnectionIndex = usize;
+/// A position in a plan's calls.
+pub(crate) type CallIndex = usize;
 
 /// A recorded request, with the input rounds or the task that followed from it.
 #[derive(Debug)]
@@ -36,6 +39,21 @@ pub(crate) struct PlannedCall {
     pub(crate) think_time: Duration,
     /// How long the call may take, unless the user gives a deadline.
     pub(crate) deadline: Duration,
+    /// The values to take from the call's result, for later calls.
+    pub(crate) captures: Vec<PlannedCapture>,
+    /// The places in the call's params that get such values.
+    pub(crate) uses: Vec<LinkUse>,
+    /// The calls that give those values. This call is not sent before they have ended.
+    pub(crate) depends_on: Vec<CallIndex>,
+}
+
+/// A value to take from a call's result.
+#[derive(Debug)]
+pub(crate) struct PlannedCapture {
+    pub(crate) link: LinkIndex,
+    pub(crate) place: ValuePlace,
+    pub(crate) recorded_value: JsonBuf,
+    pub(crate) recorded_result: JsonBuf,
 }
 
 /// Says whether a call needs special treatment.

@@ -117,6 +117,9 @@ impl<'a> CallReader<'a> {
             took: status.took(),
             think_time: Duration::ZERO,
             deadline: self.deadline(call, role),
+            captures: Vec::new(),
+            uses: Vec::new(),
+            depends_on: Vec::new(),
         };
         if role != CallRole::AfterCallEnded {
             self.add_follow_ups(&mut planned);

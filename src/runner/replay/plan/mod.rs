@@ -7,6 +7,7 @@ mod call;
 mod call_reader;
 mod connections;
 mod handshake;
+mod links;
 mod planner;
 mod replay_plan;
 mod selection;
@@ -14,10 +15,10 @@ mod selection;
 mod tests;
 
 pub(super) use call::{
-    CallRole, ConnectionIndex, PlannedCall, PlannedRequest, PlannedStop, PlannedStopKind,
+    CallIndex, CallRole, ConnectionIndex, PlannedCall, PlannedRequest, PlannedStop, PlannedStopKind,
 };
 pub(super) use call_reader::HANDSHAKE_DEADLINE;
 pub(crate) use replay_plan::ReplayPlan;
 pub(super) use replay_plan::{
-    CallIndex, CallPhase, LeaveMethod, PlanStep, PlannedReply, ReplyIndex, StepAction,
+    CallPhase, LeaveMethod, PlanStep, PlannedReply, ReplyIndex, StepAction,
 };

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
-use super::call::{CallRole, ConnectionIndex};
+use super::call::{CallIndex, CallRole, ConnectionIndex};
 use super::call_reader::{CallReader, one_line};
 use super::connections::ConnectionAssigner;
 use super::handshake;
 use super::replay_plan::{
-    CallIndex, CallPhase, LeaveMethod, PlanStep, PlannedReply, ReplayPlan, SkipReason, StepAction,
+    CallPhase, LeaveMethod, PlanStep, PlannedReply, ReplayPlan, SkipReason, StepAction,
 };
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::{
@@ -77,6 +77,7 @@ pub(super) fn plan(recording: &Recording) -> ReplayPlan {
         }
     }
     planner.finish_open_connections();
+    planner.plan.add_links(recording);
     planner.plan
 }
 

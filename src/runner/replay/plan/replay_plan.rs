@@ -1,15 +1,14 @@
 //! A plan and its steps.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::call::{ConnectionIndex, PlannedCall};
+use super::call::{CallIndex, ConnectionIndex, PlannedCall};
+use crate::analysis::links::SessionLinks;
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::{CallId, EventId, SharedName};
-use crate::text;
 
-/// A position in [`ReplayPlan::calls`].
-pub(crate) type CallIndex = usize;
 /// A position in [`ReplayPlan::replies`].
 pub(crate) type ReplyIndex = usize;
 
@@ -22,6 +21,8 @@ pub(crate) struct ReplayPlan {
     pub(crate) replies: Vec<PlannedReply>,
     /// The recorded requests that are not sent again.
     pub(crate) skipped: Vec<(CallId, SkipReason)>,
+    /// The links of the recording, for judging a run. Playing needs only what each call holds.
+    pub(crate) links: Arc<SessionLinks>,
 }
 
 /// Why a recorded request is not sent again.
@@ -144,16 +145,6 @@ impl ReplayPlan {
     ) -> impl Iterator<Item = (String, String)> {
         self.skipped
             .iter()
-            .map(|(call, reason)| (request_name(recording, *call), reason.to_string()))
+            .map(|(call, reason)| (recording.call_name(*call), reason.to_string()))
     }
-}
-
-/// Such as `tools/call echo, id 2`; escaped.
-pub(super) fn request_name(recording: &Recording, call: CallId) -> String {
-    let request = recording.session().call(call);
-    let name = match &request.subject {
-        Some(subject) => format!("{} {subject}, id {}", request.method, request.id),
-        None => format!("{}, id {}", request.method, request.id),
-    };
-    text::escape(&name).into()
 }

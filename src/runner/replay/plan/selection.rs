@@ -1,10 +1,11 @@
 //! Makes the plan for a whole session or for one call, and checks that it is worth playing.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::call::{CallRole, PlannedCall};
+use super::call::{CallIndex, CallRole, PlannedCall};
 use super::planner;
-use super::replay_plan::{CallIndex, CallPhase, ReplayPlan, SkipReason, StepAction, request_name};
+use super::replay_plan::{CallPhase, ReplayPlan, SkipReason, StepAction};
 use crate::analysis::compare::CallEnding;
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::CallId;
@@ -51,7 +52,7 @@ impl ReplayPlan {
         Ok(plan)
     }
 
-    /// Plans one call, after the handshake and the earlier pages that it needs.
+    /// Plans one call, after the calls that it needs.
     pub(crate) fn for_call(recording: &Recording, call: CallId) -> Result<Self, PlanError> {
         let mut plan = planner::plan(recording);
         let wanted = recording.session().call_of(call);
@@ -59,7 +60,8 @@ impl ReplayPlan {
             call == wanted || method == INITIALIZE
         })?;
         let index = plan.calls.iter().position(|call| call.recorded == wanted);
-        plan.keep_only(recording, index.ok_or(PlanError::NoRequests)?);
+        let needed = plan.with_needed_calls(recording, [index.ok_or(PlanError::NoRequests)?]);
+        plan.keep_only(&needed);
         Ok(plan)
     }
 
@@ -72,23 +74,23 @@ impl ReplayPlan {
         for &(call, reason) in &self.skipped {
             let method = &recording.session().call(call).method;
             if reason != SkipReason::FailedAttempt && is_needed(method, call) {
-                let name = request_name(recording, call);
+                let name = recording.call_name(call);
                 return Err(PlanError::RequestSkipped { name, reason });
             }
         }
         Ok(())
     }
 
-    /// Removes the steps that `wanted` does not need. Each step that is left waits for the call
-    /// before it, without a pause.
-    fn keep_only(&mut self, recording: &Recording, wanted: CallIndex) {
-        let connection = self.calls[wanted].connection;
-        let needed = self.calls_needed_for(recording, wanted);
+    /// Removes the steps that the `needed` calls can do without. Each step that is left waits for
+    /// the call before it, without a pause.
+    fn keep_only(&mut self, needed: &BTreeSet<CallIndex>) {
+        let needed_calls = || needed.iter().map(|index| &self.calls[*index]);
+        let connections: BTreeSet<_> = needed_calls().map(|call| call.connection).collect();
         let mut previous_call = None;
         self.steps.retain_mut(|step| {
             step.pause = Duration::ZERO;
             step.waits_for = Vec::from_iter(previous_call.map(|call| (call, CallPhase::Begun)));
-            if step.connection != connection {
+            if !connections.contains(&step.connection) {
                 return false;
             }
             match &step.action {
@@ -104,34 +106,44 @@ impl ReplayPlan {
                 | StepAction::Leave { .. } => false,
             }
         });
-        // Earlier replies were for other calls, but a server may ask for the roots at any time.
-        let sent_at = self.calls[wanted].first.event;
-        self.replies
-            .retain(|reply| reply.request > sent_at || &*reply.method == "roots/list");
+        // Other replies were for other calls, but a server may ask for the roots at any time.
+        self.replies.retain(|reply| {
+            let was_open = |call: &PlannedCall| {
+                call.first.event < reply.request
+                    && call.answer.is_none_or(|answer| reply.request < answer)
+            };
+            &*reply.method == "roots/list" || needed_calls().any(was_open)
+        });
         self.skipped.clear();
     }
 
-    /// The call itself, the pages that lead to its cursor, and the handshake.
-    fn calls_needed_for(&self, recording: &Recording, wanted: CallIndex) -> Vec<CallIndex> {
-        let wanted_call = &self.calls[wanted];
-        let earlier = self.calls[..wanted].iter().enumerate().rev();
-        let mut earlier = earlier.filter(|(_, call)| call.connection == wanted_call.connection);
-
-        let mut needed = vec![wanted];
-        let mut needs_earlier_page = has_cursor(recording, wanted_call);
-        for (index, call) in earlier.clone() {
-            if !needs_earlier_page {
-                break;
+    /// The `wanted` calls, and all that they need: the calls that give them their values, the pages
+    /// that lead to their cursors, and their handshakes.
+    fn with_needed_calls(
+        &self,
+        recording: &Recording,
+        wanted: impl IntoIterator<Item = CallIndex>,
+    ) -> BTreeSet<CallIndex> {
+        let mut needed = BTreeSet::new();
+        let mut unvisited = Vec::from_iter(wanted);
+        while let Some(index) = unvisited.pop() {
+            if !needed.insert(index) {
+                continue;
             }
-            if call.method == wanted_call.method {
-                needed.push(index);
-                needs_earlier_page = has_cursor(recording, call);
+            let call = &self.calls[index];
+            let latest_before = |is_wanted: &dyn Fn(&PlannedCall) -> bool| {
+                let mut earlier = self.calls[..index].iter();
+                earlier.rposition(|other| other.connection == call.connection && is_wanted(other))
+            };
+            unvisited.extend(&call.depends_on);
+            if has_cursor(recording, call) {
+                unvisited.extend(latest_before(&|other| other.method == call.method));
             }
-        }
-        let handshake =
-            earlier.find(|(_, call)| is_handshake(&call.method) && call.role != CallRole::Probe);
-        if let Some((index, _)) = handshake {
-            needed.push(index);
+            if !is_handshake(&call.method) {
+                unvisited.extend(latest_before(&|other| {
+                    is_handshake(&other.method) && other.role != CallRole::Probe
+                }));
+            }
         }
         needed
     }

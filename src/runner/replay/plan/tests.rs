@@ -380,6 +380,29 @@ fn one_call_keeps_its_handshake_and_the_pages_before_it() {
 }
 
 #[test]
+fn one_call_keeps_the_calls_that_gave_its_values_also_before_a_restart() {
+    let recording = recording_of(
+        "old",
+        r#"legacy
+           10 client call 1 create_customer
+           11 server result 1 {"id":1}
+           12 client call 2 other
+           13 server result 2 {}
+           14 client ask 3 tools/call {"name":"create_order","arguments":{"customer_id":1}}
+           15 server result 3 {"id":1}
+           16 server exit "code":0
+           20 server spawn
+           21 client ask 0 initialize {}
+           22 server result 0 {$INITIALIZED}
+           23 client ask 1 tools/call {"name":"get_order","arguments":{"id":1}}
+           24 server result 1 {}"#,
+    );
+    let plan = ReplayPlan::for_call(&recording, CallId::from_index(5)).unwrap();
+    assert_eq!(Vec::from_iter(plan.sent_calls()), [0, 1, 3, 4, 5]);
+    assert_eq!(plan.calls[5].depends_on, [3]);
+}
+
+#[test]
 fn a_recording_that_would_test_nothing_is_refused() {
     let call = r#""msg":{"jsonrpc":"2.0","id":1,"method":"tools/call"}"#;
     let cases = [

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
+use super::captured::CapturedValues;
 use super::requests::{self, param};
 use super::state::{LiveCall, LiveConnection, PlayedCallState, RunState};
 use crate::client::{CallError, Loss, Notifications, Reply, ScriptedRequest};
@@ -177,6 +178,13 @@ impl<'a> CallPlayer<'a> {
         let answer = awaited.answer(None).await;
         self.awaited = None;
         self.run.on_answer(&answer);
+        let asked_for_task = || param(&self.planned.first.body, "task").is_some();
+        if let Ok(result) = &answer
+            && !self.planned.captures.is_empty()
+            && InterimResult::of(result.view(), asked_for_task()).is_none()
+        {
+            self.run.captured.capture(self.planned, result.view());
+        }
         answer
     }
 
@@ -211,10 +219,12 @@ impl<'a> CallPlayer<'a> {
             pause(self.speed().scale(round.pause)).await;
             let recorded_result = request.result.as_deref();
             let body = requests::input_round(&round.body, recorded_result, input_requests, state);
+            let captured = &self.run.captured;
+            let body = captured.substitute(&body, std::slice::from_ref(planned));
             let headers = self
                 .connection
                 .param_headers
-                .for_call(client, planned)
+                .for_call(client, planned, captured)
                 .await;
             self.awaited = client.send_all(&body, &headers).await.pop();
             request = round;
@@ -237,6 +247,7 @@ impl<'a> CallPlayer<'a> {
         self.task_id = Some(task_id.clone());
         let mut poller = TaskPoller {
             connection: self.connection,
+            captured: &self.run.captured,
             planned,
             speed: self.speed(),
             task_id,
@@ -372,6 +383,7 @@ impl<'a> CallPlayer<'a> {
 /// Sends the requests about one task. It repeats the recorded polls first, and then makes its own.
 struct TaskPoller<'a> {
     connection: &'a LiveConnection,
+    captured: &'a CapturedValues,
     planned: &'a PlannedCall,
     speed: Speed,
     /// As JSON.
@@ -413,7 +425,12 @@ impl TaskPoller<'_> {
                         return Ok(PolledStatus::NeedsInput);
                     }
                 }
-                _ => return Ok(PolledStatus::Ended),
+                _ => {
+                    if let Some(result) = task.result {
+                        self.captured.capture(self.planned, result);
+                    }
+                    return Ok(PolledStatus::Ended);
+                }
             }
         }
     }

@@ -5,6 +5,7 @@
 //! They share what is in `state`.
 
 mod call;
+mod captured;
 mod param_headers;
 mod replies;
 mod requests;

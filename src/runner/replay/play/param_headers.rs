@@ -1,12 +1,13 @@
 //! The `Mcp-Param-*` headers of a tool call over HTTP.
 //!
-//! A recording from stdio has no such headers. To work them out, the replay lists the server's
-//! tools, as an HTTP client would have done.
+//! A recording from stdio has no such headers, and those of a call with a linked value may be out
+//! of date. To work them out, the replay lists the server's tools, as an HTTP client would have done.
 
 use std::collections::{HashMap, HashSet};
 
 use tokio::sync::OnceCell;
 
+use super::captured::CapturedValues;
 use super::requests::{self, DELIVERY_LIMIT, param};
 use crate::client::ScriptedClient;
 use crate::protocol::schema::{ExactValue, MirroredArgument};
@@ -28,15 +29,19 @@ impl ParamHeaders {
         &self,
         client: &ScriptedClient,
         call: &PlannedCall,
+        captured: &CapturedValues,
     ) -> Vec<(String, String)> {
-        if let Some(recorded) = &call.headers {
+        let request = &captured.substitute(&call.first.body, std::slice::from_ref(call));
+        // Recorded headers would have the old values of the arguments.
+        if let Some(recorded) = &call.headers
+            && (recorded.is_empty() || *request == call.first.body)
+        {
             return recorded.clone();
         }
         let is_http = client.transport() == TransportKind::Http;
         if !is_http || !call.is_modern || &*call.method != "tools/call" {
             return Vec::new();
         }
-        let request = &call.first.body;
         let tools = self.tools.get_or_init(|| list_tools(client, request)).await;
         let name = param(request, "name").and_then(Json::string);
         let Some(mirrored) = name.and_then(|name| tools.get(&*name)) else {

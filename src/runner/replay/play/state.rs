@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::captured::CapturedValues;
 use super::param_headers::ParamHeaders;
 use super::server_values::ServerValues;
 use crate::client::{CallError, ConnectError, Loss, Reply, ScriptedClient};
@@ -50,6 +51,7 @@ pub(super) struct RunState {
     pub(super) calls: Vec<LiveCall>,
     /// One for each reply of the plan. It is cancelled when that reply has been sent.
     pub(super) replies_sent: Vec<CancellationToken>,
+    pub(super) captured: CapturedValues,
     /// Why the run's first request did not reach a server.
     unreachable: Mutex<Option<ConnectError>>,
     /// How the latest server process ended, if it ended without being told to.
@@ -95,6 +97,7 @@ impl RunState {
             plan,
             pace,
             recorder,
+            captured: CapturedValues::default(),
             unreachable: Mutex::default(),
             unexpected_exit: Mutex::default(),
             has_any_answer: AtomicBool::new(false),

@@ -16,9 +16,10 @@ use super::replies;
 use super::requests::DELIVERY_LIMIT;
 use super::server_values::ServerValues;
 use super::state::{LiveConnection, PlayedCall, PlayedCallState, RunState};
+use crate::analysis::links::LinkIndex;
 use crate::analysis::model::SharedName;
 use crate::client::{CallError, ClientLog, ConnectError, Loss, Options, ScriptedClient, Target};
-use crate::protocol::{INITIALIZE, INITIALIZED, jsonrpc};
+use crate::protocol::{INITIALIZE, INITIALIZED, JsonBuf, jsonrpc};
 use crate::runner::replay::pace::{LONGEST_WAIT, ReplayPace, pause};
 use crate::runner::replay::plan::{
     CallIndex, CallPhase, CallRole, ConnectionIndex, HANDSHAKE_DEADLINE, LeaveMethod, PlanStep,
@@ -34,6 +35,8 @@ const EXIT_LIMIT_AFTER_SIGNAL: Duration = Duration::from_secs(2);
 pub(crate) struct PlayedRun {
     /// One for each call of the plan.
     pub(crate) calls: Vec<PlayedCall>,
+    /// The values that the links had in this run.
+    pub(crate) captured: HashMap<LinkIndex, JsonBuf>,
     pub(crate) was_interrupted: bool,
 }
 
@@ -82,6 +85,7 @@ pub(crate) async fn play(
     let calls = run.calls.iter().map(|call| call.played.lock().clone());
     Ok(PlayedRun {
         calls: calls.collect(),
+        captured: run.captured.all(),
         was_interrupted,
     })
 }
@@ -224,12 +228,22 @@ impl StepPlayer<'_> {
         {
             run.wait_for_phase(initialize, CallPhase::Ended).await;
         }
+        let planned_calls = &run.plan.calls[calls.clone()];
+        for source in planned_calls.iter().flat_map(|call| &call.depends_on) {
+            run.wait_for_phase(*source, CallPhase::Settled).await;
+        }
         let client = &connection.client;
-        let headers = match run.plan.calls[calls.clone()].first() {
-            Some(call) => connection.param_headers.for_call(client, call).await,
+        let headers = match planned_calls.first() {
+            Some(call) => {
+                connection
+                    .param_headers
+                    .for_call(client, call, &run.captured)
+                    .await
+            }
             None => Vec::new(),
         };
-        let body: Arc<str> = connection.with_new_values(body).into();
+        let body = run.captured.substitute(body, planned_calls);
+        let body: Arc<str> = connection.with_new_values(&body).into();
         // Subscribes before sending, so that a listen cannot miss its acknowledgement.
         let mut notifications = Some(client.notifications());
         let sent = timeout(DELIVERY_LIMIT, client.send_all(&body, &headers)).await;
