@@ -8,7 +8,7 @@ use super::link::{LinkIndex, LinkUse, SessionLinks, ValueLink};
 use super::name::{CallContext, ValueName};
 use super::place::{ValuePlace, json_string};
 use super::scalars::{self, Scalar, ScalarKind};
-use super::shape::{self, MAX_VALUE_BYTES, ValueShape};
+use super::shape::{self, ValueShape};
 use super::words;
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::CallId;
@@ -151,12 +151,7 @@ impl LinkFinder {
     /// Returns the ranges of the scalar that are linked.
     fn add_uses(&mut self, context: &CallContext, scalar: Scalar) -> HashSet<Range<usize>> {
         let found = words::find_all(scalar.text, |range| {
-            let is_part_of_number =
-                scalar.kind == ScalarKind::Number && range.len() < scalar.text.len();
-            if is_part_of_number || range.len() > MAX_VALUE_BYTES {
-                return None;
-            }
-            let text = &scalar.text[range.clone()];
+            let text = scalar.value_at(range.clone())?;
             let known = self.values.get_mut(text)?;
             let name = ValueName::of(context, scalar, range);
             let position = known.source_for(text, context, &name)?;
@@ -165,8 +160,6 @@ impl LinkFinder {
                 let link = source.to_link(text, known.shape, &name)?;
                 let index = self.found.links.len();
                 self.found.links.push(link);
-                let with_this_value = self.found.by_value.entry(text.to_owned()).or_default();
-                with_this_value.push(index);
                 source.link = Some(index);
             }
             source.link

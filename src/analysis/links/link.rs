@@ -43,7 +43,6 @@ pub(crate) struct SessionLinks {
     /// In the order of their first use.
     pub(crate) links: Vec<ValueLink>,
     pub(crate) uses: BTreeMap<CallId, Vec<LinkUse>>,
-    pub(super) by_value: HashMap<String, Vec<LinkIndex>>,
 }
 
 impl SessionLinks {

@@ -4,7 +4,6 @@
 //! position only breaks a tie. If no item is like the recorded one, there is no value: a replay
 //! must not act on some other file or order.
 
-use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -39,15 +38,17 @@ impl ValuePlace {
         let mut search = PlaceSearch {
             old_text: &old_text,
             range: self.range.clone(),
-            is_in_list: false,
+            list_length: None,
         };
         let found = search.follow(self.path.get(1..)?, recorded, new)?;
-        let new_text = plain_text(found.view());
-        let is_other_file = search.is_in_list && names_other_file(&old_text, &new_text);
+        let new_text = plain_text(found.view()).into_owned();
+        let is_other_file = search
+            .list_length
+            .is_some_and(|length| names_other_file(&old_text, &new_text, length));
         if is_other_file || !shape::can_replace(&old_text, &new_text) {
             return None;
         }
-        Some(found.clone())
+        Some(found)
     }
 }
 
@@ -62,22 +63,23 @@ fn has_value(result: Json, value: &str) -> bool {
     is_found
 }
 
-/// Whether two paths or URIs end in different names, which the server has not generated.
-fn names_other_file(old: &str, new: &str) -> bool {
+/// Whether two paths or URIs in a list end in different names, which the server has not generated.
+/// A list with only one directory, such as a server's root, may name any directory.
+fn names_other_file(old: &str, new: &str, list_length: usize) -> bool {
     let [old_name, new_name] = [old, new].map(|path| path.rsplit(['/', '\\']).next().unwrap_or(""));
-    let is_generated = |name: &str| shape::looks_random(name) || name.parse::<u64>().is_ok();
-    shape::is_location(old)
-        && old_name != new_name
-        && !is_generated(old_name)
-        && !is_generated(new_name)
+    let is_generated = |name: &str| {
+        shape::looks_random(name) || name.parse::<u64>().is_ok() || name.starts_with("tmp")
+    };
+    let is_only_directory = list_length == 1 && !old.contains("://") && !old_name.contains('.');
+    shape::is_location(old) && old_name != new_name && !is_generated(old_name) && !is_only_directory
 }
 
 /// Goes down a path in both results at once.
 struct PlaceSearch<'a> {
     old_text: &'a str,
     range: Option<Range<usize>>,
-    /// The path has led through a list of items or of lines.
-    is_in_list: bool,
+    /// The length of the longest list of items or of lines through which the path has led.
+    list_length: Option<usize>,
 }
 
 impl PlaceSearch<'_> {
@@ -94,16 +96,20 @@ impl PlaceSearch<'_> {
         }
         match path {
             [] => scalars::is_number(new).then(|| new.into()),
-            // The blocks of a result's content have a fixed order.
-            [PathStep::Key(key), PathStep::Index(index), rest @ ..]
-                if key == "content" || key == "contents" =>
+            // Many servers put each item of a list into a content block of its own. A single block
+            // is no list.
+            [PathStep::Key(key), PathStep::Index(0), rest @ ..]
+                if matches!(key.as_str(), "content" | "contents")
+                    && new.get(key)?.items().count() == 1
+                    && old.get(key)?.items().count() == 1 =>
             {
-                let [old, new] = [old, new].map(|json| json.get(key)?.items().nth(*index));
+                let [old, new] = [old, new].map(|json| json.get(key)?.items().next());
                 self.follow(rest, old?, new?)
             }
             [PathStep::Key(key), rest @ ..] => self.follow(rest, old.get(key)?, new.get(key)?),
             [PathStep::Index(index), rest @ ..] => {
-                self.is_in_list = true;
+                let length = old.items().count().max(new.items().count());
+                self.list_length = self.list_length.max(Some(length));
                 let old_item = old.items().nth(*index)?;
                 let candidates = new.items().map(|item| (item, self.strings_of(item)));
                 let new_item = most_similar(&self.strings_of(old_item), *index, candidates)?;
@@ -118,7 +124,15 @@ impl PlaceSearch<'_> {
         range: Range<usize>,
         new: &'t str,
     ) -> Option<&'t str> {
-        self.is_in_list |= old.trim().contains('\n');
+        if old.trim().contains('\n') {
+            let locations = |text| {
+                words::words(text)
+                    .filter(|word| shape::is_location(word))
+                    .count()
+            };
+            let length = locations(old).max(locations(new));
+            self.list_length = self.list_length.max(Some(length));
+        }
         let line_number = old.get(..range.start)?.matches('\n').count();
         let old_line = old.split('\n').nth(line_number)?;
         let candidates = new.split('\n').map(|line| (line, self.words_of(line)));
@@ -164,25 +178,26 @@ impl PlaceSearch<'_> {
     }
 }
 
-/// The candidate that has most of `wanted`, and then the one nearest to `position`. It must have
-/// more than half.
+/// The candidate that has most of `wanted`, which must be more than half. Of several such
+/// candidates, only the one at `position` will do.
 fn most_similar<T>(
     wanted: &HashSet<String>,
     position: usize,
     candidates: impl Iterator<Item = (T, HashSet<String>)>,
 ) -> Option<T> {
-    let scored = candidates.enumerate().map(|(at, (candidate, content))| {
-        let shared = content.intersection(wanted).count();
-        (shared, Reverse(at.abs_diff(position)), candidate)
-    });
-    let (shared, Reverse(distance), best) =
-        scored.max_by_key(|(shared, nearness, _)| (*shared, *nearness))?;
-    let is_similar = if wanted.is_empty() {
-        distance == 0
-    } else {
-        shared * 2 > wanted.len()
-    };
-    is_similar.then_some(best)
+    let mut scored: Vec<_> = candidates
+        .enumerate()
+        .map(|(at, (candidate, content))| (content.intersection(wanted).count(), at, candidate))
+        .collect();
+    let most = scored.iter().map(|(shared, ..)| *shared).max()?;
+    if !wanted.is_empty() && most * 2 <= wanted.len() {
+        return None;
+    }
+    scored.retain(|(shared, ..)| *shared == most);
+    if scored.len() > 1 || wanted.is_empty() {
+        scored.retain(|(_, at, _)| *at == position);
+    }
+    scored.pop().map(|(.., candidate)| candidate)
 }
 
 /// The part of `new` that stands where `old` has the part at `position`.

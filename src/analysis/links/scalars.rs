@@ -8,6 +8,8 @@ use serde_json::Value;
 use crate::protocol::{Json, JsonBuf, JsonPath, PathStep};
 use crate::text;
 
+/// A longer text is content, and not an id.
+pub(super) const MAX_VALUE_BYTES: usize = 4096;
 /// Deeper values are not visited, so that the recursion cannot overflow the stack.
 const MAX_DEPTH: usize = 128;
 
@@ -32,7 +34,16 @@ pub(super) enum ScalarKind {
 /// A part of a text, and what replaces that part.
 pub(super) type Replacement = (Range<usize>, String);
 
-impl Scalar<'_> {
+impl<'a> Scalar<'a> {
+    /// The text at `range`, unless it is too long for a value or is only a part of a number.
+    pub(super) fn value_at(self, range: Range<usize>) -> Option<&'a str> {
+        let is_part_of_number = self.kind == ScalarKind::Number && range.len() < self.text.len();
+        if is_part_of_number || range.len() > MAX_VALUE_BYTES {
+            return None;
+        }
+        self.text.get(range)
+    }
+
     /// The JSON for this scalar after the replacements. A number stays a number if it can.
     pub(super) fn with_replacements(self, replacements: &[Replacement]) -> Option<String> {
         let new_text = replace_ranges(self.text, replacements)?;

@@ -5,12 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::name;
-use super::scalars::{self, plain_text};
+use super::scalars::{self, MAX_VALUE_BYTES, plain_text};
 use super::words;
 use crate::protocol::{Json, PathStep};
 
-/// A longer text is content, and not an id.
-pub(super) const MAX_VALUE_BYTES: usize = 4096;
 /// What programs print in place of a value that they do not have.
 const MISSING_VALUES: [&str; 6] = ["", "nan", "nil", "none", "null", "undefined"];
 

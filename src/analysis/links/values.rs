@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::link::{LinkIndex, SessionLinks, ValueLink, substitute};
 use super::name::{CallContext, ValueName};
 use super::scalars::{self, Scalar, ScalarKind, plain_text};
-use super::shape::{MAX_VALUE_BYTES, ValueShape};
+use super::shape::{self, ValueShape};
 use super::words;
 use crate::analysis::model::CallId;
 use crate::protocol::{Json, JsonBuf, JsonPath};
@@ -17,11 +17,21 @@ use crate::protocol::{Json, JsonBuf, JsonPath};
 pub(crate) struct LinkedValues {
     pub(crate) links: Arc<SessionLinks>,
     new_values: HashMap<LinkIndex, JsonBuf>,
-    /// The links whose new value B had already given to something else. That is a wrong result.
-    duplicates: HashSet<LinkIndex>,
+    /// By the text in A.
+    counterparts: HashMap<String, Vec<Counterpart>>,
     /// The old and the new text of each link.
     texts: HashSet<String>,
     has_changes: bool,
+}
+
+/// What B has in place of a linked value of A, or in place of a part of that value.
+#[derive(Clone, Debug)]
+struct Counterpart {
+    source: CallContext,
+    shape: ValueShape,
+    name: ValueName,
+    /// `None` if B has no acceptable value.
+    new_text: Option<String>,
 }
 
 impl LinkedValues {
@@ -35,19 +45,60 @@ impl LinkedValues {
         let mut old_by_new = HashMap::new();
         for (index, link) in links.links.iter().enumerate() {
             let old = plain_text(link.value.view()).into_owned();
+            let new = values.new_values.get(&index);
+            let new = new.map(|new| plain_text(new.view()).into_owned());
+            values.has_changes |= new.as_ref().is_some_and(|new| *new != old);
             values.texts.insert(old.clone());
-            let Some(new) = values.new_values.get(&index) else {
-                continue;
-            };
-            let new = plain_text(new.view()).into_owned();
-            values.has_changes |= old != new;
-            values.texts.insert(new.clone());
-            let key = (new, link.name.noun(), link.source.connection);
-            if *old_by_new.entry(key).or_insert_with(|| old.clone()) != old {
-                values.duplicates.insert(index);
+            values.texts.extend(new.clone());
+            // If B gives one value to two things that A told apart, B's result is wrong.
+            let accepted = new.filter(|new| {
+                let key = (new.clone(), link.name.noun(), link.source.connection);
+                *old_by_new.entry(key).or_insert_with(|| old.clone()) == old
+            });
+            if let Some(new) = &accepted {
+                values.add_parts(link, &old, new);
             }
+            values
+                .counterparts
+                .entry(old)
+                .or_default()
+                .push(Counterpart {
+                    source: link.source.clone(),
+                    shape: link.shape,
+                    name: link.name.clone(),
+                    new_text: accepted,
+                });
         }
         values
+    }
+
+    /// Notes the changed parts of a path or URI, because a server may also give these alone.
+    fn add_parts(&mut self, link: &ValueLink, old: &str, new: &str) {
+        if !shape::is_location(old) {
+            return;
+        }
+        let scalar = Scalar {
+            path: &link.place.path,
+            text: old,
+            kind: ScalarKind::String,
+        };
+        for (old_part, new_part) in changed_parts(old, new) {
+            let Some(shape) = ValueShape::of(old_part) else {
+                continue;
+            };
+            let counterparts = self.counterparts.entry(old_part.to_owned()).or_default();
+            if !counterparts
+                .iter()
+                .any(|known| known.new_text.as_deref() == Some(new_part))
+            {
+                counterparts.push(Counterpart {
+                    source: link.source.clone(),
+                    shape,
+                    name: ValueName::of(&link.source, scalar, words::range_of(old_part, old)),
+                    new_text: Some(new_part.to_owned()),
+                });
+            }
+        }
     }
 
     pub(crate) fn new_value(&self, link: LinkIndex) -> Option<&JsonBuf> {
@@ -88,8 +139,9 @@ impl LinkedValues {
         }
         scalars::rewrite(json, root, |scalar| {
             let replacements = words::find_all(scalar.text, |range| {
-                let link = self.certain_link(context, scalar, range)?;
-                self.accepted_text(link)
+                self.certain_counterpart(context, scalar, range)?
+                    .new_text
+                    .clone()
             });
             scalar.with_replacements(&replacements)
         })
@@ -137,82 +189,90 @@ impl LinkedValues {
         *rest == expected[compared_to..]
     }
 
-    fn accepted_text(&self, link: LinkIndex) -> Option<String> {
-        if self.duplicates.contains(&link) {
-            return None;
-        }
-        Some(plain_text(self.new_value(link)?.view()).into_owned())
-    }
-
-    /// The links with the value at `range` that a call can know of.
-    fn links_at(
+    /// The counterparts of the text at `range` that a call can know of.
+    fn counterparts_at(
         &self,
         context: &CallContext,
         scalar: Scalar,
         range: Range<usize>,
-    ) -> Vec<(LinkIndex, &ValueLink)> {
-        let is_part_of_number =
-            scalar.kind == ScalarKind::Number && range.len() < scalar.text.len();
-        if is_part_of_number || range.len() > MAX_VALUE_BYTES {
-            return Vec::new();
-        }
-        let indexes = self.links.by_value.get(&scalar.text[range]);
-        let links = indexes.into_iter().flatten();
-        links
-            .map(|index| (*index, &self.links.links[*index]))
-            .filter(|(_, link)| {
-                link.shape == ValueShape::Unique
-                    || (link.source.call <= context.call && link.source.shares_ids_with(context))
-            })
-            .collect()
+    ) -> Vec<&Counterpart> {
+        let text = scalar.value_at(range);
+        let all = text.and_then(|text| self.counterparts.get(text));
+        let is_known = |known: &&Counterpart| {
+            known.shape == ValueShape::Unique
+                || (known.source.call <= context.call && known.source.shares_ids_with(context))
+        };
+        all.into_iter().flatten().filter(is_known).collect()
     }
 
-    /// The link that the value at `range` surely stands for.
-    fn certain_link(
+    /// The counterpart of the value that the text at `range` surely stands for.
+    fn certain_counterpart(
         &self,
         context: &CallContext,
         scalar: Scalar,
         range: Range<usize>,
-    ) -> Option<LinkIndex> {
-        let mut links = self.links_at(context, scalar, range.clone());
-        if links.is_empty() {
+    ) -> Option<&Counterpart> {
+        let mut candidates = self.counterparts_at(context, scalar, range.clone());
+        if candidates.is_empty() {
             return None;
         }
         let name = ValueName::of(context, scalar, range);
-        links.retain(|(_, link)| match link.shape {
+        candidates.retain(|known| match known.shape {
             ValueShape::Unique => true,
             // What a later call creates is something else, even if its id is the same.
-            _ if name.is_created && link.source.call != context.call => false,
+            _ if name.is_created && known.source.call != context.call => false,
             ValueShape::Code => true,
             ValueShape::Number | ValueShape::Word => {
-                name.is_id && name.noun().is_some() && name.noun() == link.name.noun()
+                name.is_id && name.noun().is_some() && name.noun() == known.name.noun()
             }
         });
-        let nearest = links.into_iter().max_by_key(|(_, link)| {
-            let is_own = link.source.connection == context.connection;
-            (is_own, link.source.call)
-        });
-        nearest.map(|(index, _)| index)
+        candidates.into_iter().max_by_key(|known| {
+            let is_own = known.source.connection == context.connection;
+            (is_own, known.source.call)
+        })
     }
 
-    /// The new values of the links that the value at `range` may stand for.
+    /// The new texts of the values that the text at `range` may stand for.
     fn possible_texts(
         &self,
         context: &CallContext,
         scalar: Scalar,
         range: Range<usize>,
     ) -> Option<Vec<String>> {
-        let links = self.links_at(context, scalar, range.clone());
+        let candidates = self.counterparts_at(context, scalar, range.clone());
         // A certain mention has been replaced already, and must not be replaced twice.
-        if links.is_empty() || self.certain_link(context, scalar, range.clone()).is_some() {
+        if candidates.is_empty()
+            || self
+                .certain_counterpart(context, scalar, range.clone())
+                .is_some()
+        {
             return None;
         }
         let name = ValueName::of(context, scalar, range);
-        let may_be_meant = |link: &ValueLink| {
-            link.shape != ValueShape::Number || name.is_id || name.has_noun_of(&link.name)
-        };
-        let meant = links.into_iter().filter(|(_, link)| may_be_meant(link));
-        let texts = meant.filter_map(|(index, _)| self.accepted_text(index));
-        Some(texts.collect())
+        let meant = candidates.into_iter().filter(|known| {
+            known.shape != ValueShape::Number || name.is_id || name.has_noun_of(&known.name)
+        });
+        Some(meant.filter_map(|known| known.new_text.clone()).collect())
     }
+}
+
+/// The parts in which two paths or URIs differ: each segment, and the directory before the end that
+/// they share.
+fn changed_parts<'a>(old: &'a str, new: &'a str) -> Vec<(&'a str, &'a str)> {
+    let mut parts = Vec::new();
+    if words::segments(old).count() == words::segments(new).count() {
+        parts.extend(words::segments(old).zip(words::segments(new)));
+    }
+    let mut directories = (old, new);
+    while let Some((old_parent, old_name)) = directories.0.rsplit_once(['/', '\\'])
+        && let Some((new_parent, new_name)) = directories.1.rsplit_once(['/', '\\'])
+        && old_name == new_name
+    {
+        directories = (old_parent, new_parent);
+    }
+    if directories.0 != old && shape::is_location(directories.0) {
+        parts.push(directories);
+    }
+    parts.retain(|(old_part, new_part)| old_part != new_part);
+    parts
 }

@@ -68,6 +68,19 @@ const CASES: &[(&str, &str, &[&str])] = &[
         ],
     ),
     (
+        "the id in a linked URI, and the directory of a linked path",
+        r#"pay {} => {"a":"receipt://<8f3a2b1c|9d8c7b6a>","b":"orders://<1|2>","c":"/<home/ada|ci>/x/a.txt"}
+           read {"all":["receipt://<8f3a2b1c|9d8c7b6a>","orders://<1|2>","/<home/ada|ci>/x/a.txt"]} => {"text":"<8f3a2b1c|9d8c7b6a> in /<home/ada|ci>/y","order_id":<1|2>,"n":1}"#,
+        &[],
+    ),
+    (
+        "a server's only directory may have any name, and content blocks are a list",
+        r#"roots {} => {"content":[{"text":"Allowed:\n/srv/<one|two>"}]}
+           list {"path":"/srv/<one|two>/docs"} => {"content":[{"text":"/a/b/<old|new>.md"},{"text":"/a/b/c.md"}]}
+           delete {"path":"/a/b/old.md"} => {}"#,
+        &["result.content[0].text"],
+    ),
+    (
         "a listed file may move, but another file does not take its place",
         r#"list {} => {"text":"/<a|b>/x/one.txt\n/<a|b>/x/two.txt","files":["/srv/<old|new>.txt"]}
            read {"paths":["/<a|b>/x/one.txt","/<a|b>/x/two.txt"]} => {}
