@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::{greeted, replays_clean};
-use crate::support::{Sandbox, Server, assert_mentions};
+use super::{greeted, recorded, replays_clean};
+use crate::support::{HttpServer, Sandbox, Server, assert_mentions};
 
 fn order_and_lookup(created: &str) -> Sandbox {
     greeted(&format!(
@@ -116,4 +116,65 @@ fn a_linked_secret_stays_out_of_the_report() {
         assert_mentions(report, &["result.structuredContent.access_token"]);
         assert!(!report.contains(old) && !report.contains(new), "{report}");
     }
+}
+
+#[test]
+fn a_mirrored_header_gets_the_new_value_too() {
+    let mut script = String::new();
+    let calls = [
+        ("", r#""echo","arguments":{"text":"9d8c7b6a"}"#, "8f3a2b1c"),
+        (
+            "mcp-param-region=8f3a2b1c",
+            r#""route","arguments":{"region":"8f3a2b1c"}"#,
+            "Routed␣to␣8f3a2b1c␣with␣priority␣0",
+        ),
+    ];
+    for (id, (header, call, text)) in (1..).zip(calls) {
+        let content = format!(r#"[{{"type":"text","text":"{text}"}}]"#);
+        script += &format!(
+            r#"{id} client@{id} POST mcp-protocol-version=2026-07-28 {header}
+            {id} client@{id} ask {id} tools/call {{"name":{call},$META}}
+            {id} server@{id} status 200 content-type=application/json
+            {id} server@{id} result {id} {{"resultType":"complete","isError":false,"content":{content}}}
+            {id} server@{id} close
+            "#
+        );
+    }
+    // The demo server refuses a call whose header differs from its argument.
+    let run = replays_clean(&recorded(&script), HttpServer::demo("/mcp"));
+    let route = &run.sent("tools/call")[1]["params"];
+    assert_eq!(route["arguments"]["region"], "9d8c7b6a");
+}
+
+#[test]
+fn a_value_comes_from_a_task_and_goes_into_each_input_round() {
+    let task = |id: &str| {
+        let result = format!(r#"{{"content":[],"structuredContent":{{"id":"{id}"}}}}"#);
+        format!(r#"{{"taskId":"t","status":"completed","result":{result}}}"#)
+    };
+    let started = r#"{"resultType":"task","taskId":"t","status":"working"}"#;
+    let again = r#"{"resultType":"input_required","requestState":"s"}"#;
+    let done = r#"{"resultType":"complete","content":[]}"#;
+    let call = r#""name":"use","arguments":{"id":"8f3a2b1c"},$META"#;
+    let sandbox = recorded(&format!(
+        r#"0 server spawn
+        1 client ask 1 tools/call {{"name":"build",$META}}
+        2 server result 1 {started}
+        3 client ask 2 tasks/get {{"taskId":"t",$META}}
+        4 server result 2 {}
+        5 client ask 3 tools/call {{{call}}}
+        6 server result 3 {again}
+        7 client ask 4 tools/call {{{call},"requestState":"s"}}
+        8 server result 4 {done}"#,
+        task("8f3a2b1c")
+    ));
+    let answers = [started, &task("9d8c7b6a"), again, done];
+    let script = answers.map(|answer| format!("receive; answer '{answer}'; "));
+    let server = Server::sh(&(script.concat() + "drain"));
+    let run = replays_clean(&sandbox, server);
+    let calls = run.sent("tools/call");
+    let ids = calls[1..]
+        .iter()
+        .map(|call| &call["params"]["arguments"]["id"]);
+    assert_eq!(Vec::from_iter(ids), ["9d8c7b6a"; 2]);
 }
