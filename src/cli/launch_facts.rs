@@ -1,17 +1,20 @@
 //! The facts about its host that a proxy records, so that the recordings of one launch belong
 //! together.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::mpsc;
 use std::time::Duration;
 use std::{io, thread};
 
 use super::host_process;
 use crate::analysis::hosts::HostId;
+use crate::config::{ConfiguredServer, ConfiguredServers, HostContext};
 use crate::platform::inspect::{self, StartedProcess};
 use crate::recording::{EventSource, LaunchFacts, Marker, Recorder, StartTime};
 use crate::transport::listener::Listener;
 
+/// How long Claude Code's first turn waits for servers, with `--print`.
+pub(super) const CLAUDE_WAIT_VARIABLE: &str = "CLAUDE_CODE_MCP_STARTUP_WAIT_MS";
 /// Finding the owner of a connection reads every process, so there is a pause after each search.
 const SEARCH_PAUSE: Duration = Duration::from_millis(200);
 /// How many connections may wait for their search. Further ones are not looked at.
@@ -20,6 +23,19 @@ const WAITING_CONNECTIONS: usize = 8;
 /// The launch of the host that started this process as its server `name`.
 pub(super) fn of_own_host(name: Option<&str>) -> Option<LaunchFacts> {
     Some(of_process(&host_process::own_host()?, name))
+}
+
+/// Reads the value of `proxy --launch`.
+pub(super) fn parse(json: &str) -> serde_json::Result<Box<LaunchFacts>> {
+    serde_json::from_str(json)
+}
+
+/// Adds the host's pid, which `run` could not know before it started the host.
+pub(super) fn with_own_host(given: &LaunchFacts) -> LaunchFacts {
+    LaunchFacts {
+        pid: host_process::own_host().map(|host| host.pid),
+        ..given.clone()
+    }
 }
 
 /// From now on, records a `launch` event when a known host first connects to `listener`.
@@ -51,7 +67,7 @@ pub(super) fn record_connecting_hosts(
 
 /// The launch of a host's process, with its settings for the server `name`. The id is made of the
 /// pid and the start, so every proxy of that process finds the same id.
-fn of_process(process: &StartedProcess, _name: Option<&str>) -> LaunchFacts {
+fn of_process(process: &StartedProcess, name: Option<&str>) -> LaunchFacts {
     let host = host_process::host_of(&process.command);
     let mut launch = LaunchFacts {
         id: format!("{}-{:x}", process.pid, process.start_stamp),
@@ -60,19 +76,48 @@ fn of_process(process: &StartedProcess, _name: Option<&str>) -> LaunchFacts {
         host: host.map(|host| host.cli_name().to_owned()),
         ..LaunchFacts::default()
     };
-    if host == Some(HostId::ClaudeCode) {
-        add_claude_settings(&mut launch, process);
+    match host {
+        Some(HostId::ClaudeCode) => {
+            add_claude_settings(&mut launch, &process.command, &process.variables);
+        }
+        Some(host) => {
+            if let Some(server) = name.and_then(|name| configured_server(host, process, name)) {
+                add_entry_settings(&mut launch, &server);
+            }
+        }
+        None => {}
     }
     launch
 }
 
+/// The entry from which the host's process has started its server `name`.
+fn configured_server(host: HostId, process: &StartedProcess, name: &str) -> Option<ConfiguredServer> {
+    let context = HostContext {
+        directory: process.directory.clone()?,
+        variables: process.variables.clone(),
+    };
+    let mut servers = ConfiguredServers::of_host(host, &context).servers.into_iter();
+    servers.find(|server| server.name == name)
+}
+
+/// Adds the settings that a host takes from the server's entry.
+pub(super) fn add_entry_settings(launch: &mut LaunchFacts, server: &ConfiguredServer) {
+    let milliseconds = |limit: Option<Duration>| limit?.as_millis().try_into().ok();
+    launch.waits_longer = server.is_required;
+    launch.start_limit_ms = milliseconds(server.start_limit);
+    launch.tool_limit_ms = milliseconds(server.tool_limit);
+}
+
 /// Adds the settings that Claude Code takes from its command line and its environment.
-fn add_claude_settings(launch: &mut LaunchFacts, process: &StartedProcess) {
-    let milliseconds = |name: &str| process.variables.get(name)?.trim().parse().ok();
-    launch.waits_longer = process
-        .command
-        .iter()
-        .any(|word| word == "--mcp-config" || word.starts_with("--mcp-config="));
+pub(super) fn add_claude_settings(
+    launch: &mut LaunchFacts,
+    command: &[String],
+    variables: &BTreeMap<String, String>,
+) {
+    let milliseconds = |name: &str| variables.get(name)?.trim().parse().ok();
+    let has_config = command.iter().any(|word| word.split('=').next() == Some("--mcp-config"));
+    launch.first_turn_wait_ms = milliseconds(CLAUDE_WAIT_VARIABLE);
+    launch.waits_longer = has_config && launch.first_turn_wait_ms.is_none();
     launch.start_limit_ms = milliseconds("MCP_TIMEOUT");
-    launch.tool_limit_ms = milliseconds("MCP_TOOL_TIMEOUT");
+    launch.tool_limit_ms = launch.tool_limit_ms.or(milliseconds("MCP_TOOL_TIMEOUT"));
 }

@@ -36,6 +36,8 @@ const EXAMPLES: &[&str] = &[
     "request resources/read --params '{\"uri\":\"file:///notes.txt\"}' reports",
     "doctor -- node server.js",
     "doctor --tool echo --arg message=hi https://example.com/mcp",
+    "run -- claude",
+    "run --record runs -- codex exec 'Fix the tests'",
     "proxy --record run.jsonl -- node server.js",
     "proxy --listen 8080 https://example.com/mcp",
     "mock run.jsonl",

@@ -33,10 +33,12 @@ mod one_shot;
 mod open;
 mod output;
 mod proxy;
+mod proxy_words;
 mod prune;
 mod redaction;
 mod replay;
 mod request;
+mod run;
 mod screen;
 mod session_args;
 mod settings;
@@ -62,6 +64,7 @@ Examples:
   mcptick connect -- npx -y @modelcontextprotocol/server-everything
   mcptick call echo --arg message=hi --deadline 5s -- node server.js
   mcptick list https://example.com/mcp
+  mcptick run -- claude
   mcptick open ci.jsonl
   mcptick check ci.jsonl --max-first-turn 5s";
 
@@ -97,6 +100,8 @@ enum CliCommand {
     Request(request::RequestArgs),
     /// Probe a live server for known traps
     Doctor(doctor::DoctorArgs),
+    /// Start a host, such as Claude Code, and record all its servers
+    Run(run::RunArgs),
     /// Relay between a real client and its server, and record them
     Proxy(proxy::ProxyArgs),
     /// Act as a recorded server, with its delays, hangs and crashes
@@ -175,6 +180,7 @@ async fn run(Cli { command, screen }: Cli) -> Result<(), CommandError> {
         CliCommand::Call(args) => call::run(args).await,
         CliCommand::Request(args) => request::run(args).await,
         CliCommand::Doctor(args) => doctor::run(args).await,
+        CliCommand::Run(args) => run::run(args).await,
         CliCommand::Proxy(args) => proxy::run(args).await,
         CliCommand::Mock(args) => mock::run(args).await,
         CliCommand::Replay(args) => replay::run(args).await,

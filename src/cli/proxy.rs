@@ -1,7 +1,8 @@
 //! `mcptick proxy`: records the traffic between a real client and its server.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use crate::config;
 use crate::platform::{StopSignals, relay};
 use crate::proxy::{self, HttpProxy, RedactingRecorder};
 use crate::recording::redact;
-use crate::recording::{Destination, Exit, Header, Recorder, RecordingMode};
+use crate::recording::{Destination, Exit, Header, LaunchFacts, Recorder, RecordingMode};
 
 #[derive(clap::Args)]
 pub(super) struct ProxyArgs {
@@ -26,6 +27,9 @@ pub(super) struct ProxyArgs {
     /// What to call the server in the recording
     #[arg(long, allow_hyphen_values = true)]
     name: Option<String>,
+    /// The launch that `mcptick run` has started, in JSON
+    #[arg(long, hide = true, value_parser = launch_facts::parse, conflicts_with = "listen")]
+    launch: Option<Box<LaunchFacts>>,
     /// Also trust the certificates in this PEM file
     #[arg(long, value_name = "FILE", requires = "listen")]
     ca_cert: Vec<PathBuf>,
@@ -58,7 +62,10 @@ async fn relay_stdio(server: Command, args: &ProxyArgs) -> Result<(), CommandErr
     if let Some(words) = &mut header.command {
         mask_secret_variables(words);
     }
-    header.launch = launch_facts::of_own_host(args.name.as_deref());
+    header.launch = match &args.launch {
+        Some(given) => Some(launch_facts::with_own_host(given)),
+        None => launch_facts::of_own_host(args.name.as_deref()),
+    };
     let recorder = args.redacting_recorder(header)?;
     let exit = proxy::relay(&server, &recorder).await;
     finish(&recorder);
@@ -152,31 +159,34 @@ impl ProxyArgs {
         if let Some(redactor) = &redactor {
             redactor.header(&mut header);
         }
-        let inner = self.recorder(header)?;
+        let inner = create_recorder(self.record.as_deref(), &header)?;
         self.stacks.watch_proxy(&inner, redactor.clone());
         Ok(RedactingRecorder { inner, redactor })
     }
+}
 
-    /// The traffic matters more than its recording, so a failure to record is only a warning.
-    fn recorder(&self, header: Header) -> Result<Recorder, CommandError> {
-        let is_directory = |path: &PathBuf| {
+    /// Starts a recording in the file or directory `record`, or else in the data directory.
+///
+/// The traffic matters more than its recording, so a failure to record is only a warning.
+    pub(super) fn create_recorder(record: Option<&Path>, header: &Header) -> io::Result<Recorder> {
+        let is_directory = |path: &Path| {
             path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator)
         };
-        let file = self.record.as_ref().filter(|path| !is_directory(path));
-        let wanted = match (file, &self.record) {
-            (Some(file), _) => Some(file.clone()),
-            (None, Some(directory)) => Some(directory.join(config::recording_name(&header))),
-            (None, None) => config::recording_path(&header),
+        let file = record.filter(|path| !is_directory(path));
+        let wanted = match (file, record) {
+            (Some(file), _) => Some(file.to_owned()),
+            (None, Some(directory)) => Some(directory.join(config::recording_name(header))),
+            (None, None) => config::recording_path(header),
         };
         let created = wanted
             .ok_or("there is no home directory to record in".to_owned())
             .and_then(|path| {
-                Recorder::create(&Destination::File(path.clone()), &header)
+                Recorder::create(&Destination::File(path.clone()), header)
                     .map_err(|error| format!("cannot record to {}: {error}", path.display()))
             });
         let recorder = created.or_else(|problem| {
             output::note(&format!("{problem}; the traffic goes on unrecorded"));
-            Recorder::create(&Destination::Nowhere, &header)
+            Recorder::create(&Destination::Nowhere, header)
         })?;
         if let Some(wanted) = file
             && let Some(path) = recorder.path()
@@ -195,4 +205,3 @@ impl ProxyArgs {
         });
         Ok(recorder)
     }
-}

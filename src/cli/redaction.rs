@@ -59,6 +59,21 @@ fn with_environment(redactor: Redactor) -> Redactor {
 }
 
 impl RedactionArgs {
+    /// These flags, for the command line of a proxy.
+    pub(super) fn words(&self) -> Vec<String> {
+        let mut words = Vec::new();
+        if self.redact {
+            words.push("--redact".to_owned());
+        }
+        for key in &self.redact_key {
+            words.push(format!("--redact-key={key}"));
+        }
+        for pattern in &self.redact_pattern {
+            words.push(format!("--redact-pattern={pattern}"));
+        }
+        words
+    }
+
     pub(super) fn redactor(&self) -> Option<Redactor> {
         if self.redact || !self.redact_key.is_empty() || !self.redact_pattern.is_empty() {
             Some(Redactor::new(&self.redact_key, self.redact_pattern.clone()))

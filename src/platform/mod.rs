@@ -23,6 +23,7 @@ pub(crate) use system::files::{
     FileId, Owner, WriterLock, create_private_dir, is_nameless, nameless_log, open_directory_lock,
     private_file, read_at,
 };
+pub(crate) use system::foreground::ForegroundChild;
 pub(crate) use system::process::{ProcessGroup, code_and_signal, command, unread_bytes};
 pub(crate) use system::proxied::ProxiedServer;
 pub(crate) use system::signals::Signals;

@@ -17,7 +17,7 @@ use hyper::header::{CONTENT_TYPE, HOST, HeaderMap, HeaderName, HeaderValue, ORIG
 use hyper::server::conn::http1;
 use hyper::{Request, Response, StatusCode, Uri};
 use hyper_util::rt::TokioIo;
-use tokio::net::{TcpListener, ToSocketAddrs};
+use tokio::net::{TcpListener, TcpStream, ToSocketAddrs};
 
 static FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 
@@ -27,6 +27,8 @@ pub(crate) type HttpReply = Response<UnsyncBoxBody<Bytes, io::Error>>;
 /// A bound TCP socket that can serve HTTP/1.1.
 pub(crate) struct Listener {
     socket: TcpListener,
+    /// A client that was accepted before serving began.
+    waiting: Option<(TcpStream, SocketAddr)>,
     peers: Option<SyncSender<SocketAddr>>,
 }
 
@@ -34,6 +36,7 @@ impl Listener {
     pub(crate) async fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
         Ok(Self {
             socket: TcpListener::bind(address).await?,
+            waiting: None,
             peers: None,
         })
     }
@@ -47,10 +50,28 @@ impl Listener {
         self.socket.local_addr()
     }
 
+    /// Waits until a client connects. [`Self::serve`] then serves that client first.
+    pub(crate) async fn wait_for_client(&mut self) {
+        self.waiting = Some(self.accept().await);
+    }
+
+    async fn accept(&mut self) -> (TcpStream, SocketAddr) {
+        if let Some(client) = self.waiting.take() {
+            return client;
+        }
+        loop {
+            match self.socket.accept().await {
+                Ok(client) => return client,
+                // The process is probably out of file descriptors, so wait for some to close.
+                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+            }
+        }
+    }
+
     /// Accepts connections until this future is dropped. When a client disconnects, its handler's
     /// future and its reply's stream are dropped.
     pub(crate) async fn serve<F>(
-        self,
+        mut self,
         handle: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static,
     ) -> Infallible
     where
@@ -60,11 +81,7 @@ impl Listener {
             .address()
             .is_ok_and(|address| address.ip().is_loopback());
         loop {
-            let Ok((socket, peer)) = self.socket.accept().await else {
-                // The process is probably out of file descriptors, so wait for some to close.
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                continue;
-            };
+            let (socket, peer) = self.accept().await;
             _ = socket.set_nodelay(true);
             if let Some(peers) = &self.peers {
                 _ = peers.try_send(peer);

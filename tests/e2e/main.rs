@@ -34,6 +34,7 @@ mod proxy;
 mod recording;
 mod replay;
 mod rmcp_peer;
+mod run;
 mod scenarios;
 mod servers;
 mod shutdown;

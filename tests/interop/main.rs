@@ -13,6 +13,7 @@ mod forms;
 mod http;
 mod mock;
 mod peer;
+mod preload;
 mod proxy;
 mod replay;
 mod stacks;

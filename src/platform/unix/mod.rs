@@ -2,6 +2,7 @@
 
 pub(crate) mod dump_signal;
 pub(super) mod files;
+pub(super) mod foreground;
 mod helper;
 pub(super) mod process;
 pub(super) mod proxied;

@@ -4,11 +4,11 @@ use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::AsFd as _;
 use std::process::ExitStatus;
 
-use rustix::process::{self, Pid, Signal};
+use rustix::process::Pid;
 use tokio::process::{Child, Command};
 
 use super::watchdog::{OnOurDeath, Watchdog};
-use super::witness::GroupWitness;
+use super::witness::{self, GroupWitness};
 
 /// A server that runs in the host's process group, as it would without the proxy. So it keeps the
 /// host's terminal, and gets the signals for that group directly.
@@ -52,21 +52,7 @@ impl ProxiedServer {
 
     /// Gives the server a signal that we have received, unless the server has received it too.
     pub(crate) async fn forward(&mut self, number: i32) {
-        let was_for_group = match &mut self.witness {
-            Some(witness) => witness.group_received(number).await,
-            None => false,
-        };
-        let pid = self
-            .id()
-            .and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
-        let (Some(pid), Some(signal)) = (pid, Signal::from_named_raw(number)) else {
-            return;
-        };
-        // Some launchers, such as `timeout`, move to a group of their own.
-        let is_in_group = process::getpgid(Some(pid)) == Ok(process::getpgrp());
-        if !(was_for_group && is_in_group) {
-            // This fails only when the server is already gone.
-            _ = process::kill_process(pid, signal);
-        }
+        let pid = self.id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
+        witness::forward(&mut self.witness, number, pid).await;
     }
 }

@@ -7,6 +7,7 @@ use std::io;
 use std::process::Stdio;
 use std::time::Duration;
 
+use rustix::process::{self, Pid, Signal};
 use tokio::io::{AsyncBufReadExt as _, BufReader, Lines};
 use tokio::process::ChildStdout;
 use tokio::time::{Instant, timeout};
@@ -57,7 +58,7 @@ impl GroupWitness {
     }
 
     /// Whether the whole group got `signal`, which this process has just received.
-    pub(super) async fn group_received(&mut self, signal: i32) -> bool {
+    async fn group_received(&mut self, signal: i32) -> bool {
         self.reports
             .retain(|(_, read_at)| read_at.elapsed() < REPORT_LIFETIME);
         // Without an answer the signal is forwarded: twice is better than never.
@@ -94,5 +95,22 @@ impl GroupWitness {
             }
         }
         Ok(())
+    }
+}
+
+/// Gives a child a signal that we have received, unless the child has received it too.
+pub(super) async fn forward(witness: &mut Option<GroupWitness>, number: i32, child: Option<Pid>) {
+    let was_for_group = match witness {
+        Some(witness) => witness.group_received(number).await,
+        None => false,
+    };
+    let (Some(pid), Some(signal)) = (child, Signal::from_named_raw(number)) else {
+        return;
+    };
+    // Some launchers, such as `timeout`, move to a group of their own.
+    let is_in_group = process::getpgid(Some(pid)) == Ok(process::getpgrp());
+    if !(was_for_group && is_in_group) {
+        // This fails only when the child is already gone.
+        _ = process::kill_process(pid, signal);
     }
 }

@@ -1,0 +1,213 @@
+//! Claude Code takes whole entries from `--mcp-config`, in place of those with the same names.
+//!
+//! With `--print`, that flag also makes the first turn wait up to 30 s for servers, and not 2 s. A
+//! variable sets the wait back. Versions without that variable get the preload script instead.
+
+use std::io::{self, Write as _};
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use serde_json::{Map, json};
+
+use super::claude_settings::ClaudeSettings;
+use super::overlay::{HostAdapter, HostCommand, Overlay, ProxiedEntry, Route};
+use super::preload;
+use crate::analysis::hosts::{FirstTurnWait, HostId};
+use crate::cli::launch_facts::CLAUDE_WAIT_VARIABLE;
+use crate::client::Command;
+use crate::config::{ConfigScope, ConfiguredServer, ConfiguredServers, HostContext, ServerSearch};
+
+const MCP_CONFIG: &str = "--mcp-config";
+/// The first version that reads [`CLAUDE_WAIT_VARIABLE`].
+const WAIT_VARIABLE_SINCE: [u32; 3] = [2, 1, 274];
+const VERSION_LIMIT: Duration = Duration::from_secs(5);
+/// With any of these, Claude Code starts none of the servers in its config files.
+const ONLY_GIVEN_SERVERS: [&str; 3] = ["--strict-mcp-config", "--bare", "--safe-mode"];
+/// With any of these, the session goes on after the command has ended, and so after `run` has.
+const SESSION_ELSEWHERE: [&str; 5] = ["--bg", "--background", "--cloud", "--desktop", "--tmux"];
+
+pub(super) struct ClaudeCode<'a> {
+    command: &'a HostCommand,
+    settings: ClaudeSettings,
+    is_headless: bool,
+    uses_preload: bool,
+    given: GivenConfigs,
+}
+
+impl<'a> ClaudeCode<'a> {
+    pub(super) async fn new(command: &'a HostCommand) -> Self {
+        let is_headless = command.has_option(&["-p", "--print"]);
+        let given = GivenConfigs::read(command.options());
+        let would_wait_longer = is_headless && given.end.is_none();
+        Self {
+            command,
+            settings: ClaudeSettings::read(command),
+            is_headless,
+            uses_preload: would_wait_longer
+                && version(command).await.is_some_and(|version| version[..] < WAIT_VARIABLE_SINCE[..]),
+            given,
+        }
+    }
+
+    fn is_loaded(&self, server: &ConfiguredServer) -> bool {
+        let source = match server.scope {
+            ConfigScope::Local => "local",
+            ConfigScope::Project => "project",
+            ConfigScope::User | ConfigScope::System => "user",
+        };
+        let is_chosen = match self.command.values(&["--setting-sources"]).pop() {
+            Some(sources) => sources.split(',').any(|chosen| chosen.trim() == source),
+            None => true,
+        };
+        is_chosen && !self.command.has_option(&ONLY_GIVEN_SERVERS)
+    }
+
+    /// Whether Claude Code would ask the user before it starts the server. It never asks about a
+    /// server from `--mcp-config`.
+    fn needs_approval(&self, server: &ConfiguredServer) -> bool {
+        server.scope == ConfigScope::Project
+            && !self.given.has(&server.name)
+            && !self.is_headless
+            && !self.settings.approves(&server.name)
+    }
+}
+
+impl HostAdapter for ClaudeCode<'_> {
+    fn servers(&self) -> ConfiguredServers {
+        let mut found = ConfiguredServers::of_host(HostId::ClaudeCode, &self.command.context);
+        found.servers.retain(|server| self.is_loaded(server) && !self.given.has(&server.name));
+        found.servers.extend(self.given.found.servers.iter().cloned());
+        found.errors.extend(self.given.found.errors.iter().cloned());
+        found
+    }
+
+    fn obstacle(&self, server: &ConfiguredServer) -> Option<String> {
+        if self.settings.has_server_policy {
+            Some("Claude Code's settings allow or deny servers by a policy".to_owned())
+        } else if self.command.has_option(&SESSION_ELSEWHERE) {
+            Some("the session runs in another process".to_owned())
+        } else if !self.given.found.errors.is_empty() {
+            Some("an --mcp-config that mcptick cannot read may replace it".to_owned())
+        } else if self.uses_preload {
+            preload::obstacle(server)
+        } else if self.needs_approval(server) {
+            Some("it is in .mcp.json, and you have not approved it in Claude Code yet".to_owned())
+        } else {
+            None
+        }
+    }
+
+    fn replaces_urls(&self) -> bool {
+        !self.uses_preload
+    }
+
+    fn overlay(&self, servers: &[ProxiedEntry]) -> io::Result<Overlay> {
+        if self.uses_preload {
+            return preload::overlay("BUN_OPTIONS", self.command, servers);
+        }
+        let mut overlay = Overlay::default();
+        if servers.is_empty() {
+            return Ok(overlay);
+        }
+        let mut entries = Map::new();
+        for entry in servers {
+            let mut settings = entry.server.raw().as_object().cloned().unwrap_or_default();
+            match &entry.route {
+                Route::Stdio { proxy } => {
+                    let words = entry.command_behind(proxy);
+                    settings.insert("command".to_owned(), json!(words[0]));
+                    settings.insert("args".to_owned(), json!(words[1..]));
+                }
+                Route::Http { local, .. } => {
+                    settings.insert("url".to_owned(), json!(local.as_str()));
+                }
+            }
+            entries.insert(entry.server.name.clone(), settings.into());
+        }
+        let path = overlay.write_file(".json", &json!({ "mcpServers": entries }).to_string())?;
+        // With `=`, the flag does not take the user's prompt for a second file.
+        overlay.arguments = vec![format!("{MCP_CONFIG}={}", path.display())];
+        match self.given.end {
+            // Of two entries with one name, the later one counts.
+            Some(end) => overlay.position = end,
+            None => {
+                if self.command.variable(CLAUDE_WAIT_VARIABLE).is_none()
+                    && let Some(rule) = &HostId::ClaudeCode.facts().first_turn
+                    && let FirstTurnWait::AtMost(wait) = rule.value.wait
+                {
+                    overlay.set_variable(CLAUDE_WAIT_VARIABLE, wait.as_millis().to_string());
+                }
+            }
+        }
+        Ok(overlay)
+    }
+}
+
+/// What the user passes with `--mcp-config`.
+#[derive(Default)]
+struct GivenConfigs {
+    found: ConfiguredServers,
+    /// The position of the flag's last value in the command, if the flag is there.
+    end: Option<usize>,
+}
+
+impl GivenConfigs {
+    fn read(words: &[String]) -> Self {
+        let mut given = Self::default();
+        // The flag takes all words up to the next option.
+        let mut is_value = false;
+        for (position, word) in words.iter().enumerate() {
+            if word.starts_with('-') {
+                is_value = word == MCP_CONFIG;
+                if let Some((MCP_CONFIG, value)) = word.split_once('=') {
+                    given.add(position, value);
+                }
+            } else if is_value {
+                given.add(position, word);
+            }
+        }
+        given
+    }
+
+    fn add(&mut self, position: usize, config: &str) {
+        self.end = Some(position);
+        match servers_in(config) {
+            Ok(servers) => {
+                for server in servers {
+                    self.found.servers.retain(|earlier| earlier.name != server.name);
+                    self.found.servers.push(server);
+                }
+            }
+            Err(error) => self.found.errors.push(error.to_string()),
+        }
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.found.servers.iter().any(|server| server.name == name)
+    }
+}
+
+/// The servers in one value of `--mcp-config`, which is JSON or the path of a file.
+fn servers_in(config: &str) -> Result<Vec<ConfiguredServer>, Box<dyn std::error::Error>> {
+    let read = |path: &Path| {
+        let search = ServerSearch::in_file(path, Some(HostId::ClaudeCode), &HostContext::current())?;
+        Ok(search.servers().servers)
+    };
+    if !config.trim_start().starts_with('{') {
+        return read(config.as_ref());
+    }
+    let mut file = tempfile::Builder::new().suffix(".json").tempfile()?;
+    file.write_all(config.as_bytes())?;
+    read(file.path())
+}
+
+/// The numbers that `claude --version` prints first.
+async fn version(command: &HostCommand) -> Option<Vec<u32>> {
+    let mut process = Command::new(command.words.first()?).args(["--version"]).prepare();
+    let output = process.stdin(Stdio::null()).kill_on_drop(true).output();
+    let output = tokio::time::timeout(VERSION_LIMIT, output).await.ok()?.ok()?;
+    let text = String::from_utf8(output.stdout).ok()?;
+    let (version, _) = text.split_once(" (Claude Code)")?;
+    version.split('.').map(|number| number.parse().ok()).collect()
+}
