@@ -91,12 +91,18 @@ fn of_process(process: &StartedProcess, name: Option<&str>) -> LaunchFacts {
 }
 
 /// The entry from which the host's process has started its server `name`.
-fn configured_server(host: HostId, process: &StartedProcess, name: &str) -> Option<ConfiguredServer> {
+fn configured_server(
+    host: HostId,
+    process: &StartedProcess,
+    name: &str,
+) -> Option<ConfiguredServer> {
     let context = HostContext {
         directory: process.directory.clone()?,
         variables: process.variables.clone(),
     };
-    let mut servers = ConfiguredServers::of_host(host, &context).servers.into_iter();
+    let mut servers = ConfiguredServers::of_host(host, &context)
+        .servers
+        .into_iter();
     servers.find(|server| server.name == name)
 }
 
@@ -115,9 +121,11 @@ pub(super) fn add_claude_settings(
     variables: &BTreeMap<String, String>,
 ) {
     let milliseconds = |name: &str| variables.get(name)?.trim().parse().ok();
-    let has_config = command.iter().any(|word| word.split('=').next() == Some("--mcp-config"));
+    let has_config = command
+        .iter()
+        .any(|word| word.split('=').next() == Some("--mcp-config"));
     launch.first_turn_wait_ms = milliseconds(CLAUDE_WAIT_VARIABLE);
     launch.waits_longer = has_config && launch.first_turn_wait_ms.is_none();
-    launch.start_limit_ms = milliseconds("MCP_TIMEOUT");
+    launch.start_limit_ms = launch.start_limit_ms.or(milliseconds("MCP_TIMEOUT"));
     launch.tool_limit_ms = launch.tool_limit_ms.or(milliseconds("MCP_TOOL_TIMEOUT"));
 }

@@ -165,43 +165,42 @@ impl ProxyArgs {
     }
 }
 
-    /// Starts a recording in the file or directory `record`, or else in the data directory.
+/// Starts a recording in the file or directory `record`, or else in the data directory.
 ///
 /// The traffic matters more than its recording, so a failure to record is only a warning.
-    pub(super) fn create_recorder(record: Option<&Path>, header: &Header) -> io::Result<Recorder> {
-        let is_directory = |path: &Path| {
-            path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator)
-        };
-        let file = record.filter(|path| !is_directory(path));
-        let wanted = match (file, record) {
-            (Some(file), _) => Some(file.to_owned()),
-            (None, Some(directory)) => Some(directory.join(config::recording_name(header))),
-            (None, None) => config::recording_path(header),
-        };
-        let created = wanted
-            .ok_or("there is no home directory to record in".to_owned())
-            .and_then(|path| {
-                Recorder::create(&Destination::File(path.clone()), header)
-                    .map_err(|error| format!("cannot record to {}: {error}", path.display()))
-            });
-        let recorder = created.or_else(|problem| {
-            output::note(&format!("{problem}; the traffic goes on unrecorded"));
-            Recorder::create(&Destination::Nowhere, header)
-        })?;
-        if let Some(wanted) = file
-            && let Some(path) = recorder.path()
-            && path != wanted
-        {
-            output::note(&format!(
-                "{} exists, so recording to {}",
-                wanted.display(),
-                path.display()
-            ));
-        }
-        recorder.on_failure(|error| {
-            output::note(&format!(
-                "recording stopped: {error}; the traffic goes on unrecorded"
-            ))
+pub(super) fn create_recorder(record: Option<&Path>, header: &Header) -> io::Result<Recorder> {
+    let is_directory =
+        |path: &Path| path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
+    let file = record.filter(|path| !is_directory(path));
+    let wanted = match (file, record) {
+        (Some(file), _) => Some(file.to_owned()),
+        (None, Some(directory)) => Some(directory.join(config::recording_name(header))),
+        (None, None) => config::recording_path(header),
+    };
+    let created = wanted
+        .ok_or("there is no home directory to record in".to_owned())
+        .and_then(|path| {
+            Recorder::create(&Destination::File(path.clone()), header)
+                .map_err(|error| format!("cannot record to {}: {error}", path.display()))
         });
-        Ok(recorder)
+    let recorder = created.or_else(|problem| {
+        output::note(&format!("{problem}; the traffic goes on unrecorded"));
+        Recorder::create(&Destination::Nowhere, header)
+    })?;
+    if let Some(wanted) = file
+        && let Some(path) = recorder.path()
+        && path != wanted
+    {
+        output::note(&format!(
+            "{} exists, so recording to {}",
+            wanted.display(),
+            path.display()
+        ));
     }
+    recorder.on_failure(|error| {
+        output::note(&format!(
+            "recording stopped: {error}; the traffic goes on unrecorded"
+        ))
+    });
+    Ok(recorder)
+}

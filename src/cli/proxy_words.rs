@@ -1,5 +1,8 @@
 //! The command line with which a host starts the stdio proxy.
 
+use std::path::Path;
+
+use super::failure::CommandError;
 use crate::recording::LaunchFacts;
 
 /// The options that are written anew for each proxy. Each takes one value.
@@ -7,15 +10,24 @@ const OWN_OPTIONS: [&str; 3] = ["--name", "--record", "--launch"];
 
 /// What the proxies of all servers have in common.
 pub(super) struct ProxyWords {
-    /// The full path of mcptick. A host starts servers with a `PATH` of its own.
-    pub(super) program: String,
-    /// The full path of the directory for recordings, with a separator at its end.
-    pub(super) record: String,
+    program: String,
+    record: String,
     /// More options of `mcptick proxy`.
     pub(super) options: Vec<String>,
 }
 
 impl ProxyWords {
+    /// Both paths must be absolute, because a host starts the proxy with a `PATH` and a directory of
+    /// its own.
+    pub(super) fn new(program: &Path, recordings: &Path) -> Result<Self, CommandError> {
+        Ok(Self {
+            program: utf8(program)?,
+            // The separator at the end says that this is a directory, even before it exists.
+            record: utf8(&recordings.join(""))?,
+            options: Vec::new(),
+        })
+    }
+
     /// The words that go before a server's command, up to and including `--`.
     pub(super) fn for_server(&self, name: &str, launch: Option<&LaunchFacts>) -> Vec<String> {
         let mut words = vec![self.program.clone(), "proxy".to_owned()];
@@ -48,4 +60,17 @@ impl ProxyWords {
             options,
         }
     }
+}
+
+/// A path as a word of a command in a config file.
+pub(super) fn utf8(path: &Path) -> Result<String, CommandError> {
+    let problem = || {
+        format!(
+            "{} is not UTF-8, so no config file can name it; move it",
+            path.display()
+        )
+    };
+    path.to_str()
+        .map(str::to_owned)
+        .ok_or_else(|| CommandError::usage(problem()))
 }

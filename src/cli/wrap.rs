@@ -1,10 +1,11 @@
 //! `mcptick wrap` and `unwrap`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::failure::CommandError;
 use super::named::{self, NameLookup};
 use super::output;
+use super::proxy_words::{ProxyWords, utf8};
 use crate::analysis::hosts::HostId;
 use crate::config::{
     self, CommandChange, ConfigEdits, ConfigLocation, ConfiguredServer, ConfiguredServers,
@@ -271,21 +272,11 @@ impl Wrapping {
             self.http_servers += 1;
             steps_for_http(&title, url, port)
         } else {
-            // A host starts the proxy with a PATH, an environment and a directory of its own.
             let data = data_dir()?;
-            let program = utf8(&self.program)?;
-            let recordings = utf8(&data.join("recordings/"))?;
-            let proxy = [
-                &program,
-                "proxy",
-                "--name",
-                &server.name,
-                "--record",
-                &recordings,
-                "--",
-            ];
+            let proxy = ProxyWords::new(&self.program, &data.join("recordings"))?;
+            let proxy = proxy.for_server(&server.name, None);
             let backup = server.backup_path(&data);
-            let change = self.edits.wrap(server, &proxy.map(str::to_owned), &backup);
+            let change = self.edits.wrap(server, &proxy, &backup);
             let diff = diff(&change.map_err(CommandError::usage)?);
             self.changed_servers += 1;
             let backup = ConfigLocation::file(&backup);
@@ -346,21 +337,9 @@ fn diff(CommandChange { before, after }: &CommandChange) -> String {
     format!("- {}\n+ {}", text::escape(before), text::escape(after))
 }
 
-fn data_dir() -> Result<PathBuf, CommandError> {
+pub(super) fn data_dir() -> Result<PathBuf, CommandError> {
     let data = config::data_dir().ok_or(CommandError::usage(
         "there is no home directory; set MCPTICK_HOME",
     ))?;
     Ok(std::path::absolute(data)?)
-}
-
-fn utf8(path: &Path) -> Result<String, CommandError> {
-    let problem = || {
-        format!(
-            "{} is not UTF-8, so no config file can name it; move it",
-            path.display()
-        )
-    };
-    path.to_str()
-        .map(str::to_owned)
-        .ok_or_else(|| CommandError::usage(problem()))
 }

@@ -47,6 +47,8 @@ pub(crate) struct ConfiguredServer {
     pub(super) place: ConfigLocation,
     /// Another definition that gives the command its arguments.
     pub(super) args_elsewhere: Option<ConfigLocation>,
+    /// Some part of the entry is in a project about which the host has not asked yet.
+    awaits_trust: bool,
     raw: Value,
     pub(super) entry: Result<ServerEntry, ConfigError>,
 }
@@ -80,6 +82,10 @@ impl ConfiguredServer {
             args_elsewhere: with_args
                 .filter(|other| other.source.path != main.source.path)
                 .map(|other| other.place()),
+            awaits_trust: reader
+                .definitions
+                .iter()
+                .any(|definition| definition.source.trust == Trust::NotAsked),
             raw,
             entry: reader.entry(),
         }
@@ -256,7 +262,7 @@ impl ConfiguredServer {
 
     /// Whether the host must first ask the user to trust the project.
     pub(crate) fn awaits_trust(&self) -> bool {
-        self.source.trust == Trust::NotAsked
+        self.awaits_trust
     }
 
     /// Whether the server is wrapped in a copy of mcptick that has since been moved or deleted.

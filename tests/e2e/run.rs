@@ -87,7 +87,12 @@ impl StandIn {
 }
 
 fn names(servers: &Value) -> Vec<&str> {
-    let mut names: Vec<_> = servers.as_object().unwrap().keys().map(String::as_str).collect();
+    let mut names: Vec<_> = servers
+        .as_object()
+        .unwrap()
+        .keys()
+        .map(String::as_str)
+        .collect();
     names.sort_unstable();
     names
 }
@@ -104,7 +109,8 @@ fn use_server(sandbox: &Sandbox, words: &[String]) {
     command.args(&words[1..]);
     let mut server = Host::start(command);
     let client = json!({ "name": "claude-code", "version": "2.1.358" });
-    let params = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client });
+    let params =
+        json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client });
     let initialize = json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params });
     server.send(format!("{initialize}\n"));
     assert_mentions(&server.stdout().line(), &["serverInfo"]);
@@ -115,13 +121,20 @@ fn use_server(sandbox: &Sandbox, words: &[String]) {
 }
 
 fn use_url(url: &str) {
-    assert_mentions(Sandbox::new().run(&format!("list {url}")).succeeds(), &["echo"]);
+    assert_mentions(
+        Sandbox::new().run(&format!("list {url}")).succeeds(),
+        &["echo"],
+    );
 }
 
 /// The headers of the recordings in a directory, in the order of the servers' names.
 fn headers(directory: &Path) -> Vec<Value> {
-    let paths = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
-    let mut headers: Vec<_> = paths.map(|path| Recording::read(&path).header().clone()).collect();
+    let paths = fs::read_dir(directory)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let mut headers: Vec<_> = paths
+        .map(|path| Recording::read(&path).header().clone())
+        .collect();
     headers.sort_by_key(|header| header["name"].to_string());
     headers
 }
@@ -207,7 +220,10 @@ fn the_host_gets_signals_and_decides_how_run_ends() {
 #[test]
 fn the_host_has_the_terminal_and_can_suspend_itself() {
     let sandbox = Sandbox::new();
-    sandbox.write("host", "test -t 0 && kill -TSTP $$ && echo continued; exit 5");
+    sandbox.write(
+        "host",
+        "test -t 0 && kill -TSTP $$ && echo continued; exit 5",
+    );
     let script = r#""$MCPTICK" run --as codex -- sh host; echo suspended; fg; echo "code $?""#;
     let mut terminal = sandbox.start_shell_on_terminal(script);
     terminal.wait_for(&["suspended", "continued", "code 5"]);
@@ -240,9 +256,11 @@ fn a_server_with_a_login_stays_direct() {
 #[test]
 fn claude_code_gets_no_server_that_it_would_not_start() {
     let sandbox = sandbox_with("claude");
-    let project = json!({ "approved": demo_entry(), "pending": demo_entry(), "rejected": demo_entry() });
+    let project =
+        json!({ "approved": demo_entry(), "pending": demo_entry(), "rejected": demo_entry() });
     write_json(&sandbox, ".mcp.json", &json!({ "mcpServers": project }));
-    let choices = json!({ "enabledMcpjsonServers": ["approved"], "disabledMcpjsonServers": ["rejected"] });
+    let choices =
+        json!({ "enabledMcpjsonServers": ["approved"], "disabledMcpjsonServers": ["rejected"] });
     write_json(&sandbox, ".claude/settings.local.json", &choices);
     let given = |arguments: &str| {
         let host = StandIn::start(&sandbox, &format!("run -- ./claude {arguments}"));
@@ -250,7 +268,11 @@ fn claude_code_gets_no_server_that_it_would_not_start() {
         host.exit(0);
         names(&servers).join(" ")
     };
-    assert_eq!(given(""), "", "a project that is not trusted approves nothing");
+    assert_eq!(
+        given(""),
+        "",
+        "a project that is not trusted approves nothing"
+    );
 
     let root = sandbox.path("").canonicalize().unwrap();
     let projects = json!({ root.to_str().unwrap(): { "hasTrustDialogAccepted": true } });
@@ -265,7 +287,11 @@ fn claude_code_gets_no_server_that_it_would_not_start() {
 #[test]
 fn the_users_own_mcp_config_keeps_its_longer_wait() {
     let sandbox = sandbox_with("claude");
-    write_json(&sandbox, "own.json", &json!({ "mcpServers": { "file": demo_entry() } }));
+    write_json(
+        &sandbox,
+        "own.json",
+        &json!({ "mcpServers": { "file": demo_entry() } }),
+    );
     let inline = json!({ "mcpServers": { "inline": demo_entry() } });
     let line = format!("run -- ./claude --mcp-config own.json '{inline}' --strict-mcp-config -p");
     let host = StandIn::start(&sandbox, &line);
@@ -281,7 +307,9 @@ fn the_users_own_mcp_config_keeps_its_longer_wait() {
 #[test]
 fn a_wrapped_server_gets_one_proxy_and_keeps_its_options() {
     let sandbox = sandbox_with("claude");
-    let args = ["proxy", "--name", "old", "--redact", "--", MCPTICK, "demo", "--serve"];
+    let args = [
+        "proxy", "--name", "old", "--redact", "--", MCPTICK, "demo", "--serve",
+    ];
     let servers = json!({ "demo": { "command": MCPTICK, "args": args } });
     write_json(&sandbox, ".claude.json", &json!({ "mcpServers": servers }));
     let host = StandIn::start(&sandbox, "run -- ./claude");
@@ -302,7 +330,10 @@ fn codex_gets_only_the_keys_that_change() {
          [mcp_servers.off]\n{entry}\nenabled = false\n[mcp_servers.mine]\n{entry}\n"
     );
     sandbox.write(".codex/config.toml", config);
-    let host = StandIn::start(&sandbox, "run -- ./codex exec -c mcp_servers.mine.args=[] hi");
+    let host = StandIn::start(
+        &sandbox,
+        "run -- ./codex exec -c mcp_servers.mine.args=[] hi",
+    );
     let [_, command, _, args, own @ ..] = &host.arguments[..] else {
         panic!("{:?}", host.arguments);
     };
@@ -323,11 +354,16 @@ fn codex_gets_only_the_keys_that_change() {
 fn opencode_keeps_the_users_inline_config() {
     let sandbox = sandbox_with("opencode").with_env("OPENCODE_CONFIG_CONTENT", r#"{"model":"m"}"#);
     let entry = json!({ "type": "local", "command": [MCPTICK, "demo", "--serve"] });
-    write_json(&sandbox, "opencode.json", &json!({ "mcp": { "demo": entry } }));
+    write_json(
+        &sandbox,
+        "opencode.json",
+        &json!({ "mcp": { "demo": entry } }),
+    );
     let host = StandIn::start(&sandbox, "run -- ./opencode");
     let config: Value = serde_json::from_str(&host.config_variable).unwrap();
     assert_eq!(config["model"], "m");
-    let words: Vec<String> = serde_json::from_value(config["mcp"]["demo"]["command"].clone()).unwrap();
+    let words: Vec<String> =
+        serde_json::from_value(config["mcp"]["demo"]["command"].clone()).unwrap();
     use_server(&sandbox, &words);
     host.exit(0);
     assert_eq!(sandbox.recording().header()["launch"]["host"], "opencode");
@@ -335,9 +371,16 @@ fn opencode_keeps_the_users_inline_config() {
 
 #[test]
 fn gemini_and_an_older_claude_code_get_routes_for_the_preload_script() {
-    for (program, file) in [("gemini", ".gemini/settings.json"), ("claude", ".claude.json")] {
+    for (program, file) in [
+        ("gemini", ".gemini/settings.json"),
+        ("claude", ".claude.json"),
+    ] {
         let sandbox = sandbox_with(program).with_env("VERSION", "2.1.258");
-        write_json(&sandbox, file, &json!({ "mcpServers": { "demo": demo_entry() } }));
+        write_json(
+            &sandbox,
+            file,
+            &json!({ "mcpServers": { "demo": demo_entry() } }),
+        );
         let host = StandIn::start(&sandbox, &format!("run -- ./{program} -p hi"));
         assert_eq!(host.arguments, ["-p", "hi"]);
         let routes: Value = serde_json::from_str(&host.config_variable).unwrap();
@@ -353,11 +396,19 @@ fn gemini_and_an_older_claude_code_get_routes_for_the_preload_script() {
 #[test]
 fn what_cannot_be_run_is_explained() {
     let sandbox = Sandbox::new();
-    sandbox.run("run -- node server.js").fails(2, &["not a host", "--as HOST"]);
-    sandbox.run("run -- code").fails(2, &["VS Code", "mcptick wrap"]);
-    sandbox.run("run -- ./codex").fails(127, &["cannot start `./codex`"]);
+    sandbox
+        .run("run -- node server.js")
+        .fails(2, &["not a host", "--as HOST"]);
+    sandbox
+        .run("run -- code")
+        .fails(2, &["VS Code", "mcptick wrap"]);
+    sandbox
+        .run("run -- ./codex")
+        .fails(127, &["cannot start `./codex`"]);
     sandbox.write("file", "");
-    sandbox.run("run --record file -- codex").fails(2, &["cannot record in"]);
+    sandbox
+        .run("run --record file -- codex")
+        .fails(2, &["cannot record in"]);
 }
 
 #[test]
@@ -373,7 +424,10 @@ fn proxies_find_the_same_launch_without_run() {
     let script = "sh host first; sh host second";
     sandbox.run_program(sandbox.shell(script)).succeeds();
     let [first, second] = ["first", "second"].map(|name| headers(&sandbox.path(name)));
-    assert_eq!(first[0]["launch"]["id"].as_str().unwrap(), first[1]["launch"]["id"]);
+    assert_eq!(
+        first[0]["launch"]["id"].as_str().unwrap(),
+        first[1]["launch"]["id"]
+    );
     assert_ne!(first[0]["launch"]["id"], second[0]["launch"]["id"]);
     let pid = fs::read_to_string(sandbox.path("pid")).unwrap();
     assert_eq!(second[1]["launch"]["pid"].to_string(), pid.trim());
@@ -386,12 +440,17 @@ fn a_running_http_proxy_records_the_host_that_connects() {
     let sandbox = Sandbox::new();
     // mcptick itself is the client, under the name of a host. Its call keeps the connection open.
     let mut command = sandbox.program(MCPTICK);
-    command.arg0("codex").args(["call", "hang", &proxy.to_string()]);
+    command
+        .arg0("codex")
+        .args(["call", "hang", &proxy.to_string()]);
     let mut client = Host::start(command);
     let launch = eventually(|| {
         let recording = proxy.home.recording();
         let events = recording.events("launch");
-        events.first().map(|event| (*event).clone()).ok_or(recording.to_string())
+        events
+            .first()
+            .map(|event| (*event).clone())
+            .ok_or(recording.to_string())
     });
     assert_eq!(launch["host"], "codex");
     client.signal(Signal::KILL);

@@ -34,6 +34,9 @@ fn a_fetched_url_goes_through_its_proxy() {
     for (peer, transport) in [(TYPESCRIPT, "http"), (crate::peer::PYTHON_1_9_4, "sse")] {
         let server = peer.listen(transport);
         let url = server.to_string();
-        assert_is_recorded(&json!({ "url": url, "type": transport }), &[transport, &url]);
+        assert_is_recorded(
+            &json!({ "url": url, "type": transport }),
+            &[transport, &url],
+        );
     }
 }

@@ -45,7 +45,9 @@ impl<'a> ClaudeCode<'a> {
             settings: ClaudeSettings::read(command),
             is_headless,
             uses_preload: would_wait_longer
-                && version(command).await.is_some_and(|version| version[..] < WAIT_VARIABLE_SINCE[..]),
+                && version(command)
+                    .await
+                    .is_some_and(|version| version[..] < WAIT_VARIABLE_SINCE[..]),
             given,
         }
     }
@@ -76,8 +78,12 @@ impl<'a> ClaudeCode<'a> {
 impl HostAdapter for ClaudeCode<'_> {
     fn servers(&self) -> ConfiguredServers {
         let mut found = ConfiguredServers::of_host(HostId::ClaudeCode, &self.command.context);
-        found.servers.retain(|server| self.is_loaded(server) && !self.given.has(&server.name));
-        found.servers.extend(self.given.found.servers.iter().cloned());
+        found
+            .servers
+            .retain(|server| self.is_loaded(server) && !self.given.has(&server.name));
+        found
+            .servers
+            .extend(self.given.found.servers.iter().cloned());
         found.errors.extend(self.given.found.errors.iter().cloned());
         found
     }
@@ -175,7 +181,9 @@ impl GivenConfigs {
         match servers_in(config) {
             Ok(servers) => {
                 for server in servers {
-                    self.found.servers.retain(|earlier| earlier.name != server.name);
+                    self.found
+                        .servers
+                        .retain(|earlier| earlier.name != server.name);
                     self.found.servers.push(server);
                 }
             }
@@ -191,7 +199,8 @@ impl GivenConfigs {
 /// The servers in one value of `--mcp-config`, which is JSON or the path of a file.
 fn servers_in(config: &str) -> Result<Vec<ConfiguredServer>, Box<dyn std::error::Error>> {
     let read = |path: &Path| {
-        let search = ServerSearch::in_file(path, Some(HostId::ClaudeCode), &HostContext::current())?;
+        let search =
+            ServerSearch::in_file(path, Some(HostId::ClaudeCode), &HostContext::current())?;
         Ok(search.servers().servers)
     };
     if !config.trim_start().starts_with('{') {
@@ -204,10 +213,18 @@ fn servers_in(config: &str) -> Result<Vec<ConfiguredServer>, Box<dyn std::error:
 
 /// The numbers that `claude --version` prints first.
 async fn version(command: &HostCommand) -> Option<Vec<u32>> {
-    let mut process = Command::new(command.words.first()?).args(["--version"]).prepare();
+    let mut process = Command::new(command.words.first()?)
+        .args(["--version"])
+        .prepare();
     let output = process.stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = tokio::time::timeout(VERSION_LIMIT, output).await.ok()?.ok()?;
+    let output = tokio::time::timeout(VERSION_LIMIT, output)
+        .await
+        .ok()?
+        .ok()?;
     let text = String::from_utf8(output.stdout).ok()?;
     let (version, _) = text.split_once(" (Claude Code)")?;
-    version.split('.').map(|number| number.parse().ok()).collect()
+    version
+        .split('.')
+        .map(|number| number.parse().ok())
+        .collect()
 }

@@ -4,7 +4,7 @@
 //! touch a server that they could concern.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::Value;
 
@@ -17,7 +17,11 @@ const MANAGED_DIRECTORIES: [&str; 3] = [
     "/Library/Application Support/ClaudeCode",
     r"C:\Program Files\ClaudeCode",
 ];
-const POLICY_KEYS: [&str; 3] = ["allowedMcpServers", "deniedMcpServers", "disableSideloadFlags"];
+const POLICY_KEYS: [&str; 3] = [
+    "allowedMcpServers",
+    "deniedMcpServers",
+    "disableSideloadFlags",
+];
 
 pub(super) struct ClaudeSettings {
     /// The content of every settings file.
@@ -29,15 +33,16 @@ pub(super) struct ClaudeSettings {
 
 impl ClaudeSettings {
     pub(super) fn read(command: &HostCommand) -> Self {
-        let home = std::env::home_dir().unwrap_or_default();
-        let moved = command.variable("CLAUDE_CONFIG_DIR").map(PathBuf::from);
-        let state = read_json(&moved.as_ref().unwrap_or(&home).join(".claude.json"));
-        let user = moved.unwrap_or_else(|| home.join(".claude"));
-        let directory = command.context.directory.as_path();
-        let root = directory.ancestors().find(|parent| parent.join(".git").exists());
-        let root = root.unwrap_or(directory);
+        let context = &command.context;
+        let state = read_json(&context.claude_file().unwrap_or_default());
+        let user = context.claude_directory().unwrap_or_default();
+        let directory = context.directory.as_path();
+        let root = context.repository_root().unwrap_or(directory);
 
-        let mut files = vec![user.join("settings.json"), user.join("remote-settings.json")];
+        let mut files = vec![
+            user.join("settings.json"),
+            user.join("remote-settings.json"),
+        ];
         for project in [directory, root] {
             files.push(project.join(".claude/settings.json"));
             files.push(project.join(".claude/settings.local.json"));
@@ -46,14 +51,16 @@ impl ClaudeSettings {
         for managed in MANAGED_DIRECTORIES.map(Path::new) {
             has_managed_servers |= managed.join("managed-mcp.json").exists();
             files.push(managed.join("managed-settings.json"));
-            let more = fs::read_dir(managed.join("managed-settings.d")).into_iter().flatten();
+            let more = fs::read_dir(managed.join("managed-settings.d"))
+                .into_iter()
+                .flatten();
             files.extend(more.flatten().map(|entry| entry.path()));
         }
         let mut layers: Vec<_> = files.iter().map(|file| read_json(file)).collect();
         for given in command.values(&["--settings"]) {
             layers.push(serde_json::from_str(given).unwrap_or_else(|_| read_json(given.as_ref())));
         }
-        let project = &state["projects"][root.to_string_lossy().replace('\\', "/")];
+        let project = &state["projects"][context.claude_project()];
         layers.push(project.clone());
         let has_policy = |layer: &Value| POLICY_KEYS.iter().any(|key| layer.get(key).is_some());
         Self {
@@ -72,7 +79,6 @@ impl ClaudeSettings {
         };
         self.is_trusted && self.layers.iter().any(approves)
     }
-
 }
 
 /// `Null` for a file that is missing or not valid, which Claude Code skips too.

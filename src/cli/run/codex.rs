@@ -23,16 +23,14 @@ impl<'a> Codex<'a> {
     pub(super) fn new(command: &'a HostCommand) -> Self {
         let has_servers =
             |path: &Path| fs::read_to_string(path).is_ok_and(|text| text.contains("mcp_servers"));
-        let home = match command.variable("CODEX_HOME") {
-            Some(moved) => moved.into(),
-            None => std::env::home_dir().unwrap_or_default().join(".codex"),
-        };
+        let config = command.context.codex_file().unwrap_or_default();
         let profile = command.values(&["-p", "--profile"]).pop();
         Self {
             command,
             has_server_policy: has_servers(REQUIREMENTS.as_ref()),
-            has_profile_with_servers: profile
-                .is_some_and(|name| has_servers(&home.join(format!("{name}.config.toml")))),
+            has_profile_with_servers: profile.is_some_and(|name| {
+                has_servers(&config.with_file_name(format!("{name}.config.toml")))
+            }),
         }
     }
 
@@ -55,7 +53,8 @@ impl<'a> Codex<'a> {
 impl HostAdapter for Codex<'_> {
     fn servers(&self) -> ConfiguredServers {
         let directory = self.command.values(&["-C", "--cd"]).pop();
-        let mut found = ConfiguredServers::of_host(HostId::Codex, &self.command.context_in(directory));
+        let mut found =
+            ConfiguredServers::of_host(HostId::Codex, &self.command.context_in(directory));
         let settings = self.command.values(&["-c", "--config"]);
         for server in &mut found.servers {
             let required = format!("mcp_servers.{}.required=true", server.name);

@@ -18,7 +18,7 @@ use crate::client::{Endpoint, Target};
 use crate::config::{ConfiguredServer, ResolvedServer};
 use crate::proxy::{HttpProxy, RedactingRecorder};
 use crate::recording::redact::{self, Redactor};
-use crate::recording::{Header, LaunchFacts, Recorder, RecordingMode, TransportKind};
+use crate::recording::{LaunchFacts, Recorder, RecordingMode, TransportKind};
 use crate::transport::listener::Listener;
 
 /// How long a server gets to say whether it needs a login. The host starts only after that.
@@ -26,7 +26,8 @@ const LOGIN_CHECK_LIMIT: Duration = Duration::from_secs(2);
 const PING: &str = r#"{"jsonrpc":"2.0","id":0,"method":"ping"}"#;
 /// The variables in which hosts are given more certificates to trust.
 const CERTIFICATE_VARIABLES: [&str; 2] = ["NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"];
-const NEEDS_LOGIN: &str = "it uses the host's OAuth login, which only works at the server's own URL";
+const NEEDS_LOGIN: &str =
+    "it uses the host's OAuth login, which only works at the server's own URL";
 
 pub(super) struct HttpServer {
     endpoint: Endpoint,
@@ -36,7 +37,9 @@ pub(super) struct HttpServer {
 impl HttpServer {
     /// The error says why the server cannot be proxied.
     pub(super) fn of(server: &ConfiguredServer, command: &HostCommand) -> Result<Self, String> {
-        let resolved = server.resolve().map_err(|error| format!("of its entry: {error}"))?;
+        let resolved = server
+            .resolve()
+            .map_err(|error| format!("of its entry: {error}"))?;
         let ResolvedServer::Http { url, transport, .. } = resolved else {
             return Err("its entry has no URL".to_owned());
         };
@@ -64,7 +67,10 @@ impl HttpServer {
 
     /// Fails unless the server works without an OAuth login. A config file seldom says, so this
     /// asks the server in the two ways that the specification gives to a client.
-    pub(super) async fn check_needs_no_login(&self, server: &ConfiguredServer) -> Result<(), String> {
+    pub(super) async fn check_needs_no_login(
+        &self,
+        server: &ConfiguredServer,
+    ) -> Result<(), String> {
         if server.has_oauth_settings() {
             return Err(NEEDS_LOGIN.to_owned());
         }
@@ -166,12 +172,10 @@ impl WaitingProxy {
     }
 
     fn start(&self, directory: &Path, recorder: &OnceLock<Recorder>) -> io::Result<HttpProxy> {
-        let mut header = Header {
-            mode: RecordingMode::Proxy,
-            transport: self.server.transport,
-            launch: Some(self.launch.clone()),
-            ..Target::from(self.server.endpoint.clone()).header()
-        };
+        let mut header = Target::from(self.server.endpoint.clone()).header();
+        header.mode = RecordingMode::Proxy;
+        header.transport = self.server.transport;
+        header.launch = Some(self.launch.clone());
         if let Some(redactor) = &self.redactor {
             redactor.header(&mut header);
         }

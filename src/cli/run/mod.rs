@@ -55,12 +55,10 @@ pub(super) async fn run(args: RunArgs) -> Result<(), CommandError> {
     };
     let adapter = adapter(host, &command).await?;
     let directory = args.directory()?;
+    let mut proxy = ProxyWords::new(&platform::path_as_called()?, &directory)?;
+    proxy.options = args.redaction.words();
     let mut router = Router {
-        proxy: ProxyWords {
-            program: wrap::utf8(&platform::path_as_called()?)?,
-            record: wrap::utf8(&directory.join(""))?,
-            options: args.redaction.words(),
-        },
+        proxy,
         redactor: args.redaction.redactor().map(Into::into),
         host,
         command: &command,
@@ -77,7 +75,9 @@ pub(super) async fn run(args: RunArgs) -> Result<(), CommandError> {
 
     let host_command = overlay.apply(&args.command);
     let cannot_start = |error| CommandError::new(CANNOT_START, host_command.explain(&error));
-    let mut child = ForegroundChild::spawn(host_command.prepare()).await.map_err(cannot_start)?;
+    let mut child = ForegroundChild::spawn(host_command.prepare())
+        .await
+        .map_err(cannot_start)?;
     let relays: Vec<_> = routes
         .http
         .into_iter()
@@ -121,7 +121,9 @@ fn unknown_host(command: &HostCommand) -> CommandError {
 
 fn new_launch(host: HostId) -> LaunchFacts {
     let now = SystemTime::now();
-    let since_epoch = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    let since_epoch = now
+        .duration_since(SystemTime::UNIX_EPOCH)
+        .unwrap_or_default();
     LaunchFacts {
         id: format!("{}-{:x}", std::process::id(), since_epoch.as_millis()),
         started: StartTime::at(now),

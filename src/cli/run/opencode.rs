@@ -35,7 +35,11 @@ impl<'a> Opencode<'a> {
         }
         let first = self.command.words.get(1)?;
         let is_directory = self.command.context.directory.join(first).is_dir();
-        if is_directory && first != "run" { Some(first) } else { None }
+        if is_directory && first != "run" {
+            Some(first)
+        } else {
+            None
+        }
     }
 }
 
@@ -46,10 +50,15 @@ impl HostAdapter for Opencode<'_> {
 
     fn obstacle(&self, server: &ConfiguredServer) -> Option<String> {
         if self.inline.is_none() {
-            return Some(format!("{INLINE_CONFIG} is set, and is not a plain JSON object"));
+            return Some(format!(
+                "{INLINE_CONFIG} is set, and is not a plain JSON object"
+            ));
         }
         // Such a path is relative to the config file.
-        if written_words(server.raw()).iter().any(|word| word.contains("{file:")) {
+        if written_words(server.raw())
+            .iter()
+            .any(|word| word.contains("{file:"))
+        {
             return Some("its command uses {file:…}".to_owned());
         }
         None

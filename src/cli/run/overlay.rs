@@ -57,7 +57,9 @@ impl ProxiedEntry {
 pub(super) fn written_words(entry: &Value) -> Vec<String> {
     let mut words = Vec::new();
     for value in [&entry["command"], &entry["args"]] {
-        let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let items = value
+            .as_array()
+            .map_or(std::slice::from_ref(value), Vec::as_slice);
         words.extend(items.iter().filter_map(Value::as_str).map(str::to_owned));
     }
     words
@@ -80,11 +82,17 @@ impl HostCommand {
 
     /// The words before `--`, after which the host reads no options.
     pub(super) fn options(&self) -> &[String] {
-        self.words.split(|word| word == "--").next().unwrap_or_default()
+        self.words
+            .split(|word| word == "--")
+            .next()
+            .unwrap_or_default()
     }
 
     pub(super) fn has_option(&self, names: &[&str]) -> bool {
-        let mut options = self.options().iter().filter_map(|word| word.split('=').next());
+        let mut options = self
+            .options()
+            .iter()
+            .filter_map(|word| word.split('=').next());
         options.any(|option| names.contains(&option))
     }
 
@@ -154,7 +162,10 @@ impl Overlay {
             let lower = command.variable(name);
             lower.or_else(|| command.variable(&name.to_uppercase()))
         };
-        if PROXY_VARIABLES.iter().all(|name| in_any_case(name).is_none()) {
+        if PROXY_VARIABLES
+            .iter()
+            .all(|name| in_any_case(name).is_none())
+        {
             return;
         }
         for name in ["no_proxy", "NO_PROXY"] {

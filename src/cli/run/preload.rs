@@ -53,7 +53,8 @@ pub(super) fn overlay(
         None => option,
     };
     overlay.set_variable(variable, options);
-    let routes = json!({ "variable": variable, "original": original, "stdio": stdio, "http": http });
+    let routes =
+        json!({ "variable": variable, "original": original, "stdio": stdio, "http": http });
     overlay.set_variable(ROUTES, routes.to_string());
     Ok(overlay)
 }

@@ -36,14 +36,22 @@ pub(super) struct Routes {
 
 impl Router<'_> {
     /// Finds the route to each server, and adds the servers' names to the launch.
-    pub(super) async fn route(&mut self, adapter: &dyn HostAdapter) -> Result<Routes, CommandError> {
+    pub(super) async fn route(
+        &mut self,
+        adapter: &dyn HostAdapter,
+    ) -> Result<Routes, CommandError> {
         let mut found = adapter.servers();
-        found.servers.retain(|server| !server.is_disabled && server.ignored.is_none());
+        found
+            .servers
+            .retain(|server| !server.is_disabled && server.ignored.is_none());
         let mut routes = Routes {
             notes: found.errors,
             ..Routes::default()
         };
-        let checks = found.servers.iter().map(|server| self.check(adapter, server));
+        let checks = found
+            .servers
+            .iter()
+            .map(|server| self.check(adapter, server));
         let checks = join_all(checks).await;
         let mut accepted = Vec::new();
         for (server, check) in found.servers.into_iter().zip(checks) {
@@ -54,7 +62,9 @@ impl Router<'_> {
                 }
                 Err(reason) => {
                     let name = text::escape(&server.name);
-                    routes.notes.push(format!("{name} is left direct and is not recorded, because {reason}"));
+                    routes.notes.push(format!(
+                        "{name} is left direct and is not recorded, because {reason}"
+                    ));
                     self.launch.direct.push(server.name);
                 }
             }

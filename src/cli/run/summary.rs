@@ -29,7 +29,9 @@ pub(super) fn print(launch: &LaunchFacts, directory: &Path, typed: Option<&Path>
         let is_recorded = |(_, header): &(_, Header)| header.name.as_ref() == Some(name);
         if !recordings.iter().any(is_recorded) {
             let name = text::escape(name);
-            output::note(&format!("{name} was not recorded, because the host did not use its proxy"));
+            output::note(&format!(
+                "{name} was not recorded, because the host did not use its proxy"
+            ));
         }
     }
     let command = typed.map_or("mcptick open --latest".to_owned(), output::open_command);
@@ -40,9 +42,14 @@ fn recordings_of(launch: &LaunchFacts, directory: &Path) -> Vec<(PathBuf, Header
     let mut recordings = Vec::new();
     for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
         let path = entry.path();
-        if path.extension().is_some_and(|extension| extension == "jsonl")
+        if path
+            .extension()
+            .is_some_and(|extension| extension == "jsonl")
             && let Some(header) = header_of(&path)
-            && header.launch.as_ref().is_some_and(|own| own.id == launch.id)
+            && header
+                .launch
+                .as_ref()
+                .is_some_and(|own| own.id == launch.id)
         {
             recordings.push((path, header));
         }

@@ -71,19 +71,19 @@ impl HostContext {
     }
 
     /// The directory of Claude Code's `settings.json`.
-    pub(super) fn claude_directory(&self) -> Option<PathBuf> {
+    pub(crate) fn claude_directory(&self) -> Option<PathBuf> {
         self.path_in("CLAUDE_CONFIG_DIR")
             .or_else(|| self.in_home(".claude"))
     }
 
     /// The file with Claude Code's user and local servers.
-    pub(super) fn claude_file(&self) -> Option<PathBuf> {
+    pub(crate) fn claude_file(&self) -> Option<PathBuf> {
         let directory = self.path_in("CLAUDE_CONFIG_DIR").or_else(|| self.home())?;
         Some(directory.join(".claude.json"))
     }
 
     /// This project's key under `projects` in that file.
-    pub(super) fn claude_project(&self) -> String {
+    pub(crate) fn claude_project(&self) -> String {
         let project = self.main_repository_root();
         let project = project.as_ref().unwrap_or(&self.directory);
         project
@@ -92,7 +92,7 @@ impl HostContext {
     }
 
     /// The user's config file of Codex.
-    pub(super) fn codex_file(&self) -> Option<PathBuf> {
+    pub(crate) fn codex_file(&self) -> Option<PathBuf> {
         let directory = self
             .path_in("CODEX_HOME")
             .or_else(|| self.in_home(".codex"))?;
@@ -110,7 +110,7 @@ impl HostContext {
     }
 
     /// The top of the Git work tree that holds the directory.
-    pub(super) fn repository_root(&self) -> Option<&Path> {
+    pub(crate) fn repository_root(&self) -> Option<&Path> {
         self.directory
             .ancestors()
             .find(|directory| directory.join(".git").exists())

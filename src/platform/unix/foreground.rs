@@ -37,7 +37,9 @@ impl ForegroundChild {
 
     /// Passes signals on until the child has exited.
     pub(crate) async fn wait(&mut self) -> io::Result<ExitStatus> {
-        let pid = self.id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
+        let pid = self
+            .id()
+            .and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
         loop {
             tokio::select! {
                 status = self.child.wait() => return status,

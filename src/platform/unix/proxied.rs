@@ -52,7 +52,9 @@ impl ProxiedServer {
 
     /// Gives the server a signal that we have received, unless the server has received it too.
     pub(crate) async fn forward(&mut self, number: i32) {
-        let pid = self.id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
+        let pid = self
+            .id()
+            .and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
         witness::forward(&mut self.witness, number, pid).await;
     }
 }
