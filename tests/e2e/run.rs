@@ -226,7 +226,9 @@ fn the_host_has_the_terminal_and_can_suspend_itself() {
     );
     let script = r#""$MCPTICK" run --as codex -- sh host; echo suspended; fg; echo "code $?""#;
     let mut terminal = sandbox.start_shell_on_terminal(script);
-    terminal.wait_for(&["suspended", "continued", "code 5"]);
+    for line in ["suspended", "continued", "code 5"] {
+        terminal.wait_for(&[line]);
+    }
 }
 
 #[test]

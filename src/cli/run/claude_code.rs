@@ -12,7 +12,7 @@ use serde_json::{Map, json};
 
 use super::claude_settings::ClaudeSettings;
 use super::overlay::{HostAdapter, HostCommand, Overlay, ProxiedEntry, Route};
-use super::preload;
+use super::preload::{self, ScriptRuntime};
 use crate::analysis::hosts::{FirstTurnWait, HostId};
 use crate::cli::launch_facts::CLAUDE_WAIT_VARIABLE;
 use crate::client::Command;
@@ -110,7 +110,7 @@ impl HostAdapter for ClaudeCode<'_> {
 
     fn overlay(&self, servers: &[ProxiedEntry]) -> io::Result<Overlay> {
         if self.uses_preload {
-            return preload::overlay("BUN_OPTIONS", self.command, servers);
+            return preload::overlay(ScriptRuntime::Bun, self.command, servers);
         }
         let mut overlay = Overlay::default();
         if servers.is_empty() {

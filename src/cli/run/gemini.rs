@@ -3,7 +3,7 @@
 use std::io;
 
 use super::overlay::{HostAdapter, HostCommand, Overlay, ProxiedEntry};
-use super::preload;
+use super::preload::{self, ScriptRuntime};
 use crate::analysis::hosts::HostId;
 use crate::config::{ConfiguredServer, ConfiguredServers};
 
@@ -31,6 +31,6 @@ impl HostAdapter for Gemini<'_> {
     }
 
     fn overlay(&self, servers: &[ProxiedEntry]) -> io::Result<Overlay> {
-        preload::overlay("NODE_OPTIONS", self.command, servers)
+        preload::overlay(ScriptRuntime::Node, self.command, servers)
     }
 }

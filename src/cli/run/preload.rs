@@ -14,15 +14,38 @@ const SCRIPT: &str = include_str!("preload.cjs");
 /// The variable in which the script gets the routes.
 const ROUTES: &str = "MCPTICK_ROUTES";
 
+/// The program that runs a host's JavaScript.
+#[derive(Clone, Copy)]
+pub(super) enum ScriptRuntime {
+    Node,
+    Bun,
+}
+
+impl ScriptRuntime {
+    fn options_variable(self) -> &'static str {
+        match self {
+            Self::Node => "NODE_OPTIONS",
+            Self::Bun => "BUN_OPTIONS",
+        }
+    }
+
+    /// A path as one word in that variable.
+    fn quote(self, path: &str) -> String {
+        match self {
+            Self::Node => json!(path).to_string(),
+            Self::Bun => path.replace('\\', "/").replace(' ', r"\ "),
+        }
+    }
+}
+
 /// The script knows a server by its command or URL, so those must be known in full.
 pub(super) fn obstacle(server: &ConfiguredServer) -> Option<String> {
     let error = server.resolve().err()?;
     Some(format!("of its entry: {error}"))
 }
 
-/// `variable` is the one from which the host's runtime reads its options.
 pub(super) fn overlay(
-    variable: &str,
+    runtime: ScriptRuntime,
     command: &HostCommand,
     servers: &[ProxiedEntry],
 ) -> io::Result<Overlay> {
@@ -45,9 +68,9 @@ pub(super) fn overlay(
         }
     }
     let path = overlay.write_file(".cjs", SCRIPT)?;
+    let variable = runtime.options_variable();
     let original = command.context.variables.get(variable);
-    // Both runtimes read a quoted path with JSON's escapes.
-    let option = format!("--require {}", json!(path.to_string_lossy()));
+    let option = format!("--require {}", runtime.quote(&path.to_string_lossy()));
     let options = match original {
         Some(original) => format!("{original} {option}"),
         None => option,
