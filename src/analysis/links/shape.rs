@@ -14,9 +14,14 @@ const MISSING_VALUES: [&str; 6] = ["", "nan", "nil", "none", "null", "undefined"
 
 static UUID: LazyLock<Regex> =
     LazyLock::new(|| pattern("(?i-u)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"));
-/// A date with a time, as in RFC 3339 or in HTTP.
+/// A date with a time, as RFC 3339, HTTP or JavaScript's `Date` writes it.
 static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
-    let date = r"\d{4}-\d\d-\d\d[T ]|([A-Z][a-z]{2}, )?\d\d [A-Z][a-z]{2} \d{4} ";
+    let date = [
+        r"\d{4}-\d\d-\d\d[T ]",
+        r"([A-Z][a-z]{2}, )?\d\d [A-Z][a-z]{2} \d{4} ",
+        r"([A-Z][a-z]{2} ){2}\d\d \d{4} ",
+    ]
+    .join("|");
     let time = r"\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-]\d\d:?\d\d)?";
     pattern(&format!("(?-u)({date}){time}"))
 });

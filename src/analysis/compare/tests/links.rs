@@ -133,7 +133,11 @@ fn a_resource_is_paired_and_listed_by_its_new_uri() {
 
 #[test]
 fn the_advice_leaves_out_generated_values_and_nothing_else() {
-    let cases: [(&str, &[&str]); 6] = [
+    let cases: [(&str, &[&str]); 7] = [
+        (
+            r#"a {} => {"text":"created: <Thu Jan 01 2026 09:00:00|Fri Jan 02 2026 10:30:01> GMT"}"#,
+            &["result.text"],
+        ),
         (
             r#"a {} => {"at":"<2026-01-01T09:00:00Z|2026-01-02T10:30:00.5Z>","n":<1|2>,"requestId":<5|6>}"#,
             &["result.at", "result.requestId"],
