@@ -1,21 +1,24 @@
 //! `mcptick list`
 
-use unicode_width::UnicodeWidthStr;
-
 use super::failure::{CommandError, code};
 use super::one_shot::OneShotArgs;
-use super::{one_shot, output};
+use super::{list_as, one_shot, output};
+use crate::analysis::host_tools::ToolHandling;
 use crate::client::{ListKind, Rejected, Reply};
 use crate::protocol::{MAX_MESSAGE, MAX_PAGES};
+use crate::runner::server_tools;
 use crate::text;
 
 #[derive(clap::Args)]
 pub(super) struct ListArgs {
     /// tools (the default), resources, templates or prompts
     kind: Option<String>,
-    /// Print one JSON object that holds the items of every page, as the server wrote them
+    /// Print one JSON object that holds the items of every page, as the server wrote them or, with --as, as the host hands them on
     #[arg(long)]
     json: bool,
+    /// With --as: the server's name in the host's config, which is part of each tool's name
+    #[arg(long, value_name = "NAME", requires = "host")]
+    name: Option<String>,
     #[command(flatten)]
     common: OneShotArgs,
 }
@@ -37,7 +40,16 @@ pub(super) async fn run(mut args: ListArgs) -> Result<(), CommandError> {
             )));
         }
     };
-    one_shot::run(&args.common, async |client| {
+    let handling = tool_handling(&args, kind);
+    let configured_name = match (&args.name, handling) {
+        (None, Some(_)) => args.common.target.target()?.header().name,
+        (name, _) => name.clone(),
+    };
+    let mut options = args.common.options()?;
+    if options.capabilities.is_none() {
+        options.capabilities = handling.and_then(ToolHandling::capabilities);
+    }
+    one_shot::run_with(&args.common.target, options, false, async |client| {
         let listing = match client.list(kind).await {
             Ok(listing) => listing,
             Err(error) => return Err(one_shot::print_error(error, args.json).await),
@@ -47,7 +59,10 @@ pub(super) async fn run(mut args: ListArgs) -> Result<(), CommandError> {
                 "left out the tool \"{tool}\", which must not be called over HTTP: {problem}"
             )));
         }
-        if args.json {
+        if let Some(handling) = handling {
+            let tools = server_tools::from_listing(&listing, client.client.server(), configured_name.as_deref());
+            list_as::print(handling, &tools, args.json).await?;
+        } else if args.json {
             let items: Vec<_> = listing.items.iter().map(Reply::json).collect();
             output::json(&format!("{{\"{}\":[{}]}}", kind.key(), items.join(","))).await?;
         } else if listing.items.is_empty() {
@@ -69,6 +84,21 @@ pub(super) async fn run(mut args: ListArgs) -> Result<(), CommandError> {
     .await
 }
 
+/// What the host of `--as` does to tools. `None` if other things are listed, or without `--as`.
+fn tool_handling(args: &ListArgs, kind: ListKind) -> Option<&'static ToolHandling> {
+    let host = args.common.target.host()?;
+    if kind != ListKind::Tools {
+        return None;
+    }
+    let handling = ToolHandling::of(host);
+    if handling.is_none() {
+        output::note(&format!(
+            "what {host} does to tools is not known, so they are listed as the server wrote them"
+        ));
+    }
+    handling
+}
+
 /// One line for each item: how to refer to it, and the start of its description.
 fn table(items: &[Reply]) -> String {
     let first_of = |item: &Reply, keys: &[&str]| {
@@ -77,23 +107,8 @@ fn table(items: &[Reply]) -> String {
             .unwrap_or_default()
     };
     let row = |item| {
-        let about = first_of(item, &["description", "title"]);
-        let about = about.trim().lines().next().unwrap_or_default();
-        (
-            text::escape(&first_of(item, &["uri", "uriTemplate", "name"])).into_owned(),
-            text::escape(about).into_owned(),
-        )
+        let name = first_of(item, &["uri", "uriTemplate", "name"]);
+        (name, first_of(item, &["description", "title"]))
     };
-    let rows: Vec<_> = items.iter().map(row).collect();
-    let widest = rows
-        .iter()
-        .map(|(name, _)| name.width())
-        .max()
-        .unwrap_or(0)
-        .min(60);
-    let line = |(name, about): &(String, String)| {
-        let padding = " ".repeat(widest.saturating_sub(name.width()));
-        format!("{name}{padding}  {about}").trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
+    output::name_table(&Vec::from_iter(items.iter().map(row)))
 }

@@ -21,6 +21,7 @@ mod input;
 mod json_input;
 mod launch_facts;
 mod list;
+mod list_as;
 mod listen;
 mod logging;
 mod login;

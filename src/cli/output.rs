@@ -5,6 +5,8 @@ use std::io::{self, IsTerminal as _, Write as _};
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use unicode_width::UnicodeWidthStr as _;
+
 use super::failure::CommandError;
 use crate::recording::redact;
 use crate::text;
@@ -31,6 +33,19 @@ pub(super) async fn json_of_many(json: &str) -> Result<ControlFlow<()>, CommandE
         json.to_owned()
     })
     .await
+}
+
+/// A line for each name, with the first line of its description.
+pub(super) fn name_table(rows: &[(String, String)]) -> String {
+    let widths = rows.iter().map(|(name, _)| text::escape(name).width());
+    let widest = widths.max().unwrap_or(0).min(60);
+    let line = |(name, description): &(String, String)| {
+        let name = text::escape(name);
+        let about = text::escape(description.trim().lines().next().unwrap_or_default());
+        let padding = " ".repeat(widest.saturating_sub(name.width()));
+        format!("{name}{padding}  {about}").trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
 }
 
 /// The notes that came while the TUI was drawn.

@@ -156,6 +156,8 @@ pub struct Listing {
     pub is_complete: bool,
     /// The tools that were left out because they must not be called.
     pub rejected: Vec<Rejected>,
+    /// How many items the first page had, if that page was not the last.
+    pub(crate) first_of_several_pages: Option<usize>,
 }
 
 /// A tool whose definition clients must reject, by the specification. The text is not escaped.
@@ -174,6 +176,7 @@ impl Listing {
             items: Vec::new(),
             is_complete: true,
             rejected: Vec::new(),
+            first_of_several_pages: None,
         }
     }
 
@@ -181,8 +184,8 @@ impl Listing {
     pub(super) fn add_page(&mut self, kind: ListKind, page: &Reply) -> Option<String> {
         let items = page.get(kind.key()).into_iter().flat_map(Json::items);
         self.items.extend(items.map(Reply::from));
-        page.get("nextCursor")
-            .filter(|cursor| !cursor.is_null())
-            .map(Json::compact)
+        let cursor = page.get("nextCursor").filter(|cursor| !cursor.is_null())?;
+        self.first_of_several_pages.get_or_insert(self.items.len());
+        Some(cursor.compact())
     }
 }

@@ -5,6 +5,7 @@ pub(crate) mod controller;
 pub(crate) mod doctor;
 pub(crate) mod one_shot;
 pub(crate) mod replay;
+pub(crate) mod server_tools;
 pub(crate) mod stacks;
 pub(crate) mod tool_call;
 pub(crate) mod watch;

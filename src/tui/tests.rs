@@ -6,6 +6,7 @@ mod clients;
 mod findings;
 mod form_editing;
 mod forms;
+mod host_view;
 mod launch;
 mod layout;
 mod long_sessions;

@@ -19,6 +19,7 @@ mod faults;
 mod file_encodings;
 mod frozen;
 mod home;
+mod host_tools;
 mod http;
 mod idle_redraws;
 mod import;

@@ -151,6 +151,9 @@ rules! {
     ARGUMENTS_INVALID "arguments-invalid";
     OUTPUT_INVALID "output-invalid";
     TOOL_CHANGED "tool-changed" needs(AllMessages);
+    TOOL_DROPPED "tool-dropped";
+    TOOL_REWRITTEN "tool-rewritten";
+    RESULT_CUT "result-cut";
     STREAM_DROPPED "stream-dropped" is(Symptom, ProbeEnding) needs(AllMessages);
     STREAM_BUFFERED "stream-buffered" is(Timing) needs(AllMessages, Times);
     SESSION_EXPIRED "session-expired" is(Symptom) needs(Headers);

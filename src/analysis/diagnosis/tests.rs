@@ -21,6 +21,7 @@ const FILES: &[&str] = &[
     include_str!("../../../tests/rules/wire.txt"),
     include_str!("../../../tests/rules/eras.txt"),
     include_str!("../../../tests/rules/tools.txt"),
+    include_str!("../../../tests/rules/host_tools.txt"),
     include_str!("../../../tests/rules/http.txt"),
     include_str!("../../../tests/rules/clients.txt"),
     include_str!("../../../tests/rules/deployment.txt"),

@@ -36,6 +36,10 @@ impl ToolDefinition {
         })
     }
 
+    pub(super) fn json(&self) -> Json<'_> {
+        self.json.view()
+    }
+
     /// A member of the definition, unless the member is absent or nested too deeply to read.
     pub(super) fn get(&self, key: &str) -> Option<Value> {
         schema::value_of(self.json.view().get(key)?)
@@ -133,9 +137,14 @@ impl ToolCatalog {
         self.by_connection.remove(&connection);
     }
 
+    /// What a client was last told about a tool.
+    pub(super) fn last_listed(&self, connection: ConnectionId, name: &str) -> Option<&ListedTool> {
+        self.by_connection.get(&connection)?.get(name)
+    }
+
     /// What a client was last told about a tool, unless the server has announced a change since.
     pub(super) fn current(&self, connection: ConnectionId, name: &str) -> Option<&ListedTool> {
-        let tool = self.by_connection.get(&connection)?.get(name)?;
+        let tool = self.last_listed(connection, name)?;
         let is_current = self.last_change.is_none_or(|change| change < tool.request);
         is_current.then_some(tool)
     }

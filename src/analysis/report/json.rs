@@ -49,6 +49,9 @@ impl JudgedReport<'_> {
         if !report.probes.is_empty() {
             object["probes"] = report.probes.iter().map(probe).collect();
         }
+        if let Some(table) = &report.host_table {
+            object["definitions"] = table.json();
+        }
         // `text::escape` and `escape_commands` write JSON's own escapes, so the value stays the same.
         ci_log::escape_commands(&text::escape(&object.to_string()))
     }

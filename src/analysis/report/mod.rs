@@ -6,6 +6,7 @@
 mod annotations;
 mod calls;
 pub(crate) mod ci_log;
+mod host_table;
 mod json;
 pub(crate) mod junit;
 mod launch;

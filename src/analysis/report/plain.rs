@@ -82,6 +82,11 @@ impl JudgedReport<'_> {
         for finding in &report.findings {
             body.extend(self.finding_lines(finding, paint));
         }
+        if let Some(hosts) = &report.host_table {
+            body.push(paint.with(SgrStyle::Bold, &hosts.headline()));
+            body.extend(table(&hosts.rows(), 0..0));
+            body.extend(hosts.notes());
+        }
         body.extend(report.figures(paint));
         if let Some(note) = redaction::note(report.redacted) {
             body.push(note);

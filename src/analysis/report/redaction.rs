@@ -8,6 +8,7 @@
 //! [`Report::redact`]. For any other report it calls [`ReportRedaction::learn`] with each session, passes
 //! its texts through [`ReportRedaction::text`], and adds [`ReportRedaction::note`].
 
+use super::host_table::HostTable;
 use super::request::RequestSummary;
 use super::session::Report;
 use crate::analysis::diagnosis::Finding;
@@ -166,6 +167,9 @@ impl Report {
         }
         for probe in &mut self.probes {
             redaction.apply(&mut probe.detail);
+        }
+        for text in self.host_table.iter_mut().flat_map(HostTable::texts_mut) {
+            redaction.apply(text);
         }
         for tool in &mut self.tools {
             redaction.apply_to_name(&mut tool.name);

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::calls::CallTimes;
+use super::host_table::HostTable;
 use super::pending::{self, PendingRequest};
 use super::probes::ProbeResult;
 use super::request::RequestSummary;
 use super::stacks::CitedStacks;
 use crate::analysis::diagnosis::{Analysis, Finding, apply_launch};
+use crate::analysis::host_tools::ServerTools;
 use crate::analysis::hosts;
 use crate::analysis::launch::Launch;
 use crate::analysis::model::{
@@ -41,6 +43,8 @@ pub(crate) struct Report {
     pub(super) stacks: CitedStacks,
     /// Empty, except in a report of `mcptick doctor`.
     pub(super) probes: Vec<ProbeResult>,
+    /// `None`, except in a report of `mcptick doctor` on a server with tools.
+    pub(super) host_table: Option<HostTable>,
     pub(super) state: ReportedState,
     pub(super) peers: PeerSummary,
     /// The format that the session was imported from.
@@ -193,6 +197,13 @@ impl Report {
             summary.count_to_other_server(&lane.name, wait);
         }
         self.launch = Some(launch);
+    }
+
+    /// Adds the table of what each host does to the server's tools.
+    pub(crate) fn add_host_table(&mut self, server: &ServerTools) {
+        if !server.definitions.is_empty() {
+            self.host_table = Some(HostTable::new(server));
+        }
     }
 
     fn count_requests(&mut self, view: &SessionView) {

@@ -6,6 +6,7 @@
 mod alternatives;
 mod canonical;
 mod defaults;
+mod dialect;
 mod exact;
 mod headers;
 mod limits;
@@ -21,6 +22,7 @@ use serde_json::Value;
 pub(crate) use self::alternatives::{Alternative, MergedSchema, alternatives, reference_target};
 pub(crate) use self::canonical::canonical;
 pub(crate) use self::defaults::defaults;
+pub(crate) use self::dialect::{Dialect, invalid_place};
 pub(crate) use self::exact::{ExactValue, ValueGap, is_same_value, value_of};
 pub(crate) use self::headers::MirroredArgument;
 pub(crate) use self::references::{dangling_reference, subschemas};

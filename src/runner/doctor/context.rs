@@ -9,8 +9,8 @@ use super::outcome::{ProbeFault, STOPPED_SERVING, first_line};
 use crate::analysis::diagnosis::{Analysis, Severity};
 use crate::analysis::model::{Cursor, SessionView};
 use crate::client::{
-    CallError, Client, ClientLog, ConnectError, Era, Options, Protocol, Reply, Request, Revision,
-    RpcError, ScriptedClient, ServerInfo,
+    CallError, Client, ClientLog, ConnectError, Era, Listing, Options, Protocol, Reply, Request,
+    Revision, RpcError, ScriptedClient, ServerInfo,
 };
 use crate::protocol::{DISCOVER, ListKind};
 use crate::recording::LineStore;
@@ -58,7 +58,7 @@ pub(super) struct ProbeContext {
     /// Why the remaining probes cannot use the server, if they cannot.
     pub(super) obstacle: Option<&'static str>,
     /// The tools that the server listed.
-    pub(super) tools: Option<Vec<Reply>>,
+    pub(super) listing: Option<Listing>,
     /// The call of the tool that the user named.
     pub(super) call: Option<Request>,
     /// How long that call takes after its first time.
@@ -94,7 +94,7 @@ impl ProbeContext {
             client: None,
             script: None,
             obstacle: None,
-            tools: None,
+            listing: None,
             call: None,
             warm_call_time: None,
             legacy_revision: None,

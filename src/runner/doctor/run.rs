@@ -14,6 +14,7 @@ use crate::analysis::model::{Cursor, EventId};
 use crate::analysis::report::{Report, ReportRedaction};
 use crate::client::ClientLog;
 use crate::recording::RecordingReader;
+use crate::runner::server_tools;
 use crate::transport::Connector;
 
 /// A run in progress. End it with [`close`](Self::close).
@@ -43,7 +44,8 @@ impl DoctorRun {
         if probe == Probe::FirstCall
             && let Some(build_call) = &context.options.tool
         {
-            context.call = Some(build_call(context.tools.as_deref()).map_err(DoctorError::Tool)?);
+            let tools = context.listing.as_ref().map(|listing| &listing.items[..]);
+            context.call = Some(build_call(tools).map_err(DoctorError::Tool)?);
         }
         let started = Instant::now();
         let mut outcome = if let Some(obstacle) = context.obstacle
@@ -113,6 +115,14 @@ impl DoctorRun {
         let found = std::mem::take(&mut report.findings);
         let (probes, findings) = judge::judge(session, &self.records, found);
         let mut report = report.with_probes(identity, probes, findings);
+        if let Some(listing) = &self.context.listing {
+            let name = session.header().name.as_deref();
+            report.add_host_table(&server_tools::from_listing(
+                listing,
+                &self.context.info,
+                name,
+            ));
+        }
         report.redact(redaction, session, &self.context.store());
         Ok(report)
     }

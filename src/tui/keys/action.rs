@@ -57,6 +57,8 @@ pub(in crate::tui) enum Action {
     PreviousField,
     Fill(FormAction),
     Relist,
+    /// Shows tools or a result as the next host hands them to its model.
+    NextHost,
     Subscribe,
     LogLevel,
     Ping,

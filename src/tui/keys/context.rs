@@ -20,6 +20,7 @@ pub(in crate::tui) enum KeyContext {
     SaveFile,
     /// The selected tool, resource or prompt, if the user is the client.
     CatalogCommands,
+    Tools,
     Resources,
     /// The list of the Tools, Resources or Prompts tab.
     Catalog,
@@ -155,7 +156,9 @@ impl KeyContext {
             Detail => ("details", "Details and other text"),
             OpenResult => ("result", "An open result"),
             SaveFile => ("save-file", "An open result"),
-            CatalogCommands | Resources | Catalog => ("lists", "Tools, resources and prompts"),
+            CatalogCommands | Tools | Resources | Catalog => {
+                ("lists", "Tools, resources and prompts")
+            }
             Findings => ("findings", "Findings"),
             Server | ServerCommands | Connection => ("server", "Server"),
             Process | Stacks => ("process", "Process"),

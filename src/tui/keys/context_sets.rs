@@ -54,7 +54,8 @@ pub(in crate::tui) fn context_sets(table: &[Binding]) -> Vec<Vec<KeyContext>> {
         &[Server, ServerCommands, Reading],
         &[Process, Reading],
         &[CatalogCommands, Resources, Catalog],
-        &[CatalogCommands, Reading],
+        &[CatalogCommands, Tools, Catalog],
+        &[CatalogCommands, Tools, Reading],
     ];
     let mut sets = Vec::new();
     for &tab in TABS {

@@ -6,7 +6,10 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr;
 
+use super::host_view;
 use super::item::CatalogItem;
+use crate::analysis::host_tools::{HostTool, HostToolList, Impact};
+use crate::analysis::hosts::HostId;
 use crate::analysis::model::MessageId;
 use crate::protocol::{Era, Json, ListKind};
 use crate::recording::TransportKind;
@@ -15,6 +18,7 @@ use crate::tui::click_areas::ClickTarget;
 use crate::tui::keys::{self, Action, KeyContext, Motion, Tab};
 use crate::tui::pager::Pager;
 use crate::tui::pager::document::StyledText;
+use crate::tui::result::describe_host_changes;
 use crate::tui::scene::Scene;
 use crate::tui::theme::StyleRole;
 use crate::tui::widgets::{border, draw_footnote, draw_line, draw_pager, draw_panel, scroll_to};
@@ -35,6 +39,8 @@ pub(in crate::tui) struct CatalogPane {
     /// The responses that `items` was read from.
     pages: Vec<(ListKind, MessageId)>,
     items: Vec<CatalogItem>,
+    /// If the user has chosen a host: each of `items` as that host hands it on.
+    host_list: Option<HostToolList>,
     /// The columns that the longest name takes.
     widest_name: usize,
     /// The positions in `items` that match the query, in the order in which they are shown.
@@ -78,14 +84,48 @@ impl CatalogPane {
             self.items.extend(read_page(kind, page, scene));
         }
         self.pages = pages;
-
-        let width_of =
-            |item: &CatalogItem| item.name.width() + if item.is_destructive { 10 } else { 0 };
-        self.widest_name = self.items.iter().map(width_of).max().unwrap_or(0);
+        self.view_as(self.host(), scene);
         self.find_matches();
         let is_selected = |index: &usize| Some(&self.items[*index].name) == selected_name.as_ref();
         self.select(self.matches.iter().position(is_selected).unwrap_or(0));
         true
+    }
+
+    /// Shows the tools as the next host hands them on. After the last host, as the server wrote them.
+    pub(super) fn show_next_host(&mut self, scene: &Scene) {
+        self.view_as(host_view::next_host(self.host(), scene), scene);
+        self.select(self.selected);
+    }
+
+    fn host(&self) -> Option<HostId> {
+        Some(self.host_list.as_ref()?.handling.host)
+    }
+
+    fn view_as(&mut self, host: Option<HostId>, scene: &Scene) {
+        let pages = self.pages.iter().map(|(_, page)| *page);
+        self.host_list = host.and_then(|host| host_view::tool_list(host, pages, scene));
+        let width_of = |(index, item): (usize, &CatalogItem)| {
+            self.shown_name(index).width() + if item.is_destructive { 10 } else { 0 }
+        };
+        self.widest_name = self
+            .items
+            .iter()
+            .enumerate()
+            .map(width_of)
+            .max()
+            .unwrap_or(0);
+    }
+
+    fn host_tool(&self, index: usize) -> Option<&HostTool> {
+        self.host_list.as_ref()?.tools.get(index)
+    }
+
+    /// The name of an item or, if a host is chosen, the name that its model gets.
+    fn shown_name(&self, index: usize) -> &str {
+        match self.host_tool(index) {
+            Some(tool) if !tool.is_dropped => &tool.name,
+            _ => &self.items[index].name,
+        }
     }
 
     pub(in crate::tui) fn set_query(&mut self, query: &str) {
@@ -114,11 +154,19 @@ impl CatalogPane {
 
     fn select(&mut self, position: usize) {
         self.selected = position;
-        if let Some(item) = self.selected() {
-            let mut document = item.summary();
-            document.heading("Definition").json(item.definition.view());
-            self.pager.open(document);
-        }
+        let Some(&index) = self.matches.get(position) else {
+            return;
+        };
+        let document = match (&self.host_list, self.host_tool(index)) {
+            (Some(list), Some(tool)) => describe_for_model(list, tool),
+            _ => {
+                let item = &self.items[index];
+                let mut document = item.summary();
+                document.heading("Definition").json(item.definition.view());
+                document
+            }
+        };
+        self.pager.open(document);
     }
 
     /// With `text_has_focus` the definition has the focus, and otherwise the list has it.
@@ -174,6 +222,9 @@ impl CatalogPane {
     ) {
         let theme = scene.theme;
         let mut title = tab.name().to_owned();
+        if let Some(host) = self.host() {
+            title += &format!(" as {host}");
+        }
         if !self.query.is_empty() {
             title += &format!(" /{}", self.query);
         }
@@ -204,29 +255,34 @@ impl CatalogPane {
 
     fn draw_item(&self, position: usize, row: Rect, buffer: &mut Buffer, scene: &Scene) {
         let theme = scene.theme;
-        let item = &self.items[self.matches[position]];
+        let index = self.matches[position];
+        let item = &self.items[index];
+        let host_tool = self.host_tool(index);
         let is_selected = position == self.selected;
         if is_selected {
             buffer.set_style(row, theme[StyleRole::Selection]);
         }
         let marker = if is_selected { "▶ " } else { "  " };
-        let (role, sign) = if item.problem.is_some() {
-            (StyleRole::Error, "✗ ")
-        } else if item.kind == ListKind::Resources && scene.subscriptions.contains(&item.name) {
-            (StyleRole::Stream, "≈ ")
-        } else {
-            (StyleRole::Text, "")
-        };
+        let (role, sign) =
+            if item.problem.is_some() || host_tool.is_some_and(|tool| tool.is_dropped) {
+                (StyleRole::Error, "✗ ")
+            } else if host_tool.is_some_and(|tool| tool.impact() > Impact::Routine) {
+                (StyleRole::Warning, "~ ")
+            } else if item.kind == ListKind::Resources && scene.subscriptions.contains(&item.name) {
+                (StyleRole::Stream, "≈ ")
+            } else {
+                (StyleRole::Text, "")
+            };
         let width = usize::from(row.width);
         let warning = if !item.is_destructive {
             ""
-        } else if width < item.name.width() + 16 {
+        } else if width < self.shown_name(index).width() + 16 {
             " !"
         } else {
             " ! destructive"
         };
         let room = width.saturating_sub(marker.width() + sign.width() + warning.width());
-        let name = text::clip_name(&text::escape(&item.name), room);
+        let name = text::clip_name(&text::escape(self.shown_name(index)), room);
         let line = Line::from(vec![
             theme.span(StyleRole::Accent, marker),
             theme.span(role, format!("{sign}{name}")),
@@ -272,6 +328,24 @@ impl CatalogPane {
             }
         }
     }
+}
+
+/// What a host changes in a tool, and the definition that its model gets.
+fn describe_for_model(list: &HostToolList, tool: &HostTool) -> StyledText {
+    let mut document = StyledText::default();
+    describe_host_changes(
+        list.handling,
+        list.changes.iter().chain(&tool.changes),
+        &mut document,
+    );
+    if tool.is_dropped {
+        document.line(StyleRole::Strong, "The model does not get this tool.");
+    } else if let Ok(definition) = Json::parse(&tool.definition().to_string()) {
+        document
+            .line(StyleRole::Strong, "The model gets:")
+            .json(definition);
+    }
+    document
 }
 
 /// The items in one response to a list request, judged by the era of the client that asked.

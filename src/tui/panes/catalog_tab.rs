@@ -42,7 +42,9 @@ impl Component<Scene<'_>> for CatalogTab {
             TabFocus::List if self.tab == Tab::Resources => {
                 vec![CatalogCommands, Resources, Catalog]
             }
+            TabFocus::List if self.tab == Tab::Tools => vec![CatalogCommands, Catalog, Tools],
             TabFocus::List => vec![CatalogCommands, Catalog],
+            TabFocus::Text if self.tab == Tab::Tools => vec![Reading, CatalogCommands, Tools],
             TabFocus::Text => vec![Reading, CatalogCommands],
         }
     }
@@ -56,6 +58,10 @@ impl Component<Scene<'_>> for CatalogTab {
                     .iter()
                     .map(|kind| ClientCommand::List(*kind));
                 handled(commands.map(Effect::Command).collect::<Vec<_>>())
+            }
+            UserInput::Action(Action::NextHost) => {
+                self.pane.show_next_host(scene);
+                handled([])
             }
             UserInput::Action(Action::Subscribe) => {
                 let item = self.pane.selected().ok_or("The list is empty")?;

@@ -8,7 +8,8 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{causes, http, timeline_rows, timing};
+use super::{causes, host_view, http, timeline_rows, timing};
+use crate::analysis::hosts::HostId;
 use crate::analysis::model::{CallId, EventId, MessageId, Outcome, RowKind, TimelineRow};
 use crate::protocol::ListKind;
 use crate::recording::{Event, EventBody, TransportKind};
@@ -95,6 +96,8 @@ enum DetailContent {
         response: MessageId,
         /// The last page of the tool list that the result is checked against.
         last_tool_page: Option<MessageId>,
+        /// The host as whose model the user wants to see the result of a tool.
+        host: Option<HostId>,
     },
     NoAnswer(Outcome),
     Timing(CallId),
@@ -128,6 +131,8 @@ pub(in crate::tui) struct DetailPane {
     pub(in crate::tui) pager: Pager,
     overlay: ResultOverlay,
     format: MessageFormat,
+    /// The host that the user chose for the results of tools.
+    host: Option<HostId>,
     /// The part that the user chose. It stays chosen when another call is selected.
     chosen_part: Option<CallPart>,
     shown_part: CallPart,
@@ -164,6 +169,13 @@ impl DetailPane {
 
     pub(in crate::tui) fn toggle_bytes(&mut self) {
         self.toggle_format(MessageFormat::Bytes);
+    }
+
+    /// Shows a tool's result as the next host hands it on. After the last host, as it was sent.
+    pub(in crate::tui) fn show_next_host(&mut self, scene: &Scene) {
+        self.host = host_view::next_host(self.host, scene);
+        self.format = MessageFormat::Readable;
+        self.chosen_part = None;
     }
 
     fn toggle_format(&mut self, format: MessageFormat) {
@@ -271,6 +283,13 @@ impl DetailPane {
                 title.push_span(theme.span(StyleRole::Warning, "whole message"));
             }
         }
+        if let DetailContent::Result {
+            host: Some(host), ..
+        } = content
+        {
+            title.push_span(theme.span(StyleRole::Border, " ─ "));
+            title.push_span(theme.span(StyleRole::Warning, format!("as {host}")));
+        }
 
         let mut inner = draw_panel(title, border(has_focus), area, buffer, theme);
         if let Some(call) = call_to_explain {
@@ -326,10 +345,12 @@ impl DetailPane {
         match view.session().response_in(event, call) {
             Some(response) if self.format == MessageFormat::Readable => {
                 let last_tool_page = view.listing_for(event, ListKind::Tools).pop();
+                let is_tool_call = &*view.session().call(call).method == "tools/call";
                 DetailContent::Result {
                     call,
                     response,
                     last_tool_page,
+                    host: if is_tool_call { self.host } else { None },
                 }
             }
             _ => DetailContent::Event(event),
@@ -365,12 +386,21 @@ impl DetailPane {
         let indexed = scene.view.session().event(event);
         let mut size = u64::from(indexed.size);
         let mut result = None;
-        if let DetailContent::Result { call, response, .. } = content {
+        if let DetailContent::Result {
+            call,
+            response,
+            host,
+            ..
+        } = content
+        {
             let tool_pages = scene.view.listing_for(event, ListKind::Tools);
             if tool_pages != self.tool_list.page_ids() {
                 self.tool_list = Arc::new(ToolList::new(tool_pages, scene));
             }
-            let source = ResultSource::new(call, response, self.tool_list.clone(), scene);
+            let mut source = ResultSource::new(call, response, self.tool_list.clone(), scene);
+            if let Some(handling) = host.and_then(|host| host_view::handling(host, scene)) {
+                source.view_as(handling, scene.payloads().call_params(call));
+            }
             size = source.size();
             result = Some(source);
         }

@@ -12,6 +12,7 @@ pub(super) mod footer;
 pub(super) mod form;
 pub(super) mod header;
 pub(super) mod help;
+mod host_view;
 mod http;
 pub(super) mod in_flight;
 mod item;

@@ -63,12 +63,23 @@ impl TimelineTab {
                 | Action::Sort
                 | Action::NextPending
                 | Action::Switch
+                | Action::NextHost
                 | Action::Result(_)
         ) {
             self.shows_burst = false;
         }
         match action {
             Action::Switch => self.detail.next_part(scene),
+            Action::NextHost => {
+                let call = self.list.selected_call(scene);
+                if call.is_none_or(|call| &*scene.view.session().call(call).method != "tools/call")
+                {
+                    return Err(
+                        "Select a tools/call to see its result as a host's model does".to_owned(),
+                    );
+                }
+                self.detail.show_next_host(scene);
+            }
             Action::Follow => self.list.toggle_follow(scene),
             Action::Raw => self.list.toggle_raw(),
             Action::Sort => self.list.toggle_sort(),

@@ -4,6 +4,7 @@
 //! block goes in `page.rs`.
 
 pub(super) mod attachment;
+mod host_changes;
 mod mosaic;
 mod output_schema;
 mod overlay;
@@ -12,6 +13,7 @@ mod picture;
 mod tool_list;
 mod tree;
 
+pub(super) use host_changes::describe_host_changes;
 pub(super) use overlay::{CursorItem, ResultOverlay};
 pub(super) use page::ResultSource;
 pub(super) use tool_list::ToolList;

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use super::attachment::Attachment;
+use super::host_changes::describe_host_changes;
 use super::overlay::{RegionKind, ResultOverlay};
 use super::picture::{self, Picture};
 use super::tool_list::ToolList;
 use super::{output_schema, tree};
+use crate::analysis::host_tools::{CallFacts, HostResult, ResultPart, ToolHandling};
 use crate::analysis::model::{CallId, MessageId, SharedName, StoredMessage};
-use crate::protocol::{Json, ResponseBody};
+use crate::protocol::{Json, JsonBuf, ResponseBody};
 use crate::text;
 use crate::tui::pager::document::StyledText;
 use crate::tui::pager::{Pager, TextFold};
@@ -28,6 +30,8 @@ pub(in crate::tui) struct ResultSource {
     /// The tool's name, if the call is a `tools/call`.
     tool: Option<SharedName>,
     tool_list: Arc<ToolList>,
+    /// The host as whose model the result is shown, and the params of the call.
+    host: Option<(&'static ToolHandling, Option<JsonBuf>)>,
 }
 
 impl ResultSource {
@@ -49,7 +53,17 @@ impl ResultSource {
                 None
             },
             tool_list,
+            host: None,
         }
+    }
+
+    /// Shows a tool's result as a host hands it on. `params` are those of the call.
+    pub(in crate::tui) fn view_as(
+        &mut self,
+        handling: &'static ToolHandling,
+        params: Option<JsonBuf>,
+    ) {
+        self.host = Some((handling, params));
     }
 
     /// How many bytes [`Self::lay_out`] has to read.
@@ -157,6 +171,13 @@ impl PageBuilder {
         if !is_final_result {
             return self.add_json(result);
         }
+        if let Some((handling, params)) = &source.host {
+            let request_meta = params
+                .as_ref()
+                .and_then(|params| params.view().get("_meta"));
+            let call = CallFacts::new(request_meta, source.tool_definition());
+            return self.add_host_result(handling, &HostResult::new(handling, result, &call));
+        }
         if is_error.is_some_and(Json::is_true) {
             self.document
                 .line(StyleRole::Error, "✗ The tool reported an error");
@@ -176,6 +197,25 @@ impl PageBuilder {
         } else if blocks.is_empty() {
             self.document
                 .line(StyleRole::Dim, "The result has no content.");
+        }
+    }
+
+    fn add_host_result(&mut self, handling: &ToolHandling, result: &HostResult) {
+        describe_host_changes(handling, &result.changes, &mut self.document);
+        if result.is_error {
+            self.document
+                .line(StyleRole::Error, "✗ The tool reported an error");
+        }
+        for part in &result.parts {
+            match part {
+                ResultPart::Text(text) => self.add_text(text),
+                ResultPart::Block(block) => self.add_content_block(*block, true),
+                ResultPart::Gap => self.add_caption("text is cut out here", &[]),
+            }
+        }
+        if result.parts.is_empty() {
+            self.document
+                .line(StyleRole::Dim, "The model gets no content.");
         }
     }
 

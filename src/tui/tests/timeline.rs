@@ -151,7 +151,7 @@ fn a_crash_leaves_its_code_last_words_and_orphans() {
 #[test]
 fn the_help_lists_every_binding() {
     let mut screen = Screen::saved(SESSION);
-    screen.terminal.backend_mut().resize(170, 100);
+    screen.terminal.backend_mut().resize(170, 160);
     screen.press("?");
     for binding in BINDINGS {
         screen.shows(binding.help);

@@ -8,6 +8,7 @@ mod eras;
 mod first_turn;
 mod framing;
 mod headers;
+mod host_tools;
 mod ids;
 mod late_probe;
 mod latency;
@@ -93,6 +94,8 @@ pub(super) fn all() -> Vec<Box<dyn RuleCheck>> {
         check::<tools::BadToolSchema>(),
         check::<tools::ToolCallSchemas>(),
         check::<tools::ToolChanged>(),
+        check::<host_tools::ToolsForModel>(),
+        check::<host_tools::ResultCut>(),
         check::<streams::StreamBuffered>(),
         check::<headers::HeaderMismatch>(),
         check::<statuses::SessionExpired>(),

@@ -30,7 +30,7 @@ pub(super) async fn schemas(context: &mut ProbeContext) -> ProbeReturn {
         ));
     }
     let count = listing.items.len() + listing.rejected.len();
-    context.tools = Some(listing.items);
+    context.listing = Some(listing);
     match count {
         0 if !declares_more_than_tools(context) => Err(nothing_offered(
             "the server declares only tools, and lists none".to_owned(),
