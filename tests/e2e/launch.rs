@@ -99,11 +99,11 @@ fn exports_show_the_launch_with_names_as_text() {
 }
 
 #[test]
-fn a_secret_in_a_siblings_request_stays_out_of_the_launch() {
+fn the_uri_of_a_siblings_resource_stays_out_of_an_export() {
     let sandbox = sandbox("slow");
-    let read = r#"8100 client ask 2 resources/read {"uri":"db://me:hunter2hunter2@host/a"}"#;
+    let read = r#"8100 client ask 2 resources/read {"uri":"file:///private/notes"}"#;
     sandbox.write("run/c.jsonl", server("slow", 8000, read));
     let page = sandbox.run("export run/a.jsonl --format html");
-    assert_mentions(page.succeeds(), &["resources/read db://me:"]);
-    assert!(!page.succeeds().contains("hunter2"));
+    assert_mentions(page.succeeds(), &["<title>resources/read: "]);
+    assert!(!page.succeeds().contains("private/notes"));
 }

@@ -33,9 +33,12 @@ impl LaneStep {
         let session = view.session();
         let record = session.call(call);
         let status = view.status(call);
+        // A resource's URI may be private, and the export of one server shows the lanes of all.
         let label = match &record.subject {
-            Some(subject) => format!("{} {subject}", record.method),
-            None => record.method.to_string(),
+            Some(name) if !record.method.starts_with("resources/") => {
+                format!("{} {name}", record.method)
+            }
+            _ => record.method.to_string(),
         };
         let mut step = Self {
             phase: TurnPhase::of(&record.method),

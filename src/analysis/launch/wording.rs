@@ -162,7 +162,11 @@ impl Launch {
             parts.push(format!("{} never got ready", names(&failed)));
         }
         if let Some((ready, time)) = last_ready(&lanes) {
-            let names = names_and_verb(&ready, "was", "were");
+            let names = if ready.len() == lanes.len() && ready.len() > MAX_NAMES {
+                format!("all {} servers were", ready.len())
+            } else {
+                names_and_verb(&ready, "was", "were")
+            };
             parts.push(format!("{names} ready after {}", text::duration(time)));
         }
         if parts.is_empty() {

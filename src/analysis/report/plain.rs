@@ -146,6 +146,20 @@ impl Report {
         text::escape(&overview(self).unwrap_or_default()).into()
     }
 
+    /// The server's own name. In a launch, its configured name comes first, as in the lanes.
+    pub(crate) fn server_label(&self) -> Option<String> {
+        let has_lanes = self
+            .launch
+            .as_ref()
+            .is_some_and(|launch| launch.lanes.len() > 1);
+        match (&self.server_name, &self.peers.server) {
+            (Some(name), Some(server)) if has_lanes && name != server => {
+                Some(format!("{name} ({server})"))
+            }
+            (_, server) => server.clone(),
+        }
+    }
+
     /// Labels for a finding: its side, its count, and `lead` with its lines after the first `skip`.
     pub(crate) fn finding_labels(&self, finding: &Finding, lead: &str, skip: usize) -> Vec<String> {
         let mut labels = vec![format!("{} side", finding.side.name())];
@@ -278,7 +292,7 @@ fn overview(report: &Report) -> Option<String> {
         requests += &format!(": {}", outcomes(&report.outcomes));
     }
     let facts = [
-        server_label(report),
+        report.server_label(),
         peers.transport.map(str::to_owned),
         peers.revision.clone(),
         report.duration.map(text::duration),
@@ -286,20 +300,6 @@ fn overview(report: &Report) -> Option<String> {
     ];
     let facts: Vec<_> = facts.into_iter().flatten().collect();
     Some(facts.join(" · "))
-}
-
-/// The server's own name. In a launch, its configured name comes first, as in the lanes.
-fn server_label(report: &Report) -> Option<String> {
-    let has_lanes = report
-        .launch
-        .as_ref()
-        .is_some_and(|launch| launch.lanes.len() > 1);
-    match (&report.server_name, &report.peers.server) {
-        (Some(name), Some(server)) if has_lanes && name != server => {
-            Some(format!("{name} ({server})"))
-        }
-        (_, server) => server.clone(),
-    }
 }
 
 /// The first turn's headline, its bar, and a row for each of its phases.

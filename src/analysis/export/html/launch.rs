@@ -82,7 +82,8 @@ fn write_lane(lane: &Lane, axis_end: Duration, out: &mut dyn Write) -> io::Resul
 fn phase_class(phase: TurnPhase) -> &'static str {
     match phase {
         TurnPhase::ProcessStart => "warning",
-        TurnPhase::Probe | TurnPhase::Handshake => "stream",
+        TurnPhase::Probe => "probe",
+        TurnPhase::Handshake => "stream",
         TurnPhase::Lists => "client",
         TurnPhase::FirstCall => "fine",
         TurnPhase::Other | TurnPhase::ListenWait | TurnPhase::Idle => "quiet",

@@ -45,12 +45,10 @@ pub(crate) fn write(excerpt: &SessionExcerpt, out: &mut dyn Write) -> io::Result
 
 /// Writes the start of the page, up to the end of its `<header>`.
 fn write_header(excerpt: &SessionExcerpt, report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let identity = excerpt.view.identity();
-    let title = identity
-        .and_then(|identity| identity.server.as_ref())
-        .or(excerpt.recording.header().name.as_ref())
-        .unwrap_or(&excerpt.name);
-    let title = text::escape(title);
+    let title = report
+        .server_label()
+        .unwrap_or_else(|| excerpt.name.clone());
+    let title = text::escape(&title);
     // The overview may begin with the title, which the page already shows.
     let overview = report.overview();
     let overview = overview
