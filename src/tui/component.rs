@@ -14,6 +14,7 @@ use super::copy::ClipboardText;
 use super::keys::{Action, ActionError, KeyContext, Motion, PopupKind};
 use super::pager::Pager;
 use super::result::attachment::Attachment;
+use super::scene::Scene;
 use super::terminal::external::ExternalDraft;
 use super::theme::{StyleRole, Theme};
 use crate::client::{Deadline, Request};
@@ -22,7 +23,7 @@ use crate::runner::controller::{BurstOptions, ClientCommand};
 
 /// A part of the screen that takes input and draws itself.
 ///
-/// `Props` is what it reads from outside. A tab reads a [`Scene`](super::scene::Scene). A modal
+/// `Props` is what it reads from outside. A tab reads a [`Scene`]. A modal
 /// holds all that it shows, and reads only a [`Surface`].
 pub(super) trait Component<Props> {
     /// The contexts whose key bindings apply while it has the focus, the most specific first.
@@ -42,6 +43,15 @@ pub(super) trait Component<Props> {
 pub(super) struct Surface<'a> {
     pub(super) theme: &'a Theme,
     pub(super) click_areas: &'a ClickAreas,
+}
+
+impl<'a> Surface<'a> {
+    pub(super) fn of(scene: &Scene<'a>) -> Self {
+        Self {
+            theme: scene.theme,
+            click_areas: scene.click_areas,
+        }
+    }
 }
 
 /// A component that lies on top of the screen and gets input first.

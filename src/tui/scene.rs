@@ -7,7 +7,6 @@ use ratatui::layout::Rect;
 
 use super::click_areas::ClickAreas;
 use super::clients::SharingClients;
-use super::component::Surface;
 use super::theme::Theme;
 use crate::analysis::diagnosis::{Analysis, Findings};
 use crate::analysis::model::{
@@ -57,14 +56,7 @@ pub(super) struct Scene<'a> {
     pub(super) is_filling_in: bool,
 }
 
-impl<'a> Scene<'a> {
-    pub(super) fn surface(&self) -> Surface<'a> {
-        Surface {
-            theme: self.theme,
-            click_areas: self.click_areas,
-        }
-    }
-
+impl Scene<'_> {
     /// The client that is shown, and the server as that client knows it.
     pub(super) fn identity(&self) -> Option<&PeerIdentity> {
         match &self.clients {

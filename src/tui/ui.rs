@@ -10,7 +10,9 @@ use ratatui::layout::{Layout, Rect};
 use super::click_areas::ClickTarget;
 use super::client_state::{ClientState, describe_restart};
 use super::clients::{ClientChoice, SharingClients};
-use super::component::{Effect, HandleResult, InputOutcome, Modal, ModalLayer, UserInput, handled};
+use super::component::{
+    Effect, HandleResult, InputOutcome, Modal, ModalLayer, Surface, UserInput, handled,
+};
 use super::input::{Navigation, SessionUpdate};
 use super::key_table::POPUPS;
 use super::keys::{self, Action, ActionError, KeyContext, Motion, PlaybackAction, PopupKind, Tab};
@@ -262,7 +264,7 @@ impl Ui {
         if let UserInput::Click(ClickTarget::Tab(_) | ClickTarget::Session(_)) = input {
             return Ok(InputOutcome::Ignored);
         }
-        let surface = scene.surface();
+        let surface = Surface::of(scene);
         for modal in self.modals.all_mut().iter_mut().rev() {
             if let response @ InputOutcome::Handled(_) = modal.handle(input, &surface)? {
                 return Ok(response);
@@ -816,7 +818,7 @@ impl Ui {
         if !shell::prepare_screen(area, buffer, scene.theme) {
             return;
         }
-        let surface = scene.surface();
+        let surface = Surface::of(scene);
         if let Some(modal) = self.modals.get_mut(ModalLayer::Screen) {
             return modal.draw(area, buffer, &surface);
         }
@@ -884,7 +886,7 @@ impl Ui {
     }
 
     fn draw_footer(&self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
-        let surface = scene.surface();
+        let surface = Surface::of(scene);
         if let Some((role, notice)) = &self.notice {
             footer::draw_notice(*role, notice, buffer, &surface);
         } else if let Some(failure) = scene.failure {

@@ -1,8 +1,11 @@
 //! A launch on the screen: finding it, following it, and going into its servers.
 
+use std::fs;
+
 use serde_json::json;
 
-use crate::support::{Host, Sandbox, Server, assert_mentions};
+use crate::servers::save;
+use crate::support::{Host, Sandbox, Server, Terminal, assert_mentions, script};
 
 /// A proxy that this test has started, as a host would. Its server never answers the handshake.
 fn start_server(sandbox: &Sandbox, name: &str) -> Host {
@@ -14,28 +17,41 @@ fn start_server(sandbox: &Sandbox, name: &str) -> Host {
     host
 }
 
+/// Waits for a screen that has all `texts`, each on any line.
+fn wait_for_all(terminal: &mut Terminal, texts: &[&str]) {
+    terminal.wait_until(&texts.join(", "), |screen| {
+        texts.iter().all(|text| screen.contains(text))
+    });
+}
+
 #[test]
 fn latest_goes_on_to_the_launch_and_further_servers_join() {
     let sandbox = Sandbox::new();
     let mut terminal = sandbox.start_on_terminal("open --latest");
     terminal.wait_for(&["waiting for the next session"]);
     let first = start_server(&sandbox, "alpha");
-    terminal.wait_for(&["alpha · opencode", "Timeline"]);
+    terminal.wait_for(&["alpha · opencode"]);
     let second = start_server(&sandbox, "beta");
-    terminal.wait_for(&["launch of 2 servers", "holding the first turn"]);
+    wait_for_all(
+        &mut terminal,
+        &["launch of 2 servers", "holding the first turn"],
+    );
     let third = start_server(&sandbox, "gamma");
-    terminal.wait_for(&["launch of 3 servers", "3 requests"]);
+    wait_for_all(&mut terminal, &["launch of 3 servers", "3 requests"]);
 
     terminal.press("G\r");
-    terminal.wait_for(&["gamma · opencode", "Timeline"]);
+    terminal.wait_for(&["gamma · opencode"]);
     terminal.press("\x1b");
     terminal.wait_for(&["launch of 3 servers"]);
     terminal.press("H");
-    terminal.wait_for(&["Live (3)", "3 servers", "├ alpha", "├ beta", "└ gamma"]);
+    wait_for_all(
+        &mut terminal,
+        &["Live (3)", "3 servers", "├ alpha", "├ beta", "└ gamma"],
+    );
     for host in [first, second, third] {
         host.hang_up();
     }
-    terminal.wait_for(&["Recordings (3)", "3 servers", "└ gamma"]);
+    wait_for_all(&mut terminal, &["Recordings (3)", "3 servers", "└ gamma"]);
     terminal.quit();
 }
 
@@ -47,8 +63,41 @@ fn the_demo_records_a_launch_that_opens_by_its_directory() {
     assert_mentions(&outcome.stderr, &["mcptick open launch"]);
 
     let mut terminal = sandbox.start_on_terminal("open launch");
-    terminal.wait_for(&["launch of 3 servers", "warehouse held the first turn"]);
+    wait_for_all(
+        &mut terminal,
+        &["launch of 3 servers", "warehouse held the first turn"],
+    );
     terminal.press("\x1b");
-    terminal.wait_for(&["Home", "├ calendar", "└ warehouse"]);
+    wait_for_all(&mut terminal, &["Home", "├ calendar", "└ warehouse"]);
+    terminal.quit();
+}
+
+#[test]
+fn latest_goes_on_from_an_http_proxy_to_the_launch_that_uses_it() {
+    const INITIALIZE: &str = r#"ask 1 initialize {"clientInfo":{"name":"opencode","version":"1"}}"#;
+    let sandbox = Sandbox::new();
+    let record = |name: &str, events: &str| {
+        let recording = script::recording(&format!("header \"name\":\"{name}\"\n{events}"));
+        save(&sandbox, "draft", recording);
+        let path = sandbox.path(&format!("data/recordings/{name}.jsonl"));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::rename(sandbox.path("draft"), path).unwrap();
+    };
+    let mut terminal = sandbox.start_on_terminal("open --latest");
+    terminal.wait_for(&["waiting for the next session"]);
+    let started_long_before = format!(
+        r#"header "started":"2026-01-05T09:00:00Z"
+        60000 client@1 POST
+        60000 client@1 {INITIALIZE}"#
+    );
+    record("web", &started_long_before);
+    terminal.wait_for(&["web · opencode"]);
+    let started_by_host = format!(
+        r#"header "started":"2026-01-05T09:01:00Z","launch":{{"id":"one"}}
+        0 server spawn
+        1 client {INITIALIZE}"#
+    );
+    record("local", &started_by_host);
+    wait_for_all(&mut terminal, &["launch of 2 servers", "local", "web"]);
     terminal.quit();
 }

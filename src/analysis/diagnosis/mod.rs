@@ -41,5 +41,7 @@ mod wait_cause;
 pub(crate) use analysis::{Analysis, Findings};
 pub(crate) use finding::{Finding, Severity};
 pub(crate) use rule::{Rule, RuleProperty};
-pub(crate) use rules::{AcknowledgementWait, apply_launch, why_unacknowledged};
+pub(crate) use rules::{
+    AcknowledgementWait, apply_launch, is_about_first_turn, why_unacknowledged,
+};
 pub(crate) use startup::explain_failed_start;

@@ -48,9 +48,10 @@ impl Scan {
         self.launches.iter().find(|launch| launch.id == id)
     }
 
-    /// The launch that a recording was made for.
+    /// The newest launch that has this recording.
     pub(super) fn launch_of(&self, path: &Path) -> Option<&LaunchEntry> {
-        self.launch(self.recording(path)?.launch.as_ref()?)
+        let mut launches = self.launches.iter();
+        launches.find(|launch| launch.recordings.iter().any(|own| own == path))
     }
 }
 

@@ -127,7 +127,7 @@ impl HomeScreen {
         })
     }
 
-    /// The id of the launch that a recording was made for.
+    /// The id of the newest launch that has this recording.
     pub(crate) fn launch_of(&self, path: &Path) -> Option<String> {
         let scan = self.recordings.borrow();
         Some(scan.as_ref()?.launch_of(path)?.id.clone())
@@ -245,8 +245,8 @@ impl HomeScreen {
             let is_new = launch.started > *since;
             return is_new.then(|| HomeChoice::Launch(launch.id.clone()));
         };
-        Some(match &new.launch {
-            Some(id) => HomeChoice::Launch(id.clone()),
+        Some(match scan.launch_of(&new.path) {
+            Some(launch) => HomeChoice::Launch(launch.id.clone()),
             None => HomeChoice::Open {
                 path: new.path.clone(),
                 follows_successor: true,
@@ -524,11 +524,10 @@ impl HomeScreen {
 
 /// See [`HomeScreen::wait_for_successor`].
 fn successor_of(path: &Path, scan: &Scan) -> Option<PathBuf> {
-    let entry = scan.recording(path)?;
-    if entry.launch.is_some() {
-        Some(entry.path.clone())
+    if scan.launch_of(path).is_some() {
+        Some(path.to_owned())
     } else {
-        entry.counterpart.clone()
+        scan.recording(path)?.counterpart.clone()
     }
 }
 

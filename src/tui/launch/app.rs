@@ -37,6 +37,8 @@ use crate::tui::widgets::{draw_remark, draw_split};
 
 /// The rows of the lanes' panel that hold no lane: its border and its axis.
 const LANES_FRAME_HEIGHT: u16 = 3;
+/// The list of all requests is left out if it would get fewer rows.
+const MIN_REQUESTS_HEIGHT: u16 = 5;
 /// The contexts whose keys apply, unless the help is open.
 const CONTEXTS: [KeyContext; 7] = [
     KeyContext::Launch,
@@ -259,7 +261,7 @@ impl LaunchApp {
         draw_split(&left, &right, area, buffer);
     }
 
-    /// If the screen is too short for all panels, the one of the selected server gives way first.
+    /// If the screen is too short for all panels, the lowest ones give way first.
     fn draw_panels(&mut self, shown: &LaunchMoment, area: Rect, buffer: &mut Buffer) {
         let surface = self.shell.surface();
         let theme = surface.theme;
@@ -278,7 +280,7 @@ impl LaunchApp {
         let lanes_height = lane_count
             .saturating_add(LANES_FRAME_HEIGHT)
             .min(below_turn - pending_height);
-        let [turn_area, lanes_area, pending_area, server_area] = Layout::vertical([
+        let [turn_area, lanes_area, pending_area, rest] = Layout::vertical([
             Length(turn_height),
             Length(lanes_height),
             Length(pending_height),
@@ -288,9 +290,17 @@ impl LaunchApp {
         turn.draw(turn_area, buffer, theme);
         self.lanes.draw(lanes_area, buffer, &scene, &surface);
         pending.draw(pending_area, buffer, theme);
-        if let Some(server) = Panel::of_server(&scene, selected, area.width, theme) {
-            server.draw(server_area, buffer, theme);
+
+        let Some(server) = Panel::of_server(&scene, selected, area.width, theme) else {
+            return;
+        };
+        if rest.height < server.height().saturating_add(MIN_REQUESTS_HEIGHT) {
+            return server.draw(rest, buffer, theme);
         }
+        let [server_area, requests_area] =
+            Layout::vertical([Length(server.height()), Fill(1)]).areas(rest);
+        server.draw(server_area, buffer, theme);
+        Panel::of_requests(scene.launch, requests_area, theme).draw(requests_area, buffer, theme);
     }
 }
 

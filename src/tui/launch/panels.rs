@@ -1,4 +1,5 @@
-//! Draws the panels around the lanes: the first turn, the pending requests and the selected server.
+//! Draws the panels around the lanes: the first turn, the pending requests, the selected server,
+//! and the requests of all servers.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -7,7 +8,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::lanes;
 use super::scene::LaunchScene;
-use crate::analysis::launch::LaneState;
+use crate::analysis::diagnosis::{Severity, is_about_first_turn};
+use crate::analysis::launch::{LaneState, Launch};
 use crate::text;
 use crate::tui::keys::{self, Action, KeyContext};
 use crate::tui::pager;
@@ -89,25 +91,15 @@ impl Panel {
         panel.overflow_note = Some("the oldest".to_owned());
 
         let lanes = &scene.launch.lanes;
-        let most = usize::from(panel.width) / 3;
-        let mut name_width = 0;
-        let mut label_width = 0;
-        for request in &scene.pending {
-            name_width = name_width.max(lanes[request.lane].name.width().min(most));
-            label_width = label_width.max(request.label.width().min(most));
-        }
+        let rows = scene.pending.iter();
+        let rows = rows.map(|request| (&lanes[request.lane].name, &request.label));
+        let columns = RequestColumns::fit(rows, panel.width);
         for request in &scene.pending {
             let arrow = if request.is_from_server { '←' } else { '→' };
             let waited = format!(" {:>TIMER_WIDTH$}  ", text::timer(request.waited));
-            let mut line = Line::from(vec![
-                theme.span(
-                    StyleRole::Strong,
-                    fit(&lanes[request.lane].name, name_width),
-                ),
-                theme.span(StyleRole::Dim, format!("  {arrow} ")),
-                theme.span(StyleRole::Text, fit(&request.label, label_width)),
-                theme.span(StyleRole::Pending, waited),
-            ]);
+            let name = &lanes[request.lane].name;
+            let mut line = Line::from_iter(columns.spans(name, arrow, &request.label, theme));
+            line.push_span(theme.span(StyleRole::Pending, waited));
             if request.is_from_server {
                 line.push_span(theme.span(StyleRole::Warning, "the host owes the answer"));
             } else if let Some(cause) = &request.cause {
@@ -140,12 +132,24 @@ impl Panel {
             .pending
             .iter()
             .filter(|request| request.lane == position);
-        if let Some(cause) = own_requests.find_map(|request| request.cause.as_ref()) {
+        let of_pending = own_requests.find_map(|request| request.cause.as_ref());
+        let of_first_turn = server
+            .findings
+            .iter()
+            .find(|finding| is_about_first_turn(finding));
+        let of_first_turn = of_first_turn.and_then(|finding| finding.blocked_on.as_deref());
+        if let Some(cause) = of_pending.or(of_first_turn) {
             panel.add_text(causes::role(cause), &cause.sentence, theme);
         }
         for finding in &server.findings {
-            let role = StyleRole::of_severity(finding.severity);
-            panel.add_text(role, &marks::headline(finding), theme);
+            // The panel of the first turn already says what such a finding says.
+            if !is_about_first_turn(finding) {
+                let role = StyleRole::of_severity(finding.severity);
+                panel.add_text(role, &marks::headline(finding), theme);
+            }
+            if finding.severity > Severity::Info {
+                panel.add_text(StyleRole::Text, &format!("Try: {}", finding.advice), theme);
+            }
         }
         for line in &server.last_stderr {
             panel.lines.push(Line::from(vec![
@@ -154,6 +158,36 @@ impl Panel {
             ]));
         }
         Some(panel)
+    }
+
+    /// The latest requests of the host to all servers, as many as fit in `area`.
+    pub(super) fn of_requests(launch: &Launch, area: Rect, theme: &Theme) -> Self {
+        let mut panel = Self::new(theme.span(StyleRole::Strong, "Requests").into(), area.width);
+        let mut steps = Vec::new();
+        for lane in &launch.lanes {
+            steps.extend(lane.steps.iter().map(|step| (&lane.name, step)));
+        }
+        steps.sort_by_key(|(_, step)| step.start);
+        let room = usize::from(area.height.saturating_sub(2));
+        let latest = &steps[steps.len().saturating_sub(room)..];
+        let columns = RequestColumns::fit(
+            latest.iter().map(|(name, step)| (*name, &step.label)),
+            panel.width,
+        );
+        for (name, step) in latest {
+            let took = if step.is_open {
+                text::timer(step.took())
+            } else {
+                text::duration(step.took())
+            };
+            let start = format!("{:>7}  ", text::clock(step.start));
+            let mut line = Line::from(theme.span(StyleRole::Dim, start));
+            line.extend(columns.spans(name, '→', &step.label, theme));
+            let result = format!(" {took:>TIMER_WIDTH$}  {}", step.outcome.name());
+            line.push_span(theme.span(StyleRole::of(step.outcome), result));
+            panel.lines.push(line);
+        }
+        panel
     }
 
     fn add_text(&mut self, role: StyleRole, words: &str, theme: &Theme) {
@@ -180,6 +214,33 @@ impl Panel {
         {
             draw_footnote(&note, area, buffer, theme);
         }
+    }
+}
+
+/// The widths of the server's name and of the request in a list of requests.
+struct RequestColumns {
+    name: usize,
+    label: usize,
+}
+
+impl RequestColumns {
+    /// Each of `rows` is a name and a label. Neither gets more than a third of `width`.
+    fn fit<'a>(rows: impl Iterator<Item = (&'a String, &'a String)>, width: u16) -> Self {
+        let most = usize::from(width) / 3;
+        let mut columns = Self { name: 0, label: 0 };
+        for (name, label) in rows {
+            columns.name = columns.name.max(name.width().min(most));
+            columns.label = columns.label.max(label.width().min(most));
+        }
+        columns
+    }
+
+    fn spans(&self, name: &str, arrow: char, label: &str, theme: &Theme) -> [Span<'static>; 3] {
+        [
+            theme.span(StyleRole::Strong, fit(name, self.name)),
+            theme.span(StyleRole::Dim, format!("  {arrow} ")),
+            theme.span(StyleRole::Text, fit(label, self.label)),
+        ]
     }
 }
 

@@ -60,7 +60,7 @@ impl Scrubber {
             end: scene.end,
             marks: &marks,
         };
-        self.draw(playback, &content, area, buffer, &scene.surface());
+        self.draw(playback, &content, area, buffer, &Surface::of(scene));
     }
 
     pub(in crate::tui) fn draw(

@@ -62,6 +62,18 @@ fn three_faults() -> String {
 }
 
 impl Screen {
+    /// The title names the session's host, whatever the panes say about it.
+    #[track_caller]
+    fn hides_below_title(&mut self, unexpected: &str) -> &mut Self {
+        let text = self.text();
+        let mut below_title = text.lines().skip(1);
+        assert!(
+            !below_title.any(|line| line.contains(unexpected)),
+            "{unexpected:?} on\n{text}"
+        );
+        self
+    }
+
     pub(super) fn sized(&mut self, width: u16, height: u16) -> &mut Self {
         self.terminal.backend_mut().resize(width, height);
         self
@@ -95,7 +107,7 @@ fn a_wait_for_an_acknowledgement_is_explained_while_it_lasts() {
         .sized(80, 24)
         .play_to(2100)
         .shows("acknowledgement owed")
-        .hides("Claude Code");
+        .hides_below_title("Claude Code");
     insta::assert_snapshot!(screen.play_to(7400).text());
     screen
         .sized(100, 24)
@@ -122,7 +134,7 @@ fn only_a_host_that_is_known_to_wait_gets_a_countdown() {
     screen
         .play_to(9000)
         .shows("may be waiting for it")
-        .hides("Claude Code");
+        .hides_below_title("Claude Code");
 }
 
 #[test]
@@ -131,7 +143,7 @@ fn no_wait_is_predicted_after_an_acknowledgement() {
     screen
         .play_to(9000)
         .shows("the server owes nothing")
-        .hides("Claude Code")
+        .hides_below_title("Claude Code")
         .hides("listen-wait");
 }
 
@@ -166,7 +178,7 @@ fn progress_resets_an_idle_limit() {
     screen
         .play_to(1_801_000)
         .shows("past Claude Code's default of 1800s without progress");
-    screen.play_to(1_900_000).hides("Claude Code");
+    screen.play_to(1_900_000).hides_below_title("Claude Code");
 }
 
 #[test]

@@ -125,6 +125,19 @@ fn the_axis_zooms_in_on_the_start() {
 }
 
 #[test]
+fn a_tall_screen_lists_the_requests_to_all_servers_in_order() {
+    let mut screen = three_servers();
+    screen.terminal.backend_mut().resize(160, 45);
+    let text = screen.text();
+    let requests = text.lines().filter(|line| line.contains('→'));
+    let servers: Vec<_> = requests
+        .filter_map(|line| line.split_whitespace().nth(2))
+        .collect();
+    let expected = "calendar slowpoke web calendar web slowpoke calendar";
+    assert_eq!(servers.join(" "), expected, "{text}");
+}
+
+#[test]
 fn a_server_joins_later() {
     let mut screen = three_servers();
     screen.shows("launch of 3 servers");

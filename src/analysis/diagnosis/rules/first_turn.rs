@@ -140,7 +140,7 @@ fn is_about(finding: &Finding, requests: &[EventId]) -> bool {
         .is_some_and(|event| requests.contains(event))
 }
 
-fn is_about_first_turn(finding: &Finding) -> bool {
+pub(crate) fn is_about_first_turn(finding: &Finding) -> bool {
     matches!(
         finding.rule,
         Rule::HELD_FIRST_TURN | Rule::MISSED_FIRST_TURN

@@ -28,7 +28,7 @@ mod streams;
 mod tools;
 mod unanswered;
 
-pub(crate) use first_turn::apply_launch;
+pub(crate) use first_turn::{apply_launch, is_about_first_turn};
 pub(super) use first_turn::reconcile_first_turn;
 pub(crate) use listens::{AcknowledgementWait, why_unacknowledged};
 
