@@ -29,8 +29,8 @@ pub(super) struct SessionApp {
     summaries: SummaryCache,
     pub(super) shell: Shell,
     pub(super) ui: Ui,
-    /// Set if the session was picked in a launch.
-    membership: Option<LaunchMembership>,
+    /// Set if the session is a part of a launch.
+    pub(super) membership: Option<LaunchMembership>,
     /// That launch as of the last frame. It corrects the findings about the first turn.
     launch: Option<Launch>,
 }

@@ -1,6 +1,6 @@
 //! Follows the recordings of one launch, and reads them at one moment of the launch's clock.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -10,7 +10,7 @@ use super::feed::{LiveIndex, RecordingFeed};
 use crate::analysis::diagnosis::Analysis;
 use crate::analysis::launch::{self, Launch, LaunchGroup, LaunchMember};
 use crate::analysis::model::Cursor;
-use crate::recording::RecordingState;
+use crate::recording::{RecordingReader, RecordingState};
 
 /// The recordings of a launch. Clones share the list, which only grows.
 #[derive(Clone)]
@@ -126,6 +126,32 @@ pub(super) struct LaunchMembership {
 }
 
 impl LaunchMembership {
+    /// For a recording that is opened alone, follows the other recordings of its launch too.
+    /// `None` unless its header names a launch, and its directory may have more of that launch.
+    pub(super) fn among_siblings(
+        path: &Path,
+        feed: &RecordingFeed,
+        start_feed: impl Fn(RecordingReader) -> RecordingFeed,
+    ) -> Option<Self> {
+        let id = feed.lock().session().header().launch.as_ref()?.id.clone();
+        let siblings = launch::siblings(path);
+        if siblings.is_empty() {
+            return None;
+        }
+        let launch = LaunchFeed::new(id);
+        launch.add(MemberRecording {
+            path: path.to_owned(),
+            feed: feed.clone(),
+        });
+        for path in siblings {
+            if let Ok(reader) = RecordingReader::open(&path) {
+                let feed = start_feed(reader);
+                launch.add(MemberRecording { path, feed });
+            }
+        }
+        Some(Self { launch, member: 0 })
+    }
+
     /// The launch as it was at a position in the member's recording, or else at its end.
     pub(super) fn launch_at(&self, position: Option<Cursor>) -> Option<Launch> {
         let end = self.launch.at_end()?;

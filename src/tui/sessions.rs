@@ -17,6 +17,7 @@ use super::client_state::ClientState;
 use super::feed::RecordingFeed;
 use super::input::{LoopInput, Navigation, SessionId, SessionUpdate};
 use super::launch::LaunchApp;
+use super::launch_feed::LaunchMembership;
 use super::navigation::NavigationOptions;
 use super::panes::session_bar::SessionLabel;
 use super::screen_app::{LoopEffect, ScreenApp};
@@ -178,8 +179,14 @@ impl OpenSessions {
             None => OpenSubject::Recording(recording),
         };
 
-        let send = send_update.clone();
-        let feed = RecordingFeed::start(setup.reader, move || send(SessionUpdate::RecordingGrew));
+        let start_feed = self.feed_starter(id);
+        let feed = start_feed(setup.reader);
+        let membership = match &subject {
+            OpenSubject::Recording(Some(path)) => {
+                LaunchMembership::among_siblings(path, &feed, start_feed)
+            }
+            _ => None,
+        };
 
         let mut client = None;
         let mut controller_task = None;
@@ -199,7 +206,8 @@ impl OpenSessions {
             }))
         });
         let navigation = self.navigation_options(setup.is_from_home, setup.reruns);
-        let app = SessionApp::new(feed, Ui::new(client, navigation))?;
+        let mut app = SessionApp::new(feed, Ui::new(client, navigation))?;
+        app.membership = membership;
         self.add(id, Box::new(app), subject, successor_task);
         Ok((id, controller_task))
     }
@@ -212,13 +220,8 @@ impl OpenSessions {
             return Ok(());
         }
         let id = self.next_id();
-        let send_update = self.update_sender(id);
-        let start_feed = move |reader| {
-            let send = send_update.clone();
-            RecordingFeed::start(reader, move || send(SessionUpdate::RecordingGrew))
-        };
         let navigation = self.navigation_options(self.has_home, None);
-        let mut app = LaunchApp::new(setup.id, navigation, start_feed)?;
+        let mut app = LaunchApp::new(setup.id, navigation, self.feed_starter(id))?;
         for (path, reader) in setup.recordings {
             app.add(path, reader);
         }
@@ -259,6 +262,18 @@ impl OpenSessions {
     fn update_sender(&self, id: SessionId) -> impl Fn(SessionUpdate) + Clone + Send + use<> {
         let inbox = self.inbox.clone();
         move |update| _ = inbox.send(LoopInput::Session(id, update))
+    }
+
+    /// A function that starts to follow a recording for the session `id`.
+    fn feed_starter(
+        &self,
+        id: SessionId,
+    ) -> impl Fn(RecordingReader) -> RecordingFeed + Send + use<> {
+        let send_update = self.update_sender(id);
+        move |reader| {
+            let send = send_update.clone();
+            RecordingFeed::start(reader, move || send(SessionUpdate::RecordingGrew))
+        }
     }
 
     fn navigation_options(

@@ -101,3 +101,28 @@ fn latest_goes_on_from_an_http_proxy_to_the_launch_that_uses_it() {
     wait_for_all(&mut terminal, &["launch of 2 servers", "local", "web"]);
     terminal.quit();
 }
+
+#[test]
+fn a_recording_that_is_opened_alone_is_judged_with_its_siblings() {
+    let sandbox = Sandbox::new();
+    for (name, ready) in [("slow", 4_000), ("slowest", 20_000)] {
+        let recording = script::recording(&format!(
+            r#"header "name":"{name}","started":"2026-01-05T09:00:00Z","launch":{{"id":"one"}}
+            0 server spawn
+            1 client ask 1 initialize {{"clientInfo":{{"name":"opencode","version":"1"}}}}
+            {ready} server result 1 {{$INITIALIZED}}
+            21000 recorder end"#
+        ));
+        save(&sandbox, &format!("both/{name}.jsonl"), &recording);
+        save(&sandbox, &format!("only-{name}/{name}.jsonl"), &recording);
+    }
+    for (path, is_blamed) in [("only-slow/slow.jsonl", true), ("both/slow.jsonl", false)] {
+        let mut terminal = sandbox.start_on_terminal(&format!("open {path}"));
+        terminal.wait_for(&["■ ended"]);
+        terminal.press("5");
+        terminal.wait_until("the findings", |screen| {
+            screen.contains("First turn") && screen.contains("held-first-turn") == is_blamed
+        });
+        terminal.quit();
+    }
+}

@@ -28,8 +28,8 @@ mod streams;
 mod tools;
 mod unanswered;
 
-pub(crate) use first_turn::{apply_launch, is_about_first_turn};
 pub(super) use first_turn::reconcile_first_turn;
+pub(crate) use first_turn::{apply_launch, is_about_first_turn};
 pub(crate) use listens::{AcknowledgementWait, why_unacknowledged};
 
 use super::check::RuleCheck;
