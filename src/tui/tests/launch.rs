@@ -129,7 +129,7 @@ fn a_tall_screen_lists_the_requests_to_all_servers_in_order() {
     let mut screen = three_servers();
     screen.terminal.backend_mut().resize(160, 45);
     let text = screen.text();
-    let requests = text.lines().filter(|line| line.contains('→'));
+    let requests = text.lines().filter(|line| line.contains("  → "));
     let servers: Vec<_> = requests
         .filter_map(|line| line.split_whitespace().nth(2))
         .collect();
