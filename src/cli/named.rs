@@ -97,25 +97,17 @@ impl NameLookup<'_> {
         let found = self.candidates(name, ServerSearch::servers)?;
         let found = found.into_iter().map(|server| server.without(overridden));
         let server = choose(name, found.collect(), ConfiguredServer::is_same_as)?;
-        let note = |note: String| output::note(&format!("{}: {note}", server.place()));
-        for variable in server.unset_variables() {
-            note(format!(
-                "the variable {} is not set",
-                text::escape(&variable)
-            ));
-        }
-        if let Some(host) = server.host {
-            for key in server.unused_keys() {
-                note(format!("{host} ignores \"{}\"", text::escape(&key)));
-            }
-        }
-        if let Some(obstacle) = obstacle(&server) {
-            note(obstacle);
-        }
-        Ok(match self.host {
+        let notes = notes(&server);
+        let server = match self.host {
             Some(host) => server.for_host(host),
             None => server,
-        })
+        };
+        // A mistake in the entry is reported without the notes.
+        address(&server)?;
+        for note in notes {
+            output::note(&format!("{}: {}", server.place(), text::escape(&note)));
+        }
+        Ok(server)
     }
 
     /// The servers that `NAME` or `HOST:NAME` may mean, of which there is at least one. They are
@@ -155,6 +147,21 @@ impl NameLookup<'_> {
 /// The host of `HOST:NAME`.
 pub(super) fn host_in(name: &str) -> Option<HostId> {
     name.split_once(':')?.0.parse().ok()
+}
+
+/// What the user may not expect of the server's host.
+fn notes(server: &ConfiguredServer) -> Vec<String> {
+    let mut notes = Vec::new();
+    for variable in server.unset_variables() {
+        notes.push(format!("the variable {variable} is not set"));
+    }
+    if let Some(host) = server.host {
+        for key in server.unused_keys() {
+            notes.push(format!("{host} ignores \"{key}\""));
+        }
+    }
+    notes.extend(obstacle(server));
+    notes
 }
 
 /// What keeps the server's host from starting it now.

@@ -17,6 +17,8 @@ mod servers;
 mod settings;
 mod stored;
 mod template;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod wrap;
 

@@ -213,7 +213,7 @@ fn claude_code_has_servers_for_this_project() {
 
 #[test]
 fn a_broken_entry_is_explained_and_hides_no_other() {
-    let cases: [(_, &[_]); 8] = [
+    let cases: [(_, &[_]); 7] = [
         (json!("hunter2"), &["\"bad\" must be a table"]),
         (
             json!({"env": {"A": "hunter2"}}),
@@ -226,10 +226,6 @@ fn a_broken_entry_is_explained_and_hides_no_other() {
         (
             json!({"command": "sh", "env": {"A": ["hunter2"]}}),
             &["\"A\" must be a string"],
-        ),
-        (
-            json!({"command": "sh", "args": ["hunter2${UNSET}"]}),
-            &["UNSET is not set", "export"],
         ),
         (
             json!({"command": "sh", "envFile": "env"}),
@@ -327,6 +323,23 @@ fn an_http_server_gets_its_headers_and_the_recording_no_values() {
     for line in ["logout web", "logout --server web"] {
         assert_mentions(sandbox.run_with(ENV, line).succeeds(), &["No tokens", &url]);
     }
+
+    let with_helper = |helper: &str| {
+        let entry = json!({"type": "http", "url": url, "headers": {"X-Who": "entry"},
+            "headersHelper": helper});
+        sandbox.write(
+            ".mcp.json",
+            json!({"mcpServers": {"helped": entry}}).to_string(),
+        );
+        sandbox.run_with(ENV, "list helped")
+    };
+    with_helper(r#"echo "{\"X-Who\": \"$CLAUDE_CODE_MCP_SERVER_NAME\"}""#).fails(3, &[]);
+    assert_mentions(&heads.try_iter().last().unwrap(), &["x-who: helped"]);
+    with_helper("exit 7").fails(2, &[".mcp.json:1", "headersHelper failed"]);
+    let outcome = with_helper("echo hunter2");
+    outcome.fails(2, &["JSON object"]);
+    assert!(!outcome.stderr.contains("hunter2"), "{}", outcome.stderr);
+    sandbox.run_with(ENV, "logout helped").succeeds();
 }
 
 #[test]
@@ -343,4 +356,116 @@ fn a_wrapped_server_is_started_without_the_proxy() {
         sandbox.recording().header()["command"],
         json!(["sh", "spy", "x"])
     );
+}
+
+#[test]
+fn only_our_own_file_refuses_an_unset_variable() {
+    let sandbox = sandbox_with_spy();
+    save(
+        &sandbox,
+        "data/config.toml",
+        toml_config("servers", "${UNSET}"),
+    );
+    sandbox
+        .run("list s")
+        .fails(2, &["UNSET is not set", "export"]);
+    sandbox.write(".mcp.json", json_config("mcpServers", "${UNSET}"));
+    let outcome = sandbox.run("list claude-code:s");
+    outcome.succeeds();
+    assert_mentions(&outcome.stderr, &[".mcp.json:2", "UNSET is not set"]);
+    assert_eq!(seen(&sandbox, "claude-code:s"), "${UNSET}|${UNSET}|80");
+}
+
+#[test]
+fn a_file_that_several_hosts_read_is_not_ambiguous() {
+    let sandbox = sandbox_with_spy();
+    let servers = |word| json!({"mcpServers": {"s": {"command": "sh", "args": ["spy", word]}}});
+    let here = sandbox.path("").canonicalize().unwrap();
+    let state = json!({"projects": {here.to_str().unwrap(): servers("local")}});
+    sandbox.write(".claude.json", state.to_string());
+    sandbox.write(".mcp.json", servers("project").to_string());
+    assert_eq!(seen(&sandbox, "s"), "local||");
+    for target in ["copilot:s", "vscode:s", "s --as copilot"] {
+        assert_eq!(seen(&sandbox, target), "project||", "{target}");
+    }
+    sandbox.write("plugin.json", servers("bare")["mcpServers"].to_string());
+    assert_eq!(seen(&sandbox, "s --config plugin.json"), "bare||");
+}
+
+#[test]
+fn as_a_host_a_server_gets_the_environment_of_that_host() {
+    let sandbox = Sandbox::new();
+    let (spy, seen) = (sandbox.path("spy"), sandbox.path("seen"));
+    let (spy, program) = (spy.to_str().unwrap(), env!("CARGO_BIN_EXE_mcptick"));
+    let script = format!(
+        "echo \"${{PWD##*/}}|$A|$MY_TOKEN|$PYTHONPATH|${{PATH##*:}}\" >'{}'; \
+         exec '{program}' demo --serve",
+        seen.display()
+    );
+    sandbox.write("spy", script);
+    fs::create_dir(sandbox.path("dir")).unwrap();
+    let entry = |mut more: serde_json::Value| {
+        more["command"] = json!("sh");
+        more["args"] = json!([spy]);
+        more
+    };
+    let claude = json!({"mcpServers": {"claude": entry(json!({"cwd": "dir"}))}});
+    sandbox.write(".mcp.json", claude.to_string());
+    let env = json!({"PYTHONPATH": "lib", "MY_TOKEN": "$MY_TOKEN"});
+    let gemini = json!({"mcpServers": {"gemini": entry(json!({"env": env}))}});
+    save(&sandbox, ".gemini/settings.json", gemini.to_string());
+    let env = json!({"A": null, "PATH": "/more"});
+    let vscode = json!({"servers": {"code": entry(json!({"env": env}))}});
+    save(&sandbox, ".vscode/mcp.json", vscode.to_string());
+    let codex = format!("[mcp_servers.codex]\ncommand = 'sh'\nargs = ['{spy}']\nenv_vars = ['A']");
+    save(&sandbox, ".codex/config.toml", codex);
+
+    let env = [
+        ("A", "a"),
+        ("MY_TOKEN", "hunter2"),
+        ("PATH", "/bin:/usr/bin:/mine"),
+    ];
+    let here = sandbox.path("").canonicalize().unwrap();
+    let here = here.file_name().unwrap().to_str().unwrap();
+    // The arguments, what the server saw, and a part of stderr.
+    for (target, expected, note) in [
+        ("--as claude-code -- sh SPY", "HERE|a|hunter2||/mine", ""),
+        ("--as codex -- sh SPY", "HERE||||/mine", "MY_TOKEN"),
+        ("--as codex --env A=flag -- sh SPY", "HERE|flag|||/mine", ""),
+        (
+            "--as gemini -- sh SPY",
+            "HERE|a|||/mine",
+            "1 variable: MY_TOKEN",
+        ),
+        ("--as claude-desktop -- sh SPY", "||||/sbin", "runs in /"),
+        (
+            "--as claude-desktop --cwd dir -- sh SPY",
+            "dir||||/sbin",
+            "PATH=",
+        ),
+        ("codex", "HERE|a|hunter2||/mine", ""),
+        ("codex --as codex", "HERE|a|||/mine", ""),
+        (
+            "claude",
+            "dir|a|hunter2||/mine",
+            "Claude Code ignores \"cwd\"",
+        ),
+        ("claude --as claude-code", "HERE|a|hunter2||/mine", ""),
+        ("claude --as codex", "dir||||/mine", ""),
+        ("gemini", "HERE|a|hunter2|lib|/mine", ""),
+        (
+            "gemini --as gemini",
+            "HERE|a|hunter2||/mine",
+            "ignores \"PYTHONPATH\"",
+        ),
+        ("code", "HERE||hunter2||/more", ""),
+    ] {
+        let line = format!("list prompts {}", target.replace("SPY", spy));
+        let outcome = sandbox.run_with(&env, &line);
+        outcome.succeeds();
+        let found = fs::read_to_string(&seen).unwrap();
+        assert_eq!(found.trim_end(), expected.replace("HERE", here), "{target}");
+        assert_mentions(&outcome.stderr, &[note]);
+        assert!(!outcome.stderr.contains("hunter2"), "{}", outcome.stderr);
+    }
 }

@@ -38,6 +38,24 @@ b . command = "b" # dotted
 
 [mcp_servers."d"]
 command = "d""#;
+const OPENCODE: &str = r#"{"mcp": {
+  "a": {"type": "local", "command": ["a"]},
+  "b": {"type": "local", "command": [
+    // first
+    "b", "--", "{env:B}",
+  ]},
+  "servers": {"c": {"command":["c","x"]}, "d": {"command": [ "d" ]}}
+}}"#;
+const ZED: &str = r#"{"context_servers": {
+  "a": {"command": {"path": "a", "args": ["x"]}},
+  "b": {"command": {
+    "path": "b"
+  }},
+  "c": {"command": "c"},
+  "d": {"command": "d", "args": []},
+}}"#;
+const BARE: &str = r#"{"a": {"command": "a"}, "b": {"command": "b"},
+"c": {"command": "c"}, "d": {"command": "d"}}"#;
 
 #[test]
 fn unwrapping_in_any_order_restores_every_byte() {
@@ -45,6 +63,9 @@ fn unwrapping_in_any_order_restores_every_byte() {
         (".cursor/mcp.json", JSON),
         (".codex/config.toml", TOML),
         ("any.toml", TOML),
+        ("opencode.jsonc", OPENCODE),
+        (".zed/settings.json", ZED),
+        (".github/mcp.json", BARE),
     ] {
         for (bytes, order) in encodings(text)
             .into_iter()
@@ -290,5 +311,123 @@ fn the_file_and_its_backup_belong_to_the_files_owner() {
         sandbox.path("data"),
     ] {
         assert_eq!(owner(path), expected);
+    }
+}
+
+fn text_of(sandbox: &Sandbox, file: &str) -> String {
+    fs::read_to_string(sandbox.path(file)).unwrap()
+}
+
+#[test]
+fn several_names_are_wrapped_together_or_not_at_all() {
+    let sandbox = Sandbox::new();
+    save(&sandbox, ".cursor/mcp.json", JSON);
+    let debugged = json!({"command": "node", "dev": {"debug": {"type": "node"}}});
+    let vscode = json!({"servers": {"debugged": debugged}}).to_string();
+    save(&sandbox, ".vscode/mcp.json", vscode);
+    sandbox
+        .run("wrap a b nobody")
+        .fails(2, &["no server is named"]);
+    sandbox.run("wrap a b debugged").fails(2, &["dev.debug"]);
+    assert_eq!(text_of(&sandbox, ".cursor/mcp.json"), JSON);
+    let outcome = sandbox.run("wrap a b cursor:a");
+    assert_eq!(outcome.succeeds().matches("Wrapped").count(), 2);
+    sandbox.run("unwrap b a").succeeds();
+    assert_eq!(text_of(&sandbox, ".cursor/mcp.json"), JSON);
+}
+
+#[test]
+fn all_takes_the_servers_that_one_host_would_start() {
+    let sandbox = Sandbox::new();
+    let x = json!({"command": "x"});
+    let here = sandbox.path("").canonicalize().unwrap();
+    let state = json!({
+        "mcpServers": {"a": x, "hidden": x, "off": x},
+        "projects": {here.to_str().unwrap(): {"disabledMcpServers": ["off"]}},
+    })
+    .to_string();
+    let web = json!({"type": "http", "url": "http://localhost/mcp"});
+    let project = json!({"mcpServers": {"hidden": x, "web": web, "web2": web}}).to_string();
+    let files = [
+        (".claude.json", state.as_str()),
+        (".mcp.json", &project),
+        (".cursor/mcp.json", JSON),
+    ];
+    for (file, text) in files {
+        save(&sandbox, file, text);
+    }
+    sandbox.run("wrap --all").fails(2, &["needs a host"]);
+    sandbox
+        .run("wrap --all zed")
+        .fails(2, &["Zed has no servers"]);
+    for host in ["claude-code", "--as claude-code"] {
+        let outcome = sandbox.run(&format!("wrap --all {host}"));
+        assert_mentions(outcome.succeeds(), &["127.0.0.1:8425", "127.0.0.1:8426"]);
+        assert_mentions(&outcome.stderr, &["claude-code:off", "disabled"]);
+        let proxies = files.map(|(file, _)| text_of(&sandbox, file).matches("proxy").count());
+        assert_eq!(proxies, [1, 1, 0]);
+        sandbox.run(&format!("unwrap --all {host}")).succeeds();
+        for (file, text) in files {
+            assert_eq!(text_of(&sandbox, file), text);
+        }
+    }
+}
+
+#[test]
+fn a_file_that_the_host_does_not_read_is_not_changed() {
+    let sandbox = Sandbox::new();
+    let config = "[mcp_servers.s]\ncommand = 'x'\n";
+    save(&sandbox, ".codex/config.toml", config);
+    save(&sandbox, "app/.codex/config.toml", config);
+    fs::create_dir(sandbox.path("moved")).unwrap();
+    sandbox
+        .run_with(&[("CODEX_HOME", "moved")], "wrap s")
+        .fails(2, &["no server is named"]);
+    let app = sandbox.path("app");
+    let refusal = format!("projects.'{}'.trust_level = 'untrusted'", app.display());
+    sandbox.write("moved/config.toml", refusal);
+    let in_app = sandbox.shell(&format!("cd app; CODEX_HOME=../moved '{MCPTICK}' wrap s"));
+    sandbox.run_program(in_app).fails(2, &["not trusted"]);
+    for file in [".codex/config.toml", "app/.codex/config.toml"] {
+        assert_eq!(text_of(&sandbox, file), config);
+    }
+    sandbox.write(".mcp.json", JSON);
+    sandbox
+        .run("wrap claude-code:a")
+        .fails(2, &["not plain JSON"]);
+    assert_eq!(text_of(&sandbox, ".mcp.json"), JSON);
+}
+
+#[test]
+fn a_command_line_that_codex_merges_from_two_files_is_not_wrapped() {
+    let sandbox = Sandbox::new();
+    let app = sandbox.path("app");
+    let trust = format!("projects.'{}'.trust_level = 'trusted'", app.display());
+    let user = format!("{trust}\n[mcp_servers.s]\ncommand = 'x'");
+    save(&sandbox, ".codex/config.toml", &user);
+    save(
+        &sandbox,
+        "app/.codex/config.toml",
+        "mcp_servers.s.args = ['y']",
+    );
+    for directory in [".", "app"] {
+        let wrap = sandbox.shell(&format!("cd {directory}; '{MCPTICK}' wrap s"));
+        let phrases = ["merges", "app/.codex/config.toml:1"];
+        sandbox.run_program(wrap).fails(2, &phrases);
+    }
+    assert_eq!(text_of(&sandbox, ".codex/config.toml"), user);
+}
+
+#[test]
+fn an_entry_that_is_hidden_by_now_is_unwrapped_too() {
+    let sandbox = Sandbox::new();
+    let config = r#"{"mcpServers":{"s":{"command":"x"}}}"#;
+    for file in [".claude.json", ".mcp.json"] {
+        sandbox.write(file, config);
+        assert_mentions(sandbox.run("wrap s").succeeds(), &["Wrapped", file]);
+    }
+    sandbox.run("unwrap s").succeeds();
+    for file in [".claude.json", ".mcp.json"] {
+        assert_eq!(text_of(&sandbox, file), config);
     }
 }

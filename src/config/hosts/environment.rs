@@ -21,7 +21,9 @@ const WINDOWS_BASICS: Names = "APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA P
     USERPROFILE";
 
 const CODEX_PASSES: Names = "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER \
-    __CF_USER_TEXT_ENCODING NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE SSL_CERT_FILE";
+    __CF_USER_TEXT_ENCODING BUNDLE_SSL_CA_CERT CARGO_HTTP_CAINFO CODEX_CA_CERTIFICATE \
+    CURL_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS NPM_CONFIG_CAFILE npm_config_cafile PIP_CERT \
+    REQUESTS_CA_BUNDLE SSL_CERT_FILE";
 
 const DESKTOP_PASSES: Names = "HOME LOGNAME PATH SHELL TERM USER";
 
@@ -59,8 +61,8 @@ static GEMINI_SECRET_VALUE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(pattern).ok()
 });
 
-/// How the surroundings of a server under a host differ from those under a shell. The server's
-/// entry goes on top of this.
+/// How a server's environment and directory differ between a host and a shell. The server's entry
+/// goes on top of this.
 pub(crate) struct HostEnvironment {
     /// The variables that the server does not get.
     pub(crate) withheld: Vec<String>,

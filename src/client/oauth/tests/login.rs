@@ -220,6 +220,26 @@ async fn registrations_are_chosen_in_the_order_of_the_specification() {
 }
 
 #[tokio::test]
+async fn a_config_file_names_the_client_unless_a_flag_does() {
+    for (flag, expected) in [(None, "configured"), (Some("flag"), "flag")] {
+        let fixture = OAuthFixture::new().await;
+        let mut endpoint = fixture.mock.endpoint();
+        endpoint.oauth_client.id = Some("configured".to_owned());
+        endpoint.oauth_client.scopes = vec!["extra".to_owned()];
+        let mut oauth = fixture.with_user();
+        if let Some(id) = flag {
+            oauth = oauth.client_id(id);
+        }
+        let log = ClientLog::new(fixture.recorder.clone());
+        let auth = oauth.authorizer(&endpoint, &log, false);
+        fixture.refuse(&auth).await.unwrap();
+        let login = fixture.mock.state().logins[0].clone();
+        assert_eq!(login["client_id"], expected);
+        assert!(login["scope"].contains("extra"), "{login:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_forced_login_ignores_the_stored_token_and_registration() {
     let fixture = OAuthFixture::new().await;
     fixture.logged_in().await;
