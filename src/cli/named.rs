@@ -115,13 +115,13 @@ impl NameLookup<'_> {
     pub(super) fn candidates(
         self,
         name: &str,
-        list: fn(&ServerSearch) -> ConfiguredServers,
+        list: fn(ServerSearch) -> ConfiguredServers,
     ) -> Result<Vec<ConfiguredServer>, CommandError> {
         let is_named = |server: &ConfiguredServer| server.name == name || qualified(server) == name;
         let host = host_in(name).or(self.host);
-        let mut found = list(&self.search(host)?);
+        let mut found = list(self.search(host)?);
         if host.is_some() && !found.servers.iter().any(is_named) {
-            found = list(&self.search(None)?);
+            found = list(self.search(None)?);
         }
         // The server that was meant may be in one of these files.
         for error in &found.errors {

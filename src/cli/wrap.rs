@@ -36,7 +36,7 @@ pub(super) struct WrapArgs {
 
 pub(super) async fn run(args: WrapArgs) -> Result<(), CommandError> {
     let servers = if args.all {
-        args.all_servers(ServerSearch::servers)?
+        args.all_servers(ServerSearch::servers_as_trusted)?
     } else {
         args.servers_to_wrap()?
     };
@@ -108,7 +108,7 @@ impl WrapArgs {
     /// The servers that `list` gives for the hosts or the file. There is at least one.
     fn all_servers(
         &self,
-        list: fn(&ServerSearch) -> ConfiguredServers,
+        list: fn(ServerSearch) -> ConfiguredServers,
     ) -> Result<Vec<ConfiguredServer>, CommandError> {
         let mut hosts = Vec::from_iter(self.host.map(Some));
         for name in &self.names {
@@ -124,7 +124,7 @@ impl WrapArgs {
         }
         let mut servers = Vec::new();
         for host in hosts {
-            let found = list(&self.lookup().search(host)?);
+            let found = list(self.lookup().search(host)?);
             for error in &found.errors {
                 output::note(error);
             }
@@ -147,7 +147,7 @@ impl WrapArgs {
         let mut servers = Vec::new();
         for name in &self.names {
             let is_eligible = |server: &ConfiguredServer| server.host.is_some();
-            let found = self.candidates(name, ServerSearch::servers, is_eligible)?;
+            let found = self.candidates(name, ServerSearch::servers_as_trusted, is_eligible)?;
             let server = named::choose(name, found, |_, _| false)?;
             // Copilot and VS Code read `.mcp.json` too, and take what Claude Code does not.
             let may_be_for_other_host = server.file().ends_with(".mcp.json")
@@ -185,7 +185,7 @@ impl WrapArgs {
     fn candidates(
         &self,
         name: &str,
-        list: fn(&ServerSearch) -> ConfiguredServers,
+        list: fn(ServerSearch) -> ConfiguredServers,
         is_eligible: fn(&ConfiguredServer) -> bool,
     ) -> Result<Vec<ConfiguredServer>, CommandError> {
         let name = match self.host {

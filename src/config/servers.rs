@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::definition::ServerDefinition;
+use super::definition::{IgnoredBecause, ServerDefinition};
 use super::entry_reader::EntryReader;
 use super::error::{ConfigError, ConfigErrors};
 use super::hosts::{HostContext, HostSettings, ServerSource, Trust};
@@ -27,15 +27,9 @@ impl ConfiguredServers {
 
     /// The servers that `host` uses when it starts in `context`, with those that it disables.
     pub(crate) fn of_host(host: HostId, context: &HostContext) -> Self {
-        let mut search = ServerSearch::new(Some(host), context);
-        for config in &mut search.configs {
-            // Codex can run without asking for trust. Gemini CLI then starts no server at all.
-            config.definitions.retain(|definition| {
-                let is_unread = host == HostId::Codex && definition.source.trust != Trust::Given;
-                definition.ignored.is_none() && !is_unread
-            });
-        }
-        search.servers()
+        let mut found = ServerSearch::new(Some(host), context).servers_as_trusted();
+        found.servers.retain(|server| server.ignored.is_none());
+        found
     }
 
     /// Reads one file, wherever it is.
@@ -116,12 +110,26 @@ impl ServerSearch {
     /// For each host and name, the server that the host would start.
     ///
     /// A server that its host ignores is included, unless the host has another of that name.
-    pub(crate) fn servers(&self) -> ConfiguredServers {
+    pub(crate) fn servers(self) -> ConfiguredServers {
         self.collect(HostConfig::servers)
     }
 
+    /// Like [`Self::servers`], but does not assume that the user will trust the project.
+    pub(crate) fn servers_as_trusted(mut self) -> ConfiguredServers {
+        // Codex can run without asking. Gemini CLI starts no server before it has an answer.
+        let is_codex = |config: &&mut HostConfig| config.host == Some(HostId::Codex);
+        for config in self.configs.iter_mut().filter(is_codex) {
+            for definition in &mut config.definitions {
+                if definition.source.trust == Trust::NotAsked {
+                    definition.ignored = Some(IgnoredBecause::Untrusted);
+                }
+            }
+        }
+        self.servers()
+    }
+
     /// Each definition by itself, also if another definition hides it.
-    pub(crate) fn definitions(&self) -> ConfiguredServers {
+    pub(crate) fn definitions(self) -> ConfiguredServers {
         self.collect(|config| {
             let alone = |definition| config.server(&[definition]);
             config.definitions.iter().filter_map(alone).collect()

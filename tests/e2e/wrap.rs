@@ -385,9 +385,11 @@ fn a_file_that_the_host_does_not_read_is_not_changed() {
         .fails(2, &["no server is named"]);
     let app = sandbox.path("app");
     let refusal = format!("projects.'{}'.trust_level = 'untrusted'", app.display());
-    sandbox.write("moved/config.toml", refusal);
-    let in_app = sandbox.shell(&format!("cd app; CODEX_HOME=../moved '{MCPTICK}' wrap s"));
-    sandbox.run_program(in_app).fails(2, &["not trusted"]);
+    for answer in ["", &refusal] {
+        sandbox.write("moved/config.toml", answer);
+        let in_app = sandbox.shell(&format!("cd app; CODEX_HOME=../moved '{MCPTICK}' wrap s"));
+        sandbox.run_program(in_app).fails(2, &["not trusted"]);
+    }
     for file in [".codex/config.toml", "app/.codex/config.toml"] {
         assert_eq!(text_of(&sandbox, file), config);
     }
