@@ -57,7 +57,7 @@ impl ServerDefinition {
             )?),
             None => files.read(&source.path, format)?,
         };
-        let is_claude_code = source.dialect.is(HostId::ClaudeCode);
+        let is_claude_code = source.dialect.is(HostId::ClaudeCode) && !source.is_host_guessed;
         let has_bad_syntax = is_claude_code
             && serde_json::from_str::<serde::de::IgnoredAny>(&file.file.text).is_err();
         let mut definitions: Vec<Self> = Vec::new();
@@ -96,6 +96,12 @@ impl ServerDefinition {
     /// Whether this definition has a command or a URL, and not only settings.
     pub(super) fn has_target(&self) -> bool {
         has_target(&self.node)
+    }
+
+    /// Whether nothing in this definition says how to start or reach a server.
+    pub(super) fn has_only_settings(&self) -> bool {
+        let keys = ["args", "type"];
+        !self.has_target() && keys.iter().all(|key| self.node.get(key).is_none())
     }
 }
 

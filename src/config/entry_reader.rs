@@ -265,6 +265,9 @@ impl<'a> EntryReader<'a> {
             Some("stdio" | "local") => Ok(Some(TransportKind::Stdio)),
             Some("http" | "streamable-http" | "streamableHttp") => Ok(Some(TransportKind::Http)),
             Some("sse") => Ok(Some(TransportKind::Sse)),
+            _ if self.dialect().is(HostId::Opencode) => {
+                Err(field.wrong_type(key, "local or remote"))
+            }
             _ => Err(field.wrong_type(key, "stdio, http or sse")),
         }
     }

@@ -233,6 +233,9 @@ impl ConfiguredServer {
         let (Some(host), Ok(ServerEntry::Stdio(entry))) = (self.host, &self.entry) else {
             return Vec::new();
         };
+        if self.source.is_host_guessed {
+            return Vec::new();
+        }
         let keys = self.source.dialect.ignored_keys.iter().copied();
         let variables = entry.env.iter().map(|(name, _)| name.as_str());
         keys.filter(|key| !self.raw[key].is_null())

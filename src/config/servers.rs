@@ -232,7 +232,9 @@ impl HostConfig {
     fn server(&self, definitions: &[&ServerDefinition]) -> Option<ConfiguredServer> {
         let with_target = definitions.iter().rfind(|other| other.has_target());
         // In these hosts, an entry may only hold settings for a server that comes from elsewhere.
-        if with_target.is_none() && matches!(self.host, Some(HostId::Zed | HostId::Opencode)) {
+        let is_elsewhere = matches!(self.host, Some(HostId::Zed | HostId::Opencode))
+            && definitions.iter().all(|other| other.has_only_settings());
+        if is_elsewhere {
             return None;
         }
         let main = with_target.or(definitions.last())?;

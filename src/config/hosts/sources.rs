@@ -58,6 +58,8 @@ pub(in crate::config) struct ServerSource {
     pub(in crate::config) trust: Trust,
     /// Whether servers may be at the top of the file, if the section is missing.
     pub(in crate::config) may_be_bare: bool,
+    /// Whether only the keys of the file suggest its host.
+    pub(in crate::config) is_host_guessed: bool,
     /// The text, if that is in a variable and not in a file.
     pub(in crate::config) inline_text: Option<String>,
 }
@@ -72,6 +74,7 @@ impl ServerSource {
             scope,
             trust: Trust::Given,
             may_be_bare: dialect.is(HostId::Copilot) && scope == ConfigScope::Project,
+            is_host_guessed: false,
             inline_text: None,
         }
     }
@@ -133,6 +136,7 @@ impl ServerSource {
             source = Self::new(Some(HostId::Copilot), source.scope, source.path);
         }
         source.may_be_bare = source.dialect.key == "mcpServers";
+        source.is_host_guessed = known_host.is_none() && host != preferred;
         let mut sources = vec![source];
         if host == Some(HostId::ClaudeCode) {
             sources.push(claude_local(path.to_owned(), context));
