@@ -32,11 +32,6 @@ impl ConfiguredServers {
         found
     }
 
-    /// Reads one file, wherever it is.
-    pub(crate) fn in_file(path: &Path) -> Result<Self, ConfigError> {
-        Ok(ServerSearch::in_file(path, None, &HostContext::current())?.servers())
-    }
-
     /// Adds every mistake that keeps a server in our own file from being used.
     pub(crate) fn check(path: &Path, errors: &mut ConfigErrors) {
         let files = ParsedFiles::default();
