@@ -39,8 +39,10 @@ fn last_cause(recording: &Recording) -> Option<BlockedOn> {
     let view = recording.view();
     let session = view.session();
     let requests = view.next_call().all_before().rev().take(SEARCHED_CALLS);
-    requests
+    let of_call = requests
         .map(|request| session.call_of(request))
         .filter(|call| view.stop(*call).is_some() || view.status(*call).answer.is_none())
-        .find_map(|call| view.blocked_on(call))
+        .find_map(|call| view.blocked_on(call));
+    // A client of HTTP+SSE waits for its endpoint before it sends a request.
+    of_call.or_else(|| view.blocked_on_exchange(view.http_exchanges().last()?))
 }

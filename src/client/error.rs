@@ -33,7 +33,7 @@ pub enum ConnectError {
     TimedOut {
         /// The timeout.
         after: Duration,
-        /// Whether the server had read our first request.
+        /// Whether the server had read the first request from its stdin, or begun an HTTP response.
         was_listening: bool,
         /// What the server wrote meanwhile.
         clues: Clues,
@@ -69,9 +69,9 @@ pub enum ConnectError {
 /// What a server that did not answer did, in words that follow "the server".
 fn describe_silence(was_listening: bool) -> &'static str {
     if was_listening {
-        "read our first request and did not answer it"
+        "received the handshake request and did not answer it"
     } else {
-        "never read our first request"
+        "gave no sign that it had read the handshake request"
     }
 }
 
@@ -202,7 +202,8 @@ impl Clues {
             self.stderr.remove(0);
         }
         self.stderr.push(excerpt(line));
-        if let Some(line) = self.log.reader.read(&text::lossy(line))
+        if !self.log.reader.can_skip(line)
+            && let Some(line) = self.log.reader.read(&text::lossy(line))
             && line.severity == LogSeverity::Error
         {
             self.log.last_error = Some(line.text);

@@ -57,7 +57,7 @@ static LEVEL: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// Words that state a failure in a line without a level.
+/// Words that state a failure in a line without a level. A new phrase needs a word in [`ERROR_WORD`].
 static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     log_pattern(concat!(
         r"(?i)^(error|fatal|failed|cannot|could not|unable to|missing|invalid|unknown|unrecognized)\b",
@@ -83,6 +83,16 @@ static CONSEQUENCE: LazyLock<Regex> = LazyLock::new(|| {
     log_pattern(concat!(
         r"(?i)(command failed|exited) with (exit )?(code|status)|startup failed\. exiting|ELIFECYCLE",
         r"|^\W*(error|fatal)\W+(exiting|aborting|shutting down)\W*$|^make.*\*\*\*",
+    ))
+});
+
+/// Each line that states an error, or begins a frame of a Python traceback, has one of these words.
+/// Plain words in lower case are found many times faster than the patterns above.
+static ERROR_WORD: LazyLock<Regex> = LazyLock::new(|| {
+    log_pattern(concat!(
+        r#"err|exception|fail|fatal|crit|severe|panic|not |n't |no |unable|missing|invalid|unknown"#,
+        r#"|unrecognized|denied|refused|required|must |please|unbound|bad |fault|of memory|in use"#,
+        r#"|cannot|file "|:50|:60|: 50|: 60|"50|"60"#,
     ))
 });
 
@@ -113,6 +123,20 @@ pub(crate) struct LogReader {
 }
 
 impl LogReader {
+    /// Whether `raw` is no error and no part of one. This test is quick. The caller can skip such a
+    /// line, or give it to a new reader later, with the same result.
+    pub(crate) fn can_skip(&self, raw: &[u8]) -> bool {
+        let start = &raw[..raw.len().min(MAX_READ_BYTES)];
+        self.open_error.is_none()
+            && !self.expects_source
+            && !ERROR_WORD.is_match(&start.to_ascii_lowercase())
+    }
+
+    /// The part of a line that [`Self::read`] looks at.
+    pub(crate) fn start_of(raw: &str) -> &str {
+        &raw[..raw.floor_char_boundary(MAX_READ_BYTES)]
+    }
+
     /// Reads the next line. Returns `None` for a blank line and for a part of a stack trace.
     pub(crate) fn read(&mut self, raw: &str) -> Option<LogLine> {
         let visible = visible_text(raw);
@@ -129,7 +153,11 @@ impl LogReader {
         }
         let (line, severity) = match json_log_line(line) {
             Some(parsed) => parsed,
-            None => (shortened(line), severity_of(&shortened(line))),
+            None => {
+                let line = shortened(line);
+                let severity = severity_of(&line);
+                (line, severity)
+            }
         };
         let (text, severity, is_continuation) = match self.open_error.take() {
             Some(error) if continues(&error, &line, severity, is_indented) => {
@@ -157,7 +185,7 @@ impl LogReader {
 
 /// What a terminal would show of a line: no colours, and only the last state of a progress bar.
 fn visible_text(raw: &str) -> String {
-    let start = &raw[..raw.floor_char_boundary(MAX_READ_BYTES)];
+    let start = LogReader::start_of(raw);
     let last_state = start.trim_end().rsplit('\r').next().unwrap_or_default();
     text::lossy(&TERMINAL_CODE.replace_all(last_state.as_bytes(), b"")).into_owned()
 }
@@ -254,8 +282,11 @@ mod tests {
     fn last_error(log: &str) -> Option<String> {
         let mut reader = LogReader::default();
         let mut error = None;
-        for line in log.lines().filter_map(|line| reader.read(line)) {
-            if line.severity == LogSeverity::Error {
+        for raw in log.lines() {
+            if !reader.can_skip(raw.as_bytes())
+                && let Some(line) = reader.read(raw)
+                && line.severity == LogSeverity::Error
+            {
                 error = Some(line.text);
             }
         }
@@ -317,6 +348,20 @@ mod tests {
         for (log, error) in cases {
             assert_eq!(last_error(log).as_deref(), Some(error), "{log}");
         }
+    }
+
+    #[test]
+    fn no_way_to_state_an_error_is_skipped() {
+        let errors = "Fatal x,Cannot x,could not x,Unable to x,Missing x,Invalid x,Unknown x,\
+            Unrecognized x,x panicked at y,x not found,x no such y,No module named x,\
+            x Permission denied,x Connection refused,x can't open y,x couldn't y,x is required,\
+            x not set,x must be set,please set x,x unbound variable,x bad option,Segmentation fault,\
+            x out of memory,x already in use,x format error,x does not exist,x verification failed,\
+            [crit] x,SEVERE x,ERR x,a.BException,{\"msg\":\"x\"\t\"level\": 60}";
+        for error in errors.split(',') {
+            assert!(last_error(&error.replace('\t', ",")).is_some(), "{error}");
+        }
+        assert!(LogReader::default().can_skip(b"INFO db: fetched 12 rows"));
     }
 
     #[test]

@@ -443,6 +443,28 @@ fn captures_of_real_peers_give_the_expected_findings_and_no_other_alarm() {
 }
 
 #[test]
+fn the_json_tells_cannot_see_from_cannot_tell() {
+    let sandbox = sandbox();
+    let cause_with = |tree: &str| {
+        let events = format!("1150 recorder tree {tree}\n{END}");
+        sandbox.write("stuck.jsonl", one_call("search", &events));
+        let json = sandbox.run("check stuck.jsonl --format json").stdout;
+        let cause = sessions(&json)[0]["findings"][0]["blocked_on"].clone();
+        assert!(
+            cause["kind"].is_null() && cause["certain"] == false,
+            "{json}"
+        );
+        cause
+    };
+    let hidden = cause_with(r#""cannot_see":"container""#);
+    assert_eq!(hidden["unknown"], "cannot-see");
+    assert_eq!(hidden["reason"], "container");
+    let always_busy = cause_with(r#""pid":100,"started":-9000000,"cpu_percent":99,"cpu_ms":10000"#);
+    assert_eq!(always_busy["unknown"], "cannot-tell");
+    assert_eq!(always_busy["possible_kinds"][1], "idle");
+}
+
+#[test]
 fn a_cause_is_in_the_json_without_secrets_and_does_not_make_two_runs_differ() {
     let sandbox = sandbox();
     let child =

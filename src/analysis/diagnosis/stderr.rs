@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt::{self, Display};
+use std::sync::OnceLock;
 
 use super::phrases::{mentions, quoted, quoted_error, time};
 use super::thresholds::{LONG_PAUSE, ONE_SECOND};
@@ -22,7 +23,7 @@ pub(super) struct StderrTail {
     reader: LogReader,
     /// Kept apart, so that a flood of other lines cannot push an error out.
     errors: VecDeque<StderrLine>,
-    others: VecDeque<StderrLine>,
+    others: VecDeque<OtherLine>,
     last_request: Option<SentRequest>,
     /// The closing of stdin and the first signal. Later lines are about the shutdown.
     pub(super) closed_stdin: Option<EventId>,
@@ -50,6 +51,38 @@ pub(super) struct StderrLine {
     pub(super) after_request: Option<SentRequest>,
 }
 
+/// A line that states no error. Few of these are ever quoted, so most are read only on demand.
+struct OtherLine {
+    event: EventId,
+    after_request: Option<SentRequest>,
+    raw: String,
+    /// Holds `None` for a line that is not worth quoting.
+    line: OnceLock<Option<StderrLine>>,
+}
+
+impl OtherLine {
+    fn read(&self) -> Option<&StderrLine> {
+        let read = || Some(self.with_text(LogReader::default().read(&self.raw)?));
+        self.line.get_or_init(read).as_ref()
+    }
+
+    fn with_text(&self, line: LogLine) -> StderrLine {
+        StderrLine {
+            event: self.event,
+            text: line.text,
+            severity: line.severity,
+            after_request: self.after_request,
+        }
+    }
+}
+
+fn push_within_limit<T>(lines: &mut VecDeque<T>, line: T) {
+    if lines.len() == MAX_LINES {
+        lines.pop_front();
+    }
+    lines.push_back(line);
+}
+
 impl StderrTail {
     pub(super) fn on_request(&mut self, request: SentRequest) {
         self.last_request = Some(request);
@@ -58,39 +91,42 @@ impl StderrTail {
     /// Adds the line of `event`, which is the last event of `view`.
     pub(super) fn push(&mut self, view: SessionView, event: EventId, raw: &str) {
         self.mentions_probe |= raw.contains(DISCOVER);
-        let Some(LogLine {
-            text,
-            severity,
-            is_continuation,
-        }) = self.reader.read(raw)
-        else {
-            return;
-        };
-        if is_continuation && let Some(error) = self.errors.back_mut() {
-            error.text = text;
-            return;
-        }
         let after_request = self.last_request.filter(|request| {
             view.since(view.session().call(request.call).request) < ONE_SECOND
                 && view.status(request.call).in_flight
         });
-        let lines = match severity {
-            LogSeverity::Error => &mut self.errors,
-            LogSeverity::Warning | LogSeverity::Plain => &mut self.others,
-        };
-        if lines.len() == MAX_LINES {
-            lines.pop_front();
-        }
-        lines.push_back(StderrLine {
+        let mut other = OtherLine {
             event,
-            text,
-            severity,
             after_request,
-        });
+            raw: String::new(),
+            line: OnceLock::new(),
+        };
+        if self.reader.can_skip(raw.as_bytes()) {
+            other.raw.push_str(LogReader::start_of(raw));
+            return push_within_limit(&mut self.others, other);
+        }
+        let Some(line) = self.reader.read(raw) else {
+            return;
+        };
+        if line.is_continuation
+            && let Some(error) = self.errors.back_mut()
+        {
+            error.text = line.text;
+        } else if line.severity == LogSeverity::Error {
+            push_within_limit(&mut self.errors, other.with_text(line));
+        } else {
+            other.line = OnceLock::from(Some(other.with_text(line)));
+            push_within_limit(&mut self.others, other);
+        }
+    }
+
+    /// The lines that state no error and are worth quoting, oldest first.
+    fn others(&self) -> impl DoubleEndedIterator<Item = &StderrLine> {
+        self.others.iter().filter_map(OtherLine::read)
     }
 
     pub(super) fn last_line(&self) -> Option<&StderrLine> {
-        let last_of_each = [self.errors.back(), self.others.back()];
+        let last_of_each = [self.errors.back(), self.others().next_back()];
         last_of_each
             .into_iter()
             .flatten()
@@ -123,7 +159,7 @@ impl StderrTail {
                 quote.earlier = Some((error, view.since(error.event)));
             }
         }
-        quote.last = self.others.back();
+        quote.last = self.others().next_back();
         quote
     }
 
@@ -149,11 +185,11 @@ impl StderrTail {
         };
         let mut quote = StderrQuote {
             error: self.errors.iter().rfind(belongs),
-            last: self.others.iter().rfind(belongs),
+            last: self.others().rfind(belongs),
             ..StderrQuote::default()
         };
         if let (None, Some(last)) = (quote.error, quote.last) {
-            let recent_lines = self.others.iter().rev().filter(belongs).take(STEADY_LINES);
+            let recent_lines = self.others().rev().filter(belongs).take(STEADY_LINES);
             let mut texts: Vec<_> = recent_lines.map(|line| &line.text).collect();
             texts.dedup();
             let waited = view.since(record.request);

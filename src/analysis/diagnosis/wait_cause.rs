@@ -12,6 +12,9 @@ use crate::text;
 
 /// Adds the cause to `finding`, if the finding is about a wait and a sample shows the cause.
 pub(super) fn add_wait_cause(finding: &mut Finding, view: SessionView) {
+    if finding.rule == Rule::STREAM_BUFFERED {
+        return add_stream_cause(finding, view);
+    }
     let is_wait = finding.rule.is(RuleProperty::Wait);
     // Such a rule only knows that an answer is missing. Advice about the cause replaces its own.
     let is_missing_answer = is_wait && finding.rule.is(RuleProperty::Symptom);
@@ -51,6 +54,21 @@ pub(super) fn add_wait_cause(finding: &mut Finding, view: SessionView) {
         } else if is_definite || (is_missing_answer && cause.kind == BlockedKind::Unknown) {
             finding.advice = format!("{} {advice}", finding.advice).trim().to_owned();
         }
+    }
+    finding.set_cause(cause);
+}
+
+/// Adds the cause to a finding about a GET stream on which nothing came.
+fn add_stream_cause(finding: &mut Finding, view: SessionView) {
+    let first_event = finding.events.first();
+    let exchange = first_event.and_then(|event| view.session().event(*event).http_exchange);
+    let Some(cause) = exchange.and_then(|exchange| view.blocked_on_exchange(exchange)) else {
+        return;
+    };
+    match &cause.advice {
+        Some(advice) if cause.is_certain => finding.advice.clone_from(advice),
+        Some(advice) => finding.advice = format!("{} {advice}", finding.advice),
+        None => {}
     }
     finding.set_cause(cause);
 }

@@ -19,6 +19,9 @@ const MAX_HANDLES: usize = 128;
 /// Times are kept within this range, so that sums and differences of them cannot overflow.
 const MAX_MICROS: RecordedMicros = 1 << 60;
 
+/// A thread that computes all the time may still sleep this long, as for garbage collection.
+const MIN_PAUSE: RecordedMicros = 50_000;
+
 /// A time since the start of the session, on the clock that samples use.
 pub(super) fn micros(time: Duration) -> RecordedMicros {
     let micros = RecordedMicros::try_from(time.as_micros());
@@ -86,6 +89,10 @@ pub(super) struct BusyPeriod {
     pub(super) since: Option<RecordedMicros>,
     /// When the latest of any further threads began to compute.
     pub(super) joined: Option<RecordedMicros>,
+    /// Whether the main thread was asleep at the first sample, while another thread ran.
+    pub(super) is_in_worker: bool,
+    /// Whether a sample has shown that the computing stops now and then.
+    pub(super) has_paused: bool,
 }
 
 /// What several samples show about a socket.
@@ -288,8 +295,16 @@ fn busy_period(
             cpu_percent: facts.cpu_percent,
             since: facts.busy_since,
             joined: None,
+            is_in_worker: facts.is_main_asleep,
+            has_paused: facts.state == RunState::Sleeping,
         });
     };
+    // The estimate of the start moves forward by the length of each pause.
+    let has_moved = matches!(
+        (period.since, facts.busy_since),
+        (Some(before), Some(now)) if now - before > MIN_PAUSE
+    );
+    period.has_paused |= has_moved || facts.state == RunState::Sleeping;
     if facts.busy_since > seen.absent {
         period.joined = facts.busy_since;
     }

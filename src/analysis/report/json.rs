@@ -110,13 +110,17 @@ fn pending(pending: &PendingRequest, report: &Report) -> Value {
     object
 }
 
-/// Adds the key `blocked_on`, if the kind of the cause is known.
+/// Adds the key `blocked_on`, if a sample was taken during the wait.
 fn add_cause(object: &mut Value, cause: Option<&BlockedOn>, report: &Report) {
-    let Some(cause) = cause.filter(|cause| cause.kind != BlockedKind::Unknown) else {
+    let Some(cause) = cause else {
         return;
     };
+    let kind = match cause.kind {
+        BlockedKind::Unknown => None,
+        kind => Some(kind.name()),
+    };
     let mut members = json!({
-        "kind": cause.kind.name(),
+        "kind": kind,
         "pid": cause.pid,
         "summary": cause.brief,
         "certain": cause.is_certain,

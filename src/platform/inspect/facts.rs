@@ -31,6 +31,9 @@ pub(crate) struct ProcessSample {
     /// have run without a pause. CPU time from before a pause makes this moment too early.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) busy_since: Option<RecordedMicros>,
+    /// A thread runs, and the main thread does not.
+    #[serde(rename = "main_asleep", skip_serializing_if = "is_default")]
+    pub(crate) is_main_asleep: bool,
     /// What the threads sleep in, each kind once, the main thread's first. Empty if unknown.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) waits: Vec<ThreadWait>,
@@ -111,7 +114,8 @@ pub(crate) struct SocketSample {
     /// The same number in every sample that has this socket.
     pub(crate) id: u64,
     pub(crate) protocol: SocketProtocol,
-    /// The peer: an IP address without brackets, or the path of a Unix socket.
+    /// The peer: an IP address without brackets, or the path of a Unix socket. It is empty for the
+    /// socket of musl's resolver, which has no fixed peer.
     pub(crate) address: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) port: Option<u16>,
@@ -144,12 +148,18 @@ pub(crate) struct SocketSample {
 }
 
 impl SocketSample {
+    /// Whether this is a resolver's socket, which exists only while a DNS lookup waits.
+    pub(crate) fn is_dns(&self) -> bool {
+        self.protocol == SocketProtocol::Udp && (self.port == Some(53) || self.address.is_empty())
+    }
+
     /// `203.0.113.7:443`, `[::1]:80`, or the path of a Unix socket.
     pub(crate) fn peer(&self) -> String {
         let address = &self.address;
         match self.port {
             Some(port) if address.contains(':') => format!("[{address}]:{port}"),
             Some(port) => format!("{address}:{port}"),
+            None if self.is_dns() => "the name server".to_owned(),
             None => address.clone(),
         }
     }

@@ -26,5 +26,6 @@ pub(crate) use command_line::{command, secret_variable_values};
 pub(crate) use fingerprint::{fingerprint, has_fingerprint, without_fingerprints, without_salt};
 pub(crate) use headers::{header, is_secret_header};
 pub(crate) use json::secret_name_in;
+pub(crate) use password_flag::mask_possible_passwords;
 pub(crate) use redactor::Redactor;
 pub(crate) use urls::url;

@@ -1,11 +1,16 @@
 //! Tells a password after `-p`, as in `mysql -pSECRET`, from flags such as `-pthread` and `-p8080`.
 
+use super::fingerprint::{fingerprint, has_fingerprint};
+
 /// The starts of the names of programs that take `-pSECRET`. For these, `-p WORD` is not a password.
 const JOINED_ONLY_PROGRAMS: [&str; 6] = ["mysql", "mariadb", "mycli", "7z", "rar", "unrar"];
 /// The starts of the names of programs that also take `-p SECRET`.
 const JOINED_OR_APART_PROGRAMS: [&str; 3] = ["sshpass", "mongo", "cypher-shell"];
 /// The starts of ordinary flags that have a digit, without their `-p`.
 const FLAGS_WITH_DIGITS: [&str; 4] = ["rint0", "kcs", "bkdf2", "ython"];
+/// Common flags that start with `-p`, without those two characters.
+const COMMON_FLAGS: &str = "arallel ass assin assout assword ath edantic erm ipe ix_fmt kcs12 \
+    lain latform lugin ort refix reset rint rint0 rintf rofile rogress roject rotocol roxy rune thread";
 /// A shorter value is more likely a group of flags, as in `cp -pvR`.
 const MIN_GUESSED_LENGTH: usize = 5;
 
@@ -49,6 +54,31 @@ impl PasswordFlag {
         let is_password = self != Self::Unknown || looks_like_password(value);
         (is_password && !value.is_empty() && !is_port_mapping).then_some(value)
     }
+}
+
+/// Masks each `-pVALUE` in an argument or a shell script that is not clearly something else.
+///
+/// This also hides some ports and flags, so it is only for commands that are never run again.
+pub(crate) fn mask_possible_passwords(argument: &str) -> String {
+    let mut masked = String::new();
+    for piece in argument.split_inclusive(char::is_whitespace) {
+        let word = piece.trim_matches(|c: char| c.is_whitespace() || "\"'\\;".contains(c));
+        match word.strip_prefix("-p") {
+            Some(value) if may_be_password(value) => {
+                masked += &piece.replacen(word, &format!("-p{}", fingerprint(value)), 1);
+            }
+            _ => masked += piece,
+        }
+    }
+    masked
+}
+
+fn may_be_password(value: &str) -> bool {
+    let name = value.split('=').next().unwrap_or(value);
+    let is_ordinary = COMMON_FLAGS.split(' ').any(|flag| flag == name)
+        || (value.contains(':') && is_ports(value))
+        || value.starts_with(['/', ':']);
+    value.len() > 1 && !is_ordinary && !has_fingerprint(value)
 }
 
 /// Whether `value` is like `8080`, `1-1024` or `127.0.0.1:80:80/tcp`.

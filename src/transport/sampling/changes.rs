@@ -62,6 +62,7 @@ fn essentials_of(process: &ProcessSample) -> ProcessSample {
         cpu_ms: 0,
         cpu_percent: (process.cpu_percent >= BUSY_PERCENT).into(),
         busy_since: None,
+        is_main_asleep: false,
         ..process.clone()
     };
     essentials.sockets.sort_by_key(|socket| socket.id);

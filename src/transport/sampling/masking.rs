@@ -15,7 +15,8 @@ const MIN_EMBEDDED_LENGTH: usize = 6;
 /// A shorter value, such as the `1` of `DEBUG=1`, is not looked for.
 const MIN_VALUE_LENGTH: usize = 4;
 
-/// Masks commands as the header's command is masked, and also hides some known values.
+/// Masks commands as the header's command is masked, and also hides some known values and each
+/// possible `-pPASSWORD`.
 pub(super) struct SampleMask {
     /// The longest first, because one value may contain another.
     values: Vec<String>,
@@ -59,6 +60,7 @@ impl SampleMask {
         let mut kept = Vec::new();
         let mut room = MAX_COMMAND_LENGTH;
         for word in redact::command(plain) {
+            let word = redact::mask_possible_passwords(&word);
             let length = word.chars().count();
             kept.push(text::shorten(&word, room).into_owned());
             if length > room {

@@ -79,6 +79,9 @@ fn a_request_that_no_longer_waits_for_the_server_causes_no_look() {
         "0 client ask 1 server/discover\n500 client ask 2 initialize\n510 server result 2 {}",
         "0 client@1 call 1 a\n5 server@1 status 401\n5 server@1 close",
         "0 client@1 call 1 a\n5 server@1 status 202\n5 server@1 close\n9 server@2 result 1 {}",
+        "0 client@1 GET\n5 server@1 status 200\n6 server@1 text /messages",
+        "0 client@1 GET\n5 server@1 status 404\n6 server@1 close",
+        "0 client@1 ask 1 initialize\n5 server@1 result 1 {}\n9 client@2 GET",
     ];
     for script in scripts {
         let run = simulate(script, 40_000, Duration::ZERO, |_, _| true);
@@ -96,9 +99,35 @@ fn a_request_that_has_waited_a_second_is_sampled() {
         "0 client call 1 a\n400 client call 2 b\n410 server result 2 {}\n800 server progress 1 5",
         "0 client@1 call 1 a\n1 client@2 call 1 a\n5 server@2 result 1 {}\n5 server@2 close",
         "0 client@1 call 1 a\n5 server@1 status 202\n5 server@1 close",
+        "0 client@1 GET",
+        "0 client@1 GET\n5 server@1 status 200",
     ];
     for script in scripts {
         assert_eq!(early_samples(script), [1200], "{script}");
+    }
+}
+
+#[test]
+fn a_task_is_sampled_for_as_long_as_it_works() {
+    let starts = [
+        r#"0 client ask 1 tools/call {"name":"a","task":{}}
+        5 server result 1 {"task":{"taskId":"t","status":"working"}}"#,
+        r#"0 client call 1 a
+        5 server result 1 {"resultType":"task","taskId":"t","status":"working"}"#,
+    ];
+    for start in starts {
+        let samples_after = |event: &str| {
+            let poll = r#"500 client ask 2 tasks/get {"taskId":"t"}"#;
+            early_samples(&format!("{start}\n{poll}\n505 server {event}"))
+        };
+        let with_status = |status: &str| {
+            samples_after(&format!(r#"result 2 {{"taskId":"t","status":"{status}"}}"#))
+        };
+        assert_eq!(with_status("working"), [1200]);
+        for status in ["completed", "failed", "cancelled", "input_required"] {
+            assert_eq!(with_status(status), [0_u64; 0], "{status}");
+        }
+        assert_eq!(samples_after("error 2"), [0_u64; 0]);
     }
 }
 
@@ -292,6 +321,25 @@ fn a_command_has_no_secret_and_a_limited_length() {
         "{text}"
     );
     assert!(text.len() < 510 && text.ends_with('…'), "{text}");
+}
+
+#[test]
+fn a_password_after_p_is_masked_whatever_its_shape_and_program() {
+    let masked = |words: &[&str]| {
+        let words: Vec<_> = words.iter().map(|word| (*word).to_owned()).collect();
+        let masked = SampleMask::new(Vec::new()).command(&words);
+        crate::recording::redact::without_fingerprints(&masked.join(" "))
+    };
+    for flag in ["-p1234", "-p48151623", "-pab", "-pletmein", "-pHunter22"] {
+        assert_eq!(masked(&["backup", flag, "db"]), "backup -p[redacted] db");
+        let script = format!("backup {flag}; true");
+        assert!(
+            !masked(&["sh", "-c", &script]).contains(&flag[2..]),
+            "{flag}"
+        );
+    }
+    let ordinary = ["x", "-p", "a", "-pv", "-print0", "-port=80", "-p80:80"];
+    assert_eq!(masked(&ordinary), ordinary.join(" "));
 }
 
 #[test]

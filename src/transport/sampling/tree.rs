@@ -7,9 +7,7 @@ use std::time::Instant;
 use super::members::{members_of, recorded_members};
 use super::server::ServerPlace;
 use crate::platform::inspect::{self, ListedProcess, PipeId};
-use crate::recording::sample::{
-    HiddenReason, ProcessSample, SocketProtocol, SocketSample, TreeSample,
-};
+use crate::recording::sample::{HiddenReason, ProcessSample, SocketSample, TreeSample};
 
 /// The sockets that are recorded of a whole tree. Each process that has any gets an equal share.
 const MAX_TREE_SOCKETS: usize = 128;
@@ -237,15 +235,14 @@ pub(super) fn keep_active_sockets(process: &mut ProcessSample, limit: usize) {
 
 /// A key by which the sockets that matter more are greater.
 fn importance(socket: &SocketSample) -> impl Ord + use<> {
-    // A resolver keeps its socket only while it waits, and UDP sockets have no times.
-    let is_dns = socket.protocol == SocketProtocol::Udp && socket.port == Some(53);
     let last_active = socket
         .opened
         .max(socket.last_sent)
         .max(socket.last_received);
     (
         !socket.is_accepted,
-        is_dns,
+        // UDP sockets have no times.
+        socket.is_dns(),
         socket.is_blocking,
         last_active,
         socket.id,

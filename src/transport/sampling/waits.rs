@@ -7,7 +7,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use crate::protocol::{
-    ACKNOWLEDGED, CANCELLED, DISCOVER, Envelope, INITIALIZE, JsonRpcId, LISTEN, Message,
+    ACKNOWLEDGED, CANCELLED, DISCOVER, Envelope, INITIALIZE, InterimResult, Json, JsonRpcId,
+    LISTEN, Message, ResponseBody, TaskSnapshot, TaskStatus,
 };
 use crate::recording::{Event, EventBody, EventSource, Marker, Payload};
 
@@ -31,6 +32,22 @@ pub(super) struct RequestWait {
     outlives_exchange: bool,
     /// The server's request to the client, while the server waits for its answer.
     open_question: Option<JsonRpcId>,
+    asked_for_task: bool,
+    /// The task that the server has started for this request. The request waits until the task ends.
+    task: Option<String>,
+    /// Whether that task waits for the user.
+    needs_input: bool,
+    /// For a request such as `tasks/get`, the task that it names.
+    named_task: Option<String>,
+}
+
+impl RequestWait {
+    /// Counts the wait from `now`, when the user has given the input that the server asked for.
+    fn begin_again(&mut self, now: Duration) {
+        self.since = now;
+        self.expires_at = None;
+        self.is_sampled = false;
+    }
 }
 
 /// The unanswered requests of one server.
@@ -39,6 +56,10 @@ pub(super) struct OpenWaits {
     by_key: HashMap<WaitKey, RequestWait>,
     /// The request that was sent last.
     newest: Option<WaitKey>,
+    /// The GET on which a client of HTTP+SSE waits for its endpoint, with its HTTP exchange.
+    endpoint_wait: Option<(Option<u64>, RequestWait)>,
+    /// Whether the server has sent a result. A later GET opens a stream that may stay silent.
+    has_result: bool,
     handshake_limit: Option<Duration>,
     /// When the client will give up the handshake. Set by the handshake's first request.
     handshake_expires_at: Option<Duration>,
@@ -56,9 +77,11 @@ impl OpenWaits {
 
     /// The requests that wait for the server, and not for the user.
     pub(super) fn for_server(&mut self) -> impl Iterator<Item = &mut RequestWait> {
+        let endpoint_wait = self.endpoint_wait.as_mut().map(|(_, wait)| wait);
         self.by_key
             .values_mut()
-            .filter(|wait| wait.open_question.is_none())
+            .filter(|wait| wait.open_question.is_none() && !wait.needs_input)
+            .chain(endpoint_wait)
     }
 
     /// Forgets every request, after a message that may have answered any of them.
@@ -74,6 +97,9 @@ impl OpenWaits {
     }
 
     fn on_payload(&mut self, event: &Event, payload: &Payload) {
+        if event.from == EventSource::Server {
+            self.end_endpoint_wait(event.exchange_number);
+        }
         // A stream whose events have ids can be resumed.
         if payload.sse.id.is_some() {
             self.outlive_exchange(event.exchange_number);
@@ -95,7 +121,7 @@ impl OpenWaits {
 
     fn on_client_message(&mut self, event: &Event, message: Message) {
         match message {
-            Message::Request { id, method, .. } => self.begin(event, id, &method),
+            Message::Request { id, method, params } => self.begin(event, id, &method, params),
             Message::Response { id: Some(id), .. } => self.close_question(&id, event.t),
             other => {
                 if let Some(id) = cancelled_id(&other) {
@@ -108,7 +134,18 @@ impl OpenWaits {
     fn on_server_message(&mut self, event: &Event, message: Message) {
         let exchange = event.exchange_number;
         match message {
-            Message::Response { id: Some(id), .. } => self.end(id, exchange),
+            Message::Response {
+                id: Some(id),
+                answer,
+            } => self.on_response(event, id, answer),
+            Message::Notification {
+                method,
+                params: Some(params),
+            } if method.starts_with("notifications/tasks") => {
+                if let Some(task) = TaskSnapshot::of(params) {
+                    self.on_task_status(&task.id, task.status, event.t);
+                }
+            }
             Message::Request { id, method, .. } if method != "ping" => {
                 self.open_question(&id, exchange)
             }
@@ -122,6 +159,43 @@ impl OpenWaits {
                 }
             }
         }
+    }
+
+    fn on_response(&mut self, event: &Event, id: JsonRpcId, answer: ResponseBody) {
+        let result = answer.result();
+        if result.is_some() {
+            self.has_result = true;
+            self.endpoint_wait = None;
+        }
+        let key = self.key_of(id, event.exchange_number);
+        let Some((key, mut wait)) = key.and_then(|key| self.by_key.remove_entry(&key)) else {
+            return;
+        };
+        if let Some(task) = &wait.named_task {
+            // An error, or the task's own result, has no status.
+            let status = result.and_then(TaskSnapshot::of).map(|task| task.status);
+            self.on_task_status(task, status.unwrap_or(TaskStatus::Completed), event.t);
+        } else if let Some(result) = result
+            && let Some(InterimResult::Task(task)) = InterimResult::of(result, wait.asked_for_task)
+        {
+            wait.task = Some(task.id.to_string());
+            wait.outlives_exchange = true;
+            self.by_key.insert(key, wait);
+            self.on_task_status(&task.id, task.status, event.t);
+        }
+    }
+
+    fn on_task_status(&mut self, task: &str, status: TaskStatus, now: Duration) {
+        self.by_key.retain(|_, wait| {
+            if wait.task.as_deref() != Some(task) {
+                return true;
+            }
+            if wait.needs_input && status == TaskStatus::Working {
+                wait.begin_again(now);
+            }
+            wait.needs_input = status == TaskStatus::InputRequired;
+            matches!(status, TaskStatus::Working | TaskStatus::InputRequired)
+        });
     }
 
     fn on_marker(&mut self, event: &Event, marker: &Marker) {
@@ -139,7 +213,16 @@ impl OpenWaits {
                 self.end(id.clone(), None);
             }
             Marker::Http(head) if head.status == Some(202) => self.outlive_exchange(exchange),
+            Marker::Http(head) if head.method.as_deref() == Some("GET") && !self.has_result => {
+                let wait = RequestWait {
+                    since: event.t,
+                    expires_at: self.handshake_expiry(event.t),
+                    ..RequestWait::default()
+                };
+                self.endpoint_wait = Some((exchange, wait));
+            }
             Marker::Close | Marker::Error { .. } if exchange.is_some() => {
+                self.end_endpoint_wait(exchange);
                 self.by_key
                     .retain(|key, wait| key.1 != exchange || wait.outlives_exchange);
             }
@@ -147,28 +230,43 @@ impl OpenWaits {
         }
     }
 
-    fn begin(&mut self, event: &Event, id: JsonRpcId, method: &str) {
+    fn begin(&mut self, event: &Event, id: JsonRpcId, method: &str, params: Option<Json>) {
+        let param = |name| params?.get(name);
         let mut wait = RequestWait {
             since: event.t,
             is_probe: method == DISCOVER,
             is_listen: method == LISTEN,
+            asked_for_task: param("task").is_some(),
             ..RequestWait::default()
         };
+        if matches!(method, "tasks/get" | "tasks/result" | "tasks/cancel") {
+            wait.named_task = param("taskId").and_then(Json::string).map(String::from);
+        }
         if method == INITIALIZE {
             // A legacy server may ignore the probe, and the client has now stopped waiting for it.
             self.by_key.retain(|_, wait| !wait.is_probe);
         }
         if method == INITIALIZE || method == DISCOVER {
-            if let Some(limit) = self.handshake_limit.take() {
-                self.handshake_expires_at = event.t.checked_add(limit);
-            }
-            wait.expires_at = self.handshake_expires_at.filter(|expiry| *expiry > event.t);
+            wait.expires_at = self.handshake_expiry(event.t);
         }
         if self.by_key.len() < MAX_WAITS {
             let key = (id, event.exchange_number);
             self.newest = Some(key.clone());
             self.by_key.insert(key, wait);
         }
+    }
+
+    /// When the client will give up a step of the handshake that begins at `now`.
+    fn handshake_expiry(&mut self, now: Duration) -> Option<Duration> {
+        if let Some(limit) = self.handshake_limit.take() {
+            self.handshake_expires_at = now.checked_add(limit);
+        }
+        self.handshake_expires_at.filter(|expiry| *expiry > now)
+    }
+
+    fn end_endpoint_wait(&mut self, exchange: Option<u64>) {
+        self.endpoint_wait
+            .take_if(|(stream, _)| *stream == exchange);
     }
 
     fn end(&mut self, id: JsonRpcId, exchange: Option<u64>) {
@@ -212,9 +310,7 @@ impl OpenWaits {
         for wait in self.by_key.values_mut() {
             if wait.open_question.as_ref() == Some(id) {
                 wait.open_question = None;
-                wait.since = now;
-                wait.expires_at = None;
-                wait.is_sampled = false;
+                wait.begin_again(now);
             }
         }
     }

@@ -210,6 +210,8 @@ pub(super) struct HeadOfLine {
     first_call: Option<SlowResponse>,
     /// For each tool, its first call and the call that may have held that one up.
     suspects: HashMap<SharedName, (SlowResponse, SlowResponse)>,
+    /// The last finding, if it rests on the timing of a tool's first call alone, with its event.
+    unconfirmed: Option<(SlowResponse, EventId)>,
     /// The server's last response that came without a long wait.
     last_prompt_response: Option<EventId>,
 }
@@ -227,8 +229,14 @@ impl HeadOfLine {
     const MIN_WAIT: Duration = Duration::from_millis(500);
     /// Responses that are this close together were released by the same cause.
     const BURST: Duration = Duration::from_millis(125);
-    /// Two calls that began apart do not end this close together by chance.
+    /// A call that was held up ends at most this long after the call that held it up.
     const SAME_MOMENT: Duration = Duration::from_millis(25);
+    /// The wait must also be this many times as long as the gap between the two responses.
+    const WAIT_PER_GAP: u32 = 100;
+    /// The same, if the call that was held up is answered first.
+    const WAIT_PER_GAP_IF_FIRST: u32 = 500;
+    /// How many of the requests after a slow call are searched for signs of concurrent work.
+    const MAX_SEARCHED: usize = 256;
 
     /// Whether a request should need much less time than it `took`.
     fn is_cheap(&self, record: &CallRecord, took: Duration) -> bool {
@@ -258,6 +266,7 @@ impl HeadOfLine {
         };
         for delayed in self.delayed.extract_if(.., was_blocked) {
             Self::report(context, delayed, blocker, sink);
+            self.unconfirmed = None;
         }
     }
 
@@ -283,12 +292,64 @@ impl HeadOfLine {
         }
         self.slowest.remove(&tool);
         let began_apart = context.view.before(record.request).since(slow.request) >= Self::BURST;
-        let ended_together = context.since(first.event.min(blocker.event)) <= Self::SAME_MOMENT;
-        let has_shown_work = context.view.last_progress(first.call).is_some();
-        if began_apart && ended_together && !has_shown_work {
+        if context.view.last_progress(first.call).is_some() {
+            return;
+        }
+        if began_apart && Self::were_released_together(context, first, blocker) {
             Self::report(context, first, blocker, sink);
-        } else if !has_shown_work {
+            self.unconfirmed = Some((first, context.event));
+        } else {
             self.suspects.insert(tool, (first, blocker));
+        }
+    }
+
+    /// Whether two responses are too close for chance, on a server that showed no concurrent work.
+    fn were_released_together(
+        context: &RuleContext,
+        first: SlowResponse,
+        blocker: SlowResponse,
+    ) -> bool {
+        let earlier = first.event.min(blocker.event);
+        let wait_per_gap = if first.event < blocker.event {
+            Self::WAIT_PER_GAP_IF_FIRST
+        } else {
+            Self::WAIT_PER_GAP
+        };
+        if context.since(earlier) > (first.took / wait_per_gap).min(Self::SAME_MOMENT) {
+            return false;
+        }
+        let later_calls = blocker.call.until(context.view.next_call());
+        let was_answered_meanwhile = |call: CallId| {
+            let answer = context.view.status(call).answer;
+            context.call(call).from == EventSource::Client
+                && answer.is_some_and(|answer| context.since(answer) >= Self::BURST)
+        };
+        !later_calls
+            .take(Self::MAX_SEARCHED)
+            .any(was_answered_meanwhile)
+    }
+
+    /// Takes back a finding about a tool's first call, if that tool is slow when it runs alone.
+    fn check_unconfirmed(
+        &mut self,
+        context: &RuleContext,
+        record: &CallRecord,
+        took: Duration,
+        sink: &mut FindingSink,
+    ) {
+        if let Some((first, reported)) = self.unconfirmed
+            && context.call(first.call).subject == record.subject
+            && took > Self::MIN_WAIT
+            && record.request > reported
+        {
+            let earlier_calls = context.view.before(record.request).open();
+            if earlier_calls
+                .iter()
+                .all(|call| context.call(*call).is_listen())
+            {
+                sink.withdraw(Rule::HEAD_OF_LINE, EventSource::Server, reported);
+                self.unconfirmed = None;
+            }
         }
     }
 
@@ -337,7 +398,9 @@ impl RuleCheck for HeadOfLine {
                 && took < (first.took / 10).min(RACE)
             {
                 Self::report(context, first, blocker, sink);
+                self.unconfirmed = None;
             }
+            self.check_unconfirmed(context, response.record, took, sink);
             let slowest = self.slowest.entry(tool.clone()).or_default();
             *slowest = took.max(*slowest);
         }

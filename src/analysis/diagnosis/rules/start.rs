@@ -22,8 +22,9 @@ use crate::recording::{EventSource, Marker, RecordingMode};
 pub(super) struct SlowStart {
     /// What was known at each moment of a wait for the first message.
     clues: History<StartClues>,
-    /// How many of those the current process has added.
-    clue_count: usize,
+    /// How often the clues of the current process have been worked out, and when last.
+    update_count: usize,
+    last_update: Option<EventId>,
 }
 
 /// What a starting server's command and output say about its silence.
@@ -36,8 +37,8 @@ struct StartClues {
 
 impl SlowStart {
     const LIMIT: Duration = Duration::from_secs(10);
-    /// The most changes of the clues that are kept for one process.
-    const MAX_CLUES: usize = 1000;
+    /// After this many updates, the clues of a process are updated only once a second.
+    const QUICK_UPDATES: usize = 1000;
 
     /// Reports the wait for the answer to `call`, if it was too long.
     fn check(
@@ -117,7 +118,7 @@ impl RuleCheck for SlowStart {
     fn on_event(&mut self, context: &RuleContext, _: &mut FindingSink) {
         if matches!(context.marker(), Some(Marker::Spawn { .. })) {
             self.clues.push(context.event, StartClues::default());
-            self.clue_count = 0;
+            self.update_count = 0;
         }
         let kind = context.session().event(context.event).kind;
         if context.server.first_message.is_some()
@@ -126,10 +127,18 @@ impl RuleCheck for SlowStart {
                 kind,
                 EventKind::Request | EventKind::Stderr | EventKind::Noise
             )
-            || self.clue_count == Self::MAX_CLUES
         {
             return;
         }
+        if self.update_count >= Self::QUICK_UPDATES
+            && self
+                .last_update
+                .is_some_and(|last| context.since(last) < ONE_SECOND)
+        {
+            return;
+        }
+        self.update_count += 1;
+        self.last_update = Some(context.event);
         let Some(call) = context.view.next_call().previous() else {
             return;
         };
@@ -143,7 +152,6 @@ impl RuleCheck for SlowStart {
         };
         if self.clues.latest() != Some(&clues) {
             self.clues.push(context.event, clues);
-            self.clue_count += 1;
         }
     }
 

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::analysis::model::EventId;
+use crate::recording::sample::HiddenReason;
 
 /// What the server was waiting for during one call. The texts are not escaped.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +37,16 @@ pub(crate) enum BlockedKind {
     Unknown,
 }
 
+/// Why a cause has none of the kinds. Scripts depend on these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum WhyUnknown {
+    CannotSee,
+    CannotTell,
+    /// The server waits for a disk, a terminal or a pipe.
+    OtherWait,
+}
+
 /// The facts of a cause, for scripts. The field names are keys in JSON reports.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub(crate) struct WaitDetails {
@@ -55,6 +66,12 @@ pub(crate) struct WaitDetails {
     pub(crate) unread_bytes: Option<u64>,
     /// What a child waits for in turn, in words.
     pub(crate) waits_for: Option<String>,
+    /// Set for [`BlockedKind::Unknown`].
+    pub(crate) unknown: Option<WhyUnknown>,
+    /// Why mcptick cannot see.
+    pub(crate) reason: Option<HiddenReason>,
+    /// The kinds that mcptick cannot choose between.
+    pub(crate) possible_kinds: Option<Vec<&'static str>>,
 }
 
 impl BlockedKind {

@@ -279,7 +279,14 @@ fn socket_clue<'a>(
         WaitClue::new(ClueFact::Socket(socket, wait), process, start, strength)
     };
     if socket.protocol == SocketProtocol::Udp {
-        return (socket.port == Some(53)).then(|| clue(SocketWait::Dns, opened, strength));
+        // Without a peer, only the way in which the socket is used suggests a lookup.
+        let strength = match socket.port {
+            Some(_) => strength,
+            None => ClueStrength::Possible,
+        };
+        return socket
+            .is_dns()
+            .then(|| clue(SocketWait::Dns, opened, strength));
     }
     if socket.state == SocketState::Connecting {
         return Some(clue(SocketWait::Connecting, opened, strength));

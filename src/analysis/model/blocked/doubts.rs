@@ -4,17 +4,21 @@ use std::collections::BTreeSet;
 
 use super::clues::{CLOCK_ERROR, ClueFact, ClueStart, ClueStrength, MILLISECOND, WaitClue};
 use super::roles::{is_javascript, reads_stdin};
-use super::ties::TiedSample;
+use super::ties::{TiedClue, TiedSample, worker_busy_since};
+use crate::analysis::model::CallId;
 use crate::analysis::model::samples::TrackedProcess;
 use crate::recording::sample::RecordedMicros;
 
-/// What begins this soon after a request is too close to be chance.
+/// What begins this soon after a request is taken as that request's own, whatever else waits.
 const AT_ONCE: RecordedMicros = 50 * MILLISECOND;
 /// A handler usually begins its first wait within this time.
 const USUAL_DELAY: RecordedMicros = 150 * MILLISECOND;
 /// An earlier call does not count as a possible cause if it has waited this many times as long as
 /// the clue's own call.
 const RIVAL_RATIO: RecordedMicros = 20;
+/// Other work begins just after a request by chance, too. A cause is certain only if that chance is
+/// below one in this many.
+const CHANCE_RATIO: RecordedMicros = 50;
 /// A thread that was busy this long before the server's first answer did not begin with a call.
 const BUSY_BEFORE_READY: RecordedMicros = 2 * CLOCK_ERROR;
 /// How many earlier samples are searched for earlier runs of a child.
@@ -86,33 +90,109 @@ impl TiedSample<'_> {
             && !fits_main_thread
     }
 
+    /// Whether background work explains a clue of `call` too well to call the clue certain.
+    pub(super) fn may_be_background_work(&self, clue: &WaitClue, call: CallId) -> bool {
+        let Some(ready) = self.ready else {
+            return false;
+        };
+        let asked = self.asked(call);
+        let began = match (clue.fact, clue.start) {
+            _ if clue.strength == ClueStrength::Proven => return false,
+            (ClueFact::Child | ClueFact::Cpu, ClueStart::At(time)) => Some(time),
+            (ClueFact::Cpu, ClueStart::Seen(seen)) => {
+                if is_javascript(clue.process) && self.may_be_javascript_job(clue, asked, ready) {
+                    return true;
+                }
+                worker_busy_since(clue).or(seen.absent)
+            }
+            _ => None,
+        };
+        // A job that repeats begins at most once in the time that one run takes.
+        began.is_some_and(|began| may_be_chance(began - asked, self.until - began))
+    }
+
+    /// Whether the computing of a JavaScript process may be a timer's or a worker's. A handler that
+    /// is stuck in a loop runs on the main thread, and never pauses.
+    fn may_be_javascript_job(
+        &self,
+        clue: &WaitClue,
+        asked: RecordedMicros,
+        ready: RecordedMicros,
+    ) -> bool {
+        let Some(busy) = clue.process.busy else {
+            return false;
+        };
+        let Some(since) = busy.since else {
+            return busy.has_paused;
+        };
+        if busy.is_in_worker {
+            // A worker that the server creates at its start needs a moment to begin.
+            return since < asked - AT_ONCE || since < ready + USUAL_DELAY;
+        }
+        // The main thread's CPU time includes the start, and the work of earlier calls.
+        let startup = ready - clue.process.started();
+        let has_computed_before = asked - since > startup.max(0) + USUAL_DELAY;
+        let is_first_sample = self.tree.time == busy.seen.first;
+        busy.has_paused || (has_computed_before && (since < ready || is_first_sample))
+    }
+
     /// Notes for each clue the earlier calls that may have begun it after a pause.
     pub(super) fn find_rivals(&mut self) {
+        if self.ready.is_none() {
+            return;
+        }
         let mut explained = BTreeSet::new();
+        let mut delays = Vec::new();
         for tied in &self.clues {
             if tied.clue.strength > ClueStrength::Possible {
                 explained.extend(tied.calls.iter().copied());
+                delays.extend(self.delay_of(tied));
             }
         }
         for position in 0..self.clues.len() {
             let tied = &self.clues[position];
-            let (ClueStart::At(time), &[call]) = (tied.clue.start, tied.calls.as_slice()) else {
+            let Some((call, delay)) = self.delay_of(tied) else {
                 continue;
             };
-            let delay = time - self.asked(call);
-            // If other calls have clues too, the waits of this server do follow its requests.
-            let fits_other_calls = delay <= USUAL_DELAY && explained.len() > 1;
-            if self.ready.is_none() || delay <= AT_ONCE || fits_other_calls {
+            // If another call's wait began about as late, this server takes that long to begin.
+            let is_usual = delays.iter().any(|(other, other_delay)| {
+                *other != call && (delay / 2..=USUAL_DELAY).contains(other_delay)
+            });
+            if delay <= USUAL_DELAY && is_usual {
                 continue;
             }
-            let mut rivals = self.candidates(&tied.clue, time);
-            rivals.retain(|other| {
-                *other < call
-                    && self.is_waiting(*other)
-                    && !explained.contains(other)
-                    && (time - self.asked(*other)) / RIVAL_RATIO < delay
-            });
-            self.clues[position].rivals = rivals;
+            let time = self.asked(call) + delay;
+            let fits_own_call = delay <= AT_ONCE
+                || (delay <= USUAL_DELAY && explained.len() > 1)
+                || matches!(tied.clue.start, ClueStart::Seen(_));
+            for other in self.candidates(&tied.clue, time) {
+                if other >= call || !self.is_waiting(other) || explained.contains(&other) {
+                    continue;
+                }
+                let waited = time - self.asked(other);
+                if !fits_own_call && waited / RIVAL_RATIO < delay {
+                    self.clues[position].rivals.push(other);
+                } else if may_be_chance(delay, waited) {
+                    self.clues[position].unlikely_rivals.push(other);
+                }
+            }
         }
     }
+
+    /// The only call of a clue, and how long after that call's request the clue began.
+    fn delay_of(&self, tied: &TiedClue) -> Option<(CallId, RecordedMicros)> {
+        let &[call] = tied.calls.as_slice() else {
+            return None;
+        };
+        let began = match tied.clue.start {
+            ClueStart::At(time) => time,
+            ClueStart::Seen(_) => worker_busy_since(&tied.clue)?,
+        };
+        Some((call, began - self.asked(call)))
+    }
+}
+
+/// Whether something that happens once in `period` may come `delay` after a request by chance.
+pub(super) fn may_be_chance(delay: RecordedMicros, period: RecordedMicros) -> bool {
+    delay > CLOCK_ERROR && period / CHANCE_RATIO < delay
 }

@@ -7,7 +7,7 @@ use super::clues::MILLISECOND;
 use super::ties::{TiedSample, asked_at};
 use super::wording::suggest_stacks;
 use crate::analysis::model::samples::{SampledTree, micros};
-use crate::analysis::model::{CallId, EventId, SessionView};
+use crate::analysis::model::{CallId, EventId, HttpExchangeId, SessionView};
 use crate::recording::EventSource;
 use crate::recording::sample::RecordedMicros;
 
@@ -51,6 +51,23 @@ impl<'a> SessionView<'a> {
             causes.push(cause);
         }
         causes
+    }
+
+    /// What the server was waiting for while an HTTP exchange without a call, such as the GET of
+    /// HTTP+SSE, brought nothing.
+    pub(crate) fn blocked_on_exchange(&self, exchange: HttpExchangeId) -> Option<BlockedOn> {
+        let session = self.session();
+        let exchange = self.http_exchange(exchange);
+        let end = exchange.end.unwrap_or(self.cursor().next_event);
+        let (event, tree) = session.samples.trees.all_before(end).last()?;
+        if *event < exchange.request_head || !exchange.calls.is_empty() {
+            return None;
+        }
+        let until = exchange
+            .end
+            .map_or(self.cursor().now, |end| session.event(end).time());
+        let sample = TiedSample::new(*self, *event, tree, micros(until).max(tree.time));
+        sample.cause_since(micros(session.event(exchange.request_head).time()))
     }
 
     /// The sample from which [`Self::blocked_on`] takes the cause of a call.

@@ -73,6 +73,8 @@ pub(super) struct TiedClue<'a> {
     pub(super) origins: Vec<CallId>,
     /// Earlier calls without a clue. The clue may be a late step of one of them.
     pub(super) rivals: Vec<CallId>,
+    /// The same, but the clue fits its own call much better. These calls only leave a doubt.
+    pub(super) unlikely_rivals: Vec<CallId>,
 }
 
 impl<'a> TiedSample<'a> {
@@ -201,6 +203,7 @@ impl<'a> TiedSample<'a> {
             repeats: Vec::new(),
             origins: self.waiting.clone(),
             rivals: Vec::new(),
+            unlikely_rivals: Vec::new(),
         })
     }
 
@@ -257,6 +260,7 @@ impl<'a> TiedSample<'a> {
             repeats: Vec::new(),
             origins,
             rivals: Vec::new(),
+            unlikely_rivals: Vec::new(),
         })
     }
 
@@ -320,6 +324,7 @@ impl<'a> TiedSample<'a> {
             repeats,
             origins,
             rivals: Vec::new(),
+            unlikely_rivals: Vec::new(),
         })
     }
 
@@ -382,10 +387,13 @@ impl<'a> TiedSample<'a> {
 ///
 /// The time is worked out from all the CPU time of the thread. For a main thread that includes the
 /// start of the program, so the time would be too early.
-fn worker_busy_since(clue: &WaitClue) -> Option<RecordedMicros> {
+pub(super) fn worker_busy_since(clue: &WaitClue) -> Option<RecordedMicros> {
     let process = clue.process;
-    let is_event_loop_free =
-        process.facts.waits.contains(&ThreadWait::Poll) && !is_javascript(process);
+    let is_event_loop_free = if is_javascript(process) {
+        process.busy?.is_in_worker
+    } else {
+        process.facts.waits.contains(&ThreadWait::Poll)
+    };
     if matches!(clue.fact, ClueFact::Cpu) && is_event_loop_free {
         process.busy?.since
     } else {

@@ -3,20 +3,21 @@
 use std::time::Duration;
 
 use super::blocked_on::{BlockedKind, BlockedOn};
-use super::clues::{ClueFact, ClueStart, ClueStrength};
+use super::clues::{CLOCK_ERROR, ClueFact, ClueStart, ClueStrength, all_clues};
+use super::doubts::may_be_chance;
 use super::roles::{awaited_children, reads_stdin};
 use super::ties::{MAX_SEARCHED, TiedClue, TiedSample};
 use super::wording::{CauseWriter, kind_of};
 use crate::analysis::model::CallId;
 use crate::analysis::model::samples::TrackedProcess;
 use crate::recording::EventSource;
-use crate::recording::sample::{HiddenReason, RunState, StdinUse, ThreadWait};
+use crate::recording::sample::{HiddenReason, RecordedMicros, RunState, StdinUse, ThreadWait};
 
 impl<'a> TiedSample<'a> {
     /// `None` if the call was not waiting for the server's own work.
     pub(super) fn cause_of(&self, call: CallId) -> Option<BlockedOn> {
         self.waiting.binary_search(&call).ok()?;
-        let writer = CauseWriter::new(self, call);
+        let writer = CauseWriter::new(self, self.asked(call));
         if let Some(reason) = self.tree.cannot_see {
             return Some(writer.hidden(reason));
         }
@@ -53,7 +54,11 @@ impl<'a> TiedSample<'a> {
                     let has_one_choice = choices
                         .iter()
                         .all(|tied| tied.clue.process.facts.command == *command);
-                    writer.clue(&best.clue, has_one_choice && best.rivals.is_empty())
+                    let has_rival = !best.rivals.is_empty() || !best.unlikely_rivals.is_empty();
+                    let is_certain = has_one_choice
+                        && !has_rival
+                        && !self.may_be_background_work(&best.clue, call);
+                    writer.clue(&best.clue, is_certain)
                 }
             });
         }
@@ -245,7 +250,40 @@ impl<'a> TiedSample<'a> {
                 return Some(writer.undecided(&[tied.clue], tied.rivals.len() + 1));
             }
         }
-        Some(writer.idle())
+        let late_step = self.clues.iter().find(|tied| {
+            tied.clue.strength > ClueStrength::Possible
+                && tied.unlikely_rivals.binary_search(&call).is_ok()
+        });
+        Some(match late_step {
+            Some(tied) => writer.idle_unless(&tied.clue),
+            None => writer.idle(),
+        })
+    }
+
+    /// The cause of a wait that began at `asked` and has no call. `None` unless the sample shows
+    /// something that began since then.
+    pub(super) fn cause_since(&self, asked: RecordedMicros) -> Option<BlockedOn> {
+        let writer = CauseWriter::new(self, asked);
+        if let Some(reason) = self.tree.cannot_see {
+            return Some(writer.hidden(reason));
+        }
+        let server = self.server?;
+        if server.facts.state == RunState::Stopped {
+            return Some(writer.stopped());
+        }
+        let mut clues = all_clues(self.tree, server, self.until);
+        clues.retain(|clue| clue.helper.is_none() && clue.start.latest() + CLOCK_ERROR > asked);
+        let best = clues
+            .iter()
+            .max_by_key(|clue| (clue.strength, clue.start.latest()))?;
+        let is_certain = match best.start {
+            ClueStart::At(time) => {
+                best.strength > ClueStrength::Possible
+                    && !may_be_chance(time - asked, self.until - time)
+            }
+            ClueStart::Seen(_) => false,
+        };
+        Some(writer.clue(best, is_certain))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::blocked_on::{BlockedKind, BlockedOn, WaitDetails};
+use super::blocked_on::{BlockedKind, BlockedOn, WaitDetails, WhyUnknown};
 use super::clues::{ClueFact, ClueStart, ClueStrength, SocketWait, WaitClue, own_clues};
 use super::roles::{awaited_children, program, reads_stdin};
 use super::ties::TiedSample;
@@ -77,12 +77,13 @@ pub(super) fn kind_of(clue: &WaitClue) -> BlockedKind {
 /// Writes the cause of one call.
 pub(super) struct CauseWriter<'a> {
     sample: &'a TiedSample<'a>,
-    call: CallId,
+    /// When the server was asked.
+    asked: RecordedMicros,
 }
 
 impl<'a> CauseWriter<'a> {
-    pub(super) fn new(sample: &'a TiedSample<'a>, call: CallId) -> Self {
-        Self { sample, call }
+    pub(super) fn new(sample: &'a TiedSample<'a>, asked: RecordedMicros) -> Self {
+        Self { sample, asked }
     }
 
     fn cause(&self, kind: BlockedKind, brief: &str, sentence: String, advice: &str) -> BlockedOn {
@@ -96,6 +97,13 @@ impl<'a> CauseWriter<'a> {
             is_certain: kind != BlockedKind::Unknown,
             details: WaitDetails::default(),
         }
+    }
+
+    /// A cause that has none of the kinds.
+    fn unknown(&self, why: WhyUnknown, brief: &str, sentence: String, advice: &str) -> BlockedOn {
+        let mut cause = self.cause(BlockedKind::Unknown, brief, sentence, advice);
+        cause.details.unknown = Some(why);
+        cause
     }
 
     /// `server (pid 4121)`
@@ -187,7 +195,9 @@ impl<'a> CauseWriter<'a> {
         );
         let brief = format!("cannot tell: {}", kinds.join(" or "));
         let advice = "Send this call alone to see what it waits for.";
-        self.cause(BlockedKind::Unknown, &brief, sentence, advice)
+        let mut cause = self.unknown(WhyUnknown::CannotTell, &brief, sentence, advice);
+        cause.details.possible_kinds = Some(kinds);
+        cause
     }
 
     fn clue_sentences(&self, clue: &WaitClue) -> String {
@@ -197,7 +207,7 @@ impl<'a> CauseWriter<'a> {
         };
         let opening = match clue.start {
             _ if self.sample.ready.is_none() => "While starting, the".to_owned(),
-            ClueStart::At(time) => match time - self.sample.asked(self.call) {
+            ClueStart::At(time) => match time - self.asked {
                 ..1_000 => "Right after the request, the".to_owned(),
                 delay => format!("{} after the request, the", text::duration(length(delay))),
             },
@@ -348,7 +358,9 @@ impl<'a> CauseWriter<'a> {
         };
         match clue.fact {
             ClueFact::Socket(socket, _) => {
-                details.address = Some(shortened(&socket.address));
+                if !socket.address.is_empty() {
+                    details.address = Some(shortened(&socket.address));
+                }
                 details.port = socket.port;
                 details.sent_bytes = socket.sent;
                 details.received_bytes = socket.received;
@@ -469,6 +481,19 @@ impl<'a> CauseWriter<'a> {
         self.cause(BlockedKind::Idle, brief, sentence, IDLE_ADVICE)
     }
 
+    /// Idle, unless `clue`, which began just after another request, is a late step of this call.
+    pub(super) fn idle_unless(&self, clue: &WaitClue) -> BlockedOn {
+        let mut cause = self.idle();
+        cause.is_certain = false;
+        cause.brief.insert_str(0, "maybe ");
+        cause.sentence += &format!(
+            " But just after a later request the server {}, and it cannot be told for sure that \
+             this is no late step of this call.",
+            self.activity(clue)
+        );
+        cause
+    }
+
     pub(super) fn hidden(&self, reason: HiddenReason) -> BlockedOn {
         let (brief, advice) = match reason {
             HiddenReason::Container => (
@@ -489,14 +514,16 @@ impl<'a> CauseWriter<'a> {
             "mcptick cannot see what the server was waiting for: {}.",
             why_hidden(reason)
         );
-        self.cause(BlockedKind::Unknown, brief, sentence, advice)
+        let mut cause = self.unknown(WhyUnknown::CannotSee, brief, sentence, advice);
+        cause.details.reason = Some(reason);
+        cause
     }
 
     /// The server sleeps in a way that is neither idle nor one of the other kinds.
     pub(super) fn other_system_call(&self) -> Option<BlockedOn> {
         let (wait, brief) = system_call(self.sample.server?)?;
         let sentence = format!("The {} {wait}.", self.server());
-        Some(self.cause(BlockedKind::Unknown, brief, sentence, ""))
+        Some(self.unknown(WhyUnknown::OtherWait, brief, sentence, ""))
     }
 
     pub(super) fn too_much(&self) -> BlockedOn {
@@ -506,7 +533,7 @@ impl<'a> CauseWriter<'a> {
             self.server()
         );
         let brief = "cannot tell: too much is going on";
-        self.cause(BlockedKind::Unknown, brief, sentence, "")
+        self.unknown(WhyUnknown::CannotTell, brief, sentence, "")
     }
 
     pub(super) fn always_busy(&self) -> BlockedOn {
@@ -515,12 +542,11 @@ impl<'a> CauseWriter<'a> {
              whether this call is part of that work.",
             self.server()
         );
-        self.cause(
-            BlockedKind::Unknown,
-            "cannot tell: cpu or idle",
-            sentence,
-            "",
-        )
+        let brief = "cannot tell: cpu or idle";
+        let mut cause = self.unknown(WhyUnknown::CannotTell, brief, sentence, "");
+        cause.details.possible_kinds =
+            Some(vec![BlockedKind::Cpu.name(), BlockedKind::Idle.name()]);
+        cause
     }
 }
 
@@ -564,6 +590,9 @@ fn lock_activity(lock: &LockSample, process: &TrackedProcess) -> String {
 
 fn brief(clue: &WaitClue) -> String {
     match clue.fact {
+        ClueFact::Socket(socket, SocketWait::Dns) if socket.port.is_none() => {
+            "network, DNS lookup".to_owned()
+        }
         ClueFact::Socket(socket, wait) => {
             let state = match wait {
                 SocketWait::Dns => "DNS lookup",

@@ -106,9 +106,23 @@ impl OpenDescriptors {
         }
     }
 
-    /// Whether an `epoll` of the process watches `pipe`.
-    pub(super) fn has_event_loop_on(&self, pipe: PipeId) -> bool {
-        let entry = format!(" ino:{pipe:x} ");
+    pub(super) fn is_nonblocking_socket(&self, socket: u64) -> bool {
+        let mut descriptors = self.by_number.values();
+        let Some(descriptor) = descriptors
+            .find(|descriptor| matches!(descriptor.target, FDTarget::Socket(id) if id == socket))
+        else {
+            return false;
+        };
+        let details = self.details(descriptor.fd);
+        let flags = details.lines().find_map(|line| line.strip_prefix("flags:"));
+        flags
+            .and_then(|flags| u32::from_str_radix(flags.trim(), 8).ok())
+            .is_some_and(|flags| OFlags::from_bits_retain(flags).contains(OFlags::NONBLOCK))
+    }
+
+    /// Whether an `epoll` of the process watches the pipe or socket with this id.
+    pub(super) fn has_event_loop_on(&self, id: u64) -> bool {
+        let entry = format!(" ino:{id:x} ");
         for (number, descriptor) in &self.by_number {
             if matches!(&descriptor.target, FDTarget::AnonInode(kind) if kind == "[eventpoll]")
                 && self.details(*number).contains(&entry)

@@ -25,6 +25,9 @@ use self::threads::ThreadSummary;
 use super::facts::{HiddenReason, ProcessSample, RunState, StdinUse, ThreadWait};
 use super::listed::{DescribedTree, ListedProcess, PipeId, PortOwner, StartedProcess};
 
+/// Of a process's UDP sockets without a peer, how many may be checked for being a resolver's.
+const MAX_RESOLVER_CHECKS: usize = 8;
+
 /// Every process that this user can see. Times are on a clock that was zero at `zero`.
 pub(crate) fn list_processes(zero: Instant) -> Vec<ListedProcess> {
     let mut listed = Vec::new();
@@ -141,6 +144,8 @@ impl OpenedProcess {
         sample.state = threads.state.unwrap_or(member.state);
         sample.waits.clone_from(&threads.waits);
         sample.busy_since = threads.busy_since;
+        sample.is_main_asleep =
+            threads.state == Some(RunState::Running) && !threads.is_main_running;
         Some(Self {
             process,
             sample,
@@ -162,12 +167,33 @@ impl OpenedProcess {
                 blocking.insert(*id);
             }
         }
-        for id in ids {
+        let mut checks_left = MAX_RESOLVER_CHECKS;
+        for id in ids.into_iter().rev() {
             if let Some(mut socket) = table.get(id).cloned() {
                 socket.is_blocking = blocking.contains(&id);
                 self.sample.sockets.push(socket);
+            } else if let Some(socket) = table.without_peer(id)
+                && checks_left > 0
+            {
+                checks_left -= 1;
+                if self.may_be_musl_resolver(id) {
+                    self.sample.sockets.push(socket);
+                }
             }
         }
+    }
+
+    /// Whether a UDP socket without a peer is used as musl's resolver uses one: the socket does not
+    /// block, and a thread polls it outside any event loop. glibc's resolver connects its socket.
+    fn may_be_musl_resolver(&self, socket: u64) -> bool {
+        let has_glibc = || {
+            let maps = fs::read_to_string(format!("/proc/{}/maps", self.process.pid));
+            maps.is_ok_and(|maps| maps.contains("/libc.so.6") || maps.contains("/libc-2."))
+        };
+        self.threads.waits.contains(&ThreadWait::Poll)
+            && self.descriptors.is_nonblocking_socket(socket)
+            && !self.descriptors.has_event_loop_on(socket)
+            && !has_glibc()
     }
 
     fn stdin_use(&self, stdin: PipeId) -> Option<StdinUse> {

@@ -23,6 +23,8 @@ const FIRST_CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 /// The connected sockets of some processes, by their ids.
 pub(super) struct SocketTable {
     by_id: HashMap<u64, SocketSample>,
+    /// The UDP sockets that have no peer, and are bound to every address.
+    without_peer: HashSet<u64>,
     /// `false` if the kernel refused to list TCP sockets, as some sandboxes do.
     pub(super) has_tcp: bool,
 }
@@ -32,6 +34,7 @@ impl SocketTable {
     pub(super) fn read(wanted: &HashSet<u64>, zero: Instant) -> Self {
         let mut table = Self {
             by_id: HashMap::new(),
+            without_peer: HashSet::new(),
             has_tcp: true,
         };
         if !wanted.is_empty() {
@@ -44,6 +47,16 @@ impl SocketTable {
 
     pub(super) fn get(&self, id: u64) -> Option<&SocketSample> {
         self.by_id.get(&id)
+    }
+
+    /// The socket with this id, if it is a UDP socket that can send to any peer.
+    pub(super) fn without_peer(&self, id: u64) -> Option<SocketSample> {
+        self.without_peer.contains(&id).then(|| SocketSample {
+            id,
+            protocol: SocketProtocol::Udp,
+            state: SocketState::Connected,
+            ..SocketSample::default()
+        })
     }
 
     fn add_tcp(&mut self, wanted: &HashSet<u64>, zero: Instant) {
@@ -71,7 +84,13 @@ impl SocketTable {
         let mut entries = procfs::net::udp().unwrap_or_default();
         entries.extend(procfs::net::udp6().unwrap_or_default());
         for entry in entries {
-            if !wanted.contains(&entry.inode) || entry.remote_address.port() == 0 {
+            if !wanted.contains(&entry.inode) {
+                continue;
+            }
+            if entry.remote_address.port() == 0 {
+                if entry.local_address.ip().is_unspecified() {
+                    self.without_peer.insert(entry.inode);
+                }
                 continue;
             }
             let socket = SocketSample {

@@ -50,6 +50,7 @@ pub(super) struct ThreadSummary {
     /// Each kind once, the main thread's first.
     pub(super) waits: Vec<ThreadWait>,
     pub(super) busy_since: Option<RecordedMicros>,
+    pub(super) is_main_running: bool,
     /// The descriptor that each sleeping thread has passed to its system call.
     sleeping_on: Vec<(ThreadWait, i32)>,
 }
@@ -67,6 +68,7 @@ impl ThreadSummary {
                 summary.state = Some(state);
             }
             if state == RunState::Running {
+                summary.is_main_running |= id == process.pid;
                 let since = busy_since(&task, stat.starttime, zero);
                 summary.busy_since = summary.busy_since.max(since);
             } else if state == RunState::Sleeping {
