@@ -133,7 +133,11 @@ impl TiedSample<'_> {
         let startup = ready - clue.process.started();
         let has_computed_before = asked - since > startup.max(0) + USUAL_DELAY;
         let is_first_sample = self.tree.time == busy.seen.first;
-        busy.has_paused || (has_computed_before && (since < ready || is_first_sample))
+        // Work that began with the server's start looks the same, unless the server was quiet since.
+        let follows_start = asked - ready < 2 * USUAL_DELAY;
+        busy.has_paused
+            || follows_start
+            || (has_computed_before && (since < ready || is_first_sample))
     }
 
     /// Notes for each clue the earlier calls that may have begun it after a pause.

@@ -487,8 +487,8 @@ impl<'a> CauseWriter<'a> {
         cause.is_certain = false;
         cause.brief.insert_str(0, "maybe ");
         cause.sentence += &format!(
-            " But just after a later request the server {}, and it cannot be told for sure that \
-             this is no late step of this call.",
+            " But just after a later request the server {}, and it cannot be told for sure \
+             whether that is a late step of this call.",
             self.activity(clue)
         );
         cause

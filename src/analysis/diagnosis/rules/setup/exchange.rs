@@ -1,6 +1,7 @@
 //! What the checks of this folder read in an HTTP exchange.
 
 use std::fmt::{self, Display};
+use std::time::Duration;
 
 use url::Url;
 
@@ -9,7 +10,9 @@ use crate::analysis::diagnosis::failure::RequestFailure;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{mentions, quoted, request_name};
 use crate::analysis::diagnosis::rule::Rule;
-use crate::analysis::model::{CurrentHttpExchange, HttpExchangeId, HttpMethod};
+use crate::analysis::model::{
+    CurrentHttpExchange, HttpExchange, HttpExchangeId, HttpMethod, Session, SessionView,
+};
 use crate::protocol::{DISCOVER, INITIALIZE, SESSION_ID, code};
 use crate::recording::EventSource;
 use crate::text;
@@ -148,16 +151,30 @@ pub(super) fn lost_prefix<'a>(from: &'a Url, to: &Url) -> Option<&'a str> {
     (!prefix.is_empty() && !is_kept).then_some(prefix)
 }
 
+/// Whether the exchange before this one is a POST that was refused as an HTTP+SSE server does it.
+pub(super) fn follows_refused_post(view: SessionView, exchange: HttpExchangeId) -> bool {
+    exchange.all_before().next_back().is_some_and(|previous| {
+        let previous = view.http_exchange(previous);
+        previous.method == HttpMethod::Post && matches!(previous.status, Some(404 | 405))
+    })
+}
+
+/// How long an exchange was open, or has been open so far.
+pub(super) fn time_open(view: SessionView, exchange: &HttpExchange) -> Duration {
+    let until = exchange.end.map_or(view, |end| view.before(end));
+    until.since(exchange.request_head)
+}
+
 /// Marks the handshakes that were refused just before the client fell back to the GET `fallback`.
 pub(super) fn mark_earlier_tries(
-    context: &RuleContext,
+    session: &Session,
     fallback: HttpExchangeId,
     rule: Rule,
     sink: &mut FindingSink,
 ) {
     // A client tries `server/discover` and `initialize`, at the most.
     for earlier in fallback.all_before().rev().take(2) {
-        let exchange = context.session().http_exchange(earlier);
+        let exchange = session.http_exchange(earlier);
         if exchange.method == HttpMethod::Post && matches!(exchange.status, Some(404 | 405)) {
             sink.mark_symptom(earlier, rule);
         }

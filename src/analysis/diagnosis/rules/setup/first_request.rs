@@ -2,14 +2,15 @@
 
 use super::cause::{NamedCause, StandingCause};
 use super::exchange::{
-    HttpRefusal, accepted_exchange, announced_endpoint, has_sse_path, is_handshake,
-    mark_earlier_tries, may_open_sse, posts_message, subject_of, url_of,
+    HttpRefusal, accepted_exchange, announced_endpoint, follows_refused_post, has_sse_path,
+    is_handshake, mark_earlier_tries, may_open_sse, posts_message, subject_of, time_open, url_of,
 };
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::RuleContext;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{mentions, quoted};
 use crate::analysis::diagnosis::rule::Rule;
+use crate::analysis::hosts::PATIENCE;
 use crate::analysis::model::{
     CallId, ConnectionKind, CurrentHttpExchange, HttpMethod, SessionView,
 };
@@ -99,7 +100,7 @@ impl RefusedSetup {
             && matches!(refusal.status, 404 | 405)
             && let Some(cause) = unknown_path(refusal)
         {
-            mark_earlier_tries(context, refusal.http.id, cause.rule, sink);
+            mark_earlier_tries(context.session(), refusal.http.id, cause.rule, sink);
             self.set(context, refusal.http, cause, sink);
         } else {
             sink.mark_symptom(refusal.http.id, rule);
@@ -362,8 +363,24 @@ impl RuleCheck for RefusedSetup {
     }
 
     fn at_cursor(&self, view: SessionView, sink: &mut FindingSink) {
-        self.cause.report(view, sink);
+        // The refused POST was no mistake if the server has taken the GET. `SseEndpoint` reports that.
+        if self.cause.current().is_none() || !has_silent_fallback(view) {
+            self.cause.report(view, sink);
+        }
     }
+}
+
+/// Whether the client has fallen back to HTTP+SSE, and has waited long for the endpoint.
+fn has_silent_fallback(view: SessionView) -> bool {
+    let Some(last) = view.http_exchanges().last() else {
+        return false;
+    };
+    let exchange = view.http_exchange(last);
+    exchange.method == HttpMethod::Get
+        && follows_refused_post(view, last)
+        && (exchange.response_head.is_none() || exchange.is_event_stream)
+        && exchange.first_byte.is_none()
+        && time_open(view, &exchange) >= PATIENCE
 }
 
 /// Whether the event is a message of the server that belongs to a request.

@@ -4,8 +4,8 @@ use url::Url;
 
 use super::cause::{NamedCause, StandingCause};
 use super::exchange::{
-    HttpRefusal, accepted_exchange, announced_endpoint, has_sse_path, lost_prefix,
-    mark_earlier_tries, may_open_sse, url_of, without_query,
+    HttpRefusal, accepted_exchange, announced_endpoint, follows_refused_post, has_sse_path,
+    lost_prefix, mark_earlier_tries, may_open_sse, time_open, url_of, without_query,
 };
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{ResponseMessage, RuleContext};
@@ -70,7 +70,7 @@ impl SseEndpoint {
             let advice = "Clients refuse an endpoint on another origin. Announce a relative path, \
                  or set the server's base URL to the address that clients use.";
             let cause = NamedCause::in_server(Rule::WRONG_PATH, message, advice);
-            mark_earlier_tries(context, http.id, cause.rule, sink);
+            mark_earlier_tries(context.session(), http.id, cause.rule, sink);
             self.cause.set(context.event, http.id, cause, sink);
         }
         self.untried = Some(AnnouncedEndpoint {
@@ -118,14 +118,17 @@ impl SseEndpoint {
         self.cause.set(context.event, http.id, cause, sink);
     }
 
-    /// Follows the wait for an endpoint, as long as no client has posted a request.
+    /// Follows the wait for an endpoint, as long as no client has had a request accepted.
     fn note_wait(&mut self, context: &RuleContext, http: CurrentHttpExchange) {
         let waiting = self.waiting.latest().copied().flatten();
         let is_waiting_stream = waiting.is_some_and(|stream| stream.exchange == http.id);
         let has_other_outcome = announced_endpoint(context).is_some()
             || matches!(context.marker(), Some(Marker::Error { .. }) if http.response.is_none())
             || (http.response.is_some() && !http.record.is_event_stream);
-        if context.view.next_call() != CallId::FIRST || (is_waiting_stream && has_other_outcome) {
+        let is_fallback =
+            !context.server.has_sent_result && follows_refused_post(context.view, http.id);
+        let has_posted = context.view.next_call() != CallId::FIRST && !is_fallback;
+        if has_posted || (is_waiting_stream && has_other_outcome) {
             if waiting.is_some() {
                 self.waiting.push(context.event, None);
             }
@@ -133,10 +136,11 @@ impl SseEndpoint {
         }
         let begins = http.record.request_head == context.event && may_open_sse(http);
         if begins || (is_waiting_stream && http.record.response_head == Some(context.event)) {
+            let looks_streamable = http.response_header(SESSION_ID).is_some()
+                || url_of(http).is_some_and(|url| !has_sse_path(&url));
             let stream = WaitingStream {
                 exchange: http.id,
-                is_streamable: http.response_header(SESSION_ID).is_some()
-                    || url_of(http).is_some_and(|url| !has_sse_path(&url)),
+                is_streamable: looks_streamable && !is_fallback,
             };
             self.waiting.push(context.event, Some(stream));
         }
@@ -144,8 +148,7 @@ impl SseEndpoint {
 
     fn report_wait(view: SessionView, stream: WaitingStream, sink: &mut FindingSink) {
         let exchange = view.http_exchange(stream.exchange);
-        let until = exchange.end.map_or(view, |end| view.before(end));
-        let waited = until.since(exchange.request_head);
+        let waited = time_open(view, &exchange);
         if waited < PATIENCE {
             return;
         }
@@ -167,6 +170,7 @@ impl SseEndpoint {
             );
             return;
         }
+        mark_earlier_tries(view.session(), stream.exchange, Rule::STREAM_BUFFERED, sink);
         let what_came = match exchange.response_head {
             Some(_) => "only the response's headers came",
             None => "not even the response's headers came",
