@@ -52,7 +52,8 @@ fn list_as_declares_the_capabilities_of_the_host() {
     sandbox
         .run(&format!("list --as opencode {}", server()))
         .succeeds();
-    let declared = &sandbox.recording().sent("initialize")[0]["params"]["capabilities"];
+    let recording = sandbox.recording();
+    let declared = &recording.sent("initialize")[0]["params"]["capabilities"];
     assert_eq!(*declared, json!({ "roots": {} }));
 }
 
