@@ -17,7 +17,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import compare_tools
 import sandbox
+import tool_cases
 from hosts import HOSTS, Scenario
 from sandbox import HostRun
 
@@ -133,6 +135,20 @@ def raised_headers_limit(start: Start) -> str:
     return "the setting raises the limit"
 
 
+def tools(start: Start, host: str) -> str:
+    servers = {name: [name] for name in tool_cases.SERVERS}
+    run = start(Scenario(servers, script="tool_cases.py", calls="results"))
+    results = [session for session in run.sessions() if session["name"] == "results"]
+    expect(results, "results has no recording")
+    mcptick, requests = sandbox.MCPTICK, run.requests
+    differences = [
+        *compare_tools.tool_differences(mcptick, host, requests),
+        *compare_tools.result_differences(mcptick, results[-1]["path"], requests),
+    ]
+    expect(not differences, "\n".join(differences))
+    return "list --as and result-cut agree with what the model got"
+
+
 @dataclass
 class Check:
     host: str
@@ -153,6 +169,7 @@ def all_checks() -> list[Check]:
             Check(host, "first-turn", partial(first_turn, waits=False)),
             Check(host, "start-limits", limits, is_long=host == "gemini"),
             Check(host, "call-setting", call_setting),
+            Check(host, "tools", partial(tools, host=host)),
         ]
     for host in ("claude-code", "codex"):
         checks += [

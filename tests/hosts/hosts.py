@@ -14,7 +14,6 @@ MODEL = f"http://127.0.0.1:{MODEL_PORT}"
 WEB = f"http://127.0.0.1:{WEB_PORT}/mcp"
 KEY = "made-up-key"
 PROMPT = "Call the tool."
-SERVER = [sys.executable, str(Path(__file__).with_name("server.py"))]
 
 
 @dataclass
@@ -23,7 +22,9 @@ class Scenario:
 
     # Each server's name and arguments. The server named `web` speaks HTTP.
     servers: dict[str, list[str]]
-    # The server whose tool the model calls.
+    # The file in this directory that each server runs.
+    script: str = "server.py"
+    # The server whose tools the model calls.
     calls: str = "none"
     # Seconds until the model's first answer. The host keeps running meanwhile.
     think: int = 0
@@ -33,6 +34,10 @@ class Scenario:
     call_limit: int | None = None
     # Seconds after which the run is stopped.
     timeout: int = 120
+
+    def command(self, server: str) -> list[str]:
+        script = Path(__file__).with_name(self.script)
+        return [sys.executable, str(script), *self.servers[server]]
 
 
 @dataclass
@@ -53,8 +58,9 @@ def write(path: Path, text: str) -> None:
 def entries(scenario: Scenario, web: dict[str, str]) -> dict[str, dict[str, Any]]:
     """The servers in the usual shape of a config. `web` is the entry of the HTTP server."""
     servers: dict[str, dict[str, Any]] = {}
-    for name, arguments in scenario.servers.items():
-        stdio = {"command": SERVER[0], "args": SERVER[1:] + arguments}
+    for name in scenario.servers:
+        program, *arguments = scenario.command(name)
+        stdio = {"command": program, "args": arguments}
         servers[name] = dict(web) if name == "web" else stdio
     return servers
 

@@ -1,4 +1,4 @@
-"""A model that calls one MCP tool and then finishes.
+"""A model that calls the wanted MCP tools, one in each turn, and then finishes.
 
 It speaks Anthropic Messages, OpenAI Responses, OpenAI Chat Completions and Gemini.
 """
@@ -11,38 +11,47 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 Json = dict[str, Any]
-# Each API takes a request and a pattern for the tool's name, and gives a stream's events.
-Api = Callable[[Json, str], list[Json]]
 
 
-def first_match(names: list[str], wanted: str) -> str | None:
-    return next((name for name in names if re.search(wanted, name)), None)
+class Plan:
+    """Which tools the model is to call, and which it has called."""
+
+    def __init__(self, wanted: str) -> None:
+        self.wanted = re.compile(wanted)
+        self.called: list[str] = []
+
+    def next_tool(self, names: list[str]) -> str | None:
+        for name in names:
+            if self.wanted.search(name) and name not in self.called:
+                self.called.append(name)
+                return name
+        return None
 
 
-def anthropic(request: Json, wanted: str) -> list[Json]:
-    used = [
-        block["name"]
-        for message in request["messages"]
-        if isinstance(message["content"], list)
-        for block in message["content"]
-        if block["type"] == "tool_use"
-    ]
-    tool = first_match([tool["name"] for tool in request.get("tools", [])], wanted)
+def new_id() -> str:
+    return f"id_{time.monotonic_ns()}"
+
+
+# Each API takes a request, and gives the events of the response's stream.
+Api = Callable[[Json, Plan], list[Json]]
+
+
+def anthropic(request: Json, plan: Plan) -> list[Json]:
+    tool = plan.next_tool([tool["name"] for tool in request.get("tools", [])])
     arguments: Json = {}
     # Claude Code at first only names MCP tools. ToolSearch loads their definitions.
     named = sorted(set(re.findall(r"mcp__[\w-]+", json.dumps(request["messages"]))))
-    if first_match(used, wanted):
-        tool = None
-    elif not tool and not used and first_match(named, wanted):
+    if not plan.called and any(plan.wanted.search(name) for name in named):
         tool = "ToolSearch"
+        plan.called.append(tool)
         arguments = {"query": "select:" + ",".join(named), "max_results": len(named)}
     block: Json = {"type": "text", "text": ""}
     delta = {"type": "text_delta", "text": "DONE"}
     if tool:
-        block = {"type": "tool_use", "id": f"t{len(used)}", "name": tool, "input": {}}
+        block = {"type": "tool_use", "id": new_id(), "name": tool, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
     usage = {"input_tokens": 10, "output_tokens": 5}
-    message = {"id": f"m{len(used)}", "type": "message", "role": "assistant"}
+    message = {"id": new_id(), "type": "message", "role": "assistant"}
     start = {**message, "model": request["model"], "content": [], "usage": usage}
     stop = {"stop_reason": "tool_use" if tool else "end_turn"}
     return [
@@ -55,21 +64,20 @@ def anthropic(request: Json, wanted: str) -> list[Json]:
     ]
 
 
-def responses(request: Json, wanted: str) -> list[Json]:
+def responses(request: Json, plan: Plan) -> list[Json]:
     names = [
         f"{namespace['name']}/{tool['name']}"
         for namespace in request.get("tools", [])
         if namespace["type"] == "namespace"
         for tool in namespace["tools"]
     ]
-    tool = first_match(names, wanted)
-    has_called = any(i.get("type") == "function_call_output" for i in request["input"])
+    tool = plan.next_tool(names)
     text = [{"type": "output_text", "text": "DONE"}]
     item: Json = {"type": "message", "id": "m", "role": "assistant", "content": text}
-    if tool and not has_called:
+    if tool:
         namespace, name = tool.split("/")
         call = {"namespace": namespace, "name": name, "arguments": "{}"}
-        item = {"type": "function_call", "id": "f", "call_id": "c", **call}
+        item = {"type": "function_call", "id": new_id(), "call_id": new_id(), **call}
     usage = {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}
     return [
         {"type": "response.created", "response": {"id": "r"}},
@@ -78,15 +86,14 @@ def responses(request: Json, wanted: str) -> list[Json]:
     ]
 
 
-def chat(request: Json, wanted: str) -> list[Json]:
+def chat(request: Json, plan: Plan) -> list[Json]:
     names = [tool["function"]["name"] for tool in request.get("tools", [])]
-    tool = first_match(names, wanted)
-    has_called = any(message["role"] == "tool" for message in request["messages"])
+    tool = plan.next_tool(names)
     delta: Json = {"role": "assistant", "content": "DONE"}
     reason = "stop"
-    if tool and not has_called:
+    if tool:
         function = {"name": tool, "arguments": "{}"}
-        call = {"index": 0, "id": "c", "type": "function", "function": function}
+        call = {"index": 0, "id": new_id(), "type": "function", "function": function}
         delta, reason = {"role": "assistant", "tool_calls": [call]}, "tool_calls"
     chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1}
     return [
@@ -95,16 +102,15 @@ def chat(request: Json, wanted: str) -> list[Json]:
     ]
 
 
-def gemini(request: Json, wanted: str) -> list[Json]:
+def gemini(request: Json, plan: Plan) -> list[Json]:
     names = [
         function["name"]
         for group in request.get("tools", [])
         for function in group.get("functionDeclarations", [])
     ]
-    tool = first_match(names, wanted)
-    parts = [part for content in request["contents"] for part in content["parts"]]
+    tool = plan.next_tool(names)
     part: Json = {"text": "DONE"}
-    if tool and not any("functionResponse" in part for part in parts):
+    if tool:
         part = {"functionCall": {"name": tool, "args": {}}}
     content = {"role": "model", "parts": [part]}
     return [{"candidates": [{"content": content, "finishReason": "STOP"}]}]
@@ -119,13 +125,12 @@ APIS: dict[str, Api] = {
 
 
 class MockModel(ThreadingHTTPServer):
-    """`wanted` is a pattern for the tool to call. The first answer takes `think` seconds."""
+    """`wanted` is a pattern for the tools to call. The first answer takes `think` seconds."""
 
     def __init__(self, port: int, wanted: str, think: float) -> None:
         super().__init__(("127.0.0.1", port), ModelHandler)
-        self.wanted = wanted
+        self.plan = Plan(wanted)
         self.think = think
-        # Each has the time `at`, and the `body`.
         self.requests: list[Json] = []
 
 
@@ -140,13 +145,13 @@ class ModelHandler(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         request = json.loads(body)
-        self.server.requests.append({"at": time.time(), "body": request})
+        self.server.requests.append(request)
         if len(self.server.requests) == 1:
             time.sleep(self.server.think)
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
-        for event in api(request, self.server.wanted):
+        for event in api(request, self.server.plan):
             if "type" in event:
                 self.wfile.write(f"event: {event['type']}\n".encode())
             self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())

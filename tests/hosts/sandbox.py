@@ -15,7 +15,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from hosts import HOSTS, MODEL_PORT, SERVER, WEB_PORT, Scenario
+from hosts import HOSTS, MODEL_PORT, WEB_PORT, Scenario
 from mock_model import MockModel
 
 MCPTICK = str(Path(os.environ["MCPTICK"]).resolve())
@@ -28,23 +28,18 @@ class HostRun:
     """What a run has left in its directory."""
 
     directory: Path
-    # The requests to the model, each with its time `at` and its `body`.
+    # The requests to the model. They are also in the directory, as `model/NN.json`.
     requests: list[dict[str, Any]]
-
-    def mcptick(self, *arguments: str) -> str:
-        """The stdout of an mcptick command that has the run's home and project."""
-        return subprocess.run(
-            [MCPTICK, *arguments],
-            cwd=self.directory / "project",
-            env={"HOME": str(self.directory / "home")},
-            stdout=subprocess.PIPE,
-            text=True,
-            check=False,
-        ).stdout
 
     def sessions(self) -> list[dict[str, Any]]:
         """What `mcptick check` reports for each recording."""
-        output = self.mcptick("check", "--format", "json", "../recordings")
+        output = subprocess.run(
+            [MCPTICK, "check", "--format", "json", self.directory / "recordings"],
+            env={"HOME": str(self.directory / "home")},
+            capture_output=True,
+            text=True,
+            check=False,
+        ).stdout
         reports = [json.loads(line) for line in output.splitlines()]
         return [report for report in reports if "findings" in report]
 
@@ -53,7 +48,7 @@ def run(host: str, scenario: Scenario, directory: Path) -> HostRun:
     for config in SYSTEM_CONFIGS:
         if Path(config).exists():
             raise RuntimeError(f"{config} would configure a host, so none is started")
-    for name in ("home", "project", "tmp"):
+    for name in ("home", "model", "project", "tmp"):
         (directory / name).mkdir(parents=True)
     installs = Path(os.environ["HOSTS_DIR"]).resolve()
     environment = {
@@ -75,7 +70,8 @@ def run(host: str, scenario: Scenario, directory: Path) -> HostRun:
             timeout=scenario.timeout,
             check=True,
         )
-    return HostRun(directory, json.loads((directory / "model.json").read_text()))
+    files = sorted((directory / "model").iterdir())
+    return HostRun(directory, [json.loads(file.read_text()) for file in files])
 
 
 def wait_for_port(port: int) -> None:
@@ -90,10 +86,10 @@ def run_inside(host: str, scenario: Scenario) -> None:
     if os.getpid() != 1:
         raise RuntimeError("this is not the sandbox; use tests/hosts/run")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    model = MockModel(MODEL_PORT, f"{scenario.calls}[_/]+work$", scenario.think)
+    model = MockModel(MODEL_PORT, f"(^|_){scenario.calls}[_/]", scenario.think)
     threading.Thread(target=model.serve_forever, daemon=True).start()
     if "web" in scenario.servers:
-        subprocess.Popen([*SERVER, "--port", str(WEB_PORT), *scenario.servers["web"]])
+        subprocess.Popen([*scenario.command("web"), "--port", str(WEB_PORT)])
         wait_for_port(WEB_PORT)
     command = HOSTS[host](scenario)
     recordings = f"{Path.cwd().parent}/recordings/"
@@ -104,7 +100,8 @@ def run_inside(host: str, scenario: Scenario) -> None:
     )
     # A proxy may outlive its host, and has to finish its recording.
     time.sleep(2)
-    Path("../model.json").write_text(json.dumps(model.requests))
+    for number, request in enumerate(model.requests):
+        Path(f"../model/{number:02}.json").write_text(json.dumps(request))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from typing import Any
 
 Message = dict[str, Any]
@@ -21,14 +20,11 @@ parser.add_argument("--work", type=int, default=0, help="seconds for each call")
 parser.add_argument("--progress", action="store_true", help="report each second")
 parser.add_argument("--ignore", action="append", default=[], metavar="METHOD")
 parser.add_argument("--modern", action="store_true", help="accept server/discover")
-parser.add_argument("--tools", type=Path, help="a JSON array of further tools")
 options = parser.parse_args()
 
 INFO = {"name": "test-server", "version": "1"}
 CAPABILITIES: Message = {"tools": {}}
 TOOLS = [{"name": "work", "description": "Works", "inputSchema": {"type": "object"}}]
-if options.tools:
-    TOOLS += json.loads(options.tools.read_text())
 
 
 def work(params: Message, send: Send) -> Message:

@@ -52,8 +52,8 @@ pub(crate) struct RequestWait<'a> {
     pub(crate) since_progress: Duration,
     /// The time since the server's start, or since the request if the start is not recorded.
     pub(crate) since_start: Duration,
-    /// Whether the request went by HTTP, and the head of its response has not come.
-    pub(crate) lacks_response_headers: bool,
+    /// Whether the request went by HTTP, and the head of its response is not known to have come.
+    pub(crate) may_lack_response_headers: bool,
     /// What the proxy has read of the host's settings.
     pub(crate) launch: Option<&'a LaunchFacts>,
 }
@@ -74,7 +74,7 @@ impl RequestWait<'_> {
         for limit in host.limits {
             if limit.applies_to(self.method)
                 && limit.applies_on(self.transport)
-                && (limit.kind != LimitKind::ResponseHeaders || self.lacks_response_headers)
+                && (limit.kind != LimitKind::ResponseHeaders || self.may_lack_response_headers)
             {
                 limits.push(HostLimit {
                     host,

@@ -256,15 +256,20 @@ impl Session {
             .find_map(|identity| identity?.client.as_deref());
         let spawned = self.process.last_before(end).map(|process| process.spawned);
         let exchange = self.event(record.request).http_exchange;
-        let lacks_response_headers = exchange.is_some_and(|exchange| {
-            let head = self.http_exchange(exchange).response_head;
-            head.is_none_or(|head| head >= end)
-        });
+        let transport = self.transport_before(end);
+        let may_lack_response_headers = match exchange {
+            Some(exchange) => {
+                let head = self.http_exchange(exchange).response_head;
+                head.is_none_or(|head| head >= end)
+            }
+            // A host's log shows no HTTP exchanges.
+            None => transport == TransportKind::Http,
+        };
         RequestWait {
             method: &record.method,
             from: record.from,
             client,
-            transport: self.transport_before(end),
+            transport,
             waited,
             since_progress: match record.progress(end) {
                 Some((event, _)) if event < self.next_event() => since(event),
@@ -276,7 +281,7 @@ impl Session {
                 Some(spawned) if spawned < record.request => since(spawned),
                 _ => waited,
             },
-            lacks_response_headers,
+            may_lack_response_headers,
             launch: self.header.launch.as_ref(),
         }
     }

@@ -105,6 +105,22 @@ fn claude_codes_log_of_one_server_is_read_as_lines_or_as_an_array() {
 }
 
 #[test]
+fn a_timeout_in_claude_codes_log_may_be_that_of_the_response_headers() {
+    let log = r#"
+2026-11-05T10:00:00.000Z [DEBUG] MCP server "web": Initializing HTTP transport to http://localhost/
+2026-11-05T10:00:00.000Z [DEBUG] MCP server "web": Starting connection with timeout of 30000ms
+2026-11-05T10:00:00.100Z [DEBUG] MCP server "web": Successfully connected (transport: http) in 100ms
+2026-11-05T10:00:01.000Z [DEBUG] MCP server "web": Calling MCP tool: slow
+2026-11-05T10:01:01.010Z [DEBUG] MCP server "web": Tool 'slow' failed after 60s: The operation timed out.
+"#;
+    let session = &describe(log)[0];
+    assert!(
+        session.contains("60s for the response headers"),
+        "{session}"
+    );
+}
+
+#[test]
 fn the_inspectors_network_export_shows_http_errors() {
     insta::assert_snapshot!(describe(SAMPLES[8]).join("\n"));
 }
