@@ -24,6 +24,7 @@ options = parser.parse_args()
 
 INFO = {"name": "test-server", "version": "1"}
 CAPABILITIES: Message = {"tools": {}}
+MODERN_FIELDS = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 TOOLS = [{"name": "work", "description": "Works", "inputSchema": {"type": "object"}}]
 
 
@@ -52,12 +53,10 @@ def handle(request: Message, send: Send) -> None:
         result = {
             "supportedVersions": ["2026-07-28"],
             "capabilities": CAPABILITIES,
-            "resultType": "complete",
-            "ttlMs": 0,
-            "cacheScope": "private",
+            **MODERN_FIELDS,
         }
     elif method == "tools/list":
-        result = {"tools": TOOLS}
+        result = {"tools": TOOLS, **(MODERN_FIELDS if options.modern else {})}
     elif method == "tools/call":
         result = work(params, send)
     elif method == "ping":

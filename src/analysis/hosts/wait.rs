@@ -15,6 +15,8 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
 pub(crate) const RACE: Duration = Duration::from_millis(250);
 /// How late a host's timer may fire.
 const TIMER_DELAY: Duration = Duration::from_secs(1);
+/// How long a busy host may take to start a process.
+const SPAWN_DELAY: Duration = Duration::from_secs(2);
 
 /// A limit with the host that has it. It displays as in `300s for a call (tool_timeout_sec)`.
 #[derive(Clone, Copy, Debug)]
@@ -158,7 +160,12 @@ impl RequestWait<'_> {
             return noticed.contains(&self.time_against(limit))
                 && since_check < (RACE + TIMER_DELAY).as_millis();
         }
-        let fired = limit.length.saturating_sub(RACE)..limit.length.saturating_add(TIMER_DELAY);
+        // The timer for the start begins before the process does, and so before the recording.
+        let early = match limit.kind {
+            LimitKind::Start => (limit.length / 10).clamp(RACE, SPAWN_DELAY),
+            _ => RACE,
+        };
+        let fired = limit.length.saturating_sub(early)..limit.length.saturating_add(TIMER_DELAY);
         // Some hosts start the timer for the start with the process, and others with the request.
         fired.contains(&self.time_against(limit))
             || (limit.kind == LimitKind::Start && fired.contains(&self.waited))

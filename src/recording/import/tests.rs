@@ -9,6 +9,7 @@ use zip::{ZipWriter, write::SimpleFileOptions};
 use super::SessionSearch;
 use super::formats::import;
 use super::quota::ArchiveLimits;
+use crate::analysis::diagnosis::Severity;
 use crate::analysis::loaded::Recording;
 
 const SAMPLES: [&str; 9] = [
@@ -81,7 +82,10 @@ fn describe(text: &str) -> Vec<String> {
         let outcomes: Vec<_> = calls.map(|call| view.status(call).outcome).collect();
         let mut text = format!("{name} {outcomes:?}");
         for finding in recording.findings() {
-            text += &format!("\n  {}: {}", finding.rule, finding.message);
+            text += &format!("\n  {}", finding.rule);
+            if finding.severity == Severity::Error {
+                text += &format!(": {}", finding.message);
+            }
         }
         sessions.push(text);
     }

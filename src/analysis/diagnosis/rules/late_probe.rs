@@ -1,4 +1,4 @@
-//! A modern server that ran in the legacy era, because it answered `server/discover` too late.
+//! A modern server that answered `server/discover` after the client had given up on it.
 
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{
@@ -13,8 +13,11 @@ use crate::analysis::model::{CallId, EventId};
 use crate::protocol::{DISCOVER, INITIALIZE, INITIALIZED, Json, Revision};
 use crate::recording::{EventSource, Marker, TransportKind};
 
-/// `probe-late`: the client gave up on the probe, and went on in the legacy era with a server that
-/// then answered the probe.
+const RAN_AS_LEGACY: &str = "So this modern server ran in the legacy era.";
+const STOPPED: &str = "The client then stopped the server without using it.";
+
+/// `probe-late`: the probe's answer came after `initialize`. The client then went on in the legacy
+/// era, or stopped the server.
 ///
 /// Over HTTP the client closes the probe's stream, so a late answer shows only on stdio.
 #[derive(Default)]
@@ -29,9 +32,9 @@ pub(super) struct LateProbe {
 }
 
 impl LateProbe {
-    fn report_if_proven(&mut self, context: &RuleContext, sink: &mut FindingSink) {
-        let (Some(probe), Some(given_up), Some(answer), true) =
-            (self.probe, self.given_up, self.answer, self.is_legacy)
+    /// Reports the probe if its answer has come. `outcome` is a sentence.
+    fn report(&mut self, context: &RuleContext, outcome: &str, sink: &mut FindingSink) {
+        let (Some(probe), Some(given_up), Some(answer)) = (self.probe, self.given_up, self.answer)
         else {
             return;
         };
@@ -50,13 +53,13 @@ impl LateProbe {
             .report(
                 format_args!(
                     "The probe {} was answered after {}, but the client had given up on it after \
-                     {}. So this modern server ran in the legacy era.{limit}",
+                     {}. {outcome}{limit}",
                     request_name(record),
                     time(took),
                     time(wait.waited)
                 ),
                 "Start faster: read stdin and answer first, and load what is slow afterwards. \
-                 Otherwise the era depends on how long each start takes.",
+                 Otherwise a client may use the legacy era, or start the server a second time.",
             );
     }
 }
@@ -70,9 +73,15 @@ fn offers_modern_revision(result: Json) -> bool {
 }
 
 impl RuleCheck for LateProbe {
-    fn on_event(&mut self, context: &RuleContext, _: &mut FindingSink) {
-        if matches!(context.marker(), Some(Marker::Spawn { .. })) {
-            *self = Self::default();
+    fn on_event(&mut self, context: &RuleContext, sink: &mut FindingSink) {
+        match (context.marker(), self.answer) {
+            (Some(Marker::Spawn { .. }), _) => *self = Self::default(),
+            (Some(Marker::Eof), Some(answer))
+                if context.from == EventSource::Client && context.since(answer) < ONE_SECOND =>
+            {
+                self.report(context, STOPPED, sink);
+            }
+            _ => {}
         }
     }
 
@@ -98,7 +107,7 @@ impl RuleCheck for LateProbe {
     ) {
         if self.given_up.is_some() && notification.method == INITIALIZED {
             self.is_legacy = true;
-            self.report_if_proven(context, sink);
+            self.report(context, RAN_AS_LEGACY, sink);
         }
     }
 
@@ -113,7 +122,9 @@ impl RuleCheck for LateProbe {
         }
         if self.given_up.is_some() && response.answer.result().is_some_and(offers_modern_revision) {
             self.answer = Some(context.event);
-            self.report_if_proven(context, sink);
+            if self.is_legacy {
+                self.report(context, RAN_AS_LEGACY, sink);
+            }
         } else {
             *self = Self::default();
         }
