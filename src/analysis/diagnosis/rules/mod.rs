@@ -14,6 +14,7 @@ mod late_probe;
 mod latency;
 mod listens;
 mod lists;
+mod logged_drops;
 mod offers;
 mod pipes;
 mod process;
@@ -94,6 +95,7 @@ pub(super) fn all() -> Vec<Box<dyn RuleCheck>> {
         check::<tools::BadToolSchema>(),
         check::<tools::ToolCallSchemas>(),
         check::<tools::ToolChanged>(),
+        check::<logged_drops::LoggedDrop>(),
         check::<host_tools::ToolsForModel>(),
         check::<host_tools::ResultCut>(),
         check::<streams::StreamBuffered>(),
