@@ -22,8 +22,8 @@ mod wait;
 
 pub(crate) use host::{FirstTurnRule, FirstTurnWait, Host};
 pub(crate) use id::HostId;
-pub(crate) use limit::{Limit, LimitKind, ProgressEffect};
+pub(crate) use limit::{LimitKind, ProgressEffect};
 pub(crate) use listen::ListenLimit;
-pub(crate) use source::{Basis, Fact, Source};
+pub(crate) use source::{Fact, Source};
 pub(crate) use table::{HOSTS, is_host};
 pub(crate) use wait::{HostLimit, PATIENCE, RACE, RequestWait};
