@@ -97,6 +97,8 @@ impl HostAdapter for ClaudeCode<'_> {
             Some("an --mcp-config that mcptick cannot read may replace it".to_owned())
         } else if self.uses_preload {
             preload::obstacle(server)
+        } else if server.headers_helper().is_some() {
+            Some("its headersHelper would be given the proxy's URL".to_owned())
         } else if self.needs_approval(server) {
             Some("it is in .mcp.json, and you have not approved it in Claude Code yet".to_owned())
         } else {
