@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::peer::{NODE, TYPESCRIPT, installed};
+use crate::peer::{NODE, PYTHON_2_4_1, TYPESCRIPT, installed};
 use crate::support::{MCPTICK, Sandbox};
 
 /// Runs the client with a config that has `entry`, and checks that its calls are recorded.
@@ -31,8 +31,8 @@ fn a_started_command_goes_through_its_proxy() {
 
 #[test]
 fn a_fetched_url_goes_through_its_proxy() {
-    for (peer, transport) in [(TYPESCRIPT, "http"), (crate::peer::PYTHON_1_9_4, "sse")] {
-        let server = peer.listen(transport);
+    for transport in ["http", "sse"] {
+        let server = PYTHON_2_4_1.listen(transport);
         let url = server.to_string();
         assert_is_recorded(
             &json!({ "url": url, "type": transport }),
