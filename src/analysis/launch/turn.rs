@@ -20,6 +20,8 @@ pub(super) struct TurnFacts {
     /// The first call to any server. It shows that the first turn had begun.
     first_call: Option<Duration>,
     longest_wait: Duration,
+    /// Whether the first turn is still waiting for a server.
+    is_waiting: bool,
     now: Duration,
 }
 
@@ -36,11 +38,15 @@ impl TurnFacts {
                 .map(|step| step.start)
                 .min(),
             longest_wait: Duration::ZERO,
+            is_waiting: false,
             now,
         };
-        let awaited =
-            used().filter(|lane| facts.is_in_first_turn(lane) && !facts.is_too_late(lane));
-        facts.longest_wait = awaited.map(|lane| lane.waited).max().unwrap_or_default();
+        let awaited: Vec<_> = used()
+            .filter(|lane| facts.is_in_first_turn(lane) && !facts.is_too_late(lane))
+            .collect();
+        let waits = awaited.iter().map(|lane| lane.waited);
+        facts.longest_wait = waits.max().unwrap_or_default();
+        facts.is_waiting = awaited.iter().any(|lane| lane.state == LaneState::Starting);
         facts
     }
 
@@ -112,6 +118,10 @@ impl TurnFacts {
         }
         let is_slow = lane.waited >= SLOW_STARTUP;
         if !self.is_too_late(lane) {
+            // While the wait goes on, it is not yet known how long before its end a server was ready.
+            if self.is_waiting && lane.state != LaneState::Starting {
+                return None;
+            }
             // A server that was ready long before the slowest one kept nobody waiting.
             let is_among_slowest = lane.waited >= self.longest_wait / 2;
             return (is_slow && is_among_slowest).then_some(TurnFault::Held);

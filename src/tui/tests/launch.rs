@@ -78,6 +78,15 @@ fn during_the_wait_the_server_that_holds_the_turn_stands_out() {
 }
 
 #[test]
+fn during_the_wait_a_slow_server_that_is_ready_is_not_marked() {
+    let mut screen = launch_of(&[
+        server("heavy", "00.000", &ready_at(4000)),
+        server("slowpoke", "00.000", &ready_at(12_000)),
+    ]);
+    screen.play_to(6000).shows("✓ heavy").shows("! slowpoke");
+}
+
+#[test]
 fn afterwards_the_launch_says_who_held_the_turn() {
     let mut screen = three_servers();
     screen.shows("slowpoke held the first turn for 8.3");
