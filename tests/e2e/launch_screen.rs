@@ -126,3 +126,15 @@ fn a_recording_that_is_opened_alone_is_judged_with_its_siblings() {
         terminal.quit();
     }
 }
+
+#[test]
+fn latest_opens_a_launch_that_is_still_starting() {
+    let sandbox = Sandbox::new();
+    let hosts = ["alpha", "beta"].map(|name| start_server(&sandbox, name));
+    let mut terminal = sandbox.start_on_terminal("open --latest");
+    terminal.wait_for(&["launch of 2 servers"]);
+    for host in hosts {
+        host.hang_up();
+    }
+    terminal.quit();
+}

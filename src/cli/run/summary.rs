@@ -34,7 +34,7 @@ pub(super) fn print(launch: &LaunchFacts, directory: &Path, typed: Option<&Path>
             ));
         }
     }
-    let command = typed.map_or("mcptick open --latest".to_owned(), output::open_command);
+    let command = output::open_command(typed.unwrap_or(directory));
     output::note(&format!("open the launch with: {command}"));
 }
 

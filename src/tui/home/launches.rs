@@ -23,6 +23,8 @@ pub(super) struct LaunchEntry {
     pub(super) sentence: String,
     pub(super) has_fault: bool,
     pub(super) is_live: bool,
+    /// Whether the host is waiting for the startup of a server.
+    pub(super) is_starting: bool,
 }
 
 /// A recording that may be a part of a launch.
@@ -90,6 +92,7 @@ pub(super) fn find(mut candidates: Vec<LaunchCandidate>) -> Vec<FoundLaunch> {
             },
             has_fault: is_read && launch.lanes.iter().any(|lane| lane.fault.is_some()),
             is_live,
+            is_starting: is_live && !launch.starting().is_empty(),
         };
         found.push(FoundLaunch {
             entry,

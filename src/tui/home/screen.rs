@@ -240,9 +240,10 @@ impl HomeScreen {
         let scan = scan.as_ref()?;
         let mut recordings = scan.recordings.iter();
         let Some(new) = recordings.find(|entry| !earlier.contains(&entry.path)) else {
-            // A launch makes no new file if all its proxies were already running.
+            // A launch makes no new file if all its proxies were already running. A launch
+            // that is still starting counts as new, so that the user can join in during the wait.
             let launch = scan.launches.first()?;
-            let is_new = launch.started > *since;
+            let is_new = launch.started > *since || launch.is_starting;
             return is_new.then(|| HomeChoice::Launch(launch.id.clone()));
         };
         Some(match scan.launch_of(&new.path) {
