@@ -20,24 +20,28 @@ const SHELLS: [&str; 9] = [
 /// Programs that run a script, which is named by their first argument that is not an option.
 const INTERPRETERS: [&str; 3] = ["node", "bun", "deno"];
 /// Programs that only start another program. Claude Desktop uses `disclaimer` on macOS.
-const LAUNCHERS: [&str; 16] = [
+const LAUNCHERS: [&str; 18] = [
     "npx",
     "npx-cli",
     "npm",
     "npm-cli",
     "pnpm",
+    "pnpx",
     "yarn",
     "bunx",
     "uv",
     "uvx",
     "cargo",
     "mise",
+    "env",
     "timeout",
     "sudo",
     "time",
     "disclaimer",
     "mcptick",
 ];
+/// The options of launchers and interpreters whose value is a package or a script.
+const OPTIONS_WITH_VALUE: [&str; 5] = ["-p", "--package", "-r", "--require", "--import"];
 
 /// The process that uses this one as a server: the nearest ancestor that is not a launcher.
 /// `None` if the user typed the command into a shell.
@@ -68,6 +72,36 @@ fn nearest_host(
 /// The known host that a command line starts.
 pub(super) fn host_of(command: &[String]) -> Option<HostId> {
     HostId::of_program(&program_of(command))
+}
+
+/// The position of the word that starts `host`: its program, its script or its package. The words
+/// before that one belong to a launcher, as in `npx -y @openai/codex`.
+pub(super) fn position_of(host: HostId, command: &[String]) -> usize {
+    let program = command.first().map(|word| file_stem(word));
+    let program = program.as_deref().unwrap_or_default();
+    let is_interpreter = INTERPRETERS.contains(&program);
+    if !is_interpreter && !LAUNCHERS.contains(&program) {
+        return 0;
+    }
+    for position in 1..command.len() {
+        let word = &command[position];
+        let is_option = word.starts_with('-') || word.contains('=');
+        if is_option || OPTIONS_WITH_VALUE.contains(&command[position - 1].as_str()) {
+            continue;
+        }
+        let is_script = is_interpreter && word.contains(['.', '/', '\\']);
+        if is_script || names_host(word, host) {
+            return position;
+        }
+    }
+    0
+}
+
+/// Whether a word is the host's program, or a package such as `@google/gemini-cli@latest`.
+fn names_host(word: &str, host: HostId) -> bool {
+    let name = file_stem(word);
+    let first_part = name.split(['-', '@']).next().unwrap_or_default();
+    HostId::of_program(first_part) == Some(host)
 }
 
 /// The name of the program or script that a command line runs, without directory and extension.
@@ -180,5 +214,25 @@ mod tests {
             Some(HostId::Gemini)
         );
         assert_eq!(host("vim claude"), None);
+    }
+
+    #[test]
+    fn the_hosts_own_words_begin_after_its_launcher() {
+        for (host, line, position) in [
+            (HostId::Codex, "codex exec codex", 0),
+            (HostId::Codex, "./start.sh codex", 0),
+            (HostId::Codex, "node --no-warnings bin/cli.js codex", 2),
+            (HostId::Codex, "npx -y @openai/codex@0.177.3 exec", 2),
+            (HostId::Codex, "env HOME=/srv/codex timeout 5 codex", 4),
+            (HostId::Opencode, "bun x opencode-ai", 2),
+            (
+                HostId::ClaudeCode,
+                "npx -p @anthropic-ai/claude-code claude -p hi",
+                3,
+            ),
+        ] {
+            let words = shlex::split(line).unwrap();
+            assert_eq!(position_of(host, &words), position, "{line}");
+        }
     }
 }

@@ -77,6 +77,7 @@ fn of_process(process: &StartedProcess, name: Option<&str>) -> LaunchFacts {
         ..LaunchFacts::default()
     };
     match host {
+        // Its config file can be large, and reading it would delay each server's start.
         Some(HostId::ClaudeCode) => {
             add_claude_settings(&mut launch, &process.command, &process.variables);
         }

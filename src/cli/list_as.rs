@@ -58,11 +58,12 @@ fn changes(list: &HostToolList) -> Vec<String> {
     // Changes with the same text get one line. Routine changes are often made to every tool.
     let mut groups: Vec<(&HostTool, &Change, usize)> = Vec::new();
     for (tool, change) in changes {
-        let is_grouped = change.impact == Impact::Routine && !tool.is_dropped;
-        match groups
-            .iter_mut()
-            .rfind(|(_, first, _)| is_grouped && *first == change)
-        {
+        let same_group = if change.impact == Impact::Routine && !tool.is_dropped {
+            groups.iter_mut().rfind(|(_, first, _)| *first == change)
+        } else {
+            None
+        };
+        match same_group {
             Some((_, _, count)) => *count += 1,
             None => groups.push((tool, change, 1)),
         }

@@ -1,8 +1,9 @@
 //! The command line with which a host starts the stdio proxy.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::failure::CommandError;
+use crate::config;
 use crate::recording::LaunchFacts;
 
 /// The options that are written anew for each proxy. Each takes one value.
@@ -60,6 +61,14 @@ impl ProxyWords {
             options,
         }
     }
+}
+
+/// The full path of the data directory.
+pub(super) fn data_dir() -> Result<PathBuf, CommandError> {
+    let data = config::data_dir().ok_or(CommandError::usage(
+        "there is no home directory; set MCPTICK_HOME",
+    ))?;
+    Ok(std::path::absolute(data)?)
 }
 
 /// A path as a word of a command in a config file.

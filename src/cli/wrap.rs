@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::failure::CommandError;
 use super::named::{self, NameLookup};
 use super::output;
-use super::proxy_words::{ProxyWords, utf8};
+use super::proxy_words::{ProxyWords, data_dir, utf8};
 use crate::analysis::hosts::HostId;
 use crate::config::{
     self, CommandChange, ConfigEdits, ConfigLocation, ConfiguredServer, ConfiguredServers,
@@ -36,7 +36,7 @@ pub(super) struct WrapArgs {
 
 pub(super) async fn run(args: WrapArgs) -> Result<(), CommandError> {
     let servers = if args.all {
-        args.all_servers(ServerSearch::servers_as_trusted)?
+        args.all_servers(ServerSearch::servers_without_asking)?
     } else {
         args.servers_to_wrap()?
     };
@@ -147,7 +147,7 @@ impl WrapArgs {
         let mut servers = Vec::new();
         for name in &self.names {
             let is_eligible = |server: &ConfiguredServer| server.host.is_some();
-            let found = self.candidates(name, ServerSearch::servers_as_trusted, is_eligible)?;
+            let found = self.candidates(name, ServerSearch::servers_without_asking, is_eligible)?;
             let server = named::choose(name, found, |_, _| false)?;
             // Copilot and VS Code read `.mcp.json` too, and take what Claude Code does not.
             let may_be_for_other_host = server.file().ends_with(".mcp.json")
@@ -335,11 +335,4 @@ fn title(server: &ConfiguredServer) -> String {
 
 fn diff(CommandChange { before, after }: &CommandChange) -> String {
     format!("- {}\n+ {}", text::escape(before), text::escape(after))
-}
-
-pub(super) fn data_dir() -> Result<PathBuf, CommandError> {
-    let data = config::data_dir().ok_or(CommandError::usage(
-        "there is no home directory; set MCPTICK_HOME",
-    ))?;
-    Ok(std::path::absolute(data)?)
 }

@@ -29,7 +29,9 @@ use directories::ProjectDirs;
 pub(crate) use self::calls::{SavedCall, SavedCalls};
 pub(crate) use self::entry::ResolvedServer;
 pub(crate) use self::error::{ConfigError, ConfigErrors, ConfigLocation};
-pub(crate) use self::hosts::{ConfigScope, HostContext, HostEnvironment};
+pub(crate) use self::hosts::{
+    ClaudeApprovals, ConfigScope, HostContext, HostEnvironment, OPENCODE_CONTENT,
+};
 pub(crate) use self::last_arguments::LastArguments;
 pub(crate) use self::server::ConfiguredServer;
 pub(crate) use self::servers::{ConfiguredServers, ServerSearch};

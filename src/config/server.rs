@@ -38,8 +38,8 @@ pub(crate) struct ConfiguredServer {
     pub(crate) tool_limit: Option<Duration>,
     /// What the entry's relative paths start from, and where the host runs.
     pub(crate) project: PathBuf,
-    /// The program that the host starts.
-    program: Option<String>,
+    /// The command line as it is written, with any proxy that the server is wrapped in.
+    pub(crate) written_words: Vec<String>,
     /// Where the command or the URL is written.
     pub(super) source: ServerSource,
     /// The keys that lead to the entry from the top of that file.
@@ -75,7 +75,7 @@ impl ConfiguredServer {
             start_limit,
             tool_limit,
             project: reader.context.directory.clone(),
-            program: words.first().map(|&program| program.to_owned()),
+            written_words: words.iter().map(|&word| word.to_owned()).collect(),
             source: main.source.clone(),
             keys: main.keys.clone(),
             place: main.place(),
@@ -270,13 +270,13 @@ impl ConfiguredServer {
 
     /// Whether the server is wrapped in a copy of mcptick that has since been moved or deleted.
     pub(crate) fn has_lost_its_proxy(&self) -> bool {
-        let program = self.program.as_deref().map(Path::new);
+        let program = self.written_words.first().map(Path::new);
         self.is_wrapped && program.is_some_and(|program| program.is_absolute() && !program.exists())
     }
 
     /// Whether the server is wrapped with another full path of mcptick. A bare name was written by hand.
     pub(crate) fn has_other_proxy_than(&self, path: &Path) -> bool {
-        let program = self.program.as_deref().map(Path::new);
+        let program = self.written_words.first().map(Path::new);
         self.is_wrapped && program.is_some_and(|program| program.is_absolute() && program != path)
     }
 

@@ -27,7 +27,7 @@ impl ConfiguredServers {
 
     /// The servers that `host` uses when it starts in `context`, with those that it disables.
     pub(crate) fn of_host(host: HostId, context: &HostContext) -> Self {
-        let mut found = ServerSearch::new(Some(host), context).servers_as_trusted();
+        let mut found = ServerSearch::new(Some(host), context).servers_without_asking();
         found.servers.retain(|server| server.ignored.is_none());
         found
     }
@@ -109,8 +109,8 @@ impl ServerSearch {
         self.collect(HostConfig::servers)
     }
 
-    /// Like [`Self::servers`], but does not assume that the user will trust the project.
-    pub(crate) fn servers_as_trusted(mut self) -> ConfiguredServers {
+    /// Like [`Self::servers`], but for a host that does not ask the user to trust the project.
+    pub(crate) fn servers_without_asking(mut self) -> ConfiguredServers {
         // Codex can run without asking. Gemini CLI starts no server before it has an answer.
         let is_codex = |config: &&mut HostConfig| config.host == Some(HostId::Codex);
         for config in self.configs.iter_mut().filter(is_codex) {

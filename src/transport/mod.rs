@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::authorize::{AuthChallenge, Authorize};
 pub use self::command::Command;
 pub(crate) use self::http::{
-    Decompressor, HttpDialer, RequestSecrets, client_builder, head_of, is_event_stream,
+    Decompressor, HttpDialer, RequestSecrets, client_builder, head_of, is_event_stream, is_loopback,
 };
 pub use self::http::{Endpoint, HttpError, HttpTransport, InvalidEndpoint};
 use self::sampling::SampledServer;

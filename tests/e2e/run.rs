@@ -251,7 +251,7 @@ fn a_server_with_a_login_stays_direct() {
     write_json(&sandbox, ".claude.json", &json!({ "mcpServers": servers }));
     let host = StandIn::start(&sandbox, "run -- ./claude");
     assert_eq!(names(&host.claude_servers()), ["keyed"]);
-    let phrases = ["asks is left direct", "configured is left direct", "OAuth"];
+    let phrases = ["asks gets no proxy", "configured gets no proxy", "OAuth"];
     assert_mentions(&host.exit(0), &phrases);
 }
 
@@ -348,7 +348,7 @@ fn codex_gets_only_the_keys_that_change() {
         "args": value(args, "mcp_servers.demo.args="),
     });
     use_server(&sandbox, &words(&entry));
-    assert_mentions(&host.exit(0), &["mine is left direct"]);
+    assert_mentions(&host.exit(0), &["mine gets no proxy"]);
     assert_eq!(sandbox.recording().header()["launch"]["waits_longer"], true);
 }
 

@@ -19,7 +19,7 @@ use super::handling::{
     ServerName, SizeLimit, SizeUnit, ToolHandling,
 };
 use crate::analysis::hosts::source::{SECOND_HAND, SOURCE_CODE};
-use crate::analysis::hosts::{Fact, HostId, Source};
+use crate::analysis::hosts::{Fact, HostId, HostVersion, Source};
 use crate::protocol::schema::Dialect;
 
 const MEASURED_ON: &str = "2026-12-31";
@@ -41,14 +41,14 @@ const fn size_limit(applies: Applies, limit: usize, unit: SizeUnit, keeps: Kept)
 }
 
 impl SizeLimit {
-    const fn noting(self, note: &'static str) -> Self {
+    const fn with_note(self, note: &'static str) -> Self {
         Self {
             note: Some(note),
             ..self
         }
     }
 
-    const fn declared(self, declared_limit: DeclaredLimit) -> Self {
+    const fn with_declared_limit(self, declared_limit: DeclaredLimit) -> Self {
         Self {
             declared_limit,
             ..self
@@ -79,15 +79,15 @@ const CLAUDE_CODE_SIZE_LIMITS: &[Fact<SizeLimit>] = &[
     // The model's API counts the tokens. Four characters for each is what the mock model counts.
     Fact::new(
         size_limit(SuccessesWithoutImage, 100_000, Characters, Kept::Nothing)
-            .declared(DeclaredLimit::RemovesLimit)
-            .noting("from about 25,000 tokens on, the model is given only an error with a file's \
+            .with_declared_limit(DeclaredLimit::RemovesLimit)
+            .with_note("from about 25,000 tokens on, the model is given only an error with a file's \
                      path. A result stays whole up to 50,000 characters"),
         CLAUDE_358,
     ),
     Fact::new(
         size_limit(SuccessesWithoutImage, 50_000, Characters, Kept::Start(2_000))
-            .declared(DeclaredLimit::ReplacesLimit(500_000))
-            .noting("the model is given the path of a file with the whole text, and \
+            .with_declared_limit(DeclaredLimit::ReplacesLimit(500_000))
+            .with_note("the model is given the path of a file with the whole text, and \
                      _meta[\"anthropic/maxResultSizeChars\"] in the tool's definition sets the limit"),
         CLAUDE_358,
     ),
@@ -173,12 +173,12 @@ const CODEX: ToolHandling = ToolHandling {
     size_limits: &[
         Fact::new(
             size_limit(ModelsOtherThan(&["gpt-", "codex-"]), 11_964, Bytes, Kept::WholeBlocks)
-                .noting("OpenAI's own models get 48 kB"),
+                .with_note("OpenAI's own models get 48 kB"),
             CODEX_177,
         ),
         Fact::new(
             size_limit(Always, 47_964, Bytes, Kept::WholeBlocks)
-                .noting("a model that Codex does not know gets only 12 kB"),
+                .with_note("a model that Codex does not know gets only 12 kB"),
             CODEX_177,
         ),
     ],
@@ -224,10 +224,10 @@ const GEMINI: ToolHandling = ToolHandling {
     size_limits: &[
         Fact::new(
             size_limit(SuccessesWithOnePart, 39_959, Characters, Kept::StartAndEnd(7_980, 31_979))
-                .noting(SAVED_IN_FILE),
+                .with_note(SAVED_IN_FILE),
             GEMINI_72,
         ),
-        Fact::new(size_limit(Successes, 65_495, Bytes, Kept::Start(65_000)).noting(SAVED_IN_FILE), GEMINI_72),
+        Fact::new(size_limit(Successes, 65_495, Bytes, Kept::Start(65_000)).with_note(SAVED_IN_FILE), GEMINI_72),
     ],
 };
 
@@ -260,8 +260,8 @@ const OPENCODE: ToolHandling = ToolHandling {
         Fact::new(LeaveOutBlobs, OPENCODE_19),
     ],
     size_limits: &[
-        Fact::new(size_limit(Successes, 51_200, Bytes, Kept::WholeLines).noting(SAVED_IN_FILE), OPENCODE_19),
-        Fact::new(size_limit(Successes, 2_000, Lines, Kept::WholeLines).noting(SAVED_IN_FILE), OPENCODE_19),
+        Fact::new(size_limit(Successes, 51_200, Bytes, Kept::WholeLines).with_note(SAVED_IN_FILE), OPENCODE_19),
+        Fact::new(size_limit(Successes, 2_000, Lines, Kept::WholeLines).with_note(SAVED_IN_FILE), OPENCODE_19),
     ],
 };
 
@@ -344,10 +344,9 @@ impl ToolHandling {
     /// The known version that is nearest to a client. `client` is its name and version.
     pub(crate) fn of_client(client: &str) -> Option<&'static Self> {
         let host = HostId::of_client(client)?;
-        let version = client.rsplit(' ').next().unwrap_or_default();
-        let numbers = version.split('.').map_while(|part| part.parse().ok());
-        let numbers: Vec<u32> = numbers.collect();
-        if host == HostId::ClaudeCode && numbers.len() == 3 && numbers[..] < [2, 1, 358][..] {
+        let is_earlier = HostVersion::of_client(client)
+            .is_some_and(|version| version < HostVersion::CLAUDE_CODE_2_1_358);
+        if host == HostId::ClaudeCode && is_earlier {
             return Some(&EARLIER_CLAUDE_CODE);
         }
         Self::of(host)

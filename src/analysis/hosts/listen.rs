@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::id::HostId;
+use super::version::HostVersion;
 use crate::recording::TransportKind;
 
 /// How long Claude Code waits for the acknowledgement of a listen, as measured in one version.
@@ -23,12 +24,9 @@ impl ListenLimit {
         if HostId::of_client(client) != Some(HostId::ClaudeCode) {
             return None;
         }
-        let version = client.split(' ').nth(1).unwrap_or_default();
-        let numbers: Vec<u32> = version
-            .split('.')
-            .map_while(|part| part.parse().ok())
-            .collect();
-        if numbers[..] < [2, 1, 358][..] {
+        // Without a version, the earlier rule applies, because it also explains a wait on HTTP.
+        let version = HostVersion::of_client(client);
+        if version.is_none_or(|version| version < HostVersion::CLAUDE_CODE_2_1_358) {
             Some(Self {
                 version: "2.1.258",
                 margin: Duration::from_secs(5),

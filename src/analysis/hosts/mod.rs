@@ -1,5 +1,5 @@
-//! What well-known hosts do: their names, waits and time limits. What they do to tools is in
-//! `analysis::host_tools`, under the same [`HostId`].
+//! What well-known hosts do: their names, waits and time limits. Under the same [`HostId`],
+//! `analysis::host_tools` has what they do to tools, and `config::hosts` has their config files.
 //!
 //! Read [`HostId`] and [`Host`] first. The facts are in `table.rs`, each with its [`Source`]. They
 //! change between versions, so a recorded wait can match a limit but not prove it.
@@ -18,6 +18,7 @@ pub(crate) mod source;
 mod table;
 #[cfg(test)]
 mod tests;
+mod version;
 mod wait;
 
 pub(crate) use host::{FirstTurnRule, FirstTurnWait, Host};
@@ -26,4 +27,5 @@ pub(crate) use limit::{LimitKind, ProgressEffect};
 pub(crate) use listen::ListenLimit;
 pub(crate) use source::{Fact, Source};
 pub(crate) use table::{HOSTS, is_host};
+pub(crate) use version::HostVersion;
 pub(crate) use wait::{HostLimit, PATIENCE, RACE, RequestWait};

@@ -1,7 +1,20 @@
 //! Tests of the table as a whole.
 
 use super::limit::{Limit, Transports};
-use super::{FirstTurnWait, HOSTS, HostId, ProgressEffect};
+use super::{FirstTurnWait, HOSTS, HostId, HostVersion, ProgressEffect};
+
+#[test]
+fn versions_compare_by_their_numbers() {
+    let of_client = HostVersion::of_client;
+    assert_eq!(
+        of_client("claude-code 2.1.358-beta.1"),
+        Some(HostVersion(2, 1, 358))
+    );
+    assert!(HostVersion(2, 1, 99) < HostVersion(2, 1, 358));
+    for without_version in ["claude-code", "claude-code 2.1", "claude-code dev"] {
+        assert_eq!(of_client(without_version), None);
+    }
+}
 
 #[test]
 fn a_host_is_found_by_each_of_its_names() {

@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use super::member::{LaunchMember, ServerStart};
-use super::step::LaneStep;
 use super::turn::LATE_START;
 use crate::analysis::hosts;
 use crate::recording::LaunchFacts;
@@ -103,7 +102,7 @@ impl LaunchGroup {
                 continue;
             };
             // A host starts a server twice only if the first process gave it no tools.
-            if other.key == member.key && other_start.steps.iter().any(LaneStep::lists_tools) {
+            if other.key == member.key && other_start.steps.iter().any(|step| step.lists_tools) {
                 return None;
             }
             if other_start.client == start.client {

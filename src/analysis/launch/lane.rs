@@ -27,9 +27,9 @@ pub(crate) struct Lane {
     startup_steps: usize,
     pub(super) transport: TransportKind,
     /// Whether the user told the host to wait longer for this server. `None` if that is not known.
-    pub(super) is_awaited: Option<bool>,
+    pub(super) waits_longer: Option<bool>,
     /// How long the first turn waits for this server, if the user has set a time.
-    pub(super) own_wait: Option<Duration>,
+    pub(super) first_turn_wait: Option<Duration>,
     /// The host's limit for this server's start, if the user has set one.
     pub(super) start_limit: Option<Duration>,
 }
@@ -89,13 +89,13 @@ impl TurnFault {
 
 impl Lane {
     /// Works out the state from the steps. `crash` is when a process of the server exited by itself.
-    pub(super) fn settle(&mut self, crash: Option<Duration>) {
+    pub(super) fn work_out_state(&mut self, crash: Option<Duration>) {
         self.steps.sort_by_key(|step| step.start);
         self.startup_steps = count_startup_steps(&self.steps);
         let startup = &self.steps[..self.startup_steps];
         let last_step = startup
             .iter()
-            .rfind(|step| step.lists_tools())
+            .rfind(|step| step.lists_tools)
             .or_else(|| startup.iter().max_by_key(|step| (step.is_open, step.end)));
         self.state = match (last_step, crash, self.steps.first()) {
             (Some(step), ..) => state_after(step),
@@ -194,7 +194,7 @@ fn count_startup_steps(steps: &[LaneStep]) -> usize {
             return position;
         }
         busy_until = busy_until.max(Some(step.end));
-        if step.lists_tools() {
+        if step.lists_tools {
             tools_listed = (step.outcome == Outcome::Ok).then_some(step.end);
         }
     }
@@ -203,7 +203,7 @@ fn count_startup_steps(steps: &[LaneStep]) -> usize {
 
 /// The state of a startup whose last step is `step`.
 fn state_after(step: &LaneStep) -> LaneState {
-    let is_needed = step.lists_tools() || step.phase <= TurnPhase::Handshake;
+    let is_needed = step.lists_tools || step.phase <= TurnPhase::Handshake;
     match step.outcome {
         _ if step.is_open => LaneState::Starting,
         Outcome::Ok => LaneState::Ready(step.end),

@@ -15,8 +15,8 @@ use crate::text;
 const MAX_STEPS: usize = 500;
 /// How many of the latest handshakes of a shared HTTP proxy are searched for launches.
 const MAX_HANDSHAKES: usize = 200;
-/// The most characters that are kept of a server's name.
-const MAX_NAME: usize = 60;
+/// The most characters that are kept of a server's or a client's name.
+pub(super) const MAX_NAME: usize = 60;
 
 /// The facts about one recording at a cursor. They are small, and borrow nothing from the session.
 #[derive(Clone, Debug, Default, PartialEq)]

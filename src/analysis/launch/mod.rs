@@ -24,5 +24,5 @@ pub(crate) use grouping::{LaunchGroup, group};
 pub(crate) use lane::{Lane, LaneState, TurnFault};
 pub(crate) use member::LaunchMember;
 pub(crate) use overview::Launch;
-pub(crate) use siblings::siblings;
+pub(crate) use siblings::{proxy_header, siblings};
 pub(crate) use step::LaneStep;

@@ -161,7 +161,7 @@ impl Launch {
     pub(super) fn time_to_limit(&self, lane: &Lane) -> Option<Duration> {
         let host = self.host?;
         let step = lane.slowest_step()?;
-        let (limit, waited) = if step.lists_tools() {
+        let (limit, waited) = if step.lists_tools {
             (host.limit(LimitKind::List, lane.transport)?, step.took())
         } else {
             (host.start_limit()?, lane.waited)
@@ -217,8 +217,8 @@ fn lane_of(group: &LaunchGroup, members: &[(usize, &LaunchMember)]) -> Lane {
         if let Some(facts) = member.launch.as_ref().or(start.launch.as_ref())
             && (facts.host.is_some() || facts.waits_longer)
         {
-            lane.is_awaited = Some(facts.waits_longer);
-            lane.own_wait = facts.first_turn_wait_ms.map(Duration::from_millis);
+            lane.waits_longer = Some(facts.waits_longer);
+            lane.first_turn_wait = facts.first_turn_wait_ms.map(Duration::from_millis);
             lane.start_limit = facts.start_limit_ms.map(Duration::from_millis);
         }
         let shift = |time| launch_time(group, member, time);
@@ -232,6 +232,6 @@ fn lane_of(group: &LaunchGroup, members: &[(usize, &LaunchMember)]) -> Lane {
         }));
     }
     lane.start = starts.into_iter().min().unwrap_or_default();
-    lane.settle(crash);
+    lane.work_out_state(crash);
     lane
 }

@@ -17,7 +17,7 @@ const MAX_SHARED: usize = 8;
 ///
 /// [`group`](super::group) decides which of them do.
 pub(crate) fn siblings(path: &Path) -> Vec<PathBuf> {
-    let Some(own) = proxy_header(path) else {
+    let Some(own) = header_if_proxy(path) else {
         return Vec::new();
     };
     let directory = path.parent().unwrap_or(Path::new(""));
@@ -28,9 +28,6 @@ pub(crate) fn siblings(path: &Path) -> Vec<PathBuf> {
     for entry in entries.flatten() {
         let other = directory.join(entry.file_name());
         if Some(&*entry.file_name()) != path.file_name()
-            && other
-                .extension()
-                .is_some_and(|extension| extension == "jsonl")
             && let Some(header) = proxy_header(&other)
             && may_be_siblings((path, &own), (&other, &header))
         {
@@ -49,7 +46,16 @@ pub(crate) fn siblings(path: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-fn proxy_header(path: &Path) -> Option<Header> {
+/// The header of a file in a directory of recordings, if a proxy wrote that file.
+pub(crate) fn proxy_header(path: &Path) -> Option<Header> {
+    if path.extension()? == "jsonl" {
+        header_if_proxy(path)
+    } else {
+        None
+    }
+}
+
+fn header_if_proxy(path: &Path) -> Option<Header> {
     // Opening a named pipe would block.
     if !path.is_file() {
         return None;

@@ -21,6 +21,8 @@ pub(crate) struct LaneStep {
     pub(crate) outcome: Outcome,
     /// The method and the tool, as in `tools/call echo`. The text is escaped.
     pub(crate) label: String,
+    /// Whether the request is `tools/list`. The label cannot tell, because redaction may change it.
+    pub(super) lists_tools: bool,
     /// The position of the step's recording among the members.
     pub(crate) member: usize,
     pub(crate) call: CallId,
@@ -47,6 +49,7 @@ impl LaneStep {
             is_open: status.in_flight,
             outcome: status.outcome,
             label: text::escape(&text::shorten(&label, MAX_LABEL)).into_owned(),
+            lists_tools: &*record.method == ListKind::Tools.method(),
             member: 0,
             call,
             request: record.request,
@@ -110,9 +113,5 @@ impl LaneStep {
             TurnPhase::FirstCall => "calls",
             phase => phase.name(),
         }
-    }
-
-    pub(super) fn lists_tools(&self) -> bool {
-        self.label == ListKind::Tools.method()
     }
 }

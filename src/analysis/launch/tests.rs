@@ -200,6 +200,22 @@ fn the_header_settles_whether_the_host_was_told_to_wait() {
 }
 
 #[test]
+fn redacting_the_labels_does_not_change_the_judgement() {
+    let later_request = "9000 client ask 2 prompts/list\n12000 server result 2 {\"prompts\":[]}\n";
+    let mut members = members(&[recording(
+        "slow",
+        0,
+        &(startup(GEMINI, 8000) + later_request),
+    )]);
+    members[0].redact(|text| text.replace("list", "[redacted]"));
+    let launch = Launch::new(&group(&members)[0], &members);
+    assert_eq!(
+        launch.lanes[0].state,
+        LaneState::Ready(Duration::from_secs(8))
+    );
+}
+
+#[test]
 fn the_users_own_wait_replaces_the_hosts() {
     let facts = r#"header "launch":{"id":"L","host":"claude-code","first_turn_wait_ms":10000}"#;
     let recordings = [recording("slow", 0, &(startup(CLAUDE, 8000) + facts))];

@@ -58,7 +58,7 @@ impl TurnFacts {
     /// The host's setting for a longer wait, if the header or the calls show that it is in use.
     pub(super) fn setting_for(&self, lane: &Lane) -> Option<(&'static str, FirstTurnWait)> {
         if lane
-            .is_awaited
+            .waits_longer
             .unwrap_or_else(|| self.first_call_followed(lane))
         {
             self.rule.longer
@@ -76,7 +76,7 @@ impl TurnFacts {
     }
 
     pub(super) fn wait_for(&self, lane: &Lane) -> FirstTurnWait {
-        if let Some(wait) = lane.own_wait {
+        if let Some(wait) = lane.first_turn_wait {
             return FirstTurnWait::AtMost(wait);
         }
         self.setting_for(lane)

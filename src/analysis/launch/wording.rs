@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::lane::{Lane, LaneState, TurnFault};
+use super::member::MAX_NAME;
 use super::overview::Launch;
 use super::turn::TurnFacts;
 use crate::analysis::hosts::FirstTurnWait;
@@ -10,14 +11,14 @@ use crate::recording::StartTime;
 use crate::text;
 
 /// The most servers that one sentence names.
-const MAX_NAMES: usize = 3;
+const MAX_LISTED: usize = 3;
 
 impl Launch {
     /// The host's name, or else what the client calls itself.
     pub(crate) fn host_name(&self) -> String {
         match (self.host, &self.client) {
             (Some(host), _) => host.name.to_owned(),
-            (None, Some(client)) => text::escape(client).into_owned(),
+            (None, Some(client)) => text::escape(&text::shorten(client, MAX_NAME)).into_owned(),
             (None, None) => "the host".to_owned(),
         }
     }
@@ -162,7 +163,7 @@ impl Launch {
             parts.push(format!("{} never got ready", names(&failed)));
         }
         if let Some((ready, time)) = last_ready(&lanes) {
-            let names = if ready.len() == lanes.len() && ready.len() > MAX_NAMES {
+            let names = if ready.len() == lanes.len() && ready.len() > MAX_LISTED {
                 format!("all {} servers were", ready.len())
             } else {
                 names_and_verb(&ready, "was", "were")
@@ -183,12 +184,12 @@ impl Launch {
             Some((setting, wait)) => format!(", or {} with {setting}", how_long(wait)),
             None => String::new(),
         };
-        let own_wait = match self.lanes.iter().find_map(|lane| lane.own_wait) {
+        let users_wait = match self.lanes.iter().find_map(|lane| lane.first_turn_wait) {
             Some(wait) => format!(" Here that wait was set to {}.", text::duration(wait)),
             None => String::new(),
         };
         Some(format!(
-            "Before its first model request, {} waits {}{longer} ({}).{own_wait}",
+            "Before its first model request, {} waits {}{longer} ({}).{users_wait}",
             host.name,
             how_long(fact.value.wait),
             fact.source,
@@ -222,14 +223,13 @@ impl Launch {
                 "took {waited} to get ready, {} of that for {request}",
                 text::duration(step.took())
             ),
-            LaneState::Starting => format!(
-                "is not ready after {waited}, and owes {}",
-                awaited_answer(lane)
-            ),
+            LaneState::Starting => {
+                format!("is not ready after {waited}, with {request} unanswered")
+            }
             _ => format!("was not ready after {waited}, with {request} unanswered"),
         };
         let effect = match (lane.fault?, turn.setting_for(lane)) {
-            (TurnFault::Held, Some(_)) if lane.is_awaited.is_none() => format!(
+            (TurnFault::Held, Some(_)) if lane.waits_longer.is_none() => format!(
                 "{host} made its first call just afterwards, so it seems to have held its first \
                  turn for that long."
             ),
@@ -294,8 +294,8 @@ fn last_ready<'a>(lanes: &[&'a Lane]) -> Option<(Vec<&'a Lane>, Duration)> {
 /// The servers' names, as in `a and b` or `a, b and 5 more`.
 fn names(lanes: &[&Lane]) -> String {
     let mut names: Vec<_> = lanes.iter().map(|lane| lane.name.clone()).collect();
-    if names.len() > MAX_NAMES {
-        names.truncate(MAX_NAMES - 1);
+    if names.len() > MAX_LISTED {
+        names.truncate(MAX_LISTED - 1);
         names.push(format!("{} more", lanes.len() - names.len()));
     }
     text::join_with_and(names)

@@ -10,17 +10,18 @@ use std::time::Duration;
 
 use serde_json::{Map, json};
 
-use super::claude_settings::ClaudeSettings;
 use super::overlay::{HostAdapter, HostCommand, Overlay, ProxiedEntry, Route};
 use super::preload::{self, ScriptRuntime};
-use crate::analysis::hosts::{FirstTurnWait, HostId};
+use crate::analysis::hosts::{FirstTurnWait, HostId, HostVersion};
 use crate::cli::launch_facts::CLAUDE_WAIT_VARIABLE;
 use crate::client::Command;
-use crate::config::{ConfigScope, ConfiguredServer, ConfiguredServers, HostContext, ServerSearch};
+use crate::config::{
+    ClaudeApprovals, ConfigScope, ConfiguredServer, ConfiguredServers, HostContext, ServerSearch,
+};
 
 const MCP_CONFIG: &str = "--mcp-config";
 /// The first version that reads [`CLAUDE_WAIT_VARIABLE`].
-const WAIT_VARIABLE_SINCE: [u32; 3] = [2, 1, 274];
+const WAIT_VARIABLE_SINCE: HostVersion = HostVersion(2, 1, 274);
 const VERSION_LIMIT: Duration = Duration::from_secs(5);
 /// With any of these, Claude Code starts none of the servers in its config files.
 const ONLY_GIVEN_SERVERS: [&str; 3] = ["--strict-mcp-config", "--bare", "--safe-mode"];
@@ -29,7 +30,7 @@ const SESSION_ELSEWHERE: [&str; 5] = ["--bg", "--background", "--cloud", "--desk
 
 pub(super) struct ClaudeCode<'a> {
     command: &'a HostCommand,
-    settings: ClaudeSettings,
+    approvals: ClaudeApprovals,
     is_headless: bool,
     uses_preload: bool,
     given: GivenConfigs,
@@ -42,12 +43,12 @@ impl<'a> ClaudeCode<'a> {
         let would_wait_longer = is_headless && given.end.is_none();
         Self {
             command,
-            settings: ClaudeSettings::read(command),
+            approvals: ClaudeApprovals::read(&command.context, &command.values(&["--settings"])),
             is_headless,
             uses_preload: would_wait_longer
                 && version(command)
                     .await
-                    .is_some_and(|version| version[..] < WAIT_VARIABLE_SINCE[..]),
+                    .is_some_and(|version| version < WAIT_VARIABLE_SINCE),
             given,
         }
     }
@@ -65,13 +66,18 @@ impl<'a> ClaudeCode<'a> {
         is_chosen && !self.command.has_option(&ONLY_GIVEN_SERVERS)
     }
 
-    /// Whether Claude Code would ask the user before it starts the server. It never asks about a
-    /// server from `--mcp-config`.
+    /// Whether the server is from `.mcp.json`. Only those servers need the user's approval.
+    fn is_from_project(&self, server: &ConfiguredServer) -> bool {
+        server.scope == ConfigScope::Project && !self.given.has(&server.name)
+    }
+
+    fn is_rejected(&self, server: &ConfiguredServer) -> bool {
+        self.is_from_project(server) && self.approvals.rejects(&server.name)
+    }
+
+    /// Whether Claude Code would ask the user before it starts the server.
     fn needs_approval(&self, server: &ConfiguredServer) -> bool {
-        server.scope == ConfigScope::Project
-            && !self.given.has(&server.name)
-            && !self.is_headless
-            && !self.settings.approves(&server.name)
+        self.is_from_project(server) && !self.is_headless && !self.approvals.approves(&server.name)
     }
 }
 
@@ -89,12 +95,14 @@ impl HostAdapter for ClaudeCode<'_> {
     }
 
     fn obstacle(&self, server: &ConfiguredServer) -> Option<String> {
-        if self.settings.has_server_policy {
+        if self.approvals.has_server_policy {
             Some("Claude Code's settings allow or deny servers by a policy".to_owned())
         } else if self.command.has_option(&SESSION_ELSEWHERE) {
             Some("the session runs in another process".to_owned())
         } else if !self.given.found.errors.is_empty() {
             Some("an --mcp-config that mcptick cannot read may replace it".to_owned())
+        } else if self.is_rejected(server) {
+            Some("it is in .mcp.json, and disabledMcpjsonServers names it".to_owned())
         } else if self.uses_preload {
             preload::obstacle(server)
         } else if server.headers_helper().is_some() {
@@ -213,9 +221,11 @@ fn servers_in(config: &str) -> Result<Vec<ConfiguredServer>, Box<dyn std::error:
     read(file.path())
 }
 
-/// The numbers that `claude --version` prints first.
-async fn version(command: &HostCommand) -> Option<Vec<u32>> {
-    let mut process = Command::new(command.words.first()?)
+/// The version that `claude --version` prints.
+async fn version(command: &HostCommand) -> Option<HostVersion> {
+    let mut words = command.launcher.iter().chain(command.words.first());
+    let mut process = Command::new(words.next()?)
+        .args(words)
         .args(["--version"])
         .prepare();
     let output = process.stdin(Stdio::null()).kill_on_drop(true).output();
@@ -225,8 +235,5 @@ async fn version(command: &HostCommand) -> Option<Vec<u32>> {
         .ok()?;
     let text = String::from_utf8(output.stdout).ok()?;
     let (version, _) = text.split_once(" (Claude Code)")?;
-    version
-        .split('.')
-        .map(|number| number.parse().ok())
-        .collect()
+    HostVersion::parse(version)
 }

@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use reqwest::StatusCode;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use tokio::task::JoinHandle;
-use url::{Host, Position, Url};
+use url::{Position, Url};
 
 use super::overlay::HostCommand;
 use crate::cli::{output, proxy};
@@ -19,6 +19,7 @@ use crate::config::{ConfiguredServer, ResolvedServer};
 use crate::proxy::{HttpProxy, RedactingRecorder};
 use crate::recording::redact::{self, Redactor};
 use crate::recording::{LaunchFacts, Recorder, RecordingMode, TransportKind};
+use crate::transport::is_loopback;
 use crate::transport::listener::Listener;
 
 /// How long a server gets to say whether it needs a login. The host starts only after that.
@@ -39,12 +40,12 @@ impl HttpServer {
     pub(super) fn of(server: &ConfiguredServer, command: &HostCommand) -> Result<Self, String> {
         let resolved = server
             .resolve()
-            .map_err(|error| format!("of its entry: {error}"))?;
+            .map_err(|error| format!("its entry cannot be used: {error}"))?;
         let ResolvedServer::Http { url, transport, .. } = resolved else {
             return Err("its entry has no URL".to_owned());
         };
         let mut endpoint = Endpoint::new(&url.value)
-            .map_err(|error| format!("of its URL: {error}"))?
+            .map_err(|error| format!("its URL cannot be used: {error}"))?
             .known_as(&server.name, redact::url(&url.shown));
         if endpoint.has_authorization() {
             return Err("its URL has a user name".to_owned());
@@ -134,14 +135,6 @@ fn is_metadata(response: &reqwest::Response) -> bool {
     let content_type = response.headers().get(CONTENT_TYPE);
     response.status().is_success()
         && content_type.is_some_and(|value| value.as_bytes().starts_with(b"application/json"))
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
 }
 
 /// A proxy that has its port, and does not serve yet.

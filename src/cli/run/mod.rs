@@ -5,7 +5,6 @@
 //! [`HostAdapter`], and add it to [`adapter`].
 
 mod claude_code;
-mod claude_settings;
 mod codex;
 mod gemini;
 mod http_server;
@@ -22,9 +21,9 @@ use std::time::SystemTime;
 use self::overlay::{HostAdapter, HostCommand};
 use self::routes::Router;
 use super::failure::CommandError;
-use super::proxy_words::ProxyWords;
+use super::proxy_words::{ProxyWords, data_dir};
 use super::redaction::RedactionArgs;
-use super::{host_process, output, proxy, wrap};
+use super::{host_process, output, proxy};
 use crate::analysis::hosts::HostId;
 use crate::config::HostContext;
 use crate::platform::{self, ForegroundChild};
@@ -49,10 +48,15 @@ pub(super) struct RunArgs {
 }
 
 pub(super) async fn run(args: RunArgs) -> Result<(), CommandError> {
-    let command = HostCommand::new(&args.command, HostContext::current());
-    let Some(host) = args.host.or_else(|| host_process::host_of(&command.words)) else {
-        return Err(unknown_host(&command));
+    let words: Vec<_> = args
+        .command
+        .iter()
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
+    let Some(host) = args.host.or_else(|| host_process::host_of(&words)) else {
+        return Err(unknown_host(&words));
     };
+    let command = HostCommand::new(host, words, HostContext::current());
     let adapter = adapter(host, &command).await?;
     let directory = args.directory()?;
     let mut proxy = ProxyWords::new(&platform::path_as_called()?, &directory)?;
@@ -73,19 +77,19 @@ pub(super) async fn run(args: RunArgs) -> Result<(), CommandError> {
         output::note(note);
     }
 
-    let host_command = overlay.apply(&args.command);
+    let host_command = overlay.apply(&command, &args.command);
     let cannot_start = |error| CommandError::new(CANNOT_START, host_command.explain(&error));
     let mut child = ForegroundChild::spawn(host_command.prepare())
         .await
         .map_err(cannot_start)?;
-    let relays: Vec<_> = routes
+    let http_proxies: Vec<_> = routes
         .http
         .into_iter()
         .map(|server| server.serve(child.id(), &directory))
         .collect();
     let status = child.wait().await?;
-    for relay in relays {
-        relay.finish();
+    for http_proxy in http_proxies {
+        http_proxy.finish();
     }
     // `exit_as` may end this process at once, so the overlay's file is removed first.
     drop(overlay);
@@ -110,8 +114,8 @@ async fn adapter(
     }
 }
 
-fn unknown_host(command: &HostCommand) -> CommandError {
-    let program = crate::config::command_line(command.words.first());
+fn unknown_host(words: &[String]) -> CommandError {
+    let program = crate::config::command_line(words.first());
     CommandError::usage(format!(
         "`{program}` is not a host that `run` knows: claude, codex, gemini or opencode\n\
          If it starts one of them, add --as HOST. For another host, use `mcptick wrap`.\n\
@@ -137,7 +141,7 @@ impl RunArgs {
     fn directory(&self) -> Result<PathBuf, CommandError> {
         let directory = match &self.record {
             Some(directory) => std::path::absolute(directory)?,
-            None => wrap::data_dir()?.join("recordings"),
+            None => data_dir()?.join("recordings"),
         };
         platform::create_private_dir(&directory).map_err(|error| {
             CommandError::usage(format!(

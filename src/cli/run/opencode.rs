@@ -4,21 +4,19 @@ use std::io;
 
 use serde_json::{Value, json};
 
-use super::overlay::{HostAdapter, HostCommand, Overlay, ProxiedEntry, Route, written_words};
+use super::overlay::{HostAdapter, HostCommand, Overlay, ProxiedEntry, Route};
 use crate::analysis::hosts::HostId;
-use crate::config::{ConfiguredServer, ConfiguredServers};
-
-const INLINE_CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+use crate::config::{ConfiguredServer, ConfiguredServers, OPENCODE_CONTENT};
 
 pub(super) struct Opencode<'a> {
     command: &'a HostCommand,
-    /// What the user has in [`INLINE_CONFIG`]. `None` if nothing can be added to that.
+    /// What the user has in [`OPENCODE_CONTENT`]. `None` if nothing can be added to that.
     inline: Option<Value>,
 }
 
 impl<'a> Opencode<'a> {
     pub(super) fn new(command: &'a HostCommand) -> Self {
-        let text = command.variable(INLINE_CONFIG).unwrap_or("{}");
+        let text = command.variable(OPENCODE_CONTENT).unwrap_or("{}");
         let inline = serde_json::from_str::<Value>(text).ok();
         let can_take_servers =
             |config: &Value| config.is_object() && config.get("mcp").is_none_or(Value::is_object);
@@ -51,11 +49,12 @@ impl HostAdapter for Opencode<'_> {
     fn obstacle(&self, server: &ConfiguredServer) -> Option<String> {
         if self.inline.is_none() {
             return Some(format!(
-                "{INLINE_CONFIG} is set, and is not a plain JSON object"
+                "{OPENCODE_CONTENT} is set, and is not a plain JSON object"
             ));
         }
         // Such a path is relative to the config file.
-        if written_words(server.raw())
+        if server
+            .written_words
             .iter()
             .any(|word| word.contains("{file:"))
         {
@@ -89,7 +88,7 @@ impl HostAdapter for Opencode<'_> {
                 }
             }
         }
-        overlay.set_variable(INLINE_CONFIG, config.to_string());
+        overlay.set_variable(OPENCODE_CONTENT, config.to_string());
         Ok(overlay)
     }
 }

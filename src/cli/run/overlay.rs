@@ -5,10 +5,11 @@ use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use serde_json::Value;
 use tempfile::TempPath;
 use url::Url;
 
+use crate::analysis::hosts::HostId;
+use crate::cli::host_process;
 use crate::client::Command;
 use crate::config::{ConfiguredServer, ConfiguredServers, HostContext};
 use crate::platform::inspect;
@@ -22,11 +23,11 @@ pub(super) trait HostAdapter {
     /// The servers that the host would start with this command line.
     fn servers(&self) -> ConfiguredServers;
 
-    /// Why a server must be left without a proxy, in words that can follow "because".
+    /// Why a server must be left without a proxy, as a clause that can follow "because".
     fn obstacle(&self, server: &ConfiguredServer) -> Option<String>;
 
-    /// Whether the host is told a proxy's URL in place of the server's. Its OAuth login is bound to
-    /// the server's URL, so it then no longer works.
+    /// Whether the host is told a proxy's URL in place of the server's. The host's OAuth login is
+    /// bound to the server's URL, so that login then no longer works.
     fn replaces_urls(&self) -> bool;
 
     /// The additions that send the host to the proxies of `servers`.
@@ -53,29 +54,21 @@ impl ProxiedEntry {
     }
 }
 
-/// The command and arguments of an entry as they are written, with any proxy that it is wrapped in.
-pub(super) fn written_words(entry: &Value) -> Vec<String> {
-    let mut words = Vec::new();
-    for value in [&entry["command"], &entry["args"]] {
-        let items = value
-            .as_array()
-            .map_or(std::slice::from_ref(value), Vec::as_slice);
-        words.extend(items.iter().filter_map(Value::as_str).map(str::to_owned));
-    }
-    words
-}
-
 /// The host's command line as the user gave it, with the directory and variables that it gets.
 pub(super) struct HostCommand {
+    /// The words before the host's program, such as `npx -y`.
+    pub(super) launcher: Vec<String>,
+    /// The host's program, script or package, and its arguments.
     pub(super) words: Vec<String>,
     pub(super) context: HostContext,
 }
 
 impl HostCommand {
-    pub(super) fn new(words: &[OsString], context: HostContext) -> Self {
-        let words = words.iter().map(|word| word.to_string_lossy().into_owned());
+    pub(super) fn new(host: HostId, mut words: Vec<String>, context: HostContext) -> Self {
+        let own_words = words.split_off(host_process::position_of(host, &words));
         Self {
-            words: words.collect(),
+            launcher: words,
+            words: own_words,
             context,
         }
     }
@@ -114,7 +107,7 @@ impl HostCommand {
 
     /// The value of an environment variable, unless it is empty.
     pub(super) fn variable(&self, name: &str) -> Option<&str> {
-        let value = self.context.variables.get(name)?;
+        let value = self.context.variable(name)?;
         if value.is_empty() { None } else { Some(value) }
     }
 
@@ -133,7 +126,7 @@ impl HostCommand {
 #[derive(Default)]
 pub(super) struct Overlay {
     pub(super) arguments: Vec<String>,
-    /// How many of the user's arguments stay before `arguments`.
+    /// How many of the host's own arguments stay before `arguments`.
     pub(super) position: usize,
     pub(super) variables: Vec<(String, String)>,
     /// A file that the additions name. It is removed when this value is dropped.
@@ -177,11 +170,11 @@ impl Overlay {
         }
     }
 
-    /// The user's command with these additions.
-    pub(super) fn apply(&self, words: &[OsString]) -> Command {
-        let mut words = words.iter();
+    /// The user's command with these additions. `typed` has the exact words of `host`.
+    pub(super) fn apply(&self, host: &HostCommand, typed: &[OsString]) -> Command {
+        let mut words = typed.iter();
         let mut command = Command::new(words.next().cloned().unwrap_or_default())
-            .args(words.by_ref().take(self.position))
+            .args(words.by_ref().take(host.launcher.len() + self.position))
             .args(&self.arguments)
             .args(words);
         for (name, value) in &self.variables {

@@ -51,7 +51,8 @@ function routeSpawn(routes, ownVariables) {
    * @param {import("node:child_process").SpawnOptions} [options]
    */
   const routed = (command, args, options = {}) => {
-    if (!Array.isArray(args)) return spawn(command, args);
+    // `args` may be missing or be the options. No host starts a server in that way.
+    if (!Array.isArray(args)) return spawn(command, args, options);
     const env = options.env ?? process.env;
     // Gemini CLI starts itself again with more memory.
     if (command === process.execPath && args.includes(process.argv[1])) {
@@ -92,8 +93,13 @@ function routeFetch(routes) {
   globalThis.fetch = Object.assign(routed, fetch);
 }
 
+/** Whether this process is npx or a similar launcher, which must pass the variables on to the host. */
+function isLauncher() {
+  return /(^|[\\/])(npm|npx|pnpm|pnpx|yarn)(-cli)?(\.[cm]?js)?$/.test(process.argv[1] ?? "");
+}
+
 const text = process.env.MCPTICK_ROUTES;
-if (text) {
+if (text && !isLauncher()) {
   /** @type {Routes} */
   const routes = JSON.parse(text);
   routeSpawn(routes.stdio, { MCPTICK_ROUTES: text, [routes.variable]: process.env[routes.variable] });

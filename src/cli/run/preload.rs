@@ -41,7 +41,7 @@ impl ScriptRuntime {
 /// The script knows a server by its command or URL, so those must be known in full.
 pub(super) fn obstacle(server: &ConfiguredServer) -> Option<String> {
     let error = server.resolve().err()?;
-    Some(format!("of its entry: {error}"))
+    Some(format!("its entry cannot be used: {error}"))
 }
 
 pub(super) fn overlay(

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use futures_util::future::join_all;
 
 use super::http_server::{HttpServer, WaitingProxy};
-use super::overlay::{HostAdapter, HostCommand, ProxiedEntry, Route, written_words};
+use super::overlay::{HostAdapter, HostCommand, ProxiedEntry, Route};
 use crate::analysis::hosts::HostId;
 use crate::cli::failure::CommandError;
 use crate::cli::launch_facts;
@@ -63,7 +63,7 @@ impl Router<'_> {
                 Err(reason) => {
                     let name = text::escape(&server.name);
                     routes.notes.push(format!(
-                        "{name} is left direct and is not recorded, because {reason}"
+                        "{name} gets no proxy and is not recorded, because {reason}"
                     ));
                     self.launch.direct.push(server.name);
                 }
@@ -90,7 +90,7 @@ impl Router<'_> {
         Ok(routes)
     }
 
-    /// Why a server must stay direct. Otherwise the server, if it is an HTTP server.
+    /// The error says why the server gets no proxy. A stdio server gives `Ok(None)`.
     async fn check(
         &self,
         adapter: &dyn HostAdapter,
@@ -122,7 +122,7 @@ impl Router<'_> {
 
     fn words_for(&self, server: &ConfiguredServer, launch: &LaunchFacts) -> Vec<String> {
         if server.is_wrapped {
-            let proxy = self.proxy.with_options_of(&written_words(server.raw()));
+            let proxy = self.proxy.with_options_of(&server.written_words);
             proxy.for_server(&server.name, Some(launch))
         } else {
             self.proxy.for_server(&server.name, Some(launch))

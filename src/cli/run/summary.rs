@@ -1,12 +1,12 @@
 //! The lines that `run` prints when the host has ended.
 
-use std::fs::{self, File};
-use std::io::BufReader;
+use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::analysis::launch::proxy_header;
 use crate::analysis::loaded;
 use crate::cli::output;
-use crate::recording::{Header, LaunchFacts, parse_header, read_first_line};
+use crate::recording::{Header, LaunchFacts};
 use crate::text;
 
 /// Says what held the first turn, and how to open the launch. `typed` is the value of `--record`.
@@ -42,10 +42,7 @@ fn recordings_of(launch: &LaunchFacts, directory: &Path) -> Vec<(PathBuf, Header
     let mut recordings = Vec::new();
     for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
         let path = entry.path();
-        if path
-            .extension()
-            .is_some_and(|extension| extension == "jsonl")
-            && let Some(header) = header_of(&path)
+        if let Some(header) = proxy_header(&path)
             && header
                 .launch
                 .as_ref()
@@ -55,13 +52,4 @@ fn recordings_of(launch: &LaunchFacts, directory: &Path) -> Vec<(PathBuf, Header
         }
     }
     recordings
-}
-
-fn header_of(path: &Path) -> Option<Header> {
-    // Opening a named pipe would block.
-    if !path.is_file() {
-        return None;
-    }
-    let line = read_first_line(&mut BufReader::new(File::open(path).ok()?)).ok()?;
-    parse_header(&line).ok()
 }

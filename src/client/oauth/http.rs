@@ -15,12 +15,12 @@ use rmcp::transport::auth::{
     OAuthAddressPolicy, OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRedirectPolicy,
     OAuthHttpRequest,
 };
-use url::{Host, Url, form_urlencoded};
+use url::{Url, form_urlencoded};
 
 use super::auth_log::AuthLog;
 use super::context::AuthContext;
 use super::error::with_causes;
-use crate::transport::client_builder;
+use crate::transport::{client_builder, is_loopback};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_BODY: usize = 1 << 20;
@@ -199,15 +199,11 @@ impl OAuthHttpClient for AuthHttpClient {
 /// Whether secrets may go to `url`. Plain HTTP is allowed on this machine, and for the MCP server's
 /// own host if the user already sends the token there unencrypted.
 pub(super) fn is_secure(url: &Url, resource: &Url) -> bool {
-    let is_loopback = match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(ip)) => ip.is_loopback(),
-        Some(Host::Ipv6(ip)) => ip.is_loopback(),
-        None => false,
-    };
     match url.scheme() {
         "https" => true,
-        "http" => is_loopback || (resource.scheme() == "http" && url.host() == resource.host()),
+        "http" => {
+            is_loopback(url) || (resource.scheme() == "http" && url.host() == resource.host())
+        }
         _ => false,
     }
 }

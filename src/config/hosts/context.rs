@@ -28,7 +28,7 @@ impl HostContext {
         }
     }
 
-    pub(in crate::config) fn variable(&self, name: &str) -> Option<&str> {
+    pub(crate) fn variable(&self, name: &str) -> Option<&str> {
         self.variables
             .iter()
             .find(|(other, _)| platform::is_same_variable(name, other))
@@ -71,19 +71,30 @@ impl HostContext {
     }
 
     /// The directory of Claude Code's `settings.json`.
-    pub(crate) fn claude_directory(&self) -> Option<PathBuf> {
+    pub(super) fn claude_directory(&self) -> Option<PathBuf> {
         self.path_in("CLAUDE_CONFIG_DIR")
             .or_else(|| self.in_home(".claude"))
     }
 
+    /// The settings of Claude Code for the user and for the directory. A later file wins.
+    pub(super) fn claude_settings_files(&self) -> Vec<PathBuf> {
+        let mut paths = Vec::new();
+        if let Some(directory) = self.claude_directory() {
+            paths.push(directory.join("settings.json"));
+        }
+        paths.push(self.directory.join(".claude/settings.json"));
+        paths.push(self.directory.join(".claude/settings.local.json"));
+        paths
+    }
+
     /// The file with Claude Code's user and local servers.
-    pub(crate) fn claude_file(&self) -> Option<PathBuf> {
+    pub(super) fn claude_file(&self) -> Option<PathBuf> {
         let directory = self.path_in("CLAUDE_CONFIG_DIR").or_else(|| self.home())?;
         Some(directory.join(".claude.json"))
     }
 
     /// This project's key under `projects` in that file.
-    pub(crate) fn claude_project(&self) -> String {
+    pub(super) fn claude_project(&self) -> String {
         let project = self.main_repository_root();
         let project = project.as_ref().unwrap_or(&self.directory);
         project
@@ -110,7 +121,7 @@ impl HostContext {
     }
 
     /// The top of the Git work tree that holds the directory.
-    pub(crate) fn repository_root(&self) -> Option<&Path> {
+    pub(super) fn repository_root(&self) -> Option<&Path> {
         self.directory
             .ancestors()
             .find(|directory| directory.join(".git").exists())
@@ -140,6 +151,16 @@ impl HostContext {
         }
         directories
     }
+}
+
+/// Where an administrator keeps the files for Claude Code.
+pub(super) fn claude_managed_directory() -> &'static Path {
+    let directory = PerSystem {
+        linux: "/etc/claude-code",
+        macos: "/Library/Application Support/ClaudeCode",
+        windows: r"C:\Program Files\ClaudeCode",
+    };
+    Path::new(directory.current())
 }
 
 /// The main work tree, if `root` was made by `git worktree add`.

@@ -7,6 +7,7 @@
 //!
 //! To add a host, give it a [`HostDialect`], its files in `sources`, and a rule in `environment`.
 
+mod claude_approvals;
 mod context;
 mod dialect;
 mod environment;
@@ -14,11 +15,12 @@ mod settings;
 mod sources;
 mod trust;
 
+pub(crate) use self::claude_approvals::ClaudeApprovals;
 pub(crate) use self::context::HostContext;
 pub(super) use self::dialect::{HostDialect, VariableSyntax};
 pub(crate) use self::environment::HostEnvironment;
 pub(super) use self::environment::ignores_variable;
 pub(super) use self::settings::HostSettings;
-pub(crate) use self::sources::ConfigScope;
 pub(super) use self::sources::ServerSource;
+pub(crate) use self::sources::{ConfigScope, OPENCODE_CONTENT};
 pub(super) use self::trust::{Trust, codex_projects};

@@ -57,14 +57,8 @@ impl HostSettings {
             rejected_servers: state.texts_at(&["projects", &project, "disabledMcpjsonServers"]),
             ..Self::default()
         };
-        let for_user = context.claude_directory();
-        let paths = [
-            for_user.map(|directory| directory.join("settings.json")),
-            Some(context.directory.join(".claude/settings.json")),
-            Some(context.directory.join(".claude/settings.local.json")),
-        ];
-        for path in paths {
-            let settings = files.optional(path, ConfigFormat::Json);
+        for path in context.claude_settings_files() {
+            let settings = files.optional(Some(path), ConfigFormat::Json);
             let rejected = settings.texts_at(&["disabledMcpjsonServers"]);
             found.rejected_servers.extend(rejected);
             for (name, value) in settings.members_at(&["env"]) {

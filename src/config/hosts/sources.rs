@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::context::{HostContext, is_same_path};
+use super::context::{HostContext, claude_managed_directory, is_same_path};
 use super::dialect::HostDialect;
 use super::trust::{self, Trust};
 use crate::analysis::hosts::HostId;
@@ -11,7 +11,7 @@ use crate::config::tree::ConfigFormat;
 use crate::platform::PerSystem;
 
 /// The variable that can hold a whole config of opencode.
-const OPENCODE_CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
+pub(crate) const OPENCODE_CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
 
 /// How the paths of the hosts' files end. `true` marks a file that can be in a project.
 const PATH_ENDINGS: &[(&str, HostId, bool)] = &[
@@ -229,12 +229,8 @@ impl SourceList<'_> {
 
     fn add_claude_code(&mut self) {
         let context = self.context;
-        let managed = PerSystem {
-            linux: "/etc/claude-code/managed-mcp.json",
-            macos: "/Library/Application Support/ClaudeCode/managed-mcp.json",
-            windows: r"C:\Program Files\ClaudeCode\managed-mcp.json",
-        };
-        self.add(ConfigScope::System, Some(managed.current().into()));
+        let managed = claude_managed_directory().join("managed-mcp.json");
+        self.add(ConfigScope::System, Some(managed));
         // An administrator's file replaces all others.
         if !self.sources.is_empty() {
             return;

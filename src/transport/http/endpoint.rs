@@ -6,7 +6,7 @@ use std::{fmt, io};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use reqwest::Certificate;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
-use url::Url;
+use url::{Host, Url};
 
 use super::RequestSecrets;
 use crate::protocol::OAuthClient;
@@ -179,6 +179,16 @@ impl Endpoint {
     /// The URL without credentials, for display and for recordings.
     pub(crate) fn shown(&self) -> String {
         redact::url(self.shown.as_deref().unwrap_or(self.url.as_str()))
+    }
+}
+
+/// Whether a URL names this machine.
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
     }
 }
 

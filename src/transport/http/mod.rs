@@ -27,8 +27,8 @@ use tokio_util::task::TaskTracker;
 use url::Url;
 
 pub(crate) use self::decompress::Decompressor;
-pub(crate) use self::endpoint::client_builder;
 pub use self::endpoint::{Endpoint, HttpTransport, InvalidEndpoint};
+pub(crate) use self::endpoint::{client_builder, is_loopback};
 pub use self::error::HttpError;
 pub(crate) use self::exchange::is_event_stream;
 use self::fetch::HttpFetcher;
