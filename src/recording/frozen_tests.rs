@@ -11,17 +11,20 @@ use super::{EncodedEvent, RecordingReader, spool};
 const STDIO: &[u8] = include_bytes!("../../tests/frozen/v1/stdio.jsonl");
 const HTTP: &[u8] = include_bytes!("../../tests/frozen/v1/http.jsonl");
 const LONG_LINE: &[u8] = include_bytes!("../../tests/frozen/v1/long-line.jsonl.gz");
+const LAUNCHES: &[u8] = include_bytes!("../../tests/frozen/v1-additions/launches.jsonl");
+const SAMPLES: &[u8] = include_bytes!("../../tests/frozen/v1-additions/samples.jsonl");
 
 const EVENTS: &str = "alive auth awaiting-user cancel close deadline deadline-expired end eof error \
-    exit failed gap http signal spawn stderr-blocked transport unfinished-line";
+    exit failed gap http launch sample signal spawn stacks stderr-blocked transport unfinished-line";
 
 type JsonLine = Map<String, Value>;
 
 /// Each line as it was written, and as this version would write what it understood of it.
 fn original_and_rewritten_lines() -> Vec<(JsonLine, JsonLine)> {
     let mut file = spool::file().unwrap();
+    let plain = [STDIO, HTTP, LAUNCHES, SAMPLES].concat();
     io::copy(
-        &mut STDIO.chain(HTTP).chain(GzDecoder::new(LONG_LINE)),
+        &mut plain.as_slice().chain(GzDecoder::new(LONG_LINE)),
         &mut file,
     )
     .unwrap();
@@ -49,7 +52,7 @@ fn original_and_rewritten_lines() -> Vec<(JsonLine, JsonLine)> {
 #[test]
 fn every_key_of_every_line_and_every_kind_of_event_is_understood() {
     let pairs = original_and_rewritten_lines();
-    assert_eq!(pairs.len(), 242);
+    assert_eq!(pairs.len(), 368);
     for (original, rewritten) in &pairs {
         for (key, value) in original {
             assert_eq!(rewritten.get(key), Some(value), "{key}");

@@ -8,9 +8,10 @@ const JOINED_ONLY_PROGRAMS: [&str; 6] = ["mysql", "mariadb", "mycli", "7z", "rar
 const JOINED_OR_APART_PROGRAMS: [&str; 3] = ["sshpass", "mongo", "cypher-shell"];
 /// The starts of ordinary flags that have a digit, without their `-p`.
 const FLAGS_WITH_DIGITS: [&str; 4] = ["rint0", "kcs", "bkdf2", "ython"];
-/// Common flags that start with `-p`, without those two characters.
-const COMMON_FLAGS: &str = "arallel ass assin assout assword ath edantic erm ipe ix_fmt kcs12 \
-    lain latform lugin ort refix reset rint rint0 rintf rofile rogress roject rotocol roxy rune thread";
+/// Common flags that start with `-p`.
+const COMMON_FLAGS: &str = "-parallel -pass -passin -passout -password -path -pedantic -perm -pipe \
+    -pix_fmt -pkcs12 -plain -platform -plugin -port -prefix -preset -print -print0 -printf -profile \
+    -progress -project -protocol -proxy -prune -pthread";
 /// A shorter value is more likely a group of flags, as in `cp -pvR`.
 const MIN_GUESSED_LENGTH: usize = 5;
 
@@ -75,7 +76,9 @@ pub(crate) fn mask_possible_passwords(argument: &str) -> String {
 
 fn may_be_password(value: &str) -> bool {
     let name = value.split('=').next().unwrap_or(value);
-    let is_ordinary = COMMON_FLAGS.split(' ').any(|flag| flag == name)
+    let is_ordinary = COMMON_FLAGS
+        .split(' ')
+        .any(|flag| flag.strip_prefix("-p") == Some(name))
         || (value.contains(':') && is_ports(value))
         || value.starts_with(['/', ':']);
     value.len() > 1 && !is_ordinary && !has_fingerprint(value)
