@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::servers::save;
 use crate::support::{MCPTICK, Sandbox, assert_mentions};
 
+const FROZEN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/frozen");
 const V1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/frozen/v1");
 
 fn files_in(directory: &Path) -> Vec<PathBuf> {
@@ -64,6 +65,31 @@ fn the_recordings_are_checked_and_exported_whole() {
 }
 
 #[test]
+fn launches_samples_and_stacks_reach_the_report() {
+    let reports = |name: &str| -> Vec<Value> {
+        let line = format!("check --format json '{FROZEN}/v1-additions/{name}'");
+        let checked = Sandbox::new().run(&line);
+        let lines = checked.stdout.lines();
+        lines
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    };
+    let launches = reports("launches.jsonl");
+    assert_eq!(launches[0]["name"], "notes");
+    assert_eq!(launches[0]["launch"]["host"], "claude-code");
+    assert_eq!(launches[0]["launch"]["direct"][0], "mail");
+
+    let stalls = reports("samples.jsonl");
+    let findings: Vec<_> = stalls.iter().map(|report| &report["findings"][0]).collect();
+    let kinds: Vec<_> = findings
+        .iter()
+        .map(|finding| &finding["blocked_on"]["kind"])
+        .collect();
+    assert_eq!(kinds, ["child", "cpu", "file-lock", "network", "cpu"]);
+    assert_mentions(&findings[4]["stacks"].to_string(), &["spin", "server.js"]);
+}
+
+#[test]
 fn the_config_has_no_mistake_and_its_server_and_defaults_run_a_saved_call() {
     let sandbox = installed()
         .with_env("TOKEN", "made-up")
@@ -100,7 +126,7 @@ fn the_theme_colours_a_form_with_the_remembered_arguments() {
 
 #[test]
 fn no_file_tells_where_it_was_made() {
-    for file in files_in(V1.as_ref()) {
+    for file in files_in(FROZEN.as_ref()) {
         let text = text_of(&file);
         for place in ["/home/", "/Users/", "/root", "/tmp", "/var/", "/target/"] {
             assert!(!text.contains(place), "{place} is in {}", file.display());

@@ -73,6 +73,11 @@ impl StandIn {
         let Some(path) = flags.find_map(|word| word.strip_prefix("--mcp-config=")) else {
             return json!({});
         };
+        // The file has a copy of each entry's secrets.
+        assert_eq!(
+            fs::metadata(path).unwrap().permissions().mode() & 0o777,
+            0o600
+        );
         let config: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
         config["mcpServers"].clone()
     }
@@ -168,8 +173,8 @@ fn stdio_and_http_servers_are_recorded_as_one_launch() {
         assert_eq!(launch["servers"], json!(["demo", "idle", "web"]));
         assert_eq!(launch["start_limit_ms"], 9000);
         assert_eq!(launch["waits_longer"], Value::Null);
-        assert!(!launch.to_string().contains("very-secret"));
     }
+    assert!(!demo.to_string().contains("very-secret"), "{demo}");
     let after = fs::read_to_string(sandbox.path(".claude.json")).unwrap();
     assert_eq!(after, config.to_string());
     assert_eq!(fs::read_dir(sandbox.path("tmp")).unwrap().count(), 0);
@@ -284,6 +289,28 @@ fn claude_code_gets_no_server_that_it_would_not_start() {
     assert_eq!(given("-p --setting-sources user"), "");
     assert_eq!(given("-p --strict-mcp-config"), "");
     assert_eq!(given(r#"-p --settings '{"deniedMcpServers":[]}'"#), "");
+    let rejection = r#"{"disabledMcpjsonServers":["pending"]}"#;
+    assert_eq!(given(&format!("-p --settings '{rejection}'")), "approved");
+    sandbox.write("more.json", rejection);
+    assert_eq!(given("-p --settings more.json"), "approved");
+}
+
+#[test]
+fn a_launcher_keeps_its_own_arguments() {
+    let sandbox = sandbox_with("npx");
+    let config = json!({ "mcpServers": { "demo": demo_entry() } });
+    write_json(&sandbox, ".claude.json", &config);
+    let line = "run --as claude-code -- ./npx -y @anthropic-ai/claude-code hello";
+    let host = StandIn::start(&sandbox, line);
+    let [yes, package, added, prompt] = &host.arguments[..] else {
+        panic!("{:?}", host.arguments);
+    };
+    assert_eq!(
+        [yes, package, prompt],
+        ["-y", "@anthropic-ai/claude-code", "hello"]
+    );
+    assert!(added.starts_with("--mcp-config="), "{added}");
+    host.exit(0);
 }
 
 #[test]
