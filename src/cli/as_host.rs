@@ -11,6 +11,11 @@ use crate::text;
 /// How many characters of variable names a note shows.
 const MAX_NAMES: usize = 160;
 
+/// The last words of the variables that a server is most likely to need. A note names these first.
+const LIKELY_NEEDED: [&str; 9] = [
+    "DSN", "HOST", "ID", "KEY", "PASSWORD", "SECRET", "TOKEN", "URI", "URL",
+];
+
 /// Changes `command` as `host` would, if the host ran in `project`. Says what the server loses.
 ///
 /// The directory is changed only if `may_move` is set.
@@ -41,9 +46,7 @@ pub(super) fn apply(
     lost.retain(|name| !command.sets_variable(name));
     if !lost.is_empty() {
         let count = text::count(lost.len(), "variable");
-        let names = lost.join(", ");
-        let names = text::shorten(&names, MAX_NAMES);
-        changes.push(format!("does not get {count}: {names}"));
+        changes.push(format!("does not get {count}: {}", short_list(lost)));
     }
     if !changes.is_empty() {
         let changes = changes.join(", and ");
@@ -55,4 +58,25 @@ pub(super) fn apply(
         command = command.default_env(name, value);
     }
     command.withhold(&environment.withheld)
+}
+
+/// As many of the variables as a note has room for.
+fn short_list(mut names: Vec<String>) -> String {
+    names.sort_by_key(|name| {
+        let last_word = name.rsplit('_').next().unwrap_or_default();
+        !LIKELY_NEEDED.contains(&last_word)
+    });
+    text::shorten(&names.join(", "), MAX_NAMES).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_list_starts_with_what_a_server_may_need() {
+        let mut names = Vec::from_iter((0..50).map(|number| format!("ANY_SETTING_{number}")));
+        names.push("REPORTS_KEY".to_owned());
+        assert!(short_list(names).starts_with("REPORTS_KEY, ANY_SETTING_0, "));
+    }
 }

@@ -41,15 +41,15 @@ pub(super) async fn run(mut args: ListArgs) -> Result<(), CommandError> {
         }
     };
     let handling = tool_handling(&args, kind);
-    let configured_name = match (&args.name, handling) {
-        (None, Some(_)) => args.common.target.target()?.header().name,
-        (name, _) => name.clone(),
-    };
     let mut options = args.common.options()?;
+    let (target, entry) = args.common.target.target_and_entry()?;
+    let configured_name = args.name.clone().or(target.header().name);
+    // The lists of tools in an entry count only in the entry's own host.
+    let entry = entry.filter(|entry| entry.host == args.common.target.host());
     if options.capabilities.is_none() {
         options.capabilities = handling.and_then(ToolHandling::capabilities);
     }
-    one_shot::run_with(&args.common.target, options, false, async |client| {
+    one_shot::run_with(&args.common.target, target, options, false, async |client| {
         let listing = match client.list(kind).await {
             Ok(listing) => listing,
             Err(error) => return Err(one_shot::print_error(error, args.json).await),
@@ -60,7 +60,10 @@ pub(super) async fn run(mut args: ListArgs) -> Result<(), CommandError> {
             )));
         }
         if let Some(handling) = handling {
-            let tools = server_tools::from_listing(&listing, client.client.server(), configured_name.as_deref());
+            let mut tools = server_tools::from_listing(&listing, client.client.server(), configured_name.as_deref());
+            if let Some(entry) = &entry {
+                tools.entry = entry.raw().clone();
+            }
             list_as::print(handling, &tools, args.json).await?;
         } else if args.json {
             let items: Vec<_> = listing.items.iter().map(Reply::json).collect();

@@ -31,7 +31,8 @@ pub(super) struct LogoutArgs {
 }
 
 pub(super) async fn run(LoginArgs { target: args }: LoginArgs) -> Result<(), CommandError> {
-    let Target::Http(endpoint) = args.target()? else {
+    let target = args.target()?;
+    let Target::Http(endpoint) = target.clone() else {
         return Err(CommandError::usage(
             "a login is for a URL; a command takes its credentials from --env",
         ));
@@ -48,7 +49,7 @@ pub(super) async fn run(LoginArgs { target: args }: LoginArgs) -> Result<(), Com
         was_asked_in_prompt.store(true, Ordering::Relaxed);
         ask(prompt)
     });
-    one_shot::run_with(&args, options, true, async |client| {
+    one_shot::run_with(&args, target, options, true, async |client| {
         if !was_asked.load(Ordering::Relaxed) {
             client.provoke_login().await?;
         }

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::failure::{CommandError, code};
 use super::target::TargetArgs;
 use super::{json_input, named_cause, oauth, output, stacks, timer};
-use crate::client::{CallError, Client, ClientLog, ConnectError, Options};
+use crate::client::{CallError, Client, ClientLog, ConnectError, Options, Target};
 use crate::platform::StopSignals;
 use crate::protocol::Json;
 use crate::recording::Destination;
@@ -76,17 +76,18 @@ pub(super) async fn run(
     args: &OneShotArgs,
     work: impl AsyncFnOnce(&OneShotClient<StderrReporter>) -> Result<(), CommandError>,
 ) -> Result<(), CommandError> {
-    run_with(&args.target, args.options()?, false, work).await
+    let options = args.options()?;
+    run_with(&args.target, args.target.target()?, options, false, work).await
 }
 
-/// Like [`run`], with the caller's options. `force_login` ignores any stored tokens.
+/// Like [`run`], with the caller's target and options. `force_login` ignores any stored tokens.
 pub(super) async fn run_with(
     args: &TargetArgs,
+    target: Target,
     options: Options,
     force_login: bool,
     work: impl AsyncFnOnce(&OneShotClient<StderrReporter>) -> Result<(), CommandError>,
 ) -> Result<(), CommandError> {
-    let target = args.target()?;
     // The cause of a timeout comes from the recording, so --no-record keeps a temporary one.
     let log = ClientLog::new(
         args.session

@@ -11,6 +11,7 @@ use super::session_args::SessionArgs;
 use super::stacks::StackArgs;
 use crate::analysis::hosts::HostId;
 use crate::client::{Command, Endpoint, HttpTransport, OAuth, Options, Target};
+use crate::config::ConfiguredServer;
 use crate::recording::redact;
 
 // `S` holds the flags for the session, which differ between commands.
@@ -86,6 +87,15 @@ impl<S: clap::Args> TargetArgs<S> {
 
     /// The server that the arguments name, with the flags applied to it.
     pub(super) fn target(&self) -> Result<Target, CommandError> {
+        Ok(self.target_and_entry()?.0)
+    }
+
+    /// Like [`Self::target`], with the server's entry if the arguments name one in a config file.
+    ///
+    /// Call this once, because it prints notes and runs the entry's `headersHelper`.
+    pub(super) fn target_and_entry(
+        &self,
+    ) -> Result<(Target, Option<ConfiguredServer>), CommandError> {
         if self.words.is_empty()
             && let Some(name) = &self.server
         {
@@ -94,11 +104,13 @@ impl<S: clap::Args> TargetArgs<S> {
         let words = redact::command(&self.words).join(" ");
         let problem = match (&self.words[..], self.command.split_first()) {
             ([], Some((program, args))) => {
-                return self.adjust_command(Command::new(program).args(args), None);
+                let command = Command::new(program).args(args);
+                return Ok((self.adjust_command(command, None)?, None));
             }
             ([url], None) if url.contains("://") => {
                 let invalid = |error| CommandError::usage(format!("{}: {error}", redact::url(url)));
-                return self.adjust_endpoint(Endpoint::new(url).map_err(invalid)?);
+                let endpoint = Endpoint::new(url).map_err(invalid)?;
+                return Ok((self.adjust_endpoint(endpoint)?, None));
             }
             ([], None) => {
                 "no server given; end the line with its URL or name, or with its command, \
@@ -132,7 +144,11 @@ impl<S: clap::Args> TargetArgs<S> {
     }
 
     /// The server with this name in a config file.
-    fn configured(&self, name: &str, hint: &str) -> Result<Target, CommandError> {
+    fn configured(
+        &self,
+        name: &str,
+        hint: &str,
+    ) -> Result<(Target, Option<ConfiguredServer>), CommandError> {
         let headers = self
             .header
             .iter()
@@ -149,10 +165,11 @@ impl<S: clap::Args> TargetArgs<S> {
             hint,
         };
         let server = lookup.find(name, &overridden)?;
-        match named::target(&server)? {
-            Target::Stdio(command) => self.adjust_command(command, Some(server.project)),
-            Target::Http(endpoint) => self.adjust_endpoint(endpoint),
-        }
+        let target = match named::target(&server)? {
+            Target::Stdio(command) => self.adjust_command(command, Some(server.project.clone()))?,
+            Target::Http(endpoint) => self.adjust_endpoint(endpoint)?,
+        };
+        Ok((target, Some(server)))
     }
 
     /// `project` is where the host of a configured server runs.

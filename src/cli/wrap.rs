@@ -50,7 +50,9 @@ pub(super) async fn run(args: WrapArgs) -> Result<(), CommandError> {
         }
         match wrapping.add(server) {
             Ok(()) => args.note_if_unused(server),
-            Err(error) if args.all => failures.push(error.message),
+            Err(error) if args.all => {
+                failures.push(format!("{}: {}", text::escape(&server.name), error.message));
+            }
             Err(error) => return Err(error),
         }
     }
@@ -101,7 +103,7 @@ impl WrapArgs {
         NameLookup {
             config: self.config.as_deref(),
             host: self.host,
-            hint: "",
+            hint: "\nFor all servers of a host, add --all, as in --all cursor.",
         }
     }
 
@@ -270,7 +272,7 @@ impl Wrapping {
         } else if let Some(url) = server.url() {
             let port = FIRST_PORT + self.http_servers;
             self.http_servers += 1;
-            steps_for_http(&title, url, port)
+            steps_for_http(server, url, port)
         } else {
             let data = data_dir()?;
             let proxy = ProxyWords::new(&self.program, &data.join("recordings"))?;
@@ -302,7 +304,9 @@ impl Wrapping {
 }
 
 /// The instructions for watching an HTTP server, whose URL is `written` in its entry.
-fn steps_for_http(title: &str, written: &str, port: usize) -> String {
+fn steps_for_http(server: &ConfiguredServer, written: &str, port: usize) -> String {
+    let title = title(server);
+    let name = text::escape(&config::command_line([server.name.as_str()])).into_owned();
     let listen = format!("127.0.0.1:{port}");
     let url = redact::url(written);
     let path = match url.split_once("://") {
@@ -312,7 +316,7 @@ fn steps_for_http(title: &str, written: &str, port: usize) -> String {
     let needs_filling_in = url != written || url.contains('$');
     format!(
         "{title} is an HTTP server, so nothing was changed. To watch it:\n\
-         1. Keep this running: mcptick proxy --listen {listen} {}\n\
+         1. Keep this running: mcptick proxy --name {name} --listen {listen} {}\n\
          2. Change its URL in the host to: http://{listen}{}{}",
         text::escape(&config::command_line([written])),
         text::escape(path),

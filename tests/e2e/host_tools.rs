@@ -82,3 +82,39 @@ fn the_doctor_shows_each_tool_against_each_host() {
         &["2 tools whose definitions take 150 B"],
     );
 }
+
+#[test]
+fn list_as_applies_the_lists_of_tools_in_the_hosts_own_entry() {
+    let sandbox = Sandbox::new();
+    let listed = |host: &str, lists: Value| {
+        let mut entry =
+            json!({ "command": env!("CARGO_BIN_EXE_mcptick"), "args": ["demo", "--serve"] });
+        let members = entry.as_object_mut().unwrap();
+        members.extend(lists.as_object().unwrap().clone());
+        std::fs::create_dir_all(sandbox.path(".gemini")).unwrap();
+        let config = json!({ "mcpServers": { "s": entry } });
+        sandbox.write(".gemini/settings.json", &config.to_string());
+        let outcome = sandbox.run(&format!("list --as {host} --json gemini:s"));
+        let printed: Value = serde_json::from_str(outcome.succeeds()).unwrap();
+        let tools = printed["tools"].as_array().unwrap().iter();
+        let names = Vec::from_iter(tools.map(|tool| tool["name"].as_str().unwrap().to_owned()));
+        (names, outcome.stderr.clone())
+    };
+    let lists = json!({ "includeTools": ["echo(text)", "slow-sum"], "excludeTools": ["slow-sum"] });
+    let (names, notes) = listed("gemini", lists);
+    assert_eq!(names, ["mcp_s_echo"]);
+    assert_mentions(
+        &notes,
+        &["dropped  slow-sum: the server's entry has the tool in excludeTools"],
+    );
+
+    let (names, _) = listed("codex", json!({ "disabled_tools": ["echo"] }));
+    assert!(names.contains(&"mcp__s__echo".to_owned()));
+}
+
+#[test]
+fn list_as_prints_each_note_once() {
+    let outcome = Sandbox::new().run(&format!("list --as claude-desktop {}", server()));
+    outcome.succeeds();
+    assert_eq!(outcome.stderr.matches("as in Claude Desktop").count(), 1);
+}

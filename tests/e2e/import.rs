@@ -92,6 +92,22 @@ fn claude_desktops_log_shows_a_hang_and_a_crash_and_no_more() {
 }
 
 #[test]
+fn a_session_from_a_log_has_its_configured_name_before_the_servers_own() {
+    let log = include_str!("../samples/foreign/claude-code-debug.txt");
+    let sandbox = Sandbox::new();
+    sandbox.write("same.txt", log);
+    sandbox.write(
+        "other.txt",
+        log.replace("server \"notes\"", "server \"mine\""),
+    );
+    assert_mentions(&sandbox.run("check same.txt").stdout, &["  notes 2 · "]);
+    assert_mentions(
+        &sandbox.run("check other.txt").stdout,
+        &["  mine (notes 2) · "],
+    );
+}
+
+#[test]
 fn a_cancel_that_may_mean_either_call_leaves_both_unknown() {
     let log = pick(CLAUDE, &[20, 21, 22, 23]) + &pick(CLAUDE, &[25, 24, 28]);
     assert_eq!(summary(log), json!([[{"ok": 1, "unknown": 2}, []]]));

@@ -202,7 +202,7 @@ fn what_cannot_be_wrapped_is_left_alone() {
 
     let outcome = sandbox.run("wrap web");
     let steps = [
-        "proxy --listen 127.0.0.1:8425 'https://example.com/v1/mcp?",
+        "proxy --name web --listen 127.0.0.1:8425 'https://example.com/v1/mcp?",
         "http://127.0.0.1:8425/v1/mcp?",
     ];
     assert_mentions(outcome.succeeds(), &steps);
@@ -357,6 +357,11 @@ fn all_takes_the_servers_that_one_host_would_start() {
         save(&sandbox, file, text);
     }
     sandbox.run("wrap --all").fails(2, &["needs a host"]);
+    sandbox.run("wrap cursor").fails(2, &["--all cursor"]);
+    save(&sandbox, ".vscode/mcp.json", r#"{"servers":{"bad":{}}}"#);
+    sandbox
+        .run("wrap --all --config .vscode/mcp.json")
+        .fails(2, &["could not wrap 1 server:\nbad: "]);
     sandbox
         .run("wrap --all zed")
         .fails(2, &["Zed has no servers"]);

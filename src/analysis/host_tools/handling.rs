@@ -65,6 +65,13 @@ pub(super) enum ToolStep {
     DropList(Defect),
     /// Keeps a tool from the model if `_meta.ui.visibility` lacks `model`.
     HideAppTools,
+    /// Applies the two lists of tools that the server's entry may have under these keys.
+    FilterByEntry {
+        allow_key: &'static str,
+        deny_key: &'static str,
+        /// Whether `name(anything)` in the first list allows the tool `name`.
+        allows_parentheses: bool,
+    },
     /// Applies NFKC to every string, and removes invisible and private characters.
     NormalizeUnicode,
     /// Removes the members of the schema's root that are null.

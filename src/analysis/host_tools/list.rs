@@ -60,6 +60,39 @@ impl HostToolList {
                 }
             }),
             ToolStep::HideAppTools => self.each(|tool| tool.hide_if_for_apps(source)),
+            ToolStep::FilterByEntry {
+                allow_key,
+                deny_key,
+                allows_parentheses,
+            } => {
+                let denied = server.names_in_entry(deny_key).unwrap_or_default();
+                let allowed = server.names_in_entry(allow_key);
+                self.each(|tool| {
+                    let name = tool.original_name.as_str();
+                    let allows = |listed: &&str| match listed.strip_prefix(name) {
+                        Some(rest) => {
+                            rest.is_empty() || (allows_parentheses && rest.starts_with('('))
+                        }
+                        None => false,
+                    };
+                    let text = if denied.contains(&name) {
+                        format!("the server's entry has the tool in {deny_key}")
+                    } else if allowed
+                        .as_ref()
+                        .is_some_and(|names| !names.iter().any(allows))
+                    {
+                        format!("the server's entry does not have the tool in {allow_key}")
+                    } else {
+                        return;
+                    };
+                    tool.drop_for(Change::new(
+                        ChangeKind::Visibility,
+                        Impact::Routine,
+                        text,
+                        source,
+                    ));
+                });
+            }
             ToolStep::NormalizeUnicode => self.each(|tool| tool.normalize_unicode(source)),
             ToolStep::RemoveNullMembers => self.each(HostTool::remove_null_members),
             ToolStep::FlattenRootUnion => self.each(|tool| union::flatten(tool, source)),

@@ -1,5 +1,7 @@
 //! A server's tools, with the names of the server that hosts put before them.
 
+use serde_json::Value;
+
 use crate::protocol::{Json, JsonBuf, meta};
 
 /// The tools as a server listed them.
@@ -7,6 +9,8 @@ use crate::protocol::{Json, JsonBuf, meta};
 pub(crate) struct ServerTools {
     /// The server's name in the host's config.
     pub(crate) configured_name: Option<String>,
+    /// The server's entry in the config of the host that gets the tools. Null if that is not known.
+    pub(crate) entry: Value,
     /// The name and the title in `serverInfo`.
     own_name: Option<String>,
     own_title: Option<String>,
@@ -41,6 +45,12 @@ impl ServerTools {
             self.first_of_several_pages = Some(self.definitions.len());
         }
         has_next_page
+    }
+
+    /// The names that the entry lists under `key`. `None` if the entry has no such list.
+    pub(super) fn names_in_entry(&self, key: &str) -> Option<Vec<&str>> {
+        let names = self.entry[key].as_array()?;
+        Some(names.iter().filter_map(Value::as_str).collect())
     }
 
     /// The name in the config. If that is not known, the server's own name is the best guess.

@@ -11,8 +11,8 @@ use super::handling::ResultStep::{
 use super::handling::SizeUnit::{Bytes, Characters, Lines};
 use super::handling::ToolStep::{
     AddEmptyProperties, AddFlag, CloseRoot, CutDescription, DropList, DropTool, FillDescription,
-    FlattenRootUnion, HideAppTools, KeepKeywords, LimitCount, NormalizeUnicode, ReadFirstPageOnly,
-    RemoveFromRoot, RemoveNullMembers, RemoveUndefinedRequired, UseNullable,
+    FilterByEntry, FlattenRootUnion, HideAppTools, KeepKeywords, LimitCount, NormalizeUnicode,
+    ReadFirstPageOnly, RemoveFromRoot, RemoveNullMembers, RemoveUndefinedRequired, UseNullable,
 };
 use super::handling::{
     Applies, DeclaredLimit, Defect, Kept, LongName, NameCharacters, Naming, ResultStep, SameName,
@@ -155,6 +155,10 @@ const CODEX: ToolHandling = ToolHandling {
     steps: &[
         Fact::new(DropList(Defect::Unreadable), CODEX_177),
         Fact::new(HideAppTools, CODEX_177),
+        Fact::new(
+            FilterByEntry { allow_key: "enabled_tools", deny_key: "disabled_tools", allows_parentheses: false },
+            CODEX_177,
+        ),
         Fact::new(AddEmptyProperties, CODEX_177),
         Fact::new(KeepKeywords { keywords: CODEX_KEYWORDS, max_bytes: 5_000 }, CODEX_177),
     ],
@@ -194,6 +198,10 @@ const GEMINI: ToolHandling = ToolHandling {
         Fact::new(DropList(Defect::InputNotObject), GEMINI_72),
         Fact::new(DropList(Defect::MalformedMember), GEMINI_72),
         Fact::new(DropList(Defect::OutputNotObject), GEMINI_72),
+        Fact::new(
+            FilterByEntry { allow_key: "includeTools", deny_key: "excludeTools", allows_parentheses: true },
+            GEMINI_72,
+        ),
         Fact::new(UseNullable, GEMINI_72),
         Fact::new(
             AddFlag {

@@ -47,7 +47,7 @@ pub(super) struct ServerStart {
     /// The client's name and version.
     pub(super) client: Option<String>,
     pub(super) steps: Vec<LaneStep>,
-    /// When the server's process was found to have exited by itself.
+    /// When the server's process was found to have exited by itself, or could not be started.
     pub(super) crash: Option<Duration>,
     /// For a shared proxy, what its `launch` event says about this host.
     pub(super) launch: Option<LaunchFacts>,
@@ -141,7 +141,9 @@ fn only_start(view: &SessionView) -> Option<ServerStart> {
     let process = view.process();
     let spawned = process.map(|process| session.event(process.spawned).time());
     let first_request = steps.first().map(|step| step.start);
-    let time = spawned.into_iter().chain(first_request).min()?;
+    let Some(time) = spawned.into_iter().chain(first_request).min() else {
+        return failed_start(view);
+    };
 
     // The wire does not show where the start of the process ends and the first answer begins.
     let is_only_step = steps.len() == 1;
@@ -162,6 +164,22 @@ fn only_start(view: &SessionView) -> Option<ServerStart> {
         steps,
         launch: None,
         crash: has_crashed.then(|| session.last_time_before(view.cursor().next_event)),
+    })
+}
+
+/// The start of a recording without a process and without a request.
+///
+/// A stdio proxy starts its server first. So if such a proxy has ended, the command could not start.
+fn failed_start(view: &SessionView) -> Option<ServerStart> {
+    let session = view.session();
+    let is_stdio_proxy =
+        session.header().mode == RecordingMode::Proxy && view.transport() == TransportKind::Stdio;
+    (is_stdio_proxy && view.has_ended()).then(|| ServerStart {
+        time: Duration::ZERO,
+        client: None,
+        steps: Vec::new(),
+        crash: Some(session.last_time_before(view.cursor().next_event)),
+        launch: None,
     })
 }
 

@@ -72,11 +72,16 @@ impl LaneStep {
             _ => None,
         };
         let stopped = view.stop(call).map(|stop| stop.event);
+        // A host that is shutting down may still send a request, and does not wait for the answer.
+        let is_lost = answered.is_none() && !step.is_open;
+        let shutdown = view
+            .told_to_stop_at()
+            .map(|time| if is_lost { time.max(step.start) } else { time });
         let gave_up = [moved_on, stopped, view.abandoned_at(call)]
             .into_iter()
             .flatten()
             .map(time)
-            .chain(view.told_to_stop_at())
+            .chain(shutdown)
             .filter(|gave_up| (step.start..=step.end).contains(gave_up))
             .min();
         let has_crashed = view.process().is_some_and(|process| process.has_crashed());
@@ -107,10 +112,11 @@ impl LaneStep {
         self.end.saturating_sub(self.start)
     }
 
-    /// The name of the step's phase. A lane shows all calls, and not only the first.
+    /// The name of the step's phase. A lane shows all calls, and of a listen only the server's part.
     pub(crate) fn phase_name(&self) -> &'static str {
         match self.phase {
             TurnPhase::FirstCall => "calls",
+            TurnPhase::ListenWait => "listen ack",
             phase => phase.name(),
         }
     }

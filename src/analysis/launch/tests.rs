@@ -268,6 +268,71 @@ fn each_way_in_which_a_startup_ends_has_its_state() {
 }
 
 #[test]
+fn the_sentence_names_the_servers_that_failed() {
+    let cannot_start = r#"header "launch":{"id":"L"}
+        20 recorder raw "event":"error","message":"ENOENT"
+        20 recorder end"#;
+    let crash = "300 server eof\n300 server exit \"code\":1\n310 recorder end";
+    for (client, slow_ready, sentence) in [
+        (
+            GEMINI,
+            500,
+            "No server held up the first turn: crash and gone failed to start, and slow was ready after 500ms.",
+        ),
+        (
+            GEMINI,
+            8000,
+            "slow held the first turn for 8.0s; crash and gone failed to start.",
+        ),
+        (
+            CLAUDE,
+            8000,
+            "its tools after about 2.0s; crash and gone failed to start.",
+        ),
+    ] {
+        let launch = launch(&[
+            recording("crash", 0, &(spawn(client) + crash)),
+            recording("gone", 0, cannot_start),
+            recording("slow", 0, &startup(client, slow_ready)),
+        ]);
+        assert_eq!(summaries(&launch)[1], "gone: failed after 20ms");
+        assert!(
+            launch.sentence().ends_with(sentence),
+            "{}",
+            launch.sentence()
+        );
+    }
+}
+
+#[test]
+fn a_request_that_follows_the_hosts_signal_does_not_make_the_server_fail() {
+    let rest = r#"2600 server result 0 {$INITIALIZED}
+        2610 client ask 1 tools/list
+        2700 client signal "signal":2
+        2750 server result 1 {"tools":[]}
+        2800 client ask 2 tools/list
+        2900 server eof
+        2900 server exit "code":0
+        2900 recorder end"#;
+    let recordings = [recording("late", 0, &(spawn(CLAUDE) + rest))];
+    assert_eq!(
+        summaries(&launch(&recordings)),
+        ["late: not ready after 2.8s · missed the first turn"]
+    );
+}
+
+#[test]
+fn nothing_is_said_about_the_turn_before_the_first_server_starts() {
+    let script = r#"header "launch":{"id":"L","host":"gemini"}
+        500 server spawn"#;
+    let recordings = [recording("a", 0, script)];
+    assert_eq!(
+        launch_at(&recordings, 0).sentence(),
+        "No server has been asked anything yet."
+    );
+}
+
+#[test]
 fn a_second_process_of_a_server_shares_its_lane_and_its_one_finding() {
     let recordings = [
         recording("twice", 0, &(spawn(GEMINI) + "5000 client eof")),

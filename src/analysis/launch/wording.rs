@@ -32,6 +32,17 @@ impl Launch {
 
     /// One sentence on who is holding the first turn, or who held or missed it.
     pub(crate) fn sentence(&self) -> String {
+        if self
+            .lanes
+            .iter()
+            .all(|lane| lane.state == LaneState::Unused)
+        {
+            return if self.is_final {
+                "No server was asked anything.".to_owned()
+            } else {
+                "No server has been asked anything yet.".to_owned()
+            };
+        }
         let starting = self.starting();
         let Some(turn) = self.turn else {
             return match starting.first() {
@@ -71,7 +82,11 @@ impl Launch {
             let others = if missed.is_empty() {
                 self.others_clause()
             } else {
-                format!(", and {} missed it", names(&missed))
+                format!(
+                    ", and {} missed it{}",
+                    names(&missed),
+                    self.failures_clause()
+                )
             };
             let waited = text::duration(lane.waited);
             format!("{} held the first turn for {waited}{others}.", names(&held))
@@ -82,11 +97,12 @@ impl Launch {
                 (", unless the prompt came later", "goes")
             };
             format!(
-                "{} missed the first turn{doubt}: {} {verb} on without {} tools after about {}.",
+                "{} missed the first turn{doubt}: {} {verb} on without {} tools after about {}{}.",
                 names(&missed),
                 self.host_name(),
                 if missed.len() == 1 { "its" } else { "their" },
                 text::duration(turn.wait_end(lane)),
+                self.failures_clause(),
             )
         } else {
             self.without_fault(turn)
@@ -136,44 +152,46 @@ impl Launch {
         }
     }
 
-    /// When the servers without a fault were ready.
+    fn lanes_without_fault(&self) -> Vec<&Lane> {
+        let lanes = self.lanes.iter();
+        lanes.filter(|lane| lane.fault.is_none()).collect()
+    }
+
+    /// What became of the servers without a fault.
     fn others_clause(&self) -> String {
-        let others: Vec<_> = self
-            .lanes
-            .iter()
-            .filter(|lane| lane.fault.is_none())
-            .collect();
-        match last_ready(&others) {
-            Some((ready, time)) => format!(
-                "; {} ready after {}",
-                names_and_verb(&ready, "was", "were"),
-                text::duration(time)
-            ),
-            None => String::new(),
-        }
+        let others = self.lanes_without_fault();
+        let mut parts = failures(&others);
+        parts.extend(self.ready_clause(&others));
+        after_semicolon(&parts)
+    }
+
+    /// Which of the servers without a fault did not get ready.
+    fn failures_clause(&self) -> String {
+        after_semicolon(&failures(&self.lanes_without_fault()))
     }
 
     /// Which servers did not get ready, and when the others did.
     fn readiness(&self) -> String {
         let lanes: Vec<_> = self.lanes.iter().collect();
-        let mut parts = Vec::new();
-        let mut failed = lanes.clone();
-        failed.retain(|lane| matches!(lane.state, LaneState::Failed(_) | LaneState::GivenUp(_)));
-        if !failed.is_empty() {
-            parts.push(format!("{} never got ready", names(&failed)));
-        }
-        if let Some((ready, time)) = last_ready(&lanes) {
-            let names = if ready.len() == lanes.len() && ready.len() > MAX_LISTED {
-                format!("all {} servers were", ready.len())
-            } else {
-                names_and_verb(&ready, "was", "were")
-            };
-            parts.push(format!("{names} ready after {}", text::duration(time)));
-        }
+        let mut parts = failures(&lanes);
+        parts.extend(self.ready_clause(&lanes));
         if parts.is_empty() {
-            return "no server has been asked anything".to_owned();
+            return "no server is ready".to_owned();
         }
         parts.join(", and ")
+    }
+
+    /// Which of `lanes` are ready, and when the last of them was.
+    fn ready_clause(&self, lanes: &[&Lane]) -> Option<String> {
+        let mut ready = lanes.to_vec();
+        ready.retain(|lane| matches!(lane.state, LaneState::Ready(_)));
+        let time = ready.iter().filter_map(|lane| lane.state.end()).max()?;
+        let names = if ready.len() == self.lanes.len() && ready.len() > MAX_LISTED {
+            format!("all {} servers were", ready.len())
+        } else {
+            names_and_verb(&ready, "was", "were")
+        };
+        Some(format!("{names} ready after {}", text::duration(time)))
     }
 
     /// The host's rule that the judgement rests on, with its source.
@@ -283,12 +301,28 @@ fn awaited_answer(lane: &Lane) -> String {
     }
 }
 
-/// Those of `lanes` that are ready, and when the last of them was.
-fn last_ready<'a>(lanes: &[&'a Lane]) -> Option<(Vec<&'a Lane>, Duration)> {
-    let mut ready = lanes.to_vec();
-    ready.retain(|lane| matches!(lane.state, LaneState::Ready(_)));
-    let time = ready.iter().filter_map(|lane| lane.state.end()).max()?;
-    Some((ready, time))
+/// A clause for those of `lanes` that failed, and a clause for those that the host gave up on.
+fn failures(lanes: &[&Lane]) -> Vec<String> {
+    let clause = |words: &str, has_state: fn(LaneState) -> bool| {
+        let mut lanes = lanes.to_vec();
+        lanes.retain(|lane| has_state(lane.state));
+        (!lanes.is_empty()).then(|| format!("{} {words}", names(&lanes)))
+    };
+    let failed = clause("failed to start", |state| {
+        matches!(state, LaneState::Failed(_))
+    });
+    let given_up = clause("never got ready", |state| {
+        matches!(state, LaneState::GivenUp(_))
+    });
+    failed.into_iter().chain(given_up).collect()
+}
+
+fn after_semicolon(clauses: &[String]) -> String {
+    if clauses.is_empty() {
+        String::new()
+    } else {
+        format!("; {}", clauses.join(", and "))
+    }
 }
 
 /// The servers' names, as in `a and b` or `a, b and 5 more`.

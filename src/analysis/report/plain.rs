@@ -146,14 +146,17 @@ impl Report {
         text::escape(&overview(self).unwrap_or_default()).into()
     }
 
-    /// The server's own name. In a launch, its configured name comes first, as in the lanes.
+    /// The server's own name. In a launch and in a host's log, its configured name comes first.
     pub(crate) fn server_label(&self) -> Option<String> {
         let has_lanes = self
             .launch
             .as_ref()
             .is_some_and(|launch| launch.lanes.len() > 1);
+        let shows_name = has_lanes || self.source.is_some();
         match (&self.server_name, &self.peers.server) {
-            (Some(name), Some(server)) if has_lanes && name != server => {
+            (Some(name), Some(server))
+                if shows_name && !format!("{server} ").starts_with(&format!("{name} ")) =>
+            {
                 Some(format!("{name} ({server})"))
             }
             (_, server) => server.clone(),

@@ -14,7 +14,8 @@ pub(super) fn print(launch: &LaunchFacts, directory: &Path, typed: Option<&Path>
     let recordings = recordings_of(launch, directory);
     if recordings.is_empty() {
         return output::note(if launch.servers.is_empty() {
-            "nothing was recorded, because there is no server to put behind a proxy"
+            "nothing was recorded, because there is no server to put behind a proxy; \
+             `mcptick` without arguments lists the servers that it finds here"
         } else {
             "nothing was recorded, because the host used none of the proxies"
         });

@@ -196,7 +196,7 @@ const KNOWN_ERRORS: &[KnownError] = &[
         ),
         summary: "An environment variable that the server needs is not set.",
         advice: "Set the variable in the server's \"env\" in the host's config (mcptick: --env; \
-                 docker: -e). A host does not pass on your shell's variables, and may not start \
+                 docker: -e). A host may not pass on your shell's variables, and may not start \
                  the server beside its .env file.",
     },
     KnownError {
