@@ -126,7 +126,11 @@ impl Launch {
     pub(crate) fn axis_end(&self) -> Duration {
         let startups = self.lanes.iter().flat_map(Lane::startup);
         let startups_end = startups.map(|step| step.end).max().unwrap_or_default();
-        self.end().min(startups_end.saturating_mul(3).max(MIN_AXIS))
+        let limit = startups_end.saturating_mul(3).max(MIN_AXIS);
+        let steps = self.lanes.iter().flat_map(|lane| &lane.steps);
+        let shown = steps.filter(|step| step.start <= limit);
+        let end = shown.map(|step| step.end).max();
+        end.unwrap_or(self.now).min(limit)
     }
 
     /// The servers that are still starting, the one that has waited longest first.

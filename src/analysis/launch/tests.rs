@@ -462,3 +462,10 @@ fn a_quick_call_gets_a_cell_on_a_long_axis() {
         .collect();
     assert_eq!(names, ["process start", "calls"]);
 }
+
+#[test]
+fn the_axis_keeps_no_room_for_a_call_that_it_leaves_out() {
+    let axis_end = |call| launch(&quick_and_slow(GEMINI, call)).axis_end();
+    assert_eq!(axis_end(20_000), Duration::from_secs(20));
+    assert_eq!(axis_end(60_000), Duration::from_secs(8));
+}

@@ -45,7 +45,7 @@ pub(crate) fn allows_status_line() -> bool {
 fn is_foreground_of(terminal: impl std::os::fd::AsFd) -> bool {
     rustix::termios::tcgetpgrp(terminal)
         .ok()
-        .is_none_or(|group| group == process::getpgrp())
+        .is_none_or(|group| !is_outside_namespace("NSpgid:") && group == process::getpgrp())
 }
 
 /// The next line on stdin. It polls, because a blocking read could not be dropped: it would take
@@ -76,7 +76,20 @@ pub(crate) fn on_loss(callback: impl FnOnce() + Send + 'static) {
 
 /// Whether there is a shell that could resume us. The job that leads its session has none.
 pub(crate) fn can_suspend() -> bool {
-    process::getsid(None).is_ok_and(|session| session != process::getpgrp())
+    is_outside_namespace("NSsid:")
+        || process::getsid(None).is_ok_and(|session| session != process::getpgrp())
+}
+
+/// Whether the leader of our group or session is outside our PID namespace, as in a sandbox on
+/// Linux. Its id is 0 then, and `getpgrp` and `getsid` panic. `key` names a line of the status file.
+fn is_outside_namespace(key: &str) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    innermost_id(&status, key) == Some("0")
+}
+
+fn innermost_id<'a>(status: &'a str, key: &str) -> Option<&'a str> {
+    let ids = status.lines().find_map(|line| line.strip_prefix(key))?;
+    ids.split_whitespace().next_back()
 }
 
 /// Stops this process and the rest of its pipeline, as Ctrl-Z does outside raw mode.
@@ -112,5 +125,18 @@ fn await_foreground(signals: &mut Signals) {
         if signals.pending().any(|signal| signal == SIGTSTP) {
             _ = raise(SIGSTOP);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::innermost_id;
+
+    #[test]
+    fn the_last_id_is_the_one_in_our_namespace() {
+        let status = "NSpid:\t900\t2\nNSpgid:\t880\t0\nNSsid:\t700\n";
+        assert_eq!(innermost_id(status, "NSpgid:"), Some("0"));
+        assert_eq!(innermost_id(status, "NSsid:"), Some("700"));
+        assert_eq!(innermost_id("", "NSsid:"), None);
     }
 }

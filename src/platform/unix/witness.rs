@@ -107,8 +107,9 @@ pub(super) async fn forward(witness: &mut Option<GroupWitness>, number: i32, chi
     let (Some(pid), Some(signal)) = (child, Signal::from_named_raw(number)) else {
         return;
     };
-    // Some launchers, such as `timeout`, move to a group of their own.
-    let is_in_group = process::getpgid(Some(pid)) == Ok(process::getpgrp());
+    // Some launchers, such as `timeout`, move to a group of their own. `getpgid` cannot be used:
+    // it panics for a group whose leader is outside our PID namespace.
+    let is_in_group = process::test_kill_process_group(pid) == Err(rustix::io::Errno::SRCH);
     if !(was_for_group && is_in_group) {
         // This fails only when the child is already gone.
         _ = process::kill_process(pid, signal);
