@@ -103,7 +103,7 @@ impl WrapArgs {
         NameLookup {
             config: self.config.as_deref(),
             host: self.host,
-            hint: "\nFor all servers of a host, add --all, as in --all cursor.",
+            hint: "",
         }
     }
 
@@ -190,13 +190,18 @@ impl WrapArgs {
         list: fn(ServerSearch) -> ConfiguredServers,
         is_eligible: fn(&ConfiguredServer) -> bool,
     ) -> Result<Vec<ConfiguredServer>, CommandError> {
+        let advice = match name.parse::<HostId>() {
+            Ok(host) => format!("\nFor all servers of {host}, write --all {name}"),
+            Err(_) => String::new(),
+        };
         let name = match self.host {
             Some(host) if self.config.is_none() && named::host_in(name).is_none() => {
                 format!("{}:{name}", host.cli_name())
             }
             _ => name.to_owned(),
         };
-        let mut found = self.lookup().candidates(&name, list)?;
+        let found = self.lookup().candidates(&name, list);
+        let mut found = found.map_err(|error| error.and(&advice))?;
         if found.iter().any(is_eligible) {
             found.retain(is_eligible);
         }

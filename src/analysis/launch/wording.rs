@@ -1,7 +1,5 @@
 //! The sentences about a launch's first turn. All are escaped.
 
-use std::time::Duration;
-
 use super::lane::{Lane, LaneState, TurnFault};
 use super::member::MAX_NAME;
 use super::overview::Launch;
