@@ -3,12 +3,14 @@
 use std::io;
 use std::path::PathBuf;
 
+use serde_json::Value;
+
 use crate::analysis::diagnosis::{Analysis, Finding};
 use crate::analysis::launch::{self, Launch, LaunchMember};
-use crate::analysis::model::{CallId, Cursor, PayloadReader, Session, SessionView};
+use crate::analysis::model::{CallId, Cursor, Outcome, PayloadReader, Session, SessionView};
 use crate::protocol::{Json, JsonBuf, TaskSnapshot};
 use crate::recording::{
-    Event, Header, LineLocation, LineStore, RecordingReader, RecordingState, spool,
+    Event, EventSource, Header, LineLocation, LineStore, RecordingReader, RecordingState, spool,
 };
 use crate::text;
 
@@ -137,6 +139,19 @@ impl Recording {
             Some(Err(error)) => Some(Err(error)),
             None => answer_in_task(payloads.params(message)?.view()),
         }
+    }
+
+    /// The call whose stall or error a shrunk recording reproduces.
+    pub(crate) fn reproduced_call(&self) -> Option<CallId> {
+        let id = self.header().reproduces.as_ref()?.id.as_ref()?;
+        let view = self.view();
+        // Several connections may have used the id.
+        view.next_call().all_before().rfind(|call| {
+            let request = self.session().call(*call);
+            request.from == EventSource::Client
+                && serde_json::from_str::<Value>(&request.id.json()).is_ok_and(|own| own == *id)
+                && view.status(*call).outcome != Outcome::Ok
+        })
     }
 
     /// Such as `tools/call echo, id 2`; escaped.

@@ -44,6 +44,8 @@ const EXAMPLES: &[&str] = &[
     "mock run.jsonl --listen 8080 --speed max",
     "replay run.jsonl -- node server.js",
     "replay run.jsonl --repeat 50 -- node server.js",
+    "shrink run.jsonl -o small.jsonl -- node server.js",
+    "shrink run.jsonl -o small.jsonl --failure stall --jobs 4 -- node server.js",
     "prune --older-than 30d --dry-run",
     "wrap reports",
     "wrap cursor:reports",

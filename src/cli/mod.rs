@@ -109,6 +109,8 @@ enum CliCommand {
     Mock(mock::MockArgs),
     /// Send a recording's requests to a server again, with their timing, and compare
     Replay(replay::ReplayArgs),
+    /// Find the smallest part of a recording that still fails in the same way
+    Shrink(replay::shrink::ShrinkArgs),
     /// Delete old recordings, config backups and remembered arguments
     Prune(prune::PruneArgs),
     /// Route a host's servers through the recording proxy
@@ -185,6 +187,7 @@ async fn run(Cli { command, screen }: Cli) -> Result<(), CommandError> {
         CliCommand::Proxy(args) => proxy::run(args).await,
         CliCommand::Mock(args) => mock::run(args).await,
         CliCommand::Replay(args) => replay::run(args).await,
+        CliCommand::Shrink(args) => replay::shrink::run(args).await,
         CliCommand::Prune(args) => prune::run(args).await,
         CliCommand::Wrap(args) => wrap::run(args).await,
         CliCommand::Unwrap(args) => wrap::undo(args).await,

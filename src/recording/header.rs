@@ -36,6 +36,23 @@ pub(crate) struct Header {
     pub(crate) source: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) lacks: Vec<MissingData>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reproduces: Option<ReproducedFailure>,
+}
+
+/// The failure that `mcptick shrink` reduced a session to: a finding, or a call that stalls or fails.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ReproducedFailure {
+    /// The finding's rule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) rule: Option<String>,
+    /// The call's JSON-RPC id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) id: Option<serde_json::Value>,
+    /// The deadline that a stalled call missed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) deadline_ms: Option<u64>,
 }
 
 /// Something that an import, or a part of a recording, does not show: an item of `lacks`.

@@ -32,7 +32,7 @@ pub(crate) use codec::EncodedEvent;
 pub use event::Exit;
 pub(crate) use event::{Event, EventBody, EventSource, HttpHead, Marker, Payload};
 pub(crate) use first_line::{OpenError, parse_header, read_first_line};
-pub(crate) use header::{Header, MissingData, RecordingMode, TransportKind};
+pub(crate) use header::{Header, MissingData, RecordingMode, ReproducedFailure, TransportKind};
 pub(crate) use launch::LaunchFacts;
 pub(crate) use reader::{RecordingReader, RecordingState};
 pub(crate) use recorder::{Destination, Recorder};

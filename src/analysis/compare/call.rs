@@ -30,6 +30,8 @@ pub(crate) enum CallVerdict {
     Fixed,
     /// The call stalled in A, and B has no answer in time either.
     StillUnanswered,
+    /// A was shrunk to this call's error, and the call fails in B too. Only a replay says so.
+    StillFailing,
     OnlyInA,
     OnlyInB,
     /// One of the recordings does not show how the call ended.
@@ -43,6 +45,7 @@ impl CallVerdict {
             Self::Differs => "differs",
             Self::Fixed => "fixed",
             Self::StillUnanswered => "still unanswered",
+            Self::StillFailing => "still failing",
             Self::OnlyInA => "only in A",
             Self::OnlyInB => "only in B",
             Self::Unknown => "unknown",
@@ -51,7 +54,10 @@ impl CallVerdict {
 
     /// Whether the runs are known to disagree. A fix is a change too.
     pub(super) fn is_change(self) -> bool {
-        !matches!(self, Self::Same | Self::StillUnanswered | Self::Unknown)
+        !matches!(
+            self,
+            Self::Same | Self::StillUnanswered | Self::StillFailing | Self::Unknown
+        )
     }
 
     /// The verdict that follows from the two endings, without a look at the content.

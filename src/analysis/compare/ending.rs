@@ -120,13 +120,18 @@ impl CallEnding {
     }
 
     /// Whether the call was answered in time, with an error or an `isError` result.
-    pub(super) fn has_failed(&self) -> bool {
+    pub(crate) fn has_failed(&self) -> bool {
         matches!(self.outcome, Outcome::Error | Outcome::ToolError)
     }
 
     /// Whether the server said that the request itself is wrong, in time or late.
-    pub(super) fn is_rejected(&self) -> bool {
+    pub(crate) fn is_rejected(&self) -> bool {
         self.error.as_ref().is_some_and(|error| error.is_rejection)
+    }
+
+    /// The start of the server's error, after its code; not escaped.
+    pub(crate) fn error_message(&self) -> Option<&str> {
+        self.error.as_ref().map(|error| error.message.as_str())
     }
 
     /// Such as `ok in 12ms` or `unanswered after 20.0s`.

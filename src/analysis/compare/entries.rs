@@ -177,7 +177,11 @@ impl Comparison {
         } else if same == 1 {
             line += "; the call is the same";
         }
-        for verdict in [CallVerdict::StillUnanswered, CallVerdict::Unknown] {
+        for verdict in [
+            CallVerdict::StillUnanswered,
+            CallVerdict::StillFailing,
+            CallVerdict::Unknown,
+        ] {
             let count = count_of(verdict);
             if count > 0 {
                 _ = write!(line, "; {count} {}", verdict.label());
@@ -282,7 +286,7 @@ fn call_entry(call: &ComparedCall, source: EntrySource) -> ComparisonEntry {
         CallVerdict::Differs if was_answered && !is_answered => EntryMark::Worse,
         CallVerdict::Differs => EntryMark::Changed,
         CallVerdict::Fixed => EntryMark::Better,
-        CallVerdict::StillUnanswered => EntryMark::Note,
+        CallVerdict::StillUnanswered | CallVerdict::StillFailing => EntryMark::Note,
         CallVerdict::OnlyInA => EntryMark::Removed,
         CallVerdict::OnlyInB => EntryMark::Added,
         CallVerdict::Unknown => EntryMark::Unknown,

@@ -13,14 +13,14 @@ use crate::platform::{self, FileId};
 use crate::text;
 
 /// Where an export is written.
-pub(super) enum ExportDestination {
+pub(in crate::cli) enum ExportDestination {
     Stdout,
     File(PathBuf),
 }
 
 impl ExportDestination {
     /// Checks the destination and creates its directory. `input` is the file or directory to export.
-    pub(super) fn new(output: Option<&Path>, input: &Path) -> Result<Self, CommandError> {
+    pub(in crate::cli) fn new(output: Option<&Path>, input: &Path) -> Result<Self, CommandError> {
         let destination = match output {
             Some(path) if path != "-" => Self::File(path.into()),
             _ => Self::Stdout,
@@ -70,7 +70,7 @@ impl ExportDestination {
         written == read
     }
 
-    pub(super) fn write(
+    pub(in crate::cli) fn write(
         &self,
         render: impl FnOnce(&mut dyn Write) -> Result<(), ExportError>,
     ) -> Result<(), ExportError> {

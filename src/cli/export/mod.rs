@@ -17,7 +17,7 @@ use crate::analysis::export::{
 use crate::analysis::launch::siblings;
 use crate::analysis::loaded;
 use crate::text;
-use destination::ExportDestination;
+pub(super) use destination::ExportDestination;
 use trace_args::TraceArgs;
 
 #[derive(clap::Args)]

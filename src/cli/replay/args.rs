@@ -96,6 +96,6 @@ impl ReplayArgs {
     }
 }
 
-fn parse_deadline(text: &str) -> Result<DeadlinePolicy, String> {
+pub(super) fn parse_deadline(text: &str) -> Result<DeadlinePolicy, String> {
     Ok(text::parse_limit(text)?.map_or(DeadlinePolicy::Unlimited, DeadlinePolicy::Fixed))
 }

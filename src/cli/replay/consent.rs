@@ -1,15 +1,15 @@
-//! Chooses the server for a replay.
+//! Chooses the server for a replay, and asks before a destructive tool is repeated.
 //!
 //! Anyone can write a recording, so the command or URL in it is used only if the user agrees.
 
 use std::collections::BTreeSet;
 use std::io::{self, IsTerminal as _, Write as _};
 
-use super::args::ReplayArgs;
 use crate::analysis::loaded::Recording;
 use crate::analysis::report::ci_log;
 use crate::cli::failure::CommandError;
 use crate::cli::output;
+use crate::cli::target::TargetArgs;
 use crate::client::{Command, Endpoint, HttpTransport, Target};
 use crate::protocol::SESSION_ID;
 use crate::recording::TransportKind;
@@ -21,15 +21,15 @@ const HOW_TO_NAME_A_SERVER: &str =
     "end the line with the server's URL or name, or with -- and its command";
 
 /// The server that the user named, or else the recording's own once the user has agreed to it.
+/// `warning` says what will be sent, and `has_agreed` is `--yes`.
 pub(super) fn choose_target(
-    args: &ReplayArgs,
+    args: &TargetArgs<impl clap::Args>,
+    has_agreed: bool,
     recording: &Recording,
-    plan: &ReplayPlan,
-    runs: usize,
+    warning: &str,
 ) -> Result<Target, CommandError> {
-    let warning = warning(recording, plan, runs);
     if let Some(target) = given_target(args, recording)? {
-        output::note(&ci_log::escape_commands(&warning));
+        output::note(&ci_log::escape_commands(warning));
         return Ok(target);
     }
     let target = recorded_target(recording).map_err(|problem| {
@@ -38,19 +38,37 @@ pub(super) fn choose_target(
             recording.name
         ))
     })?;
-    let target = args.target.adjust(target)?;
+    let target = args.adjust(target)?;
     let proposal = format!("the recording names {}\n{warning}", describe(&target));
-    let proposal = ci_log::escape_commands(&proposal);
+    let advice = format!("Pass --yes if you trust it, or {HOW_TO_NAME_A_SERVER}.");
+    get_agreement(&proposal, has_agreed, &advice)?;
+    Ok(target)
+}
+
+/// Fails unless the user agrees that these tools, which are marked as destructive, are repeated.
+pub(super) fn approve_destructive(tools: &[&str], has_agreed: bool) -> Result<(), CommandError> {
+    if tools.is_empty() {
+        return Ok(());
+    }
+    let proposal = format!(
+        "these tools are marked as destructive, and will be called many times: {}",
+        text::escape(&tools.join(", "))
+    );
+    get_agreement(&proposal, has_agreed, "Pass --yes if that is safe.")
+}
+
+/// Shows `proposal`, and asks unless the user `has_agreed`. Without a terminal it fails with `advice`.
+fn get_agreement(proposal: &str, has_agreed: bool, advice: &str) -> Result<(), CommandError> {
+    let proposal = ci_log::escape_commands(proposal);
     let can_ask = io::stdin().is_terminal() && io::stderr().is_terminal();
-    if !args.yes && !can_ask {
+    if !has_agreed && !can_ask {
         return Err(CommandError::usage(format!(
-            "{proposal}\nThere is no terminal to ask on. \
-             Pass --yes if you trust it, or {HOW_TO_NAME_A_SERVER}."
+            "{proposal}\nThere is no terminal to ask on. {advice}"
         )));
     }
     output::note(&proposal);
-    if args.yes || ask_to_continue()? {
-        Ok(target)
+    if has_agreed || ask_to_continue()? {
+        Ok(())
     } else {
         Err(CommandError::usage("nothing was run"))
     }
@@ -58,13 +76,13 @@ pub(super) fn choose_target(
 
 /// The server that the user has named, if any.
 pub(super) fn given_target(
-    args: &ReplayArgs,
+    args: &TargetArgs<impl clap::Args>,
     recording: &Recording,
 ) -> Result<Option<Target>, CommandError> {
-    if !args.target.is_given() {
+    if !args.is_given() {
         return Ok(None);
     }
-    Ok(Some(match args.target.target()? {
+    Ok(Some(match args.target()? {
         Target::Http(endpoint) => with_transport(endpoint, recording).into(),
         command => command,
     }))
@@ -154,6 +172,17 @@ pub(super) fn warning(recording: &Recording, plan: &ReplayPlan, runs: usize) -> 
     if runs > 1 {
         warning += &format!(", {runs} times");
     }
+    with_tools(&warning, recording, plan)
+}
+
+/// The same for `shrink`.
+pub(super) fn shrink_warning(recording: &Recording, plan: &ReplayPlan) -> String {
+    let requests = text::count(plan.recorded_calls().count(), "request");
+    let warning = format!("shrinking sends up to {requests}, many times and with fewer arguments");
+    with_tools(&warning, recording, plan)
+}
+
+fn with_tools(warning: &str, recording: &Recording, plan: &ReplayPlan) -> String {
     let tools: BTreeSet<_> = plan
         .recorded_calls()
         .map(|call| recording.session().call(call))

@@ -2,7 +2,9 @@
 
 mod args;
 mod consent;
+mod failure;
 pub(super) mod rerun;
+pub(super) mod shrink;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,17 +13,17 @@ use parking_lot::Mutex;
 
 pub(super) use self::args::ReplayArgs;
 use self::args::ReplayRecordArgs;
+use self::failure::failure_for;
 use super::defaults::ConfiguredDefaults;
 use super::failure::{CommandError, code};
 use super::verdict::ReportFormat;
-use super::{input, one_shot, output, redaction, session_args, timer};
+use super::{input, one_shot, output, session_args, timer};
 use crate::analysis::report::ci_log;
 use crate::client::ClientLog;
 use crate::config;
 use crate::recording::Destination;
 use crate::runner::replay::{
-    RepeatOptions, Replay, ReplayError, ReplayPlan, ReplayProgress, ReplayReport, ReplayResults,
-    RunTally,
+    RepeatOptions, Replay, ReplayPlan, ReplayProgress, ReplayReport, ReplayResults, RunTally,
 };
 
 pub(super) async fn run(args: ReplayArgs) -> Result<(), CommandError> {
@@ -31,7 +33,8 @@ pub(super) async fn run(args: ReplayArgs) -> Result<(), CommandError> {
         CommandError::usage(format!("cannot replay {}: {error}", recorded.name))
     })?;
     let runs = args.repeat.map_or(1, usize::from);
-    let target = consent::choose_target(&args, &recorded, &plan, runs)?;
+    let warning = consent::warning(&recorded, &plan, runs);
+    let target = consent::choose_target(&args.target, args.yes, &recorded, &warning)?;
     let redaction = args.redaction.redaction_for(&target);
     redaction.learn(recorded.session(), &recorded.store());
     recorded.name = redaction.text(&recorded.name);
@@ -131,17 +134,6 @@ async fn run_repeatedly(
         was_interrupted: tally.runs < runs,
     };
     print_report(&report, format).await
-}
-
-/// The exit code and the redacted message for a run that could not be judged.
-fn failure_for(error: ReplayError, replay: &Replay) -> CommandError {
-    match error {
-        ReplayError::Connect { error, log } => {
-            let failure = CommandError::to_connect(*error, &replay.target);
-            redaction::of_failure(failure, &replay.redaction, &log)
-        }
-        other => CommandError::usage(other),
-    }
 }
 
 /// Prints the report, and returns the failure that gives the command its exit code.

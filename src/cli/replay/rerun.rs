@@ -110,7 +110,7 @@ impl PlannedRerun {
 
     /// The server that the user typed, or else the recording's own.
     fn target(&self, args: &ReplayArgs) -> Result<Target, CommandError> {
-        if let Some(target) = consent::given_target(args, &self.recorded)? {
+        if let Some(target) = consent::given_target(&args.target, &self.recorded)? {
             return Ok(target);
         }
         match consent::recorded_target(&self.recorded) {

@@ -24,11 +24,13 @@ pub(super) struct RunFinding {
     pub(super) is_new: bool,
     /// `check` would fail for the finding, with the same flags.
     pub(super) fails_check: bool,
+    /// The old recording was shrunk to this finding.
+    pub(super) is_reproduced: bool,
 }
 
 impl RunFinding {
     pub(super) fn fails(&self) -> bool {
-        self.is_new && self.fails_check
+        self.is_reproduced || (self.is_new && self.fails_check)
     }
 
     /// Such as `error[stdout-noise]`.
@@ -69,6 +71,7 @@ pub(super) fn of_run(
             run_findings.push(RunFinding {
                 lines: finding.events.iter().map(line_of).collect(),
                 is_new,
+                is_reproduced: false,
                 fails_check: judged.fails(&finding),
                 finding,
             });

@@ -6,6 +6,7 @@ use super::findings::{self, RunFinding};
 use super::plan::{CallRole, PlannedCall, ReplayPlan};
 use super::play::{PlayedCall, PlayedCallState, PlayedRun};
 use super::replayed_call::ReplayedCall;
+use super::reproduction;
 use crate::analysis::compare::{self, CallPair, ComparedLink, IgnoredPaths, PairedCall};
 use crate::analysis::links::LinkedValues;
 use crate::analysis::loaded::Recording;
@@ -55,6 +56,7 @@ impl RunJudgement {
             ));
             findings = findings::of_run(plan, &calls, recorded, replayed, &criteria.policy);
         }
+        reproduction::judge(recorded, &mut calls, &mut findings);
         calls.sort_by_key(|call| call.recorded_call().unwrap_or(CallId::MAX));
         let sent: HashSet<_> = calls
             .iter()

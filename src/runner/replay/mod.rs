@@ -6,6 +6,8 @@
 //!    is a [`ReplayPlan`]. Planning needs no server.
 //! 2. `play` carries the plan out, which makes a new recording.
 //! 3. `judge` compares the new recording with the old one, and gives a verdict for each call.
+//!
+//! `shrink` runs smaller and smaller plans through the same stages.
 
 mod findings;
 mod judge;
@@ -15,7 +17,9 @@ mod play;
 mod repeat;
 mod replayed_call;
 mod report;
+mod reproduction;
 mod run;
+mod shrink;
 mod slowdown;
 mod tally;
 
@@ -26,4 +30,7 @@ pub(crate) use play::ReplayProgress;
 pub(crate) use repeat::RepeatOptions;
 pub(crate) use report::{ReplayReport, ReplayResults};
 pub(crate) use run::{Replay, ReplayError};
+pub(crate) use shrink::{
+    CalledTools, FailureFilter, ShrinkOptions, ShrinkReport, ShrinkStop, Shrinker,
+};
 pub(crate) use tally::RunTally;

@@ -148,6 +148,7 @@ impl ReplayedCall {
         let call = &self.compared;
         let fault = match (&call.a, &call.b, call.differences.first()) {
             _ if call.verdict == CallVerdict::StillUnanswered => "unanswered".to_owned(),
+            _ if call.verdict == CallVerdict::StillFailing => self.label().to_owned(),
             (Some(old), Some(new), _) if old.outcome != new.outcome => new.outcome.name().into(),
             (.., Some(difference)) => format!("differs at {}", difference.path),
             _ => self.label().to_owned(),

@@ -25,6 +25,8 @@ use crate::text;
 const MAX_LISTED_CALLS: usize = 40;
 const MAX_LISTED_RUNS: usize = 10;
 const MAX_NAME_WIDTH: usize = 48;
+const SHRUNK_NOTE: &str =
+    "The recording was shrunk to one failure, so the content of results is not compared.";
 
 /// What `mcptick replay` prints.
 pub(crate) struct ReplayReport<'a> {
@@ -109,6 +111,9 @@ impl ReplayReport<'_> {
 
     /// Says how to leave out the values that are meant to vary, if a call has failed for a value.
     fn advice(&self) -> Option<String> {
+        if self.replay.recorded.header().reproduces.is_some() {
+            return Some(SHRUNK_NOTE.to_owned());
+        }
         if let Some(advice) = ignore_advice(&self.paths_to_ignore()) {
             return Some(advice);
         }
@@ -258,7 +263,12 @@ fn run_summary(judgement: &RunJudgement) -> String {
         .filter(|found| found.fails())
         .count();
     if failing > 0 {
-        let findings = text::count(failing, "new finding");
+        let noun = if has_reproduced(&judgement.findings) {
+            "finding"
+        } else {
+            "new finding"
+        };
+        let findings = text::count(failing, noun);
         let verb = if failing == 1 { "fails" } else { "fail" };
         _ = write!(summary, " · {findings} {verb} the replay");
     }
@@ -293,6 +303,13 @@ fn write_calls(out: &mut String, calls: &[ReplayedCall]) {
     }
     out.push('\n');
     for call in calls {
+        if call.compared.verdict == CallVerdict::StillFailing {
+            _ = writeln!(
+                out,
+                "Reproduced: {} failed, as in the recording.",
+                call.name()
+            );
+        }
         if call.compared.verdict == CallVerdict::StillUnanswered {
             let name = call.name();
             _ = writeln!(
@@ -312,7 +329,11 @@ fn write_links(out: &mut String, heading: &str, links: &[ComparedLink]) {
 
 fn write_findings(out: &mut String, findings: &[RunFinding]) {
     if findings.iter().any(is_shown) {
-        *out += "New findings:\n";
+        *out += if has_reproduced(findings) {
+            "Findings:\n"
+        } else {
+            "New findings:\n"
+        };
         for line in findings
             .iter()
             .filter(|found| is_shown(found))
@@ -324,7 +345,7 @@ fn write_findings(out: &mut String, findings: &[RunFinding]) {
     }
     let known_rules: BTreeSet<_> = findings
         .iter()
-        .filter(|found| found.fails_check && !found.is_new)
+        .filter(|found| found.fails_check && !found.is_new && !found.is_reproduced)
         .map(|found| found.finding.rule.0)
         .collect();
     if !known_rules.is_empty() {
@@ -334,6 +355,10 @@ fn write_findings(out: &mut String, findings: &[RunFinding]) {
             "Not counted, because the recording also has this rule: {rules}."
         );
     }
+}
+
+fn has_reproduced(findings: &[RunFinding]) -> bool {
+    findings.iter().any(|found| found.is_reproduced)
 }
 
 /// Whether the text and JUnit reports show a finding. The JSON report has all findings.

@@ -68,6 +68,20 @@ impl std::fmt::Debug for ReplayError {
 }
 
 impl Replay {
+    /// The same replay with another plan for the same recording.
+    pub(super) fn with_plan(&self, plan: ReplayPlan) -> Self {
+        Self {
+            recorded: self.recorded.clone(),
+            plan: Arc::new(plan),
+            target: self.target.clone(),
+            options: self.options.clone(),
+            pace: self.pace,
+            criteria: self.criteria.clone(),
+            redaction: self.redaction.clone(),
+            stacks: self.stacks.clone(),
+        }
+    }
+
     /// Plays the plan into `log`, finishes that recording, and judges it.
     pub(crate) async fn run(
         &self,
@@ -149,7 +163,7 @@ impl Replay {
         };
         let new_findings = findings
             .into_iter()
-            .filter(|found| found.is_new)
+            .filter(|found| found.is_new || found.is_reproduced)
             .map(|found| {
                 let fails = found.fails();
                 (found.finding, fails)

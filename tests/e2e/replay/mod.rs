@@ -6,6 +6,7 @@ mod findings;
 mod outcomes;
 mod repeat;
 mod secrets;
+mod shrink;
 mod stalls;
 mod timing;
 mod values;

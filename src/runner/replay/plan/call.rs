@@ -12,7 +12,7 @@ pub(crate) type ConnectionIndex = usize;
 pub(crate) type CallIndex = usize;
 
 /// A recorded request, with the input rounds or the task that followed from it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct PlannedCall {
     /// The call in the recording.
     pub(crate) recorded: CallId,
@@ -48,7 +48,7 @@ pub(crate) struct PlannedCall {
 }
 
 /// A value to take from a call's result.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct PlannedCapture {
     pub(crate) link: LinkIndex,
     pub(crate) place: ValuePlace,
@@ -69,7 +69,7 @@ pub(crate) enum CallRole {
 }
 
 /// One request of a call.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct PlannedRequest {
     pub(crate) event: EventId,
     /// The message, on one line.
@@ -83,7 +83,7 @@ pub(crate) struct PlannedRequest {
 }
 
 /// How and when the client stopped waiting for a call.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct PlannedStop {
     pub(crate) event: EventId,
     /// The time since the call's first request.

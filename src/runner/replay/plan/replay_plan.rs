@@ -14,7 +14,7 @@ pub(crate) type ReplyIndex = usize;
 
 /// What a replay sends, and when. It owns every text that it sends, and playing does not change
 /// it, so several runs can play one plan at the same time.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct ReplayPlan {
     pub(crate) steps: Vec<PlanStep>,
     pub(crate) calls: Vec<PlannedCall>,
@@ -37,7 +37,7 @@ pub(crate) enum SkipReason {
 }
 
 /// One thing that the client did, and what it had waited for.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct PlanStep {
     pub(crate) connection: ConnectionIndex,
     /// The phases that calls had reached since the previous step.
@@ -61,7 +61,7 @@ pub(crate) enum CallPhase {
 }
 
 /// What a step does.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum StepAction {
     /// Starts the server, or opens an HTTP connection to it.
     Connect {
@@ -106,7 +106,7 @@ pub(crate) enum LeaveMethod {
 }
 
 /// A request from the server, and the recorded client's response to it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct PlannedReply {
     pub(crate) connection: ConnectionIndex,
     pub(crate) request: EventId,

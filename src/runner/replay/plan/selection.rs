@@ -35,7 +35,8 @@ fn advice(reason: SkipReason) -> &'static str {
 impl ReplayPlan {
     /// Plans everything that the client did.
     pub(crate) fn for_session(recording: &Recording) -> Result<Self, PlanError> {
-        let plan = planner::plan(recording);
+        let mut plan = planner::plan(recording);
+        plan.use_reproduced_deadline(recording);
         let methods = || plan.calls.iter().map(|call| &*call.method);
         let has_calls = methods().any(protocol::is_call);
         let has_only_handshakes = methods().all(is_handshake);
@@ -65,6 +66,17 @@ impl ReplayPlan {
         Ok(plan)
     }
 
+    /// Gives the stall that a shrunk recording reproduces the deadline that it missed then.
+    fn use_reproduced_deadline(&mut self, recording: &Recording) {
+        let failure = recording.header().reproduces.as_ref();
+        if let Some(millis) = failure.and_then(|failure| failure.deadline_ms)
+            && let Some(stalled) = recording.reproduced_call()
+            && let Some(call) = self.calls.iter_mut().find(|call| call.recorded == stalled)
+        {
+            call.deadline = Duration::from_millis(millis);
+        }
+    }
+
     /// Fails if a request was skipped for which `is_needed(method, call)` is true.
     fn check_none_skipped(
         &self,
@@ -84,8 +96,8 @@ impl ReplayPlan {
     /// Removes the steps that the `needed` calls can do without. Each step that is left waits for
     /// the call before it, without a pause.
     fn keep_only(&mut self, needed: &BTreeSet<CallIndex>) {
-        let needed_calls = || needed.iter().map(|index| &self.calls[*index]);
-        let connections: BTreeSet<_> = needed_calls().map(|call| call.connection).collect();
+        let needed_calls = needed.iter().map(|index| &self.calls[*index]);
+        let connections: BTreeSet<_> = needed_calls.map(|call| call.connection).collect();
         let mut previous_call = None;
         self.steps.retain_mut(|step| {
             step.pause = Duration::ZERO;
@@ -106,14 +118,7 @@ impl ReplayPlan {
                 | StepAction::Leave { .. } => false,
             }
         });
-        // Other replies were for other calls, but a server may ask for the roots at any time.
-        self.replies.retain(|reply| {
-            let was_open = |call: &PlannedCall| {
-                call.first.event < reply.request
-                    && call.answer.is_none_or(|answer| reply.request < answer)
-            };
-            &*reply.method == "roots/list" || needed_calls().any(was_open)
-        });
+        self.keep_replies_for_sent_calls();
         self.skipped.clear();
     }
 
@@ -127,25 +132,68 @@ impl ReplayPlan {
         let mut needed = BTreeSet::new();
         let mut unvisited = Vec::from_iter(wanted);
         while let Some(index) = unvisited.pop() {
-            if !needed.insert(index) {
-                continue;
-            }
-            let call = &self.calls[index];
-            let latest_before = |is_wanted: &dyn Fn(&PlannedCall) -> bool| {
-                let mut earlier = self.calls[..index].iter();
-                earlier.rposition(|other| other.connection == call.connection && is_wanted(other))
-            };
-            unvisited.extend(&call.depends_on);
-            if has_cursor(recording, call) {
-                unvisited.extend(latest_before(&|other| other.method == call.method));
-            }
-            if !is_handshake(&call.method) {
-                unvisited.extend(latest_before(&|other| {
-                    is_handshake(&other.method) && other.role != CallRole::Probe
-                }));
+            if needed.insert(index) {
+                unvisited.extend(&self.calls[index].depends_on);
+                unvisited.extend(self.prerequisites(recording, index));
             }
         }
         needed
+    }
+
+    /// What the protocol needs before a call: its handshake, and the page that gave it its cursor.
+    pub(crate) fn prerequisites(&self, recording: &Recording, index: CallIndex) -> Vec<CallIndex> {
+        let call = &self.calls[index];
+        let latest_before = |is_wanted: &dyn Fn(&PlannedCall) -> bool| {
+            let mut earlier = self.calls[..index].iter();
+            earlier.rposition(|other| other.connection == call.connection && is_wanted(other))
+        };
+        let mut needed = Vec::new();
+        if has_cursor(recording, call) {
+            needed.extend(latest_before(&|other| other.method == call.method));
+        }
+        if !call.is_handshake() {
+            needed.extend(latest_before(&|other| {
+                other.is_handshake() && other.role != CallRole::Probe
+            }));
+        }
+        needed
+    }
+
+    /// Removes the replies to what the server asked during calls that are no longer sent, and the
+    /// steps that wait for those replies.
+    pub(crate) fn keep_replies_for_sent_calls(&mut self) {
+        let sent = Vec::from_iter(self.sent_calls());
+        let mut new_indexes = Vec::new();
+        for reply in std::mem::take(&mut self.replies) {
+            let was_open = |call: &PlannedCall| {
+                call.first.event < reply.request
+                    && call.answer.is_none_or(|answer| reply.request < answer)
+            };
+            let was_for_a_call = self.calls.iter().any(was_open);
+            let is_needed = sent.iter().any(|call| was_open(&self.calls[*call]));
+            // A server may ask for the roots at any time.
+            if &*reply.method == "roots/list" || !was_for_a_call || is_needed {
+                new_indexes.push(Some(self.replies.len()));
+                self.replies.push(reply);
+            } else {
+                new_indexes.push(None);
+            }
+        }
+        self.steps.retain_mut(|step| {
+            if let StepAction::AwaitReply { reply, .. } = &mut step.action {
+                let Some(index) = new_indexes[*reply] else {
+                    return false;
+                };
+                *reply = index;
+            }
+            true
+        });
+    }
+}
+
+impl PlannedCall {
+    pub(crate) fn is_handshake(&self) -> bool {
+        is_handshake(&self.method)
     }
 }
 
