@@ -3,6 +3,7 @@
 pub(crate) mod compare;
 pub(crate) mod diagnosis;
 pub(crate) mod export;
+pub(crate) mod fault_rule;
 pub(crate) mod host_tools;
 pub(crate) mod hosts;
 pub(crate) mod latency;

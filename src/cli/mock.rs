@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::failure::CommandError;
+use super::failure::{CommandError, code};
+use super::faults::FaultArgs;
 use super::{input, listen, output, proxy};
-use crate::client::Endpoint;
-use crate::platform::{Signals, StopSignals};
-use crate::proxy::HttpProxy;
+use crate::client::{Command, Endpoint};
+use crate::platform::{self, Signals, StopSignals};
+use crate::proxy::{FaultInjector, HttpProxy, RedactingRecorder};
 use crate::recording::{
     Destination, EventSource, Exit, Header, Marker, Recorder, RecordingMode, TransportKind,
 };
@@ -28,6 +29,8 @@ pub(super) struct MockArgs {
     /// Record the new session in this file; nothing is overwritten
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
+    #[command(flatten)]
+    faults: FaultArgs,
 }
 
 pub(super) async fn run(args: MockArgs) -> Result<(), CommandError> {
@@ -36,6 +39,10 @@ pub(super) async fn run(args: MockArgs) -> Result<(), CommandError> {
             "stdin is for the client; name a file, or pass --listen",
         ));
     }
+    let faults = match args.listen {
+        Some(_) => args.faults.for_http()?,
+        None => args.faults.for_stdio()?,
+    };
     let recording = input::session(&args.file)?;
     let server = MockServer::new(&recording, args.speed).map_err(|reason| {
         CommandError::usage(format!(
@@ -46,24 +53,35 @@ pub(super) async fn run(args: MockArgs) -> Result<(), CommandError> {
     // The mock has copied what it needs, and may run for a long time.
     drop(recording);
     let server = Arc::new(server);
-    match &args.listen {
-        Some(address) => serve_http(server, address, &args).await,
-        None => serve_stdio(server, &args).await,
+    match (&args.listen, faults) {
+        (Some(address), faults) => serve_http(server, address, faults, &args).await,
+        (None, None) => serve_stdio(server, &args).await,
+        (None, Some(faults)) => {
+            drop(server);
+            relay_stdio(faults, &args).await
+        }
     }
+}
+
+/// Only the proxy can inject faults, so the mock runs behind one, in a process of its own.
+async fn relay_stdio(faults: FaultInjector, args: &MockArgs) -> Result<(), CommandError> {
+    let mock = Command::new(platform::path_as_called()?)
+        .args(["mock", "--speed", args.speed.to_string().as_str(), "--"])
+        .args([&args.file]);
+    let mut header = args.stdio_header();
+    header.faults = faults.rule_texts();
+    let recorder = RedactingRecorder {
+        inner: args.recorder(&header)?,
+        redactor: None,
+    };
+    let exit = crate::proxy::relay(&mock, &recorder, Some(faults)).await;
+    proxy::end_recording(&recorder.inner, None);
+    proxy::exit_as(exit.map_err(|error| CommandError::new(code::NO_CONNECTION, error))?)
 }
 
 async fn serve_stdio(server: Arc<MockServer>, args: &MockArgs) -> Result<(), CommandError> {
     let mut signals = Signals::relayed()?;
-    let mut header = Header::new(RecordingMode::Mock, TransportKind::Stdio);
-    header.command = Some(
-        ["mcptick", "mock", &args.file.to_string_lossy()]
-            .map(Into::into)
-            .into(),
-    );
-    header.cwd = std::env::current_dir()
-        .ok()
-        .map(|cwd| cwd.to_string_lossy().into_owned());
-    let recorder = args.recorder(&header)?;
+    let recorder = args.recorder(&args.stdio_header())?;
     recorder.record(
         EventSource::Server,
         Marker::Spawn {
@@ -85,6 +103,7 @@ async fn serve_stdio(server: Arc<MockServer>, args: &MockArgs) -> Result<(), Com
 async fn serve_http(
     server: Arc<MockServer>,
     address: &str,
+    faults: Option<FaultInjector>,
     args: &MockArgs,
 ) -> Result<(), CommandError> {
     let mut signals = StopSignals::listen()?;
@@ -93,6 +112,7 @@ async fn serve_http(
     let url = format!("http://{bound}/mcp");
     let mut header = Header::new(RecordingMode::Mock, TransportKind::Http);
     header.url = Some(url.clone());
+    header.faults = faults.iter().flat_map(FaultInjector::rule_texts).collect();
     let recorder = args.recorder(&header)?;
     if !bound.ip().is_loopback() {
         output::note(&format!(
@@ -100,15 +120,15 @@ async fn serve_http(
         ));
     }
     let serving = async {
-        if args.record.is_none() {
+        if args.record.is_none() && faults.is_none() {
             return Ok::<_, CommandError>(front::serve_http(server, listener).await);
         }
-        // Only the proxy can record HTTP, so clients reach the mock through one.
+        // Only the proxy can record HTTP or inject faults, so clients reach the mock through one.
         let mock_listener = listen::bind("127.0.0.1:0").await?;
         let upstream = Endpoint::new(&format!("http://{}/mcp", mock_listener.address()?));
         let proxy = HttpProxy::local(upstream.map_err(CommandError::usage)?, recorder.clone())?;
         tokio::spawn(front::serve_http(server, mock_listener));
-        Ok(proxy.serve(listener).await)
+        Ok(proxy.with_faults(faults).serve(listener).await)
     };
     output::text(&url).await?;
     tokio::select! {
@@ -119,6 +139,19 @@ async fn serve_http(
 }
 
 impl MockArgs {
+    fn stdio_header(&self) -> Header {
+        let mut header = Header::new(RecordingMode::Mock, TransportKind::Stdio);
+        header.command = Some(
+            ["mcptick", "mock", &self.file.to_string_lossy()]
+                .map(Into::into)
+                .into(),
+        );
+        header.cwd = std::env::current_dir()
+            .ok()
+            .map(|cwd| cwd.to_string_lossy().into_owned());
+        header
+    }
+
     /// The recorder for `--record`. Without that option it writes nowhere.
     fn recorder(&self, header: &Header) -> Result<Recorder, CommandError> {
         let Some(wanted) = &self.record else {

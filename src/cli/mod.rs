@@ -15,6 +15,7 @@ mod diff;
 mod doctor;
 mod export;
 mod failure;
+mod faults;
 mod headers_helper;
 mod host_process;
 mod input;

@@ -7,12 +7,13 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use super::failure::{CommandError, code};
+use super::faults::FaultArgs;
 use super::stacks::StackArgs;
 use super::{launch_facts, listen, output, redaction};
 use crate::client::{Command, Endpoint, Target};
 use crate::config;
 use crate::platform::{StopSignals, relay};
-use crate::proxy::{self, HttpProxy, RedactingRecorder};
+use crate::proxy::{self, FaultInjector, HttpProxy, RedactingRecorder};
 use crate::recording::redact;
 use crate::recording::{Destination, Exit, Header, LaunchFacts, Recorder, RecordingMode};
 
@@ -33,6 +34,8 @@ pub(super) struct ProxyArgs {
     /// Also trust the certificates in this PEM file
     #[arg(long, value_name = "FILE", requires = "listen")]
     ca_cert: Vec<PathBuf>,
+    #[command(flatten)]
+    faults: FaultArgs,
     #[command(flatten)]
     redaction: redaction::RedactionArgs,
     #[command(flatten)]
@@ -58,6 +61,7 @@ pub(super) async fn run(args: ProxyArgs) -> Result<(), CommandError> {
 }
 
 async fn relay_stdio(server: Command, args: &ProxyArgs) -> Result<(), CommandError> {
+    let faults = args.faults.for_stdio()?;
     let mut header = Target::from(server.clone()).header();
     if let Some(words) = &mut header.command {
         mask_secret_variables(words);
@@ -66,8 +70,8 @@ async fn relay_stdio(server: Command, args: &ProxyArgs) -> Result<(), CommandErr
         Some(given) => Some(launch_facts::with_own_host(given)),
         None => launch_facts::of_own_host(args.name.as_deref()),
     };
-    let recorder = args.redacting_recorder(header)?;
-    let exit = proxy::relay(&server, &recorder).await;
+    let recorder = args.redacting_recorder(header, faults.as_ref())?;
+    let exit = proxy::relay(&server, &recorder, faults).await;
     finish(&recorder);
     exit_as(exit.map_err(|error| CommandError::new(code::NO_CONNECTION, error))?)
 }
@@ -97,6 +101,7 @@ pub(super) fn exit_as(exit: Exit) -> Result<(), CommandError> {
 }
 
 async fn relay_http(address: &str, url: &str, args: &ProxyArgs) -> Result<(), CommandError> {
+    let faults = args.faults.for_http()?;
     let mut upstream = Endpoint::new(url)
         .map_err(|error| CommandError::usage(format!("{}: {error}", redact::url(url))))?;
     for path in &args.ca_cert {
@@ -105,7 +110,8 @@ async fn relay_http(address: &str, url: &str, args: &ProxyArgs) -> Result<(), Co
     let mut signals = StopSignals::listen()?;
     let mut listener = listen::bind(address).await?;
     let bound = listener.address()?;
-    let recorder = args.redacting_recorder(Target::from(upstream.clone()).header())?;
+    let recorder =
+        args.redacting_recorder(Target::from(upstream.clone()).header(), faults.as_ref())?;
     launch_facts::record_connecting_hosts(&mut listener, &recorder.inner, args.name.clone())?;
     if !bound.ip().is_loopback() {
         output::note(&format!(
@@ -114,7 +120,7 @@ async fn relay_http(address: &str, url: &str, args: &ProxyArgs) -> Result<(), Co
         ));
     }
     let proxy_url = format!("http://{bound}{}", upstream.url.path());
-    let proxy = HttpProxy::new(upstream, recorder.clone())?;
+    let proxy = HttpProxy::new(upstream, recorder.clone())?.with_faults(faults);
     output::text(&proxy_url).await?;
     if let Some(path) = recorder.inner.path() {
         output::note(&format!("watch it with: {}", output::open_command(path)));
@@ -152,9 +158,14 @@ pub(super) fn end_recording(recorder: &Recorder, last_note: Option<String>) {
 }
 
 impl ProxyArgs {
-    fn redacting_recorder(&self, mut header: Header) -> Result<RedactingRecorder, CommandError> {
+    fn redacting_recorder(
+        &self,
+        mut header: Header,
+        faults: Option<&FaultInjector>,
+    ) -> Result<RedactingRecorder, CommandError> {
         header.mode = RecordingMode::Proxy;
         header.name = self.name.clone();
+        header.faults = faults.map(FaultInjector::rule_texts).unwrap_or_default();
         let redactor = self.redaction.redactor().map(Arc::new);
         if let Some(redactor) = &redactor {
             redactor.header(&mut header);

@@ -11,7 +11,7 @@ mod values;
 
 pub use files::{filter, import, recording};
 pub use framing::{lines, sse};
-pub use values::{envelopes, json};
+pub use values::{envelopes, fault_rule, json};
 
 #[cfg(test)]
 mod tests {
@@ -32,5 +32,6 @@ mod tests {
         super::envelopes(br#"[{"jsonrpc":"2.0","method":"ping","id":1},{"id":1,"result":{}},7]"#);
         super::sse(b"\x07\x40: hi\n\nid: 1\nevent: message\ndata: {}\ndata\n\n");
         super::filter(b"method:tools/call slow");
+        super::fault_rule(b"tool:a,b nth:1,2 chance:50% seed:7 => delay 2s");
     }
 }

@@ -3,7 +3,10 @@
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::analysis::fault_rule::FaultRule;
+use crate::analysis::timeline::filter::PassingRequest;
 use crate::protocol::{Envelope, Json, JsonIndexer, JsonRpcId, Message, ResponseBody};
+use crate::recording::{FaultEvent, FaultStep, Marker};
 
 /// [`Json`], with an index or without, accepts what serde_json accepts and holds the same value.
 /// Printing the value compact or pretty keeps its tokens.
@@ -110,4 +113,31 @@ fn is_message(value: &Value) -> bool {
     } else {
         is_answer && (has("jsonrpc") || !value["id"].is_null())
     }
+}
+
+/// A rule is refused with a message, or else its own text gives the same action and the same
+/// choices again, and the action can be recorded and read back.
+pub fn fault_rule(input: &[u8]) {
+    let mut rule = match FaultRule::parse(&String::from_utf8_lossy(input)) {
+        Ok(rule) => rule,
+        Err(message) => return assert!(!message.is_empty()),
+    };
+    let mut again = FaultRule::parse(&rule.text).unwrap();
+    assert_eq!(rule.action, again.action);
+    for id in 1..=5_u64 {
+        let request = PassingRequest {
+            id: &id.into(),
+            method: "tools/call",
+            subject: Some("a"),
+            text: "{}",
+        };
+        assert_eq!(rule.chooses(&request), again.chooses(&request));
+    }
+    let marker = Marker::Fault(FaultEvent {
+        id: "a".into(),
+        step: FaultStep::Applied,
+        action: rule.action,
+    });
+    let line = serde_json::to_string(&marker).unwrap();
+    assert_eq!(serde_json::from_str::<Marker>(&line).unwrap(), marker);
 }

@@ -29,6 +29,14 @@ pub(super) struct RelayedPipe {
     step_count: AtomicU64,
 }
 
+/// Writes a pipe's recorded bytes to the output in the pipe's place, and may change them.
+pub(super) trait PipeFilter: Send {
+    fn pass(&mut self, chunk: &[u8]) -> io::Result<()>;
+
+    /// Passes on the bytes that are held because their line has not ended.
+    fn flush(&mut self) -> io::Result<()>;
+}
+
 /// A snapshot of what a pipe is doing. If two snapshots are equal, no byte moved between them.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct PipeActivity {
@@ -57,6 +65,7 @@ impl RelayedPipe {
         input: File,
         output: File,
         recorder: &RedactingRecorder,
+        filter: Option<Box<dyn PipeFilter>>,
     ) -> Weak<Self> {
         let max_line = if from == EventSource::Stderr {
             MAX_STDERR_LINE
@@ -72,7 +81,7 @@ impl RelayedPipe {
             step_count: 0.into(),
         });
         let handle = Arc::downgrade(&pipe);
-        std::thread::spawn(move || pipe.run());
+        std::thread::spawn(move || pipe.run(filter));
         handle
     }
 
@@ -101,7 +110,7 @@ impl RelayedPipe {
         relay::hand_over(&self.input, &self.output)
     }
 
-    fn run(&self) {
+    fn run(&self, mut filter: Option<Box<dyn PipeFilter>>) {
         let is_stderr = self.from == EventSource::Stderr;
         let chunk_bytes = if is_stderr {
             STDERR_CHUNK_BYTES
@@ -118,12 +127,19 @@ impl RelayedPipe {
             self.recorder
                 .record_lines(self.from, std::iter::from_fn(|| splitter.next(&mut rest)));
             drop(splitter);
-            if self.write(chunk).is_err() {
+            let written = match &mut filter {
+                None => write_all(&self.output, chunk),
+                Some(filter) => filter.pass(chunk),
+            };
+            if written.is_err() {
                 break false;
             }
             self.step_count.fetch_add(1, Ordering::Relaxed);
         };
         self.flush();
+        if let Some(filter) = &mut filter {
+            _ = filter.flush();
+        }
         if !has_input_ended {
             let message = match self.from {
                 EventSource::Client => "the server closed its stdin",
@@ -151,18 +167,16 @@ impl RelayedPipe {
             }
         }
     }
+}
 
-    fn write(&self, mut bytes: &[u8]) -> io::Result<()> {
-        while !bytes.is_empty() {
-            match (&self.output).write(bytes) {
-                Ok(written) => bytes = &bytes[written..],
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    relay::await_writable(&self.output)
-                }
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
-            }
+pub(super) fn write_all(mut output: &File, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match output.write(bytes) {
+            Ok(written) => bytes = &bytes[written..],
+            Err(error) if error.kind() == ErrorKind::WouldBlock => relay::await_writable(output),
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
         }
-        Ok(())
     }
+    Ok(())
 }

@@ -8,9 +8,11 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
+use super::faults::FaultInjector;
 use super::pipe::RelayedPipe;
 use super::recorder::RedactingRecorder;
-use crate::platform::{ProxiedServer, Signals, inspect, relay};
+use super::stdio_faults::StdioFaults;
+use crate::platform::{self, ProxiedServer, Signals, inspect, relay};
 use crate::recording::{EventSource, Exit, Marker};
 use crate::transport::Command;
 use crate::transport::sampling::SampledServer;
@@ -23,7 +25,11 @@ const STALL_TIME: Duration = Duration::from_millis(500);
 const LAST_OUTPUT_WAIT: Duration = Duration::from_millis(100);
 
 /// Runs the server between our own standard streams, until it has exited and all is passed on.
-pub(crate) async fn relay(server: &Command, recorder: &RedactingRecorder) -> io::Result<Exit> {
+pub(crate) async fn relay(
+    server: &Command,
+    recorder: &RedactingRecorder,
+    injector: Option<FaultInjector>,
+) -> io::Result<Exit> {
     let mut signals = Signals::relayed()?;
     let [our_stdin, our_stdout, our_stderr] = relay::take_standard_streams()?;
     let (stdin_reader, stdin_writer) = io::pipe()?;
@@ -45,23 +51,35 @@ pub(crate) async fn relay(server: &Command, recorder: &RedactingRecorder) -> io:
         recorder.sample_waits(sampled);
     }
 
+    let to_server = relay::into_file(stdin_writer);
+    let faults = injector.map(|injector| StdioFaults::new(injector, recorder));
+    let (request_filter, answer_filter) = match &faults {
+        Some(faults) => (
+            Some(faults.for_requests(&to_server)?),
+            Some(faults.for_answers(&our_stdout)?),
+        ),
+        None => (None, None),
+    };
     let stdin = RelayedPipe::start(
         EventSource::Client,
         our_stdin,
-        relay::into_file(stdin_writer),
+        to_server,
         recorder,
+        request_filter,
     );
     let stdout = RelayedPipe::start(
         EventSource::Server,
         relay::into_file(stdout_reader),
         our_stdout,
         recorder,
+        answer_filter,
     );
     let stderr = RelayedPipe::start(
         EventSource::Stderr,
         relay::into_file(stderr_reader),
         our_stderr,
         recorder,
+        None,
     );
     let mut stalls = pin!(record_stalls(
         [
@@ -72,16 +90,19 @@ pub(crate) async fn relay(server: &Command, recorder: &RedactingRecorder) -> io:
         recorder
     ));
 
+    let mut was_signalled = false;
     let exit = loop {
         let signal = tokio::select! {
             // A signal to the whole group is recorded before the exit that it causes.
             biased;
             signal = signals.next() => signal,
+            () = wait_for_cut(faults.as_ref()) => return cut(child, recorder).await,
             status = child.wait() => break Exit::from(status?),
             never = &mut stalls => match never {},
         };
         recorder.record(EventSource::Client, Marker::Signal { signal });
         child.forward(signal).await;
+        was_signalled = true;
     };
     // The server exited by itself, so the processes that it leaves behind are not ended.
     drop(child);
@@ -94,6 +115,16 @@ pub(crate) async fn relay(server: &Command, recorder: &RedactingRecorder) -> io:
             _ = drained => is_drained = true,
             signal = signals.next() => recorder.record(EventSource::Client, Marker::Signal { signal }),
             never = stalls => match never {},
+        }
+    }
+    // A client that has sent a signal waits for the exit, and no longer for its answers.
+    if let Some(faults) = &faults
+        && is_drained
+        && !was_signalled
+    {
+        tokio::select! {
+            () = faults.wait_for_delayed_answers() => {}
+            signal = signals.next() => recorder.record(EventSource::Client, Marker::Signal { signal }),
         }
     }
     let [stdin, stdout, stderr] = [&stdin, &stdout, &stderr].map(Weak::upgrade);
@@ -113,6 +144,22 @@ pub(crate) async fn relay(server: &Command, recorder: &RedactingRecorder) -> io:
             _ = pipe.hand_over();
         }
     }
+    Ok(exit)
+}
+
+async fn wait_for_cut(faults: Option<&StdioFaults>) {
+    match faults {
+        Some(faults) => faults.cut().await,
+        None => std::future::pending().await,
+    }
+}
+
+/// Kills the server for the fault `cut`. Nothing more is passed on.
+async fn cut(server: ProxiedServer, recorder: &RedactingRecorder) -> io::Result<Exit> {
+    let signal = platform::signal::KILL;
+    recorder.record(EventSource::Recorder, Marker::Signal { signal });
+    let exit = Exit::from(server.kill().await?);
+    recorder.record(EventSource::Server, Marker::Exit(exit));
     Ok(exit)
 }
 

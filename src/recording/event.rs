@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::TransportKind;
+use super::fault::FaultEvent;
 use super::launch::LaunchFacts;
 use super::sample::TreeSample;
 use super::stacks::Stacks;
@@ -179,6 +180,8 @@ pub(crate) enum Marker {
     Stacks(Box<Stacks>),
     /// A host has connected to an HTTP proxy that was already running.
     Launch(Box<LaunchFacts>),
+    /// A step of a fault that the proxy injects.
+    Fault(FaultEvent),
     Http(HttpHead),
     Close,
     /// Events were lost here.

@@ -31,6 +31,9 @@ pub(crate) struct Header {
     /// The start of the host that the session belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) launch: Option<LaunchFacts>,
+    /// The rules of `--fault`, as the user wrote them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) faults: Vec<String>,
     /// The format that an import was read from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) source: Option<String>,

@@ -7,6 +7,7 @@ mod ahead;
 mod append_only;
 mod codec;
 mod event;
+mod fault;
 mod first_line;
 #[cfg(test)]
 mod frozen_tests;
@@ -31,6 +32,7 @@ mod time;
 pub(crate) use codec::EncodedEvent;
 pub use event::Exit;
 pub(crate) use event::{Event, EventBody, EventSource, HttpHead, Marker, Payload};
+pub(crate) use fault::{FaultAction, FaultEvent, FaultStep};
 pub(crate) use first_line::{OpenError, parse_header, read_first_line};
 pub(crate) use header::{Header, MissingData, RecordingMode, ReproducedFailure, TransportKind};
 pub(crate) use launch::LaunchFacts;

@@ -1,5 +1,6 @@
 //! The `--speed` option: how fast the pauses of a recording are played.
 
+use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
@@ -20,6 +21,16 @@ impl Speed {
 impl Default for Speed {
     fn default() -> Self {
         Self(1.0)
+    }
+}
+
+impl fmt::Display for Speed {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.0.is_infinite() {
+            f.write_str("max")
+        } else {
+            write!(f, "{}", self.0)
+        }
     }
 }
 

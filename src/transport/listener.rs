@@ -22,7 +22,8 @@ use tokio::net::{TcpListener, TcpStream, ToSocketAddrs};
 static FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 
 /// The response that a handler returns.
-pub(crate) type HttpReply = Response<UnsyncBoxBody<Bytes, io::Error>>;
+pub(crate) type HttpReply = Response<ReplyBody>;
+pub(crate) type ReplyBody = UnsyncBoxBody<Bytes, io::Error>;
 
 /// A bound TCP socket that can serve HTTP/1.1.
 pub(crate) struct Listener {
@@ -115,13 +116,13 @@ pub(crate) fn whole_reply(
     content_type: &'static str,
     body: impl Into<Bytes>,
 ) -> HttpReply {
-    reply(
-        status,
-        content_type,
-        Full::new(body.into())
-            .map_err(|never| match never {})
-            .boxed_unsync(),
-    )
+    reply(status, content_type, whole_body(body))
+}
+
+pub(crate) fn whole_body(body: impl Into<Bytes>) -> ReplyBody {
+    Full::new(body.into())
+        .map_err(|never| match never {})
+        .boxed_unsync()
 }
 
 /// A reply whose chunks are sent as they come.
@@ -145,11 +146,7 @@ pub(crate) fn relayed_reply(
     Response::new(StreamBody::new(chunks.map(|chunk| chunk.map(Frame::data))).boxed_unsync())
 }
 
-fn reply(
-    status: StatusCode,
-    content_type: &'static str,
-    body: UnsyncBoxBody<Bytes, io::Error>,
-) -> HttpReply {
+fn reply(status: StatusCode, content_type: &'static str, body: ReplyBody) -> HttpReply {
     let mut reply = Response::new(body);
     *reply.status_mut() = status;
     reply

@@ -24,6 +24,7 @@ mod http;
 mod idle_redraws;
 mod import;
 mod import_verdicts;
+mod injected_faults;
 mod kills;
 mod launch;
 mod launch_screen;

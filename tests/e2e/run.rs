@@ -13,7 +13,9 @@ use std::path::Path;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Host, HttpServer, MCPTICK, Recording, Sandbox, assert_mentions, eventually};
+use crate::support::{
+    Host, HttpServer, MCPTICK, Recording, Sandbox, Server, assert_mentions, eventually,
+};
 
 /// Prints its variables and arguments, and exits with the code that it reads.
 const STAND_IN: &str = r#"#!/bin/sh
@@ -484,4 +486,24 @@ fn a_running_http_proxy_records_the_host_that_connects() {
     assert_eq!(launch["host"], "codex");
     client.signal(Signal::KILL);
     client.wait();
+}
+
+#[test]
+fn each_server_gets_the_fault_rules_that_work_on_its_transport() {
+    let web = HttpServer::demo("/mcp");
+    let sandbox = sandbox_with("claude");
+    let servers =
+        json!({ "demo": demo_entry(), "web": { "type": "http", "url": web.to_string() } });
+    write_json(&sandbox, ".claude.json", &json!({ "mcpServers": servers }));
+
+    let rules = "--fault 'tool:echo => status 503' --fault 'tool:echo => error -32050'";
+    let host = StandIn::start(&sandbox, &format!("run {rules} -- ./claude"));
+    let given = host.claude_servers();
+    let stdio = Server::new(words(&given["demo"]).iter().map(String::as_str));
+    let url = given["web"]["url"].as_str().unwrap();
+    for (target, phrase) in [(stdio.to_string(), "-32050"), (url.to_owned(), "503")] {
+        let call = Sandbox::new().run(&format!("call echo --arg text=hi {target}"));
+        assert_mentions(&call.stderr, &[phrase]);
+    }
+    host.exit(0);
 }

@@ -8,6 +8,7 @@
 mod conformance;
 mod doctor;
 mod export;
+mod faults;
 mod features;
 mod forms;
 mod http;

@@ -324,7 +324,7 @@ impl FindingDraft<'_, '_> {
         self
     }
 
-    /// Logs the finding, unless the recording lacks what the rule needs.
+    /// Logs the finding, unless the recording lacks what the rule needs, or the failure was injected.
     ///
     /// The texts are formatted only if this is the worst case of its cause so far.
     pub(super) fn report(self, message: impl Display, advice: impl Display) {
@@ -332,6 +332,10 @@ impl FindingDraft<'_, '_> {
         let session = view.session();
         let known_at = self.sink.known_at;
         if !self.key.rule.can_judge(session, known_at.next()) {
+            return;
+        }
+        let is_injected = |event: &EventId| session.failed_by_fault(*event);
+        if self.events.iter().any(is_injected) && self.key.rule.reports_failure() {
             return;
         }
         let duration = if session.has_durations() {

@@ -48,6 +48,8 @@ enum Evidence {
     Times,
     /// How long each call took.
     Durations,
+    /// No injected fault has kept the client from setting up the session as it otherwise would.
+    UndisturbedSetup,
     // The rest are there unless the header lists the `MissingData` of the same name.
     Client,
     Content,
@@ -67,6 +69,7 @@ impl Evidence {
             Self::AllMessages => !session.may_lack_messages(end),
             Self::Times => session.is_timed(),
             Self::Durations => session.has_durations(),
+            Self::UndisturbedSetup => !session.has_fault_in_setup(end),
             Self::Client => !session.lacks(MissingData::Client),
             Self::Content => !session.lacks(MissingData::Content),
             Self::End => !session.lacks(MissingData::End),
@@ -106,7 +109,8 @@ macro_rules! rules {
 }
 
 rules! {
-    NO_CONNECTION "no-connection" is(Symptom, Wait, Refusal) needs(End, Exchanges, Client);
+    NO_CONNECTION "no-connection" is(Symptom, Wait, Refusal)
+        needs(End, Exchanges, Client, UndisturbedSetup);
     LIST_FAILED "list-failed" is(Symptom, Refusal) needs(AllMessages, Start, End);
     UNANSWERED "unanswered" is(Symptom, Wait, MissingAnswer, ProbeEnding);
     CLOSED_EARLY "closed-early" is(Wait, MissingAnswer) needs(AllMessages, Times);
@@ -116,11 +120,13 @@ rules! {
     HELD_FIRST_TURN "held-first-turn" is(Wait, Timing) needs(AllMessages, Times, Start);
     MISSED_FIRST_TURN "missed-first-turn" is(Wait, Timing) needs(AllMessages, Times, Start);
     PROBE_STALL "probe-stall" is(Symptom, Wait) needs(AllMessages, Times);
-    PROBE_LATE "probe-late" is(Timing) needs(Times);
+    PROBE_LATE "probe-late" is(Timing) needs(Times, UndisturbedSetup);
     WAITING_ON_CLIENT "waiting-on-client" is(Timing) needs(AllMessages, Times);
     HEAD_OF_LINE "head-of-line" is(Wait, Timing) needs(AllMessages, Times);
     STDERR_BLOCKED "stderr-blocked";
     GAVE_UP "gave-up" is(Symptom, Wait, MissingAnswer) needs(Client, Server, Messages);
+    NEVER_GAVE_UP "never-gave-up" is(Timing) needs(AllMessages, Times);
+    RAN_TWICE "ran-twice";
     LATE_RESPONSE "late-response" is(Wait, Timing);
     PROGRESS_AFTER_END "progress-after-end" is(Timing);
     SERVER_CRASH "server-crash" is(ProbeEnding);
@@ -130,7 +136,7 @@ rules! {
     STDIN_CONSUMED "stdin-consumed" is(HangCause, StdioCause, ProbeEnding)
         needs(AllMessages, Times);
     SERVER_LINGERS "server-lingers" is(Timing) needs(AllMessages, Process);
-    NO_CALLS "no-calls" needs(AllMessages, Start, End);
+    NO_CALLS "no-calls" needs(AllMessages, Start, End, UndisturbedSetup);
     STDOUT_NOISE "stdout-noise";
     INVALID_MESSAGE "invalid-message" is(Symptom);
     INVALID_RESULT "invalid-result";
@@ -177,6 +183,15 @@ impl Rule {
     /// Whether the table gives this rule the property. Budgets and `doctor`'s own rules have none.
     pub(crate) fn is(self, property: RuleProperty) -> bool {
         self.properties().contains(&property)
+    }
+
+    /// Whether the rule says that a request, a stream or a process failed, or why. It must not say
+    /// so about a failure that was injected.
+    pub(super) fn reports_failure(self) -> bool {
+        use RuleProperty::{HangCause, ProbeEnding, Refusal, SetupCause, Symptom, Wait};
+        let properties = [HangCause, ProbeEnding, Refusal, SetupCause, Symptom, Wait];
+        // `session-expired` is about the client's reaction to the failure.
+        self != Self::SESSION_EXPIRED && properties.into_iter().any(|property| self.is(property))
     }
 
     /// Whether the recording, up to the event `end`, holds all that this rule reasons from. If not,

@@ -26,6 +26,7 @@ const FILES: &[&str] = &[
     include_str!("../../../tests/rules/clients.txt"),
     include_str!("../../../tests/rules/deployment.txt"),
     include_str!("../../../tests/rules/offers.txt"),
+    include_str!("../../../tests/rules/faults.txt"),
 ];
 
 /// One session, and all the findings that it must give.
@@ -96,6 +97,9 @@ impl RuleCase {
         };
         let mut header = Header::new(mode, transport);
         header.command = self.command.and_then(shlex::split);
+        if self.script.contains(" fault ") {
+            header.faults.push("a rule".to_owned());
+        }
         let mut analysis = Analysis::new(header);
         for line in script::events(&self.script).lines().take(event_count) {
             let event = Event::decode(line.as_bytes());

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::call_state::{CallState, StateChange, Transition};
 use super::{CallId, EventId, History, SharedName, StopCause, StopReason};
 use crate::protocol::{Era, JsonRpcId, LISTEN, Progress};
-use crate::recording::EventSource;
+use crate::recording::{EventSource, FaultAction};
 
 /// One request. Ask a [`SessionView`](super::SessionView) for its status at some moment.
 ///
@@ -148,6 +148,8 @@ pub(crate) struct CallStatus<'a> {
     /// When the deadline passes, or would have passed.
     pub(crate) deadline: Option<Duration>,
     pub(crate) state: CallState<'a>,
+    /// The fault that the proxy has applied to the call. The outcome is still the server's own.
+    pub(crate) fault: Option<FaultAction>,
 }
 
 impl CallStatus<'_> {

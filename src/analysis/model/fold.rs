@@ -1,7 +1,7 @@
 //! The fold: how one event changes the session. All code that writes to a session is here.
 //!
 //! [`Session::fold`] is the entry point. The sections after it handle payloads, calls of several
-//! requests, markers, HTTP, and the ways in which a call ends.
+//! requests, markers, injected faults, HTTP, and the ways in which a call ends.
 
 use std::time::Duration;
 
@@ -30,8 +30,8 @@ use crate::protocol::{
     TaskStatus, meta,
 };
 use crate::recording::{
-    Event, EventBody, EventSource, Exit, HttpHead, LineLocation, Marker, Payload, RecordingMode,
-    TransportKind,
+    Event, EventBody, EventSource, Exit, FaultAction, FaultEvent, FaultStep, HttpHead,
+    LineLocation, Marker, Payload, RecordingMode, TransportKind,
 };
 use crate::text;
 
@@ -858,7 +858,14 @@ impl Session {
                 }
             }
             Marker::Http(head) => return self.on_http_head(route, head),
+            Marker::Fault(fault) => return self.on_fault(route, fault),
             Marker::Close => {
+                // Only a fault makes the recorder close an exchange.
+                if route.from == EventSource::Recorder {
+                    self.faults
+                        .failed_exchanges
+                        .extend(self.state.http_exchange);
+                }
                 let request = self.on_http_end(route);
                 if route.from == EventSource::Client {
                     self.on_client_closed_stream();
@@ -973,6 +980,75 @@ impl Session {
         }
     }
 
+    // Injected faults
+
+    fn on_fault(&mut self, route: EventRoute, fault: &FaultEvent) -> Classification {
+        // The later steps may come after the answer, when the request is no longer in flight.
+        let key = (route.exchange_number, fault.id.clone());
+        if fault.step == FaultStep::Matched {
+            match self.in_flight(route, EventSource::Client, fault.id.clone()) {
+                Some(request) => self.faults.matched.insert(key.clone(), request),
+                None => self.faults.matched.remove(&key),
+            };
+        }
+        let request = self.faults.matched.get(&key).copied();
+        if let Some(request) = request {
+            self.note(request, CallNote::Related);
+            if fault.step == FaultStep::Applied {
+                self.apply_fault(request, fault.action);
+            }
+        }
+        if fault.step == FaultStep::Matched {
+            return Classification::bookkeeping(request);
+        }
+        Classification {
+            needs_row: true,
+            ..Classification::new(EventKind::Lifecycle, request)
+        }
+    }
+
+    /// A call keeps the answer that the server gave, so only some actions change how it ends.
+    fn apply_fault(&mut self, request: CallId, action: FaultAction) {
+        let event = self.next_event();
+        let call = self.call_of(request);
+        self.faults.applied.entry(call).or_insert((event, action));
+        if !protocol::is_call(&self.call(call).method) {
+            self.faults.first_in_setup.get_or_insert(event);
+        }
+        match action {
+            FaultAction::Cancel { .. } if self.carries_call(request) => {
+                self.stop(request, StopReason::Cancelled);
+            }
+            FaultAction::Status { .. } => {
+                self.faults.failed_requests.extend([request, call]);
+                self.faults
+                    .failed_exchanges
+                    .extend(self.state.http_exchange);
+            }
+            FaultAction::Cut { .. } => self.on_cut(request),
+            _ => {}
+        }
+    }
+
+    /// Loses the calls whose answers would have come on the same stream as that of `request`.
+    fn on_cut(&mut self, request: CallId) {
+        let mut calls: Vec<_> = self.open_calls.current().collect();
+        if self.state.http_exchange.is_none() {
+            self.faults.process_cut = Some(self.next_event());
+            self.update_process(|process| process.was_told_to_stop = true);
+        } else if self.transport_before(EventId::MAX) == TransportKind::Sse {
+            let connection = self.connection_of_call(request);
+            calls.retain(|call| self.connection_of_call(*call) == connection);
+        } else {
+            calls.retain(|call| *call == self.call_of(request) && self.carries_call(request));
+        }
+        self.faults.failed_requests.insert(request);
+        for call in calls {
+            self.faults.failed_requests.insert(call);
+            self.lose(call);
+        }
+    }
+
     // HTTP
 
     fn current_heads(&self) -> Option<&HttpHeads> {
@@ -1022,6 +1098,10 @@ impl Session {
         self.http_exchanges
             .push(HttpExchange::new(event, head, connection));
         self.state.exchange_ids.insert(number, id);
+        // The server may then send an answer again, because a fault kept it from the client.
+        if !self.faults.applied.is_empty() && head.header("last-event-id").is_some() {
+            self.faults.failed_exchanges.insert(id);
+        }
         self.state.http_exchange = Some(id);
         let heads = HttpHeads {
             id,

@@ -34,6 +34,7 @@ mod call;
 mod call_state;
 mod connection;
 mod event;
+mod faults;
 mod first_turn;
 mod fold;
 mod fold_state;

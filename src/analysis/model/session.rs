@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use foldhash::HashMap;
 
 use super::connection::Connections;
+use super::faults::FaultLog;
 use super::fold_state::FoldState;
 use super::identity::IdentityHistory;
 use super::message::{BatchItem, Batches, MessageRole};
@@ -53,6 +54,7 @@ pub(crate) struct Session {
     pub(super) handshakes: History<CallId>,
     /// The hosts that connected to an HTTP proxy that was already running.
     pub(super) launches: History<LaunchFacts>,
+    pub(super) faults: FaultLog,
 
     /// The events that count against a silence: all but the bookkeeping that cancels nothing.
     pub(super) activity: Vec<EventId>,
@@ -344,6 +346,18 @@ impl Session {
             RowKind::Event => Some(self.call_of(self.event(row.event).call?)),
             RowKind::Gap => None,
         }
+    }
+
+    // Injected faults
+
+    /// Whether an event belongs to a request, an HTTP exchange or a process that a fault ended.
+    pub(crate) fn failed_by_fault(&self, event: EventId) -> bool {
+        self.faults.explains(event, self.event(event))
+    }
+
+    /// Whether a fault was applied to a handshake, a list or the like before the event `end`.
+    pub(crate) fn has_fault_in_setup(&self, end: EventId) -> bool {
+        self.faults.first_in_setup.is_some_and(|fault| fault < end)
     }
 
     // What an import, or a part of a recording, does not show

@@ -161,6 +161,7 @@ impl<'a> SessionView<'a> {
             progress: record.progress(next_event).map(|(_, progress)| progress),
             deadline: deadline.map(|(event, deadline)| self.time(*event) + deadline.left),
             state,
+            fault: self.session.faults.action_on(call, next_event),
         }
     }
 

@@ -1,4 +1,6 @@
 //! The timeline's filter: words and `key:value` terms, all of which must match.
+//!
+//! The same filter chooses the requests for `--fault`, as they pass the proxy.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -9,6 +11,7 @@ use super::summary::EventSummary;
 use crate::analysis::model::{
     EventId, EventKind, Outcome, PayloadReader, RowKind, SessionView, TimelineRow,
 };
+use crate::protocol::JsonRpcId;
 use crate::recording::EventSource;
 use crate::text;
 
@@ -17,7 +20,7 @@ pub(crate) const SYNTAX: &[(&str, &str)] = &[
     ("word", "text in the row or its payloads"),
     ("method:call", "part of the method"),
     ("tool:sum", "part of the tool's name"),
-    ("id:7", "the whole id"),
+    ("id:5,6", "the whole id; a list means any"),
     ("outcome:late", "the outcome, or its start"),
     ("from:server", "client, server, stderr, recorder"),
     ("took:>1s", "longer; took:<50ms for shorter"),
@@ -36,12 +39,22 @@ struct FilterTerm {
     is_negated: bool,
 }
 
-/// What a term asks of a row. All texts are in lowercase.
+/// A request of the client at the moment when it passes the proxy.
+pub(crate) struct PassingRequest<'a> {
+    pub(crate) id: &'a JsonRpcId,
+    pub(crate) method: &'a str,
+    /// The tool, prompt or resource that the request names.
+    pub(crate) subject: Option<&'a str>,
+    /// The whole message.
+    pub(crate) text: &'a str,
+}
+
+/// What a term asks of a row. All texts are in lowercase, and any item of a list is enough.
 enum RowCondition {
     Text(TextSearch),
-    Method(String),
-    Tool(String),
-    Id(String),
+    Method(Vec<String>),
+    Tool(Vec<String>),
+    Id(Vec<String>),
     Outcome(Vec<Outcome>),
     From(Vec<EventSource>),
     Longer(Duration),
@@ -63,6 +76,21 @@ impl RowFilter {
             });
         }
         Ok(Self { terms })
+    }
+
+    /// A filter for [`Self::matches_request`]. Nobody sees what such a filter matches until it is
+    /// too late, so a term that can only be a mistake is an error.
+    pub(crate) fn parse_for_requests(query: &str) -> Result<Self, String> {
+        let filter = Self::parse(query)?;
+        for condition in filter.conditions() {
+            condition.check_for_requests()?;
+        }
+        Ok(filter)
+    }
+
+    pub(crate) fn matches_request(&self, request: &PassingRequest) -> bool {
+        let holds = |term: &FilterTerm| term.condition.is_met_by(request) != term.is_negated;
+        self.terms.iter().all(holds)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -115,18 +143,20 @@ impl RowFilter {
 impl RowCondition {
     fn parse(word: &str) -> Result<Self, String> {
         Ok(match word.split_once(':') {
-            Some(("method", part)) => Self::Method(part.to_owned()),
-            Some(("tool", part)) => Self::Tool(part.to_owned()),
-            Some(("id", id)) => Self::Id(id.to_owned()),
-            Some(("outcome", prefix)) => {
-                Self::Outcome(choose("outcome", prefix, &Outcome::ALL, Outcome::name)?)
+            Some(("method", list)) => Self::Method(items(list)),
+            Some(("tool", list)) => Self::Tool(items(list)),
+            Some(("id", list)) => {
+                let mut ids = items(list);
+                // An id may have a comma of its own.
+                ids.push(list.to_owned());
+                Self::Id(ids)
             }
-            Some(("from", prefix)) => Self::From(choose(
-                "from",
-                prefix,
-                &EventSource::ALL,
-                EventSource::name,
-            )?),
+            Some(("outcome", list)) => {
+                Self::Outcome(choose("outcome", list, &Outcome::ALL, Outcome::name)?)
+            }
+            Some(("from", list)) => {
+                Self::From(choose("from", list, &EventSource::ALL, EventSource::name)?)
+            }
             Some(("took", bound)) => {
                 let limit = text::parse_duration(bound.trim_start_matches(['<', '>', '=']));
                 let limit = limit.map_err(|_| "write took:>1s or took:<50ms")?;
@@ -143,6 +173,55 @@ impl RowCondition {
         })
     }
 
+    fn check_for_requests(&self) -> Result<(), String> {
+        const ONLY_REQUESTS: &str = "only the client's requests can be chosen";
+        match self {
+            Self::Outcome(_) | Self::Longer(_) | Self::Shorter(_) => Err(
+                "outcome: and took: are not known when a request passes; use method:, tool: or id:"
+                    .to_owned(),
+            ),
+            Self::From(sources) if !sources.contains(&EventSource::Client) => {
+                Err(format!("{ONLY_REQUESTS}; leave out from:"))
+            }
+            Self::Method(parts) if parts.iter().any(|part| part.starts_with("notification")) => {
+                Err(format!("{ONLY_REQUESTS}, and no notifications"))
+            }
+            Self::Method(items) | Self::Tool(items) | Self::Id(items)
+                if items.iter().any(String::is_empty) =>
+            {
+                Err("each term needs a value right after its colon, as in tool:search".to_owned())
+            }
+            Self::Text(search) => match search.text.split_once(':') {
+                // A URI has a slash after its scheme.
+                Some((key, value))
+                    if !key.is_empty()
+                        && key.bytes().all(|byte| byte.is_ascii_alphabetic())
+                        && !value.starts_with('/') =>
+                {
+                    Err(format!(
+                        "{key}: is not a term here; use method:, tool:, id:, nth: or chance:, or \
+                         search for the text :{value}"
+                    ))
+                }
+                _ => Ok(()),
+            },
+            _ => Ok(()),
+        }
+    }
+
+    fn is_met_by(&self, request: &PassingRequest) -> bool {
+        match self {
+            Self::Text(search) => contains(request.text, &search.text),
+            Self::Method(parts) => contains_any(request.method, parts),
+            Self::Tool(parts) => request
+                .subject
+                .is_some_and(|name| contains_any(name, parts)),
+            Self::Id(ids) => is_any_id(request.id, ids),
+            Self::From(sources) => sources.contains(&EventSource::Client),
+            Self::Outcome(_) | Self::Longer(_) | Self::Shorter(_) => false,
+        }
+    }
+
     fn is_met(&self, row: TimelineRow, view: &SessionView, payloads: PayloadReader) -> bool {
         let session = view.session();
         let event = session.event(row.event);
@@ -153,17 +232,17 @@ impl RowCondition {
         let request = request.map(|request| session.call(request));
         let status = || session.call_in(row).map(|call| view.status(call));
         match self {
-            Self::Method(part) if row.kind == RowKind::Event && event.has_messages => session
+            Self::Method(parts) if row.kind == RowKind::Event && event.has_messages => session
                 .messages_in(row.event)
                 .filter_map(|message| message.method)
-                .any(|method| contains(method, part)),
-            Self::Method(part) => request.is_some_and(|request| contains(&request.method, part)),
-            Self::Tool(part) => request
+                .any(|method| contains_any(method, parts)),
+            Self::Method(parts) => {
+                request.is_some_and(|request| contains_any(&request.method, parts))
+            }
+            Self::Tool(parts) => request
                 .and_then(|request| request.subject.as_ref())
-                .is_some_and(|name| contains(name, part)),
-            Self::Id(id) => request.is_some_and(|request| {
-                id.is_empty() || request.id.to_string().to_lowercase() == *id
-            }),
+                .is_some_and(|name| contains_any(name, parts)),
+            Self::Id(ids) => request.is_some_and(|request| is_any_id(&request.id, ids)),
             Self::Outcome(outcomes) => {
                 status().is_some_and(|status| outcomes.contains(&status.outcome))
             }
@@ -228,18 +307,43 @@ fn contains(text: &str, lowercase_part: &str) -> bool {
     text.to_lowercase().contains(lowercase_part)
 }
 
-/// The values whose names begin with `prefix`, so that a filter works while it is being typed.
+fn contains_any(text: &str, lowercase_parts: &[String]) -> bool {
+    lowercase_parts.iter().any(|part| contains(text, part))
+}
+
+fn is_any_id(id: &JsonRpcId, lowercase_ids: &[String]) -> bool {
+    let id = id.to_string().to_lowercase();
+    lowercase_ids
+        .iter()
+        .any(|wanted| wanted.is_empty() || *wanted == id)
+}
+
+/// The items of a list such as `5,6`. An empty list has one empty item, which matches anything.
+fn items(list: &str) -> Vec<String> {
+    let mut items: Vec<_> = list.split(',').map(str::to_owned).collect();
+    items.retain(|item| !item.is_empty());
+    if items.is_empty() {
+        items.push(String::new());
+    }
+    items
+}
+
+/// The values whose names begin with an item of `list`, so that a filter works while it is typed.
 fn choose<T: Copy>(
     key: &str,
-    prefix: &str,
+    list: &str,
     values: &[T],
     name_of: fn(T) -> &'static str,
 ) -> Result<Vec<T>, String> {
-    let mut chosen = values.to_vec();
-    chosen.retain(|value| name_of(*value).starts_with(prefix));
-    if chosen.is_empty() {
-        let names: Vec<_> = values.iter().copied().map(name_of).collect();
-        return Err(format!("{key}: takes {}", names.join(", ")));
+    let mut chosen = Vec::new();
+    for prefix in items(list) {
+        let mut named = values.to_vec();
+        named.retain(|value| name_of(*value).starts_with(&prefix));
+        if named.is_empty() {
+            let names: Vec<_> = values.iter().copied().map(name_of).collect();
+            return Err(format!("{key}: takes {}", names.join(", ")));
+        }
+        chosen.extend(named);
     }
     Ok(chosen)
 }

@@ -22,7 +22,9 @@ pub(crate) fn lateness(status: &CallStatus) -> Option<String> {
 /// The most useful fact about a call besides its outcome, if there is one.
 pub(crate) fn remark(status: &CallStatus) -> Option<String> {
     let state = &status.state;
-    if let Some(lateness) = lateness(status) {
+    if let Some(action) = status.fault {
+        Some(format!("fault: {action}"))
+    } else if let Some(lateness) = lateness(status) {
         Some(lateness)
     } else if let Some(code) = state.http_error {
         match status.outcome {

@@ -7,7 +7,10 @@ use std::time::Duration;
 use super::sample_text::sample_title;
 use crate::analysis::model::{Cursor, EventId, EventKind, PayloadReader, Session};
 use crate::protocol::{Json, JsonBuf, Progress};
-use crate::recording::{Event, EventBody, EventSource, Marker, MissingData, Payload, Stacks};
+use crate::recording::{
+    Event, EventBody, EventSource, FaultAction, FaultEvent, FaultStep, Marker, MissingData,
+    Payload, Stacks,
+};
 use crate::{platform, text};
 
 /// More characters than the widest screen shows in one line.
@@ -154,6 +157,28 @@ fn describe_stacks(stacks: &Stacks) -> String {
     }
 }
 
+fn describe_fault(fault: &FaultEvent) -> (SummaryTone, String) {
+    let FaultEvent { id, step, action } = fault;
+    let what = match (step, action) {
+        (FaultStep::Matched, _) => "a rule chose the request",
+        (FaultStep::Released, _) => "the answer goes on to the client",
+        (FaultStep::ClientLeft, _) => "the client closed its HTTP exchange",
+        (FaultStep::Applied, FaultAction::Delay { .. }) => "the server's answer is held back",
+        (FaultStep::Applied, FaultAction::Drop) => "the server's answer is not passed on",
+        (FaultStep::Applied, FaultAction::Error { .. }) => "sent in place of the server's answer",
+        (FaultStep::Applied, FaultAction::Cut { .. }) => "the connection ends without the answer",
+        (FaultStep::Applied, FaultAction::Status { .. }) => "the server does not get the request",
+        (FaultStep::Applied, FaultAction::Cancel { .. }) => "the server is told to stop",
+        (FaultStep::Unknown, _) | (_, FaultAction::Unknown) => "this version does not know it",
+    };
+    let tone = if *step == FaultStep::Applied {
+        SummaryTone::Warning
+    } else {
+        SummaryTone::Dim
+    };
+    (tone, format!("fault on id {id}, {action}: {what}"))
+}
+
 /// Whether the client had asked the server's process to stop, up to and including `event`.
 fn was_told_to_stop(session: &Session, event: EventId) -> bool {
     let view = session.at(Cursor {
@@ -195,6 +220,7 @@ fn describe_marker(session: &Session, event: EventId, marker: &Marker) -> (Summa
             ),
         ),
         Marker::Stacks(stacks) => (SummaryTone::Stream, describe_stacks(stacks)),
+        Marker::Fault(fault) => describe_fault(fault),
         Marker::Gap => (SummaryTone::Warning, "events were lost here".to_owned()),
         Marker::StderrBlocked => (
             SummaryTone::Warning,

@@ -16,7 +16,7 @@ use super::overlay::HostCommand;
 use crate::cli::{output, proxy};
 use crate::client::{Endpoint, Target};
 use crate::config::{ConfiguredServer, ResolvedServer};
-use crate::proxy::{HttpProxy, RedactingRecorder};
+use crate::proxy::{FaultInjector, HttpProxy, RedactingRecorder};
 use crate::recording::redact::{self, Redactor};
 use crate::recording::{LaunchFacts, Recorder, RecordingMode, TransportKind};
 use crate::transport::is_loopback;
@@ -112,6 +112,7 @@ impl HttpServer {
         self,
         launch: LaunchFacts,
         redactor: Option<Arc<Redactor>>,
+        faults: Option<FaultInjector>,
     ) -> io::Result<WaitingProxy> {
         let listener = Listener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let rest = &self.url()[Position::BeforePath..];
@@ -122,6 +123,7 @@ impl HttpServer {
             listener,
             launch,
             redactor,
+            faults,
         })
     }
 }
@@ -144,6 +146,7 @@ pub(super) struct WaitingProxy {
     listener: Listener,
     launch: LaunchFacts,
     redactor: Option<Arc<Redactor>>,
+    faults: Option<FaultInjector>,
 }
 
 impl WaitingProxy {
@@ -169,6 +172,11 @@ impl WaitingProxy {
         header.mode = RecordingMode::Proxy;
         header.transport = self.server.transport;
         header.launch = Some(self.launch.clone());
+        header.faults = self
+            .faults
+            .iter()
+            .flat_map(FaultInjector::rule_texts)
+            .collect();
         if let Some(redactor) = &self.redactor {
             redactor.header(&mut header);
         }
@@ -180,7 +188,8 @@ impl WaitingProxy {
         upstream.url.set_path("/");
         upstream.url.set_query(None);
         let redactor = self.redactor.clone();
-        HttpProxy::new(upstream, RedactingRecorder { inner, redactor })
+        let proxy = HttpProxy::new(upstream, RedactingRecorder { inner, redactor })?;
+        Ok(proxy.with_faults(self.faults.clone()))
     }
 }
 

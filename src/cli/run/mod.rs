@@ -21,6 +21,7 @@ use std::time::SystemTime;
 use self::overlay::{HostAdapter, HostCommand};
 use self::routes::Router;
 use super::failure::CommandError;
+use super::faults::FaultArgs;
 use super::proxy_words::{ProxyWords, data_dir};
 use super::redaction::RedactionArgs;
 use super::{host_process, output, proxy};
@@ -41,6 +42,8 @@ pub(super) struct RunArgs {
     #[arg(long = "as", value_name = "HOST")]
     host: Option<HostId>,
     #[command(flatten)]
+    faults: FaultArgs,
+    #[command(flatten)]
     redaction: RedactionArgs,
     /// The host's command line
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
@@ -48,6 +51,7 @@ pub(super) struct RunArgs {
 }
 
 pub(super) async fn run(args: RunArgs) -> Result<(), CommandError> {
+    let fault_words = args.faults.stdio_words()?;
     let words: Vec<_> = args
         .command
         .iter()
@@ -61,14 +65,19 @@ pub(super) async fn run(args: RunArgs) -> Result<(), CommandError> {
     let directory = args.directory()?;
     let mut proxy = ProxyWords::new(&platform::path_as_called()?, &directory)?;
     proxy.options = args.redaction.words();
+    proxy.options.extend(fault_words);
     let mut router = Router {
         proxy,
         redactor: args.redaction.redactor().map(Into::into),
+        faults: &args.faults,
         host,
         command: &command,
         launch: new_launch(host),
     };
     let routes = router.route(adapter.as_ref()).await?;
+    if routes.http.is_empty() {
+        args.faults.refuse_http_rules()?;
+    }
     let mut overlay = adapter.overlay(&routes.proxied)?;
     if !routes.http.is_empty() {
         overlay.exempt_loopback(&command);

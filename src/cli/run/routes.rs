@@ -9,6 +9,7 @@ use super::http_server::{HttpServer, WaitingProxy};
 use super::overlay::{HostAdapter, HostCommand, ProxiedEntry, Route};
 use crate::analysis::hosts::HostId;
 use crate::cli::failure::CommandError;
+use crate::cli::faults::FaultArgs;
 use crate::cli::launch_facts;
 use crate::cli::proxy_words::ProxyWords;
 use crate::config::ConfiguredServer;
@@ -20,6 +21,7 @@ use crate::text;
 pub(super) struct Router<'a> {
     pub(super) proxy: ProxyWords,
     pub(super) redactor: Option<Arc<Redactor>>,
+    pub(super) faults: &'a FaultArgs,
     pub(super) host: HostId,
     pub(super) command: &'a HostCommand,
     pub(super) launch: LaunchFacts,
@@ -76,7 +78,8 @@ impl Router<'_> {
             let route = match http {
                 Some(http) => {
                     let real = http.url().clone();
-                    let proxy = http.listen(launch, self.redactor.clone()).await?;
+                    let faults = self.faults.for_http()?;
+                    let proxy = http.listen(launch, self.redactor.clone(), faults).await?;
                     let local = proxy.local_url.clone();
                     routes.http.push(proxy);
                     Route::Http { real, local }

@@ -17,7 +17,7 @@ use super::witness::{self, GroupWitness};
 pub(crate) struct ProxiedServer {
     child: Child,
     witness: Option<GroupWitness>,
-    _watchdog: Option<Watchdog>,
+    watchdog: Option<Watchdog>,
 }
 
 impl ProxiedServer {
@@ -38,7 +38,7 @@ impl ProxiedServer {
         Ok(Self {
             child,
             witness: witness.ok(),
-            _watchdog: watchdog,
+            watchdog,
         })
     }
 
@@ -47,6 +47,14 @@ impl ProxiedServer {
     }
 
     pub(crate) async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.child.wait().await
+    }
+
+    /// Kills the server now. Its descendants are ended once this process has exited.
+    pub(crate) async fn kill(mut self) -> io::Result<ExitStatus> {
+        // Dropping the watchdog would end its watch.
+        std::mem::forget(self.watchdog.take());
+        self.child.start_kill()?;
         self.child.wait().await
     }
 

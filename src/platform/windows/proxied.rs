@@ -28,6 +28,12 @@ impl ProxiedServer {
         self.0.wait().await
     }
 
+    /// Kills the server and its descendants.
+    pub(crate) async fn kill(mut self) -> io::Result<ExitStatus> {
+        self.0.start_kill()?;
+        self.0.wait().await
+    }
+
     /// The server shares our console, so it has received the event itself.
     pub(crate) async fn forward(&mut self, _signal: i32) {}
 }

@@ -1,6 +1,7 @@
 //! Recording one HTTP exchange.
 
 use hyper::StatusCode;
+use tokio_util::sync::CancellationToken;
 
 use crate::proxy::recorder::RedactingRecorder;
 use crate::recording::{EventBody, EventSource, HttpHead, Marker};
@@ -12,6 +13,8 @@ use crate::transport::listener::{self, HttpReply};
 pub(super) struct ExchangeRecorder {
     pub(super) recorder: RedactingRecorder,
     pub(super) exchange_number: u64,
+    /// If this is cancelled, a fault has ended the exchange, and not the client.
+    pub(super) hang_up: Option<CancellationToken>,
     is_open: bool,
 }
 
@@ -20,6 +23,7 @@ impl ExchangeRecorder {
         let exchange = Self {
             recorder: recorder.clone(),
             exchange_number: recorder.next_exchange_number(),
+            hang_up: None,
             is_open: true,
         };
         exchange.record(EventSource::Client, Marker::Http(request));
@@ -43,6 +47,14 @@ impl ExchangeRecorder {
         }
     }
 
+    /// Ends the exchange with an injected status, and returns the reply for the client.
+    pub(super) fn refuse(&mut self, status: StatusCode) -> HttpReply {
+        let reply = listener::whole_reply(status, "text/plain", "");
+        self.record_own_head(EventSource::Recorder, &reply);
+        self.end(EventSource::Recorder, Marker::Close);
+        reply
+    }
+
     /// Ends the exchange with an error of the proxy's own, and returns the reply for the client.
     pub(super) fn fail(&mut self, status: StatusCode, message: String) -> HttpReply {
         let reply = listener::whole_reply(
@@ -50,20 +62,26 @@ impl ExchangeRecorder {
             "text/plain; charset=utf-8",
             format!("mcptick proxy: {message}\n"),
         );
-        self.record(
-            EventSource::Server,
-            Marker::Http(HttpHead {
-                status: Some(status.as_u16()),
-                ..head_of(reply.headers())
-            }),
-        );
+        self.record_own_head(EventSource::Server, &reply);
         self.end(EventSource::Recorder, Marker::Error { message });
         reply
+    }
+
+    fn record_own_head(&self, from: EventSource, reply: &HttpReply) {
+        let head = HttpHead {
+            status: Some(reply.status().as_u16()),
+            ..head_of(reply.headers())
+        };
+        self.record(from, Marker::Http(head));
     }
 }
 
 impl Drop for ExchangeRecorder {
     fn drop(&mut self) {
-        self.end(EventSource::Client, Marker::Close);
+        let closed_by = match &self.hang_up {
+            Some(hang_up) if hang_up.is_cancelled() => EventSource::Recorder,
+            _ => EventSource::Client,
+        };
+        self.end(closed_by, Marker::Close);
     }
 }

@@ -1,9 +1,12 @@
 //! The proxy for one HTTP server, the upstream. It works for every HTTP transport of MCP.
 
 mod exchange;
+mod faulted_stream;
+mod faults;
 mod request;
 mod response;
 mod sse_endpoint;
+mod waiting_client;
 
 use std::convert::Infallible;
 use std::io;
@@ -15,7 +18,9 @@ use hyper::{Method, Request, StatusCode, Uri};
 use url::Url;
 
 use self::exchange::ExchangeRecorder;
+use self::faults::HttpFaults;
 use self::response::RelayedResponse;
+use super::faults::FaultInjector;
 use super::recorder::RedactingRecorder;
 use crate::protocol::MAX_MESSAGE;
 use crate::recording::redact;
@@ -42,6 +47,7 @@ pub(crate) struct HttpProxy {
     client: reqwest::Client,
     upstream: Endpoint,
     recorder: RedactingRecorder,
+    faults: Option<HttpFaults>,
 }
 
 impl HttpProxy {
@@ -53,6 +59,7 @@ impl HttpProxy {
             client: upstream.client()?,
             upstream,
             recorder,
+            faults: None,
         })
     }
 
@@ -71,7 +78,13 @@ impl HttpProxy {
             client: client.map_err(io::Error::other)?,
             upstream,
             recorder,
+            faults: None,
         })
+    }
+
+    pub(crate) fn with_faults(mut self, injector: Option<FaultInjector>) -> Self {
+        self.faults = injector.map(|injector| HttpFaults::new(injector, self.client.clone()));
+        self
     }
 
     pub(crate) async fn serve(self, listener: Listener) -> Infallible {
@@ -94,8 +107,7 @@ impl HttpProxy {
                 ..head_of(&head.headers)
             },
         );
-        let is_get = head.method == Method::GET;
-        let mut request = reqwest::Request::new(head.method, url.clone());
+        let mut request = reqwest::Request::new(head.method, url);
         *request.headers_mut() = self.upstream_headers(head.headers);
         *request.body_mut() = match request::read_body(body, MAX_MESSAGE, &exchange).await {
             Ok(body) => body,
@@ -108,6 +120,24 @@ impl HttpProxy {
         };
 
         let secrets = secrets.and_in_headers(request.headers());
+        match &self.faults {
+            None => self.relay(request, secrets, exchange).await,
+            Some(faults) => {
+                let relay = |request, exchange| self.relay(request, secrets, exchange);
+                faults.intercept(head.uri, request, exchange, relay).await
+            }
+        }
+    }
+
+    /// Sends a recorded request to the upstream, and returns the reply that passes the response on.
+    async fn relay(
+        &self,
+        request: reqwest::Request,
+        secrets: RequestSecrets,
+        mut exchange: ExchangeRecorder,
+    ) -> HttpReply {
+        let url = request.url().clone();
+        let is_get = request.method() == Method::GET;
         let mut response = match self.client.execute(request).await {
             Ok(response) => response,
             Err(error) => {

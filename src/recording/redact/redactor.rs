@@ -137,6 +137,7 @@ impl Redactor {
     pub(crate) fn header(&self, header: &mut Header) {
         self.counting_line(|count| {
             self.value(&mut header.command, count);
+            self.value(&mut header.faults, count);
             for text in [&mut header.cwd, &mut header.url, &mut header.name] {
                 self.value(text, count);
             }

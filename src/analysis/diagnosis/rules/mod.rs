@@ -15,6 +15,8 @@ mod latency;
 mod listens;
 mod lists;
 mod logged_drops;
+mod lost_answers;
+mod new_session;
 mod offers;
 mod pipes;
 mod process;
@@ -102,5 +104,7 @@ pub(super) fn all() -> Vec<Box<dyn RuleCheck>> {
         check::<headers::HeaderMismatch>(),
         check::<statuses::SessionExpired>(),
         check::<statuses::AuthLoop>(),
+        check::<new_session::NoNewSession>(),
+        check::<lost_answers::LostAnswers>(),
     ]
 }

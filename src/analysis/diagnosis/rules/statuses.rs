@@ -31,7 +31,7 @@ fn carries(context: &RuleContext, http: CurrentHttpExchange, method: &str) -> bo
         .any(|request| &*context.call(*request).method == method)
 }
 
-/// `session-expired`: the client used a session id again after the server had answered it with 404.
+/// `session-expired`: the client used a session id again after a 404.
 #[derive(Default)]
 pub(super) struct SessionExpired {
     /// The first 404 for each session id, by the id's fingerprint.
@@ -48,7 +48,7 @@ impl RuleCheck for SessionExpired {
         };
         let method = http.record.method;
         // A GET also gets 404 from a server that has no such route.
-        if context.from == EventSource::Server
+        if context.from != EventSource::Client
             && http.record.status == Some(404)
             && method == HttpMethod::Post
         {
@@ -60,7 +60,7 @@ impl RuleCheck for SessionExpired {
             sink.warning(Rule::SESSION_EXPIRED, EventSource::Client, context.event)
                 .citing([*refusal])
                 .report(
-                    "The client used a session id again after the server had answered it with 404.",
+                    "The client used a session id again after a request with that id had got 404.",
                     "After a 404, send initialize without the id to start a new session. If \
                      sessions expire too soon, look for server restarts or a load balancer \
                      without sticky sessions.",
