@@ -70,7 +70,7 @@ fn answers_are_delayed_dropped_or_replaced_and_the_recording_keeps_the_real_ones
     assert_eq!(results.collect::<Vec<_>>(), [&json!({}); 4]);
     assert_no_findings(&sandbox);
     let path = sandbox.recordings()[0].display().to_string();
-    let page = sandbox.run(&format!("export {path} --format md --filter id:2,3"));
+    let page = sandbox.run(&format!("export {path} --format markdown --filter id:2,3"));
     assert_mentions(page.succeeds(), &["fault: drop", "fault on id 3, error -5"]);
     assert!(!page.stdout.contains("fault on id 1"));
 }

@@ -97,14 +97,16 @@ fn meet_faults_over_http(client: [&str; 2], mode: &str, transport: &str, path: &
     assert_eq!(findings.len(), expected, "{findings:?}");
 }
 
-/// The sessions mostly wait, so they run side by side.
+/// The sessions mostly wait, so stdio and HTTP run side by side.
 fn meet_every_fault(client: [&'static str; 2]) {
     std::thread::scope(|scope| {
-        for mode in ["legacy", "auto"] {
-            scope.spawn(move || meet_faults_on_stdio(client, mode));
-            scope.spawn(move || meet_faults_over_http(client, mode, "http", "/mcp"));
-        }
-        meet_faults_over_http(client, "legacy", "sse", "/sse");
+        scope.spawn(move || {
+            meet_faults_on_stdio(client, "legacy");
+            meet_faults_on_stdio(client, "auto");
+            meet_faults_over_http(client, "legacy", "sse", "/sse");
+        });
+        meet_faults_over_http(client, "legacy", "http", "/mcp");
+        meet_faults_over_http(client, "auto", "http", "/mcp");
     });
 }
 

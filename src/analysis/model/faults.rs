@@ -17,13 +17,24 @@ pub(super) struct FaultLog {
     pub(super) first_in_setup: Option<EventId>,
     /// The requests that the server could not answer because of a fault.
     pub(super) failed_requests: HashSet<CallId>,
-    /// The HTTP exchanges that a fault ended, and those that resume a stream after a fault.
+    /// The HTTP exchanges that a fault ended, and those that only a fault made the client send.
     pub(super) failed_exchanges: HashSet<HttpExchangeId>,
+    /// Whether a fault has made the latest `initialize` fail. What the client sends next, such as a
+    /// GET in search of HTTP+SSE, is then out of place through no fault of the server.
+    pub(super) has_failed_initialize: bool,
     /// The fault that ended the server's process.
     pub(super) process_cut: Option<EventId>,
 }
 
 impl FaultLog {
+    /// The client starts again, in this HTTP exchange.
+    pub(super) fn on_handshake(&mut self, exchange: Option<HttpExchangeId>) {
+        self.has_failed_initialize = false;
+        if let Some(exchange) = exchange {
+            self.failed_exchanges.remove(&exchange);
+        }
+    }
+
     /// The fault that was applied to a call before the event `end`.
     pub(super) fn action_on(&self, call: CallId, end: EventId) -> Option<FaultAction> {
         let (event, action) = self.applied.get(&call)?;

@@ -407,6 +407,7 @@ impl Session {
         if route.from == EventSource::Client {
             match method {
                 DISCOVER | INITIALIZE => {
+                    self.faults.on_handshake(self.state.http_exchange);
                     self.startup_steps.push(event, StartupStep::Preparation);
                     if resent.is_none() {
                         self.handshakes.push(event, request);
@@ -1015,6 +1016,9 @@ impl Session {
         if !protocol::is_call(&self.call(call).method) {
             self.faults.first_in_setup.get_or_insert(event);
         }
+        if &*self.call(call).method == INITIALIZE && !matches!(action, FaultAction::Delay { .. }) {
+            self.faults.has_failed_initialize = true;
+        }
         match action {
             FaultAction::Cancel { .. } if self.carries_call(request) => {
                 self.stop(request, StopReason::Cancelled);
@@ -1098,8 +1102,9 @@ impl Session {
         self.http_exchanges
             .push(HttpExchange::new(event, head, connection));
         self.state.exchange_ids.insert(number, id);
-        // The server may then send an answer again, because a fault kept it from the client.
-        if !self.faults.applied.is_empty() && head.header("last-event-id").is_some() {
+        // On a resumed stream, the server may send an answer again that a fault kept from the client.
+        let is_resumed = !self.faults.applied.is_empty() && head.header("last-event-id").is_some();
+        if is_resumed || self.faults.has_failed_initialize {
             self.faults.failed_exchanges.insert(id);
         }
         self.state.http_exchange = Some(id);

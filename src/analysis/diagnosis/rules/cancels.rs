@@ -233,6 +233,10 @@ impl RuleCheck for LateResponse {
                  it.",
             )
         };
+        // Such an answer to an injected cancel is the server doing as it was told.
+        if severity == Severity::Info && status.fault.is_some() {
+            return;
+        }
         let stop = match stop_cause {
             StopCause::Cancel => "it was cancelled",
             StopCause::Deadline => "its deadline",
