@@ -137,7 +137,12 @@ fn over_http_each_fault_fails_a_call_and_the_server_is_not_blamed() {
         replaced.exits(1, &["injected by mcptick"]);
         let refused = client.run(&call("echo --arg text=a-status"));
         assert_mentions(&refused.stderr, &["503"]);
-        for (words, action) in [("echo --arg text=a-drop", "drop"), ("hang", "cancel")] {
+        // A legacy client resumes its stream after the cut, so it goes on waiting too.
+        for (words, action) in [
+            ("echo --arg text=a-drop", "drop"),
+            ("hang", "cancel"),
+            ("hang --arg text=a-cut", "cut"),
+        ] {
             let waiting = client.start(&call(words));
             proxy.home.wait_for_recording(|recording| {
                 let is_applied =
@@ -147,8 +152,6 @@ fn over_http_each_fault_fails_a_call_and_the_server_is_not_blamed() {
             waiting.signal(rustix::process::Signal::INT);
             assert_ne!(waiting.finish().code(), Some(0));
         }
-        let cut = client.run(&call("hang --arg text=a-cut"));
-        assert_ne!(cut.code(), Some(0));
         let mut findings = proxy.home.findings(&proxy.home.recordings()[0]);
         findings.retain(|finding| finding.side.as_deref() == Some("server"));
         assert!(
