@@ -367,8 +367,13 @@ fn reply_state(
     if reply_time >= 500 * MILLISECOND && sampled - last_received < 1_500 * MILLISECOND {
         return Some(SocketWait::Receiving);
     }
+    // On an older connection, the bytes are those of earlier replies.
+    let is_new = socket
+        .opened
+        .is_none_or(|opened| last_sent - opened < 2_000 * MILLISECOND);
     // A TLS client sends at least its hello, and receives at least a certificate.
-    let fits_handshake = socket.sent.is_some_and(|sent| sent >= 400)
+    let fits_handshake = is_new
+        && socket.sent.is_some_and(|sent| sent >= 400)
         && socket
             .received
             .is_some_and(|received| (900..10_000).contains(&received))
