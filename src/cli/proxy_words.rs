@@ -47,11 +47,10 @@ impl ProxyWords {
         let mut words = wrapped.iter().skip(2).take_while(|word| *word != "--");
         while let Some(word) = words.next() {
             let option = word.split('=').next().unwrap_or(word);
+            let is_repeated = word == "--redact" && options.contains(word);
             if OWN_OPTIONS.contains(&word.as_str()) {
                 words.next();
-            } else if !OWN_OPTIONS.contains(&option)
-                && !(word == "--redact" && options.contains(word))
-            {
+            } else if !OWN_OPTIONS.contains(&option) && !is_repeated {
                 options.push(word.clone());
             }
         }
