@@ -93,7 +93,7 @@ fn list_as_applies_the_lists_of_tools_in_the_hosts_own_entry() {
         members.extend(lists.as_object().unwrap().clone());
         std::fs::create_dir_all(sandbox.path(".gemini")).unwrap();
         let config = json!({ "mcpServers": { "s": entry } });
-        sandbox.write(".gemini/settings.json", &config.to_string());
+        sandbox.write(".gemini/settings.json", config.to_string());
         let outcome = sandbox.run(&format!("list --as {host} --json gemini:s"));
         let printed: Value = serde_json::from_str(outcome.succeeds()).unwrap();
         let tools = printed["tools"].as_array().unwrap().iter();

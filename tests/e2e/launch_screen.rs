@@ -79,7 +79,7 @@ fn latest_goes_on_from_an_http_proxy_to_the_launch_that_uses_it() {
     let record = |name: &str, events: &str| {
         let recording = script::recording(&format!("header \"name\":\"{name}\"\n{events}"));
         save(&sandbox, "draft", recording);
-        let path = sandbox.path(&format!("data/recordings/{name}.jsonl"));
+        let path = sandbox.path(format!("data/recordings/{name}.jsonl"));
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::rename(sandbox.path("draft"), path).unwrap();
     };

@@ -46,7 +46,7 @@ impl FailureFilter {
         if !calls.is_empty() {
             return Ok(Self::Calls(calls));
         }
-        let hint = match text::nearest(name, names.into_iter()) {
+        let hint = match text::nearest(name, names) {
             Some(nearest) => format!("did you mean {}?", text::escape(nearest)),
             None => "it takes stall, error, a rule, or a tool or id:N of the recording".to_owned(),
         };
