@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::analysis::diagnosis::{Analysis, Finding};
+use crate::analysis::diagnosis::{Analysis, Finding, Rule};
 use crate::analysis::launch::{self, Launch, LaunchMember};
 use crate::analysis::model::{CallId, Cursor, Outcome, PayloadReader, Session, SessionView};
 use crate::protocol::{Json, JsonBuf, TaskSnapshot};
@@ -152,6 +152,11 @@ impl Recording {
                 && serde_json::from_str::<Value>(&request.id.json()).is_ok_and(|own| own == *id)
                 && view.status(*call).outcome != Outcome::Ok
         })
+    }
+
+    /// The rule whose finding the header names as the failure.
+    pub(crate) fn reproduced_rule(&self) -> Option<Rule> {
+        Rule::named(self.header().reproduces.as_ref()?.rule.as_deref()?)
     }
 
     /// Such as `tools/call echo, id 2`; escaped.

@@ -11,6 +11,6 @@ pub(crate) mod launch;
 pub(crate) mod links;
 pub(crate) mod loaded;
 pub(crate) mod model;
-mod name_words;
+pub(crate) mod name_words;
 pub(crate) mod report;
 pub(crate) mod timeline;

@@ -180,6 +180,10 @@ rules! {
 }
 
 impl Rule {
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().find(|rule| rule.0 == name).copied()
+    }
+
     /// Whether the table gives this rule the property. Budgets and `doctor`'s own rules have none.
     pub(crate) fn is(self, property: RuleProperty) -> bool {
         self.properties().contains(&property)

@@ -80,10 +80,14 @@ pub(in crate::cli) async fn run(args: ShrinkArgs) -> Result<(), CommandError> {
     let plan = ReplayPlan::for_session(&recorded).map_err(|error| {
         CommandError::usage(format!("cannot shrink {}: {error}", recorded.name))
     })?;
-    let failure = args.failure.as_deref();
-    let failure = failure.map(|name| FailureFilter::parse(name, &recorded, &plan));
+    let failure = match &args.failure {
+        Some(name) => {
+            Some(FailureFilter::parse(name, &recorded, &plan).map_err(CommandError::usage)?)
+        }
+        None => FailureFilter::of_header(&recorded),
+    };
     let options = ShrinkOptions {
-        failure: failure.transpose().map_err(CommandError::usage)?,
+        failure,
         attempts: args.attempts,
         jobs: args.jobs,
         budget: args.budget.0,

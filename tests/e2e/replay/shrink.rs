@@ -160,6 +160,16 @@ fn the_user_may_choose_another_failure() {
 }
 
 #[test]
+fn a_shrunk_recording_is_shrunk_to_its_own_failure_again() {
+    let sandbox = session();
+    let server = server(&format!("echo saving; {BROKEN}"));
+    shrink(&sandbox, "", &server);
+    // Without the header, a finding would rank above an error that the recording has.
+    let again = sandbox.run(&format!("shrink small.jsonl -o smaller.jsonl {server}"));
+    assert_mentions(again.succeeds(), &["Failure: tools/call save"]);
+}
+
+#[test]
 fn without_a_failure_or_with_a_mistake_nothing_is_written() {
     let sandbox = session();
     let run = |flags| sandbox.run(&format!("shrink old.jsonl {flags} {}", server(OK)));

@@ -124,6 +124,10 @@ impl Planner<'_> {
     }
 
     fn on_leave(&mut self, at: EventId, method: LeaveMethod) {
+        // The SIGKILL of an injected `cut` comes from the proxy, and not from the client.
+        if self.session.failed_by_fault(at) {
+            return;
+        }
         if let Some(connection) = self.connections.existing(at)
             && self.open_connections.contains(&connection)
         {

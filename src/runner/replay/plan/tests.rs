@@ -123,6 +123,17 @@ const CASES: &[(&str, &str, &str)] = &[
          0 finish",
     ),
     (
+        "an injected cut is not repeated",
+        r#"0 client call 1 a
+           0 recorder fault "id":1,"step":"matched","action":"cut","ms":100
+           100 recorder fault "id":1,"step":"applied","action":"cut","ms":100
+           100 recorder signal "signal":9
+           101 server exit "signal":9"#,
+        "0 connect
+         0 send tools/call
+         0 finish",
+    ),
+    (
         "rounds and polls belong to their call, but not after its end",
         r#"0 client call 1 job
            0 server result 1 {"resultType":"input_required","requestState":"s"}

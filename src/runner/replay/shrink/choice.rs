@@ -26,10 +26,10 @@ impl FailureFilter {
         recording: &Recording,
         plan: &ReplayPlan,
     ) -> Result<Self, String> {
-        match (name, Rule::ALL.iter().find(|rule| rule.0 == name)) {
+        match (name, Rule::named(name)) {
             ("stall", _) => return Ok(Self::Stall),
             ("error", _) => return Ok(Self::Error),
-            (_, Some(rule)) => return Ok(Self::Rule(*rule)),
+            (_, Some(rule)) => return Ok(Self::Rule(rule)),
             _ => {}
         }
         let mut names = vec!["stall", "error"];
@@ -51,6 +51,17 @@ impl FailureFilter {
             None => "it takes stall, error, a rule, or a tool or id:N of the recording".to_owned(),
         };
         Err(format!("--failure does not accept \"{name}\"; {hint}"))
+    }
+
+    /// The failure that the header names, if `shrink` wrote the recording.
+    pub(crate) fn of_header(recording: &Recording) -> Option<Self> {
+        if let Some(call) = recording.reproduced_call() {
+            if CallEnding::new(recording, call).has_stalled() {
+                return Some(Self::Stall);
+            }
+            return Some(Self::Calls(vec![call]));
+        }
+        recording.reproduced_rule().map(Self::Rule)
     }
 
     fn matches(&self, failure: &Failure) -> bool {

@@ -12,6 +12,7 @@ use super::search::{Candidate, PartGraph, PartIndex};
 use super::tools::CalledTools;
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::CallId;
+use crate::analysis::name_words::has_destroying_verb;
 use crate::protocol::{INITIALIZE, JsonPath, PathStep};
 use crate::runner::replay::plan::{
     CallIndex, CallPhase, CallRole, ConnectionIndex, PlanStep, PlannedCall, ReplayPlan, StepAction,
@@ -151,7 +152,9 @@ impl<'a> PlanParts<'a> {
         let call = &plan.calls[index];
         let mut added = Vec::new();
         // Without its filter or its limit, a destructive tool might destroy more than it did.
-        if self.tools.is_destructive(self.tool_name(call)) {
+        // Many servers do not mark such tools, so the name counts too.
+        let tool = self.tool_name(call);
+        if self.tools.is_destructive(tool) || has_destroying_verb(tool) {
             return added;
         }
         let root = arguments::of_request(body);

@@ -160,11 +160,11 @@ impl ShrinkReport<'_> {
             };
             _ = writeln!(
                 out,
-                "{cause}. This is the smallest run so far; shrink it to go on."
+                "{cause}. This is the smallest run so far. To go on, shrink the new file."
             );
         }
         if best.played.needs_confirming() {
-            *out += "Its deadlines were shortened, so a call without an answer may only be slow.\n";
+            *out += "The deadlines were shortened, so a call without an answer may only be slow.\n";
         }
         if let Some(rate) = state.rate
             && rate.is_flaky()
@@ -172,7 +172,7 @@ impl ShrinkReport<'_> {
             let (failed, runs) = (rate.failed, rate.runs);
             _ = writeln!(
                 out,
-                "The failure is flaky: it came in {failed} of {runs} further runs."
+                "The failure is flaky: it occurred in {failed} of {runs} further runs."
             );
         }
     }

@@ -1,6 +1,6 @@
 //! The search for a smallest failing set of parts, by delta debugging.
 //!
-//! It has no clock and no server: all that it learns comes from a [`Trial`]. Read [`minimize`] first.
+//! The search has no clock and no server. A [`Trial`] runs the candidates. Read [`minimize`] first.
 
 use std::collections::{BTreeSet, HashMap};
 

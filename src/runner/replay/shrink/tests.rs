@@ -60,11 +60,13 @@ fn a_source_stays_until_the_argument_with_its_value_goes() {
 #[test]
 fn required_arguments_and_those_of_a_destructive_tool_stay() {
     let script = r#"0 client ask 1 tools/list
-        1 server result 1 {"tools":[{"name":"wipe","annotations":{"destructiveHint":true}},{"name":"get","inputSchema":{"type":"object","required":["key"]}}]}
-        2 client ask 2 tools/call {"name":"wipe","arguments":{"only":"tmp"}}
+        1 server result 1 {"tools":[{"name":"shred","annotations":{"destructiveHint":true}},{"name":"get","inputSchema":{"type":"object","required":["key"]}}]}
+        2 client ask 2 tools/call {"name":"shred","arguments":{"only":"tmp"}}
         3 server result 2 {}
         4 client ask 3 tools/call {"name":"get","arguments":{"key":"a","tags":[1,2,3]}}
-        5 server result 3 {}"#;
+        5 server result 3 {}
+        6 client ask 4 tools/call {"name":"deleteRows","arguments":{"where":"id=3"}}
+        7 server result 4 {}"#;
     with_parts(script, |parts| {
         let arguments = &parts.groups(None, &[])[ARGUMENTS];
         let [key, _tags, _first, second, _third] = arguments[..] else {
