@@ -13,4 +13,5 @@ pub(crate) mod loaded;
 pub(crate) mod model;
 pub(crate) mod name_words;
 pub(crate) mod report;
+pub(crate) mod test_file;
 pub(crate) mod timeline;

@@ -46,6 +46,8 @@ const EXAMPLES: &[&str] = &[
     "replay run.jsonl --repeat 50 -- node server.js",
     "shrink run.jsonl -o small.jsonl -- node server.js",
     "shrink run.jsonl -o small.jsonl --failure stall --jobs 4 -- node server.js",
+    "test orders.toml -- node server.js",
+    "test tests/*.toml --jobs 4 --format junit http://localhost:3000/mcp",
     "prune --older-than 30d --dry-run",
     "wrap reports",
     "wrap cursor:reports",

@@ -47,6 +47,7 @@ mod settings;
 mod stacks;
 mod stall;
 mod target;
+mod test;
 mod timer;
 mod verdict;
 mod workspace;
@@ -92,7 +93,7 @@ enum CliCommand {
     Check(check::CheckArgs),
     /// Say what changed between two recordings
     Diff(diff::DiffArgs),
-    /// Write a recording, or a part of it, as Markdown, HTML, HAR or traces
+    /// Write a recording, or a part of it, as Markdown, HTML, HAR, traces or a test
     Export(export::ExportArgs),
     /// Print a server's tools, resources, templates or prompts
     List(list::ListArgs),
@@ -112,6 +113,8 @@ enum CliCommand {
     Replay(replay::ReplayArgs),
     /// Find the smallest part of a recording that still fails in the same way
     Shrink(replay::shrink::ShrinkArgs),
+    /// Run test files against a server
+    Test(test::TestArgs),
     /// Delete old recordings, config backups and remembered arguments
     Prune(prune::PruneArgs),
     /// Route a host's servers through the recording proxy
@@ -189,6 +192,7 @@ async fn run(Cli { command, screen }: Cli) -> Result<(), CommandError> {
         CliCommand::Mock(args) => mock::run(args).await,
         CliCommand::Replay(args) => replay::run(args).await,
         CliCommand::Shrink(args) => replay::shrink::run(args).await,
+        CliCommand::Test(args) => test::run(args).await,
         CliCommand::Prune(args) => prune::run(args).await,
         CliCommand::Wrap(args) => wrap::run(args).await,
         CliCommand::Unwrap(args) => wrap::undo(args).await,

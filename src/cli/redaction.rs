@@ -46,16 +46,8 @@ impl ExportRedactionArgs {
             None if is_default && !self.no_redact => Redactor::new(&[], Vec::new()),
             None => return None,
         };
-        Some(with_environment(redactor))
+        Some(redactor.with_environment())
     }
-}
-
-/// Adds the secrets in this process's environment, which a server in the same CI job has too.
-fn with_environment(redactor: Redactor) -> Redactor {
-    for (name, value) in std::env::vars_os() {
-        redactor.preview_setting(&name.to_string_lossy(), &value.to_string_lossy());
-    }
-    redactor
 }
 
 impl RedactionArgs {
@@ -97,7 +89,7 @@ impl ReportArgs {
         if self.no_redact {
             return ReportRedaction::none();
         }
-        ReportRedaction::new(with_environment(Redactor::new(&[], Vec::new())))
+        ReportRedaction::new(Redactor::new(&[], Vec::new()).with_environment())
     }
 
     /// A new redaction that also knows the credentials given to `target`, which no recording has.

@@ -51,8 +51,8 @@ pub(super) struct SessionArgs {
     pub(super) no_record: bool,
 }
 
-const DEFAULT_CONNECT_TIMEOUT: TimeLimit = TimeLimit(Some(Duration::from_secs(30)));
-const DEFAULT_DEADLINE: TimeLimit = TimeLimit(Some(Duration::from_secs(60)));
+pub(super) const DEFAULT_CONNECT_TIMEOUT: TimeLimit = TimeLimit(Some(Duration::from_secs(30)));
+pub(super) const DEFAULT_DEADLINE: TimeLimit = TimeLimit(Some(Duration::from_secs(60)));
 
 impl SessionArgs {
     pub(super) fn options(&self) -> Result<Options, CommandError> {
@@ -163,7 +163,7 @@ pub(super) fn recorder(
 }
 
 /// Parses `--root` into a `file://` URI.
-fn root(text: &str) -> Result<String, String> {
+pub(super) fn root(text: &str) -> Result<String, String> {
     if text.starts_with("file://") {
         return Ok(text.to_owned());
     }

@@ -47,6 +47,17 @@ pub(super) enum ReportFormat {
     Junit,
 }
 
+impl ReportFormat {
+    /// The error for a failed report that has been printed in this format.
+    pub(super) fn failure(self, summary: impl std::fmt::Display) -> CommandError {
+        match self {
+            Self::Text => CommandError::new(code::REFUSED, ""),
+            // The report has probably gone to a file, and the log should say why the step failed.
+            Self::Json | Self::Junit => CommandError::new(code::REFUSED, summary),
+        }
+    }
+}
+
 /// Judges reports and prints them, as [`VerdictArgs`] says.
 pub(super) struct VerdictPrinter {
     pub(super) format: ReportFormat,
@@ -140,11 +151,7 @@ impl VerdictPrinter {
         }
         match totals.verdict() {
             Verdict::Passed => Ok(()),
-            Verdict::Failed if self.format == ReportFormat::Text => {
-                Err(CommandError::new(code::REFUSED, ""))
-            }
-            // The report has probably gone to a file, and the log should say why the step failed.
-            Verdict::Failed => Err(CommandError::new(code::REFUSED, totals)),
+            Verdict::Failed => Err(self.format.failure(totals)),
             Verdict::Unreadable => Err(CommandError::usage("")),
         }
     }

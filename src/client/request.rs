@@ -122,14 +122,7 @@ impl Request {
             .get("_meta")
             .map(JsonMembers::from)
             .unwrap_or_default();
-        let client_keys = [
-            meta::PROGRESS_TOKEN,
-            meta::PROTOCOL_VERSION,
-            meta::CLIENT_INFO,
-            meta::CLIENT_CAPABILITIES,
-            meta::LOG_LEVEL,
-        ];
-        for key in client_keys {
+        for key in meta::SET_BY_CLIENT {
             kept.remove(key);
         }
         params.remove("_meta");

@@ -1,24 +1,30 @@
 //! A client that sends only what its caller tells it to: any message, at any moment, over any
 //! transport. `replay` and `doctor` use it, and are called *scripts* here.
 //!
-//! It does not negotiate, retry or cancel by itself. The server's own requests are answered as the
+//! Unless it is told to, it does not negotiate, retry or cancel. The server's own requests are answered as the
 //! [`Options`] say, unless the script takes them. Recording and shutdown work as in a normal client.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use super::connection::{CancelCause, ClientConnection, RequestHandle};
 use super::error::{CallError, ConnectError, Loss};
+use super::input::{self, InputResponse};
 use super::log::ClientLog;
+use super::negotiate;
 use super::notifications::Notifications;
 use super::options::Options;
+use super::question::Answerer;
 use super::received::ServerRequest;
 use super::reply::Reply;
 use super::request::Request;
 use super::stopwatch::Stopwatch;
-use crate::protocol::{Era, INITIALIZE, INITIALIZED, Json, JsonRpcId, Message, Revision, meta};
+use crate::protocol::{
+    Era, INITIALIZE, INITIALIZED, Json, JsonMembers, JsonRpcId, Message, Revision, meta,
+};
 use crate::recording::{Marker, TransportKind};
 use crate::transport::{Connector, OutgoingMessage};
 
@@ -44,6 +50,17 @@ impl ScriptedClient {
     ) -> Result<Self, ConnectError> {
         let connection =
             ClientConnection::open(server, &Arc::new(options), log).map_err(ConnectError::Spawn)?;
+        Ok(Self::on(Arc::new(connection)))
+    }
+
+    /// Starts or reaches the server, and agrees on a revision as a normal client does.
+    pub(crate) async fn negotiate(
+        server: &dyn Connector,
+        options: Options,
+        log: &ClientLog,
+    ) -> Result<Self, ConnectError> {
+        let never = CancellationToken::new();
+        let (connection, _) = negotiate::connect(server, &Arc::new(options), log, &never).await?;
         Ok(Self::on(Arc::new(connection)))
     }
 
@@ -142,12 +159,40 @@ impl ScriptedClient {
     ) -> ScriptedRequest {
         let number = self.unused_id();
         let id = make_id(number);
-        let request = match self.connection.revision() {
-            Some(revision) => request.in_revision(revision, self.connection.options()),
-            None => request,
-        };
+        let request = self.in_session(request);
         let body = request.encode(Some(&id));
         self.send_request(id, number, &request, body)
+    }
+
+    /// The text of a request, with the `_meta` that the session's revision requires.
+    pub(crate) fn encode(&self, id: &JsonRpcId, method: &str, params: &JsonMembers) -> String {
+        let params = params.to_string();
+        let request = Request::verbatim(method, Json::parse(&params).ok());
+        self.in_session(request).encode(Some(id))
+    }
+
+    fn in_session(&self, request: Request) -> Request {
+        match self.connection.revision() {
+            Some(revision) => request.in_revision(revision, self.connection.options()),
+            None => request,
+        }
+    }
+
+    /// The result for one of a modern server's `inputRequests`. `None` if the client refuses it.
+    pub(crate) async fn input_response(
+        &self,
+        request: Json<'_>,
+        answerer: Answerer,
+    ) -> Option<Reply> {
+        let options = Options {
+            answerer: Some(answerer),
+            ..Options::clone(self.connection.options())
+        };
+        let method = request.get_string("method")?;
+        match input::respond(&method, request.get("params"), &options, Era::Modern) {
+            InputResponse::Immediate(result) => result.ok(),
+            InputResponse::FromUser(result) => result.await.ok(),
+        }
     }
 
     /// Sends `body`, which contains `request`. The connection takes its era from the request.

@@ -71,6 +71,25 @@ pub(crate) fn recording_name(header: &Header) -> String {
     format!("{started}Z.jsonl")
 }
 
+/// The directories that differ between machines, each with the name that a test file has for it.
+/// The project is the Git repository around the working directory, or else that directory.
+pub(crate) fn portable_directories() -> Vec<(&'static str, String)> {
+    let working = std::env::current_dir().unwrap_or_default();
+    let repository = working
+        .ancestors()
+        .find(|parent| parent.join(".git").exists());
+    let home = std::env::home_dir().unwrap_or_default();
+    [
+        ("project", repository.unwrap_or(&working)),
+        ("home", home.as_path()),
+    ]
+    .into_iter()
+    // The root directory would match every path.
+    .filter(|(_, path)| path.parent().is_some())
+    .filter_map(|(name, path)| Some((name, path.to_str()?.to_owned())))
+    .collect()
+}
+
 /// Words as a shell would take them, without credentials.
 pub(crate) fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     crate::platform::shell::join(redact::command(words).iter().map(String::as_str))

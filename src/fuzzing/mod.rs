@@ -7,15 +7,25 @@
 
 mod files;
 mod framing;
+mod test_files;
 mod values;
 
 pub use files::{filter, import, recording};
 pub use framing::{lines, sse};
+pub use test_files::test_file;
 pub use values::{envelopes, fault_rule, json};
 
 #[cfg(test)]
 mod tests {
     const RECORDING: &str = include_str!("../../recordings/cancel-deadline-crash.jsonl");
+
+    #[test]
+    fn the_checks_hold_for_each_start_of_a_test_file() {
+        let sample = include_bytes!("../../tests/samples/demo-test.toml");
+        for length in (0..=sample.len()).rev().step_by(7) {
+            super::test_file(&sample[..length]);
+        }
+    }
 
     #[test]
     fn the_checks_hold_for_a_sample_recording() {

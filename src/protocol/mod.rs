@@ -84,6 +84,15 @@ pub(crate) mod meta {
     pub(crate) const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
     pub(crate) const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
     pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+
+    /// The keys that a client sets each time it sends a request.
+    pub(crate) const SET_BY_CLIENT: [&str; 5] = [
+        PROGRESS_TOKEN,
+        PROTOCOL_VERSION,
+        CLIENT_INFO,
+        CLIENT_CAPABILITIES,
+        LOG_LEVEL,
+    ];
 }
 
 /// JSON-RPC error codes.

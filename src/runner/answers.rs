@@ -53,14 +53,25 @@ impl PreparedAnswers {
     pub(crate) fn into_answerer(self, note: fn(&str)) -> Answerer {
         let answers = Mutex::new(self);
         Answerer::new(move |question| {
-            let mut answers = answers.lock();
-            let supply = if question.kind == QuestionKind::Sampling {
-                &mut answers.sampling
-            } else {
-                &mut answers.elicitation
-            };
-            std::future::ready(supply.answer(&question, note))
+            std::future::ready(answers.lock().supply_for(&question).answer(&question, note))
         })
+    }
+
+    /// The next answer to a question of this kind, if one is left.
+    pub(crate) fn take(&mut self, question: &Question) -> Option<Answer> {
+        match self.supply_for(question) {
+            AnswerSupply::Nothing => None,
+            AnswerSupply::InOrder(answers) if answers.is_empty() => None,
+            supply => Some(supply.answer(question, |_| {})),
+        }
+    }
+
+    fn supply_for(&mut self, question: &Question) -> &mut AnswerSupply {
+        if question.kind == QuestionKind::Sampling {
+            &mut self.sampling
+        } else {
+            &mut self.elicitation
+        }
     }
 }
 

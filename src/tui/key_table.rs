@@ -52,6 +52,7 @@ pub(super) const BINDINGS: &[Binding] = {
         bind(Timeline,         "raw",              &["w"],            Raw,                    "raw",        "show raw frames, or calls"),
         bind(Timeline,         "next-pending",     &["p"],            NextPending,            "pending",    "select the next call in flight"),
         bind(Timeline,         "sort",             &["o"],            Sort,                   "sort",       "order by duration, or by time"),
+        bind(Timeline,         "save-test",        &["E"],            SaveTest,               "",           "save the call, or the filtered calls, as a test"),
         bind(Timeline,         "zoom-in",          &["}"],            Waterfall(ZoomIn),      "zoom",       "zoom in on the waterfall"),
         bind(Timeline,         "zoom-out",         &["{"],            Waterfall(ZoomOut),     "zoom",       "zoom out"),
         bind(Timeline,         "pan-earlier",      &["<"],            Waterfall(Earlier),     "pan",        "pan to earlier"),

@@ -46,6 +46,7 @@ mod stuck_demo;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;
+mod test_files;
 mod tui;
 mod tui_results;
 mod workbench;

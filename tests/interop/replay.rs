@@ -179,6 +179,12 @@ fn a_stateful_session_of_the_memory_server_replays() {
     client.host.hang_up();
 
     replays_clean(&sandbox, "old.jsonl", server("second.db"));
+    sandbox.run("export old.jsonl -o graph.toml").succeeds();
+    for (file, code) in [("third.db", 0), ("first.db", 1)] {
+        sandbox
+            .run(&format!("test graph.toml {}", server(file)))
+            .exits(code, &[]);
+    }
     // The first graph still has Ada, so the same calls give other results.
     sandbox
         .run(&format!("replay old.jsonl {}", server("first.db")))
@@ -209,7 +215,13 @@ fn a_python_server_with_new_ids_in_each_run_replays() {
     }
     client.host.hang_up();
 
+    sandbox.run("export old.jsonl -o orders.toml").succeeds();
     for first in [1, 2, 4071] {
+        sandbox
+            .run(&format!(
+                "test orders.toml --env FIRST_ORDER={first} {server}"
+            ))
+            .exits(0, &[]);
         let flags = format!("--env FIRST_ORDER={first} --record new-{first}.jsonl");
         let run = replays_clean(&sandbox, "old.jsonl", format!("{flags} {server}"));
         let lookup = &run.sent("tools/call")[2]["params"];

@@ -32,7 +32,7 @@ pub(crate) struct CallEnding {
     pub(super) is_accepted_listen: bool,
     /// The recording has the whole request.
     #[serde(skip)]
-    pub(super) has_params: bool,
+    pub(crate) has_params: bool,
     /// The call was answered in time, and the recording has the whole answer.
     #[serde(skip)]
     pub(super) has_answer: bool,

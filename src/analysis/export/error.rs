@@ -10,6 +10,13 @@ pub(crate) enum ExportError {
     /// Holds the description of the selection.
     #[error("the timeline has no row {0}; `mcptick open` shows all rows")]
     NothingSelected(String),
+    #[error("a test needs a request from the client, other than the handshake or a listen")]
+    NoSteps,
+    /// Holds the name of the request.
+    #[error(
+        "only a part of {0}, was recorded; leave it out with --filter, or record the session with `mcptick proxy`"
+    )]
+    PartialRequest(String),
     /// Holds the end of the sentence, which says what needs the times.
     #[error("the recording does not show when each message was sent, which {0}")]
     Untimed(&'static str),

@@ -48,6 +48,11 @@ impl RedactedRecording {
             changed_lines,
         })
     }
+
+    /// `text` without the recording's secrets.
+    pub(super) fn text(&self, text: &str) -> String {
+        self.redaction.text(text)
+    }
 }
 
 /// What a format writes: the selected rows of a recording, which may be redacted.

@@ -14,9 +14,11 @@ pub(crate) mod markdown;
 pub(crate) mod native;
 pub(crate) mod otlp;
 mod selection;
+mod test_file;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use error::ExportError;
 pub(crate) use excerpt::{RedactedRecording, SessionExcerpt};
 pub(crate) use selection::RowSelection;
+pub(crate) use test_file::TestExport;

@@ -8,6 +8,7 @@
 //! and `name` says what it is the id of. `finder` uses both.
 
 mod finder;
+mod generated;
 mod link;
 mod name;
 mod place;
@@ -19,8 +20,10 @@ mod values;
 mod words;
 
 pub(crate) use finder::LinkFinder;
+pub(crate) use generated::GeneratedValues;
 pub(crate) use link::{LinkIndex, LinkUse, SessionLinks, substitute};
 pub(crate) use name::CallContext;
 pub(crate) use place::ValuePlace;
+pub(crate) use scalars::{for_each_value, is_number, json_in_text, plain_text};
 pub(crate) use shape::differ_in_generated_values;
 pub(crate) use values::LinkedValues;

@@ -15,6 +15,9 @@ const ID_WORDS: &str = "guid handle id ids pid ref token uid uuid";
 const NUMBER_WORDS: &str = "key no num number";
 const CREATING_VERBS: &str = "add allocate begin book connect create generate insert launch login \
     make new open place register reserve save schedule spawn start submit upload";
+/// A key with one of these words names something that is measured anew in each run.
+const MEASUREMENT_WORDS: &str =
+    "date duration elapsed latency millis ms port time timestamp took uptime";
 /// In a tool's name, the words after these do not say what the tool returns.
 const PREPOSITIONS: &str = "by for from in of on to with";
 /// Keys that say nothing about the value under them.
@@ -211,6 +214,12 @@ impl ValueName {
 pub(super) fn has_id_key(path: &[PathStep]) -> bool {
     let last_word = last_key(path).and_then(|(key, _)| words_of_name(key).pop());
     last_word.is_some_and(|word| is_in(ID_WORDS, &word))
+}
+
+/// Whether the last key of a path names a measurement, as `elapsedMs` does.
+pub(super) fn has_measurement_key(path: &[PathStep]) -> bool {
+    let words = last_key(path).map(|(key, _)| words_of_name(key));
+    words.is_some_and(|words| words.iter().any(|word| is_in(MEASUREMENT_WORDS, word)))
 }
 
 /// What the object at `path` is: an order for `orders[0]`, or else what the tool works on.

@@ -56,18 +56,18 @@ impl<'a> Scalar<'a> {
     }
 }
 
-pub(super) fn is_number(json: Json) -> bool {
+pub(crate) fn is_number(json: Json) -> bool {
     json.text()
         .starts_with(|c: char| c == '-' || c.is_ascii_digit())
 }
 
 /// The content of a string, or any other value as it is written.
-pub(super) fn plain_text(json: Json<'_>) -> Cow<'_, str> {
+pub(crate) fn plain_text(json: Json<'_>) -> Cow<'_, str> {
     json.string().unwrap_or(json.text().into())
 }
 
 /// The object or array that a string holds as JSON text.
-pub(super) fn json_in_text(text: &str) -> Option<Json<'_>> {
+pub(crate) fn json_in_text(text: &str) -> Option<Json<'_>> {
     if text.trim_start().starts_with(['{', '[']) {
         Json::parse(text).ok()
     } else {
@@ -83,6 +83,37 @@ pub(super) fn for_each(json: Json, root: &str, mut visit: impl FnMut(Scalar)) {
         }
         None
     });
+}
+
+/// Visits `json`, and the values inside each value for which `visit` returns true. Their paths
+/// begin with the key `root`.
+pub(crate) fn for_each_value(
+    json: Json,
+    root: &str,
+    mut visit: impl FnMut(&JsonPath, Json) -> bool,
+) {
+    let mut path = JsonPath(vec![PathStep::Key(root.to_owned())]);
+    visit_value(json, &mut path, &mut visit);
+}
+
+fn visit_value(json: Json, path: &mut JsonPath, visit: &mut dyn FnMut(&JsonPath, Json) -> bool) {
+    if !visit(path, json) || path.len() >= MAX_DEPTH {
+        return;
+    }
+    let text = json.string();
+    let container = text.as_deref().and_then(json_in_text).unwrap_or(json);
+    let members = container
+        .members()
+        .map(|(key, value)| (PathStep::Key(key.into_owned()), value));
+    let items = container
+        .items()
+        .enumerate()
+        .map(|(index, item)| (PathStep::Index(index), item));
+    for (step, value) in members.chain(items) {
+        path.push(step);
+        visit_value(value, path, visit);
+        path.pop();
+    }
 }
 
 /// Replaces each scalar for which `edit` returns JSON, and keeps all other bytes. Returns `None` if

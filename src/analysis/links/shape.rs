@@ -15,7 +15,7 @@ const MISSING_VALUES: [&str; 6] = ["", "nan", "nil", "none", "null", "undefined"
 static UUID: LazyLock<Regex> =
     LazyLock::new(|| pattern("(?i-u)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"));
 /// A date with a time, as RFC 3339, HTTP or JavaScript's `Date` writes it.
-static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
+pub(super) static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
     let date = [
         r"\d{4}-\d\d-\d\d[T ]",
         r"([A-Z][a-z]{2}, )?\d\d [A-Z][a-z]{2} \d{4} ",
@@ -33,7 +33,7 @@ static LOCATION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!("^({uri}|{absolute}|{relative})$"))
 });
 
-fn pattern(source: &str) -> Regex {
+pub(super) fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is valid")
 }
 
@@ -171,7 +171,7 @@ fn without_generated_values(text: &str, other: &str) -> String {
 }
 
 /// Whether a text is a time from 2014 to 2033, in seconds or in a smaller unit.
-fn is_unix_time(text: &str) -> bool {
+pub(super) fn is_unix_time(text: &str) -> bool {
     matches!(text.len(), 10 | 13 | 16 | 19)
         && text.bytes().all(|byte| byte.is_ascii_digit())
         && ("14".."2").contains(&text)

@@ -12,11 +12,12 @@ use std::time::Duration;
 use super::failure::CommandError;
 use super::{input, output, redaction};
 use crate::analysis::export::{
-    ExportError, RedactedRecording, RowSelection, SessionExcerpt, har, html, markdown, native, otlp,
+    ExportError, RedactedRecording, RowSelection, SessionExcerpt, TestExport, har, html, markdown,
+    native, otlp,
 };
 use crate::analysis::launch::siblings;
 use crate::analysis::loaded;
-use crate::text;
+use crate::{config, text};
 pub(super) use destination::ExportDestination;
 use trace_args::TraceArgs;
 
@@ -40,6 +41,9 @@ pub(super) struct ExportArgs {
     /// Keep the rows that match, like 'tool:search took:>1s' or '-outcome:ok'
     #[arg(long, value_name = "TERMS", allow_hyphen_values = true)]
     filter: Vec<String>,
+    /// With --format test: expect the calls that failed to succeed, and allow no error finding
+    #[arg(long)]
+    must_succeed: bool,
     #[command(flatten)]
     redaction: redaction::ExportRedactionArgs,
     #[command(flatten)]
@@ -59,10 +63,15 @@ enum ExportFormat {
     Har,
     /// OpenTelemetry traces (.otlp.json)
     Otlp,
+    /// A file for `mcptick test` (.toml)
+    Test,
 }
 
 pub(super) async fn run(args: ExportArgs) -> Result<(), CommandError> {
     let format = args.format()?;
+    if args.must_succeed && format != ExportFormat::Test {
+        return Err(CommandError::usage("--must-succeed is for --format test"));
+    }
     let selection = RowSelection::new(args.from, args.to, &args.filter.join(" "))
         .map_err(CommandError::usage)?;
     let collector = args.traces.collector()?;
@@ -107,6 +116,21 @@ pub(super) async fn run(args: ExportArgs) -> Result<(), CommandError> {
             ExportFormat::Html => Ok(html::write(&excerpt, out)?),
             ExportFormat::Har => har::write(&excerpt, out),
             ExportFormat::Otlp => Ok(otlp::write(&otlp::batches(&excerpt, &trace_options)?, out)?),
+            ExportFormat::Test => {
+                let export = TestExport {
+                    exact: &recording,
+                    excerpt: &excerpt,
+                    only_call: None,
+                    must_succeed: args.must_succeed,
+                    directories: &config::portable_directories(),
+                };
+                let test = export.write()?;
+                out.write_all(test.text.as_bytes())?;
+                for note in &test.notes {
+                    output::note(note);
+                }
+                Ok(())
+            }
         };
         destination.write(render).map_err(|error| match error {
             ExportError::Io(_) => {
@@ -132,8 +156,8 @@ impl ExportArgs {
             .or_else(|| ExportFormat::of_extension(self.output.as_ref()?));
         match (format, self.traces.given_flag()) {
             (None, _) => Err(CommandError::usage(
-                "choose --format mcptick, markdown, html, har or otlp, \
-                 or an -o FILE that ends in .jsonl, .md, .html, .har or .otlp.json",
+                "choose --format mcptick, markdown, html, har, otlp or test, \
+                 or an -o FILE that ends in .jsonl, .md, .html, .har, .otlp.json or .toml",
             )),
             (Some(format), Some(flag)) if format != ExportFormat::Otlp => {
                 Err(CommandError::usage(format!("{flag} is for --format otlp")))
@@ -152,6 +176,7 @@ impl ExportFormat {
             ["jsonl", _, ..] => Some(Self::Mcptick),
             ["md" | "markdown", _, ..] => Some(Self::Markdown),
             ["html" | "htm", _, ..] => Some(Self::Html),
+            ["toml", _, ..] => Some(Self::Test),
             ["har", _, ..] => Some(Self::Har),
             _ => None,
         }

@@ -6,6 +6,7 @@ mod failure;
 pub(super) mod rerun;
 pub(super) mod shrink;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -14,12 +15,13 @@ use parking_lot::Mutex;
 pub(super) use self::args::ReplayArgs;
 use self::args::ReplayRecordArgs;
 use self::failure::failure_for;
+pub(super) use self::failure::failure_to_run;
 use super::defaults::ConfiguredDefaults;
 use super::failure::{CommandError, code};
 use super::verdict::ReportFormat;
 use super::{input, one_shot, output, session_args, timer};
 use crate::analysis::report::ci_log;
-use crate::client::ClientLog;
+use crate::client::{ClientLog, Target};
 use crate::config;
 use crate::recording::Destination;
 use crate::runner::replay::{
@@ -105,14 +107,7 @@ async fn run_repeatedly(
     format: ReportFormat,
 ) -> Result<(), CommandError> {
     let started = Instant::now();
-    let records_by_default = !ConfiguredDefaults::load()?.no_record;
-    let record = match &args.record {
-        Some(path) => Some(path.clone()),
-        None if records_by_default && !args.no_record => {
-            config::recording_path(&replay.target.header())
-        }
-        None => None,
-    };
+    let record = repeat_destination(args.record.as_ref(), args.no_record, &replay.target)?;
     let options = RepeatOptions { runs, jobs, record };
     let tally = Mutex::new(RunTally::default());
     let status = || {
@@ -136,6 +131,20 @@ async fn run_repeatedly(
     print_report(&report, format).await
 }
 
+/// Where the failed ones of many runs are recorded, as `--record` and `--no-record` say.
+pub(super) fn repeat_destination(
+    record: Option<&PathBuf>,
+    no_record: bool,
+    target: &Target,
+) -> Result<Option<PathBuf>, CommandError> {
+    let records_by_default = !ConfiguredDefaults::load()?.no_record;
+    Ok(match record {
+        Some(path) => Some(path.clone()),
+        None if records_by_default && !no_record => config::recording_path(&target.header()),
+        None => None,
+    })
+}
+
 /// Prints the report, and returns the failure that gives the command its exit code.
 async fn print_report(report: &ReplayReport<'_>, format: ReportFormat) -> Result<(), CommandError> {
     output::verbatim(match format {
@@ -150,15 +159,13 @@ async fn print_report(report: &ReplayReport<'_>, format: ReportFormat) -> Result
     for note in report.replay.criteria.ignore.unmatched_notes() {
         output::note(&ci_log::escape_commands(&note));
     }
-    match (report.has_failed(), format) {
-        (false, _) => Ok(()),
-        (true, ReportFormat::Text) => Err(CommandError::new(code::REFUSED, "")),
-        // The report has probably gone to a file, and the CI log should say why the step failed.
-        (true, _) => Err(CommandError::new(code::REFUSED, report.summary())),
+    if report.has_failed() {
+        return Err(format.failure(report.summary()));
     }
+    Ok(())
 }
 
-fn progress_bar(done: usize, total: usize) -> String {
+pub(super) fn progress_bar(done: usize, total: usize) -> String {
     timer::describe(&crate::client::Progress {
         done: done as f64,
         total: Some(total as f64),

@@ -133,6 +133,16 @@ impl PathPattern {
         self.longest_match(path).is_some()
     }
 
+    /// Whether the pattern can match a path whose first step is `key`.
+    pub(crate) fn can_start_with(&self, key: &str) -> bool {
+        match self.parts.first() {
+            Some(PatternPart::Exactly(step)) => {
+                matches!(step, PathStep::Key(first) if first == key)
+            }
+            _ => true,
+        }
+    }
+
     /// The length of the longest prefix of `path` that the pattern matches.
     fn longest_match(&self, path: &[PathStep]) -> Option<usize> {
         // The lengths of all prefixes that the parts so far match, in ascending order.

@@ -69,6 +69,14 @@ impl Redactor {
         }
     }
 
+    /// Adds the secrets in this process's environment, which a server in the same CI job has too.
+    pub(crate) fn with_environment(self) -> Self {
+        for (name, value) in std::env::vars_os() {
+            self.preview_setting(&name.to_string_lossy(), &value.to_string_lossy());
+        }
+        self
+    }
+
     /// Prepares the redactor for the texts of a report, in which quotations may be shortened.
     pub(crate) fn for_report(mut self) -> Self {
         self.search.is_for_report = true;

@@ -98,7 +98,11 @@ impl ReplayEvidence<'_> {
             _ if finding.side == EventSource::Client => true,
             Rule::SERVER_CRASH => {
                 let exit = finding.events.first();
-                exit.is_some_and(|exit| self.follows_extra_signal(*exit))
+                exit.is_some_and(|exit| {
+                    follows_extra_signal(self.replayed, *exit, |signal| {
+                        self.is_planned_signal(signal)
+                    })
+                })
             }
             Rule::LATE_RESPONSE | Rule::PROGRESS_AFTER_END => self.cites_only(finding, |call| {
                 self.was_cancelled_early(call) || self.is_extra_request(call)
@@ -177,25 +181,29 @@ impl ReplayEvidence<'_> {
         })
     }
 
-    /// Whether the process that ended at `exit` got a signal that the recorded client never sent.
-    fn follows_extra_signal(&self, exit: EventId) -> bool {
-        for event in exit.all_before().rev() {
-            if self.replayed.session().event(event).kind != EventKind::Lifecycle {
-                continue;
-            }
-            match self.replayed.payloads().marker(event) {
-                Some(Marker::Spawn { .. }) => return false,
-                Some(Marker::Signal { signal }) if !self.is_planned_signal(signal) => return true,
-                _ => {}
-            }
-        }
-        false
-    }
-
     fn is_planned_signal(&self, signal: i32) -> bool {
         self.plan.steps.iter().any(|step| match step.action {
             StepAction::Leave { method, .. } => method == LeaveMethod::Signal(signal),
             _ => false,
         })
     }
+}
+
+/// Whether the process that ended at `exit` got a signal that was not a part of the plan.
+pub(super) fn follows_extra_signal(
+    recording: &Recording,
+    exit: EventId,
+    is_planned: impl Fn(i32) -> bool,
+) -> bool {
+    for event in exit.all_before().rev() {
+        if recording.session().event(event).kind != EventKind::Lifecycle {
+            continue;
+        }
+        match recording.payloads().marker(event) {
+            Some(Marker::Spawn { .. }) => return false,
+            Some(Marker::Signal { signal }) if !is_planned(signal) => return true,
+            _ => {}
+        }
+    }
+    false
 }

@@ -22,6 +22,7 @@ mod run;
 mod shrink;
 mod slowdown;
 mod tally;
+pub(crate) mod test;
 
 pub(crate) use judge::ReplayCriteria;
 pub(crate) use pace::{DeadlinePolicy, ReplayPace};

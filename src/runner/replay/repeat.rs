@@ -1,4 +1,4 @@
-//! Runs a replay many times, to find a fault that appears in only some runs.
+//! Runs a replay or a test many times, to find a fault that appears in only some runs.
 
 use std::path::{Path, PathBuf};
 
@@ -6,11 +6,10 @@ use futures_util::{StreamExt as _, stream};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::run::{Replay, ReplayError, read_new_recording};
+use super::run::{Replay, ReplayError};
 use super::tally::RunTally;
-use crate::client::ClientLog;
+use crate::client::{ClientLog, Target};
 use crate::recording::{Destination, Recorder};
-use crate::text;
 
 /// How often to run a replay, and where to keep the runs that fail.
 pub(crate) struct RepeatOptions {
@@ -22,17 +21,46 @@ pub(crate) struct RepeatOptions {
 }
 
 impl RepeatOptions {
-    /// Plays the runs, and adds each to `tally` when it ends. After an error no new run starts.
+    /// Plays the runs, and adds each to `tally` when it ends.
     pub(crate) async fn run_all(
         &self,
         replay: &Replay,
         tally: &Mutex<RunTally>,
         interrupted: &CancellationToken,
     ) -> Result<(), ReplayError> {
+        let run_one = async |number: usize, log: ClientLog, stop: CancellationToken| {
+            let result = replay.run(&log, &stop, drop).await;
+            let path = log.recorder().path().map(Path::to_owned);
+            let mut tally = tally.lock();
+            match result {
+                Ok(run) if run.was_interrupted => Ok(false),
+                Ok(run) => {
+                    tally.add_run(number, &run.judgement, path);
+                    Ok(run.judgement.fails())
+                }
+                Err(error) => {
+                    let cause = error.into_failed_run(tally.runs > 0, &replay.redaction)?;
+                    tally.add_connect_failure(number, cause, path);
+                    Ok(true)
+                }
+            }
+        };
+        self.for_each_run(&replay.target, interrupted, run_one)
+            .await
+    }
+
+    /// Calls `run_one` with the number and a new recording for each run. The recording is kept if
+    /// `run_one` returns true, which means that the run has failed. After an error no new run starts.
+    pub(super) async fn for_each_run(
+        &self,
+        target: &Target,
+        interrupted: &CancellationToken,
+        run_one: impl AsyncFn(usize, ClientLog, CancellationToken) -> Result<bool, ReplayError>,
+    ) -> Result<(), ReplayError> {
         let stop = interrupted.child_token();
         let numbers = (1..=self.runs).take_while(|_| !stop.is_cancelled());
         let mut results = stream::iter(numbers)
-            .map(|number| self.run_one(replay, number, tally, &stop))
+            .map(|number| self.record_run(target, number, &stop, &run_one))
             .buffer_unordered(self.jobs);
         // Every run is awaited, also after an error, so that each shuts its server down.
         let mut first_error = None;
@@ -45,43 +73,16 @@ impl RepeatOptions {
         first_error.map_or(Ok(()), Err)
     }
 
-    async fn run_one(
+    async fn record_run(
         &self,
-        replay: &Replay,
+        target: &Target,
         number: usize,
-        tally: &Mutex<RunTally>,
         stop: &CancellationToken,
+        run_one: &impl AsyncFn(usize, ClientLog, CancellationToken) -> Result<bool, ReplayError>,
     ) -> Result<(), ReplayError> {
-        let recorder = self.create_recorder(replay, number)?;
+        let recorder = self.create_recorder(target, number)?;
         let path = recorder.path().map(Path::to_owned);
-        let result = replay
-            .run(&ClientLog::new(recorder.clone()), stop, drop)
-            .await;
-        if matches!(result, Err(ReplayError::Connect { .. }))
-            && let Ok(recording) = read_new_recording(&recorder)
-        {
-            // The error quotes the server's stderr, which may hold a secret of this run.
-            replay
-                .redaction
-                .learn(recording.session(), &recording.store());
-        }
-
-        let mut tally = tally.lock();
-        let has_failed = match result {
-            Ok(run) if run.was_interrupted => Ok(false),
-            Ok(run) => {
-                tally.add_run(number, &run.judgement, path.clone());
-                Ok(run.judgement.fails())
-            }
-            // If an earlier run reached the server, this is a fault of the server. Otherwise it is
-            // probably a mistake in the command.
-            Err(ReplayError::Connect { error, .. }) if tally.runs > 0 => {
-                let cause = replay.redaction.text(&error.to_string());
-                tally.add_connect_failure(number, text::escape(&cause).into(), path.clone());
-                Ok(true)
-            }
-            Err(error) => Err(error),
-        };
+        let has_failed = run_one(number, ClientLog::new(recorder), stop.clone()).await;
         if let Some(path) = path
             && !matches!(has_failed, Ok(true))
         {
@@ -90,13 +91,13 @@ impl RepeatOptions {
         has_failed.map(drop)
     }
 
-    fn create_recorder(&self, replay: &Replay, number: usize) -> Result<Recorder, ReplayError> {
+    fn create_recorder(&self, target: &Target, number: usize) -> Result<Recorder, ReplayError> {
         let path = self
             .record
             .as_deref()
             .map(|name| numbered_path(name, number));
         let destination = path.clone().map_or(Destination::Spool, Destination::File);
-        Recorder::create(&destination, &replay.target.header()).map_err(|error| {
+        Recorder::create(&destination, &target.header()).map_err(|error| {
             let path = path.unwrap_or_else(std::env::temp_dir);
             ReplayError::CreateRecording { path, error }
         })

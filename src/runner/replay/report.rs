@@ -24,7 +24,7 @@ use crate::text;
 /// With more calls than this, the text leaves out the calls that are the same.
 const MAX_LISTED_CALLS: usize = 40;
 const MAX_LISTED_RUNS: usize = 10;
-const MAX_NAME_WIDTH: usize = 48;
+pub(super) const MAX_NAME_WIDTH: usize = 48;
 const SHRUNK_NOTE: &str =
     "The recording was shrunk to one failure, so the content of results is not compared.";
 
@@ -180,6 +180,7 @@ impl ReplayReport<'_> {
             }
             ReplayResults::Repeated(tally) => {
                 add_tally_json(&mut rest, tally);
+                add_comparison_json(&mut rest, tally);
                 None
             }
         };
@@ -194,7 +195,7 @@ impl ReplayReport<'_> {
         match self.results {
             ReplayResults::Single { judgement, .. } => {
                 cases.extend(judgement.calls.iter().map(call_case));
-                cases.extend(finding_cases(&judgement.findings));
+                cases.extend(finding_cases(&judgement.findings, "replay"));
                 if !judgement.links.is_empty() {
                     let lines = ComparedLink::describe_all(&judgement.links);
                     cases.push(junit_case("linked values", None, &lines));
@@ -204,11 +205,7 @@ impl ReplayReport<'_> {
                 }
             }
             ReplayResults::Repeated(tally) => {
-                for (name, symptom) in tally.ranked_symptoms() {
-                    let message = format!("{} of {} runs: {name}", symptom.runs.len(), tally.runs);
-                    let fault = Some((JunitProblemKind::Failure, message));
-                    cases.push(junit_case(name, fault, &symptom.example));
-                }
+                cases.extend(symptom_cases(tally));
                 cases.push(junit_case("runs", None, &[self.text()]));
             }
         }
@@ -337,7 +334,7 @@ fn write_findings(out: &mut String, findings: &[RunFinding]) {
         for line in findings
             .iter()
             .filter(|found| is_shown(found))
-            .flat_map(finding_lines)
+            .flat_map(|found| finding_lines(found, "replay"))
         {
             _ = writeln!(out, "  {line}");
         }
@@ -362,11 +359,12 @@ fn has_reproduced(findings: &[RunFinding]) -> bool {
 }
 
 /// Whether the text and JUnit reports show a finding. The JSON report has all findings.
-fn is_shown(found: &RunFinding) -> bool {
+pub(super) fn is_shown(found: &RunFinding) -> bool {
     found.fails() || (found.is_new && found.finding.severity > Severity::Info)
 }
 
-fn finding_lines(found: &RunFinding) -> Vec<String> {
+/// `command` is the word for what the finding fails.
+pub(super) fn finding_lines(found: &RunFinding, command: &str) -> Vec<String> {
     let finding = &found.finding;
     let mut heading = format!("{} {} side", found.label(), finding.side.name());
     if finding.count > 1 {
@@ -376,7 +374,7 @@ fn finding_lines(found: &RunFinding) -> Vec<String> {
         _ = write!(heading, " · line {line} of the new run");
     }
     if found.fails() {
-        heading += " · fails the replay";
+        _ = write!(heading, " · fails the {command}");
     }
     vec![
         heading,
@@ -385,7 +383,7 @@ fn finding_lines(found: &RunFinding) -> Vec<String> {
     ]
 }
 
-fn write_symptoms(out: &mut String, tally: &RunTally) {
+pub(super) fn write_symptoms(out: &mut String, tally: &RunTally) {
     let all_runs = text::count(tally.runs, "run");
     for (name, symptom) in tally.ranked_symptoms() {
         _ = writeln!(out, "  {} of {all_runs}: {name}", symptom.runs.len());
@@ -406,7 +404,7 @@ fn write_symptoms(out: &mut String, tally: &RunTally) {
     }
 }
 
-fn write_latencies(out: &mut String, tally: &RunTally) {
+pub(super) fn write_latencies(out: &mut String, tally: &RunTally) {
     let Some(widest) = tally.latencies().map(|row| row.title.width()).max() else {
         return;
     };
@@ -427,7 +425,7 @@ fn write_latencies(out: &mut String, tally: &RunTally) {
     }
 }
 
-fn write_failed_recordings(out: &mut String, tally: &RunTally) {
+pub(super) fn write_failed_recordings(out: &mut String, tally: &RunTally) {
     let paths: Vec<_> = tally.failed_runs.values().flatten().collect();
     if !paths.is_empty() {
         *out += "The recordings of the runs that failed:\n";
@@ -441,11 +439,11 @@ fn write_failed_recordings(out: &mut String, tally: &RunTally) {
     }
 }
 
-fn padded(text: &str, width: usize) -> String {
+pub(super) fn padded(text: &str, width: usize) -> String {
     format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
 }
 
-fn finding_json(found: &RunFinding) -> Value {
+pub(super) fn finding_json(found: &RunFinding) -> Value {
     let finding = &found.finding;
     json!({
         "rule": finding.rule.0,
@@ -460,7 +458,7 @@ fn finding_json(found: &RunFinding) -> Value {
     })
 }
 
-fn add_tally_json(report: &mut Value, tally: &RunTally) {
+pub(super) fn add_tally_json(report: &mut Value, tally: &RunTally) {
     report["runs"] = tally.runs.into();
     let failed_runs = tally.failed_runs.iter().map(|(run, path)| {
         let recording = path.as_deref().map(Path::to_string_lossy);
@@ -470,13 +468,6 @@ fn add_tally_json(report: &mut Value, tally: &RunTally) {
     let symptoms = tally.ranked_symptoms().into_iter();
     report["symptoms"] = symptoms
         .map(|(name, symptom)| json!({ "symptom": name, "runs": symptom.runs }))
-        .collect();
-    report["fixed"] = json!(tally.fixed);
-    // A documented key. It is always empty, because an error does not fix a stall.
-    report["fixed_with_errors"] = json!({});
-    report["slower"] = tally
-        .slower_calls()
-        .map(|call| json!({ "call": call.name, "runs": call.runs, "times_slower": call.factor }))
         .collect();
     let latencies = tally.latencies().map(|latency| {
         let mut row = json!({ "call": latency.title, "answers": latency.answers });
@@ -488,7 +479,28 @@ fn add_tally_json(report: &mut Value, tally: &RunTally) {
     report["latency"] = latencies.collect();
 }
 
-fn junit_case(
+/// The totals that come from comparing the runs with their recording.
+fn add_comparison_json(report: &mut Value, tally: &RunTally) {
+    report["fixed"] = json!(tally.fixed);
+    // A documented key. It is always empty, because an error does not fix a stall.
+    report["fixed_with_errors"] = json!({});
+    report["slower"] = tally
+        .slower_calls()
+        .map(|call| json!({ "call": call.name, "runs": call.runs, "times_slower": call.factor }))
+        .collect();
+}
+
+pub(super) fn symptom_cases(tally: &RunTally) -> Vec<JunitCase> {
+    let mut cases = Vec::new();
+    for (name, symptom) in tally.ranked_symptoms() {
+        let message = format!("{} of {} runs: {name}", symptom.runs.len(), tally.runs);
+        let fault = Some((JunitProblemKind::Failure, message));
+        cases.push(junit_case(name, fault, &symptom.example));
+    }
+    cases
+}
+
+pub(super) fn junit_case(
     name: &str,
     fault: Option<(JunitProblemKind, String)>,
     details: &[String],
@@ -512,7 +524,7 @@ fn call_case(call: &ReplayedCall) -> JunitCase {
 }
 
 /// One test case for each rule, because CI servers tell test cases apart by name.
-fn finding_cases(findings: &[RunFinding]) -> Vec<JunitCase> {
+pub(super) fn finding_cases(findings: &[RunFinding], command: &str) -> Vec<JunitCase> {
     let mut by_rule = BTreeMap::<_, Vec<_>>::new();
     for found in findings.iter().filter(|found| is_shown(found)) {
         by_rule.entry(found.finding.rule).or_default().push(found);
@@ -522,7 +534,10 @@ fn finding_cases(findings: &[RunFinding]) -> Vec<JunitCase> {
         let first_failing = findings.iter().find(|found| found.fails());
         let fault =
             first_failing.map(|found| (JunitProblemKind::Failure, found.finding.message.clone()));
-        let details: Vec<_> = findings.into_iter().flat_map(finding_lines).collect();
+        let details: Vec<_> = findings
+            .into_iter()
+            .flat_map(|found| finding_lines(found, command))
+            .collect();
         cases.push(junit_case(&rule.to_string(), fault, &details));
     }
     cases

@@ -19,6 +19,7 @@ use crate::analysis::report::ReportRedaction;
 use crate::client::{ClientLog, ConnectError, Options, Target};
 use crate::recording::{Recorder, RecordingReader};
 use crate::runner::stacks::{StackOptions, StackWatcher};
+use crate::text;
 
 /// A recording, the plan made from it, and the server to play it against. It can be run any number
 /// of times, also concurrently.
@@ -59,6 +60,28 @@ pub(crate) enum ReplayError {
     ReadRecording(String),
     #[error(transparent)]
     Judge(#[from] tokio::task::JoinError),
+}
+
+impl ReplayError {
+    /// In one of many runs, the escaped reason why this run failed. If no run has reached the server,
+    /// the cause is probably a mistake in the command, so the error is returned.
+    pub(super) fn into_failed_run(
+        self,
+        has_reached_server: bool,
+        redaction: &ReportRedaction,
+    ) -> Result<String, Self> {
+        let Self::Connect { error, log } = &self else {
+            return Err(self);
+        };
+        // The error quotes the server's stderr, which may hold a secret of this run.
+        if let Ok(recording) = read_new_recording(log.recorder()) {
+            redaction.learn(recording.session(), &recording.store());
+        }
+        if !has_reached_server {
+            return Err(self);
+        }
+        Ok(text::escape(&redaction.text(&error.to_string())).into_owned())
+    }
 }
 
 impl std::fmt::Debug for ReplayError {

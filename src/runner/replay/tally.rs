@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::findings::RunFinding;
 use super::judge::RunJudgement;
 use super::replayed_call::ReplayedCall;
 use crate::analysis::compare::{CallEnding, CallVerdict, ComparedLink};
@@ -75,26 +76,37 @@ impl RunTally {
             }
             is_first_failure = false;
         }
-        for found in judgement.findings.iter().filter(|found| found.fails()) {
-            self.add_symptom(run, found.label(), || vec![found.finding.message.clone()]);
-        }
+        self.add_findings(run, &judgement.findings);
         if self.runs == 0 {
             self.links.clone_from(&judgement.links);
         }
         self.paths_to_ignore.extend(judgement.paths_to_ignore());
         self.paths_to_ignore.sort_unstable();
         self.paths_to_ignore.dedup();
+        self.count_run(run, judgement.fails(), path);
+    }
+
+    pub(super) fn count_run(&mut self, run: usize, has_failed: bool, path: Option<PathBuf>) {
         self.runs += 1;
-        if judgement.fails() {
+        if has_failed {
             self.failed_runs.insert(run, path);
         }
+    }
+
+    pub(super) fn add_findings(&mut self, run: usize, findings: &[RunFinding]) {
+        for found in findings.iter().filter(|found| found.fails()) {
+            self.add_symptom(run, found.label(), || vec![found.finding.message.clone()]);
+        }
+    }
+
+    pub(super) fn add_latency(&mut self, title: String, took: Duration) {
+        self.latencies.entry(title).or_default().add(took);
     }
 
     /// Counts a run in which the server could not be started or reached.
     pub(super) fn add_connect_failure(&mut self, run: usize, cause: String, path: Option<PathBuf>) {
         self.add_symptom(run, "no connection".to_owned(), || vec![cause]);
-        self.runs += 1;
-        self.failed_runs.insert(run, path);
+        self.count_run(run, true, path);
     }
 
     fn add_call(&mut self, call: &ReplayedCall) {
@@ -111,14 +123,16 @@ impl RunTally {
             && call.cause.is_none()
             && let Some(took) = compared.b.as_ref().and_then(CallEnding::answer_time)
         {
-            self.latencies
-                .entry(compared.title())
-                .or_default()
-                .add(took);
+            self.add_latency(compared.title(), took);
         }
     }
 
-    fn add_symptom(&mut self, run: usize, name: String, example: impl FnOnce() -> Vec<String>) {
+    pub(super) fn add_symptom(
+        &mut self,
+        run: usize,
+        name: String,
+        example: impl FnOnce() -> Vec<String>,
+    ) {
         let symptom = self.symptoms.entry(name).or_insert_with(|| RunSymptom {
             runs: Vec::new(),
             example: example(),

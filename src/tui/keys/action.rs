@@ -71,6 +71,7 @@ pub(in crate::tui) enum Action {
     Decline,
     Dismiss,
     OpenLink,
+    SaveTest,
     RerunCall,
     RerunSession,
     ShowAll,

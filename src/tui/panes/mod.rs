@@ -20,6 +20,7 @@ mod json_field;
 pub(super) mod marks;
 mod process_tab;
 mod process_tree;
+mod save_test;
 mod scrubber;
 mod server;
 mod server_tab;

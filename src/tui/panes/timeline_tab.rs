@@ -7,6 +7,7 @@ use ratatui::layout::{Layout, Rect};
 use super::burst::BurstPane;
 use super::detail::DetailPane;
 use super::in_flight;
+use super::save_test;
 use super::tab::{TabFocus, TabPane};
 use super::timeline::TimelineList;
 use crate::analysis::model::CallId;
@@ -91,6 +92,15 @@ impl TimelineTab {
             Action::Result(action) => return self.on_result_action(action, scene),
             Action::Copy(action) => return handled([Effect::Copy(self.copy(action, scene)?)]),
             Action::Cancel => return self.cancel_selected(scene),
+            Action::SaveTest => {
+                let mut only_call = None;
+                if self.list.query().trim().is_empty() {
+                    let call = self.selected_client_call(scene)?;
+                    only_call = Some(scene.view.session().call_of(call));
+                }
+                let file = save_test::test_file(only_call, self.list.query(), scene)?;
+                return handled([Effect::SaveFile(file)]);
+            }
             Action::Resend => {
                 let (request, deadline) = self.selected_request(scene)?;
                 return handled([Effect::Send(ClientCommand::Send(

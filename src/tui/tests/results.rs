@@ -218,6 +218,24 @@ fn a_blob_is_saved_under_a_confirmed_name_and_overwrites_nothing() {
 }
 
 #[test]
+fn a_call_is_saved_as_a_test_with_the_call_that_gave_it_a_value() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("a.toml");
+    let calls = r#"create {} => {"id":"8f3a2b1c"}
+        other {} => {}
+        get {"id":"8f3a2b1c"} => {}"#;
+    Screen::saved(&crate::analysis::compare::tests::conversation(calls))
+        .press("G E")
+        .shows("│ test.toml")
+        .press("ctrl-j")
+        .write(path.to_str().unwrap())
+        .press("enter")
+        .shows("Saved");
+    let text = std::fs::read_to_string(path).unwrap();
+    assert!(text.contains("capture.id") && text.contains("{{id}}") && !text.contains("other"));
+}
+
+#[test]
 fn a_link_in_a_recording_leads_to_its_read() {
     let link = |uri| json!({ "type": "resource_link", "uri": uri });
     let mut screen = Screen::saved(&format!(

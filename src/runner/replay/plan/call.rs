@@ -1,9 +1,11 @@
 //! One call in a plan: its requests, how the client stopped it, and its deadline.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::analysis::links::{LinkIndex, LinkUse, ValuePlace};
 use crate::analysis::model::{CallId, EventId, SharedName};
+use crate::analysis::test_file::TestStep;
 use crate::protocol::{JsonBuf, JsonRpcId};
 
 /// Identifies one of the connections that a replay opens.
@@ -45,6 +47,8 @@ pub(crate) struct PlannedCall {
     pub(crate) uses: Vec<LinkUse>,
     /// The calls that give those values. This call is not sent before they have ended.
     pub(crate) depends_on: Vec<CallIndex>,
+    /// For a step of a test file, that step. Its requests are made when they are sent.
+    pub(crate) written: Option<Arc<TestStep>>,
 }
 
 /// A value to take from a call's result.

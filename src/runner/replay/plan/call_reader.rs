@@ -120,6 +120,7 @@ impl<'a> CallReader<'a> {
             captures: Vec::new(),
             uses: Vec::new(),
             depends_on: Vec::new(),
+            written: None,
         };
         if role != CallRole::AfterCallEnded {
             self.add_follow_ups(&mut planned);

@@ -13,6 +13,7 @@ mod replay_plan;
 mod selection;
 #[cfg(test)]
 mod tests;
+mod written;
 
 pub(super) use call::{
     CallIndex, CallRole, ConnectionIndex, PlannedCall, PlannedRequest, PlannedStop, PlannedStopKind,

@@ -8,6 +8,7 @@ use super::call::{CallIndex, ConnectionIndex, PlannedCall};
 use crate::analysis::links::SessionLinks;
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::{CallId, EventId, SharedName};
+use crate::analysis::test_file::Variables;
 
 /// A position in [`ReplayPlan::replies`].
 pub(crate) type ReplyIndex = usize;
@@ -23,6 +24,8 @@ pub(crate) struct ReplayPlan {
     pub(crate) skipped: Vec<(CallId, SkipReason)>,
     /// The links of the recording, for judging a run. Playing needs only what each call holds.
     pub(crate) links: Arc<SessionLinks>,
+    /// For a test file, the variables that have a value from the start.
+    pub(crate) variables: Variables,
 }
 
 /// Why a recorded request is not sent again.
@@ -68,6 +71,8 @@ pub(crate) enum StepAction {
         /// The server keeps no session for this HTTP connection.
         is_sessionless: bool,
     },
+    /// Starts or reaches the server, and agrees on a revision. Only a test file's plan has this step.
+    Negotiate,
     /// Makes a handshake that begins with this request, because the recording lacks its own.
     Handshake(String),
     /// Sends a notification, or any other payload that begins no call.

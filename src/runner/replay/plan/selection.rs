@@ -106,7 +106,10 @@ impl ReplayPlan {
                 return false;
             }
             match &step.action {
-                StepAction::Connect { .. } | StepAction::Handshake(_) | StepAction::Finish => true,
+                StepAction::Connect { .. }
+                | StepAction::Negotiate
+                | StepAction::Handshake(_)
+                | StepAction::Finish => true,
                 StepAction::Notify { is_initialized, .. } => *is_initialized,
                 StepAction::Send { calls, .. } => {
                     let kept = calls.clone().find(|call| needed.contains(call));

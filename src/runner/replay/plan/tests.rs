@@ -32,7 +32,7 @@ fn describe(plan: &ReplayPlan) -> Vec<String> {
 
 fn describe_action(plan: &ReplayPlan, action: &StepAction) -> String {
     match action {
-        StepAction::Connect { .. } => "connect".to_owned(),
+        StepAction::Connect { .. } | StepAction::Negotiate => "connect".to_owned(),
         StepAction::Handshake(_) => "handshake".to_owned(),
         StepAction::Notify { .. } => "notify".to_owned(),
         StepAction::Send { calls, .. } => {

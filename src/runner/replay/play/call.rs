@@ -1,6 +1,7 @@
 //! Follows one call through its input rounds or its task, until it is answered, stopped or overdue.
 
 use std::future::pending;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -9,8 +10,11 @@ use tokio::time::{sleep, timeout};
 use super::captured::CapturedValues;
 use super::requests::{self, param};
 use super::state::{LiveCall, LiveConnection, PlayedCallState, RunState};
+use crate::analysis::test_file::TestStep;
 use crate::client::{CallError, Loss, Notifications, Reply, ScriptedRequest};
-use crate::protocol::{ACKNOWLEDGED, INITIALIZE, InterimResult, Json, TaskSnapshot, TaskStatus};
+use crate::protocol::{
+    ACKNOWLEDGED, INITIALIZE, InterimResult, Json, JsonMembers, TaskSnapshot, TaskStatus,
+};
 use crate::recording::Marker;
 use crate::runner::replay::pace::{DeadlinePolicy, LONGEST_WAIT, pause, with_margin};
 use crate::runner::replay::plan::{
@@ -22,6 +26,8 @@ use crate::text;
 /// How long the next step waits for a listen to be acknowledged.
 const ACKNOWLEDGEMENT_LIMIT: Duration = Duration::from_secs(5);
 const DEFAULT_POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// A test's step ends after this many rounds, in case a server never stops asking.
+const MAX_ROUNDS: usize = 100;
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Does for one call what the recorded client did after it had sent the first request.
@@ -68,6 +74,9 @@ impl<'a> CallPlayer<'a> {
     }
 
     fn advance_to(&self, phase: CallPhase) {
+        if phase >= CallPhase::Ended {
+            self.run.written.end(self.index);
+        }
         let mut played = self.live().played.lock();
         if phase >= CallPhase::Ended && played.state == PlayedCallState::InFlight {
             played.state = PlayedCallState::Ended;
@@ -192,6 +201,9 @@ impl<'a> CallPlayer<'a> {
     /// client did.
     async fn play_rounds(&mut self) -> Result<(), CallError> {
         let planned = self.planned;
+        if let Some(step) = &planned.written {
+            return self.play_written(step).await;
+        }
         let client = &self.connection.client;
         let asked_for_task = param(&planned.first.body, "task").is_some();
         let mut request = &planned.first;
@@ -240,21 +252,139 @@ impl<'a> CallPlayer<'a> {
         Ok(())
     }
 
-    /// Follows a task as the recorded client did, with as many polls as it takes this time.
-    async fn follow_task(&mut self, task: &TaskSnapshot<'_>) -> Result<(), CallError> {
-        let planned = self.planned;
+    /// The text of the call's first request. A test's step has none in the plan.
+    fn first_request(&self) -> Arc<str> {
+        let sent_text = self.live().played.lock().sent_text.clone();
+        match sent_text {
+            Some(text) if self.planned.written.is_some() => text,
+            _ => self.planned.first.body.as_str().into(),
+        }
+    }
+
+    fn start_polling(&mut self, task: &TaskSnapshot) -> TaskPoller<'a> {
         let task_id = Value::from(&*task.id).to_string();
         self.task_id = Some(task_id.clone());
-        let mut poller = TaskPoller {
+        TaskPoller {
             connection: self.connection,
             captured: &self.run.captured,
-            planned,
+            planned: self.planned,
+            first_request: self.first_request(),
             speed: self.speed(),
             task_id,
             polls_sent: 0,
             interval: task.poll_interval.unwrap_or(DEFAULT_POLL_INTERVAL),
             answered_keys: Vec::new(),
-        };
+        }
+    }
+
+    /// Takes a test's step to its final answer, and captures the step's values.
+    async fn play_written(&mut self, step: &TestStep) -> Result<(), CallError> {
+        let answer = self.answer_of_written().await;
+        match &answer {
+            Ok(Some(result)) => self.run.written.capture(step, Ok(result.view())),
+            Err(CallError::Rpc(error)) => {
+                if let Ok(error) = Json::parse(error.json()) {
+                    self.run.written.capture(step, Err(error));
+                }
+            }
+            _ => {}
+        }
+        answer.map(drop)
+    }
+
+    /// The final result, after any input rounds or task. `None` if there is none.
+    async fn answer_of_written(&mut self) -> Result<Option<Reply>, CallError> {
+        let connection = self.connection;
+        let client = &connection.client;
+        let first = self.first_request();
+        let asked_for_task = param(&first, "task").is_some();
+        for _ in 0..MAX_ROUNDS {
+            let result = self.next_answer().await?;
+            let (input_requests, state) = match InterimResult::of(result.view(), asked_for_task) {
+                None => return Ok(Some(result.clone())),
+                Some(InterimResult::Task(task)) => {
+                    let is_legacy = result.get("task").is_some();
+                    return self.result_of_written_task(&task, is_legacy).await;
+                }
+                Some(InterimResult::InputRequired { requests, state }) => (requests, state),
+            };
+            let Some(responses) = self.input_responses(input_requests, &[]).await else {
+                break;
+            };
+            let body = requests::written_round(client, &first, &responses, state);
+            let headers = connection
+                .param_headers
+                .for_request(client, &self.planned.method, &body)
+                .await;
+            self.awaited = client.send_all(&body, &headers).await.pop();
+        }
+        Ok(None)
+    }
+
+    async fn result_of_written_task(
+        &mut self,
+        task: &TaskSnapshot<'_>,
+        is_legacy: bool,
+    ) -> Result<Option<Reply>, CallError> {
+        let mut poller = self.start_polling(task);
+        if is_legacy {
+            let request = poller.extra_request("tasks/result");
+            return poller.ask(&request).await.map(Some);
+        }
+        loop {
+            let result = poller.poll_once().await?;
+            let Some(task) = TaskSnapshot::of(result.view()) else {
+                return Ok(None);
+            };
+            poller.interval = task.poll_interval.unwrap_or(poller.interval);
+            if !matches!(task.status, TaskStatus::Working | TaskStatus::InputRequired) {
+                return Ok(task.result.map(Reply::from));
+            }
+            let Some(responses) = self
+                .input_responses(task.input_requests, &poller.answered_keys)
+                .await
+            else {
+                return Ok(None);
+            };
+            if !responses.is_empty() {
+                poller
+                    .answered_keys
+                    .extend(requests::keys_of(task.input_requests));
+                let update =
+                    requests::edit_params(&poller.extra_request("tasks/update"), |params| {
+                        params.insert("inputResponses", &responses);
+                    });
+                poller.ask(&update).await?;
+            }
+        }
+    }
+
+    /// A test's answers to the input requests that are not `answered` yet. `None` if one is refused.
+    async fn input_responses(
+        &self,
+        input_requests: Option<Json<'_>>,
+        answered: &[String],
+    ) -> Option<JsonMembers> {
+        let mut responses = JsonMembers::default();
+        for key in requests::keys_of(input_requests) {
+            if !answered.contains(&key) {
+                let answerer = self.run.written.answerer(Some(self.index));
+                let request = input_requests?.get(&key)?;
+                let response = self
+                    .connection
+                    .client
+                    .input_response(request, answerer)
+                    .await?;
+                responses.set(&key, response.view().compact());
+            }
+        }
+        Some(responses)
+    }
+
+    /// Follows a task as the recorded client did, with as many polls as it takes this time.
+    async fn follow_task(&mut self, task: &TaskSnapshot<'_>) -> Result<(), CallError> {
+        let planned = self.planned;
+        let mut poller = self.start_polling(task);
         for request in &planned.task_requests {
             let Some(responses) = param(&request.body, "inputResponses") else {
                 return self.fetch_task_result(&mut poller, request).await;
@@ -326,7 +456,16 @@ impl<'a> CallPlayer<'a> {
             }
         }
         let recorded = stop.message.as_deref();
-        let recorded = recorded.map(|message| self.connection.with_new_values(message));
+        let mut recorded = recorded.map(|message| self.connection.with_new_values(message));
+        if let Some(task_id) = &self.task_id
+            && self.planned.written.is_some()
+        {
+            let cancel =
+                requests::extra_request(client, "tasks/cancel", &self.first_request(), None);
+            recorded = Some(requests::edit_params(&cancel, |params| {
+                params.set("taskId", task_id.clone())
+            }));
+        }
         if let Some(message) = &recorded
             && self.task_id.is_some()
             && param(message, "taskId").is_some()
@@ -385,6 +524,7 @@ struct TaskPoller<'a> {
     connection: &'a LiveConnection,
     captured: &'a CapturedValues,
     planned: &'a PlannedCall,
+    first_request: Arc<str>,
     speed: Speed,
     /// As JSON.
     task_id: String,
@@ -450,12 +590,14 @@ impl TaskPoller<'_> {
         sleep(self.speed.scale(wait).max(MIN_POLL_INTERVAL)).await;
         let body = match recorded {
             Some(poll) => poll.body.clone(),
-            None => {
-                let client = &self.connection.client;
-                requests::extra_request(client, "tasks/get", &self.planned.first.body, None)
-            }
+            None => self.extra_request("tasks/get"),
         };
         self.ask(&body).await
+    }
+
+    /// A request that is not in the recording. It gets the task's id when it is sent.
+    fn extra_request(&self, method: &str) -> String {
+        requests::extra_request(&self.connection.client, method, &self.first_request, None)
     }
 
     /// Sends a request about the task, and waits for its answer.

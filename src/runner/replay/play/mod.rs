@@ -12,6 +12,7 @@ mod requests;
 mod server_values;
 mod state;
 mod steps;
+mod written;
 
 pub(super) use state::{PlayedCall, PlayedCallState};
 pub(crate) use steps::ReplayProgress;

@@ -11,7 +11,7 @@ use super::captured::CapturedValues;
 use super::requests::{self, DELIVERY_LIMIT, param};
 use crate::client::ScriptedClient;
 use crate::protocol::schema::{ExactValue, MirroredArgument};
-use crate::protocol::{Json, MAX_PAGES};
+use crate::protocol::{Era, Json, MAX_PAGES};
 use crate::recording::TransportKind;
 use crate::runner::replay::plan::PlannedCall;
 
@@ -38,8 +38,26 @@ impl ParamHeaders {
         {
             return recorded.clone();
         }
-        let is_http = client.transport() == TransportKind::Http;
-        if !is_http || !call.is_modern || &*call.method != "tools/call" {
+        if !call.is_modern {
+            return Vec::new();
+        }
+        self.for_request(client, &call.method, request).await
+    }
+
+    /// The headers for `request`, which is the text that is sent.
+    pub(super) async fn for_request(
+        &self,
+        client: &ScriptedClient,
+        method: &str,
+        request: &str,
+    ) -> Vec<(String, String)> {
+        if client.transport() != TransportKind::Http || method != "tools/call" {
+            return Vec::new();
+        }
+        let params = Json::parse(request)
+            .ok()
+            .and_then(|json| json.get("params"));
+        if Era::of_request(method, params) != Era::Modern {
             return Vec::new();
         }
         let tools = self.tools.get_or_init(|| list_tools(client, request)).await;

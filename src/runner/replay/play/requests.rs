@@ -56,8 +56,7 @@ pub(super) fn extra_request(
     if !request_meta.is_empty() {
         params.set("_meta", request_meta.to_string());
     }
-    let id = format!("replay:{}", client.unused_id());
-    jsonrpc::request(&JsonRpcId::from(id.as_str()), method, Some(&params))
+    jsonrpc::request(&extra_id(client), method, Some(&params))
 }
 
 /// The recorded request `round`, which answered the input requests in `recorded_result`, changed
@@ -98,7 +97,33 @@ pub(super) fn input_round(
     })
 }
 
-fn keys_of(object: Option<Json>) -> Vec<String> {
+/// The request `first` of a test's step again, under a new id and with this round's answers.
+pub(super) fn written_round(
+    client: &ScriptedClient,
+    first: &str,
+    responses: &JsonMembers,
+    state: Option<Json>,
+) -> String {
+    let round = edit_params(first, |params| {
+        if !responses.is_empty() {
+            params.insert("inputResponses", responses);
+        }
+        if let Some(state) = state {
+            params.set("requestState", state.compact());
+        }
+    });
+    let mut round = Json::parse(&round)
+        .map(JsonMembers::from)
+        .unwrap_or_default();
+    round.insert("id", &extra_id(client));
+    round.to_string()
+}
+
+fn extra_id(client: &ScriptedClient) -> JsonRpcId {
+    JsonRpcId::from(format!("replay:{}", client.unused_id()).as_str())
+}
+
+pub(super) fn keys_of(object: Option<Json>) -> Vec<String> {
     let members = object.into_iter().flat_map(Json::members);
     members.map(|(key, _)| key.into_owned()).collect()
 }

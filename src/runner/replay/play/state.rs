@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::captured::CapturedValues;
 use super::param_headers::ParamHeaders;
 use super::server_values::ServerValues;
+use super::written::WrittenSteps;
 use crate::client::{CallError, ConnectError, Loss, Reply, ScriptedClient};
 use crate::recording::{EventSource, Marker, Recorder, TransportKind};
 use crate::runner::replay::pace::ReplayPace;
@@ -52,6 +53,7 @@ pub(super) struct RunState {
     /// One for each reply of the plan. It is cancelled when that reply has been sent.
     pub(super) replies_sent: Vec<CancellationToken>,
     pub(super) captured: CapturedValues,
+    pub(super) written: WrittenSteps,
     /// Why the run's first request did not reach a server.
     unreachable: Mutex<Option<ConnectError>>,
     /// How the latest server process ended, if it ended without being told to.
@@ -94,6 +96,7 @@ impl RunState {
                 .iter()
                 .map(|_| CancellationToken::new())
                 .collect(),
+            written: WrittenSteps::new(plan.variables.clone()),
             plan,
             pace,
             recorder,
@@ -118,6 +121,10 @@ impl RunState {
 
     pub(super) fn on_connect(&self) {
         *self.unexpected_exit.lock() = None;
+    }
+
+    pub(super) fn on_negotiated(&self) {
+        self.has_any_answer.store(true, Relaxed);
     }
 
     pub(super) fn on_answer(&self, answer: &Result<Reply, CallError>) {

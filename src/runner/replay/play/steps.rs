@@ -16,6 +16,7 @@ use super::replies;
 use super::requests::DELIVERY_LIMIT;
 use super::server_values::ServerValues;
 use super::state::{LiveConnection, PlayedCall, PlayedCallState, RunState};
+use super::written::StepResults;
 use crate::analysis::links::LinkIndex;
 use crate::analysis::model::SharedName;
 use crate::client::{CallError, ClientLog, ConnectError, Loss, Options, ScriptedClient, Target};
@@ -37,6 +38,8 @@ pub(crate) struct PlayedRun {
     pub(crate) calls: Vec<PlayedCall>,
     /// The values that the links had in this run.
     pub(crate) captured: HashMap<LinkIndex, JsonBuf>,
+    /// What the steps of a test file have learnt.
+    pub(crate) steps: StepResults,
     pub(crate) was_interrupted: bool,
 }
 
@@ -53,7 +56,7 @@ pub(crate) struct ReplayProgress {
 /// Plays `plan` and records it in `log`. No server is left running afterwards. The caller finishes
 /// the recording.
 ///
-/// Of the `options`, only those for logging in are used.
+/// A recording's plan uses only the `options` for logging in.
 pub(crate) async fn play(
     plan: &Arc<ReplayPlan>,
     target: &Target,
@@ -68,6 +71,7 @@ pub(crate) async fn play(
     let mut player = StepPlayer {
         run: run.clone(),
         dialer: &*dialer,
+        options,
         log,
         connections: HashMap::new(),
         sessionless_values: Arc::default(),
@@ -86,6 +90,7 @@ pub(crate) async fn play(
     Ok(PlayedRun {
         calls: calls.collect(),
         captured: run.captured.all(),
+        steps: run.written.results(),
         was_interrupted,
     })
 }
@@ -94,6 +99,7 @@ pub(crate) async fn play(
 struct StepPlayer<'a> {
     run: Arc<RunState>,
     dialer: &'a dyn Connector,
+    options: &'a Options,
     log: &'a ClientLog,
     connections: HashMap<ConnectionIndex, Arc<LiveConnection>>,
     /// Without a session, a cursor or task id is valid on every connection.
@@ -131,9 +137,13 @@ impl StepPlayer<'_> {
         }
         let think_time = pause(run.pace.speed.scale(step.pause));
         let Some(connection) = self.connections.get(&step.connection).cloned() else {
-            if let StepAction::Connect { is_sessionless } = step.action {
-                think_time.await;
-                self.connect(step.connection, is_sessionless)?;
+            match step.action {
+                StepAction::Connect { is_sessionless } => {
+                    think_time.await;
+                    self.connect(step.connection, is_sessionless)?;
+                }
+                StepAction::Negotiate => self.negotiate(step.connection).await?,
+                _ => {}
             }
             return Ok(());
         };
@@ -144,7 +154,7 @@ impl StepPlayer<'_> {
                 run.calls[*call].stop_step.cancel();
                 run.wait_for_phase(*call, CallPhase::Ended).await;
             }
-            StepAction::Connect { .. } => {}
+            StepAction::Connect { .. } | StepAction::Negotiate => {}
             _ if connection.dead.is_cancelled() => {}
             StepAction::Handshake(request) => self.handshake(&connection, request).await?,
             StepAction::Notify { body, .. } => self.send(&connection, body, 0..0).await,
@@ -193,6 +203,21 @@ impl StepPlayer<'_> {
         Ok(())
     }
 
+    /// Opens a connection on which the client itself answers the server's requests.
+    async fn negotiate(&mut self, index: ConnectionIndex) -> Result<(), ConnectError> {
+        let mut options = self.options.clone();
+        options.answerer = Some(self.run.written.answerer(None));
+        let client = ScriptedClient::negotiate(self.dialer, options, self.log).await?;
+        let connection = Arc::new(LiveConnection::new(client, Arc::default()));
+        self.run.on_negotiated();
+        self.connections.insert(index, connection.clone());
+        self.tasks.spawn(async move {
+            connection.client.gone_within(LONGEST_WAIT).await;
+            connection.dead.cancel();
+        });
+        Ok(())
+    }
+
     /// Makes a handshake that is not in the recording. There is no recorded answer to compare its
     /// answer with, so any failure is a failure to connect.
     async fn handshake(
@@ -233,17 +258,9 @@ impl StepPlayer<'_> {
             run.wait_for_phase(*source, CallPhase::Settled).await;
         }
         let client = &connection.client;
-        let headers = match planned_calls.first() {
-            Some(call) => {
-                connection
-                    .param_headers
-                    .for_call(client, call, &run.captured)
-                    .await
-            }
-            None => Vec::new(),
+        let Some((body, headers)) = self.prepare(connection, body, calls.clone()).await else {
+            return;
         };
-        let body = run.captured.substitute(body, planned_calls);
-        let body: Arc<str> = connection.with_new_values(&body).into();
         // Subscribes before sending, so that a listen cannot miss its acknowledgement.
         let mut notifications = Some(client.notifications());
         let sent = timeout(DELIVERY_LIMIT, client.send_all(&body, &headers)).await;
@@ -269,6 +286,34 @@ impl StepPlayer<'_> {
                 player.run(notifications).await;
             });
         }
+    }
+
+    /// The payload with this run's values in it, and its headers. `None` if a test's step lacks a value.
+    async fn prepare(
+        &self,
+        connection: &LiveConnection,
+        body: &str,
+        calls: Range<CallIndex>,
+    ) -> Option<(Arc<str>, Vec<(String, String)>)> {
+        let (run, client) = (&self.run, &connection.client);
+        let planned_calls = &run.plan.calls[calls.clone()];
+        let mut headers = Vec::new();
+        if let Some(call) = planned_calls.first() {
+            if let Some(step) = &call.written {
+                let body = run.written.begin(calls.start, step, &call.id, client)?;
+                let headers = connection
+                    .param_headers
+                    .for_request(client, &call.method, &body)
+                    .await;
+                return Some((body.into(), headers));
+            }
+            headers = connection
+                .param_headers
+                .for_call(client, call, &run.captured)
+                .await;
+        }
+        let body = run.captured.substitute(body, planned_calls);
+        Some((connection.with_new_values(&body).into(), headers))
     }
 
     /// Gives each call as much time as it had in the recording before the client left, whatever

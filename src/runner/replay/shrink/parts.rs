@@ -125,6 +125,7 @@ impl<'a> PlanParts<'a> {
                 Some(self.graph.add(asking_call.copied()))
             }
             StepAction::Connect { .. }
+            | StepAction::Negotiate
             | StepAction::Handshake(_)
             | StepAction::Leave { .. }
             | StepAction::Finish => None,

@@ -1,0 +1,294 @@
+//! `mcptick test`
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clap::builder::Resettable;
+use parking_lot::Mutex;
+
+use super::defaults::{ConfiguredDefaults, TimeLimit, parse_limit, parse_protocol};
+use super::failure::{CommandError, code};
+use super::replay::{failure_to_run, progress_bar, repeat_destination};
+use super::target::TargetArgs;
+use super::verdict::{ReportFormat, VerdictArgs};
+use super::{one_shot, output, redaction, session_args, timer};
+use crate::analysis::report::ci_log;
+use crate::analysis::test_file::{TestFile, Variables, is_variable_name, untyped_value};
+use crate::client::{ClientLog, Options, Protocol};
+use crate::config;
+use crate::recording::Destination;
+use crate::runner::replay::test::{self, Test, TestReport, TestResults, TestSetup};
+use crate::runner::replay::{DeadlinePolicy, RepeatOptions};
+
+#[derive(clap::Args)]
+#[command(
+    override_usage = "mcptick test [OPTIONS] <FILE>... <URL|NAME | -- COMMAND>",
+    // The files and the server share one list of words, which `take_files` splits.
+    mut_arg("server", |arg| {
+        arg.conflicts_with(Resettable::<clap::Id>::Reset).conflicts_with("command")
+    }),
+    mut_arg("words", |arg| {
+        arg.value_name("FILE").help("The test files, and then the server's URL or configured name")
+    }),
+    // A changed argument moves to the end, where the command must stay.
+    mut_arg("command", |arg| arg),
+    after_help = "\
+The server's tools really run. Each file gets a server process or HTTP session of its own.
+`mcptick export FILE --format test` writes a test file from a recording."
+)]
+pub(super) struct TestArgs {
+    /// A value for {{NAME}}; without =VALUE, that of the environment variable NAME
+    #[arg(long = "var", value_name = "NAME[=VALUE]")]
+    variables: Vec<String>,
+    /// Run each test this many times, and keep the recordings of the runs that fail
+    #[arg(long, value_name = "N")]
+    repeat: Option<NonZeroUsize>,
+    /// Run this many tests or repeats at once
+    #[arg(long, short, value_name = "J", default_value = "1")]
+    jobs: NonZeroUsize,
+    #[command(flatten)]
+    verdict: VerdictArgs,
+    #[command(flatten)]
+    redaction: redaction::ReportArgs,
+    #[command(flatten)]
+    target: TargetArgs<TestSessionArgs>,
+}
+
+// How to talk to the server, and where to record it. A doc comment would become a part of the help.
+#[derive(clap::Args)]
+struct TestSessionArgs {
+    /// auto, legacy, modern, or a revision such as 2025-06-18 [default: the file's, or auto]
+    #[arg(long, value_parser = parse_protocol)]
+    protocol: Option<Protocol>,
+    /// How long the server may take to start and agree on a revision, or none [default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_limit)]
+    connect_timeout: Option<TimeLimit>,
+    /// How long each step may take, or none [default: the step's, or 60s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_limit)]
+    deadline: Option<TimeLimit>,
+    /// Offer a directory or file:// URI as a root
+    #[arg(long, value_name = "PATH", value_parser = session_args::root)]
+    root: Vec<String>,
+    /// Record here; with several runs, only failed ones are kept, with their number in the name
+    #[arg(long, value_name = "FILE", conflicts_with = "no_record")]
+    record: Option<PathBuf>,
+    /// Keep no recording
+    #[arg(long)]
+    no_record: bool,
+}
+
+pub(super) async fn run(mut args: TestArgs) -> Result<(), CommandError> {
+    let paths = args.take_files()?;
+    let printer = args.verdict.clone().judge(&[])?;
+    let given = args.given_variables()?;
+    let variables: Variables = given
+        .iter()
+        .filter_map(|(name, value)| Some((name.clone(), untyped_value(value)?)))
+        .collect();
+    let files = load_all(&paths, &variables)?;
+    let target = args.target.target()?;
+    let redaction = args.redaction.redaction_for(&target);
+    for (name, value) in &given {
+        redaction.learn_setting(name, value);
+    }
+    let defaults = ConfiguredDefaults::load()?;
+    let default_deadline = defaults.deadline.unwrap_or(session_args::DEFAULT_DEADLINE);
+    let setup = TestSetup {
+        target,
+        variables,
+        deadline: match args.target.session.deadline {
+            None => DeadlinePolicy::Planned,
+            Some(TimeLimit(limit)) => {
+                limit.map_or(DeadlinePolicy::Unlimited, DeadlinePolicy::Fixed)
+            }
+        },
+        default_deadline: default_deadline.0.unwrap_or(Duration::MAX),
+        policy: Arc::new(printer.policy),
+        redaction: Arc::new(redaction),
+        stacks: args.target.stacks.options(None),
+    };
+    let mut tests = Vec::new();
+    for (path, file) in paths.iter().zip(files) {
+        let options = args.client_options(&file, &defaults);
+        tests.push(Test::new(
+            path.to_string_lossy().into(),
+            file,
+            options,
+            &setup,
+        ));
+    }
+
+    let results = match &tests[..] {
+        [test] if args.repeat.is_none() => vec![run_once(test, &setup, &args).await?],
+        _ => run_all(&tests, &setup, &args).await?,
+    };
+    let report = TestReport {
+        setup: &setup,
+        tests: &tests,
+        results: &results,
+        repeat: args.repeat.map(usize::from),
+    };
+    print_report(&report, printer.format).await
+}
+
+impl TestArgs {
+    /// Removes the files from the words, so that only the server is left.
+    fn take_files(&mut self) -> Result<Vec<PathBuf>, CommandError> {
+        let mut files = std::mem::take(&mut self.target.words);
+        if files.is_empty() {
+            return Err(CommandError::usage(
+                "no test file given; write it like: mcptick test orders.toml -- node server.js",
+            ));
+        }
+        if !self.target.is_given() && files.len() > 1 {
+            let server = files.pop_if(|last| !last.ends_with(".toml"));
+            self.target.words.extend(server);
+        }
+        Ok(files.into_iter().map(PathBuf::from).collect())
+    }
+
+    /// The built-in variables, and then those of `--var`.
+    fn given_variables(&self) -> Result<Vec<(String, String)>, CommandError> {
+        let built_in = config::portable_directories().into_iter();
+        let mut given: Vec<_> = built_in
+            .map(|(name, path)| (name.to_owned(), path))
+            .collect();
+        for word in &self.variables {
+            let (name, value) = match word.split_once('=') {
+                Some((name, value)) => (name, Some(value.to_owned())),
+                None => (word.as_str(), None),
+            };
+            if !is_variable_name(name) {
+                return Err(CommandError::usage(
+                    "write --var as NAME=VALUE, with letters, digits, _ and - in the name",
+                ));
+            }
+            let value = value.or_else(|| std::env::var(name).ok()).ok_or_else(|| {
+                CommandError::usage(format!(
+                    "the variable {name} is not set; export it, or pass --var {name}=VALUE"
+                ))
+            })?;
+            given.push((name.to_owned(), value));
+        }
+        Ok(given)
+    }
+
+    fn client_options(&self, file: &TestFile, defaults: &ConfiguredDefaults) -> Options {
+        let session = &self.target.session;
+        let in_file = file
+            .protocol
+            .as_deref()
+            .and_then(|name| parse_protocol(name).ok());
+        let connect_timeout = session.connect_timeout.or(defaults.connect_timeout);
+        Options {
+            protocol: session
+                .protocol
+                .or(in_file)
+                .or(defaults.protocol)
+                .unwrap_or_default(),
+            connect_timeout: connect_timeout
+                .unwrap_or(session_args::DEFAULT_CONNECT_TIMEOUT)
+                .0,
+            roots: session.root.clone(),
+            oauth: self.target.oauth(),
+            ..Options::default()
+        }
+    }
+}
+
+/// Reads every file, so that one message has all mistakes.
+fn load_all(paths: &[PathBuf], variables: &Variables) -> Result<Vec<TestFile>, CommandError> {
+    let mut files = Vec::new();
+    let mut mistakes = Vec::new();
+    for path in paths {
+        match test::load(path, variables) {
+            Ok(file) => files.push(file),
+            Err(lines) => mistakes.extend(lines),
+        }
+    }
+    let message = match &mistakes[..] {
+        [] => return Ok(files),
+        [only] => only.clone(),
+        all => format!("{} mistakes:\n  {}", all.len(), all.join("\n  ")),
+    };
+    Err(CommandError::usage(ci_log::escape_commands(&message)))
+}
+
+/// A single run is recorded like any other session, whether it passes or fails.
+async fn run_once(
+    test: &Test,
+    setup: &TestSetup,
+    args: &TestArgs,
+) -> Result<TestResults, CommandError> {
+    let started = Instant::now();
+    let TestSessionArgs {
+        record, no_record, ..
+    } = &args.target.session;
+    let recorder = session_args::recorder(
+        record.as_ref(),
+        *no_record,
+        &setup.target,
+        &Destination::Spool,
+    )?;
+    let path = recorder.path().map(ToOwned::to_owned);
+    let log = ClientLog::new(recorder);
+    let judgement = one_shot::supervise(&log, async |interrupted| {
+        let running = test.run(setup, &log, interrupted);
+        let result = timer::show_with("testing", String::new, running).await;
+        result.map_err(|error| failure_to_run(error, &setup.target, &setup.redaction))
+    })
+    .await?;
+    let mut results = TestResults::default();
+    results.add(1, judgement, path, started.elapsed());
+    Ok(results)
+}
+
+async fn run_all(
+    tests: &[Test],
+    setup: &TestSetup,
+    args: &TestArgs,
+) -> Result<Vec<TestResults>, CommandError> {
+    let session = &args.target.session;
+    let repeat = args.repeat.unwrap_or(NonZeroUsize::MIN);
+    let options = RepeatOptions {
+        runs: tests.len().saturating_mul(repeat.get()),
+        jobs: args.jobs.get(),
+        record: repeat_destination(session.record.as_ref(), session.no_record, &setup.target)?,
+    };
+    let results = Mutex::new(Vec::from_iter(tests.iter().map(|_| TestResults::default())));
+    let status = || {
+        let results = results.lock();
+        let done = results.iter().map(|test| test.tally.runs).sum();
+        let failed: usize = results
+            .iter()
+            .map(|test| test.tally.failed_runs.len())
+            .sum();
+        format!("{}, {failed} failed", progress_bar(done, options.runs))
+    };
+    one_shot::with_interrupt(async |interrupted| {
+        let running = Test::run_all(tests, repeat, &options, setup, &results, interrupted);
+        let result = timer::show_with("testing", status, running).await;
+        result.map_err(|error| failure_to_run(error, &setup.target, &setup.redaction))
+    })
+    .await?;
+    Ok(results.into_inner())
+}
+
+/// Prints the report, and returns the failure that gives the command its exit code.
+async fn print_report(report: &TestReport<'_>, format: ReportFormat) -> Result<(), CommandError> {
+    output::verbatim(match format {
+        ReportFormat::Text => report.text(),
+        ReportFormat::Json => report.json(),
+        ReportFormat::Junit => report.junit(),
+    })
+    .await?;
+    if report.was_interrupted() {
+        Err(CommandError::new(code::INTERRUPTED, ""))
+    } else if report.has_failed() {
+        Err(format.failure(report.summary()))
+    } else {
+        Ok(())
+    }
+}
