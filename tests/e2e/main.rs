@@ -29,6 +29,7 @@ mod kills;
 mod launch;
 mod launch_screen;
 mod limits;
+mod long_session_to_test;
 mod mock;
 mod negotiation;
 mod protocol_features;

@@ -127,11 +127,14 @@ impl TestExport<'_> {
                 || finding.rule.is(RuleProperty::HangCause)
                 || calls.any(|call| CallEnding::new(self.exact, call).has_stalled())
         };
+        let reproduced = self.exact.header().reproduces.as_ref();
+        let reproduced_rule = reproduced.and_then(|failure| failure.rule.as_deref());
         let mut findings = self.exact.findings();
         findings.retain(|finding| {
             finding.severity == Severity::Error
                 && finding.side != EventSource::Client
                 && !is_about_stall(finding)
+                && reproduced_rule != Some(finding.rule.0)
         });
         findings.iter().map(|finding| finding.rule).collect()
     }
@@ -240,6 +243,7 @@ impl<'a> StepWriter<'a> {
             self.known_names.push(capture.name.clone());
         }
 
+        let must_succeed = self.export.must_succeed || exact.reproduced_call() == Some(call);
         let view = exact.view();
         let status = view.status(call);
         let stop = view.stop(call).map(|stop| stop.reason);
@@ -252,7 +256,7 @@ impl<'a> StepWriter<'a> {
                 after
             };
             lines.push(format!("cancel_after = {}", duration(after.min(margin))));
-        } else if ending.has_stalled() || (has_error && self.export.must_succeed) {
+        } else if ending.has_stalled() || (has_error && must_succeed) {
             lines.push(format!(
                 "# Recorded: {}. This must succeed.",
                 ending.describe()
