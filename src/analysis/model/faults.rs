@@ -1,4 +1,4 @@
-//! The faults that the proxy has injected, and the failures that are their doing.
+//! The faults that the proxy has injected, and the failures that they have caused.
 
 use foldhash::{HashMap, HashSet};
 
@@ -20,7 +20,7 @@ pub(super) struct FaultLog {
     /// The HTTP exchanges that a fault ended, and those that only a fault made the client send.
     pub(super) failed_exchanges: HashSet<HttpExchangeId>,
     /// Whether a fault has made the latest `initialize` fail. What the client sends next, such as a
-    /// GET in search of HTTP+SSE, is then out of place through no fault of the server.
+    /// GET in search of HTTP+SSE, then fails, and the server is not to blame.
     pub(super) has_failed_initialize: bool,
     /// The fault that ended the server's process.
     pub(super) process_cut: Option<EventId>,

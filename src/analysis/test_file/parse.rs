@@ -133,8 +133,8 @@ fn protocol(root: TableReader) -> Option<String> {
 
 fn rules(table: TableReader, key: &str) -> Vec<Rule> {
     let rule_named = |name: &str| {
-        if let Some(rule) = Rule::ALL.iter().find(|rule| rule.0 == name) {
-            return Some(*rule);
+        if let Some(rule) = Rule::named(name) {
+            return Some(rule);
         }
         let advice = match text::nearest(name, Rule::ALL.iter().map(|rule| rule.0)) {
             Some(nearest) => format!("did you mean \"{nearest}\"?"),

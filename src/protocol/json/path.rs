@@ -32,20 +32,28 @@ impl JsonPath {
 
     /// The path as a jq filter, which starts with a dot and needs quotes around more keys.
     pub(crate) fn to_jq(&self) -> String {
-        format!(".{}", self.print(is_jq_identifier, false))
+        format!(".{}", self.print(is_jq_identifier, |_| false))
     }
 
     /// A pattern for the path with any index in place of each of its own.
     pub(crate) fn with_any_index(&self) -> String {
-        self.print(is_bare_key, true)
+        self.print(is_bare_key, |step| matches!(step, PathStep::Index(_)))
+    }
+
+    /// A pattern for the path with any key in place of each key that `is_hidden` accepts.
+    pub(crate) fn with_any_key(&self, is_hidden: impl Fn(&str) -> bool) -> String {
+        self.print(
+            is_bare_key,
+            |step| matches!(step, PathStep::Key(key) if is_hidden(key)),
+        )
     }
 
     /// Prints the path. A key goes in quotes and brackets unless `is_bare` accepts it.
-    fn print(&self, is_bare: fn(&str) -> bool, has_any_index: bool) -> String {
+    fn print(&self, is_bare: fn(&str) -> bool, is_wildcard: impl Fn(&PathStep) -> bool) -> String {
         let mut printed = String::new();
         for step in &self.0 {
             match step {
-                PathStep::Index(_) if has_any_index => printed += "[*]",
+                _ if is_wildcard(step) => printed += "[*]",
                 PathStep::Index(index) => printed += &format!("[{index}]"),
                 PathStep::Key(key) if is_bare(key) => {
                     if !printed.is_empty() {
@@ -65,7 +73,7 @@ impl JsonPath {
 
 impl fmt::Display for JsonPath {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.print(is_bare_key, false))
+        f.write_str(&self.print(is_bare_key, |_| false))
     }
 }
 

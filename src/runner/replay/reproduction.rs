@@ -39,7 +39,7 @@ pub(super) fn judge(recorded: &Recording, calls: &mut [ReplayedCall], findings: 
         }
     }
     for found in findings {
-        found.is_reproduced = failure.rule.as_deref() == Some(found.finding.rule.0)
+        found.is_reproduced = recorded.reproduced_rule() == Some(found.finding.rule)
             && found.finding.severity > Severity::Info;
     }
 }

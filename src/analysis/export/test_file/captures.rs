@@ -24,9 +24,9 @@ pub(super) struct ExportedCapture {
 }
 
 impl ExportedCapture {
-    /// The line in the test file.
-    pub(super) fn line(&self) -> String {
-        let path = toml::string(&self.path.to_string());
+    /// The line in the test file. `redact` removes the secrets of a text.
+    pub(super) fn line(&self, redact: &dyn Fn(&str) -> String) -> String {
+        let path = toml::string(&self.path.with_any_key(|key| redact(key) != key));
         let name = &self.name;
         match self.regex.as_deref().map(toml::string) {
             Some(regex) => format!("capture.{name} = {{ path = {path}, regex = {regex} }}"),
@@ -59,7 +59,7 @@ pub(super) fn of_links(
                 let part = text.zip(link.place.range.clone());
                 ExportedCapture {
                     source,
-                    name: names.add(last_key(&used.path)),
+                    name: names.add(&redact(last_key(&used.path))),
                     path: path.clone(),
                     regex: part.map(|(text, range)| regex_for(&text, range, redact)),
                 }

@@ -71,6 +71,17 @@ fn a_secret_becomes_a_variable_unless_the_server_gave_it() {
 }
 
 #[test]
+fn a_secret_that_is_a_key_stays_out_of_a_capture() {
+    let token = format!("ghp_{}", "a1B2c3".repeat(6));
+    let calls = format!(
+        r#"login {{}} => {{"sessions":{{"{token}":{{"id":"8f3a2b1c"}}}}}}
+        whoami {{"id":"8f3a2b1c"}} => {{"user":"ada"}}"#
+    );
+    let capture = r#"capture.id = "result.sessions[*].id""#;
+    assert_has(&exported(&calls, false), &[capture], &["a1B2c3"]);
+}
+
+#[test]
 fn awkward_text_stays_the_same_text() {
     let calls = r#"render {"text":"{{name}}'''\u001b","path":"/src/shop/a.md"} => {"text":"{{name}}'\"\u001b","other":"/src/shopping"}"#;
     assert_has(

@@ -94,7 +94,7 @@ impl TestExport<'_> {
         }
         if !allowed.is_empty() || writer.expects_failure {
             notes.push(
-                "the test expects the recorded errors; with --must-succeed it fails for them"
+                "the test expects the recorded errors; to make them fail the test, export with --must-succeed"
                     .to_owned(),
             );
         }
@@ -127,14 +127,13 @@ impl TestExport<'_> {
                 || finding.rule.is(RuleProperty::HangCause)
                 || calls.any(|call| CallEnding::new(self.exact, call).has_stalled())
         };
-        let reproduced = self.exact.header().reproduces.as_ref();
-        let reproduced_rule = reproduced.and_then(|failure| failure.rule.as_deref());
+        let reproduced_rule = self.exact.reproduced_rule();
         let mut findings = self.exact.findings();
         findings.retain(|finding| {
             finding.severity == Severity::Error
                 && finding.side != EventSource::Client
                 && !is_about_stall(finding)
-                && reproduced_rule != Some(finding.rule.0)
+                && reproduced_rule != Some(finding.rule)
         });
         findings.iter().map(|finding| finding.rule).collect()
     }
@@ -239,7 +238,7 @@ impl<'a> StepWriter<'a> {
         lines.extend(self.timing(call, has_error || ending.has_stalled()));
         let own_captures = self.captures.values().chain(self.cursors.values());
         for capture in own_captures.filter(|capture| capture.source == call) {
-            lines.push(capture.line());
+            lines.push(capture.line(&|text| self.export.redact(text)));
             self.known_names.push(capture.name.clone());
         }
 

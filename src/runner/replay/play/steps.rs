@@ -38,7 +38,7 @@ pub(crate) struct PlayedRun {
     pub(crate) calls: Vec<PlayedCall>,
     /// The values that the links had in this run.
     pub(crate) captured: HashMap<LinkIndex, JsonBuf>,
-    /// What the steps of a test file have learnt.
+    /// What the steps of a test file have captured and answered.
     pub(crate) steps: StepResults,
     pub(crate) was_interrupted: bool,
 }

@@ -13,7 +13,7 @@ use crate::protocol::{self, Json, JsonMembers, JsonRpcId, meta};
 use crate::runner::answers::PreparedAnswers;
 use crate::runner::replay::plan::CallIndex;
 
-/// What the steps have learnt in a run.
+/// The values that the steps have captured in a run, and which steps were asked a question.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct StepResults {
     pub(crate) variables: Variables,

@@ -1,4 +1,4 @@
-//! Holds the recording of a run against what the steps expect.
+//! Compares the recording of a run with what the steps expect.
 
 use std::collections::HashMap;
 
