@@ -1,7 +1,7 @@
 //! The command line: arguments in, an exit code out.
 //!
 //! To add a subcommand, write a file with its `clap::Args` type and a `run` function. Add a variant
-//! to [`CliCommand`] and a line to [`run`]. Then add its examples to `manual.rs`, and describe it in
+//! to [`CliCommand`] and a line to [`run()`]. Then add its examples to `manual.rs`, and describe it in
 //! `docs/commands.md`.
 
 mod as_host;

@@ -125,19 +125,17 @@ pub(in crate::cli) async fn run(args: ShrinkArgs) -> Result<(), CommandError> {
     shrink(&shrinker, &replay, &destination, &args.output).await
 }
 
-/// The definitions of the called tools. The server is asked if the recording lacks one.
+/// The definitions of the called tools. The server is asked too, since a tool may have become
+/// destructive after the recording was made.
 async fn called_tools(replay: &Replay) -> Result<CalledTools, CommandError> {
     let mut tools = CalledTools::of(&replay.recorded, &replay.plan);
-    if !tools.lacks_definitions() {
-        return Ok(tools);
-    }
     one_shot::with_interrupt(async |interrupted| {
         let asking = tools.ask_server(replay, interrupted);
         let has_listed = timer::show("listing the tools", asking).await;
         if interrupted.is_cancelled() {
             return Err(CommandError::new(code::INTERRUPTED, "interrupted"));
         }
-        if !has_listed {
+        if !has_listed && tools.lacks_definitions() {
             output::note("the server did not list its tools, so none is known to be destructive");
         }
         Ok(())

@@ -35,7 +35,12 @@ pub(super) fn test_file(
             must_succeed: false,
             directories: &config::portable_directories(),
         };
-        Ok(export.write()?.text)
+        let mut test = export.write()?;
+        // The command prints these on stderr.
+        for note in &test.notes {
+            test.text += &format!("\n# Note: {note}.\n");
+        }
+        Ok(test.text)
     };
     let text = write().map_err(|error| format!("Cannot make a test: {error}"))?;
     Ok(Attachment {

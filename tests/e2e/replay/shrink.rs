@@ -198,6 +198,20 @@ fn a_destructive_tool_needs_agreement_and_keeps_its_arguments() {
 }
 
 #[test]
+fn a_tool_that_became_destructive_after_the_recording_needs_agreement() {
+    let sandbox = greeted(
+        r#"3 client ask 1 tools/list {}
+        3 server result 1 {"tools":[{"name":"save","inputSchema":{"type":"object"}}]}
+        3 client ask 2 tools/call {"name":"save","arguments":{}}
+        3 server result 2 {"content":[]}"#,
+    );
+    let server = annotated_server(BROKEN, r#"{"destructiveHint":true}"#);
+    let line = format!("shrink old.jsonl -o small.jsonl {server}");
+    sandbox.run(&line).exits(2, &["destructive", "--yes"]);
+    assert!(!sandbox.path("saved").exists());
+}
+
+#[test]
 fn ctrl_c_keeps_the_smallest_run_so_far() {
     let sandbox = session();
     // In its sixth failure, the server interrupts mcptick.
