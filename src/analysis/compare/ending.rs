@@ -8,6 +8,7 @@ use super::answer_error::AnswerError;
 use super::content;
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::{CallId, Outcome, StopReason};
+use crate::recording::FaultAction;
 use crate::text;
 
 /// What the model says about the end of one call. It stays usable without the recording.
@@ -58,6 +59,14 @@ impl CallEnding {
             has_params: content::is_whole(recording, request.request),
             has_answer: false,
         };
+        let was_cut =
+            status.outcome == Outcome::Unanswered && session.failed_by_fault(request.request);
+        if was_cut || matches!(status.fault, Some(FaultAction::Status { .. })) {
+            // An injected fault ended the call, so the server's own outcome is not known.
+            ending.outcome = Outcome::Unknown;
+            ending.error = None;
+            ending.stop = None;
+        }
         if ending.has_stalled() && ending.outcome == Outcome::Cancelled {
             ending.outcome = Outcome::TimedOut;
         }

@@ -6,9 +6,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::shape::{self, TIMESTAMP};
-use super::{name, scalars, words};
+use super::name::{self, CallContext, ValueName};
+use super::scalars::{self, Scalar};
+use super::shape::{self, MIN_ID_WITHOUT_DIGIT, TIMESTAMP, ValueShape};
+use super::words;
 use crate::protocol::{Json, PathStep};
+
+/// A longer number is more likely an id or a time than a count.
+const MAX_COUNT_DIGITS: usize = 3;
 
 /// A date, a time of day, a measured time such as `12ms`, or a redacted secret.
 static VARYING_TEXT: LazyLock<Regex> = LazyLock::new(|| {
@@ -40,12 +45,39 @@ impl GeneratedValues {
         });
     }
 
-    pub(crate) fn on_result(&mut self, result: Json) {
+    pub(crate) fn on_result(&mut self, context: &CallContext, result: Json) {
         scalars::for_each(result, "result", |scalar| {
             if self.is_generated_id(scalar.path, scalar.text) {
                 self.ids.insert(scalar.text.to_owned());
             }
+            for range in words::parts(scalar.text) {
+                if self.is_new_id(context, scalar, range.clone()) {
+                    self.ids.insert(scalar.text[range].to_owned());
+                }
+            }
         });
+    }
+
+    /// Whether the text at `range` is the id that the server gave to something that it created.
+    fn is_new_id(&self, context: &CallContext, scalar: Scalar, range: Range<usize>) -> bool {
+        let text = &scalar.text[range.clone()];
+        if !context.creates || self.sent_ids.contains(text) {
+            return false;
+        }
+        let has_id_name = if text.len() == scalar.text.len() {
+            name::has_id_key(scalar.path)
+        } else {
+            name::has_id_label(scalar.text, range.start)
+        };
+        match ValueShape::of(text) {
+            None => false,
+            Some(ValueShape::Number) => has_id_name,
+            Some(_) if self.sent.contains(text) => false,
+            Some(ValueShape::Word) => has_id_name && text.len() >= MIN_ID_WITHOUT_DIGIT,
+            Some(ValueShape::Code | ValueShape::Unique) => {
+                has_id_name || ValueName::of(context, scalar, range).is_created
+            }
+        }
     }
 
     /// Learns the value of a link.
@@ -79,6 +111,9 @@ impl GeneratedValues {
             .map(|found| found.range())
             .collect();
         for word in words::words(text) {
+            if name::is_count(text, words::range_of(word, text)) && word.len() <= MAX_COUNT_DIGITS {
+                continue;
+            }
             if self.ids.contains(word) {
                 parts.push(words::range_of(word, text));
             }

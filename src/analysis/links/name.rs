@@ -180,8 +180,7 @@ impl ValueName {
     }
 
     fn in_text(context: &CallContext, text: &str, range: Range<usize>) -> Self {
-        let start = text.ceil_char_boundary(range.start.saturating_sub(MAX_LABEL_BYTES));
-        let before = text[start..range.start].rsplit('\n').next().unwrap_or("");
+        let before = line_before(text, range.start);
         let after = &text[range.end..];
         if is_part_of_number(before.chars().rev()) || is_part_of_number(after.chars()) {
             return Self::default();
@@ -201,8 +200,8 @@ impl ValueName {
                 words = context.tool_nouns.clone();
             }
             Self::id_of(words)
-        } else if label.is_empty() && after.starts_with([':', ']']) {
-            // A line of a list, such as `17: Buy milk`.
+        } else if label.is_empty() && (after.starts_with([':', ']']) || is_bullet(before)) {
+            // A line of a list, such as `17: Buy milk` or `- 17 Buy milk`.
             Self::unmarked(context.tool_nouns.clone())
         } else {
             Self::unmarked(words)
@@ -214,6 +213,37 @@ impl ValueName {
 pub(super) fn has_id_key(path: &[PathStep]) -> bool {
     let last_word = last_key(path).and_then(|(key, _)| words_of_name(key).pop());
     last_word.is_some_and(|word| is_in(ID_WORDS, &word))
+}
+
+/// Whether the word before the position `at` names an id, as in `ID: 17`.
+pub(super) fn has_id_label(text: &str, at: usize) -> bool {
+    let (_, label, _) = split_last_word(line_before(text, at));
+    let last_word = words_of_name(label).pop();
+    last_word.is_some_and(|word| is_in(ID_WORDS, &word))
+}
+
+/// Whether the part `range` of a text is a number that counts things, as in `2 orders`.
+pub(super) fn is_count(text: &str, range: Range<usize>) -> bool {
+    let after = text[range.end..].strip_prefix(' ').unwrap_or_default();
+    let next_word = after.split(|c: char| !c.is_alphabetic()).next();
+    let before = line_before(text, range.start);
+    text[range.clone()]
+        .bytes()
+        .all(|byte| byte.is_ascii_digit())
+        && next_word.is_some_and(|word| word.len() > "was".len() && singular(word) != word)
+        && !before.ends_with('#')
+        && !is_bullet(before)
+        && !has_id_label(text, range.start)
+}
+
+/// The text before the position `at` in its line, as far as it is read for a name.
+fn line_before(text: &str, at: usize) -> &str {
+    let start = text.ceil_char_boundary(at.saturating_sub(MAX_LABEL_BYTES));
+    text[start..at].rsplit('\n').next().unwrap_or("")
+}
+
+fn is_bullet(line: &str) -> bool {
+    matches!(line.trim_start(), "- " | "* " | "• ")
 }
 
 /// Whether the last key of a path names a measurement, as `elapsedMs` does.

@@ -9,6 +9,8 @@ use super::scalars::{self, MAX_VALUE_BYTES, plain_text};
 use super::words;
 use crate::protocol::{Json, PathStep};
 
+/// A shorter id without a digit is more likely a fixed name, such as `general`.
+pub(super) const MIN_ID_WITHOUT_DIGIT: usize = 10;
 /// What programs print in place of a value that they do not have.
 const MISSING_VALUES: [&str; 6] = ["", "nan", "nil", "none", "null", "undefined"];
 
@@ -137,11 +139,17 @@ pub(crate) fn differ_in_generated_values(path: &[PathStep], a: Json, b: Json) ->
         return false;
     }
     let [a, b] = [a, b].map(plain_text);
-    if name::has_id_key(path) && has_digit(&a) && can_replace(&a, &b) {
+    if name::has_id_key(path) && are_forms_of_one_id(&a, &b) {
         return true;
     }
     let [a, b] = [a, b].map(|text| TIMESTAMP.replace_all(&text, "0").into_owned());
     without_generated_values(&a, &b) == without_generated_values(&b, &a)
+}
+
+/// Whether two values that are marked as ids may be the same id in two runs.
+fn are_forms_of_one_id(a: &str, b: &str) -> bool {
+    let is_long = a.len() >= MIN_ID_WITHOUT_DIGIT && a.len() == b.len();
+    (has_digit(a) || is_long) && can_replace(a, b)
 }
 
 /// The text without those segments that are generated, and that differ from the segment at the
@@ -154,10 +162,14 @@ fn without_generated_values(text: &str, other: &str) -> String {
         .flat_map(words::segments)
         .zip(other_segments)
     {
-        let are_ids = (looks_random(segment) || looks_random(counterpart))
+        let range = words::range_of(segment, text);
+        // A small number after a label may be the id of something else, which is a wrong result.
+        let is_labelled_id = name::has_id_label(text, range.start)
+            && ValueShape::of(segment) != Some(ValueShape::Number)
+            && are_forms_of_one_id(segment, counterpart);
+        let are_ids = (is_labelled_id || looks_random(segment) || looks_random(counterpart))
             && can_replace(segment, counterpart)
             && can_replace(counterpart, segment);
-        let range = words::range_of(segment, text);
         let before = &text[copied_to..range.start];
         // The fraction of a Unix time is a segment of its own.
         let is_fraction =

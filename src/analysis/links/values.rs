@@ -134,14 +134,37 @@ impl LinkedValues {
         root: &str,
         json: Json,
     ) -> Option<JsonBuf> {
+        self.with_new_texts(json, root, |scalar, range| {
+            self.certain_counterpart(context, scalar, range)
+        })
+    }
+
+    /// As [`Self::expected`], and also with the new value in each likely mention. A test needs
+    /// this, since it cannot [`explain`](Self::explain) a difference afterwards.
+    pub(crate) fn expected_in_test(
+        &self,
+        context: &CallContext,
+        root: &str,
+        json: Json,
+    ) -> Option<JsonBuf> {
+        self.with_new_texts(json, root, |scalar, range| {
+            self.certain_counterpart(context, scalar, range.clone())
+                .or_else(|| self.likely_counterpart(context, scalar, range))
+        })
+    }
+
+    fn with_new_texts<'a>(
+        &self,
+        json: Json,
+        root: &str,
+        counterpart_at: impl Fn(Scalar, Range<usize>) -> Option<&'a Counterpart>,
+    ) -> Option<JsonBuf> {
         if !self.has_changes {
             return None;
         }
         scalars::rewrite(json, root, |scalar| {
             let replacements = words::find_all(scalar.text, |range| {
-                self.certain_counterpart(context, scalar, range)?
-                    .new_text
-                    .clone()
+                counterpart_at(scalar, range)?.new_text.clone()
             });
             scalar.with_replacements(&replacements)
         })
@@ -230,6 +253,31 @@ impl LinkedValues {
             let is_own = known.source.connection == context.connection;
             (is_own, known.source.call)
         })
+    }
+
+    /// The counterpart of a long word, or of a short id right after its noun, as in `Order 1`.
+    fn likely_counterpart(
+        &self,
+        context: &CallContext,
+        scalar: Scalar,
+        range: Range<usize>,
+    ) -> Option<&Counterpart> {
+        let mut candidates = self.counterparts_at(context, scalar, range.clone());
+        if candidates.is_empty() {
+            return None;
+        }
+        let before = scalar.text[..range.start].strip_suffix(' ');
+        let follows_word = before.is_some_and(|before| before.ends_with(char::is_alphabetic));
+        let is_long = range.len() >= shape::MIN_ID_WITHOUT_DIGIT;
+        let name = ValueName::of(context, scalar, range);
+        candidates.retain(|known| {
+            (known.shape == ValueShape::Word && is_long)
+                || (follows_word
+                    && !name.is_created
+                    && name.noun().is_some()
+                    && name.noun() == known.name.noun())
+        });
+        candidates.into_iter().max_by_key(|known| known.source.call)
     }
 
     /// The new texts of the values that the text at `range` may stand for.

@@ -18,6 +18,26 @@ fn verdicts(a: &str, b: &str) -> Vec<CallVerdict> {
 }
 
 #[test]
+fn a_call_that_a_fault_ended_is_not_compared() {
+    let cut = r#"0 client call 1 a
+        0 recorder fault "id":1,"step":"matched","action":"cut","ms":100
+        100 recorder fault "id":1,"step":"applied","action":"cut","ms":100
+        100 recorder signal "signal":9
+        101 server exit "signal":9"#;
+    let refused = r#"0 client@1 POST
+        0 client@1 call 1 a
+        0 recorder@1 fault "id":1,"step":"matched","action":"status","status":503
+        0 recorder@1 fault "id":1,"step":"applied","action":"status","status":503
+        0 recorder@1 status 503
+        0 recorder@1 close"#;
+    let answered = r#"0 client call 1 a
+        1 server result 1 {"content":[]}"#;
+    for faulted in [cut, refused] {
+        assert_eq!(verdicts(faulted, answered), [Unknown], "{faulted}");
+    }
+}
+
+#[test]
 fn calls_pair_by_params_before_order_and_never_by_id() {
     let a = r#"0 client ask 1 tools/call {"name":"sum","arguments":{"a":1,"b":2}}
         0 client ask 2 tools/call {"name":"sum","arguments":{"a":5}}

@@ -24,6 +24,13 @@ const CASES: &[(&str, &str, &[&str])] = &[
         &[],
     ),
     (
+        "a counter at the start of a list's line",
+        r#"create_order {} => {"id":<1|41>}
+           get_order {"id":<1|41>} => {}
+           list_orders {} => {"text":"Open:\n- <1|41> book"}"#,
+        &[],
+    ),
+    (
         "a number that changes as the id does",
         r#"create_order {} => {"id":<1|2>}
            get_order {"id":<1|2>} => {"quantity":<1|2>,"text":"<1|2> books"}"#,
@@ -133,7 +140,11 @@ fn a_resource_is_paired_and_listed_by_its_new_uri() {
 
 #[test]
 fn the_advice_leaves_out_generated_values_and_nothing_else() {
-    let cases: [(&str, &[&str]); 7] = [
+    let cases: [(&str, &[&str]); 8] = [
+        (
+            r#"a {} => {"id":"<qwfpgjluyars|zxcvbkmneiod>","text":"ID: <b73cc80|0fa12de>","userId":"<ada|bob>"}"#,
+            &["result.id", "result.text"],
+        ),
         (
             r#"a {} => {"text":"created: <Thu Jan 01 2026 09:00:00|Fri Jan 02 2026 10:30:01> GMT"}"#,
             &["result.text"],

@@ -6,7 +6,7 @@ use crate::analysis::links::SessionLinks;
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::CallId;
 use crate::protocol::{DISCOVER, INITIALIZE};
-use crate::recording::EventSource;
+use crate::recording::{EventSource, FaultAction};
 
 /// The `selected` calls that can be steps, and the calls that give them values.
 pub(super) fn with_sources(
@@ -27,12 +27,15 @@ pub(super) fn with_sources(
 
 fn can_be_step(recording: &Recording, call: CallId) -> bool {
     let request = recording.session().call(call);
+    let status = recording.view().status(call);
     request.from == EventSource::Client
         && recording.session().call_of(call) == call
         && !request.is_listen()
         && !matches!(&*request.method, INITIALIZE | DISCOVER)
         // The client sends such a request again after its login.
-        && recording.view().status(call).state.http_error != Some(401)
+        && status.state.http_error != Some(401)
+        // The server never got such a request.
+        && !matches!(status.fault, Some(FaultAction::Status { .. }))
 }
 
 /// The call whose result had the cursor that `call` sends.

@@ -6,7 +6,11 @@ use crate::recording::redact::Redactor;
 
 /// The exported test, which must be a valid test file.
 fn exported(calls: &str, must_succeed: bool) -> String {
-    let exact = recording_of("a.jsonl", &conversation(calls));
+    exported_script(&conversation(calls), must_succeed)
+}
+
+fn exported_script(script: &str, must_succeed: bool) -> String {
+    let exact = recording_of("a.jsonl", script);
     let redacted = RedactedRecording::new(&exact, Redactor::new(&[], Vec::new())).unwrap();
     let selection = RowSelection::new(None, None, "").unwrap();
     let excerpt = SessionExcerpt::new(&exact, Some(&redacted), &selection).unwrap();
@@ -52,6 +56,63 @@ fn links_become_captures_and_generated_values_are_left_out() {
         ],
         &["41", "2026-01", "12"],
     );
+}
+
+#[test]
+fn a_captured_id_is_expected_in_text_and_a_count_stays() {
+    for id in ["2", "brave-otter-lake"] {
+        let calls = format!(
+            r#"create_order {{}} => {{"text":"Created order with ID: {id}."}}
+            get_order {{"order_id":"{id}"}} => {{"text":"Order {id}: book"}}
+            report {{}} => {{"text":"Found 2 orders"}}"#
+        );
+        let wanted = [r#""Order {{order_id}}: book""#, r#""Found 2 orders""#];
+        assert_has(&exported(&calls, false), &wanted, &["matches"]);
+    }
+}
+
+#[test]
+fn a_created_id_is_left_out_also_if_it_is_never_sent_back() {
+    for id in ["b73cc80", "brave-otter-lake", "BYBT16/xyz==", "48213"] {
+        let calls = format!(
+            r#"create_order {{}} => {{"text":"Created order with ID: {id}."}}
+            create_note {{"title":"shopping-list"}} => {{"id":"shopping-list","userId":"admin"}}"#
+        );
+        let wanted = [r"with ID: .+\.$", r#"equals = "shopping-list""#, "admin"];
+        assert_has(&exported(&calls, false), &wanted, &[id]);
+    }
+    let calls = r#"create_order {} => {"id":"brave-otter-lake"}"#;
+    assert_has(&exported(calls, false), &["exists = true"], &["otter"]);
+}
+
+#[test]
+fn an_answer_may_come_before_a_cancel_that_it_raced_with() {
+    for (answered_at, allows_ok) in [(5, true), (900, false)] {
+        let script = format!(
+            r#"0 client call 1 job
+            2 client notify cancelled {{"requestId":1}}
+            {answered_at} server result 1 {{"content":[]}}"#
+        );
+        let text = exported_script(&script, false);
+        assert!(text.contains("cancel_after"), "{text}");
+        assert_eq!(text.contains(r#""ok"]"#), allows_ok, "{text}");
+    }
+}
+
+#[test]
+fn an_injected_status_is_not_expected() {
+    let script = r#"0 client@1 POST
+        0 client@1 call 1 refused
+        0 recorder@1 fault "id":1,"step":"matched","action":"status","status":503
+        0 recorder@1 fault "id":1,"step":"applied","action":"status","status":503
+        0 recorder@1 status 503
+        0 recorder@1 close
+        5 client@2 POST
+        5 client@2 call 2 served
+        6 server@2 status 200 content-type=application/json
+        6 server@2 result 2 {"content":[]}"#;
+    let text = exported_script(script, false);
+    assert_has(&text, &["served"], &["refused", "outcome"]);
 }
 
 #[test]

@@ -28,6 +28,8 @@ use crate::text;
 const MIN_PAUSE: Duration = Duration::from_millis(10);
 /// A longer pause before a failure is kept, because it may be the cause.
 const MIN_PAUSE_BEFORE_FAILURE: Duration = Duration::from_millis(250);
+/// A call that was answered sooner than this may end before its cancel in another run.
+const MAX_RACING_CALL: Duration = Duration::from_millis(100);
 
 /// What to write a test from.
 pub(crate) struct TestExport<'a> {
@@ -255,6 +257,9 @@ impl<'a> StepWriter<'a> {
                 after
             };
             lines.push(format!("cancel_after = {}", duration(after.min(margin))));
+            if status.answer.is_some() && status.took() < MAX_RACING_CALL {
+                lines.push(r#"outcome = ["cancelled", "late", "ok"]"#.to_owned());
+            }
         } else if ending.has_stalled() || (has_error && must_succeed) {
             lines.push(format!(
                 "# Recorded: {}. This must succeed.",
@@ -427,9 +432,9 @@ impl<'a> StepWriter<'a> {
             Some(Err(error)) => ("error", error),
             None => return Vec::new(),
         };
-        self.generated.on_result(answer.view());
         let context = CallContext::of_recorded(self.export.exact, call);
-        let linked = self.linked.expected(&context, root, answer.view());
+        self.generated.on_result(&context, answer.view());
+        let linked = self.linked.expected_in_test(&context, root, answer.view());
         let marked = self.with_marks(linked.as_ref().unwrap_or(&answer).view().text());
         let own_captures = self.captures.values();
         let writer = ExpectationWriter {

@@ -16,7 +16,7 @@ use crate::analysis::model::{
 };
 use crate::platform::signal::ENDING;
 use crate::protocol::{DISCOVER, Era, INITIALIZE, INITIALIZED};
-use crate::recording::{Event, EventBody, EventSource, Marker, MissingData, Payload};
+use crate::recording::{Event, EventBody, EventSource, FaultAction, Marker, MissingData, Payload};
 use crate::runner::replay::pace::{LONGEST_WAIT, with_margin};
 use crate::text;
 
@@ -210,8 +210,11 @@ impl Planner<'_> {
     }
 
     fn skip_reason(&self, at: EventId, payload: &Payload, request: CallId) -> Option<SkipReason> {
-        let was_refused = self.view.status(request).outcome == Outcome::Error;
-        if payload.is_redacted {
+        let status = self.view.status(request);
+        let was_refused = status.outcome == Outcome::Error;
+        if matches!(status.fault, Some(FaultAction::Status { .. })) {
+            Some(SkipReason::InjectedStatus)
+        } else if payload.is_redacted {
             Some(SkipReason::Redacted)
         } else if !payload.is_exact() {
             Some(SkipReason::Partial)

@@ -37,6 +37,8 @@ pub(crate) enum SkipReason {
     Redacted,
     #[error("it only led to a login, or to another transport")]
     FailedAttempt,
+    #[error("an injected status kept it from the server")]
+    InjectedStatus,
 }
 
 /// One thing that the client did, and what it had waited for.

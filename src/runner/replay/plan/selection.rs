@@ -29,6 +29,7 @@ fn advice(reason: SkipReason) -> &'static str {
         SkipReason::Partial | SkipReason::FailedAttempt => {
             "record the session with `mcptick proxy`"
         }
+        SkipReason::InjectedStatus => "record the session without that --fault",
     }
 }
 
@@ -85,7 +86,9 @@ impl ReplayPlan {
     ) -> Result<(), PlanError> {
         for &(call, reason) in &self.skipped {
             let method = &recording.session().call(call).method;
-            if reason != SkipReason::FailedAttempt && is_needed(method, call) {
+            let is_harmless = reason == SkipReason::FailedAttempt
+                || (reason == SkipReason::InjectedStatus && is_handshake(method));
+            if !is_harmless && is_needed(method, call) {
                 let name = recording.call_name(call);
                 return Err(PlanError::RequestSkipped { name, reason });
             }

@@ -228,6 +228,21 @@ const CASES: &[(&str, &str, &str)] = &[
          skip FailedAttempt",
     ),
     (
+        "a request that an injected status kept from the server is skipped",
+        r#"0 client@1 POST
+           0 client@1 ask 0 initialize {}
+           0 recorder@1 fault "id":0,"step":"matched","action":"status","status":503
+           0 recorder@1 fault "id":0,"step":"applied","action":"status","status":503
+           0 recorder@1 status 503
+           0 recorder@1 close
+           0 client@2 POST
+           0 client@2 ask 1 initialize {}"#,
+        "0 connect
+         0 send initialize
+         0 finish
+         skip InjectedStatus",
+    ),
+    (
         "a sessionless request gets another connection only while its id is in flight",
         r#"0 client@1 POST mcp-protocol-version=2026-07-28
            0 client@1 ask 1 tools/list {$META}
