@@ -102,6 +102,9 @@ impl Sampling {
                 let seed = value.parse().map_err(|_| "seed: takes a whole number")?;
                 self.seed.replace(seed).is_some()
             }
+            "-nth" | "-chance" | "-seed" => {
+                return Err(format!("{key}: cannot be negated; leave out the -"));
+            }
             _ => return Ok(false),
         };
         if is_repeated {
@@ -225,6 +228,7 @@ mod tests {
             ("=> status 200", "400 to 599"),
             ("nth:0 => drop", "counts from 1"),
             ("nth:1 nth:2 => drop", "twice"),
+            ("-nth:1 => drop", "cannot be negated"),
             ("chance:2 => drop", "0 to 1"),
             ("chance:nan => drop", "0 to 1"),
             ("seed:1 => drop", "needs a chance"),

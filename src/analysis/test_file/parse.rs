@@ -294,6 +294,13 @@ fn request(table: TableReader, are_keys_known: bool) -> Option<StepRequest> {
 
 fn outcomes(table: TableReader) -> Vec<Outcome> {
     let names = table.strings("outcome");
+    let list = table.table.get("outcome").and_then(Item::as_array);
+    if list.is_some_and(|list| list.is_empty()) {
+        table.report(
+            "outcome",
+            "the list is empty; name an outcome, or leave the key out",
+        );
+    }
     if names.is_empty() && table.has("cancel_after") {
         return vec![Outcome::Cancelled, Outcome::Late];
     }

@@ -91,6 +91,7 @@ fn a_mistake_has_its_line_and_a_way_out() {
             "--var wrd=VALUE",
         ),
         ("tool = 't'\noutcome = 'fine'", 4, "tool-error"),
+        ("tool = 't'\noutcome = []", 4, "the list is empty"),
         (
             "tool = 't'\nfindings = 'stdout-nois'",
             4,

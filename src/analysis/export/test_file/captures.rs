@@ -24,9 +24,9 @@ pub(super) struct ExportedCapture {
 }
 
 impl ExportedCapture {
-    /// The line in the test file. `redact` removes the secrets of a text.
-    pub(super) fn line(&self, redact: &dyn Fn(&str) -> String) -> String {
-        let path = toml::string(&self.path.with_any_key(|key| redact(key) != key));
+    /// The line in the test file. In its path, `[*]` stands for each key that `must_leave_out`.
+    pub(super) fn line(&self, must_leave_out: impl Fn(&str) -> bool) -> String {
+        let path = toml::string(&self.path.with_any_key(must_leave_out));
         let name = &self.name;
         match self.regex.as_deref().map(toml::string) {
             Some(regex) => format!("capture.{name} = {{ path = {path}, regex = {regex} }}"),

@@ -143,6 +143,14 @@ fn a_secret_that_is_a_key_stays_out_of_a_capture() {
 }
 
 #[test]
+fn a_generated_key_stays_out_of_a_capture() {
+    let calls = r#"create {} => {"jobs":{"0b9f6c1e-52d7-4a83-9e41-7c2d8f5a6b30":{"id":"8f3a2b1c"}}}
+        get {"id":"8f3a2b1c"} => {"state":"done"}"#;
+    let capture = r#"capture.id = "result.jobs[*].id""#;
+    assert_has(&exported(calls, false), &[capture], &["0b9f6c1e"]);
+}
+
+#[test]
 fn awkward_text_stays_the_same_text() {
     let calls = r#"render {"text":"{{name}}'''\u001b","path":"/src/shop/a.md"} => {"text":"{{name}}'\"\u001b","other":"/src/shopping"}"#;
     assert_has(

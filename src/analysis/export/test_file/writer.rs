@@ -240,7 +240,9 @@ impl<'a> StepWriter<'a> {
         lines.extend(self.timing(call, has_error || ending.has_stalled()));
         let own_captures = self.captures.values().chain(self.cursors.values());
         for capture in own_captures.filter(|capture| capture.source == call) {
-            lines.push(capture.line(&|text| self.export.redact(text)));
+            lines.push(capture.line(|key| {
+                self.export.redact(key) != key || !self.generated.parts_of(key).is_empty()
+            }));
             self.known_names.push(capture.name.clone());
         }
 
