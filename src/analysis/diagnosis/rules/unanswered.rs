@@ -170,6 +170,10 @@ impl UnansweredRequest {
             Some(shutdown) if is_from_server => Some(shutdown.event),
             _ => view.abandoned_at(call),
         };
+        if is_from_server && client_left.is_some_and(|left| left < record.request) {
+            // The server asked a client that had already left.
+            return;
+        }
         let waited = match client_left {
             _ if !session.is_timed() => Duration::ZERO,
             Some(left) => view.before(left).since(record.request),
