@@ -3,13 +3,14 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::args::parse_deadline;
 use super::consent;
 use super::failure::failure_for;
 use crate::analysis::compare::IgnoredPaths;
 use crate::analysis::report::{Policy, ci_log};
+use crate::cli::defaults::{TimeLimit, parse_limit};
 use crate::cli::export::ExportDestination;
 use crate::cli::failure::{CommandError, code};
 use crate::cli::target::TargetArgs;
@@ -20,7 +21,6 @@ use crate::runner::replay::{
     CalledTools, DeadlinePolicy, FailureFilter, Replay, ReplayCriteria, ReplayPace, ReplayPlan,
     ShrinkOptions, ShrinkReport, ShrinkStop, Shrinker,
 };
-use crate::text;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -42,8 +42,8 @@ pub(in crate::cli) struct ShrinkArgs {
     #[arg(long, short, value_name = "J", default_value = "1")]
     jobs: NonZeroUsize,
     /// Stop after this time, or none, and keep the smallest run so far
-    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = parse_budget)]
-    budget: Budget,
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = parse_limit)]
+    budget: TimeLimit,
     /// How long each request may take [default: from the recording]
     #[arg(long, value_name = "DURATION", value_parser = parse_deadline)]
     deadline: Option<DeadlinePolicy>,
@@ -59,14 +59,6 @@ pub(in crate::cli) struct ShrinkArgs {
 // Only the smallest run is kept, so there is no `--record`.
 #[derive(clap::Args)]
 struct NoSessionArgs {}
-
-/// `None` is no limit. A plain `Option` would mean to clap that the flag is missing.
-#[derive(Clone, Copy)]
-struct Budget(Option<Duration>);
-
-fn parse_budget(text: &str) -> Result<Budget, String> {
-    text::parse_limit(text).map(Budget)
-}
 
 pub(in crate::cli) async fn run(args: ShrinkArgs) -> Result<(), CommandError> {
     if args.output.as_os_str() == "-" {
