@@ -302,7 +302,7 @@ impl ConfiguredServer {
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
         let comparable = |server: &Self| {
             let mut server = server.clone();
-            // What a host loads for all of its servers is no part of the entry.
+            // What a host loads for all of its servers is not part of the entry.
             if let Ok(ServerEntry::Stdio(entry)) = &mut server.entry {
                 entry.loaded.clear();
             }

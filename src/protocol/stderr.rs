@@ -123,8 +123,8 @@ pub(crate) struct LogReader {
 }
 
 impl LogReader {
-    /// Whether `raw` is no error and no part of one. This test is quick. The caller can skip such a
-    /// line, or give it to a new reader later, with the same result.
+    /// Whether `raw` neither starts nor continues an error. This test is quick. The caller can skip
+    /// such a line, or give it to a new reader later, with the same result.
     pub(crate) fn can_skip(&self, raw: &[u8]) -> bool {
         let start = &raw[..raw.len().min(MAX_READ_BYTES)];
         self.open_error.is_none()

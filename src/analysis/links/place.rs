@@ -97,7 +97,7 @@ impl PlaceSearch<'_> {
         match path {
             [] => scalars::is_number(new).then(|| new.into()),
             // Many servers put each item of a list into a content block of its own. A single block
-            // is no list.
+            // is not a list.
             [PathStep::Key(key), PathStep::Index(0), rest @ ..]
                 if matches!(key.as_str(), "content" | "contents")
                     && new.get(key)?.items().count() == 1

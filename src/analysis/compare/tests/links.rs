@@ -1,4 +1,4 @@
-//! A linked value is no difference, and a wrong result still is one.
+//! A linked value does not count as a difference, but a wrong result does.
 
 use super::*;
 

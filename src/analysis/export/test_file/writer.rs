@@ -416,9 +416,10 @@ impl<'a> StepWriter<'a> {
         let next = self.steps.range(call..).nth(1);
         if next.is_some_and(|next| is_open_at(call, *next)) {
             let request = self.export.excerpt.session().call(call);
-            let is_tool = &*request.method == "tools/call";
-            let tool = request.subject.as_deref().filter(|_| is_tool);
-            let name = self.names.add(tool.unwrap_or(&request.method));
+            let name = match request.subject.as_deref() {
+                Some(tool) if &*request.method == "tools/call" => self.names.add(tool),
+                _ => self.names.add(&request.method),
+            };
             lines.push(format!("name = \"{name}\"\nbackground = true"));
             self.background.push((call, name));
             self.ready_at = Some(start);

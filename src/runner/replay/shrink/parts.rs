@@ -1,7 +1,7 @@
 //! Divides a plan into the parts that can be removed, and makes the plan for the parts that stay.
 //!
-//! A part is a call, a notification, an argument, an overlap or a pause. A connection is no part:
-//! it stays for as long as it has a call.
+//! A part is a call, a notification, an argument, an overlap or a pause. A connection is not a
+//! part, and stays for as long as it has a call.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::ops::Range;
