@@ -2,8 +2,6 @@
 //! screen shows those of one client at a time.
 
 use crate::analysis::model::{ConnectionId, ConnectionView, SessionView};
-use crate::protocol::ListKind;
-use crate::recording::{RecordingMode, TransportKind};
 
 /// Two or more clients, and the one that the screen shows.
 pub(super) struct SharingClients<'a> {
@@ -16,19 +14,7 @@ pub(super) struct SharingClients<'a> {
 impl<'a> SharingClients<'a> {
     /// `None` unless the server has accepted several clients. The last of them is shown.
     pub(super) fn at(view: &SessionView<'a>) -> Option<Self> {
-        // These have one client, which gets a new connection with each restart.
-        if view.transport() == TransportKind::Stdio
-            || view.session().header().mode == RecordingMode::Client
-        {
-            return None;
-        }
-        let is_accepted = |connection: &ConnectionView| {
-            connection.era().is_some() || !connection.listing(ListKind::Tools).is_empty()
-        };
-        let all: Vec<_> = view.connections().filter(is_accepted).collect();
-        if all.len() < 2 {
-            return None;
-        }
+        let all = view.sharing_clients()?;
         let position = all.len() - 1;
         Some(Self { all, position })
     }

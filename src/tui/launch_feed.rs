@@ -6,9 +6,10 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 
-use super::feed::{LiveIndex, RecordingFeed};
+use super::feed::RecordingFeed;
 use crate::analysis::diagnosis::Analysis;
 use crate::analysis::launch::{self, Launch, LaunchGroup, LaunchMember};
+use crate::analysis::live_index::LiveIndex;
 use crate::analysis::model::Cursor;
 use crate::recording::{RecordingReader, RecordingState};
 

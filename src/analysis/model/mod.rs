@@ -54,6 +54,7 @@ mod process_tree;
 mod rows;
 mod samples;
 mod session;
+mod sharing;
 mod sorted_history;
 mod stacks;
 mod statistics;

@@ -1,13 +1,12 @@
 //! The home screen: open sessions, launches, live and saved recordings, and configured servers.
 //!
-//! `scanner.rs` watches the recordings on a thread of its own, and `launches.rs` groups them.
+//! `watcher.rs` scans the recordings on a thread of its own, with `analysis/inventory`.
 //! `rows.rs` turns them and the servers into a list, and `screen.rs` shows that list and takes
 //! the user's input.
 
 mod disk_usage;
-mod launches;
 mod rows;
-mod scanner;
 mod screen;
+mod watcher;
 
 pub(crate) use screen::{HomeChoice, HomeScreen};

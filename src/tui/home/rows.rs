@@ -1,14 +1,11 @@
 //! Turns sessions, recordings and servers into the rows of the home screen.
 
-use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::path::PathBuf;
 
 use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr;
 
-use super::launches::LaunchEntry;
-use super::scanner::{RecordingEntry, Scan, SessionSummary};
+use crate::analysis::inventory::{LaunchEntry, RecordingEntry, Scan, StatusKind};
 use crate::config::ConfiguredServer;
 use crate::text;
 use crate::tui::input::SessionId;
@@ -110,21 +107,16 @@ impl HomeRow {
         } else {
             Self::note(StyleRole::Text, &entry.title)
         };
-        let (status_role, status) = match &entry.summary {
-            Some(summary) => describe_session(summary, entry.is_live),
-            None => (StyleRole::Dim, text::size(entry.size)),
-        };
-        let client = match entry
-            .summary
-            .as_ref()
-            .and_then(|summary| summary.client_count)
-        {
-            Some(count) => text::count(count, "client"),
-            None => entry.client().unwrap_or_default().to_owned(),
+        let (kind, status) = entry.status();
+        let status_role = match kind {
+            StatusKind::Problem => StyleRole::Warning,
+            StatusKind::Pending => StyleRole::Pending,
+            StatusKind::Idle => StyleRole::Ok,
+            StatusKind::Ended => StyleRole::Dim,
         };
         Self {
             target: Some(RowTarget::Recording(entry.path.clone())),
-            client,
+            client: entry.clients(),
             age: entry.age.clone(),
             status,
             status_role,
@@ -246,46 +238,6 @@ impl HomeRow {
     }
 }
 
-/// What a live session is waiting for, or how a saved session went.
-fn describe_session(summary: &SessionSummary, is_live: bool) -> (StyleRole, String) {
-    if let Some(wait) = summary.acknowledgement_wait {
-        let mut status = format!("listen ack owed {}", text::timer(wait.waited));
-        if let Some(left) = wait.time_left() {
-            status += &format!(", host waits {} more", text::timer(left));
-        }
-        return (StyleRole::Warning, status);
-    }
-    if let Some(pending) = summary.pending {
-        let longest = text::timer(pending.longest_wait);
-        return (
-            StyleRole::Pending,
-            format!(
-                "{} pending, {longest} on the {}",
-                pending.count, pending.party
-            ),
-        );
-    }
-    let requests = text::count(summary.requests, "request");
-    if is_live {
-        return (StyleRole::Ok, format!("idle after {requests}"));
-    }
-    let mut parts: Vec<_> = summary
-        .failures
-        .iter()
-        .map(|(outcome, count)| format!("{count} {outcome}"))
-        .collect();
-    if summary.was_cut_off {
-        parts.push("cut off".to_owned());
-    }
-    let role = if parts.is_empty() {
-        StyleRole::Dim
-    } else {
-        StyleRole::Warning
-    };
-    parts.push(format!("{requests} in {}", text::duration(summary.length)));
-    (role, parts.join(", "))
-}
-
 /// The widths of the columns before the status.
 pub(super) struct HomeColumns {
     name: usize,
@@ -395,35 +347,15 @@ impl HomeContent<'_> {
         let Some(scan) = self.scan else {
             return Vec::new();
         };
-        let mut by_launch = HashMap::<&str, Vec<&RecordingEntry>>::new();
-        let mut others = Vec::new();
-        for entry in &scan.recordings {
-            match &entry.launch {
-                Some(id) => by_launch.entry(id).or_default().push(entry),
-                None => others.push(entry),
+        let mut rows = Vec::new();
+        for group in scan.groups(is_live) {
+            if let Some(launch) = group.launch {
+                rows.extend(HomeRow::of_launch_and_recordings(launch, &group.recordings));
+            } else if !(is_live && self.is_written_here(group.recordings[0])) {
+                rows.extend(group.recordings.into_iter().map(HomeRow::of_recording));
             }
         }
-        // Each block is a launch, or a recording with its probe, and has the time of its start.
-        let mut blocks = Vec::new();
-        for launch in scan
-            .launches
-            .iter()
-            .filter(|launch| launch.is_live == is_live)
-        {
-            let mut recordings = by_launch.remove(launch.id.as_str()).unwrap_or_default();
-            recordings.sort_by_key(|entry| &entry.title);
-            let rows = HomeRow::of_launch_and_recordings(launch, &recordings);
-            blocks.push((launch.started, rows));
-        }
-        for entries in others.chunk_by(|_, next| next.counterpart.is_some()) {
-            let first = entries[0];
-            if first.is_live == is_live && !(is_live && self.is_written_here(first)) {
-                let rows = entries.iter().map(|entry| HomeRow::of_recording(entry));
-                blocks.push((first.started, rows.collect()));
-            }
-        }
-        blocks.sort_by_key(|(started, _)| Reverse(*started));
-        blocks.into_iter().flat_map(|(_, rows)| rows).collect()
+        rows
     }
 
     /// Those of `rows` that match the query.

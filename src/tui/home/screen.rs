@@ -16,7 +16,8 @@ use tui_textarea::TextArea;
 
 use super::disk_usage::{self, SizeNote};
 use super::rows::{HomeColumns, HomeContent, HomeRow, RowTarget};
-use super::scanner::{self, RecordingEntry, RecordingsReceiver, SCAN_INTERVAL, Scan};
+use super::watcher::{self, RecordingsReceiver, SCAN_INTERVAL};
+use crate::analysis::inventory::{RecordingEntry, Scan};
 use crate::config::{self, ConfiguredServer, ConfiguredServers};
 use crate::text;
 use crate::tui::click_areas::ClickTarget;
@@ -81,13 +82,13 @@ impl HomeScreen {
             waits_for_next.then(|| (SystemTime::now(), config::recordings().collect()));
         Self {
             earlier_recordings,
-            ..Self::with_sources(scanner::watch(None), disk_usage::watch())
+            ..Self::with_sources(watcher::watch(None), disk_usage::watch())
         }
     }
 
     /// A home screen that lists the recordings in `directory`.
     pub(crate) fn of_directory(directory: PathBuf) -> Self {
-        Self::with_sources(scanner::watch(Some(directory)), disk_usage::watch())
+        Self::with_sources(watcher::watch(Some(directory)), disk_usage::watch())
     }
 
     fn with_sources(recordings: RecordingsReceiver, size_note: SizeNote) -> Self {

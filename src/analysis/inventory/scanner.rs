@@ -1,4 +1,4 @@
-//! Watches the directories of recordings, and summarises each recording for the home screen.
+//! Reads recordings, and summarises each one for a list.
 //!
 //! Some hosts start a server twice: once only to send `server/discover`, and then for the real
 //! work. The first recording is called a probe, and the second is the probe's counterpart.
@@ -8,19 +8,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use tokio::sync::watch;
-
 use super::launches::{self, LaunchCandidate, LaunchEntry};
 use crate::analysis::diagnosis::AcknowledgementWait;
+use crate::analysis::live_index::LiveIndex;
 use crate::analysis::model::{CallId, Outcome, Session, SessionView, WaitingOn};
 use crate::protocol::DISCOVER;
 use crate::recording::{Header, RecordingMode, RecordingReader, RecordingState, redact};
-use crate::tui::clients::SharingClients;
-use crate::tui::feed::LiveIndex;
-use crate::{config, text};
+use crate::text;
 
-/// The pause between two scans. It decides how soon a new session shows, and how often timers move.
-pub(super) const SCAN_INTERVAL: Duration = Duration::from_millis(100);
 /// Of a saved recording that is larger than this, only the header is read.
 const MAX_READ_SIZE: u64 = 4 << 20;
 /// How long one scan may spend on a live recording that is larger than that.
@@ -30,80 +25,57 @@ const TWIN_WINDOW: Duration = Duration::from_secs(90);
 
 /// What the scanner has found.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Scan {
+pub(crate) struct Scan {
     /// In the order in which they are listed.
-    pub(super) recordings: Vec<RecordingEntry>,
+    pub(crate) recordings: Vec<RecordingEntry>,
     /// Newest first.
-    pub(super) launches: Vec<LaunchEntry>,
+    pub(crate) launches: Vec<LaunchEntry>,
     /// Whether every file has been read.
-    pub(super) is_complete: bool,
+    pub(crate) is_complete: bool,
 }
 
 impl Scan {
-    pub(super) fn recording(&self, path: &Path) -> Option<&RecordingEntry> {
+    /// Reads these files once.
+    pub(crate) fn of(paths: Vec<PathBuf>) -> Self {
+        let mut scanner = RecordingScanner::default();
+        let is_complete = scanner.scan(paths, Duration::MAX);
+        scanner.result(is_complete)
+    }
+
+    pub(crate) fn recording(&self, path: &Path) -> Option<&RecordingEntry> {
         self.recordings.iter().find(|entry| entry.path == path)
     }
 
-    pub(super) fn launch(&self, id: &str) -> Option<&LaunchEntry> {
+    pub(crate) fn launch(&self, id: &str) -> Option<&LaunchEntry> {
         self.launches.iter().find(|launch| launch.id == id)
     }
 
     /// The newest launch that has this recording.
-    pub(super) fn launch_of(&self, path: &Path) -> Option<&LaunchEntry> {
+    pub(crate) fn launch_of(&self, path: &Path) -> Option<&LaunchEntry> {
         let mut launches = self.launches.iter();
         launches.find(|launch| launch.recordings.iter().any(|own| own == path))
     }
 }
 
-/// `None` until the first scan.
-pub(super) type RecordingsReceiver = watch::Receiver<Option<Scan>>;
-
-/// Keeps scanning on a thread of its own, until the result and all its clones are dropped.
-///
-/// Without a `directory`, it scans the data directory.
-pub(super) fn watch(directory: Option<PathBuf>) -> RecordingsReceiver {
-    let (sender, receiver) = watch::channel(None);
-    std::thread::spawn(move || {
-        let mut scanner = RecordingScanner::default();
-        while !sender.is_closed() {
-            let started = Instant::now();
-            let paths = match &directory {
-                Some(directory) => config::recordings_in(directory).collect(),
-                None => config::recordings().collect(),
-            };
-            let is_complete = scanner.scan(paths, SCAN_INTERVAL);
-            let scan = Some(scanner.result(is_complete));
-            if scan != *sender.borrow() {
-                sender.send_replace(scan);
-            }
-            if is_complete {
-                // With thousands of files a scan takes a while, and must not take a whole core.
-                std::thread::sleep(SCAN_INTERVAL.max(started.elapsed() * 10));
-            }
-        }
-    });
-    receiver
-}
-
-/// What the home screen shows of one recording.
+/// What a list shows of one recording.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct RecordingEntry {
-    pub(super) path: PathBuf,
-    pub(super) size: u64,
-    pub(super) started: SystemTime,
+pub(crate) struct RecordingEntry {
+    pub(crate) path: PathBuf,
+    pub(crate) size: u64,
+    pub(crate) started: SystemTime,
     /// The time since the start, in words. With it, an entry changes whenever its row does.
-    pub(super) age: String,
+    pub(crate) age: String,
     /// The server's configured name, or its own name, or else its command or URL.
-    pub(super) title: String,
+    pub(crate) title: String,
     /// `None` unless a proxy made the recording.
     proxied: Option<ProxyTarget>,
     /// `None` if the recording is too large to read for a list.
-    pub(super) summary: Option<SessionSummary>,
-    pub(super) is_live: bool,
+    pub(crate) summary: Option<SessionSummary>,
+    pub(crate) is_live: bool,
     /// If the recording is a probe, the path of its counterpart.
-    pub(super) counterpart: Option<PathBuf>,
+    pub(crate) counterpart: Option<PathBuf>,
     /// The id of the launch that it was made for. An HTTP proxy that runs on its own has none.
-    pub(super) launch: Option<String>,
+    pub(crate) launch: Option<String>,
 }
 
 /// The server behind a proxy. A probe and its counterpart have the same one.
@@ -130,34 +102,34 @@ impl ProxyTarget {
 
 /// What is known of a recording whose events have been read.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct SessionSummary {
-    pub(super) client: Option<String>,
+pub(crate) struct SessionSummary {
+    pub(crate) client: Option<String>,
     /// How many clients share the recording, if there are several.
-    pub(super) client_count: Option<usize>,
+    pub(crate) client_count: Option<usize>,
     /// Zero until the session has ended.
-    pub(super) length: Duration,
-    pub(super) requests: usize,
+    pub(crate) length: Duration,
+    pub(crate) requests: usize,
     /// How many calls ended badly, by the name of their outcome. Empty until the session has ended.
-    pub(super) failures: BTreeMap<&'static str, usize>,
-    pub(super) pending: Option<PendingCalls>,
+    pub(crate) failures: BTreeMap<&'static str, usize>,
+    pub(crate) pending: Option<PendingCalls>,
     /// A client's wait for the acknowledgement of its first listen.
-    pub(super) acknowledgement_wait: Option<AcknowledgementWait>,
-    pub(super) was_cut_off: bool,
+    pub(crate) acknowledgement_wait: Option<AcknowledgementWait>,
+    pub(crate) was_cut_off: bool,
     /// Whether the only request is `server/discover`.
     has_only_discover: bool,
 }
 
 /// The calls that a live session is waiting for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct PendingCalls {
-    pub(super) count: usize,
-    pub(super) longest_wait: Duration,
+pub(crate) struct PendingCalls {
+    pub(crate) count: usize,
+    pub(crate) longest_wait: Duration,
     /// Who has to act: `user`, `client` or `server`.
-    pub(super) party: &'static str,
+    pub(crate) party: &'static str,
 }
 
 impl RecordingEntry {
-    pub(super) fn client(&self) -> Option<&str> {
+    pub(crate) fn client(&self) -> Option<&str> {
         self.summary.as_ref()?.client.as_deref()
     }
 
@@ -200,7 +172,7 @@ struct ScannedFile {
 
 /// Remembers the files between scans, so that each scan reads only what has changed.
 #[derive(Default)]
-struct RecordingScanner {
+pub(crate) struct RecordingScanner {
     files: HashMap<PathBuf, ScannedFile>,
     /// The live recordings, which stay open so that only their new events need reading.
     live: HashMap<PathBuf, (RecordingReader, LiveIndex<Session>)>,
@@ -208,7 +180,7 @@ struct RecordingScanner {
 
 impl RecordingScanner {
     /// Reads what has changed, newest first, for about `time`. Returns false if files are left.
-    fn scan(&mut self, paths: Vec<PathBuf>, time: Duration) -> bool {
+    pub(crate) fn scan(&mut self, paths: Vec<PathBuf>, time: Duration) -> bool {
         let started = Instant::now();
         let mut files: Vec<_> = paths
             .into_iter()
@@ -237,7 +209,7 @@ impl RecordingScanner {
         is_complete
     }
 
-    fn result(&self, is_complete: bool) -> Scan {
+    pub(crate) fn result(&self, is_complete: bool) -> Scan {
         let files = self.files.values();
         let mut found: Vec<_> = files.filter_map(|file| file.recording.clone()).collect();
         found.sort_by(|(left, _), (right, _)| {
@@ -348,7 +320,7 @@ fn summarise(view: &SessionView, state: RecordingState) -> SessionSummary {
     let requests = view.next_call().index();
     let mut summary = SessionSummary {
         client: view.identity().and_then(|identity| identity.client.clone()),
-        client_count: SharingClients::at(view).map(|clients| clients.all.len()),
+        client_count: view.sharing_clients().map(|clients| clients.len()),
         requests,
         was_cut_off: state == RecordingState::CutOff,
         has_only_discover: requests == 1 && &*view.session().call(CallId::FIRST).method == DISCOVER,

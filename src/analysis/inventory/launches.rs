@@ -1,4 +1,4 @@
-//! Finds the launches among the scanned recordings, and summarises each for the home screen.
+//! Finds the launches among the scanned recordings, and summarises each for a list.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -8,23 +8,23 @@ use crate::analysis::model::SessionView;
 use crate::recording::RecordingState;
 use crate::text;
 
-/// What the home screen shows of one launch.
+/// What a list shows of one launch.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct LaunchEntry {
-    pub(super) id: String,
-    pub(super) started: SystemTime,
+pub(crate) struct LaunchEntry {
+    pub(crate) id: String,
+    pub(crate) started: SystemTime,
     /// The time since the start, in words.
-    pub(super) age: String,
-    pub(super) host: String,
-    pub(super) server_count: usize,
+    pub(crate) age: String,
+    pub(crate) host: String,
+    pub(crate) server_count: usize,
     /// With those of the HTTP proxies that were already running.
-    pub(super) recordings: Vec<PathBuf>,
+    pub(crate) recordings: Vec<PathBuf>,
     /// Who holds or held the first turn.
-    pub(super) sentence: String,
-    pub(super) has_fault: bool,
-    pub(super) is_live: bool,
+    pub(crate) sentence: String,
+    pub(crate) has_fault: bool,
+    pub(crate) is_live: bool,
     /// Whether the host is waiting for the startup of a server.
-    pub(super) is_starting: bool,
+    pub(crate) is_starting: bool,
 }
 
 /// A recording that may be a part of a launch.

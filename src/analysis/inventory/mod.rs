@@ -1,0 +1,12 @@
+//! What a directory of recordings holds: its sessions and launches, each with a short status.
+//!
+//! The home screen and `mcptick ls` both list a [`Scan`], which a [`RecordingScanner`] makes.
+
+mod groups;
+mod launches;
+mod scanner;
+mod status;
+
+pub(crate) use launches::LaunchEntry;
+pub(crate) use scanner::{RecordingEntry, RecordingScanner, Scan};
+pub(crate) use status::StatusKind;
