@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::failure::CommandError;
 use super::input::{InputError, InputPath};
+use super::recording_choice::RecordingChoice;
 use super::{redaction, verdict};
 use crate::analysis::launch::{self, Launch, LaunchMember};
 use crate::analysis::loaded::{self, Recording};
@@ -15,8 +16,14 @@ use crate::recording::import::FoundSession;
 #[derive(clap::Args)]
 pub(super) struct CheckArgs {
     /// Recordings, hosts' logs, archives or directories of them, or - for stdin
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(
+        required_unless_present = "recording_choice",
+        conflicts_with = "recording_choice",
+        value_name = "FILE"
+    )]
     paths: Vec<PathBuf>,
+    #[command(flatten)]
+    choice: RecordingChoice,
     #[command(flatten)]
     verdict: verdict::VerdictArgs,
     #[command(flatten)]
@@ -26,10 +33,12 @@ pub(super) struct CheckArgs {
 pub(super) async fn run(args: CheckArgs) -> Result<(), CommandError> {
     let CheckArgs {
         paths,
+        choice,
         verdict,
         redaction,
     } = args;
     let judge = verdict.judge(&[])?;
+    let paths = choice.all(&paths)?;
     let inputs = paths
         .iter()
         .map(|path| InputPath::new(path))

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::failure::{CommandError, code};
+use super::recording_choice::RecordingChoice;
 use super::{input, output, redaction, screen};
 use crate::analysis::compare::{Comparison, IgnoredPaths};
 use crate::analysis::report::{ReportRedaction, ci_log};
@@ -16,7 +17,13 @@ pub(super) struct DiffArgs {
     /// The earlier recording, or - for stdin
     a: PathBuf,
     /// The later recording
-    b: PathBuf,
+    #[arg(
+        required_unless_present = "recording_choice",
+        conflicts_with = "recording_choice"
+    )]
+    b: Option<PathBuf>,
+    #[command(flatten)]
+    choice: RecordingChoice,
     /// How to print the differences
     #[arg(long, value_enum, default_value = "text")]
     format: DiffFormat,
@@ -61,13 +68,14 @@ struct DiffJson<'a> {
 }
 
 pub(super) async fn run(args: DiffArgs) -> Result<(), CommandError> {
-    if args.a == *"-" && args.b == *"-" {
+    let later = args.choice.one(args.b.as_deref())?;
+    if args.a == *"-" && later == *"-" {
         return Err(CommandError::usage(
             "only one of the two recordings can come from stdin",
         ));
     }
     let mut a = input::session(&args.a)?;
-    let mut b = input::session(&args.b)?;
+    let mut b = input::session(&later)?;
     let redaction = if args.tui {
         ReportRedaction::none()
     } else {

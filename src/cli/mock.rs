@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::failure::{CommandError, code};
 use super::faults::FaultArgs;
+use super::recording_choice::RecordingChoice;
 use super::{input, listen, output, proxy};
 use crate::client::{Command, Endpoint};
 use crate::platform::{self, Signals, StopSignals};
@@ -19,7 +20,13 @@ use crate::server::speed::Speed;
 #[derive(clap::Args)]
 pub(super) struct MockArgs {
     /// The recording whose server is to be mocked
-    file: PathBuf,
+    #[arg(
+        required_unless_present = "recording_choice",
+        conflicts_with = "recording_choice"
+    )]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    choice: RecordingChoice,
     /// Divide the server's delays by this, or leave them out with `max`; a hang stays a hang
     #[arg(long, value_name = "N|max", default_value = "1")]
     speed: Speed,
@@ -33,8 +40,10 @@ pub(super) struct MockArgs {
     faults: FaultArgs,
 }
 
-pub(super) async fn run(args: MockArgs) -> Result<(), CommandError> {
-    if args.file == *"-" && args.listen.is_none() {
+pub(super) async fn run(mut args: MockArgs) -> Result<(), CommandError> {
+    let file = args.choice.one(args.file.as_deref())?;
+    args.file = Some(file.clone());
+    if file == *"-" && args.listen.is_none() {
         return Err(CommandError::usage(
             "stdin is for the client; name a file, or pass --listen",
         ));
@@ -43,7 +52,7 @@ pub(super) async fn run(args: MockArgs) -> Result<(), CommandError> {
         Some(_) => args.faults.for_http()?,
         None => args.faults.for_stdio()?,
     };
-    let recording = input::session(&args.file)?;
+    let recording = input::session(&file)?;
     let server = MockServer::new(&recording, args.speed).map_err(|reason| {
         CommandError::usage(format!(
             "cannot mock {}: {reason}\n`mcptick proxy` records both sides of a session.",
@@ -67,7 +76,7 @@ pub(super) async fn run(args: MockArgs) -> Result<(), CommandError> {
 async fn relay_stdio(faults: FaultInjector, args: &MockArgs) -> Result<(), CommandError> {
     let mock = Command::new(platform::path_as_called()?)
         .args(["mock", "--speed", args.speed.to_string().as_str(), "--"])
-        .args([&args.file]);
+        .args(&args.file);
     let mut header = args.stdio_header();
     header.faults = faults.rule_texts();
     let recorder = RedactingRecorder {
@@ -142,9 +151,13 @@ impl MockArgs {
     fn stdio_header(&self) -> Header {
         let mut header = Header::new(RecordingMode::Mock, TransportKind::Stdio);
         header.command = Some(
-            ["mcptick", "mock", &self.file.to_string_lossy()]
-                .map(Into::into)
-                .into(),
+            [
+                "mcptick",
+                "mock",
+                &self.file.clone().unwrap_or_default().to_string_lossy(),
+            ]
+            .map(Into::into)
+            .into(),
         );
         header.cwd = std::env::current_dir()
             .ok()

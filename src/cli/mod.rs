@@ -37,6 +37,7 @@ mod output;
 mod proxy;
 mod proxy_words;
 mod prune;
+mod recording_choice;
 mod redaction;
 mod replay;
 mod request;

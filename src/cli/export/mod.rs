@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::failure::CommandError;
+use super::recording_choice::RecordingChoice;
 use super::{input, output, redaction};
 use crate::analysis::export::{
     ExportError, RedactedRecording, RowSelection, SessionExcerpt, TestExport, har, html, markdown,
@@ -24,8 +25,14 @@ use trace_args::TraceArgs;
 #[derive(clap::Args)]
 pub(super) struct ExportArgs {
     /// A recording, the directory of one launch, or - for stdin
-    #[arg(value_name = "FILE")]
-    path: PathBuf,
+    #[arg(
+        required_unless_present = "recording_choice",
+        conflicts_with = "recording_choice",
+        value_name = "FILE"
+    )]
+    path: Option<PathBuf>,
+    #[command(flatten)]
+    choice: RecordingChoice,
     /// The format to write; by default, the output file's extension decides
     #[arg(long, value_enum)]
     format: Option<ExportFormat>,
@@ -76,17 +83,18 @@ pub(super) async fn run(args: ExportArgs) -> Result<(), CommandError> {
         .map_err(CommandError::usage)?;
     let collector = args.traces.collector()?;
     let trace_options = args.traces.options()?;
-    let input = input::InputPath::new(&args.path)?;
+    let given = args.choice.one(args.path.as_deref())?;
+    let input = input::InputPath::new(&given)?;
     let destination = ExportDestination::new(args.output.as_deref(), input.file())?;
     // A copy in mcptick's own format is for `replay` and `mock`, which need the true values.
     let redacts_by_default = format != ExportFormat::Mcptick;
     let redactor = args.redaction.redactor(redacts_by_default);
 
     let shows_launch = matches!(format, ExportFormat::Markdown | ExportFormat::Html);
-    let path = if shows_launch && args.path.is_dir() {
-        launch::main_recording(&args.path).unwrap_or_else(|| args.path.clone())
+    let path = if shows_launch && given.is_dir() {
+        launch::main_recording(&given).unwrap_or_else(|| given.clone())
     } else {
-        args.path.clone()
+        given.clone()
     };
     let recording = input::session(&path)?;
     let name = &recording.name;

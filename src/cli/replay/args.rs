@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::analysis::loaded::Recording;
 use crate::analysis::report::{Policy, ReportRedaction};
 use crate::cli::diff::IgnoreArgs;
+use crate::cli::recording_choice::RecordingChoice;
 use crate::cli::target::TargetArgs;
 use crate::cli::{redaction, verdict};
 use crate::client::{Options, Target};
@@ -21,7 +22,10 @@ The replay fails if a call differs, or if the new run has a new finding that wou
 Without a server, the recording's own command or URL is used once you have confirmed it.")]
 pub(in crate::cli) struct ReplayArgs {
     /// The recording, or - for stdin
-    pub(super) file: PathBuf,
+    #[arg(required_unless_present = "recording_choice")]
+    pub(super) file: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) choice: RecordingChoice,
     /// Divide the client's pauses by N; cancels keep their time
     #[arg(long, value_name = "N|max", default_value = "1")]
     speed: Speed,

@@ -28,9 +28,12 @@ use crate::runner::replay::{
     RepeatOptions, Replay, ReplayPlan, ReplayProgress, ReplayReport, ReplayResults, RunTally,
 };
 
-pub(super) async fn run(args: ReplayArgs) -> Result<(), CommandError> {
+pub(super) async fn run(mut args: ReplayArgs) -> Result<(), CommandError> {
     let judge = args.verdict.clone().judge(&[])?;
-    let mut recorded = input::session(&args.file)?;
+    let file = args
+        .choice
+        .one_before(args.file.take(), &mut args.target.words)?;
+    let mut recorded = input::session(&file)?;
     let plan = ReplayPlan::for_session(&recorded).map_err(|error| {
         CommandError::usage(format!("cannot replay {}: {error}", recorded.name))
     })?;

@@ -13,6 +13,7 @@ use crate::analysis::report::{Policy, ci_log};
 use crate::cli::defaults::{TimeLimit, parse_limit};
 use crate::cli::export::ExportDestination;
 use crate::cli::failure::{CommandError, code};
+use crate::cli::recording_choice::RecordingChoice;
 use crate::cli::target::TargetArgs;
 use crate::cli::{input, one_shot, output, redaction, timer};
 use crate::client::{Options, Target};
@@ -28,7 +29,10 @@ The recorded requests are really sent, many times, and some without their option
 A replay of OUT fails until the server is fixed.")]
 pub(in crate::cli) struct ShrinkArgs {
     /// The recording, or - for stdin
-    file: PathBuf,
+    #[arg(required_unless_present = "recording_choice")]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    choice: RecordingChoice,
     /// Write the recording of the smallest run here
     #[arg(long, short, value_name = "OUT")]
     output: PathBuf,
@@ -60,14 +64,17 @@ pub(in crate::cli) struct ShrinkArgs {
 #[derive(clap::Args)]
 struct NoSessionArgs {}
 
-pub(in crate::cli) async fn run(args: ShrinkArgs) -> Result<(), CommandError> {
+pub(in crate::cli) async fn run(mut args: ShrinkArgs) -> Result<(), CommandError> {
     if args.output.as_os_str() == "-" {
         return Err(CommandError::usage(
             "the report goes to stdout, so -o needs a file",
         ));
     }
-    let mut recorded = input::session(&args.file)?;
-    let input = input::InputPath::new(&args.file)?;
+    let file = args
+        .choice
+        .one_before(args.file.take(), &mut args.target.words)?;
+    let mut recorded = input::session(&file)?;
+    let input = input::InputPath::new(&file)?;
     let destination = ExportDestination::new(Some(&args.output), input.file())?;
     let plan = ReplayPlan::for_session(&recorded).map_err(|error| {
         CommandError::usage(format!("cannot shrink {}: {error}", recorded.name))

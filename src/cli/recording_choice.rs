@@ -1,0 +1,114 @@
+//! The flags that stand in for the name of a recording.
+
+use std::path::{Path, PathBuf};
+
+use super::failure::CommandError;
+use super::output;
+use crate::analysis::inventory::Scan;
+use crate::analysis::launch;
+use crate::config;
+use crate::recording::RecordingReader;
+use crate::text;
+
+// A doc comment here would become a part of the help.
+#[derive(clap::Args)]
+#[group(id = "recording_choice", multiple = false)]
+pub(super) struct RecordingChoice {
+    /// Use the recording that was started last, instead of a file
+    #[arg(long)]
+    latest: bool,
+}
+
+impl RecordingChoice {
+    pub(super) fn is_given(&self) -> bool {
+        self.latest
+    }
+
+    /// The recording that the flags choose, or else `file`.
+    pub(super) fn one(&self, file: Option<&Path>) -> Result<PathBuf, CommandError> {
+        let files = Vec::from_iter(file.map(Path::to_owned));
+        let mut paths = self.paths(&files)?;
+        let path = paths.swap_remove(0);
+        if self.is_given() {
+            let mut note = format!("using {}", path.display());
+            if !paths.is_empty() {
+                let others = text::count(paths.len(), "other recording");
+                note += &format!("\nIts launch has {others}; `mcptick ls` lists them.");
+            }
+            output::note(&note);
+        }
+        Ok(path)
+    }
+
+    /// Like [`Self::one`], for a command whose file is followed by the words that name a server. If
+    /// the flags choose the recording, what was parsed as the file is the first of those words.
+    pub(super) fn one_before(
+        &self,
+        file: Option<PathBuf>,
+        server_words: &mut Vec<String>,
+    ) -> Result<PathBuf, CommandError> {
+        if self.is_given()
+            && let Some(word) = &file
+            && !word.is_file()
+        {
+            server_words.insert(0, word.to_string_lossy().into());
+            return self.one(None);
+        }
+        self.one(file.as_deref())
+    }
+
+    /// The recording that the flags choose with the rest of its launch, or else `files`.
+    pub(super) fn all(&self, files: &[PathBuf]) -> Result<Vec<PathBuf>, CommandError> {
+        let mut paths = self.paths(files)?;
+        if self.is_given() {
+            paths.sort();
+        }
+        Ok(paths)
+    }
+
+    /// At least one path.
+    fn paths(&self, files: &[PathBuf]) -> Result<Vec<PathBuf>, CommandError> {
+        match (self.is_given(), files) {
+            (true, []) => self.chosen(),
+            (false, [_, ..]) => Ok(files.to_vec()),
+            _ => Err(CommandError::usage(
+                "name a recording or pass --latest, and not both",
+            )),
+        }
+    }
+
+    /// The recording that the flags choose, followed by the other recordings of its launch.
+    fn chosen(&self) -> Result<Vec<PathBuf>, CommandError> {
+        let Some(newest) = newest(config::recordings()) else {
+            return Err(CommandError::usage(
+                "there is no recording yet; `mcptick run`, `connect` and `proxy` make one",
+            ));
+        };
+        Ok(with_its_launch(newest))
+    }
+}
+
+/// The recording that was started last. Only headers are read.
+fn newest(paths: impl Iterator<Item = PathBuf>) -> Option<PathBuf> {
+    // Opening a named pipe would block.
+    let files = paths.filter(|path| path.is_file());
+    let with_start = files.filter_map(|path| {
+        let started = RecordingReader::open(&path).ok()?.header().started.time();
+        Some((started, path))
+    });
+    with_start.max().map(|(_, path)| path)
+}
+
+fn with_its_launch(path: PathBuf) -> Vec<PathBuf> {
+    let mut candidates = launch::siblings(&path);
+    if candidates.is_empty() {
+        return vec![path];
+    }
+    candidates.push(path.clone());
+    let mut paths = vec![path.clone()];
+    if let Some(launch) = Scan::of(candidates).launch_of(&path) {
+        let others = launch.recordings.iter().filter(|other| **other != path);
+        paths.extend(others.cloned());
+    }
+    paths
+}
