@@ -8,6 +8,7 @@ mod interim;
 mod json;
 pub(crate) mod jsonrpc;
 mod lines;
+mod log_entries;
 mod message;
 pub(crate) mod mirrored;
 mod oauth_client;
@@ -24,6 +25,7 @@ pub(crate) use json::{
 pub(crate) use json::{JsonEdit, JsonPath, JsonText, PathPattern, PathStep};
 pub(crate) use jsonrpc::JsonRpcError;
 pub(crate) use lines::{Eol, FramedLine, LineSplitter};
+pub(crate) use log_entries::{LineRole, LogEntries};
 pub use message::Progress;
 pub(crate) use message::{Envelope, Message, ResponseBody};
 pub(crate) use oauth_client::OAuthClient;

@@ -26,7 +26,7 @@ static TERMINAL_CODE: LazyLock<Regex> =
     LazyLock::new(|| log_pattern(r"\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(\x07|\x1b\\)"));
 
 /// Parts of a stack trace, and the fixed text that runtimes print around an error.
-static TRACE_LINE: LazyLock<Regex> = LazyLock::new(|| {
+pub(super) static TRACE_LINE: LazyLock<Regex> = LazyLock::new(|| {
     log_pattern(concat!(
         r#"^(at \S|File ".*", line \d|from \S+:\d+:in |\d+: (0x|<|\w+::|rust_|_)|#\d+ \S"#,
         r"|\.\.\. \d+ (more|common|lines)|--- End of |(Exception Group )?Traceback \(most recent",
@@ -40,7 +40,7 @@ static TRACE_LINE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// An exception with its type, as Python, JavaScript, Java, .NET and Ruby print it.
-static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
+pub(super) static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
     log_pattern(concat!(
         r"^(Uncaught |Caused by: |\[cause\]: |---> |Unhandled exception\. |Exception in thread .* )?",
         r"[\w.$]*(Error|Exception)( \[\w+\]| \(\w+\))?(: |$)|\(\w+Error\)$",
@@ -184,14 +184,14 @@ impl LogReader {
 }
 
 /// What a terminal would show of a line: no colours, and only the last state of a progress bar.
-fn visible_text(raw: &str) -> String {
+pub(super) fn visible_text(raw: &str) -> String {
     let start = LogReader::start_of(raw);
     let last_state = start.trim_end().rsplit('\r').next().unwrap_or_default();
     text::lossy(&TERMINAL_CODE.replace_all(last_state.as_bytes(), b"")).into_owned()
 }
 
 /// Whether a character is space, or a part of a box or tree that is drawn around the text.
-fn is_decoration(c: char) -> bool {
+pub(super) fn is_decoration(c: char) -> bool {
     c.is_whitespace() || matches!(c, '|' | '+' | '×' | '▶' | '\u{2500}'..='\u{257f}')
 }
 

@@ -290,7 +290,7 @@ pub(super) fn draw_choices(
 /// An outcome with its sign, so that its meaning does not rest on colour.
 pub(super) fn outcome_label(status: &CallStatus, now: Duration) -> String {
     const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
-    let sign = match status.outcome {
+    let sign = match status.client_outcome() {
         Outcome::Pending => SPINNER[(now.subsec_millis() / 100) as usize],
         Outcome::Streaming if !status.in_flight => return "≈ closed".to_owned(),
         Outcome::Streaming => '≈',
@@ -303,7 +303,7 @@ pub(super) fn outcome_label(status: &CallStatus, now: Duration) -> String {
         Outcome::Unanswered => '∅',
         Outcome::Unknown => '·',
     };
-    format!("{sign} {}", status.outcome.name())
+    format!("{sign} {}", status.client_outcome().name())
 }
 
 /// How long a call took, or has taken so far.

@@ -6,8 +6,8 @@ use std::sync::OnceLock;
 
 use super::phrases::{mentions, quoted, quoted_error, time};
 use super::thresholds::{LONG_PAUSE, ONE_SECOND};
-use crate::analysis::hosts::{PATIENCE, RACE};
-use crate::analysis::model::{CallId, EventId, Session, SessionView};
+use crate::analysis::hosts::PATIENCE;
+use crate::analysis::model::{CallId, EventId, SOON_AFTER_REQUEST, Session, SessionView};
 use crate::protocol::{DISCOVER, INITIALIZE, LogLine, LogReader, LogSeverity};
 
 /// How many errors, and how many other lines, are kept.
@@ -92,7 +92,7 @@ impl StderrTail {
     pub(super) fn push(&mut self, view: SessionView, event: EventId, raw: &str) {
         self.mentions_probe |= raw.contains(DISCOVER);
         let after_request = self.last_request.filter(|request| {
-            view.since(view.session().call(request.call).request) < ONE_SECOND
+            view.since(view.session().call(request.call).request) < SOON_AFTER_REQUEST
                 && view.status(request.call).in_flight
         });
         let mut other = OtherLine {
@@ -218,22 +218,8 @@ fn is_call(session: &Session, request: CallId) -> bool {
 impl StderrLine {
     /// Whether the line came just after a later request than `call`, and does not name `call`.
     fn is_about_another(&self, view: SessionView, call: CallId) -> bool {
-        let session = view.session();
-        let record = session.call(call);
-        let Some(other) = self.after_request else {
-            return false;
-        };
-        let names_call = record.subject.as_ref().is_some_and(|name| {
-            let is_separator = |c: char| !c.is_alphanumeric() && c != '_' && c != '-';
-            self.text.split(is_separator).any(|word| word == &**name)
-        });
-        if other.call <= call || names_call || !is_call(session, other.call) {
-            return false;
-        }
-        let sent_later_by = view
-            .before(session.call(other.call).request)
-            .since(record.request);
-        sent_later_by > RACE || view.status(other.call).answer.is_some()
+        self.after_request
+            .is_some_and(|other| view.is_about_later_call(call, other.call, &self.text))
     }
 }
 

@@ -10,9 +10,7 @@ use super::selection::RowSelection;
 use crate::analysis::diagnosis::Analysis;
 use crate::analysis::launch::{self, Launch, LaunchMember};
 use crate::analysis::loaded::Recording;
-use crate::analysis::model::{
-    CallId, EventId, PayloadReader, RowKind, Session, SessionView, TimelineRow,
-};
+use crate::analysis::model::{CallId, EventId, PayloadReader, Session, SessionView, TimelineRow};
 use crate::analysis::report::{Report, ReportRedaction};
 use crate::recording::redact::Redactor;
 use crate::text;
@@ -97,7 +95,7 @@ impl<'a> SessionExcerpt<'a> {
             redacted,
             name: redact(file_name.unwrap_or_default()),
             part,
-            events: rows.iter().flat_map(|row| events_in(*row, &view)).collect(),
+            events: rows.iter().flat_map(|row| view.events_in(*row)).collect(),
             rows,
             launch: None,
         })
@@ -231,20 +229,6 @@ impl<'a> SessionExcerpt<'a> {
             Some(Ok(start_since_epoch)) => Ok(WallClock { start_since_epoch }),
             _ => Err(ExportError::Undated(needed_by)),
         }
-    }
-}
-
-/// The events that a row shows.
-pub(super) fn events_in(row: TimelineRow, view: &SessionView) -> Vec<EventId> {
-    match row.kind {
-        RowKind::Call(call) => {
-            let mut events = view.events_needed_by(call);
-            events.extend(view.sample_of(call));
-            events.sort_unstable();
-            events
-        }
-        RowKind::Event => vec![row.event],
-        RowKind::Gap => Vec::new(),
     }
 }
 

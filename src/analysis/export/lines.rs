@@ -92,7 +92,7 @@ impl TimelineLine {
                 };
             }
             RowKind::Event => {
-                let summary = EventSummary::read(excerpt.payloads(), row.event);
+                let summary = EventSummary::of_row(&excerpt.view, excerpt.payloads(), row.event);
                 line.label = summary.title;
                 line.tone = summary.tone;
                 // The title of an ordinary message already has the main facts of its payload.
@@ -105,8 +105,8 @@ impl TimelineLine {
                 line.id = timeline::id_label(session.call(call));
                 line.label = timeline::request_label(session.call(call));
                 line.detail = timeline::remark(&status).unwrap_or_default();
-                line.outcome = Some(status.outcome);
-                line.tone = tone_of(status.outcome);
+                line.outcome = Some(status.client_outcome());
+                line.tone = tone_of(status.client_outcome());
                 if status.is_measured {
                     span = status.start..status.end;
                     line.took = Some(status.took());

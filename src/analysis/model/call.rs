@@ -153,6 +153,18 @@ pub(crate) struct CallStatus<'a> {
 }
 
 impl CallStatus<'_> {
+    /// What the client got. It differs from the outcome if a fault replaced the server's answer.
+    pub(crate) fn client_outcome(&self) -> Outcome {
+        if self.answer.is_none() {
+            return self.outcome;
+        }
+        match self.fault {
+            Some(FaultAction::Error { .. }) if self.stop.is_none() => Outcome::Error,
+            Some(FaultAction::Drop | FaultAction::Cut { .. }) => Outcome::Unanswered,
+            _ => self.outcome,
+        }
+    }
+
     pub(crate) fn took(&self) -> Duration {
         self.end.saturating_sub(self.start)
     }

@@ -11,6 +11,8 @@ use crate::recording::FaultAction;
 pub(super) struct FaultLog {
     /// The latest request that a rule chose, by its HTTP exchange's number and its id.
     pub(super) matched: HashMap<(Option<u64>, JsonRpcId), CallId>,
+    /// The calls that a rule chose.
+    pub(super) chosen: HashSet<CallId>,
     /// The first fault that was applied to each call.
     pub(super) applied: HashMap<CallId, (EventId, FaultAction)>,
     /// The first fault that was applied to a request other than a call, such as the handshake.

@@ -283,6 +283,17 @@ impl Session {
 
     // Payloads
 
+    fn on_stderr(&mut self, text: &str) -> Classification {
+        let event = self.next_event();
+        let last_line = self.stderr.lines.last();
+        let pause = last_line.map_or(Duration::MAX, |line| self.since(*line));
+        let is_interrupted = self.activity.last() != last_line;
+        Classification {
+            needs_row: self.stderr.push(event, text, pause, is_interrupted),
+            ..Classification::standalone(EventKind::Stderr)
+        }
+    }
+
     fn on_payload<'a>(
         &mut self,
         route: EventRoute,
@@ -300,10 +311,7 @@ impl Session {
             return Classification::bookkeeping(None);
         }
         match route.from {
-            EventSource::Stderr | EventSource::Recorder => {
-                self.stderr.push(event);
-                return Classification::standalone(EventKind::Stderr);
-            }
+            EventSource::Stderr | EventSource::Recorder => return self.on_stderr(text),
             EventSource::Server => self.server_payloads.push(event),
             EventSource::Client => {
                 self.client_payloads.push(event);
@@ -921,6 +929,7 @@ impl Session {
     }
 
     fn on_spawn(&mut self, pid: Option<u32>) {
+        self.stderr.end_block();
         let event = self.next_event();
         self.lose_open_calls(None);
         self.state.pending = PendingRequests::default();
@@ -995,6 +1004,7 @@ impl Session {
         let request = self.faults.matched.get(&key).copied();
         if let Some(request) = request {
             self.note(request, CallNote::Related);
+            self.faults.chosen.insert(self.call_of(request));
             if fault.step == FaultStep::Applied {
                 self.apply_fault(request, fault.action);
             }

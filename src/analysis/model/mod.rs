@@ -58,6 +58,8 @@ mod sharing;
 mod sorted_history;
 mod stacks;
 mod statistics;
+mod stderr;
+mod stderr_log;
 mod stop;
 mod subset;
 #[cfg(test)]
@@ -88,5 +90,6 @@ pub(crate) use rows::{GAP, RowKind, TimelineRow};
 pub(crate) use session::Session;
 pub(crate) use sorted_history::SortedHistory;
 pub(crate) use statistics::{MessageSizes, StatisticsCache, ToolStatistics};
+pub(crate) use stderr::SOON_AFTER_REQUEST;
 pub(crate) use stop::{CallStop, StopCause, StopReason};
 pub(crate) use view::{Cursor, SessionView, WaitingOn};

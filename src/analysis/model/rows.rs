@@ -1,4 +1,4 @@
-//! The rows of the timeline: a call with all its events, a single event, or a silence.
+//! The rows of the timeline: a call with all its events, a block of stderr, a single event, or a silence.
 
 use std::time::Duration;
 
@@ -21,6 +21,6 @@ pub(crate) enum RowKind {
     /// The silence that the row's event ended.
     Gap,
     Call(CallId),
-    /// The event itself.
+    /// The event itself, or the block of stderr that it begins.
     Event,
 }

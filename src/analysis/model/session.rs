@@ -12,6 +12,7 @@ use super::message::{BatchItem, Batches, MessageRole};
 use super::names::NameTable;
 use super::open_calls::OpenCalls;
 use super::samples::SampleLog;
+use super::stderr_log::StderrLog;
 use super::{
     CallId, CallRecord, ConnectionId, EventId, EventKind, History, HttpExchange, HttpExchangeId,
     IndexedEvent, MessageId, MessageKind, MessageRecord, RowKind, ServerProcess, TimelineRow,
@@ -60,7 +61,7 @@ pub(crate) struct Session {
     pub(super) activity: Vec<EventId>,
     pub(super) client_payloads: Vec<EventId>,
     pub(super) server_payloads: Vec<EventId>,
-    pub(super) stderr: Vec<EventId>,
+    pub(super) stderr: StderrLog,
     pub(super) stacks: History<Stacks>,
     pub(super) damaged: Vec<EventId>,
     pub(super) missing: MissingParts,
@@ -327,7 +328,7 @@ impl Session {
     /// The row of the timeline that shows an event.
     pub(crate) fn row_showing(&self, event: EventId) -> TimelineRow {
         let own_row = TimelineRow {
-            event,
+            event: self.stderr.start_of(event).unwrap_or(event),
             kind: RowKind::Event,
         };
         match self.call_in(own_row) {

@@ -6,6 +6,7 @@ mod connections;
 mod first_turn;
 mod http;
 mod statistics;
+mod stderr;
 mod stops;
 
 use std::time::Duration;
@@ -265,6 +266,7 @@ pub(crate) fn scripts() -> impl Strategy<Value = Vec<String>> {
         "client ask # tools/list",
         "server cancel #",
         "stderr text x",
+        "stderr raw \"text\":\"␣␣late\"",
         "server text x",
         "server spawn",
         "client eof",

@@ -197,6 +197,17 @@ impl<'a> SessionView<'a> {
         }
     }
 
+    /// The event after which a call's status no longer changes: its answer, or a fault after that.
+    pub(crate) fn settled_at(&self, call: CallId) -> Option<EventId> {
+        let answer = self.status(call).answer?;
+        let faults = &self.session.faults;
+        if !faults.chosen.contains(&call) {
+            return Some(answer);
+        }
+        let (fault, _) = faults.applied.get(&call)?;
+        Some(answer.max(*fault))
+    }
+
     /// When and why the sender of a call stopped waiting for the answer.
     pub(crate) fn stop(&self, call: CallId) -> Option<CallStop> {
         if let Some((event, reason)) = self.session.call(call).stop
@@ -649,7 +660,7 @@ impl<'a> SessionView<'a> {
     }
 
     pub(crate) fn stderr(&self) -> &'a [EventId] {
-        self.so_far(&self.session.stderr)
+        self.so_far(&self.session.stderr.lines)
     }
 
     /// How long nothing at all has happened.

@@ -31,6 +31,8 @@ pub(crate) const SYNTAX: &[(&str, &str)] = &[
 #[derive(Default)]
 pub(crate) struct RowFilter {
     terms: Vec<FilterTerm>,
+    /// Whether each line of stderr is a row, and not each block.
+    is_raw: bool,
 }
 
 /// One word of a filter.
@@ -75,7 +77,28 @@ impl RowFilter {
                 is_negated: negated.is_some(),
             });
         }
-        Ok(Self { terms })
+        Ok(Self {
+            terms,
+            is_raw: false,
+        })
+    }
+
+    /// Says whether the rows are those of the raw timeline, in which each event stands alone.
+    pub(crate) fn set_raw(&mut self, is_raw: bool) {
+        self.is_raw = is_raw;
+    }
+
+    /// The lines of stderr that are searched for a row. Empty for any other row.
+    pub(super) fn searched_lines<'a>(
+        &self,
+        row: TimelineRow,
+        view: &SessionView<'a>,
+    ) -> &'a [EventId] {
+        if self.is_raw || row.kind != RowKind::Event || !self.reads_payloads() {
+            return &[];
+        }
+        view.stderr_block(row.event)
+            .map_or(&[], |block| block.lines)
     }
 
     /// A filter for [`Self::matches_request`]. Nobody sees what such a filter matches until it is
@@ -132,8 +155,14 @@ impl RowFilter {
         view: &SessionView,
         payloads: PayloadReader,
     ) -> bool {
+        let lines = self.searched_lines(row, view);
         let holds = |term: &FilterTerm| {
-            let is_met = term.condition.is_met(row, view, payloads);
+            let is_met = match &term.condition {
+                RowCondition::Text(search) if !lines.is_empty() => {
+                    lines.iter().any(|line| search.is_in_event(*line, payloads))
+                }
+                condition => condition.is_met(row, view, payloads),
+            };
             is_met != term.is_negated
         };
         row.kind != RowKind::Gap && self.terms.iter().all(holds)
@@ -244,7 +273,7 @@ impl RowCondition {
                 .is_some_and(|name| contains_any(name, parts)),
             Self::Id(ids) => request.is_some_and(|request| is_any_id(&request.id, ids)),
             Self::Outcome(outcomes) => {
-                status().is_some_and(|status| outcomes.contains(&status.outcome))
+                status().is_some_and(|status| outcomes.contains(&status.client_outcome()))
             }
             Self::From(sources) => sources.contains(&event.from),
             Self::Longer(limit) => status().is_some_and(|status| status.took() >= *limit),
@@ -274,7 +303,7 @@ impl TextSearch {
         };
         let status = view.status(call);
         let is_in_answer = |answer| self.is_in_event(answer, payloads);
-        status.outcome.name().contains(&self.text)
+        status.client_outcome().name().contains(&self.text)
             || remark(&status).is_some_and(|remark| contains(&remark, &self.text))
             || status.answer.is_some_and(is_in_answer)
     }

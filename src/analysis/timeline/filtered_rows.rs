@@ -1,8 +1,9 @@
 //! The rows that match a filter, sorted by time or by duration, at any cursor.
 //!
 //! Each row is examined once, in small steps, so that a long session never blocks the screen.
-//! Nothing about a call changes after its answer, so its row is *settled* from then on. When the
-//! cursor moves, only the rows that are not yet settled at that cursor are checked again.
+//! Nothing about a call changes after its answer, so its row is *settled* from then on. So is a
+//! block of stderr after its last line. When the cursor moves, only
+//! the rows that are not yet settled at that cursor are checked again.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -84,7 +85,7 @@ impl FilteredRows {
             }
             self.examine(row, filter, &latest, payloads);
             cost += if filter.reads_payloads() {
-                cost_of_reading(row, &latest)
+                cost_of_reading(row, &latest) * filter.searched_lines(row, &latest).len().max(1)
             } else {
                 1
             };
@@ -201,16 +202,22 @@ impl FilteredRows {
         } else {
             filter.depends_on_answer(row)
         };
-        let mut settled_at = row.event;
-        if depends_on_answer && let Some(call) = latest.session().call_in(row) {
-            let Some(answer) = latest.status(call).answer else {
-                self.unanswered.push(row);
-                return;
-            };
-            if answer > row.event {
-                self.answered_later.insert(row, answer);
-                settled_at = answer;
-            }
+        let settled_at = match latest.session().call_in(row) {
+            Some(call) if depends_on_answer => latest.settled_at(call),
+            _ => match filter.searched_lines(row, latest).last() {
+                // The newest block of stderr may still grow.
+                Some(line) if latest.stderr().last() == Some(line) => None,
+                Some(line) => Some(*line),
+                None => Some(row.event),
+            },
+        };
+        let Some(settled_at) = settled_at else {
+            self.unanswered.push(row);
+            return;
+        };
+        let settled_at = settled_at.max(row.event);
+        if settled_at > row.event {
+            self.answered_later.insert(row, settled_at);
         }
         if let Some(key) = key {
             self.settled.insert(key, settled_at);
@@ -305,7 +312,8 @@ mod tests {
             let lines = format!("{{\"mcptick\":1}}\n{}", script::events(&script.join("\n")));
             let mut reader = RecordingReader::to_the_end(lines.as_bytes()).unwrap();
             let store = reader.store();
-            let filter = RowFilter::parse(query).unwrap();
+            let mut filter = RowFilter::parse(query).unwrap();
+            filter.set_raw(is_raw);
             let mut session = Session::default();
             let mut filtered = None;
             // The session grows between the seeks, and the list is created halfway.

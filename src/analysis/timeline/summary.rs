@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::sample_text::sample_title;
-use crate::analysis::model::{Cursor, EventId, EventKind, PayloadReader, Session};
-use crate::protocol::{Json, JsonBuf, Progress};
+use crate::analysis::model::{Cursor, EventId, EventKind, PayloadReader, Session, SessionView};
+use crate::protocol::{Json, JsonBuf, LogSeverity, Progress};
 use crate::recording::{
     Event, EventBody, EventSource, FaultAction, FaultEvent, FaultStep, Marker, MissingData,
     Payload, Stacks,
@@ -64,6 +64,29 @@ impl EventSummary {
         }
     }
 
+    /// The summary of the row that `event` begins. A block of stderr shows its error line.
+    pub(crate) fn of_row(view: &SessionView, payloads: PayloadReader, event: EventId) -> Self {
+        let Some(block) = view.stderr_block(event) else {
+            return Self::read(payloads, event);
+        };
+        let headline = block.headline(payloads);
+        let tone = match headline.severity {
+            LogSeverity::Plain => SummaryTone::Dim,
+            LogSeverity::Warning => SummaryTone::Warning,
+            LogSeverity::Error => SummaryTone::Error,
+        };
+        match block.lines.len() {
+            1 => Self {
+                tone,
+                ..Self::read(payloads, event)
+            },
+            count => {
+                let title = format!("stderr, {}", text::count(count, "line"));
+                Self::new(tone, &title, headline.text.as_bytes())
+            }
+        }
+    }
+
     fn new(tone: SummaryTone, title: &str, payload: &[u8]) -> Self {
         // A character takes at most four bytes.
         let start = &payload[..payload.len().min(4 * MAX_CHARS)];
@@ -79,19 +102,38 @@ impl EventSummary {
 /// The summaries of one session's recently shown events, so that a frame need not read the disk.
 #[derive(Default)]
 pub(crate) struct SummaryCache {
-    summaries: RefCell<HashMap<EventId, EventSummary>>,
+    /// By the event and, for a block of stderr, its last line so far.
+    summaries: RefCell<HashMap<(EventId, Option<EventId>), EventSummary>>,
 }
 
 impl SummaryCache {
     pub(crate) fn get(&self, payloads: PayloadReader, event: EventId) -> EventSummary {
+        self.get_or((event, None), || EventSummary::read(payloads, event))
+    }
+
+    /// See [`EventSummary::of_row`].
+    pub(crate) fn of_row(
+        &self,
+        view: &SessionView,
+        payloads: PayloadReader,
+        event: EventId,
+    ) -> EventSummary {
+        let last_line = view.stderr_block(event).map(|block| block.last());
+        self.get_or((event, last_line), || {
+            EventSummary::of_row(view, payloads, event)
+        })
+    }
+
+    fn get_or(
+        &self,
+        key: (EventId, Option<EventId>),
+        read: impl FnOnce() -> EventSummary,
+    ) -> EventSummary {
         let mut summaries = self.summaries.borrow_mut();
         if summaries.len() >= MAX_CACHED {
             summaries.clear();
         }
-        summaries
-            .entry(event)
-            .or_insert_with(|| EventSummary::read(payloads, event))
-            .clone()
+        summaries.entry(key).or_insert_with(read).clone()
     }
 }
 

@@ -236,6 +236,7 @@ impl TimelineList {
         timeline_rows::draw(
             &visible,
             selected.checked_sub(top),
+            self.is_raw,
             &mut self.waterfall,
             area,
             buffer,
@@ -293,6 +294,7 @@ impl TimelineList {
             self.pick(view.row_of(call), view, scene);
         }
         if self.filtered_rows.is_none() && (self.is_sorted || !self.filter.is_empty()) {
+            self.filter.set_raw(self.is_raw);
             self.filtered_rows = Some(FilteredRows::new(self.is_raw, self.is_sorted, view));
             // One step is enough for a short session, which then never shows an empty list.
             self.work(scene);

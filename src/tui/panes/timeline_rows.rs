@@ -35,11 +35,13 @@ struct TimelineColumns {
     id: usize,
     request: usize,
     outcome: usize,
+    /// Whether each line of stderr is a row, and not each block.
+    is_raw: bool,
 }
 
 impl TimelineColumns {
     /// `latest` is the largest time in the time column.
-    fn fit(calls: &[VisibleCall], latest: Duration, width: usize) -> Self {
+    fn fit(calls: &[VisibleCall], latest: Duration, width: usize, is_raw: bool) -> Self {
         let mut widest_id = 0;
         let mut widest_request = 0;
         let mut widest_outcome = 0;
@@ -53,6 +55,7 @@ impl TimelineColumns {
             id: widest_id.clamp(2, (width / 9).max(2)),
             request: 0,
             outcome: widest_outcome.max(12),
+            is_raw,
         };
         // The waterfall gets at least two fifths of what is left.
         let room = width.saturating_sub(columns.width()) * 3 / 5;
@@ -72,6 +75,7 @@ impl TimelineColumns {
             id,
             request,
             outcome,
+            ..
         } = *self;
         match axis_labels {
             None => format!(" {:>time$}   event", "time"),
@@ -87,6 +91,7 @@ impl TimelineColumns {
 pub(super) fn draw(
     rows: &[TimelineRow],
     selected: Option<usize>,
+    is_raw: bool,
     zoom: &mut WaterfallZoom,
     area: Rect,
     buffer: &mut Buffer,
@@ -102,7 +107,7 @@ pub(super) fn draw(
     }
     let width = usize::from(area.width);
     let latest = rows.iter().map(time_of).max().unwrap_or_default();
-    let columns = TimelineColumns::fit(&calls, latest, width);
+    let columns = TimelineColumns::fit(&calls, latest, width, is_raw);
 
     let (start, end) = period_of(&calls);
     let fitted = WaterfallAxis::covering(start, end, width.saturating_sub(columns.width() + 1));
@@ -183,7 +188,7 @@ fn draw_row(
         }
         RowKind::Event => {
             line.push_span(time_and_arrow());
-            line.extend(event_spans(row.event, columns.id, scene));
+            line.extend(event_spans(row.event, columns, scene));
         }
         RowKind::Call(call) => {
             let record = session.call(call);
@@ -240,12 +245,16 @@ fn call_spans(
     let took = widgets::took(status);
     let mut spans = vec![theme.span(StyleRole::Text, id + " ")];
     spans.extend(widgets::request_spans(record, columns.request, theme));
-    spans.push(theme.span(StyleRole::of(status.outcome), format!(" {outcome}")));
+    spans.push(theme.span(
+        StyleRole::of(status.client_outcome()),
+        format!(" {outcome}"),
+    ));
     spans.push(theme.span(StyleRole::Text, format!("{took:>TOOK_WIDTH$}  ")));
     spans
 }
 
-fn event_spans(event: EventId, id_width: usize, scene: &Scene) -> [Span<'static>; 3] {
+fn event_spans(event: EventId, columns: &TimelineColumns, scene: &Scene) -> [Span<'static>; 3] {
+    let id_width = columns.id;
     let theme = scene.theme;
     let session = scene.view.session();
     let indexed = session.event(event);
@@ -253,7 +262,15 @@ fn event_spans(event: EventId, id_width: usize, scene: &Scene) -> [Span<'static>
         Some(request) => text::clip(&timeline::id_label(session.call(request)), 12),
         None => String::new(),
     };
-    let summary = scene.summary(event);
+    let summary = if columns.is_raw {
+        scene.summary(event)
+    } else {
+        scene.summaries.of_row(&scene.view, scene.payloads(), event)
+    };
+    let excerpt_role = match indexed.kind {
+        EventKind::Stderr => summary.tone.into(),
+        _ => StyleRole::Dim,
+    };
     let excerpt = match indexed.kind {
         // A notification's title already includes its important params.
         EventKind::Notification(_) => String::new(),
@@ -262,7 +279,7 @@ fn event_spans(event: EventId, id_width: usize, scene: &Scene) -> [Span<'static>
     [
         theme.span(StyleRole::Text, format!("{id:id_width$} ")),
         theme.span(summary.tone.into(), summary.title + " "),
-        theme.span(StyleRole::Dim, excerpt),
+        theme.span(excerpt_role, excerpt),
     ]
 }
 

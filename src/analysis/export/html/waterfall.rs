@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use super::markup::{HtmlText, MAX_LINKS, severity_class, tone_class};
 use crate::analysis::diagnosis::Finding;
-use crate::analysis::export::excerpt::{SessionExcerpt, events_in};
+use crate::analysis::export::excerpt::SessionExcerpt;
 use crate::analysis::export::lines::{self, JsonLayout, TimeAxis, TimelineLine};
 use crate::analysis::model::{EventId, Outcome, RowKind};
 use crate::text;
@@ -38,7 +38,7 @@ pub(super) fn write(
         write!(out, r#"<{row_tag} class="{class}"><{summary_tag}>"#)?;
         write_cells(line, axis.as_ref(), out)?;
         write!(out, "</{summary_tag}>")?;
-        let events = events_in(line.row, &excerpt.view);
+        let events = excerpt.view.events_in(line.row);
         write_events(excerpt, &events, &mut link_targets, out)?;
         writeln!(out, "</{row_tag}>")?;
     }
