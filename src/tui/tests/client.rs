@@ -123,7 +123,7 @@ fn a_dead_server_takes_no_calls_until_it_is_restarted() {
 #[test]
 fn the_view_goes_on_following_past_the_call_just_sent() {
     let logs: String = (1..=40)
-        .map(|n| format!("\n9000 stderr text line-{n}"))
+        .map(|n| format!("\n9000 stderr text WARN line-{n}"))
         .collect();
     let mut screen = Screen::connected(&format!("{SESSION}{logs}"));
     screen.on_client_event(ClientEvent::Sent(4));
