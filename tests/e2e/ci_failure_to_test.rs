@@ -1,4 +1,4 @@
-//! From a CI job that was killed to a regression test, as `docs/ci.md` tells it.
+//! From a CI job that was killed to a regression test, as `docs/guides/flaky-ci.md` tells it.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! From a long recording of a stateful server to a small test, as `docs/ci.md` tells it.
+//! From a long recording of a stateful server to a small test, as `docs/guides/flaky-ci.md` tells it.
 
 use std::fs;
 
