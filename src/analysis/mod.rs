@@ -2,6 +2,7 @@
 
 pub(crate) mod compare;
 pub(crate) mod diagnosis;
+mod edits;
 pub(crate) mod export;
 pub(crate) mod fault_rule;
 pub(crate) mod host_tools;

@@ -1,9 +1,10 @@
 //! Lays out two JSON values as rows, with A's line on the left and B's line on the right.
 
-use similar::{Algorithm, DiffTag};
+use similar::DiffTag;
 
 use super::ignore::IgnoredPaths;
 use super::walk::{self, ValueRelation, WalkEvent};
+use crate::analysis::edits;
 use crate::protocol::{Json, JsonPath, PathStep};
 use crate::text;
 
@@ -137,7 +138,7 @@ fn without_key_quotes(line: &str) -> String {
 /// The rows for two texts that differ. Equal lines stand beside each other, and are not marked.
 fn align_changed_lines(a: &[String], b: &[String]) -> Vec<SideBySideRow> {
     let mut rows = Vec::new();
-    for edit in similar::capture_diff_slices(Algorithm::Myers, a, b) {
+    for edit in edits::between_strings(a, b) {
         let relation = match edit.tag() {
             DiffTag::Equal => ValueRelation::Same,
             _ => ValueRelation::Different,

@@ -1,7 +1,8 @@
 //! Describes what changed in a long text: line by line, or word by word if it has only one line.
 
-use similar::{Algorithm, DiffTag, TextDiff};
+use similar::{DiffTag, DiffableStr as _};
 
+use crate::analysis::edits;
 use crate::text;
 
 const CONTEXT_LINES: usize = 2;
@@ -34,9 +35,8 @@ fn by_lines(a: &str, b: &str) -> Vec<String> {
     // Unlike `lines`, this keeps a changed `\r` or a changed last line break visible.
     let a: Vec<_> = a.split('\n').collect();
     let b: Vec<_> = b.split('\n').collect();
-    let edits = similar::capture_diff_slices(Algorithm::Myers, &a, &b);
     let mut out = Vec::new();
-    for hunk in similar::group_diff_ops(edits, CONTEXT_LINES) {
+    for hunk in similar::group_diff_ops(edits::between(&a, &b), CONTEXT_LINES) {
         let start = hunk.first().map_or(0, |edit| edit.old_range().start);
         if start > 0 {
             out.push(format!("@ line {}", start + 1));
@@ -65,19 +65,14 @@ fn push_marked(out: &mut Vec<String>, mark: char, lines: &[&str]) {
 
 /// One line for each change, such as `…the [-old-]{+new+} word…`.
 fn by_words(a: &str, b: &str) -> Vec<String> {
-    let diff = TextDiff::from_words(a, b);
+    let a = a.tokenize_words();
+    let b = b.tokenize_words();
     let mut out = Vec::new();
-    for hunk in diff.grouped_ops(CONTEXT_TOKENS) {
+    for hunk in similar::group_diff_ops(edits::between(&a, &b), CONTEXT_TOKENS) {
         let mut line = String::new();
         for edit in &hunk {
-            let old: String = edit
-                .old_range()
-                .filter_map(|token| diff.old_slice(token))
-                .collect();
-            let new: String = edit
-                .new_range()
-                .filter_map(|token| diff.new_slice(token))
-                .collect();
+            let old = a[edit.old_range()].concat();
+            let new = b[edit.new_range()].concat();
             match edit.tag() {
                 DiffTag::Equal => line += &text::shorten(&old, MAX_WIDTH),
                 _ => line += &replacement(&old, &new),
@@ -89,7 +84,7 @@ fn by_words(a: &str, b: &str) -> Vec<String> {
         }
         if hunk
             .last()
-            .is_some_and(|edit| edit.old_range().end < diff.old_len())
+            .is_some_and(|edit| edit.old_range().end < a.len())
         {
             line.push('…');
         }

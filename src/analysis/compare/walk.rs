@@ -5,10 +5,9 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use similar::Algorithm;
-
 use super::ignore::IgnoredPaths;
 use super::scalar;
+use crate::analysis::edits;
 use crate::protocol::{Json, JsonPath, PathStep};
 use crate::recording::redact;
 
@@ -174,9 +173,9 @@ impl<'a> JsonWalker<'a> {
         let aligned_ranges = if a.len() == b.len() {
             vec![(0..a.len(), 0..b.len())]
         } else {
-            let key = |item: &Json| item.compact();
-            let edits = similar::capture_diff_slices_by_key(Algorithm::Myers, &a, &b, key);
-            edits
+            let texts_a: Vec<_> = a.iter().map(|item| item.compact()).collect();
+            let texts_b: Vec<_> = b.iter().map(|item| item.compact()).collect();
+            edits::between_strings(&texts_a, &texts_b)
                 .iter()
                 .map(|edit| (edit.old_range(), edit.new_range()))
                 .collect()

@@ -8,11 +8,11 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use serde_json::Value;
-use similar::Algorithm;
 
 use super::scalars::{self, json_in_text, plain_text};
 use super::shape::{self, ValueShape};
 use super::words;
+use crate::analysis::edits;
 use crate::protocol::{Json, JsonBuf, JsonPath, PathStep};
 
 /// Where a value is in a result.
@@ -205,7 +205,7 @@ fn counterpart<'t>(old: &[&str], position: usize, new: &[&'t str]) -> Option<&'t
     if old.len() == new.len() {
         return new.get(position).copied();
     }
-    let edits = similar::capture_diff_slices(Algorithm::Myers, old, new);
+    let edits = edits::between(old, new);
     let edit = edits
         .iter()
         .find(|edit| edit.old_range().contains(&position))?;
