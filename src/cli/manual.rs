@@ -86,10 +86,13 @@ pub(super) fn command() -> Command {
 }
 
 pub(super) async fn completions(args: CompletionArgs) -> Result<(), CommandError> {
+    let mut command = command();
+    // A subcommand has no arguments until it is built.
+    command.build();
     let mut script = Vec::new();
     clap_complete::generate(
         args.shell,
-        &mut for_completion(command()),
+        &mut for_completion(command),
         "mcptick",
         &mut script,
     );
@@ -178,6 +181,23 @@ fn escape(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_arguments_of_a_subcommand_do_not_replace_its_description() {
+        let texts = |command: &Command| {
+            let texts = [command.get_about(), command.get_after_help()];
+            texts.map(|text| text.map(ToString::to_string))
+        };
+        let mut built = command();
+        built.build();
+        for subcommand in command().get_subcommands() {
+            assert_eq!(
+                texts(built.find_subcommand(subcommand.get_name()).unwrap()),
+                texts(subcommand),
+                "put doc comments and `after_help` on the variant of `CliCommand`, not on `Args`"
+            );
+        }
+    }
 
     #[test]
     fn every_subcommand_has_examples_and_each_one_parses() {

@@ -82,7 +82,9 @@ struct Cli {
     screen: settings::ScreenArgs,
 }
 
+// `defer` builds only the chosen subcommand's arguments, which makes each start quicker.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum CliCommand {
     /// Explore a built-in server that misbehaves on request
     Demo(demo::DemoArgs),
@@ -111,10 +113,13 @@ enum CliCommand {
     /// Act as a recorded server, with its delays, hangs and crashes
     Mock(mock::MockArgs),
     /// Send a recording's requests to a server again, with their timing, and compare
+    #[command(after_help = replay::AFTER_HELP)]
     Replay(replay::ReplayArgs),
     /// Find the smallest part of a recording that still fails in the same way
+    #[command(after_help = replay::shrink::AFTER_HELP)]
     Shrink(replay::shrink::ShrinkArgs),
     /// Run test files against a server
+    #[command(after_help = test::AFTER_HELP)]
     Test(test::TestArgs),
     /// Delete old recordings, config backups and remembered arguments
     Prune(prune::PruneArgs),

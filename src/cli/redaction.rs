@@ -24,7 +24,7 @@ pub(super) struct RedactionArgs {
     redact_pattern: Vec<Regex>,
 }
 
-/// The redaction flags of `export`, where most formats are redacted by default.
+// The redaction flags of `export`, where most formats are redacted by default.
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(mut_arg("redact", |arg| {

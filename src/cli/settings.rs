@@ -14,13 +14,12 @@ pub(super) struct ConfigArgs {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Screen")]
 pub(super) struct ScreenArgs {
-    /// dark, light, high-contrast, terminal, or one of your own
-    #[arg(long, global = true, value_name = "NAME")]
+    /// The screen's theme: dark, light, high-contrast, terminal, or one of your own
+    #[arg(long, global = true, value_name = "NAME", display_order = 900)]
     theme: Option<String>,
-    /// Draw lines and symbols in ASCII
-    #[arg(long, global = true)]
+    /// Draw the screen's lines and symbols in ASCII
+    #[arg(long, global = true, display_order = 901)]
     ascii: bool,
 }
 

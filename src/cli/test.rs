@@ -22,6 +22,10 @@ use crate::recording::Destination;
 use crate::runner::replay::test::{self, Test, TestReport, TestResults, TestSetup};
 use crate::runner::replay::{DeadlinePolicy, RepeatOptions};
 
+pub(super) const AFTER_HELP: &str = "\
+The server's tools really run. Each file gets a server process or HTTP session of its own.
+`mcptick export FILE --format test` writes a test file from a recording.";
+
 #[derive(clap::Args)]
 #[command(
     override_usage = "mcptick test [OPTIONS] <FILE>... <URL|NAME | -- COMMAND>",
@@ -34,9 +38,6 @@ use crate::runner::replay::{DeadlinePolicy, RepeatOptions};
     }),
     // A changed argument moves to the end, where the command must stay.
     mut_arg("command", |arg| arg),
-    after_help = "\
-The server's tools really run. Each file gets a server process or HTTP session of its own.
-`mcptick export FILE --format test` writes a test file from a recording."
 )]
 pub(super) struct TestArgs {
     /// A value for {{NAME}}; without =VALUE, that of the environment variable NAME

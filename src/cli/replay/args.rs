@@ -15,11 +15,12 @@ use crate::runner::replay::{DeadlinePolicy, Replay, ReplayCriteria, ReplayPace, 
 use crate::server::speed::Speed;
 use crate::text;
 
-#[derive(clap::Args)]
-#[command(after_help = "\
+pub(in crate::cli) const AFTER_HELP: &str = "\
 The recorded requests are really sent, so the server's tools really run again.
 The replay fails if a call differs, or if the new run has a new finding that would fail check.
-Without a server, the recording's own command or URL is used once you have confirmed it.")]
+Without a server, the recording's own command or URL is used once you have confirmed it.";
+
+#[derive(clap::Args)]
 pub(in crate::cli) struct ReplayArgs {
     /// The recording, or - for stdin
     #[arg(required_unless_present = "recording_choice")]

@@ -12,8 +12,8 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
-pub(super) use self::args::ReplayArgs;
 use self::args::ReplayRecordArgs;
+pub(super) use self::args::{AFTER_HELP, ReplayArgs};
 use self::failure::failure_for;
 pub(super) use self::failure::failure_to_run;
 use super::defaults::ConfiguredDefaults;

@@ -23,10 +23,11 @@ use crate::runner::replay::{
     ShrinkOptions, ShrinkReport, ShrinkStop, Shrinker,
 };
 
-#[derive(clap::Args)]
-#[command(after_help = "\
+pub(in crate::cli) const AFTER_HELP: &str = "\
 The recorded requests are really sent, many times, and some without their optional arguments.
-A replay of OUT fails until the server is fixed.")]
+A replay of OUT fails until the server is fixed.";
+
+#[derive(clap::Args)]
 pub(in crate::cli) struct ShrinkArgs {
     /// The recording, or - for stdin
     #[arg(required_unless_present = "recording_choice")]
