@@ -7,6 +7,7 @@
 mod as_host;
 mod call;
 mod check;
+mod config_program;
 mod connect;
 mod connection_plan;
 mod defaults;

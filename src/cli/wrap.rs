@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::config_program::ConfigProgram;
 use super::failure::CommandError;
 use super::named::{self, NameLookup};
 use super::output;
@@ -11,7 +12,6 @@ use crate::config::{
     self, CommandChange, ConfigEdits, ConfigLocation, ConfiguredServer, ConfiguredServers,
     HostContext, ServerSearch,
 };
-use crate::platform;
 use crate::recording::redact;
 use crate::text;
 
@@ -242,20 +242,22 @@ fn add_new(servers: &mut Vec<ConfiguredServer>, more: Vec<ConfiguredServer>) {
 
 /// The changes of one `wrap`, and what to say about them. No file changes before [`Self::finish`].
 struct Wrapping {
-    program: PathBuf,
+    program: ConfigProgram,
     edits: ConfigEdits,
     lines: Vec<String>,
     changed_servers: usize,
+    unchanged_servers: usize,
     http_servers: usize,
 }
 
 impl Wrapping {
     fn new() -> Result<Self, CommandError> {
         Ok(Self {
-            program: platform::path_as_called()?,
+            program: ConfigProgram::find()?,
             edits: ConfigEdits::default(),
             lines: Vec::new(),
             changed_servers: 0,
+            unchanged_servers: 0,
             http_servers: 0,
         })
     }
@@ -267,12 +269,15 @@ impl Wrapping {
                 "{title} is in mcptick's own config file, which no host reads; `mcptick connect` records it as it is"
             )));
         }
-        let line = if server.has_other_proxy_than(&self.program) {
-            let change = self.edits.set_proxy_path(server, &utf8(&self.program)?);
+        let line = if server.has_other_proxy_than(&self.program.path) {
+            let change = self
+                .edits
+                .set_proxy_path(server, &utf8(&self.program.path)?);
             let diff = diff(&change.map_err(CommandError::usage)?);
             self.changed_servers += 1;
             format!("Wrapped {title} with this copy of mcptick\n{diff}")
         } else if server.is_wrapped {
+            self.unchanged_servers += 1;
             format!("{title} is already wrapped")
         } else if let Some(url) = server.url() {
             let port = FIRST_PORT + self.http_servers;
@@ -280,7 +285,7 @@ impl Wrapping {
             steps_for_http(server, url, port)
         } else {
             let data = data_dir()?;
-            let proxy = ProxyWords::new(&self.program, &data.join("recordings"))?;
+            let proxy = ProxyWords::new(&self.program.path, &data.join("recordings"))?;
             let proxy = proxy.for_server(&server.name, None);
             let backup = server.backup_path(&data);
             let change = self.edits.wrap(server, &proxy, &backup);
@@ -294,6 +299,15 @@ impl Wrapping {
     }
 
     async fn finish(mut self) -> Result<(), CommandError> {
+        // The copy comes first, so that no entry ever names a file that does not exist.
+        let is_program_needed = self.changed_servers + self.unchanged_servers > 0;
+        if is_program_needed && self.program.prepare()? {
+            self.lines.push(format!(
+                "Copied mcptick to {}, because a package manager may delete the original.\n\
+                 After an upgrade, run `wrap` again to renew the copy.",
+                ConfigLocation::file(&self.program.path)
+            ));
+        }
         self.edits.save().map_err(CommandError::usage)?;
         let restart = match self.changed_servers {
             0 => None,

@@ -231,10 +231,15 @@ fn the_host_has_the_terminal_and_can_suspend_itself() {
         "host",
         "test -t 0 && kill -TSTP $$ && echo continued; exit 5",
     );
-    let script = r#""$MCPTICK" run --as codex -- sh host; echo suspended; fg; echo "code $?""#;
-    let mut terminal = sandbox.start_shell_on_terminal(script);
-    for line in ["suspended", "continued", "code 5"] {
-        terminal.wait_for(&[line]);
+    // A stand-in for npx, which waits for mcptick in the same process group.
+    sandbox.write("launcher", r#""$@"; exit $?"#);
+    for launcher in ["", "sh launcher"] {
+        let mut terminal = sandbox.start_shell_on_terminal(&format!(
+            r#"{launcher} "$MCPTICK" run --as codex -- sh host; echo suspended; fg; echo "code $?""#
+        ));
+        for line in ["suspended", "continued", "code 5"] {
+            terminal.wait_for(&[line]);
+        }
     }
 }
 

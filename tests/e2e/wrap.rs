@@ -265,6 +265,54 @@ fn the_entry_names_the_path_by_which_mcptick_was_called() {
     }
 }
 
+/// Makes `path` a name of the program, as a package manager would. `.mcp.json` gets one server.
+fn install_package(sandbox: &Sandbox, path: &str) {
+    let path = sandbox.path(path);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    symlink(MCPTICK, path).unwrap();
+    sandbox.write(".mcp.json", ONE_SERVER);
+}
+
+const ONE_SERVER: &str = r#"{"mcpServers":{"s":{"command":"echo","args":["served"]}}}"#;
+
+#[test]
+fn an_entry_works_after_the_package_managers_cache_is_deleted() {
+    for path in [
+        "cache/1f/node_modules/mcptick-linux-x64/bin/mcptick",
+        "cache/venv/bin/mcptick",
+    ] {
+        let sandbox = Sandbox::new();
+        install_package(&sandbox, path);
+        save(&sandbox, "cache/venv/pyvenv.cfg", "");
+        let wrap = || sandbox.run_program(sandbox.shell(&format!("{path} wrap s")));
+        assert_mentions(wrap().succeeds(), &["Wrapped", "Copied mcptick"]);
+        assert!(!wrap().succeeds().contains("Copied"));
+        sandbox.write("data/bin/mcptick", "an older version");
+        assert_mentions(wrap().succeeds(), &["already wrapped", "Copied mcptick"]);
+        fs::remove_dir_all(sandbox.path("cache")).unwrap();
+
+        let config: Value = serde_json::from_str(&text_of(&sandbox, ".mcp.json")).unwrap();
+        let entry = &config["mcpServers"]["s"];
+        let mut server = sandbox.program(entry["command"].as_str().unwrap());
+        let args = entry["args"].as_array().unwrap();
+        server.args(args.iter().map(|arg| arg.as_str().unwrap()));
+        assert_eq!(sandbox.run_program(server).succeeds(), "served\n");
+        sandbox.run("unwrap s").succeeds();
+        assert_eq!(text_of(&sandbox, ".mcp.json"), ONE_SERVER);
+    }
+}
+
+#[test]
+fn no_entry_changes_if_the_program_cannot_be_copied() {
+    let sandbox = Sandbox::new();
+    install_package(&sandbox, "node_modules/mcptick");
+    save(&sandbox, "data/bin", "a file in place of the directory");
+    let script = "node_modules/mcptick wrap s 2>&1; echo exit $?";
+    let outcome = sandbox.run_program(sandbox.shell(script));
+    assert_mentions(outcome.succeeds(), &["cannot copy mcptick", "exit 2"]);
+    assert_eq!(text_of(&sandbox, ".mcp.json"), ONE_SERVER);
+}
+
 #[test]
 fn wrapping_with_another_copy_keeps_the_proxys_flags() {
     let sandbox = Sandbox::new();

@@ -50,15 +50,15 @@ impl ForegroundChild {
     }
 }
 
-/// A program that reads Ctrl-Z as a key may stop only itself. The shell waits for this process, so
-/// this one stops too, and lets the child continue when it does.
+/// A program that reads Ctrl-Z as a key may stop only itself. The shell waits for this process, or
+/// for a launcher such as `npx`. So the whole group stops, and the child continues when we do.
 fn follow_stop(child: Option<Pid>) {
     let Some(child) = child else { return };
     let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG;
     if let Ok(Some(status)) = process::waitid(WaitId::Pid(child), options)
         && status.stopping_signal() == Some(Signal::TSTP.as_raw())
     {
-        _ = process::kill_process(process::getpid(), Signal::TSTP);
+        _ = process::kill_current_process_group(Signal::TSTP);
         _ = process::kill_process(child, Signal::CONT);
     }
 }
