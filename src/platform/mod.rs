@@ -5,6 +5,7 @@
 pub(crate) mod inspect;
 mod own_path;
 mod per_system;
+mod search_path;
 pub(crate) mod signal;
 mod stop;
 #[cfg_attr(unix, path = "unix/mod.rs")]
@@ -18,6 +19,7 @@ use std::process::Stdio;
 
 pub(crate) use own_path::path_as_called;
 pub(crate) use per_system::{PerSystem, is_same_variable};
+pub(crate) use search_path::search_path_before_uvx;
 pub(crate) use stop::StopSignals;
 pub(crate) use system::files::{
     FileId, Owner, WriterLock, create_private_dir, is_nameless, nameless_log, open_directory_lock,

@@ -118,11 +118,17 @@ impl Command {
 
     /// Builds the process's command. The caller still has to set stdin, stdout and stderr.
     pub(crate) fn prepare(&self) -> tokio::process::Command {
-        let mut command = platform::command(&self.program, &self.env, self.cwd.as_deref());
+        let mut env = self.env.clone();
+        if let Some(path) = platform::search_path_before_uvx()
+            && !self.withheld.iter().any(|name| name == "PATH")
+        {
+            env.insert(0, ("PATH".into(), path));
+        }
+        let mut command = platform::command(&self.program, &env, self.cwd.as_deref());
         for name in &self.withheld {
             command.env_remove(name);
         }
-        command.args(&self.args).envs(self.env.iter().cloned());
+        command.args(&self.args).envs(env);
         if let Some(cwd) = &self.cwd {
             command.current_dir(cwd);
         }

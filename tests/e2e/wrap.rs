@@ -1,4 +1,4 @@
-//! `wrap` and `unwrap`, on the config files of a scratch home.
+//! `wrap` and `unwrap`, on the config files of a scratch home, and mcptick in a package manager's cache.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt as _, PermissionsExt as _, chown, symlink};
@@ -299,6 +299,30 @@ fn an_entry_works_after_the_package_managers_cache_is_deleted() {
         assert_eq!(sandbox.run_program(server).succeeds(), "served\n");
         sandbox.run("unwrap s").succeeds();
         assert_eq!(text_of(&sandbox, ".mcp.json"), ONE_SERVER);
+    }
+}
+
+#[test]
+fn under_uvx_a_server_gets_the_users_own_python() {
+    for (variables, expected) in [
+        ("UV=uv", "user"),
+        ("UV=uv VIRTUAL_ENV=$HOME/user", "user"),
+        // As under `uv run`, and in a container that has put the environment on `PATH` itself.
+        ("UV=uv VIRTUAL_ENV=$HOME/tool", "tool"),
+        ("", "tool"),
+    ] {
+        let sandbox = Sandbox::new();
+        install_package(&sandbox, "tool/bin/mcptick");
+        save(&sandbox, "tool/pyvenv.cfg", "");
+        fs::create_dir_all(sandbox.path("user/bin")).unwrap();
+        symlink("/bin/sh", sandbox.path("tool/bin/python")).unwrap();
+        symlink("/bin/sh", sandbox.path("user/bin/python")).unwrap();
+        let script = format!(
+            "{variables} PATH=$HOME/tool/bin:$HOME/user/bin:$PATH \
+             mcptick proxy -- sh -c 'command -v python'"
+        );
+        let outcome = sandbox.run_program(sandbox.shell(&script));
+        assert_mentions(outcome.succeeds(), &[&format!("{expected}/bin/python")]);
     }
 }
 

@@ -16,7 +16,10 @@ pub(crate) struct HostContext {
 impl HostContext {
     /// The context of a host that this process would start.
     pub(crate) fn current() -> Self {
-        let variables = std::env::vars_os().map(|(name, value)| {
+        let variables = std::env::vars_os().map(|(name, mut value)| {
+            if name.eq_ignore_ascii_case("PATH") {
+                value = platform::search_path_before_uvx().unwrap_or(value);
+            }
             (
                 name.to_string_lossy().into_owned(),
                 value.to_string_lossy().into_owned(),
