@@ -108,19 +108,28 @@ function runOnWindows(program, args) {
  * @param {string} program
  * @param {string[]} args
  */
-function runWithRelay(program, args) {
+async function runWithRelay(program, args) {
   const relay = spawn("/bin/sh", ["-c", RELAY_SCRIPT, "signal-relay", ...RELAYED], {
     stdio: ["pipe", "pipe", "ignore"],
     env: {},
   });
-  relay.on("error", (error) => fail(`needs /bin/sh, or Node 22.15 or later: ${error.message}`));
-  // The program goes on even if somebody has killed the relay.
   relay.stdin.on("error", () => {});
-  relay.stdout.once("data", () => {
-    for (const name of RELAYED) process.on(`SIG${name}`, () => relay.stdin.write(`${name}\n`));
-    const child = start(program, args, () => relay.kill("SIGKILL"));
-    if (child.pid !== undefined) relay.stdin.write(`${child.pid}\n`);
+  await new Promise((resolve) => {
+    relay.stdout.once("data", resolve);
+    relay.once("error", resolve).once("exit", resolve);
   });
+  for (const name of RELAYED) {
+    process.on(`SIG${name}`, () => {
+      if (relay.exitCode === null && relay.signalCode === null) {
+        relay.stdin.write(`${name}\n`);
+      } else {
+        // Some images have no shell. A signal may then arrive twice, which is better than never.
+        child.kill(/** @type {NodeJS.Signals} */ (`SIG${name}`));
+      }
+    });
+  }
+  const child = start(program, args, () => relay.kill("SIGKILL"));
+  if (child.pid !== undefined) relay.stdin.write(`${child.pid}\n`);
 }
 
 function main() {
@@ -138,7 +147,7 @@ function main() {
     // From Node 22.15 on, the program replaces this process.
     process.execve(program, [program, ...args], process.env);
   } else {
-    runWithRelay(program, args);
+    void runWithRelay(program, args);
   }
 }
 

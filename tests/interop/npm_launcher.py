@@ -124,7 +124,6 @@ class Launcher(unittest.TestCase):
         process = self.start_printing_signals()
         for name in RELAYED:
             for send in [os.kill, os.killpg]:
-                # A second copy of the first signal would arrive before the other signal.
                 other = "SIGUSR2" if name == "SIGALRM" else "SIGALRM"
                 send(process.pid, signal.Signals[name])
                 self.assertEqual(read_line(process.stdout), name)
@@ -168,6 +167,28 @@ class LauncherWithoutExecve(Launcher):
     """The launcher as an older Node runs it."""
 
     preload = "delete process.execve;"
+
+    def test_a_signal_for_the_group_is_not_sent_again(self) -> None:
+        process = self.start_printing_signals()
+        for name in RELAYED:
+            # The system merges two copies that come together, so the launcher gets its copy late.
+            process.send_signal(signal.SIGSTOP)
+            os.killpg(process.pid, signal.Signals[name])
+            self.assertEqual(read_line(process.stdout), name)
+            process.send_signal(signal.SIGCONT)
+            other = "SIGUSR2" if name == "SIGALRM" else "SIGALRM"
+            for _ in range(2):
+                process.send_signal(signal.Signals[other])
+                self.assertEqual(read_line(process.stdout), other)
+
+    def test_signals_arrive_without_a_shell(self) -> None:
+        self.preload += """
+            const { spawn } = require('child_process');
+            require('child_process').spawn = (program, ...rest) =>
+                spawn(program === '/bin/sh' ? '/no/shell' : program, ...rest);"""
+        process = self.start_printing_signals()
+        process.terminate()
+        self.assertEqual(read_line(process.stdout), "SIGTERM")
 
 
 if __name__ == "__main__":
