@@ -11,15 +11,6 @@ pub(super) const WRITING_VERBS_OR_NOUNS: &str = "archive close copy deploy exec 
 /// These change the page, account, directory or transaction in which later calls work.
 pub(super) const SWITCHING_VERBS: &str = "begin cd chdir checkout click commit connect disconnect fill goto \
     login logout navigate press reset rollback switch use";
-/// These remove or overwrite what their arguments select.
-const DESTROYING_VERBS: &str = "cancel clean cleanup clear del delete destroy drop erase flush kill \
-    overwrite prune purge remove replace reset revoke rm stop terminate truncate update wipe";
-
-/// Whether a tool's name says that the tool removes or overwrites something.
-pub(crate) fn has_destroying_verb(name: &str) -> bool {
-    let is_destroying = |word: &String| DESTROYING_VERBS.split(' ').any(|verb| verb == word);
-    words_of_name(name).iter().any(is_destroying)
-}
 
 /// Gives the same lower-case words for `get_note`, `GET-NOTE`, `getNote`, `GetNote` and `GETNote`.
 pub(super) fn words_of_name(name: &str) -> Vec<String> {

@@ -178,7 +178,7 @@ pub(super) fn warning(recording: &Recording, plan: &ReplayPlan, runs: usize) -> 
 /// The same for `shrink`.
 pub(super) fn shrink_warning(recording: &Recording, plan: &ReplayPlan) -> String {
     let requests = text::count(plan.recorded_calls().count(), "request");
-    let warning = format!("shrinking sends up to {requests}, many times and with fewer arguments");
+    let warning = format!("shrinking sends up to {requests}, many times");
     with_tools(&warning, recording, plan)
 }
 

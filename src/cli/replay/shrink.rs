@@ -24,7 +24,8 @@ use crate::runner::replay::{
 };
 
 pub(in crate::cli) const AFTER_HELP: &str = "\
-The recorded requests are really sent, many times, and some without their optional arguments.
+The recorded requests are really sent, many times. Arguments are removed only from tools that are
+marked as read-only, or named with --remove-arguments.
 A replay of OUT fails until the server is fixed.";
 
 #[derive(clap::Args)]
@@ -43,6 +44,9 @@ pub(in crate::cli) struct ShrinkArgs {
     /// Give up if this many runs do not reproduce the failure
     #[arg(long, value_name = "N", default_value = "20")]
     attempts: NonZeroUsize,
+    /// Also call this tool without its optional arguments, though it is not marked as read-only
+    #[arg(long, value_name = "TOOL")]
+    remove_arguments: Vec<String>,
     /// Play this many runs at once
     #[arg(long, short, value_name = "J", default_value = "1")]
     jobs: NonZeroUsize,
@@ -92,6 +96,11 @@ pub(in crate::cli) async fn run(mut args: ShrinkArgs) -> Result<(), CommandError
         jobs: args.jobs,
         budget: args.budget.0,
     };
+    let mut tools = CalledTools::of(&recorded, &plan);
+    for tool in &args.remove_arguments {
+        let allowed = tools.allow_removing_arguments(tool);
+        allowed.map_err(|error| CommandError::usage(format!("--remove-arguments: {error}")))?;
+    }
     let warning = consent::shrink_warning(&recorded, &plan);
     let target = consent::choose_target(&args.target, args.yes, &recorded, &warning)?;
     let redaction = args.redaction.redaction_for(&target);
@@ -116,7 +125,7 @@ pub(in crate::cli) async fn run(mut args: ShrinkArgs) -> Result<(), CommandError
         redaction: Arc::new(redaction),
         stacks: args.target.stacks.options(None),
     };
-    let tools = called_tools(&replay).await?;
+    update_definitions(&mut tools, &replay).await?;
     consent::approve_destructive(&tools.destructive(), args.yes)?;
     if matches!(replay.target, Target::Http(_)) {
         output::note("this server is not restarted, so a run may see what earlier runs left in it");
@@ -125,10 +134,8 @@ pub(in crate::cli) async fn run(mut args: ShrinkArgs) -> Result<(), CommandError
     shrink(&shrinker, &replay, &destination, &args.output).await
 }
 
-/// The definitions of the called tools. The server is asked too, since a tool may have become
-/// destructive after the recording was made.
-async fn called_tools(replay: &Replay) -> Result<CalledTools, CommandError> {
-    let mut tools = CalledTools::of(&replay.recorded, &replay.plan);
+/// Asks the server, since a tool may have become destructive after the recording was made.
+async fn update_definitions(tools: &mut CalledTools, replay: &Replay) -> Result<(), CommandError> {
     one_shot::with_interrupt(async |interrupted| {
         let asking = tools.ask_server(replay, interrupted);
         let has_listed = timer::show("listing the tools", asking).await;
@@ -140,8 +147,7 @@ async fn called_tools(replay: &Replay) -> Result<CalledTools, CommandError> {
         }
         Ok(())
     })
-    .await?;
-    Ok(tools)
+    .await
 }
 
 /// Searches, and writes the smallest run however the search ends.

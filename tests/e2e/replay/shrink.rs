@@ -41,7 +41,13 @@ fn server(fault: &str) -> Server {
     annotated_server(fault, "{}")
 }
 
+/// Shrinks [`session`], and allows the removal of arguments from `lock` and `save`.
 fn shrink(sandbox: &Sandbox, flags: &str, server: &Server) -> String {
+    let flags = format!("--remove-arguments lock --remove-arguments save {flags}");
+    shrink_with_only(sandbox, &flags, server)
+}
+
+fn shrink_with_only(sandbox: &Sandbox, flags: &str, server: &Server) -> String {
     let line = format!("shrink old.jsonl -o small.jsonl {flags} {server}");
     sandbox.run(&line).succeeds().to_owned()
 }
@@ -142,7 +148,7 @@ fn what_is_not_found_must_have_been_made() {
             *) {OK} ;;
         esac; done"#
     ));
-    let report = shrink(&sandbox, "", &server);
+    let report = shrink_with_only(&sandbox, "", &server);
     assert_mentions(&report, &["put, id 1", "compact, id 3", "4 calls → 3"]);
 }
 
@@ -175,6 +181,7 @@ fn without_a_failure_or_with_a_mistake_nothing_is_written() {
     let run = |flags| sandbox.run(&format!("shrink old.jsonl {flags} {}", server(OK)));
     run("-o ./old.jsonl").fails(2, &["never overwritten"]);
     run("-o small.jsonl --failure sav").fails(2, &["did you mean save?"]);
+    run("-o small.jsonl --remove-arguments sav").fails(2, &["did you mean save?"]);
     assert!(!sandbox.path("saved").exists());
     run("-o small.jsonl --attempts 3").exits(1, &["not reproduced"]);
     let missing = sandbox.run("shrink old.jsonl -o small.jsonl -- ./no-server");
@@ -193,8 +200,29 @@ fn a_destructive_tool_needs_agreement_and_keeps_its_arguments() {
     terminal.press("\r");
     terminal.finish(2);
     assert!(!sandbox.path("saved").exists());
-    let report = shrink(&sandbox, "--yes", &server);
-    assert_mentions(&report, &["→ 2 · 1 argument removed"]);
+    let report = shrink_with_only(&sandbox, "--yes", &server);
+    assert!(!report.contains("arguments removed"), "{report}");
+}
+
+#[test]
+fn by_default_only_a_read_only_tool_is_called_without_its_arguments() {
+    let sandbox = session();
+    let unmarked = server(&format!(r#"echo "$line" >> calls; {BROKEN}"#));
+    let report = shrink_with_only(&sandbox, "--yes", &unmarked);
+    assert_mentions(
+        &report,
+        &["add: --remove-arguments lock --remove-arguments save\n"],
+    );
+    let calls = std::fs::read_to_string(sandbox.path("calls")).unwrap();
+    let is_as_recorded = |call: &str| call.contains(r#"{"mode":"deep","note":"any"}"#);
+    assert!(calls.lines().all(is_as_recorded), "{calls}");
+
+    let read_only = annotated_server(BROKEN, r#"{"readOnlyHint":true}"#);
+    let report = shrink_with_only(&sandbox, "", &read_only);
+    assert_mentions(
+        &report,
+        &["2 arguments removed", "add: --remove-arguments lock\n"],
+    );
 }
 
 #[test]

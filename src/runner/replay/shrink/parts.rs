@@ -12,7 +12,6 @@ use super::search::{Candidate, PartGraph, PartIndex};
 use super::tools::CalledTools;
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::CallId;
-use crate::analysis::name_words::has_destroying_verb;
 use crate::protocol::{INITIALIZE, JsonPath, PathStep};
 use crate::runner::replay::plan::{
     CallIndex, CallPhase, CallRole, ConnectionIndex, PlanStep, PlannedCall, ReplayPlan, StepAction,
@@ -152,10 +151,7 @@ impl<'a> PlanParts<'a> {
         let plan = self.plan;
         let call = &plan.calls[index];
         let mut added = Vec::new();
-        // Without its filter or its limit, a destructive tool might destroy more than it did.
-        // Many servers do not mark such tools, so the name counts too.
-        let tool = self.tool_name(call);
-        if self.tools.is_destructive(tool) || has_destroying_verb(tool) {
+        if !self.may_remove_arguments(call) {
             return added;
         }
         let root = arguments::of_request(body);
@@ -177,6 +173,34 @@ impl<'a> PlanParts<'a> {
             }
         }
         added
+    }
+
+    /// Getting a prompt changes nothing. What a method outside MCP does is unknown.
+    fn may_remove_arguments(&self, call: &PlannedCall) -> bool {
+        &*call.method == "prompts/get" || self.tools.may_remove_arguments(self.tool_name(call))
+    }
+
+    /// The tools in `candidate` that have an optional argument which was not allowed to be removed.
+    pub(super) fn tools_with_untried_arguments(&self, candidate: &Candidate) -> BTreeSet<&'a str> {
+        let mut tools = BTreeSet::new();
+        for call in self.kept_calls(candidate) {
+            let tool = self.tool_name(call);
+            if tool.is_empty() || self.may_remove_arguments(call) {
+                continue;
+            }
+            let Some((root, value)) = arguments::of_request(&call.first.body) else {
+                continue;
+            };
+            let is_optional = |(path, child): (JsonPath, _)| {
+                !arguments::has_dry_run(&path, child)
+                    && self.remove_arguments(&mut call.clone(), &[&path]).is_some()
+            };
+            let children = arguments::children(&root, value).into_iter();
+            if children.take(MAX_ARGUMENTS).any(is_optional) {
+                tools.insert(tool);
+            }
+        }
+        tools
     }
 
     /// A linked value is needed by the argument that holds it, so its source can go with it.

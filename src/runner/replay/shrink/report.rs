@@ -9,6 +9,7 @@ use super::failure::FailureKind;
 use super::shrinker::{FailedRun, ShrinkState, ShrinkStop, Shrinker};
 use crate::analysis::model::CallId;
 use crate::analysis::report::ci_log;
+use crate::platform::shell;
 use crate::protocol::{Json, JsonMembers};
 use crate::recording::ReproducedFailure;
 use crate::text;
@@ -94,6 +95,7 @@ impl ShrinkReport<'_> {
         );
         match &state.best {
             Some(best) => {
+                self.write_untried_arguments(&mut out, best);
                 self.write_doubts(&mut out, &state, best);
                 _ = write!(out, "{} · {effort}", self.summary(best));
             }
@@ -148,6 +150,20 @@ impl ShrinkReport<'_> {
             _ = writeln!(out, "  … and {} more", failures.len() - MAX_LISTED_FAILURES);
         }
         out.push('\n');
+    }
+
+    fn write_untried_arguments(&self, out: &mut String, best: &FailedRun) {
+        let parts = &self.shrinker.parts;
+        let tools = parts.tools_with_untried_arguments(&best.played.candidate);
+        if tools.is_empty() {
+            return;
+        }
+        *out += "Arguments were not removed from tools that may change something.\n";
+        let flags = tools
+            .into_iter()
+            .flat_map(|tool| ["--remove-arguments", tool]);
+        let flags = self.redact(&shell::join(flags));
+        _ = writeln!(out, "If that is safe, add: {}", text::escape(&flags));
     }
 
     /// Says why the result may not be the smallest, or may not fail each time.

@@ -74,7 +74,7 @@ pub(super) struct CandidateRun {
     pub(super) plan: Arc<ReplayPlan>,
     pub(super) counts: PartCounts,
     failures: Vec<Failure>,
-    candidate: Candidate,
+    pub(super) candidate: Candidate,
     waits: Waits,
 }
 

@@ -11,10 +11,13 @@ use crate::runner::replay::plan::{ReplayPlan, StepAction};
 const ARGUMENTS: usize = 2;
 const OVERLAPS: usize = 3;
 
-fn with_parts(script: &str, test: impl FnOnce(&PlanParts)) {
+fn with_parts(script: &str, allowed_tools: &[&str], test: impl FnOnce(&PlanParts)) {
     let recording = recording_of("old", script);
     let plan = ReplayPlan::for_session(&recording).unwrap();
-    let tools = CalledTools::of(&recording, &plan);
+    let mut tools = CalledTools::of(&recording, &plan);
+    for tool in allowed_tools {
+        tools.allow_removing_arguments(tool).unwrap();
+    }
     test(&PlanParts::new(&recording, &plan, &tools));
 }
 
@@ -47,7 +50,7 @@ fn a_source_stays_until_the_argument_with_its_value_goes() {
         r#"create {} => {"structuredContent":{"id":"8f3a2b1c"}}
         get {"id":"8f3a2b1c","options":{"dry_run":true,"n":1.0},"tags":[1,2]} => {}"#,
     );
-    with_parts(&script, |parts| {
+    with_parts(&script, &["get"], |parts| {
         assert_eq!(parts.count(&without(parts, &[0], None)).calls, 2);
         let left = requests(parts, &without(parts, &[0], Some(ARGUMENTS)));
         assert_eq!(left.len(), 1);
@@ -58,21 +61,27 @@ fn a_source_stays_until_the_argument_with_its_value_goes() {
 }
 
 #[test]
-fn required_arguments_and_those_of_a_destructive_tool_stay() {
+fn required_arguments_and_those_of_a_tool_that_may_write_stay() {
     let script = r#"0 client ask 1 tools/list
-        1 server result 1 {"tools":[{"name":"shred","annotations":{"destructiveHint":true}},{"name":"get","inputSchema":{"type":"object","required":["key"]}}]}
+        1 server result 1 {"tools":[{"name":"shred","annotations":{"destructiveHint":true}},{"name":"add","annotations":{"destructiveHint":false}},{"name":"get","annotations":{"readOnlyHint":true},"inputSchema":{"type":"object","required":["key"]}}]}
         2 client ask 2 tools/call {"name":"shred","arguments":{"only":"tmp"}}
         3 server result 2 {}
         4 client ask 3 tools/call {"name":"get","arguments":{"key":"a","tags":[1,2,3]}}
         5 server result 3 {}
-        6 client ask 4 tools/call {"name":"deleteRows","arguments":{"where":"id=3"}}
-        7 server result 4 {}"#;
-    with_parts(script, |parts| {
+        6 client ask 4 tools/call {"name":"run_query","arguments":{"where":"id=3"}}
+        7 server result 4 {}
+        8 client ask 5 tools/call {"name":"add","arguments":{"to":"me"}}
+        9 server result 5 {}
+        10 client ask 6 custom/run {"arguments":{"limit":1}}
+        11 server result 6 {}"#;
+    with_parts(script, &[], |parts| {
         let arguments = &parts.groups(None, &[])[ARGUMENTS];
         let [key, _tags, _first, second, _third] = arguments[..] else {
             panic!("{arguments:?}");
         };
         let whole = parts.graph.whole();
+        let untried = Vec::from_iter(parts.tools_with_untried_arguments(&whole));
+        assert_eq!(untried, ["add", "run_query", "shred"]);
         assert!(
             parts
                 .plan_for(&parts.graph.without(&whole, &[key]))
@@ -96,7 +105,7 @@ fn overlap_and_pauses_outlive_a_removed_call_and_can_be_removed() {
         60 client call 4 d
         70 server result 3 {}
         70 server result 4 {}";
-    with_parts(script, |parts| {
+    with_parts(script, &[], |parts| {
         let timing = |candidate| {
             let requests = requests(parts, &candidate).into_iter();
             Vec::from_iter(requests.map(|(waits, pause, _)| (waits, pause)))

@@ -1,4 +1,5 @@
-//! What the definitions of the called tools say: which are destructive, and which arguments are valid.
+//! What the definitions of the called tools say: which are destructive or read-only, and which
+//! arguments are valid.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -13,6 +14,7 @@ use crate::protocol::{Json, ListKind};
 use crate::runner::controller::is_marked_destructive;
 use crate::runner::replay::plan::ReplayPlan;
 use crate::runner::replay::run::Replay;
+use crate::text;
 
 /// How long a server may take to list its tools.
 const LIST_DEADLINE: Duration = Duration::from_secs(10);
@@ -24,6 +26,9 @@ pub(crate) struct CalledTools(BTreeMap<String, CalledTool>);
 struct CalledTool {
     has_definition: bool,
     is_destructive: bool,
+    is_read_only: bool,
+    /// The user has agreed to calls without some of the arguments.
+    has_consent: bool,
     input_schema: Option<Validator>,
 }
 
@@ -84,6 +89,8 @@ impl CalledTools {
         };
         tool.has_definition = true;
         tool.is_destructive |= is_marked_destructive(definition);
+        let read_only_hint = definition.at(&["annotations", "readOnlyHint"]);
+        tool.is_read_only = read_only_hint.is_some_and(Json::is_true);
         let schema = definition.get("inputSchema").and_then(value_of);
         tool.input_schema = schema.and_then(|schema| Validator::new(&schema).ok());
     }
@@ -94,8 +101,28 @@ impl CalledTools {
         names.filter(|name| self.is_destructive(name)).collect()
     }
 
-    pub(super) fn is_destructive(&self, name: &str) -> bool {
+    fn is_destructive(&self, name: &str) -> bool {
         self.0.get(name).is_some_and(|tool| tool.is_destructive)
+    }
+
+    /// Allows calls of a tool without some of their arguments. The error is a message for the user.
+    pub(crate) fn allow_removing_arguments(&mut self, name: &str) -> Result<(), String> {
+        if let Some(tool) = self.0.get_mut(name) {
+            tool.has_consent = true;
+            return Ok(());
+        }
+        let mut message = format!("the recording has no call of a tool named {name}");
+        if let Some(nearest) = text::nearest(name, self.0.keys().map(String::as_str)) {
+            message += &format!("; did you mean {nearest}?");
+        }
+        Err(text::escape(&message).into_owned())
+    }
+
+    /// Without a filter, a limit or a flag, a tool may change more than the recorded call did. In
+    /// MCP, any tool may change something unless it is marked as read-only.
+    pub(super) fn may_remove_arguments(&self, name: &str) -> bool {
+        let tool = self.0.get(name);
+        tool.is_some_and(|tool| tool.has_consent || (tool.is_read_only && !tool.is_destructive))
     }
 
     /// False if the tool's input schema is known, and `arguments` break it.
