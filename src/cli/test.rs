@@ -40,7 +40,7 @@ The server's tools really run. Each file gets a server process or HTTP session o
     mut_arg("command", |arg| arg),
 )]
 pub(super) struct TestArgs {
-    /// A value for {{NAME}}; without =VALUE, that of the environment variable NAME
+    /// A value for {{NAME}}, which reports hide; without =VALUE, that of the environment variable NAME
     #[arg(long = "var", value_name = "NAME[=VALUE]")]
     variables: Vec<String>,
     /// Run each test this many times, and keep the recordings of the runs that fail
@@ -84,15 +84,18 @@ pub(super) async fn run(mut args: TestArgs) -> Result<(), CommandError> {
     let paths = args.take_files()?;
     let printer = args.verdict.clone().judge(&[])?;
     let given = args.given_variables()?;
-    let variables: Variables = given
-        .iter()
-        .filter_map(|(name, value)| Some((name.clone(), untyped_value(value)?)))
+    let built_in = config::portable_directories().into_iter();
+    let variables: Variables = built_in
+        .map(|(name, path)| (name.to_owned(), path))
+        .chain(given.clone())
+        .filter_map(|(name, value)| Some((name, untyped_value(&value)?)))
         .collect();
     let files = load_all(&paths, &variables)?;
     let target = args.target.target()?;
     let redaction = args.redaction.redaction_for(&target);
-    for (name, value) in &given {
-        redaction.learn_setting(name, value);
+    // A value is usually kept out of the file because it is a secret, and its name need not say so.
+    for (_, value) in &given {
+        redaction.learn_secret(value);
     }
     let defaults = ConfiguredDefaults::load()?;
     let default_deadline = defaults.deadline.unwrap_or(session_args::DEFAULT_DEADLINE);
@@ -150,12 +153,9 @@ impl TestArgs {
         Ok(files.into_iter().map(PathBuf::from).collect())
     }
 
-    /// The built-in variables, and then those of `--var`.
+    /// The names and values of `--var`.
     fn given_variables(&self) -> Result<Vec<(String, String)>, CommandError> {
-        let built_in = config::portable_directories().into_iter();
-        let mut given: Vec<_> = built_in
-            .map(|(name, path)| (name.to_owned(), path))
-            .collect();
+        let mut given = Vec::new();
         for word in &self.variables {
             let (name, value) = match word.split_once('=') {
                 Some((name, value)) => (name, Some(value.to_owned())),

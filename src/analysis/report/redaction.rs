@@ -53,6 +53,13 @@ impl ReportRedaction {
         }
     }
 
+    /// Learns a value as a secret, whatever its name and shape.
+    pub(crate) fn learn_secret(&self, value: &str) {
+        if let Some(redactor) = &self.0 {
+            redactor.add_secret(value);
+        }
+    }
+
     /// `text` without its secrets. The text may already be escaped or shortened. JSON stays valid.
     pub(crate) fn text(&self, text: &str) -> String {
         match &self.0 {

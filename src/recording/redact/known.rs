@@ -64,11 +64,12 @@ impl KnownSecrets {
             return;
         }
         self.insert(secret);
-        // As it is written in JSON, in JSON inside a string, and in a URL.
+        // As it is written in JSON, in JSON inside a string, in a URL, and in a test's regex.
         let escaped = json_escaped(secret);
         self.insert(&json_escaped(&escaped));
         self.insert(&escaped);
         self.insert(&percent_encoded(secret));
+        self.insert(&regex::escape(secret));
         // A private key is printed, and compared, line by line.
         for line in secret
             .lines()

@@ -134,6 +134,16 @@ impl Redactor {
         }
     }
 
+    /// Learns a value as a secret, whatever its name and shape.
+    pub(crate) fn add_secret(&self, value: &str) {
+        self.search.mark_as_secret(value, SecretCertainty::Named);
+        // A value from a file often ends with a line break, which a server may remove.
+        self.search
+            .mark_as_secret(value.trim(), SecretCertainty::Named);
+        // The value may be a URL or JSON, of which a server repeats only the password.
+        self.search.hits(value, TextPlace::Nested(0));
+    }
+
     /// Forgets that a private key had begun, before the same lines are read again.
     pub(crate) fn rewind(&self) {
         for is_in_key in &self.is_in_key {
