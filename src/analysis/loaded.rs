@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::analysis::diagnosis::{Analysis, Finding, Rule};
+use crate::analysis::diagnosis::{Analysis, Finding, Findings, Rule};
 use crate::analysis::launch::{self, Launch, LaunchMember};
 use crate::analysis::model::{CallId, Cursor, Outcome, PayloadReader, Session, SessionView};
 use crate::protocol::{Json, JsonBuf, TaskSnapshot};
@@ -118,7 +118,12 @@ impl Recording {
     }
 
     pub(crate) fn findings(&self) -> Vec<Finding> {
-        self.analysis.findings(self.view().cursor()).list
+        self.known_findings().list
+    }
+
+    /// The findings, with access to their cases and marks.
+    pub(crate) fn known_findings(&self) -> Findings<'_> {
+        self.analysis.findings(self.view().cursor())
     }
 
     pub(crate) fn payloads(&self) -> PayloadReader<'_> {

@@ -109,7 +109,7 @@ fn each_format_shows_what_was_expected_and_what_came() {
     );
     let run = |flags: &str| {
         sandbox.run(&format!(
-            "test a.toml --var word=pen {flags} {}",
+            "test a.toml --var word=pen --no-redact {flags} {}",
             Server::demo()
         ))
     };
@@ -234,4 +234,58 @@ fn a_secret_is_sent_and_stays_out_of_the_report() {
         recording.call()["params"]["arguments"]["password"],
         "hunter2hunter2"
     );
+}
+
+#[test]
+fn a_given_value_stays_out_of_every_report_whatever_its_name() {
+    let sandbox = with_steps(
+        r#"[[step]]
+        tool = "echo"
+        arguments = '{"text": "{{who}} at {{WHERE}}"}'
+        expect = [
+            { path = "result.content[0].text", equals = "{{who}}" },
+            { path = "result.content[0].text", matches = "^{{WHERE}}$" },
+        ]"#,
+    );
+    let run = |flags: &str| {
+        let server = Server::demo();
+        let line = format!("test a.toml --var who=swordfish --var WHERE {flags} {server}");
+        sandbox.run_with(&[("WHERE", "blue-heron.77")], &line)
+    };
+    for flags in ["", "--format json", "--format junit", "--repeat 2"] {
+        let outcome = run(flags);
+        outcome.reports(1, &["redacted:"]);
+        let output = outcome.stdout + &outcome.stderr;
+        assert!(
+            !output.contains("sword") && !output.contains("heron"),
+            "{output}"
+        );
+    }
+    run("--no-redact").reports(1, &["swordfish at blue-heron.77"]);
+}
+
+#[test]
+fn each_case_of_a_finding_belongs_to_its_own_step() {
+    let server = Server::sh(
+        r#"greet; while receive; do case $line in
+            *'"bad"'*) answer '{"content":7}' ;;
+            *) answer '{"content":[]}' ;;
+        esac; done"#,
+    );
+    let step = |tool: &str, findings: &str| {
+        format!("[[step]]\ntool = '{tool}'\nfindings = [{findings}]\n")
+    };
+    let expected = "'invalid-result'";
+    // These are more cases than a finding cites.
+    let first_steps = step("bad", expected).repeat(30);
+    for (last_step, code, phrase) in [
+        (step("bad", expected), 0, "1 passed"),
+        (step("good", ""), 0, "1 passed"),
+        (step("bad", ""), 1, "fails the test"),
+        (step("good", expected), 1, "no such finding"),
+    ] {
+        with_steps(&format!("{first_steps}{last_step}"))
+            .run(&format!("test a.toml --no-record {server}"))
+            .reports(code, &[phrase]);
+    }
 }

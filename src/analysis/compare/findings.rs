@@ -7,16 +7,12 @@ use serde::Serialize;
 use super::call::ComparedCall;
 use super::content;
 use super::ending::CallEnding;
-use crate::analysis::diagnosis::{Finding, Rule, RuleProperty, Severity};
+use crate::analysis::diagnosis::{
+    Finding, RuleProperty, Severity, cited_calls, is_about_missing_answer,
+};
 use crate::analysis::loaded::Recording;
-use crate::analysis::model::{CallId, EventId, EventKind};
+use crate::analysis::model::{CallId, EventKind};
 use crate::recording::{EventSource, Marker};
-
-/// Whether a rule reports a missing answer, with or without its cause. The same fault can get
-/// either kind of rule, because a cause may show only after a long wait or when stdin closes.
-fn is_about_missing_answer(rule: Rule) -> bool {
-    rule.is(RuleProperty::MissingAnswer) || rule.is(RuleProperty::HangCause)
-}
 
 /// A finding that only one of the runs has.
 #[derive(Debug, Serialize)]
@@ -100,40 +96,12 @@ impl MatchedFindings {
     }
 }
 
-/// The calls that `finding` is about, among those that have a message in `event`.
-///
-/// A finding cites whole events, and a batch has messages of several calls. A finding about a
-/// missing answer is only about those calls of the batch that had no answer in time.
-pub(crate) fn cited_calls(recording: &Recording, finding: &Finding, event: EventId) -> Vec<CallId> {
-    let session = recording.session();
-    let mut calls: Vec<_> = session
-        .messages_in(event)
-        .filter_map(|message| message.call)
-        .collect();
-    if calls.is_empty() {
-        // An event without a message, such as a deadline, can still belong to a call.
-        calls.extend(session.event(event).call);
-    }
-    for call in &mut calls {
-        *call = session.call_of(*call);
-    }
-    if is_about_missing_answer(finding.rule) {
-        let view = recording.view();
-        let lacks_answer =
-            |call: &CallId| view.answer_message(*call).is_none() || view.stop(*call).is_some();
-        if calls.iter().any(lacks_answer) {
-            calls.retain(lacks_answer);
-        }
-    }
-    calls
-}
-
 /// The calls and process exits that a finding cites, as texts that are the same in every run.
 fn cited_subjects(recording: &Recording, finding: &Finding) -> HashSet<String> {
     let session = recording.session();
     let mut subjects = HashSet::new();
-    for &event in &finding.events {
-        for call in cited_calls(recording, finding, event) {
+    for event in recording.known_findings().all_evidence(finding) {
+        for call in cited_calls(recording.view(), finding, event) {
             let call = session.call(call);
             subjects.insert(format!("{} {:?}", call.method, call.subject));
         }
@@ -196,7 +164,7 @@ fn retain_relevant(
                 request.from != EventSource::Client || &*request.method == "ping"
             }
         };
-        let cited = cited_calls(recording, finding, first_event);
+        let cited = cited_calls(recording.view(), finding, first_event);
         cited.is_empty() || cited.iter().any(is_relevant)
     });
 }

@@ -34,7 +34,7 @@ pub(crate) use call::{CallVerdict, ComparedCall, PairedCall};
 pub(crate) use comparison::Comparison;
 pub(crate) use ending::CallEnding;
 pub(crate) use entries::{ComparisonEntry, EntryMark, EntrySides};
-pub(crate) use findings::{MatchedFindings, cited_calls};
+pub(crate) use findings::MatchedFindings;
 pub(crate) use ignore::IgnoredPaths;
 pub(crate) use ignore_advice::{ignore_advice, paths_to_ignore};
 pub(crate) use links::ComparedLink;

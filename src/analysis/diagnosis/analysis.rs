@@ -1,14 +1,16 @@
 //! A session together with its findings.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
 
+use super::cited_calls::cited_calls;
 use super::engine::RuleEngine;
 use super::finding::{Finding, Severity};
 use super::log::FindingLog;
 use super::rule::{Rule, RuleProperty};
 use super::rules::reconcile_first_turn;
 use super::symptoms::KnownSymptoms;
-use crate::analysis::model::{Cursor, EventId, Session, SessionView, TimelineRow};
+use crate::analysis::model::{CallId, Cursor, EventId, Session, SessionView, TimelineRow};
 use crate::recording::{Event, Header, LineLocation};
 
 /// A session and its findings. Both grow as events are pushed.
@@ -113,6 +115,44 @@ impl Findings<'_> {
             logs: [self.event_log, &self.cursor_log],
         };
         self.list.get(symptoms.cause_of(event, &self.list)?)
+    }
+
+    /// The events of each time that a finding happened, without a limit. No case is empty, and
+    /// its first event is the one to look at.
+    pub(crate) fn cases(&self, finding: &Finding) -> Vec<Vec<EventId>> {
+        let Some(key) = finding.key else {
+            return finding.events.iter().map(|event| vec![*event]).collect();
+        };
+        let end = self.view.cursor().next_event;
+        let mut cases = self.event_log.cases(key, end);
+        cases.extend(self.cursor_log.cases(key, end));
+        cases
+    }
+
+    /// The events that a finding cites, and those of all its cases.
+    pub(crate) fn all_evidence(&self, finding: &Finding) -> BTreeSet<EventId> {
+        let mut events = BTreeSet::from_iter(self.cases(finding).into_iter().flatten());
+        events.extend(&finding.events);
+        events
+    }
+
+    /// Every call in the evidence of a finding.
+    pub(crate) fn calls_of(&self, finding: &Finding) -> BTreeSet<CallId> {
+        let events = self.all_evidence(finding).into_iter();
+        events
+            .flat_map(|event| cited_calls(self.view, finding, event))
+            .collect()
+    }
+
+    /// For each call, those of `findings` that have the call in their evidence.
+    pub(crate) fn by_call<'f>(&self, findings: &'f [Finding]) -> HashMap<CallId, Vec<&'f Finding>> {
+        let mut by_call: HashMap<_, Vec<_>> = HashMap::new();
+        for finding in findings {
+            for call in self.calls_of(finding) {
+                by_call.entry(call).or_default().push(finding);
+            }
+        }
+        by_call
     }
 
     /// The rules that mark a row of the timeline, the most severe first.

@@ -15,7 +15,8 @@ pub(crate) struct Finding {
     pub(crate) severity: Severity,
     /// Who is at fault: the client or the server.
     pub(crate) side: EventSource,
-    /// The evidence. The first event is the one to look at.
+    /// The evidence to show. The first event is the one to look at. The list has a limit, so a
+    /// decision needs [`Findings::cases`](super::Findings::cases) instead.
     pub(crate) events: Vec<EventId>,
     /// The wait that was measured.
     pub(crate) duration: Option<Duration>,
@@ -30,6 +31,17 @@ pub(crate) struct Finding {
     pub(crate) places: Vec<String>,
     /// For a wait, what the server was waiting for. The message says it, or a deeper cause.
     pub(crate) blocked_on: Option<Box<BlockedOn>>,
+    /// Where the log has the finding's cases. `None` if no rule made the finding.
+    pub(crate) key: Option<FindingKey>,
+}
+
+/// Reports with the same key are merged into one finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct FindingKey {
+    pub(super) rule: Rule,
+    pub(super) side: EventSource,
+    /// A fingerprint of the cause, or 0 if the check gave none.
+    pub(super) cause: u64,
 }
 
 /// How serious a finding is. By default, only an error fails `check`.

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use super::finding::{Finding, Severity};
+use super::finding::{Finding, FindingKey, Severity};
 use super::fingerprint::fingerprint;
 use super::rule::Rule;
 use super::wait_cause::add_wait_cause;
@@ -22,15 +22,6 @@ use crate::text;
 const MAX_CAUSES: usize = 25;
 /// The most events that a finding cites.
 const MAX_EVIDENCE: usize = 20;
-
-/// Reports with the same key are merged into one finding.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct FindingKey {
-    rule: Rule,
-    side: EventSource,
-    /// A fingerprint of the cause, or 0 if the check gave none.
-    cause: u64,
-}
 
 /// All that the checks have reported.
 #[derive(Default)]
@@ -54,6 +45,8 @@ struct LoggedFinding {
     versions: History<Finding>,
     /// The first cited event of each occurrence.
     occurrences: History<EventId>,
+    /// The further events that occurrences cite, each with the position of its occurrence.
+    further_events: History<(usize, EventId)>,
     withdrawn: Option<EventId>,
 }
 
@@ -76,6 +69,23 @@ impl FindingLog {
             add_evidence(&mut known.events, finding.events);
         }
         merged.into_iter().map(|(_, finding)| finding).collect()
+    }
+
+    /// The events of each occurrence of a finding that was known before the event `end`.
+    pub(super) fn cases(&self, key: FindingKey, end: EventId) -> Vec<Vec<EventId>> {
+        let mut cases = Vec::new();
+        for entry in &self.entries {
+            if entry.key != key || entry.was_withdrawn_before(end) {
+                continue;
+            }
+            let first_case = cases.len();
+            let occurrences = entry.occurrences.all_before(end).iter();
+            cases.extend(occurrences.map(|(_, event)| vec![*event]));
+            for (_, (position, event)) in entry.further_events.all_before(end) {
+                cases[first_case + position].push(*event);
+            }
+        }
+        cases
     }
 
     /// The marks that a row of the timeline had before the event `end`.
@@ -111,6 +121,7 @@ impl FindingLog {
                 key,
                 versions: History::default(),
                 occurrences: History::default(),
+                further_events: History::default(),
                 withdrawn: None,
             });
             self.entries.len() - 1
@@ -121,6 +132,15 @@ impl FindingLog {
 impl LoggedFinding {
     fn was_withdrawn_before(&self, end: EventId) -> bool {
         self.withdrawn.is_some_and(|withdrawn| withdrawn < end)
+    }
+
+    /// `events` must not be empty.
+    fn add_occurrence(&mut self, known_at: EventId, events: &[EventId]) {
+        let position = self.occurrences.all_before(known_at.next()).len();
+        self.occurrences.push(known_at, events[0]);
+        for event in &events[1..] {
+            self.further_events.push(known_at, (position, *event));
+        }
     }
 
     fn finding_before(&self, end: EventId) -> Option<Finding> {
@@ -290,7 +310,7 @@ pub(super) struct FindingDraft<'s, 'a> {
 impl FindingDraft<'_, '_> {
     /// Adds events to the evidence.
     pub(super) fn citing(mut self, events: impl IntoIterator<Item = EventId>) -> Self {
-        add_evidence(&mut self.events, events);
+        self.events.extend(events);
         self
     }
 
@@ -351,7 +371,7 @@ impl FindingDraft<'_, '_> {
         let entry = &mut log.entries[position];
         let marks_on_row = (row, position, Severity::Info)..=(row, position, Severity::Error);
         if log.marks.range(marks_on_row).next().is_none() {
-            entry.occurrences.push(known_at, first_event);
+            entry.add_occurrence(known_at, &self.events);
         }
         log.marks
             .entry((row, position, self.severity))
@@ -359,11 +379,14 @@ impl FindingDraft<'_, '_> {
 
         let worst = entry.versions.latest();
         if worst.is_none_or(|worst| is_worse(self.severity, duration, worst)) {
+            let mut events = vec![first_event];
+            add_evidence(&mut events, self.events);
             let mut finding = Finding {
+                key: Some(self.key),
                 rule: self.key.rule,
                 severity: self.severity,
                 side: self.key.side,
-                events: self.events,
+                events,
                 duration,
                 message: text::escape(&message.to_string()).into_owned(),
                 advice: text::escape(&advice.to_string()).into_owned(),

@@ -15,6 +15,7 @@
 
 mod analysis;
 mod check;
+mod cited_calls;
 mod context;
 pub(crate) mod cors;
 mod engine;
@@ -39,6 +40,7 @@ mod tool_catalog;
 mod wait_cause;
 
 pub(crate) use analysis::{Analysis, Findings};
+pub(crate) use cited_calls::{cited_calls, is_about_missing_answer};
 pub(crate) use finding::{Finding, Severity};
 pub(crate) use rule::{Rule, RuleProperty};
 pub(crate) use rules::{

@@ -163,9 +163,9 @@ impl<'a> SessionExcerpt<'a> {
             report.join_launch(launch.clone(), 0);
         }
         if !self.is_whole() {
-            report
-                .findings
-                .retain(|finding| finding.events.iter().any(|event| self.includes(*event)));
+            let known = self.exact_analysis.findings(self.view.cursor());
+            let is_included = |finding: &_| !known.all_evidence(finding).is_disjoint(&self.events);
+            report.findings.retain(is_included);
         }
         report
     }

@@ -165,3 +165,21 @@ fn a_part_keeps_the_cause_of_its_call_and_does_not_gain_that_of_another() {
     assert!(page.contains("processes: sleep 101 sleeping"), "{page}");
     assert!(page.contains("<small>child sleep 600</small>"), "{page}");
 }
+
+#[test]
+fn a_part_keeps_a_finding_whose_case_is_past_the_cited_ones() {
+    let mut script = "legacy\n".to_owned();
+    for id in 1..=30 {
+        script += &format!("{id}00 client call {id} tool{id}\n");
+        script += &format!("{id}01 server result {id} {{\"content\":7}}\n");
+    }
+    let recording = recording(&script.replace("tool30", "last"));
+    let selection = RowSelection::new(None, None, "tool:last").unwrap();
+    let excerpt = SessionExcerpt::new(&recording, None, &selection).unwrap();
+    let findings = excerpt.report().findings;
+    assert!(
+        findings
+            .iter()
+            .any(|finding| finding.rule.0 == "invalid-result")
+    );
+}

@@ -202,6 +202,7 @@ fn slow_first_turn(report: &Report, budget: Duration) -> Option<Finding> {
         count: 1,
         places: Vec::new(),
         blocked_on: None,
+        key: None,
     })
 }
 
@@ -243,6 +244,7 @@ fn slow_calls(report: &Report, budget: Duration) -> Option<Finding> {
         count,
         places: Vec::new(),
         blocked_on: None,
+        key: None,
     };
     if let Some(cause) = &report.slowest_cause {
         if let Some(advice) = &cause.advice {

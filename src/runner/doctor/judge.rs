@@ -148,6 +148,7 @@ impl ProbeRecord {
             count: 1,
             places: Vec::new(),
             blocked_on: None,
+            key: None,
         }
     }
 }

@@ -7,8 +7,8 @@ use std::cmp::Reverse;
 
 use super::plan::{LeaveMethod, ReplayPlan, StepAction};
 use super::replayed_call::ReplayedCall;
-use crate::analysis::compare::{CallEnding, MatchedFindings, cited_calls};
-use crate::analysis::diagnosis::{Finding, Rule, RuleProperty};
+use crate::analysis::compare::{CallEnding, MatchedFindings};
+use crate::analysis::diagnosis::{Finding, Rule, RuleProperty, cited_calls};
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::{CallId, EventId, EventKind};
 use crate::analysis::report::{BUDGETS, Policy, Report};
@@ -127,7 +127,7 @@ impl ReplayEvidence<'_> {
             self.judged(*call)
                 .is_some_and(|call| call.fails() || !self.server_should_exit(call))
         };
-        let calls = cited_calls(self.replayed, finding, first_event);
+        let calls = cited_calls(self.replayed.view(), finding, first_event);
         !calls.is_empty() && calls.iter().all(has_verdict)
     }
 
@@ -152,11 +152,8 @@ impl ReplayEvidence<'_> {
 
     /// Whether the finding cites a call, and every call that it cites passes `test`.
     fn cites_only(&self, finding: &Finding, test: impl Fn(CallId) -> bool) -> bool {
-        let events = finding.events.iter();
-        let mut calls = events
-            .flat_map(|event| cited_calls(self.replayed, finding, *event))
-            .peekable();
-        calls.peek().is_some() && calls.all(test)
+        let calls = self.replayed.known_findings().calls_of(finding);
+        !calls.is_empty() && calls.into_iter().all(test)
     }
 
     /// Whether the replay added this request: a made-up handshake, or an extra `tools/list`.

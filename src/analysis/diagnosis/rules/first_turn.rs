@@ -76,6 +76,7 @@ fn finding_of(launch: &Launch, lane: &Lane, member: usize) -> Option<Finding> {
         count: 1,
         places: Vec::new(),
         blocked_on: None,
+        key: None,
     })
 }
 

@@ -10,8 +10,8 @@ use super::captures::{self, ExportedCapture, json_string};
 use super::expectations::{ExpectationWriter, MAX_EXPECTATIONS};
 use super::placeholders::{self, VariableNames, mark, template};
 use super::{selection, toml};
-use crate::analysis::compare::{CallEnding, cited_calls};
-use crate::analysis::diagnosis::{Finding, Rule, RuleProperty, Severity};
+use crate::analysis::compare::CallEnding;
+use crate::analysis::diagnosis::{Finding, Rule, RuleProperty, Severity, cited_calls};
 use crate::analysis::export::error::ExportError;
 use crate::analysis::export::excerpt::SessionExcerpt;
 use crate::analysis::links::{
@@ -123,7 +123,8 @@ impl TestExport<'_> {
         }
         let is_about_stall = |finding: &Finding| {
             let events = finding.events.iter().take(1);
-            let mut calls = events.flat_map(|event| cited_calls(self.exact, finding, *event));
+            let mut calls =
+                events.flat_map(|event| cited_calls(self.exact.view(), finding, *event));
             finding.rule == Rule::SERVER_CRASH
                 || finding.rule.is(RuleProperty::MissingAnswer)
                 || finding.rule.is(RuleProperty::HangCause)

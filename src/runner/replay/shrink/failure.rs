@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::analysis::compare::{CallEnding, cited_calls};
+use crate::analysis::compare::CallEnding;
 use crate::analysis::diagnosis::{Finding, Rule, RuleProperty, Severity};
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::{CallId, EventKind};
@@ -120,8 +120,7 @@ impl Failure {
             if finding.severity == Severity::Info {
                 continue;
             }
-            let calls_at = |event| cited_calls(&run.recording, finding, event);
-            let cited = Vec::from_iter(finding.events.iter().copied().flat_map(calls_at));
+            let cited = run.recording.known_findings().calls_of(finding);
             let titles = cited.iter().map(|call| match recorded_calls.get(call) {
                 Some(call) => title(recorded, *call),
                 None => title(&run.recording, *call),

@@ -1,12 +1,12 @@
 //! Which findings of a run count against a test.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use super::judged_step::{JudgedStep, StepVerdict};
-use crate::analysis::compare::cited_calls;
-use crate::analysis::diagnosis::{Finding, Rule, RuleProperty};
+use crate::analysis::diagnosis::{Finding, Rule, RuleProperty, cited_calls};
 use crate::analysis::loaded::Recording;
-use crate::analysis::model::{CallId, EventId, Outcome};
+use crate::analysis::model::{CallId, EventId, Outcome, SessionView};
 use crate::analysis::report::{BUDGETS, Policy, Report};
 use crate::analysis::test_file::TestFile;
 use crate::recording::EventSource;
@@ -21,59 +21,50 @@ pub(super) fn of_run(
     policy: &Policy,
 ) -> Vec<RunFinding> {
     let judged = policy.judge(Report::new(&recording.name, &recording.analysis, false));
+    let known = recording.known_findings();
+    let step_calls = steps.iter().enumerate();
+    let positions: HashMap<CallId, usize> = step_calls
+        .filter_map(|(position, step)| Some((step.call?, position)))
+        .collect();
+    // For each step, the rules that have a finding which may be about the step.
+    let mut found_rules = vec![Vec::new(); steps.len()];
     let mut findings = Vec::new();
     for finding in &judged.report.findings {
-        let calls = calls_of(recording, finding);
-        let cited_steps = || {
-            let all = file.steps.iter().zip(&*steps);
-            all.filter(|(_, step)| step.call.is_some_and(|call| calls.contains(&call)))
-        };
-        let names_rule = |rules: &[Rule]| rules.contains(&finding.rule);
-        let is_expected = if cited_steps().next().is_none() {
-            file.steps.iter().any(|step| names_rule(&step.findings))
-        } else {
-            let is_about_missing_answer = finding.rule.is(RuleProperty::MissingAnswer);
-            cited_steps().all(|(step, _)| {
-                names_rule(&step.findings)
-                    || (is_about_missing_answer && step.outcomes.contains(&Outcome::Unanswered))
-            })
-        };
+        let mut affected_steps = Vec::new();
+        let mut has_case_without_step = false;
+        for case in known.cases(finding) {
+            let calls = affected_calls(recording.view(), finding, &case);
+            let count_before = affected_steps.len();
+            affected_steps.extend(calls.iter().filter_map(|call| positions.get(call).copied()));
+            has_case_without_step |= affected_steps.len() == count_before;
+        }
+        let cited = known.calls_of(finding);
+        for (step, rules) in steps.iter().zip(&mut found_rules) {
+            if has_case_without_step || step.call.is_some_and(|call| cited.contains(&call)) {
+                rules.push(finding.rule);
+            }
+        }
+
+        let is_expected = is_expected(file, finding.rule, &affected_steps);
         if is_caused_by_test(recording, finding) && !is_expected {
             continue;
         }
         let line_of = |event: &EventId| recording.session().event(*event).location.line;
         findings.push(RunFinding {
             lines: finding.events.iter().map(line_of).collect(),
-            is_new: !is_expected && !names_rule(&file.allowed_findings),
+            is_new: !is_expected && !file.allowed_findings.contains(&finding.rule),
             fails_check: judged.fails(finding),
             is_reproduced: false,
             finding: finding.clone(),
         });
     }
 
-    let step_calls: Vec<_> = steps.iter().filter_map(|step| step.call).collect();
-    for (step, judged_step) in file.steps.iter().zip(steps) {
-        for rule in step
-            .findings
-            .iter()
-            .filter(|rule| !policy.ignored.contains(rule))
-        {
-            let is_found = findings.iter().any(|found| {
-                let mut calls = calls_of(recording, &found.finding);
-                calls.retain(|call| step_calls.contains(call));
-                // A finding cites only some of its cases.
-                let is_about_step = calls.is_empty()
-                    || found.finding.count > calls.len()
-                    || judged_step.call.is_some_and(|call| calls.contains(&call));
-                found.finding.rule == *rule && is_about_step
-            });
-            if !is_found && judged_step.verdict != StepVerdict::Skipped {
-                judged_step.fail(
-                    step.line,
-                    "findings",
-                    rule.to_string(),
-                    "no such finding".to_owned(),
-                );
+    for ((step, judged_step), found) in file.steps.iter().zip(steps).zip(found_rules) {
+        for rule in &step.findings {
+            let is_missing = !found.contains(rule) && !policy.ignored.contains(rule);
+            if is_missing && judged_step.verdict != StepVerdict::Skipped {
+                let got = "no such finding".to_owned();
+                judged_step.fail(step.line, "findings", rule.to_string(), got);
             }
         }
     }
@@ -81,11 +72,29 @@ pub(super) fn of_run(
     findings
 }
 
-fn calls_of(recording: &Recording, finding: &Finding) -> Vec<CallId> {
-    let events = finding.events.iter();
-    events
-        .flat_map(|event| cited_calls(recording, finding, *event))
-        .collect()
+/// The calls that one case of a finding is about: those of its first event. If that event has no
+/// call, as the exit in a crash has none, they are the calls of the further events.
+fn affected_calls(view: SessionView, finding: &Finding, case: &[EventId]) -> Vec<CallId> {
+    let calls_in = |event: &EventId| cited_calls(view, finding, *event);
+    let first_calls = case.first().map(calls_in).unwrap_or_default();
+    if first_calls.is_empty() {
+        case.iter().flat_map(calls_in).collect()
+    } else {
+        first_calls
+    }
+}
+
+/// Whether each affected step expects the rule. If no step is affected, any step may expect it.
+fn is_expected(file: &TestFile, rule: Rule, affected_steps: &[usize]) -> bool {
+    if affected_steps.is_empty() {
+        return file.steps.iter().any(|step| step.findings.contains(&rule));
+    }
+    affected_steps.iter().all(|position| {
+        let step = &file.steps[*position];
+        step.findings.contains(&rule)
+            || (rule.is(RuleProperty::MissingAnswer)
+                && step.outcomes.contains(&Outcome::Unanswered))
+    })
 }
 
 /// Whether the finding is about what the steps send, or about the way in which mcptick leaves.
