@@ -90,6 +90,6 @@ pub(crate) use rows::{GAP, RowKind, TimelineRow};
 pub(crate) use session::Session;
 pub(crate) use sorted_history::SortedHistory;
 pub(crate) use statistics::{MessageSizes, StatisticsCache, ToolStatistics};
-pub(crate) use stderr::SOON_AFTER_REQUEST;
+pub(crate) use stderr::{CallStderr, SOON_AFTER_REQUEST, StderrBlock};
 pub(crate) use stop::{CallStop, StopCause, StopReason};
 pub(crate) use view::{Cursor, SessionView, WaitingOn};

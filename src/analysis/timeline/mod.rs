@@ -2,6 +2,7 @@
 //!
 //! [`RowList`] is the list that a screen scrolls through, and [`EventSummary`] is one event in words.
 
+mod call_story;
 pub(crate) mod filter;
 mod filtered_rows;
 mod labels;
@@ -11,6 +12,7 @@ mod stack_text;
 mod summary;
 mod unfiltered_rows;
 
+pub(crate) use call_story::CallStory;
 pub(crate) use filtered_rows::{FilteredRows, duration_of};
 pub(crate) use labels::{id_label, lateness, remark, request_label};
 pub(crate) use row_list::RowList;
