@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::own_path::path_as_called;
+use super::FileId;
 
 /// The user's own `PATH`, if `uvx` has changed it.
 ///
@@ -15,13 +15,12 @@ pub(crate) fn search_path_before_uvx() -> Option<OsString> {
     // uv sets this variable for each program that it runs.
     env::var_os("UV")?;
     let mut directories: Vec<PathBuf> = env::split_paths(&env::var_os("PATH")?).collect();
-    let program = path_as_called().ok()?;
-    let scripts = program.parent()?;
+    let scripts = directories.first()?;
+    let program = scripts.join(format!("mcptick{}", env::consts::EXE_SUFFIX));
     let environment = scripts.parent()?;
     // `uv run` activates the environment of the user's project, and that one must stay first.
     let is_activated = env::var_os("VIRTUAL_ENV").is_some_and(|active| active == environment);
-    let is_from_uvx = directories.first()? == scripts
-        && program.file_stem()? == env!("CARGO_PKG_NAME")
+    let is_from_uvx = FileId::at(&program)? == FileId::at(&env::current_exe().ok()?)?
         && environment.join("pyvenv.cfg").is_file()
         && !is_activated;
     if !is_from_uvx {
