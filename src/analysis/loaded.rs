@@ -7,7 +7,9 @@ use serde_json::Value;
 
 use crate::analysis::diagnosis::{Analysis, Finding, Findings, Rule};
 use crate::analysis::launch::{self, Launch, LaunchMember};
-use crate::analysis::model::{CallId, Cursor, Outcome, PayloadReader, Session, SessionView};
+use crate::analysis::model::{
+    CallId, Cursor, EventId, Outcome, PayloadReader, Session, SessionView,
+};
 use crate::protocol::{Json, JsonBuf, TaskSnapshot};
 use crate::recording::{
     Event, EventSource, Header, LineLocation, LineStore, RecordingReader, RecordingState, spool,
@@ -97,6 +99,18 @@ impl Recording {
             header_line,
             ..snapshot.read(self.name.clone())
         })
+    }
+
+    /// A copy that has only these events, which are in order. Line numbers stay.
+    pub(crate) fn with_only(&self, events: impl Iterator<Item = EventId>) -> Self {
+        let session = self.session();
+        let snapshot = RecordingSnapshot {
+            header: self.header().clone(),
+            store: self.store(),
+            lines: events.map(|event| session.event(event).location).collect(),
+            is_live: self.is_live,
+        };
+        snapshot.read(self.name.clone())
     }
 
     pub(crate) fn session(&self) -> &Session {

@@ -49,7 +49,11 @@ impl CallArgs {
             return Ok((self.tool.take().unwrap_or_default(), arguments));
         };
         // With --saved there is no TOOL, so the first positional argument names the server.
-        self.common.target.words.splice(..0, self.tool.take());
+        self.common
+            .client
+            .target
+            .words
+            .splice(..0, self.tool.take());
         let calls = SavedCalls::find(&std::env::current_dir()?);
         let call = calls
             .and_then(|calls| calls.take(name))

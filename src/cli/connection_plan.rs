@@ -5,16 +5,15 @@ use clap::Parser;
 use super::failure::CommandError;
 use super::session_args::SessionArgs;
 use super::target::TargetArgs;
-use crate::client::{ClientLog, Options, Target};
+use crate::client::{Options, Target};
 use crate::config::LastArguments;
-use crate::recording::{Destination, Recorder};
+use crate::recording::Destination;
 use crate::runner::controller::ClientConfig;
 
 /// All that the TUI needs to connect to a server. The recording has started, but the server has not.
 pub(super) struct ConnectionPlan {
     pub(super) client: ClientConfig,
     pub(super) last_arguments: LastArguments,
-    pub(super) recorder: Recorder,
 }
 
 impl ConnectionPlan {
@@ -23,18 +22,18 @@ impl ConnectionPlan {
         options: Options,
         args: &SessionArgs,
     ) -> Result<Self, CommandError> {
-        let recorder = args.recorder(&target, &Destination::Spool)?;
+        let log = args.log(&target, &Destination::Spool)?;
         // Arguments may be private, so they are stored only if the session is recorded too.
-        let last_arguments = if recorder.path().is_some() {
+        let last_arguments = if log.path().is_some() {
             LastArguments::on_disk(|| target.header())
         } else {
             LastArguments::default()
         };
         let client = ClientConfig {
+            log_level: args.log_level_for(&target)?,
             target,
             options,
-            log_level: args.log_level()?,
-            log: ClientLog::new(recorder.clone()),
+            log,
             scheduled_calls: Vec::new(),
             watcher: None,
             auto_resend: false,
@@ -42,7 +41,6 @@ impl ConnectionPlan {
         Ok(Self {
             client,
             last_arguments,
-            recorder,
         })
     }
 

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal as _, Write as _};
 use tokio_util::sync::CancellationToken;
 
 use super::failure::{CommandError, code};
-use super::one_shot::{self, OneShotArgs};
+use super::one_shot::{self, ClientArgs};
 use super::target::key_value;
 use super::{json_input, named_cause, redaction, timer, verdict};
 use crate::client::{ClientLog, ConnectError, Reply, Request};
@@ -33,7 +33,7 @@ pub(super) struct DoctorArgs {
     #[command(flatten)]
     redaction: redaction::ReportArgs,
     #[command(flatten)]
-    common: OneShotArgs,
+    common: ClientArgs,
 }
 
 pub(super) async fn run(args: DoctorArgs) -> Result<(), CommandError> {
@@ -66,7 +66,7 @@ pub(super) async fn run(args: DoctorArgs) -> Result<(), CommandError> {
                     "\n{}: {}\n{}",
                     cause.rule, cause.message, cause.advice
                 )),
-                None if has_timed_out => named_cause::with_cause(failure, log.recorder()),
+                None if has_timed_out => named_cause::with_cause(failure, &log),
                 None => failure,
             }
         }

@@ -30,8 +30,8 @@ pub(super) async fn run(mut args: ListArgs) -> Result<(), CommandError> {
         Some("templates") => ListKind::Templates,
         Some("prompts") => ListKind::Prompts,
         // The kind is optional, so this word may name the server.
-        Some(word) if args.common.target.target().is_err() => {
-            args.common.target.words.insert(0, word.to_owned());
+        Some(word) if !args.common.names_server() => {
+            args.common.client.target.words.insert(0, word.to_owned());
             ListKind::Tools
         }
         Some(word) => {
@@ -41,15 +41,15 @@ pub(super) async fn run(mut args: ListArgs) -> Result<(), CommandError> {
         }
     };
     let handling = tool_handling(&args, kind);
-    let mut options = args.common.options()?;
-    let (target, entry) = args.common.target.target_and_entry()?;
+    let (target, entry) = args.common.target_and_entry()?;
+    let mut options = args.common.options(&target)?;
     let configured_name = args.name.clone().or(target.header().name);
     // The lists of tools in an entry count only in the entry's own host.
-    let entry = entry.filter(|entry| entry.host == args.common.target.host());
+    let entry = entry.filter(|entry| entry.host == args.common.client.target.host());
     if options.capabilities.is_none() {
         options.capabilities = handling.and_then(ToolHandling::capabilities);
     }
-    one_shot::run_with(&args.common.target, target, options, false, async |client| {
+    one_shot::run_with(&args.common.client.target, target, options, false, async |client| {
         let listing = match client.list(kind).await {
             Ok(listing) => listing,
             Err(error) => return Err(one_shot::print_error(error, args.json).await),
@@ -89,7 +89,7 @@ pub(super) async fn run(mut args: ListArgs) -> Result<(), CommandError> {
 
 /// What the host of `--as` does to tools. `None` if other things are listed, or without `--as`.
 fn tool_handling(args: &ListArgs, kind: ListKind) -> Option<&'static ToolHandling> {
-    let host = args.common.target.host()?;
+    let host = args.common.client.target.host()?;
     if kind != ListKind::Tools {
         return None;
     }

@@ -21,6 +21,7 @@ mod headers_helper;
 mod host_process;
 mod input;
 mod json_input;
+mod lasting;
 mod launch_facts;
 mod list;
 mod list_as;
@@ -48,10 +49,13 @@ mod session_args;
 mod settings;
 mod stacks;
 mod stall;
+mod start;
+mod stop;
 mod target;
 mod test;
 mod timer;
 mod verdict;
+mod watch;
 mod workspace;
 mod wrap;
 
@@ -105,6 +109,11 @@ enum CliCommand {
     Call(call::CallArgs),
     /// Send any other request and print its result
     Request(request::RequestArgs),
+    /// Start a session that keeps its server running between commands
+    #[command(after_help = start::AFTER_HELP)]
+    Start(start::StartArgs),
+    /// End such a session
+    Stop(stop::StopArgs),
     /// Probe a live server for known traps
     Doctor(doctor::DoctorArgs),
     /// Start a host, such as Claude Code, and record all its servers
@@ -159,6 +168,9 @@ pub fn main() -> ExitCode {
         Ok(matches) => matches,
         Err(error) => return report_argument_error(&error),
     };
+    if let Err(failure) = lasting::refuse_flags_of_start(&matches) {
+        return report_failure(failure);
+    }
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     logging::start();
     let result = tokio::runtime::Builder::new_current_thread()
@@ -193,6 +205,8 @@ async fn run(Cli { command, screen }: Cli) -> Result<(), CommandError> {
         CliCommand::List(args) => list::run(args).await,
         CliCommand::Call(args) => call::run(args).await,
         CliCommand::Request(args) => request::run(args).await,
+        CliCommand::Start(args) => start::run(args).await,
+        CliCommand::Stop(args) => stop::run(args).await,
         CliCommand::Doctor(args) => doctor::run(args).await,
         CliCommand::Run(args) => run::run(args).await,
         CliCommand::Proxy(args) => proxy::run(args).await,

@@ -6,20 +6,25 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::failure::{CommandError, code};
+use super::lasting::LastingArg;
 use super::target::TargetArgs;
 use super::{json_input, named_cause, oauth, output, stacks, timer};
-use crate::client::{CallError, Client, ClientLog, ConnectError, Options, Target};
+use crate::client::{Answerer, CallError, Client, ClientLog, ConnectError, Options, Target};
+use crate::config::ConfiguredServer;
 use crate::platform::StopSignals;
 use crate::protocol::Json;
 use crate::recording::Destination;
 use crate::runner::answers::PreparedAnswers;
+use crate::runner::lasting::crash_finding;
 use crate::runner::one_shot::{OneShotClient, OneShotPlan, ProgressReporter, WaitStatus};
 use crate::text;
+use crate::transport::lasting::CommandKind;
 
 const ANSWERS_EXAMPLE: &str = r#"{"elicitation": {"name": "Ada"}, "sampling": "Paris"}"#;
 
+// A server, and the answers to its questions. A doc comment would become a part of the help.
 #[derive(clap::Args)]
-pub(super) struct OneShotArgs {
+pub(super) struct ClientArgs {
     /// Answers to elicitation and sampling, as JSON; without them, questions are declined
     #[arg(long, value_name = "FILE")]
     answers: Option<PathBuf>,
@@ -27,25 +32,73 @@ pub(super) struct OneShotArgs {
     pub(super) target: TargetArgs,
 }
 
-impl OneShotArgs {
+// The same, or a running session in place of the server.
+#[derive(clap::Args)]
+pub(super) struct OneShotArgs {
+    #[command(flatten)]
+    lasting: LastingArg,
+    #[command(flatten)]
+    pub(super) client: ClientArgs,
+}
+
+impl ClientArgs {
     pub(super) fn options(&self) -> Result<Options, CommandError> {
         let mut options = self.target.options()?;
-        let answers = match &self.answers {
-            Some(file) => read_answers(file)?,
-            None => PreparedAnswers::default(),
-        };
-        options.answerer = Some(answers.into_answerer(output::note));
+        options.answerer = Some(answerer(self.read_answers()?.as_deref()));
         options.oauth = oauth::on_terminal(options.oauth);
         Ok(options)
     }
+
+    /// The text of the `--answers` file, once it has been checked.
+    pub(super) fn read_answers(&self) -> Result<Option<String>, CommandError> {
+        let Some(file) = &self.answers else {
+            return Ok(None);
+        };
+        let file = file.display();
+        let json = json_input::object("--answers", Some(&format!("@{file}")))?;
+        PreparedAnswers::parse(Json::from(&*json)).map_err(|error| {
+            CommandError::usage(format!("{file}: {error}; write it like {ANSWERS_EXAMPLE}"))
+        })?;
+        Ok(Some(json.get().to_owned()))
+    }
 }
 
-fn read_answers(file: &Path) -> Result<PreparedAnswers, CommandError> {
-    let file = file.display();
-    let json = json_input::object("--answers", Some(&format!("@{file}")))?;
-    PreparedAnswers::parse(Json::from(&*json)).map_err(|error| {
-        CommandError::usage(format!("{file}: {error}; write it like {ANSWERS_EXAMPLE}"))
-    })
+/// Gives the answers that [`ClientArgs::read_answers`] has read, and declines other questions.
+pub(super) fn answerer(answers: Option<&str>) -> Answerer {
+    let answers = answers.and_then(|text| PreparedAnswers::parse(Json::parse(text).ok()?).ok());
+    answers.unwrap_or_default().into_answerer(output::note)
+}
+
+impl OneShotArgs {
+    /// Whether the arguments name a session, or a server that can be used.
+    pub(super) fn names_server(&self) -> bool {
+        self.lasting.is_given() || self.client.target.target().is_ok()
+    }
+
+    /// The session or the server, with the server's entry if it is in a config file.
+    pub(super) fn target_and_entry(
+        &self,
+    ) -> Result<(Target, Option<ConfiguredServer>), CommandError> {
+        let kind = match self.client.answers {
+            Some(_) => CommandKind::WithAnswers,
+            None => CommandKind::WithoutAnswers,
+        };
+        match self.lasting.open(&self.client.target, kind)? {
+            Some(session) => Ok((Target::Session(session), None)),
+            None => self.client.target.target_and_entry(),
+        }
+    }
+
+    pub(super) fn options(&self, target: &Target) -> Result<Options, CommandError> {
+        let Target::Session(session) = target else {
+            return self.client.options();
+        };
+        let mut options = self.client.target.session.options_in(session)?;
+        let answers = self.client.read_answers()?;
+        let answers = answers.as_ref().or(session.settings.answers.as_ref());
+        options.answerer = Some(answerer(answers.map(String::as_str)));
+        Ok(options)
+    }
 }
 
 /// Shows notes and a live timer on stderr.
@@ -76,8 +129,9 @@ pub(super) async fn run(
     args: &OneShotArgs,
     work: impl AsyncFnOnce(&OneShotClient<StderrReporter>) -> Result<(), CommandError>,
 ) -> Result<(), CommandError> {
-    let options = args.options()?;
-    run_with(&args.target, args.target.target()?, options, false, work).await
+    let (target, _) = args.target_and_entry()?;
+    let options = args.options(&target)?;
+    run_with(&args.client.target, target, options, false, work).await
 }
 
 /// Like [`run`], with the caller's target and options. `force_login` ignores any stored tokens.
@@ -89,10 +143,7 @@ pub(super) async fn run_with(
     work: impl AsyncFnOnce(&OneShotClient<StderrReporter>) -> Result<(), CommandError>,
 ) -> Result<(), CommandError> {
     // The cause of a timeout comes from the recording, so --no-record keeps a temporary one.
-    let log = ClientLog::new(
-        args.session
-            .recorder(&target, &Destination::SpoolIfPossible)?,
-    );
+    let log = args.session.log(&target, &Destination::SpoolIfPossible)?;
     let stack_watcher = args
         .stacks
         .watch_client(log.recorder(), options.connect_timeout);
@@ -101,7 +152,7 @@ pub(super) async fn run_with(
             target: &target,
             options,
             force_login,
-            log_level: args.session.log_level()?,
+            log_level: args.session.log_level_for(&target)?,
             log: &log,
         };
         let ran = plan.run(StderrReporter, interrupted, async |one_shot| {
@@ -110,15 +161,14 @@ pub(super) async fn run_with(
         });
         match ran.await {
             Ok(Some(Err(failure))) if failure.code == code::DEADLINE => {
-                Err(named_cause::with_cause(failure, log.recorder()))
+                Err(named_cause::with_cause(failure, &log))
+            }
+            Ok(Some(Err(failure))) if failure.code == code::NO_CONNECTION && log.is_joined() => {
+                Err(failure.and(crash_finding(&log).unwrap_or_default()))
             }
             Ok(Some(result)) => result,
             Ok(None) => Err(CallError::Cancelled.into()),
-            Err(error @ ConnectError::TimedOut { .. }) => {
-                let failure = CommandError::to_connect(error, &target);
-                Err(named_cause::with_cause(failure, log.recorder()))
-            }
-            Err(error) => Err(CommandError::to_connect(error, &target)),
+            Err(error) => Err(connect_failure(error, &target, &log)),
         }
     })
     .await;
@@ -128,23 +178,44 @@ pub(super) async fn run_with(
     result
 }
 
+/// A failure to connect, with the cause of a timeout.
+pub(super) fn connect_failure(
+    error: ConnectError,
+    target: &Target,
+    log: &ClientLog,
+) -> CommandError {
+    let has_timed_out = matches!(error, ConnectError::TimedOut { .. });
+    let failure = CommandError::to_connect(error, target);
+    if has_timed_out {
+        named_cause::with_cause(failure, log)
+    } else {
+        failure
+    }
+}
+
 /// Mentions what the server sent beside its answers, which often explains a timeout.
 fn report_stray_output(
     result: Result<(), CommandError>,
     client: &Client,
 ) -> Result<(), CommandError> {
-    let clues = client.clues();
-    match (result, &clues.last_stray) {
-        (Err(failure), _) if failure.code == code::DEADLINE => Err(failure.and(clues)),
-        (Ok(()), Some(stray)) => {
-            let count = text::count(usize::try_from(clues.strays).unwrap_or(usize::MAX), "line");
-            output::note(&format!(
-                "the server also sent {count} of noise or stray answers, such as: {}",
-                text::escape(stray)
-            ));
+    match result {
+        Err(failure) if failure.code == code::DEADLINE => Err(failure.and(client.clues())),
+        Err(failure) => Err(failure),
+        Ok(()) => {
+            note_stray_output(client);
             Ok(())
         }
-        (result, _) => result,
+    }
+}
+
+pub(super) fn note_stray_output(client: &Client) {
+    let clues = client.clues();
+    if let Some(stray) = &clues.last_stray {
+        let count = text::count(usize::try_from(clues.strays).unwrap_or(usize::MAX), "line");
+        output::note(&format!(
+            "the server also sent {count} of noise or stray answers, such as: {}",
+            text::escape(stray)
+        ));
     }
 }
 
@@ -180,12 +251,17 @@ pub(super) async fn supervise<T>(
     if let Some(problem) = recorder.why_incomplete() {
         output::note(&format!("the recording is incomplete: {problem}"));
     }
-    result.map_err(|failure| match recorder.path() {
+    result.map_err(|failure| with_recording(failure, log.path()))
+}
+
+/// Says how to open the recording at `path`, after a timeout or a lost connection.
+pub(super) fn with_recording(failure: CommandError, path: Option<&Path>) -> CommandError {
+    match path {
         Some(path) if matches!(failure.code, code::DEADLINE | code::NO_CONNECTION) => failure.and(
             format_args!("\nSee the session: {}", output::open_command(path)),
         ),
         _ => failure,
-    })
+    }
 }
 
 /// The failure for `error`. With `--json`, a server's error is also printed as the result.

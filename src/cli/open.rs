@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use super::failure::CommandError;
 use super::input::{InputPath, SessionChoice};
-use super::output;
 use super::screen::require_terminal;
 use super::workspace::{self, Workspace};
+use super::{lasting, output};
 use crate::recording::import::FoundSession;
 use crate::text;
 use crate::tui::{self, HomeScreen, SessionSetup};
@@ -18,15 +18,19 @@ const MAX_LISTED_LINES: usize = 10;
 #[derive(clap::Args)]
 pub(super) struct OpenArgs {
     /// A recording, a launch's directory, a host's log or an archive, or - for stdin; FILE#N is one of its sessions
-    #[arg(required_unless_present = "latest")]
+    #[arg(required_unless_present_any = ["latest", "session"])]
     file: Option<PathBuf>,
     /// Wait for the next session or launch to start, and follow it
     #[arg(long, conflicts_with = "file")]
     latest: bool,
+    /// Follow this session of `mcptick start`, instead of a file
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["file", "latest"])]
+    session: Option<String>,
 }
 
 pub(super) async fn run(args: OpenArgs) -> Result<(), CommandError> {
-    let Some(file) = args.file else {
+    let of_session = args.session.as_deref().map(lasting::recording);
+    let Some(file) = of_session.transpose()?.or(args.file) else {
         require_terminal("open", "`mcptick proxy --record FILE` records without one")?;
         return workspace::start_at_home(true).await;
     };

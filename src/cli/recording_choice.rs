@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::failure::CommandError;
-use super::output;
+use super::{lasting, output};
 use crate::analysis::inventory::Scan;
 use crate::analysis::launch;
 use crate::config;
@@ -17,11 +17,14 @@ pub(super) struct RecordingChoice {
     /// Use the recording that was started last, instead of a file
     #[arg(long)]
     latest: bool,
+    /// Use the recording of this session of `mcptick start`, instead of a file
+    #[arg(long, value_name = "NAME")]
+    session: Option<String>,
 }
 
 impl RecordingChoice {
     pub(super) fn is_given(&self) -> bool {
-        self.latest
+        self.latest || self.session.is_some()
     }
 
     /// The recording that the flags choose, or else `file`.
@@ -29,7 +32,7 @@ impl RecordingChoice {
         let files = Vec::from_iter(file.map(Path::to_owned));
         let mut paths = self.paths(&files)?;
         let path = paths.swap_remove(0);
-        if self.is_given() {
+        if self.latest {
             let mut note = format!("using {}", path.display());
             if !paths.is_empty() {
                 let others = text::count(paths.len(), "other recording");
@@ -72,13 +75,16 @@ impl RecordingChoice {
             (true, []) => self.chosen(),
             (false, [_, ..]) => Ok(files.to_vec()),
             _ => Err(CommandError::usage(
-                "name a recording or pass --latest, and not both",
+                "give one of a recording, --latest and --session",
             )),
         }
     }
 
     /// The recording that the flags choose, followed by the other recordings of its launch.
     fn chosen(&self) -> Result<Vec<PathBuf>, CommandError> {
+        if let Some(name) = &self.session {
+            return Ok(vec![lasting::recording(name)?]);
+        }
         let Some(newest) = newest(config::recordings()) else {
             return Err(CommandError::usage(
                 "there is no recording yet; `mcptick run`, `connect` and `proxy` make one",

@@ -6,7 +6,6 @@ use super::failure::CommandError;
 use crate::analysis::loaded::Recording;
 use crate::analysis::report::{ReportRedaction, ci_log};
 use crate::client::{ClientLog, Target};
-use crate::recording::RecordingReader;
 use crate::recording::redact::Redactor;
 use crate::text;
 
@@ -95,32 +94,39 @@ impl ReportArgs {
     /// A new redaction that also knows the credentials given to `target`, which no recording has.
     pub(super) fn redaction_for(self, target: &Target) -> ReportRedaction {
         let redaction = self.redaction();
-        match target {
-            Target::Stdio(command) => {
-                let command = command.prepare();
-                for (name, value) in command.as_std().get_envs() {
-                    let value = value.unwrap_or_default().to_string_lossy();
-                    redaction.learn_setting(&name.to_string_lossy(), &value);
-                }
-                let words = command
-                    .as_std()
-                    .get_args()
-                    .map(|word| word.to_string_lossy());
-                let words = serde_json::Value::from_iter(words);
-                redaction.learn_setting("arguments", &words.to_string());
-            }
-            Target::Http(endpoint) => {
-                for secret in endpoint
-                    .url_secrets()
-                    .and_in_headers(&endpoint.headers)
-                    .all()
-                {
-                    redaction.learn_setting("credential", secret);
-                }
-            }
+        for (name, value) in settings_of(target) {
+            redaction.learn_setting(&name, &value);
         }
         redaction
     }
+}
+
+/// The names and values that `target` is given. A running session must be asked for its own.
+pub(super) fn settings_of(target: &Target) -> Vec<(String, String)> {
+    let mut settings = Vec::new();
+    match target {
+        Target::Stdio(command) => {
+            let command = command.prepare();
+            for (name, value) in command.as_std().get_envs() {
+                let value = value.unwrap_or_default().to_string_lossy();
+                settings.push((name.to_string_lossy().into(), value.into()));
+            }
+            let words = command
+                .as_std()
+                .get_args()
+                .map(|word| word.to_string_lossy());
+            let words = serde_json::Value::from_iter(words);
+            settings.push(("arguments".to_owned(), words.to_string()));
+        }
+        Target::Http(endpoint) => {
+            let secrets = endpoint.url_secrets().and_in_headers(&endpoint.headers);
+            for secret in secrets.all() {
+                settings.push(("credential".to_owned(), secret.to_owned()));
+            }
+        }
+        Target::Session(_) => {}
+    }
+    settings
 }
 
 /// Redacts a failure to connect. It quotes the server's stderr, and goes to the same log as a report.
@@ -129,7 +135,7 @@ pub(super) fn of_failure(
     redaction: &ReportRedaction,
     log: &ClientLog,
 ) -> CommandError {
-    if let Ok(reader) = RecordingReader::of(log.recorder())
+    if let Ok(reader) = log.reader()
         && let Ok(recording) = Recording::read("", reader)
     {
         redaction.learn(recording.session(), &recording.store());

@@ -6,9 +6,10 @@ use std::time::Duration;
 use super::defaults::{ConfiguredDefaults, TimeLimit, parse_limit, parse_protocol};
 use super::failure::CommandError;
 use super::{json_input, output};
-use crate::client::{Deadline, Options, Protocol, Target};
+use crate::client::{ClientLog, Deadline, Options, Protocol, Target};
 use crate::protocol::LOG_LEVELS;
 use crate::recording::{Destination, Recorder};
+use crate::transport::lasting::LastingSession;
 use crate::{config, text};
 
 #[derive(clap::Args)]
@@ -57,19 +58,7 @@ pub(super) const DEFAULT_DEADLINE: TimeLimit = TimeLimit(Some(Duration::from_sec
 impl SessionArgs {
     pub(super) fn options(&self) -> Result<Options, CommandError> {
         let defaults = ConfiguredDefaults::load()?;
-        let deadline = match self
-            .deadline
-            .or(defaults.deadline)
-            .unwrap_or(DEFAULT_DEADLINE)
-            .0
-        {
-            Some(limit) if self.renew_on_progress => Deadline::renewed_by_progress(
-                limit,
-                self.max_deadline.unwrap_or(limit.saturating_mul(10)),
-            ),
-            Some(limit) => Deadline::after(limit),
-            None => self.max_deadline.map_or(Deadline::NONE, Deadline::after),
-        };
+        let deadline = self.deadline_or(defaults.deadline.unwrap_or(DEFAULT_DEADLINE));
         let mut capabilities = None;
         if let Some(given) = &self.capabilities {
             let json = json_input::object("--capabilities", Some(given))?;
@@ -97,6 +86,55 @@ impl SessionArgs {
         })
     }
 
+    /// The options of a command in a running session.
+    pub(super) fn options_in(&self, session: &LastingSession) -> Result<Options, CommandError> {
+        let settings = &session.settings;
+        let has_own_deadline = self.deadline.is_some() || self.renew_on_progress;
+        let deadline = match settings.deadline.zip(settings.max_deadline) {
+            Some((limit, max)) if !has_own_deadline => Deadline::renewed_by_progress(limit, max),
+            _ => self.deadline_or(TimeLimit(settings.deadline)),
+        };
+        Ok(Options {
+            connect_timeout: self.options()?.connect_timeout,
+            deadline,
+            ..declared_options(session)
+        })
+    }
+
+    /// The deadline that the flags give. `default` stands in for `--deadline`.
+    fn deadline_or(&self, default: TimeLimit) -> Deadline {
+        match self.deadline.unwrap_or(default).0 {
+            Some(limit) if self.renew_on_progress => Deadline::renewed_by_progress(
+                limit,
+                self.max_deadline.unwrap_or(limit.saturating_mul(10)),
+            ),
+            Some(limit) => Deadline::after(limit),
+            None => self.max_deadline.map_or(Deadline::NONE, Deadline::after),
+        }
+    }
+
+    /// Like [`Self::log_level`]. A running session has its own default.
+    pub(super) fn log_level_for(&self, target: &Target) -> Result<Option<String>, CommandError> {
+        match target {
+            Target::Session(session) if self.log_level.is_none() => {
+                Ok(session.settings.log_level.clone())
+            }
+            _ => self.log_level(),
+        }
+    }
+
+    /// The log of a running session, or else a new recording as from [`Self::recorder`].
+    pub(super) fn log(
+        &self,
+        target: &Target,
+        fallback: &Destination,
+    ) -> Result<ClientLog, CommandError> {
+        match target {
+            Target::Session(session) => Ok(ClientLog::joining(session)?),
+            _ => Ok(ClientLog::new(self.recorder(target, fallback)?)),
+        }
+    }
+
     pub(super) fn log_level(&self) -> Result<Option<String>, CommandError> {
         Ok(self
             .log_level
@@ -111,6 +149,18 @@ impl SessionArgs {
         fallback: &Destination,
     ) -> Result<Recorder, CommandError> {
         recorder(self.record.as_ref(), self.no_record, target, fallback)
+    }
+}
+
+/// The options with which a running session has introduced itself to its server.
+pub(super) fn declared_options(session: &LastingSession) -> Options {
+    let settings = &session.settings;
+    Options {
+        roots: settings.roots.clone(),
+        client_name: settings.client_name.clone(),
+        client_version: settings.client_version.clone(),
+        capabilities: settings.capabilities.clone(),
+        ..Options::default()
     }
 }
 

@@ -140,6 +140,7 @@ impl<S: clap::Args> TargetArgs<S> {
         match target {
             Target::Stdio(command) => self.adjust_command(command, None),
             Target::Http(endpoint) => self.adjust_endpoint(endpoint),
+            session => Ok(session),
         }
     }
 
@@ -167,7 +168,7 @@ impl<S: clap::Args> TargetArgs<S> {
         let server = lookup.find(name, &overridden)?;
         let target = match named::target(&server)? {
             Target::Stdio(command) => self.adjust_command(command, Some(server.project.clone()))?,
-            Target::Http(endpoint) => self.adjust_endpoint(endpoint)?,
+            other => self.adjust(other)?,
         };
         Ok((target, Some(server)))
     }

@@ -10,25 +10,28 @@ use parking_lot::Mutex;
 
 use super::defaults::{ConfiguredDefaults, TimeLimit, parse_limit, parse_protocol};
 use super::failure::{CommandError, code};
+use super::lasting::LastingArg;
 use super::replay::{failure_to_run, progress_bar, repeat_destination};
 use super::target::TargetArgs;
 use super::verdict::{ReportFormat, VerdictArgs};
 use super::{one_shot, output, redaction, session_args, timer};
 use crate::analysis::report::ci_log;
 use crate::analysis::test_file::{TestFile, Variables, is_variable_name, untyped_value};
-use crate::client::{ClientLog, Options, Protocol};
+use crate::client::{ClientLog, Options, Protocol, Target};
 use crate::config;
 use crate::recording::Destination;
 use crate::runner::replay::test::{self, Test, TestReport, TestResults, TestSetup};
 use crate::runner::replay::{DeadlinePolicy, RepeatOptions};
+use crate::transport::lasting::CommandKind;
 
 pub(super) const AFTER_HELP: &str = "\
-The server's tools really run. Each file gets a server process or HTTP session of its own.
+The server's tools really run. Without --session, each file gets a server process or HTTP session
+of its own.
 `mcptick export FILE --format test` writes a test file from a recording.";
 
 #[derive(clap::Args)]
 #[command(
-    override_usage = "mcptick test [OPTIONS] <FILE>... <URL|NAME | -- COMMAND>",
+    override_usage = "mcptick test [OPTIONS] <FILE>... <URL|NAME | --session NAME | -- COMMAND>",
     // The files and the server share one list of words, which `take_files` splits.
     mut_arg("server", |arg| {
         arg.conflicts_with(Resettable::<clap::Id>::Reset).conflicts_with("command")
@@ -53,6 +56,8 @@ pub(super) struct TestArgs {
     verdict: VerdictArgs,
     #[command(flatten)]
     redaction: redaction::ReportArgs,
+    #[command(flatten)]
+    lasting: LastingArg,
     #[command(flatten)]
     target: TargetArgs<TestSessionArgs>,
 }
@@ -91,14 +96,26 @@ pub(super) async fn run(mut args: TestArgs) -> Result<(), CommandError> {
         .filter_map(|(name, value)| Some((name, untyped_value(&value)?)))
         .collect();
     let files = load_all(&paths, &variables)?;
-    let target = args.target.target()?;
+    let target = match args.lasting.open(&args.target, CommandKind::WithAnswers)? {
+        Some(session) => Target::Session(session),
+        None => args.target.target()?,
+    };
     let redaction = args.redaction.redaction_for(&target);
     // A value is usually kept out of the file because it is a secret, and its name need not say so.
     for (_, value) in &given {
         redaction.learn_secret(value);
     }
     let defaults = ConfiguredDefaults::load()?;
-    let default_deadline = defaults.deadline.unwrap_or(session_args::DEFAULT_DEADLINE);
+    let mut default_deadline = defaults.deadline.unwrap_or(session_args::DEFAULT_DEADLINE);
+    if let Target::Session(session) = &target {
+        default_deadline = TimeLimit(session.settings.deadline);
+        let credentials = session.credentials(args.connect_timeout(&defaults)).await;
+        let credentials =
+            credentials.map_err(|message| CommandError::new(code::NO_CONNECTION, message))?;
+        for (name, value) in &credentials {
+            redaction.learn_setting(name, value);
+        }
+    }
     let setup = TestSetup {
         target,
         variables,
@@ -115,13 +132,8 @@ pub(super) async fn run(mut args: TestArgs) -> Result<(), CommandError> {
     };
     let mut tests = Vec::new();
     for (path, file) in paths.iter().zip(files) {
-        let options = args.client_options(&file, &defaults);
-        tests.push(Test::new(
-            path.to_string_lossy().into(),
-            file,
-            options,
-            &setup,
-        ));
+        let options = args.client_options(&file, &defaults, &setup.target);
+        tests.push(Test::new(path.to_string_lossy().into(), file, options));
     }
 
     let results = match &tests[..] {
@@ -146,7 +158,7 @@ impl TestArgs {
                 "no test file given; write it like: mcptick test orders.toml -- node server.js",
             ));
         }
-        if !self.target.is_given() && files.len() > 1 {
+        if !self.target.is_given() && !self.lasting.is_given() && files.len() > 1 {
             let server = files.pop_if(|last| !last.ends_with(".toml"));
             self.target.words.extend(server);
         }
@@ -176,22 +188,38 @@ impl TestArgs {
         Ok(given)
     }
 
-    fn client_options(&self, file: &TestFile, defaults: &ConfiguredDefaults) -> Options {
+    fn connect_timeout(&self, defaults: &ConfiguredDefaults) -> Option<Duration> {
+        let given = self.target.session.connect_timeout;
+        let limit = given.or(defaults.connect_timeout);
+        limit.unwrap_or(session_args::DEFAULT_CONNECT_TIMEOUT).0
+    }
+
+    fn client_options(
+        &self,
+        file: &TestFile,
+        defaults: &ConfiguredDefaults,
+        target: &Target,
+    ) -> Options {
         let session = &self.target.session;
         let in_file = file
             .protocol
             .as_deref()
             .and_then(|name| parse_protocol(name).ok());
-        let connect_timeout = session.connect_timeout.or(defaults.connect_timeout);
+        let connect_timeout = self.connect_timeout(defaults);
+        if let Target::Session(running) = target {
+            return Options {
+                protocol: in_file.unwrap_or_default(),
+                connect_timeout,
+                ..session_args::declared_options(running)
+            };
+        }
         Options {
             protocol: session
                 .protocol
                 .or(in_file)
                 .or(defaults.protocol)
                 .unwrap_or_default(),
-            connect_timeout: connect_timeout
-                .unwrap_or(session_args::DEFAULT_CONNECT_TIMEOUT)
-                .0,
+            connect_timeout,
             roots: session.root.clone(),
             oauth: self.target.oauth(),
             ..Options::default()
@@ -227,14 +255,16 @@ async fn run_once(
     let TestSessionArgs {
         record, no_record, ..
     } = &args.target.session;
-    let recorder = session_args::recorder(
-        record.as_ref(),
-        *no_record,
-        &setup.target,
-        &Destination::Spool,
-    )?;
-    let path = recorder.path().map(ToOwned::to_owned);
-    let log = ClientLog::new(recorder);
+    let log = match &setup.target {
+        Target::Session(session) => ClientLog::joining(session)?,
+        server => ClientLog::new(session_args::recorder(
+            record.as_ref(),
+            *no_record,
+            server,
+            &Destination::Spool,
+        )?),
+    };
+    let path = log.path().map(ToOwned::to_owned);
     let judgement = one_shot::supervise(&log, async |interrupted| {
         let running = test.run(setup, &log, interrupted);
         let result = timer::show_with("testing", String::new, running).await;

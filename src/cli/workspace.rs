@@ -105,15 +105,18 @@ impl Workspace {
         let ConnectionPlan {
             client,
             last_arguments,
-            recorder,
         } = plan;
-        let reader = RecordingReader::of(&recorder)
+        let recorder = client.log.recorder().clone();
+        let recording = client.log.path().map(Into::into);
+        let reader = client
+            .log
+            .reader()
             .map_err(|error| CommandError::usage(format!("cannot read the recording: {error}")))?;
         let target = client.target.clone();
         let (id, controller) = self.sessions.open(SessionSetup {
             client: Some(client),
             last_arguments,
-            recording: recorder.path().map(Into::into),
+            recording,
             is_from_home,
             ..reader.into()
         })?;

@@ -32,7 +32,9 @@ use crate::protocol::{
     code, jsonrpc, meta,
 };
 use crate::recording::{EncodedEvent, EventBody, EventSource, Marker, TransportKind};
-use crate::transport::{Connector, HttpError, OutgoingMessage, TransportLink, TransportReport};
+use crate::transport::{
+    Connector, HttpError, OpenedLink, OutgoingMessage, TransportLink, TransportReport,
+};
 
 /// How many notifications wait for a slow reader before it misses the oldest.
 const NOTIFICATION_BACKLOG: usize = 256;
@@ -81,6 +83,8 @@ struct LockedState {
     early_requests: Vec<ServerRequest>,
     /// Where the server's requests go if a script answers them.
     script: Option<mpsc::Sender<ServerRequest>>,
+    /// Where a copy of each report goes if the connection is shared. Its reader gets the questions.
+    report_copies: Option<mpsc::UnboundedSender<TransportReport>>,
     questions: Vec<OpenQuestion>,
     /// How many `notifications/tools/list_changed` the server has sent.
     tool_change_count: u64,
@@ -166,10 +170,20 @@ impl ClientConnection {
         if let Some(server) = link.sampled_server() {
             server.sample_waits(recorder, options.connect_timeout, None);
         }
+        Ok(Self::on_link((link, incoming), server.kind(), options, log))
+    }
+
+    /// Spawns the task that receives from a link that is already open.
+    pub(super) fn on_link(
+        (link, incoming): OpenedLink,
+        transport: TransportKind,
+        options: &Arc<Options>,
+        log: &ClientLog,
+    ) -> Self {
         let core = Arc::new(ConnectionCore {
             log: log.clone(),
             options: options.clone(),
-            transport: server.kind(),
+            transport,
             state: Mutex::new(LockedState {
                 link: Some(link),
                 ..LockedState::default()
@@ -179,7 +193,7 @@ impl ClientConnection {
             server_gone: CancellationToken::new(),
         });
         tokio::spawn(core.clone().receive_until_gone(incoming));
-        Ok(Self { core })
+        Self { core }
     }
 
     pub(super) fn log(&self) -> &ClientLog {
@@ -233,6 +247,7 @@ impl ClientConnection {
         request: &Request,
         message: Option<OutgoingMessage>,
     ) -> RequestHandle {
+        self.core.log.add_own(&id);
         let (sender, updates) = mpsc::unbounded_channel();
         let handle = RequestHandle {
             id: id.clone(),
@@ -276,6 +291,11 @@ impl ClientConnection {
         self.send_untracked(notification.outgoing(None, self.revision()));
     }
 
+    /// Closes the HTTP stream of the request with this number.
+    pub(super) fn close_stream(&self, number: u64) {
+        self.core.state.lock().close_stream(number);
+    }
+
     /// Sends a message to which no response is expected.
     pub(super) fn send_untracked(&self, message: OutgoingMessage) {
         self.core.state.lock().send(message);
@@ -317,10 +337,15 @@ impl ClientConnection {
         self.core.state.lock().loss.clues.clone()
     }
 
+    /// What is known so far about how the connection ends.
+    pub(super) fn loss(&self) -> Loss {
+        self.core.state.lock().loss.clone()
+    }
+
     /// Waits until the server is gone.
     pub(super) async fn closed(&self) -> Loss {
         self.core.server_gone.cancelled().await;
-        self.core.state.lock().loss.clone()
+        self.loss()
     }
 
     /// Closes a process's stdin, and sends no signal until [`Self::close`].
@@ -345,6 +370,24 @@ impl ClientConnection {
         requests
     }
 
+    /// From now on a copy of each report goes to the returned receiver, and the server's questions
+    /// are answered only through [`Self::answer`].
+    pub(super) fn copy_reports(&self) -> mpsc::UnboundedReceiver<TransportReport> {
+        let (copies, reports) = mpsc::unbounded_channel();
+        if !self.core.server_gone.is_cancelled() {
+            self.core.state.lock().report_copies = Some(copies);
+        }
+        reports
+    }
+
+    /// Answers a request of a legacy server as the options say.
+    pub(super) fn answer(&self, request: ServerRequest) {
+        let mut state = self.core.state.lock();
+        if state.era == Some(Era::Legacy) {
+            self.core.answer_request(&mut state, request);
+        }
+    }
+
     /// Starts a graceful shutdown, and waits until the server is gone.
     pub(super) async fn close(&self) {
         self.core.state.lock().link = None;
@@ -365,6 +408,11 @@ impl RequestHandle {
 
     pub(super) fn number(&self) -> u64 {
         self.number
+    }
+
+    /// Keeps the request in flight, but stores none of its progress and not its response.
+    pub(super) fn ignore_updates(&mut self) {
+        self.updates.close();
     }
 
     pub(super) async fn next_update(&mut self) -> RequestUpdate {
@@ -444,6 +492,8 @@ impl ConnectionCore {
     /// Handles each report of the transport, until the server is gone.
     async fn receive_until_gone(self: Arc<Self>, mut incoming: mpsc::Receiver<TransportReport>) {
         while let Some(report) = incoming.recv().await {
+            let copies = self.state.lock().report_copies.clone();
+            let copy = copies.map(|copies| (copies, report.clone()));
             match report {
                 TransportReport::Received {
                     payload,
@@ -481,9 +531,13 @@ impl ConnectionCore {
                     state.loss.cause = Some(error.into());
                 }
             }
+            if let Some((copies, report)) = copy {
+                _ = copies.send(report);
+            }
         }
         let mut state = self.state.lock();
         state.link = None;
+        state.report_copies = None;
         tracing::debug!(exit = ?state.loss.exit, "the server is gone");
         state.fail_all_requests();
         self.server_gone.cancel();
@@ -561,6 +615,9 @@ impl ConnectionCore {
     fn on_request(self: &Arc<Self>, state: &mut LockedState, request: ServerRequest) {
         if let Some(script) = &state.script {
             _ = script.try_send(request);
+            return;
+        }
+        if state.report_copies.is_some() && input::is_question(&request.method) {
             return;
         }
         match state.era {

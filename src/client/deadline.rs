@@ -37,6 +37,11 @@ impl Deadline {
         self.limit
     }
 
+    /// The longest that progress may keep a call alive, if progress renews the limit.
+    pub(crate) fn max(self) -> Option<Duration> {
+        self.max
+    }
+
     /// The same policy with another limit.
     pub(crate) fn with_limit(self, limit: Option<Duration>) -> Self {
         Self {

@@ -61,6 +61,10 @@ pub enum ConnectError {
         /// What the server named.
         offered: Vec<String>,
     },
+    /// A session of `mcptick start` has no server, or cannot be reached. The text is escaped.
+    #[doc(hidden)]
+    #[error("{0}")]
+    Session(String),
     /// The caller [gave up](super::Client::connect_until).
     #[error("connecting was interrupted")]
     Interrupted,

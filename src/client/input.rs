@@ -23,6 +23,11 @@ pub(super) enum InputResponse {
     FromUser(BoxFuture<'static, InputResult>),
 }
 
+/// Whether a server's request with this method needs the user's answer.
+pub(crate) fn is_question(method: &str) -> bool {
+    matches!(method, "elicitation/create" | "sampling/createMessage")
+}
+
 /// Decides how to answer a server's request.
 ///
 /// Only what the client declared in `era` is answered. So a client that declares the capabilities of

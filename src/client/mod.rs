@@ -46,6 +46,7 @@ mod reply;
 mod request;
 mod scripted;
 mod session;
+mod shared;
 mod stopwatch;
 mod subscription;
 mod target;
@@ -58,11 +59,13 @@ use std::path::Path;
 use std::pin::pin;
 use std::sync::Arc;
 
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 pub use self::call::{Call, Late, TaskState};
 pub use self::deadline::Deadline;
 pub use self::error::{CallError, Clues, ConnectError, InvalidParams, Loss};
+pub(crate) use self::input::is_question;
 pub(crate) use self::log::ClientLog;
 pub use self::negotiate::ServerInfo;
 pub use self::notifications::{Notification, Notifications};
@@ -73,6 +76,7 @@ pub(crate) use self::received::ServerRequest;
 pub use self::reply::{Listing, Rejected, Reply, RpcError};
 pub use self::request::Request;
 pub(crate) use self::scripted::{ScriptedClient, ScriptedRequest};
+pub(crate) use self::shared::{ForwardedRequest, SharedConnection};
 pub use self::subscription::Subscription;
 pub use self::target::Target;
 pub use crate::protocol::{Era, ListKind, Progress, Revision};
@@ -81,7 +85,7 @@ pub use crate::transport::{Command, Endpoint, HttpError, HttpTransport, InvalidE
 
 use self::session::ConnectedSession;
 use crate::recording::{Destination, Recorder};
-use crate::transport::Connector;
+use crate::transport::{Connector, TransportReport};
 
 /// A connection to one server. Clones share the connection.
 ///
@@ -218,6 +222,14 @@ impl Client {
     /// This client's connection, for sending messages that the client itself would never send.
     pub(crate) fn scripted(&self) -> ScriptedClient {
         ScriptedClient::on(self.session.connection.clone())
+    }
+
+    /// This client's connection, for forwarding the messages of other clients. The receiver gets a
+    /// copy of each report after it has been recorded, and closes when the server is gone.
+    pub(crate) fn share(&self) -> (SharedConnection, mpsc::UnboundedReceiver<TransportReport>) {
+        let session = self.session.clone();
+        let reports = session.connection.copy_reports();
+        (SharedConnection { session }, reports)
     }
 
     /// Waits until the server is gone, for whatever reason.

@@ -18,6 +18,7 @@ use super::request::Request;
 use super::stopwatch::Stopwatch;
 use crate::protocol::{DISCOVER, Era, INITIALIZE, INITIALIZED, Revision, code, meta};
 use crate::recording::{EventSource, Marker, TransportKind};
+use crate::transport::lasting::LastingSession;
 use crate::transport::{Connector, HttpError};
 
 /// How long a server may take to answer the probe. The time counts from when the server reads the
@@ -68,6 +69,10 @@ pub(super) async fn connect(
     log: &ClientLog,
     abort: &CancellationToken,
 ) -> Result<(ClientConnection, ServerInfo), ConnectError> {
+    if let Some(session) = server.as_lasting() {
+        let joined = abort.run_until_cancelled(join(session, options, log)).await;
+        return joined.unwrap_or(Err(ConnectError::Interrupted));
+    }
     let mut connection =
         ClientConnection::open(server, options, log).map_err(ConnectError::Spawn)?;
     let mut clock = Stopwatch::start(&log.pauses, HANDSHAKE_CALL);
@@ -90,6 +95,31 @@ pub(super) async fn connect(
             Err(error)
         }
     }
+}
+
+/// Joins a lasting session, whose own process has made the handshake.
+async fn join(
+    session: &LastingSession,
+    options: &Arc<Options>,
+    log: &ClientLog,
+) -> Result<(ClientConnection, ServerInfo), ConnectError> {
+    let joined = session.join(options.connect_timeout).await;
+    let joined = joined.map_err(ConnectError::Session)?;
+    let welcome = joined.welcome;
+    let revision = Revision::named(&welcome.revision);
+    let Some(revision) = revision.filter(|revision| options.protocol.allows(*revision)) else {
+        let (name, wanted) = (session.name(), options.protocol);
+        return Err(ConnectError::Session(format!(
+            "session {name} speaks {}, which protocol {wanted} does not allow; start a session \
+             with --protocol {wanted}",
+            welcome.revision
+        )));
+    };
+    log.record_through(joined.markers);
+    let connection = ClientConnection::on_link(joined.link, welcome.transport, options, log);
+    connection.set_era(revision.era(), Some(revision));
+    let greeting = Reply::from_text(&welcome.greeting);
+    Ok((connection, ServerInfo::new(revision, greeting)))
 }
 
 fn timeout_error(connection: &ClientConnection) -> ConnectError {

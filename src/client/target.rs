@@ -3,6 +3,7 @@
 use super::log::ClientLog;
 use super::options::Options;
 use crate::recording::{Header, RecordingMode, TransportKind, redact};
+use crate::transport::lasting::LastingSession;
 use crate::transport::{Command, Connector, Endpoint, HttpDialer};
 
 /// A server to connect to.
@@ -13,6 +14,9 @@ pub enum Target {
     Stdio(Command),
     /// A URL.
     Http(Endpoint),
+    /// A session of `mcptick start`. Its commands need a `ClientLog` that joins the session.
+    #[doc(hidden)]
+    Session(LastingSession),
 }
 
 impl From<Command> for Target {
@@ -37,6 +41,7 @@ impl Target {
     ) -> Box<dyn Connector> {
         match self {
             Self::Stdio(command) => Box::new(command.clone()),
+            Self::Session(session) => Box::new(session.clone()),
             Self::Http(endpoint) => {
                 let auth = if endpoint.has_authorization() {
                     None
@@ -67,6 +72,7 @@ impl Target {
                 header.transport = endpoint.kind();
                 header.url = Some(endpoint.shown());
             }
+            Self::Session(session) => return session.settings.header.clone(),
         }
         header
     }

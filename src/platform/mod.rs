@@ -29,7 +29,7 @@ pub(crate) use system::foreground::ForegroundChild;
 pub(crate) use system::process::{ProcessGroup, code_and_signal, command, unread_bytes};
 pub(crate) use system::proxied::ProxiedServer;
 pub(crate) use system::signals::Signals;
-pub(crate) use system::{dump_signal, relay, shell, terminal};
+pub(crate) use system::{background, dump_signal, local_socket, relay, shell, terminal};
 
 /// A running child process.
 pub(crate) type Child = Box<dyn process_wrap::tokio::ChildWrapper>;

@@ -3,6 +3,7 @@
 pub(crate) mod answers;
 pub(crate) mod controller;
 pub(crate) mod doctor;
+pub(crate) mod lasting;
 pub(crate) mod one_shot;
 pub(crate) mod replay;
 pub(crate) mod server_tools;

@@ -5,6 +5,8 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
@@ -52,10 +54,23 @@ pub(crate) struct FileChange {
     pub(crate) began: Instant,
 }
 
+/// Such as `server.py and 2 more`.
+pub(super) fn describe_files(files: &[PathBuf]) -> Option<String> {
+    let (first, others) = files.split_first()?;
+    let name = first.file_name().unwrap_or_default().display();
+    if others.is_empty() {
+        Some(name.to_string())
+    } else {
+        Some(format!("{name} and {} more", others.len()))
+    }
+}
+
 /// Watches files and directories until it is dropped.
 pub(crate) struct FileWatcher {
     stop: Sender<WatcherMessage>,
     changes: tokio::sync::mpsc::UnboundedReceiver<FileChange>,
+    /// How many changes have begun, and have not been taken from `changes`.
+    begun: Arc<AtomicUsize>,
 }
 
 /// What the thread that collects changes receives.
@@ -86,21 +101,35 @@ impl FileWatcher {
         }
 
         let (change_sender, changes) = tokio::sync::mpsc::unbounded_channel();
+        let begun = Arc::<AtomicUsize>::default();
+        let counter = begun.clone();
         std::thread::spawn(move || {
-            while let Some(change) = directories.next_change(&messages) {
+            while let Some(change) = directories.next_change(&messages, &counter) {
                 if change_sender.send(change).is_err() {
                     return;
                 }
             }
         });
-        Ok(Self { stop, changes })
+        Ok(Self {
+            stop,
+            changes,
+            begun,
+        })
     }
 
     pub(crate) async fn changed(&mut self) -> FileChange {
         match self.changes.recv().await {
-            Some(change) => change,
+            Some(change) => {
+                self.begun.fetch_sub(1, Ordering::Relaxed);
+                change
+            }
             None => std::future::pending().await,
         }
+    }
+
+    /// Whether a file has changed, and [`Self::changed`] has not returned that change yet.
+    pub(crate) fn is_changing(&self) -> bool {
+        self.begun.load(Ordering::Relaxed) > 0
     }
 }
 
@@ -173,7 +202,11 @@ impl WatchedDirectories {
     }
 
     /// Waits for the next change. Returns `None` once the watcher has been dropped.
-    fn next_change(&mut self, messages: &Receiver<WatcherMessage>) -> Option<FileChange> {
+    fn next_change(
+        &mut self,
+        messages: &Receiver<WatcherMessage>,
+        begun: &AtomicUsize,
+    ) -> Option<FileChange> {
         let mut changed = BTreeSet::new();
         // When the first and the last file were seen to change.
         let mut times: Option<(Instant, Instant)> = None;
@@ -188,6 +221,9 @@ impl WatchedDirectories {
             match messages.recv_timeout(left) {
                 Ok(WatcherMessage::Event(event)) => {
                     for path in self.follow(event) {
+                        if changed.is_empty() {
+                            begun.fetch_add(1, Ordering::Relaxed);
+                        }
                         changed.insert(path);
                         let now = Instant::now();
                         times = Some((times.map_or(now, |(first, _)| first), now));

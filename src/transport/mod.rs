@@ -7,6 +7,7 @@
 mod authorize;
 mod command;
 mod http;
+pub(crate) mod lasting;
 pub(crate) mod listener;
 pub(crate) mod sampling;
 mod stdio;
@@ -23,6 +24,7 @@ pub(crate) use self::http::{
     Decompressor, HttpDialer, RequestSecrets, client_builder, head_of, is_event_stream, is_loopback,
 };
 pub use self::http::{Endpoint, HttpError, HttpTransport, InvalidEndpoint};
+use self::lasting::LastingSession;
 use self::sampling::SampledServer;
 pub(crate) use self::stdio::MAX_STDERR_LINE;
 use crate::protocol::Revision;
@@ -32,7 +34,7 @@ use crate::recording::{EventBody, EventSource, Payload, Recorder, TransportKind}
 const MAX_QUEUED_REPORTS: usize = 64;
 
 /// Something that a transport observed. The channel closes when the server is gone.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum TransportReport {
     /// A payload from the server, which should hold one message or a batch.
     Received {
@@ -129,6 +131,11 @@ pub(crate) trait Connector: Send + Sync {
 
     /// The server's address and login, if it is reached over HTTP.
     fn as_http(&self) -> Option<&HttpDialer> {
+        None
+    }
+
+    /// The session to join, if another process holds the connection to the server.
+    fn as_lasting(&self) -> Option<&LastingSession> {
         None
     }
 

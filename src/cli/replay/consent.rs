@@ -158,6 +158,7 @@ pub(super) fn describe(target: &Target) -> String {
                 text::escape(&cwd)
             )
         }
+        Target::Session(session) => format!("the session {}", session.name()),
         Target::Http(endpoint) => format!("this URL:\n  {}", text::escape(endpoint.url.as_str())),
     }
 }

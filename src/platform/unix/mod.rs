@@ -1,9 +1,11 @@
 //! Linux, macOS and other Unix systems.
 
+pub(crate) mod background;
 pub(crate) mod dump_signal;
 pub(super) mod files;
 pub(super) mod foreground;
 mod helper;
+pub(crate) mod local_socket;
 pub(super) mod process;
 pub(super) mod proxied;
 pub(crate) mod relay;

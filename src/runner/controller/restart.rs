@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::client::Listing;
 use crate::protocol::schema;
+use crate::runner::watch::describe_files;
 
 /// The result of a restart. Each `files` names the changed files in a few words.
 pub(crate) enum RestartReport {
@@ -70,17 +71,6 @@ impl RestartTracker {
             files,
             tool_changes,
         })
-    }
-}
-
-/// Such as `server.py and 2 more`.
-fn describe_files(files: &[PathBuf]) -> Option<String> {
-    let (first, others) = files.split_first()?;
-    let name = first.file_name().unwrap_or_default().display();
-    if others.is_empty() {
-        Some(name.to_string())
-    } else {
-        Some(format!("{name} and {} more", others.len()))
     }
 }
 

@@ -53,7 +53,8 @@ pub(crate) struct ClientHandle {
     pub(crate) default_deadline: Deadline,
     /// The log level that the server is asked for at the start.
     pub(crate) first_log_level: Option<String>,
-    /// Takes the stacks that the user asks for. `None` until a controller has been started.
+    /// Takes the stacks that the user asks for. `None` until a controller has been started, and if
+    /// another process writes the recording.
     pub(crate) recorder: Option<Recorder>,
     /// Shared with the controller. `None` if no files are watched.
     auto_resend: Option<Arc<AtomicBool>>,
@@ -103,7 +104,9 @@ impl ClientConfig {
 
         let (mut handle, receiver) = ClientHandle::new(options.deadline);
         handle.first_log_level = self.log_level.clone();
-        handle.recorder = Some(self.log.recorder().clone());
+        if !self.log.is_joined() {
+            handle.recorder = Some(self.log.recorder().clone());
+        }
         if self.watcher.is_some() {
             handle.auto_resend = Some(auto_resend.clone());
         }
@@ -217,6 +220,7 @@ impl ClientTask {
                     self.report_state(next_state.clone());
                     client.cancel_and_close().await;
                     if next_state == ConnectionState::Connecting {
+                        self.restart_server_of_session().await;
                         continue;
                     }
                 }
@@ -238,9 +242,35 @@ impl ClientTask {
                     last_error = Some(error);
                 }
             }
-            self.commands.wait_for_restart(&self.quit).await;
+            self.wait_while_down().await;
         }
         if has_connected { None } else { last_error }
+    }
+
+    /// Waits for a restart. A lasting session may restart its server without this user.
+    async fn wait_while_down(&mut self) {
+        let is_back = async {
+            self.dialer.as_lasting()?.server_is_ready().await;
+            Some(())
+        };
+        tokio::select! {
+            () = self.commands.wait_for_restart(&self.quit) => {}
+            Some(()) = is_back => return,
+        }
+        self.restart_server_of_session().await;
+    }
+
+    /// Passes the user's restart on to a lasting session. Other servers start with each connection.
+    async fn restart_server_of_session(&mut self) {
+        if let Some(session) = self.dialer.as_lasting()
+            && !self.quit.is_cancelled()
+        {
+            tokio::select! {
+                biased;
+                () = session.restart_server() => {}
+                () = self.commands.wait_for_restart(&self.quit) => {}
+            }
+        }
     }
 
     fn report_state(&self, state: ConnectionState) {

@@ -80,6 +80,12 @@ impl RepeatOptions {
         stop: &CancellationToken,
         run_one: &impl AsyncFn(usize, ClientLog, CancellationToken) -> Result<bool, ReplayError>,
     ) -> Result<(), ReplayError> {
+        // The recording of a lasting session has all the runs, and is always kept.
+        if let Target::Session(session) = target {
+            let log = ClientLog::joining(session)
+                .map_err(|error| ReplayError::ReadRecording(error.to_string()))?;
+            return run_one(number, log, stop.clone()).await.map(drop);
+        }
         let recorder = self.create_recorder(target, number)?;
         let path = recorder.path().map(Path::to_owned);
         let has_failed = run_one(number, ClientLog::new(recorder), stop.clone()).await;

@@ -17,7 +17,6 @@ use crate::analysis::loaded::Recording;
 use crate::analysis::model::{CallId, Outcome};
 use crate::analysis::report::ReportRedaction;
 use crate::client::{ClientLog, ConnectError, Options, Target};
-use crate::recording::{Recorder, RecordingReader};
 use crate::runner::stacks::{StackOptions, StackWatcher};
 use crate::text;
 
@@ -74,7 +73,7 @@ impl ReplayError {
             return Err(self);
         };
         // The error quotes the server's stderr, which may hold a secret of this run.
-        if let Ok(recording) = read_new_recording(log.recorder()) {
+        if let Ok(recording) = read_new_recording(log) {
             redaction.learn(recording.session(), &recording.store());
         }
         if !has_reached_server {
@@ -125,20 +124,20 @@ impl Replay {
             on_progress,
         )
         .await;
-        let recorder = log.recorder().clone();
-        recorder.finish();
+        log.recorder().finish();
         let played = played.map_err(|error| ReplayError::Connect {
             error: Box::new(error),
             log: log.clone(),
         })?;
 
+        let log = log.clone();
         let plan = self.plan.clone();
         let recorded = self.recorded.clone();
         let criteria = self.criteria.clone();
         let redaction = self.redaction.clone();
         // Judging reads whole files. On this thread it would delay the timers of other runs.
         let judging = tokio::task::spawn_blocking(move || {
-            let recording = read_new_recording(&recorder)?;
+            let recording = read_new_recording(&log)?;
             let mut judgement = RunJudgement::new(&plan, &played, &recorded, &recording, &criteria);
             redaction.learn(recording.session(), &recording.store());
             judgement.redact(&redaction);
@@ -200,12 +199,13 @@ impl Replay {
     }
 }
 
-/// Reads the recording that `recorder` has finished.
-pub(super) fn read_new_recording(recorder: &Recorder) -> Result<Recording, ReplayError> {
-    if let Some(problem) = recorder.failure() {
+/// Reads the recording of a run that has ended.
+pub(super) fn read_new_recording(log: &ClientLog) -> Result<Recording, ReplayError> {
+    if let Some(problem) = log.recorder().failure() {
         return Err(ReplayError::ReadRecording(problem.to_string()));
     }
-    let reader = RecordingReader::of(recorder)
+    let reader = log
+        .reader()
         .map_err(|error| ReplayError::ReadRecording(error.to_string()))?;
     Recording::read("the new run", reader)
         .map_err(|error| ReplayError::ReadRecording(error.to_string()))

@@ -13,8 +13,8 @@ use super::captured::CapturedValues;
 use super::param_headers::ParamHeaders;
 use super::server_values::ServerValues;
 use super::written::WrittenSteps;
-use crate::client::{CallError, ConnectError, Loss, Reply, ScriptedClient};
-use crate::recording::{EventSource, Marker, Recorder, TransportKind};
+use crate::client::{CallError, ClientLog, ConnectError, Loss, Reply, ScriptedClient};
+use crate::recording::{Marker, TransportKind};
 use crate::runner::replay::pace::ReplayPace;
 use crate::runner::replay::plan::{CallIndex, CallPhase, ReplayPlan};
 
@@ -47,7 +47,7 @@ pub(crate) enum PlayedCallState {
 pub(super) struct RunState {
     pub(super) plan: Arc<ReplayPlan>,
     pub(super) pace: ReplayPace,
-    recorder: Recorder,
+    log: ClientLog,
     /// One for each call of the plan.
     pub(super) calls: Vec<LiveCall>,
     /// One for each reply of the plan. It is cancelled when that reply has been sent.
@@ -88,7 +88,7 @@ pub(super) struct LiveConnection {
 }
 
 impl RunState {
-    pub(super) fn new(plan: Arc<ReplayPlan>, pace: ReplayPace, recorder: Recorder) -> Self {
+    pub(super) fn new(plan: Arc<ReplayPlan>, pace: ReplayPace, log: ClientLog) -> Self {
         Self {
             calls: plan.calls.iter().map(|_| LiveCall::default()).collect(),
             replies_sent: plan
@@ -99,7 +99,7 @@ impl RunState {
             written: WrittenSteps::new(plan.variables.clone()),
             plan,
             pace,
-            recorder,
+            log,
             captured: CapturedValues::default(),
             unreachable: Mutex::default(),
             unexpected_exit: Mutex::default(),
@@ -116,7 +116,7 @@ impl RunState {
     }
 
     pub(super) fn record(&self, marker: Marker) {
-        self.recorder.record(EventSource::Client, marker);
+        self.log.record(marker);
     }
 
     pub(super) fn on_connect(&self) {

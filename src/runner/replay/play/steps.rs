@@ -66,7 +66,7 @@ pub(crate) async fn play(
     interrupted: &CancellationToken,
     on_progress: impl FnMut(ReplayProgress),
 ) -> Result<PlayedRun, ConnectError> {
-    let run = Arc::new(RunState::new(plan.clone(), pace, log.recorder().clone()));
+    let run = Arc::new(RunState::new(plan.clone(), pace, log.clone()));
     let dialer = target.dialer(options, log, false);
     let mut player = StepPlayer {
         run: run.clone(),

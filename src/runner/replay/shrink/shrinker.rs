@@ -201,7 +201,7 @@ impl<'a> Shrinker<'a> {
     fn waits_for_stall(&self) -> Waits {
         match self.replay.target {
             Target::Stdio(_) => Waits::ShortDeadlinesAndExit,
-            Target::Http(_) => Waits::ShortDeadlines,
+            Target::Http(_) | Target::Session(_) => Waits::ShortDeadlines,
         }
     }
 

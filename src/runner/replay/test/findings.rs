@@ -10,6 +10,7 @@ use crate::analysis::model::{CallId, EventId, Outcome, SessionView};
 use crate::analysis::report::{BUDGETS, Policy, Report};
 use crate::analysis::test_file::TestFile;
 use crate::recording::EventSource;
+use crate::runner::lasting::OwnPart;
 use crate::runner::replay::findings::{RunFinding, follows_extra_signal};
 
 /// The findings about the server, the failing ones first. A finding is new unless the file expects
@@ -17,9 +18,10 @@ use crate::runner::replay::findings::{RunFinding, follows_extra_signal};
 pub(super) fn of_run(
     file: &TestFile,
     steps: &mut [JudgedStep],
-    recording: &Recording,
+    run: &OwnPart,
     policy: &Policy,
 ) -> Vec<RunFinding> {
+    let recording = &run.recording;
     let judged = policy.judge(Report::new(&recording.name, &recording.analysis, false));
     let known = recording.known_findings();
     let step_calls = steps.iter().enumerate();
@@ -30,6 +32,10 @@ pub(super) fn of_run(
     let mut found_rules = vec![Vec::new(); steps.len()];
     let mut findings = Vec::new();
     for finding in &judged.report.findings {
+        let cited = known.calls_of(finding);
+        if run.is_about_other_commands(finding, &cited) {
+            continue;
+        }
         let mut affected_steps = Vec::new();
         let mut has_case_without_step = false;
         for case in known.cases(finding) {
@@ -38,7 +44,6 @@ pub(super) fn of_run(
             affected_steps.extend(calls.iter().filter_map(|call| positions.get(call).copied()));
             has_case_without_step |= affected_steps.len() == count_before;
         }
-        let cited = known.calls_of(finding);
         for (step, rules) in steps.iter().zip(&mut found_rules) {
             if has_case_without_step || step.call.is_some_and(|call| cited.contains(&call)) {
                 rules.push(finding.rule);

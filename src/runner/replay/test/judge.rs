@@ -10,6 +10,7 @@ use crate::analysis::report::{Policy, ReportRedaction};
 use crate::analysis::test_file::{TestFile, TestStep, Variables, values_at};
 use crate::protocol::{Json, JsonBuf, PathPattern};
 use crate::recording::EventSource;
+use crate::runner::lasting::OwnPart;
 use crate::runner::replay::findings::RunFinding;
 use crate::runner::replay::plan::ReplayPlan;
 use crate::runner::replay::play::{PlayedCallState, PlayedRun};
@@ -31,10 +32,11 @@ impl TestJudgement {
         file: &TestFile,
         plan: &ReplayPlan,
         played: &PlayedRun,
-        recording: &Recording,
+        run: &OwnPart,
         policy: &Policy,
         redaction: &ReportRedaction,
     ) -> Self {
+        let recording = &run.recording;
         let mut calls_by_id = HashMap::new();
         for call in recording.view().next_call().all_before() {
             let request = recording.session().call(call);
@@ -61,7 +63,7 @@ impl TestJudgement {
         }
         let mut findings = Vec::new();
         if !played.was_interrupted {
-            findings = findings::of_run(file, &mut steps, recording, policy);
+            findings = findings::of_run(file, &mut steps, run, policy);
         }
         for found in &mut findings {
             redaction.finding(&mut found.finding);

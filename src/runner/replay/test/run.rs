@@ -12,6 +12,7 @@ use super::results::TestResults;
 use crate::analysis::report::{Policy, ReportRedaction};
 use crate::analysis::test_file::{TestFile, Variables};
 use crate::client::{ClientLog, Options, Target};
+use crate::runner::lasting::OwnPart;
 use crate::runner::replay::pace::{DeadlinePolicy, ReplayPace};
 use crate::runner::replay::plan::ReplayPlan;
 use crate::runner::replay::play;
@@ -37,21 +38,29 @@ pub(crate) struct Test {
     /// The file's path; not escaped.
     pub(super) name: String,
     file: Arc<TestFile>,
-    plan: Arc<ReplayPlan>,
     options: Options,
 }
 
 impl Test {
     /// `options` say how to connect.
-    pub(crate) fn new(name: String, file: TestFile, options: Options, setup: &TestSetup) -> Self {
-        let mut plan = ReplayPlan::for_test(&file, setup.default_deadline);
-        plan.variables = setup.variables.clone();
+    pub(crate) fn new(name: String, file: TestFile, options: Options) -> Self {
         Self {
             name,
             file: Arc::new(file),
-            plan: Arc::new(plan),
             options,
         }
+    }
+
+    fn plan(&self, setup: &TestSetup, log: &ClientLog) -> ReplayPlan {
+        let mut plan = ReplayPlan::for_test(&self.file, setup.default_deadline);
+        plan.variables = setup.variables.clone();
+        // Other commands may have used the plan's own ids.
+        if log.is_joined() {
+            for call in &mut plan.calls {
+                call.id = log.next_id().into();
+            }
+        }
+        plan
     }
 
     /// Plays the steps into `log`, finishes that recording, and judges it.
@@ -68,23 +77,23 @@ impl Test {
             deadline: setup.deadline,
             ..ReplayPace::default()
         };
-        let (plan, options) = (self.plan.clone(), &self.options);
+        let (plan, options) = (Arc::new(self.plan(setup, log)), &self.options);
         let played = play::play(&plan, &setup.target, options, pace, log, interrupted, drop).await;
-        let recorder = log.recorder().clone();
-        recorder.finish();
+        log.recorder().finish();
         let played = played.map_err(|error| ReplayError::Connect {
             error: Box::new(error),
             log: log.clone(),
         })?;
 
-        let file = self.file.clone();
+        let (file, log) = (self.file.clone(), log.clone());
         let (policy, redaction) = (setup.policy.clone(), setup.redaction.clone());
         // Judging reads whole files. On this thread it would delay the timers of other runs.
         let judging = tokio::task::spawn_blocking(move || {
-            let recording = read_new_recording(&recorder)?;
+            let recording = read_new_recording(&log)?;
             redaction.learn(recording.session(), &recording.store());
+            let run = OwnPart::of(recording, &log);
             Ok(TestJudgement::new(
-                &file, &plan, &played, &recording, &policy, &redaction,
+                &file, &plan, &played, &run, &policy, &redaction,
             ))
         });
         judging.await?
@@ -104,7 +113,7 @@ impl Test {
             let position = (number - 1) / repeat;
             let started = std::time::Instant::now();
             let result = tests[position].run(setup, &log, &stop).await;
-            let path = log.recorder().path().map(ToOwned::to_owned);
+            let path = log.path().map(ToOwned::to_owned);
             let mut all_results = results.lock();
             let has_reached_server = all_results.iter().any(TestResults::has_runs);
             let own_results = &mut all_results[position];

@@ -1,0 +1,403 @@
+//! The life of a session: it starts the server, lets commands join, restarts the server when it is
+//! told to, and ends.
+
+use std::collections::HashMap;
+use std::io;
+use std::pin::pin;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::time::{Instant, Interval, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::crash::crash_finding;
+use super::outbox::{CommandId, Outbox};
+use super::router::Router;
+use crate::client::{Client, ClientLog, ConnectError, Options, Target};
+use crate::platform::local_socket::{LocalListener, LocalStream};
+use crate::runner::watch::{FileWatcher, describe_files};
+use crate::text;
+use crate::transport::TransportReport;
+use crate::transport::lasting::{
+    ClaimedName, CommandFrame, CommandKind, FrameReader, SessionFrame,
+};
+
+/// How often the session checks that it is in use and can be reached.
+const CHECK_INTERVAL: Duration = Duration::from_millis(250);
+/// How long a session that has ended waits for commands to read their last frames.
+const LAST_FRAMES_TIMEOUT: Duration = Duration::from_secs(1);
+/// The pause after the system has refused a connection, as it does without free descriptors.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+/// The server that a session holds, and how to talk to it.
+pub(crate) struct SessionPlan {
+    pub(crate) name: String,
+    pub(crate) target: Target,
+    pub(crate) options: Options,
+    pub(crate) log: ClientLog,
+    /// A change to the watched files restarts the server.
+    pub(crate) watcher: Option<FileWatcher>,
+    /// The session ends when no command has used it for this long.
+    pub(crate) idle_timeout: Option<Duration>,
+    /// The names and values that the server is given, which reports must not show.
+    pub(crate) credentials: Vec<(String, String)>,
+    /// The message for the commands that find a restart failed.
+    pub(crate) explain: fn(ConnectError, &Target) -> String,
+}
+
+/// A session, in the process that holds its server.
+pub(crate) struct SessionProcess {
+    plan: SessionPlan,
+    claimed: ClaimedName,
+    listener: LocalListener,
+    server: ServerState,
+    /// Every open socket.
+    outboxes: HashMap<CommandId, Outbox>,
+    last_command: CommandId,
+    frame_sender: mpsc::UnboundedSender<(CommandId, CommandFrame)>,
+    frames: mpsc::UnboundedReceiver<(CommandId, CommandFrame)>,
+    writers: TaskTracker,
+    /// The commands that join when the server is no longer starting.
+    joining: Vec<(CommandId, CommandKind)>,
+    /// The commands that are told when the server is ready.
+    awaiting_server: Vec<CommandId>,
+    /// A crash that no command has reported yet.
+    untold_crash: Option<String>,
+    /// The latest restart, if no command has reported it yet.
+    untold_restart: Option<String>,
+    last_used: Instant,
+    checks: Interval,
+}
+
+enum ServerState {
+    Starting,
+    Ready(Router, mpsc::UnboundedReceiver<TransportReport>),
+    /// Holds the failure, which every command reports. Only a restart that the user asked for ends this state.
+    Down(String),
+}
+
+/// Why the server is shut down. Each holds the words that follow "the server was".
+enum Shutdown {
+    Restart(String),
+    Stop(String),
+}
+
+impl SessionProcess {
+    pub(crate) fn new(plan: SessionPlan, claimed: ClaimedName, listener: LocalListener) -> Self {
+        let (frame_sender, frames) = mpsc::unbounded_channel();
+        let mut checks = tokio::time::interval(CHECK_INTERVAL);
+        checks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        Self {
+            plan,
+            claimed,
+            listener,
+            server: ServerState::Starting,
+            outboxes: HashMap::new(),
+            last_command: 0,
+            frame_sender,
+            frames,
+            writers: TaskTracker::new(),
+            joining: Vec::new(),
+            awaiting_server: Vec::new(),
+            untold_crash: None,
+            untold_restart: None,
+            last_used: Instant::now(),
+            checks,
+        }
+    }
+
+    /// Runs until the session ends, and leaves no process of the server.
+    ///
+    /// `on_started` is called after the first handshake. Only a failure before that is an error.
+    pub(crate) async fn run(
+        &mut self,
+        interrupted: &CancellationToken,
+        on_started: impl FnOnce(&Client) -> io::Result<()>,
+    ) -> Result<(), ConnectError> {
+        let log = self.plan.log.clone();
+        let options = self.plan.options.clone();
+        let dialer = self.plan.target.dialer(&options, &log, false);
+        let mut on_started = Some(on_started);
+        loop {
+            let abort = CancellationToken::new();
+            let mut connecting = pin!(Client::connect_with(
+                &*dialer,
+                options.clone(),
+                &log,
+                &abort
+            ));
+            let (connected, early_shutdown) = tokio::select! {
+                connected = &mut connecting => (connected, None),
+                shutdown = self.serve(interrupted) => {
+                    abort.cancel();
+                    (connecting.await, Some(shutdown))
+                }
+            };
+            let (client, shutdown) = match (connected, early_shutdown) {
+                (connected, Some(shutdown)) => (connected.ok(), shutdown),
+                (Err(error), None) if on_started.is_some() => return Err(error),
+                (Err(error), None) => {
+                    self.on_failed_restart(error);
+                    (None, self.serve(interrupted).await)
+                }
+                (Ok(client), None) => {
+                    if let Some(on_started) = on_started.take() {
+                        self.untold_restart = None;
+                        // Nobody would know of a session whose `mcptick start` has been killed.
+                        if on_started(&client).is_err() {
+                            interrupted.cancel();
+                        }
+                    }
+                    self.on_ready(&client);
+                    (Some(client), self.serve(interrupted).await)
+                }
+            };
+            self.before_shutdown(&shutdown);
+            if let Some(client) = client {
+                client.cancel_and_close().await;
+            }
+            match shutdown {
+                Shutdown::Restart(_) => {}
+                Shutdown::Stop(_) if on_started.is_some() => return Err(ConnectError::Interrupted),
+                Shutdown::Stop(_) => return Ok(()),
+            }
+        }
+    }
+
+    /// Frees the name, and then closes the sockets, which lets `mcptick stop` return.
+    pub(crate) async fn close(self) {
+        let refusal = SessionFrame::Refusal(format!("session {} has ended", self.plan.name));
+        for (command, _) in &self.joining {
+            self.send(*command, &refusal);
+        }
+        drop(self.claimed);
+        drop(self.outboxes);
+        self.writers.close();
+        _ = timeout(LAST_FRAMES_TIMEOUT, self.writers.wait()).await;
+    }
+
+    /// Serves the commands until the server must be shut down. Dropping the future loses nothing.
+    async fn serve(&mut self, interrupted: &CancellationToken) -> Shutdown {
+        loop {
+            let next_report = async {
+                match &mut self.server {
+                    ServerState::Ready(_, reports) => reports.recv().await,
+                    _ => std::future::pending().await,
+                }
+            };
+            let next_change = async { Some(self.plan.watcher.as_mut()?.changed().await) };
+            tokio::select! {
+                () = interrupted.cancelled() => return self.stop("got a signal"),
+                accepted = self.listener.accept() => match accepted {
+                    Ok(stream) => self.on_connection(stream),
+                    Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+                },
+                Some((command, frame)) = self.frames.recv() => {
+                    if let Some(shutdown) = self.on_frame(command, frame) {
+                        return shutdown;
+                    }
+                }
+                report = next_report => match (report, &mut self.server) {
+                    (Some(report), ServerState::Ready(router, _)) => router.on_report(report),
+                    _ => self.on_server_gone(),
+                },
+                Some(change) = next_change => {
+                    let files = describe_files(&change.files).unwrap_or_default();
+                    let files = text::escape(&files);
+                    return Shutdown::Restart(format!("restarted, because {files} changed"));
+                }
+                _ = self.checks.tick() => {
+                    if self.claimed.is_lost() {
+                        return self.stop("lost its files");
+                    }
+                    if self.is_idle() {
+                        return self.stop("was idle");
+                    }
+                }
+            }
+        }
+    }
+
+    fn stop(&self, cause: &str) -> Shutdown {
+        Shutdown::Stop(format!(
+            "shut down, because session {} {cause}",
+            self.plan.name
+        ))
+    }
+
+    fn is_idle(&self) -> bool {
+        let is_starting = matches!(self.server, ServerState::Starting);
+        let has_waited = |limit| self.last_used.elapsed() >= limit;
+        !is_starting && self.outboxes.is_empty() && self.plan.idle_timeout.is_some_and(has_waited)
+    }
+
+    // The server
+
+    fn on_ready(&mut self, client: &Client) {
+        let (connection, reports) = client.share();
+        self.server = ServerState::Ready(Router::new(connection), reports);
+        self.last_used = Instant::now();
+        self.admit_waiting_commands();
+        for command in std::mem::take(&mut self.awaiting_server) {
+            self.send(command, &SessionFrame::End);
+        }
+    }
+
+    fn on_failed_restart(&mut self, error: ConnectError) {
+        let cause = (self.plan.explain)(error, &self.plan.target);
+        let name = &self.plan.name;
+        let failure = format!("the server of session {name} did not start again: {cause}");
+        self.server = ServerState::Down(failure);
+        self.admit_waiting_commands();
+    }
+
+    fn on_server_gone(&mut self) {
+        let ServerState::Ready(router, _) =
+            std::mem::replace(&mut self.server, ServerState::Starting)
+        else {
+            return;
+        };
+        let crash = format!(
+            "session {} has lost its server: {}{}",
+            self.plan.name,
+            router.loss(),
+            crash_finding(&self.plan.log).unwrap_or_default()
+        );
+        self.server = ServerState::Down(crash.clone());
+        if !router.has_waiting_command() {
+            self.untold_crash = Some(crash);
+        }
+        router.end();
+    }
+
+    fn way_to_restart(&self) -> String {
+        if self.plan.watcher.is_some() {
+            "The server starts again when a watched file changes.".to_owned()
+        } else {
+            let name = &self.plan.name;
+            format!("For a new server, run `mcptick stop {name}` and `mcptick start {name} …`.")
+        }
+    }
+
+    fn before_shutdown(&mut self, shutdown: &Shutdown) {
+        let (Shutdown::Restart(what) | Shutdown::Stop(what)) = shutdown;
+        let reason = format!("the server was {what}");
+        if let ServerState::Ready(router, _) =
+            std::mem::replace(&mut self.server, ServerState::Starting)
+        {
+            router.dismiss_all(&reason);
+        }
+        if matches!(shutdown, Shutdown::Restart(_)) {
+            self.untold_restart = Some(reason);
+        }
+    }
+
+    // The commands
+
+    fn on_connection(&mut self, stream: LocalStream) {
+        self.last_command += 1;
+        let command = self.last_command;
+        let (input, output) = tokio::io::split(stream);
+        let (outbox, writing) = Outbox::new(output);
+        self.writers.spawn(writing);
+        self.outboxes.insert(command, outbox);
+        let frames = self.frame_sender.clone();
+        tokio::spawn(async move {
+            let mut input = FrameReader::new(input);
+            while let Some(frame) = input.next().await {
+                _ = frames.send((command, frame));
+            }
+            _ = frames.send((command, CommandFrame::Leave));
+        });
+    }
+
+    fn on_frame(&mut self, command: CommandId, frame: CommandFrame) -> Option<Shutdown> {
+        match frame {
+            CommandFrame::Join(kind) => {
+                // A command that follows an edit must not reach the old server.
+                let watcher = self.plan.watcher.as_ref();
+                if watcher.is_some_and(FileWatcher::is_changing) {
+                    self.joining.push((command, kind));
+                } else {
+                    self.admit(command, kind);
+                }
+            }
+            CommandFrame::AwaitServer => match self.server {
+                ServerState::Ready(..) => self.send(command, &SessionFrame::End),
+                _ => self.awaiting_server.push(command),
+            },
+            CommandFrame::AskCredentials => {
+                let credentials = self.plan.credentials.clone();
+                self.send(command, &SessionFrame::Credentials(credentials));
+            }
+            CommandFrame::RestartServer => {
+                self.send(command, &SessionFrame::End);
+                let what = "restarted by the user of `mcptick connect`";
+                return Some(Shutdown::Restart(what.to_owned()));
+            }
+            CommandFrame::Stop => {
+                let failure = match &self.server {
+                    ServerState::Down(failure) => Some(failure.clone()),
+                    _ => self.untold_crash.take(),
+                };
+                if let Some(failure) = failure {
+                    self.send(command, &SessionFrame::Note(failure));
+                }
+                return Some(self.stop("was stopped"));
+            }
+            CommandFrame::Leave => {
+                if let ServerState::Ready(router, _) = &mut self.server {
+                    router.leave(command);
+                }
+                self.outboxes.remove(&command);
+                self.last_used = Instant::now();
+            }
+            frame => {
+                if let ServerState::Ready(router, _) = &mut self.server {
+                    router.on_frame(command, frame);
+                }
+            }
+        }
+        None
+    }
+
+    fn admit_waiting_commands(&mut self) {
+        for (command, kind) in std::mem::take(&mut self.joining) {
+            self.admit(command, kind);
+        }
+    }
+
+    /// Lets a command join, refuses it, or keeps it until the server is no longer starting.
+    fn admit(&mut self, command: CommandId, kind: CommandKind) {
+        let Some(outbox) = self.outboxes.get(&command) else {
+            return;
+        };
+        let failure = match &self.server {
+            ServerState::Starting => return self.joining.push((command, kind)),
+            ServerState::Ready(..) => None,
+            ServerState::Down(failure) => Some(failure),
+        };
+        // The TUI shows a crash and a restart in its timeline.
+        if kind != CommandKind::Screen {
+            let untold = [self.untold_crash.take(), self.untold_restart.take()];
+            for note in untold.into_iter().flatten() {
+                if Some(&note) != failure {
+                    outbox.note(note);
+                }
+            }
+        }
+        if let Some(failure) = failure {
+            let refusal = format!("{failure}\n{}", self.way_to_restart());
+            outbox.send(&SessionFrame::Refusal(refusal));
+        } else if let ServerState::Ready(router, _) = &mut self.server {
+            router.join(command, outbox.clone(), kind);
+        }
+    }
+
+    fn send(&self, command: CommandId, frame: &SessionFrame) {
+        if let Some(outbox) = self.outboxes.get(&command) {
+            outbox.send(frame);
+        }
+    }
+}

@@ -1,0 +1,484 @@
+//! Passes messages between one connection to the server and the commands that have joined it.
+//!
+//! No message is changed, because the commands take their request ids from one counter. A response
+//! goes to the command that sent the request. Notifications and stderr go to every command.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::outbox::{CommandId, Outbox};
+use crate::client::{ForwardedRequest, Loss, SharedConnection, is_question};
+use crate::protocol::{
+    CANCELLED, Envelope, InterimResult, Json, JsonRpcError, JsonRpcId, LISTEN, ListKind, Message,
+    ResponseBody, TaskSnapshot, TaskStatus, code, meta,
+};
+use crate::recording::{EventBody, EventSource, Payload};
+use crate::text;
+use crate::transport::lasting::{CommandFrame, CommandKind, SessionFrame};
+use crate::transport::{HttpError, OutgoingMessage, TransportReport};
+
+/// A question that comes this soon after a request most likely belongs to that request.
+const PROMPT_QUESTION: Duration = Duration::from_secs(1);
+
+/// The commands on one connection, and their requests.
+pub(super) struct Router {
+    connection: SharedConnection,
+    commands: BTreeMap<CommandId, JoinedCommand>,
+    requests: HashMap<JsonRpcId, RoutedRequest>,
+}
+
+struct JoinedCommand {
+    outbox: Outbox,
+    kind: CommandKind,
+    /// The ids of the server's questions that the command has not answered.
+    questions: HashSet<JsonRpcId>,
+    /// The ids of the tasks that the command follows, each with the id of its call.
+    tasks: HashMap<String, JsonRpcId>,
+}
+
+/// A command's request that has no response yet.
+struct RoutedRequest {
+    command: CommandId,
+    /// The number by which the transport knows the request.
+    number: u64,
+    method: String,
+    sent_at: Instant,
+    asks_for_task: bool,
+    /// The task that the request is about.
+    task_id: Option<String>,
+    has_got_question: bool,
+    /// `None` once the command has cancelled the request. A late response still goes to the command.
+    forwarded: Option<ForwardedRequest>,
+}
+
+impl RoutedRequest {
+    /// Whether the request is work that a command still waits for.
+    fn is_awaited(&self) -> bool {
+        self.forwarded.is_some() && self.method != LISTEN
+    }
+}
+
+impl Router {
+    pub(super) fn new(connection: SharedConnection) -> Self {
+        Self {
+            connection,
+            commands: BTreeMap::new(),
+            requests: HashMap::new(),
+        }
+    }
+
+    pub(super) fn loss(&self) -> Loss {
+        self.connection.loss()
+    }
+
+    /// Whether a command has joined that would print a crash.
+    pub(super) fn has_waiting_command(&self) -> bool {
+        let mut awaited = self
+            .requests
+            .values()
+            .filter(|request| request.is_awaited());
+        awaited.any(|request| self.kind_of(request.command) != Some(CommandKind::Screen))
+    }
+
+    pub(super) fn join(&mut self, id: CommandId, outbox: Outbox, kind: CommandKind) {
+        outbox.send(&SessionFrame::Welcome(self.connection.welcome()));
+        for line in self.connection.loss().clues.stderr {
+            outbox.send(&SessionFrame::Stderr(line));
+        }
+        let command = JoinedCommand {
+            outbox,
+            kind,
+            questions: HashSet::new(),
+            tasks: HashMap::new(),
+        };
+        self.commands.insert(id, command);
+    }
+
+    /// Cancels all that a command has left unfinished, and nothing else.
+    pub(super) fn leave(&mut self, id: CommandId) {
+        let Some(command) = self.commands.remove(&id) else {
+            return;
+        };
+        for (_, request) in self.requests.extract_if(|_, request| request.command == id) {
+            // A request about a task ends with the task, which is cancelled below.
+            if let Some(forwarded) = request.forwarded
+                && request.task_id.is_none()
+            {
+                forwarded.cancel();
+            }
+        }
+        for (task_id, call_id) in command.tasks {
+            self.connection.cancel_task(call_id, &task_id);
+        }
+        for question in &command.questions {
+            let error = JsonRpcError::new(code::INTERNAL_ERROR, "The user has left");
+            self.connection.respond(error.response(Some(question)));
+        }
+        command.outbox.send(&SessionFrame::End);
+    }
+
+    /// Cancels the calls of a command, and tells the command why.
+    fn dismiss(&mut self, id: CommandId, reason: &str) {
+        self.send_to(id, &SessionFrame::Broken(HttpError::other(reason).into()));
+        self.leave(id);
+    }
+
+    /// Cancels every call, because the server is about to be shut down for this reason.
+    pub(super) fn dismiss_all(mut self, reason: &str) {
+        while let Some(id) = self.commands.keys().next().copied() {
+            self.dismiss(id, reason);
+        }
+    }
+
+    /// Tells the commands that the server is gone. The reports before this have said why.
+    pub(super) fn end(self) {
+        for command in self.commands.values() {
+            command.outbox.send(&SessionFrame::End);
+        }
+    }
+
+    // From a command to the server
+
+    pub(super) fn on_frame(&mut self, id: CommandId, frame: CommandFrame) {
+        let Some(command) = self.commands.get(&id) else {
+            return;
+        };
+        match frame {
+            CommandFrame::Send(message) => self.forward(id, message.into()),
+            CommandFrame::OpenSession(initialized) => {
+                let outbox = command.outbox.clone();
+                outbox.note(
+                    "the server no longer knew its HTTP session, as after a restart, so a new one \
+                     was started; earlier state may be gone"
+                        .to_owned(),
+                );
+                let opening = self.connection.open_session(initialized.into());
+                tokio::spawn(async move {
+                    opening.await;
+                    outbox.send(&SessionFrame::Opened);
+                });
+            }
+            CommandFrame::HangUp(number) => {
+                self.connection.close_stream(number);
+                self.requests.retain(|_, request| request.number != number);
+            }
+            CommandFrame::Record(marker) => self.connection.record(marker),
+            _ => {}
+        }
+    }
+
+    fn forward(&mut self, from: CommandId, message: OutgoingMessage) {
+        let body = message.body.clone();
+        match Message::all_in(&body).next() {
+            Some(Message::Request { id, method, params }) => {
+                return self.forward_request(from, id, &method, params, message);
+            }
+            Some(Message::Notification { method, params }) if method == CANCELLED => {
+                if let Some(id) = id_at(params, &["requestId"])
+                    && let Some(request) = self.requests.get_mut(&id)
+                {
+                    request.forwarded = None;
+                }
+            }
+            Some(Message::Response { id: Some(id), .. }) => self.close_question(&id),
+            _ => {}
+        }
+        self.connection.send(message);
+    }
+
+    fn forward_request(
+        &mut self,
+        from: CommandId,
+        id: JsonRpcId,
+        method: &str,
+        params: Option<Json>,
+        message: OutgoingMessage,
+    ) {
+        let earlier = self.requests.get(&id);
+        if earlier.is_some_and(|earlier| earlier.command != from) {
+            return self.dismiss(
+                from,
+                "another command uses this request id; is the disk full?",
+            );
+        }
+        // A retry has the same id, and replaces the first attempt.
+        self.requests.remove(&id);
+        let task_id = params.and_then(|params| params.get_string("taskId"));
+        if method == "tasks/cancel"
+            && let Some(task_id) = &task_id
+            && let Some(command) = self.commands.get_mut(&from)
+        {
+            command.tasks.remove(&**task_id);
+        }
+        let connection = &self.connection;
+        let request = RoutedRequest {
+            command: from,
+            number: message.id.unwrap_or_default(),
+            method: method.to_owned(),
+            sent_at: Instant::now(),
+            asks_for_task: params.is_some_and(|params| params.get("task").is_some()),
+            task_id: task_id.map(Into::into),
+            has_got_question: false,
+            forwarded: Some(connection.send_request(id.clone(), method, params, message)),
+        };
+        self.requests.insert(id, request);
+    }
+
+    // From the server to the commands
+
+    pub(super) fn on_report(&mut self, report: TransportReport) {
+        match report {
+            TransportReport::Received {
+                payload,
+                exchange_number,
+                origin,
+            } => {
+                if exchange_number.is_none() || !payload.only_maintains_stream() {
+                    self.on_payload(&payload, origin);
+                }
+            }
+            TransportReport::Event {
+                from,
+                exchange_number: None,
+                body,
+            } => match (from, body) {
+                (EventSource::Stderr, EventBody::Payload(line)) => {
+                    self.offer_to_all(&SessionFrame::Stderr(text::decode(&line.bytes).into()));
+                }
+                (EventSource::Client, EventBody::Marker(marker)) => {
+                    self.send_to_all(&SessionFrame::ClientMarker(marker));
+                }
+                (EventSource::Server, EventBody::Marker(marker)) => {
+                    self.send_to_all(&SessionFrame::ServerMarker(marker));
+                }
+                _ => {}
+            },
+            TransportReport::Sent(number) => {
+                if let Some((_, request)) = self.request_numbered(Some(number)) {
+                    self.send_to(request.command, &SessionFrame::Sent(number));
+                }
+            }
+            TransportReport::Failed(number, error) => {
+                if let Some((_, request)) = self.request_numbered(Some(number)) {
+                    self.send_to(request.command, &SessionFrame::Failed(number, error.into()));
+                }
+                self.requests.retain(|_, request| request.number != number);
+            }
+            TransportReport::Broken(error) => self.send_to_all(&SessionFrame::Broken(error.into())),
+            TransportReport::Event { .. } | TransportReport::Listening => {}
+        }
+    }
+
+    fn on_payload(&mut self, payload: &Payload, origin: Option<u64>) {
+        if payload.cut.is_some() {
+            return self.on_oversized_payload(payload.cut, origin);
+        }
+        let text = String::from_utf8_lossy(&payload.bytes);
+        let json = Envelope::parse(&text);
+        let single = json.filter(|json| json.is_object());
+        let mut is_noise = true;
+        for item in single
+            .into_iter()
+            .chain(json.into_iter().flat_map(Json::items))
+        {
+            if let Some(envelope) = Envelope::all_of(Some(item)).next() {
+                is_noise = false;
+                self.on_message(envelope.message, &received(item.text(), origin), origin);
+            }
+        }
+        if is_noise {
+            self.offer_to_all(&received(&text, origin));
+        }
+    }
+
+    /// The id may be in the dropped part, so the payload goes only to the one command that it can
+    /// be for.
+    fn on_oversized_payload(&self, cut: Option<u64>, origin: Option<u64>) {
+        let candidates = self.requests.values().filter(|request| {
+            request.is_awaited() && origin.is_none_or(|number| number == request.number)
+        });
+        let commands: HashSet<_> = candidates.map(|request| request.command).collect();
+        if let [command] = Vec::from_iter(commands)[..] {
+            let text = String::new();
+            self.send_to(command, &SessionFrame::Received { text, cut, origin });
+        }
+    }
+
+    /// `frame` holds the text of `message`.
+    fn on_message(&mut self, message: Message, frame: &SessionFrame, origin: Option<u64>) {
+        match message {
+            Message::Response { id, answer } => match self.take_answered(id.as_ref(), origin) {
+                Some((id, request)) => {
+                    self.send_to(request.command, frame);
+                    self.track_task(id, &request, answer);
+                }
+                None => self.offer_to_all(frame),
+            },
+            Message::Request { id, method, params } if is_question(&method) => {
+                match self.choose_answerer(origin) {
+                    Some(command) => {
+                        command.questions.insert(id);
+                        command.outbox.send(frame);
+                    }
+                    None => self.connection.answer(id, &method, params),
+                }
+            }
+            Message::Request { .. } => {}
+            Message::Notification { method, params } => {
+                self.on_notification(&method, params, frame, origin);
+            }
+        }
+    }
+
+    fn on_notification(
+        &mut self,
+        method: &str,
+        params: Option<Json>,
+        frame: &SessionFrame,
+        origin: Option<u64>,
+    ) {
+        if method == CANCELLED
+            && let Some(id) = id_at(params, &["requestId"])
+        {
+            self.close_question(&id);
+        }
+        let request = if let Some(listen) = id_at(params, &["_meta", meta::SUBSCRIPTION_ID]) {
+            self.requests.get(&listen)
+        } else if method == "notifications/message" && origin.is_some() {
+            self.request_numbered(origin).map(|(_, request)| request)
+        } else {
+            return self.offer_to_all(frame);
+        };
+        if let Some(command) = request.and_then(|request| self.commands.get(&request.command))
+            && !command.outbox.is_full()
+        {
+            command.outbox.send(frame);
+        }
+    }
+
+    /// Removes the request that a response is for, which is found as a client finds it.
+    fn take_answered(
+        &mut self,
+        id: Option<&JsonRpcId>,
+        origin: Option<u64>,
+    ) -> Option<(JsonRpcId, RoutedRequest)> {
+        let mut candidates = Vec::from_iter(id.cloned());
+        candidates.extend(id.into_iter().flat_map(JsonRpcId::respellings));
+        candidates.extend(self.request_numbered(origin).map(|(id, _)| id.clone()));
+        candidates
+            .iter()
+            .find_map(|candidate| self.requests.remove_entry(candidate))
+    }
+
+    /// Notes the start or the end of a task, so that a task is cancelled if its command is killed.
+    fn track_task(&mut self, id: JsonRpcId, request: &RoutedRequest, answer: ResponseBody) {
+        let Some(command) = self.commands.get_mut(&request.command) else {
+            return;
+        };
+        let result = match answer {
+            ResponseBody::Result(result) => Some(result),
+            ResponseBody::Error(_) => None,
+        };
+        if let Some(task_id) = &request.task_id {
+            let has_ended = result.and_then(TaskSnapshot::of).is_some_and(|task| {
+                !matches!(task.status, TaskStatus::Working | TaskStatus::InputRequired)
+            });
+            if has_ended || request.method == "tasks/result" {
+                command.tasks.remove(task_id);
+            }
+        } else if let Some(result) = result
+            && let Some(InterimResult::Task(task)) =
+                InterimResult::of(result, request.asks_for_task)
+        {
+            command.tasks.insert(task.id.into(), id);
+        }
+    }
+
+    /// The command that is to answer a question of a legacy server.
+    ///
+    /// Only an HTTP stream shows which call asks. Otherwise the calls are ranked: first one that was
+    /// just sent, then one whose command has answers, then one that has had no question, then the oldest.
+    fn choose_answerer(&mut self, origin: Option<u64>) -> Option<&mut JoinedCommand> {
+        let candidates: Vec<_> = self
+            .requests
+            .iter()
+            .filter(|(_, request)| {
+                request.is_awaited()
+                    && ListKind::of_method(&request.method).is_none()
+                    && origin.is_none_or(|number| number == request.number)
+            })
+            .collect();
+        let (id, chosen) = candidates.iter().min_by_key(|(_, request)| {
+            (
+                request.sent_at.elapsed() > PROMPT_QUESTION,
+                self.kind_of(request.command) == Some(CommandKind::WithoutAnswers),
+                request.has_got_question,
+                request.sent_at,
+            )
+        })?;
+        let (id, command) = ((*id).clone(), chosen.command);
+        let is_certain = candidates.iter().all(|(_, other)| other.command == command);
+        self.requests.get_mut(&id)?.has_got_question = true;
+        let command = self.commands.get_mut(&command)?;
+        if !is_certain {
+            command.outbox.note(
+                "the server asked a question while other commands had calls in flight, and its \
+                 revision does not say for which call; this command got the question"
+                    .to_owned(),
+            );
+        }
+        Some(command)
+    }
+
+    fn close_question(&mut self, id: &JsonRpcId) {
+        for command in self.commands.values_mut() {
+            command.questions.remove(id);
+        }
+    }
+
+    fn request_numbered(&self, number: Option<u64>) -> Option<(&JsonRpcId, &RoutedRequest)> {
+        let number = number?;
+        self.requests
+            .iter()
+            .find(|(_, request)| request.number == number)
+    }
+
+    fn kind_of(&self, id: CommandId) -> Option<CommandKind> {
+        Some(self.commands.get(&id)?.kind)
+    }
+
+    fn send_to(&self, id: CommandId, frame: &SessionFrame) {
+        if let Some(command) = self.commands.get(&id) {
+            command.outbox.send(frame);
+        }
+    }
+
+    fn send_to_all(&self, frame: &SessionFrame) {
+        for command in self.commands.values() {
+            command.outbox.send(frame);
+        }
+    }
+
+    /// Sends a frame that a command can do without to each command that still reads.
+    fn offer_to_all(&self, frame: &SessionFrame) {
+        for command in self.commands.values() {
+            if !command.outbox.is_full() {
+                command.outbox.send(frame);
+            }
+        }
+    }
+}
+
+fn received(text: &str, origin: Option<u64>) -> SessionFrame {
+    SessionFrame::Received {
+        text: text.to_owned(),
+        cut: None,
+        origin,
+    }
+}
+
+fn id_at(params: Option<Json>, path: &[&str]) -> Option<JsonRpcId> {
+    params?.at(path).map(JsonRpcId::of)
+}
