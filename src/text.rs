@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write as _;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -199,6 +199,11 @@ pub(crate) fn ago(age: Duration) -> String {
         secs @ 3600..172_800 => format!("{}h ago", secs / 3600),
         secs => format!("{}d ago", secs / 86_400),
     }
+}
+
+/// [`ago`] for a time on the wall clock. A time in the future counts as now.
+pub(crate) fn ago_of(time: SystemTime) -> String {
+    ago(time.elapsed().unwrap_or_default())
 }
 
 /// Formats a size in decimal units: `512 B`, `1.5 kB`.

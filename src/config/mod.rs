@@ -37,7 +37,7 @@ pub(crate) use self::server::ConfiguredServer;
 pub(crate) use self::servers::{ConfiguredServers, ServerSearch};
 pub(crate) use self::settings::{Setting, settings_path, theme_files};
 pub(crate) use self::stored::{
-    backups, data_size, recordings, recordings_in, remembered_arguments,
+    backups, data_size, recording_directories, recordings, recordings_in, remembered_arguments,
 };
 pub(crate) use self::wrap::{CommandChange, ConfigEdits};
 use crate::recording::Header;

@@ -8,14 +8,19 @@ const MAX_DEPTH: usize = 3;
 
 /// The files in the directories where recordings go.
 pub(crate) fn recordings() -> impl Iterator<Item = PathBuf> {
+    recording_directories()
+        .into_iter()
+        .flat_map(|directory| recordings_in(&directory))
+}
+
+/// The directories where recordings go, as far as they exist.
+pub(crate) fn recording_directories() -> Vec<PathBuf> {
     let mut directories: Vec<_> = data_dirs()
         .into_iter()
         .filter_map(|data| data.join("recordings").canonicalize().ok())
         .collect();
     directories.dedup();
     directories
-        .into_iter()
-        .flat_map(|directory| recordings_in(&directory))
 }
 
 /// The files in `directory` that are named like recordings.

@@ -6,15 +6,12 @@ use std::time::SystemTime;
 use crate::analysis::launch::{self, Launch, LaunchMember};
 use crate::analysis::model::SessionView;
 use crate::recording::RecordingState;
-use crate::text;
 
 /// What a list shows of one launch.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct LaunchEntry {
     pub(crate) id: String,
     pub(crate) started: SystemTime,
-    /// The time since the start, in words.
-    pub(crate) age: String,
     pub(crate) host: String,
     pub(crate) server_count: usize,
     /// With those of the HTTP proxies that were already running.
@@ -81,7 +78,6 @@ pub(super) fn find(mut candidates: Vec<LaunchCandidate>) -> Vec<FoundLaunch> {
         let entry = LaunchEntry {
             id: group.id.clone(),
             started: group.start,
-            age: text::ago(group.start.elapsed().unwrap_or_default()),
             host: launch.host_name(),
             server_count: launch.lanes.len(),
             recordings: parts().map(|part| part.path.clone()).collect(),

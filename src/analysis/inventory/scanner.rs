@@ -4,7 +4,7 @@
 //! work. The first recording is called a probe, and the second is the probe's counterpart.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -14,12 +14,13 @@ use crate::analysis::live_index::LiveIndex;
 use crate::analysis::model::{CallId, Outcome, Session, SessionView, WaitingOn};
 use crate::protocol::DISCOVER;
 use crate::recording::{Header, RecordingMode, RecordingReader, RecordingState, redact};
-use crate::text;
 
 /// Of a saved recording that is larger than this, only the header is read.
 const MAX_READ_SIZE: u64 = 4 << 20;
 /// How long one scan may spend on a live recording that is larger than that.
 const READ_TIME_PER_SCAN: Duration = Duration::from_millis(15);
+/// How many of the newest files are watched for growth, although they seem to be saved.
+const WATCHED_FILES: usize = 50;
 /// How long after a probe's start its counterpart may start. Hosts wait a minute for a silent probe.
 const TWIN_WINDOW: Duration = Duration::from_secs(90);
 
@@ -63,8 +64,6 @@ pub(crate) struct RecordingEntry {
     pub(crate) path: PathBuf,
     pub(crate) size: u64,
     pub(crate) started: SystemTime,
-    /// The time since the start, in words. With it, an entry changes whenever its row does.
-    pub(crate) age: String,
     /// The server's configured name, or its own name, or else its command or URL.
     pub(crate) title: String,
     /// `None` unless a proxy made the recording.
@@ -170,12 +169,20 @@ struct ScannedFile {
     recording: Option<(RecordingEntry, LaunchCandidate)>,
 }
 
+impl ScannedFile {
+    fn entry(&self) -> Option<&RecordingEntry> {
+        self.recording.as_ref().map(|(entry, _)| entry)
+    }
+}
+
 /// Remembers the files between scans, so that each scan reads only what has changed.
 #[derive(Default)]
 pub(crate) struct RecordingScanner {
     files: HashMap<PathBuf, ScannedFile>,
     /// The live recordings, which stay open so that only their new events need reading.
     live: HashMap<PathBuf, (RecordingReader, LiveIndex<Session>)>,
+    /// The files that were modified last, as of the last [`Self::scan`].
+    newest: Vec<PathBuf>,
 }
 
 impl RecordingScanner {
@@ -188,6 +195,8 @@ impl RecordingScanner {
             .filter(|(metadata, _)| metadata.is_file())
             .collect();
         files.sort_by_key(|(metadata, _)| Reverse(metadata.modified().ok()));
+        let newest = files.iter().take(WATCHED_FILES);
+        self.newest = newest.map(|(_, path)| path.clone()).collect();
 
         let mut last_scan = std::mem::take(&mut self.files);
         let mut is_complete = true;
@@ -207,6 +216,30 @@ impl RecordingScanner {
         }
         self.live.retain(|path, _| self.files.contains_key(path));
         is_complete
+    }
+
+    /// Reads what has changed in the live files and the newest ones. Returns whether an entry changed.
+    ///
+    /// Unlike [`Self::scan`], this takes the same time however many recordings there are.
+    pub(crate) fn scan_active(&mut self) -> bool {
+        let mut paths: BTreeSet<_> = self.live.keys().cloned().collect();
+        paths.extend(self.newest.iter().cloned());
+        let mut has_changed = false;
+        for path in paths {
+            let (Ok(metadata), Some(file)) = (path.metadata(), self.files.get(&path)) else {
+                continue;
+            };
+            let size = metadata.len();
+            if size == file.size && !self.live.contains_key(&path) {
+                continue;
+            }
+            let earlier = file.entry().cloned();
+            let recording = self.read(&path, size, true);
+            let file = ScannedFile { size, recording };
+            has_changed |= file.entry() != earlier.as_ref();
+            self.files.insert(path, file);
+        }
+        has_changed
     }
 
     pub(crate) fn result(&self, is_complete: bool) -> Scan {
@@ -243,7 +276,6 @@ impl RecordingScanner {
             ));
             let listed = RecordingEntry {
                 counterpart: counterpart.map(|counterpart| counterpart.path.clone()),
-                age: text::ago(entry.started.elapsed().unwrap_or_default()),
                 ..entry.clone()
             };
             with_sort_keys.push((key, listed));
@@ -300,7 +332,6 @@ impl RecordingScanner {
             path: path.to_owned(),
             size,
             started: header.started.time().unwrap_or(SystemTime::UNIX_EPOCH),
-            age: String::new(),
             title: title.unwrap_or_default(),
             proxied: ProxyTarget::of(header),
             summary: index.state.map(|state| summarise(&view, state)),

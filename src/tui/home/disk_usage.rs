@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
+use super::watcher::RecordingsReceiver;
 use crate::{config, text};
 
 /// From this many bytes on, the home screen shows the size.
@@ -13,14 +14,18 @@ const MEASURE_INTERVAL: Duration = Duration::from_secs(3);
 /// The line to show; `None` while the directory is small.
 pub(super) type SizeNote = watch::Receiver<Option<String>>;
 
-/// Keeps measuring on a thread of its own, until the result is dropped.
-pub(super) fn watch() -> SizeNote {
+/// Measures on a thread of its own whenever `recordings` have changed, until the result is dropped.
+pub(super) fn watch(mut recordings: RecordingsReceiver) -> SizeNote {
     let (sender, receiver) = watch::channel(None);
+    recordings.mark_changed();
     std::thread::spawn(move || {
         while !sender.is_closed() {
-            let note = note_for(config::data_size());
-            if note != *sender.borrow() {
-                sender.send_replace(note);
+            let has_changed = recordings.borrow_and_update().has_changed();
+            if has_changed {
+                let note = note_for(config::data_size());
+                if note != *sender.borrow() {
+                    sender.send_replace(note);
+                }
             }
             std::thread::sleep(MEASURE_INTERVAL);
         }

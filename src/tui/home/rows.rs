@@ -1,6 +1,7 @@
 //! Turns sessions, recordings and servers into the rows of the home screen.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr;
@@ -57,11 +58,32 @@ pub(super) struct HomeRow {
     name_role: StyleRole,
     /// The client of a recording, or the host that a server is configured in.
     client: String,
-    age: String,
+    pub(super) age: Option<RowAge>,
     status: String,
     status_role: StyleRole,
     /// Shown below the list while the row is selected.
     pub(super) detail: String,
+}
+
+/// How long ago a recording or a launch started.
+#[derive(Clone)]
+pub(super) struct RowAge {
+    started: SystemTime,
+    text: String,
+}
+
+impl RowAge {
+    fn of(started: SystemTime) -> Self {
+        Self {
+            started,
+            text: text::ago_of(started),
+        }
+    }
+
+    /// Whether so much time has passed that the text would now be different.
+    pub(super) fn is_outdated(&self) -> bool {
+        text::ago_of(self.started) != self.text
+    }
 }
 
 impl HomeRow {
@@ -72,7 +94,7 @@ impl HomeRow {
             name: text.into(),
             name_role: role,
             client: String::new(),
-            age: String::new(),
+            age: None,
             status: String::new(),
             status_role: StyleRole::Text,
             detail: String::new(),
@@ -117,7 +139,7 @@ impl HomeRow {
         Self {
             target: Some(RowTarget::Recording(entry.path.clone())),
             client: entry.clients(),
-            age: entry.age.clone(),
+            age: Some(RowAge::of(entry.started)),
             status,
             status_role,
             detail: entry.path.display().to_string(),
@@ -134,7 +156,7 @@ impl HomeRow {
         Self {
             target: Some(RowTarget::Launch(launch.id.clone())),
             client: text::count(launch.server_count, "server"),
-            age: launch.age.clone(),
+            age: Some(RowAge::of(launch.started)),
             status: launch.sentence.clone(),
             status_role: if launch.has_fault {
                 StyleRole::Warning
@@ -230,8 +252,8 @@ impl HomeRow {
             Line::from(theme.span(StyleRole::Accent, if is_selected { " ▶ " } else { "   " }));
         line.push_span(cell(self.name_role, &self.name, columns.name));
         line.push_span(cell(StyleRole::Dim, &self.client, columns.client));
-        if !self.age.is_empty() {
-            line.push_span(cell(StyleRole::Dim, &self.age, columns.age));
+        if let Some(age) = &self.age {
+            line.push_span(cell(StyleRole::Dim, &age.text, columns.age));
         }
         line.push_span(theme.span(self.status_role, text::escape(&self.status)));
         line
@@ -254,7 +276,7 @@ impl HomeColumns {
         Self {
             name: widest(|row| &row.name).min(width / 4),
             client: widest(|row| &row.client).min(width / 4),
-            age: widest(|row| &row.age).min(width / 5),
+            age: widest(|row| row.age.as_ref().map_or("", |age| &age.text)).min(width / 5),
         }
     }
 }

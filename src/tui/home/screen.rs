@@ -15,7 +15,7 @@ use ratatui::text::Line;
 use tui_textarea::TextArea;
 
 use super::disk_usage::{self, SizeNote};
-use super::rows::{HomeColumns, HomeContent, HomeRow, RowTarget};
+use super::rows::{HomeColumns, HomeContent, HomeRow, RowAge, RowTarget};
 use super::watcher::{self, RecordingsReceiver, SCAN_INTERVAL};
 use crate::analysis::inventory::{RecordingEntry, Scan};
 use crate::config::{self, ConfiguredServer, ConfiguredServers};
@@ -73,6 +73,8 @@ pub(crate) struct HomeScreen {
     error: Option<String>,
     top: usize,
     height: usize,
+    /// The ages in the last frame. Only these cause a new frame when they change.
+    shown_ages: Vec<RowAge>,
 }
 
 impl HomeScreen {
@@ -82,13 +84,19 @@ impl HomeScreen {
             waits_for_next.then(|| (SystemTime::now(), config::recordings().collect()));
         Self {
             earlier_recordings,
-            ..Self::with_sources(watcher::watch(None), disk_usage::watch())
+            ..Self::watching(None)
         }
     }
 
     /// A home screen that lists the recordings in `directory`.
     pub(crate) fn of_directory(directory: PathBuf) -> Self {
-        Self::with_sources(watcher::watch(Some(directory)), disk_usage::watch())
+        Self::watching(Some(directory))
+    }
+
+    fn watching(directory: Option<PathBuf>) -> Self {
+        let recordings = watcher::watch(directory);
+        let size_note = disk_usage::watch(recordings.clone());
+        Self::with_sources(recordings, size_note)
     }
 
     fn with_sources(recordings: RecordingsReceiver, size_note: SizeNote) -> Self {
@@ -107,6 +115,7 @@ impl HomeScreen {
             error: None,
             top: 0,
             height: 0,
+            shown_ages: Vec::new(),
         }
     }
 
@@ -231,6 +240,7 @@ impl HomeScreen {
         self.open_sessions = open_sessions;
         has_changed |= self.recordings.borrow_and_update().has_changed();
         has_changed |= self.size_note.borrow_and_update().has_changed();
+        has_changed |= self.shown_ages.iter().any(RowAge::is_outdated);
         has_changed
     }
 
@@ -417,6 +427,7 @@ impl HomeScreen {
         let area = frame.area();
         let buffer = frame.buffer_mut();
         shell.click_areas.clear();
+        self.shown_ages.clear();
         if prepare_screen(area, buffer, shell.theme()) {
             self.draw_content(area, buffer, shell);
         }
@@ -511,6 +522,7 @@ impl HomeScreen {
 
         let columns = HomeColumns::fit(rows, area.width.into());
         for (position, row_area) in (self.top..rows.len()).zip(area.rows()) {
+            self.shown_ages.extend(rows[position].age.clone());
             let is_selected = Some(position) == selected;
             if is_selected {
                 buffer.set_style(row_area, theme[StyleRole::Selection]);
