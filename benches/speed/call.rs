@@ -40,7 +40,7 @@ pub(crate) fn run() -> io::Result<()> {
         "call, whole process, ms",
         times,
         "bare client",
-        Goal::AtMost(4.0),
+        Goal::AtMost(2.0),
     );
     Ok(())
 }

@@ -19,18 +19,18 @@ pub(crate) fn run() -> io::Result<()> {
             corpus.megabytes()?
         );
         let race = || in_turns(7, [check, count_lines], |measure| measure(&corpus));
-        figure::ratio(&format!("{work}, ms"), race()?, "wc -l", Goal::AtMost(40.0));
+        figure::ratio(&format!("{work}, ms"), race()?, "wc -l", Goal::AtMost(30.0));
         let times = process::on_one_core(race)?;
         figure::ratio(
             &format!("{work}, one core, ms"),
             times,
             "wc -l",
-            Goal::AtMost(40.0),
+            Goal::AtMost(30.0),
         );
         figure::amount(
             &format!("{work}, MiB"),
             memory(&corpus)?,
-            Goal::AtMost(150.0),
+            Goal::AtMost(128.0),
         );
     }
     Ok(())

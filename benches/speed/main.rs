@@ -14,6 +14,7 @@ mod idle;
 mod open;
 mod process;
 mod protocol;
+mod run;
 mod stdio_proxy;
 mod terminal;
 
@@ -27,6 +28,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("call", call::run),
     ("stdio-proxy", stdio_proxy::run),
     ("http-proxy", http_proxy::run),
+    ("run", run::run),
     ("open", open::run),
     ("extremes", extremes::run),
     ("idle", idle::run),
@@ -43,6 +45,7 @@ fn main() -> io::Result<()> {
         ["--play", "stdio-server"] => call::server(),
         ["--play", "http-server"] => http_proxy::server(),
         ["--play", "http-relay", upstream] => http_proxy::relay(upstream),
+        ["--play", "host", ref options @ ..] => run::host(options),
         ["--play", "echo"] => stdio_proxy::echo(),
         ["--play", "relay", log] => stdio_proxy::relay(log.as_ref()),
         [] => measure(BENCHMARKS.iter().map(|(_, run)| *run).collect()),

@@ -26,21 +26,21 @@ pub(crate) fn run() -> io::Result<()> {
         "stdio proxy, round trip on one core, µs",
         times,
         "relay",
-        Goal::AtMost(1.5),
+        Goal::AtMost(0.98),
     );
     let rates = compare(throughput)?;
     figure::ratio(
         "stdio proxy, pipelined calls a second",
         rates,
         "relay",
-        Goal::AtLeast(0.25),
+        Goal::AtLeast(0.42),
     );
     let rates = process::on_one_core(|| compare(throughput))?;
     figure::ratio(
         "stdio proxy, the same on one core",
         rates,
         "relay",
-        Goal::AtLeast(0.25),
+        Goal::AtLeast(0.42),
     );
     figure::amount(
         "stdio proxy, MiB",
