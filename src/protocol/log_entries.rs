@@ -91,8 +91,10 @@ impl VisibleLine<'_> {
     }
 
     fn begins_traceback(&self) -> bool {
-        let text = self.text.trim_start_matches("Exception Group ");
-        text.starts_with("Traceback (most recent")
+        self.text.starts_with("Traceback (most recent")
+            || self
+                .text
+                .starts_with("Exception Group Traceback (most recent")
     }
 
     fn begins_goroutine(&self) -> bool {

@@ -43,7 +43,7 @@ impl Era {
             _ => {}
         }
         let revision = params
-            .and_then(|params| params.at(&["_meta", meta::PROTOCOL_VERSION]))
+            .and_then(|params| params.get("_meta")?.get(meta::PROTOCOL_VERSION))
             .and_then(Json::string);
         match revision {
             Some(revision) if Revision::is_modern(&revision) => Self::Modern,

@@ -185,8 +185,11 @@ impl LogReader {
 
 /// What a terminal would show of a line: no colours, and only the last state of a progress bar.
 pub(super) fn visible_text(raw: &str) -> String {
-    let start = LogReader::start_of(raw);
-    let last_state = start.trim_end().rsplit('\r').next().unwrap_or_default();
+    let start = LogReader::start_of(raw).trim_end();
+    if memchr::memchr2(b'\r', b'\x1b', start.as_bytes()).is_none() {
+        return start.to_owned();
+    }
+    let last_state = start.rsplit('\r').next().unwrap_or_default();
     text::lossy(&TERMINAL_CODE.replace_all(last_state.as_bytes(), b"")).into_owned()
 }
 

@@ -102,8 +102,8 @@ impl<'a> Event<'a> {
         let from = EventSource::ALL
             .into_iter()
             .find(|source| source.name() == from)?;
-        if event.is_some() {
-            let body = EventBody::Marker(serde_json::from_str(line.text()).ok()?);
+        if let Some(name) = event {
+            let body = EventBody::Marker(decode_marker(name, line)?);
             return Some(Self {
                 t,
                 from,
@@ -150,6 +150,17 @@ impl<'a> Event<'a> {
             body,
             json: msg,
         })
+    }
+}
+
+/// Reads a marker, whose `event` is `name`.
+fn decode_marker(name: Json, line: Json) -> Option<Marker> {
+    // Most events of an HTTP session are of these two kinds. To find the kind, serde would first
+    // copy the whole line.
+    match name.text() {
+        r#""http""# => serde_json::from_str(line.text()).ok().map(Marker::Http),
+        r#""close""# => Some(Marker::Close),
+        _ => serde_json::from_str(line.text()).ok(),
     }
 }
 

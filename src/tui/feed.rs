@@ -75,6 +75,8 @@ impl RecordingFeed {
                     }
                 }
             }
+            // In a flood, this thread and the recorder can fill all cores, and keys would wait.
+            std::thread::yield_now();
             if started.elapsed() >= duration {
                 let mut index = self.lock();
                 if index.state.is_none() {

@@ -297,6 +297,11 @@ pub(super) fn is_own_client(view: SessionView, call: CallId) -> bool {
     name == Some(env!("CARGO_PKG_NAME"))
 }
 
+// Inlined, the keys are constants, which are much quicker to compare.
+#[inline(always)]
 fn pick<'a, const N: usize>(object: Option<Json<'a>>, keys: [&str; N]) -> [Option<Json<'a>>; N] {
-    object.map_or([None; N], |object| object.pick(keys))
+    match object {
+        Some(object) => object.pick(keys),
+        None => [None; N],
+    }
 }

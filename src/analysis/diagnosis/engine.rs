@@ -14,7 +14,7 @@ use crate::recording::{EventSource, Marker};
 /// Every check, with the state that they share.
 pub(super) struct RuleEngine {
     server: ServerState,
-    checks: Vec<Box<dyn RuleCheck>>,
+    checks: Box<dyn RuleCheck>,
 }
 
 impl Default for RuleEngine {
@@ -37,23 +37,17 @@ impl RuleEngine {
         let sink = &mut FindingSink::new(log, None, folded.view(session), folded.at);
         self.server.on_event(session, folded);
         let context = RuleContext::new(session, folded, &self.server);
-        for check in &mut self.checks {
-            check.on_event(&context, sink);
-        }
+        self.checks.on_event(&context, sink);
         if let Some(marker) = context.marker() {
             if !folded.lost.is_empty() {
                 let cause = Some((folded.at, marker));
                 let unanswered =
                     UnansweredCalls::new(context.view_before(), folded.lost, cause, &self.server);
-                for check in &self.checks {
-                    check.on_unanswered(&unanswered, sink);
-                }
+                self.checks.on_unanswered(&unanswered, sink);
             }
             // The checks above still needed the state of the old process.
             if matches!(marker, Marker::Spawn { .. }) {
-                for check in &mut self.checks {
-                    check.on_restart();
-                }
+                self.checks.on_restart();
                 self.server = self.server.restarted_at(folded.at);
             }
         }
@@ -74,9 +68,7 @@ impl RuleEngine {
                 let request =
                     RequestMessage::new(session, call, paired.with_same_id, method, *params);
                 let context = RuleContext::new(session, folded, &self.server);
-                for check in &mut self.checks {
-                    check.on_request(&context, &request, sink);
-                }
+                self.checks.on_request(&context, &request, sink);
             }
             (Message::Response { id, answer }, Some(call)) => {
                 let view = folded.view(session);
@@ -94,9 +86,7 @@ impl RuleEngine {
                     params: *params,
                 };
                 let context = RuleContext::new(session, folded, &self.server);
-                for check in &mut self.checks {
-                    check.on_notification(&context, &notification, sink);
-                }
+                self.checks.on_notification(&context, &notification, sink);
             }
             // Checks see a response without a request through `on_event`.
             (_, None) => {}
@@ -117,9 +107,7 @@ impl RuleEngine {
             response.tools = self.server.tools.read_page(page);
         }
         let context = RuleContext::new(session, folded, &self.server);
-        for check in &mut self.checks {
-            check.on_response(&context, &response, sink);
-        }
+        self.checks.on_response(&context, &response, sink);
 
         // The checks have compared the response with the earlier state. Now update that state.
         if context.from != EventSource::Server {
@@ -153,13 +141,9 @@ impl RuleEngine {
         let sink = &mut FindingSink::new(&mut log, Some(event_log), view, last_event);
         if view.cursor().is_final {
             let unanswered = UnansweredCalls::new(view, &view.open(), None, &self.server);
-            for check in &self.checks {
-                check.on_unanswered(&unanswered, sink);
-            }
+            self.checks.on_unanswered(&unanswered, sink);
         }
-        for check in &self.checks {
-            check.at_cursor(view, sink);
-        }
+        self.checks.at_cursor(view, sink);
         log
     }
 }

@@ -44,8 +44,14 @@ pub(crate) struct CallRecord {
 #[derive(Debug, Default)]
 pub(super) struct CallHistory {
     pub(super) notes: History<CallNote>,
-    pub(super) changes: History<StateChange>,
     pub(super) progress: History<Box<Progress>>,
+    pub(super) rare: Option<Box<RareHistory>>,
+}
+
+/// The part of a [`CallHistory`] that even calls over HTTP or with progress seldom have.
+#[derive(Debug, Default)]
+pub(super) struct RareHistory {
+    pub(super) changes: History<StateChange>,
     pub(super) deadlines: History<CallDeadline>,
 }
 
@@ -204,17 +210,19 @@ impl CallRecord {
             .map_or(&[], |history| history.notes.all_before(end))
     }
 
+    fn rare_history(&self) -> Option<&RareHistory> {
+        self.history.as_ref()?.rare.as_deref()
+    }
+
     /// The changes of state from before the event `end`.
     pub(super) fn changes(&self, end: EventId) -> &[(EventId, StateChange)] {
-        self.history
-            .as_ref()
+        self.rare_history()
             .map_or(&[], |history| history.changes.all_before(end))
     }
 
     /// The deadlines that were set before the event `end`.
     pub(super) fn deadlines(&self, end: EventId) -> &[(EventId, CallDeadline)] {
-        self.history
-            .as_ref()
+        self.rare_history()
             .map_or(&[], |history| history.deadlines.all_before(end))
     }
 

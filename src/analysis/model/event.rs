@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{CallId, HttpExchangeId, NameId};
+use super::{CallId, HttpExchangeId};
 use crate::recording::{EventSource, LineLocation};
 
 /// The summary of one event. A session may hold millions, so this type must stay small.
@@ -29,8 +29,7 @@ pub(crate) struct IndexedEvent {
 pub(crate) enum EventKind {
     Request,
     Response,
-    /// A notification, with its method.
-    Notification(NameId),
+    Notification,
     /// A payload that is not a message.
     Noise,
     Stderr,

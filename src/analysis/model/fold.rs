@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::awaiting_input::RetryClues;
 use super::blocked::ready_time;
-use super::call::{CallDeadline, CallHistory, CallNote};
+use super::call::{CallDeadline, CallHistory, CallNote, RareHistory};
 use super::call_state::{CallState, Transition};
 use super::connection::{ClientClues, VERSION_HEADER};
 use super::fold_state::{ClientCalls, OpenCall, ShutdownRequest};
@@ -233,7 +233,7 @@ impl Session {
 
     /// Whether an event is progress or a poll. A gap before each of those would bury the call's row.
     fn is_routine_update(&self, class: Classification) -> bool {
-        let method = self.notification_method(class.kind);
+        let method = self.notification_method(self.current_message());
         method.is_some_and(|method| method != CANCELLED)
             || class
                 .request
@@ -553,7 +553,8 @@ impl Session {
         params: Option<Json>,
     ) -> Classification {
         let name = self.intern(method);
-        let kind = EventKind::Notification(name);
+        self.notifications.push((self.current_message(), name));
+        let kind = EventKind::Notification;
         let is_resent = self.state.pending.note_notification(route, name);
         if is_resent && method != CANCELLED {
             return Classification {
@@ -828,7 +829,7 @@ impl Session {
                         left: Duration::from_millis(*ms),
                         limit: Duration::from_millis(limit_ms.unwrap_or(*ms)),
                     };
-                    self.history_of(call).deadlines.push(event, deadline);
+                    self.rare_history_of(call).deadlines.push(event, deadline);
                     self.note(call, CallNote::Related);
                 }
                 return Classification::bookkeeping(call);
@@ -1477,11 +1478,17 @@ impl Session {
     fn change_state(&mut self, call: CallId, transition: Transition) {
         let event = self.next_event();
         let now = self.state.now;
-        self.history_of(call).changes.apply(event, now, transition);
+        self.rare_history_of(call)
+            .changes
+            .apply(event, now, transition);
     }
 
     fn history_of(&mut self, call: CallId) -> &mut CallHistory {
         self.calls[call.index()].history.get_or_insert_default()
+    }
+
+    fn rare_history_of(&mut self, call: CallId) -> &mut RareHistory {
+        self.history_of(call).rare.get_or_insert_default()
     }
 }
 

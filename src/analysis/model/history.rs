@@ -23,6 +23,10 @@ impl<T> History<T> {
 
     /// The values that arrived before the event `end`.
     pub(crate) fn all_before(&self, end: EventId) -> &[(EventId, T)] {
+        // The fold and the rules ask about the present, which needs no search.
+        if self.0.last().is_none_or(|(event, _)| *event < end) {
+            return &self.0;
+        }
         &self.0[..self.0.partition_point(|(event, _)| *event < end)]
     }
 

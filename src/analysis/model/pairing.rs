@@ -115,7 +115,8 @@ impl PendingRequests {
     }
 
     fn scope_of_head(&mut self, head: &HttpHead) -> IdScope {
-        if let Some(url) = &head.url
+        if !self.endpoints.is_empty()
+            && let Some(url) = &head.url
             && let Some(scope) = self.endpoints.get(&endpoint_key(url))
         {
             return *scope;

@@ -15,7 +15,8 @@ use super::samples::SampleLog;
 use super::stderr_log::StderrLog;
 use super::{
     CallId, CallRecord, ConnectionId, EventId, EventKind, History, HttpExchange, HttpExchangeId,
-    IndexedEvent, MessageId, MessageKind, MessageRecord, RowKind, ServerProcess, TimelineRow,
+    IndexedEvent, MessageId, MessageKind, MessageRecord, NameId, RowKind, ServerProcess,
+    TimelineRow,
 };
 use crate::analysis::hosts::RequestWait;
 use crate::protocol;
@@ -29,6 +30,8 @@ pub(crate) struct Session {
     pub(super) header: Header,
     pub(super) events: Vec<IndexedEvent>,
     pub(super) batches: Batches,
+    /// Each notification with its method, in order. Kept here, the method does not enlarge every event.
+    pub(super) notifications: Vec<(MessageId, NameId)>,
     pub(super) calls: Vec<CallRecord>,
     pub(super) http_exchanges: Vec<HttpExchange>,
     pub(super) connections: Connections,
@@ -150,11 +153,13 @@ impl Session {
         &self.damaged
     }
 
-    pub(super) fn notification_method(&self, kind: EventKind) -> Option<&str> {
-        match kind {
-            EventKind::Notification(name) => Some(&self.names[name]),
-            _ => None,
-        }
+    /// The method of a message, if the message is a notification.
+    pub(super) fn notification_method(&self, message: MessageId) -> Option<&str> {
+        let found = self
+            .notifications
+            .binary_search_by_key(&message, |(id, _)| *id);
+        let (_, name) = self.notifications[found.ok()?];
+        Some(&self.names[name])
     }
 
     // Messages
@@ -186,7 +191,7 @@ impl Session {
         let request_method = item.call.map(|call| &*self.call(call).method);
         let (kind, method) = match item.kind {
             EventKind::Request => (MessageKind::Request, request_method),
-            EventKind::Notification(name) => (MessageKind::Notification, Some(&*self.names[name])),
+            EventKind::Notification => (MessageKind::Notification, self.notification_method(id)),
             _ => (MessageKind::Response, request_method),
         };
         MessageRecord {
@@ -298,7 +303,8 @@ impl Session {
 
     /// The method of the notification that the request's body begins with.
     pub(crate) fn posted_notification(&self, exchange: &HttpExchange) -> Option<&str> {
-        self.notification_method(self.event(exchange.request_body?).kind)
+        let event = exchange.request_body?;
+        self.notification_method(MessageId { event, position: 0 })
     }
 
     pub(crate) fn connection_of(&self, event: EventId) -> ConnectionId {

@@ -41,6 +41,17 @@ impl<K> Default for SortedHistory<K> {
 }
 
 impl<K: Copy + Ord> SortedHistory<K> {
+    /// A list of `keys`, which may be in any order, and which were all added by `event`.
+    pub(crate) fn from_keys(mut keys: Vec<K>, event: EventId) -> Self {
+        keys.sort_unstable();
+        let events = [event; BLOCK_SIZE / 2];
+        let block = |keys: &[K]| KeyBlock::new(keys, &events[..keys.len()]);
+        Self {
+            blocks: keys.chunks(events.len()).map(block).collect(),
+            moment: None,
+        }
+    }
+
     /// Adds a key. The list then reads as empty until the next seek.
     pub(crate) fn insert(&mut self, key: K, event: EventId) {
         self.moment = None;

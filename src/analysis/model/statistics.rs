@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use foldhash::HashMap;
+
 use super::{CallId, Cursor, EventId, History, Outcome, SessionView, SharedName, SortedHistory};
 use crate::recording::{EventSource, MissingData};
 
@@ -84,7 +86,7 @@ struct SessionCounts {
     next_call: CallId,
     /// The tool calls whose outcome may still change.
     unanswered: Vec<CallId>,
-    tools: BTreeMap<SharedName, ToolCounts>,
+    tools: HashMap<SharedName, ToolCounts>,
 }
 
 /// The counts for one tool.
@@ -105,12 +107,26 @@ impl StatisticsCache {
     /// Every tool that has been called, sorted by name.
     pub(crate) fn at(&mut self, view: &SessionView) -> Vec<ToolStatistics> {
         while self.step(view) {}
-        self.summarize(view)
+        self.count(view).summarize(view, |tool, name, unanswered| {
+            let times = &mut self.times[tool.times_index];
+            times.seek(view.cursor().next_event);
+            tool.statistics(name, times, unanswered, view)
+        })
     }
 
     /// Like [`Self::at`], for a caller that needs only one cursor and so no checkpoints.
     pub(crate) fn once_at(view: &SessionView) -> Vec<ToolStatistics> {
-        Self::default().summarize(view)
+        // Sorting once is much quicker than keeping the times sorted, and needs less memory.
+        let mut counts = SessionCounts::default();
+        counts.add_requests(view);
+        let mut all_micros = vec![Vec::new(); counts.tools.len()];
+        counts.add_answers(view, |tool, micros, _| all_micros[tool].push(micros));
+        counts.summarize(view, |tool, name, unanswered| {
+            let micros = std::mem::take(&mut all_micros[tool.times_index]);
+            let mut times = SortedHistory::from_keys(micros, EventId::FIRST);
+            times.seek(view.cursor().next_event);
+            tool.statistics(name, &times, unanswered, view)
+        })
     }
 
     /// Adds one checkpoint on the way to the view's cursor. Returns `false` if none is missing.
@@ -153,23 +169,6 @@ impl StatisticsCache {
         CHECKPOINT_SPACING.max(size)
     }
 
-    fn summarize(&mut self, view: &SessionView) -> Vec<ToolStatistics> {
-        let counts = self.count(view);
-        let mut unanswered = BTreeMap::<&str, OutcomeCounts>::new();
-        for call in counts.unanswered {
-            let tool = tool_of(view, call).unwrap_or_default();
-            unanswered.entry(tool).or_default()[view.status(call).outcome as usize] += 1;
-        }
-        let mut tools = Vec::new();
-        for (name, tool) in &counts.tools {
-            let times = &mut self.times[tool.times_index];
-            times.seek(view.cursor().next_event);
-            let unanswered = unanswered.get(&**name).copied().unwrap_or_default();
-            tools.push(tool.statistics(name, times, unanswered, view));
-        }
-        tools
-    }
-
     /// The counts at the view's cursor, continued from the last checkpoint before it.
     fn count(&mut self, view: &SessionView) -> SessionCounts {
         let next_event = view.cursor().next_event;
@@ -180,28 +179,56 @@ impl StatisticsCache {
             self.times
                 .resize_with(counts.tools.len(), SortedHistory::default);
         }
-        for call in std::mem::take(&mut counts.unanswered) {
-            let status = view.status(call);
-            let Some(answer) = status.answer else {
-                counts.unanswered.push(call);
-                continue;
-            };
-            let Some(tool) = tool_of(view, call).and_then(|name| counts.tools.get_mut(name)) else {
-                continue;
-            };
-            tool.answered[status.outcome as usize] += 1;
-            tool.responses.add(view.session().event(answer).size);
+        counts.add_answers(view, |tool, micros, answer| {
             if answer >= self.timed_up_to {
-                let micros = status.time_at_receiver().as_micros().try_into();
-                self.times[tool.times_index].insert(micros.unwrap_or(u64::MAX), answer);
+                self.times[tool].insert(micros, answer);
             }
-        }
+        });
         self.timed_up_to = self.timed_up_to.max(next_event);
         counts
     }
 }
 
 impl SessionCounts {
+    /// The result of `describe` for each tool, with the outcomes of its unanswered calls.
+    fn summarize(
+        &self,
+        view: &SessionView,
+        mut describe: impl FnMut(&ToolCounts, &SharedName, OutcomeCounts) -> ToolStatistics,
+    ) -> Vec<ToolStatistics> {
+        let mut unanswered = BTreeMap::<&str, OutcomeCounts>::new();
+        for &call in &self.unanswered {
+            let tool = tool_of(view, call).unwrap_or_default();
+            unanswered.entry(tool).or_default()[view.status(call).outcome as usize] += 1;
+        }
+        let mut tools = Vec::new();
+        for (name, tool) in &self.tools {
+            let unanswered = unanswered.get(&**name).copied().unwrap_or_default();
+            tools.push(describe(tool, name, unanswered));
+        }
+        tools.sort_by(|left, right| left.name.cmp(&right.name));
+        tools
+    }
+
+    /// Counts the calls that have been answered by the view's cursor. `on_answer` gets the
+    /// `times_index` of each call's tool, the microseconds that the call took, and its answer.
+    fn add_answers(&mut self, view: &SessionView, mut on_answer: impl FnMut(usize, u64, EventId)) {
+        for call in std::mem::take(&mut self.unanswered) {
+            let status = view.status(call);
+            let Some(answer) = status.answer else {
+                self.unanswered.push(call);
+                continue;
+            };
+            let Some(tool) = tool_of(view, call).and_then(|name| self.tools.get_mut(name)) else {
+                continue;
+            };
+            tool.answered[status.outcome as usize] += 1;
+            tool.responses.add(view.session().event(answer).size);
+            let micros = status.time_at_receiver().as_micros().try_into();
+            on_answer(tool.times_index, micros.unwrap_or(u64::MAX), answer);
+        }
+    }
+
     /// Counts the new tool calls up to the view's cursor, and lists them as unanswered.
     fn add_requests(&mut self, view: &SessionView) {
         let session = view.session();

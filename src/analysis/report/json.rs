@@ -25,7 +25,7 @@ impl JudgedReport<'_> {
             "path": report.path,
             "name": report.server_name,
             "launch": report.launch.as_deref().map(launch),
-            "events": report.lines.len() - report.damaged_lines.len(),
+            "events": report.lines.event_count - report.damaged_lines.len(),
             "requests": report.requests(),
             "outcomes": outcomes(&report.outcomes),
             "findings": Value::from_iter(report.findings.iter().map(|finding| self.finding(finding))),

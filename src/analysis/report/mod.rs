@@ -10,6 +10,7 @@ mod host_table;
 mod json;
 pub(crate) mod junit;
 mod launch;
+mod line_numbers;
 mod pending;
 mod plain;
 mod policy;

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use super::calls::CallTimes;
 use super::host_table::HostTable;
+use super::line_numbers::LineNumbers;
 use super::pending::{self, PendingRequest};
 use super::probes::ProbeResult;
 use super::request::RequestSummary;
@@ -54,8 +55,7 @@ pub(crate) struct Report {
     pub(super) duration: Option<Duration>,
     /// Whether the recording shows how long calls took.
     pub(super) has_durations: bool,
-    /// The line number of each event.
-    pub(super) lines: Vec<u32>,
+    pub(super) lines: LineNumbers,
     pub(super) damaged_lines: Vec<u32>,
     oversized_lines: Vec<u32>,
     /// The outcomes that occurred, each with its number of calls.
@@ -145,7 +145,7 @@ impl Report {
             lacks: session.header().lacks.clone(),
             duration: session.is_timed().then_some(view.cursor().now),
             has_durations: session.has_durations(),
-            lines: events.all_before().map(line).collect(),
+            lines: LineNumbers::new(events.all_before().map(line)),
             damaged_lines: session.damaged().iter().copied().map(line).collect(),
             oversized_lines: session.cuts().iter().copied().map(line).collect(),
             first_turn: FirstTurnSummary::at(&view),
@@ -248,7 +248,7 @@ impl Report {
     }
 
     pub(super) fn line_of(&self, event: EventId) -> Option<u32> {
-        self.lines.get(event.index()).copied()
+        self.lines.of(event)
     }
 
     /// The line numbers of a finding's evidence.
@@ -390,7 +390,7 @@ fn lack_of_messages(view: &SessionView) -> Option<String> {
         let kind = &session.event(event).kind;
         matches!(
             kind,
-            EventKind::Request | EventKind::Response | EventKind::Notification(_)
+            EventKind::Request | EventKind::Response | EventKind::Notification
         )
     };
     let problem = match session.next_event().index() {

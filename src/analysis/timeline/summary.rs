@@ -147,7 +147,7 @@ fn describe_payload(
     let may_lack_request =
         || session.lacks(MissingData::Start) || session.may_lack_messages(session.next_event());
     let (tone, title) = match indexed.kind {
-        EventKind::Notification(_) => {
+        EventKind::Notification => {
             let title = describe_notification(payloads, event);
             return (SummaryTone::Text, title.unwrap_or_default());
         }

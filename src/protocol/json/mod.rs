@@ -112,29 +112,54 @@ impl<'a> Json<'a> {
 
     /// The members of an object in their order, duplicates included; nothing for other values.
     pub(crate) fn members(self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
+        let mut entries = IndexEntry::siblings(self.index);
         let mut children = self.children('{');
-        std::iter::from_fn(move || Some((children.next()?.string()?, children.next()?)))
+        std::iter::from_fn(move || {
+            if self.index.is_empty() || !self.is_object() {
+                return Some((children.next()?.string()?, children.next()?));
+            }
+            let (entry, descendants) = entries.next()?;
+            let key = Cow::Borrowed(&self.text[entry.key()]);
+            Some((key, self.child(entry, descendants)))
+        })
     }
 
     /// The items of an array; nothing for other values.
     pub(crate) fn items(self) -> impl Iterator<Item = Json<'a>> {
-        self.children('[')
+        let mut entries = IndexEntry::siblings(self.index);
+        let mut children = self.children('[');
+        std::iter::from_fn(move || {
+            if self.index.is_empty() || self.is_object() {
+                return children.next();
+            }
+            let (entry, descendants) = entries.next()?;
+            Some(self.child(entry, descendants))
+        })
+    }
+
+    /// The member or item that an entry of the index stands for.
+    #[inline(always)]
+    fn child(self, entry: IndexEntry, descendants: &'a [IndexEntry]) -> Self {
+        Self {
+            text: &self.text[entry.value()],
+            index: descendants,
+        }
     }
 
     /// Looks up several members in one pass. Of duplicate keys the last counts, as in every SDK.
     #[inline(always)]
     pub(crate) fn pick<const N: usize>(self, keys: [&str; N]) -> [Option<Json<'a>>; N] {
         let mut found = [None; N];
+        if !self.is_object() {
+            return found;
+        }
         if self.index.is_empty() {
             self.scan_for(&keys, &mut found);
-        } else if self.is_object() {
+        } else {
             for (entry, descendants) in IndexEntry::siblings(self.index) {
                 let key = &self.text.as_bytes()[entry.key()];
                 if let Some(position) = keys.iter().position(|wanted| wanted.as_bytes() == key) {
-                    found[position] = Some(Self {
-                        text: &self.text[entry.value()],
-                        index: descendants,
-                    });
+                    found[position] = Some(self.child(entry, descendants));
                 }
             }
         }

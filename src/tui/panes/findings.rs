@@ -459,7 +459,7 @@ fn add_evidence(event: EventId, width: usize, document: &mut StyledText, scene: 
                 timeline::request_label(record)
             )
         }
-        (EventKind::Notification(_), _) => summary.title,
+        (EventKind::Notification, _) => summary.title,
         _ => format!("{}  {}", summary.title, summary.excerpt),
     };
     let line = indexed.location.line;

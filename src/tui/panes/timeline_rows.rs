@@ -273,7 +273,7 @@ fn event_spans(event: EventId, columns: &TimelineColumns, scene: &Scene) -> [Spa
     };
     let excerpt = match indexed.kind {
         // A notification's title already includes its important params.
-        EventKind::Notification(_) => String::new(),
+        EventKind::Notification => String::new(),
         _ => format!(" {}", summary.excerpt),
     };
     [

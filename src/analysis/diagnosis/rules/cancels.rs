@@ -199,6 +199,9 @@ impl RuleCheck for LateResponse {
     ) {
         let session = context.session();
         let call = session.call_of(response.call);
+        if context.view.stop(call).is_none() {
+            return;
+        }
         let status = context.view.status(call);
         let Some((lateness, stop_cause)) = status.lateness() else {
             return;

@@ -104,6 +104,10 @@ impl RuleCheck for EraMethod {
         sink: &mut FindingSink,
     ) {
         let method = request.method;
+        let replacement = modern_replacement(method);
+        if context.from != EventSource::Server && replacement.is_none() && method != LISTEN {
+            return;
+        }
         let era = context.era();
         let is_modern = era.map_or(request.names_modern_revision(), |era| era == Era::Modern);
         if is_modern && context.from == EventSource::Server {
@@ -112,7 +116,7 @@ impl RuleCheck for EraMethod {
             let advice = "Ask through an input_required result. A modern client does not answer \
                  requests.";
             Self::report(context, method, &where_missing, advice, sink);
-        } else if is_modern && let Some(advice) = modern_replacement(method) {
+        } else if is_modern && let Some(advice) = replacement {
             sink.mark_explained(request.call);
             Self::report(context, method, &format!("in {MODERN}"), advice, sink);
         } else if era == Some(Era::Legacy) && method == LISTEN && !request.names_modern_revision() {

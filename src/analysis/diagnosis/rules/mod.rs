@@ -35,17 +35,17 @@ pub(super) use first_turn::reconcile_first_turn;
 pub(crate) use first_turn::{apply_launch, is_about_first_turn};
 pub(crate) use listens::{AcknowledgementWait, why_unacknowledged};
 
-use super::check::RuleCheck;
+use super::check::{RuleCheck, all_in_order};
 
 /// Every check.
 ///
 /// The order matters up to `UnansweredRequest`: the first check that explains a missing answer
 /// reports it. The checks in `pipes` come after the checks whose findings they take back.
-pub(super) fn all() -> Vec<Box<dyn RuleCheck>> {
-    fn check<C: RuleCheck + Default + 'static>() -> Box<dyn RuleCheck> {
-        Box::<C>::default()
+pub(super) fn all() -> Box<dyn RuleCheck> {
+    fn check<C: RuleCheck + Default>() -> C {
+        C::default()
     }
-    vec![
+    Box::new(all_in_order![
         check::<process::ServerCrash>(),
         check::<blocked::StderrBlocked>(),
         check::<framing::BadPayloads>(),
@@ -106,5 +106,5 @@ pub(super) fn all() -> Vec<Box<dyn RuleCheck>> {
         check::<statuses::AuthLoop>(),
         check::<new_session::NoNewSession>(),
         check::<lost_answers::LostAnswers>(),
-    ]
+    ])
 }

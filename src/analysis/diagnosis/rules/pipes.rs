@@ -1,9 +1,11 @@
 //! A server that misuses its stdin or its stdout, as the timing of its answers shows.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
+use memchr::memmem::Finder;
 
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{
@@ -110,6 +112,9 @@ impl RuleCheck for StdoutBuffered {
         *self = Self::default();
     }
 }
+
+/// Finds a JSON-RPC message that is quoted inside a JSON string.
+static QUOTED_MESSAGE: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#"\"jsonrpc\""#));
 
 /// `stdin-consumed`: a tool, or a child process of the tool, read the client's messages from stdin.
 #[derive(Default)]
@@ -292,7 +297,9 @@ impl RuleCheck for StdinConsumed {
         }
         let text = context.folded.text;
         let stop = context.view.stop(tool);
-        if (stop.is_some() || !self.sent_during.is_empty()) && text.contains(r#"\"jsonrpc\""#) {
+        if (stop.is_some() || !self.sent_during.is_empty())
+            && QUOTED_MESSAGE.find(text.as_bytes()).is_some()
+        {
             self.quoting.insert(tool);
         }
         self.check_released(context, response, sink);

@@ -1,6 +1,6 @@
 //! What a server writes before its first message, and the choice among the possible causes.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use regex::bytes::Regex;
 
@@ -103,6 +103,9 @@ pub(in crate::analysis::diagnosis) struct StartupOutput {
     serves_stdio: bool,
     /// The server has written a message, or something that was meant as one.
     has_started: bool,
+    /// The mistakes in the command. They are kept, because rules ask at each line of a silent server.
+    missing_script: OnceLock<Option<StartupCause>>,
+    wrong_flags: OnceLock<Option<StartupCause>>,
 }
 
 impl StartupOutput {
@@ -170,9 +173,12 @@ impl StartupOutput {
         if self.has_started {
             return None;
         }
-        missing_script(command)
+        let script = self.missing_script.get_or_init(|| missing_script(command));
+        let flags = self.wrong_flags.get_or_init(|| wrong_flags(command));
+        script
+            .clone()
             .or_else(|| self.cause_of_sign(SignKind::Usage))
-            .or_else(|| wrong_flags(command))
+            .or_else(|| flags.clone())
     }
 
     /// Why a server has exited. `error` is the line of stderr that states the error.

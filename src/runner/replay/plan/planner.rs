@@ -141,7 +141,7 @@ impl Planner<'_> {
     fn on_other_payload(&mut self, at: EventId, payload: &Payload) {
         let indexed = self.session.event(at);
         let needs_step = match indexed.kind {
-            EventKind::Notification(_) => !self.is_about_stopped_call(at),
+            EventKind::Notification => !self.is_about_stopped_call(at),
             EventKind::Noise => payload.is_exact(),
             _ => false,
         };

@@ -167,13 +167,11 @@ impl RefusedSetup {
         http: CurrentHttpExchange,
         sink: &mut FindingSink,
     ) {
-        let is_page = http
-            .response_header("content-type")
-            .is_some_and(|media_type| mentions(media_type, &["text/html"]));
         let is_first_get = may_open_sse(http) && context.view.next_call() == CallId::FIRST;
-        if is_page
+        if (is_handshake(context, http) || is_first_get)
             && http.record.status == Some(200)
-            && (is_handshake(context, http) || is_first_get)
+            && let Some(media_type) = http.response_header("content-type")
+            && mentions(media_type, &["text/html"])
             && let Some(url) = url_of(http)
         {
             let message = format!(
