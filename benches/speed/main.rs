@@ -45,7 +45,8 @@ fn main() -> io::Result<()> {
         ["--play", "stdio-server"] => call::server(),
         ["--play", "http-server"] => http_proxy::server(),
         ["--play", "http-relay", upstream] => http_proxy::relay(upstream),
-        ["--play", "host", ref options @ ..] => run::host(options),
+        // `run` puts its options first.
+        [ref options @ .., "--play", "host"] => run::host(options),
         ["--play", "echo"] => stdio_proxy::echo(),
         ["--play", "relay", log] => stdio_proxy::relay(log.as_ref()),
         [] => measure(BENCHMARKS.iter().map(|(_, run)| *run).collect()),
