@@ -43,13 +43,18 @@ pub(super) async fn run(args: WrapArgs) -> Result<(), CommandError> {
     let mut wrapping = Wrapping::new()?;
     let mut failures = Vec::new();
     for server in &servers {
-        if args.all && (server.is_disabled || server.ignored.is_some()) {
+        if args.all && named::obstacle(server).is_some() {
             let obstacle = named::obstacle(server).unwrap_or_default();
             output::note(&format!("left out {}: {obstacle}", title(server)));
             continue;
         }
         match wrapping.add(server) {
-            Ok(()) => args.note_if_unused(server),
+            Ok(()) => {
+                if let Some(reason) = args.why_unused(server) {
+                    output::note(&format!("{}: {reason}", title(server)));
+                    wrapping.has_unused_entry = true;
+                }
+            }
             Err(error) if args.all => {
                 failures.push(format!("{}: {}", text::escape(&server.name), error.message));
             }
@@ -155,11 +160,13 @@ impl WrapArgs {
             let may_be_for_other_host = server.file().ends_with(".mcp.json")
                 && !server.is_disabled
                 && self.host.or(named::host_in(name)).is_none();
-            if server.ignored.is_some() && self.config.is_none() && !may_be_for_other_host {
+            let is_unread = server.ignored.is_some() || server.awaits_trust();
+            if is_unread && self.config.is_none() && !may_be_for_other_host {
                 let obstacle = named::obstacle(&server).unwrap_or_default();
                 let title = title(&server);
                 return Err(CommandError::usage(format!(
-                    "cannot wrap {title}: {obstacle}"
+                    "cannot wrap {title}: {obstacle}\n\
+                     To change the file anyway, name it with --config"
                 )));
             }
             add_new(&mut servers, vec![server]);
@@ -208,25 +215,24 @@ impl WrapArgs {
         Ok(found)
     }
 
-    /// Says so if the host will not start the server from this entry.
-    fn note_if_unused(&self, server: &ConfiguredServer) {
-        if let Some(obstacle) = named::obstacle(server) {
-            output::note(&format!("{}: {obstacle}", title(server)));
-        } else if let Some(host) = server.host
-            && self.config.is_some()
-        {
-            let context = HostContext {
-                directory: server.project.clone(),
-                ..HostContext::current()
-            };
-            let used = ConfiguredServers::of_host(host, &context).servers;
-            if !used.iter().any(|used| used.is_written_with(server)) {
-                output::note(&format!(
-                    "{}: {host} does not use this entry by itself when it starts in {}",
-                    title(server),
-                    ConfigLocation::file(&server.project),
-                ));
-            }
+    /// Why the host will not start the server from this entry.
+    fn why_unused(&self, server: &ConfiguredServer) -> Option<String> {
+        if self.config.is_none() || named::obstacle(server).is_some() {
+            return named::obstacle(server);
+        }
+        let host = server.host?;
+        let context = HostContext {
+            directory: server.project.clone(),
+            ..HostContext::current()
+        };
+        let search = ServerSearch::new(Some(host), &context);
+        let found = search.servers_without_asking().servers;
+        match found.iter().find(|found| found.is_written_with(server)) {
+            Some(found) => named::obstacle(found),
+            None => Some(format!(
+                "{host} does not use this entry by itself when it starts in {}",
+                ConfigLocation::file(&server.project),
+            )),
         }
     }
 }
@@ -248,6 +254,8 @@ struct Wrapping {
     changed_servers: usize,
     unchanged_servers: usize,
     http_servers: usize,
+    /// Whether a restart is not enough to make the host use one of the entries.
+    has_unused_entry: bool,
 }
 
 impl Wrapping {
@@ -259,6 +267,7 @@ impl Wrapping {
             changed_servers: 0,
             unchanged_servers: 0,
             http_servers: 0,
+            has_unused_entry: false,
         })
     }
 
@@ -311,6 +320,10 @@ impl Wrapping {
         self.edits.save().map_err(CommandError::usage)?;
         let restart = match self.changed_servers {
             0 => None,
+            _ if self.has_unused_entry => Some(
+                "Nothing is recorded until the host uses the entry. Then watch it with: \
+                 mcptick open --latest",
+            ),
             1 => Some("Restart the server in its host, and watch it with: mcptick open --latest"),
             _ => Some("Restart the host, and watch its servers with: mcptick open --latest"),
         };

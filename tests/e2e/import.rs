@@ -315,6 +315,21 @@ fn an_artifact_is_searched_and_nothing_is_extracted() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_link_to_a_file_in_the_same_directory_is_not_checked_again() {
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.path("in")).unwrap();
+    for (file, link) in [("in/one", "in/latest"), ("outside", "in/other")] {
+        sandbox.write(file, OURS);
+        std::os::unix::fs::symlink(sandbox.path(file), sandbox.path(link)).unwrap();
+    }
+    let found = reports(&sandbox, "in");
+    let paths: Vec<_> = found.iter().map(|report| &report["path"]).collect();
+    assert_eq!(paths, ["in/one", "in/other"]);
+    assert_eq!(reports(&sandbox, "in/latest").len(), 1);
+}
+
+#[test]
 fn two_zip_entries_with_the_same_name_are_both_checked() {
     // The library refuses to write such an archive, so the second name is changed afterwards.
     let mut archive = zip(&[("run-1", CLAUDE.as_bytes()), ("run-2", BARE.as_bytes())]);

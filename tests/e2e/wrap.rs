@@ -478,6 +478,43 @@ fn a_file_that_the_host_does_not_read_is_not_changed() {
 }
 
 #[test]
+fn a_folder_that_gemini_does_not_trust_is_changed_only_with_config() {
+    let sandbox = Sandbox::new();
+    let (file, config) = (
+        ".gemini/settings.json",
+        r#"{"mcpServers":{"s":{"command":"x"}}}"#,
+    );
+    let answer = |rule: &str| {
+        let folder = sandbox.path("").canonicalize().unwrap();
+        let rules = json!({ folder.to_str().unwrap(): rule });
+        save(
+            &sandbox,
+            "user/.gemini/trustedFolders.json",
+            rules.to_string(),
+        );
+    };
+    let in_app = |line: &str| {
+        let script = format!("cd app; GEMINI_CLI_HOME=../user '{MCPTICK}' {line}");
+        sandbox.run_program(sandbox.shell(&script))
+    };
+    let path = format!("app/{file}");
+    for rule in ["no answer", "DO_NOT_TRUST"] {
+        answer(rule);
+        save(&sandbox, &path, config);
+        in_app("wrap s").fails(2, &["trust", "--config"]);
+        assert_mentions(in_app("wrap --all gemini").succeeds(), &["No server"]);
+        assert_eq!(text_of(&sandbox, &path), config);
+
+        let named = in_app(&format!("wrap s --config {file}"));
+        assert_mentions(named.succeeds(), &["Wrapped", "until the host uses"]);
+        assert_mentions(&named.stderr, &["trust"]);
+    }
+    answer("TRUST_FOLDER");
+    save(&sandbox, &path, config);
+    assert_mentions(in_app("wrap s").succeeds(), &["Restart the server"]);
+}
+
+#[test]
 fn a_command_line_that_codex_merges_from_two_files_is_not_wrapped() {
     let sandbox = Sandbox::new();
     let app = sandbox.path("app");

@@ -108,6 +108,7 @@ impl SessionSearch {
         } else if kind.is_dir() && (visited.is_named || !path.is_symlink()) {
             let mut entries = fs::read_dir(path)?.collect::<Result<Vec<_>, _>>()?;
             entries.retain(|entry| !is_hidden(&entry.file_name().to_string_lossy()));
+            entries.retain(|entry| !is_link_within(path, &entry.path()));
             entries.sort_by_key(fs::DirEntry::file_name);
             self.tasks.extend(
                 entries
@@ -332,6 +333,22 @@ impl VisitedFile<'_> {
 
 fn is_hidden(name: &str) -> bool {
     (name.starts_with('.') && !matches!(name, "." | "..")) || name == "__MACOSX"
+}
+
+/// Whether `path` is a symbolic link to a file that the search of `directory` finds anyway, as the
+/// link `latest` among Claude Code's logs is.
+fn is_link_within(directory: &Path, path: &Path) -> bool {
+    if !path.is_symlink() {
+        return false;
+    }
+    let (Ok(directory), Ok(target)) = (directory.canonicalize(), path.canonicalize()) else {
+        return false;
+    };
+    target.strip_prefix(directory).is_ok_and(|inside| {
+        inside
+            .iter()
+            .all(|name| !is_hidden(&name.to_string_lossy()))
+    })
 }
 
 fn zip_error(error: zip::result::ZipError) -> ImportError {
