@@ -74,6 +74,10 @@ fn of_process(process: &StartedProcess, name: Option<&str>) -> LaunchFacts {
         started: StartTime::at(process.started),
         pid: Some(process.pid),
         host: host.map(|host| host.cli_name().to_owned()),
+        prompt_at_start: host.and_then(|host| {
+            let program = host_process::position_of(host, &process.command);
+            has_prompt_at_start(host, process.command.get(program..)?)
+        }),
         ..LaunchFacts::default()
     };
     match host {
@@ -107,6 +111,29 @@ fn configured_server(
     servers.find(|server| server.name == name)
 }
 
+/// Whether a host has its first prompt when it starts. `words` are its program and arguments.
+/// `None` if they do not show that, or if the host waits for all servers anyway.
+pub(super) fn has_prompt_at_start(host: HostId, words: &[String]) -> Option<bool> {
+    let has = |names: &[&str]| {
+        let mut given = words.iter().filter_map(|word| word.split('=').next());
+        given.any(|word| names.contains(&word))
+    };
+    // A word that follows an option is taken for its value.
+    let may_have_prompt = words.windows(2).any(|pair| {
+        let takes_value = pair[0].starts_with('-') && pair[0] != "--" && !pair[0].contains('=');
+        !takes_value && !pair[1].starts_with('-')
+    });
+    match host {
+        // Another program sends the prompts, at any time.
+        HostId::ClaudeCode if has(&["--input-format"]) => None,
+        HostId::ClaudeCode if has(&["-p", "--print"]) => Some(true),
+        HostId::Codex if has(&["exec", "e"]) => Some(true),
+        HostId::Codex if has(&["app-server"]) => Some(false),
+        HostId::ClaudeCode | HostId::Codex if !may_have_prompt => Some(false),
+        _ => None,
+    }
+}
+
 /// Adds the settings that a host takes from the server's entry.
 pub(super) fn add_entry_settings(launch: &mut LaunchFacts, server: &ConfiguredServer) {
     let milliseconds = |limit: Option<Duration>| limit?.as_millis().try_into().ok();
@@ -129,4 +156,26 @@ pub(super) fn add_claude_settings(
     launch.waits_longer = has_config && launch.first_turn_wait_ms.is_none();
     launch.start_limit_ms = launch.start_limit_ms.or(milliseconds("MCP_TIMEOUT"));
     launch.tool_limit_ms = launch.tool_limit_ms.or(milliseconds("MCP_TOOL_TIMEOUT"));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_command_line_shows_whether_the_prompt_is_there_at_the_start() {
+        for (host, line, expected) in [
+            (HostId::ClaudeCode, "claude -p hi", Some(true)),
+            (HostId::ClaudeCode, "claude", Some(false)),
+            (HostId::ClaudeCode, "claude --model opus -c", Some(false)),
+            (HostId::ClaudeCode, "claude --model opus hi", None),
+            (HostId::ClaudeCode, "claude -p --input-format=x", None),
+            (HostId::Codex, "codex -c a=b exec hi", Some(true)),
+            (HostId::Codex, "codex -p work", Some(false)),
+            (HostId::Gemini, "gemini -p hi", None),
+        ] {
+            let words: Vec<_> = line.split(' ').map(str::to_owned).collect();
+            assert_eq!(has_prompt_at_start(host, &words), expected, "{line}");
+        }
+    }
 }

@@ -12,6 +12,7 @@ const STDIO: &[u8] = include_bytes!("../../tests/frozen/v1/stdio.jsonl");
 const HTTP: &[u8] = include_bytes!("../../tests/frozen/v1/http.jsonl");
 const LONG_LINE: &[u8] = include_bytes!("../../tests/frozen/v1/long-line.jsonl.gz");
 const LAUNCHES: &[u8] = include_bytes!("../../tests/frozen/v1-additions/launches.jsonl");
+const PROMPT: &[u8] = include_bytes!("../../tests/frozen/v1-additions/prompt.jsonl");
 const SAMPLES: &[u8] = include_bytes!("../../tests/frozen/v1-additions/samples.jsonl");
 
 const EVENTS: &str = "alive auth awaiting-user cancel close deadline deadline-expired end eof error \
@@ -22,7 +23,7 @@ type JsonLine = Map<String, Value>;
 /// Each line as it was written, and as this version would write what it understood of it.
 fn original_and_rewritten_lines() -> Vec<(JsonLine, JsonLine)> {
     let mut file = spool::file().unwrap();
-    let plain = [STDIO, HTTP, LAUNCHES, SAMPLES].concat();
+    let plain = [STDIO, HTTP, LAUNCHES, PROMPT, SAMPLES].concat();
     io::copy(
         &mut plain.as_slice().chain(GzDecoder::new(LONG_LINE)),
         &mut file,
@@ -52,7 +53,7 @@ fn original_and_rewritten_lines() -> Vec<(JsonLine, JsonLine)> {
 #[test]
 fn every_key_of_every_line_and_every_kind_of_event_is_understood() {
     let pairs = original_and_rewritten_lines();
-    assert_eq!(pairs.len(), 368);
+    assert_eq!(pairs.len(), 375);
     for (original, rewritten) in &pairs {
         for (key, value) in original {
             assert_eq!(rewritten.get(key), Some(value), "{key}");

@@ -30,6 +30,9 @@ pub(crate) struct LaunchFacts {
     /// Code's `--mcp-config` or Codex's `required = true`.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) waits_longer: bool,
+    /// Whether the host had its first prompt when it started, if its command line shows that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) prompt_at_start: Option<bool>,
     /// How long the first turn waits for servers, if the user has set that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) first_turn_wait_ms: Option<u64>,

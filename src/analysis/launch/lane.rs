@@ -28,6 +28,8 @@ pub(crate) struct Lane {
     pub(super) transport: TransportKind,
     /// Whether the user told the host to wait longer for this server. `None` if that is not known.
     pub(super) waits_longer: Option<bool>,
+    /// Whether the host had its first prompt when it started. `None` if that is not known.
+    pub(super) prompt_at_start: Option<bool>,
     /// How long the first turn waits for this server, if the user has set a time.
     pub(super) first_turn_wait: Option<Duration>,
     /// The host's limit for this server's start, if the user has set one.

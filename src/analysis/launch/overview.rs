@@ -222,6 +222,7 @@ fn lane_of(group: &LaunchGroup, members: &[(usize, &LaunchMember)]) -> Lane {
             && (facts.host.is_some() || facts.waits_longer)
         {
             lane.waits_longer = Some(facts.waits_longer);
+            lane.prompt_at_start = facts.prompt_at_start;
             lane.first_turn_wait = facts.first_turn_wait_ms.map(Duration::from_millis);
             lane.start_limit = facts.start_limit_ms.map(Duration::from_millis);
         }

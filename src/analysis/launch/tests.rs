@@ -200,6 +200,47 @@ fn the_header_settles_whether_the_host_was_told_to_wait() {
 }
 
 #[test]
+fn a_miss_depends_on_when_the_host_had_its_prompt() {
+    for (client, prompt_at_start, ready, call, words) in [
+        (CLAUDE, "true", 2400, 9000, "Claude Code had its prompt"),
+        (CLAUDE, "true", 2100, 9000, ""),
+        (CLAUDE, "true", 8000, 90_000, "Claude Code had its prompt"),
+        (CODEX, "true", 1400, 9000, ""),
+        (CODEX, "true", 1900, 9000, "Codex had its prompt"),
+        (CLAUDE, "false", 8000, 12_000, ""),
+        (CLAUDE, "false", 8000, 5000, "called another server"),
+        (CLAUDE, "null", 2400, 2200, "called another server"),
+        (CLAUDE, "null", 2400, 9000, ""),
+        (CLAUDE, "null", 8000, 12_000, "If Claude Code had"),
+        (CLAUDE, "null", 8000, 90_000, ""),
+    ] {
+        let facts = format!(
+            r#"header "launch":{{"id":"L","host":"h","prompt_at_start":{prompt_at_start}}}"#
+        );
+        let recordings = [
+            recording("quick", 0, &(startup(client, 400) + &call_at(call))),
+            recording("slow", 0, &(startup(client, ready) + &facts)),
+        ];
+        let message = findings(&recordings, 1).pop().map(|found| found.message);
+        let message = message.unwrap_or_default();
+        let case = format!("{client} {prompt_at_start} {ready} {call}: {message}");
+        assert_eq!(message.is_empty(), words.is_empty(), "{case}");
+        assert!(message.contains(words), "{case}");
+        assert!(findings(&recordings, 0).is_empty(), "{case}");
+    }
+}
+
+#[test]
+fn a_host_without_a_prompt_is_not_said_to_have_begun_its_turn() {
+    let facts = r#"header "launch":{"id":"L","host":"claude-code","prompt_at_start":false}"#;
+    let recordings = [recording("slow", 0, &(startup(CLAUDE, 8000) + facts))];
+    let waiting = launch_at(&recordings, 5000).sentence();
+    assert!(waiting.starts_with("slow is still starting"), "{waiting}");
+    let ended = launch(&recordings).sentence();
+    assert!(ended.ends_with("only an earlier prompt would have missed slow."));
+}
+
+#[test]
 fn redacting_the_labels_does_not_change_the_judgement() {
     let later_request = "9000 client ask 2 prompts/list\n12000 server result 2 {\"prompts\":[]}\n";
     let mut members = members(&[recording(

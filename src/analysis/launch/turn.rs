@@ -8,6 +8,13 @@ use crate::analysis::model::{GAP, TurnPhase};
 
 /// A shorter startup is normal for a Node or Python server on a busy machine.
 const SLOW_STARTUP: Duration = Duration::from_secs(3);
+/// A host's clock for its wait starts a little after its first server, so a server that is later by
+/// less than this may have been in time.
+const DEADLINE_MARGIN: Duration = Duration::from_millis(250);
+/// On a busy machine, Codex has still taken servers that were ready after 1.5 s.
+const MAY_BE_IN_TIME: Duration = Duration::from_millis(1750);
+/// If the first call comes this long after a server was ready, the prompt most likely came late too.
+const LATE_CALL: Duration = Duration::from_secs(30);
 /// A server that starts this long after the first one was added or restarted by the user.
 pub(super) const LATE_START: Duration = Duration::from_secs(30);
 
@@ -126,14 +133,36 @@ impl TurnFacts {
             let is_among_slowest = lane.waited >= self.longest_wait / 2;
             return (is_slow && is_among_slowest).then_some(TurnFault::Held);
         }
-        let has_missed = match (lane.state, self.wait_for(lane)) {
-            // Other rules say why a server failed.
-            (LaneState::Failed(_), _) => false,
-            (LaneState::GivenUp(_), FirstTurnWait::AtMost(wait)) => {
-                is_slow || lane.waited + RACE >= wait
-            }
-            _ => is_slow,
+        self.has_missed(lane).then_some(TurnFault::Missed)
+    }
+
+    /// Whether nothing shows yet that the user has typed a prompt while the server was starting.
+    pub(super) fn may_await_prompt(&self, lane: &Lane) -> bool {
+        lane.prompt_at_start == Some(false)
+            && self.deadline(lane).is_some()
+            && !self.has_call_during(lane)
+    }
+
+    /// Whether a server that was too late by the host's rule deserves a warning.
+    fn has_missed(&self, lane: &Lane) -> bool {
+        // Other rules say why a server failed.
+        if matches!(lane.state, LaneState::Failed(_)) || self.may_await_prompt(lane) {
+            return false;
+        }
+        let is_slow = lane.waited >= SLOW_STARTUP;
+        let FirstTurnWait::AtMost(wait) = self.wait_for(lane) else {
+            return is_slow;
         };
-        has_missed.then_some(TurnFault::Missed)
+        if matches!(lane.state, LaneState::GivenUp(_)) {
+            return is_slow || lane.waited + RACE >= wait;
+        }
+        if self.has_call_during(lane) {
+            return is_slow || lane.waited >= wait;
+        }
+        if lane.prompt_at_start == Some(true) {
+            return lane.waited >= wait.saturating_add(DEADLINE_MARGIN).max(MAY_BE_IN_TIME);
+        }
+        let late_call = self.startup_end(lane).saturating_add(LATE_CALL);
+        is_slow && self.first_call.is_none_or(|call| call < late_call)
     }
 }

@@ -44,17 +44,15 @@ impl Launch {
         let starting = self.starting();
         let Some(turn) = self.turn else {
             return match starting.first() {
-                Some(lane) => format!(
-                    "{} still starting: {} has waited {} for {}{}.",
-                    names_and_verb(&starting, "is", "are"),
-                    self.host_name(),
-                    text::timer(lane.waited),
-                    awaited_answer(lane),
-                    self.limit_clause(lane),
-                ),
+                Some(lane) => self.still_starting(&starting, lane),
                 None => format!("The startup is over: {}.", self.readiness()),
             };
         };
+        if let Some(lane) = starting.first()
+            && starting.iter().all(|lane| turn.may_await_prompt(lane))
+        {
+            return self.still_starting(&starting, lane);
+        }
         let (late, awaited): (Vec<&Lane>, Vec<&Lane>) = starting
             .into_iter()
             .partition(|lane| turn.is_too_late(lane));
@@ -89,7 +87,8 @@ impl Launch {
             let waited = text::duration(lane.waited);
             format!("{} held the first turn for {waited}{others}.", names(&held))
         } else if let Some(lane) = missed.first() {
-            let (doubt, verb) = if turn.has_call_during(lane) {
+            let (doubt, verb) = if turn.has_call_during(lane) || lane.prompt_at_start == Some(true)
+            {
                 ("", "went")
             } else {
                 (", unless the prompt came later", "goes")
@@ -105,6 +104,18 @@ impl Launch {
         } else {
             self.without_fault(turn)
         }
+    }
+
+    /// The sentence for servers whose effect on the first turn is not known. `lane` has waited longest.
+    fn still_starting(&self, lanes: &[&Lane], lane: &Lane) -> String {
+        format!(
+            "{} still starting: {} has waited {} for {}{}.",
+            names_and_verb(lanes, "is", "are"),
+            self.host_name(),
+            text::timer(lane.waited),
+            awaited_answer(lane),
+            self.limit_clause(lane),
+        )
     }
 
     /// The sentence for the servers that the host is waiting for. `lane` has waited longest.
@@ -131,6 +142,11 @@ impl Launch {
         let late: Vec<_> = self.lanes.iter().filter(is_late).collect();
         let doubt = if late.is_empty() {
             String::new()
+        } else if late.iter().all(|lane| turn.may_await_prompt(lane)) {
+            format!(
+                "; only an earlier prompt would have missed {}",
+                names(&late)
+            )
         } else {
             format!(", which may have been too late for {}", names(&late))
         };
@@ -259,6 +275,10 @@ impl Launch {
                      server's tools."
                 )
             }
+            (TurnFault::Missed, _) if lane.prompt_at_start == Some(true) => format!(
+                "{host} had its prompt from the start, so it began its first turn without this \
+                 server's tools."
+            ),
             (TurnFault::Missed, _) => format!(
                 "If {host} had its prompt from the start, it began its first turn without this \
                  server's tools."
