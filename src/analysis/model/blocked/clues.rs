@@ -27,6 +27,8 @@ pub(super) struct WaitClue<'a> {
     pub(super) strength: ClueStrength,
     /// Background work looks the same, so the clue counts only if it began just after a request.
     pub(super) must_follow_request: bool,
+    /// The server has also begun the same connection or command without a request.
+    pub(super) also_runs_unasked: bool,
     /// The helper that has the clue or is the child's parent. `None` stands for the server.
     pub(super) helper: Option<&'a TrackedProcess>,
 }
@@ -98,6 +100,7 @@ impl<'a> WaitClue<'a> {
             start,
             strength,
             must_follow_request: false,
+            also_runs_unasked: false,
             helper: None,
         }
     }
@@ -110,6 +113,20 @@ pub(super) fn may_wait_in(process: &TrackedProcess, kinds: &[ThreadWait]) -> boo
         || waits
             .iter()
             .any(|wait| *wait == ThreadWait::Unknown || kinds.contains(wait))
+}
+
+/// Whether a main thread sleeps on this very clue, which no background job would make it do.
+pub(super) fn holds_main_thread(clue: &WaitClue, tree: &SampledTree) -> bool {
+    match clue.fact {
+        ClueFact::Socket(socket, _) => {
+            socket.is_blocking && clue.process.facts.waits.first() == Some(&ThreadWait::Socket)
+        }
+        ClueFact::Child => {
+            let parent = tree.ancestors(clue.process).next();
+            parent.is_some_and(|parent| parent.facts.waits.first() == Some(&ThreadWait::Child))
+        }
+        ClueFact::Cpu | ClueFact::Lock(_) => false,
+    }
 }
 
 /// The clues of the server and its helpers. The sample holds until the time `until`.

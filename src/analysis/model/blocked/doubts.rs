@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::clues::{CLOCK_ERROR, ClueFact, ClueStart, ClueStrength, MILLISECOND, WaitClue};
+use super::clues::{SocketWait, holds_main_thread};
 use super::roles::{is_javascript, reads_stdin};
 use super::ties::{TiedClue, TiedSample, worker_busy_since};
 use crate::analysis::model::CallId;
@@ -97,6 +98,10 @@ impl TiedSample<'_> {
         };
         let asked = self.asked(call);
         let began = match (clue.fact, clue.start) {
+            // A background thread can sleep on a socket too.
+            (ClueFact::Socket(..), ClueStart::At(time)) if !holds_main_thread(clue, self.tree) => {
+                Some(time)
+            }
             _ if clue.strength == ClueStrength::Proven => return false,
             (ClueFact::Child | ClueFact::Cpu, ClueStart::At(time)) => Some(time),
             (ClueFact::Cpu, ClueStart::Seen(seen)) => {
@@ -109,6 +114,34 @@ impl TiedSample<'_> {
         };
         // A job that repeats begins at most once in the time that one run takes.
         began.is_some_and(|began| may_be_chance(began - asked, self.until - began))
+    }
+
+    /// Whether a call began a connection or child besides `best`. One may be background work.
+    pub(super) fn has_other_wait(&self, best: &TiedClue, clues: &[&TiedClue]) -> bool {
+        let is_other_wait = |other: &WaitClue| match (best.clue.fact, other.fact) {
+            // A client may try several addresses of one host at once.
+            (
+                ClueFact::Socket(first, SocketWait::Connecting),
+                ClueFact::Socket(second, SocketWait::Connecting),
+            ) => first.port != second.port,
+            (ClueFact::Socket(first, _), ClueFact::Socket(second, _)) => {
+                first.peer() != second.peer()
+            }
+            (ClueFact::Child, ClueFact::Socket(..)) | (ClueFact::Socket(..), ClueFact::Child) => {
+                true
+            }
+            // A loop that began with the call explains the wait as well.
+            (ClueFact::Child | ClueFact::Socket(..), ClueFact::Cpu) => {
+                best.clue.strength < ClueStrength::Proven
+            }
+            _ => false,
+        };
+        !holds_main_thread(&best.clue, self.tree)
+            && clues.iter().any(|other| {
+                other.calls == best.calls
+                    && other.clue.strength > ClueStrength::Possible
+                    && is_other_wait(&other.clue)
+            })
     }
 
     /// Whether the computing of a JavaScript process may be a timer's or a worker's. A handler that

@@ -9,6 +9,8 @@
 //! | `ties` | Ties each clue to the call that it began with |
 //! | `verdict` | Chooses the cause of one call, which `wording` puts in words |
 //!
+//! `repeats` and `doubts` weaken the clues that background work explains too.
+//!
 //! A new kind of cause needs a fact in `platform::inspect::facts`, a `ClueFact`, a [`BlockedKind`]
 //! with its words in `wording`, and cases in `tests/rules/hangs.txt`.
 
@@ -16,6 +18,7 @@ mod blocked_on;
 mod clues;
 mod doubts;
 mod query;
+mod repeats;
 mod roles;
 #[cfg(test)]
 mod tests;

@@ -15,7 +15,7 @@ use crate::recording::EventSource;
 use crate::recording::sample::{RecordedMicros, ThreadWait};
 
 /// What begins this soon after a request is taken to begin with that request.
-const JUST_AFTER: RecordedMicros = 750 * MILLISECOND;
+pub(super) const JUST_AFTER: RecordedMicros = 750 * MILLISECOND;
 /// The server may handle requests in any order if they are closer together than this.
 const TOGETHER: RecordedMicros = 40 * MILLISECOND;
 /// A handler's background work may begin this long after the handler has answered.
@@ -234,6 +234,7 @@ impl<'a> TiedSample<'a> {
         if calls.is_empty() {
             return None;
         }
+        clue = self.without_background_job(clue, time, latest)?;
         let has_ended_origin = calls.len() < origins.len();
         let is_from_startup = time < ready - BEFORE_READY;
         let may_be_older =

@@ -57,6 +57,7 @@ impl<'a> TiedSample<'a> {
                     let has_rival = !best.rivals.is_empty() || !best.unlikely_rivals.is_empty();
                     let is_certain = has_one_choice
                         && !has_rival
+                        && !self.has_other_wait(best, &clues)
                         && !self.may_be_background_work(&best.clue, call);
                     writer.clue(&best.clue, is_certain)
                 }

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::blocked_on::{BlockedKind, BlockedOn, WaitDetails, WhyUnknown};
-use super::clues::{ClueFact, ClueStart, ClueStrength, SocketWait, WaitClue, own_clues};
+use super::clues::{ClueFact, ClueStart, ClueStrength, SocketWait, WaitClue};
+use super::clues::{holds_main_thread, own_clues};
 use super::roles::{awaited_children, program, reads_stdin};
 use super::ties::TiedSample;
 use crate::analysis::model::CallId;
@@ -42,6 +43,9 @@ const QUEUED_ADVICE: &str = "That handler blocks the server's event loop or its 
 const UNREAD_ADVICE: &str = "Find what keeps the server from reading its stdin.";
 const IDLE_ADVICE: &str = "Look in the handler for a deadlock, a long sleep, a promise or future \
     that is never completed, or a path that returns without an answer.";
+/// Follows the advice for a connection or child. No sample can show that the handler awaits it.
+const BACKGROUND_ADVICE: &str = " If that is background work which the handler does not wait for, \
+    look in the handler for a deadlock.";
 /// Follows advice that sends the user to the code, unless stacks were recorded during the call.
 pub(crate) const STACKS_HINT: &str = " --stacks shows where the code is.";
 
@@ -143,7 +147,19 @@ impl<'a> CauseWriter<'a> {
         }
         if !is_certain {
             cause.brief.insert_str(0, "maybe ");
-            cause.sentence += " That is the likely cause, but the samples do not prove it.";
+            cause.sentence += if clue.also_runs_unasked {
+                " The server also does that without a request, so the samples do not prove that \
+                 this call waits for it."
+            } else {
+                " That is the likely cause, but the samples do not prove it."
+            };
+        }
+        let is_tied_by_time = matches!(clue.fact, ClueFact::Socket(..) | ClueFact::Child)
+            && !holds_main_thread(clue, self.sample.tree)
+            && cause.kind != BlockedKind::Stopped
+            && self.sample.ready.is_some();
+        if is_tied_by_time && let Some(advice) = &mut cause.advice {
+            advice.push_str(BACKGROUND_ADVICE);
         }
         cause
     }
