@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::analysis::Analysis;
-use super::finding::Finding;
+use super::finding::{Finding, Severity};
 use super::rule::Rule;
 use crate::analysis::model::{Cursor, EventId, RowKind};
 use crate::recording::{Event, Header, LineLocation, RecordingMode, TransportKind};
@@ -166,6 +166,61 @@ fn each_case_gives_exactly_its_findings() {
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// How many of 300 simulated sessions get a `head-of-line` warning. `duration` gives the time of a
+/// call from the tool's number and a random number. Unless `is_serial`, no call waits for another.
+fn sessions_with_head_of_line(is_serial: bool, duration: fn(u64, u64) -> u64) -> usize {
+    let mut state = 1_u64;
+    let mut random = |limit: u64| {
+        state = state
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1);
+        (state >> 33) % limit
+    };
+    let mut warned = 0;
+    for _ in 0..300 {
+        let (mut sent, mut answered) = (100, 0);
+        let mut lines = Vec::new();
+        for id in 1..4 + random(26) {
+            sent += random(1500);
+            let tool = random(10);
+            let start = if is_serial { sent.max(answered) } else { sent };
+            answered = start + duration(tool, random(3000));
+            lines.push((sent, format!("client call {id} t{tool}")));
+            lines.push((answered, format!(r#"server result {id} {{"content":[]}}"#)));
+        }
+        lines.sort_by_key(|(time, _)| *time);
+        let mut case = RuleCase::parse("# simulated\nlegacy");
+        for (time, line) in lines {
+            case.script += &format!("{time} {line}\n");
+        }
+        let analysis = case.analyse();
+        let found = analysis.findings(cursor_at_end(&analysis, true)).list;
+        let is_warning = |finding: &Finding| {
+            finding.rule == Rule::HEAD_OF_LINE && finding.severity > Severity::Info
+        };
+        warned += usize::from(found.iter().any(is_warning));
+    }
+    warned
+}
+
+#[test]
+fn head_of_line_tells_a_serial_server_from_chance() {
+    let all_slow = |_, random| 600 + random;
+    let mostly_quick = |tool, random| {
+        if tool < 7 {
+            1 + random % 8
+        } else {
+            1000 + random
+        }
+    };
+    let counts = [
+        sessions_with_head_of_line(false, all_slow),
+        sessions_with_head_of_line(false, mostly_quick),
+        sessions_with_head_of_line(true, mostly_quick),
+    ];
+    assert!(counts[0] + counts[1] <= 2 && counts[2] >= 240, "{counts:?}");
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod credentials;
 mod eras;
 mod first_turn;
 mod framing;
+mod head_of_line;
 mod headers;
 mod host_tools;
 mod ids;
@@ -76,7 +77,7 @@ pub(super) fn all() -> Box<dyn RuleCheck> {
         check::<lists::NoCalls>(),
         check::<same_error::SameError>(),
         check::<latency::FirstCallSlow>(),
-        check::<latency::HeadOfLine>(),
+        check::<head_of_line::HeadOfLine>(),
         check::<listens::ListenWait>(),
         check::<listens::ListenUnacknowledged>(),
         check::<cancels::GaveUp>(),
