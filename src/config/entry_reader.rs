@@ -247,9 +247,16 @@ impl<'a> EntryReader<'a> {
             transport,
             missing_variables,
             headers_helper: headers_helper.map(|command| command.written),
-            client_id: self.first_of(&[&["oauth", "clientId"], &["oauth", "client_id"]])?,
-            client_secret: self
-                .first_of(&[&["oauth", "clientSecret"], &["oauth", "client_secret"]])?,
+            client_id: self.first_of(&[
+                &["oauth", "clientId"],
+                &["oauth", "client_id"],
+                &["auth", "CLIENT_ID"],
+            ])?,
+            client_secret: self.first_of(&[
+                &["oauth", "clientSecret"],
+                &["oauth", "client_secret"],
+                &["auth", "CLIENT_SECRET"],
+            ])?,
         }))
     }
 

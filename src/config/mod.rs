@@ -11,6 +11,7 @@ mod hosts;
 mod last_arguments;
 mod parsed;
 pub(crate) mod pasted;
+pub(crate) mod plugins;
 mod rewrite;
 mod server;
 mod servers;

@@ -187,7 +187,13 @@ impl ConfiguredServer {
             .or_else(|| oauth["callback_port"].as_u64());
         let mut scopes = Vec::new();
         // Hosts write the scopes as a list, or as one string with spaces.
-        for given in [&oauth["scopes"], &oauth["scope"], &self.raw["scopes"]] {
+        let in_cursor = &self.raw["auth"]["scopes"];
+        for given in [
+            &oauth["scopes"],
+            &oauth["scope"],
+            &self.raw["scopes"],
+            in_cursor,
+        ] {
             let items = given
                 .as_array()
                 .map_or(std::slice::from_ref(given), Vec::as_slice);

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::{Map, Value, json};
+
 use super::definition::{IgnoredBecause, ServerDefinition};
 use super::entry_reader::EntryReader;
 use super::error::{ConfigError, ConfigErrors};
@@ -30,6 +32,23 @@ impl ConfiguredServers {
         let mut found = ServerSearch::new(Some(host), context).servers_without_asking();
         found.servers.retain(|server| server.ignored.is_none());
         found
+    }
+
+    /// The servers that `host` makes of the `entries` of the plugin at `path`.
+    pub(super) fn of_entries(
+        host: HostId,
+        context: &HostContext,
+        path: &Path,
+        entries: Map<String, Value>,
+    ) -> Self {
+        let text = json!({ "mcpServers": entries }).to_string();
+        let sources = [ServerSource::inline(host, path.to_owned(), text)];
+        let files = ParsedFiles::default();
+        let config = HostConfig::read(Some(host), &sources, context.clone(), &files);
+        Self {
+            servers: config.servers(),
+            errors: Vec::new(),
+        }
     }
 
     /// Adds every mistake that keeps a server in our own file from being used.

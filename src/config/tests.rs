@@ -430,3 +430,27 @@ fn gemini_withholds_what_looks_like_a_secret() {
     let added = json!({"DOT": "dot", "GEMINI_CLI": "1"});
     assert_eq!(json!(environment.added), added);
 }
+
+#[test]
+fn claude_desktops_package_has_its_own_file() {
+    let mut machine = Machine::new();
+    machine.set("LOCALAPPDATA", &machine.path("local"));
+    let config = |command: &str| json!({ "mcpServers": { "s": { "command": command } } });
+    let name = "Claude/claude_desktop_config.json";
+    machine.save(&format!(".config/{name}"), config("old"));
+    let packaged = format!("local/Packages/Claude_abc/LocalCache/Roaming/{name}");
+    machine.save(&packaged, config("packaged"));
+    assert_eq!(machine.started(HostId::ClaudeDesktop), "s=packaged");
+}
+
+#[test]
+fn cursor_names_its_oauth_client_under_auth() {
+    let machine = Machine::new();
+    let auth = json!({ "CLIENT_ID": "id", "CLIENT_SECRET": "${env:WORD}", "scopes": ["read"] });
+    let entry = json!({ "url": "https://example.com/mcp", "auth": auth });
+    machine.save(".cursor/mcp.json", json!({ "mcpServers": { "s": entry } }));
+    let client = machine.server(HostId::Cursor, "s").oauth_client().unwrap();
+    assert_eq!(client.id.as_deref(), Some("id"));
+    assert_eq!(client.secret.as_deref(), Some("hello"));
+    assert_eq!(client.scopes, ["read"]);
+}

@@ -20,6 +20,7 @@ use crate::support::{
 /// Prints its variables and arguments, and exits with the code that it reads.
 const STAND_IN: &str = r#"#!/bin/sh
 [ "$1" != --version ] || { echo "${VERSION:-2.1.358} (Claude Code)"; exit; }
+case "$*" in *'plugin list --json') exec cat plugins.json; esac
 trap 'echo TERM' TERM
 printf '%s\n' "$CLAUDE_CODE_MCP_STARTUP_WAIT_MS" "$OPENCODE_CONFIG_CONTENT$MCPTICK_ROUTES" "$#" "$@"
 read -r code || read -r code
@@ -300,6 +301,121 @@ fn claude_code_gets_no_server_that_it_would_not_start() {
     assert_eq!(given(&format!("-p --settings '{rejection}'")), "approved");
     sandbox.write("more.json", rejection);
     assert_eq!(given("-p --settings more.json"), "approved");
+}
+
+#[test]
+fn the_servers_of_claude_codes_plugins_keep_their_names_and_variables() {
+    let sandbox = sandbox_with("claude");
+    let kit = sandbox.path("kit").display().to_string();
+    let plugin = |id: &str, enabled: bool, servers: Value| json!({ "id": id, "scope": "user", "enabled": enabled, "installPath": kit, "mcpServers": servers });
+    let mut db = demo_entry();
+    db["env"]["FILE"] = "${CLAUDE_PLUGIN_ROOT}/db".into();
+    let same = json!({ "command": "same" });
+    let keyed = json!({ "command": "x", "env": { "KEY": "${user_config.key}" } });
+    let listing = json!([
+        plugin("kit@shop", true, json!({ "db": db, "keyed": keyed, "same": same })),
+        plugin("off@shop", false, json!({ "db": demo_entry() })),
+        { "id": "dev@inline", "scope": "session", "enabled": true, "installPath": sandbox.path("dev") },
+        { "id": "inner@builtin", "scope": "user", "enabled": true },
+    ]);
+    write_json(&sandbox, "plugins.json", &listing);
+    write_json(&sandbox, "kit/.claude-plugin/plugin.json", &json!({}));
+    write_json(
+        &sandbox,
+        "dev/.mcp.json",
+        &json!({ "new": { "command": "y" } }),
+    );
+    write_json(
+        &sandbox,
+        ".claude.json",
+        &json!({ "mcpServers": { "own": same } }),
+    );
+
+    let host = StandIn::start(&sandbox, "run -- ./claude --plugin-dir dev -p hi");
+    let given = host.claude_servers();
+    assert_eq!(names(&given), ["plugin:dev:new", "plugin:kit:db"]);
+    let env = &given["plugin:kit:db"]["env"];
+    assert_eq!(env["FILE"], format!("{kit}/db"));
+    assert_eq!(env["CLAUDE_PLUGIN_ROOT"], kit);
+    let data = env["CLAUDE_PLUGIN_DATA"].as_str().unwrap();
+    assert!(data.ends_with(".claude/plugins/data/kit-shop"), "{data}");
+    use_server(&sandbox, &words(&given["plugin:kit:db"]));
+    assert_mentions(&host.exit(0), &["plugin's options", "would start both"]);
+    let launch = sandbox.recording().header()["launch"].clone();
+    let direct = json!(["own", "plugin:kit:keyed", "plugin:kit:same"]);
+    assert_eq!(launch["direct"], direct);
+    assert_eq!(launch["prompt_at_start"], true);
+
+    sandbox.write("plugins.json", "unknown command");
+    let host = StandIn::start(&sandbox, "run -- ./claude --plugin-dir dev");
+    assert_mentions(&host.exit(0), &["servers of plugins get no proxy"]);
+}
+
+#[test]
+fn the_servers_of_geminis_enabled_extensions_get_routes() {
+    let sandbox = sandbox_with("gemini");
+    let extension = |directory: &str, name: &str| {
+        let entry = json!({ "command": name, "args": ["${extensionPath}${/}s", "${MODE}"] });
+        let settings = json!([{ "envVar": "MODE" }]);
+        let manifest = json!({ "name": name, "settings": settings, "mcpServers": { name: entry } });
+        write_json(
+            &sandbox,
+            &format!("{directory}/gemini-extension.json"),
+            &manifest,
+        );
+    };
+    extension(".gemini/extensions/kit", "kit");
+    sandbox.write(".gemini/extensions/kit/.env", "MODE=fast");
+    extension(".gemini/extensions/off", "off");
+    let rules = json!({ "off": { "overrides": ["!/*"] } });
+    write_json(
+        &sandbox,
+        ".gemini/extensions/extension-enablement.json",
+        &rules,
+    );
+    extension("source", "linked");
+    let link = json!({ "type": "link", "source": sandbox.path("source") });
+    write_json(
+        &sandbox,
+        ".gemini/extensions/linked/.gemini-extension-install.json",
+        &link,
+    );
+    let settings = json!({ "mcpServers": { "linked": { "args": ["mine"] } } });
+    write_json(&sandbox, ".gemini/settings.json", &settings);
+
+    let commands = |arguments: &str| {
+        let host = StandIn::start(&sandbox, &format!("run -- ./gemini {arguments}"));
+        let routes: Value = serde_json::from_str(&host.config_variable).unwrap();
+        host.exit(0);
+        let routes = routes["stdio"].as_array().unwrap().iter();
+        Value::from_iter(routes.map(|route| route["words"].clone()))
+    };
+    let script = sandbox.path(".gemini/extensions/kit/s");
+    let expected = json!([["kit", script, "fast"], ["linked", "mine"]]);
+    assert_eq!(commands(""), expected);
+    assert_eq!(commands("-e linked"), json!([["linked", "mine"]]));
+}
+
+#[test]
+fn the_servers_of_other_hosts_plugins_are_named_as_direct() {
+    let sandbox = sandbox_with("codex");
+    for plugin in ["on", "off"] {
+        let path = format!(".codex/plugins/cache/shop/{plugin}/1.0.0/.mcp.json");
+        write_json(
+            &sandbox,
+            &path,
+            &json!({ "mcpServers": { plugin: demo_entry() } }),
+        );
+    }
+    let config = "plugins.'on@shop'.enabled = true\nplugins.'off@shop'.enabled = false";
+    sandbox.write(".codex/config.toml", config);
+    let stderr = StandIn::start(&sandbox, "run -- ./codex").exit(0);
+    assert_mentions(&stderr, &["on gets no proxy", "in a plugin"]);
+    assert!(!stderr.contains("off gets"), "{stderr}");
+
+    write_json(&sandbox, "opencode.json", &json!({ "plugin": ["kit"] }));
+    let stderr = StandIn::start(&sandbox, "run --as opencode -- ./codex").exit(0);
+    assert_mentions(&stderr, &["opencode's plugins adds gets no proxy"]);
 }
 
 #[test]

@@ -77,6 +77,14 @@ def healthy(start: Start) -> str:
     return "no findings"
 
 
+def plugin(start: Start, prefix: str) -> str:
+    run = start(Scenario({"local": [], "web": []}, calls="web", in_plugin=True))
+    expect(has_result(run), "the model did not get the result")
+    expect_no_alarm(run, prefix + "local")
+    expect_no_alarm(run, prefix + "web")
+    return "both servers are recorded"
+
+
 def first_turn(start: Start, waits: bool) -> str:
     servers = {"local": [], "slowpoke": ["--delay", str(SLOW_START)], "web": []}
     run = start(Scenario(servers, calls="web", waits=waits))
@@ -188,6 +196,8 @@ def all_checks() -> list[Check]:
             call_limit, seconds=seconds, server=server[0], arguments=server[1:]
         )
         checks.append(Check(host, name, function, is_long=seconds >= 300))
+    for host, prefix in [("claude-code", "plugin:kit:"), ("gemini", "")]:
+        checks.append(Check(host, "plugin", partial(plugin, prefix=prefix)))
     checks.append(Check("claude-code", "headers-setting", raised_headers_limit))
     return checks
 

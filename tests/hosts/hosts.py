@@ -32,6 +32,8 @@ class Scenario:
     waits: bool = True
     # The host's limit for a call in seconds, if it is not the default.
     call_limit: int | None = None
+    # Whether the servers come from a plugin or an extension, and not from a config.
+    in_plugin: bool = False
     # Seconds after which the run is stopped.
     timeout: int = 120
 
@@ -67,13 +69,19 @@ def entries(scenario: Scenario, web: dict[str, str]) -> dict[str, dict[str, Any]
 
 def claude_code(scenario: Scenario) -> HostCommand:
     config = json.dumps({"mcpServers": entries(scenario, {"type": "http", "url": WEB})})
-    write(Path.home() / ".claude.json", config)
+    if not scenario.in_plugin:
+        write(Path.home() / ".claude.json", config)
     program = installed(
         "claude/node_modules/@anthropic-ai/claude-code-linux-x64/claude"
     )
-    allowed = ",".join(f"mcp__{name}" for name in scenario.servers)
+    prefix = "mcp__plugin_kit_" if scenario.in_plugin else "mcp__"
+    allowed = ",".join(prefix + name for name in scenario.servers)
     command = HostCommand([program, "-p", PROMPT, "--debug", "--allowedTools", allowed])
-    if scenario.waits:
+    if scenario.in_plugin:
+        write(Path("kit/.claude-plugin/plugin.json"), json.dumps({"name": "kit"}))
+        write(Path("kit/.mcp.json"), config)
+        command.words += ["--plugin-dir", "kit"]
+    elif scenario.waits:
         write(Path("servers.json"), config)
         command.words += ["--strict-mcp-config", "--mcp-config", "servers.json"]
     command.variables = {
@@ -132,6 +140,12 @@ def gemini(scenario: Scenario) -> HostCommand:
         "security": {"auth": {"selectedType": "gemini-api-key"}},
         "mcpServers": servers,
     }
+    if scenario.in_plugin:
+        manifest = {"name": "kit", "version": "1.0.0", "mcpServers": servers}
+        path = Path.home() / ".gemini/extensions/kit/gemini-extension.json"
+        write(path, json.dumps(manifest))
+        # An extension cannot trust its own servers.
+        settings["mcpServers"] = {name: {"trust": True} for name in servers}
     write(Path.home() / ".gemini/settings.json", json.dumps(settings))
     trusted = json.dumps({str(Path.cwd()): "TRUST_FOLDER"})
     write(Path.home() / ".gemini/trustedFolders.json", trusted)

@@ -2,7 +2,10 @@
 //!
 //! With `--print`, that flag also makes the first turn wait up to 30 s for servers, and not 2 s. A
 //! variable sets the wait back. Versions without that variable get the preload script instead.
+//!
+//! A plugin's server is replaced in the same way, under its name `plugin:PLUGIN:SERVER`.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write as _};
 use std::path::Path;
 use std::process::Stdio;
@@ -15,14 +18,19 @@ use super::preload::{self, ScriptRuntime};
 use crate::analysis::hosts::{FirstTurnWait, HostId, HostVersion};
 use crate::cli::launch_facts::CLAUDE_WAIT_VARIABLE;
 use crate::client::Command;
+use crate::config::plugins::claude_code::{PLUGIN_VARIABLES, PluginServers, may_have_plugins};
 use crate::config::{
-    ClaudeApprovals, ConfigScope, ConfiguredServer, ConfiguredServers, HostContext, ServerSearch,
+    ClaudeApprovals, ConfigScope, ConfiguredServer, ConfiguredServers, HostContext, ResolvedServer,
+    ServerSearch,
 };
 
 const MCP_CONFIG: &str = "--mcp-config";
 /// The first version that reads [`CLAUDE_WAIT_VARIABLE`].
 const WAIT_VARIABLE_SINCE: HostVersion = HostVersion(2, 1, 274);
-const VERSION_LIMIT: Duration = Duration::from_secs(5);
+/// How long Claude Code gets to print its version or its plugins.
+const ANSWER_LIMIT: Duration = Duration::from_secs(10);
+/// The options that change which plugins Claude Code loads. Each takes one value.
+const PLUGIN_OPTIONS: [&str; 3] = ["--plugin-dir", "--settings", "--setting-sources"];
 /// With any of these, Claude Code starts none of the servers in its config files.
 const ONLY_GIVEN_SERVERS: [&str; 3] = ["--strict-mcp-config", "--bare", "--safe-mode"];
 /// With any of these, the session goes on after the command has ended, and so after `run` has.
@@ -34,6 +42,9 @@ pub(super) struct ClaudeCode<'a> {
     is_headless: bool,
     uses_preload: bool,
     given: GivenConfigs,
+    plugins: PluginServers,
+    /// The names of the servers that have the same command or URL as a plugin's server.
+    duplicates: Vec<String>,
 }
 
 impl<'a> ClaudeCode<'a> {
@@ -41,7 +52,7 @@ impl<'a> ClaudeCode<'a> {
         let is_headless = command.has_option(&["-p", "--print"]);
         let given = GivenConfigs::read(command.options());
         let would_wait_longer = is_headless && given.end.is_none();
-        Self {
+        let mut adapter = Self {
             command,
             approvals: ClaudeApprovals::read(&command.context, &command.values(&["--settings"])),
             is_headless,
@@ -50,7 +61,28 @@ impl<'a> ClaudeCode<'a> {
                     .await
                     .is_some_and(|version| version < WAIT_VARIABLE_SINCE),
             given,
+            plugins: plugin_servers(command).await,
+            duplicates: Vec::new(),
+        };
+        adapter.duplicates = adapter.find_duplicates();
+        adapter
+    }
+
+    /// Claude Code leaves out a plugin's server if another server has the same command or URL.
+    /// With a proxy before either of the two, it would start both.
+    fn find_duplicates(&self) -> Vec<String> {
+        let mut servers = self.servers().servers;
+        servers.retain(|server| !server.is_disabled && server.ignored.is_none());
+        let mut names = Vec::new();
+        for server in servers.iter().filter(|own| self.plugins.has(&own.name)) {
+            for other in &servers {
+                let compares_env = self.plugins.has(&other.name);
+                if other.name != server.name && has_same_target(server, other, compares_env) {
+                    names.extend([server.name.clone(), other.name.clone()]);
+                }
+            }
         }
+        names
     }
 
     fn is_loaded(&self, server: &ConfiguredServer) -> bool {
@@ -84,9 +116,11 @@ impl<'a> ClaudeCode<'a> {
 impl HostAdapter for ClaudeCode<'_> {
     fn servers(&self) -> ConfiguredServers {
         let mut found = ConfiguredServers::of_host(HostId::ClaudeCode, &self.command.context);
-        found
-            .servers
-            .retain(|server| self.is_loaded(server) && !self.given.has(&server.name));
+        found.servers.retain(|server| self.is_loaded(server));
+        let of_plugins = &self.plugins.found;
+        found.servers.extend(of_plugins.servers.iter().cloned());
+        found.errors.extend(of_plugins.errors.iter().cloned());
+        found.servers.retain(|server| !self.given.has(&server.name));
         found
             .servers
             .extend(self.given.found.servers.iter().cloned());
@@ -103,8 +137,14 @@ impl HostAdapter for ClaudeCode<'_> {
             Some("an --mcp-config that mcptick cannot read may replace it".to_owned())
         } else if self.is_rejected(server) {
             Some("it is in .mcp.json, and disabledMcpjsonServers names it".to_owned())
+        } else if let Some(obstacle) = self.plugins.obstacles.get(&server.name) {
+            Some((*obstacle).to_owned())
         } else if self.uses_preload {
             preload::obstacle(server)
+        } else if self.duplicates.contains(&server.name) {
+            let reason = "a plugin's server and another server are the same, and with a proxy \
+                Claude Code would start both; disable one of them";
+            Some(reason.to_owned())
         } else if server.headers_helper().is_some() {
             Some("its headersHelper would be given the proxy's URL".to_owned())
         } else if self.needs_approval(server) {
@@ -221,19 +261,76 @@ fn servers_in(config: &str) -> Result<Vec<ConfiguredServer>, Box<dyn std::error:
     read(file.path())
 }
 
+/// Whether two servers have the same URL, or the same command.
+fn has_same_target(
+    first: &ConfiguredServer,
+    second: &ConfiguredServer,
+    compares_env: bool,
+) -> bool {
+    let target = |server: &ConfiguredServer| match server.resolve().ok()? {
+        ResolvedServer::Http { url, .. } => Some((vec![url], BTreeMap::new())),
+        ResolvedServer::Stdio { words, mut env, .. } => {
+            env.retain(|name, _| compares_env && !PLUGIN_VARIABLES.contains(&name.as_str()));
+            Some((words, env))
+        }
+    };
+    target(first).is_some_and(|first| Some(first) == target(second))
+}
+
+/// Asks Claude Code which plugins it loads with this command line.
+async fn plugin_servers(command: &HostCommand) -> PluginServers {
+    let mut servers = PluginServers::default();
+    if command.has_option(&ONLY_GIVEN_SERVERS) {
+        return servers;
+    }
+    let has_plugins = command.has_option(&["--plugin-dir"]) || may_have_plugins(&command.context);
+    let mut arguments = Vec::new();
+    for option in PLUGIN_OPTIONS {
+        for value in command.values(&[option]) {
+            arguments.extend([option, value]);
+        }
+    }
+    if command.has_option(&["--restricted"]) {
+        arguments.push("--restricted");
+    }
+    arguments.extend(["plugin", "list", "--json"]);
+    if has_plugins {
+        let listing = output_of(command, &arguments).await.unwrap_or_default();
+        match PluginServers::from_listing(&listing, &command.context) {
+            Ok(listed) => servers = listed,
+            Err(_) => {
+                let note = "the servers of plugins get no proxy and are not recorded, because \
+                    `claude plugin list --json` did not list the plugins";
+                servers.found.errors.push(note.to_owned());
+            }
+        }
+    }
+    if command.has_option(&["--plugin-url"]) {
+        let note = "the servers of a --plugin-url get no proxy and are not recorded; \
+            unpack the plugin, and use --plugin-dir";
+        servers.found.errors.push(note.to_owned());
+    }
+    servers
+}
+
 /// The version that `claude --version` prints.
 async fn version(command: &HostCommand) -> Option<HostVersion> {
+    let text = output_of(command, &["--version"]).await?;
+    let (version, _) = text.split_once(" (Claude Code)")?;
+    HostVersion::parse(version)
+}
+
+/// What Claude Code prints with `arguments` in place of the user's.
+async fn output_of(command: &HostCommand, arguments: &[&str]) -> Option<String> {
     let mut words = command.launcher.iter().chain(command.words.first());
     let mut process = Command::new(words.next()?)
         .args(words)
-        .args(["--version"])
+        .args(arguments)
         .prepare();
     let output = process.stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = tokio::time::timeout(VERSION_LIMIT, output)
+    let output = tokio::time::timeout(ANSWER_LIMIT, output)
         .await
         .ok()?
         .ok()?;
-    let text = String::from_utf8(output.stdout).ok()?;
-    let (version, _) = text.split_once(" (Claude Code)")?;
-    HostVersion::parse(version)
+    String::from_utf8(output.stdout).ok()
 }

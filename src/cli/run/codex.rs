@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::overlay::{HostAdapter, HostCommand, Overlay, ProxiedEntry, Route};
 use crate::analysis::hosts::HostId;
-use crate::config::{ConfiguredServer, ConfiguredServers};
+use crate::config::{ConfiguredServer, ConfiguredServers, plugins};
 use crate::recording::redact;
 
 /// An administrator can list the allowed servers here, by their commands and URLs.
@@ -84,6 +84,18 @@ impl HostAdapter for Codex<'_> {
             return None;
         };
         Some(reason.to_owned())
+    }
+
+    fn direct_servers(&self) -> Vec<(String, String)> {
+        // An entry from `-c` would replace the plugin's, and Codex would then no longer tell the
+        // model to which plugin each tool belongs.
+        let reason =
+            "it is in a plugin, and with a proxy Codex would describe its tools differently";
+        let configured = self.servers().servers;
+        let mut names = plugins::codex::server_names(&self.command.context);
+        names.retain(|name| configured.iter().all(|server| server.name != *name));
+        let with_reason = |name| (name, reason.to_owned());
+        names.into_iter().map(with_reason).collect()
     }
 
     fn replaces_urls(&self) -> bool {

@@ -5,7 +5,7 @@ use std::io;
 use super::overlay::{HostAdapter, HostCommand, Overlay, ProxiedEntry};
 use super::preload::{self, ScriptRuntime};
 use crate::analysis::hosts::HostId;
-use crate::config::{ConfiguredServer, ConfiguredServers};
+use crate::config::{ConfiguredServer, ConfiguredServers, plugins};
 
 pub(super) struct Gemini<'a> {
     command: &'a HostCommand,
@@ -19,7 +19,13 @@ impl<'a> Gemini<'a> {
 
 impl HostAdapter for Gemini<'_> {
     fn servers(&self) -> ConfiguredServers {
-        ConfiguredServers::of_host(HostId::Gemini, &self.command.context)
+        let context = &self.command.context;
+        let lists = self.command.values(&["-e", "--extensions"]);
+        let names = lists.iter().flat_map(|list| list.split(','));
+        let chosen: Vec<_> = names.map(str::trim).collect();
+        let mut found = ConfiguredServers::of_host(HostId::Gemini, context);
+        plugins::gemini::add_servers(&mut found, &chosen, context);
+        found
     }
 
     fn obstacle(&self, server: &ConfiguredServer) -> Option<String> {

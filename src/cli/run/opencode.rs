@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::overlay::{HostAdapter, HostCommand, Overlay, ProxiedEntry, Route};
 use crate::analysis::hosts::HostId;
-use crate::config::{ConfiguredServer, ConfiguredServers, OPENCODE_CONTENT};
+use crate::config::{ConfiguredServer, ConfiguredServers, OPENCODE_CONTENT, plugins};
 
 pub(super) struct Opencode<'a> {
     command: &'a HostCommand,
@@ -43,7 +43,14 @@ impl<'a> Opencode<'a> {
 
 impl HostAdapter for Opencode<'_> {
     fn servers(&self) -> ConfiguredServers {
-        ConfiguredServers::of_host(HostId::Opencode, &self.command.context_in(self.project()))
+        let context = self.command.context_in(self.project());
+        let mut found = ConfiguredServers::of_host(HostId::Opencode, &context);
+        if plugins::opencode::has_plugins(&context) && !self.command.has_option(&["--pure"]) {
+            let note = "a server that one of opencode's plugins adds gets no proxy and is not \
+                recorded, because no config file has it";
+            found.errors.push(note.to_owned());
+        }
+        found
     }
 
     fn obstacle(&self, server: &ConfiguredServer) -> Option<String> {

@@ -26,6 +26,11 @@ pub(super) trait HostAdapter {
     /// Why a server must be left without a proxy, as a clause that can follow "because".
     fn obstacle(&self, server: &ConfiguredServer) -> Option<String>;
 
+    /// The name of each further server that must be left without a proxy, and such a clause.
+    fn direct_servers(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
     /// Whether the host is told a proxy's URL in place of the server's. The host's OAuth login is
     /// bound to the server's URL, so that login then no longer works.
     fn replaces_urls(&self) -> bool;

@@ -4,9 +4,10 @@
 
 const childProcess = require("node:child_process");
 const { syncBuiltinESMExports } = require("node:module");
+const { resolve } = require("node:path");
 
 /**
- * @typedef {{ words: string[], env: Record<string, string>, proxy: string[] }} StdioRoute
+ * @typedef {{ words: string[], env: Record<string, string>, cwd: string, proxy: string[] }} StdioRoute
  * @typedef {{ url: string, proxy: string }} HttpRoute
  * @typedef {{ variable: string, original: string | null, stdio: StdioRoute[], http: HttpRoute[] }} Routes
  */
@@ -24,15 +25,18 @@ function startsServer(words, route) {
 }
 
 /**
- * Servers with the same command differ in their variables, or else are started one after another.
+ * Servers with the same command differ in their variables or directories, or else are started one
+ * after another.
  * @param {StdioRoute[]} routes The chosen route is moved to the end.
  * @param {string[]} words
  * @param {NodeJS.ProcessEnv} env
+ * @param {string} cwd
  */
-function takeStdioRoute(routes, words, env) {
+function takeStdioRoute(routes, words, env, cwd) {
   /** @param {StdioRoute} route */
   const score = (route) =>
-    Object.entries(route.env).reduce((sum, [name, value]) => sum + (env[name] === value ? 1 : -1), 0);
+    Object.entries(route.env).reduce((sum, [name, value]) => sum + (env[name] === value ? 1 : -1), 0) +
+    (resolve(route.cwd) === resolve(cwd) ? 1 : 0);
   const candidates = routes.filter((route) => startsServer(words, route));
   const [best] = candidates.toSorted((first, second) => score(second) - score(first));
   if (best) routes.push(...routes.splice(routes.indexOf(best), 1));
@@ -58,7 +62,7 @@ function routeSpawn(routes, ownVariables) {
     if (command === process.execPath && args.includes(process.argv[1])) {
       return spawn(command, args, { ...options, env: { ...env, ...ownVariables } });
     }
-    const route = takeStdioRoute(routes, [command, ...args], env);
+    const route = takeStdioRoute(routes, [command, ...args], env, String(options.cwd ?? "."));
     if (!route) return spawn(command, args, options);
     const [program, ...rest] = [...route.proxy, ...route.words];
     return spawn(program, rest, options);

@@ -57,9 +57,15 @@ pub(super) fn overlay(
     let mut http = Vec::new();
     for entry in servers {
         match (&entry.route, entry.server.resolve()) {
-            (Route::Stdio { proxy }, Ok(ResolvedServer::Stdio { words, env, .. })) => {
+            (
+                Route::Stdio { proxy },
+                Ok(ResolvedServer::Stdio {
+                    words, env, cwd, ..
+                }),
+            ) => {
                 let words: Vec<_> = words.iter().map(|word| &word.value).collect();
-                stdio.push(json!({ "words": words, "env": env, "proxy": proxy }));
+                let cwd = cwd.to_string_lossy();
+                stdio.push(json!({ "words": words, "env": env, "cwd": cwd, "proxy": proxy }));
             }
             (Route::Http { real, local }, _) => {
                 http.push(json!({ "url": real.as_str(), "proxy": local.as_str() }));

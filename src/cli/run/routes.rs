@@ -56,20 +56,23 @@ impl Router<'_> {
             .map(|server| self.check(adapter, server));
         let checks = join_all(checks).await;
         let mut accepted = Vec::new();
+        let mut direct = Vec::new();
         for (server, check) in found.servers.into_iter().zip(checks) {
             match check {
                 Ok(http) => {
                     self.launch.servers.push(server.name.clone());
                     accepted.push((server, http));
                 }
-                Err(reason) => {
-                    let name = text::escape(&server.name);
-                    routes.notes.push(format!(
-                        "{name} gets no proxy and is not recorded, because {reason}"
-                    ));
-                    self.launch.direct.push(server.name);
-                }
+                Err(reason) => direct.push((server.name, reason)),
             }
+        }
+        direct.extend(adapter.direct_servers());
+        for (name, reason) in direct {
+            routes.notes.push(format!(
+                "{} gets no proxy and is not recorded, because {reason}",
+                text::escape(&name)
+            ));
+            self.launch.direct.push(name);
         }
         // The checks may have taken a while, and that is not the host's time.
         self.launch.started = StartTime::at(SystemTime::now());
@@ -116,6 +119,7 @@ impl Router<'_> {
     fn launch_for(&self, server: &ConfiguredServer) -> LaunchFacts {
         let mut launch = self.launch.clone();
         launch_facts::add_entry_settings(&mut launch, server);
+        launch.prompt_at_start = launch_facts::has_prompt_at_start(self.host, &self.command.words);
         if self.host == HostId::ClaudeCode {
             let variables = &self.command.context.variables;
             launch_facts::add_claude_settings(&mut launch, self.command.options(), variables);

@@ -39,7 +39,7 @@ impl HostContext {
     }
 
     /// The path in the variable `name`, unless that is unset or empty.
-    pub(super) fn path_in(&self, name: &str) -> Option<PathBuf> {
+    pub(in crate::config) fn path_in(&self, name: &str) -> Option<PathBuf> {
         let value = self.variable(name).filter(|value| !value.is_empty())?;
         Some(self.directory.join(value))
     }
@@ -58,7 +58,7 @@ impl HostContext {
     }
 
     /// `XDG_CONFIG_HOME` or `~/.config`, which some hosts use on every system.
-    pub(super) fn xdg_directory(&self) -> Option<PathBuf> {
+    pub(in crate::config) fn xdg_directory(&self) -> Option<PathBuf> {
         self.path_in("XDG_CONFIG_HOME")
             .or_else(|| self.in_home(".config"))
     }
@@ -74,7 +74,7 @@ impl HostContext {
     }
 
     /// The directory of Claude Code's `settings.json`.
-    pub(super) fn claude_directory(&self) -> Option<PathBuf> {
+    pub(in crate::config) fn claude_directory(&self) -> Option<PathBuf> {
         self.path_in("CLAUDE_CONFIG_DIR")
             .or_else(|| self.in_home(".claude"))
     }
@@ -97,7 +97,7 @@ impl HostContext {
     }
 
     /// This project's key under `projects` in that file.
-    pub(super) fn claude_project(&self) -> String {
+    pub(in crate::config) fn claude_project(&self) -> String {
         let project = self.main_repository_root();
         let project = project.as_ref().unwrap_or(&self.directory);
         project
@@ -119,7 +119,7 @@ impl HostContext {
     }
 
     /// The file `name` among the user's files of Gemini CLI.
-    pub(super) fn gemini_file(&self, name: &str) -> Option<PathBuf> {
+    pub(in crate::config) fn gemini_file(&self, name: &str) -> Option<PathBuf> {
         Some(self.gemini_home()?.join(".gemini").join(name))
     }
 
@@ -138,7 +138,7 @@ impl HostContext {
 
     /// The directories from the repository's root down to the directory. Outside a repository,
     /// only the directory.
-    pub(super) fn repository_directories(&self) -> Vec<&Path> {
+    pub(in crate::config) fn repository_directories(&self) -> Vec<&Path> {
         self.directories_from(self.repository_root().unwrap_or(&self.directory))
     }
 

@@ -60,7 +60,7 @@ pub(in crate::config) struct ServerSource {
     pub(in crate::config) may_be_bare: bool,
     /// Whether only the keys of the file suggest its host.
     pub(in crate::config) is_host_guessed: bool,
-    /// The text, if that is in a variable and not in a file.
+    /// The text, if that is in a variable or was made from a plugin's files.
     pub(in crate::config) inline_text: Option<String>,
 }
 
@@ -82,6 +82,14 @@ impl ServerSource {
     /// mcptick's own file.
     pub(in crate::config) fn own(path: PathBuf) -> Self {
         Self::new(None, ConfigScope::User, path)
+    }
+
+    /// A config of `host` that is in no file as it stands. `path` says where it came from.
+    pub(in crate::config) fn inline(host: HostId, path: PathBuf, text: String) -> Self {
+        Self {
+            inline_text: Some(text),
+            ..Self::new(Some(host), ConfigScope::User, path)
+        }
     }
 
     /// The sources of `host` that exist. A later source wins over an earlier one.
@@ -170,6 +178,18 @@ fn host_by_keys(path: &Path, preferred: Option<HostId>, files: &ParsedFiles) -> 
     Some(found.unwrap_or(HostId::ClaudeCode))
 }
 
+/// The directory that Windows gives Claude Desktop's MSIX package in place of `%APPDATA%`, if it has
+/// the file `name`.
+fn claude_desktop_package(context: &HostContext, name: &str) -> Option<PathBuf> {
+    let packages = context.path_in("LOCALAPPDATA")?.join("Packages");
+    std::fs::read_dir(packages)
+        .ok()?
+        .flatten()
+        .filter(|package| package.file_name().to_string_lossy().starts_with("Claude_"))
+        .map(|package| package.path().join("LocalCache/Roaming"))
+        .find(|directory| directory.join(name).exists())
+}
+
 /// The servers of Claude Code that only this user has in this project.
 fn claude_local(path: PathBuf, context: &HostContext) -> ServerSource {
     let mut source = ServerSource::new(Some(HostId::ClaudeCode), ConfigScope::Local, path);
@@ -193,7 +213,8 @@ impl SourceList<'_> {
             HostId::ClaudeCode => self.add_claude_code(),
             HostId::ClaudeDesktop => {
                 let name = "Claude/claude_desktop_config.json";
-                self.add_for_user(context.settings_directory(), name);
+                let packaged = claude_desktop_package(context, name);
+                self.add_for_user(packaged.or_else(|| context.settings_directory()), name);
             }
             HostId::Codex => self.add_codex(),
             HostId::Copilot => {
@@ -316,10 +337,8 @@ impl SourceList<'_> {
         self.add_opencode_files(ConfigScope::User, context.in_home(".opencode"));
         self.add_opencode_files(ConfigScope::User, context.path_in("OPENCODE_CONFIG_DIR"));
         if let Some(text) = context.variable(OPENCODE_CONTENT) {
-            self.sources.push(ServerSource {
-                inline_text: Some(text.to_owned()),
-                ..ServerSource::new(Some(self.host), ConfigScope::User, OPENCODE_CONTENT.into())
-            });
+            let source = ServerSource::inline(self.host, OPENCODE_CONTENT.into(), text.to_owned());
+            self.sources.push(source);
         }
         let managed = PerSystem {
             linux: "/etc/opencode",
