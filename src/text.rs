@@ -148,6 +148,11 @@ pub(crate) fn clip(text: &str, width: usize) -> String {
     clipped
 }
 
+/// `text` with spaces at its end, so that it takes at least `width` columns.
+pub(crate) fn pad(text: &str, width: usize) -> String {
+    format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
+}
+
 /// Like [`clip`], but a URI is cut at its start, since the URIs in one list often start alike.
 pub(crate) fn clip_name(name: &str, width: usize) -> String {
     let reversed = |text: &str| text.chars().rev().collect::<String>();

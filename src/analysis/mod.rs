@@ -16,5 +16,6 @@ pub(crate) mod loaded;
 pub(crate) mod model;
 pub(crate) mod name_words;
 pub(crate) mod report;
+pub(crate) mod show;
 pub(crate) mod test_file;
 pub(crate) mod timeline;

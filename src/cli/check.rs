@@ -53,8 +53,23 @@ pub(super) async fn run(args: CheckArgs) -> Result<(), CommandError> {
         reports.push(report);
         members.push(member.unwrap_or_default());
     }
+    join_launches(&mut reports, members, &paths, redaction);
+    if judge.format == verdict::ReportFormat::Text {
+        reports = gathered_by_launch(reports);
+    }
+    judge.conclude(reports).await
+}
+
+/// Adds to each of `reports` what its launch shows. `members` has one member for each report, and
+/// `paths` are the inputs.
+pub(super) fn join_launches(
+    reports: &mut [Report],
+    mut members: Vec<LaunchMember>,
+    paths: &[PathBuf],
+    redaction: redaction::ReportArgs,
+) {
     // A single recording is judged within its launch, but gets the only report.
-    if let ([path], [_]) = (&paths[..], &reports[..]) {
+    if let ([path], [_]) = (paths, &*reports) {
         for mut sibling in loaded::launch_members(&launch::siblings(path)) {
             let redaction = redaction.redaction();
             sibling.redact(|text| redaction.text(text));
@@ -69,10 +84,6 @@ pub(super) async fn run(args: CheckArgs) -> Result<(), CommandError> {
             }
         }
     }
-    if judge.format == verdict::ReportFormat::Text {
-        reports = gathered_by_launch(reports);
-    }
-    judge.conclude(reports).await
 }
 
 /// Moves the sessions of each launch up to its first session.

@@ -2,11 +2,11 @@
 
 use super::failure::{CommandError, code};
 use super::one_shot::OneShotArgs;
-use super::{list_as, one_shot, output};
+use super::{list_as, list_text, one_shot, output};
 use crate::analysis::host_tools::ToolHandling;
 use crate::client::{ListKind, Rejected, Reply};
 use crate::protocol::{MAX_MESSAGE, MAX_PAGES};
-use crate::runner::server_tools;
+use crate::runner::{server_tools, tool_call};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -16,6 +16,9 @@ pub(super) struct ListArgs {
     /// Print one JSON object that holds the items of every page, as the server wrote them or, with --as, as the host hands them on
     #[arg(long)]
     json: bool,
+    /// Print only this tool, with its whole description and its arguments
+    #[arg(long, value_name = "NAME", conflicts_with = "host")]
+    tool: Option<String>,
     /// With --as: the server's name in the host's config, which is part of each tool's name
     #[arg(long, value_name = "NAME", requires = "host")]
     name: Option<String>,
@@ -40,6 +43,9 @@ pub(super) async fn run(mut args: ListArgs) -> Result<(), CommandError> {
             )));
         }
     };
+    if args.tool.is_some() && kind != ListKind::Tools {
+        return Err(CommandError::usage("--tool is for the list of tools"));
+    }
     let handling = tool_handling(&args, kind);
     let (target, entry) = args.common.target_and_entry()?;
     let mut options = args.common.options(&target)?;
@@ -50,7 +56,7 @@ pub(super) async fn run(mut args: ListArgs) -> Result<(), CommandError> {
         options.capabilities = handling.and_then(ToolHandling::capabilities);
     }
     one_shot::run_with(&args.common.client.target, target, options, false, async |client| {
-        let listing = match client.list(kind).await {
+        let mut listing = match client.list(kind).await {
             Ok(listing) => listing,
             Err(error) => return Err(one_shot::print_error(error, args.json).await),
         };
@@ -58,6 +64,12 @@ pub(super) async fn run(mut args: ListArgs) -> Result<(), CommandError> {
             output::note(&text::escape(&format!(
                 "left out the tool \"{tool}\", which must not be called over HTTP: {problem}"
             )));
+        }
+        if let Some(name) = &args.tool {
+            if listing.is_complete && let Some(message) = tool_call::unknown_tool_message(name, &listing.items) {
+                return Err(CommandError::new(code::REFUSED, message));
+            }
+            listing.items.retain(|tool| tool.get_string("name").as_ref() == Some(name));
         }
         if let Some(handling) = handling {
             let mut tools = server_tools::from_listing(&listing, client.client.server(), configured_name.as_deref());
@@ -68,10 +80,13 @@ pub(super) async fn run(mut args: ListArgs) -> Result<(), CommandError> {
         } else if args.json {
             let items: Vec<_> = listing.items.iter().map(Reply::json).collect();
             output::json(&format!("{{\"{}\":[{}]}}", kind.key(), items.join(","))).await?;
+        } else if args.tool.is_some() {
+            let tools: Vec<_> = listing.items.iter().map(list_text::tool).collect();
+            output::text(&tools.join("\n\n")).await?;
         } else if listing.items.is_empty() {
             output::note(&format!("the server's answer to {} is empty", kind.method()));
         } else {
-            output::text(&table(&listing.items)).await?;
+            output::text(&list_text::table(&listing.items, kind)).await?;
         }
         if listing.is_complete {
             return Ok(());
@@ -100,18 +115,4 @@ fn tool_handling(args: &ListArgs, kind: ListKind) -> Option<&'static ToolHandlin
         ));
     }
     handling
-}
-
-/// One line for each item: how to refer to it, and the start of its description.
-fn table(items: &[Reply]) -> String {
-    let first_of = |item: &Reply, keys: &[&str]| {
-        keys.iter()
-            .find_map(|key| item.get_string(key))
-            .unwrap_or_default()
-    };
-    let row = |item| {
-        let name = first_of(item, &["uri", "uriTemplate", "name"]);
-        (name, first_of(item, &["description", "title"]))
-    };
-    output::name_table(&Vec::from_iter(items.iter().map(row)))
 }

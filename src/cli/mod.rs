@@ -6,6 +6,7 @@
 
 mod as_host;
 mod call;
+mod call_stderr;
 mod check;
 mod config_program;
 mod connect;
@@ -25,9 +26,11 @@ mod lasting;
 mod launch_facts;
 mod list;
 mod list_as;
+mod list_text;
 mod listen;
 mod logging;
 mod login;
+mod ls;
 mod manual;
 mod mock;
 mod named;
@@ -47,6 +50,8 @@ mod run;
 mod screen;
 mod session_args;
 mod settings;
+mod show;
+mod skill;
 mod stacks;
 mod stall;
 mod start;
@@ -75,7 +80,9 @@ Examples:
   mcptick list https://example.com/mcp
   mcptick run -- claude
   mcptick open ci.jsonl
-  mcptick check ci.jsonl --max-first-turn 5s";
+  mcptick show --latest
+  mcptick check ci.jsonl --max-first-turn 5s
+  mcptick skill          (one page on debugging from the shell)";
 
 /// A terminal inspector for MCP sessions that shows who is waiting for whom.
 #[derive(Parser)]
@@ -97,6 +104,10 @@ enum CliCommand {
     Connect(connect::ConnectArgs),
     /// Play a recording back, or follow it while it grows
     Open(open::OpenArgs),
+    /// List live sessions, launches and recordings
+    Ls(ls::LsArgs),
+    /// Print a recording's timeline, or one call with its stderr and findings
+    Show(show::ShowArgs),
     /// Say what went wrong in recordings, and fail if it matters
     Check(check::CheckArgs),
     /// Say what changed between two recordings
@@ -143,6 +154,8 @@ enum CliCommand {
     Logout(login::LogoutArgs),
     /// Check config.toml and the themes, and print where the file is
     Config(settings::ConfigArgs),
+    /// Print one page on debugging from the shell, as a skill for coding agents
+    Skill,
     /// Print a shell's completions
     Completions(manual::CompletionArgs),
     /// Print the man page
@@ -192,13 +205,18 @@ async fn run(Cli { command, screen }: Cli) -> Result<(), CommandError> {
         screen.apply()?;
     }
     let Some(command) = command else {
-        screen::require_terminal("", "`mcptick --help` lists the commands that don't")?;
+        screen::require_terminal(
+            "",
+            "`mcptick ls` prints its lists, and `mcptick --help` has the other commands",
+        )?;
         return workspace::start_at_home(false).await;
     };
     match command {
         CliCommand::Demo(args) => demo::run(args).await,
         CliCommand::Connect(args) => connect::run(args).await,
         CliCommand::Open(args) => open::run(args).await,
+        CliCommand::Ls(args) => ls::run(args).await,
+        CliCommand::Show(args) => show::run(args).await,
         CliCommand::Check(args) => check::run(args).await,
         CliCommand::Diff(args) => diff::run(args).await,
         CliCommand::Export(args) => export::run(args).await,
@@ -221,6 +239,7 @@ async fn run(Cli { command, screen }: Cli) -> Result<(), CommandError> {
         CliCommand::Logout(args) => login::logout(args).await,
         CliCommand::Config(args) => settings::run(args, &screen).await,
         CliCommand::Completions(args) => manual::completions(args).await,
+        CliCommand::Skill => skill::run().await,
         CliCommand::Man => manual::man().await,
     }
 }

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::failure::{CommandError, code};
 use super::lasting::LastingArg;
 use super::target::TargetArgs;
-use super::{json_input, named_cause, oauth, output, stacks, timer};
+use super::{call_stderr, json_input, named_cause, oauth, output, stacks, timer};
 use crate::client::{Answerer, CallError, Client, ClientLog, ConnectError, Options, Target};
 use crate::config::ConfiguredServer;
 use crate::platform::StopSignals;
@@ -165,6 +165,9 @@ pub(super) async fn run_with(
             }
             Ok(Some(Err(failure))) if failure.code == code::NO_CONNECTION && log.is_joined() => {
                 Err(failure.and(crash_finding(&log).unwrap_or_default()))
+            }
+            Ok(Some(Err(failure))) if failure.code == code::REFUSED => {
+                Err(call_stderr::with_stderr(failure, &log))
             }
             Ok(Some(result)) => result,
             Ok(None) => Err(CallError::Cancelled.into()),

@@ -91,6 +91,11 @@ pub(super) async fn verbatim(line: String) -> Result<(), CommandError> {
     print(line).await.map(drop)
 }
 
+/// Like [`verbatim`], for one of many lines. Returns `Break` once the reader has closed the pipe.
+pub(super) async fn verbatim_of_many(line: String) -> Result<ControlFlow<()>, CommandError> {
+    print(line).await
+}
+
 /// Writes on another thread, so that signals are still handled while a slow reader
 /// blocks the write.
 async fn print(line: String) -> Result<ControlFlow<()>, CommandError> {

@@ -74,7 +74,7 @@ impl RedactionArgs {
     }
 }
 
-#[derive(Clone, Copy, clap::Args)]
+#[derive(Clone, Copy, Default, clap::Args)]
 #[group(skip)]
 pub(super) struct ReportArgs {
     /// Show the exact text, with any passwords and tokens in it

@@ -40,6 +40,7 @@ mod rmcp_peer;
 mod run;
 mod scenarios;
 mod servers;
+mod show;
 mod shutdown;
 mod stacks;
 mod stalls;

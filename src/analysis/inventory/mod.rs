@@ -7,6 +7,7 @@ mod launches;
 mod scanner;
 mod status;
 
+pub(crate) use groups::RecordingGroup;
 pub(crate) use launches::LaunchEntry;
 pub(crate) use scanner::{RecordingEntry, RecordingScanner, Scan};
 pub(crate) use status::StatusKind;

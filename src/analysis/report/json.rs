@@ -112,9 +112,13 @@ fn pending(pending: &PendingRequest, report: &Report) -> Value {
 
 /// Adds the key `blocked_on`, if a sample was taken during the wait.
 fn add_cause(object: &mut Value, cause: Option<&BlockedOn>, report: &Report) {
-    let Some(cause) = cause else {
-        return;
-    };
+    if let Some(cause) = cause {
+        object["blocked_on"] = cause_json(cause, report.line_of(cause.sample));
+    }
+}
+
+/// What the server was waiting for. `sample_line` is the number of the line that shows it.
+pub(crate) fn cause_json(cause: &BlockedOn, sample_line: Option<u32>) -> Value {
     let kind = match cause.kind {
         BlockedKind::Unknown => None,
         kind => Some(kind.name()),
@@ -124,7 +128,7 @@ fn add_cause(object: &mut Value, cause: Option<&BlockedOn>, report: &Report) {
         "pid": cause.pid,
         "summary": cause.brief,
         "certain": cause.is_certain,
-        "event": report.line_of(cause.sample),
+        "event": sample_line,
     });
     if let Ok(Value::Object(details)) = serde_json::to_value(&cause.details) {
         for (key, value) in details {
@@ -133,7 +137,7 @@ fn add_cause(object: &mut Value, cause: Option<&BlockedOn>, report: &Report) {
             }
         }
     }
-    object["blocked_on"] = members;
+    members
 }
 
 fn probe(probe: &ProbeResult) -> Value {
@@ -221,6 +225,6 @@ fn outcomes(counts: &[(Outcome, usize)]) -> Value {
 }
 
 /// Milliseconds with the recording's full precision, so that parts add up to their whole.
-fn millis(duration: Duration) -> f64 {
+pub(crate) fn millis(duration: Duration) -> f64 {
     duration.as_micros() as f64 / 1e3
 }

@@ -21,6 +21,7 @@ mod session;
 mod stacks;
 mod suite;
 
+pub(crate) use json::{cause_json, millis};
 pub(crate) use launch::launch_text;
 pub(crate) use plain::{ColourMode, ReportTotals};
 pub(crate) use policy::{BUDGETS, JudgedReport, Policy, Verdict};

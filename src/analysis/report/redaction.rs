@@ -37,10 +37,18 @@ impl ReportRedaction {
 
     /// Learns the secrets of a whole session. It reads the recording again, but parses few lines.
     pub(crate) fn learn(&self, session: &Session, store: &LineStore) {
+        self.learn_from(EventId::FIRST, session, store);
+    }
+
+    /// Like [`Self::learn`], for the events from `first` on.
+    pub(crate) fn learn_from(&self, first: EventId, session: &Session, store: &LineStore) {
         let (Some(redactor), Some(last)) = (&self.0, session.next_event().previous()) else {
             return;
         };
-        let first = session.event(EventId::FIRST).location;
+        if first > last {
+            return;
+        }
+        let first = session.event(first).location;
         let last = session.event(last).location;
         // If the file has shrunk, the patterns still apply.
         _ = store.for_each_line(first, last, |line| redactor.skim(line));
@@ -65,6 +73,14 @@ impl ReportRedaction {
         match &self.0 {
             Some(redactor) => redactor.label(text),
             None => text.to_owned(),
+        }
+    }
+
+    /// Like [`Self::text`], for a whole message. The protocol's own keys and ids stay as they are.
+    pub(crate) fn payload(&self, payload: &str) -> String {
+        match &self.0 {
+            Some(redactor) => redactor.quoted_payload(payload),
+            None => payload.to_owned(),
         }
     }
 

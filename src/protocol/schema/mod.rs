@@ -14,6 +14,7 @@ mod references;
 mod results;
 mod search;
 mod shape;
+mod signature;
 mod validate;
 mod violation;
 
@@ -28,6 +29,7 @@ pub(crate) use self::headers::MirroredArgument;
 pub(crate) use self::references::{dangling_reference, subschemas};
 pub(crate) use self::results::check_result;
 pub(crate) use self::shape::ShapeMismatch;
+pub(crate) use self::signature::member_signatures;
 pub(crate) use self::validate::Validator;
 pub(crate) use self::violation::Violation;
 

@@ -218,7 +218,16 @@ impl Redactor {
 
     /// Redacts text that is shown beside a session, such as its file's name. It is not counted.
     pub(crate) fn label(&self, text: &str) -> String {
-        let hits = self.search.hits(text, TextPlace::Nested(0));
+        self.uncounted(text, TextPlace::Nested(0))
+    }
+
+    /// Like [`Self::label`], for a whole payload that a report quotes.
+    pub(crate) fn quoted_payload(&self, payload: &str) -> String {
+        self.uncounted(payload, TextPlace::Payload)
+    }
+
+    fn uncounted(&self, text: &str, place: TextPlace) -> String {
+        let hits = self.search.hits(text, place);
         String::from_utf8_lossy(&self.replace(text.as_bytes(), hits, &mut 0)).into_owned()
     }
 

@@ -1,0 +1,47 @@
+//! Adds the server's stderr to the failure of a call that the server has answered with an error.
+
+use super::failure::CommandError;
+use super::redaction;
+use crate::analysis::loaded::Recording;
+use crate::analysis::model::{Outcome, TurnPhase};
+use crate::analysis::report::ci_log;
+use crate::analysis::show::{self, RequestLabels, ShownSession};
+use crate::client::ClientLog;
+use crate::recording::RecordingReader;
+
+pub(super) fn with_stderr(failure: CommandError, log: &ClientLog) -> CommandError {
+    match stderr_of_failed_call(log) {
+        Some(stderr) => failure.and(format_args!("\n{}", ci_log::escape_commands(&stderr))),
+        None => failure,
+    }
+}
+
+fn stderr_of_failed_call(log: &ClientLog) -> Option<String> {
+    let recording = Recording::read("", RecordingReader::of(log.recorder()).ok()?).ok()?;
+    let view = recording.view();
+    let session = view.session();
+    let request = view.next_call().all_before().rfind(|request| {
+        let record = session.call(*request);
+        TurnPhase::of(&record.method) == TurnPhase::FirstCall
+    })?;
+    let call = session.call_of(request);
+    if !matches!(
+        view.status(call).outcome,
+        Outcome::Error | Outcome::ToolError
+    ) {
+        return None;
+    }
+    let store = recording.store();
+    let redaction = redaction::ReportArgs::default().redaction();
+    redaction.learn(session, &store);
+    let labels = RequestLabels::of(&view);
+    let shown = ShownSession::new(
+        &recording.analysis,
+        view.cursor(),
+        &store,
+        &labels,
+        &redaction,
+    );
+    let file = log.recorder().path().map(|path| path.to_string_lossy());
+    show::stderr_text(call, &shown, file.as_deref())
+}
