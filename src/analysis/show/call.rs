@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use super::labels;
 use super::row::{ShownRow, message_text};
 use super::session::{Millis, ShownFinding, ShownSession};
-use crate::analysis::model::{CallId, EventId, EventKind, RowKind, TimelineRow};
+use crate::analysis::model::{CallId, CallStderr, EventId, EventKind, RowKind, TimelineRow};
 use crate::analysis::timeline::{self, CallStory, EventSummary};
 use crate::protocol::Json;
 use crate::text;
@@ -81,7 +81,8 @@ impl ShownCall {
                 .map(|event| CallEvent::new(*event, call, session))
                 .collect()
         };
-        let findings = session.findings.by_call().remove(&call).unwrap_or_default();
+        let mut by_call = session.findings.by_call(&session.findings.list);
+        let findings = by_call.remove(&call).unwrap_or_default();
         let same_id = labels::with_same_id(request, view).into_iter();
         let has_input_time = status.is_measured && status.state.last_input_wait.is_some();
         let process = view.before(story.request).process();
@@ -100,7 +101,7 @@ impl ShownCall {
                 .and_then(|event| ShownPayload::of(event, call, session)),
             progress: describe(&story.progress),
             events: describe(&story.other_events),
-            stderr: stderr_lines(call, session),
+            stderr: stderr_lines(&story.stderr, session),
             earlier_stderr_lines: story.stderr.earlier_lines,
             stacks: stacks.map(|(_, stacks)| redact(&timeline::stack_block(stacks))),
             meanwhile: rows_during(call, session),
@@ -117,9 +118,9 @@ impl ShownCall {
 }
 
 /// The lines of stderr that belong to a call, without secrets. They are not escaped.
-pub(super) fn stderr_lines(call: CallId, session: &ShownSession) -> Vec<String> {
+pub(super) fn stderr_lines(stderr: &CallStderr, session: &ShownSession) -> Vec<String> {
     let mut lines = Vec::new();
-    for block in session.view.stderr_of(call, session.payloads).blocks {
+    for block in &stderr.blocks {
         let text = session.redaction.payload(&block.text(session.payloads));
         lines.extend(text.lines().map(str::to_owned));
     }

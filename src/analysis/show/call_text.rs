@@ -118,7 +118,8 @@ pub(crate) fn stderr_text(
     session: &ShownSession,
     file: Option<&str>,
 ) -> Option<String> {
-    let lines = call::stderr_lines(call, session);
+    let stderr = session.view.stderr_of(call, session.payloads);
+    let lines = call::stderr_lines(&stderr, session);
     if lines.is_empty() {
         return None;
     }
