@@ -7,13 +7,15 @@ use unicode_width::UnicodeWidthStr as _;
 
 use super::failure::CommandError;
 use super::{output, redaction};
-use crate::analysis::inventory::{LaunchEntry, RecordingEntry, RecordingGroup, Scan};
+use crate::analysis::inventory::{self, LaunchEntry, RecordingEntry, RecordingGroup, Scan};
 use crate::analysis::report::{self, ReportRedaction, ci_log};
 use crate::recording::StartTime;
 use crate::{config, platform, text};
 
 /// How many saved launches and lone recordings are listed without `--all`.
 const MAX_SAVED_GROUPS: usize = 10;
+/// How many saved recordings are read to find those. A launch has one or two for each server.
+const MAX_READ_RECORDINGS: usize = 300;
 /// The most columns that a name or a client takes.
 const MAX_CELL_WIDTH: usize = 32;
 const MAX_STATUS_WIDTH: usize = 44;
@@ -44,7 +46,7 @@ struct ListedRow {
 }
 
 pub(super) async fn run(args: LsArgs) -> Result<(), CommandError> {
-    let paths = match &args.directory {
+    let files = match &args.directory {
         Some(directory) => {
             std::fs::read_dir(directory).map_err(|error| {
                 let directory = directory.display();
@@ -52,21 +54,36 @@ pub(super) async fn run(args: LsArgs) -> Result<(), CommandError> {
                     "cannot list {directory}: {error}; name a directory of recordings"
                 ))
             })?;
-            config::recordings_in(directory).collect()
+            inventory::newest_first(config::recordings_in(directory))
         }
-        None => config::recordings().collect(),
+        None => inventory::newest_first(config::recordings()),
     };
+    let mut paths = Vec::new();
+    let mut unread_count = 0;
+    for (position, file) in files.into_iter().enumerate() {
+        if args.all || args.json || file.is_live || position < MAX_READ_RECORDINGS {
+            paths.push(file.path);
+        } else {
+            unread_count += 1;
+        }
+    }
     let scan = Scan::of(paths);
     let redaction = args.redaction.redaction();
     let listing = if args.json {
         text::escape(&scan_json(&scan, &redaction).to_string()).into_owned()
     } else {
-        scan_text(&scan, &args, &redaction)
+        scan_text(&scan, unread_count, &args, &redaction)
     };
     output::verbatim(ci_log::escape_commands(&listing)).await
 }
 
-fn scan_text(scan: &Scan, args: &LsArgs, redaction: &ReportRedaction) -> String {
+/// `unread_count` says how many older recordings `scan` does not have.
+fn scan_text(
+    scan: &Scan,
+    unread_count: usize,
+    args: &LsArgs,
+    redaction: &ReportRedaction,
+) -> String {
     let live = rows_of(&scan.groups(true), redaction);
     let mut saved = scan.groups(false);
     let mut older = Vec::new();
@@ -77,7 +94,8 @@ fn scan_text(scan: &Scan, args: &LsArgs, redaction: &ReportRedaction) -> String 
 
     let mut lines = section("Live", &live);
     lines.extend(section("Recordings", &saved));
-    let older_count: usize = older.iter().map(|group| group.recordings.len()).sum();
+    let older_counts = older.iter().map(|group| group.recordings.len());
+    let older_count = unread_count + older_counts.sum::<usize>();
     if older_count > 0 {
         let directory = args.directory.as_ref().map(|path| path.to_string_lossy());
         let words = ["mcptick", "ls", "--all"].into_iter();

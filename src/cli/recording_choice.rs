@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::failure::CommandError;
 use super::{lasting, output};
-use crate::analysis::inventory::Scan;
+use crate::analysis::inventory::{self, Scan};
 use crate::analysis::launch;
 use crate::config;
-use crate::recording::RecordingReader;
 use crate::text;
 
 // A doc comment here would become a part of the help.
@@ -85,24 +84,14 @@ impl RecordingChoice {
         if let Some(name) = &self.session {
             return Ok(vec![lasting::recording(name)?]);
         }
-        let Some(newest) = newest(config::recordings()) else {
+        let recordings = inventory::newest_first(config::recordings());
+        let Some(newest) = recordings.into_iter().next() else {
             return Err(CommandError::usage(
                 "there is no recording yet; `mcptick run`, `connect` and `proxy` make one",
             ));
         };
-        Ok(with_its_launch(newest))
+        Ok(with_its_launch(newest.path))
     }
-}
-
-/// The recording that was started last. Only headers are read.
-fn newest(paths: impl Iterator<Item = PathBuf>) -> Option<PathBuf> {
-    // Opening a named pipe would block.
-    let files = paths.filter(|path| path.is_file());
-    let with_start = files.filter_map(|path| {
-        let started = RecordingReader::open(&path).ok()?.header().started.time();
-        Some((started, path))
-    });
-    with_start.max().map(|(_, path)| path)
 }
 
 fn with_its_launch(path: PathBuf) -> Vec<PathBuf> {

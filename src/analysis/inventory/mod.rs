@@ -4,10 +4,12 @@
 
 mod groups;
 mod launches;
+mod newest;
 mod scanner;
 mod status;
 
 pub(crate) use groups::RecordingGroup;
 pub(crate) use launches::LaunchEntry;
+pub(crate) use newest::newest_first;
 pub(crate) use scanner::{RecordingEntry, RecordingScanner, Scan};
 pub(crate) use status::StatusKind;
