@@ -1,12 +1,13 @@
 //! `mcptick ls`: the launches and recordings of the home screen, as text or JSON.
 
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr as _;
 
 use super::failure::CommandError;
-use super::{output, redaction};
+use super::{lasting, output, redaction};
 use crate::analysis::inventory::{self, LaunchEntry, RecordingEntry, RecordingGroup, Scan};
 use crate::analysis::report::{self, ReportRedaction, ci_log};
 use crate::recording::StartTime;
@@ -35,6 +36,9 @@ pub(super) struct LsArgs {
     redaction: redaction::ReportArgs,
 }
 
+/// The names of the running sessions of `mcptick start`, by the canonical paths of their recordings.
+type SessionNames = HashMap<PathBuf, String>;
+
 /// One line of the list. The texts are escaped, and have no secrets.
 struct ListedRow {
     name: String,
@@ -46,6 +50,10 @@ struct ListedRow {
 }
 
 pub(super) async fn run(args: LsArgs) -> Result<(), CommandError> {
+    let mut names = SessionNames::new();
+    for (name, recording) in lasting::running() {
+        names.insert(recording.canonicalize().unwrap_or(recording), name);
+    }
     let files = match &args.directory {
         Some(directory) => {
             std::fs::read_dir(directory).map_err(|error| {
@@ -56,7 +64,11 @@ pub(super) async fn run(args: LsArgs) -> Result<(), CommandError> {
             })?;
             inventory::newest_first(config::recordings_in(directory))
         }
-        None => inventory::newest_first(config::recordings()),
+        None => {
+            // A session may record outside the data directory.
+            let paths: BTreeSet<_> = config::recordings().chain(names.keys().cloned()).collect();
+            inventory::newest_first(paths.into_iter())
+        }
     };
     let mut paths = Vec::new();
     let mut unread_count = 0;
@@ -70,9 +82,9 @@ pub(super) async fn run(args: LsArgs) -> Result<(), CommandError> {
     let scan = Scan::of(paths);
     let redaction = args.redaction.redaction();
     let listing = if args.json {
-        text::escape(&scan_json(&scan, &redaction).to_string()).into_owned()
+        text::escape(&scan_json(&scan, &names, &redaction).to_string()).into_owned()
     } else {
-        scan_text(&scan, unread_count, &args, &redaction)
+        scan_text(&scan, unread_count, &names, &args, &redaction)
     };
     output::verbatim(ci_log::escape_commands(&listing)).await
 }
@@ -81,16 +93,17 @@ pub(super) async fn run(args: LsArgs) -> Result<(), CommandError> {
 fn scan_text(
     scan: &Scan,
     unread_count: usize,
+    names: &SessionNames,
     args: &LsArgs,
     redaction: &ReportRedaction,
 ) -> String {
-    let live = rows_of(&scan.groups(true), redaction);
+    let live = rows_of(&scan.groups(true), names, redaction);
     let mut saved = scan.groups(false);
     let mut older = Vec::new();
     if !args.all && saved.len() > MAX_SAVED_GROUPS {
         older = saved.split_off(MAX_SAVED_GROUPS);
     }
-    let saved = rows_of(&saved, redaction);
+    let saved = rows_of(&saved, names, redaction);
 
     let mut lines = section("Live", &live);
     lines.extend(section("Recordings", &saved));
@@ -110,7 +123,11 @@ fn scan_text(
     lines.join("\n")
 }
 
-fn rows_of(groups: &[RecordingGroup], redaction: &ReportRedaction) -> Vec<ListedRow> {
+fn rows_of(
+    groups: &[RecordingGroup],
+    names: &SessionNames,
+    redaction: &ReportRedaction,
+) -> Vec<ListedRow> {
     let clean = |text: &str| text::escape(&redaction.text(text)).into_owned();
     let mut rows = Vec::new();
     for group in groups {
@@ -132,16 +149,26 @@ fn rows_of(groups: &[RecordingGroup], redaction: &ReportRedaction) -> Vec<Listed
             };
             let name = text::clip(&clean(&entry.title), MAX_CELL_WIDTH);
             let (_, status) = entry.status();
+            let path = entry.path.to_string_lossy();
+            let file = match session_name(entry, names) {
+                Some(session) => platform::shell::join(["--session", session]),
+                None => platform::shell::join([&*path]),
+            };
             rows.push(ListedRow {
                 name: format!("{indent}{name}{suffix}"),
                 client: text::clip(&clean(&entry.clients()), MAX_CELL_WIDTH),
                 age: entry.age.clone(),
                 status: clean(&status),
-                file: clean(&platform::shell::join([&*entry.path.to_string_lossy()])),
+                file: clean(&file),
             });
         }
     }
     rows
+}
+
+fn session_name<'a>(entry: &RecordingEntry, names: &'a SessionNames) -> Option<&'a str> {
+    let name = names.get(&entry.path.canonicalize().ok()?)?;
+    Some(name)
 }
 
 fn section(title: &str, rows: &[ListedRow]) -> Vec<String> {
@@ -172,12 +199,12 @@ fn section(title: &str, rows: &[ListedRow]) -> Vec<String> {
     lines
 }
 
-fn scan_json(scan: &Scan, redaction: &ReportRedaction) -> Value {
+fn scan_json(scan: &Scan, names: &SessionNames, redaction: &ReportRedaction) -> Value {
     let launches = scan.launches.iter();
     let recordings = scan.recordings.iter();
     json!({
         "launches": Value::from_iter(launches.map(|launch| launch_json(launch, redaction))),
-        "recordings": Value::from_iter(recordings.map(|entry| recording_json(entry, redaction))),
+        "recordings": Value::from_iter(recordings.map(|entry| recording_json(entry, names, redaction))),
         "redacted": redaction.count(),
     })
 }
@@ -194,7 +221,11 @@ fn launch_json(launch: &LaunchEntry, redaction: &ReportRedaction) -> Value {
     })
 }
 
-fn recording_json(entry: &RecordingEntry, redaction: &ReportRedaction) -> Value {
+fn recording_json(
+    entry: &RecordingEntry,
+    names: &SessionNames,
+    redaction: &ReportRedaction,
+) -> Value {
     let summary = entry.summary.as_ref();
     let pending = summary.and_then(|summary| summary.pending).map(|pending| {
         json!({
@@ -207,6 +238,7 @@ fn recording_json(entry: &RecordingEntry, redaction: &ReportRedaction) -> Value 
     json!({
         "path": redaction.text(&entry.path.to_string_lossy()),
         "name": redaction.text(&entry.title),
+        "session": session_name(entry, names),
         "client": entry.client().map(|client| redaction.text(client)),
         "started": StartTime::at(entry.started),
         "live": entry.is_live,

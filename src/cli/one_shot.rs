@@ -167,7 +167,7 @@ pub(super) async fn run_with(
                 Err(failure.and(crash_finding(&log).unwrap_or_default()))
             }
             Ok(Some(Err(failure))) if failure.code == code::REFUSED => {
-                Err(call_stderr::with_stderr(failure, &log))
+                Err(call_stderr::with_stderr(failure, &log).await)
             }
             Ok(Some(result)) => result,
             Ok(None) => Err(CallError::Cancelled.into()),

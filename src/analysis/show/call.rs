@@ -9,6 +9,7 @@ use super::session::{Millis, ShownFinding, ShownSession};
 use crate::analysis::model::{CallId, CallStderr, EventId, EventKind, RowKind, TimelineRow};
 use crate::analysis::timeline::{self, CallStory, EventSummary};
 use crate::protocol::Json;
+use crate::recording::Marker;
 use crate::text;
 
 /// The field names are keys in JSON.
@@ -86,6 +87,14 @@ impl ShownCall {
         let same_id = labels::with_same_id(request, view).into_iter();
         let has_input_time = status.is_measured && status.state.last_input_wait.is_some();
         let process = view.before(story.request).process();
+        // The deadline has a field of its own.
+        let mut events = story.other_events.clone();
+        events.retain(|event| {
+            !matches!(
+                session.payloads.marker(*event),
+                Some(Marker::Deadline { .. })
+            )
+        });
         let stacks = view.stacks_during(call);
         let mut shown = Self {
             path: redact(path),
@@ -100,7 +109,7 @@ impl ShownCall {
                 .response
                 .and_then(|event| ShownPayload::of(event, call, session)),
             progress: describe(&story.progress),
-            events: describe(&story.other_events),
+            events: describe(&events),
             stderr: stderr_lines(&story.stderr, session),
             earlier_stderr_lines: story.stderr.earlier_lines,
             stacks: stacks.map(|(_, stacks)| redact(&timeline::stack_block(stacks))),

@@ -15,7 +15,7 @@ const MAX_EVENT_CHARS: usize = 400;
 const MAX_PROGRESS: usize = 5;
 const MAX_EVENTS: usize = 10;
 const MAX_OTHER_ROWS: usize = 6;
-const MAX_STDERR_LINES: usize = 40;
+const MAX_STDERR_LINES: usize = 80;
 const MAX_STACK_LINES: usize = 20;
 const MAX_SAME_ID: usize = 8;
 
@@ -157,8 +157,9 @@ impl CallWriter {
             self.leave_out(format!("{count} of {}", title.to_lowercase()));
         }
         self.lines.push(format!("{title}:"));
-        self.lines
-            .extend(lines.iter().map(|line| format!("  {line}")));
+        for line in lines {
+            self.lines.push(format!("  {line}").trim_end().to_owned());
+        }
     }
 
     fn stderr(&mut self, title: &str, lines: &[String]) {
