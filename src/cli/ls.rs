@@ -148,7 +148,15 @@ fn rows_of(
                 ""
             };
             let name = text::clip(&clean(&entry.title), MAX_CELL_WIDTH);
-            let (_, status) = entry.status();
+            let (_, mut status) = entry.status();
+            if let Some(summary) = &entry.summary
+                && let Some(pending) = &summary.pending
+            {
+                status += &format!(
+                    " for {}",
+                    text::clip(&clean(&pending.oldest), MAX_STATUS_WIDTH)
+                );
+            }
             let path = entry.path.to_string_lossy();
             let file = match session_name(entry, names) {
                 Some(session) => platform::shell::join(["--session", session]),
@@ -227,13 +235,16 @@ fn recording_json(
     redaction: &ReportRedaction,
 ) -> Value {
     let summary = entry.summary.as_ref();
-    let pending = summary.and_then(|summary| summary.pending).map(|pending| {
-        json!({
-            "count": pending.count,
-            "longest_ms": report::millis(pending.longest_wait),
-            "side": pending.party,
-        })
-    });
+    let pending = summary
+        .and_then(|summary| summary.pending.as_ref())
+        .map(|pending| {
+            json!({
+                "count": pending.count,
+            "oldest": redaction.text(&pending.oldest),
+                "longest_ms": report::millis(pending.longest_wait),
+                "side": pending.party,
+            })
+        });
     let (_, status) = entry.status();
     json!({
         "path": redaction.text(&entry.path.to_string_lossy()),

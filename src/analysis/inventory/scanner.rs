@@ -12,6 +12,7 @@ use super::launches::{self, LaunchCandidate, LaunchEntry};
 use crate::analysis::diagnosis::AcknowledgementWait;
 use crate::analysis::live_index::LiveIndex;
 use crate::analysis::model::{CallId, Outcome, Session, SessionView, WaitingOn};
+use crate::analysis::timeline;
 use crate::protocol::DISCOVER;
 use crate::recording::{Header, RecordingMode, RecordingReader, RecordingState, redact};
 
@@ -119,9 +120,11 @@ pub(crate) struct SessionSummary {
 }
 
 /// The calls that a live session is waiting for.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct PendingCalls {
     pub(crate) count: usize,
+    /// The method and subject of the call that has waited longest. The text is escaped.
+    pub(crate) oldest: String,
     pub(crate) longest_wait: Duration,
     /// Who has to act: `user`, `client` or `server`.
     pub(crate) party: &'static str,
@@ -374,6 +377,7 @@ fn pending_calls(view: &SessionView) -> Option<PendingCalls> {
         .retain(|call| !view.session().call(*call).is_listen() || view.owes_acknowledgement(*call));
     Some(PendingCalls {
         count: calls.len(),
+        oldest: timeline::request_label(view.session().call(*calls.first()?)),
         longest_wait: calls.iter().map(|call| view.status(*call).took()).max()?,
         party: match view.waiting_on() {
             WaitingOn::User(_) => "user",

@@ -41,7 +41,7 @@ fn describe_session(summary: &SessionSummary, is_live: bool) -> (StatusKind, Str
         }
         return (StatusKind::Problem, status);
     }
-    if let Some(pending) = summary.pending {
+    if let Some(pending) = &summary.pending {
         let longest = text::timer(pending.longest_wait);
         let status = format!(
             "{} pending, {longest} on the {}",

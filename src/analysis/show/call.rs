@@ -87,12 +87,12 @@ impl ShownCall {
         let same_id = labels::with_same_id(request, view).into_iter();
         let has_input_time = status.is_measured && status.state.last_input_wait.is_some();
         let process = view.before(story.request).process();
-        // The deadline has a field of its own.
+        // The deadline and the cause of a wait have fields of their own.
         let mut events = story.other_events.clone();
         events.retain(|event| {
             !matches!(
                 session.payloads.marker(*event),
-                Some(Marker::Deadline { .. })
+                Some(Marker::Deadline { .. } | Marker::Sample(_))
             )
         });
         let stacks = view.stacks_during(call);

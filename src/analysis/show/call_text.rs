@@ -3,7 +3,7 @@
 use super::TextLength;
 use super::call::{self, CallEvent, ShownCall, ShownPayload};
 use super::row::RowColumns;
-use super::session::ShownSession;
+use super::session::{ShownFinding, ShownSession};
 use crate::analysis::model::CallId;
 use crate::platform::shell;
 use crate::protocol::{Json, JsonMembers};
@@ -106,6 +106,10 @@ impl ShownCall {
         let Some(shown) = facts.and_then(|call| call.blocked_on.as_ref()) else {
             return Vec::new();
         };
+        let is_told = |finding: &ShownFinding| finding.message.contains(&shown.cause.sentence);
+        if self.findings.iter().any(is_told) {
+            return vec![text::escape(&shown.cause.brief).into()];
+        }
         let texts = std::iter::once(&shown.cause.sentence).chain(&shown.cause.advice);
         texts.map(|text| text::escape(text).into()).collect()
     }

@@ -48,7 +48,11 @@ fn timeline(script: &str, filter: &str, max_rows: usize) -> String {
     let report = Report::new("run", &recording.analysis, false);
     at(&recording, recording.view().cursor(), |session| {
         let parsed = RowFilter::parse(filter).unwrap();
-        ShownTimeline::new(session, &report, &parsed, max_rows).text("run", filter)
+        ShownTimeline::new(session, &report, &parsed, max_rows).text(
+            "run",
+            filter,
+            TextLength::Short,
+        )
     })
 }
 

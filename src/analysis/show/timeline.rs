@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
+use super::TextLength;
 use super::row::{RowColumns, ShownRow, needs_attention};
 use super::session::{ShownFinding, ShownSession};
 use crate::analysis::diagnosis::Severity;
@@ -83,7 +84,7 @@ impl ShownTimeline {
 
     /// The escaped text. `file` names the session in the commands that the text suggests, and
     /// `filter` is the filter as the user wrote it.
-    pub(crate) fn text(&self, file: &str, filter: &str) -> String {
+    pub(crate) fn text(&self, file: &str, filter: &str, length: TextLength) -> String {
         let mut lines = vec![self.path.clone(), self.overview.clone()];
         lines.extend(self.notes.iter().map(|note| text::escape(note).into()));
         let columns = RowColumns::fit(&self.rows);
@@ -96,8 +97,12 @@ impl ShownTimeline {
         if self.rows.is_empty() && !filter.is_empty() {
             lines.push(format!("No row matches \"{}\".", text::escape(filter)));
         }
-        for finding in self.findings.iter().take(MAX_FINDINGS) {
-            lines.push(text::shorten(&finding.line(), MAX_FINDING_CHARS).into());
+        if length == TextLength::Whole {
+            lines.extend(self.findings.iter().map(ShownFinding::line));
+        } else {
+            for finding in self.findings.iter().take(MAX_FINDINGS) {
+                lines.push(text::shorten(&finding.line(), MAX_FINDING_CHARS).into());
+            }
         }
         lines.extend(self.next_steps(file, filter));
         lines.join("\n")

@@ -139,7 +139,11 @@ impl FollowedSession {
         let shown = ShownSession::new(analysis, cursor, &self.store, &self.labels, redaction);
         self.follower = RowFollower::after(&shown);
         let max_rows = args.max_rows(session_count);
-        ShownTimeline::new(&shown, &report, &self.filter, max_rows).text(&self.file, &args.query())
+        ShownTimeline::new(&shown, &report, &self.filter, max_rows).text(
+            &self.file,
+            &args.query(),
+            args.length(),
+        )
     }
 
     /// The rows and findings that are new since the last time.

@@ -61,6 +61,14 @@ impl ShowArgs {
             .map_err(|error| CommandError::usage(format!("--filter: {error}")))
     }
 
+    fn length(&self) -> TextLength {
+        if self.all {
+            TextLength::Whole
+        } else {
+            TextLength::Short
+        }
+    }
+
     /// How many rows are printed of each of `session_count` sessions.
     fn max_rows(&self, session_count: usize) -> usize {
         if self.all || self.json {
@@ -142,7 +150,7 @@ async fn print_timelines(
             printed_launches.push(&launch.id);
             parts.push(report::launch_text(launch, ColourMode::Plain));
         }
-        parts.push(timeline.text(&session.file(redaction), &args.query()));
+        parts.push(timeline.text(&session.file(redaction), &args.query(), args.length()));
     }
     let separator = if args.json { "\n" } else { "\n\n" };
     print(&parts.join(separator)).await.map(drop)
@@ -184,10 +192,8 @@ async fn print_call(
     let call = ShownCall::new(*request, shown, file);
     let text = if args.json {
         sessions::json_line(&call)?
-    } else if args.all {
-        call.text(file, TextLength::Whole)
     } else {
-        call.text(file, TextLength::Short)
+        call.text(file, args.length())
     };
     print(&text).await.map(drop)
 }
