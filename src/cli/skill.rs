@@ -33,7 +33,10 @@ mod tests {
     #[test]
     fn every_command_on_the_page_parses() {
         let mut subcommands = Vec::new();
-        for line in PAGE.lines().filter(|line| line.starts_with("mcptick ")) {
+        let blocks = PAGE
+            .split("```")
+            .filter_map(|part| part.strip_prefix("sh\n"));
+        for line in blocks.flat_map(str::lines) {
             let command = line.split(" > ").next().unwrap();
             let parsed = manual::command().try_get_matches_from(shlex::split(command).unwrap());
             let matches = parsed.unwrap_or_else(|error| panic!("{line}: {error}"));
