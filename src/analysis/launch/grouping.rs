@@ -125,7 +125,7 @@ pub(crate) fn group(members: &[LaunchMember]) -> Vec<LaunchGroup> {
         if member.starts.is_empty() {
             unused.extend(member.launch.as_ref().map(|facts| (position, facts)));
         }
-        for start in &member.starts {
+        for start in member.starts.iter() {
             let Some(facts) = member.launch.as_ref().or(start.launch.as_ref()) else {
                 if member.is_proxy && member.started.is_some() && start.client.is_some() {
                     unnamed.push((position, start));

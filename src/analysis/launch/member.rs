@@ -1,5 +1,6 @@
 //! What a launch needs to know of one recording.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::step::LaneStep;
@@ -35,8 +36,8 @@ pub(crate) struct LaunchMember {
     pub(super) transport: TransportKind,
     pub(super) now: Duration,
     pub(super) is_final: bool,
-    /// Only a shared proxy has more than one.
-    pub(super) starts: Vec<ServerStart>,
+    /// Only a shared proxy has more than one. Clones share them, as a list may clone thousands.
+    pub(super) starts: Arc<[ServerStart]>,
 }
 
 /// One host connecting to the server, and then using it. Times are on the session's own clock.
@@ -90,7 +91,7 @@ impl LaunchMember {
             transport: view.transport(),
             now: view.cursor().now,
             is_final: view.cursor().is_final,
-            starts,
+            starts: starts.into(),
         }
     }
 
@@ -98,7 +99,7 @@ impl LaunchMember {
     pub(crate) fn redact(&mut self, redact: impl Fn(&str) -> String) {
         let mut texts = vec![&mut self.name];
         texts.extend(self.launch.iter_mut().flat_map(|launch| &mut launch.direct));
-        for start in &mut self.starts {
+        for start in Arc::make_mut(&mut self.starts) {
             texts.extend(&mut start.client);
             texts.extend(start.steps.iter_mut().map(|step| &mut step.label));
         }
