@@ -135,7 +135,7 @@ fn rows_of(
             rows.push(ListedRow {
                 name: clean(&launch.host),
                 client: text::count(launch.server_count, "server"),
-                age: launch.age.clone(),
+                age: text::ago_of(launch.started),
                 status: clean(&launch.sentence),
                 file: String::new(),
             });
@@ -165,7 +165,7 @@ fn rows_of(
             rows.push(ListedRow {
                 name: format!("{indent}{name}{suffix}"),
                 client: text::clip(&clean(&entry.clients()), MAX_CELL_WIDTH),
-                age: entry.age.clone(),
+                age: text::ago_of(entry.started),
                 status: clean(&status),
                 file: clean(&file),
             });
