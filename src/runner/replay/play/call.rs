@@ -10,10 +10,9 @@ use tokio::time::{sleep, timeout};
 use super::captured::CapturedValues;
 use super::requests::{self, param};
 use super::state::{LiveCall, LiveConnection, PlayedCallState, RunState};
-use crate::analysis::test_file::TestStep;
 use crate::client::{CallError, Loss, Notifications, Reply, ScriptedRequest};
 use crate::protocol::{
-    ACKNOWLEDGED, INITIALIZE, InterimResult, Json, JsonMembers, TaskSnapshot, TaskStatus,
+    ACKNOWLEDGED, INITIALIZE, InterimResult, Json, JsonBuf, JsonMembers, TaskSnapshot, TaskStatus,
 };
 use crate::recording::Marker;
 use crate::runner::replay::pace::{DeadlinePolicy, LONGEST_WAIT, pause, with_margin};
@@ -146,7 +145,7 @@ impl<'a> CallPlayer<'a> {
         };
         let result = tokio::select! {
             biased;
-            result = self.play_rounds() => Some(result),
+            result = self.play_to_answer() => Some(result),
             () = time_is_up => None,
         };
         match (result, stop) {
@@ -197,59 +196,124 @@ impl<'a> CallPlayer<'a> {
         answer
     }
 
-    /// Answers the server's input requests, or follows its task, for as long as the recorded
-    /// client did.
-    async fn play_rounds(&mut self) -> Result<(), CallError> {
-        let planned = self.planned;
-        if let Some(step) = &planned.written {
-            return self.play_written(step).await;
+    /// Plays the rounds, and captures the values of a test's step from its final answer.
+    async fn play_to_answer(&mut self) -> Result<(), CallError> {
+        let answer = self.play_rounds().await;
+        if let Some(step) = &self.planned.written {
+            match &answer {
+                Ok(Some(result)) => self.run.written.capture(step, Ok(result.view())),
+                Err(CallError::Rpc(error)) => {
+                    if let Ok(error) = Json::parse(error.json()) {
+                        self.run.written.capture(step, Err(error));
+                    }
+                }
+                _ => {}
+            }
         }
-        let client = &self.connection.client;
-        let asked_for_task = param(&planned.first.body, "task").is_some();
-        let mut request = &planned.first;
-        let mut rounds = planned.rounds.iter();
+        answer.map(drop)
+    }
+
+    /// Answers the server's input requests, or follows its task, and returns the final result.
+    /// `None` if the call ends without one, because the recording or the step has no further input.
+    async fn play_rounds(&mut self) -> Result<Option<Reply>, CallError> {
+        let planned = self.planned;
+        let asked_for_task = param(&self.first_request(), "task").is_some();
+        let mut round = 0;
         loop {
             let result = self.next_answer().await?;
-            if let Some(recorded) = &request.result {
+            if let Some(recorded) = self.recorded_result(round) {
                 let mut server_values = self.connection.server_values.lock();
                 server_values.learn(recorded, result.view());
             }
-            if planned.role != CallRole::Ordinary {
-                return Ok(());
-            }
-            let Some(interim) = InterimResult::of(result.view(), asked_for_task) else {
-                return Ok(());
+            let interim = match InterimResult::of(result.view(), asked_for_task) {
+                Some(interim) if planned.role == CallRole::Ordinary => interim,
+                _ => return Ok(Some(result.clone())),
             };
             self.advance_to(CallPhase::Begun);
-            let (input_requests, state) = match interim {
-                InterimResult::Task(task) => return self.follow_task(&task).await,
-                InterimResult::InputRequired { requests, state } => (requests, state),
+            let is_written = planned.written.is_some();
+            self.awaited = match interim {
+                InterimResult::Task(task) if is_written => {
+                    let is_legacy = result.get("task").is_some();
+                    return self.follow_written_task(&task, is_legacy).await;
+                }
+                InterimResult::Task(task) => return self.follow_recorded_task(&task).await,
+                InterimResult::InputRequired { requests, state } => {
+                    let request = if is_written {
+                        self.written_round(round, requests, state).await
+                    } else {
+                        self.recorded_round(round, requests, state).await
+                    };
+                    let Some(RoundRequest { body, headers }) = request else {
+                        return Ok(None);
+                    };
+                    self.connection.client.send_all(&body, &headers).await.pop()
+                }
             };
-            let Some(round) = rounds.next() else {
-                return self.wait_for_stop().await;
-            };
-            pause(self.speed().scale(round.pause)).await;
-            let recorded_result = request.result.as_deref();
-            let body = requests::input_round(&round.body, recorded_result, input_requests, state);
-            let captured = &self.run.captured;
-            let body = captured.substitute(&body, std::slice::from_ref(planned));
-            let headers = self
-                .connection
-                .param_headers
-                .for_call(client, planned, captured)
-                .await;
-            self.awaited = client.send_all(&body, &headers).await.pop();
-            request = round;
+            round += 1;
         }
+    }
+
+    /// The interim result that the recording has for a round. Round 0 is the first request.
+    fn recorded_result(&self, round: usize) -> Option<&'a str> {
+        let mut requests = std::iter::once(&self.planned.first).chain(&self.planned.rounds);
+        requests.nth(round)?.result.as_deref()
+    }
+
+    /// The request with which the recorded client answered the result of `round`.
+    async fn recorded_round(
+        &self,
+        round: usize,
+        input_requests: Option<Json<'_>>,
+        state: Option<Json<'_>>,
+    ) -> Option<RoundRequest> {
+        let planned = self.planned;
+        let Some(next) = planned.rounds.get(round) else {
+            self.wait_for_stop().await;
+            return None;
+        };
+        pause(self.speed().scale(next.pause)).await;
+        let recorded_result = self.recorded_result(round);
+        let body = requests::input_round(&next.body, recorded_result, input_requests, state);
+        let captured = &self.run.captured;
+        let body = captured.substitute(&body, std::slice::from_ref(planned));
+        let LiveConnection {
+            client,
+            param_headers,
+            ..
+        } = self.connection;
+        let headers = param_headers.for_call(client, planned, captured).await;
+        Some(RoundRequest { body, headers })
+    }
+
+    /// The request with which a test's step answers the result of `round`.
+    async fn written_round(
+        &self,
+        round: usize,
+        input_requests: Option<Json<'_>>,
+        state: Option<Json<'_>>,
+    ) -> Option<RoundRequest> {
+        if round == MAX_ROUNDS {
+            return None;
+        }
+        let LiveConnection {
+            client,
+            param_headers,
+            ..
+        } = self.connection;
+        let responses = self.input_responses(input_requests, &[]).await?;
+        let body = requests::written_round(client, &self.first_request(), &responses, state);
+        let headers = param_headers
+            .for_request(client, &self.planned.method, &body)
+            .await;
+        Some(RoundRequest { body, headers })
     }
 
     /// For when the recorded client sent no further request. If it stopped the call later, this
     /// never returns, so that the call is still open when that stop is due.
-    async fn wait_for_stop(&self) -> Result<(), CallError> {
+    async fn wait_for_stop(&self) {
         if self.planned.stop.is_some() {
             pending::<()>().await;
         }
-        Ok(())
     }
 
     /// The text of the call's first request. A test's step has none in the plan.
@@ -277,51 +341,8 @@ impl<'a> CallPlayer<'a> {
         }
     }
 
-    /// Takes a test's step to its final answer, and captures the step's values.
-    async fn play_written(&mut self, step: &TestStep) -> Result<(), CallError> {
-        let answer = self.answer_of_written().await;
-        match &answer {
-            Ok(Some(result)) => self.run.written.capture(step, Ok(result.view())),
-            Err(CallError::Rpc(error)) => {
-                if let Ok(error) = Json::parse(error.json()) {
-                    self.run.written.capture(step, Err(error));
-                }
-            }
-            _ => {}
-        }
-        answer.map(drop)
-    }
-
-    /// The final result, after any input rounds or task. `None` if there is none.
-    async fn answer_of_written(&mut self) -> Result<Option<Reply>, CallError> {
-        let connection = self.connection;
-        let client = &connection.client;
-        let first = self.first_request();
-        let asked_for_task = param(&first, "task").is_some();
-        for _ in 0..MAX_ROUNDS {
-            let result = self.next_answer().await?;
-            let (input_requests, state) = match InterimResult::of(result.view(), asked_for_task) {
-                None => return Ok(Some(result.clone())),
-                Some(InterimResult::Task(task)) => {
-                    let is_legacy = result.get("task").is_some();
-                    return self.result_of_written_task(&task, is_legacy).await;
-                }
-                Some(InterimResult::InputRequired { requests, state }) => (requests, state),
-            };
-            let Some(responses) = self.input_responses(input_requests, &[]).await else {
-                break;
-            };
-            let body = requests::written_round(client, &first, &responses, state);
-            let headers = connection
-                .param_headers
-                .for_request(client, &self.planned.method, &body)
-                .await;
-            self.awaited = client.send_all(&body, &headers).await.pop();
-        }
-        Ok(None)
-    }
-
-    async fn result_of_written_task(
+    /// Follows a task to its end, and answers its input requests as a test's step says.
+    async fn follow_written_task(
         &mut self,
         task: &TaskSnapshot<'_>,
         is_legacy: bool,
@@ -332,30 +353,25 @@ impl<'a> CallPlayer<'a> {
             return poller.ask(&request).await.map(Some);
         }
         loop {
-            let result = poller.poll_once().await?;
-            let Some(task) = TaskSnapshot::of(result.view()) else {
-                return Ok(None);
+            let input_requests = match poller.poll_until(PollGoal::InputOrEnd).await? {
+                PolledStatus::Ended(result) => return Ok(result),
+                PolledStatus::NeedsInput(None) => continue,
+                PolledStatus::NeedsInput(Some(input_requests)) => input_requests,
             };
-            poller.interval = task.poll_interval.unwrap_or(poller.interval);
-            if !matches!(task.status, TaskStatus::Working | TaskStatus::InputRequired) {
-                return Ok(task.result.map(Reply::from));
-            }
+            let input_requests = Some(input_requests.view());
             let Some(responses) = self
-                .input_responses(task.input_requests, &poller.answered_keys)
+                .input_responses(input_requests, &poller.answered_keys)
                 .await
             else {
                 return Ok(None);
             };
-            if !responses.is_empty() {
-                poller
-                    .answered_keys
-                    .extend(requests::keys_of(task.input_requests));
-                let update =
-                    requests::edit_params(&poller.extra_request("tasks/update"), |params| {
-                        params.insert("inputResponses", &responses);
-                    });
-                poller.ask(&update).await?;
-            }
+            poller
+                .answered_keys
+                .extend(requests::keys_of(input_requests));
+            let update = requests::edit_params(&poller.extra_request("tasks/update"), |params| {
+                params.insert("inputResponses", &responses);
+            });
+            poller.ask(&update).await?;
         }
     }
 
@@ -382,15 +398,18 @@ impl<'a> CallPlayer<'a> {
     }
 
     /// Follows a task as the recorded client did, with as many polls as it takes this time.
-    async fn follow_task(&mut self, task: &TaskSnapshot<'_>) -> Result<(), CallError> {
+    async fn follow_recorded_task(
+        &mut self,
+        task: &TaskSnapshot<'_>,
+    ) -> Result<Option<Reply>, CallError> {
         let planned = self.planned;
         let mut poller = self.start_polling(task);
         for request in &planned.task_requests {
             let Some(responses) = param(&request.body, "inputResponses") else {
-                return self.fetch_task_result(&mut poller, request).await;
+                return self.fetch_task_result(&mut poller, request).await.map(Some);
             };
-            if poller.poll_until(PollGoal::InputOrEnd).await? == PolledStatus::Ended {
-                return Ok(());
+            if let PolledStatus::Ended(result) = poller.poll_until(PollGoal::InputOrEnd).await? {
+                return Ok(result);
             }
             pause(self.speed().scale(request.pause)).await;
             let keys = responses.members().map(|(key, _)| key.into_owned());
@@ -398,10 +417,13 @@ impl<'a> CallPlayer<'a> {
             poller.ask(&request.body).await?;
         }
         if planned.polls.is_empty() && planned.answer.is_none() {
-            return self.wait_for_stop().await;
+            self.wait_for_stop().await;
+            return Ok(None);
         }
-        poller.poll_until(PollGoal::End).await?;
-        Ok(())
+        match poller.poll_until(PollGoal::End).await? {
+            PolledStatus::Ended(result) => Ok(result),
+            PolledStatus::NeedsInput(_) => Ok(None),
+        }
     }
 
     /// Sends a legacy `tasks/result`, which is answered when the task ends. If the recorded client
@@ -410,7 +432,7 @@ impl<'a> CallPlayer<'a> {
         &mut self,
         poller: &mut TaskPoller<'_>,
         request: &PlannedRequest,
-    ) -> Result<(), CallError> {
+    ) -> Result<Reply, CallError> {
         if request.follows_polling {
             poller.poll_until(PollGoal::InputOrEnd).await?;
         }
@@ -426,7 +448,7 @@ impl<'a> CallPlayer<'a> {
         };
         tokio::select! {
             biased;
-            answer = self.next_answer() => answer.map(drop),
+            answer = self.next_answer() => answer,
             never = polling => never,
         }
     }
@@ -519,6 +541,12 @@ impl<'a> CallPlayer<'a> {
     }
 }
 
+/// The request that carries the input for a call's next round.
+struct RoundRequest {
+    body: String,
+    headers: Vec<(String, String)>,
+}
+
 /// Sends the requests about one task. It repeats the recorded polls first, and then makes its own.
 struct TaskPoller<'a> {
     connection: &'a LiveConnection,
@@ -544,10 +572,11 @@ enum PollGoal {
 }
 
 /// Why polling stopped.
-#[derive(PartialEq)]
 enum PolledStatus {
-    NeedsInput,
-    Ended,
+    /// With the input requests, if the task lists them.
+    NeedsInput(Option<JsonBuf>),
+    /// With the task's result, if it has one.
+    Ended(Option<Reply>),
 }
 
 impl TaskPoller<'_> {
@@ -555,21 +584,23 @@ impl TaskPoller<'_> {
         loop {
             let result = self.poll_once().await?;
             let Some(task) = TaskSnapshot::of(result.view()) else {
-                return Ok(PolledStatus::Ended);
+                return Ok(PolledStatus::Ended(None));
             };
             self.interval = task.poll_interval.unwrap_or(self.interval);
             match task.status {
                 TaskStatus::Working => {}
                 TaskStatus::InputRequired => {
                     if goal == PollGoal::InputOrEnd && self.has_new_input_request(&task) {
-                        return Ok(PolledStatus::NeedsInput);
+                        return Ok(PolledStatus::NeedsInput(
+                            task.input_requests.map(JsonBuf::from),
+                        ));
                     }
                 }
                 _ => {
                     if let Some(result) = task.result {
                         self.captured.capture(self.planned, result);
                     }
-                    return Ok(PolledStatus::Ended);
+                    return Ok(PolledStatus::Ended(task.result.map(Reply::from)));
                 }
             }
         }
