@@ -226,7 +226,7 @@ fn a_peers_text_stays_text() {
     let sandbox = sandbox_with(&events);
 
     let markdown = export(&sandbox, "--format markdown");
-    let prose: String = markdown.split("\n````").step_by(2).collect();
+    let prose: String = markdown.split("````").step_by(2).collect();
     assert!(
         markdown.contains("@all") && !prose.contains("@all"),
         "{markdown}"

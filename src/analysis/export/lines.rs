@@ -119,9 +119,11 @@ impl TimelineLine {
         line
     }
 
-    /// Whether the row shows a warning or an error, or has a finding.
+    /// Whether the row shows a warning, an error or a call that still waits, or has a finding.
     pub(super) fn is_trouble(&self) -> bool {
-        matches!(self.tone, SummaryTone::Warning | SummaryTone::Error) || !self.marks.is_empty()
+        matches!(self.tone, SummaryTone::Warning | SummaryTone::Error)
+            || self.outcome == Some(Outcome::Pending)
+            || !self.marks.is_empty()
     }
 
     /// The row's start in seconds. Empty if the time is not known.
@@ -151,7 +153,7 @@ fn tone_of(outcome: Outcome) -> SummaryTone {
     }
 }
 
-fn seconds(time: Duration) -> String {
+pub(super) fn seconds(time: Duration) -> String {
     format!("{}.{:03}", time.as_secs(), time.subsec_millis())
 }
 

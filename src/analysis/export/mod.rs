@@ -7,6 +7,7 @@
 
 mod error;
 mod excerpt;
+mod failures;
 pub(crate) mod har;
 pub(crate) mod html;
 mod lines;
@@ -14,6 +15,7 @@ pub(crate) mod markdown;
 pub(crate) mod native;
 pub(crate) mod otlp;
 mod selection;
+mod story_text;
 mod test_file;
 #[cfg(test)]
 mod tests;

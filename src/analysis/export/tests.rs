@@ -183,3 +183,165 @@ fn a_part_keeps_a_finding_whose_case_is_past_the_cited_ones() {
             .any(|finding| finding.rule.0 == "invalid-result")
     );
 }
+
+/// The words of a script for a line of stderr.
+fn stderr(line: &str) -> String {
+    let text = Value::from(line).to_string().replace(' ', r"\u0020");
+    format!(r#"stderr raw "text":{text}"#)
+}
+
+/// 300 calls. Call 100 reports progress and fails with a traceback, as does call 200. Call 250 has
+/// a sample, and is never answered.
+fn long_session() -> Recording {
+    let mut script = "legacy\n".to_owned();
+    for id in 1..=300 {
+        let mut add = |line: &str| script += &format!("{id}000 {line}\n");
+        match id {
+            100 | 200 => {
+                add(&format!("client call {id} report"));
+                add(&format!("server progress {id} 3"));
+                for line in [
+                    "Traceback (most recent call last):",
+                    "  File shop.py, line 13, in price",
+                    "KeyError: 'price'",
+                ] {
+                    add(&stderr(line));
+                }
+                add(&format!(
+                    r#"server result {id} {{"content":[],"isError":true}}"#
+                ));
+            }
+            250 => {
+                add("client call 250 backup");
+                script += r#"250900 recorder tree "pid":101,"started":250010000,"command":["sleep","600"]"#;
+                script += "\n";
+            }
+            _ => {
+                add(&format!("client call {id} fine"));
+                add(&format!(r#"server result {id} {{"content":[]}}"#));
+            }
+        }
+    }
+    recording(&format!("{script}400000 recorder end"))
+}
+
+fn markdown_of(recording: &Recording) -> String {
+    let mut report = Vec::new();
+    markdown::write(&whole(recording), &mut report).unwrap();
+    String::from_utf8(report).unwrap()
+}
+
+#[track_caller]
+fn assert_in_order(text: &str, phrases: &[&str]) {
+    let mut rest = text;
+    for phrase in phrases {
+        let Some((_, after)) = rest.split_once(phrase) else {
+            panic!("{phrase:?} is missing or too early in:\n{text}");
+        };
+        rest = after;
+    }
+}
+
+#[test]
+fn markdown_leads_with_each_failure_and_drops_healthy_calls() {
+    let report = markdown_of(&long_session());
+    let phrases = [
+        "### Calls that went wrong",
+        "tools/call backup",
+        "Process: The server (pid 101) was asleep",
+        "tools/call report",
+        "the same in 1 more call: `200`",
+        "Last progress: 3/5",
+        "File shop.py, line 13, in price\nKeyError: 'price'",
+        "### Timeline",
+    ];
+    assert_in_order(&report, &phrases);
+    assert_eq!(report.matches("line 13, in price").count(), 1, "{report}");
+    assert!(report.matches("tools/call fine").count() < 10, "{report}");
+}
+
+#[test]
+fn markdown_fits_an_issue_and_keeps_a_rare_failure_among_many() {
+    let mut script = "legacy\n".to_owned();
+    for id in 1..=300 {
+        let tool = if id == 290 { "rare" } else { "noisy" };
+        let mut lines = vec!["Traceback (most recent call last):".to_owned()];
+        lines.extend((0..30).map(|frame| format!("  File {frame} {}", "`\u{1}é".repeat(40))));
+        lines.push(format!("ValueError: {tool} {id}"));
+        script += &format!("{id}000 client call {id} {tool}\n");
+        for line in lines {
+            script += &format!("{id}001 {}\n", stderr(&line));
+        }
+        script += &format!("{id}002 server result {id} {{\"content\":[],\"isError\":true}}\n");
+    }
+    let report = markdown_of(&recording(&script));
+    assert!(report.chars().count() < 65_536, "{}", report.len());
+    let phrases = [
+        "lines left out",
+        "\nValueError: rare 290",
+        "more, which `mcptick show`",
+    ];
+    assert_in_order(&report, &phrases);
+}
+
+#[test]
+fn markdown_keeps_the_traceback_of_a_crash_between_calls() {
+    let mut script = "legacy\n".to_owned();
+    for line in [
+        "Traceback (most recent call last):",
+        "  File worker.py, line 7, in flush",
+        "OSError: disk full",
+    ] {
+        script += &format!("5000 {}\n", stderr(line));
+    }
+    let report = markdown_of(&recording(&(script + r#"5001 server exit "code":1"#)));
+    let phrases = [
+        "server-crash",
+        "### Other errors",
+        "in flush",
+        "### Timeline",
+    ];
+    assert_in_order(&report, &phrases);
+}
+
+#[test]
+fn the_page_opens_on_the_failures_and_has_each_story_in_its_row() {
+    let recording = long_session();
+    let mut page = Vec::new();
+    html::write(&whole(&recording), &mut page).unwrap();
+    let page = String::from_utf8(page).unwrap();
+    let sections = [
+        "What went wrong",
+        "KeyError: 'price'",
+        r#"id="trouble" checked"#,
+        "<h2>Tools",
+    ];
+    assert_in_order(&page, &sections);
+
+    let row_of = |name: &str| {
+        let mut rows = page.split(r#"<details class="row "#).skip(1);
+        rows.find(|row| row.contains(name)).unwrap()
+    };
+    let story = [
+        "tool-error after",
+        "3/5",
+        "KeyError: 'price' <small>3 lines",
+        "in price",
+        "request",
+        "isError",
+    ];
+    assert_in_order(row_of("tools/call report"), &story);
+    assert_in_order(
+        row_of("tools/call backup"),
+        &["<dt>Finding", "<dt>Process", "was asleep"],
+    );
+
+    for link in page.split(r##"href="#"##).skip(1) {
+        let (anchor, _) = link.split_once('"').unwrap();
+        assert_eq!(
+            page.matches(&format!(" id=\"{anchor}\"")).count(),
+            1,
+            "{anchor}"
+        );
+    }
+}

@@ -1,7 +1,11 @@
 //! A self-contained HTML page. It has no script, and its security policy allows only its own style.
+//!
+//! The first screen has what went wrong (`summary`) and the start of the timeline (`waterfall`).
 
 mod launch;
 mod markup;
+mod row_details;
+mod summary;
 mod waterfall;
 
 use std::io::{self, Write};
@@ -11,39 +15,44 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use sha2::{Digest as _, Sha256};
 
 use super::excerpt::{SessionExcerpt, VERSION};
-use crate::analysis::diagnosis::Finding;
+use super::failures::Failures;
+use super::lines::TimelineLine;
+use crate::analysis::diagnosis::Severity;
 use crate::analysis::model::FirstTurn;
 use crate::analysis::report::Report;
 use crate::text;
-use markup::{HtmlText, MAX_LINKS, severity_class};
+use markup::HtmlText;
+use row_details::RowDetails;
 
 const STYLE: &str = include_str!("style.css");
 
 pub(crate) fn write(excerpt: &SessionExcerpt, out: &mut dyn Write) -> io::Result<()> {
     let report = excerpt.report();
+    let lines = TimelineLine::all(excerpt);
+    let failures = Failures::new(excerpt, &lines, &report.findings);
     write_header(excerpt, &report, out)?;
     write!(out, "<main>")?;
+    summary::write(excerpt, &report.findings, &failures, out)?;
     if let Some(launch) = &excerpt.launch {
         launch::write(launch, out)?;
     }
-    writeln!(out, "<section><h2>Findings</h2>")?;
-    if report.findings.is_empty() {
-        writeln!(out, r#"<p class="card dim">None.</p>"#)?;
-    }
-    for finding in &report.findings {
-        write_finding(excerpt, finding, out)?;
-    }
-    writeln!(out, "</section>")?;
+    let details = RowDetails::new(excerpt, &report.findings, &failures);
+    let mut marks = lines.iter().flat_map(|line| &line.marks);
+    let has_failure =
+        failures.call_count > 0 || marks.any(|(_, severity)| *severity == Severity::Error);
+    waterfall::write(&lines, has_failure, details, out)?;
+    write!(out, r#"<div id="figures">"#)?;
     write_first_turn(&report, out)?;
     write_tools(&report, out)?;
-    waterfall::write(excerpt, &report.findings, out)?;
+    write_facts(excerpt, out)?;
+    write!(out, "</div>")?;
     writeln!(
         out,
         "</main><footer>Exported by mcptick {VERSION}</footer></body></html>"
     )
 }
 
-/// Writes the start of the page, up to the end of its `<header>`.
+/// Writes the start of the page, up to its `<main>`.
 fn write_header(excerpt: &SessionExcerpt, report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let title = report
         .server_label()
@@ -57,57 +66,28 @@ fn write_header(excerpt: &SessionExcerpt, report: &Report, out: &mut dyn Write) 
     let style_hash = BASE64_STANDARD.encode(Sha256::digest(STYLE));
     write!(
         out,
-        r#"<!doctype html>
+        r##"<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'sha256-{style_hash}'; base-uri 'none'; form-action 'none'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{title} · MCP session</title>
 <style>{STYLE}</style></head><body>
-<header><p class="kicker">MCP session</p><h1>{title}</h1><p>{overview}</p><dl>"#,
+<header><h1>{title}</h1><p>{overview}</p><a href="#figures">Figures and details ↓</a></header>"##,
         title = HtmlText(&title),
         overview = HtmlText(overview),
     )?;
-    for (label, value) in excerpt.facts() {
-        writeln!(out, "<dt>{label}</dt><dd>{}</dd>", HtmlText(&value))?;
-    }
-    writeln!(out, "</dl>")?;
     for note in excerpt.notes(report) {
         writeln!(out, r#"<p class="note">{}</p>"#, HtmlText(&note))?;
     }
-    write!(out, "</header>")
+    Ok(())
 }
 
-fn write_finding(
-    excerpt: &SessionExcerpt,
-    finding: &Finding,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    write!(
-        out,
-        r#"<article class="card {}"><h3><span class="tag">{}</span> {} <small>{} side"#,
-        severity_class(finding.severity),
-        finding.severity.name(),
-        finding.rule,
-        finding.side.name(),
-    )?;
-    if finding.count > 1 {
-        write!(out, " · {} times", finding.count)?;
+fn write_facts(excerpt: &SessionExcerpt, out: &mut dyn Write) -> io::Result<()> {
+    write!(out, r#"<section><h2>Session</h2><dl class="card">"#)?;
+    for (label, value) in excerpt.facts() {
+        writeln!(out, "<dt>{label}</dt><dd>{}</dd>", HtmlText(&value))?;
     }
-    for event in finding.events.iter().take(MAX_LINKS) {
-        let line = excerpt.line_number(*event);
-        if excerpt.events.contains(event) {
-            write!(out, r##" · <a href="#e{}">line {line}</a>"##, event.index())?;
-        } else {
-            write!(out, " · line {line}")?;
-        }
-    }
-    let message = text::escape(&finding.message);
-    writeln!(out, "</small></h3><p>{}</p>", HtmlText(&message))?;
-    if !finding.advice.is_empty() {
-        let advice = text::escape(&finding.advice);
-        writeln!(out, r#"<p class="dim">→ {}</p>"#, HtmlText(&advice))?;
-    }
-    writeln!(out, "</article>")
+    writeln!(out, "</dl></section>")
 }
 
 fn write_first_turn(report: &Report, out: &mut dyn Write) -> io::Result<()> {

@@ -1,32 +1,25 @@
-//! The page's timeline: a row for each call or event, which opens to show its payloads.
+//! The page's timeline: a row for each call or event, which opens to its details.
 
-use std::collections::HashSet;
 use std::io::{self, Write};
 
-use super::markup::{HtmlText, MAX_LINKS, severity_class, tone_class};
-use crate::analysis::diagnosis::Finding;
-use crate::analysis::export::excerpt::SessionExcerpt;
-use crate::analysis::export::lines::{self, JsonLayout, TimeAxis, TimelineLine};
-use crate::analysis::model::{EventId, Outcome, RowKind};
+use super::markup::{HtmlText, severity_class, tone_class};
+use super::row_details::RowDetails;
+use crate::analysis::export::lines::{TimeAxis, TimelineLine};
+use crate::analysis::model::{Outcome, RowKind};
 use crate::text;
 
-const MAX_PAYLOAD_CHARS: usize = 100_000;
-/// A row shows this many of its first events and of its last, and any that a finding links to.
-const EVENTS_AT_EACH_END: usize = 12;
+/// With more rows than this, the trouble might be out of sight, so the page opens on the trouble.
+const MAX_ROWS_AT_A_GLANCE: usize = 20;
 
 pub(super) fn write(
-    excerpt: &SessionExcerpt,
-    findings: &[Finding],
+    lines: &[TimelineLine],
+    has_failure: bool,
+    mut details: RowDetails,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let lines = TimelineLine::all(excerpt);
-    let axis = TimeAxis::of(&lines);
-    let mut link_targets = findings
-        .iter()
-        .flat_map(|finding| finding.events.iter().take(MAX_LINKS).copied())
-        .collect();
-    write_headings(&lines, axis.as_ref(), out)?;
-    for line in &lines {
+    let axis = TimeAxis::of(lines);
+    write_headings(lines, axis.as_ref(), has_failure, out)?;
+    for line in lines {
         // A gap has no events, so its row does not open.
         let (kind, row_tag, summary_tag) = match line.row.kind {
             RowKind::Gap => ("gap", "div", "div"),
@@ -38,8 +31,7 @@ pub(super) fn write(
         write!(out, r#"<{row_tag} class="{class}"><{summary_tag}>"#)?;
         write_cells(line, axis.as_ref(), out)?;
         write!(out, "</{summary_tag}>")?;
-        let events = excerpt.view.events_in(line.row);
-        write_events(excerpt, &events, &mut link_targets, out)?;
+        details.write(line.row, out)?;
         writeln!(out, "</{row_tag}>")?;
     }
     writeln!(out, "</div></section>")
@@ -49,18 +41,24 @@ pub(super) fn write(
 fn write_headings(
     lines: &[TimelineLine],
     axis: Option<&TimeAxis>,
+    has_failure: bool,
     out: &mut dyn Write,
 ) -> io::Result<()> {
+    let trouble_count = lines.iter().filter(|line| line.is_trouble()).count();
+    let (all, trouble) = if has_failure && lines.len() > MAX_ROWS_AT_A_GLANCE {
+        ("", " checked")
+    } else {
+        (" checked", "")
+    };
     write!(
         out,
-        r#"<section><h2>Timeline</h2>
-<input type="radio" name="rows" id="all" checked><label for="all">All {}</label>
+        r#"<section class="timeline"><h2>Timeline</h2>
+<input type="radio" name="rows" id="all"{all}><label for="all">All {}</label>
 <input type="radio" name="rows" id="calls"><label for="calls">Requests {}</label>
-<input type="radio" name="rows" id="trouble"><label for="trouble">Trouble {}</label>
+<input type="radio" name="rows" id="trouble"{trouble}><label for="trouble">Trouble {trouble_count}</label>
 <div class="rows"><div class="head"><span>time</span><span></span><span>id</span><span>request</span><span>outcome</span><span>took</span><span class="axis">"#,
         lines.len(),
         lines.iter().filter(|line| line.outcome.is_some()).count(),
-        lines.iter().filter(|line| line.is_trouble()).count(),
     )?;
     if let Some(TimeAxis(range)) = axis {
         let length = range.end - range.start;
@@ -106,39 +104,6 @@ fn write_cells(
             100.0 * axis.fraction(span.start),
             100.0 * axis.fraction(span.end),
         )?;
-    }
-    Ok(())
-}
-
-/// Writes the events of one row. `link_targets` holds the events that still need an anchor.
-fn write_events(
-    excerpt: &SessionExcerpt,
-    events: &[EventId],
-    link_targets: &mut HashSet<EventId>,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let middle = EVENTS_AT_EACH_END..events.len().saturating_sub(EVENTS_AT_EACH_END);
-    let mut skipped = 0;
-    for (position, &event) in events.iter().enumerate() {
-        let needs_anchor = link_targets.remove(&event);
-        if !needs_anchor && middle.contains(&position) {
-            skipped += 1;
-            continue;
-        }
-        if skipped > 0 {
-            write!(out, "<p>… {} left out</p>", text::count(skipped, "event"))?;
-            skipped = 0;
-        }
-        if needs_anchor {
-            write!(out, r#"<p id="e{}">"#, event.index())?;
-        } else {
-            write!(out, "<p>")?;
-        }
-        write!(out, "{}</p>", HtmlText(&lines::caption(excerpt, event)))?;
-        let layout = JsonLayout::Indented;
-        if let Some(content) = lines::content(excerpt, event, layout, MAX_PAYLOAD_CHARS) {
-            write!(out, "<pre>{}</pre>", HtmlText(&content))?;
-        }
     }
     Ok(())
 }
