@@ -45,6 +45,34 @@ pub(crate) fn run() -> io::Result<()> {
     Ok(())
 }
 
+/// The same call in a session that is already running.
+pub(crate) fn in_session() -> io::Result<()> {
+    let home = tempfile::tempdir()?;
+    let server = process::playing("stdio-server")?;
+    let mut start = process::mcptick(home.path());
+    process::timed(process::targeting(start.args(["start", "bench"]), &server))?;
+    let times = in_turns(RUNS, [Client::Mcptick, Client::Bare], |client| {
+        let mut ours = process::mcptick(home.path());
+        let mut bare = process::playing("client")?;
+        let (took, printed) = process::timed(match client {
+            Client::Mcptick => ours
+                .args(["call", "echo", "--args", r#"{"text":"hi"}"#])
+                .args(["--session", "bench"]),
+            Client::Bare => &mut bare,
+        })?;
+        assert_eq!(printed, b"hi\n");
+        Ok(took)
+    });
+    process::timed(process::mcptick(home.path()).args(["stop", "bench"]))?;
+    figure::ratio(
+        "call in a session, whole process, ms",
+        times?,
+        "bare client",
+        Goal::AtMost(2.0),
+    );
+    Ok(())
+}
+
 /// Starts the server, discovers it, calls its tool, prints the text and waits for the exit.
 pub(crate) fn bare_client() -> io::Result<()> {
     let (mut child, mut input, output) = process::piped(&mut process::playing("stdio-server")?)?;

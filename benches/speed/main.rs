@@ -26,6 +26,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("check", check::run),
     ("scale", check::scale),
     ("call", call::run),
+    ("session-call", call::in_session),
     ("stdio-proxy", stdio_proxy::run),
     ("http-proxy", http_proxy::run),
     ("run", run::run),

@@ -26,6 +26,7 @@ mod import;
 mod import_verdicts;
 mod injected_faults;
 mod kills;
+mod lasting;
 mod launch;
 mod launch_screen;
 mod limits;

@@ -260,6 +260,13 @@ impl ClientTask {
         self.restart_server_of_session().await;
     }
 
+    /// In a lasting session, the user can also cancel the call of a script.
+    fn cancel_other_command(&self, id: u64) {
+        if let Some(session) = self.dialer.as_lasting().cloned() {
+            tokio::spawn(async move { session.cancel_command(id).await });
+        }
+    }
+
     /// Passes the user's restart on to a lasting session. Other servers start with each connection.
     async fn restart_server_of_session(&mut self) {
         if let Some(session) = self.dialer.as_lasting()
@@ -318,6 +325,9 @@ impl ClientTask {
                 command = self.commands.next() => match command {
                     Some(ClientCommand::Restart) => return ConnectionState::Connecting,
                     Some(ClientCommand::ApproveResend(_)) => self.resend(&mut tasks),
+                    Some(ClientCommand::Cancel(id)) if !self.log.is_own(&id.into()) => {
+                        self.cancel_other_command(id);
+                    }
                     Some(command) => {
                         self.remember(&command);
                         tasks.execute(command);

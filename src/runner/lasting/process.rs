@@ -336,6 +336,13 @@ impl SessionProcess {
                 let what = "restarted by the user of `mcptick connect`";
                 return Some(Shutdown::Restart(what.to_owned()));
             }
+            CommandFrame::CancelCommand(id) => {
+                if let ServerState::Ready(router, _) = &mut self.server {
+                    let reason = "the user of `mcptick connect` cancelled the call";
+                    router.dismiss_sender_of(&id.into(), reason);
+                }
+                self.send(command, &SessionFrame::End);
+            }
             CommandFrame::Stop => {
                 let failure = match &self.server {
                     ServerState::Down(failure) => Some(failure.clone()),
@@ -386,6 +393,9 @@ impl SessionProcess {
                     outbox.note(note);
                 }
             }
+        }
+        if let Some(problem) = self.plan.log.recorder().why_incomplete() {
+            outbox.note(format!("the recording is incomplete: {problem}"));
         }
         if let Some(failure) = failure {
             let refusal = format!("{failure}\n{}", self.way_to_restart());

@@ -32,6 +32,8 @@ pub(super) struct Router {
 struct JoinedCommand {
     outbox: Outbox,
     kind: CommandKind,
+    /// The ids of all the requests that the command has sent.
+    sent: HashSet<JsonRpcId>,
     /// The ids of the server's questions that the command has not answered.
     questions: HashSet<JsonRpcId>,
     /// The ids of the tasks that the command follows, each with the id of its call.
@@ -90,6 +92,7 @@ impl Router {
         let command = JoinedCommand {
             outbox,
             kind,
+            sent: HashSet::new(),
             questions: HashSet::new(),
             tasks: HashMap::new(),
         };
@@ -101,14 +104,20 @@ impl Router {
         let Some(command) = self.commands.remove(&id) else {
             return;
         };
-        for (_, request) in self.requests.extract_if(|_, request| request.command == id) {
+        self.requests.retain(|_, request| {
+            if request.command != id {
+                return true;
+            }
+            let Some(forwarded) = request.forwarded.take() else {
+                return false;
+            };
             // A request about a task ends with the task, which is cancelled below.
-            if let Some(forwarded) = request.forwarded
-                && request.task_id.is_none()
-            {
+            if request.task_id.is_none() {
                 forwarded.cancel();
             }
-        }
+            // The response may still name a new task, which must then be cancelled too.
+            request.method == "tools/call"
+        });
         for (task_id, call_id) in command.tasks {
             self.connection.cancel_task(call_id, &task_id);
         }
@@ -123,6 +132,14 @@ impl Router {
     fn dismiss(&mut self, id: CommandId, reason: &str) {
         self.send_to(id, &SessionFrame::Broken(HttpError::other(reason).into()));
         self.leave(id);
+    }
+
+    /// Cancels the calls of the command that sent the request with this id.
+    pub(super) fn dismiss_sender_of(&mut self, request: &JsonRpcId, reason: &str) {
+        let mut commands = self.commands.iter();
+        if let Some((id, _)) = commands.find(|(_, command)| command.sent.contains(request)) {
+            self.dismiss(*id, reason);
+        }
     }
 
     /// Cancels every call, because the server is about to be shut down for this reason.
@@ -206,11 +223,13 @@ impl Router {
         // A retry has the same id, and replaces the first attempt.
         self.requests.remove(&id);
         let task_id = params.and_then(|params| params.get_string("taskId"));
-        if method == "tasks/cancel"
-            && let Some(task_id) = &task_id
-            && let Some(command) = self.commands.get_mut(&from)
-        {
-            command.tasks.remove(&**task_id);
+        if let Some(command) = self.commands.get_mut(&from) {
+            command.sent.insert(id.clone());
+            if method == "tasks/cancel"
+                && let Some(task_id) = &task_id
+            {
+                command.tasks.remove(&**task_id);
+            }
         }
         let connection = &self.connection;
         let request = RoutedRequest {
@@ -374,9 +393,7 @@ impl Router {
 
     /// Notes the start or the end of a task, so that a task is cancelled if its command is killed.
     fn track_task(&mut self, id: JsonRpcId, request: &RoutedRequest, answer: ResponseBody) {
-        let Some(command) = self.commands.get_mut(&request.command) else {
-            return;
-        };
+        let command = self.commands.get_mut(&request.command);
         let result = match answer {
             ResponseBody::Result(result) => Some(result),
             ResponseBody::Error(_) => None,
@@ -385,14 +402,19 @@ impl Router {
             let has_ended = result.and_then(TaskSnapshot::of).is_some_and(|task| {
                 !matches!(task.status, TaskStatus::Working | TaskStatus::InputRequired)
             });
-            if has_ended || request.method == "tasks/result" {
+            if let Some(command) = command
+                && (has_ended || request.method == "tasks/result")
+            {
                 command.tasks.remove(task_id);
             }
         } else if let Some(result) = result
             && let Some(InterimResult::Task(task)) =
                 InterimResult::of(result, request.asks_for_task)
         {
-            command.tasks.insert(task.id.into(), id);
+            match command {
+                Some(command) => _ = command.tasks.insert(task.id.into(), id),
+                None => self.connection.cancel_task(id, &task.id),
+            }
         }
     }
 

@@ -9,7 +9,7 @@ use crate::protocol::Revision;
 use crate::recording::{Marker, TransportKind};
 use crate::transport::{HttpError, OutgoingMessage};
 
-/// A frame from a command. Each connection starts with one of the first five.
+/// A frame from a command. Each connection starts with one of the first six.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum CommandFrame {
     /// The answer is a `Welcome` or a `Refusal`, once the server is no longer starting.
@@ -17,6 +17,8 @@ pub(crate) enum CommandFrame {
     /// The answer is `End`, once the server is ready.
     AwaitServer,
     RestartServer,
+    /// Ends the command that sent the request with this id.
+    CancelCommand(u64),
     /// The answer is `Credentials`.
     AskCredentials,
     /// The socket closes once the session has ended. This frame is the same in every version.

@@ -121,6 +121,11 @@ impl LastingSession {
         _ = self.answer_to(&CommandFrame::RestartServer).await;
     }
 
+    /// Cancels the calls of the other command that sent the request with this id.
+    pub(crate) async fn cancel_command(&self, id: u64) {
+        _ = self.answer_to(&CommandFrame::CancelCommand(id)).await;
+    }
+
     /// The names and values that the server was given, which reports must not show.
     pub(crate) async fn credentials(
         &self,

@@ -7,6 +7,7 @@ use url::Url;
 
 use super::credentials::{assert_no_secret_was_written, verbose};
 use super::mock::{Mock, Request, Response};
+use crate::lasting::Session;
 use crate::support::{Sandbox, assert_mentions};
 
 /// A server that wants a token, and is its own authorization server.
@@ -67,6 +68,20 @@ fn a_needed_login_without_a_terminal_is_an_error_that_gives_the_command() {
     sandbox
         .run(&format!("login {mock}"))
         .fails(2, &["needs a terminal"]);
+}
+
+#[test]
+fn a_call_in_a_session_that_needs_a_login_gives_the_command() {
+    let mock = Mock::start(|request| {
+        if request.target != "/mcp" || request.body.contains("tools/call") {
+            protected(request)
+        } else {
+            request.serve()
+        }
+    });
+    Session::start(&mock.to_string())
+        .run("call t")
+        .fails(1, &["401", &format!("mcptick login {mock}")]);
 }
 
 #[test]

@@ -1,0 +1,419 @@
+//! Sessions that last: `start`, `stop` and `--session`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt as _;
+use std::process::Output;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+use crate::support::{HttpServer, Outcome, Sandbox, Server, assert_mentions};
+
+/// A session named `dev`. Its processes work in `home`, and each command gets a directory of its own.
+pub(crate) struct Session {
+    home: Sandbox,
+    data: String,
+}
+
+impl Session {
+    fn prepare(data: &str) -> Self {
+        let home = Sandbox::new();
+        let data = home.path(data).to_str().unwrap().to_owned();
+        Self {
+            home: home.with_env("MCPTICK_HOME", &data),
+            data,
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn start(rest: &str) -> Self {
+        let session = Self::prepare("data");
+        session.must_start(rest);
+        session
+    }
+
+    /// Reads the output through pipes, which end only if the session's process has closed them.
+    fn try_start(&self, rest: &str) -> Output {
+        let script = format!("\"$MCPTICK\" start dev {rest}");
+        self.home.shell(&script).output().unwrap()
+    }
+
+    #[track_caller]
+    fn must_start(&self, rest: &str) -> String {
+        let output = self.try_start(rest);
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    pub(crate) fn shell(&self) -> Sandbox {
+        Sandbox::new().with_env("MCPTICK_HOME", &self.data)
+    }
+
+    #[track_caller]
+    pub(crate) fn run(&self, line: &str) -> Outcome {
+        self.shell().run(&format!("{line} --session dev"))
+    }
+
+    #[track_caller]
+    fn stop(&self) -> Outcome {
+        let outcome = self.shell().run("stop dev");
+        self.home.assert_no_process_is_left();
+        outcome
+    }
+
+    #[track_caller]
+    fn wait_for_calls(&self, count: usize) {
+        self.home
+            .wait_for_recording(|recording| recording.sent("tools/call").len() == count);
+    }
+
+    fn info(&self) -> Value {
+        let text = fs::read(self.home.path("data/sessions/dev/info.json")).unwrap();
+        serde_json::from_slice(&text).unwrap()
+    }
+}
+
+/// Answers each request with the number of requests so far.
+fn counter() -> Server {
+    Server::sh(
+        r#"greet; n=0; while receive; do n=$((n+1)); answer "{\"content\":[{\"type\":\"text\",\"text\":\"$n\"}]}"; done"#,
+    )
+}
+
+#[test]
+fn the_server_keeps_its_state_until_stop() {
+    let session = Session::prepare("data");
+    let report = session.must_start(&counter().to_string());
+    assert_mentions(&report, &["--session dev", "after 30m without a command"]);
+    for expected in ["1\n", "2\n"] {
+        let outcome = session.run("call count");
+        assert_eq!((outcome.succeeds(), &*outcome.stderr), (expected, ""));
+    }
+    session.run("check").exits(0, &[]);
+    let directory = fs::metadata(session.home.path("data/sessions/dev")).unwrap();
+    assert_eq!(directory.permissions().mode() & 0o777, 0o700);
+    session.shell().run("call count").fails(2, &["no server"]);
+
+    assert_mentions(session.stop().succeeds(), &["Its recording is "]);
+    let recording = session.home.recording();
+    assert_eq!(recording.events("exit")[0]["code"], 0);
+    assert_eq!(recording.events("end").len(), 1);
+    session
+        .run("call count")
+        .fails(2, &["no session named dev"]);
+}
+
+#[test]
+fn commands_print_the_same_with_a_session_on_every_transport() {
+    let (http, sse) = (HttpServer::demo("/mcp"), HttpServer::demo("/sse"));
+    let servers = [
+        Server::demo().to_string(),
+        format!("--protocol legacy {}", Server::demo()),
+        http.to_string(),
+        format!("--protocol legacy {http}"),
+        sse.to_string(),
+    ];
+    for server in servers {
+        let session = Session::start(&server);
+        let shell = session.shell();
+        let answers = r#"{"elicitation":{"name":"Ada","colour":"red"}}"#;
+        shell.write("answers.json", answers);
+        for line in [
+            "list prompts --json",
+            "call echo --arg text=1.10 --json",
+            "call ehco",
+            "call ask-name",
+            "call interview --answers answers.json",
+            "request no/such",
+        ] {
+            let alone = shell.run(&format!("{line} --no-record {server}"));
+            let joined = shell.run(&format!("{line} --session dev"));
+            assert_eq!(
+                (joined.code(), &joined.stdout, &joined.stderr),
+                (alone.code(), &alone.stdout, &alone.stderr),
+                "{line} {server}"
+            );
+        }
+        session.stop().succeeds();
+    }
+}
+
+#[test]
+fn each_command_ends_only_its_own_call() {
+    let session = Session::start(&Server::demo().to_string());
+    let shells = [session.shell(), session.shell(), session.shell()];
+    let mut count = 0;
+    let [interrupted, killed, last] = shells.each_ref().map(|shell| {
+        let running = shell.start("call hang --deadline none --session dev");
+        count += 1;
+        session.wait_for_calls(count);
+        running
+    });
+    let late = session.run("call hang --deadline 100ms");
+    late.fails(4, &["the deadline passed after 100ms"]);
+    interrupted.signal(Signal::INT);
+    interrupted.finish().fails(130, &["cancelled"]);
+    killed.signal(Signal::KILL);
+    assert_eq!(killed.finish().code(), None);
+    assert_eq!(session.run("call echo --arg text=hi").succeeds(), "hi\n");
+
+    let recording = session.home.recording();
+    let calls = recording.sent("tools/call");
+    let cancels = recording.sent("notifications/cancelled");
+    let cancelled = Vec::from_iter(cancels.iter().map(|cancel| &cancel["params"]["requestId"]));
+    assert_eq!(cancelled, [3, 0, 1].map(|call| &calls[call]["id"]));
+    assert_eq!(recording.events("deadline-expired").len(), 1);
+
+    session.stop().succeeds();
+    last.finish().fails(3, &["session dev was stopped"]);
+}
+
+#[test]
+fn the_task_of_a_killed_command_is_cancelled() {
+    let session = Session::start(&Server::demo().to_string());
+    let shell = session.shell();
+    let running = shell.start(r#"call research --args '{"seconds":600}' --session dev"#);
+    let home = &session.home;
+    home.wait_for_recording(|recording| recording.to_string().contains("taskId"));
+    running.signal(Signal::KILL);
+    assert_eq!(running.finish().code(), None);
+    home.wait_for_recording(|recording| !recording.sent("tasks/cancel").is_empty());
+}
+
+#[test]
+fn a_question_goes_to_the_command_with_answers_while_another_hangs() {
+    let session = Session::start(&format!("--protocol legacy {}", Server::demo()));
+    let (first, second) = (session.shell(), session.shell());
+    let hanging = first.start("call hang --session dev");
+    session.wait_for_calls(1);
+    second.write("answers.json", r#"{"elicitation":{"name":"Ada"}}"#);
+    let asked = second.run("call ask-name --answers answers.json --session dev");
+    assert_mentions(asked.succeeds(), &["Hello, Ada"]);
+    hanging.signal(Signal::INT);
+    hanging.finish().fails(130, &[]);
+}
+
+#[test]
+fn the_flags_of_start_are_the_defaults_of_commands() {
+    let session = Session::prepare("data");
+    let answers = r#"{"elicitation":{"name":"Ada"}}"#;
+    session.home.write("answers.json", answers);
+    session.must_start(&format!(
+        "--answers answers.json --deadline 100ms --root file:///notes --no-record {}",
+        Server::demo()
+    ));
+    session.run("call hang").fails(4, &["after 100ms"]);
+    let run = |tool| session.run(&format!("call {tool} --deadline 1m"));
+    assert_mentions(run("ask-name").succeeds(), &["Hello, Ada"]);
+    assert_mentions(run("list-roots").succeeds(), &["file:///notes"]);
+    assert_eq!(session.stop().succeeds(), "Stopped session dev.\n");
+    assert!(session.home.recordings().is_empty());
+}
+
+#[test]
+fn a_crash_is_reported_to_its_call_and_to_every_later_command() {
+    let server = Server::sh("greet; receive; echo 'KeyError: 7' >&2; exit 1");
+    let session = Session::start(&server.to_string());
+    let crash = ["exited with code 1", "KeyError: 7", "server-crash: "];
+    for line in ["call first", "call second", "list"] {
+        session.run(line).exits(3, &crash);
+    }
+    assert_mentions(&session.run("check").stdout, &["server-crash"]);
+    session.stop().exits(0, &crash);
+    assert_eq!(session.home.recording().events("spawn").len(), 1);
+}
+
+#[test]
+fn a_change_restarts_the_server_and_hides_no_crash() {
+    let session = Session::prepare("data");
+    let home = &session.home;
+    let save = |text: &str| {
+        let result = format!(r#"{{"content":[{{"type":"text","text":"{text}"}}]}}"#);
+        let script = format!("greet; while receive; do answer '{result}'; done");
+        home.write("server.sh", script);
+    };
+    save("old");
+    session.must_start(&format!(
+        "--watch server.sh {}",
+        Server::sh(". ./server.sh")
+    ));
+    assert_eq!(session.run("call version").succeeds(), "old\n");
+
+    home.signal_server(Signal::KILL);
+    home.wait_for_recording(|recording| !recording.events("exit").is_empty());
+    save("new");
+    home.wait_for_recording(|recording| recording.events("spawn").len() == 2);
+    let outcome = session.run("call version");
+    outcome.exits(0, &["SIGKILL", "restarted, because server.sh changed"]);
+    assert_eq!(outcome.stdout, "new\n");
+    assert_eq!(session.run("call version").stderr, "");
+
+    home.write("server.sh", "echo SyntaxError >&2; exit 2");
+    home.wait_for_recording(|recording| recording.events("spawn").len() >= 3);
+    let outcome = session.run("call version");
+    outcome.exits(3, &["did not start again", "SyntaxError"]);
+}
+
+#[test]
+fn a_server_that_fails_to_start_is_reported_as_call_reports_it() {
+    for server in [
+        Server::sh("echo 'No module named x' >&2; exit 1"),
+        Server::new(["no-such-program"]),
+    ] {
+        let session = Session::prepare("data");
+        let called = session.home.run(&format!("call x --no-record {server}"));
+        let started = session.home.run(&format!("start dev --no-record {server}"));
+        assert_eq!((started.code(), &started.stderr), (Some(3), &called.stderr));
+        session.run("list").fails(2, &["no session named dev"]);
+    }
+}
+
+#[test]
+fn interrupting_start_leaves_nothing() {
+    let session = Session::prepare("data");
+    let starting = session
+        .home
+        .start(&format!("start dev {}", Server::sh("drain")));
+    let home = &session.home;
+    home.wait_for_recording(|recording| !recording.events("spawn").is_empty());
+    starting.signal(Signal::INT);
+    starting.finish().exits(130, &["interrupted"]);
+    session.run("list").fails(2, &["no session named dev"]);
+}
+
+#[test]
+fn a_killed_session_leaves_no_process_and_no_name() {
+    let server = Server::sh("sleep 600 & greet; receive; sleep 600");
+    let session = Session::start(&server.to_string());
+    let shell = session.shell();
+    let waiting = shell.start("call slow --session dev");
+    session.wait_for_calls(1);
+    let pid = session.info()["pid"].as_i64().unwrap();
+    kill_process(Pid::from_raw(pid as i32).unwrap(), Signal::KILL).unwrap();
+    let outcome = waiting.finish();
+    outcome.fails(3, &["the process of session dev has ended"]);
+    session.home.assert_no_process_is_left();
+    session.run("list").fails(2, &["its process was killed"]);
+    assert!(!session.home.path("data/sessions/dev").exists());
+    session.must_start(&counter().to_string());
+}
+
+#[test]
+fn only_one_of_several_starts_gets_the_name() {
+    let session = Session::prepare("data");
+    let start = || session.try_start(&counter().to_string()).status.code();
+    let mut codes = std::thread::scope(|scope| {
+        let threads = [(); 4].map(|()| scope.spawn(start));
+        threads.map(|thread| thread.join().unwrap())
+    });
+    codes.sort();
+    assert_eq!(codes, [0, 2, 2, 2].map(Some));
+    assert_eq!(session.home.recording().events("spawn").len(), 1);
+    assert_eq!(session.run("call count").succeeds(), "1\n");
+}
+
+#[test]
+fn a_session_ends_when_it_is_idle_or_has_lost_its_files() {
+    let idle = Session::start(&format!("--idle-timeout 50ms {}", counter()));
+    idle.home.assert_no_process_is_left();
+    assert_eq!(idle.home.recording().events("end").len(), 1);
+    idle.run("list").fails(2, &["no session named dev"]);
+
+    let lost = Session::start(&counter().to_string());
+    fs::remove_dir_all(lost.home.path("data/sessions")).unwrap();
+    lost.home.assert_no_process_is_left();
+}
+
+#[test]
+fn the_data_directory_may_be_longer_than_a_socket_address() {
+    let session = Session::prepare(&"long".repeat(40));
+    session.must_start(&counter().to_string());
+    assert_eq!(session.run("call count").succeeds(), "1\n");
+    session.stop().succeeds();
+}
+
+#[test]
+fn mistakes_are_refused_with_the_reason() {
+    let session = Session::start(&counter().to_string());
+    for (line, reason) in [
+        ("call x --env A=1", "--env cannot be used with --session"),
+        ("list --protocol legacy", "the handshake is over"),
+        ("test a.toml --record a.jsonl", "writes the recording"),
+        ("connect --watch .", "pass it to `mcptick start`"),
+        ("call x other", "not both"),
+    ] {
+        session.run(line).fails(2, &[reason]);
+    }
+    let shell = session.shell();
+    shell.run("stop deb").fails(2, &["Running: dev"]);
+    shell.run("stop ../dev").fails(2, &["a session's name"]);
+
+    let mut info = session.info();
+    info["version"] = "0.0.1".into();
+    let path = "data/sessions/dev/info.json";
+    session.home.write(path, info.to_string());
+    let outcome = session.run("list");
+    outcome.fails(2, &["started by mcptick 0.0.1", "mcptick stop dev"]);
+    session.stop().succeeds();
+}
+
+#[test]
+fn a_test_is_judged_by_its_own_calls() {
+    let session = Session::start(&format!("--env API_TOKEN=s3cr3t-v4lu3 {}", Server::demo()));
+    session.run("call noisy").succeeds();
+    session.run("call hang --deadline 100ms").exits(4, &[]);
+    let shell = session.shell();
+    let test = |text: &str| {
+        format!(
+            "version = 1\n[[step]]\ntool = \"echo\"\narguments = '{{\"text\":\"{text}\"}}'\n\
+             expect = [{{ path = \"result.content[0].text\", equals = \"hi\" }}]\n"
+        )
+    };
+    shell.write("good.toml", test("hi"));
+    shell.write("bad.toml", test("s3cr3t-v4lu3"));
+    let outcome = shell.run("test good.toml --repeat 3 --jobs 3 --session dev");
+    outcome.succeeds();
+    let failed = shell.run("test bad.toml --session dev");
+    assert_eq!(failed.code(), Some(1));
+    assert!(!failed.stdout.contains("s3cr3t"), "{}", failed.stdout);
+    assert_eq!(session.home.recording().sent("tools/call").len(), 6);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_deadline_names_the_cause_of_its_own_call() {
+    let session = Session::start(&Server::demo().to_string());
+    let outcome = session.run("call stuck-child --deadline 3s");
+    outcome.exits(4, &["Blocked on child: "]);
+}
+
+#[test]
+fn a_new_http_session_is_said() {
+    let http = HttpServer::demo("/mcp");
+    let session = Session::start(&format!("--protocol legacy {http}"));
+    session.run("call expire-session").succeeds();
+    let outcome = session.run("call echo --arg text=hi");
+    outcome.exits(0, &["no longer knew its HTTP session"]);
+    assert_eq!(session.run("call echo --arg text=hi").stderr, "");
+}
+
+#[test]
+fn the_tui_cancels_the_call_of_a_script_and_follows_a_restart() {
+    let session = Session::prepare("data");
+    session.home.write("code", "1");
+    session.must_start(&format!("--watch code {}", Server::demo()));
+    let shell = session.shell();
+    let mut terminal = shell.start_on_terminal("connect --session dev");
+    terminal.wait_for(&["tools/list", "ok"]);
+    let script = session.shell();
+    let hanging = script.start("call hang --session dev");
+    terminal.wait_for(&["tools/call hang", "pending"]);
+    terminal.press("x");
+    hanging.finish().fails(3, &["cancelled the call"]);
+    session.home.write("code", "2");
+    session
+        .home
+        .wait_for_recording(|recording| recording.sent("tools/list").len() == 2);
+    terminal.quit();
+    assert_eq!(session.run("call echo --arg text=hi").succeeds(), "hi\n");
+}
