@@ -1,4 +1,4 @@
-//! Adds the server's stderr to the failure of a call that the server has answered with an error.
+//! Adds the stderr of a call that failed to the command's message.
 
 use super::failure::CommandError;
 use super::redaction;
@@ -34,7 +34,7 @@ fn stderr_of_failed_call(log: &ClientLog) -> Option<String> {
     let call = session.call_of(request);
     if !matches!(
         view.status(call).outcome,
-        Outcome::Error | Outcome::ToolError
+        Outcome::Error | Outcome::ToolError | Outcome::TimedOut
     ) {
         return None;
     }

@@ -157,10 +157,13 @@ pub(super) async fn run_with(
         };
         let ran = plan.run(StderrReporter, interrupted, async |one_shot| {
             let result = work(one_shot).await;
-            report_stray_output(result, &one_shot.client)
+            report_stray_output(result, &one_shot.client, &log)
         });
         match ran.await {
-            Ok(Some(Err(failure))) if failure.code == code::DEADLINE => {
+            Ok(Some(Err(mut failure))) if failure.code == code::DEADLINE => {
+                if log.is_joined() {
+                    failure = call_stderr::with_stderr(failure, &log).await;
+                }
                 Err(named_cause::with_cause(failure, &log))
             }
             Ok(Some(Err(failure))) if failure.code == code::NO_CONNECTION && log.is_joined() => {
@@ -200,9 +203,17 @@ pub(super) fn connect_failure(
 fn report_stray_output(
     result: Result<(), CommandError>,
     client: &Client,
+    log: &ClientLog,
 ) -> Result<(), CommandError> {
     match result {
-        Err(failure) if failure.code == code::DEADLINE => Err(failure.and(client.clues())),
+        Err(failure) if failure.code == code::DEADLINE => {
+            let mut clues = client.clues();
+            // In a session, the last lines of stderr may be about an earlier command.
+            if log.is_joined() {
+                clues.stderr.clear();
+            }
+            Err(failure.and(clues))
+        }
         Err(failure) => Err(failure),
         Ok(()) => {
             note_stray_output(client);

@@ -50,7 +50,7 @@ fn latest_names_the_newest_recording_for_each_command() {
         .succeeds();
     sandbox
         .run("replay --latest nosuch")
-        .fails(2, &["using ", "nosuch"]);
+        .exits(2, &["using ", "no server is named \"nosuch\""]);
     let mock = format!(
         "call echo --arg text=newer --no-record -- {} mock --latest",
         env!("CARGO_BIN_EXE_mcptick")
@@ -58,7 +58,7 @@ fn latest_names_the_newest_recording_for_each_command() {
     assert_mentions(sandbox.run(&mock).succeeds(), &["newer"]);
     sandbox
         .run(&format!("show {older} --latest"))
-        .fails(2, &["--latest"]);
+        .exits(2, &["--latest"]);
     sandbox
         .run(&format!("shrink {older} --latest -o out.jsonl"))
         .fails(2, &["give one of"]);
