@@ -191,7 +191,6 @@ pub(crate) struct RecordingScanner {
 impl RecordingScanner {
     /// Reads what has changed, newest first, for about `time`. Returns false if files are left.
     pub(crate) fn scan(&mut self, paths: Vec<PathBuf>, time: Duration) -> bool {
-        let started = Instant::now();
         let mut files: Vec<_> = paths
             .into_iter()
             .filter_map(|path| Some((path.metadata().ok()?, path)))
@@ -201,6 +200,7 @@ impl RecordingScanner {
         let newest = files.iter().take(WATCHED_FILES);
         self.newest = newest.map(|(_, path)| path.clone()).collect();
 
+        let started = Instant::now();
         let mut last_scan = std::mem::take(&mut self.files);
         let mut is_complete = true;
         for (metadata, path) in files {

@@ -14,7 +14,7 @@ pub(super) const SCAN_INTERVAL: Duration = Duration::from_millis(100);
 /// may not change its time. Each change is therefore followed by another listing after this long.
 const CHANGE_TIME_STEP: Duration = Duration::from_secs(2);
 /// The longest time between two listings. Only a listing notices that an old file was rewritten.
-const LISTING_INTERVAL: Duration = Duration::from_secs(30);
+const LISTING_INTERVAL: Duration = Duration::from_secs(300);
 
 /// `None` until the first scan.
 pub(super) type RecordingsReceiver = watch::Receiver<Option<Scan>>;
