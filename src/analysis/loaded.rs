@@ -48,7 +48,8 @@ impl RecordingSnapshot {
 
     /// Reads the lines again. A line that is no longer in the file counts as damaged.
     pub(crate) fn read(self, name: String) -> Recording {
-        let header_line = serde_json::to_vec(&self.header).unwrap_or_default();
+        let mut header_line = serde_json::to_vec(&self.header).unwrap_or_default();
+        header_line.push(b'\n');
         let mut analysis = Analysis::new(self.header);
         for location in self.lines {
             let line = self.store.line(location).unwrap_or_default();

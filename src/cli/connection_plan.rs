@@ -5,6 +5,7 @@ use clap::Parser;
 use super::failure::CommandError;
 use super::session_args::SessionArgs;
 use super::target::TargetArgs;
+use super::typed_line;
 use crate::client::{Options, Target};
 use crate::config::LastArguments;
 use crate::recording::Destination;
@@ -46,12 +47,23 @@ impl ConnectionPlan {
 
     /// The plan that `mcptick connect` would make for `target` without any flags.
     pub(super) fn with_default_flags(target: Target) -> Result<Self, CommandError> {
-        #[derive(Parser)]
-        struct DefaultFlags {
-            #[command(flatten)]
-            args: TargetArgs,
-        }
-        let flags = DefaultFlags::try_parse_from(["mcptick"]).map_err(CommandError::usage)?;
-        Self::new(target, flags.args.options()?, &flags.args.session)
+        let ConnectLine { args } = typed_line::parse(&["connect"], "")?;
+        Self::new(target, args.options()?, &args.session)
     }
+
+    /// The plan for a server and flags that the user has typed in the TUI.
+    pub(super) fn of_typed(typed: &str) -> Result<Self, CommandError> {
+        let ConnectLine { args } = typed_line::parse(&["connect"], typed)?;
+        let plan = Self::new(args.target()?, args.options()?, &args.session)?;
+        let connect_timeout = plan.client.options.connect_timeout;
+        args.stacks.watch_client(&plan.recorder, connect_timeout);
+        Ok(plan)
+    }
+}
+
+#[derive(Parser)]
+#[command(disable_help_flag = true)]
+struct ConnectLine {
+    #[command(flatten)]
+    args: TargetArgs,
 }

@@ -59,6 +59,7 @@ mod stop;
 mod target;
 mod test;
 mod timer;
+mod typed_line;
 mod verdict;
 mod watch;
 mod workspace;

@@ -253,7 +253,7 @@ fn reject(flags: &[(&str, bool)], meant_for: &str) -> Result<(), CommandError> {
 }
 
 /// Whether `word` is a URL without its scheme, such as `localhost:8080`.
-fn looks_like_a_host(word: &str) -> bool {
+pub(super) fn looks_like_a_host(word: &str) -> bool {
     let authority = word.split('/').next().unwrap_or_default();
     authority
         .rsplit_once(':')

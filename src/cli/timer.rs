@@ -53,7 +53,7 @@ pub(super) fn describe(progress: &Progress) -> String {
     const WIDTH: usize = 16;
     let bar = progress.fraction().map_or(String::new(), |fraction| {
         let done = (fraction * WIDTH as f64).round() as usize;
-        format!("{}{} ", "█".repeat(done), "░".repeat(WIDTH - done))
+        format!("{}{} ", "━".repeat(done), "─".repeat(WIDTH - done))
     });
     format!("{bar}{progress}")
 }

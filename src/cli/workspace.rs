@@ -189,6 +189,9 @@ impl Workspace {
                 ConnectionPlan::with_default_flags(named::target(&server)?)?,
                 true,
             )?,
+            HomeChoice::ConnectTyped(typed) => {
+                self.connect(ConnectionPlan::of_typed(&typed)?, true)?
+            }
             HomeChoice::Leave(_) => {}
         }
         Ok(())

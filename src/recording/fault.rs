@@ -58,6 +58,13 @@ pub(crate) enum FaultAction {
     Unknown,
 }
 
+impl FaultAction {
+    /// Whether the client does not get the answer that the server gave.
+    pub(crate) fn replaces_answer(self) -> bool {
+        matches!(self, Self::Drop | Self::Error { .. } | Self::Cut { .. })
+    }
+}
+
 /// The action in the words of a rule, as in `delay 2.0s`.
 impl fmt::Display for FaultAction {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

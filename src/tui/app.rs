@@ -50,6 +50,7 @@ impl SessionApp {
     /// The session of a server that was picked in a launch. It shares the launch's index.
     pub(super) fn of_server(server: PickedServer, mut ui: Ui) -> io::Result<Self> {
         ui.tabs().show(server.tab);
+        ui.set_recording(Some(server.path));
         if let Some(position) = server.position {
             ui.playback().pause_at(position);
         }
@@ -70,6 +71,9 @@ impl SessionApp {
             if let (Some(launch), Some(membership)) = (&self.launch, &self.membership) {
                 diagnosis::apply_launch(launch, membership.member, &mut findings.list);
             }
+            let mut list = std::mem::take(&mut findings.list);
+            list.sort_by_cached_key(|finding| findings.is_past(finding));
+            findings.list = list;
             findings
         };
         let waiting_on = || view.waiting_on();

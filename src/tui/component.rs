@@ -11,6 +11,7 @@ use ratatui::layout::Rect;
 
 use super::click_areas::{ClickAreas, ClickTarget};
 use super::copy::ClipboardText;
+use super::exporter::{ExportJob, ExportRequest};
 use super::keys::{Action, ActionError, KeyContext, Motion, PopupKind};
 use super::pager::Pager;
 use super::result::attachment::Attachment;
@@ -148,6 +149,9 @@ pub(super) enum Effect {
     EditRequest(Request, Option<Deadline>),
     /// Asks for a name under which to save a file.
     SaveFile(Attachment),
+    /// Asks for the name of an export's file.
+    AskForExportFile(ExportRequest),
+    StartExport(ExportJob),
     /// Shows a line in the footer until the next input.
     Notice(StyleRole, String),
     /// Sets the search or filter of whatever has the focus.

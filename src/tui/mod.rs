@@ -10,6 +10,7 @@ mod clients;
 mod component;
 mod copy;
 mod diff;
+mod exporter;
 mod feed;
 mod form;
 mod home;

@@ -26,7 +26,7 @@ pub(super) struct Scene<'a> {
     pub(super) view: SessionView<'a>,
     /// `None` unless several clients share the recording.
     pub(super) clients: Option<SharingClients<'a>>,
-    /// The findings that were known at the view's moment.
+    /// The findings that were known at the view's moment. The past ones come last.
     pub(super) findings: Lazy<'a, Findings<'a>>,
     pub(super) waiting_on: Lazy<'a, WaitingOn>,
     pub(super) analysis: &'a Analysis,

@@ -1,5 +1,6 @@
 //! What the event loop needs of an open screen, which shows either a session or a launch.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crossterm::event::Event;
@@ -29,6 +30,7 @@ pub(super) enum LoopEffect {
 /// The server of a launch that the user has asked to see.
 pub(super) struct PickedServer {
     pub(super) membership: LaunchMembership,
+    pub(super) path: PathBuf,
     pub(super) feed: RecordingFeed,
     pub(super) tab: Tab,
     /// Where the launch's playback is in the server's recording. `None` at the end.

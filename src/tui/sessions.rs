@@ -175,8 +175,8 @@ impl OpenSessions {
         let send_update = self.update_sender(id);
         let recording = setup.recording.and_then(|path| path.canonicalize().ok());
         let subject = match setup.client {
-            Some(_) => OpenSubject::Connection(recording),
-            None => OpenSubject::Recording(recording),
+            Some(_) => OpenSubject::Connection(recording.clone()),
+            None => OpenSubject::Recording(recording.clone()),
         };
 
         let start_feed = self.feed_starter(id);
@@ -207,6 +207,7 @@ impl OpenSessions {
         });
         let navigation = self.navigation_options(setup.is_from_home, setup.reruns);
         let mut app = SessionApp::new(feed, Ui::new(client, navigation))?;
+        app.ui.set_recording(recording);
         app.membership = membership;
         self.add(id, Box::new(app), subject, successor_task);
         Ok((id, controller_task))

@@ -1,6 +1,7 @@
 //! The interface, driven by keys on a test terminal.
 
 mod bursts_and_saved_calls;
+mod call_story;
 mod client;
 mod clients;
 mod findings;

@@ -3,6 +3,8 @@
 //! An input goes to the modals from the top down, then to the current tab, and last to
 //! [`Ui::handle_session_input`]. The first of these that does not ignore the input decides.
 
+use std::path::PathBuf;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -13,6 +15,7 @@ use super::clients::{ClientChoice, SharingClients};
 use super::component::{
     Effect, HandleResult, InputOutcome, Modal, ModalLayer, Surface, UserInput, handled,
 };
+use super::exporter::Exporter;
 use super::input::{Navigation, SessionUpdate};
 use super::key_table::POPUPS;
 use super::keys::{self, Action, ActionError, KeyContext, Motion, PlaybackAction, PopupKind, Tab};
@@ -52,6 +55,7 @@ pub(super) struct Ui {
     playback: Playback,
     scrubber: Scrubber,
     stack_taker: StackTaker,
+    exporter: Exporter,
     /// `None` unless several clients share the recording.
     client_choice: Option<ClientChoice>,
     /// The finding that playback last jumped to, and the position at which that left it.
@@ -73,11 +77,17 @@ impl Ui {
             playback: Playback::default(),
             scrubber: Scrubber::default(),
             stack_taker: StackTaker::default(),
+            exporter: Exporter::default(),
             client_choice: None,
             last_jump: None,
             is_maximised: false,
             notice: None,
         }
+    }
+
+    /// Names the session's recording, so that an export can name it and find its launch.
+    pub(super) fn set_recording(&mut self, path: Option<PathBuf>) {
+        self.exporter.recording = path;
     }
 
     pub(super) fn client(&self) -> Option<&ClientState> {
@@ -149,6 +159,7 @@ impl Ui {
         self.playback.is_playing
             || is_loading
             || self.stack_taker.is_running()
+            || self.exporter.is_running()
             || self.modals.all().iter().any(|modal| modal.is_animated())
     }
 
@@ -381,6 +392,13 @@ impl Ui {
             Effect::OpenPopup(kind, request) => self.open_popup(kind, Some(request))?,
             Effect::EditRequest(request, deadline) => self.edit_request(&request, deadline)?,
             Effect::SaveFile(file) => self.open(Box::new(SaveFilePrompt::new(file))),
+            Effect::AskForExportFile(_) if self.exporter.is_running() => {
+                return Err("The last export is still being written".to_owned());
+            }
+            Effect::AskForExportFile(request) => {
+                self.open(Box::new(SaveFilePrompt::for_export(request)))
+            }
+            Effect::StartExport(job) => self.exporter.start(job, scene),
             Effect::Notice(role, words) => self.notice = Some((role, words)),
             Effect::SetQuery(query) => self.set_query(&query),
             Effect::Command(command) => self.command(command)?,
@@ -864,6 +882,9 @@ impl Ui {
         if let Some(stacks) = self.stack_taker.finished() {
             self.on_stacks(stacks);
         }
+        if let Some(notice) = self.exporter.finished() {
+            self.notice = Some(notice);
+        }
         self.tabs.process.is_taking_stacks = self.stack_taker.is_running();
         // A restart may have changed the definition of the tool that is being edited.
         if self.tabs.refresh_catalogs(scene)
@@ -889,6 +910,8 @@ impl Ui {
         let surface = Surface::of(scene);
         if let Some((role, notice)) = &self.notice {
             footer::draw_notice(*role, notice, buffer, &surface);
+        } else if self.exporter.is_running() {
+            footer::draw_notice(StyleRole::Text, "Exporting…", buffer, &surface);
         } else if let Some(failure) = scene.failure {
             let notice = format!("The timeline stops here: {failure}");
             footer::draw_notice(StyleRole::Error, &notice, buffer, &surface);

@@ -155,6 +155,23 @@ impl Findings<'_> {
         by_call
     }
 
+    /// Whether all cases of a finding are from before the server's latest restart.
+    pub(crate) fn is_past(&self, finding: &Finding) -> bool {
+        let start = self.view.latest_start();
+        let end = self.view.cursor().next_event;
+        // A finding cites only its first cases, so the logs are asked about the last one.
+        let last_logged = [self.event_log, &self.cursor_log]
+            .into_iter()
+            .filter_map(|log| log.last_case(finding.key?, end));
+        let last = finding.events.iter().copied().chain(last_logged).max();
+        last.is_some_and(|last| last < start)
+    }
+
+    /// The findings that are not [past](Self::is_past).
+    pub(crate) fn current(&self) -> impl Iterator<Item = &Finding> + Clone {
+        self.list.iter().filter(|finding| !self.is_past(finding))
+    }
+
     /// The rules that mark a row of the timeline, the most severe first.
     pub(crate) fn marks(&self, row: TimelineRow) -> Vec<(Rule, Severity)> {
         let end = self.view.cursor().next_event;

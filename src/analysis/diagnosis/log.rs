@@ -88,6 +88,14 @@ impl FindingLog {
         cases
     }
 
+    /// The first event of a finding's last occurrence that was known before the event `end`.
+    pub(super) fn last_case(&self, key: FindingKey, end: EventId) -> Option<EventId> {
+        let entry = self.entries.iter().rfind(|entry| {
+            entry.key == key && !entry.occurrences.all_before(end).is_empty()
+        })?;
+        entry.occurrences.last_before(end).copied()
+    }
+
     /// The marks that a row of the timeline had before the event `end`.
     pub(super) fn marks(
         &self,

@@ -8,6 +8,7 @@
 mod error;
 mod excerpt;
 mod failures;
+mod format;
 pub(crate) mod har;
 pub(crate) mod html;
 mod lines;
@@ -22,5 +23,6 @@ mod tests;
 
 pub(crate) use error::ExportError;
 pub(crate) use excerpt::{RedactedRecording, SessionExcerpt};
+pub(crate) use format::{ExportFormat, FormatOptions};
 pub(crate) use selection::RowSelection;
 pub(crate) use test_file::TestExport;

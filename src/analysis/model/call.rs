@@ -165,8 +165,9 @@ impl CallStatus<'_> {
             return self.outcome;
         }
         match self.fault {
-            Some(FaultAction::Error { .. }) if self.stop.is_none() => Outcome::Error,
-            Some(FaultAction::Drop | FaultAction::Cut { .. }) => Outcome::Unanswered,
+            Some(FaultAction::Error { .. }) if self.stop.is_some() => self.outcome,
+            Some(FaultAction::Error { .. }) => Outcome::Error,
+            Some(fault) if fault.replaces_answer() => Outcome::Unanswered,
             _ => self.outcome,
         }
     }

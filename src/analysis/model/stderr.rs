@@ -10,8 +10,9 @@ use crate::recording::EventSource;
 
 /// How many lines are read to find the words of a headline.
 const MAX_HEADLINE_LINES: usize = 8;
-/// How many blocks are examined for one call. They are the last ones.
+/// How many blocks and lines are examined for one call. They are the last ones.
 const MAX_CALL_BLOCKS: usize = 1000;
+const MAX_CALL_LINES: usize = 5000;
 /// A line that comes this soon after a request is likely about that request.
 pub(crate) const SOON_AFTER_REQUEST: Duration = Duration::from_secs(1);
 
@@ -22,6 +23,8 @@ pub(crate) struct StderrBlock<'a> {
     pub(crate) lines: &'a [EventId],
     /// The line that names the error, unless that is the first line.
     error_line: Option<EventId>,
+    /// In a flood of several entries, the first line of the newest.
+    newest_entry: Option<EventId>,
 }
 
 impl StderrBlock<'_> {
@@ -33,9 +36,15 @@ impl StderrBlock<'_> {
         self.lines[self.lines.len() - 1]
     }
 
-    /// The line that says the most: the error, or else the first line. The text is not escaped.
+    /// The line at which the headline begins.
+    pub(crate) fn headline_start(&self) -> EventId {
+        let line = self.error_line.or(self.newest_entry);
+        line.unwrap_or(self.first())
+    }
+
+    /// The error, the newest entry of a flood, or else the first line. The text is not escaped.
     pub(crate) fn headline(&self, payloads: PayloadReader) -> LogLine {
-        let start = self.error_line.unwrap_or(self.first());
+        let start = self.headline_start();
         let mut reader = LogReader::default();
         let mut headline: Option<LogLine> = None;
         for event in between(self.lines, start, EventId::MAX)
@@ -91,6 +100,7 @@ impl<'a> SessionView<'a> {
         Some(StderrBlock {
             lines,
             error_line: between(&log.error_lines, start, end).last().copied(),
+            newest_entry: between(&log.flood_entries, start, end).last().copied(),
         })
     }
 
@@ -116,7 +126,12 @@ impl<'a> SessionView<'a> {
     /// A block that may be about several calls belongs to each of them.
     pub(crate) fn stderr_of(&self, call: CallId, payloads: PayloadReader) -> CallStderr<'a> {
         let starts = self.stderr_starts_during(call);
-        let (earlier, examined) = starts.split_at(starts.len().saturating_sub(MAX_CALL_BLOCKS));
+        let last = starts.last().copied().unwrap_or_default();
+        let is_too_early =
+            |start: &EventId| between(self.stderr(), *start, last).len() > MAX_CALL_LINES;
+        let earlier_count = starts.len().saturating_sub(MAX_CALL_BLOCKS);
+        let earlier_count = earlier_count.max(starts.partition_point(is_too_early));
+        let (earlier, examined) = starts.split_at(earlier_count);
         let mut stderr = CallStderr::default();
         if let (Some(first), Some(end)) = (earlier.first(), examined.first()) {
             stderr.earlier_lines = between(self.stderr(), *first, *end).len();

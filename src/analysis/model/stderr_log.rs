@@ -24,6 +24,8 @@ pub(super) struct StderrLog {
     pub(super) starts: Vec<EventId>,
     /// The lines that name the error of a block, and are not its first line.
     pub(super) error_lines: Vec<EventId>,
+    /// The first lines of the entries that have joined a flood.
+    pub(super) flood_entries: Vec<EventId>,
     entries: LogEntries,
     lines_in_block: usize,
     /// How many plain entries have come in a row.
@@ -50,7 +52,11 @@ impl StderrLog {
         let begins_block = match self.entries.read(text) {
             LineRole::BeginsPlain => {
                 self.flood_length += 1;
-                self.flood_length <= FLOOD_START + 1
+                let joins_flood = self.flood_length > FLOOD_START + 1;
+                if joins_flood {
+                    self.flood_entries.push(event);
+                }
+                !joins_flood
             }
             LineRole::BeginsProblem => {
                 self.flood_length = 0;

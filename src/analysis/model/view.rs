@@ -659,6 +659,24 @@ impl<'a> SessionView<'a> {
             .map_or(EventId::FIRST, |process| process.spawned)
     }
 
+    /// The event from which on the session is about the server as it runs now.
+    ///
+    /// A process that ended over the probe, and was started again for `initialize`, is part of that.
+    pub(crate) fn latest_start(&self) -> EventId {
+        let spawned = self.spawned();
+        let handshakes = self.handshakes();
+        let (earlier, own) =
+            handshakes.split_at(handshakes.partition_point(|(event, _)| *event < spawned));
+        let is_probe = |call: &CallId| &*self.session.call(*call).method == DISCOVER;
+        if let (Some((request, probe)), Some((_, first))) = (earlier.last(), own.first())
+            && is_probe(probe)
+            && !is_probe(first)
+        {
+            return self.before(*request).spawned();
+        }
+        spawned
+    }
+
     pub(crate) fn stderr(&self) -> &'a [EventId] {
         self.so_far(&self.session.stderr.lines)
     }

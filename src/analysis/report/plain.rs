@@ -422,27 +422,13 @@ pub(super) fn bar_segment(
     width: usize,
     paint: ColourMode,
 ) -> String {
-    let glyph = match (phase, owner) {
-        (_, PhaseOwner::User) => "?",
-        (TurnPhase::ListenWait, PhaseOwner::Client) => "~",
-        (_, PhaseOwner::OtherServer) => "…",
-        (TurnPhase::Idle, _) => "·",
-        (_, PhaseOwner::Client) => "-",
-        (TurnPhase::ProcessStart, _) => "░",
-        (TurnPhase::Probe, _) => "▒",
-        (TurnPhase::Handshake, _) => "▓",
-        (TurnPhase::Lists, _) => "≡",
-        (TurnPhase::Other, _) => "+",
-        (TurnPhase::ListenWait, _) => "≈",
-        (TurnPhase::FirstCall, _) => "█",
-    };
     let style = match owner {
         PhaseOwner::Server => SgrStyle::Cyan,
         PhaseOwner::Client => SgrStyle::Magenta,
         PhaseOwner::User => SgrStyle::Green,
         PhaseOwner::OtherServer => SgrStyle::Yellow,
     };
-    paint.with(style, &glyph.repeat(width))
+    paint.with(style, &phase.glyph(owner).repeat(width))
 }
 
 fn tools(report: &Report) -> Vec<String> {

@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::filter::RowFilter;
-use super::unfiltered_rows::UnfilteredRows;
+use super::unfiltered_rows::{RowScope, UnfilteredRows};
 use crate::analysis::model::{
     Cursor, EventId, PayloadReader, RowKind, SessionView, SortedHistory, TimelineRow,
 };
@@ -32,7 +32,7 @@ struct SortKey {
 /// The matching rows of one session. Every method must be given the same filter.
 #[derive(Default)]
 pub(crate) struct FilteredRows {
-    is_raw: bool,
+    scope: RowScope,
     /// Whether only calls are listed, the slowest first.
     is_sorted: bool,
     /// Positions among all rows. The range grows backwards first, since the newest rows are on screen.
@@ -51,10 +51,10 @@ pub(crate) struct FilteredRows {
 }
 
 impl FilteredRows {
-    pub(crate) fn new(is_raw: bool, is_sorted: bool, view: &SessionView) -> Self {
-        let end = UnfilteredRows::new(view, is_raw).len();
+    pub(crate) fn new(scope: RowScope, is_sorted: bool, view: &SessionView) -> Self {
+        let end = UnfilteredRows::new(view, scope).len();
         Self {
-            is_raw,
+            scope,
             is_sorted,
             examined: end..end,
             ..Self::default()
@@ -69,8 +69,8 @@ impl FilteredRows {
         payloads: PayloadReader,
     ) -> bool {
         let latest = latest_view(view);
-        let all_rows = UnfilteredRows::new(&latest, self.is_raw);
-        let rows_in_view = UnfilteredRows::new(view, self.is_raw).len();
+        let all_rows = UnfilteredRows::new(&latest, self.scope);
+        let rows_in_view = UnfilteredRows::new(view, self.scope).len();
         let mut cost = 0;
         while cost < STEP_BUDGET {
             let Range { start, end } = self.examined;
@@ -95,7 +95,7 @@ impl FilteredRows {
 
     /// The fraction of the view's rows that has been examined. `None` once all have been.
     pub(crate) fn progress(&self, view: &SessionView) -> Option<f64> {
-        let total = UnfilteredRows::new(view, self.is_raw).len();
+        let total = UnfilteredRows::new(view, self.scope).len();
         let done = (self.examined.start..self.examined.end.min(total)).len();
         (done < total).then(|| done as f64 / total as f64)
     }
@@ -307,6 +307,7 @@ mod tests {
             script in scripts(),
             query in prop::sample::select(QUERIES),
             (is_raw, is_sorted) in prop::sample::select(&[(false, false), (true, false), (false, true)]),
+            cleared in 0..4_usize,
             cursors in prop::collection::vec(any::<prop::sample::Index>(), 60),
         ) {
             let lines = format!("{{\"mcptick\":1}}\n{}", script::events(&script.join("\n")));
@@ -314,6 +315,7 @@ mod tests {
             let store = reader.store();
             let mut filter = RowFilter::parse(query).unwrap();
             filter.set_raw(is_raw);
+            let scope = RowScope { is_raw, first_event: EventId::from_index(cleared) };
             let mut session = Session::default();
             let mut filtered = None;
             // The session grows between the seeks, and the list is created halfway.
@@ -327,11 +329,11 @@ mod tests {
                 let now = session.last_time_before(next_event);
                 let view = session.at(Cursor { next_event, now, is_final: false });
                 let payloads = PayloadReader::new(&session, &store);
-                let filtered = filtered.get_or_insert_with(|| FilteredRows::new(is_raw, is_sorted, &view));
+                let filtered = filtered.get_or_insert_with(|| FilteredRows::new(scope, is_sorted, &view));
                 while filtered.step(&filter, &view, payloads) {}
                 filtered.seek(&filter, &view, payloads);
 
-                let all = UnfilteredRows::new(&view, is_raw);
+                let all = UnfilteredRows::new(&view, scope);
                 let mut expected: Vec<_> = (0..).map_while(|position| all.get(position)).collect();
                 expected.retain(|row| filter.matches(*row, &view, payloads));
                 if is_sorted {

@@ -18,3 +18,4 @@ pub(crate) use labels::{id_label, lateness, remark, request_label};
 pub(crate) use row_list::RowList;
 pub(crate) use stack_text::{stack_block, stack_lines};
 pub(crate) use summary::{EventSummary, SummaryCache, SummaryTone};
+pub(crate) use unfiltered_rows::RowScope;

@@ -1,7 +1,7 @@
 //! The rows that a screen lists, with or without a filter.
 
 use super::filtered_rows::FilteredRows;
-use super::unfiltered_rows::UnfilteredRows;
+use super::unfiltered_rows::{RowScope, UnfilteredRows};
 use crate::analysis::model::{SessionView, TimelineRow};
 
 /// A list of rows that can be read by position. It only borrows the rows.
@@ -12,9 +12,8 @@ pub(crate) enum RowList<'a> {
 }
 
 impl<'a> RowList<'a> {
-    /// With `is_raw`, each event has a row of its own.
-    pub(crate) fn unfiltered(view: &SessionView<'a>, is_raw: bool) -> Self {
-        Self::Unfiltered(UnfilteredRows::new(view, is_raw))
+    pub(crate) fn unfiltered(view: &SessionView<'a>, scope: RowScope) -> Self {
+        Self::Unfiltered(UnfilteredRows::new(view, scope))
     }
 
     pub(crate) fn len(self) -> usize {

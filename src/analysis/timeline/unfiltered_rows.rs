@@ -2,36 +2,48 @@
 
 use crate::analysis::model::{EventId, RowKind, SessionView, TimelineRow};
 
+/// Which rows a list is made from.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RowScope {
+    /// Whether each event has a row of its own.
+    pub(crate) is_raw: bool,
+    /// The rows of earlier events are left out.
+    pub(crate) first_event: EventId,
+}
+
 /// Every row up to a cursor, in the order of time.
 #[derive(Clone, Copy)]
 pub(crate) enum UnfilteredRows<'a> {
     /// The usual timeline, in which a call and its events share a row.
     Grouped(&'a [TimelineRow]),
-    /// The raw timeline, which has a row for each of this many events.
-    Raw(usize),
+    /// The raw timeline, which has a row for each event from `start` up to `end`.
+    Raw { start: usize, end: usize },
 }
 
 impl<'a> UnfilteredRows<'a> {
-    pub(super) fn new(view: &SessionView<'a>, is_raw: bool) -> Self {
-        if is_raw {
-            Self::Raw(view.cursor().next_event.index())
+    pub(super) fn new(view: &SessionView<'a>, scope: RowScope) -> Self {
+        if scope.is_raw {
+            let end = view.cursor().next_event.index();
+            let start = scope.first_event.index().min(end);
+            Self::Raw { start, end }
         } else {
-            Self::Grouped(view.rows())
+            let rows = view.rows();
+            Self::Grouped(&rows[rows.partition_point(|row| row.event < scope.first_event)..])
         }
     }
 
     pub(super) fn len(self) -> usize {
         match self {
             Self::Grouped(rows) => rows.len(),
-            Self::Raw(events) => events,
+            Self::Raw { start, end } => end - start,
         }
     }
 
     pub(super) fn get(self, position: usize) -> Option<TimelineRow> {
         match self {
             Self::Grouped(rows) => rows.get(position).copied(),
-            Self::Raw(events) => (position < events).then_some(TimelineRow {
-                event: EventId::from_index(position),
+            Self::Raw { start, end } => (position < end - start).then_some(TimelineRow {
+                event: EventId::from_index(start + position),
                 kind: RowKind::Event,
             }),
         }
@@ -43,7 +55,7 @@ impl<'a> UnfilteredRows<'a> {
             Self::Grouped(rows) => rows
                 .binary_search(&row)
                 .unwrap_or_else(|_| rows.partition_point(|other| other.event < row.event)),
-            Self::Raw(_) => row.event.index(),
+            Self::Raw { start, .. } => row.event.index().saturating_sub(start),
         }
     }
 }

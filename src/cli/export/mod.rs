@@ -6,15 +6,14 @@ mod send;
 mod trace_args;
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::failure::CommandError;
 use super::recording_choice::RecordingChoice;
 use super::{input, output, redaction};
 use crate::analysis::export::{
-    ExportError, RedactedRecording, RowSelection, SessionExcerpt, TestExport, har, html, markdown,
-    native, otlp,
+    ExportError, ExportFormat, FormatOptions, RedactedRecording, RowSelection, SessionExcerpt, otlp,
 };
 use crate::analysis::launch::siblings;
 use crate::analysis::loaded;
@@ -58,20 +57,29 @@ pub(super) struct ExportArgs {
 }
 
 /// The values of `--format`.
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum ExportFormat {
-    /// A recording (.jsonl)
-    Mcptick,
-    /// A bug report (.md)
-    Markdown,
-    /// One self-contained page (.html)
-    Html,
-    /// For a browser's network panel (.har)
-    Har,
-    /// OpenTelemetry traces (.otlp.json)
-    Otlp,
-    /// A file for `mcptick test` (.toml)
-    Test,
+impl clap::ValueEnum for ExportFormat {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[
+            Self::Mcptick,
+            Self::Markdown,
+            Self::Html,
+            Self::Har,
+            Self::Otlp,
+            Self::Test,
+        ]
+    }
+
+    fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
+        let (name, help) = match self {
+            Self::Mcptick => ("mcptick", "A recording (.jsonl)"),
+            Self::Markdown => ("markdown", "A bug report (.md)"),
+            Self::Html => ("html", "One self-contained page (.html)"),
+            Self::Har => ("har", "For a browser's network panel (.har)"),
+            Self::Otlp => ("otlp", "OpenTelemetry traces (.otlp.json)"),
+            Self::Test => ("test", "A file for `mcptick test` (.toml)"),
+        };
+        Some(clap::builder::PossibleValue::new(name).help(help))
+    }
 }
 
 pub(super) async fn run(args: ExportArgs) -> Result<(), CommandError> {
@@ -86,11 +94,9 @@ pub(super) async fn run(args: ExportArgs) -> Result<(), CommandError> {
     let given = args.choice.one(args.path.as_deref())?;
     let input = input::InputPath::new(&given)?;
     let destination = ExportDestination::new(args.output.as_deref(), input.file())?;
-    // A copy in mcptick's own format is for `replay` and `mock`, which need the true values.
-    let redacts_by_default = format != ExportFormat::Mcptick;
-    let redactor = args.redaction.redactor(redacts_by_default);
+    let redactor = args.redaction.redactor(format.is_redacted_by_default());
 
-    let shows_launch = matches!(format, ExportFormat::Markdown | ExportFormat::Html);
+    let shows_launch = format.shows_launch();
     let path = if shows_launch && given.is_dir() {
         launch::main_recording(&given).unwrap_or_else(|| given.clone())
     } else {
@@ -118,27 +124,17 @@ pub(super) async fn run(args: ExportArgs) -> Result<(), CommandError> {
         let batches = otlp::batches(&excerpt, &trace_options).map_err(cannot_export)?;
         collector.send(&batches).await?;
     } else {
-        let render = |out: &mut dyn Write| match format {
-            ExportFormat::Mcptick => Ok(native::write(&excerpt, out)?),
-            ExportFormat::Markdown => Ok(markdown::write(&excerpt, out)?),
-            ExportFormat::Html => Ok(html::write(&excerpt, out)?),
-            ExportFormat::Har => har::write(&excerpt, out),
-            ExportFormat::Otlp => Ok(otlp::write(&otlp::batches(&excerpt, &trace_options)?, out)?),
-            ExportFormat::Test => {
-                let export = TestExport {
-                    exact: &recording,
-                    excerpt: &excerpt,
-                    only_call: None,
-                    must_succeed: args.must_succeed,
-                    directories: &config::portable_directories(),
-                };
-                let test = export.write()?;
-                out.write_all(test.text.as_bytes())?;
-                for note in &test.notes {
-                    output::note(note);
-                }
-                Ok(())
+        let options = FormatOptions {
+            traces: trace_options,
+            only_call: None,
+            must_succeed: args.must_succeed,
+            directories: config::portable_directories(),
+        };
+        let render = |out: &mut dyn Write| {
+            for note in format.write(&recording, &excerpt, &options, out)? {
+                output::note(&note);
             }
+            Ok(())
         };
         destination.write(render).map_err(|error| match error {
             ExportError::Io(_) => {
@@ -163,30 +159,15 @@ impl ExportArgs {
             .or(implied)
             .or_else(|| ExportFormat::of_extension(self.output.as_ref()?));
         match (format, self.traces.given_flag()) {
-            (None, _) => Err(CommandError::usage(
+            (None, _) => Err(CommandError::usage(format!(
                 "choose --format mcptick, markdown, html, har, otlp or test, \
-                 or an -o FILE that ends in .jsonl, .md, .html, .har, .otlp.json or .toml",
-            )),
+                 or an -o FILE that ends in {}",
+                ExportFormat::EXTENSIONS
+            ))),
             (Some(format), Some(flag)) if format != ExportFormat::Otlp => {
                 Err(CommandError::usage(format!("{flag} is for --format otlp")))
             }
             (Some(format), _) => Ok(format),
-        }
-    }
-}
-
-impl ExportFormat {
-    fn of_extension(path: &Path) -> Option<Self> {
-        let name = path.file_name()?.to_string_lossy().to_lowercase();
-        let parts_from_the_end: Vec<_> = name.rsplit('.').collect();
-        match parts_from_the_end[..] {
-            ["otlp", _, ..] | ["json" | "jsonl", "otlp", ..] => Some(Self::Otlp),
-            ["jsonl", _, ..] => Some(Self::Mcptick),
-            ["md" | "markdown", _, ..] => Some(Self::Markdown),
-            ["html" | "htm", _, ..] => Some(Self::Html),
-            ["toml", _, ..] => Some(Self::Test),
-            ["har", _, ..] => Some(Self::Har),
-            _ => None,
         }
     }
 }

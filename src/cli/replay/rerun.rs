@@ -18,10 +18,10 @@ use crate::analysis::model::CallId;
 use crate::analysis::report::ReportRedaction;
 use crate::cli::failure::CommandError;
 use crate::cli::session_args;
+use crate::cli::typed_line;
 use crate::client::{ClientLog, Target};
 use crate::recording::Destination;
 use crate::runner::replay::{ReplayError, ReplayPlan};
-use crate::text;
 use crate::tui::rerun::{RerunChannels, RerunProposal, RerunRequest, RerunSender, RerunUpdate};
 
 /// Starts a task that reruns the recording `name` on request. The task ends when the sender is
@@ -172,27 +172,9 @@ struct RerunCommandLine {
     args: ReplayArgs,
 }
 
-/// Reads what was typed as the end of a `replay` command line. Here a command needs no `--`.
+/// Reads what was typed as the end of a `replay` command line.
 fn parse_typed(typed: &str) -> Result<ReplayArgs, CommandError> {
-    let words =
-        crate::platform::shell::split(typed).ok_or(CommandError::usage("a quote is not closed"))?;
-    let is_command = match &words[..] {
-        [] => false,
-        [first, ..] if first.starts_with('-') || first.contains("://") => false,
-        // A single word is the name of a configured server, unless it is a path.
-        [only] => only.contains(std::path::is_separator),
-        _ => true,
-    };
-    let mut line = vec!["replay".to_owned(), "FILE".to_owned()];
-    if is_command {
-        line.push("--".to_owned());
-    }
-    line.extend(words);
-    let parsed = RerunCommandLine::try_parse_from(line).map_err(|error| {
-        let message = error.to_string();
-        let first_line = message.lines().next().unwrap_or_default();
-        CommandError::usage(text::escape(first_line.trim_start_matches("error: ")))
-    })?;
+    let parsed: RerunCommandLine = typed_line::parse(&["replay", "FILE"], typed)?;
     if parsed.args.repeat.is_some() {
         return Err(CommandError::usage(
             "--repeat works only with `mcptick replay`",

@@ -4,6 +4,7 @@
 //! `rows.rs` turns them and the servers into a list, and `screen.rs` shows that list and takes
 //! the user's input.
 
+mod connect_popup;
 mod disk_usage;
 mod rows;
 mod screen;

@@ -14,6 +14,7 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
 use tui_textarea::TextArea;
 
+use super::connect_popup::ConnectPopup;
 use super::disk_usage::{self, SizeNote};
 use super::rows::{HomeColumns, HomeContent, HomeRow, RowAge, RowTarget};
 use super::watcher::{self, RecordingsReceiver, SCAN_INTERVAL};
@@ -47,6 +48,8 @@ pub(crate) enum HomeChoice {
     /// Open the launch with this id.
     Launch(String),
     Connect(Box<ConfiguredServer>),
+    /// Connect to the server that this end of a `connect` command line names.
+    ConnectTyped(String),
     /// Go back to a session that is already open.
     Resume(SessionId),
     Leave(Navigation),
@@ -70,6 +73,9 @@ pub(crate) struct HomeScreen {
     /// The field in which the query is being typed.
     prompt: Option<TextArea<'static>>,
     help: Option<Pager>,
+    connect_popup: Option<ConnectPopup>,
+    /// The server that the user typed, if that was the last choice.
+    typed_server: Option<String>,
     error: Option<String>,
     top: usize,
     height: usize,
@@ -112,6 +118,8 @@ impl HomeScreen {
             shows_all: false,
             prompt: None,
             help: None,
+            connect_popup: None,
+            typed_server: None,
             error: None,
             top: 0,
             height: 0,
@@ -119,9 +127,13 @@ impl HomeScreen {
         }
     }
 
-    /// Shows a message below the list, until the next key.
+    /// Shows a message below the list, until the next key. A server that was typed is offered
+    /// again, so that the user can correct it.
     pub(crate) fn show_error(&mut self, message: String) {
-        self.error = Some(message);
+        match &self.typed_server {
+            Some(typed) => self.connect_popup = Some(ConnectPopup::new(typed, Some(message))),
+            None => self.error = Some(message),
+        }
     }
 
     /// Completes with the path of the counterpart, if the recording turns out to be a probe that
@@ -194,6 +206,11 @@ impl HomeScreen {
         let mut shell = Shell::new()?;
         let shown = sessions.on_screen(move |sessions, terminal| {
             let choice = self.run(sessions, terminal, &mut shell);
+            self.typed_server = match &choice {
+                HomeChoice::ConnectTyped(typed) => Some(typed.clone()),
+                _ => None,
+            };
+            self.connect_popup = None;
             self.earlier_recordings = None;
             self.clear_query();
             (self, choice)
@@ -268,7 +285,9 @@ impl HomeScreen {
 
     fn key_contexts(&self) -> &'static [KeyContext] {
         use KeyContext::{Always, Everywhere, Home, Moving, NotTyping, Prompt};
-        if self.prompt.is_some() {
+        if self.connect_popup.is_some() {
+            &[KeyContext::TypingServer, Always]
+        } else if self.prompt.is_some() {
             &[Prompt, Always]
         } else if self.help.is_some() {
             &[Moving, Everywhere, NotTyping, Always]
@@ -279,6 +298,17 @@ impl HomeScreen {
 
     /// Returns a choice if the input ends the screen.
     fn handle(&mut self, input: UserInput) -> Option<HomeChoice> {
+        if let Some(popup) = &mut self.connect_popup {
+            match input {
+                UserInput::Action(Action::Quit) => return self.handle_action(Action::Quit),
+                UserInput::Action(Action::Back) => self.connect_popup = None,
+                UserInput::Action(Action::Confirm) if !popup.text().is_empty() => {
+                    return Some(HomeChoice::ConnectTyped(popup.text()));
+                }
+                _ => popup.edit(&input),
+            }
+            return None;
+        }
         match input {
             UserInput::Action(action) => return self.handle_action(action),
             UserInput::Wheel(_, motion) => return self.handle_action(Action::Move(motion)),
@@ -313,6 +343,7 @@ impl HomeScreen {
                 Some(help) => help.scroll(motion),
                 None => self.move_selection(motion),
             },
+            Action::Connect => self.connect_popup = Some(ConnectPopup::new("", None)),
             Action::Find => self.prompt = Some(text_field(&self.query)),
             Action::Back if is_typing || !self.query.is_empty() => self.clear_query(),
             Action::Back => {
@@ -458,7 +489,9 @@ impl HomeScreen {
             shell.click_areas.add_rows(list_area, self.top, rows.len());
         }
 
-        if let Some(error) = &self.error {
+        if let Some(popup) = &mut self.connect_popup {
+            popup.draw(list_area, buffer, theme);
+        } else if let Some(error) = &self.error {
             draw_remark(
                 StyleRole::Error,
                 &error.replace('\n', " "),
@@ -590,6 +623,18 @@ mod tests {
         assert!(
             !text.contains("Timeline") && !text.contains("close this session"),
             "{text}"
+        );
+    }
+
+    #[test]
+    fn a_pasted_command_is_the_choice() {
+        let mut home = empty_home();
+        home.handle(UserInput::Action(Action::Connect));
+        assert!(home.handle(UserInput::Action(Action::Confirm)).is_none());
+        home.handle(UserInput::Paste("node \\\rserver.js\r".into()));
+        let choice = home.handle(UserInput::Action(Action::Confirm));
+        assert!(
+            matches!(choice, Some(HomeChoice::ConnectTyped(typed)) if typed == "node server.js")
         );
     }
 

@@ -72,6 +72,10 @@ pub(in crate::tui) enum Action {
     Dismiss,
     OpenLink,
     SaveTest,
+    Export,
+    ClearTimeline,
+    /// Asks for the command or the URL of a server.
+    Connect,
     RerunCall,
     RerunSession,
     ShowAll,

@@ -6,6 +6,8 @@ use super::popup::PopupKind;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::tui) enum KeyContext {
     Home,
+    /// The command or URL of a server, while it is typed on the home screen.
+    TypingServer,
     Launch,
     /// The selected call, if the user is the client.
     Calls,
@@ -149,6 +151,7 @@ impl KeyContext {
         use KeyContext::*;
         match self {
             Home => ("home", "Home"),
+            TypingServer => ("connect", "Home"),
             Launch => ("launch", "A launch"),
             Calls => ("calls", "The selected call"),
             Timeline => ("timeline", "Timeline"),

@@ -31,6 +31,7 @@ fn typing_sets(table: &[Binding]) -> Vec<Vec<KeyContext>> {
         vec![Renaming],
         vec![RerunConsent, Rerun],
         vec![SaveFile],
+        vec![TypingServer],
     ];
     for binding in table {
         if matches!(binding.context, InPopup(_)) && !sets.contains(&vec![binding.context]) {

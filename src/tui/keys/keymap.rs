@@ -12,11 +12,15 @@ use crate::config::{ConfigErrors, Setting};
 const NEWER_BINDINGS: &[&str] = &[
     "everywhere.next-client",
     "everywhere.show-process",
+    "home.connect",
     "launch.fit",
     "launch.open",
     "launch.zoom-in",
     "launch.zoom-out",
     "process.take-stacks",
+    "timeline.clear",
+    "timeline.export",
+    "timeline.save-test",
 ];
 
 static CONFIGURED: OnceLock<Vec<Binding>> = OnceLock::new();

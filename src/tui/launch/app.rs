@@ -190,6 +190,7 @@ impl LaunchApp {
                 launch: self.feed.clone(),
                 member,
             },
+            path: path.clone(),
             feed,
             tab,
             position: if is_at_end { None } else { Some(cursor) },

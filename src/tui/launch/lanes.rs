@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::scene::{LaunchScene, ServerFacts};
 use crate::analysis::launch::{Lane, LaneState, LaneStep, Launch};
-use crate::analysis::model::TurnPhase;
+use crate::analysis::model::{PhaseOwner, TurnPhase};
 use crate::tui::component::Surface;
 use crate::tui::keys::{Motion, WaterfallAction};
 use crate::tui::panes::{WaterfallAxis, marks};
@@ -26,8 +26,9 @@ const MIN_WIDTH_WITH_STATUS: u16 = 60;
 /// The axis cannot be zoomed in to less than this.
 const SHORTEST_AXIS: Duration = Duration::from_millis(40);
 /// The phases in the legend, each with its name.
-const LEGEND: [(TurnPhase, &str); 4] = [
+const LEGEND: [(TurnPhase, &str); 5] = [
     (TurnPhase::ProcessStart, "start"),
+    (TurnPhase::Probe, "probe"),
     (TurnPhase::Handshake, "handshake"),
     (TurnPhase::Lists, "lists"),
     (TurnPhase::FirstCall, "calls"),
@@ -167,7 +168,7 @@ fn status_line(lane: &Lane, server: &ServerFacts, theme: &Theme) -> Line<'static
     };
     let status = fit(&format!(" {}", lane.status()), STATUS_WIDTH.into());
     let mut line = Line::from(theme.span(role, status));
-    line.extend(marks::tally(&server.findings, false, theme));
+    line.extend(marks::tally(server.findings.iter(), false, theme));
     line
 }
 
@@ -185,13 +186,6 @@ fn cell(step: Option<&LaneStep>, lane: &Lane, theme: &Theme) -> Span<'static> {
     theme.span(role, fill(step.phase))
 }
 
-fn fill(phase: TurnPhase) -> char {
-    match phase {
-        TurnPhase::ProcessStart => '▒',
-        TurnPhase::Probe | TurnPhase::Handshake => '░',
-        TurnPhase::Lists => '━',
-        TurnPhase::ListenWait => '┄',
-        TurnPhase::Other | TurnPhase::Idle => '·',
-        TurnPhase::FirstCall => '■',
-    }
+fn fill(phase: TurnPhase) -> &'static str {
+    phase.glyph(PhaseOwner::Server)
 }

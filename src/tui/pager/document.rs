@@ -116,6 +116,13 @@ impl StyledText {
         self.newline()
     }
 
+    /// Adds all of another text.
+    pub(in crate::tui) fn extend(&mut self, other: &Self) {
+        for (piece, role) in other.pieces(0..other.end()) {
+            self.append(role, &other.text[piece]);
+        }
+    }
+
     /// The offset at which the next addition will start.
     pub(in crate::tui) fn end(&self) -> usize {
         self.text.len()

@@ -1,4 +1,4 @@
-//! The detail pane: the request, response, timing and HTTP exchanges of the timeline's selected row.
+//! The detail pane: the request, response, timing, HTTP exchanges and stderr of the selected row.
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -8,11 +8,12 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
+use super::stderr::{self, CallStderrCache};
 use super::{causes, host_view, http, timeline_rows, timing};
 use crate::analysis::hosts::HostId;
 use crate::analysis::model::{CallId, EventId, MessageId, Outcome, RowKind, TimelineRow};
 use crate::protocol::ListKind;
-use crate::recording::{Event, EventBody, TransportKind};
+use crate::recording::{Event, EventBody, FaultAction, TransportKind};
 use crate::text;
 use crate::tui::click_areas::ClickTarget;
 use crate::tui::pager::document::StyledText;
@@ -36,21 +37,27 @@ enum CallPart {
     Response,
     Timing,
     Http,
+    Stderr,
 }
 
 impl CallPart {
     /// The parts that a call has in this session.
-    fn available(scene: &Scene) -> &'static [Self] {
-        match scene.view.transport() {
-            TransportKind::Http | TransportKind::Sse => {
-                &[Self::Request, Self::Response, Self::Timing, Self::Http]
-            }
-            _ => &[Self::Request, Self::Response, Self::Timing],
+    fn available(has_stderr: bool, scene: &Scene) -> Vec<Self> {
+        let mut parts = vec![Self::Request, Self::Response, Self::Timing];
+        if matches!(
+            scene.view.transport(),
+            TransportKind::Http | TransportKind::Sse
+        ) {
+            parts.push(Self::Http);
         }
+        if has_stderr {
+            parts.push(Self::Stderr);
+        }
+        parts
     }
 
     /// The part to show until the user chooses one: the newest message, or why there is none.
-    fn default_for(call: CallId, scene: &Scene) -> Self {
+    fn default_for(call: CallId, has_stderr: bool, scene: &Scene) -> Self {
         let view = &scene.view;
         if view.latest_response(call).is_some() {
             return Self::Response;
@@ -59,6 +66,8 @@ impl CallPart {
         let has_failed = status.state.http_error.is_some() || status.outcome == Outcome::Unanswered;
         if has_failed && view.http_events_of(call).next().is_some() {
             Self::Http
+        } else if has_failed && has_stderr {
+            Self::Stderr
         } else {
             Self::Request
         }
@@ -70,6 +79,7 @@ impl CallPart {
             Self::Response => "Response",
             Self::Timing => "Timing",
             Self::Http => "HTTP",
+            Self::Stderr => "Stderr",
         }
     }
 }
@@ -98,6 +108,18 @@ enum DetailContent {
         last_tool_page: Option<MessageId>,
         /// The host as whose model the user wants to see the result of a tool.
         host: Option<HostId>,
+        /// The fault that kept the response from the client.
+        fault: Option<FaultAction>,
+        /// The last line of the call's stderr, which is shown below an error.
+        last_stderr: Option<EventId>,
+    },
+    CallStderr {
+        call: CallId,
+        last_line: Option<EventId>,
+    },
+    StderrBlock {
+        first_line: EventId,
+        last_line: EventId,
     },
     NoAnswer(Outcome),
     Timing(CallId),
@@ -120,6 +142,17 @@ impl DetailContent {
             _ => None,
         }
     }
+
+    /// Whether both are the same stderr, though one may have more lines.
+    fn is_same_stderr(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::CallStderr { call: a, .. }, Self::CallStderr { call: b, .. }) => a == b,
+            (Self::StderrBlock { first_line: a, .. }, Self::StderrBlock { first_line: b, .. }) => {
+                a == b
+            }
+            _ => false,
+        }
+    }
 }
 
 /// A text that is ready to draw, with its pictures and regions.
@@ -136,6 +169,9 @@ pub(in crate::tui) struct DetailPane {
     /// The part that the user chose. It stays chosen when another call is selected.
     chosen_part: Option<CallPart>,
     shown_part: CallPart,
+    stderr: CallStderrCache,
+    /// The last line of stderr of the call that was shown last.
+    last_stderr: Option<EventId>,
     content: Option<DetailContent>,
     /// Whether the pager has the payload of `content`, and not just a note.
     has_payload: bool,
@@ -148,12 +184,18 @@ pub(in crate::tui) struct DetailPane {
 
 impl DetailPane {
     pub(in crate::tui) fn next_part(&mut self, scene: &Scene) {
-        self.choose_part(self.shown_part as usize + 1, scene);
+        let parts = self.parts(scene);
+        let shown = parts.iter().position(|part| *part == self.shown_part);
+        self.choose_part(shown.map_or(0, |position| position + 1), scene);
+    }
+
+    fn parts(&self, scene: &Scene) -> Vec<CallPart> {
+        CallPart::available(self.last_stderr.is_some(), scene)
     }
 
     /// Shows the part at this position among the tabs in the title. The position wraps around.
     pub(in crate::tui) fn choose_part(&mut self, position: usize, scene: &Scene) {
-        let parts = CallPart::available(scene);
+        let parts = self.parts(scene);
         self.shown_part = parts[position % parts.len()];
         self.chosen_part = Some(self.shown_part);
     }
@@ -188,7 +230,12 @@ impl DetailPane {
 
     /// The payload that is shown, as it was sent.
     pub(in crate::tui) fn message(&self, scene: &Scene) -> Option<Vec<u8>> {
-        scene.payloads().bytes(self.content?.event()?)
+        match self.content? {
+            DetailContent::CallStderr { .. } | DetailContent::StderrBlock { .. } => {
+                Some(self.pager.text().into())
+            }
+            content => scene.payloads().bytes(content.event()?),
+        }
     }
 
     /// The part of a result that the cursor is on.
@@ -201,9 +248,11 @@ impl DetailPane {
         self.loading.is_some() || (self.is_visible && self.overlay.is_loading())
     }
 
+    /// With `is_raw`, a row of stderr stands for one line, and not for its block.
     pub(in crate::tui) fn draw(
         &mut self,
         row: Option<TimelineRow>,
+        is_raw: bool,
         has_focus: bool,
         mut area: Rect,
         buffer: &mut Buffer,
@@ -229,6 +278,23 @@ impl DetailPane {
             Some(TimelineRow {
                 kind: RowKind::Event,
                 event,
+            }) if !is_raw
+                && let Some(block) = scene.view.stderr_block(event)
+                && block.lines.len() > 1 =>
+            {
+                let [first, last] = [block.first(), block.last()]
+                    .map(|line| scene.view.session().event(line).location.line);
+                title = plain_title(&format!(
+                    "Stderr, in lines {first} to {last} of the recording"
+                ));
+                content = DetailContent::StderrBlock {
+                    first_line: block.first(),
+                    last_line: block.last(),
+                };
+            }
+            Some(TimelineRow {
+                kind: RowKind::Event,
+                event,
             }) => {
                 let line = scene.view.session().event(event).location.line;
                 title = plain_title(&format!("Line {line} of the recording"));
@@ -238,9 +304,11 @@ impl DetailPane {
                 kind: RowKind::Call(call),
                 ..
             }) => {
-                self.shown_part = self
-                    .chosen_part
-                    .unwrap_or_else(|| CallPart::default_for(call, scene));
+                self.last_stderr = self.stderr.last_line(call, scene);
+                self.shown_part = match self.chosen_part {
+                    Some(part) if self.parts(scene).contains(&part) => part,
+                    _ => CallPart::default_for(call, self.last_stderr.is_some(), scene),
+                };
                 if area.width >= TWO_COLUMN_WIDTH
                     && !scene.is_maximised
                     && self.shown_part != CallPart::Timing
@@ -263,7 +331,7 @@ impl DetailPane {
         {
             let title_area = area.inner(Margin::new(2, 0));
             // Every second span of the title is a separator.
-            for position in 0..CallPart::available(scene).len() {
+            for position in 0..self.parts(scene).len() {
                 scene.click_areas.add_span(
                     &title,
                     2 * position,
@@ -309,11 +377,11 @@ impl DetailPane {
     fn part_tabs(&self, scene: &Scene) -> Line<'static> {
         let theme = scene.theme;
         let mut line = Line::default();
-        for part in CallPart::available(scene) {
+        for part in self.parts(scene) {
             if !line.spans.is_empty() {
                 line.push_span(theme.span(StyleRole::Border, " ─ "));
             }
-            let style = if *part == self.shown_part {
+            let style = if part == self.shown_part {
                 theme[StyleRole::Accent].underlined()
             } else {
                 theme[StyleRole::Dim]
@@ -333,6 +401,10 @@ impl DetailPane {
                 call,
                 event_count: view.http_events_of(call).count(),
             },
+            CallPart::Stderr => DetailContent::CallStderr {
+                call,
+                last_line: self.last_stderr,
+            },
         }
     }
 
@@ -346,11 +418,19 @@ impl DetailPane {
             Some(response) if self.format == MessageFormat::Readable => {
                 let last_tool_page = view.listing_for(event, ListKind::Tools).pop();
                 let is_tool_call = &*view.session().call(call).method == "tools/call";
+                let status = view.status(call);
+                let has_failed = matches!(status.outcome, Outcome::Error | Outcome::ToolError);
                 DetailContent::Result {
                     call,
                     response,
                     last_tool_page,
                     host: if is_tool_call { self.host } else { None },
+                    fault: status.fault.filter(|fault| fault.replaces_answer()),
+                    last_stderr: if has_failed && self.host.is_none() {
+                        self.last_stderr
+                    } else {
+                        None
+                    },
                 }
             }
             _ => DetailContent::Event(event),
@@ -360,6 +440,9 @@ impl DetailPane {
     /// Makes the pager show `content`, or a note while another thread lays that out.
     fn update_pager(&mut self, content: DetailContent, width: u16, scene: &Scene) {
         let is_new = self.content != Some(content);
+        let has_grown = self
+            .content
+            .is_some_and(|shown| shown.is_same_stderr(content));
         if is_new {
             self.content = Some(content);
             self.has_payload = false;
@@ -374,6 +457,8 @@ impl DetailPane {
             if self.is_visible && !self.has_payload {
                 self.load_payload(content, event, width, scene);
             }
+        } else if is_new && has_grown {
+            self.pager.update(document(content, scene));
         } else if is_new {
             self.show_document(document(content, scene));
         } else if let DetailContent::Timing(_) = content {
@@ -390,6 +475,8 @@ impl DetailPane {
             call,
             response,
             host,
+            fault,
+            last_stderr,
             ..
         } = content
         {
@@ -400,6 +487,10 @@ impl DetailPane {
             let mut source = ResultSource::new(call, response, self.tool_list.clone(), scene);
             if let Some(handling) = host.and_then(|host| host_view::handling(host, scene)) {
                 source.view_as(handling, scene.payloads().call_params(call));
+            }
+            source.fault = fault;
+            if last_stderr.is_some() {
+                source.stderr = stderr::call_document(call, scene);
             }
             size = source.size();
             result = Some(source);
@@ -484,6 +575,8 @@ fn document(content: DetailContent, scene: &Scene) -> StyledText {
         }
         DetailContent::Timing(call) => timing::document(call, scene),
         DetailContent::Http { call, .. } => http::document(call, scene),
+        DetailContent::CallStderr { call, .. } => stderr::call_document(call, scene),
+        DetailContent::StderrBlock { first_line, .. } => stderr::block_document(first_line, scene),
         DetailContent::Gap(event) => {
             StyledText::of_note(&timeline_rows::describe_gap(&scene.view.before(event)))
         }

@@ -233,11 +233,13 @@ impl FindingsPane {
             if position == selected {
                 buffer.set_style(row, theme[StyleRole::Selection]);
             }
-            let severity = format!(
-                "{} {:9}",
-                marks::sign(finding.severity),
-                finding.severity.name()
-            );
+            let (role, text_role, severity) = if scene.findings.is_past(finding) {
+                (StyleRole::Dim, StyleRole::Dim, "past")
+            } else {
+                let role = StyleRole::of_severity(finding.severity);
+                (role, StyleRole::Text, finding.severity.name())
+            };
+            let severity = format!("{} {severity:9}", marks::sign(finding.severity));
             let count = finding.count.to_string();
             let time = match finding.events.first() {
                 Some(event) => time_of_event(&scene.view, *event),
@@ -249,9 +251,9 @@ impl FindingsPane {
                     StyleRole::Accent,
                     if position == selected { "▶ " } else { "  " },
                 ),
-                theme.span(StyleRole::of_severity(finding.severity), severity),
+                theme.span(role, severity),
                 theme.span(
-                    StyleRole::Text,
+                    text_role,
                     columns([finding.rule.0, finding.side.name(), &count, &time, &wait]),
                 ),
                 theme.span(StyleRole::Dim, &finding.message),
@@ -420,6 +422,9 @@ fn explanation_text(finding: Option<&Finding>, width: usize, scene: &Scene) -> T
     );
     if finding.count > 1 {
         summary += &format!(", {} times", finding.count);
+    }
+    if scene.findings.is_past(finding) {
+        summary += ", in an earlier process";
     }
     let title = two_part_title(
         finding.rule.0,

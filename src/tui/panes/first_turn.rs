@@ -18,14 +18,15 @@ use crate::tui::widgets::fit;
 /// A narrower bar would not show the proportions.
 const MIN_BAR_WIDTH: usize = 8;
 
-/// The colour and the character of an owner's time. The characters make the bar work without colour.
-fn style_of(owner: PhaseOwner) -> (StyleRole, &'static str) {
-    match owner {
-        PhaseOwner::Server => (StyleRole::Pending, "█"),
-        PhaseOwner::Client => (StyleRole::Warning, "░"),
-        PhaseOwner::User => (StyleRole::Stream, "▚"),
-        PhaseOwner::OtherServer => (StyleRole::Dim, "·"),
-    }
+/// The colour of an owner's time, and the character of the phase.
+fn style_of(phase: TurnPhase, owner: PhaseOwner) -> (StyleRole, &'static str) {
+    let role = match owner {
+        PhaseOwner::Server => StyleRole::Pending,
+        PhaseOwner::Client => StyleRole::Warning,
+        PhaseOwner::User => StyleRole::Stream,
+        PhaseOwner::OtherServer => StyleRole::Dim,
+    };
+    (role, phase.glyph(owner))
 }
 
 /// The owners who took any time, with their totals, the slowest first.
@@ -41,8 +42,12 @@ fn totals(turn: &FirstTurn) -> Vec<(PhaseOwner, Duration)> {
 /// The bar and its legend on one line. `None` if `width` is too small.
 pub(super) fn line(turn: &FirstTurn, width: usize, theme: &Theme) -> Option<Line<'static>> {
     let mut legend = Line::default();
+    let phases = turn.totals();
     for (owner, took) in totals(turn) {
-        let (role, fill) = style_of(owner);
+        // The legend has room for one character for each owner: that of its longest phase.
+        let own_phases = phases.iter().filter(|total| total.owner == owner);
+        let longest = own_phases.max_by_key(|total| total.took)?;
+        let (role, fill) = style_of(longest.phase, owner);
         let took = text::duration(took);
         legend.push_span(theme.span(role, format!("  {fill} {} {took:>5}", owner.name())));
     }
@@ -54,7 +59,7 @@ pub(super) fn line(turn: &FirstTurn, width: usize, theme: &Theme) -> Option<Line
         return None;
     }
     for cell in turn.cells(bar_width) {
-        let (role, fill) = style_of(cell.owner);
+        let (role, fill) = style_of(cell.phase, cell.owner);
         line.push_span(theme.span(role, fill));
     }
     line.extend(legend);
@@ -89,7 +94,7 @@ pub(super) fn document(turn: &FirstTurn, width: usize, view: &SessionView) -> St
 fn add_bar(turn: &FirstTurn, width: usize, document: &mut StyledText) {
     let cells: Vec<_> = turn.cells(width).collect();
     for cell in &cells {
-        let (role, fill) = style_of(cell.owner);
+        let (role, fill) = style_of(cell.phase, cell.owner);
         document.add(role, fill);
     }
     document.newline();
@@ -106,7 +111,7 @@ fn add_bar(turn: &FirstTurn, width: usize, document: &mut StyledText) {
         .into_iter()
         .find(|label| label.width() <= segment.len())
         .unwrap_or_default();
-        let (role, _) = style_of(owner);
+        let (role, _) = style_of(segment[0].phase, owner);
         document.add(role, &fit(&label, segment.len()));
     }
     document.newline();
@@ -116,7 +121,7 @@ fn add_table(turn: &FirstTurn, width: usize, view: &SessionView, document: &mut 
     let totals = turn.totals();
     let longest = totals.iter().map(|total| total.took).max();
     for total in totals {
-        let (owner_role, fill) = style_of(total.owner);
+        let (owner_role, fill) = style_of(total.phase, total.owner);
         let role = if Some(total.took) == longest {
             StyleRole::Strong
         } else {

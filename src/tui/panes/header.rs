@@ -31,10 +31,15 @@ pub(in crate::tui) fn draw_title(
     let identity = scene.identity();
     let mut own_name = identity.and_then(|identity| identity.server.clone());
     let name = header.name.clone().or_else(|| own_name.take());
+    // Without any name, the whole URL is shown in its place.
+    let address = match (&name, &header.url) {
+        (Some(_), Some(url)) => host_and_port(url),
+        _ => None,
+    };
     let name = name.or_else(|| header.target());
     let client = match &scene.clients {
         Some(clients) => Some(clients.label()),
-        None => host_of(scene).map(|host| host.name().to_owned()),
+        None => client_name(scene),
     };
     let pid = view
         .process()
@@ -42,6 +47,7 @@ pub(in crate::tui) fn draw_title(
         .and_then(|process| process.pid);
     let facts = [
         client,
+        address,
         Some(view.transport().name().to_owned()),
         identity.and_then(|identity| identity.revision.clone()),
         pid.map(|pid| format!("pid {pid}")),
@@ -81,7 +87,11 @@ pub(in crate::tui) fn draw_title(
     if !view.session().is_timed() {
         clock = "untimed".to_owned();
     }
-    let mut right = Line::from(marks::tally(&scene.findings.list, area.width >= 80, theme));
+    let mut right = Line::from(marks::tally(
+        scene.findings.current(),
+        area.width >= 80,
+        theme,
+    ));
     match auto_resend {
         Some(true) => right.push_span(theme.span(StyleRole::Warning, " watch+resend ")),
         Some(false) => right.push_span(theme.span(StyleRole::Accent, " watch ")),
@@ -104,20 +114,30 @@ pub(in crate::tui) fn draw_title(
     draw_split(&left, &right, area, buffer);
 }
 
-/// The known host that is the session's client.
-fn host_of(scene: &Scene) -> Option<HostId> {
+/// The name of the host, or else the name that the client gave itself.
+fn client_name(scene: &Scene) -> Option<String> {
     let header = scene.view.session().header();
     // mcptick's own client can take a host's name.
     if header.mode == RecordingMode::Client {
         return None;
     }
-    match scene
+    let Some(client) = scene
         .identity()
         .and_then(|identity| identity.client.as_deref())
-    {
-        Some(client) => HostId::of_client(client),
-        None => header.launch.as_ref()?.host.as_deref()?.parse().ok(),
-    }
+    else {
+        let host: HostId = header.launch.as_ref()?.host.as_deref()?.parse().ok()?;
+        return Some(host.name().to_owned());
+    };
+    Some(
+        HostId::of_client(client)
+            .map_or(client, |host| host.name())
+            .to_owned(),
+    )
+}
+
+fn host_and_port(url: &str) -> Option<String> {
+    let url = url::Url::parse(url).ok()?;
+    Some(url[url::Position::BeforeHost..url::Position::AfterPort].to_owned())
 }
 
 /// The state for the title while an earlier moment is shown.
@@ -153,7 +173,8 @@ pub(in crate::tui) fn draw_tabs(tabs: &mut TabSet, area: Rect, buffer: &mut Buff
     if scene.is_maximised {
         right.push_span(theme.span(StyleRole::Warning, "maximised "));
     }
-    let mut is_partial = !tabs.timeline.list.query().is_empty();
+    let list = &tabs.timeline.list;
+    let mut is_partial = !list.query().is_empty() || list.is_cleared();
     if tabs.current() == Tab::Timeline {
         if let Some((task, fraction)) = tabs.timeline.list.progress(scene) {
             right.extend(progress(task, fraction, area, theme));
@@ -206,8 +227,10 @@ fn tab_names(tabs: &TabSet, name_style: TabNameStyle, scene: &Scene) -> Line<'st
     let theme = scene.theme;
     let spans = |tab: Tab| {
         let count = match tab {
-            Tab::Findings => Some(scene.findings.list.len()).filter(|count| *count > 0),
-            _ if counts_lists => tabs.catalog(tab).and_then(|catalog| catalog.pane.count()),
+            Tab::Findings => count_findings(scene),
+            _ if counts_lists => tabs
+                .catalog(tab)
+                .and_then(|catalog| Some(catalog.pane.count()?.to_string())),
             _ => None,
         };
         let name = if name_style == TabNameStyle::Short && tab != tabs.current() {
@@ -233,4 +256,13 @@ fn tab_names(tabs: &TabSet, name_style: TabNameStyle, scene: &Scene) -> Line<'st
         ]
     };
     Tab::ALL.into_iter().flat_map(spans).collect()
+}
+
+/// The number of current findings, or else of past ones.
+fn count_findings(scene: &Scene) -> Option<String> {
+    match (scene.findings.current().count(), scene.findings.list.len()) {
+        (_, 0) => None,
+        (0, past) => Some(format!("{past} past")),
+        (current, _) => Some(current.to_string()),
+    }
 }

@@ -27,6 +27,8 @@ use crate::tui::widgets::{self, draw_footnote, draw_line, draw_panel, draw_split
 
 /// How long a call stays in the panel after its cancel, its deadline or its late answer.
 const SHOWN_AFTER_STOP: Duration = Duration::from_secs(5);
+/// How long the user's own call must wait before it opens the panel.
+const SHOWN_AFTER_WAIT: Duration = Duration::from_millis(200);
 /// A countdown to a deadline turns into a warning when less than this is left.
 const DEADLINE_WARNING: Duration = Duration::from_secs(5);
 /// How many calls are checked against the hosts' limits. The oldest calls pass a limit first.
@@ -40,11 +42,14 @@ const STDERR_SEARCH_LINES: usize = 10;
 pub(in crate::tui) fn has_timers(scene: &Scene) -> bool {
     match *scene.waiting_on {
         // mcptick's own client always has a listen open, which must not keep an idle screen busy.
-        WaitingOn::Nobody { listens } => {
-            listens > 0 && scene.view.session().header().mode != RecordingMode::Client
-        }
+        WaitingOn::Nobody { listens } => listens > 0 && !is_own_client(scene),
         _ => true,
     }
+}
+
+/// Whether mcptick is or was the session's client.
+fn is_own_client(scene: &Scene) -> bool {
+    scene.is_client() || scene.view.session().header().mode == RecordingMode::Client
 }
 
 /// The call above or below `selected` in the panel. If `selected` is not there, the first call.
@@ -142,7 +147,7 @@ impl InFlightPanel {
 
     fn running(scene: &Scene) -> Self {
         let view = &scene.view;
-        let calls = listed_calls(view);
+        let calls = listed_calls(scene);
         if let Some(wait) = AcknowledgementWait::at(view) {
             let (summary, remarks) = waits::explain_listen(&wait, view);
             return Self {
@@ -158,7 +163,7 @@ impl InFlightPanel {
         let mut remarks = Vec::new();
         let mut shows_finding = false;
         if is_final
-            && let Some(worst) = scene.findings.list.first()
+            && let Some(worst) = scene.findings.current().next()
             && worst.severity > Severity::Info
         {
             remarks.push((
@@ -190,6 +195,18 @@ impl InFlightPanel {
         }
     }
 
+    /// Whether the title says all. The user's own quick calls do not open the panel, and for
+    /// another client it stays open, so that the rows below it do not jump.
+    pub(super) fn needs_only_title(&self, scene: &Scene) -> bool {
+        let is_new = |call: &CallId| {
+            let status = scene.view.status(*call);
+            status.in_flight && status.took() < SHOWN_AFTER_WAIT
+        };
+        scene.connection == Some(ConnectionState::Ready)
+            && self.remarks.is_empty()
+            && self.calls.iter().all(is_new)
+    }
+
     /// How many lines the panel would like to have inside its border.
     pub(super) fn line_count(&self) -> usize {
         self.calls.len() + self.remarks.len()
@@ -214,6 +231,10 @@ impl InFlightPanel {
             StyleRole::Border
         };
         let inner = draw_panel(title.into(), border, area, buffer, theme);
+
+        if inner.is_empty() {
+            return;
+        }
 
         // The remarks may take up to half of the lines away from the calls.
         let height = usize::from(inner.height);
@@ -257,13 +278,19 @@ impl InFlightPanel {
 }
 
 /// The open calls, then those that were stopped a moment ago, and last the listens.
-fn listed_calls(view: &SessionView) -> Vec<CallId> {
+fn listed_calls(scene: &Scene) -> Vec<CallId> {
+    let view = &scene.view;
     let mut calls = view.open();
     if !view.cursor().is_final {
         let mut stopped: Vec<_> = view.recently_stopped(SHOWN_AFTER_STOP).collect();
         stopped.sort_unstable();
         stopped.dedup();
         calls.extend(stopped);
+    }
+    if is_own_client(scene) {
+        calls.retain(|call| {
+            !view.session().call(*call).is_listen() || view.owes_acknowledgement(*call)
+        });
     }
     calls.sort_by_key(|call| view.session().call(*call).is_listen());
     calls
@@ -306,7 +333,16 @@ fn describe_wait(scene: &Scene) -> (StyleRole, String) {
             (StyleRole::Dim, "nothing was left waiting".to_owned())
         }
         WaitingOn::Nobody { .. } if !has_timers(scene) => {
-            (StyleRole::Dim, "nobody is waiting".to_owned())
+            let mut summary = "nobody is waiting".to_owned();
+            let is_before_first_call = view.last_startup_step().is_some();
+            if scene.connection == Some(ConnectionState::Ready)
+                && is_before_first_call
+                && !scene.is_filling_in
+            {
+                let key = keys::key_for(Action::Show(Tab::Tools));
+                summary += &format!("; press {key} to pick a tool");
+            }
+            (StyleRole::Dim, summary)
         }
         WaitingOn::Nobody { .. } => {
             let silence = text::timer(view.silence());
@@ -318,17 +354,13 @@ fn describe_wait(scene: &Scene) -> (StyleRole, String) {
     }
 }
 
-/// Suggests a key to a user who is looking at an idle session.
+/// Suggests a key to a user who is looking at a recording.
 fn next_step_hint(shows_finding: bool, scene: &Scene) -> Option<String> {
     if scene.is_filling_in {
         return None;
     }
     let play_key = keys::key_for(Action::Play(PlaybackAction::Toggle));
     match scene.connection {
-        Some(ConnectionState::Ready) => {
-            let tools_key = keys::key_for(Action::Show(Tab::Tools));
-            Some(format!("Press {tools_key} to pick a tool and call it."))
-        }
         None if shows_finding => {
             let findings_key = keys::key_for(Action::Show(Tab::Findings));
             Some(format!(
@@ -356,13 +388,19 @@ fn restart_hint(scene: &Scene) -> String {
     }
 }
 
-/// The last line with words in it that a process wrote. A traceback often ends in a line of dashes.
+/// The headline of the last block with words in it that a process wrote.
 fn last_stderr_line(process: &ServerProcess, scene: &Scene) -> Option<String> {
-    let newest_first = scene.view.stderr().iter().rev();
+    let view = &scene.view;
+    let newest_first = view.stderr().iter().rev();
     newest_first
         .take_while(|event| **event > process.spawned)
         .take(STDERR_SEARCH_LINES)
-        .map(|event| scene.summary(*event).excerpt)
+        .map(|event| {
+            scene
+                .summaries
+                .of_row(view, scene.payloads(), *event)
+                .excerpt
+        })
         .find(|line| line.contains(char::is_alphanumeric))
 }
 

@@ -46,15 +46,15 @@ pub(in crate::tui) fn headline(finding: &Finding) -> String {
 }
 
 /// The numbers of errors and warnings, as `2 errors` if `in_words` and otherwise as `✗2`.
-pub(in crate::tui) fn tally(
-    findings: &[Finding],
+pub(in crate::tui) fn tally<'a>(
+    findings: impl Iterator<Item = &'a Finding> + Clone,
     in_words: bool,
     theme: &Theme,
 ) -> Vec<Span<'static>> {
     let mut spans = Vec::new();
     for severity in [Severity::Error, Severity::Warning] {
         let count = findings
-            .iter()
+            .clone()
             .filter(|finding| finding.severity == severity)
             .count();
         if count == 0 {

@@ -8,7 +8,7 @@ use super::waterfall::WaterfallZoom;
 use crate::analysis::diagnosis::Finding;
 use crate::analysis::model::{CallId, EventId, RowKind, SessionView, TimelineRow};
 use crate::analysis::timeline::filter::RowFilter;
-use crate::analysis::timeline::{FilteredRows, RowList, duration_of};
+use crate::analysis::timeline::{FilteredRows, RowList, RowScope, duration_of};
 use crate::protocol::JsonRpcId;
 use crate::recording::EventSource;
 use crate::text;
@@ -31,6 +31,8 @@ pub(in crate::tui) struct TimelineList {
     sent_id: Option<JsonRpcId>,
     /// Whether every event has a row of its own.
     pub(in crate::tui) is_raw: bool,
+    /// The user has cleared the rows of the events before this one.
+    first_event: EventId,
     /// Whether only calls are listed, the slowest first.
     is_sorted: bool,
     pub(in crate::tui) waterfall: WaterfallZoom,
@@ -80,6 +82,7 @@ impl TimelineList {
         }
         let can_grow = !scene.view.cursor().is_final;
         for (is_on, mode) in [
+            (self.is_cleared(), "cleared"),
             (self.is_raw, "raw"),
             (self.is_sorted, "slowest first"),
             (self.waterfall.is_chosen(), "zoomed"),
@@ -126,6 +129,22 @@ impl TimelineList {
         if self.is_sorted {
             self.unpick();
         }
+    }
+
+    /// Hides the rows so far. The session keeps them.
+    pub(in crate::tui) fn clear(&mut self, scene: &Scene) {
+        self.first_event = scene.view.cursor().next_event;
+        self.filtered_rows = None;
+        self.unpick();
+    }
+
+    pub(in crate::tui) fn is_cleared(&self) -> bool {
+        self.first_event > EventId::FIRST
+    }
+
+    pub(in crate::tui) fn show_cleared_rows(&mut self) {
+        self.first_event = EventId::FIRST;
+        self.filtered_rows = None;
     }
 
     pub(in crate::tui) fn toggle_follow(&mut self, scene: &Scene) {
@@ -260,6 +279,9 @@ impl TimelineList {
         } else if !self.filter.is_empty() {
             let key = keys::key_in(KeyContext::Everywhere, Action::Back);
             format!("No row matches; {key} clears the filter.")
+        } else if self.is_cleared() {
+            let key = keys::key_in(KeyContext::Everywhere, Action::Back);
+            format!("The recording still has the cleared rows; {key} shows them again.")
         } else if self.is_sorted {
             "No call has a duration to sort by.".to_owned()
         } else {
@@ -267,8 +289,11 @@ impl TimelineList {
         }
     }
 
-    /// Selects a row, and ends a filter or a sort that would hide it.
+    /// Selects a row, and undoes a filter, a sort or a clearing that would hide it.
     fn pick(&mut self, row: TimelineRow, view: &SessionView, scene: &Scene) {
+        if row.event < self.first_event {
+            self.show_cleared_rows();
+        }
         if !self.filter.matches(row, view, scene.payloads()) {
             self.set_query("");
         }
@@ -295,7 +320,7 @@ impl TimelineList {
         }
         if self.filtered_rows.is_none() && (self.is_sorted || !self.filter.is_empty()) {
             self.filter.set_raw(self.is_raw);
-            self.filtered_rows = Some(FilteredRows::new(self.is_raw, self.is_sorted, view));
+            self.filtered_rows = Some(FilteredRows::new(self.scope(), self.is_sorted, view));
             // One step is enough for a short session, which then never shows an empty list.
             self.work(scene);
         }
@@ -304,10 +329,17 @@ impl TimelineList {
         }
     }
 
+    fn scope(&self) -> RowScope {
+        RowScope {
+            is_raw: self.is_raw,
+            first_event: self.first_event,
+        }
+    }
+
     fn rows<'a>(&'a self, view: &SessionView<'a>) -> RowList<'a> {
         match &self.filtered_rows {
             Some(rows) => RowList::Filtered(rows),
-            None => RowList::unfiltered(view, self.is_raw),
+            None => RowList::unfiltered(view, self.scope()),
         }
     }
 

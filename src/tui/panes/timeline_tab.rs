@@ -7,9 +7,9 @@ use ratatui::layout::{Layout, Rect};
 use super::burst::BurstPane;
 use super::detail::DetailPane;
 use super::in_flight;
-use super::save_test;
 use super::tab::{TabFocus, TabPane};
 use super::timeline::TimelineList;
+use crate::analysis::export::ExportFormat;
 use crate::analysis::model::CallId;
 use crate::analysis::timeline::id_label;
 use crate::client::{Deadline, Request};
@@ -20,6 +20,7 @@ use crate::text;
 use crate::tui::click_areas::ClickTarget;
 use crate::tui::component::{Component, Effect, HandleResult, InputOutcome, UserInput, handled};
 use crate::tui::copy::ClipboardText;
+use crate::tui::exporter::ExportRequest;
 use crate::tui::keys::{self, Action, ActionError, CopyAction, KeyContext, Motion, ResultAction};
 use crate::tui::pager::Pager;
 use crate::tui::result::CursorItem;
@@ -98,9 +99,20 @@ impl TimelineTab {
                     let call = self.selected_client_call(scene)?;
                     only_call = Some(scene.view.session().call_of(call));
                 }
-                let file = save_test::test_file(only_call, self.list.query(), scene)?;
-                return handled([Effect::SaveFile(file)]);
+                return handled([Effect::AskForExportFile(ExportRequest {
+                    format: Some(ExportFormat::Test),
+                    filter: self.list.query().to_owned(),
+                    only_call,
+                })]);
             }
+            Action::Export => {
+                return handled([Effect::AskForExportFile(ExportRequest {
+                    format: None,
+                    filter: self.list.query().to_owned(),
+                    only_call: None,
+                })]);
+            }
+            Action::ClearTimeline => self.list.clear(scene),
             Action::Resend => {
                 let (request, deadline) = self.selected_request(scene)?;
                 return handled([Effect::Send(ClientCommand::Send(
@@ -118,10 +130,13 @@ impl TimelineTab {
             Action::Back => {
                 let response = self.navigate(&UserInput::Action(action), scene)?;
                 let is_unused = matches!(response, InputOutcome::Ignored) && !scene.is_maximised;
-                if !(is_unused && self.shows_burst) {
+                if is_unused && self.shows_burst {
+                    self.shows_burst = false;
+                } else if is_unused && self.list.is_cleared() {
+                    self.list.show_cleared_rows();
+                } else {
                     return Ok(response);
                 }
-                self.shows_burst = false;
             }
             _ => return self.navigate(&UserInput::Action(action), scene),
         }
@@ -339,6 +354,7 @@ impl Component<Scene<'_>> for TimelineTab {
         // The details follow the selection even without any room, because copying uses them.
         self.detail.draw(
             self.list.selected(scene),
+            self.list.is_raw,
             is_reading,
             detail_area,
             buffer,
@@ -381,6 +397,9 @@ impl TabPane for TimelineTab {
 /// The panel of the calls in flight, and how much of `area`'s height it takes.
 fn in_flight_panel(area: Rect, scene: &Scene) -> (in_flight::InFlightPanel, u16) {
     let panel = in_flight::InFlightPanel::of(area.width, scene);
+    if panel.needs_only_title(scene) {
+        return (panel, 1);
+    }
     // The list would jump if the panel changed its size with every call, so there is a minimum.
     let min_lines = if area.height < 30 { 2 } else { 4 };
     let max_lines = area.height / 4;

@@ -16,6 +16,8 @@ const LABEL_SPACING: usize = 8;
 const MIN_AXIS_WIDTH: usize = 4;
 /// A finding's label is cut to no less than this, so that its rule can still be recognised.
 const MIN_FINDING_WIDTH: usize = 12;
+/// How many cells of a bar stay visible at each side of a note that lies on it.
+const BAR_END_WIDTH: usize = 2;
 /// One second, in microseconds.
 const SECOND: u128 = 1_000_000;
 /// The smallest step, in microseconds, that an axis takes unless the user zooms in.
@@ -130,11 +132,10 @@ impl WaterfallAxis {
         }
         let first_column = self.column(status.start);
         let cells = self.cells(status, is_listen, theme);
-        let role = StyleRole::of(status.outcome);
+        let role = StyleRole::of(status.client_outcome());
 
         // The notes that could go with the bar, the best first.
         let mut notes = Vec::new();
-        let mut without_room = None;
         if let Some(remark) = timeline::remark(status) {
             let remark_span = theme.span(role, remark.clone());
             if let Some(finding) = finding {
@@ -151,27 +152,25 @@ impl WaterfallAxis {
         } else if let Some(finding) = finding {
             notes.push(vec![finding.clone()]);
             let room_after = self.width.saturating_sub(first_column + cells.len());
-            let room = first_column.max(room_after).saturating_sub(1);
+            let room_beside = first_column.max(room_after).saturating_sub(1);
+            let room = room_beside.max(room_on_bar(&cells));
             if room >= MIN_FINDING_WIDTH {
                 notes.push(vec![Span::styled(
                     text::clip(&finding.content, room),
                     finding.style,
                 )]);
             }
-            // If only one of them fits, the finding says more than the bar.
-            without_room = Some(vec![finding]);
         }
         notes
             .iter()
             .find_map(|note| self.place_note(first_column, &cells, note))
-            .or(without_room)
             .unwrap_or_else(|| [vec![blank(first_column)], cells].concat())
     }
 
     /// The cells of a bar. They are solid while the receiver has the call, dotted while the client
     /// or the user has it, and hollow from when the sender gave up until a late answer.
     fn cells(&self, status: &CallStatus, is_listen: bool, theme: &Theme) -> Vec<Span<'static>> {
-        let role = StyleRole::of(status.outcome);
+        let role = StyleRole::of(status.client_outcome());
         let end_column = self.column(status.end);
         let stop_column = match status.stop {
             Some((time, _)) if status.answer.is_some() => self.column(time),
@@ -205,7 +204,7 @@ impl WaterfallAxis {
         cells
     }
 
-    /// A bar with a note after it, before it or over its start. `None` if the note fits nowhere.
+    /// A bar with a note after it, before it or in its middle. `None` if the note fits nowhere.
     fn place_note(
         &self,
         first_column: usize,
@@ -213,27 +212,26 @@ impl WaterfallAxis {
         note: &[Span<'static>],
     ) -> Option<Vec<Span<'static>>> {
         let note_width: usize = note.iter().map(Span::width).sum();
-        let parts: [&[Span]; 4] = if first_column + cells.len() + note_width < self.width {
-            [&[blank(first_column)], cells, &[blank(1)], note]
+        let space = [blank(1)];
+        if first_column + cells.len() + note_width < self.width {
+            Some([&[blank(first_column)], cells, &space, note].concat())
         } else if note_width < first_column {
-            [
-                &[blank(first_column - note_width - 1)],
-                note,
-                &[blank(1)],
-                cells,
-            ]
-        } else if note_width + 2 < cells.len() {
-            [
-                &[blank(first_column)],
-                note,
-                &[blank(1)],
-                &cells[note_width + 1..],
-            ]
+            let indent = [blank(first_column - note_width - 1)];
+            Some([&indent, note, &space, cells].concat())
+        } else if note_width <= room_on_bar(cells) {
+            let covered = note_width + 2;
+            let (start, rest) = cells.split_at((cells.len() - covered) / 2);
+            let end = &rest[covered..];
+            Some([&[blank(first_column)], start, &space, note, &space, end].concat())
         } else {
-            return None;
-        };
-        Some(parts.concat())
+            None
+        }
     }
+}
+
+/// The width of the widest note that leaves both ends of a bar visible.
+fn room_on_bar(cells: &[Span]) -> usize {
+    cells.len().saturating_sub(2 * (BAR_END_WIDTH + 1))
 }
 
 fn blank(width: usize) -> Span<'static> {

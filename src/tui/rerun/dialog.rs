@@ -304,7 +304,7 @@ fn describe_progress(since: Instant, progress: &ReplayProgress, document: &mut S
     } = progress;
     // The last request still has to be answered, so the bar is never full.
     let filled = (sent * PROGRESS_BAR_WIDTH / (total + 1)).min(PROGRESS_BAR_WIDTH);
-    let bar = "█".repeat(filled) + &"░".repeat(PROGRESS_BAR_WIDTH - filled);
+    let bar = "━".repeat(filled) + &"─".repeat(PROGRESS_BAR_WIDTH - filled);
     let status = if *sent == 0 {
         "  starting".to_owned()
     } else {

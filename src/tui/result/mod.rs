@@ -10,6 +10,7 @@ mod output_schema;
 mod overlay;
 mod page;
 mod picture;
+mod repeated_text;
 mod tool_list;
 mod tree;
 

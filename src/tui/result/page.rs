@@ -6,11 +6,13 @@ use super::attachment::Attachment;
 use super::host_changes::describe_host_changes;
 use super::overlay::{RegionKind, ResultOverlay};
 use super::picture::{self, Picture};
+use super::repeated_text::{self, Repetition};
 use super::tool_list::ToolList;
 use super::{output_schema, tree};
 use crate::analysis::host_tools::{CallFacts, HostResult, ResultPart, ToolHandling};
 use crate::analysis::model::{CallId, MessageId, SharedName, StoredMessage};
 use crate::protocol::{Json, JsonBuf, ResponseBody};
+use crate::recording::FaultAction;
 use crate::text;
 use crate::tui::pager::document::StyledText;
 use crate::tui::pager::{Pager, TextFold};
@@ -32,6 +34,10 @@ pub(in crate::tui) struct ResultSource {
     tool_list: Arc<ToolList>,
     /// The host as whose model the result is shown, and the params of the call.
     host: Option<(&'static ToolHandling, Option<JsonBuf>)>,
+    /// The fault that kept the response from the client.
+    pub(in crate::tui) fault: Option<FaultAction>,
+    /// Goes below the response.
+    pub(in crate::tui) stderr: StyledText,
 }
 
 impl ResultSource {
@@ -54,6 +60,8 @@ impl ResultSource {
             },
             tool_list,
             host: None,
+            fault: None,
+            stderr: StyledText::default(),
         }
     }
 
@@ -79,10 +87,19 @@ impl ResultSource {
     /// `None` if the response cannot be read from the recording.
     pub(in crate::tui) fn lay_out(&self, width: u16) -> Option<(Pager, ResultOverlay)> {
         let mut page = PageBuilder::default();
+        if let Some(fault) = self.fault {
+            let note = format!("! The client did not get this answer. Injected fault: {fault}");
+            page.document.line(StyleRole::Warning, &note);
+        }
         self.response.with_answer(|answer| match answer {
             ResponseBody::Error(error) => page.add_error(error),
             ResponseBody::Result(result) => page.add_result(result, self),
         })?;
+        let start = page.document.end();
+        page.document.extend(&self.stderr);
+        if page.document.end() > start {
+            page.end_region(start, RegionKind::Text);
+        }
         Some((
             Pager::outlined(page.document, page.folds, width),
             page.overlay,
@@ -186,13 +203,21 @@ impl PageBuilder {
         {
             self.document.line(role, &line);
         }
-        let blocks: Vec<_> = content.into_iter().flat_map(Json::items).collect();
-        let is_one_of_several = blocks.len() > 1 || structured.is_some();
+        let mut blocks: Vec<_> = content.into_iter().flat_map(Json::items).collect();
+        let repetition = structured.and_then(|structured| repeated_text::find(&blocks, structured));
+        if repetition == Some(Repetition::Whole) {
+            blocks.retain(|block| !repeated_text::is_text(*block));
+        }
+        let is_one_of_several = blocks.len() > 1 || (structured.is_some() && repetition.is_none());
         for block in &blocks {
             self.add_content_block(*block, is_one_of_several);
         }
-        if let Some(structured) = structured {
-            self.add_caption("structuredContent", &[]);
+        if repetition == Some(Repetition::Wrapped) {
+            let note = "has the same, as \"result\"".to_owned();
+            self.add_caption("structuredContent", &[note]);
+        } else if let Some(structured) = structured {
+            let note = repetition.map(|_| "the text has the same".to_owned());
+            self.add_caption("structuredContent", note.as_slice());
             self.add_json(structured);
         } else if blocks.is_empty() {
             self.document

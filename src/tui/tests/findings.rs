@@ -208,7 +208,7 @@ fn the_findings_tab_at_two_sizes() {
             .shows("First turn ─ 15.3s to the first result: client 15.1s");
         screen
             .shows("└ listen wait (client)")
-            .shows("listen wait     15.0s  98%  ░ client");
+            .shows("listen wait     15.0s  98%  ~ client");
     }
     screen
         .shows("Evidence")

@@ -122,9 +122,9 @@ fn a_large_screen_keeps_the_session_in_sight_of_a_form_and_the_help_near_its_fie
 fn the_session_beside_a_form_hints_at_no_key_that_would_be_typed() {
     with_properties(&json!({}))
         .sized(200, 60)
-        .hides("Press 2")
+        .hides("press 2")
         .press("esc 1")
-        .shows("Press 2");
+        .shows("press 2");
 }
 
 #[test]

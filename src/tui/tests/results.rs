@@ -227,10 +227,8 @@ fn a_call_is_saved_as_a_test_with_the_call_that_gave_it_a_value() {
     Screen::saved(&crate::analysis::compare::tests::conversation(calls))
         .press("G E")
         .shows("│ test.toml")
-        .press("ctrl-j")
-        .write(path.to_str().unwrap())
-        .press("enter")
-        .shows("Saved");
+        .export_to(&path)
+        .shows("Exported");
     let text = std::fs::read_to_string(path).unwrap();
     assert!(text.contains("capture.id") && text.contains("{{id}}") && !text.contains("other"));
 }

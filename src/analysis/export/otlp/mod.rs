@@ -23,6 +23,7 @@ const MAX_BATCH_SPANS: usize = 512;
 const MAX_BATCH_BYTES: usize = 1 << 20;
 
 /// What the user can choose about the traces.
+#[derive(Default)]
 pub(crate) struct TraceOptions {
     /// Whether spans carry the tools' arguments and results, and the texts of findings.
     pub(crate) has_payloads: bool,

@@ -68,6 +68,24 @@ impl TurnPhase {
         }
     }
 
+    /// The character for the phase in a bar. The TUI and all reports use the same ones.
+    pub(crate) fn glyph(self, owner: PhaseOwner) -> &'static str {
+        match (self, owner) {
+            (_, PhaseOwner::User) => "?",
+            (Self::ListenWait, PhaseOwner::Client) => "~",
+            (_, PhaseOwner::OtherServer) => "…",
+            (Self::Idle, _) => "·",
+            (_, PhaseOwner::Client) => "-",
+            (Self::ProcessStart, _) => "░",
+            (Self::Probe, _) => "▒",
+            (Self::Handshake, _) => "▓",
+            (Self::Lists, _) => "≡",
+            (Self::Other, _) => "+",
+            (Self::ListenWait, _) => "≈",
+            (Self::FirstCall, _) => "█",
+        }
+    }
+
     /// The name to show. The server's part of a listen wait is only the acknowledgement.
     pub(crate) fn label(self, owner: PhaseOwner) -> &'static str {
         match (self, owner) {
