@@ -25,4 +25,3 @@ pub(crate) use error::ExportError;
 pub(crate) use excerpt::{RedactedRecording, SessionExcerpt};
 pub(crate) use format::{ExportFormat, FormatOptions};
 pub(crate) use selection::RowSelection;
-pub(crate) use test_file::TestExport;
