@@ -31,15 +31,22 @@ pub(crate) struct Recording {
 /// The lines that a growing session has so far. Another thread can read a [`Recording`] from them.
 pub(crate) struct RecordingSnapshot {
     header: Header,
+    header_line: Vec<u8>,
     store: LineStore,
     lines: Vec<LineLocation>,
     is_live: bool,
 }
 
 impl RecordingSnapshot {
-    pub(crate) fn of(session: &Session, store: LineStore, is_live: bool) -> Self {
+    pub(crate) fn of(
+        session: &Session,
+        header_line: &[u8],
+        store: LineStore,
+        is_live: bool,
+    ) -> Self {
         Self {
             header: session.header().clone(),
+            header_line: header_line.to_vec(),
             store,
             lines: locations(session).collect(),
             is_live,
@@ -48,8 +55,6 @@ impl RecordingSnapshot {
 
     /// Reads the lines again. A line that is no longer in the file counts as damaged.
     pub(crate) fn read(self, name: String) -> Recording {
-        let mut header_line = serde_json::to_vec(&self.header).unwrap_or_default();
-        header_line.push(b'\n');
         let mut analysis = Analysis::new(self.header);
         for location in self.lines {
             let line = self.store.line(location).unwrap_or_default();
@@ -59,7 +64,7 @@ impl RecordingSnapshot {
             name,
             analysis,
             is_live: self.is_live,
-            header_line,
+            header_line: self.header_line,
             store: self.store,
         }
     }
@@ -92,14 +97,12 @@ impl Recording {
             .map_err(spool::explain)?;
         let snapshot = RecordingSnapshot {
             header,
+            header_line,
             store,
             lines,
             is_live: self.is_live,
         };
-        Ok(Self {
-            header_line,
-            ..snapshot.read(self.name.clone())
-        })
+        Ok(snapshot.read(self.name.clone()))
     }
 
     /// A copy that has only these events, which are in order. Line numbers stay.

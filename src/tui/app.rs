@@ -90,6 +90,7 @@ impl SessionApp {
             waiting_on: LazyCell::new(&waiting_on),
             analysis: &index.content,
             store: &self.feed.store,
+            header_line: &self.feed.header_line,
             summaries: &self.summaries,
             theme: self.shell.theme(),
             click_areas: &self.shell.click_areas,

@@ -50,8 +50,7 @@ pub(super) struct Exporter {
 impl Exporter {
     /// Exports the events that the session has now. No other export may be running.
     pub(super) fn start(&mut self, job: ExportJob, scene: &Scene) {
-        let is_live = !scene.end.is_final;
-        let snapshot = RecordingSnapshot::of(scene.view.session(), scene.store.clone(), is_live);
+        let snapshot = scene.snapshot();
         let recording = self.recording.clone();
         self.thread = Some(std::thread::spawn(move || {
             let path = job.path.clone();

@@ -19,6 +19,8 @@ const EVENTS_PER_TIME_CHECK: usize = 64;
 pub(super) struct RecordingFeed {
     index: Arc<Mutex<LiveIndex<Analysis>>>,
     pub(super) store: LineStore,
+    /// The header as it was written.
+    pub(super) header_line: Arc<[u8]>,
 }
 
 impl RecordingFeed {
@@ -27,6 +29,7 @@ impl RecordingFeed {
         Self {
             index: Arc::new(Mutex::new(LiveIndex::new(reader))),
             store: reader.store(),
+            header_line: reader.header_line().into(),
         }
     }
 

@@ -9,6 +9,7 @@ use super::click_areas::ClickAreas;
 use super::clients::SharingClients;
 use super::theme::Theme;
 use crate::analysis::diagnosis::{Analysis, Findings};
+use crate::analysis::loaded::RecordingSnapshot;
 use crate::analysis::model::{
     Cursor, EventId, MessageId, PayloadReader, PeerIdentity, SessionView, WaitingOn,
 };
@@ -31,6 +32,7 @@ pub(super) struct Scene<'a> {
     pub(super) waiting_on: Lazy<'a, WaitingOn>,
     pub(super) analysis: &'a Analysis,
     pub(super) store: &'a LineStore,
+    pub(super) header_line: &'a [u8],
     pub(super) summaries: &'a SummaryCache,
     pub(super) theme: &'a Theme,
     pub(super) click_areas: &'a ClickAreas,
@@ -75,6 +77,17 @@ impl Scene<'_> {
 
     pub(super) fn payloads(&self) -> PayloadReader<'_> {
         PayloadReader::new(self.view.session(), self.store)
+    }
+
+    /// The whole session so far, for another thread to read.
+    pub(super) fn snapshot(&self) -> RecordingSnapshot {
+        let is_live = !self.end.is_final;
+        RecordingSnapshot::of(
+            self.view.session(),
+            self.header_line,
+            self.store.clone(),
+            is_live,
+        )
     }
 
     pub(super) fn summary(&self, event: EventId) -> EventSummary {

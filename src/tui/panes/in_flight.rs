@@ -49,7 +49,7 @@ pub(in crate::tui) fn has_timers(scene: &Scene) -> bool {
 
 /// Whether mcptick is or was the session's client.
 fn is_own_client(scene: &Scene) -> bool {
-    scene.is_client() || scene.view.session().header().mode == RecordingMode::Client
+    scene.view.session().header().mode == RecordingMode::Client
 }
 
 /// The call above or below `selected` in the panel. If `selected` is not there, the first call.

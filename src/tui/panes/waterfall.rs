@@ -15,9 +15,7 @@ const LABEL_SPACING: usize = 8;
 /// A narrower axis gets no bars.
 const MIN_AXIS_WIDTH: usize = 4;
 /// A finding's label is cut to no less than this, so that its rule can still be recognised.
-const MIN_FINDING_WIDTH: usize = 12;
-/// How many cells of a bar stay visible at each side of a note that lies on it.
-const BAR_END_WIDTH: usize = 2;
+const MIN_FINDING_WIDTH: usize = 10;
 /// One second, in microseconds.
 const SECOND: u128 = 1_000_000;
 /// The smallest step, in microseconds, that an axis takes unless the user zooms in.
@@ -229,9 +227,9 @@ impl WaterfallAxis {
     }
 }
 
-/// The width of the widest note that leaves both ends of a bar visible.
+/// The width of the widest note that leaves a cell and a space at each end of a bar.
 fn room_on_bar(cells: &[Span]) -> usize {
-    cells.len().saturating_sub(2 * (BAR_END_WIDTH + 1))
+    cells.len().saturating_sub(4)
 }
 
 fn blank(width: usize) -> Span<'static> {

@@ -13,7 +13,6 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tui_textarea::TextArea;
 
 use super::messages::{RerunChannels, RerunProposal, RerunRequest, RerunSender, RerunUpdate};
-use crate::analysis::loaded::RecordingSnapshot;
 use crate::analysis::model::CallId;
 use crate::analysis::timeline::request_label;
 use crate::runner::replay::ReplayProgress;
@@ -75,7 +74,7 @@ impl RerunDialog {
         let (confirmations, confirmation_receiver) = unbounded_channel();
         let stop = CancellationToken::new();
         let request = RerunRequest {
-            recording: RecordingSnapshot::of(session, scene.store.clone(), !scene.end.is_final),
+            recording: scene.snapshot(),
             call,
             channels: RerunChannels {
                 updates: update_sender,

@@ -88,12 +88,21 @@ fn a_row_shows_what_the_client_got_in_place_of_the_answer() {
 
 #[test]
 fn an_idle_client_has_no_panel_for_its_own_listen() {
+    let own_client = |script: &str| {
+        let header = "header \"mode\":\"client\"";
+        let recording = script::recording(&format!("{header}\n{script}"));
+        let mut screen = Screen::of_recording(&recording, true);
+        screen.on_client_event(ClientEvent::Connection(ConnectionState::Ready));
+        screen
+    };
     let idle = "modern mcptick\n10 client ask 1 subscriptions/listen\n11 server ack 1";
-    Screen::connected(idle)
+    own_client(idle)
         .shows("nobody is waiting; press 2")
         .hides("nothing owed");
-    let used = format!("{idle}\n20 client call 2 a\n21 server result 2 {{}}");
-    Screen::connected(&used).hides("press 2");
+    own_client(&format!(
+        "{idle}\n20 client call 2 a\n21 server result 2 {{}}"
+    ))
+    .hides("press 2");
 }
 
 #[test]
