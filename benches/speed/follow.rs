@@ -89,7 +89,7 @@ fn stderr(resting: &mut Terminal) -> io::Result<()> {
         home.path().join("done").exists()
     })?;
     let took = terminal
-        .wait_for("stderr  the last words")?
+        .wait_for("  the last words")?
         .saturating_duration_since(started);
     figure::plain(
         &format!("{work}, to its last line, ms"),

@@ -240,3 +240,16 @@ fn the_home_screen_shows_the_size_of_the_data_directory_while_it_is_large() {
     });
     terminal.quit();
 }
+
+#[test]
+fn a_typed_command_connects_and_a_wrong_one_can_be_corrected() {
+    let sandbox = Sandbox::new();
+    let mut terminal = sandbox.start_on_terminal("");
+    terminal.wait_for(&["First steps"]);
+    terminal.press("c./no-such-server\r");
+    terminal.wait_for(&["Connect to", "│ ./no-such-server", "cannot"]);
+    // ctrl-j deletes back to the start of the line.
+    terminal.press(&format!("\n{}\r", Server::demo()));
+    terminal.wait_for(&["● live", "tools/list"]);
+    terminal.quit();
+}
