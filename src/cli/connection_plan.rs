@@ -56,7 +56,8 @@ impl ConnectionPlan {
         let ConnectLine { args } = typed_line::parse(&["connect"], typed)?;
         let plan = Self::new(args.target()?, args.options()?, &args.session)?;
         let connect_timeout = plan.client.options.connect_timeout;
-        args.stacks.watch_client(&plan.recorder, connect_timeout);
+        args.stacks
+            .watch_client(plan.client.log.recorder(), connect_timeout);
         Ok(plan)
     }
 }

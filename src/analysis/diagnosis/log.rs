@@ -90,9 +90,10 @@ impl FindingLog {
 
     /// The first event of a finding's last occurrence that was known before the event `end`.
     pub(super) fn last_case(&self, key: FindingKey, end: EventId) -> Option<EventId> {
-        let entry = self.entries.iter().rfind(|entry| {
-            entry.key == key && !entry.occurrences.all_before(end).is_empty()
-        })?;
+        let entry = self
+            .entries
+            .iter()
+            .rfind(|entry| entry.key == key && !entry.occurrences.all_before(end).is_empty())?;
         entry.occurrences.last_before(end).copied()
     }
 

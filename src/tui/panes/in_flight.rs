@@ -233,6 +233,12 @@ impl InFlightPanel {
         let inner = draw_panel(title.into(), border, area, buffer, theme);
 
         if inner.is_empty() {
+            // A title alone is a plain line, without the corners of a box.
+            for x in [area.left(), area.right().saturating_sub(1)] {
+                if let Some(cell) = buffer.cell_mut((x, area.y)) {
+                    cell.set_char('─');
+                }
+            }
             return;
         }
 

@@ -232,7 +232,14 @@ impl TimelineList {
         scene.view.session().call_in(self.selected(scene)?)
     }
 
-    pub(in crate::tui) fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+    /// While the user `is_reading` the details, their row stays in view.
+    pub(in crate::tui) fn draw(
+        &mut self,
+        is_reading: bool,
+        area: Rect,
+        buffer: &mut Buffer,
+        scene: &Scene,
+    ) {
         let below_heading = Rect {
             y: area.y + 1,
             height: area.height.saturating_sub(1),
@@ -242,7 +249,7 @@ impl TimelineList {
         self.catch_up(scene);
         let rows = self.rows(&scene.view);
         let selected = self.selected_position(rows, &scene.view);
-        let top = if self.is_pinned || self.is_sorted {
+        let top = if is_reading || self.is_pinned || self.is_sorted {
             scroll_to(self.top, selected, rows.len(), self.height)
         } else {
             // A call that was just sent stays selected even when newer rows push it out of view.

@@ -52,7 +52,7 @@ impl TimelineTab {
     ) {
         let (panel, height) = in_flight_panel(area, scene);
         let [panel_area, list_area] = Layout::vertical([Length(height), Fill(1)]).areas(area);
-        self.list.draw(list_area, buffer, scene);
+        self.list.draw(false, list_area, buffer, scene);
         panel.draw(None, panel_area, buffer, scene);
         scene.click_areas.remove(area);
     }
@@ -338,7 +338,7 @@ impl Component<Scene<'_>> for TimelineTab {
         let areas = Layout::vertical(heights).areas(rest);
         let [list_area, mut detail_area] = scene.maximise(areas, is_reading.into(), area);
         if !list_area.is_empty() {
-            self.list.draw(list_area, buffer, scene);
+            self.list.draw(is_reading, list_area, buffer, scene);
         }
         if !scene.is_maximised && !hides_panel {
             panel.draw(self.list.selected_call(scene), panel_area, buffer, scene);

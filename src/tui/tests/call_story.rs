@@ -35,6 +35,7 @@ fn a_traceback_is_one_row_and_is_whole_in_the_details_of_its_call() {
         .shows("stderr of tools/call price, id 1 · KeyError: 'pear'")
         .press("tab tab enter")
         .hides("The tool reported an error")
+        .shows("tool-error")
         .shows("shop.py");
     screen
         .press("esc /")
