@@ -110,6 +110,7 @@ impl Recording {
         let session = self.session();
         let snapshot = RecordingSnapshot {
             header: self.header().clone(),
+            header_line: self.header_line.clone(),
             store: self.store(),
             lines: events.map(|event| session.event(event).location).collect(),
             is_live: self.is_live,
