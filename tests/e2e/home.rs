@@ -247,9 +247,10 @@ fn a_typed_command_connects_and_a_wrong_one_can_be_corrected() {
     let mut terminal = sandbox.start_on_terminal("");
     terminal.wait_for(&["First steps"]);
     terminal.press("c./no-such-server\r");
-    terminal.wait_for(&["Connect to", "│ ./no-such-server", "cannot"]);
+    terminal.wait_for(&["cannot start"]);
+    terminal.wait_for(&["│ ./no-such-server"]);
     // ctrl-j deletes back to the start of the line.
     terminal.press(&format!("\n{}\r", Server::demo()));
-    terminal.wait_for(&["● live", "tools/list"]);
+    terminal.wait_for(&["tools/list", "ok"]);
     terminal.quit();
 }
