@@ -8,7 +8,7 @@ use tui_textarea::TextArea;
 use crate::text;
 use crate::tui::component::UserInput;
 use crate::tui::theme::{StyleRole, Theme};
-use crate::tui::widgets::{clear, draw_field, draw_remark, text_field, type_in_line};
+use crate::tui::widgets::{clear, draw_field, draw_panel, draw_remark, text_field, type_in_line};
 
 const MAX_WIDTH: u16 = 100;
 const HINT: &str = "Type a command, as in node server.js, or a URL, or a configured name. \
@@ -51,9 +51,11 @@ impl ConnectPopup {
     pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
         let area = area.centered(Max(MAX_WIDTH), Max(9));
         clear(area, buffer, theme);
-        let [_, field, remark] = Layout::vertical([Length(1), Length(3), Fill(1)]).areas(area);
-        let title = theme.span(StyleRole::Strong, "Connect to").into();
-        draw_field(&mut self.field, title, true, field, buffer, theme);
+        let title = theme.span(StyleRole::Strong, "Connect").into();
+        let inner = draw_panel(title, StyleRole::Border, area, buffer, theme);
+        let [field, remark] = Layout::vertical([Length(3), Fill(1)]).areas(inner);
+        let label = theme.span(StyleRole::Strong, "Command or URL").into();
+        draw_field(&mut self.field, label, true, field, buffer, theme);
         match &self.error {
             Some(error) => {
                 let error = error.replace('\n', " ");
