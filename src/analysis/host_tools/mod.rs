@@ -7,7 +7,7 @@
 //!
 //! 1. Change the host's steps in `table.rs`. A new kind of step is a variant in `handling.rs`.
 //! 2. Add a tool that shows it to `tests/hosts/tool_cases.py`, and run `tests/hosts/run`.
-//! 3. Change the tables in `docs/host-tools.md`.
+//! 3. Change the tables in `docs/hosts.md`.
 
 mod change;
 mod defects;

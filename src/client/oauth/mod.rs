@@ -1,8 +1,8 @@
 //! OAuth for HTTP servers. This is the only module that uses rmcp, which implements the protocol.
 //!
 //! When the server refuses a request, `authorizer` decides between a refresh and a login, `issuer`
-//! carries that out, and `store` keeps the tokens. `docs/oauth.md` describes the behaviour and the
-//! token files.
+//! carries that out, and `store` keeps the tokens. `docs/protocol.md#oauth` describes the behaviour
+//! and the token files.
 
 mod auth_log;
 mod authorizer;

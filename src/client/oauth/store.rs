@@ -1,6 +1,6 @@
 //! Stored tokens: one private file for each server, with one entry for each issuer.
 //!
-//! `docs/oauth.md` is the contract for the format. The file is read for every request, so a login,
+//! `docs/protocol.md` is the contract for the format. The file is read for every request, so a login,
 //! refresh or logout by another process takes effect at once.
 
 use std::collections::HashMap;
