@@ -49,7 +49,7 @@ fn ctrl_c_tells_what_is_known_and_leaves_nothing() {
     let mut terminal = sandbox.start_on_terminal(&format!(
         "replay old.jsonl --repeat 9 --deadline none {server}"
     ));
-    terminal.wait_for(&["█", "1/9, 0 failed"]);
+    terminal.wait_for(&["━", "1/9, 0 failed"]);
     eventually(|| {
         sandbox
             .path("stuck")
