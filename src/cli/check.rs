@@ -39,6 +39,7 @@ pub(super) async fn run(args: CheckArgs) -> Result<(), CommandError> {
     } = args;
     let judge = verdict.judge(&[])?;
     let paths = choice.all(&paths)?;
+    let credentials = choice.credentials().await?;
     let inputs = paths
         .iter()
         .map(|path| InputPath::new(path))
@@ -47,7 +48,7 @@ pub(super) async fn run(args: CheckArgs) -> Result<(), CommandError> {
     let mut members = Vec::new();
     for found in inputs.iter().flat_map(InputPath::sessions) {
         let (report, member) = match found {
-            Ok(found) => report_on(found, &redaction.redaction()),
+            Ok(found) => report_on(found, &redaction.redaction_with(&credentials)),
             Err(InputError { path, why }) => (Report::unreadable(path, why), None),
         };
         reports.push(report);

@@ -2,7 +2,7 @@
 
 use super::connection_plan::ConnectionPlan;
 use super::failure::CommandError;
-use super::lasting::LastingArg;
+use super::lasting::{self, LastingArg};
 use super::screen;
 use super::session_args::SessionArgs;
 use super::target::TargetArgs;
@@ -39,6 +39,8 @@ pub(super) async fn run(args: ConnectArgs) -> Result<(), CommandError> {
         "`mcptick list`, `call` and `request` work without one",
     )?;
     let mut plan = ConnectionPlan::new(target, options, &server.session)?;
+    plan.credentials
+        .extend(lasting::credentials(args.lasting.name()).await?);
     let client = &mut plan.client;
     server
         .stacks

@@ -3,18 +3,22 @@
 use clap::Parser;
 
 use super::failure::CommandError;
+use super::redaction;
 use super::session_args::SessionArgs;
 use super::target::TargetArgs;
 use super::typed_line;
 use crate::client::{Options, Target};
 use crate::config::LastArguments;
 use crate::recording::Destination;
+use crate::recording::redact::Credentials;
 use crate::runner::controller::ClientConfig;
 
 /// All that the TUI needs to connect to a server. The recording has started, but the server has not.
 pub(super) struct ConnectionPlan {
     pub(super) client: ClientConfig,
     pub(super) last_arguments: LastArguments,
+    /// What an export from the TUI must not show.
+    pub(super) credentials: Credentials,
 }
 
 impl ConnectionPlan {
@@ -23,13 +27,14 @@ impl ConnectionPlan {
         options: Options,
         args: &SessionArgs,
     ) -> Result<Self, CommandError> {
-        let log = args.log(&target, &Destination::Spool)?;
+        let log = args.basic.log(&target, &Destination::Spool)?;
         // Arguments may be private, so they are stored only if the session is recorded too.
         let last_arguments = if log.path().is_some() {
             LastArguments::on_disk(|| target.header())
         } else {
             LastArguments::default()
         };
+        let credentials = redaction::credentials_of(&target);
         let client = ClientConfig {
             log_level: args.log_level_for(&target)?,
             target,
@@ -42,6 +47,7 @@ impl ConnectionPlan {
         Ok(Self {
             client,
             last_arguments,
+            credentials,
         })
     }
 

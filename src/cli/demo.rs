@@ -50,7 +50,7 @@ pub(super) struct DemoArgs {
     #[arg(long, value_name = "N", default_value = "1", requires = "scenario", value_parser = parse_speed)]
     speed: f64,
     /// Only be the server, on stdin and stdout
-    #[arg(long, conflicts_with = "SessionArgs")]
+    #[arg(long, conflicts_with_all = ["SessionArgs", "BasicSessionArgs"])]
     serve: bool,
     /// Which of the scenario's servers to be
     #[arg(long, hide = true, value_name = "NAME", requires_all = ["serve", "scenario"])]
@@ -62,7 +62,7 @@ pub(super) struct DemoArgs {
     #[arg(long, value_name = "FILE", requires = "stall_every")]
     count_in: Option<PathBuf>,
     /// Only be the server, over HTTP at PORT or HOST:PORT; port 0 picks a free one
-    #[arg(long, value_name = "ADDR", conflicts_with = "SessionArgs", value_parser = listen::address)]
+    #[arg(long, value_name = "ADDR", conflicts_with_all = ["SessionArgs", "BasicSessionArgs"], value_parser = listen::address)]
     listen: Option<String>,
     /// Be the child process that a stuck tool waits for
     #[arg(long, hide = true)]
@@ -272,7 +272,7 @@ fn reserve_paths(
 ) -> Result<Vec<Option<PathBuf>>, CommandError> {
     let mut paths = Vec::new();
     for server in scenario.servers {
-        let mut record = args.record.clone();
+        let mut record = args.basic.record.clone();
         if let Some(directory) = &mut record
             && scenario.servers.len() > 1
         {
@@ -287,7 +287,7 @@ fn reserve_paths(
         let target = Command::new(server.name).into();
         let placeholder = session_args::recorder(
             record.as_ref(),
-            args.no_record,
+            args.basic.no_record,
             &target,
             &Destination::Nowhere,
         )?;

@@ -50,7 +50,7 @@ pub(super) async fn run(args: DoctorArgs) -> Result<(), CommandError> {
     };
     let judge = args.verdict.judge(doctor::RULES)?;
     // The findings are read from the recording, so there is one even with --no-record.
-    let log = ClientLog::new(session.recorder(&target, &Destination::Spool)?);
+    let log = ClientLog::new(session.basic.recorder(&target, &Destination::Spool)?);
     let connect_timeout = options.client.connect_timeout;
     args.common
         .target

@@ -1,6 +1,7 @@
 //! `--session NAME`, which stands in for a server or a recording.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args as _};
@@ -10,13 +11,15 @@ use super::output;
 use super::session_args::SessionArgs;
 use super::target::TargetArgs;
 use crate::config;
+use crate::platform;
+use crate::recording::redact::Credentials;
 use crate::text;
 use crate::transport::lasting::{
     CommandKind, LastingSession, RunningSession, SessionDirectory, SessionError,
 };
 
-/// The arguments of a server that a command can choose in a running session too.
-const OWN_ARGUMENTS: [&str; 6] = [
+/// The arguments of a target that are allowed together with `--session`.
+const ALLOWED_WITH_SESSION: [&str; 6] = [
     "words",
     "connect_timeout",
     "deadline",
@@ -24,6 +27,9 @@ const OWN_ARGUMENTS: [&str; 6] = [
     "max_deadline",
     "log_level",
 ];
+
+/// How long a command that only reads the recording waits for the session's credentials.
+const CREDENTIALS_TIMEOUT: Duration = Duration::from_secs(5);
 
 // A doc comment here would become a part of the help.
 #[derive(clap::Args)]
@@ -34,6 +40,10 @@ pub(super) struct LastingArg {
 }
 
 impl LastingArg {
+    pub(super) fn name(&self) -> Option<&str> {
+        self.lasting.as_deref()
+    }
+
     pub(super) fn is_given(&self) -> bool {
         self.lasting.is_some()
     }
@@ -52,11 +62,7 @@ impl LastingArg {
                 "--session stands in for the server; give one of them, and not both",
             ));
         }
-        let mut session = LastingSession::open(find(name)?, kind, output::note)?;
-        if kind == CommandKind::WithoutAnswers && session.settings.answers.is_some() {
-            session.command_kind = CommandKind::WithAnswers;
-        }
-        Ok(Some(session))
+        Ok(Some(LastingSession::open(find(name)?, kind, output::note)?))
     }
 }
 
@@ -78,7 +84,7 @@ pub(super) fn refuse_flags_of_start(matches: &ArgMatches) -> Result<(), CommandE
         .filter_map(|arg| Some((arg.get_id().as_str(), arg.get_long()?)))
         .chain([("watch", "watch")]);
     for (id, flag) in flags {
-        if !is_given(id) || OWN_ARGUMENTS.contains(&id) {
+        if !is_given(id) || ALLOWED_WITH_SESSION.contains(&id) {
             continue;
         }
         let reason = match id {
@@ -111,6 +117,25 @@ pub(super) fn recording(name: &str) -> Result<PathBuf, CommandError> {
     Ok(find(name)?.info.recording)
 }
 
+/// The names and values that the server of this session was given, if a session is named. No
+/// recording has them, so redaction must learn them here.
+///
+/// The recording of a session that does not answer can still be read, so that is only a note.
+pub(super) async fn credentials(name: Option<&str>) -> Result<Credentials, CommandError> {
+    let Some(name) = name else {
+        return Ok(Credentials::new());
+    };
+    match find(name)?.credentials(Some(CREDENTIALS_TIMEOUT)).await {
+        Ok(credentials) => Ok(credentials),
+        Err(problem) => {
+            output::note(&format!(
+                "{problem}; a secret that was given to `mcptick start` may not be redacted"
+            ));
+            Ok(Credentials::new())
+        }
+    }
+}
+
 /// The name and the recording of each running session.
 pub(super) fn running() -> Vec<(String, PathBuf)> {
     let sessions = directory().map(|directory| directory.running());
@@ -136,7 +161,7 @@ impl From<SessionError> for CommandError {
                 ..
             } => failure.and(format_args!(
                 "\nSee the session: {}",
-                output::open_command(&path)
+                platform::shell::join(["mcptick", "show", &path.to_string_lossy()])
             )),
             _ => failure,
         }

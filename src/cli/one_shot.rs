@@ -79,11 +79,7 @@ impl OneShotArgs {
     pub(super) fn target_and_entry(
         &self,
     ) -> Result<(Target, Option<ConfiguredServer>), CommandError> {
-        let kind = match self.client.answers {
-            Some(_) => CommandKind::WithAnswers,
-            None => CommandKind::WithoutAnswers,
-        };
-        match self.lasting.open(&self.client.target, kind)? {
+        match self.lasting.open(&self.client.target, CommandKind::Shell)? {
             Some(session) => Ok((Target::Session(session), None)),
             None => self.client.target.target_and_entry(),
         }
@@ -143,7 +139,10 @@ pub(super) async fn run_with(
     work: impl AsyncFnOnce(&OneShotClient<StderrReporter>) -> Result<(), CommandError>,
 ) -> Result<(), CommandError> {
     // The cause of a timeout comes from the recording, so --no-record keeps a temporary one.
-    let log = args.session.log(&target, &Destination::SpoolIfPossible)?;
+    let log = args
+        .session
+        .basic
+        .log(&target, &Destination::SpoolIfPossible)?;
     let stack_watcher = args
         .stacks
         .watch_client(log.recorder(), options.connect_timeout);

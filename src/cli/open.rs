@@ -51,6 +51,7 @@ pub(super) async fn run(args: OpenArgs) -> Result<(), CommandError> {
     let mut workspace = Workspace::new();
     let setup = SessionSetup {
         recording: Some(file),
+        credentials: lasting::credentials(args.session.as_deref()).await?,
         ..found.reader.into()
     };
     let session = workspace.open(name.clone(), setup)?;

@@ -1,9 +1,11 @@
 //! Results go to stdout, and everything else to stderr. A peer's control characters are
 //! escaped on both.
 
+use std::ffi::OsString;
 use std::io::{self, IsTerminal as _, Write as _};
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use unicode_width::UnicodeWidthStr as _;
 
@@ -69,11 +71,19 @@ pub(super) fn note(message: &str) {
     _ = writeln!(io::stderr(), "mcptick: {}", text::escape_block(message));
 }
 
+/// The user's arguments, if they are not on this process's own command line.
+static TYPED_WORDS: OnceLock<Vec<OsString>> = OnceLock::new();
+
+pub(super) fn set_typed_words(words: Vec<OsString>) {
+    _ = TYPED_WORDS.set(words);
+}
+
 /// Masks the credentials in any command-line argument that `message` quotes.
 ///
 /// For example, an error may quote a URL that was given where a file belongs.
 pub(super) fn without_typed_credentials(message: &str) -> String {
     let typed: Vec<String> = std::env::args_os()
+        .chain(TYPED_WORDS.get().cloned().unwrap_or_default())
         .map(|word| word.to_string_lossy().into())
         .collect();
     let mut message = message.to_owned();

@@ -7,6 +7,7 @@ use super::{lasting, output};
 use crate::analysis::inventory::{self, Scan};
 use crate::analysis::launch;
 use crate::config;
+use crate::recording::redact::Credentials;
 use crate::text;
 
 // A doc comment here would become a part of the help.
@@ -24,6 +25,11 @@ pub(super) struct RecordingChoice {
 impl RecordingChoice {
     pub(super) fn is_given(&self) -> bool {
         self.latest || self.session.is_some()
+    }
+
+    /// What the server of the chosen session was given. Empty without `--session`.
+    pub(super) async fn credentials(&self) -> Result<Credentials, CommandError> {
+        lasting::credentials(self.session.as_deref()).await
     }
 
     /// The recording that the flags choose, or else `file`.

@@ -6,7 +6,7 @@ use super::failure::CommandError;
 use crate::analysis::loaded::Recording;
 use crate::analysis::report::{ReportRedaction, ci_log};
 use crate::client::{ClientLog, Target};
-use crate::recording::redact::Redactor;
+use crate::recording::redact::{Credentials, Redactor};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -85,48 +85,49 @@ pub(super) struct ReportArgs {
 impl ReportArgs {
     /// A new redaction for one report.
     pub(super) fn redaction(self) -> ReportRedaction {
+        self.redaction_with(&Credentials::new())
+    }
+
+    /// A new redaction that also knows the credentials given to `target`.
+    pub(super) fn redaction_for(self, target: &Target) -> ReportRedaction {
+        self.redaction_with(&credentials_of(target))
+    }
+
+    pub(super) fn redaction_with(self, credentials: &Credentials) -> ReportRedaction {
         if self.no_redact {
             return ReportRedaction::none();
         }
-        ReportRedaction::new(Redactor::new(&[], Vec::new()).with_environment())
-    }
-
-    /// A new redaction that also knows the credentials given to `target`, which no recording has.
-    pub(super) fn redaction_for(self, target: &Target) -> ReportRedaction {
-        let redaction = self.redaction();
-        for (name, value) in settings_of(target) {
-            redaction.learn_setting(&name, &value);
-        }
-        redaction
+        let redactor = Redactor::new(&[], Vec::new()).with_environment();
+        ReportRedaction::new(redactor.with_credentials(credentials))
     }
 }
 
 /// The names and values that `target` is given. A running session must be asked for its own.
-pub(super) fn settings_of(target: &Target) -> Vec<(String, String)> {
-    let mut settings = Vec::new();
+pub(super) fn credentials_of(target: &Target) -> Credentials {
+    let mut credentials = Vec::new();
     match target {
         Target::Stdio(command) => {
             let command = command.prepare();
             for (name, value) in command.as_std().get_envs() {
                 let value = value.unwrap_or_default().to_string_lossy();
-                settings.push((name.to_string_lossy().into(), value.into()));
+                credentials.push((name.to_string_lossy().into(), value.into()));
             }
             let words = command
                 .as_std()
                 .get_args()
                 .map(|word| word.to_string_lossy());
             let words = serde_json::Value::from_iter(words);
-            settings.push(("arguments".to_owned(), words.to_string()));
+            credentials.push(("arguments".to_owned(), words.to_string()));
         }
         Target::Http(endpoint) => {
             let secrets = endpoint.url_secrets().and_in_headers(&endpoint.headers);
             for secret in secrets.all() {
-                settings.push(("credential".to_owned(), secret.to_owned()));
+                credentials.push(("credential".to_owned(), secret.to_owned()));
             }
         }
         Target::Session(_) => {}
     }
-    settings
+    credentials
 }
 
 /// Redacts a failure to connect. It quotes the server's stderr, and goes to the same log as a report.

@@ -12,26 +12,43 @@ use crate::recording::{Destination, Recorder};
 use crate::transport::lasting::LastingSession;
 use crate::{config, text};
 
+// The flags that `test` has too. A doc comment would become a part of the help.
 #[derive(clap::Args)]
-pub(super) struct SessionArgs {
+pub(super) struct BasicSessionArgs {
     /// auto, legacy, modern, or a revision such as 2025-06-18 [default: auto]
     #[arg(long, value_parser = parse_protocol)]
-    protocol: Option<Protocol>,
+    pub(super) protocol: Option<Protocol>,
     /// How long the server may take to start and agree on a revision, or none [default: 30s]
     #[arg(long, value_name = "DURATION", value_parser = parse_limit)]
     connect_timeout: Option<TimeLimit>,
     /// How long each request may take before it is cancelled, or none [default: 60s]
     #[arg(long, value_name = "DURATION", value_parser = parse_limit)]
-    deadline: Option<TimeLimit>,
+    pub(super) deadline: Option<TimeLimit>,
+    /// Offer a directory or file:// URI as a root
+    #[arg(long, value_name = "PATH", value_parser = root)]
+    pub(super) root: Vec<String>,
+    /// Record here instead of in the data directory; an existing file is never overwritten
+    #[arg(long, value_name = "FILE", conflicts_with = "no_record")]
+    pub(super) record: Option<PathBuf>,
+    /// Keep no recording
+    #[arg(long)]
+    pub(super) no_record: bool,
+}
+
+#[derive(clap::Args)]
+// `demo` names this group. Clap leaves the group of a struct with a flattened field empty.
+#[group(args = [
+    "renew_on_progress", "max_deadline", "log_level", "client_name", "client_version", "capabilities",
+])]
+pub(super) struct SessionArgs {
+    #[command(flatten)]
+    pub(super) basic: BasicSessionArgs,
     /// Restart the deadline at each progress report
     #[arg(long)]
     renew_on_progress: bool,
     /// The longest that progress may keep a request alive [default: 10 deadlines]
     #[arg(long, value_name = "DURATION", requires = "renew_on_progress", value_parser = text::parse_duration)]
     max_deadline: Option<Duration>,
-    /// Offer a directory or file:// URI as a root
-    #[arg(long, value_name = "PATH", value_parser = root)]
-    root: Vec<String>,
     /// Ask the server for log messages from this level up
     #[arg(long, value_name = "LEVEL", value_parser = LOG_LEVELS)]
     log_level: Option<String>,
@@ -44,16 +61,38 @@ pub(super) struct SessionArgs {
     /// The client capabilities to declare: a JSON object or @FILE
     #[arg(long, value_name = "JSON")]
     capabilities: Option<String>,
-    /// Record here instead of in the data directory; an existing file is never overwritten
-    #[arg(long, value_name = "FILE", conflicts_with = "no_record")]
-    pub(super) record: Option<PathBuf>,
-    /// Keep no recording
-    #[arg(long)]
-    pub(super) no_record: bool,
 }
 
-pub(super) const DEFAULT_CONNECT_TIMEOUT: TimeLimit = TimeLimit(Some(Duration::from_secs(30)));
+const DEFAULT_CONNECT_TIMEOUT: TimeLimit = TimeLimit(Some(Duration::from_secs(30)));
 pub(super) const DEFAULT_DEADLINE: TimeLimit = TimeLimit(Some(Duration::from_secs(60)));
+
+impl BasicSessionArgs {
+    pub(super) fn connect_timeout(&self, defaults: &ConfiguredDefaults) -> Option<Duration> {
+        let limit = self.connect_timeout.or(defaults.connect_timeout);
+        limit.unwrap_or(DEFAULT_CONNECT_TIMEOUT).0
+    }
+
+    /// The log of a running session, or else a new recording as from [`Self::recorder`].
+    pub(super) fn log(
+        &self,
+        target: &Target,
+        fallback: &Destination,
+    ) -> Result<ClientLog, CommandError> {
+        match target {
+            Target::Session(session) => Ok(ClientLog::joining(session)?),
+            _ => Ok(ClientLog::new(self.recorder(target, fallback)?)),
+        }
+    }
+
+    /// Starts the recording. Where none is wanted or possible, events go to `fallback`.
+    pub(super) fn recorder(
+        &self,
+        target: &Target,
+        fallback: &Destination,
+    ) -> Result<Recorder, CommandError> {
+        recorder(self.record.as_ref(), self.no_record, target, fallback)
+    }
+}
 
 impl SessionArgs {
     pub(super) fn options(&self) -> Result<Options, CommandError> {
@@ -69,16 +108,13 @@ impl SessionArgs {
         let usual = Options::default();
         Ok(Options {
             protocol: self
+                .basic
                 .protocol
                 .or(defaults.protocol)
                 .unwrap_or(Protocol::Auto),
-            connect_timeout: self
-                .connect_timeout
-                .or(defaults.connect_timeout)
-                .unwrap_or(DEFAULT_CONNECT_TIMEOUT)
-                .0,
+            connect_timeout: self.basic.connect_timeout(&defaults),
             deadline,
-            roots: self.root.clone(),
+            roots: self.basic.root.clone(),
             client_name: self.client_name.clone().unwrap_or(usual.client_name),
             client_version: self.client_version.clone().unwrap_or(usual.client_version),
             capabilities,
@@ -89,13 +125,13 @@ impl SessionArgs {
     /// The options of a command in a running session.
     pub(super) fn options_in(&self, session: &LastingSession) -> Result<Options, CommandError> {
         let settings = &session.settings;
-        let has_own_deadline = self.deadline.is_some() || self.renew_on_progress;
+        let has_own_deadline = self.basic.deadline.is_some() || self.renew_on_progress;
         let deadline = match settings.deadline.zip(settings.max_deadline) {
             Some((limit, max)) if !has_own_deadline => Deadline::renewed_by_progress(limit, max),
             _ => self.deadline_or(TimeLimit(settings.deadline)),
         };
         Ok(Options {
-            connect_timeout: self.options()?.connect_timeout,
+            connect_timeout: self.basic.connect_timeout(&ConfiguredDefaults::load()?),
             deadline,
             ..declared_options(session)
         })
@@ -103,7 +139,7 @@ impl SessionArgs {
 
     /// The deadline that the flags give. `default` stands in for `--deadline`.
     fn deadline_or(&self, default: TimeLimit) -> Deadline {
-        match self.deadline.unwrap_or(default).0 {
+        match self.basic.deadline.unwrap_or(default).0 {
             Some(limit) if self.renew_on_progress => Deadline::renewed_by_progress(
                 limit,
                 self.max_deadline.unwrap_or(limit.saturating_mul(10)),
@@ -123,32 +159,11 @@ impl SessionArgs {
         }
     }
 
-    /// The log of a running session, or else a new recording as from [`Self::recorder`].
-    pub(super) fn log(
-        &self,
-        target: &Target,
-        fallback: &Destination,
-    ) -> Result<ClientLog, CommandError> {
-        match target {
-            Target::Session(session) => Ok(ClientLog::joining(session)?),
-            _ => Ok(ClientLog::new(self.recorder(target, fallback)?)),
-        }
-    }
-
     pub(super) fn log_level(&self) -> Result<Option<String>, CommandError> {
         Ok(self
             .log_level
             .clone()
             .or(ConfiguredDefaults::load()?.log_level))
-    }
-
-    /// Starts the recording. Where none is wanted or possible, events go to `fallback`.
-    pub(super) fn recorder(
-        &self,
-        target: &Target,
-        fallback: &Destination,
-    ) -> Result<Recorder, CommandError> {
-        recorder(self.record.as_ref(), self.no_record, target, fallback)
     }
 }
 
@@ -213,7 +228,7 @@ pub(super) fn recorder(
 }
 
 /// Parses `--root` into a `file://` URI.
-pub(super) fn root(text: &str) -> Result<String, String> {
+fn root(text: &str) -> Result<String, String> {
     if text.starts_with("file://") {
         return Ok(text.to_owned());
     }

@@ -2,18 +2,25 @@
 //!
 //! The command runs itself again with a hidden flag, and that second process is the session. Until
 //! the server is ready, the session writes its notes and failures to the command's own stderr.
+//!
+//! The user's arguments reach the session in a private file. They may hold secrets, and every user
+//! of the machine can read the command line of a process for as long as it runs.
 
+use std::ffi::OsString;
+use std::fs;
 use std::io::{self, Write as _};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 
+use clap::Parser as _;
 use tokio::io::AsyncReadExt as _;
 use tokio_util::sync::CancellationToken;
 
 use super::defaults::{TimeLimit, parse_limit};
 use super::failure::{CommandError, code};
 use super::one_shot::{self, ClientArgs};
+use super::settings::ScreenArgs;
 use super::watch::WatchArgs;
 use super::{lasting, output, redaction, timer};
 use crate::client::{Client, ClientLog, Options};
@@ -36,29 +43,50 @@ pub(super) struct StartArgs {
     idle_timeout: TimeLimit,
     #[command(flatten)]
     watch: WatchArgs,
-    /// Be the session's process
-    #[arg(long, hide = true)]
-    session_process: bool,
+    /// Be the session's process, with the arguments in this file
+    #[arg(long, hide = true, value_name = "FILE")]
+    session_process: Option<PathBuf>,
     #[command(flatten)]
     client: ClientArgs,
 }
 
+// The command line of `mcptick start`, without the word `start`.
+#[derive(clap::Parser)]
+struct StartLine {
+    #[command(flatten)]
+    screen: ScreenArgs,
+    #[command(flatten)]
+    args: StartArgs,
+}
+
 pub(super) async fn run(args: StartArgs) -> Result<(), CommandError> {
-    if args.session_process {
-        run_session(&args).await
-    } else {
-        start_session_process().await
+    match &args.session_process {
+        Some(file) => run_session(&take_arguments(file)?).await,
+        None => start_session_process(&args.name).await,
     }
 }
 
+/// Reads the user's arguments from `file`, and deletes the file.
+fn take_arguments(file: &Path) -> Result<StartArgs, CommandError> {
+    let words: Vec<OsString> = serde_json::from_slice(&fs::read(file)?).map_err(io::Error::from)?;
+    fs::remove_file(file)?;
+    output::set_typed_words(words.clone());
+    let line = StartLine::try_parse_from(words).map_err(CommandError::usage)?;
+    Ok(line.args)
+}
+
 /// Returns when the session has closed its stdout, because it is ready or has failed.
-async fn start_session_process() -> Result<(), CommandError> {
-    let mut words: Vec<_> = std::env::args_os().skip(1).collect();
-    let subcommand = words.iter().position(|word| word == "start");
-    words.insert(subcommand.unwrap_or(0) + 1, "--session-process".into());
+async fn start_session_process(name: &str) -> Result<(), CommandError> {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    if let Some(position) = words.iter().skip(1).position(|word| word == "start") {
+        words.remove(position + 1);
+    }
     let mut signals = StopSignals::listen()?;
+    let words = serde_json::to_vec(&words).map_err(io::Error::from)?;
+    let arguments = lasting::directory()?.temporary_file(&words)?;
     let mut child = tokio::process::Command::new(std::env::current_exe()?)
-        .args(words)
+        .args(["start", name, "--session-process"])
+        .arg(arguments.path())
         .stdout(Stdio::piped())
         .spawn()
         .map_err(|error| CommandError::usage(format!("cannot start the session: {error}")))?;
@@ -101,7 +129,7 @@ async fn run_session(args: &StartArgs) -> Result<(), CommandError> {
     // Commands read the recording, so even with --no-record it needs a name.
     let temporary = claimed.temporary_recording();
     let fallback = Destination::File(temporary.clone());
-    let recorder = server.session.recorder(&target, &fallback)?;
+    let recorder = server.session.basic.recorder(&target, &fallback)?;
     let path = recorder.path().unwrap_or(&temporary).to_owned();
     let kept_path = if path == temporary {
         None
@@ -118,7 +146,7 @@ async fn run_session(args: &StartArgs) -> Result<(), CommandError> {
     )?;
 
     let log = ClientLog::with_shared_ids(recorder, Arc::new(claimed.request_ids()?));
-    let mut credentials = redaction::settings_of(&target);
+    let mut credentials = redaction::credentials_of(&target);
     credentials.extend(std::env::vars_os().map(|(name, value)| {
         (
             name.to_string_lossy().into(),

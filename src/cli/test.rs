@@ -8,16 +8,17 @@ use std::time::{Duration, Instant};
 use clap::builder::Resettable;
 use parking_lot::Mutex;
 
-use super::defaults::{ConfiguredDefaults, TimeLimit, parse_limit, parse_protocol};
+use super::defaults::{ConfiguredDefaults, TimeLimit, parse_protocol};
 use super::failure::{CommandError, code};
 use super::lasting::LastingArg;
 use super::replay::{failure_to_run, progress_bar, repeat_destination};
+use super::session_args::BasicSessionArgs;
 use super::target::TargetArgs;
 use super::verdict::{ReportFormat, VerdictArgs};
 use super::{one_shot, output, redaction, session_args, timer};
 use crate::analysis::report::ci_log;
 use crate::analysis::test_file::{TestFile, Variables, is_variable_name, untyped_value};
-use crate::client::{ClientLog, Options, Protocol, Target};
+use crate::client::{Options, Target};
 use crate::config;
 use crate::recording::Destination;
 use crate::runner::replay::test::{self, Test, TestReport, TestResults, TestSetup};
@@ -39,6 +40,15 @@ of its own.
     mut_arg("words", |arg| {
         arg.value_name("FILE").help("The test files, and then the server's URL or configured name")
     }),
+    mut_arg("protocol", |arg| {
+        arg.help("auto, legacy, modern, or a revision such as 2025-06-18 [default: the file's, or auto]")
+    }),
+    mut_arg("deadline", |arg| {
+        arg.help("How long each step may take, or none [default: the step's, or 60s]")
+    }),
+    mut_arg("record", |arg| {
+        arg.help("Record here; with several runs, only failed ones are kept, with their number in the name")
+    }),
     // A changed argument moves to the end, where the command must stay.
     mut_arg("command", |arg| arg),
 )]
@@ -59,30 +69,7 @@ pub(super) struct TestArgs {
     #[command(flatten)]
     lasting: LastingArg,
     #[command(flatten)]
-    target: TargetArgs<TestSessionArgs>,
-}
-
-// How to talk to the server, and where to record it. A doc comment would become a part of the help.
-#[derive(clap::Args)]
-struct TestSessionArgs {
-    /// auto, legacy, modern, or a revision such as 2025-06-18 [default: the file's, or auto]
-    #[arg(long, value_parser = parse_protocol)]
-    protocol: Option<Protocol>,
-    /// How long the server may take to start and agree on a revision, or none [default: 30s]
-    #[arg(long, value_name = "DURATION", value_parser = parse_limit)]
-    connect_timeout: Option<TimeLimit>,
-    /// How long each step may take, or none [default: the step's, or 60s]
-    #[arg(long, value_name = "DURATION", value_parser = parse_limit)]
-    deadline: Option<TimeLimit>,
-    /// Offer a directory or file:// URI as a root
-    #[arg(long, value_name = "PATH", value_parser = session_args::root)]
-    root: Vec<String>,
-    /// Record here; with several runs, only failed ones are kept, with their number in the name
-    #[arg(long, value_name = "FILE", conflicts_with = "no_record")]
-    record: Option<PathBuf>,
-    /// Keep no recording
-    #[arg(long)]
-    no_record: bool,
+    target: TargetArgs<BasicSessionArgs>,
 }
 
 pub(super) async fn run(mut args: TestArgs) -> Result<(), CommandError> {
@@ -96,25 +83,24 @@ pub(super) async fn run(mut args: TestArgs) -> Result<(), CommandError> {
         .filter_map(|(name, value)| Some((name, untyped_value(&value)?)))
         .collect();
     let files = load_all(&paths, &variables)?;
-    let target = match args.lasting.open(&args.target, CommandKind::WithAnswers)? {
+    let target = match args.lasting.open(&args.target, CommandKind::Shell)? {
         Some(session) => Target::Session(session),
         None => args.target.target()?,
     };
-    let redaction = args.redaction.redaction_for(&target);
+    let defaults = ConfiguredDefaults::load()?;
+    let mut default_deadline = defaults.deadline.unwrap_or(session_args::DEFAULT_DEADLINE);
+    let mut credentials = redaction::credentials_of(&target);
+    if let Target::Session(session) = &target {
+        default_deadline = TimeLimit(session.settings.deadline);
+        credentials = session
+            .credentials(args.target.session.connect_timeout(&defaults))
+            .await
+            .map_err(|message| CommandError::new(code::NO_CONNECTION, message))?;
+    }
+    let redaction = args.redaction.redaction_with(&credentials);
     // A value is usually kept out of the file because it is a secret, and its name need not say so.
     for (_, value) in &given {
         redaction.learn_secret(value);
-    }
-    let defaults = ConfiguredDefaults::load()?;
-    let mut default_deadline = defaults.deadline.unwrap_or(session_args::DEFAULT_DEADLINE);
-    if let Target::Session(session) = &target {
-        default_deadline = TimeLimit(session.settings.deadline);
-        let credentials = session.credentials(args.connect_timeout(&defaults)).await;
-        let credentials =
-            credentials.map_err(|message| CommandError::new(code::NO_CONNECTION, message))?;
-        for (name, value) in &credentials {
-            redaction.learn_setting(name, value);
-        }
     }
     let setup = TestSetup {
         target,
@@ -188,12 +174,6 @@ impl TestArgs {
         Ok(given)
     }
 
-    fn connect_timeout(&self, defaults: &ConfiguredDefaults) -> Option<Duration> {
-        let given = self.target.session.connect_timeout;
-        let limit = given.or(defaults.connect_timeout);
-        limit.unwrap_or(session_args::DEFAULT_CONNECT_TIMEOUT).0
-    }
-
     fn client_options(
         &self,
         file: &TestFile,
@@ -205,7 +185,7 @@ impl TestArgs {
             .protocol
             .as_deref()
             .and_then(|name| parse_protocol(name).ok());
-        let connect_timeout = self.connect_timeout(defaults);
+        let connect_timeout = session.connect_timeout(defaults);
         if let Target::Session(running) = target {
             return Options {
                 protocol: in_file.unwrap_or_default(),
@@ -252,18 +232,10 @@ async fn run_once(
     args: &TestArgs,
 ) -> Result<TestResults, CommandError> {
     let started = Instant::now();
-    let TestSessionArgs {
-        record, no_record, ..
-    } = &args.target.session;
-    let log = match &setup.target {
-        Target::Session(session) => ClientLog::joining(session)?,
-        server => ClientLog::new(session_args::recorder(
-            record.as_ref(),
-            *no_record,
-            server,
-            &Destination::Spool,
-        )?),
-    };
+    let log = args
+        .target
+        .session
+        .log(&setup.target, &Destination::Spool)?;
     let path = log.path().map(ToOwned::to_owned);
     let judgement = one_shot::supervise(&log, async |interrupted| {
         let running = test.run(setup, &log, interrupted);

@@ -105,6 +105,7 @@ impl Workspace {
         let ConnectionPlan {
             client,
             last_arguments,
+            credentials,
         } = plan;
         let recorder = client.log.recorder().clone();
         let recording = client.log.path().map(Into::into);
@@ -116,6 +117,7 @@ impl Workspace {
         let (id, controller) = self.sessions.open(SessionSetup {
             client: Some(client),
             last_arguments,
+            credentials,
             recording,
             is_from_home,
             ..reader.into()

@@ -13,7 +13,7 @@ use crate::analysis::export::{
 use crate::analysis::launch::siblings;
 use crate::analysis::loaded::{self, RecordingSnapshot};
 use crate::analysis::model::CallId;
-use crate::recording::redact::Redactor;
+use crate::recording::redact::{Credentials, Redactor};
 use crate::{config, text};
 
 /// What the user wants to export.
@@ -44,6 +44,7 @@ type ExportNotice = (StyleRole, String);
 pub(super) struct Exporter {
     /// The session's recording, if that is a file with a name.
     pub(super) recording: Option<PathBuf>,
+    pub(super) credentials: Credentials,
     thread: Option<JoinHandle<ExportNotice>>,
 }
 
@@ -52,9 +53,10 @@ impl Exporter {
     pub(super) fn start(&mut self, job: ExportJob, scene: &Scene) {
         let snapshot = scene.snapshot();
         let recording = self.recording.clone();
+        let credentials = self.credentials.clone();
         self.thread = Some(std::thread::spawn(move || {
             let path = job.path.clone();
-            match job.write(snapshot, recording.as_deref()) {
+            match job.write(snapshot, recording.as_deref(), &credentials) {
                 Ok(redaction) => (
                     StyleRole::Ok,
                     format!("Exported, {redaction}: {}", path.display()),
@@ -93,12 +95,15 @@ impl ExportJob {
         self,
         snapshot: RecordingSnapshot,
         recording: Option<&Path>,
+        credentials: &Credentials,
     ) -> Result<String, ExportError> {
         let name = recording.map_or("a session".into(), Path::to_string_lossy);
         let exact = snapshot.read(name.into_owned());
         let mut redacted = None;
         if self.format.is_redacted_by_default() {
-            let redactor = Redactor::new(&[], Vec::new()).with_environment();
+            let redactor = Redactor::new(&[], Vec::new())
+                .with_environment()
+                .with_credentials(credentials);
             redacted = Some(RedactedRecording::new(&exact, redactor)?);
         }
         let mut excerpt = SessionExcerpt::new(&exact, redacted.as_ref(), &self.selection)?;
@@ -113,7 +118,7 @@ impl ExportJob {
             ..FormatOptions::default()
         };
         let mut out = BufWriter::new(self.file);
-        // Only a test has notes. The command prints them on stderr.
+        // Only a test file has notes. The TUI has no room for them, so they become comments.
         for note in self.format.write(&exact, &excerpt, &options, &mut out)? {
             writeln!(out, "\n# Note: {note}.")?;
         }

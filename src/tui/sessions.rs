@@ -28,6 +28,7 @@ use crate::client::ConnectError;
 use crate::config::LastArguments;
 use crate::platform::StopSignals;
 use crate::recording::RecordingReader;
+use crate::recording::redact::Credentials;
 use crate::runner::controller::ClientConfig;
 
 /// How long background work may go on between two frames, if the user does nothing.
@@ -45,6 +46,8 @@ pub(crate) struct SessionSetup {
     pub(crate) client: Option<ClientConfig>,
     /// Where the client's last arguments for each tool are kept.
     pub(crate) last_arguments: LastArguments,
+    /// What the server was given, which an export must not show.
+    pub(crate) credentials: Credentials,
     /// Completes if the host goes on in another recording, which then replaces this session.
     pub(crate) successor: Option<BoxFuture<'static, PathBuf>>,
     /// Takes the requests to rerun the recording.
@@ -59,6 +62,7 @@ impl From<RecordingReader> for SessionSetup {
             recording: None,
             client: None,
             last_arguments: LastArguments::default(),
+            credentials: Credentials::new(),
             successor: None,
             reruns: None,
             is_from_home: false,
@@ -208,6 +212,7 @@ impl OpenSessions {
         let navigation = self.navigation_options(setup.is_from_home, setup.reruns);
         let mut app = SessionApp::new(feed, Ui::new(client, navigation))?;
         app.ui.set_recording(recording);
+        app.ui.set_credentials(setup.credentials);
         app.membership = membership;
         self.add(id, Box::new(app), subject, successor_task);
         Ok((id, controller_task))

@@ -42,6 +42,7 @@ use crate::analysis::diagnosis::Finding;
 use crate::analysis::model::{Cursor, SessionView};
 use crate::client::{CallError, Deadline, Request};
 use crate::protocol::{INITIALIZE, Json, JsonRpcId};
+use crate::recording::redact::Credentials;
 use crate::recording::{self, EventSource, RecordingState};
 use crate::runner::controller::{BurstOptions, ClientCommand, ClientEvent, ConnectionState};
 use crate::text;
@@ -88,6 +89,11 @@ impl Ui {
     /// Names the session's recording, so that an export can name it and find its launch.
     pub(super) fn set_recording(&mut self, path: Option<PathBuf>) {
         self.exporter.recording = path;
+    }
+
+    /// Names what the server was given, so that an export can redact it.
+    pub(super) fn set_credentials(&mut self, credentials: Credentials) {
+        self.exporter.credentials = credentials;
     }
 
     pub(super) fn client(&self) -> Option<&ClientState> {

@@ -181,8 +181,30 @@ fn the_task_of_a_killed_command_is_cancelled() {
 }
 
 #[test]
-fn a_question_goes_to_the_command_with_answers_while_another_hangs() {
+fn a_question_that_may_be_for_two_commands_gets_the_answers_of_neither() {
     let session = Session::start(&format!("--protocol legacy {}", Server::demo()));
+    let (first, second) = (session.shell(), session.shell());
+    first.write("answers.json", r#"{"elicitation":{"name":"Ada"}}"#);
+    second.write("answers.json", r#"{"elicitation":{"name":"Bob"}}"#);
+    let hanging = first.start("call hang --answers answers.json --session dev");
+    session.wait_for_calls(1);
+    for flags in ["", "--answers answers.json"] {
+        let asked = second.run(&format!("call ask-name {flags} --session dev"));
+        assert_mentions(&asked.stderr, &["the question was refused"]);
+    }
+    let recording = session.home.recording().to_string();
+    assert!(!recording.contains("Ada") && !recording.contains("Bob"));
+
+    hanging.signal(Signal::INT);
+    hanging.finish().exits(130, &["the question was refused"]);
+    let asked = second.run("call ask-name --answers answers.json --session dev");
+    assert_mentions(asked.succeeds(), &["Hello, Bob"]);
+}
+
+#[test]
+fn on_http_a_question_reaches_its_own_command_while_another_hangs() {
+    let http = HttpServer::demo("/mcp");
+    let session = Session::start(&format!("--protocol legacy {http}"));
     let (first, second) = (session.shell(), session.shell());
     let hanging = first.start("call hang --session dev");
     session.wait_for_calls(1);
@@ -191,6 +213,41 @@ fn a_question_goes_to_the_command_with_answers_while_another_hangs() {
     assert_mentions(asked.succeeds(), &["Hello, Ada"]);
     hanging.signal(Signal::INT);
     hanging.finish().fails(130, &[]);
+}
+
+#[test]
+fn a_secret_of_start_stays_out_of_reports_files_and_the_command_line() {
+    let secret = "k7q2m9x4w1";
+    let server = Server::sh(r#"greet; receive; echo "Error: $API_TOKEN was refused" >&2; exit 1"#);
+    let session = Session::start(&format!("--env API_TOKEN={secret} {server}"));
+    session.run("call pay").exits(3, &[]);
+    for line in ["show", "check", "export --format markdown"] {
+        let printed = session.run(line).stdout;
+        assert!(printed.contains("was refused"), "{line}: {printed}");
+        assert!(!printed.contains(secret), "{line}: {printed}");
+    }
+    let info = session.info();
+    assert!(!info.to_string().contains(secret));
+    let files = fs::read_dir(session.home.path("data/sessions")).unwrap();
+    assert_eq!(files.count(), 1);
+    #[cfg(target_os = "linux")]
+    {
+        let words = fs::read_to_string(format!("/proc/{}/cmdline", info["pid"])).unwrap();
+        assert!(words.contains("dev") && !words.contains(secret), "{words}");
+    }
+}
+
+#[test]
+fn a_directory_of_the_user_is_not_taken_for_a_killed_session() {
+    let session = Session::prepare("data");
+    let file = session.home.path("data/sessions/dev/info.json");
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    fs::write(&file, "mine").unwrap();
+    session.shell().run("ls").succeeds();
+    session.run("list").fails(2, &["no session named dev"]);
+    let started = session.home.run(&format!("start dev {}", counter()));
+    started.fails(2, &["choose another name"]);
+    assert_eq!(fs::read_to_string(file).unwrap(), "mine");
 }
 
 #[test]
@@ -252,6 +309,17 @@ fn a_change_restarts_the_server_and_hides_no_crash() {
     home.wait_for_recording(|recording| recording.events("spawn").len() >= 3);
     let outcome = session.run("call version");
     outcome.exits(3, &["did not start again", "SyntaxError"]);
+}
+
+#[test]
+fn start_returns_if_the_server_writes_a_watched_file_as_it_starts() {
+    let session = Session::prepare("data");
+    session.home.write("state.db", "");
+    let server = Server::sh("echo x >> state.db; sleep 1; greet; drain");
+    session.must_start(&format!("--watch state.db {server}"));
+    let outcome = session.run("call x --connect-timeout 2s --deadline 2s");
+    assert_mentions(&outcome.stderr, &["restarted, because state.db changed"]);
+    session.stop().succeeds();
 }
 
 #[test]

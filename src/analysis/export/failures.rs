@@ -12,7 +12,7 @@ use crate::analysis::timeline::{CallStory, SummaryTone};
 use crate::protocol::{DISCOVER, LogSeverity};
 use crate::text;
 
-/// How many failed calls have their story read.
+/// How many failed calls are examined for their stderr and their cause.
 const MAX_EXAMINED: usize = 200;
 const MAX_ERROR_CHARS: usize = 300;
 
@@ -159,7 +159,7 @@ impl Symptoms {
         }
     }
 
-    /// The symptoms in one line, the most telling one first.
+    /// The symptoms in one line, the most useful one first.
     pub(super) fn summary(&self) -> String {
         let texts = [&self.stderr_error, &self.answer_error, &self.cause];
         let texts: Vec<_> = texts.into_iter().flatten().map(String::as_str).collect();

@@ -54,13 +54,6 @@ impl ReportRedaction {
         _ = store.for_each_line(first, last, |line| redactor.skim(line));
     }
 
-    /// Learns a variable's value if its name is that of a secret, and any secret inside the value.
-    pub(crate) fn learn_setting(&self, name: &str, value: &str) {
-        if let Some(redactor) = &self.0 {
-            redactor.preview_setting(name, value);
-        }
-    }
-
     /// Learns a value as a secret, whatever its name and shape.
     pub(crate) fn learn_secret(&self, value: &str) {
         if let Some(redactor) = &self.0 {

@@ -2,8 +2,8 @@
 //!
 //! Each row is examined once, in small steps, so that a long session never blocks the screen.
 //! Nothing about a call changes after its answer, so its row is *settled* from then on. So is a
-//! block of stderr after its last line. When the cursor moves, only
-//! the rows that are not yet settled at that cursor are checked again.
+//! block of stderr after its last line. When the cursor moves, only the rows that are not yet
+//! settled at that cursor are checked again.
 
 use std::cmp::Reverse;
 use std::ops::Range;

@@ -94,6 +94,7 @@ pub(super) async fn run(args: ExportArgs) -> Result<(), CommandError> {
     let given = args.choice.one(args.path.as_deref())?;
     let input = input::InputPath::new(&given)?;
     let destination = ExportDestination::new(args.output.as_deref(), input.file())?;
+    let credentials = args.choice.credentials().await?;
     let redactor = args.redaction.redactor(format.is_redacted_by_default());
 
     let shows_launch = format.shows_launch();
@@ -106,7 +107,7 @@ pub(super) async fn run(args: ExportArgs) -> Result<(), CommandError> {
     let name = &recording.name;
     let cannot_export = |error| CommandError::usage(format!("cannot export {name}: {error}"));
     let redacted = redactor
-        .map(|redactor| RedactedRecording::new(&recording, redactor))
+        .map(|redactor| RedactedRecording::new(&recording, redactor.with_credentials(&credentials)))
         .transpose()
         .map_err(|error| cannot_export(ExportError::Io(error)))?;
     let mut excerpt =

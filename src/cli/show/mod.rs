@@ -83,7 +83,8 @@ pub(super) async fn run(args: ShowArgs) -> Result<(), CommandError> {
     args.new_filter()?;
     let paths = args.choice.all(args.path.as_slice())?;
     let found = sessions::find(&paths, args.follow)?;
-    let redaction = args.redaction.redaction();
+    let credentials = args.choice.credentials().await?;
+    let redaction = args.redaction.redaction_with(&credentials);
     if args.follow {
         return follow::run(found, &args, &redaction).await;
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 use tokio::net::{UnixListener, UnixStream};
 
-const FILE_NAME: &str = "socket";
+pub(crate) const FILE_NAME: &str = "socket";
 
 pub(crate) type LocalStream = UnixStream;
 

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::Path;
 
+pub(crate) const FILE_NAME: &str = "socket";
+
 pub(crate) type LocalStream = tokio::io::DuplexStream;
 
 pub(crate) struct LocalListener;

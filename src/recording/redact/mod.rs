@@ -27,5 +27,5 @@ pub(crate) use fingerprint::{fingerprint, has_fingerprint, without_fingerprints,
 pub(crate) use headers::{header, is_secret_header};
 pub(crate) use json::secret_name_in;
 pub(crate) use password_flag::mask_possible_passwords;
-pub(crate) use redactor::Redactor;
+pub(crate) use redactor::{Credentials, Redactor};
 pub(crate) use urls::url;

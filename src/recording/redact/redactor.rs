@@ -45,6 +45,10 @@ const STRUCTURE: &[&str] = &[
     "transport",
 ];
 
+/// The names and values that a server is given: its variables, arguments and headers. Any of them
+/// may be a secret that the recording shows only without its name.
+pub(crate) type Credentials = Vec<(String, String)>;
+
 /// Redacts one session. It remembers the secrets that it meets, and finds them again.
 pub(crate) struct Redactor {
     search: SecretSearch,
@@ -73,6 +77,14 @@ impl Redactor {
     pub(crate) fn with_environment(self) -> Self {
         for (name, value) in std::env::vars_os() {
             self.preview_setting(&name.to_string_lossy(), &value.to_string_lossy());
+        }
+        self
+    }
+
+    /// Adds the secrets among `credentials`.
+    pub(crate) fn with_credentials(self, credentials: &Credentials) -> Self {
+        for (name, value) in credentials {
+            self.preview_setting(name, value);
         }
         self
     }

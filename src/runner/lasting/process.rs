@@ -16,6 +16,7 @@ use super::outbox::{CommandId, Outbox};
 use super::router::Router;
 use crate::client::{Client, ClientLog, ConnectError, Options, Target};
 use crate::platform::local_socket::{LocalListener, LocalStream};
+use crate::recording::redact::Credentials;
 use crate::runner::watch::{FileWatcher, describe_files};
 use crate::text;
 use crate::transport::TransportReport;
@@ -40,9 +41,8 @@ pub(crate) struct SessionPlan {
     pub(crate) watcher: Option<FileWatcher>,
     /// The session ends when no command has used it for this long.
     pub(crate) idle_timeout: Option<Duration>,
-    /// The names and values that the server is given, which reports must not show.
-    pub(crate) credentials: Vec<(String, String)>,
-    /// The message for the commands that find a restart failed.
+    pub(crate) credentials: Credentials,
+    /// Puts a failed restart into words for the commands.
     pub(crate) explain: fn(ConnectError, &Target) -> String,
 }
 
@@ -52,6 +52,8 @@ pub(crate) struct SessionProcess {
     claimed: ClaimedName,
     listener: LocalListener,
     server: ServerState,
+    /// Whether a server has completed its handshake.
+    has_started: bool,
     /// Every open socket.
     outboxes: HashMap<CommandId, Outbox>,
     last_command: CommandId,
@@ -63,9 +65,9 @@ pub(crate) struct SessionProcess {
     /// The commands that are told when the server is ready.
     awaiting_server: Vec<CommandId>,
     /// A crash that no command has reported yet.
-    untold_crash: Option<String>,
+    unreported_crash: Option<String>,
     /// The latest restart, if no command has reported it yet.
-    untold_restart: Option<String>,
+    unreported_restart: Option<String>,
     last_used: Instant,
     checks: Interval,
 }
@@ -93,6 +95,7 @@ impl SessionProcess {
             claimed,
             listener,
             server: ServerState::Starting,
+            has_started: false,
             outboxes: HashMap::new(),
             last_command: 0,
             frame_sender,
@@ -100,8 +103,8 @@ impl SessionProcess {
             writers: TaskTracker::new(),
             joining: Vec::new(),
             awaiting_server: Vec::new(),
-            untold_crash: None,
-            untold_restart: None,
+            unreported_crash: None,
+            unreported_restart: None,
             last_used: Instant::now(),
             checks,
         }
@@ -136,14 +139,14 @@ impl SessionProcess {
             };
             let (client, shutdown) = match (connected, early_shutdown) {
                 (connected, Some(shutdown)) => (connected.ok(), shutdown),
-                (Err(error), None) if on_started.is_some() => return Err(error),
+                (Err(error), None) if !self.has_started => return Err(error),
                 (Err(error), None) => {
                     self.on_failed_restart(error);
                     (None, self.serve(interrupted).await)
                 }
                 (Ok(client), None) => {
                     if let Some(on_started) = on_started.take() {
-                        self.untold_restart = None;
+                        self.unreported_restart = None;
                         // Nobody would know of a session whose `mcptick start` has been killed.
                         if on_started(&client).is_err() {
                             interrupted.cancel();
@@ -159,7 +162,7 @@ impl SessionProcess {
             }
             match shutdown {
                 Shutdown::Restart(_) => {}
-                Shutdown::Stop(_) if on_started.is_some() => return Err(ConnectError::Interrupted),
+                Shutdown::Stop(_) if !self.has_started => return Err(ConnectError::Interrupted),
                 Shutdown::Stop(_) => return Ok(()),
             }
         }
@@ -202,7 +205,8 @@ impl SessionProcess {
                     (Some(report), ServerState::Ready(router, _)) => router.on_report(report),
                     _ => self.on_server_gone(),
                 },
-                Some(change) = next_change => {
+                // A server that writes a watched file as it starts must not keep `start` waiting.
+                Some(change) = next_change, if self.has_started => {
                     let files = describe_files(&change.files).unwrap_or_default();
                     let files = text::escape(&files);
                     return Shutdown::Restart(format!("restarted, because {files} changed"));
@@ -237,6 +241,7 @@ impl SessionProcess {
     fn on_ready(&mut self, client: &Client) {
         let (connection, reports) = client.share();
         self.server = ServerState::Ready(Router::new(connection), reports);
+        self.has_started = true;
         self.last_used = Instant::now();
         self.admit_waiting_commands();
         for command in std::mem::take(&mut self.awaiting_server) {
@@ -266,12 +271,12 @@ impl SessionProcess {
         );
         self.server = ServerState::Down(crash.clone());
         if !router.has_waiting_command() {
-            self.untold_crash = Some(crash);
+            self.unreported_crash = Some(crash);
         }
         router.end();
     }
 
-    fn way_to_restart(&self) -> String {
+    fn restart_advice(&self) -> String {
         if self.plan.watcher.is_some() {
             "The server starts again when a watched file changes.".to_owned()
         } else {
@@ -289,7 +294,8 @@ impl SessionProcess {
             router.dismiss_all(&reason);
         }
         if matches!(shutdown, Shutdown::Restart(_)) {
-            self.untold_restart = Some(reason);
+            self.unreported_restart = Some(reason);
+            self.admit_waiting_commands();
         }
     }
 
@@ -346,7 +352,7 @@ impl SessionProcess {
             CommandFrame::Stop => {
                 let failure = match &self.server {
                     ServerState::Down(failure) => Some(failure.clone()),
-                    _ => self.untold_crash.take(),
+                    _ => self.unreported_crash.take(),
                 };
                 if let Some(failure) = failure {
                     self.send(command, &SessionFrame::Note(failure));
@@ -375,30 +381,33 @@ impl SessionProcess {
         }
     }
 
-    /// Lets a command join, refuses it, or keeps it until the server is no longer starting.
+    /// Lets a command join, refuses it, or keeps it until the server is no longer starting. The
+    /// command learns of a restart at once, so that it can say what it waits for.
     fn admit(&mut self, command: CommandId, kind: CommandKind) {
         let Some(outbox) = self.outboxes.get(&command) else {
             return;
         };
         let failure = match &self.server {
-            ServerState::Starting => return self.joining.push((command, kind)),
-            ServerState::Ready(..) => None,
+            ServerState::Starting | ServerState::Ready(..) => None,
             ServerState::Down(failure) => Some(failure),
         };
         // The TUI shows a crash and a restart in its timeline.
-        if kind != CommandKind::Screen {
-            let untold = [self.untold_crash.take(), self.untold_restart.take()];
-            for note in untold.into_iter().flatten() {
+        if kind == CommandKind::Shell {
+            let unreported = [self.unreported_crash.take(), self.unreported_restart.take()];
+            for note in unreported.into_iter().flatten() {
                 if Some(&note) != failure {
                     outbox.note(note);
                 }
             }
         }
+        if matches!(self.server, ServerState::Starting) {
+            return self.joining.push((command, kind));
+        }
         if let Some(problem) = self.plan.log.recorder().why_incomplete() {
             outbox.note(format!("the recording is incomplete: {problem}"));
         }
         if let Some(failure) = failure {
-            let refusal = format!("{failure}\n{}", self.way_to_restart());
+            let refusal = format!("{failure}\n{}", self.restart_advice());
             outbox.send(&SessionFrame::Refusal(refusal));
         } else if let ServerState::Ready(router, _) = &mut self.server {
             router.join(command, outbox.clone(), kind);

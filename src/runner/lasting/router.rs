@@ -3,10 +3,7 @@
 //! No message is changed, because the commands take their request ids from one counter. A response
 //! goes to the command that sent the request. Notifications and stderr go to every command.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::time::Duration;
-
-use tokio::time::Instant;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::outbox::{CommandId, Outbox};
 use crate::client::{ForwardedRequest, Loss, SharedConnection, is_question};
@@ -19,8 +16,12 @@ use crate::text;
 use crate::transport::lasting::{CommandFrame, CommandKind, SessionFrame};
 use crate::transport::{HttpError, OutgoingMessage, TransportReport};
 
-/// A question that comes this soon after a request most likely belongs to that request.
-const PROMPT_QUESTION: Duration = Duration::from_secs(1);
+/// What the server and the commands are told about a question that may be for several commands.
+const AMBIGUOUS_QUESTION_ERROR: &str =
+    "Several mcptick commands have calls in flight, and this request does not say which it is for";
+const AMBIGUOUS_QUESTION_NOTE: &str = "the server asked a question while several commands had \
+    calls in flight, and its revision does not say for which call; the question was refused, so if \
+    it was for this command, run it again when the others have ended";
 
 /// The commands on one connection, and their requests.
 pub(super) struct Router {
@@ -46,11 +47,9 @@ struct RoutedRequest {
     /// The number by which the transport knows the request.
     number: u64,
     method: String,
-    sent_at: Instant,
     asks_for_task: bool,
     /// The task that the request is about.
     task_id: Option<String>,
-    has_got_question: bool,
     /// `None` once the command has cancelled the request. A late response still goes to the command.
     forwarded: Option<ForwardedRequest>,
 }
@@ -75,13 +74,11 @@ impl Router {
         self.connection.loss()
     }
 
-    /// Whether a command has joined that would print a crash.
+    /// Whether a command in a shell waits for an answer, and so would print a crash.
     pub(super) fn has_waiting_command(&self) -> bool {
-        let mut awaited = self
-            .requests
-            .values()
-            .filter(|request| request.is_awaited());
-        awaited.any(|request| self.kind_of(request.command) != Some(CommandKind::Screen))
+        self.requests.values().any(|request| {
+            request.is_awaited() && self.kind_of(request.command) == Some(CommandKind::Shell)
+        })
     }
 
     pub(super) fn join(&mut self, id: CommandId, outbox: Outbox, kind: CommandKind) {
@@ -215,10 +212,8 @@ impl Router {
     ) {
         let earlier = self.requests.get(&id);
         if earlier.is_some_and(|earlier| earlier.command != from) {
-            return self.dismiss(
-                from,
-                "another command uses this request id; is the disk full?",
-            );
+            let reason = "another command uses this request id, which happens if the disk is full";
+            return self.dismiss(from, reason);
         }
         // A retry has the same id, and replaces the first attempt.
         self.requests.remove(&id);
@@ -236,10 +231,8 @@ impl Router {
             command: from,
             number: message.id.unwrap_or_default(),
             method: method.to_owned(),
-            sent_at: Instant::now(),
             asks_for_task: params.is_some_and(|params| params.get("task").is_some()),
             task_id: task_id.map(Into::into),
-            has_got_question: false,
             forwarded: Some(connection.send_request(id.clone(), method, params, message)),
         };
         self.requests.insert(id, request);
@@ -336,12 +329,10 @@ impl Router {
                 None => self.offer_to_all(frame),
             },
             Message::Request { id, method, params } if is_question(&method) => {
-                match self.choose_answerer(origin) {
-                    Some(command) => {
-                        command.questions.insert(id);
-                        command.outbox.send(frame);
-                    }
-                    None => self.connection.answer(id, &method, params),
+                match &self.commands_asked(params, origin)[..] {
+                    [] => self.connection.answer(id, &method, params),
+                    [only] => self.pass_question(*only, id, frame),
+                    several => self.refuse_question(several, &id),
                 }
             }
             Message::Request { .. } => {}
@@ -412,46 +403,65 @@ impl Router {
                 InterimResult::of(result, request.asks_for_task)
         {
             match command {
-                Some(command) => _ = command.tasks.insert(task.id.into(), id),
+                Some(command) => {
+                    command.tasks.insert(task.id.into(), id);
+                }
                 None => self.connection.cancel_task(id, &task.id),
             }
         }
     }
 
-    /// The command that is to answer a question of a legacy server.
+    /// The commands whose calls a legacy server's question may be for.
     ///
-    /// Only an HTTP stream shows which call asks. Otherwise the calls are ranked: first one that was
-    /// just sent, then one whose command has answers, then one that has had no question, then the oldest.
-    fn choose_answerer(&mut self, origin: Option<u64>) -> Option<&mut JoinedCommand> {
-        let candidates: Vec<_> = self
-            .requests
-            .iter()
-            .filter(|(_, request)| {
-                request.is_awaited()
-                    && ListKind::of_method(&request.method).is_none()
-                    && origin.is_none_or(|number| number == request.number)
-            })
-            .collect();
-        let (id, chosen) = candidates.iter().min_by_key(|(_, request)| {
-            (
-                request.sent_at.elapsed() > PROMPT_QUESTION,
-                self.kind_of(request.command) == Some(CommandKind::WithoutAnswers),
-                request.has_got_question,
-                request.sent_at,
-            )
-        })?;
-        let (id, command) = ((*id).clone(), chosen.command);
-        let is_certain = candidates.iter().all(|(_, other)| other.command == command);
-        self.requests.get_mut(&id)?.has_got_question = true;
-        let command = self.commands.get_mut(&command)?;
-        if !is_certain {
-            command.outbox.note(
-                "the server asked a question while other commands had calls in flight, and its \
-                 revision does not say for which call; this command got the question"
-                    .to_owned(),
-            );
+    /// Only an HTTP stream or a related task shows which call asks. A list asks no question.
+    fn commands_asked(&self, params: Option<Json>, origin: Option<u64>) -> Vec<CommandId> {
+        let related_task = params.and_then(|params| {
+            params
+                .at(&["_meta", meta::RELATED_TASK])?
+                .get_string("taskId")
+        });
+        if let Some(task_id) = related_task {
+            let mut commands = self.commands.iter();
+            if let Some((id, _)) =
+                commands.find(|(_, command)| command.tasks.contains_key(&*task_id))
+            {
+                return vec![*id];
+            }
         }
-        Some(command)
+        let mut asked = BTreeSet::new();
+        for request in self.requests.values() {
+            if request.is_awaited()
+                && ListKind::of_method(&request.method).is_none()
+                && origin.is_none_or(|number| number == request.number)
+            {
+                asked.insert(request.command);
+            }
+        }
+        // Between two polls of its task, a command has no request in flight.
+        for (id, command) in &self.commands {
+            if origin.is_none() && !command.tasks.is_empty() {
+                asked.insert(*id);
+            }
+        }
+        Vec::from_iter(asked)
+    }
+
+    fn pass_question(&mut self, to: CommandId, question: JsonRpcId, frame: &SessionFrame) {
+        if let Some(command) = self.commands.get_mut(&to) {
+            command.questions.insert(question);
+            command.outbox.send(frame);
+        }
+    }
+
+    /// A guess could give one command's consent to another command's call. The response is an
+    /// error, because a server would take `decline` for the user's decision.
+    fn refuse_question(&self, commands: &[CommandId], question: &JsonRpcId) {
+        for command in commands {
+            let note = SessionFrame::Note(AMBIGUOUS_QUESTION_NOTE.to_owned());
+            self.send_to(*command, &note);
+        }
+        let error = JsonRpcError::new(code::INTERNAL_ERROR, AMBIGUOUS_QUESTION_ERROR);
+        self.connection.respond(error.response(Some(question)));
     }
 
     fn close_question(&mut self, id: &JsonRpcId) {

@@ -1,7 +1,7 @@
 //! The files by which a session's name leads to its process.
 //!
 //! Each session has a private directory with its name. A session is running while its process holds
-//! the lock on the file `ids` there. The system frees that lock however the process ends, and the
+//! the lock on the file of request ids there. The system frees that lock however the process ends, and the
 //! next command that finds the directory removes it.
 
 use std::fs::{self, File};
@@ -12,11 +12,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tempfile::NamedTempFile;
 
-use crate::platform::local_socket::LocalListener;
+use crate::platform::local_socket::{self, LocalListener};
 use crate::platform::{self, WriterLock};
 
-const IDS_FILE: &str = "ids";
+/// Also the sign that a directory is a session's, and not the user's own.
+const IDS_FILE: &str = "request-ids.lock";
+const RECORDING_FILE: &str = "recording.jsonl";
 const INFO_FILE: &str = "info.json";
 const MAX_NAME_LENGTH: usize = 64;
 
@@ -46,6 +49,8 @@ pub(crate) enum SessionError {
         name: String,
         recording: Option<PathBuf>,
     },
+    #[error("{} holds files that are not a session's; choose another name", .0.display())]
+    OtherFiles(PathBuf),
     #[error("session {0} is still starting; wait until `mcptick start` has returned")]
     Starting(String),
     #[error(
@@ -96,17 +101,21 @@ impl SessionDirectory {
         if is_running(&directory) {
             return Err(SessionError::Taken(name.to_owned()));
         }
+        if is_of_session(&directory) {
+            remove_files(&directory).map_err(cannot_use(&directory))?;
+        }
+        // A new directory is sure to be private.
+        if directory.exists() && fs::remove_dir(&directory).is_err() {
+            return Err(SessionError::OtherFiles(directory));
+        }
         let create = || {
-            if directory.exists() {
-                fs::remove_dir_all(&directory)?;
-            }
             platform::create_private_dir(&directory)?;
-            let listener = LocalListener::bind(&directory)?;
             let mut options = platform::private_file();
             options.append(true).create_new(true);
             let ids = Arc::new(options.open(directory.join(IDS_FILE))?);
             let lock = WriterLock::take(ids.clone())
                 .ok_or_else(|| io::Error::other("its file system has no locks"))?;
+            let listener = LocalListener::bind(&directory)?;
             let claimed = ClaimedName {
                 directory: directory.clone(),
                 ids,
@@ -121,18 +130,18 @@ impl SessionDirectory {
     pub(crate) fn find(&self, name: &str) -> Result<RunningSession, SessionError> {
         let directory = self.directory_of(name)?;
         let name = name.to_owned();
-        if !directory.exists() {
+        if !is_of_session(&directory) {
             return Err(SessionError::NotRunning(name));
         }
         if !is_running(&directory) {
             // Under the lock, no other process is claiming the name or giving it up.
             let _lock = self.lock().map_err(cannot_use(&self.0))?;
-            if !directory.exists() {
+            if !is_of_session(&directory) {
                 return Err(SessionError::NotRunning(name));
             }
             if !is_running(&directory) {
                 let recording = read_info(&directory).map(|info| info.recording);
-                fs::remove_dir_all(&directory).map_err(cannot_use(&directory))?;
+                remove_files(&directory).map_err(cannot_use(&directory))?;
                 let recording = recording.filter(|path| path.exists());
                 return Err(SessionError::Killed { name, recording });
             }
@@ -145,6 +154,17 @@ impl SessionDirectory {
             }),
             None => Err(SessionError::Starting(name)),
         }
+    }
+
+    /// A private file that holds `content` until it is dropped.
+    pub(crate) fn temporary_file(&self, content: &[u8]) -> Result<NamedTempFile, SessionError> {
+        let create = || {
+            platform::create_private_dir(&self.0)?;
+            let mut file = NamedTempFile::new_in(&self.0)?;
+            file.write_all(content)?;
+            Ok(file)
+        };
+        create().map_err(cannot_use(&self.0))
     }
 
     /// Every running session, in the order of the names.
@@ -179,6 +199,23 @@ impl SessionDirectory {
     }
 }
 
+fn is_of_session(directory: &Path) -> bool {
+    directory.join(IDS_FILE).exists()
+}
+
+/// Removes a session's own files, and then its directory unless the user has put more there.
+fn remove_files(directory: &Path) -> io::Result<()> {
+    for name in [local_socket::FILE_NAME, INFO_FILE, RECORDING_FILE, IDS_FILE] {
+        if let Err(error) = fs::remove_file(directory.join(name))
+            && error.kind() != io::ErrorKind::NotFound
+        {
+            return Err(error);
+        }
+    }
+    _ = fs::remove_dir(directory);
+    Ok(())
+}
+
 fn is_running(directory: &Path) -> bool {
     File::open(directory.join(IDS_FILE)).is_ok_and(|file| WriterLock::is_held_on(&file))
 }
@@ -197,7 +234,7 @@ pub(crate) struct ClaimedName {
 impl ClaimedName {
     /// A place for a recording that is to be deleted with the session.
     pub(crate) fn temporary_recording(&self) -> PathBuf {
-        self.directory.join("recording.jsonl")
+        self.directory.join(RECORDING_FILE)
     }
 
     pub(crate) fn request_ids(&self) -> Result<RequestIds, SessionError> {
@@ -239,7 +276,7 @@ impl Drop for ClaimedName {
         let _lock = SessionDirectory(parent.to_owned()).lock();
         // A lost name may belong to another process by now.
         if !self.is_lost() {
-            _ = fs::remove_dir_all(&self.directory);
+            _ = remove_files(&self.directory);
         }
     }
 }

@@ -6,10 +6,11 @@ use tokio::io::{AsyncBufReadExt as _, BufReader, Lines, ReadHalf};
 
 use crate::platform::local_socket::LocalStream;
 use crate::protocol::Revision;
+use crate::recording::redact::Credentials;
 use crate::recording::{Marker, TransportKind};
 use crate::transport::{HttpError, OutgoingMessage};
 
-/// A frame from a command. Each connection starts with one of the first six.
+/// A frame from a command. Those up to `Stop` each start a connection. The rest follow a `Join`.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum CommandFrame {
     /// The answer is a `Welcome` or a `Refusal`, once the server is no longer starting.
@@ -34,13 +35,13 @@ pub(crate) enum CommandFrame {
     Leave,
 }
 
-/// What a session needs to know of a command to choose who gets a question or a note.
+/// How a command's user learns of a crash or a restart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum CommandKind {
-    /// The TUI, whose user answers questions and sees the recording.
+    /// The TUI, whose user sees the recording.
     Screen,
-    WithAnswers,
-    WithoutAnswers,
+    /// A command that prints the session's notes.
+    Shell,
 }
 
 /// A frame from a session. Most are a `TransportReport`, which the session has already recorded.
@@ -52,7 +53,7 @@ pub(crate) enum SessionFrame {
     /// Something to tell the user; escaped.
     Note(String),
     /// The names and values that the server was given, which reports must not show.
-    Credentials(Vec<(String, String)>),
+    Credentials(Credentials),
     Received {
         text: String,
         /// The full length, if the payload was too long to keep.

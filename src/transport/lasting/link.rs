@@ -18,7 +18,7 @@ use crate::transport::{
 /// How long a command that leaves waits for the session to take its last frames.
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Has the session record markers, in order with the messages that the command sends.
+/// Sends markers for the session to record. They stay in order with the command's messages.
 pub(crate) struct MarkerSender(mpsc::UnboundedSender<CommandFrame>);
 
 impl MarkerSender {

@@ -13,6 +13,7 @@ use super::directory::{RequestIds, RunningSession, SessionError, VERSION};
 use super::frames::{CommandFrame, CommandKind, FrameReader, SessionFrame, Welcome, encode};
 use super::link::{MarkerSender, SessionSocket};
 use crate::platform::local_socket;
+use crate::recording::redact::Credentials;
 use crate::recording::{Header, Recorder};
 use crate::text;
 use crate::transport::{Connector, OpenedLink};
@@ -26,7 +27,7 @@ pub(crate) struct SessionSettings {
     pub(crate) client_version: String,
     pub(crate) capabilities: Option<Value>,
     pub(crate) roots: Vec<String>,
-    // The rest is for commands that have no such flag of their own.
+    // The fields below are the defaults for the flags of each command.
     pub(crate) deadline: Option<Duration>,
     /// Set if progress renews the deadline.
     pub(crate) max_deadline: Option<Duration>,
@@ -42,8 +43,7 @@ pub struct LastingSession {
     running: Arc<RunningSession>,
     pub(crate) settings: Arc<SessionSettings>,
     pub(crate) ids: Arc<RequestIds>,
-    /// What the command that joins is.
-    pub(crate) command_kind: CommandKind,
+    command_kind: CommandKind,
     on_note: fn(&str),
 }
 
@@ -94,7 +94,8 @@ impl LastingSession {
             let mut socket = self.running.ask(&frame).await?;
             match socket.answer(self.on_note).await {
                 Some(SessionFrame::Welcome(welcome)) => {
-                    let (link, markers) = socket.into_link(self.running.gone(), self.on_note);
+                    let (link, markers) =
+                        socket.into_link(self.running.ended_message(), self.on_note);
                     Ok(JoinedSession {
                         welcome,
                         link,
@@ -102,7 +103,7 @@ impl LastingSession {
                     })
                 }
                 Some(SessionFrame::Refusal(reason)) => Err(reason),
-                _ => Err(self.running.gone()),
+                _ => Err(self.running.ended_message()),
             }
         };
         self.running.within(limit, joining).await
@@ -127,20 +128,13 @@ impl LastingSession {
     }
 
     /// The names and values that the server was given, which reports must not show.
-    pub(crate) async fn credentials(
-        &self,
-        limit: Option<Duration>,
-    ) -> Result<Vec<(String, String)>, String> {
-        let asking = self.answer_to(&CommandFrame::AskCredentials);
-        match self.running.within(limit, asking).await? {
-            SessionFrame::Credentials(credentials) => Ok(credentials),
-            _ => Err(self.running.gone()),
-        }
+    pub(crate) async fn credentials(&self, limit: Option<Duration>) -> Result<Credentials, String> {
+        self.running.credentials(limit).await
     }
 
     async fn answer_to(&self, frame: &CommandFrame) -> Result<SessionFrame, String> {
         let answer = self.running.ask(frame).await?.answer(self.on_note).await;
-        answer.ok_or_else(|| self.running.gone())
+        answer.ok_or_else(|| self.running.ended_message())
     }
 }
 
@@ -167,6 +161,18 @@ impl RunningSession {
         self.within(Some(limit), stopping).await
     }
 
+    /// The names and values that the server was given. The error is a message for the user.
+    pub(crate) async fn credentials(&self, limit: Option<Duration>) -> Result<Credentials, String> {
+        let asking = async {
+            let mut socket = self.ask(&CommandFrame::AskCredentials).await?;
+            match socket.input.next().await {
+                Some(SessionFrame::Credentials(credentials)) => Ok(credentials),
+                _ => Err(self.ended_message()),
+            }
+        };
+        self.within(limit, asking).await
+    }
+
     /// Connects, and sends the first frame.
     async fn ask(&self, frame: &CommandFrame) -> Result<SessionSocket, String> {
         let unreachable = |error| format!("cannot reach session {}: {error}", self.name);
@@ -180,7 +186,7 @@ impl RunningSession {
         })
     }
 
-    fn gone(&self) -> String {
+    fn ended_message(&self) -> String {
         format!("the process of session {} has ended", self.name)
     }
 

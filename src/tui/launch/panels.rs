@@ -151,6 +151,10 @@ impl Panel {
                 panel.add_text(StyleRole::Text, &format!("Try: {}", finding.advice), theme);
             }
         }
+        for finding in &server.past_findings {
+            let headline = format!("past {}: {}", finding.rule, finding.message);
+            panel.add_text(StyleRole::Dim, &headline, theme);
+        }
         for line in &server.last_stderr {
             panel.lines.push(Line::from(vec![
                 theme.span(StyleRole::Dim, "stderr  "),

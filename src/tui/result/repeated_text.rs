@@ -23,7 +23,7 @@ pub(super) fn find(blocks: &[Json], structured: Json) -> Option<Repetition> {
         texts.push(block.get_string("text")?);
     }
     if let [text] = &texts[..]
-        && says(text, structured)
+        && is_text_of(text, structured)
     {
         return Some(Repetition::Whole);
     }
@@ -31,13 +31,13 @@ pub(super) fn find(blocks: &[Json], structured: Json) -> Option<Repetition> {
     if texts.is_empty() || structured.members().count() > 1 {
         return None;
     }
-    let has_value = matches!(&texts[..], [text] if says(text, value));
+    let has_value = matches!(&texts[..], [text] if is_text_of(text, value));
     let has_items = value.text().starts_with('[')
         && value.items().count() == texts.len()
         && value
             .items()
             .zip(&texts)
-            .all(|(item, text)| says(text, item));
+            .all(|(item, text)| is_text_of(text, item));
     (has_value || has_items).then_some(Repetition::Wrapped)
 }
 
@@ -46,7 +46,7 @@ pub(super) fn is_text(block: Json) -> bool {
 }
 
 /// Whether `text` is the string `value`, or is `value` written as JSON.
-fn says(text: &str, value: Json) -> bool {
+fn is_text_of(text: &str, value: Json) -> bool {
     if let Some(string) = value.string() {
         return string == text;
     }

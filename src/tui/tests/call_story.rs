@@ -155,6 +155,31 @@ fn an_export_is_redacted_and_never_replaces_a_file() {
 }
 
 #[test]
+fn an_export_hides_what_the_server_was_given() {
+    let directory = tempfile::tempdir().unwrap();
+    let header = r#"header "started":"2026-01-05T09:00:00Z""#;
+    let error = r#"2000 client call 2 pay
+        2001 stderr text Error: k7q2m9x4w1 was refused
+        2002 server result 2 {"content":[{"type":"text","text":"k7q2m9x4w1"}],"isError":true}"#;
+    let recording = script::recording(&format!("{header}\n{FAILED_CALL}\n{error}"));
+    let mut screen = Screen::of_recording(&recording, false);
+    let credentials = vec![("API_TOKEN".to_owned(), "k7q2m9x4w1".to_owned())];
+    screen.app.ui.set_credentials(credentials);
+    for (name, sign) in [
+        ("a.md", "was refused"),
+        ("a.html", "was refused"),
+        ("a.har", "\"entries\""),
+        ("a.otlp.json", "\"resourceSpans\""),
+    ] {
+        let path = directory.path().join(name);
+        screen.press("ctrl-e").export_to(&path).shows("Exported");
+        let text = std::fs::read_to_string(path).unwrap();
+        assert!(text.contains(sign) && text.contains("pay"), "{text}");
+        assert!(!text.contains("k7q2m9x4w1"), "{text}");
+    }
+}
+
+#[test]
 fn a_label_leaves_the_start_of_its_bar() {
     let mut screen = Screen::saved("legacy\n10 client call 1 a\n39000 recorder end");
     let text = screen.text();

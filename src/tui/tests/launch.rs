@@ -87,6 +87,17 @@ fn during_the_wait_a_slow_server_that_is_ready_is_not_marked() {
 }
 
 #[test]
+fn a_crash_is_past_once_the_host_has_started_the_server_again() {
+    let crash = "1000 client call 3 echo\n1100 server exit \"code\":1\n1100 recorder end";
+    let crashed = server("web", "00.000", &format!("{}\n{crash}", ready_at(100)));
+    let mut screen = launch_of(&[crashed]);
+    screen.shows("✗1").hides("past server-crash");
+    let rest = format!("{}\n1000 recorder end", ready_at(100));
+    join(&mut screen, &server("web", "05.000", &rest));
+    screen.hides("✗1").shows("past server-crash");
+}
+
+#[test]
 fn afterwards_the_launch_says_who_held_the_turn() {
     let mut screen = three_servers();
     screen.shows("slowpoke held the first turn for 8.3");

@@ -1,4 +1,4 @@
-//! What a row of the timeline opens to: a call's whole story, a block of stderr, or one event.
+//! The details that an opened row of the timeline shows: a call's whole story, a block of stderr, or one event.
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};

@@ -1,4 +1,4 @@
-//! The sections that tell each failure whole: the calls that went wrong, and other errors on stderr.
+//! The sections with the details of each failure: the calls that went wrong, and other errors on stderr.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -47,13 +47,13 @@ pub(super) fn failed_calls(
     let mut length = 0;
     let mut left_out = failures.call_count;
     for failure in &failures.list {
-        let told = tell_failure(excerpt, failure, limit);
-        length += told.text.chars().count();
+        let described = describe_failure(excerpt, failure, limit);
+        length += described.text.chars().count();
         if length > room {
             break;
         }
-        section.text += &told.text;
-        section.events.extend(told.events);
+        section.text += &described.text;
+        section.events.extend(described.events);
         left_out -= failure.call_count();
     }
     if left_out > 0 {
@@ -62,7 +62,11 @@ pub(super) fn failed_calls(
     section
 }
 
-fn tell_failure(excerpt: &SessionExcerpt, failure: &CallFailure, limit: usize) -> FailureSection {
+fn describe_failure(
+    excerpt: &SessionExcerpt,
+    failure: &CallFailure,
+    limit: usize,
+) -> FailureSection {
     let story = &failure.story;
     let mut facts = vec![story_text::timing(excerpt, story)];
     if let Some(progress) = story_text::last_progress(excerpt, story) {
@@ -155,8 +159,8 @@ pub(super) fn other_errors(
     findings: &[Finding],
     failures: &Failures,
 ) -> FailureSection {
-    let told_blocks = failures.stories().flat_map(|story| &story.stderr.blocks);
-    let told: HashSet<_> = told_blocks.map(StderrBlock::first).collect();
+    let blocks_of_calls = failures.stories().flat_map(|story| &story.stderr.blocks);
+    let of_calls: HashSet<_> = blocks_of_calls.map(StderrBlock::first).collect();
     let cited_events = findings.iter().flat_map(|finding| &finding.events);
     let cited_blocks = cited_events.filter_map(|event| excerpt.view.stderr_block(*event));
     let cited: HashSet<_> = cited_blocks.map(|block| block.first()).collect();
@@ -169,15 +173,15 @@ pub(super) fn other_errors(
     }
     errors.sort_by_key(|(line, _)| {
         (
-            !told.contains(&line.row.event),
+            !of_calls.contains(&line.row.event),
             !cited.contains(&line.row.event),
         )
     });
-    // An error that repeats is told once, unless a finding cites the repeat.
+    // An error that repeats is shown once, unless a finding cites the repeat.
     let mut seen = HashSet::new();
     errors.retain(|(line, _)| {
         let is_new = seen.insert(&line.detail);
-        !told.contains(&line.row.event) && (is_new || cited.contains(&line.row.event))
+        !of_calls.contains(&line.row.event) && (is_new || cited.contains(&line.row.event))
     });
 
     let mut section = FailureSection::default();

@@ -31,7 +31,7 @@ pub(super) fn quote_event(
     Some(format!("# {caption}\n{content}"))
 }
 
-/// The caption has the block's error line, which so is never left out.
+/// The caption repeats the block's error line, because the quote may leave that line out.
 pub(super) fn quote_stderr(excerpt: &SessionExcerpt, block: StderrBlock, limit: usize) -> String {
     let mut caption = lines::caption(excerpt, block.first());
     if block.lines.len() > 1 && story_text::is_error(excerpt, &block) {
