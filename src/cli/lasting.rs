@@ -10,8 +10,8 @@ use super::failure::CommandError;
 use super::output;
 use super::session_args::SessionArgs;
 use super::target::TargetArgs;
+use crate::analysis::show::RecordingName;
 use crate::config;
-use crate::platform;
 use crate::recording::redact::Credentials;
 use crate::text;
 use crate::transport::lasting::{
@@ -161,7 +161,7 @@ impl From<SessionError> for CommandError {
                 ..
             } => failure.and(format_args!(
                 "\nSee the session: {}",
-                platform::shell::join(["mcptick", "show", &path.to_string_lossy()])
+                output::view_command(&RecordingName::File(path.to_string_lossy().into()))
             )),
             _ => failure,
         }

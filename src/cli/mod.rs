@@ -6,7 +6,7 @@
 
 mod as_host;
 mod call;
-mod call_stderr;
+mod call_details;
 mod check;
 mod config_program;
 mod connect;

@@ -1,6 +1,6 @@
 //! What the commands that connect without a TUI share: their flags, Ctrl-C, and output on stderr.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -8,7 +8,9 @@ use tokio_util::sync::CancellationToken;
 use super::failure::{CommandError, code};
 use super::lasting::LastingArg;
 use super::target::TargetArgs;
-use super::{call_stderr, json_input, named_cause, oauth, output, stacks, timer};
+use super::{call_details, json_input, named_cause, oauth, output, timer};
+use crate::analysis::hosts::RACE;
+use crate::analysis::show::RecordingName;
 use crate::client::{Answerer, CallError, Client, ClientLog, ConnectError, Options, Target};
 use crate::config::ConfiguredServer;
 use crate::platform::StopSignals;
@@ -143,10 +145,10 @@ pub(super) async fn run_with(
         .session
         .basic
         .log(&target, &Destination::SpoolIfPossible)?;
-    let stack_watcher = args
+    args
         .stacks
         .watch_client(log.recorder(), options.connect_timeout);
-    let result = supervise(&log, async |interrupted| {
+    let result = with_interrupt(async |interrupted| {
         let plan = OneShotPlan {
             target: &target,
             options,
@@ -159,17 +161,11 @@ pub(super) async fn run_with(
             report_stray_output(result, &one_shot.client, &log)
         });
         match ran.await {
-            Ok(Some(Err(mut failure))) if failure.code == code::DEADLINE => {
-                if log.is_joined() {
-                    failure = call_stderr::with_stderr(failure, &log).await;
-                }
+            Ok(Some(Err(failure))) if failure.code == code::DEADLINE => {
                 Err(named_cause::with_cause(failure, &log))
             }
             Ok(Some(Err(failure))) if failure.code == code::NO_CONNECTION && log.is_joined() => {
                 Err(failure.and(crash_finding(&log).unwrap_or_default()))
-            }
-            Ok(Some(Err(failure))) if failure.code == code::REFUSED => {
-                Err(call_stderr::with_stderr(failure, &log).await)
             }
             Ok(Some(result)) => result,
             Ok(None) => Err(CallError::Cancelled.into()),
@@ -177,10 +173,37 @@ pub(super) async fn run_with(
         }
     })
     .await;
-    if let Some(watcher) = &stack_watcher {
-        stacks::print_latest(watcher);
+    finish_recording(&log);
+    let has_stacks = args.stacks.options(None).is_some();
+    match result {
+        Ok(()) => {
+            if has_stacks && let Some(stacks) = call_details::text(&log, &target, false).await {
+                output::note(&format!("the server stalled for a while\n{stacks}"));
+            }
+            Ok(())
+        }
+        Err(failure) => {
+            let failure = with_details(failure, &log, &target).await;
+            Err(with_recording(failure, call_details::recording_name(&log)))
+        }
     }
-    result
+}
+
+/// Adds the stacks of a stall to `failure`, and the stderr of its call unless the message has that.
+async fn with_details(failure: CommandError, log: &ClientLog, target: &Target) -> CommandError {
+    let with_stderr = match failure.code {
+        code::REFUSED => true,
+        code::DEADLINE | code::NO_CONNECTION => log.is_joined(),
+        _ => false,
+    };
+    // The server of a session goes on running, and its stderr may come just after the answer.
+    if with_stderr && log.is_joined() {
+        tokio::time::sleep(RACE).await;
+    }
+    match call_details::text(log, target, with_stderr).await {
+        Some(details) => failure.and(format_args!("\n{details}")),
+        None => failure,
+    }
 }
 
 /// A failure to connect, with the cause of a timeout.
@@ -204,14 +227,19 @@ fn report_stray_output(
     client: &Client,
     log: &ClientLog,
 ) -> Result<(), CommandError> {
+    let mut clues = client.clues();
+    let all_clues = clues.to_string();
+    // In a session, the last lines of stderr may be about an earlier command.
+    if log.is_joined() {
+        clues.stderr.clear();
+    }
     match result {
-        Err(failure) if failure.code == code::DEADLINE => {
-            let mut clues = client.clues();
-            // In a session, the last lines of stderr may be about an earlier command.
-            if log.is_joined() {
-                clues.stderr.clear();
+        Err(failure) if failure.code == code::DEADLINE => Err(failure.and(clues)),
+        Err(failure) if failure.code == code::NO_CONNECTION => {
+            match failure.message.strip_suffix(&all_clues) {
+                Some(start) => Err(CommandError::new(failure.code, start).and(clues)),
+                None => Err(failure),
             }
-            Err(failure.and(clues))
         }
         Err(failure) => Err(failure),
         Ok(()) => {
@@ -259,19 +287,23 @@ pub(super) async fn supervise<T>(
     session: impl AsyncFnOnce(&CancellationToken) -> Result<T, CommandError>,
 ) -> Result<T, CommandError> {
     let result = with_interrupt(session).await;
+    finish_recording(log);
+    result.map_err(|failure| with_recording(failure, call_details::recording_name(log)))
+}
+
+fn finish_recording(log: &ClientLog) {
     let recorder = log.recorder();
     recorder.finish();
     if let Some(problem) = recorder.why_incomplete() {
         output::note(&format!("the recording is incomplete: {problem}"));
     }
-    result.map_err(|failure| with_recording(failure, log.path()))
 }
 
-/// Says how to open the recording at `path`, after a timeout or a lost connection.
-pub(super) fn with_recording(failure: CommandError, path: Option<&Path>) -> CommandError {
-    match path {
-        Some(path) if matches!(failure.code, code::DEADLINE | code::NO_CONNECTION) => failure.and(
-            format_args!("\nSee the session: {}", output::open_command(path)),
+/// Says how to read the recording, after a timeout or a lost connection.
+pub(super) fn with_recording(failure: CommandError, name: Option<RecordingName>) -> CommandError {
+    match name {
+        Some(name) if matches!(failure.code, code::DEADLINE | code::NO_CONNECTION) => failure.and(
+            format_args!("\nSee the session: {}", output::view_command(&name)),
         ),
         _ => failure,
     }

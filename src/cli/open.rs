@@ -46,7 +46,7 @@ pub(super) async fn run(args: OpenArgs) -> Result<(), CommandError> {
     } else {
         text::escape(&found.name()).into_owned()
     };
-    require_terminal("open", "a recording is JSON Lines, so `jq` reads it too")?;
+    require_terminal("open", "`mcptick show` prints a recording as text")?;
 
     let mut workspace = Workspace::new();
     let setup = SessionSetup {

@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 use unicode_width::UnicodeWidthStr as _;
 
 use super::failure::CommandError;
+use crate::analysis::show::RecordingName;
 use crate::recording::redact;
 use crate::text;
 
@@ -128,4 +129,14 @@ async fn print(line: String) -> Result<ControlFlow<()>, CommandError> {
 /// The command that opens a recording, quoted so that the user can paste it into a shell.
 pub(super) fn open_command(recording: &Path) -> String {
     crate::platform::shell::join(["mcptick", "open", &recording.to_string_lossy()])
+}
+
+/// The command that shows a recording: on the screen if there is a terminal, or else as text.
+pub(super) fn view_command(name: &RecordingName) -> String {
+    let subcommand = if io::stderr().is_terminal() {
+        "open"
+    } else {
+        "show"
+    };
+    name.command(subcommand, &[])
 }

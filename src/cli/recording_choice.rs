@@ -6,6 +6,7 @@ use super::failure::CommandError;
 use super::{lasting, output};
 use crate::analysis::inventory::{self, Scan};
 use crate::analysis::launch;
+use crate::analysis::show::RecordingName;
 use crate::config;
 use crate::recording::redact::Credentials;
 use crate::text;
@@ -30,6 +31,14 @@ impl RecordingChoice {
     /// What the server of the chosen session was given. Empty without `--session`.
     pub(super) async fn credentials(&self) -> Result<Credentials, CommandError> {
         lasting::credentials(self.session.as_deref()).await
+    }
+
+    /// How another command can name `file`, which is one of the chosen recordings.
+    pub(super) fn name_of(&self, file: &str) -> RecordingName {
+        match &self.session {
+            Some(name) => RecordingName::Session(name.clone()),
+            None => RecordingName::File(file.to_owned()),
+        }
     }
 
     /// The recording that the flags choose, or else `file`.
@@ -78,7 +87,10 @@ impl RecordingChoice {
     fn paths(&self, files: &[PathBuf]) -> Result<Vec<PathBuf>, CommandError> {
         match (self.is_given(), files) {
             (true, []) => self.chosen(),
-            (false, [_, ..]) => Ok(files.to_vec()),
+            (false, [first, ..]) => {
+                refuse_name_of_session(first)?;
+                Ok(files.to_vec())
+            }
             _ => Err(CommandError::usage(
                 "give one of a recording, --latest and --session",
             )),
@@ -97,6 +109,20 @@ impl RecordingChoice {
             ));
         };
         Ok(with_its_launch(newest.path))
+    }
+}
+
+/// Fails if `file` does not exist, and is the name of a running session.
+fn refuse_name_of_session(file: &Path) -> Result<(), CommandError> {
+    if file.exists() {
+        return Ok(());
+    }
+    let mut names = lasting::running().into_iter().map(|(name, _)| name);
+    match names.find(|name| Path::new(name) == file) {
+        Some(name) => Err(CommandError::usage(format!(
+            "{name} is a session, not a file; write --session {name}"
+        ))),
+        None => Ok(()),
     }
 }
 

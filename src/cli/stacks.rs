@@ -5,11 +5,9 @@ use std::time::Duration;
 
 use clap::builder::PossibleValue;
 
-use super::output;
-use crate::analysis::timeline;
 use crate::recording::redact::Redactor;
 use crate::recording::{Recorder, StackAction};
-use crate::runner::stacks::{StackOptions, StackWatcher};
+use crate::runner::stacks::{StackOptions, watch_for_stalls};
 
 #[derive(clap::Args)]
 pub(super) struct StackArgs {
@@ -48,27 +46,16 @@ impl StackArgs {
     }
 
     /// Starts to add stacks to a client's recording, if the flag is given.
-    pub(super) fn watch_client(
-        &self,
-        recorder: &Recorder,
-        connect_timeout: Option<Duration>,
-    ) -> Option<StackWatcher> {
-        let options = self.options(connect_timeout)?;
-        Some(StackWatcher::start(recorder, options, None))
+    pub(super) fn watch_client(&self, recorder: &Recorder, connect_timeout: Option<Duration>) {
+        if let Some(options) = self.options(connect_timeout) {
+            watch_for_stalls(recorder, options, None);
+        }
     }
 
     /// Starts to add stacks to a proxy's recording, if the flag is given.
     pub(super) fn watch_proxy(&self, recorder: &Recorder, redactor: Option<Arc<Redactor>>) {
         if let Some(options) = self.options(None) {
-            StackWatcher::start(recorder, options, redactor);
+            watch_for_stalls(recorder, options, redactor);
         }
-    }
-}
-
-/// Prints the last stacks on stderr, if any were taken.
-pub(super) fn print_latest(watcher: &StackWatcher) {
-    if let Some(stacks) = watcher.latest() {
-        let block = timeline::stack_block(&stacks);
-        output::note(&format!("the stacks during the last stall:\n{block}"));
     }
 }

@@ -23,6 +23,7 @@ use super::one_shot::{self, ClientArgs};
 use super::settings::ScreenArgs;
 use super::watch::WatchArgs;
 use super::{lasting, output, redaction, timer};
+use crate::analysis::show::RecordingName;
 use crate::client::{Client, ClientLog, Options};
 use crate::platform::{self, StopSignals, background};
 use crate::recording::{Destination, Header};
@@ -187,7 +188,8 @@ async fn run_session(args: &StartArgs) -> Result<(), CommandError> {
     .await;
     log.recorder().finish();
     session.close().await;
-    result.map_err(|failure| one_shot::with_recording(failure, kept_path))
+    let name = kept_path.map(|path| RecordingName::File(path.to_string_lossy().into()));
+    result.map_err(|failure| one_shot::with_recording(failure, name))
 }
 
 fn settings(

@@ -79,6 +79,11 @@ impl ClientLog {
         self.command.is_some()
     }
 
+    /// The name of the lasting session that the command has joined.
+    pub(crate) fn session_name(&self) -> Option<&str> {
+        Some(self.command.as_ref()?.session.name())
+    }
+
     /// The file of the recording, if it has a name.
     pub(crate) fn path(&self) -> Option<&Path> {
         match &self.command {

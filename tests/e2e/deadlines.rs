@@ -11,7 +11,7 @@ fn a_deadline_cancels_the_call_and_exits_with_4() {
         "call t --deadline 100ms {}",
         Server::sh("greet; drain")
     ));
-    outcome.fails(4, &["100ms", "--deadline", "mcptick open"]);
+    outcome.fails(4, &["100ms", "--deadline", "mcptick show"]);
     let recording = sandbox.recording();
     recording.assert_call_was_cancelled();
     assert_eq!(

@@ -281,6 +281,22 @@ fn a_crash_is_reported_to_its_call_and_to_every_later_command() {
 }
 
 #[test]
+fn a_crash_prints_only_its_own_stderr_and_ls_shows_it() {
+    let server = Server::sh(
+        r#"greet; echo 'KeyError: earlier' >&2; receive; answer '{"content":[]}'
+        receive; echo 'ValueError: own' >&2; exit 1"#,
+    );
+    let session = Session::start(&server.to_string());
+    session.run("call first").succeeds();
+    let outcome = session.run("call second");
+    outcome.exits(3, &["  ValueError: own", "mcptick show --session dev"]);
+    assert!(!outcome.stderr.contains("earlier"), "{}", outcome.stderr);
+    let listing = session.shell().run("ls");
+    assert_mentions(listing.succeeds(), &["the server exited with code 1"]);
+    session.shell().run("show dev").fails(2, &["--session dev"]);
+}
+
+#[test]
 fn a_change_restarts_the_server_and_hides_no_crash() {
     let session = Session::prepare("data");
     let home = &session.home;

@@ -33,6 +33,7 @@ fn install_working_py_spy(sandbox: &Sandbox) {
     let frames = json!([
         {"name": "recv", "filename": "/usr/lib/python3.12/socket.py", "line": 9},
         {"name": "find", "filename": "/app/shop.py", "line": 31},
+        {"name": "run", "filename": "/usr/lib/python3.12/threading.py", "line": 5},
     ]);
     let name = format!("fetch {SECRET}");
     let dump = json!([{"thread_id": 1, "thread_name": name, "active": false, "frames": frames}]);
@@ -63,7 +64,8 @@ fn the_stacks_of_the_interpreter_reach_call_check_and_exports() {
     install_working_py_spy(&sandbox);
     let sandbox = with_bin(sandbox);
     let outcome = sandbox.run(&format!("{CALL} --stacks {}", server("python3", "")));
-    outcome.exits(4, &["* #1 find (/app/shop.py:31)"]);
+    outcome.exits(4, &["* #1 find (/app/shop.py:31)", "Left out 1 frame"]);
+    assert!(!outcome.stderr.contains("threading.py"));
     let arguments = format!("dump --nonblocking --json --pid {}", read(&sandbox, "pid"));
     assert_eq!(read(&sandbox, "arguments"), arguments);
 

@@ -14,7 +14,7 @@ use crate::analysis::live_index::LiveIndex;
 use crate::analysis::model::{CallId, Outcome, Session, SessionView, WaitingOn};
 use crate::analysis::timeline;
 use crate::protocol::DISCOVER;
-use crate::recording::{Header, RecordingMode, RecordingReader, RecordingState, redact};
+use crate::recording::{Exit, Header, RecordingMode, RecordingReader, RecordingState, redact};
 
 /// Of a saved recording that is larger than this, only the header is read.
 const MAX_READ_SIZE: u64 = 4 << 20;
@@ -115,6 +115,8 @@ pub(crate) struct SessionSummary {
     /// A client's wait for the acknowledgement of its first listen.
     pub(crate) acknowledgement_wait: Option<AcknowledgementWait>,
     pub(crate) was_cut_off: bool,
+    /// How the server of a live session has ended, if nobody asked it to.
+    pub(crate) crash: Option<Exit>,
     /// Whether the only request is `server/discover`.
     has_only_discover: bool,
 }
@@ -366,6 +368,8 @@ fn summarise(view: &SessionView, state: RecordingState) -> SessionSummary {
     } else {
         summary.acknowledgement_wait = AcknowledgementWait::at(view);
         summary.pending = pending_calls(view);
+        let crashed = view.process().filter(|process| process.has_crashed());
+        summary.crash = crashed.and_then(|process| process.exit);
     }
     summary
 }

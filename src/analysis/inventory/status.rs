@@ -6,7 +6,8 @@ use crate::text;
 /// How much attention a recording needs.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum StatusKind {
-    /// A call has failed, the recording was cut off, or a host waits for an acknowledgement.
+    /// A call or the server has failed, the recording was cut off, or a host waits for an
+    /// acknowledgement.
     Problem,
     Pending,
     Idle,
@@ -34,6 +35,9 @@ impl RecordingEntry {
 }
 
 fn describe_session(summary: &SessionSummary, is_live: bool) -> (StatusKind, String) {
+    if let Some(exit) = summary.crash {
+        return (StatusKind::Problem, format!("the server {exit}"));
+    }
     if let Some(wait) = summary.acknowledgement_wait {
         let mut status = format!("listen ack owed {}", text::timer(wait.waited));
         if let Some(left) = wait.time_left() {

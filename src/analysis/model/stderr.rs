@@ -189,7 +189,9 @@ impl<'a> SessionView<'a> {
         if running.is_empty() {
             let newest = then.next_call().previous();
             let is_newest = newest.is_some_and(|request| session.call_of(request) == call);
-            return is_running || is_newest || then.has_just_failed(call);
+            return is_running
+                || is_newest
+                || (then.has_just_failed(call) && then.is_late_error_of(call, block, payloads));
         }
         if !is_running && !then.has_just_failed(call) {
             return false;
@@ -211,6 +213,23 @@ impl<'a> SessionView<'a> {
                 && self.is_about_later_call(call, *newest, &text)
         });
         is_running && !names_other && !is_about_newest
+    }
+
+    /// Whether a block is about `call`, which has just failed, and not about a call after it.
+    fn is_late_error_of(&self, call: CallId, block: StderrBlock, payloads: PayloadReader) -> bool {
+        let session = self.session();
+        let is_other_call = |request: &CallId| {
+            session.call_of(*request) != call && protocol::is_call(&session.call(*request).method)
+        };
+        let Some(later) = call.until(self.next_call()).filter(is_other_call).last() else {
+            return true;
+        };
+        let text = block.text(payloads);
+        if self.is_named_in(later, &text) {
+            return false;
+        }
+        let is_error = block.headline(payloads).severity == LogSeverity::Error;
+        self.is_named_in(call, &text) || (is_error && !self.has_just_failed(later))
     }
 
     /// Whether a call was answered with an error a moment ago.

@@ -36,7 +36,7 @@ pub(crate) struct ShownCall {
     pub(super) stderr: Vec<String>,
     /// How many earlier lines of stderr were not examined.
     pub(super) earlier_stderr_lines: usize,
-    pub(super) stacks: Option<String>,
+    pub(super) stacks: Option<ShownStacks>,
     /// The other rows of the same connection that began while the call ran.
     pub(super) meanwhile: Vec<ShownRow>,
     pub(super) findings: Vec<ShownFinding>,
@@ -51,6 +51,18 @@ pub(crate) struct ShownCall {
 pub(super) enum ShownPayload {
     Json(Box<RawValue>),
     Text(String),
+}
+
+/// The stacks during a call, as escaped text. JSON has only the whole text.
+#[derive(Serialize)]
+#[serde(transparent)]
+pub(super) struct ShownStacks {
+    pub(super) whole: String,
+    #[serde(skip)]
+    pub(super) short: String,
+    /// How many frames only the whole text has.
+    #[serde(skip)]
+    pub(super) frames_left_out: usize,
 }
 
 /// Something that happened in a call.
@@ -87,15 +99,14 @@ impl ShownCall {
         let same_id = labels::with_same_id(request, view).into_iter();
         let has_input_time = status.is_measured && status.state.last_input_wait.is_some();
         let process = view.before(story.request).process();
-        // The deadline and the cause of a wait have fields of their own.
+        // The deadline, the cause of a wait and the stacks have fields of their own.
         let mut events = story.other_events.clone();
         events.retain(|event| {
             !matches!(
                 session.payloads.marker(*event),
-                Some(Marker::Deadline { .. } | Marker::Sample(_))
+                Some(Marker::Deadline { .. } | Marker::Sample(_) | Marker::Stacks(_))
             )
         });
-        let stacks = view.stacks_during(call);
         let mut shown = Self {
             path: redact(path),
             row: ShownRow::of_request(call, session),
@@ -112,8 +123,8 @@ impl ShownCall {
             events: describe(&events),
             stderr: stderr_lines(&story.stderr, session),
             earlier_stderr_lines: story.stderr.earlier_lines,
-            stacks: stacks.map(|(_, stacks)| redact(&timeline::stack_block(stacks))),
-            meanwhile: rows_during(call, session),
+            stacks: ShownStacks::during(call, session),
+            meanwhile: rows_during(call, &story.other_events, session),
             findings: findings
                 .into_iter()
                 .map(|finding| session.finding(finding))
@@ -136,8 +147,8 @@ pub(super) fn stderr_lines(stderr: &CallStderr, session: &ShownSession) -> Vec<S
     lines
 }
 
-/// A listen lasts for the whole session, so it has none.
-fn rows_during(call: CallId, session: &ShownSession) -> Vec<ShownRow> {
+/// The rows besides the call's `own_events`. A listen lasts for the whole session, so it has none.
+fn rows_during(call: CallId, own_events: &[EventId], session: &ShownSession) -> Vec<ShownRow> {
     let view = &session.view;
     let model = view.session();
     if model.call(call).is_listen() {
@@ -154,11 +165,24 @@ fn rows_during(call: CallId, session: &ShownSession) -> Vec<ShownRow> {
     let is_other = |row: &&TimelineRow| {
         row.kind != RowKind::Gap
             && model.event(row.event).kind != EventKind::Stderr
+            && own_events.binary_search(&row.event).is_err()
             && model.call_in(**row) != Some(call)
             && model.connection_of(row.event) == connection
     };
     let others = later.iter().take_while(is_during).filter(is_other);
     others.map(|row| ShownRow::new(*row, session)).collect()
+}
+
+impl ShownStacks {
+    pub(super) fn during(call: CallId, session: &ShownSession) -> Option<Self> {
+        let (_, stacks) = session.view.stacks_during(call)?;
+        let (short, frames_left_out) = timeline::short_stack_block(stacks);
+        Some(Self {
+            whole: session.redaction.text(&timeline::stack_block(stacks)),
+            short: session.redaction.text(&short),
+            frames_left_out,
+        })
+    }
 }
 
 impl ShownPayload {

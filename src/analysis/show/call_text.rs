@@ -1,11 +1,10 @@
 //! One call as text.
 
-use super::TextLength;
-use super::call::{self, CallEvent, ShownCall, ShownPayload};
+use super::call::{self, CallEvent, ShownCall, ShownPayload, ShownStacks};
 use super::row::RowColumns;
 use super::session::{ShownFinding, ShownSession};
+use super::{RecordingName, TextLength, library_frames};
 use crate::analysis::model::CallId;
-use crate::platform::shell;
 use crate::protocol::{Json, JsonMembers};
 use crate::text;
 
@@ -27,8 +26,8 @@ struct CallWriter {
 }
 
 impl ShownCall {
-    /// The escaped text. `file` names the session in the command that the text suggests.
-    pub(crate) fn text(&self, file: &str, length: TextLength) -> String {
+    /// The escaped text. `name` is for the command that the text suggests.
+    pub(crate) fn text(&self, name: &RecordingName, length: TextLength) -> String {
         let mut writer = CallWriter::new(length);
         writer.lines.extend(self.heading());
         for finding in &self.findings {
@@ -50,8 +49,9 @@ impl ShownCall {
         let events = writer.event_lines(&self.events);
         writer.section("Events", events, MAX_EVENTS);
         writer.section("Waited for", self.cause_lines(), usize::MAX);
-        let stacks = self.stacks.iter().flat_map(|stacks| stacks.lines());
-        writer.section("Stacks", stacks.map(Into::into).collect(), MAX_STACK_LINES);
+        if let Some(stacks) = &self.stacks {
+            writer.stacks(stacks);
+        }
         writer.stderr("Stderr", &self.stderr);
         if self.earlier_stderr_lines > 0 {
             let count = text::count(self.earlier_stderr_lines, "earlier line");
@@ -61,7 +61,7 @@ impl ShownCall {
         let rows = self.meanwhile.iter().map(|row| row.line(&columns));
         writer.section("Meanwhile", rows.collect(), MAX_OTHER_ROWS);
         let label = self.row.call.as_ref().map_or("", |call| &call.label);
-        writer.finish(Some((file, label)))
+        writer.finish(Some(name), label)
     }
 
     /// What the call is, how it ended, and its times.
@@ -115,22 +115,26 @@ impl ShownCall {
     }
 }
 
-/// The stderr of a call as a short escaped text, or `None` if the call has no stderr. `file` names
-/// the session in the command that the text suggests.
-pub(crate) fn stderr_text(
-    call: CallId,
+/// The stderr of the `failed` call and the stacks during the `stalled` one, as a short escaped text.
+/// `None` if there is neither. `name` is for the command that the text suggests.
+pub(crate) fn details_text(
+    failed: Option<CallId>,
+    stalled: Option<CallId>,
     session: &ShownSession,
-    file: Option<&str>,
+    name: Option<&RecordingName>,
 ) -> Option<String> {
-    let stderr = session.view.stderr_of(call, session.payloads);
-    let lines = call::stderr_lines(&stderr, session);
-    if lines.is_empty() {
+    let mut writer = CallWriter::new(TextLength::Short);
+    if let Some(call) = failed {
+        let stderr = session.view.stderr_of(call, session.payloads);
+        writer.stderr("The call's stderr", &call::stderr_lines(&stderr, session));
+    }
+    if let Some(stacks) = stalled.and_then(|call| ShownStacks::during(call, session)) {
+        writer.stacks(&stacks);
+    }
+    if writer.lines.is_empty() {
         return None;
     }
-    let mut writer = CallWriter::new(TextLength::Short);
-    writer.stderr("The call's stderr", &lines);
-    let label = session.label(call);
-    Some(writer.finish(file.map(|file| (file, &*label))))
+    Some(writer.finish(name, &session.label(failed.or(stalled)?)))
 }
 
 impl CallWriter {
@@ -167,12 +171,30 @@ impl CallWriter {
     }
 
     fn stderr(&mut self, title: &str, lines: &[String]) {
+        let (lines, frames) = match self.length {
+            TextLength::Short => library_frames::fold(lines),
+            TextLength::Whole => (lines.to_vec(), 0),
+        };
+        if frames > 0 {
+            self.leave_out(text::count(frames, "library frame"));
+        }
         let mut shown = Vec::new();
-        for line in lines {
+        for line in &lines {
             let line = self.shorten(line, MAX_EVENT_CHARS, "the ends of long lines");
             shown.push(text::escape_block(&line));
         }
         self.section(title, shown, MAX_STDERR_LINES);
+    }
+
+    fn stacks(&mut self, stacks: &ShownStacks) {
+        let mut block = &stacks.whole;
+        if self.length == TextLength::Short && stacks.frames_left_out > 0 {
+            block = &stacks.short;
+            let count = text::count(stacks.frames_left_out, "frame");
+            self.leave_out(format!("{count} of the stacks"));
+        }
+        let lines = block.lines().map(Into::into).collect();
+        self.section("Stacks", lines, MAX_STACK_LINES);
     }
 
     fn payload(&mut self, title: &str, payload: &ShownPayload) {
@@ -236,15 +258,15 @@ impl CallWriter {
         text::shorten(text, limit).into_owned()
     }
 
-    /// `place` is the file and the label by which `mcptick show` finds the call.
-    fn finish(mut self, place: Option<(&str, &str)>) -> String {
+    /// `name` and `label` are how `mcptick show` finds the call. Without `name`, no recording is kept.
+    fn finish(mut self, name: Option<&RecordingName>, label: &str) -> String {
         if !self.left_out.is_empty() {
-            let mut line = format!("Left out {}", text::join_with_and(&self.left_out));
-            if let Some((file, label)) = place {
-                let command = shell::join(["mcptick", "show", file, "--id", label, "--all"]);
-                line += &format!(": {}", text::escape(&command));
-            }
-            self.lines.push(line);
+            let parts = text::join_with_and(&self.left_out);
+            let way = match name {
+                Some(name) => name.command("show", &["--id", label, "--all"]),
+                None => "`mcptick show` needs a run without --no-record".to_owned(),
+            };
+            self.lines.push(format!("Left out {parts}: {way}"));
         }
         self.lines.join("\n")
     }

@@ -7,6 +7,8 @@ mod call;
 mod call_text;
 mod follow;
 mod labels;
+mod library_frames;
+mod name;
 mod row;
 mod session;
 #[cfg(test)]
@@ -14,9 +16,10 @@ mod tests;
 mod timeline;
 
 pub(crate) use call::ShownCall;
-pub(crate) use call_text::stderr_text;
+pub(crate) use call_text::details_text;
 pub(crate) use follow::RowFollower;
 pub(crate) use labels::RequestLabels;
+pub(crate) use name::RecordingName;
 pub(crate) use row::{RowColumns, ShownRow};
 pub(crate) use session::ShownSession;
 pub(crate) use timeline::ShownTimeline;

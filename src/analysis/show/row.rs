@@ -14,7 +14,9 @@ use crate::text;
 
 /// The most characters that a row has of a call's arguments, or of a result that is fine.
 const MAX_VALUE: usize = 60;
-/// The same for an error, and for the text of an event.
+/// An argument keeps at least this many characters, so that a long one does not hide the next.
+const MIN_ARGUMENT: usize = 10;
+/// The most characters of an error, and of the text of an event.
 const MAX_ERROR: usize = 160;
 /// A longer id or title does not widen its column.
 const MAX_ID_WIDTH: usize = 12;
@@ -36,7 +38,7 @@ pub(crate) struct ShownRow {
     /// The start of the arguments, of the answer or of the event's text. The text is escaped.
     summary: String,
     /// The rules that have a finding on this row, the most severe first.
-    rules: Vec<&'static str>,
+    pub(super) rules: Vec<&'static str>,
 }
 
 /// What only the row of a call has.
@@ -213,12 +215,26 @@ pub(super) fn message_text(message: MessageId, session: &ShownSession) -> Option
     Some(session.redaction.payload(json.view().text()))
 }
 
-/// The start of the arguments of a tool or a prompt.
+/// The arguments of a tool or a prompt. If they are too long, the longest values are cut first.
 fn arguments(call: CallId, session: &ShownSession) -> Option<String> {
     let message = message_text(session.view.session().request_message(call), session)?;
     let arguments = Json::parse(&message).ok()?.at(&["params", "arguments"])?;
-    arguments.members().next()?;
-    Some(one_line(&arguments.compact(), MAX_VALUE))
+    let members = arguments.members().take(MAX_VALUE);
+    let members: Vec<_> = members.map(|(key, value)| (key, value.compact())).collect();
+    members.first()?;
+    let line_with = |limit: usize| {
+        let parts = members.iter().map(|(key, value)| {
+            let key = text::shorten(key, MAX_VALUE);
+            format!("\"{key}\":{}", text::shorten(value, limit))
+        });
+        format!("{{{}}}", Vec::from_iter(parts).join(","))
+    };
+    let mut lines = (MIN_ARGUMENT..=MAX_VALUE).rev().map(line_with);
+    let fitting = lines.find(|line| line.chars().count() <= MAX_VALUE);
+    Some(one_line(
+        &fitting.unwrap_or_else(|| line_with(MIN_ARGUMENT)),
+        MAX_VALUE,
+    ))
 }
 
 /// The start of an error, or of the result of a tool.

@@ -29,6 +29,8 @@ pub(crate) struct ShownFinding {
     pub(super) message: String,
     pub(super) advice: String,
     pub(super) count: usize,
+    /// Whether all its cases are from before the server's latest restart.
+    pub(super) past: bool,
 }
 
 /// A duration that JSON shows in milliseconds.
@@ -87,6 +89,7 @@ impl<'a> ShownSession<'a> {
             message: self.redaction.text(&finding.message),
             advice: self.redaction.text(&finding.advice),
             count: finding.count,
+            past: self.findings.is_past(finding),
         }
     }
 
@@ -109,7 +112,8 @@ impl ShownFinding {
             count => format!(" ({count} times; the worst case)"),
         };
         let message = text::escape(&self.message);
-        format!("{} {}{times}: {message}", self.severity, self.rule)
+        let past = if self.past { "past " } else { "" };
+        format!("{past}{} {}{times}: {message}", self.severity, self.rule)
     }
 }
 

@@ -20,6 +20,10 @@ const TRACEBACK: &str = r#"legacy
     5001 stderr text about the other call
     5010 server result 2 {"content":[]}"#;
 
+fn run() -> RecordingName {
+    RecordingName::File("run".to_owned())
+}
+
 fn read(script: &str) -> Recording {
     let lines = script::recording(script);
     Recording::read(
@@ -49,7 +53,7 @@ fn timeline(script: &str, filter: &str, max_rows: usize) -> String {
     at(&recording, recording.view().cursor(), |session| {
         let parsed = RowFilter::parse(filter).unwrap();
         ShownTimeline::new(session, &report, &parsed, max_rows).text(
-            "run",
+            &run(),
             filter,
             TextLength::Short,
         )
@@ -88,6 +92,36 @@ fn a_call_is_one_line_and_so_is_its_traceback() {
 }
 
 #[test]
+fn a_long_argument_does_not_hide_the_next() {
+    let id = "2fa9a475".repeat(8);
+    let script = format!(
+        r#"legacy
+        10 client ask 1 tools/call {{"name":"add","arguments":{{"cart":"{id}","count":2}}}}"#
+    );
+    assert_has(
+        &timeline(&script, "", 40),
+        &[r#"{"cart":"2fa9"#, r#"…,"count":2}"#],
+    );
+}
+
+#[test]
+fn a_finding_is_past_after_a_restart_and_a_filter_chooses_findings() {
+    let crash = r#"legacy
+        10 client call 1 report
+        20 server exit "code":70"#;
+    assert_has(&timeline(crash, "", 40), &["\nerror server-crash"]);
+    let restarted = format!(
+        "{crash}\n30 server spawn\n40 client call 2 fine\n41 server result 2 {{\"content\":[]}}"
+    );
+    assert_has(
+        &timeline(&restarted, "", 40),
+        &["\npast error server-crash", "from before the last restart"],
+    );
+    assert_eq!(call_json(&restarted, "1")["findings"][0]["past"], true);
+    assert!(!timeline(&restarted, "tool:fine", 40).contains("server-crash"));
+}
+
+#[test]
 fn a_long_timeline_keeps_the_failure_and_the_end() {
     let mut script = TRACEBACK.to_owned();
     for id in 6000..6100 {
@@ -111,7 +145,7 @@ fn a_long_timeline_keeps_the_failure_and_the_end() {
 #[test]
 fn a_call_has_its_own_stderr_and_progress() {
     let shown = call(TRACEBACK, "1");
-    let text = shown.text("run", TextLength::Short);
+    let text = shown.text(&run(), TextLength::Short);
     assert_has(
         &text,
         &[
@@ -123,7 +157,7 @@ fn a_call_has_its_own_stderr_and_progress() {
         ],
     );
     assert!(!text.contains("about the other call"), "{text}");
-    let whole = shown.text("run", TextLength::Whole);
+    let whole = shown.text(&run(), TextLength::Whole);
     assert!(
         whole.contains("progressToken") && !whole.contains("Left out"),
         "{whole}"
@@ -182,8 +216,8 @@ fn secrets_and_control_characters_are_never_printed() {
     let shown = call(script, "1");
     for text in [
         timeline(script, "", 40),
-        shown.text("run", TextLength::Short),
-        shown.text("run", TextLength::Whole),
+        shown.text(&run(), TextLength::Short),
+        shown.text(&run(), TextLength::Whole),
         serde_json::to_string(&shown).unwrap(),
     ] {
         assert!(text.contains("[redacted:"), "{text}");

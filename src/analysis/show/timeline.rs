@@ -4,15 +4,14 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::TextLength;
 use super::row::{RowColumns, ShownRow, needs_attention};
 use super::session::{ShownFinding, ShownSession};
+use super::{RecordingName, TextLength};
 use crate::analysis::diagnosis::Severity;
 use crate::analysis::model::{RowKind, TimelineRow};
 use crate::analysis::report::Report;
 use crate::analysis::timeline::filter::RowFilter;
 use crate::analysis::timeline::{EventSummary, SummaryTone};
-use crate::platform::shell;
 use crate::text;
 
 /// One in this many of the printed rows is kept for the end of the session, whatever that shows.
@@ -20,6 +19,7 @@ const SHARE_OF_LATEST_ROWS: usize = 4;
 /// How many findings a short text names, and the most characters that it has of each.
 const MAX_FINDINGS: usize = 3;
 const MAX_FINDING_CHARS: usize = 300;
+const MAX_PAST_FINDING_CHARS: usize = 120;
 
 /// The rows and findings of a session. The field names are keys in JSON.
 #[derive(Serialize)]
@@ -70,21 +70,23 @@ impl ShownTimeline {
             next = position + 1;
         }
         let findings = report.findings.iter();
+        let mut findings: Vec<_> = findings.map(|finding| session.finding(finding)).collect();
+        findings.sort_by_key(|finding| finding.past);
         Self {
             path: report.name(),
             overview: report.overview(),
             notes: report.caveats().chain(report.problem.clone()).collect(),
             rows,
-            findings: findings.map(|finding| session.finding(finding)).collect(),
+            findings,
             redacted: session.redaction.count(),
             left_out_before,
             problems_left_out,
         }
     }
 
-    /// The escaped text. `file` names the session in the commands that the text suggests, and
-    /// `filter` is the filter as the user wrote it.
-    pub(crate) fn text(&self, file: &str, filter: &str, length: TextLength) -> String {
+    /// The escaped text. `name` is for the commands that the text suggests, and `filter` is the
+    /// filter as the user wrote it.
+    pub(crate) fn text(&self, name: &RecordingName, filter: &str, length: TextLength) -> String {
         let mut lines = vec![self.path.clone(), self.overview.clone()];
         lines.extend(self.notes.iter().map(|note| text::escape(note).into()));
         let columns = RowColumns::fit(&self.rows);
@@ -100,41 +102,56 @@ impl ShownTimeline {
         if length == TextLength::Whole {
             lines.extend(self.findings.iter().map(ShownFinding::line));
         } else {
-            for finding in self.findings.iter().take(MAX_FINDINGS) {
-                lines.push(text::shorten(&finding.line(), MAX_FINDING_CHARS).into());
+            let is_wanted = |finding: &&ShownFinding| {
+                filter.is_empty()
+                    || self
+                        .rows
+                        .iter()
+                        .any(|row| row.rules.contains(&finding.rule))
+            };
+            for finding in self.findings.iter().filter(is_wanted).take(MAX_FINDINGS) {
+                let limit = if finding.past {
+                    MAX_PAST_FINDING_CHARS
+                } else {
+                    MAX_FINDING_CHARS
+                };
+                lines.push(text::shorten(&finding.line(), limit).into());
             }
         }
-        lines.extend(self.next_steps(file, filter));
+        lines.extend(self.next_steps(name, filter));
         lines.join("\n")
     }
 
     /// What the text leaves out, each with the command that prints it.
-    fn next_steps(&self, file: &str, filter: &str) -> Vec<String> {
-        let command = |words: &[&str]| text::escape(&shell::join(words.to_vec())).into_owned();
+    fn next_steps(&self, name: &RecordingName, filter: &str) -> Vec<String> {
         let mut lines = Vec::new();
         let left_out: usize = self.left_out_before.iter().sum();
         if left_out > 0 {
-            let mut words = vec!["mcptick", "show", file, "--all"];
+            let mut flags = vec!["--all"];
             if !filter.is_empty() {
-                words.extend(["--filter", filter]);
+                flags.extend(["--filter", filter]);
             }
             lines.push(format!(
                 "Left out {}, {} with a problem: {}",
                 text::count(left_out, "row"),
                 self.problems_left_out,
-                command(&words)
+                name.command("show", &flags)
             ));
         }
         if !self.findings.is_empty() {
+            let past = match self.findings.iter().filter(|finding| finding.past).count() {
+                0 => String::new(),
+                count => format!(" ({count} from before the last restart)"),
+            };
             lines.push(format!(
-                "{} in all, with advice: {}",
+                "{} in all{past}, with advice: {}",
                 text::count(self.findings.len(), "finding"),
-                command(&["mcptick", "check", file])
+                name.command("check", &[])
             ));
         }
         if self.rows.iter().any(|row| row.call.is_some()) {
-            let show = command(&["mcptick", "show", file]);
-            lines.push(format!("One call whole: {show} --id ID"));
+            let show = name.command("show", &["--id", "ID"]);
+            lines.push(format!("One call whole: {show}"));
         }
         lines
     }

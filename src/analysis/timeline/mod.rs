@@ -16,6 +16,6 @@ pub(crate) use call_story::CallStory;
 pub(crate) use filtered_rows::{FilteredRows, duration_of};
 pub(crate) use labels::{id_label, lateness, remark, request_label};
 pub(crate) use row_list::RowList;
-pub(crate) use stack_text::{stack_block, stack_lines};
+pub(crate) use stack_text::{short_stack_block, stack_block, stack_lines};
 pub(crate) use summary::{EventSummary, SummaryCache, SummaryTone};
 pub(crate) use unfiltered_rows::RowScope;

@@ -1,7 +1,7 @@
 //! Recorded stacks as text. The user's own frames come first.
 
 use super::SummaryTone;
-use crate::recording::{FrameOrigin, ProcessStacks, Stacks, ThreadStack};
+use crate::recording::{FrameOrigin, ProcessStacks, StackFrame, Stacks, ThreadStack};
 use crate::text;
 
 /// Every process, thread and frame, one in each line. The lines are escaped.
@@ -28,9 +28,61 @@ pub(crate) fn stack_block(stacks: &Stacks) -> String {
     lines.join("\n")
 }
 
+/// The threads that run the server's own code, each with its own frames and its innermost frame.
+/// Also returns how many frames that leaves out. The text is escaped.
+pub(crate) fn short_stack_block(stacks: &Stacks) -> (String, usize) {
+    let mut lines = Vec::new();
+    let mut left_out: usize = stacks.threads().map(|thread| thread.frames.len()).sum();
+    for process in &stacks.processes {
+        lines.push(process_title(process));
+        lines.extend(process.note.iter().map(|note| format!("  {note}")));
+        let mut has_own_code = false;
+        for thread in &process.threads {
+            if thread.top_own_frame().is_none() {
+                continue;
+            }
+            has_own_code = true;
+            lines.push(thread_title(thread));
+            for (depth, frame) in thread.frames.iter().enumerate() {
+                if frame.origin == FrameOrigin::Own || depth == 0 {
+                    lines.push(frame_line(depth, frame));
+                    left_out -= 1;
+                }
+            }
+        }
+        if !has_own_code && !process.threads.is_empty() {
+            let note = "No thread is in a handler. Async code that waits is on no stack.";
+            lines.push(format!("  {note}"));
+        }
+    }
+    lines.extend(stacks.note.clone());
+    let lines: Vec<_> = lines.iter().map(|line| text::escape(line)).collect();
+    (lines.join("\n"), left_out)
+}
+
+fn process_title(process: &ProcessStacks) -> String {
+    format!("pid {} ({})", process.pid, process.runtime.name())
+}
+
+fn thread_title(thread: &ThreadStack) -> String {
+    if thread.state.is_empty() {
+        format!("  {}", thread.name)
+    } else {
+        format!("  {}: {}", thread.name, thread.state)
+    }
+}
+
+fn frame_line(depth: usize, frame: &StackFrame) -> String {
+    let mark = if frame.origin == FrameOrigin::Own {
+        '*'
+    } else {
+        ' '
+    };
+    format!("  {mark} #{depth} {frame}")
+}
+
 fn add_process(lines: &mut Vec<(SummaryTone, String)>, process: &ProcessStacks) {
-    let title = format!("pid {} ({})", process.pid, process.runtime.name());
-    lines.push((SummaryTone::Stream, title));
+    lines.push((SummaryTone::Stream, process_title(process)));
     if let Some(note) = &process.note {
         lines.push((SummaryTone::Warning, format!("  {note}")));
     }
@@ -45,18 +97,13 @@ fn add_process(lines: &mut Vec<(SummaryTone, String)>, process: &ProcessStacks) 
 
 /// Adds the own frames and then the others. Their numbers keep the order of the calls visible.
 fn add_thread(lines: &mut Vec<(SummaryTone, String)>, thread: &ThreadStack) {
-    let title = if thread.state.is_empty() {
-        format!("  {}", thread.name)
-    } else {
-        format!("  {}: {}", thread.name, thread.state)
-    };
-    lines.push((SummaryTone::Stream, title));
+    lines.push((SummaryTone::Stream, thread_title(thread)));
     let mut others = Vec::new();
     for (depth, frame) in thread.frames.iter().enumerate() {
         if frame.origin == FrameOrigin::Own {
-            lines.push((SummaryTone::Text, format!("  * #{depth} {frame}")));
+            lines.push((SummaryTone::Text, frame_line(depth, frame)));
         } else {
-            others.push((SummaryTone::Dim, format!("    #{depth} {frame}")));
+            others.push((SummaryTone::Dim, frame_line(depth, frame)));
         }
     }
     lines.extend(others);

@@ -140,7 +140,7 @@ impl FollowedSession {
         self.follower = RowFollower::after(&shown);
         let max_rows = args.max_rows(session_count);
         ShownTimeline::new(&shown, &report, &self.filter, max_rows).text(
-            &self.file,
+            &args.choice.name_of(&self.file),
             &args.query(),
             args.length(),
         )

@@ -13,7 +13,6 @@ use crate::analysis::launch::LaunchMember;
 use crate::analysis::report::{self, ColourMode, ReportRedaction};
 use crate::analysis::show::{RowColumns, ShownCall, ShownRow, ShownTimeline, TextLength};
 use crate::analysis::timeline::filter::RowFilter;
-use crate::platform::shell;
 use crate::text;
 
 /// How many rows a short text has. Several sessions share them, but each gets `MIN_ROWS`.
@@ -23,11 +22,7 @@ const MIN_ROWS: usize = 8;
 #[derive(clap::Args)]
 pub(super) struct ShowArgs {
     /// A recording, a launch's directory, a host's log or an archive, or - for stdin
-    #[arg(
-        value_name = "FILE",
-        required_unless_present = "recording_choice",
-        conflicts_with = "recording_choice"
-    )]
+    #[arg(value_name = "FILE", conflicts_with = "recording_choice")]
     path: Option<PathBuf>,
     #[command(flatten)]
     choice: RecordingChoice,
@@ -151,7 +146,8 @@ async fn print_timelines(
             printed_launches.push(&launch.id);
             parts.push(report::launch_text(launch, ColourMode::Plain));
         }
-        parts.push(timeline.text(&session.file(redaction), &args.query(), args.length()));
+        let name = args.choice.name_of(&session.file(redaction));
+        parts.push(timeline.text(&name, &args.query(), args.length()));
     }
     let separator = if args.json { "\n" } else { "\n\n" };
     print(&parts.join(separator)).await.map(drop)
@@ -181,9 +177,9 @@ async fn print_call(
         several => {
             let mut message = format!("{} sessions have that id; choose one:", several.len());
             for (file, shown, request) in several {
-                let command = shell::join(["mcptick", "show", file, "--id", id]);
+                let command = args.choice.name_of(file).command("show", &["--id", id]);
                 let row = ShownRow::of_request(*request, shown).line(&RowColumns::FIXED);
-                message += &format!("\n  {}\n  {row}", text::escape(&command));
+                message += &format!("\n  {command}\n  {row}");
             }
             return Err(CommandError::usage(report::ci_log::escape_commands(
                 &message,
@@ -194,7 +190,7 @@ async fn print_call(
     let text = if args.json {
         sessions::json_line(&call)?
     } else {
-        call.text(file, args.length())
+        call.text(&args.choice.name_of(file), args.length())
     };
     print(&text).await.map(drop)
 }

@@ -17,7 +17,7 @@ use crate::analysis::loaded::Recording;
 use crate::analysis::model::{CallId, Outcome};
 use crate::analysis::report::ReportRedaction;
 use crate::client::{ClientLog, ConnectError, Options, Target};
-use crate::runner::stacks::{StackOptions, StackWatcher};
+use crate::runner::stacks::{StackOptions, watch_for_stalls};
 use crate::text;
 
 /// A recording, the plan made from it, and the server to play it against. It can be run any number
@@ -112,7 +112,7 @@ impl Replay {
         on_progress: impl FnMut(ReplayProgress),
     ) -> Result<JudgedRun, ReplayError> {
         if let Some(options) = &self.stacks {
-            StackWatcher::start(log.recorder(), options.clone(), None);
+            watch_for_stalls(log.recorder(), options.clone(), None);
         }
         let played = play::play(
             &self.plan,

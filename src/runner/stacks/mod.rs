@@ -1,6 +1,6 @@
 //! Finding out where the code of a server is, with the tools of the server's own runtime.
 //!
-//! Read [`StackJob`], which takes the stacks once, and [`StackWatcher`], which runs a job for each
+//! Read [`StackJob`], which takes the stacks once, and [`watch_for_stalls`], which runs a job for each
 //! stall. A signal is sent only for a [`StackAction`](crate::recording::StackAction) that the user
 //! has agreed to.
 //!
@@ -24,4 +24,4 @@ mod watcher;
 
 pub(crate) use job::StackJob;
 pub(crate) use schedule::StackOptions;
-pub(crate) use watcher::StackWatcher;
+pub(crate) use watcher::watch_for_stalls;

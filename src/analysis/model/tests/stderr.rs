@@ -153,3 +153,23 @@ fn a_block_belongs_to_the_call_that_it_is_about() {
     assert!(stderr_of(2).is_empty());
     assert_eq!(stderr_of(3), ["counted"]);
 }
+
+#[test]
+fn a_failed_call_does_not_get_the_lines_of_later_calls() {
+    let recording = read(&script::recording(
+        "0 server spawn
+         1000 client call 1 price
+         1010 server error 1
+         1020 client call 2 stock
+         1030 server result 2 {}
+         1031 stderr text counted
+         1032 stderr text ERROR late
+         1040 client call 3 order
+         1050 server error 3
+         1051 stderr text ERROR no cart",
+    ));
+    let payloads = recording.payloads();
+    let stderr = recording.view().stderr_of(CallId::FIRST, payloads);
+    let texts = stderr.blocks.iter().map(|block| block.text(payloads));
+    assert_eq!(Vec::from_iter(texts), ["ERROR late"]);
+}

@@ -18,7 +18,7 @@ use crate::runner::replay::plan::ReplayPlan;
 use crate::runner::replay::play;
 use crate::runner::replay::repeat::RepeatOptions;
 use crate::runner::replay::run::{ReplayError, read_new_recording};
-use crate::runner::stacks::{StackOptions, StackWatcher};
+use crate::runner::stacks::{StackOptions, watch_for_stalls};
 
 /// What all tests of one command share.
 pub(crate) struct TestSetup {
@@ -71,7 +71,7 @@ impl Test {
         interrupted: &CancellationToken,
     ) -> Result<TestJudgement, ReplayError> {
         if let Some(options) = &setup.stacks {
-            StackWatcher::start(log.recorder(), options.clone(), None);
+            watch_for_stalls(log.recorder(), options.clone(), None);
         }
         let pace = ReplayPace {
             deadline: setup.deadline,
