@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::analysis::diagnosis::Analysis;
 use crate::analysis::model::{Cursor, Session};
-use crate::recording::{Event, Header, LineLocation, RecordingReader, RecordingState};
+use crate::recording::{Event, Header, LineLocation, LineStore, RecordingReader, RecordingState};
 
 /// What has been read of a recording that may still grow, with the clock of that recording.
 pub(crate) struct LiveIndex<T> {
@@ -94,6 +94,17 @@ impl<T: IndexContent> LiveIndex<T> {
     fn clock_now(&self) -> Duration {
         self.clock_time + self.clock_set_at.elapsed()
     }
+}
+
+/// Moves the `end` of a live recording to the present. A call that hangs writes no events, so the
+/// time of the last event would make its wait look short.
+pub(crate) fn at_present(end: Cursor, session: &Session, store: &LineStore) -> Cursor {
+    if end.is_final {
+        return end;
+    }
+    let last_time = session.last_time_before(end.next_event);
+    let now = end.now.max(last_time.saturating_add(store.unchanged_for()));
+    Cursor { now, ..end }
 }
 
 impl IndexContent for Session {

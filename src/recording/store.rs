@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead as _, BufReader, BufWriter, Read, Write as _};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::line::MAX_LINE;
 use super::{Event, EventBody};
@@ -24,6 +25,13 @@ pub(crate) struct LineStore(Arc<File>);
 impl LineStore {
     pub(super) fn new(file: Arc<File>) -> Self {
         Self(file)
+    }
+
+    /// How long ago the file was last written. Zero if the system cannot tell.
+    pub(crate) fn unchanged_for(&self) -> Duration {
+        let modified = self.0.metadata().and_then(|metadata| metadata.modified());
+        let elapsed = modified.ok().and_then(|time| time.elapsed().ok());
+        elapsed.unwrap_or_default()
     }
 
     pub(super) fn file(&self) -> &File {

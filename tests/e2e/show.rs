@@ -147,6 +147,39 @@ fn a_live_session_is_listed_and_followed_to_its_end() {
 }
 
 #[test]
+fn the_wait_of_a_pending_call_goes_on_after_the_last_event() {
+    let sandbox = Sandbox::new();
+    let mut host = sandbox.start_on_pipes(&format!("proxy {}", Server::sh("drain")));
+    let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" });
+    host.send(format!("{request}\n"));
+    sandbox.wait_for_recording(|recording| recording.sent("tools/list").len() == 1);
+    let lines = std::fs::read(&sandbox.recordings()[0]).unwrap();
+    host.hang_up();
+
+    let reader = Sandbox::new();
+    reader.write("live.jsonl", lines);
+    let file = std::fs::File::options()
+        .append(true)
+        .open(reader.path("live.jsonl"))
+        .unwrap();
+    file.lock().unwrap();
+    let long_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(600);
+    file.set_modified(long_ago).unwrap();
+    let listing = parse(reader.run("ls --json .").succeeds());
+    let timeline = parse(
+        reader
+            .run("show --json live.jsonl --filter id:1")
+            .succeeds(),
+    );
+    for waited in [
+        &listing["recordings"][0]["pending"]["longest_ms"],
+        &timeline["rows"][0]["duration_ms"],
+    ] {
+        assert!(waited.as_f64().unwrap() >= 600_000.0, "{waited}");
+    }
+}
+
+#[test]
 fn call_prints_the_stderr_of_a_call_that_failed() {
     let server = Server::sh(
         r#"greet; receive; echo "KeyError: cart" >&2; answer '{"isError":true,"content":[]}'

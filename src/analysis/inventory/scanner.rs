@@ -10,7 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::launches::{self, LaunchCandidate, LaunchEntry};
 use crate::analysis::diagnosis::AcknowledgementWait;
-use crate::analysis::live_index::LiveIndex;
+use crate::analysis::live_index::{self, LiveIndex};
 use crate::analysis::model::{CallId, Outcome, Session, SessionView, WaitingOn};
 use crate::analysis::timeline;
 use crate::protocol::DISCOVER;
@@ -326,7 +326,11 @@ impl RecordingScanner {
             && index
                 .state
                 .is_none_or(|state| state == RecordingState::Live);
-        let view = index.session().at(index.end());
+        let mut end = index.end();
+        if index.state == Some(RecordingState::Live) {
+            end = live_index::at_present(end, index.session(), &reader.store());
+        }
+        let view = index.session().at(end);
         let header = reader.header();
         let title = header
             .name

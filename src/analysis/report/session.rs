@@ -110,11 +110,20 @@ impl Report {
     pub(crate) fn new(path: impl Into<String>, analysis: &Analysis, is_live: bool) -> Self {
         let session = analysis.session();
         let events = session.next_event();
-        let view = session.at(Cursor {
+        let end = Cursor {
             next_event: events,
             now: session.last_time_before(events),
             is_final: !is_live,
-        });
+        };
+        Self::at(path, analysis, end)
+    }
+
+    /// The report at `end`, which is after the last event of `analysis`.
+    pub(crate) fn at(path: impl Into<String>, analysis: &Analysis, end: Cursor) -> Self {
+        let session = analysis.session();
+        let events = end.next_event;
+        let is_live = !end.is_final;
+        let view = session.at(end);
         let has_ended = view.has_ended();
         // The first message of a live recording may be still to come.
         let problem = if has_ended || !is_live {

@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::ShowArgs;
 use super::sessions::{self, json_line, print};
 use crate::analysis::diagnosis::Analysis;
-use crate::analysis::live_index::LiveIndex;
+use crate::analysis::live_index::{self, LiveIndex};
+use crate::analysis::model::Cursor;
 use crate::analysis::report::ReportRedaction;
 use crate::analysis::show::{RequestLabels, RowColumns, RowFollower, ShownSession, ShownTimeline};
 use crate::analysis::timeline::filter::RowFilter;
@@ -133,9 +134,8 @@ impl FollowedSession {
             self.read(redaction);
         }
         let analysis = &self.index.content;
-        let is_live = !self.has_ended();
-        let report = sessions::report(&self.file, analysis, is_live, &self.store, redaction);
-        let cursor = self.index.end();
+        let cursor = self.end();
+        let report = sessions::report(&self.file, analysis, cursor, &self.store, redaction);
         let shown = ShownSession::new(analysis, cursor, &self.store, &self.labels, redaction);
         self.follower = RowFollower::after(&shown);
         let max_rows = args.max_rows(session_count);
@@ -153,7 +153,7 @@ impl FollowedSession {
         redaction: &ReportRedaction,
     ) -> Result<Vec<String>, CommandError> {
         let analysis = &self.index.content;
-        let cursor = self.index.end();
+        let cursor = self.end();
         let shown = ShownSession::new(analysis, cursor, &self.store, &self.labels, redaction);
         let path = &self.file;
         let mut lines = Vec::new();
@@ -180,6 +180,10 @@ impl FollowedSession {
             });
         }
         Ok(lines)
+    }
+
+    fn end(&self) -> Cursor {
+        live_index::at_present(self.index.end(), self.index.session(), &self.store)
     }
 
     fn has_ended(&self) -> bool {

@@ -112,7 +112,7 @@ async fn print_timelines(
         reports.push(sessions::report(
             &recording.name,
             &recording.analysis,
-            recording.is_live,
+            session.end,
             &session.store,
             redaction,
         ));

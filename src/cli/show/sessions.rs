@@ -7,7 +7,9 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::analysis::diagnosis::Analysis;
+use crate::analysis::live_index;
 use crate::analysis::loaded::Recording;
+use crate::analysis::model::Cursor;
 use crate::analysis::report::{Report, ReportRedaction, ci_log};
 use crate::analysis::show::{RequestLabels, ShownSession};
 use crate::cli::failure::CommandError;
@@ -24,6 +26,8 @@ const MAX_SESSIONS: usize = 64;
 pub(super) struct SavedSession {
     pub(super) recording: Recording,
     pub(super) store: LineStore,
+    /// If the session is live, the moment at which it was read.
+    pub(super) end: Cursor,
     labels: RequestLabels,
 }
 
@@ -83,15 +87,15 @@ impl SavedSession {
         redaction.learn(recording.session(), &store);
         Ok(Self {
             labels: RequestLabels::of(&recording.view()),
+            end: live_index::at_present(recording.view().cursor(), recording.session(), &store),
             store,
             recording,
         })
     }
 
     pub(super) fn shown<'a>(&'a self, redaction: &'a ReportRedaction) -> ShownSession<'a> {
-        let cursor = self.recording.view().cursor();
         let analysis = &self.recording.analysis;
-        ShownSession::new(analysis, cursor, &self.store, &self.labels, redaction)
+        ShownSession::new(analysis, self.end, &self.store, &self.labels, redaction)
     }
 
     /// The session's name in a command.
@@ -104,11 +108,11 @@ impl SavedSession {
 pub(super) fn report(
     name: &str,
     analysis: &Analysis,
-    is_live: bool,
+    end: Cursor,
     store: &LineStore,
     redaction: &ReportRedaction,
 ) -> Report {
-    let mut report = Report::new(redaction.text(name), analysis, is_live);
+    let mut report = Report::at(redaction.text(name), analysis, end);
     report.redact(redaction, analysis.session(), store);
     report
 }
