@@ -1,9 +1,9 @@
 //! What the recording adds to a command's message: the stderr of a failed call, and the stacks.
 
-use super::redaction;
+use super::{lasting, redaction};
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::{CallId, Outcome, SessionView, TurnPhase};
-use crate::analysis::report::{ReportRedaction, ci_log};
+use crate::analysis::report::ci_log;
 use crate::analysis::show::{self, RecordingName, RequestLabels, ShownSession};
 use crate::client::{ClientLog, Target};
 use crate::recording::EventSource;
@@ -28,17 +28,15 @@ pub(super) async fn text(log: &ClientLog, target: &Target, with_stderr: bool) ->
     failed.or(stalled)?;
 
     let store = recording.store();
-    let redaction = redaction_for(target).await;
+    let mut credentials = lasting::credentials(log.session_name()).await.ok()?;
+    credentials.extend(redaction::credentials_of(target));
+    let redaction = redaction::ReportArgs::default().redaction_with(&credentials);
     redaction.learn(view.session(), &store);
     let labels = RequestLabels::of(&view);
     let analysis = &recording.analysis;
     let shown = ShownSession::new(analysis, view.cursor(), &store, &labels, &redaction);
     let text = show::details_text(failed, stalled, &shown, recording_name(log).as_ref())?;
     Some(ci_log::escape_commands(&text).to_string())
-}
-
-async fn redaction_for(target: &Target) -> ReportRedaction {
-    redaction::ReportArgs::default().redaction_for(target)
 }
 
 /// The calls that this command made, oldest first.

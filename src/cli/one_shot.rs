@@ -145,8 +145,7 @@ pub(super) async fn run_with(
         .session
         .basic
         .log(&target, &Destination::SpoolIfPossible)?;
-    args
-        .stacks
+    args.stacks
         .watch_client(log.recorder(), options.connect_timeout);
     let result = with_interrupt(async |interrupted| {
         let plan = OneShotPlan {

@@ -131,7 +131,7 @@ fn a_tui_without_a_terminal() {
     for (line, way_out) in [
         ("demo", "mcptick list"),
         ("connect -- cat", "mcptick list"),
-        ("open run.jsonl", "jq"),
+        ("open run.jsonl", "mcptick show"),
     ] {
         assert_eq!(
             sandbox.run(line).fails(2, &["needs a terminal", way_out]),

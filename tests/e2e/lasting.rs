@@ -291,9 +291,24 @@ fn a_crash_prints_only_its_own_stderr_and_ls_shows_it() {
     let outcome = session.run("call second");
     outcome.exits(3, &["  ValueError: own", "mcptick show --session dev"]);
     assert!(!outcome.stderr.contains("earlier"), "{}", outcome.stderr);
+    let later = session.run("call third");
+    later.exits(3, &["ValueError: own"]);
+    assert!(!later.stderr.contains("earlier"), "{}", later.stderr);
     let listing = session.shell().run("ls");
     assert_mentions(listing.succeeds(), &["the server exited with code 1"]);
     session.shell().run("show dev").fails(2, &["--session dev"]);
+}
+
+#[test]
+fn the_stderr_of_a_call_has_no_secret_that_start_was_given() {
+    let server = Server::sh(
+        r#"greet; receive; echo "refused $API_TOKEN" >&2; answer '{"isError":true,"content":[]}'
+        receive; answer '{"tools":[{"name":"pay"}]}'; drain"#,
+    );
+    let session = Session::start(&format!("--env API_TOKEN=k8Hq2zzTop91 {server}"));
+    let outcome = session.run("call pay");
+    outcome.exits(1, &["refused [redacted"]);
+    assert!(!outcome.stderr.contains("k8Hq2"), "{}", outcome.stderr);
 }
 
 #[test]

@@ -264,7 +264,7 @@ impl CallWriter {
             let parts = text::join_with_and(&self.left_out);
             let way = match name {
                 Some(name) => name.command("show", &["--id", label, "--all"]),
-                None => "`mcptick show` needs a run without --no-record".to_owned(),
+                None => "run it again without --no-record".to_owned(),
             };
             self.lines.push(format!("Left out {parts}: {way}"));
         }

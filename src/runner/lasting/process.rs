@@ -263,11 +263,16 @@ impl SessionProcess {
         else {
             return;
         };
+        let mut loss = router.loss();
+        let finding = crash_finding(&self.plan.log);
+        // The waiting command prints the stderr of its own call, and the finding quotes the error.
+        if router.has_waiting_command() && finding.is_some() {
+            loss.clues.stderr.clear();
+        }
         let crash = format!(
-            "session {} has lost its server: {}{}",
+            "session {} has lost its server: {loss}{}",
             self.plan.name,
-            router.loss(),
-            crash_finding(&self.plan.log).unwrap_or_default()
+            finding.unwrap_or_default()
         );
         self.server = ServerState::Down(crash.clone());
         if !router.has_waiting_command() {
