@@ -1,6 +1,7 @@
 //! What the recording adds to a command's message: the stderr of a failed call, and the stacks.
 
-use super::{lasting, redaction};
+use super::lasting::CREDENTIALS_TIMEOUT;
+use super::redaction;
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::{CallId, Outcome, SessionView, TurnPhase};
 use crate::analysis::report::ci_log;
@@ -10,9 +11,13 @@ use crate::recording::EventSource;
 
 /// How the user can name the recording of `log` in another command. `None` if it is not kept.
 pub(super) fn recording_name(log: &ClientLog) -> Option<RecordingName> {
+    let is_running = || {
+        log.reader()
+            .is_ok_and(|mut reader| reader.is_being_written())
+    };
     match log.session_name() {
-        Some(name) => Some(RecordingName::Session(name.to_owned())),
-        None => Some(RecordingName::File(log.path()?.to_string_lossy().into())),
+        Some(name) if is_running() => Some(RecordingName::Session(name.to_owned())),
+        _ => Some(RecordingName::File(log.path()?.to_string_lossy().into())),
     }
 }
 
@@ -28,15 +33,17 @@ pub(super) async fn text(log: &ClientLog, target: &Target, with_stderr: bool) ->
     failed.or(stalled)?;
 
     let store = recording.store();
-    let mut credentials = lasting::credentials(log.session_name()).await.ok()?;
-    credentials.extend(redaction::credentials_of(target));
+    let credentials = match target {
+        Target::Session(session) => session.credentials(Some(CREDENTIALS_TIMEOUT)).await.ok()?,
+        _ => redaction::credentials_of(target),
+    };
     let redaction = redaction::ReportArgs::default().redaction_with(&credentials);
     redaction.learn(view.session(), &store);
     let labels = RequestLabels::of(&view);
     let analysis = &recording.analysis;
     let shown = ShownSession::new(analysis, view.cursor(), &store, &labels, &redaction);
     let text = show::details_text(failed, stalled, &shown, recording_name(log).as_ref())?;
-    Some(ci_log::escape_commands(&text).to_string())
+    Some(ci_log::escape_commands(&text))
 }
 
 /// The calls that this command made, oldest first.

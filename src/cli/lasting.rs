@@ -29,7 +29,7 @@ const ALLOWED_WITH_SESSION: [&str; 6] = [
 ];
 
 /// How long a command that only reads the recording waits for the session's credentials.
-const CREDENTIALS_TIMEOUT: Duration = Duration::from_secs(5);
+pub(super) const CREDENTIALS_TIMEOUT: Duration = Duration::from_secs(5);
 
 // A doc comment here would become a part of the help.
 #[derive(clap::Args)]

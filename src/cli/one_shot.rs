@@ -280,7 +280,7 @@ pub(super) async fn with_interrupt<T>(
 }
 
 /// Like [`with_interrupt`], and ends the recording afterwards. A timeout's message says
-/// how to open it.
+/// how to read it.
 pub(super) async fn supervise<T>(
     log: &ClientLog,
     session: impl AsyncFnOnce(&CancellationToken) -> Result<T, CommandError>,
