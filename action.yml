@@ -10,8 +10,8 @@ inputs:
     default: ""
   args:
     description: >-
-      The command's arguments. Quotes work as in a shell, and so do patterns such as *.jsonl
-      before --. Nothing else is expanded.
+      The command's arguments. Quotes join words as in a shell. Before --, a pattern such as
+      *.jsonl is expanded, even in quotes. Nothing else is expanded.
     default: ""
   working-directory:
     description: The directory in which the command runs

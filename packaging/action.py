@@ -11,6 +11,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import venv
 from pathlib import Path
 
 COMMANDS = ["check", "test"]
@@ -61,7 +62,13 @@ def expand_patterns(words: list[str]) -> list[str]:
 def install(package: str) -> Path:
     """Returns a directory with mcptick alone, so that no other program on PATH is hidden."""
     directory = Path(tempfile.mkdtemp(prefix="mcptick-", dir=os.environ["RUNNER_TEMP"]))
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    # An earlier step may have activated an environment without pip, as uv makes them.
+    environment = directory / "installer"
+    is_windows = sys.platform == "win32"
+    venv.create(environment, with_pip=True, symlinks=not is_windows)
+    python = environment / ("Scripts" if is_windows else "bin") / "python"
+    # With -I, a file of the project cannot take the place of a module that pip needs.
+    pip = [str(python), "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     options = ["--only-binary=:all:", "--target", str(directory)]
     if subprocess.run([*pip, *options, "--", *matching_files(package)], check=False).returncode:
         sys.exit(f'mcptick: cannot install {package}; the input "package" can name a wheel')

@@ -138,8 +138,9 @@ def conda_tools(name: str, pins: list[str]) -> Path:
     """Installs packages from conda-forge once, without their dependencies."""
     directory = TOOLS / name
     if not is_installed(directory, pins):
+        micromamba = shutil.which("micromamba") or sys.exit("put micromamba on PATH")
         shutil.rmtree(directory, ignore_errors=True)
-        create = ["micromamba", "create", "--quiet", "--yes", "--no-deps", "--override-channels"]
+        create = [micromamba, "create", "--quiet", "--yes", "--no-deps", "--override-channels"]
         run_or_exit([*create, "--channel", "conda-forge", "--prefix", directory, *pins])
         mark_installed(directory, pins)
     return directory

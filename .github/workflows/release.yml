@@ -24,10 +24,11 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # cargo clones this checkout below, and may fail on a shallow one
       - name: Check that the tag is the version in Cargo.toml
         if: github.ref_type == 'tag'
         run: grep --line-regexp --fixed-strings "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
       - run: cargo test --locked
       - name: Install from Git
         run: |
@@ -53,7 +54,12 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 22
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - name: Install micromamba, for the test on an old glibc
+        if: runner.os == 'Linux' && runner.arch == 'X64'
+        uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
       - run: python packaging/build
       - run: python packaging/test
       - name: Try the action
@@ -117,7 +123,7 @@ jobs:
         env:
           CARGO_REGISTRY_TOKEN: ${{ secrets.CARGO_REGISTRY_TOKEN }}
         run: |
-          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
           cargo publish --locked --no-verify
 
       - if: matrix.registry == 'github'
