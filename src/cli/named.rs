@@ -129,7 +129,7 @@ impl NameLookup<'_> {
         }
         let (named, others): (Vec<_>, Vec<_>) = found.servers.into_iter().partition(is_named);
         if named.is_empty() {
-            return Err(unknown_name(name, &others, self.hint));
+            return Err(unknown_name(name, &others, self));
         }
         Ok(named)
     }
@@ -182,7 +182,7 @@ pub(super) fn obstacle(server: &ConfiguredServer) -> Option<String> {
     }
 }
 
-fn unknown_name(name: &str, others: &[ConfiguredServer], hint: &str) -> CommandError {
+fn unknown_name(name: &str, others: &[ConfiguredServer], lookup: NameLookup) -> CommandError {
     let spell = |server: &ConfiguredServer| {
         if name.contains(':') {
             qualified(server)
@@ -196,6 +196,9 @@ fn unknown_name(name: &str, others: &[ConfiguredServer], hint: &str) -> CommandE
     let nearest = text::nearest(name, names.iter().map(String::as_str));
     let advice = match nearest {
         Some(nearest) => format!("did you mean \"{nearest}\"?"),
+        None if names.is_empty() && lookup.config.is_some() => {
+            "the file has no entry with a \"command\" or \"url\"".to_owned()
+        }
         None if names.is_empty() => {
             "none was found, and --config FILE reads another file".to_owned()
         }
@@ -205,7 +208,7 @@ fn unknown_name(name: &str, others: &[ConfiguredServer], hint: &str) -> CommandE
         "no server is named \"{}\"; {advice}",
         redact::command([name]).concat()
     );
-    let hint = if nearest.is_none() { hint } else { "" };
+    let hint = if nearest.is_none() { lookup.hint } else { "" };
     CommandError::usage(text::escape(&problem)).and(hint)
 }
 

@@ -46,11 +46,19 @@ fn installed() -> Sandbox {
 fn the_recordings_are_checked_and_exported_whole() {
     let sandbox = installed();
     for (name, sessions) in [
-        ("stdio.jsonl", 8),
-        ("http.jsonl", 6),
-        ("long-line.jsonl.gz", 1),
+        ("v1/stdio.jsonl", 8),
+        ("v1/http.jsonl", 6),
+        ("v1/long-line.jsonl.gz", 1),
+        ("v1-additions/faults.jsonl", 2),
+        ("v1-additions/imports.jsonl", 4),
+        ("v1-additions/interrupted.jsonl", 1),
+        ("v1-additions/more-samples.jsonl.gz", 5),
+        ("v1-additions/prompt.jsonl", 1),
+        ("v1-additions/samples.jsonl", 5),
+        ("v1-additions/shrunk.jsonl", 3),
     ] {
-        let checked = sandbox.run(&format!("check --format json {name}"));
+        let name = format!("{FROZEN}/{name}");
+        let checked = sandbox.run(&format!("check --format json '{name}'"));
         assert!(matches!(checked.code(), Some(0 | 1)), "{}", checked.stderr);
         assert!(!checked.stderr.contains("damaged"), "{}", checked.stderr);
         assert_eq!(checked.stdout.lines().count(), sessions);
@@ -60,7 +68,7 @@ fn the_recordings_are_checked_and_exported_whole() {
                 .succeeds()
                 .to_owned()
         };
-        assert!((1..=sessions).map(export).collect::<String>() == text_of(&sandbox.path(name)));
+        assert!((1..=sessions).map(export).collect::<String>() == text_of(name.as_ref()));
     }
 }
 
@@ -87,6 +95,38 @@ fn launches_samples_and_stacks_reach_the_report() {
         .collect();
     assert_eq!(kinds, ["child", "cpu", "file-lock", "network", "cpu"]);
     assert_mentions(&findings[4]["stacks"].to_string(), &["spin", "server.js"]);
+}
+
+#[test]
+fn a_shrunk_recording_fails_while_its_failure_remains() {
+    let sandbox = installed();
+    for (number, options, verdict) in [
+        (1, "--deadline 2s", "still unanswered"),
+        (2, "", "still failing"),
+        (3, "", "stdout-noise"),
+    ] {
+        let file = format!("{FROZEN}/v1-additions/shrunk.jsonl#{number}");
+        let replayed = sandbox.run(&format!(
+            "replay '{file}' {options} -- mcptick demo --serve"
+        ));
+        replayed.exits(1, &[]);
+        assert_mentions(&replayed.stdout, &[verdict, "shrunk to one failure"]);
+    }
+}
+
+#[test]
+fn the_test_files_pass_every_step() {
+    let sandbox = installed();
+    for name in ["exported.toml", "written.toml"] {
+        let file = format!("{FROZEN}/v1-additions/{name}");
+        let tested = sandbox.run(&format!(
+            "test --format json '{file}' -- mcptick demo --serve"
+        ));
+        let report: Value = serde_json::from_str(tested.succeeds()).unwrap();
+        let steps = report["steps"].as_array().unwrap();
+        let verdicts: Vec<_> = steps.iter().map(|step| &step["verdict"]).collect();
+        assert_eq!(verdicts, ["passed"; 7], "{name}");
+    }
 }
 
 #[test]

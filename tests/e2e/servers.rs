@@ -256,6 +256,10 @@ fn a_broken_entry_is_explained_and_hides_no_other() {
     sandbox
         .run("list ./app")
         .fails(2, &["bad, good", "put -- before it"]);
+    sandbox.write("bare.json", r#"{"good": {"comand": "sh"}}"#);
+    sandbox
+        .run("list good --config bare.json")
+        .fails(2, &["the file has no entry with a \"command\" or \"url\""]);
 }
 
 #[test]

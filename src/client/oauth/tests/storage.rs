@@ -167,3 +167,18 @@ fn the_frozen_tokens_are_read() {
         (1_798_222_414, Some(3600))
     );
 }
+
+#[test]
+fn the_frozen_auth_method_is_read() {
+    use crate::client::oauth::store::{TokenAuthMethod, TokenStore};
+
+    let directory = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/frozen/v1-additions/tokens"
+    );
+    let logins = TokenStore::in_directory(directory.into())
+        .load(&"http://127.0.0.1:48432/mcp".parse().unwrap())
+        .unwrap();
+    assert!(logins[0].client.auth_method == Some(TokenAuthMethod::ClientSecretPost));
+    assert!(logins[0].secrets().eq(["made-up-access", "made-up-secret"]));
+}
