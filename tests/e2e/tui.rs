@@ -52,6 +52,22 @@ fn endings(screen: &str) -> BTreeSet<(&'static str, Duration)> {
 }
 
 #[test]
+fn a_call_that_reports_progress_is_not_explained_as_idle() {
+    let sandbox = Sandbox::new();
+    let mut live = connect_to_demo(&sandbox);
+    call(&mut live, "build-report", "");
+    live.wait_until(
+        "a wait that has been sampled",
+        |screen| matches!(timers(screen)[..], [waited] if waited > Duration::from_secs(2)),
+    );
+    live.press("x");
+    live.wait_until("the cancel", |screen| endings(screen).len() == 1);
+    for frame in live.quit().frames() {
+        assert!(!frame.contains("was asleep"), "{frame}");
+    }
+}
+
+#[test]
 fn two_calls_run_are_stopped_and_play_back() {
     let sandbox = Sandbox::new();
     let mut live = connect_to_demo(&sandbox);

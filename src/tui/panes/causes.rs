@@ -1,8 +1,24 @@
 //! How every pane shows what a call is blocked on.
 
-use crate::analysis::model::{BlockedKind, BlockedOn};
+use std::time::Duration;
+
+use crate::analysis::model::{BlockedKind, BlockedOn, CallId, SessionView};
 use crate::tui::pager::document::StyledText;
 use crate::tui::theme::StyleRole;
+
+/// A call counts as working for this long after a progress notification.
+const RECENT_PROGRESS: Duration = Duration::from_secs(5);
+
+/// The cause that the details of a call explain. A server that sleeps between two progress
+/// notifications is not stuck, so a cause such as `idle` is left out then.
+pub(super) fn to_explain(call: CallId, view: &SessionView) -> Option<BlockedOn> {
+    let cause = view.blocked_on(call)?;
+    let is_working = view.last_progress(call).is_some_and(|event| {
+        let reported = view.session().event(event).time();
+        view.status(call).end.saturating_sub(reported) < RECENT_PROGRESS
+    });
+    (is_specific(&cause) || !is_working).then_some(cause)
+}
 
 /// Whether the sample shows something that the server waits for or works on.
 pub(super) fn is_specific(cause: &BlockedOn) -> bool {

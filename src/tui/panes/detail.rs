@@ -544,7 +544,7 @@ fn draw_timing_beside(call: CallId, area: Rect, buffer: &mut Buffer, scene: &Sce
 
 /// Draws what a call is blocked on at the top of `area`, and returns the rest of `area`.
 fn draw_cause_above(call: CallId, area: Rect, buffer: &mut Buffer, scene: &Scene) -> Rect {
-    let Some(cause) = scene.view.blocked_on(call) else {
+    let Some(cause) = causes::to_explain(call, &scene.view) else {
         return area;
     };
     let sentence = text::escape(&cause.sentence);

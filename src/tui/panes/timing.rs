@@ -59,7 +59,7 @@ pub(super) fn document(call: CallId, scene: &Scene) -> StyledText {
     if let Some((_, summary)) = status.state.task {
         document.field("task", StyleRole::Text, summary);
     }
-    if let Some(cause) = view.blocked_on(call) {
+    if let Some(cause) = causes::to_explain(call, view) {
         causes::add_explanation(&cause, document.newline());
     }
     document.newline();
