@@ -1,6 +1,9 @@
 //! Describes what changed in a long text: line by line, or word by word if it has only one line.
 
-use similar::{DiffTag, DiffableStr as _};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use similar::DiffTag;
 
 use crate::analysis::edits;
 use crate::text;
@@ -65,8 +68,8 @@ fn push_marked(out: &mut Vec<String>, mark: char, lines: &[&str]) {
 
 /// One line for each change, such as `…the [-old-]{+new+} word…`.
 fn by_words(a: &str, b: &str) -> Vec<String> {
-    let a = a.tokenize_words();
-    let b = b.tokenize_words();
+    let a = tokens(a);
+    let b = tokens(b);
     let mut out = Vec::new();
     for hunk in similar::group_diff_ops(edits::between(&a, &b), CONTEXT_TOKENS) {
         let mut line = String::new();
@@ -91,6 +94,13 @@ fn by_words(a: &str, b: &str) -> Vec<String> {
         out.push(line);
     }
     out
+}
+
+/// The words of `text`, and the spaces between them.
+fn tokens(text: &str) -> Vec<&str> {
+    static TOKEN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\s+|\S+").expect("the pattern is valid"));
+    TOKEN.find_iter(text).map(|token| token.as_str()).collect()
 }
 
 /// `[-old-]{+new+}`. A very long word, such as base64, starts shortly before its first change.
