@@ -158,7 +158,12 @@ impl<'a> Json<'a> {
         } else {
             for (entry, descendants) in IndexEntry::siblings(self.index) {
                 let key = &self.text.as_bytes()[entry.key()];
-                if let Some(position) = keys.iter().position(|wanted| wanted.as_bytes() == key) {
+                // Testing the first byte saves most calls of `memcmp`.
+                let is_key = |wanted: &&str| {
+                    let wanted = wanted.as_bytes();
+                    wanted.first() == key.first() && wanted == key
+                };
+                if let Some(position) = keys.iter().position(is_key) {
                     found[position] = Some(self.child(entry, descendants));
                 }
             }
