@@ -119,21 +119,19 @@ pub(super) fn recording(name: &str) -> Result<PathBuf, CommandError> {
 
 /// The names and values that the server of this session was given, if a session is named. No
 /// recording has them, so redaction must learn them here.
-///
-/// The recording of a session that does not answer can still be read, so that is only a note.
 pub(super) async fn credentials(name: Option<&str>) -> Result<Credentials, CommandError> {
     let Some(name) = name else {
         return Ok(Credentials::new());
     };
-    match find(name)?.credentials(Some(CREDENTIALS_TIMEOUT)).await {
-        Ok(credentials) => Ok(credentials),
-        Err(problem) => {
-            output::note(&format!(
-                "{problem}; a secret that was given to `mcptick start` may not be redacted"
-            ));
-            Ok(Credentials::new())
-        }
-    }
+    let session = find(name)?;
+    let credentials = session.credentials(Some(CREDENTIALS_TIMEOUT)).await;
+    credentials.map_err(|problem| {
+        CommandError::usage(format!(
+            "{problem}\nonly the session knows the secrets that were given to `mcptick start`; \
+             to read its recording without redacting those, give the path {}",
+            session.info.recording.display()
+        ))
+    })
 }
 
 /// The name and the recording of each running session.

@@ -238,6 +238,18 @@ fn a_secret_of_start_stays_out_of_reports_files_and_the_command_line() {
 }
 
 #[test]
+fn no_report_is_printed_if_the_session_cannot_tell_its_secrets() {
+    let session = Session::start(&counter().to_string());
+    let info = session.info();
+    let pid = Pid::from_raw(info["pid"].as_i64().unwrap() as i32).unwrap();
+    kill_process(pid, Signal::STOP).unwrap();
+    let outcome = session.run("show");
+    kill_process(pid, Signal::CONT).unwrap();
+    outcome.fails(2, &["secrets", info["recording"].as_str().unwrap()]);
+    assert_eq!(outcome.stdout, "");
+}
+
+#[test]
 fn a_directory_of_the_user_is_not_taken_for_a_killed_session() {
     let session = Session::prepare("data");
     let file = session.home.path("data/sessions/dev/info.json");
