@@ -221,7 +221,7 @@ impl<'a> SessionView<'a> {
         let is_other_call = |request: &CallId| {
             session.call_of(*request) != call && protocol::is_call(&session.call(*request).method)
         };
-        let Some(later) = call.until(self.next_call()).filter(is_other_call).last() else {
+        let Some(later) = call.until(self.next_call()).rfind(is_other_call) else {
             return true;
         };
         let text = block.text(payloads);
