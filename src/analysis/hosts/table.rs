@@ -9,7 +9,7 @@ use super::limit::ProgressEffect::{Ignored, Renews, RenewsOnRequest};
 use super::limit::{Limit, Transports};
 use super::source::{
     CLAUDE_CODE_2_1_258, CLAUDE_CODE_2_1_358, CODEX_0_177, DOCS, Fact, GEMINI_0_72, OPENCODE_1_19,
-    SECOND_HAND, SOURCE_CODE,
+    SECOND_HAND, SOURCE_CODE, Source,
 };
 
 const UNKNOWN: Host = Host {
@@ -122,7 +122,14 @@ const CODEX: Host = Host {
             ..CODEX_CALL.in_other_versions()
         },
     ],
-    timeout_reasons: &[Fact::new("MCP request cancelled by caller", CODEX_0_177)],
+    timeout_reasons: &[
+        Fact::new("MCP request cancelled by caller", CODEX_0_177),
+        // At the limit for the list.
+        Fact::new(
+            "request abandoned by the caller",
+            Source::measured("0.177.3", "2026-12-31"),
+        ),
+    ],
     ..host(HostId::Codex)
 };
 
