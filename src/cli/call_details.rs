@@ -27,10 +27,16 @@ pub(super) async fn text(log: &ClientLog, target: &Target, with_stderr: bool) ->
     let recording = Recording::read("", log.reader().ok()?).ok()?;
     let view = recording.view();
     let calls = own_calls(&view, log);
-    let failed = failed_call(&view, &calls).filter(|_| with_stderr);
+    let failed = if with_stderr {
+        failed_call(&view, &calls)
+    } else {
+        None
+    };
     let mut latest_first = calls.iter().rev().copied();
     let stalled = latest_first.find(|call| view.stacks_during(*call).is_some());
-    failed.or(stalled)?;
+    if failed.is_none() && stalled.is_none() {
+        return None;
+    }
 
     let store = recording.store();
     let credentials = match target {
