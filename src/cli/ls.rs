@@ -1,6 +1,6 @@
 //! `mcptick ls`: the launches and recordings of the home screen, as text or JSON.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
@@ -240,7 +240,7 @@ fn recording_json(
         .map(|pending| {
             json!({
                 "count": pending.count,
-            "oldest": redaction.text(&pending.oldest),
+                "oldest": redaction.text(&pending.oldest),
                 "longest_ms": report::millis(pending.longest_wait),
                 "side": pending.party,
             })
@@ -257,7 +257,7 @@ fn recording_json(
         "probe": entry.counterpart.is_some(),
         "bytes": entry.size,
         "requests": summary.map(|summary| summary.requests),
-        "failures": summary.map(|summary| &summary.failures),
+        "failures": summary.map(|summary| BTreeMap::from_iter(summary.failures.iter().copied())),
         "pending": pending,
         "summary": status,
     })

@@ -2,20 +2,21 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::launches::LaunchEntry;
 use super::scanner::{RecordingEntry, Scan};
 
 /// A launch with the recordings that were made for it, or one recording followed by its probe.
 pub(crate) struct RecordingGroup<'a> {
-    pub(crate) launch: Option<&'a LaunchEntry>,
-    pub(crate) recordings: Vec<&'a RecordingEntry>,
+    pub(crate) launch: Option<&'a Arc<LaunchEntry>>,
+    pub(crate) recordings: Vec<&'a Arc<RecordingEntry>>,
 }
 
 impl Scan {
     /// The live or the saved groups, newest first.
     pub(crate) fn groups(&self, is_live: bool) -> Vec<RecordingGroup<'_>> {
-        let mut by_launch = HashMap::<&str, Vec<&RecordingEntry>>::new();
+        let mut by_launch = HashMap::<&str, Vec<_>>::new();
         let mut others = Vec::new();
         for entry in &self.recordings {
             match &entry.launch {

@@ -25,7 +25,6 @@ pub(crate) struct LaunchEntry {
 }
 
 /// A recording that may be a part of a launch.
-#[derive(Clone)]
 pub(super) struct LaunchCandidate {
     member: LaunchMember,
     path: PathBuf,
@@ -36,43 +35,48 @@ pub(super) struct LaunchCandidate {
 }
 
 impl LaunchCandidate {
-    pub(super) fn of(path: &Path, view: &SessionView, state: Option<RecordingState>) -> Self {
+    /// `None` if the recording cannot be a part of a launch.
+    pub(super) fn of(
+        path: &Path,
+        view: &SessionView,
+        state: Option<RecordingState>,
+    ) -> Option<Self> {
         let facts = view.session().header().launch.as_ref();
-        Self {
-            member: LaunchMember::of(view),
+        Some(Self {
+            member: LaunchMember::for_list(view)?,
             path: path.to_owned(),
             state,
             is_under_run: facts.is_some_and(|facts| !facts.servers.is_empty()),
-        }
+        })
     }
 }
 
-/// A launch, with the positions of the candidates that were recorded for it alone.
+/// A launch, with the recordings that were made for it alone.
 pub(super) struct FoundLaunch {
     pub(super) entry: LaunchEntry,
-    pub(super) own_candidates: Vec<usize>,
+    pub(super) own_recordings: Vec<PathBuf>,
 }
 
 /// The launches, newest first. A lone server outside `mcptick run` is listed only as a session.
-pub(super) fn find(mut candidates: Vec<LaunchCandidate>) -> Vec<FoundLaunch> {
+pub(super) fn find(candidates: &[&LaunchCandidate]) -> Vec<FoundLaunch> {
     let members: Vec<_> = candidates
-        .iter_mut()
-        .map(|candidate| std::mem::take(&mut candidate.member))
+        .iter()
+        .map(|candidate| candidate.member.clone())
         .collect();
     let mut found = Vec::new();
     for group in launch::group(&members).into_iter().rev() {
         let launch = Launch::new(&group, &members);
-        let parts = || group.members.iter().map(|member| &candidates[*member]);
+        let parts = || group.members.iter().map(|member| candidates[*member]);
         if launch.lanes.len() < 2 && !parts().any(|part| part.is_under_run) {
             continue;
         }
-        let mut own_candidates = group.members.clone();
-        own_candidates.retain(|member| !members[*member].is_shared);
-        let is_live = if own_candidates.is_empty() {
+        let own_parts: Vec<_> = parts().filter(|part| !part.member.is_shared).collect();
+        let is_live = if own_parts.is_empty() {
             !launch.pending().is_empty()
         } else {
-            let mut own = own_candidates.iter();
-            own.any(|member| candidates[*member].state == Some(RecordingState::Live))
+            own_parts
+                .iter()
+                .any(|part| part.state == Some(RecordingState::Live))
         };
         let is_read = parts().all(|part| part.state.is_some());
         let entry = LaunchEntry {
@@ -92,7 +96,7 @@ pub(super) fn find(mut candidates: Vec<LaunchCandidate>) -> Vec<FoundLaunch> {
         };
         found.push(FoundLaunch {
             entry,
-            own_candidates,
+            own_recordings: own_parts.iter().map(|part| part.path.clone()).collect(),
         });
     }
     found

@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::launches::{self, LaunchCandidate, LaunchEntry};
@@ -23,15 +24,16 @@ const READ_TIME_PER_SCAN: Duration = Duration::from_millis(15);
 /// How many of the newest files are watched for growth, although they seem to be saved.
 const WATCHED_FILES: usize = 50;
 /// How long after a probe's start its counterpart may start. Hosts wait a minute for a silent probe.
-const TWIN_WINDOW: Duration = Duration::from_secs(90);
+const COUNTERPART_WINDOW: Duration = Duration::from_secs(90);
 
-/// What the scanner has found.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// What the scanner has found. The entries are shared with the scanner and the home screen, because
+/// there may be thousands.
+#[derive(Debug, Default, PartialEq)]
 pub(crate) struct Scan {
     /// In the order in which they are listed.
-    pub(crate) recordings: Vec<RecordingEntry>,
+    pub(crate) recordings: Vec<Arc<RecordingEntry>>,
     /// Newest first.
-    pub(crate) launches: Vec<LaunchEntry>,
+    pub(crate) launches: Vec<Arc<LaunchEntry>>,
     /// Whether every file has been read.
     pub(crate) is_complete: bool,
 }
@@ -44,16 +46,16 @@ impl Scan {
         scanner.result(is_complete)
     }
 
-    pub(crate) fn recording(&self, path: &Path) -> Option<&RecordingEntry> {
+    pub(crate) fn recording(&self, path: &Path) -> Option<&Arc<RecordingEntry>> {
         self.recordings.iter().find(|entry| entry.path == path)
     }
 
-    pub(crate) fn launch(&self, id: &str) -> Option<&LaunchEntry> {
+    pub(crate) fn launch(&self, id: &str) -> Option<&Arc<LaunchEntry>> {
         self.launches.iter().find(|launch| launch.id == id)
     }
 
     /// The newest launch that has this recording.
-    pub(crate) fn launch_of(&self, path: &Path) -> Option<&LaunchEntry> {
+    pub(crate) fn launch_of(&self, path: &Path) -> Option<&Arc<LaunchEntry>> {
         let mut launches = self.launches.iter();
         launches.find(|launch| launch.recordings.iter().any(|own| own == path))
     }
@@ -109,11 +111,12 @@ pub(crate) struct SessionSummary {
     /// Zero until the session has ended.
     pub(crate) length: Duration,
     pub(crate) requests: usize,
-    /// How many calls ended badly, by the name of their outcome. Empty until the session has ended.
-    pub(crate) failures: BTreeMap<&'static str, usize>,
-    pub(crate) pending: Option<PendingCalls>,
+    /// The outcomes of the calls that ended badly, by name, each with its count. Empty until the
+    /// session has ended.
+    pub(crate) failures: Vec<(&'static str, usize)>,
+    pub(crate) pending: Option<Box<PendingCalls>>,
     /// A client's wait for the acknowledgement of its first listen.
-    pub(crate) acknowledgement_wait: Option<AcknowledgementWait>,
+    pub(crate) acknowledgement_wait: Option<Box<AcknowledgementWait>>,
     pub(crate) was_cut_off: bool,
     /// How the server of a live session has ended, if nobody asked it to.
     pub(crate) crash: Option<Exit>,
@@ -147,7 +150,7 @@ impl RecordingEntry {
     }
 
     /// If this is a probe, its counterpart among `later`, the recordings that started after it, in order.
-    fn find_counterpart<'a>(&self, later: &'a [Self]) -> Option<&'a Self> {
+    fn find_counterpart<'a>(&self, later: &'a [Arc<Self>]) -> Option<&'a Self> {
         if !self.is_probe() {
             return None;
         }
@@ -155,14 +158,18 @@ impl RecordingEntry {
             other
                 .started
                 .duration_since(self.started)
-                .is_ok_and(|gap| gap < TWIN_WINDOW)
+                .is_ok_and(|gap| gap < COUNTERPART_WINDOW)
         };
         // A probe that did not name its client may belong to any client.
         let is_same_pair = |other: &&Self| {
             other.proxied == self.proxied
                 && (self.client().is_none() || other.client() == self.client())
         };
-        let next = later.iter().take_while(is_in_window).find(is_same_pair)?;
+        let next = later
+            .iter()
+            .map(Arc::as_ref)
+            .take_while(is_in_window)
+            .find(is_same_pair)?;
         if next.is_probe() { None } else { Some(next) }
     }
 }
@@ -171,12 +178,28 @@ impl RecordingEntry {
 struct ScannedFile {
     size: u64,
     /// `None` if the file is not a recording.
-    recording: Option<(RecordingEntry, LaunchCandidate)>,
+    recording: Option<ScannedRecording>,
+}
+
+struct ScannedRecording {
+    entry: Arc<RecordingEntry>,
+    candidate: Option<Box<LaunchCandidate>>,
+}
+
+impl ScannedRecording {
+    /// Stores what only the other recordings show. An entry that has not changed stays shared.
+    fn set_relations(&mut self, counterpart: Option<PathBuf>, launch: Option<String>) {
+        if self.entry.counterpart != counterpart || self.entry.launch != launch {
+            let entry = Arc::make_mut(&mut self.entry);
+            entry.counterpart = counterpart;
+            entry.launch = launch;
+        }
+    }
 }
 
 impl ScannedFile {
     fn entry(&self) -> Option<&RecordingEntry> {
-        self.recording.as_ref().map(|(entry, _)| entry)
+        Some(&self.recording.as_ref()?.entry)
     }
 }
 
@@ -193,24 +216,26 @@ pub(crate) struct RecordingScanner {
 impl RecordingScanner {
     /// Reads what has changed, newest first, for about `time`. Returns false if files are left.
     pub(crate) fn scan(&mut self, paths: Vec<PathBuf>, time: Duration) -> bool {
-        let mut files: Vec<_> = paths
-            .into_iter()
-            .filter_map(|path| Some((path.metadata().ok()?, path)))
-            .filter(|(metadata, _)| metadata.is_file())
-            .collect();
-        files.sort_by_key(|(metadata, _)| Reverse(metadata.modified().ok()));
+        let mut files = Vec::with_capacity(paths.len());
+        for path in paths {
+            if let Ok(metadata) = path.metadata()
+                && metadata.is_file()
+            {
+                files.push((path, metadata.len(), metadata.modified().ok()));
+            }
+        }
+        files.sort_unstable_by_key(|(_, _, modified)| Reverse(*modified));
         let newest = files.iter().take(WATCHED_FILES);
-        self.newest = newest.map(|(_, path)| path.clone()).collect();
+        self.newest = newest.map(|(path, ..)| path.clone()).collect();
 
         let started = Instant::now();
         let mut last_scan = std::mem::take(&mut self.files);
         let mut is_complete = true;
-        for (metadata, path) in files {
-            let size = metadata.len();
+        for (path, size, _) in files {
             let mut file = last_scan.remove(&path);
             let has_changed = file.as_ref().is_none_or(|file| file.size != size);
             if self.live.contains_key(&path) || (has_changed && started.elapsed() < time) {
-                let recording = self.read(&path, size, file.is_some());
+                let recording = self.read(&path, size, file.as_ref());
                 file = Some(ScannedFile { size, recording });
             } else if has_changed {
                 is_complete = false;
@@ -231,79 +256,64 @@ impl RecordingScanner {
         paths.extend(self.newest.iter().cloned());
         let mut has_changed = false;
         for path in paths {
-            let (Ok(metadata), Some(file)) = (path.metadata(), self.files.get(&path)) else {
+            let Ok(metadata) = path.metadata() else {
+                continue;
+            };
+            let Some(mut file) = self.files.remove(&path) else {
                 continue;
             };
             let size = metadata.len();
-            if size == file.size && !self.live.contains_key(&path) {
-                continue;
+            if size != file.size || self.live.contains_key(&path) {
+                let recording = self.read(&path, size, Some(&file));
+                let earlier = std::mem::replace(&mut file, ScannedFile { size, recording });
+                has_changed |= file.entry() != earlier.entry();
             }
-            let earlier = file.entry().cloned();
-            let recording = self.read(&path, size, true);
-            let file = ScannedFile { size, recording };
-            has_changed |= file.entry() != earlier.as_ref();
             self.files.insert(path, file);
         }
         has_changed
     }
 
-    pub(crate) fn result(&self, is_complete: bool) -> Scan {
-        let files = self.files.values();
-        let mut found: Vec<_> = files.filter_map(|file| file.recording.clone()).collect();
-        found.sort_by(|(left, _), (right, _)| {
-            (left.started, &left.path).cmp(&(right.started, &right.path))
+    /// Finds the launches and the probes among the files that have been read.
+    pub(crate) fn result(&mut self, is_complete: bool) -> Scan {
+        let files = self.files.values_mut();
+        let mut oldest_first: Vec<_> = files.filter_map(|file| file.recording.as_mut()).collect();
+        oldest_first.sort_by(|left, right| {
+            (left.entry.started, &left.entry.path).cmp(&(right.entry.started, &right.entry.path))
         });
-        let (mut oldest_first, candidates): (Vec<_>, Vec<_>) = found.into_iter().unzip();
-        let launches = launches::find(candidates);
-        for launch in &launches {
-            for position in &launch.own_candidates {
-                oldest_first[*position].launch = Some(launch.entry.id.clone());
+        let candidates: Vec<_> = oldest_first
+            .iter()
+            .filter_map(|recording| recording.candidate.as_deref())
+            .collect();
+        let mut launches = Vec::new();
+        let mut launch_ids = HashMap::new();
+        for launch in launches::find(&candidates) {
+            for path in launch.own_recordings {
+                launch_ids.insert(path, launch.entry.id.clone());
             }
+            launches.push(Arc::new(launch.entry));
         }
         Scan {
-            recordings: Self::in_listed_order(&oldest_first),
-            launches: launches.into_iter().map(|launch| launch.entry).collect(),
+            recordings: in_listed_order(oldest_first, launch_ids),
+            launches,
             is_complete,
         }
     }
 
-    /// The live recordings and then the saved ones, each newest first. A probe follows its counterpart.
-    fn in_listed_order(oldest_first: &[RecordingEntry]) -> Vec<RecordingEntry> {
-        let mut with_sort_keys = Vec::with_capacity(oldest_first.len());
-        for (position, entry) in oldest_first.iter().enumerate() {
-            let counterpart = entry.find_counterpart(&oldest_first[position + 1..]);
-            let sorted_as = counterpart.unwrap_or(entry);
-            let key = Reverse((
-                sorted_as.is_live,
-                sorted_as.started,
-                &sorted_as.path,
-                counterpart.is_none(),
-            ));
-            let listed = RecordingEntry {
-                counterpart: counterpart.map(|counterpart| counterpart.path.clone()),
-                ..entry.clone()
-            };
-            with_sort_keys.push((key, listed));
-        }
-        with_sort_keys.sort_by_key(|(key, _)| *key);
-        with_sort_keys.into_iter().map(|(_, entry)| entry).collect()
-    }
-
     /// Reads a file, or the new part of a live one. `None` if the file is not a recording.
     ///
-    /// `has_grown` shows that the file is live where its writer's lock cannot be seen, as on a
-    /// directory that is mounted from a container.
+    /// A file that was read `earlier` has grown since. That shows that the file is live where its
+    /// writer's lock cannot be seen, as in a directory that is mounted from a container.
     fn read(
         &mut self,
         path: &Path,
         size: u64,
-        has_grown: bool,
-    ) -> Option<(RecordingEntry, LaunchCandidate)> {
+        earlier: Option<&ScannedFile>,
+    ) -> Option<ScannedRecording> {
         let (mut reader, mut index) = match self.live.remove(path) {
             Some(open) => open,
             None => {
                 let mut reader = RecordingReader::open(path).ok()?;
-                if has_grown {
+                if earlier.is_some() {
                     reader.note_growth();
                 }
                 let index = LiveIndex::new(&reader);
@@ -337,6 +347,7 @@ impl RecordingScanner {
             .clone()
             .or_else(|| view.identity()?.server.clone())
             .or_else(|| header.target());
+        let earlier = earlier.and_then(ScannedFile::entry);
         let entry = RecordingEntry {
             path: path.to_owned(),
             size,
@@ -345,15 +356,53 @@ impl RecordingScanner {
             proxied: ProxyTarget::of(header),
             summary: index.state.map(|state| summarise(&view, state)),
             is_live,
-            counterpart: None,
-            launch: None,
+            counterpart: earlier.and_then(|entry| entry.counterpart.clone()),
+            launch: earlier.and_then(|entry| entry.launch.clone()),
         };
         let candidate = LaunchCandidate::of(path, &view, index.state);
         if is_live {
             self.live.insert(path.to_owned(), (reader, index));
         }
-        Some((entry, candidate))
+        Some(ScannedRecording {
+            entry: Arc::new(entry),
+            candidate: candidate.map(Box::new),
+        })
     }
+}
+
+/// The live recordings and then the saved ones, each newest first. A probe follows its counterpart.
+///
+/// Each entry gets its counterpart, and its launch from `launch_ids`.
+fn in_listed_order(
+    oldest_first: Vec<&mut ScannedRecording>,
+    mut launch_ids: HashMap<PathBuf, String>,
+) -> Vec<Arc<RecordingEntry>> {
+    let entries: Vec<_> = oldest_first
+        .iter()
+        .map(|recording| recording.entry.clone())
+        .collect();
+    let mut with_sort_keys = Vec::with_capacity(entries.len());
+    for (position, recording) in oldest_first.into_iter().enumerate() {
+        let entry = &entries[position];
+        let counterpart = entry.find_counterpart(&entries[position + 1..]);
+        recording.set_relations(
+            counterpart.map(|counterpart| counterpart.path.clone()),
+            launch_ids.remove(&entry.path),
+        );
+        let sorted_as = counterpart.unwrap_or(entry);
+        let key = Reverse((
+            sorted_as.is_live,
+            sorted_as.started,
+            &sorted_as.path,
+            counterpart.is_none(),
+        ));
+        with_sort_keys.push((key, &recording.entry));
+    }
+    with_sort_keys.sort_by_key(|(key, _)| *key);
+    with_sort_keys
+        .iter()
+        .map(|(_, entry)| Arc::clone(entry))
+        .collect()
 }
 
 fn summarise(view: &SessionView, state: RecordingState) -> SessionSummary {
@@ -368,10 +417,10 @@ fn summarise(view: &SessionView, state: RecordingState) -> SessionSummary {
     };
     if view.cursor().is_final {
         summary.length = view.cursor().now;
-        summary.failures = count_failures(view);
+        summary.failures = Vec::from_iter(count_failures(view));
     } else {
-        summary.acknowledgement_wait = AcknowledgementWait::at(view);
-        summary.pending = pending_calls(view);
+        summary.acknowledgement_wait = AcknowledgementWait::at(view).map(Box::new);
+        summary.pending = pending_calls(view).map(Box::new);
         let crashed = view.process().filter(|process| process.has_crashed());
         summary.crash = crashed.and_then(|process| process.exit);
     }

@@ -38,7 +38,7 @@ fn describe_session(summary: &SessionSummary, is_live: bool) -> (StatusKind, Str
     if let Some(exit) = summary.crash {
         return (StatusKind::Problem, format!("the server {exit}"));
     }
-    if let Some(wait) = summary.acknowledgement_wait {
+    if let Some(wait) = &summary.acknowledgement_wait {
         let mut status = format!("listen ack owed {}", text::timer(wait.waited));
         if let Some(left) = wait.time_left() {
             status += &format!(", host waits {} more", text::timer(left));

@@ -11,6 +11,7 @@
 
 mod grouping;
 mod lane;
+mod listed;
 mod member;
 mod overview;
 mod siblings;

@@ -77,7 +77,19 @@ fn launch(recordings: &[Recording]) -> Launch {
     let [group] = &group(&members)[..] else {
         panic!("not one launch");
     };
-    Launch::new(group, &members)
+    let launch = Launch::new(group, &members);
+    assert_listed_alike(&launch, recordings);
+    launch
+}
+
+/// Checks that a list, which keeps less of each recording, says the same about the launch.
+fn assert_listed_alike(launch: &Launch, recordings: &[Recording]) {
+    let member = |recording: &Recording| LaunchMember::for_list(&recording.view());
+    let members: Vec<_> = recordings.iter().filter_map(member).collect();
+    let listed = Launch::new(&group(&members)[0], &members);
+    assert_eq!(listed.sentence(), launch.sentence());
+    assert_eq!(summaries(&listed), summaries(launch));
+    assert_eq!(listed.pending().len(), launch.pending().len());
 }
 
 /// The launch during playback, at a time on its clock.
@@ -104,6 +116,22 @@ fn launch_at(recordings: &[Recording], millis: u64) -> Launch {
 fn summaries(launch: &Launch) -> Vec<String> {
     let summary = |lane: &Lane| format!("{}: {}", lane.name, lane.summary());
     launch.lanes.iter().map(summary).collect()
+}
+
+#[test]
+fn a_list_keeps_no_later_calls_and_no_recording_of_another_client() {
+    let script =
+        startup(CLAUDE, 100) + &call_at(200) + "300 client call 3 echo\n301 server result 3 {}";
+    let recordings = [recording("a", 0, &script)];
+    assert_eq!(launch(&recordings).lanes[0].steps.len(), 4);
+    let member = LaunchMember::for_list(&recordings[0].view()).unwrap();
+    assert_eq!(member.starts[0].steps.len(), 3);
+
+    let script = format!("0 server spawn\n1 client {}", initialize("my-script"));
+    assert_eq!(
+        LaunchMember::for_list(&recording("b", 0, &script).view()),
+        None
+    );
 }
 
 fn findings(recordings: &[Recording], member: usize) -> Vec<Finding> {

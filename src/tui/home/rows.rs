@@ -1,4 +1,4 @@
-//! Turns sessions, recordings and servers into the rows of the home screen.
+//! The texts of one row of the home screen: a session, a launch, a recording or a server.
 
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr;
 
-use crate::analysis::inventory::{LaunchEntry, RecordingEntry, Scan, StatusKind};
+use crate::analysis::inventory::{LaunchEntry, RecordingEntry, StatusKind};
 use crate::config::ConfiguredServer;
 use crate::text;
 use crate::tui::input::SessionId;
@@ -14,28 +14,8 @@ use crate::tui::panes::session_bar::SessionLabel;
 use crate::tui::theme::{StyleRole, Theme};
 use crate::tui::widgets::fit;
 
-/// The commands that are suggested while there is no recording at all.
-const FIRST_STEPS: [(&str, &str); 5] = [
-    ("mcptick demo", "try it on a built-in server"),
-    (
-        "mcptick connect -- COMMAND",
-        "debug your own server by hand",
-    ),
-    (
-        "mcptick run -- claude",
-        "watch a host use all of its servers",
-    ),
-    ("mcptick wrap NAME", "watch a host use one of its servers"),
-    (
-        "mcptick proxy -- COMMAND",
-        "the same, as any client's server command",
-    ),
-];
-
 /// The name of a probe's row, which follows the row of its counterpart.
 const PROBE_NAME: &str = "└ its probe";
-/// This many saved recordings are listed even on a small screen.
-const MIN_SAVED_ROWS: usize = 5;
 
 /// What picking a row opens. It identifies the row while other rows come and go.
 #[derive(Clone, PartialEq)]
@@ -51,6 +31,7 @@ pub(super) enum RowTarget {
 }
 
 /// One line of the list.
+#[derive(Clone)]
 pub(super) struct HomeRow {
     /// `None` for headings and notes, which cannot be picked.
     pub(super) target: Option<RowTarget>,
@@ -88,7 +69,7 @@ impl RowAge {
 
 impl HomeRow {
     /// A row that has only a name, and cannot be picked.
-    fn note(role: StyleRole, text: impl Into<String>) -> Self {
+    pub(super) fn note(role: StyleRole, text: impl Into<String>) -> Self {
         Self {
             target: None,
             name: text.into(),
@@ -101,18 +82,18 @@ impl HomeRow {
         }
     }
 
-    fn blank() -> Self {
+    pub(super) fn blank() -> Self {
         Self::note(StyleRole::Text, "")
     }
 
-    fn heading(title: &str, count: usize) -> Self {
+    pub(super) fn heading(title: &str, count: usize) -> Self {
         match count {
             0 => Self::note(StyleRole::Accent, title),
             _ => Self::note(StyleRole::Accent, format!("{title} ({count})")),
         }
     }
 
-    fn of_session(label: &SessionLabel) -> Self {
+    pub(super) fn of_session(label: &SessionLabel) -> Self {
         Self {
             target: Some(RowTarget::Session(label.id)),
             status: label.state.to_owned(),
@@ -121,7 +102,7 @@ impl HomeRow {
         }
     }
 
-    fn of_recording(entry: &RecordingEntry) -> Self {
+    pub(super) fn of_recording(entry: &RecordingEntry) -> Self {
         let named = if entry.counterpart.is_some() {
             Self::note(StyleRole::Dim, PROBE_NAME)
         } else if entry.is_live {
@@ -147,7 +128,7 @@ impl HomeRow {
         }
     }
 
-    fn of_launch(launch: &LaunchEntry) -> Self {
+    pub(super) fn of_launch(launch: &LaunchEntry) -> Self {
         let role = if launch.is_live {
             StyleRole::Strong
         } else {
@@ -168,33 +149,29 @@ impl HomeRow {
         }
     }
 
-    /// The row of a launch, and below it those of the recordings that were made for it.
-    fn of_launch_and_recordings(launch: &LaunchEntry, recordings: &[&RecordingEntry]) -> Vec<Self> {
-        let mut rows = vec![Self::of_launch(launch)];
-        for (position, entry) in recordings.iter().enumerate() {
-            let branch = if position + 1 == recordings.len() {
-                '└'
-            } else {
-                '├'
-            };
-            let mut row = Self::of_recording(entry);
-            let suffix = if entry.counterpart.is_some() {
-                " (probe)"
-            } else {
-                ""
-            };
-            row.name = format!("{branch} {}{suffix}", entry.title);
-            rows.push(row);
+    /// The row of a recording below the row of its launch.
+    pub(super) fn of_launch_member(entry: &RecordingEntry, is_last: bool) -> Self {
+        let branch = if is_last { '└' } else { '├' };
+        let suffix = if entry.counterpart.is_some() {
+            " (probe)"
+        } else {
+            ""
+        };
+        Self {
+            name: format!("{branch} {}{suffix}", entry.title),
+            ..Self::of_recording(entry)
         }
-        rows
     }
 
-    /// Whether the row stands for one recording, and that is not a probe.
-    fn is_session(&self) -> bool {
-        matches!(self.target, Some(RowTarget::Recording(_))) && self.name != PROBE_NAME
+    /// The row that stands for the `count` saved rows that have no room.
+    pub(super) fn of_older(count: usize) -> Self {
+        Self {
+            target: Some(RowTarget::OlderRecordings),
+            ..Self::note(StyleRole::Dim, format!("{count} older…"))
+        }
     }
 
-    fn of_server(position: usize, server: &ConfiguredServer) -> Self {
+    pub(super) fn of_server(position: usize, server: &ConfiguredServer) -> Self {
         let mut row = Self {
             target: Some(RowTarget::Server(position)),
             client: server.host_name().to_owned(),
@@ -227,7 +204,7 @@ impl HomeRow {
     }
 
     /// `query` must be in lower case.
-    fn matches(&self, query: &str) -> bool {
+    pub(super) fn matches(&self, query: &str) -> bool {
         let text = format!(
             "{} {} {} {}",
             self.name, self.client, self.status, self.detail
@@ -261,6 +238,7 @@ impl HomeRow {
 }
 
 /// The widths of the columns before the status.
+#[derive(Clone, Copy, Default)]
 pub(super) struct HomeColumns {
     name: usize,
     client: usize,
@@ -268,149 +246,24 @@ pub(super) struct HomeColumns {
 }
 
 impl HomeColumns {
-    pub(super) fn fit(rows: &[HomeRow], width: usize) -> Self {
-        let widest = |cell: fn(&HomeRow) -> &str| {
-            let pickable = rows.iter().filter(|row| row.target.is_some());
-            pickable.map(|row| cell(row).width()).max().unwrap_or(0)
-        };
+    /// Makes room for the texts of `row`.
+    pub(super) fn widen_for(&mut self, row: &HomeRow) {
+        if row.target.is_none() {
+            return;
+        }
+        self.name = self.name.max(row.name.width());
+        self.client = self.client.max(row.client.width());
+        if let Some(age) = &row.age {
+            self.age = self.age.max(age.text.width());
+        }
+    }
+
+    /// Narrows the columns, so that a line of this width has room for the status.
+    pub(super) fn within(self, width: usize) -> Self {
         Self {
-            name: widest(|row| &row.name).min(width / 4),
-            client: widest(|row| &row.client).min(width / 4),
-            age: widest(|row| row.age.as_ref().map_or("", |age| &age.text)).min(width / 5),
+            name: self.name.min(width / 4),
+            client: self.client.min(width / 4),
+            age: self.age.min(width / 5),
         }
-    }
-}
-
-/// Everything that decides which rows the list has.
-pub(super) struct HomeContent<'a> {
-    pub(super) open_sessions: &'a [SessionLabel],
-    /// `None` until the first scan.
-    pub(super) scan: Option<&'a Scan>,
-    pub(super) servers: &'a [ConfiguredServer],
-    /// What is wrong with the files that configure servers.
-    pub(super) config_problems: &'a [String],
-    pub(super) query: &'a str,
-    /// The height that the list should fit. `None` once the user has asked for older recordings.
-    pub(super) height: Option<usize>,
-}
-
-impl HomeContent<'_> {
-    pub(super) fn rows(&self) -> Vec<HomeRow> {
-        let open = self.matching(self.open_sessions.iter().map(HomeRow::of_session));
-        let live = self.matching(self.recording_rows(true).into_iter());
-        let mut saved = self.matching(self.recording_rows(false).into_iter());
-        let servers = self.servers.iter().enumerate();
-        let servers =
-            self.matching(servers.map(|(position, server)| HomeRow::of_server(position, server)));
-
-        // There can be very many recordings, and they must not push the servers off the screen.
-        let saved_count = saved.len();
-        let is_launch = |row: &&HomeRow| matches!(row.target, Some(RowTarget::Launch(_)));
-        let recording_count = saved_count - saved.iter().filter(is_launch).count();
-        if let Some(height) = self.height
-            && self.query.is_empty()
-            && !servers.is_empty()
-        {
-            let open_height = if open.is_empty() { 0 } else { open.len() + 2 };
-            // Three headings, two blank lines and the row for the older recordings make 6.
-            let other_height =
-                open_height + live.len().max(1) + servers.len() + self.config_problems.len() + 6;
-            let room = height.saturating_sub(other_height).max(MIN_SAVED_ROWS);
-            if saved_count > room {
-                saved.truncate(room);
-                saved.push(HomeRow {
-                    target: Some(RowTarget::OlderRecordings),
-                    ..HomeRow::note(StyleRole::Dim, format!("{} older…", saved_count - room))
-                });
-            }
-        }
-
-        let mut rows = Vec::new();
-        if !open.is_empty() {
-            rows.push(HomeRow::heading("Open here", open.len()));
-            rows.extend(open);
-            rows.push(HomeRow::blank());
-        }
-        rows.push(HomeRow::heading(
-            "Live",
-            live.iter().filter(|row| row.is_session()).count(),
-        ));
-        rows.extend(self.or_note(
-            live,
-            "None. One shows here as soon as a host starts a wrapped server.",
-        ));
-        rows.push(HomeRow::blank());
-        rows.push(HomeRow::heading("Recordings", recording_count));
-        rows.extend(self.or_note(saved, "None yet. Every session is recorded."));
-        rows.push(HomeRow::blank());
-        rows.push(HomeRow::heading("Servers", servers.len()));
-        rows.extend(self.or_note(
-            servers,
-            "None found. Add one to config.toml; `mcptick config` says where that is.",
-        ));
-        for problem in self.config_problems {
-            rows.push(HomeRow::note(StyleRole::Warning, format!("  ! {problem}")));
-        }
-        if self.scan.is_some_and(|scan| scan.recordings.is_empty()) {
-            rows.push(HomeRow::blank());
-            rows.push(HomeRow::note(StyleRole::Accent, "First steps"));
-            for (command, purpose) in FIRST_STEPS {
-                rows.push(HomeRow::note(
-                    StyleRole::Text,
-                    format!("  {command:<28}{purpose}"),
-                ));
-            }
-        }
-        rows
-    }
-
-    /// The live or the saved launches and recordings, newest first.
-    fn recording_rows(&self, is_live: bool) -> Vec<HomeRow> {
-        let Some(scan) = self.scan else {
-            return Vec::new();
-        };
-        let mut rows = Vec::new();
-        for group in scan.groups(is_live) {
-            if let Some(launch) = group.launch {
-                rows.extend(HomeRow::of_launch_and_recordings(launch, &group.recordings));
-            } else if !(is_live && self.is_written_here(group.recordings[0])) {
-                rows.extend(group.recordings.into_iter().map(HomeRow::of_recording));
-            }
-        }
-        rows
-    }
-
-    /// Those of `rows` that match the query.
-    fn matching(&self, rows: impl Iterator<Item = HomeRow>) -> Vec<HomeRow> {
-        let query = self.query.to_lowercase();
-        rows.filter(|row| query.is_empty() || row.matches(&query))
-            .collect()
-    }
-
-    /// Whether the client of an open session writes this recording. That session has a row already.
-    fn is_written_here(&self, entry: &RecordingEntry) -> bool {
-        let mut written = self
-            .open_sessions
-            .iter()
-            .filter_map(|label| label.writes.as_ref());
-        written.any(|path| {
-            entry
-                .path
-                .canonicalize()
-                .is_ok_and(|canonical| canonical == *path)
-        })
-    }
-
-    /// The rows of a section or, if there are none, a note that says why.
-    fn or_note(&self, rows: Vec<HomeRow>, note: &str) -> Vec<HomeRow> {
-        if !rows.is_empty() {
-            return rows;
-        }
-        let note = if self.query.is_empty() {
-            note
-        } else {
-            "No match."
-        };
-        vec![HomeRow::note(StyleRole::Dim, format!("  {note}"))]
     }
 }

@@ -16,9 +16,10 @@ use tui_textarea::TextArea;
 
 use super::connect_popup::ConnectPopup;
 use super::disk_usage::{self, SizeNote};
-use super::rows::{HomeColumns, HomeContent, HomeRow, RowAge, RowTarget};
+use super::list::{HomeContent, HomeItem, HomeList};
+use super::rows::{RowAge, RowTarget};
 use super::watcher::{self, RecordingsReceiver, SCAN_INTERVAL};
-use crate::analysis::inventory::{RecordingEntry, Scan};
+use crate::analysis::inventory::Scan;
 use crate::config::{self, ConfiguredServer, ConfiguredServers};
 use crate::text;
 use crate::tui::click_areas::ClickTarget;
@@ -77,6 +78,7 @@ pub(crate) struct HomeScreen {
     /// The server that the user typed, if that was the last choice.
     typed_server: Option<String>,
     error: Option<String>,
+    list: HomeList,
     top: usize,
     height: usize,
     /// The ages in the last frame. Only these cause a new frame when they change.
@@ -121,6 +123,7 @@ impl HomeScreen {
             connect_popup: None,
             typed_server: None,
             error: None,
+            list: HomeList::default(),
             top: 0,
             height: 0,
             shown_ages: Vec::new(),
@@ -158,17 +161,8 @@ impl HomeScreen {
     /// Waits until all recordings are read. Returns the id of the newest launch, unless a recording
     /// outside that launch is newer still.
     pub(crate) async fn newest_launch(&self) -> Option<String> {
-        let complete = |scan: &Scan| scan.is_complete.then(|| scan.clone());
-        let scan = wait_for(self.recordings.clone(), complete).await?;
-        let launch = scan.launches.first()?;
-        let is_newer =
-            |entry: &RecordingEntry| entry.started > launch.started && entry.launch.is_none();
-        let mut newer = scan.recordings.iter().filter(|entry| is_newer(entry));
-        if newer.all(|entry| launch.recordings.contains(&entry.path)) {
-            Some(launch.id.clone())
-        } else {
-            None
-        }
+        let once_complete = |scan: &Scan| scan.is_complete.then(|| newest_launch_in(scan));
+        wait_for(self.recordings.clone(), once_complete).await?
     }
 
     /// The paths of a launch's recordings: those that it has now, and then each one that joins.
@@ -226,17 +220,21 @@ impl HomeScreen {
         terminal: &mut terminal::TerminalGuard,
         shell: &mut Shell,
     ) -> HomeChoice {
-        let mut needs_drawing = true;
+        let mut has_changed = true;
         loop {
-            needs_drawing |= self.refresh(sessions.labels());
-            if let Some(choice) = self.awaited_choice() {
-                return choice;
+            has_changed |= self.refresh(sessions.labels());
+            if has_changed {
+                if let Some(choice) = self.awaited_choice() {
+                    return choice;
+                }
+                self.update_list();
             }
+            let needs_drawing = has_changed || self.shown_ages.iter().any(RowAge::is_outdated);
             if needs_drawing && terminal.draw(|frame| self.draw(frame, shell)).is_err() {
                 return HomeChoice::Leave(Navigation::Interrupted);
             }
             let input = sessions.next_input(SCAN_INTERVAL);
-            needs_drawing = input.is_some();
+            has_changed = input.is_some();
             match input {
                 Some(LoopInput::Terminal(event)) => {
                     if let Some(input) = shell.interpret(event, self.key_contexts())
@@ -251,13 +249,12 @@ impl HomeScreen {
         }
     }
 
-    /// Takes the labels of the open sessions. Returns whether anything on the screen has changed.
+    /// Takes the labels of the open sessions. Returns whether they or the recordings have changed.
     fn refresh(&mut self, open_sessions: Vec<SessionLabel>) -> bool {
         let mut has_changed = self.open_sessions != open_sessions;
         self.open_sessions = open_sessions;
         has_changed |= self.recordings.borrow_and_update().has_changed();
         has_changed |= self.size_note.borrow_and_update().has_changed();
-        has_changed |= self.shown_ages.iter().any(RowAge::is_outdated);
         has_changed
     }
 
@@ -322,9 +319,9 @@ impl HomeScreen {
             }
             UserInput::Click(ClickTarget::List(Some(row))) => {
                 self.error = None;
-                self.pick_row(row);
+                self.pick_clicked(row);
             }
-            UserInput::DoubleClick(ClickTarget::List(Some(row))) if self.pick_row(row) => {
+            UserInput::DoubleClick(ClickTarget::List(Some(row))) if self.pick_clicked(row) => {
                 return self.open_selected();
             }
             _ => {}
@@ -371,7 +368,7 @@ impl HomeScreen {
         self.query.clear();
     }
 
-    fn rows(&self) -> Vec<HomeRow> {
+    fn update_list(&mut self) {
         let recordings = self.recordings.borrow();
         let content = HomeContent {
             open_sessions: &self.open_sessions,
@@ -385,52 +382,38 @@ impl HomeScreen {
                 Some(self.height)
             },
         };
-        content.rows()
-    }
-
-    /// The position of the picked row, or else of the first row that can be picked.
-    fn selected_position(&self, rows: &[HomeRow]) -> Option<usize> {
-        let picked = rows
-            .iter()
-            .position(|row| row.target.is_some() && row.target == self.picked);
-        picked.or_else(|| rows.iter().position(|row| row.target.is_some()))
+        self.list = HomeList::new(&content, self.picked.as_ref());
     }
 
     fn move_selection(&mut self, motion: Motion) {
-        let targets: Vec<_> = self
-            .rows()
-            .into_iter()
-            .filter_map(|row| row.target)
-            .collect();
-        let position = targets
-            .iter()
-            .position(|target| Some(target) == self.picked.as_ref())
-            .unwrap_or(0);
-        let last = targets.len().saturating_sub(1);
-        self.picked = targets
-            .get(motion.apply(position, last, self.height))
-            .cloned();
+        let pickable: Vec<_> = self.list.pickable().collect();
+        let selected = self.list.selected.unwrap_or(0);
+        let from = pickable.partition_point(|position| *position < selected);
+        let to = motion.apply(from, pickable.len().saturating_sub(1), self.height);
+        if let Some(position) = pickable.get(to) {
+            self.pick(*position);
+        }
     }
 
-    /// Picks the row that was clicked. Returns false if that is a heading or a note.
-    fn pick_row(&mut self, position: usize) -> bool {
-        self.prompt = None;
-        let Some(target) = self
-            .rows()
-            .into_iter()
-            .nth(position)
-            .and_then(|row| row.target)
-        else {
+    /// Picks the row at `position`. Returns false if that is a heading or a note.
+    fn pick(&mut self, position: usize) -> bool {
+        let Some(target) = self.list.target(position) else {
             return false;
         };
         self.picked = Some(target);
+        self.list.selected = Some(position);
         true
     }
 
+    /// Like [`Self::pick`], and closes the prompt.
+    fn pick_clicked(&mut self, position: usize) -> bool {
+        self.prompt = None;
+        self.pick(position)
+    }
+
     fn open_selected(&mut self) -> Option<HomeChoice> {
-        let rows = self.rows();
-        let position = self.selected_position(&rows)?;
-        self.picked = rows[position].target.clone();
+        let position = self.list.selected?;
+        self.pick(position);
         match self.picked.clone()? {
             RowTarget::Recording(path) => {
                 let follows_successor =
@@ -447,8 +430,9 @@ impl HomeScreen {
             RowTarget::Session(id) => Some(HomeChoice::Resume(id)),
             RowTarget::OlderRecordings => {
                 self.shows_all = true;
+                self.update_list();
                 // The first of the older recordings takes the place of this row.
-                self.picked = self.rows().get(position)?.target.clone();
+                self.pick(position);
                 None
             }
         }
@@ -478,15 +462,18 @@ impl HomeScreen {
             );
         }
 
-        self.height = list_area.height.into();
-        let rows = self.rows();
-        let selected = self.selected_position(&rows);
-        self.draw_list(&rows, selected, list_area, buffer, theme);
+        if self.height != usize::from(list_area.height) {
+            self.height = list_area.height.into();
+            self.update_list();
+        }
+        self.draw_list(list_area, buffer, theme);
         if let Some(pager) = &mut self.help {
             let contexts = [KeyContext::Home, KeyContext::Moving, KeyContext::Everywhere];
             help::draw_only(&contexts, pager, list_area, buffer, theme);
         } else {
-            shell.click_areas.add_rows(list_area, self.top, rows.len());
+            shell
+                .click_areas
+                .add_rows(list_area, self.top, self.list.items.len());
         }
 
         if let Some(popup) = &mut self.connect_popup {
@@ -500,11 +487,11 @@ impl HomeScreen {
                 theme,
             );
         } else if self.help.is_none()
-            && let Some(position) = selected
+            && let Some(position) = self.list.selected
         {
             draw_remark(
                 StyleRole::Dim,
-                &rows[position].detail.replace('\n', " "),
+                &self.list.items[position].row().detail.replace('\n', " "),
                 remark_area,
                 buffer,
                 theme,
@@ -535,38 +522,46 @@ impl HomeScreen {
         draw_split(&name, &state, area, buffer);
     }
 
-    fn draw_list(
-        &mut self,
-        rows: &[HomeRow],
-        selected: Option<usize>,
-        area: Rect,
-        buffer: &mut Buffer,
-        theme: &Theme,
-    ) {
+    fn draw_list(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+        let items = &self.list.items;
+        let selected = self.list.selected;
         // With the last row picked, the notes after it come into view too.
-        let last_pickable = rows.iter().rposition(|row| row.target.is_some());
-        let wanted_top = if self.picked.is_some() && selected == last_pickable {
+        let wanted_top = if self.picked.is_some() && selected == self.list.pickable().next_back() {
             usize::MAX
         } else {
             self.top
                 .min(selected.unwrap_or(0).saturating_sub(ROWS_ABOVE_SELECTION))
         };
-        self.top = scroll_to(wanted_top, selected.unwrap_or(0), rows.len(), self.height);
+        self.top = scroll_to(wanted_top, selected.unwrap_or(0), items.len(), self.height);
 
-        let columns = HomeColumns::fit(rows, area.width.into());
-        for (position, row_area) in (self.top..rows.len()).zip(area.rows()) {
-            self.shown_ages.extend(rows[position].age.clone());
+        let shown = items.iter().skip(self.top).take(self.height);
+        let rows: Vec<_> = shown.map(HomeItem::row).collect();
+        // An age may have become longer since the list was made.
+        for row in &rows {
+            self.list.columns.widen_for(row);
+        }
+        let columns = self.list.columns.within(area.width.into());
+        for ((position, row), row_area) in (self.top..).zip(rows).zip(area.rows()) {
             let is_selected = Some(position) == selected;
             if is_selected {
                 buffer.set_style(row_area, theme[StyleRole::Selection]);
             }
-            draw_line(
-                &rows[position].to_line(is_selected, &columns, theme),
-                row_area,
-                buffer,
-            );
+            draw_line(&row.to_line(is_selected, &columns, theme), row_area, buffer);
+            self.shown_ages.extend(row.age);
         }
     }
+}
+
+/// See [`HomeScreen::newest_launch`].
+fn newest_launch_in(scan: &Scan) -> Option<String> {
+    let launch = scan.launches.first()?;
+    for entry in &scan.recordings {
+        let is_outside = entry.launch.is_none() && !launch.recordings.contains(&entry.path);
+        if is_outside && entry.started > launch.started {
+            return None;
+        }
+    }
+    Some(launch.id.clone())
 }
 
 /// See [`HomeScreen::wait_for_successor`].
