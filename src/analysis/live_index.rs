@@ -81,7 +81,7 @@ impl<T: IndexContent> LiveIndex<T> {
             self.failure = Some(error.to_string());
         } else {
             self.state = Some(reader.state());
-            self.failure = reader.halt().map(|halt| halt.to_string());
+            self.failure = reader.early_stop().map(|early_stop| early_stop.to_string());
         }
         // The clock is only ever set forward, so that no timer runs backwards.
         let last_time = self.session().last_time_before(self.session().next_event());

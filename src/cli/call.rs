@@ -1,4 +1,4 @@
-//! `mcptick call`
+//! `mcptick call`: calls one tool, and prints its result.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! `mcptick connect`
+//! `mcptick connect`: opens the TUI as the client of a server.
 
 use super::connection_plan::ConnectionPlan;
 use super::failure::CommandError;

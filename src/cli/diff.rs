@@ -1,4 +1,4 @@
-//! `mcptick diff`
+//! `mcptick diff`: compares two recordings.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `mcptick list`
+//! `mcptick list`: prints what a server offers.
 
 use super::failure::{CommandError, code};
 use super::one_shot::OneShotArgs;

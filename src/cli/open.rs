@@ -1,4 +1,4 @@
-//! `mcptick open`
+//! `mcptick open`: opens recordings in the TUI.
 
 use std::io::{self, IsTerminal as _, Write as _};
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! `mcptick prune`
+//! `mcptick prune`: deletes old files from the data directory.
 
 use std::fs;
 use std::path::{Path, PathBuf};

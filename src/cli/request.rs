@@ -1,4 +1,4 @@
-//! `mcptick request`
+//! `mcptick request`: sends one request with any method, and prints its result.
 
 use std::ops::ControlFlow;
 

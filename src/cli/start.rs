@@ -1,4 +1,4 @@
-//! `mcptick start`
+//! `mcptick start`: starts a lasting session.
 //!
 //! The command runs itself again with a hidden flag, and that second process is the session. Until
 //! the server is ready, the session writes its notes and failures to the command's own stderr.

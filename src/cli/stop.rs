@@ -1,11 +1,11 @@
-//! `mcptick stop`
+//! `mcptick stop`: ends a lasting session.
 
 use std::time::Duration;
 
 use super::failure::{CommandError, code};
 use super::{lasting, output, timer};
 
-/// More than a session needs to shut down a server that must be killed.
+/// How long to wait for the session to end. That is enough even if its server must be killed.
 const STOP_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]

@@ -1,4 +1,4 @@
-//! `mcptick test`
+//! `mcptick test`: runs test files against a server.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;

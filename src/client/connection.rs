@@ -71,7 +71,7 @@ struct LockedState {
     link: Option<Box<dyn TransportLink>>,
     /// Whether a script has closed the server's stdin, to see what the server does then.
     has_closed_input: bool,
-    unanswered: HashMap<JsonRpcId, SentRequest>,
+    unanswered: HashMap<JsonRpcId, TrackedRequest>,
     /// The ids of the unanswered requests, by their numbers.
     ids_by_number: HashMap<u64, JsonRpcId>,
     /// The ids of the unanswered requests, by their progress tokens.
@@ -93,7 +93,7 @@ struct LockedState {
 }
 
 /// A request of ours that has no response yet.
-struct SentRequest {
+struct TrackedRequest {
     updates: mpsc::UnboundedSender<RequestUpdate>,
     number: u64,
     /// The call that the request is a part of.
@@ -273,7 +273,7 @@ impl ClientConnection {
         if self.core.transport == TransportKind::Stdio {
             _ = sender.send(RequestUpdate::Sent);
         }
-        let unanswered = SentRequest {
+        let unanswered = TrackedRequest {
             updates: sender,
             number,
             call_id,
@@ -687,7 +687,7 @@ impl LockedState {
         }
     }
 
-    fn insert_request(&mut self, id: JsonRpcId, request: SentRequest) {
+    fn insert_request(&mut self, id: JsonRpcId, request: TrackedRequest) {
         if let Some(token) = &request.progress_token {
             self.ids_by_progress_token.insert(token.clone(), id.clone());
         }
@@ -695,7 +695,7 @@ impl LockedState {
         self.unanswered.insert(id, request);
     }
 
-    fn remove_request(&mut self, id: &JsonRpcId) -> Option<SentRequest> {
+    fn remove_request(&mut self, id: &JsonRpcId) -> Option<TrackedRequest> {
         let request = self.unanswered.remove(id)?;
         if let Some(token) = &request.progress_token {
             self.ids_by_progress_token.remove(token);
@@ -704,7 +704,7 @@ impl LockedState {
         Some(request)
     }
 
-    fn request_by_number(&self, number: u64) -> Option<&SentRequest> {
+    fn request_by_number(&self, number: u64) -> Option<&TrackedRequest> {
         self.unanswered.get(self.ids_by_number.get(&number)?)
     }
 

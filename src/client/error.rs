@@ -188,12 +188,12 @@ pub struct Clues {
     /// The length in bytes of a line that the server began and has not ended.
     pub(super) unfinished_line: Option<u64>,
     /// Boxed, so that the errors that hold the clues stay small.
-    log: Box<StderrLog>,
+    log: Box<StderrErrors>,
 }
 
 /// Finds the errors among the lines of a server's stderr.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-struct StderrLog {
+struct StderrErrors {
     reader: LogReader,
     last_error: Option<String>,
 }

@@ -25,12 +25,12 @@ pub(crate) struct ClientLog {
     last_id: Arc<AtomicU64>,
     /// In a lasting session, the ids that all its processes share.
     shared_ids: Option<Arc<RequestIds>>,
-    command: Option<Arc<JoinedCommand>>,
+    command: Option<Arc<LastingCommand>>,
     pub(super) pauses: ActivePauses,
 }
 
 /// A command in a lasting session. The session's process writes the recording.
-struct JoinedCommand {
+struct LastingCommand {
     session: LastingSession,
     /// `None` until the command has joined.
     markers: Mutex<Option<MarkerSender>>,
@@ -59,7 +59,7 @@ impl ClientLog {
     /// The log of a command that joins `session`. Its own recorder writes nowhere.
     pub(crate) fn joining(session: &LastingSession) -> io::Result<Self> {
         let recorder = Recorder::create(&Destination::Nowhere, &session.settings.header)?;
-        let command = JoinedCommand {
+        let command = LastingCommand {
             session: session.clone(),
             markers: Mutex::default(),
             own_ids: Mutex::default(),

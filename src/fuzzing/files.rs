@@ -48,7 +48,7 @@ pub fn recording(input: &[u8]) {
     let Ok(mut joined) = RecordingReader::each_in(file.reopen().unwrap(), u64::MAX) else {
         return;
     };
-    assert_eq!(joined.len() > 1, reader.halt().is_some());
+    assert_eq!(joined.len() > 1, reader.early_stop().is_some());
     let first = Recording::read("", joined.remove(0)).unwrap();
     assert_eq!(first.session().next_event(), live.session().next_event());
     assert_same_after_writing(&first);

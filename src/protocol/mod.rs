@@ -58,7 +58,7 @@ pub(crate) const SESSION_ID: &str = "mcp-session-id";
 
 /// The values that a server generates, and that therefore differ from run to run. Each pair is the
 /// key under which the server sends the value, and the key under which the client sends it back.
-pub(crate) const MINTED: [(&str, &str); 4] = [
+pub(crate) const SERVER_GENERATED: [(&str, &str); 4] = [
     ("nextCursor", "cursor"),
     ("requestState", "requestState"),
     ("taskId", "taskId"),

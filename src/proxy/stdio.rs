@@ -149,7 +149,7 @@ pub(crate) async fn relay(
 
 async fn wait_for_cut(faults: Option<&StdioFaults>) {
     match faults {
-        Some(faults) => faults.cut().await,
+        Some(faults) => faults.wait_for_hang_up().await,
         None => std::future::pending().await,
     }
 }

@@ -50,7 +50,7 @@ impl StdioFaults {
     }
 
     /// Waits until a fault is to end the server's process.
-    pub(super) async fn cut(&self) {
+    pub(super) async fn wait_for_hang_up(&self) {
         self.answers.hang_up.cancelled().await;
     }
 

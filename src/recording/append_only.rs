@@ -24,14 +24,14 @@ impl AppendOnlyReader {
     }
 
     fn is_unchanged(&self) -> io::Result<bool> {
-        let there_now = &mut [0; COMPARED_BYTES][..self.last_read.len()];
+        let in_file = &mut [0; COMPARED_BYTES][..self.last_read.len()];
         match self
             .store
-            .read_from(self.offset - there_now.len() as u64)
-            .read_exact(there_now)
+            .read_from(self.offset - in_file.len() as u64)
+            .read_exact(in_file)
         {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(false),
-            read => read.map(|()| *there_now == self.last_read),
+            read => read.map(|()| *in_file == self.last_read),
         }
     }
 }

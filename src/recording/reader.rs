@@ -71,7 +71,7 @@ pub(crate) struct RecordingReader {
     /// For an import, the line of its source that each line came from.
     source_lines: Vec<u32>,
     state: RecordingState,
-    halt: Option<ReadStop>,
+    early_stop: Option<ReadStop>,
     /// Whether the file had a name when it was opened.
     was_named: bool,
     /// The file's length when the reader last reached its end.
@@ -183,7 +183,7 @@ impl RecordingReader {
             number: 1,
             source_lines: Vec::new(),
             state: RecordingState::Live,
-            halt: None,
+            early_stop: None,
             last_length: None,
             last_growth: None,
         })
@@ -213,8 +213,8 @@ impl RecordingReader {
     }
 
     /// Why the reader stopped early, if it did.
-    pub(crate) fn halt(&self) -> Option<ReadStop> {
-        self.halt
+    pub(crate) fn early_stop(&self) -> Option<ReadStop> {
+        self.early_stop
     }
 
     /// Whether a writer holds the file's lock, or it has lately been seen to grow.
@@ -252,7 +252,7 @@ impl RecordingReader {
         if event.is_none()
             && let Some(header) = joined::header_in(bytes)
         {
-            self.halt = Some(ReadStop::NextSession {
+            self.early_stop = Some(ReadStop::NextSession {
                 line,
                 number: self.number + 1,
             });
@@ -287,7 +287,7 @@ impl RecordingReader {
 
     /// Fills `self.line`, and says whether it is complete.
     fn read_line(&mut self) -> io::Result<bool> {
-        if self.halt.is_some() {
+        if self.early_stop.is_some() {
             return Ok(false);
         } else if std::mem::take(&mut self.is_line_consumed) {
             self.position = self.position.after_line(&self.line);
@@ -311,7 +311,7 @@ impl RecordingReader {
                 && self.was_named
                 && is_nameless(self.store.file())
             {
-                self.halt = Some(ReadStop::Deleted);
+                self.early_stop = Some(ReadStop::Deleted);
             }
             if is_empty || (is_live && !self.line.has_end()) {
                 return Ok(false);

@@ -241,7 +241,7 @@ fn a_reader_stops_where_another_session_starts() {
         );
         assert_eq!(reader.state(), state);
         assert_eq!(
-            reader.halt(),
+            reader.early_stop(),
             Some(ReadStop::NextSession { line, number: 2 })
         );
     }

@@ -17,7 +17,7 @@ use crate::recording::{RecordingReader, RecordingState};
 #[derive(Clone)]
 pub(super) struct LaunchFeed {
     id: String,
-    /// A position in this list is the model's number of that member.
+    /// In the order of the launch's members, so that both have the same positions.
     recordings: Arc<Mutex<Vec<MemberRecording>>>,
 }
 
@@ -56,7 +56,7 @@ impl LaunchFeed {
     }
 
     /// The launch at its end, which is the present while it is live. `None` until enough has been
-    /// read to see a launch. No recording's index may be locked by the caller.
+    /// read to see a launch. The caller must not hold the lock of any recording's index.
     pub(super) fn at_end(&self) -> Option<LaunchMoment> {
         let mut members = Vec::new();
         for recording in self.recordings() {

@@ -810,14 +810,14 @@ impl Ui {
         let all_findings = scene.analysis.findings(scene.end);
         // Several findings can share a moment, so the cursor alone does not say which is next.
         let here = match self.last_jump {
-            Some((landmark, position)) if position == self.playback.position() => landmark,
+            Some((target, position)) if position == self.playback.position() => target,
             _ => FindingPosition::at(scene.view.cursor()),
         };
-        let (landmark, finding) = here
+        let (target, finding) = here
             .neighbour(&all_findings.list, forward)
             .ok_or("This session has no findings")?;
         self.playback
-            .step_to(landmark.next_event(), session, scene.end);
+            .step_to(target.next_event(), session, scene.end);
         // Some findings, such as a missing answer, are known only at the end of the session.
         let known_by_then = scene.analysis.findings(self.playback.cursor(scene.end));
         if !known_by_then
@@ -827,7 +827,7 @@ impl Ui {
         {
             self.playback.go_to_end();
         }
-        self.last_jump = Some((landmark, self.playback.position()));
+        self.last_jump = Some((target, self.playback.position()));
         self.tabs.findings.pane.select(finding);
         if self.tabs.current() != Tab::Findings {
             self.show_evidence(finding, &session.at(self.playback.cursor(scene.end)), scene);

@@ -107,7 +107,7 @@ fn input_requests(recording: &Recording, call: CallId) -> Vec<String> {
     for message in view.messages_of(call) {
         let is_of_round = message
             .call
-            .is_some_and(|request| view.session().carries_call(request));
+            .is_some_and(|request| view.session().is_round(request));
         if message.kind == MessageKind::Response
             && is_of_round
             && Some(message.id) != answer

@@ -9,7 +9,7 @@ use super::content;
 use crate::analysis::links::LinkedValues;
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::CallId;
-use crate::protocol::{JsonBuf, MINTED, schema};
+use crate::protocol::{JsonBuf, SERVER_GENERATED, schema};
 use crate::recording::EventSource;
 
 /// A call in A and its counterpart in B. One of the two may be missing.
@@ -133,8 +133,12 @@ fn stable_params(params: &JsonBuf) -> Option<String> {
     let Ok(Value::Object(mut params)) = serde_json::from_str(params.view().text()) else {
         return None;
     };
-    params
-        .retain(|key, _| key != "_meta" && MINTED.iter().all(|(_, client_key)| key != client_key));
+    params.retain(|key, _| {
+        key != "_meta"
+            && SERVER_GENERATED
+                .iter()
+                .all(|(_, client_key)| key != client_key)
+    });
     if params.is_empty() {
         return None;
     }

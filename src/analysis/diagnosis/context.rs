@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use super::server_state::ServerState;
+use super::server_state::ServerProcessState;
 use super::tool_catalog::ToolOnPage;
 use crate::analysis::model::{
     CallId, CallRecord, ConnectionId, CurrentHttpExchange, EventId, FoldedEvent, Outcome, Session,
@@ -22,14 +22,14 @@ pub(super) struct RuleContext<'a> {
     pub(super) folded: &'a FoldedEvent<'a>,
     /// The session just after the event.
     pub(super) view: SessionView<'a>,
-    pub(super) server: &'a ServerState,
+    pub(super) server: &'a ServerProcessState,
 }
 
 impl<'a> RuleContext<'a> {
     pub(super) fn new(
         session: &'a Session,
         folded: &'a FoldedEvent,
-        server: &'a ServerState,
+        server: &'a ServerProcessState,
     ) -> Self {
         Self {
             event: folded.at,
@@ -246,7 +246,7 @@ pub(super) struct UnansweredCalls<'a> {
     pub(super) calls: Vec<CallId>,
     /// The event that ended the calls. `None` if the recording simply stops.
     pub(super) cause: Option<(EventId, &'a Marker)>,
-    pub(super) server: &'a ServerState,
+    pub(super) server: &'a ServerProcessState,
 }
 
 impl<'a> UnansweredCalls<'a> {
@@ -255,7 +255,7 @@ impl<'a> UnansweredCalls<'a> {
         view: SessionView<'a>,
         calls: &[CallId],
         cause: Option<(EventId, &'a Marker)>,
-        server: &'a ServerState,
+        server: &'a ServerProcessState,
     ) -> Self {
         let is_owed = |call: &CallId| {
             let status = view.status(*call);

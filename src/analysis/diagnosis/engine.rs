@@ -5,7 +5,7 @@ use super::context::{
     NotificationMessage, RequestMessage, ResponseMessage, RuleContext, UnansweredCalls,
 };
 use super::log::{FindingLog, FindingSink};
-use super::server_state::ServerState;
+use super::server_state::ServerProcessState;
 use super::tool_catalog::ListedTool;
 use crate::analysis::model::{FoldedEvent, PairedMessage, Session, SessionView};
 use crate::protocol::{ListKind, Message};
@@ -13,14 +13,14 @@ use crate::recording::{EventSource, Marker};
 
 /// Every check, with the state that they share.
 pub(super) struct RuleEngine {
-    server: ServerState,
+    server: ServerProcessState,
     checks: Box<dyn RuleCheck>,
 }
 
 impl Default for RuleEngine {
     fn default() -> Self {
         Self {
-            server: ServerState::default(),
+            server: ServerProcessState::default(),
             checks: super::rules::all(),
         }
     }

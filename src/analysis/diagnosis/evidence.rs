@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::time::Duration;
 
 use super::phrases::{FIND_THE_WAIT, mentions, quoted, time_if_known};
-use super::server_state::ServerState;
+use super::server_state::ServerProcessState;
 use super::startup::cause_of_error;
 use super::stderr::{StderrLine, StderrQuote};
 use crate::analysis::model::{CallId, Session, SessionView};
@@ -17,14 +17,14 @@ const LARGE_REQUEST: u32 = 4096;
 pub(super) struct WaitEvidence<'a> {
     view: SessionView<'a>,
     call: CallId,
-    server: &'a ServerState,
+    server: &'a ServerProcessState,
     pub(super) stderr: StderrQuote<'a>,
     /// What the error on stderr means, and what to do about it.
     cause: Option<(String, &'static str)>,
 }
 
 impl<'a> WaitEvidence<'a> {
-    pub(super) fn new(view: SessionView<'a>, server: &'a ServerState, call: CallId) -> Self {
+    pub(super) fn new(view: SessionView<'a>, server: &'a ServerProcessState, call: CallId) -> Self {
         let stderr = server.stderr.about_call(view, call);
         let mut cause = None;
         if let Some(error) = stderr.error {

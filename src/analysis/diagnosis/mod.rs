@@ -9,7 +9,7 @@
 //!
 //! 1. Add a row to the table in `rule.rs`, with the rule's properties and the evidence that it
 //!    needs. A rule that reasons from the absence or the timing of a message must say so there.
-//! 2. Implement `RuleCheck` in a file under `rules/`, and add the type to `rules::all`.
+//! 2. Implement `RuleCheck` in a file under `rules/`, and add the type to `all` in `rules/mod.rs`.
 //! 3. Add a row to `docs/findings.md`, and two cases to `tests/rules`: one that triggers the rule
 //!    and one that almost does. A test fails until all three exist.
 

@@ -11,7 +11,7 @@ use crate::recording::{EventBody, EventSource, Marker, RecordingMode, TransportK
 
 /// The state of the server at the latest event. Each new server process gets a new one.
 #[derive(Default)]
-pub(super) struct ServerState {
+pub(super) struct ServerProcessState {
     /// Whether the user stopped the client while it was connecting.
     was_interrupted: bool,
     pub(super) tools: ToolCatalog,
@@ -42,7 +42,7 @@ pub(super) struct ClientShutdown {
     pub(super) signal: Option<i32>,
 }
 
-impl ServerState {
+impl ServerProcessState {
     /// The state of the process that replaces this one at `event`.
     pub(super) fn restarted_at(&self, event: EventId) -> Self {
         Self {
@@ -88,7 +88,7 @@ impl ServerState {
                     self.stderr.is_blocked = false;
                 }
             }
-            // Only a process has a stderr.
+            // Requests are kept to explain errors on stderr, which a server over HTTP does not show.
             (_, EventSource::Client) if folded.http.is_none() => {
                 if let Some(paired) = folded.messages.last()
                     && let (Message::Request { .. }, Some(call)) =

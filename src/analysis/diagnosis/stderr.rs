@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use super::phrases::{mentions, quoted, quoted_error, time};
 use super::thresholds::{LONG_PAUSE, ONE_SECOND};
-use crate::analysis::hosts::PATIENCE;
+use crate::analysis::hosts::SIGNIFICANT_WAIT;
 use crate::analysis::model::{CallId, EventId, SOON_AFTER_REQUEST, Session, SessionView};
 use crate::protocol::{DISCOVER, INITIALIZE, LogLine, LogReader, LogSeverity};
 
@@ -149,7 +149,7 @@ impl StderrTail {
         let mut quote = StderrQuote::default();
         if let Some(error) = self.errors.back() {
             let has_served_since =
-                view.last_heard().is_some() && view.since(error.event) > PATIENCE;
+                view.last_heard().is_some() && view.since(error.event) > SIGNIFICANT_WAIT;
             if !has_served_since {
                 quote.error = Some(error);
             } else if self

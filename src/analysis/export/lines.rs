@@ -120,7 +120,7 @@ impl TimelineLine {
     }
 
     /// Whether the row shows a warning, an error or a call that still waits, or has a finding.
-    pub(super) fn is_trouble(&self) -> bool {
+    pub(super) fn needs_attention(&self) -> bool {
         matches!(self.tone, SummaryTone::Warning | SummaryTone::Error)
             || self.outcome == Some(Outcome::Pending)
             || !self.marks.is_empty()

@@ -188,13 +188,13 @@ pub(super) enum SameName {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum ResultStep {
     /// The model gets `structuredContent` in place of the text blocks.
-    StructuredReplacesText(Applies),
+    StructuredReplacesText(ResultCondition),
     /// The model gets `structuredContent` in place of all blocks.
     StructuredReplacesAll,
     /// The model gets `structuredContent` only if there is no block.
     StructuredIfNoContent,
     /// The model does not get `structuredContent`.
-    IgnoreStructured(Applies),
+    IgnoreStructured(ResultCondition),
     /// The model does not get blocks of this `type`.
     LeaveOutBlocks(&'static str),
     /// The model does not get a blob, unless the blob is an image or a PDF.
@@ -205,7 +205,7 @@ pub(super) enum ResultStep {
 
 /// The results that a step or a limit is for.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Applies {
+pub(super) enum ResultCondition {
     Always,
     Errors,
     Successes,
@@ -219,7 +219,7 @@ pub(super) enum Applies {
 /// How much of a result's text a host hands on.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct SizeLimit {
-    pub(super) applies: Applies,
+    pub(super) applies: ResultCondition,
     pub(super) limit: usize,
     pub(super) unit: SizeUnit,
     pub(super) keeps: Kept,

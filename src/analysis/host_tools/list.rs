@@ -44,9 +44,13 @@ impl HostToolList {
         self.offered().map(size_of).sum()
     }
 
-    fn each(&mut self, change: impl FnMut(&mut HostTool)) {
-        let tools = self.tools.iter_mut();
-        tools.filter(|tool| !tool.is_dropped).for_each(change);
+    /// Applies `change` to each tool that has not been dropped.
+    fn change_offered(&mut self, mut change: impl FnMut(&mut HostTool)) {
+        for tool in &mut self.tools {
+            if !tool.is_dropped {
+                change(tool);
+            }
+        }
     }
 
     fn apply(&mut self, step: ToolStep, source: Source, server: &ServerTools) {
@@ -54,12 +58,12 @@ impl HostToolList {
             ToolStep::ReadFirstPageOnly => self.drop_later_pages(server, source),
             ToolStep::LimitCount(limit) => self.check_count(limit, source),
             ToolStep::DropList(defect) => self.drop_all_for(defect, source),
-            ToolStep::DropTool(defect) => self.each(|tool| {
+            ToolStep::DropTool(defect) => self.change_offered(|tool| {
                 if let Some(text) = defect.find_in(tool) {
                     tool.drop_for(Change::new(defect.kind(), Impact::Lost, text, source));
                 }
             }),
-            ToolStep::HideAppTools => self.each(|tool| tool.hide_if_for_apps(source)),
+            ToolStep::HideAppTools => self.change_offered(|tool| tool.hide_if_for_apps(source)),
             ToolStep::FilterByEntry {
                 allow_key,
                 deny_key,
@@ -67,7 +71,7 @@ impl HostToolList {
             } => {
                 let denied = server.names_in_entry(deny_key).unwrap_or_default();
                 let allowed = server.names_in_entry(allow_key);
-                self.each(|tool| {
+                self.change_offered(|tool| {
                     let name = tool.original_name.as_str();
                     let allows = |listed: &&str| match listed.strip_prefix(name) {
                         Some(rest) => {
@@ -93,33 +97,35 @@ impl HostToolList {
                     ));
                 });
             }
-            ToolStep::NormalizeUnicode => self.each(|tool| tool.normalize_unicode(source)),
-            ToolStep::RemoveNullMembers => self.each(HostTool::remove_null_members),
-            ToolStep::FlattenRootUnion => self.each(|tool| union::flatten(tool, source)),
+            ToolStep::NormalizeUnicode => {
+                self.change_offered(|tool| tool.normalize_unicode(source))
+            }
+            ToolStep::RemoveNullMembers => self.change_offered(HostTool::remove_null_members),
+            ToolStep::FlattenRootUnion => self.change_offered(|tool| union::flatten(tool, source)),
             ToolStep::RemoveFromRoot(keywords) => {
-                self.each(|tool| tool.remove_from_root(keywords, source));
+                self.change_offered(|tool| tool.remove_from_root(keywords, source));
             }
             ToolStep::RemoveUndefinedRequired => {
-                self.each(|tool| tool.remove_undefined_required(source));
+                self.change_offered(|tool| tool.remove_undefined_required(source));
             }
-            ToolStep::AddEmptyProperties => self.each(HostTool::add_empty_properties),
-            ToolStep::CloseRoot => self.each(|tool| tool.close_root(source)),
+            ToolStep::AddEmptyProperties => self.change_offered(HostTool::add_empty_properties),
+            ToolStep::CloseRoot => self.change_offered(|tool| tool.close_root(source)),
             ToolStep::AddFlag { name, description } => {
-                self.each(|tool| tool.add_flag(name, description, source));
+                self.change_offered(|tool| tool.add_flag(name, description, source));
             }
-            ToolStep::UseNullable => self.each(|tool| tool.use_nullable(source)),
+            ToolStep::UseNullable => self.change_offered(|tool| tool.use_nullable(source)),
             ToolStep::KeepKeywords {
                 keywords,
                 max_bytes,
-            } => self.each(|tool| subset::reduce(tool, keywords, max_bytes, source)),
+            } => self.change_offered(|tool| subset::reduce(tool, keywords, max_bytes, source)),
             ToolStep::FillDescription(text) => {
-                self.each(|tool| tool.fill_description(text, source))
+                self.change_offered(|tool| tool.fill_description(text, source))
             }
             ToolStep::CutDescription {
                 limit,
                 always_loaded_limit,
                 mark,
-            } => self.each(|tool| {
+            } => self.change_offered(|tool| {
                 let always_load = tool.original.view().at(&["_meta", "anthropic/alwaysLoad"]);
                 if always_load.is_some_and(Json::is_true) {
                     tool.cut_description(always_loaded_limit, mark, source);
@@ -166,7 +172,7 @@ impl HostToolList {
         let reason = self.offered().find_map(describe);
         if let Some(text) = reason {
             let change = Change::new(defect.kind(), Impact::Lost, text, source);
-            self.each(|tool| tool.drop_for(change.clone()));
+            self.change_offered(|tool| tool.drop_for(change.clone()));
         }
     }
 }

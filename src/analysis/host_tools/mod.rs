@@ -28,5 +28,5 @@ pub(crate) use change::{Change, ChangeKind, Impact};
 pub(crate) use definition::HostTool;
 pub(crate) use handling::ToolHandling;
 pub(crate) use list::HostToolList;
-pub(crate) use result::{CallFacts, HostResult, ResultPart};
+pub(crate) use result::{HostCallFacts, HostResult, ResultPart};
 pub(crate) use server_tools::ServerTools;

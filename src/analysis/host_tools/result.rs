@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::change::{Change, ChangeKind, Impact, number};
-use super::handling::{Applies, DeclaredLimit, ResultStep, SizeLimit, ToolHandling};
+use super::handling::{DeclaredLimit, ResultCondition, ResultStep, SizeLimit, ToolHandling};
 use super::size_limit::CutText;
 use crate::analysis::hosts::Source;
 use crate::protocol::{Json, JsonToken};
@@ -15,7 +15,7 @@ const SHORT_REMARK: usize = 60;
 
 /// What a host knows about a call besides its result.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct CallFacts {
+pub(crate) struct HostCallFacts {
     /// The model that made the call.
     model: Option<String>,
     /// The limit in characters that the tool's definition asks for.
@@ -24,7 +24,7 @@ pub(crate) struct CallFacts {
     has_app: bool,
 }
 
-impl CallFacts {
+impl HostCallFacts {
     /// Reads the `_meta` of the request and the definition of the tool.
     pub(crate) fn new(request_meta: Option<Json>, definition: Option<Json>) -> Self {
         let model = request_meta.and_then(|meta| meta.at(&["x-codex-turn-metadata", "model"]));
@@ -76,7 +76,7 @@ pub(crate) struct HostResult<'a> {
 }
 
 impl<'a> HostResult<'a> {
-    /// The tool's own result in the result of a response. A finished task holds it inside its own.
+    /// The tool's result: `result` itself, or the result inside it if that is a finished task.
     /// `None` for a request for input and for a task that is still running.
     pub(crate) fn find_in(result: Json<'a>) -> Option<Json<'a>> {
         let [task_id, task_result] = result.pick(["taskId", "result"]);
@@ -85,25 +85,25 @@ impl<'a> HostResult<'a> {
         content.or(structured).map(|_| result)
     }
 
-    pub(crate) fn new(handling: &ToolHandling, result: Json<'a>, call: &CallFacts) -> Self {
+    pub(crate) fn new(handling: &ToolHandling, result: Json<'a>, call: &HostCallFacts) -> Self {
         let [content, structured, is_error] =
             result.pick(["content", "structuredContent", "isError"]);
         let mut blocks: Vec<_> = content.into_iter().flat_map(Json::items).collect();
-        let mut this = Self {
+        let mut changed = Self {
             parts: Vec::new(),
             changes: Vec::new(),
             is_error: is_error.is_some_and(Json::is_true),
         };
         let has_content = !blocks.is_empty();
         for step in handling.result_steps {
-            this.leave_out_blocks(&mut blocks, step.value, step.source);
+            changed.leave_out_blocks(&mut blocks, step.value, step.source);
         }
-        this.parts.extend(blocks.into_iter().map(part_of));
+        changed.parts.extend(blocks.into_iter().map(part_of));
         if let Some(structured) = structured.filter(|value| !value.is_null()) {
-            this.place_structured(handling, structured, has_content, call);
+            changed.place_structured(handling, structured, has_content, call);
         }
-        this.apply_size_limits(handling, call);
-        this
+        changed.apply_size_limits(handling, call);
+        changed
     }
 
     fn leave_out_blocks(&mut self, blocks: &mut Vec<Json>, step: ResultStep, source: Source) {
@@ -136,11 +136,11 @@ impl<'a> HostResult<'a> {
         handling: &ToolHandling,
         structured: Json<'a>,
         has_content: bool,
-        call: &CallFacts,
+        call: &HostCallFacts,
     ) {
         for step in handling.result_steps {
             match step.value {
-                ResultStep::StructuredReplacesText(applies) if self.is_among(applies, call) => {
+                ResultStep::StructuredReplacesText(applies) if self.meets(applies, call) => {
                     let is_text = |part: &mut ResultPart| matches!(part, ResultPart::Text(_));
                     let replaced: Vec<_> = self.parts.extract_if(.., is_text).collect();
                     return self.replace_with(structured, &replaced, step.source);
@@ -155,7 +155,7 @@ impl<'a> HostResult<'a> {
                 ResultStep::StructuredIfNoContent => {
                     return self.ignore(structured, call, step.source);
                 }
-                ResultStep::IgnoreStructured(applies) if self.is_among(applies, call) => {
+                ResultStep::IgnoreStructured(applies) if self.meets(applies, call) => {
                     return self.ignore(structured, call, step.source);
                 }
                 _ => {}
@@ -190,7 +190,7 @@ impl<'a> HostResult<'a> {
         ));
     }
 
-    fn ignore(&mut self, structured: Json, call: &CallFacts, source: Source) {
+    fn ignore(&mut self, structured: Json, call: &HostCallFacts, source: Source) {
         let (impact, reason) =
             match impact_of_loss(&words_in(structured, false), &words_of(&self.parts)) {
                 Impact::Routine => (Impact::Routine, "says much the same as the text"),
@@ -206,23 +206,23 @@ impl<'a> HostResult<'a> {
         ));
     }
 
-    fn is_among(&self, applies: Applies, call: &CallFacts) -> bool {
+    fn meets(&self, condition: ResultCondition, call: &HostCallFacts) -> bool {
         let has_image = || self.parts.iter().any(|part| part.has_type("image"));
-        match applies {
-            Applies::Always => true,
-            Applies::Errors => self.is_error,
-            Applies::Successes => !self.is_error,
-            Applies::SuccessesWithOnePart => !self.is_error && self.parts.len() == 1,
-            Applies::SuccessesWithImage => !self.is_error && has_image(),
-            Applies::SuccessesWithoutImage => !self.is_error && !has_image(),
-            Applies::ModelsOtherThan(starts) => call
+        match condition {
+            ResultCondition::Always => true,
+            ResultCondition::Errors => self.is_error,
+            ResultCondition::Successes => !self.is_error,
+            ResultCondition::SuccessesWithOnePart => !self.is_error && self.parts.len() == 1,
+            ResultCondition::SuccessesWithImage => !self.is_error && has_image(),
+            ResultCondition::SuccessesWithoutImage => !self.is_error && !has_image(),
+            ResultCondition::ModelsOtherThan(starts) => call
                 .model
                 .as_ref()
                 .is_some_and(|model| !starts.iter().any(|start| model.starts_with(start))),
         }
     }
 
-    fn apply_size_limits(&mut self, handling: &ToolHandling, call: &CallFacts) {
+    fn apply_size_limits(&mut self, handling: &ToolHandling, call: &HostCallFacts) {
         for fact in handling.size_limits {
             let size_limit = fact.value;
             let limit = match (size_limit.declared_limit, call.declared_limit) {
@@ -230,7 +230,7 @@ impl<'a> HostResult<'a> {
                 (DeclaredLimit::ReplacesLimit(most), Some(declared)) => declared.min(most),
                 _ => size_limit.limit,
             };
-            if self.is_among(size_limit.applies, call) && self.cut(size_limit, limit, fact.source) {
+            if self.meets(size_limit.applies, call) && self.cut(size_limit, limit, fact.source) {
                 return;
             }
         }

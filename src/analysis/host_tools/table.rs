@@ -1,6 +1,6 @@
 //! What each host does to tools and results. What is not listed is taken to pass unchanged.
 
-use super::handling::Applies::{
+use super::handling::ResultCondition::{
     Always, Errors, ModelsOtherThan, Successes, SuccessesWithImage, SuccessesWithOnePart,
     SuccessesWithoutImage,
 };
@@ -15,8 +15,8 @@ use super::handling::ToolStep::{
     ReadFirstPageOnly, RemoveFromRoot, RemoveNullMembers, RemoveUndefinedRequired, UseNullable,
 };
 use super::handling::{
-    Applies, DeclaredLimit, Defect, Kept, LongName, NameCharacters, Naming, ResultStep, SameName,
-    ServerName, SizeLimit, SizeUnit, ToolHandling,
+    DeclaredLimit, Defect, Kept, LongName, NameCharacters, Naming, ResultCondition, ResultStep,
+    SameName, ServerName, SizeLimit, SizeUnit, ToolHandling,
 };
 use crate::analysis::hosts::source::{SECOND_HAND, SOURCE_CODE};
 use crate::analysis::hosts::{Fact, HostId, HostVersion, Source};
@@ -29,7 +29,12 @@ const CODEX_177: Source = Source::measured("0.177.3", MEASURED_ON);
 const GEMINI_72: Source = Source::measured("0.72.0", MEASURED_ON);
 const OPENCODE_19: Source = Source::measured("1.19.5", MEASURED_ON);
 
-const fn size_limit(applies: Applies, limit: usize, unit: SizeUnit, keeps: Kept) -> SizeLimit {
+const fn size_limit(
+    applies: ResultCondition,
+    limit: usize,
+    unit: SizeUnit,
+    keeps: Kept,
+) -> SizeLimit {
     SizeLimit {
         applies,
         limit,

@@ -213,7 +213,7 @@ fn only_gemini_loses_the_later_pages() {
 }
 
 /// The texts that the model gets, and the greatest impact.
-fn result_with(host: HostId, result: &Value, call: &CallFacts) -> (Vec<String>, Impact) {
+fn result_with(host: HostId, result: &Value, call: &HostCallFacts) -> (Vec<String>, Impact) {
     let text = result.to_string();
     let result = HostResult::new(
         ToolHandling::of(host).unwrap(),
@@ -235,14 +235,14 @@ fn text_result(text: &str) -> Value {
     json!({ "content": [{ "type": "text", "text": text }] })
 }
 
-fn kept_lengths(host: HostId, text: &str, call: &CallFacts) -> Vec<usize> {
+fn kept_lengths(host: HostId, text: &str, call: &HostCallFacts) -> Vec<usize> {
     let (texts, _) = result_with(host, &text_result(text), call);
     texts.iter().map(String::len).collect()
 }
 
 #[test]
 fn a_result_at_the_limit_is_whole_and_a_longer_result_is_cut() {
-    let call = CallFacts::default();
+    let call = HostCallFacts::default();
     for (host, limit, kept) in [
         (ClaudeCode, 50_000, vec![2_000]),
         (Codex, 47_964, vec![23_982, 23_982]),
@@ -277,12 +277,12 @@ fn the_model_and_the_definition_move_a_limit() {
     let text = "y".repeat(150_000);
     let meta = Json::parse(r#"{"x-codex-turn-metadata":{"model":"local"}}"#).ok();
     assert_eq!(
-        kept_lengths(Codex, &text, &CallFacts::new(meta, None)),
+        kept_lengths(Codex, &text, &HostCallFacts::new(meta, None)),
         [5_982, 5_982]
     );
     let definition = Json::parse(r#"{"_meta":{"anthropic/maxResultSizeChars":200000}}"#).ok();
     assert_eq!(
-        kept_lengths(ClaudeCode, &text, &CallFacts::new(None, definition)),
+        kept_lengths(ClaudeCode, &text, &HostCallFacts::new(None, definition)),
         [150_000]
     );
 }
@@ -294,7 +294,7 @@ fn a_result_in_two_forms_is_incomplete_only_if_the_lost_form_says_much_more() {
     let impact = |host, text: &str, structured: Value| {
         let mut result = text_result(text);
         result["structuredContent"] = structured;
-        result_with(host, &result, &CallFacts::default()).1
+        result_with(host, &result, &HostCallFacts::default()).1
     };
     for host in [ClaudeCode, Codex, Gemini, Opencode, VsCode] {
         let wrapped = json!({ "result": long });
@@ -353,7 +353,7 @@ proptest! {
                 let list = list(handling.host, tools);
                 prop_assert!(!list.tools[0].is_dropped || list.tools[0].changes.len() == 1);
             }
-            result_with(handling.host, &value, &CallFacts::default());
+            result_with(handling.host, &value, &HostCallFacts::default());
         }
     }
 }

@@ -51,7 +51,7 @@ impl ListenLimit {
     }
 
     /// The `MCP_TIMEOUT` under which the wait ends after `waited`, if a round number fits.
-    pub(crate) fn setting_behind(self, waited: Duration) -> Option<Duration> {
+    pub(crate) fn setting_that_explains(self, waited: Duration) -> Option<Duration> {
         let exact = waited
             .saturating_add(self.margin)
             .min(waited.saturating_mul(3));

@@ -28,4 +28,4 @@ pub(crate) use listen::ListenLimit;
 pub(crate) use source::{Fact, Source};
 pub(crate) use table::{HOSTS, is_host};
 pub(crate) use version::HostVersion;
-pub(crate) use wait::{HostLimit, PATIENCE, RACE, RequestWait};
+pub(crate) use wait::{HostLimit, RACE, RequestWait, SIGNIFICANT_WAIT};

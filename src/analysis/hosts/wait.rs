@@ -10,7 +10,7 @@ use crate::protocol::{DISCOVER, INITIALIZE};
 use crate::recording::{EventSource, LaunchFacts, TransportKind};
 
 /// How long a request must have waited before a missing answer means anything.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
+pub(crate) const SIGNIFICANT_WAIT: Duration = Duration::from_secs(5);
 /// Two messages this close in time may have crossed on the wire.
 pub(crate) const RACE: Duration = Duration::from_millis(250);
 /// How late a host's timer may fire.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::step::LaneStep;
-use crate::analysis::hosts::{HostId, PATIENCE};
+use crate::analysis::hosts::{HostId, SIGNIFICANT_WAIT};
 use crate::analysis::model::{CallId, EventId, GAP, Outcome, SessionView, TurnPhase};
 use crate::protocol::{DISCOVER, INITIALIZE};
 use crate::recording::{
@@ -226,7 +226,7 @@ fn launch_near(view: &SessionView, handshake: CallId, client: Option<&str>) -> O
         .take(MAX_HANDSHAKES)
         .filter(|(_, facts)| facts.host.as_deref() == Some(host) && !facts.id.is_empty())
         .map(|(event, facts)| (view.session().event(*event).time().abs_diff(sent), facts))
-        .filter(|(distance, _)| *distance <= PATIENCE)
+        .filter(|(distance, _)| *distance <= SIGNIFICANT_WAIT)
         .min_by_key(|(distance, _)| *distance)?;
     Some(facts.clone())
 }

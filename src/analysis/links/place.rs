@@ -63,8 +63,10 @@ fn has_value(result: Json, value: &str) -> bool {
     is_found
 }
 
-/// Whether two paths or URIs in a list end in different names, which the server has not generated.
-/// A list with only one directory, such as a server's root, may name any directory.
+/// Whether two paths or URIs in a list name different files.
+///
+/// A name that the server has generated may differ in each run. So may a directory that is alone in
+/// its list, such as a server's root.
 fn names_other_file(old: &str, new: &str, list_length: usize) -> bool {
     let [old_name, new_name] = [old, new].map(|path| path.rsplit(['/', '\\']).next().unwrap_or(""));
     let is_generated = |name: &str| {
@@ -178,8 +180,8 @@ impl PlaceSearch<'_> {
     }
 }
 
-/// The candidate that has most of `wanted`, which must be more than half. Of several such
-/// candidates, only the one at `position` will do.
+/// The candidate that shares the most strings with `wanted`, if it has more than half of them. In a
+/// tie, only the candidate at `position` is accepted.
 fn most_similar<T>(
     wanted: &HashSet<String>,
     position: usize,

@@ -22,7 +22,7 @@ use super::{
     HttpExchangeId, HttpHeads, HttpMethod, IndexedEvent, InvalidAcknowledgement, MessageId, NameId,
     Outcome, PairedMessage, RowKind, ServerProcess, Session, SessionView, StopReason, TimelineRow,
 };
-use crate::analysis::hosts::PATIENCE;
+use crate::analysis::hosts::SIGNIFICANT_WAIT;
 use crate::platform::signal;
 use crate::protocol::{
     self, ACKNOWLEDGED, CANCELLED, DISCOVER, Envelope, Era, INITIALIZE, InterimResult, Json,
@@ -235,9 +235,7 @@ impl Session {
     fn is_routine_update(&self, class: Classification) -> bool {
         let method = self.notification_method(self.current_message());
         method.is_some_and(|method| method != CANCELLED)
-            || class
-                .request
-                .is_some_and(|request| !self.carries_call(request))
+            || class.request.is_some_and(|request| !self.is_round(request))
     }
 
     fn now_in_micros(&self) -> u64 {
@@ -319,7 +317,7 @@ impl Session {
             }
         }
         if payload.cut.is_some() && text.trim_ascii_start().starts_with(['{', '[']) {
-            self.missing.cuts.push(event);
+            self.missing.oversized.push(event);
             self.missing.gaps.push(event);
         }
         self.missing.has_untimed_message |= payload.is_untimed;
@@ -637,7 +635,7 @@ impl Session {
             self.in_flight(route, EventSource::Client, id)
                 .filter(|request| self.call(*request).is_listen())
         })?;
-        if !self.carries_call(request) {
+        if !self.is_round(request) {
             return None;
         }
         self.cancel(request, route.from, params.get_string("reason").as_deref());
@@ -713,7 +711,7 @@ impl Session {
 
     /// Applies a response to its call. Returns the final outcome, or `None` if the call goes on.
     fn advance_call(&mut self, request: CallId, answer: ResponseBody) -> Option<Outcome> {
-        if !self.carries_call(request) {
+        if !self.is_round(request) {
             return self.on_task_response(request, answer);
         }
         let call = self.call_of(request);
@@ -1031,7 +1029,7 @@ impl Session {
             self.faults.has_failed_initialize = true;
         }
         match action {
-            FaultAction::Cancel { .. } if self.carries_call(request) => {
+            FaultAction::Cancel { .. } if self.is_round(request) => {
                 self.stop(request, StopReason::Cancelled);
             }
             FaultAction::Status { .. } => {
@@ -1055,7 +1053,7 @@ impl Session {
             let connection = self.connection_of_call(request);
             calls.retain(|call| self.connection_of_call(*call) == connection);
         } else {
-            calls.retain(|call| *call == self.call_of(request) && self.carries_call(request));
+            calls.retain(|call| *call == self.call_of(request) && self.is_round(request));
         }
         self.faults.failed_requests.insert(request);
         for call in calls {
@@ -1271,7 +1269,7 @@ impl Session {
             }
             if was_refused {
                 self.refuse(request);
-            } else if self.carries_call(request) {
+            } else if self.is_round(request) {
                 if route.from == EventSource::Client && is_only_channel {
                     self.cancel(request, route.from, None);
                 } else if route.from != EventSource::Client && !exchange.continues_elsewhere() {
@@ -1296,7 +1294,7 @@ impl Session {
         for &request in &requests {
             self.note(request, CallNote::Http(self.next_event()));
             if let Some(status) = error_status
-                && self.carries_call(request)
+                && self.is_round(request)
             {
                 self.change_state(self.call_of(request), Transition::Refused(status));
             }
@@ -1327,7 +1325,7 @@ impl Session {
         if self.state.pending.contains(request) {
             self.state.pending.remove(request);
             self.set_answer(request, Outcome::Error);
-            if self.carries_call(request) {
+            if self.is_round(request) {
                 self.set_answer(self.call_of(request), Outcome::Error);
             }
         }
@@ -1400,8 +1398,9 @@ impl Session {
             .and_then(|exit| exit.code)
             .is_some_and(|code| code <= 128);
         // A server that works on until it is killed has dropped nothing. It hangs.
-        let hung =
-            !shutdown.is_signal && self.since(shutdown.event) >= PATIENCE && !exited_by_itself;
+        let hung = !shutdown.is_signal
+            && self.since(shutdown.event) >= SIGNIFICANT_WAIT
+            && !exited_by_itself;
         if hung { None } else { Some(shutdown.event) }
     }
 
@@ -1455,7 +1454,7 @@ impl Session {
             self.event(left).time()
         };
         let sent_at = self.event(self.call(call).request).time();
-        if self.is_timed() && left_at.saturating_sub(sent_at) < PATIENCE {
+        if self.is_timed() && left_at.saturating_sub(sent_at) < SIGNIFICANT_WAIT {
             let departure = ClientDeparture { left, known_since };
             self.early_departures.entry(call).or_insert(departure);
         }

@@ -40,7 +40,7 @@ pub(super) fn era_of_version(version: &str) -> Era {
     }
 }
 
-/// Works out an [`PeerIdentity`] from requests and results, and remembers each change.
+/// Works out a [`PeerIdentity`] from requests and results, and remembers each change.
 #[derive(Default)]
 pub(super) struct IdentityHistory {
     history: History<PeerIdentity>,

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::{CallId, EventId, HttpExchangeId, MessageId, Session};
-use crate::protocol::{Json, JsonBuf, Message, ResponseBody};
+use crate::protocol::{Envelope, Json, JsonBuf, Message, ResponseBody};
 use crate::recording::{Event, EventBody, HttpHead, LineLocation, LineStore, Marker};
 use crate::text;
 
@@ -71,7 +71,7 @@ impl<'a> PayloadReader<'a> {
     /// A message's own JSON as it was written, without the rest of its batch.
     pub(crate) fn message(self, message: MessageId) -> Option<JsonBuf> {
         let payload = self.text(message.event)?;
-        let json = Json::parse(payload.trim_start_matches('\u{feff}')).ok()?;
+        let json = Envelope::parse(&payload)?;
         if json.is_object() {
             return Some(json.into());
         }

@@ -30,7 +30,7 @@ pub(crate) struct Session {
     pub(super) header: Header,
     pub(super) events: Vec<IndexedEvent>,
     pub(super) batches: Batches,
-    /// Each notification with its method, in order. Kept here, the method does not enlarge every event.
+    /// Each notification with its method, in order. A field for the method would enlarge every event.
     pub(super) notifications: Vec<(MessageId, NameId)>,
     pub(super) calls: Vec<CallRecord>,
     pub(super) http_exchanges: Vec<HttpExchange>,
@@ -60,7 +60,7 @@ pub(crate) struct Session {
     pub(super) launches: History<LaunchFacts>,
     pub(super) faults: FaultLog,
 
-    /// The events that count against a silence: all but the bookkeeping that cancels nothing.
+    /// The events that end a silence: all except [`EventKind::Bookkeeping`] that cancels no call.
     pub(super) activity: Vec<EventId>,
     pub(super) client_payloads: Vec<EventId>,
     pub(super) server_payloads: Vec<EventId>,
@@ -86,7 +86,7 @@ pub(super) enum StartupStep {
 #[derive(Clone, Copy)]
 pub(super) struct ClientDeparture {
     pub(super) left: EventId,
-    /// The event from which on this counts. On stdio, the server can answer until it exits.
+    /// The event at which the departure was certain. On stdio, the server can answer until it exits.
     pub(super) known_since: EventId,
 }
 
@@ -96,7 +96,7 @@ pub(super) struct MissingParts {
     /// The events at which messages were lost.
     pub(super) gaps: Vec<EventId>,
     /// The messages that were too long to keep. Each is among the gaps too.
-    pub(super) cuts: Vec<EventId>,
+    pub(super) oversized: Vec<EventId>,
     /// The cancels whose request id an import lacks, with their senders.
     pub(super) cancels_without_id: Vec<(EventId, EventSource)>,
     pub(super) has_untimed_message: bool,
@@ -143,7 +143,7 @@ impl Session {
         EventId::from_index(self.events.partition_point(|event| event.time() <= now))
     }
 
-    /// The events other than bookkeeping, in order.
+    /// The events that end a silence, in order.
     pub(crate) fn activity(&self) -> &[EventId] {
         &self.activity
     }
@@ -249,7 +249,7 @@ impl Session {
     /// Whether a request is a round of its call, and not a request about the call's task.
     ///
     /// When a round is cancelled or fails, so does the call. A failed poll need not end the call.
-    pub(crate) fn carries_call(&self, request: CallId) -> bool {
+    pub(crate) fn is_round(&self, request: CallId) -> bool {
         self.call(request).method == self.call(self.call_of(request)).method
     }
 
@@ -369,17 +369,17 @@ impl Session {
 
     // What an import, or a part of a recording, does not show
 
-    pub(crate) fn lacks(&self, lack: MissingData) -> bool {
-        self.header.lacks.contains(&lack)
+    pub(crate) fn lacks(&self, data: MissingData) -> bool {
+        self.header.lacks.contains(&data)
     }
 
     /// The messages that were too long to keep.
-    pub(crate) fn cuts(&self) -> &[EventId] {
-        &self.missing.cuts
+    pub(crate) fn oversized_messages(&self) -> &[EventId] {
+        &self.missing.oversized
     }
 
     /// Whether messages were lost at this event, or could not be read.
-    pub(crate) fn is_gap(&self, event: EventId) -> bool {
+    pub(crate) fn has_lost_messages_at(&self, event: EventId) -> bool {
         self.missing.gaps.binary_search(&event).is_ok()
     }
 
@@ -412,7 +412,7 @@ impl Session {
             MissingData::Exchanges,
         ]
         .into_iter()
-        .any(|lack| self.lacks(lack))
+        .any(|data| self.lacks(data))
             || self.missing.gaps.first().is_some_and(|gap| *gap < end)
     }
 

@@ -326,7 +326,7 @@ impl<'a> SessionView<'a> {
         }
         let rounds = std::iter::once(call)
             .chain(self.follow_ups(call))
-            .filter(|request| session.carries_call(*request));
+            .filter(|request| session.is_round(*request));
         let last_response = rounds
             .filter_map(|round| Some(self.response_message(round)?.event))
             .max();
@@ -335,7 +335,7 @@ impl<'a> SessionView<'a> {
             let event = session.event(*event);
             event.kind == EventKind::Response
                 && !event.has_messages
-                && event.call.is_some_and(|round| session.carries_call(round))
+                && event.call.is_some_and(|round| session.is_round(round))
         });
         last_response.max(last_refusal)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::ci_log;
-use super::pending::PendingRequest;
+use super::pending::ReportedRequest;
 use super::policy::JudgedReport;
 use super::probes::{ProbeResult, ProbeStatus};
 use super::session::{FirstTurnSummary, Report};
@@ -98,7 +98,7 @@ fn launch(launch: &Launch) -> Value {
     })
 }
 
-fn pending(pending: &PendingRequest, report: &Report) -> Value {
+fn pending(pending: &ReportedRequest, report: &Report) -> Value {
     let mut object = json!({
         "method": &*pending.request.method,
         "name": pending.request.subject.as_deref(),

@@ -11,7 +11,7 @@ use crate::text;
 const LISTED: usize = 5;
 
 /// A request that has no answer yet.
-pub(super) struct PendingRequest {
+pub(super) struct ReportedRequest {
     pub(super) request: RequestSummary,
     /// The side that has to answer.
     pub(super) owed_by: EventSource,
@@ -19,7 +19,7 @@ pub(super) struct PendingRequest {
     pub(super) blocked_on: Option<BlockedOn>,
 }
 
-impl PendingRequest {
+impl ReportedRequest {
     /// The pending requests, oldest first. An acknowledged listen waits for nothing.
     pub(super) fn all_at(view: &SessionView) -> Vec<Self> {
         let mut all = Vec::new();
@@ -45,7 +45,7 @@ impl PendingRequest {
 }
 
 /// A sentence that lists the pending requests.
-pub(super) fn describe(all: &[PendingRequest]) -> String {
+pub(super) fn describe(all: &[ReportedRequest]) -> String {
     if all.is_empty() {
         return "No request is pending.".to_owned();
     }

@@ -65,7 +65,7 @@ impl Policy {
         if lacks_clock || (self.max_call.is_some() && !report.has_durations) {
             report
                 .problem
-                .get_or_insert("it has no times to hold against the budget".to_owned());
+                .get_or_insert("it has no times to compare with the budget".to_owned());
         }
         let first_turn = self
             .max_first_turn

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use super::calls::CallTimes;
 use super::host_table::HostTable;
 use super::line_numbers::LineNumbers;
-use super::pending::{self, PendingRequest};
+use super::pending::{self, ReportedRequest};
 use super::probes::ProbeResult;
 use super::request::RequestSummary;
 use super::stacks::CitedStacks;
@@ -66,7 +66,7 @@ pub(crate) struct Report {
     /// What the server was waiting for during the slowest of `calls`.
     pub(super) slowest_cause: Option<BlockedOn>,
     /// The requests that a live recording is waiting for.
-    pub(super) pending: Vec<PendingRequest>,
+    pub(super) pending: Vec<ReportedRequest>,
     /// How many different secrets were replaced.
     pub(super) redacted: usize,
     /// That count with the secrets in `calls`, which are shown only if `--max-call` is exceeded.
@@ -156,7 +156,12 @@ impl Report {
             has_durations: session.has_durations(),
             lines: LineNumbers::new(events.all_before().map(line)),
             damaged_lines: session.damaged().iter().copied().map(line).collect(),
-            oversized_lines: session.cuts().iter().copied().map(line).collect(),
+            oversized_lines: session
+                .oversized_messages()
+                .iter()
+                .copied()
+                .map(line)
+                .collect(),
             first_turn: FirstTurnSummary::at(&view),
             tools: StatisticsCache::once_at(&view),
             ..Self::default()
@@ -164,7 +169,7 @@ impl Report {
         report.stacks = CitedStacks::new(view, &report.findings);
         report.count_requests(&view);
         if report.state == ReportedState::Live {
-            report.pending = PendingRequest::all_at(&view);
+            report.pending = ReportedRequest::all_at(&view);
         }
         report
     }

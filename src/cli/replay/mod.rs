@@ -1,4 +1,4 @@
-//! `mcptick replay`
+//! `mcptick replay`: sends a recording's requests to a server again, and compares the answers.
 
 mod args;
 mod consent;

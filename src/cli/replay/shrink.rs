@@ -1,4 +1,4 @@
-//! `mcptick shrink`
+//! `mcptick shrink`: finds the few calls of a recording that still cause its failure.
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};

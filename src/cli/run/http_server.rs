@@ -16,6 +16,7 @@ use super::overlay::HostCommand;
 use crate::cli::{output, proxy};
 use crate::client::{Endpoint, Target};
 use crate::config::{ConfiguredServer, ResolvedServer};
+use crate::protocol::jsonrpc;
 use crate::proxy::{FaultInjector, HttpProxy, RedactingRecorder};
 use crate::recording::redact::{self, Redactor};
 use crate::recording::{LaunchFacts, Recorder, RecordingMode, TransportKind};
@@ -24,7 +25,6 @@ use crate::transport::listener::Listener;
 
 /// How long a server gets to say whether it needs a login. The host starts only after that.
 const LOGIN_CHECK_LIMIT: Duration = Duration::from_secs(2);
-const PING: &str = r#"{"jsonrpc":"2.0","id":0,"method":"ping"}"#;
 /// The variables in which hosts are given more certificates to trust.
 const CERTIFICATE_VARIABLES: [&str; 2] = ["NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"];
 const NEEDS_LOGIN: &str =
@@ -86,7 +86,7 @@ impl HttpServer {
             .post(url.clone())
             .header(ACCEPT, "application/json, text/event-stream")
             .header(CONTENT_TYPE, "application/json")
-            .body(PING);
+            .body(jsonrpc::request(&0_u64.into(), "ping", None));
         let requests = [
             (ping, is_challenge as fn(&reqwest::Response) -> bool),
             (client.get(format!("{metadata}{}", url.path())), is_metadata),

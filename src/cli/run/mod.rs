@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use self::overlay::{HostAdapter, HostCommand};
-use self::routes::Router;
+use self::routes::ProxyRouter;
 use super::failure::CommandError;
 use super::faults::FaultArgs;
 use super::proxy_words::{ProxyWords, data_dir};
@@ -66,7 +66,7 @@ pub(super) async fn run(args: RunArgs) -> Result<(), CommandError> {
     let mut proxy = ProxyWords::new(&platform::path_as_called()?, &directory)?;
     proxy.options = args.redaction.words();
     proxy.options.extend(fault_words);
-    let mut router = Router {
+    let mut router = ProxyRouter {
         proxy,
         redactor: args.redaction.redactor().map(Into::into),
         faults: &args.faults,

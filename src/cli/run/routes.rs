@@ -18,7 +18,7 @@ use crate::recording::{LaunchFacts, StartTime, TransportKind};
 use crate::text;
 
 /// What all proxies of one run have in common.
-pub(super) struct Router<'a> {
+pub(super) struct ProxyRouter<'a> {
     pub(super) proxy: ProxyWords,
     pub(super) redactor: Option<Arc<Redactor>>,
     pub(super) faults: &'a FaultArgs,
@@ -36,7 +36,7 @@ pub(super) struct Routes {
     pub(super) notes: Vec<String>,
 }
 
-impl Router<'_> {
+impl ProxyRouter<'_> {
     /// Finds the route to each server, and adds the servers' names to the launch.
     pub(super) async fn route(
         &mut self,

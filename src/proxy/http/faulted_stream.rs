@@ -1,5 +1,5 @@
-//! An event stream on which answers with a fault may come. Each event is passed on whole, so that a
-//! delayed answer can go between two others.
+//! `--fault` on an event stream. Each event is passed on whole, so that a delayed answer can go
+//! between two other events.
 
 use std::io;
 use std::sync::Arc;
@@ -19,6 +19,7 @@ use crate::transport::listener::{self, HttpReply, ReplyBody};
 /// Gets the endpoint that an HTTP+SSE stream names.
 type EndpointHandler = Box<dyn FnOnce(&str) + Send>;
 
+/// The body of a reply that is an event stream, with the faults applied to the answers in it.
 pub(super) struct FaultedStream {
     /// `None` once the server's side has ended.
     upstream: Option<ReplyBody>,

@@ -235,9 +235,9 @@ impl<'a> DraftRecording<'a> {
     }
 
     /// Notes in the header that the session does not show something.
-    pub(super) fn mark_missing(&mut self, lack: MissingData) {
-        if !self.header.lacks.contains(&lack) {
-            self.header.lacks.push(lack);
+    pub(super) fn mark_missing(&mut self, data: MissingData) {
+        if !self.header.lacks.contains(&data) {
+            self.header.lacks.push(data);
         }
     }
 
@@ -301,8 +301,9 @@ impl<'a> DraftRecording<'a> {
             is_local_time,
         } = self;
         let start = events.iter().find_map(|event| event.at.time);
-        let has_clock = !header.lacks.contains(&MissingData::Pauses);
-        if has_clock {
+        // Without the pauses between the requests, the times show only how long each request took.
+        let has_real_times = !header.lacks.contains(&MissingData::Pauses);
+        if has_real_times {
             header.started = start.map(StartTime::at).unwrap_or_default();
         }
         if is_local_time {
@@ -333,7 +334,7 @@ impl<'a> DraftRecording<'a> {
                 t = t.max(time.duration_since(start).unwrap_or_default());
             }
             if let Some(EventBody::Payload(payload)) = &mut event.body {
-                payload.is_untimed = event.at.time.is_none() || !has_clock;
+                payload.is_untimed = event.at.time.is_none() || !has_real_times;
             }
             let recorded = event.body.map(|body| Event {
                 t,

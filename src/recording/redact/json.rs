@@ -12,6 +12,8 @@ use super::search::{SecretSearch, TextPlace};
 use crate::protocol::{Json, JsonToken, meta};
 use crate::text::offset;
 
+/// A number with fewer digits is taken for a count or a switch, even under a secret's key.
+const MIN_SECRET_DIGITS: usize = 4;
 /// Members whose keys are names that a peer chose, and whose values are schemas or questions.
 const NAMED_SCHEMAS: &[&str] = &[
     "$defs",
@@ -62,7 +64,7 @@ enum ValueContent {
     Anything,
     Secrets,
     /// The schema of a secret, or the question for one.
-    Description,
+    SecretSchema,
 }
 
 /// An object or array whose end has not been read yet.
@@ -76,7 +78,7 @@ struct OpenContainer<'a> {
     /// How many items or members came before the current one.
     position: usize,
     /// The text of a value that is a secret if the other half of its pair turns out to name one.
-    undecided: Option<&'a str>,
+    possible_secret: Option<&'a str>,
     /// If it is a table, the names of the columns that may hold secrets, by their position.
     columns: BTreeMap<usize, Cow<'a, str>>,
     /// The text of each cell, with its column's position. The names may come after the rows.
@@ -91,7 +93,7 @@ impl<'a> OpenContainer<'a> {
             key,
             secret_name: None,
             position: 0,
-            undecided: None,
+            possible_secret: None,
             columns: BTreeMap::new(),
             cells: Vec::new(),
         }
@@ -125,7 +127,7 @@ impl SecretSearch {
                 .is_some_and(|level| level.is_object && level.key.is_none());
             match token {
                 JsonToken::Open => {
-                    let holds = self.holds(&open, true);
+                    let holds = self.content_of_next(&open, true);
                     if let Some(array) = open.last_mut().filter(|level| !level.is_object) {
                         array.secret_name = None;
                     }
@@ -136,10 +138,12 @@ impl SecretSearch {
                     for cell in self.secret_cells(&level) {
                         add(self.in_secret_token(cell, SecretCertainty::Named), cell);
                     }
-                    if let Some(value) = level.undecided
-                        && (level.secret_name.is_some() && level.is_object
-                            || level.position == 1 && !level.is_object)
-                    {
+                    let is_pair = if level.is_object {
+                        level.secret_name.is_some()
+                    } else {
+                        level.position == 1
+                    };
+                    if is_pair && let Some(value) = level.possible_secret {
                         add(self.in_secret_token(value, SecretCertainty::Named), value);
                     }
                 }
@@ -152,7 +156,7 @@ impl SecretSearch {
                 JsonToken::String if is_key => {
                     let key = string_in(text);
                     add(
-                        escaped(self.in_key(&key, &open, place), text).collect(),
+                        in_literal(self.in_key(&key, &open, place), text).collect(),
                         text,
                     );
                     if let Some(level) = open.last_mut() {
@@ -167,14 +171,14 @@ impl SecretSearch {
                         None if key_of(&open) == Some("blob") => self.in_blob(&string, place),
                         None => self.hits(&string, inside(place)),
                     };
-                    add(escaped(found, text).collect(), text);
+                    add(in_literal(found, text).collect(), text);
                     self.note_table(&mut open, &string, text);
                     self.note_pair(&mut open, string, text);
                 }
                 JsonToken::Number => {
                     if self.is_secret_number(text, &open) || self.is_known_number(text) {
                         add(self.in_secret_token(text, SecretCertainty::Named), text);
-                    } else if text.len() >= 4 {
+                    } else if text.len() >= MIN_SECRET_DIGITS {
                         self.note_table(&mut open, text, text);
                         self.note_pair(&mut open, text.into(), text);
                     }
@@ -188,7 +192,7 @@ impl SecretSearch {
     /// The hits for a string or number token that is a secret as a whole.
     fn in_secret_token(&self, token: &str, certainty: SecretCertainty) -> Vec<SecretHit> {
         if token.starts_with('"') {
-            return escaped(self.mark_as_secret(&string_in(token), certainty), token).collect();
+            return in_literal(self.mark_as_secret(&string_in(token), certainty), token).collect();
         }
         let hits = self.mark_as_secret(token, certainty).into_iter();
         hits.map(|hit| SecretHit {
@@ -198,8 +202,8 @@ impl SecretSearch {
         .collect()
     }
 
-    /// A resource such as a `.env` file may come in base64. If it has a secret, all of
-    /// it is replaced.
+    /// The secrets in a resource in base64, such as a `.env` file. If the decoded text has a secret,
+    /// the whole blob is one.
     fn in_blob(&self, blob: &str, place: TextPlace) -> Vec<SecretHit> {
         let Ok(bytes) = BASE64_STANDARD.decode(blob) else {
             return self.hits(blob, inside(place));
@@ -214,8 +218,9 @@ impl SecretSearch {
 
     /// The secrets in an object's key.
     fn in_key(&self, key: &str, open: &[OpenContainer], place: TextPlace) -> Vec<SecretHit> {
-        // The keys of a message, and of its params or result, are the protocol's.
-        if place == TextPlace::Payload && open.len() <= 3 && is_message(open) {
+        // The keys of a message, and of its params or result, are the protocol's. `open` also has
+        // one level for the text as a whole.
+        if place == TextPlace::Payload && open.len() <= 3 && is_in_message_body(open) {
             return Vec::new();
         }
         let mut hits = self.hits(key, inside(place));
@@ -227,7 +232,7 @@ impl SecretSearch {
     /// How sure it is that the next string value is a secret; `None` if it is not one.
     fn certainty(&self, string: &str, open: &[OpenContainer]) -> Option<SecretCertainty> {
         let (level, outer) = open.split_last()?;
-        if self.holds(open, false) == ValueContent::Secrets {
+        if self.content_of_next(open, false) == ValueContent::Secrets {
             return Some(match level.key.as_deref() {
                 Some(key) if self.is_secret_key(key) => certainty_of(key),
                 Some(key) if is_value_key(key) && level.secret_name.is_some() => {
@@ -249,7 +254,8 @@ impl SecretSearch {
             // A flat list of names and values, as Node.js gives headers. Or just a list of names.
             let is_header = name.contains('-') || name.eq_ignore_ascii_case("authorization");
             let has_digit = string.contains(|c: char| c.is_ascii_digit());
-            let looks_like_name = (names::is_identifier(string) && !has_digit) || is_type(string);
+            let looks_like_name =
+                (names::is_identifier(string) && !has_digit) || describes_secret(string);
             level.position % 2 == 1
                 && !is_name_list(outer)
                 && !looks_like_name
@@ -274,7 +280,7 @@ impl SecretSearch {
         };
         match level.key.as_deref() {
             Some(key) if is_name_key(key) && names_secret() => level.secret_name = Some(value),
-            Some(key) if is_value_key(key) => level.undecided = Some(token),
+            Some(key) if is_value_key(key) => level.possible_secret = Some(token),
             Some(_) => {}
             None => {
                 // `[["password","x"]]` is a pair, unless it describes a column or lists two names.
@@ -288,12 +294,12 @@ impl SecretSearch {
                     && level.secret_name.is_some()
                     && (is_in_array || is_header)
                     && !is_name_list(outer)
-                    && !is_type(&value)
+                    && !describes_secret(&value)
                     && !names::is_secret_word(&value)
                     && !is_credential_header(&value)
                     && !value.starts_with("--")
                 {
-                    level.undecided = Some(token);
+                    level.possible_secret = Some(token);
                 }
                 level.secret_name = if names_secret() { Some(value) } else { None };
             }
@@ -331,15 +337,16 @@ impl SecretSearch {
                 continue;
             };
             let value = cell.trim_matches('"');
-            if (self.is_secret_key(name) && !is_type(value)) || names::is_pin(name, value) {
+            if (self.is_secret_key(name) && !describes_secret(value)) || names::is_pin(name, value)
+            {
                 secrets.push(cell);
             }
         }
         secrets
     }
 
-    /// Whether the next number is a secret. A small one under a built-in key is a count
-    /// or a switch.
+    /// Whether the next number is a secret. A short one is a secret only under a key that the user
+    /// has named.
     fn is_secret_number(&self, number: &str, open: &[OpenContainer]) -> bool {
         let mut keys = open
             .iter()
@@ -347,14 +354,14 @@ impl SecretSearch {
             .take(8)
             .filter_map(|level| level.key.as_deref());
         key_of(open).is_some_and(|key| names::is_pin(key, number))
-            || self.holds(open, false) == ValueContent::Secrets
-                && (number.len() >= 4 || keys.any(|key| self.is_custom_key(key)))
+            || self.content_of_next(open, false) == ValueContent::Secrets
+                && (number.len() >= MIN_SECRET_DIGITS || keys.any(|key| self.is_custom_key(key)))
     }
 
     /// Whether the number was a secret before. In a whole session, a short one recurs by chance.
     fn is_known_number(&self, number: &str) -> bool {
         let min_length = if self.is_for_report {
-            4
+            MIN_SECRET_DIGITS
         } else {
             known::MIN_LENGTH
         };
@@ -362,7 +369,7 @@ impl SecretSearch {
     }
 
     /// What the next value holds.
-    fn holds(&self, open: &[OpenContainer], is_container: bool) -> ValueContent {
+    fn content_of_next(&self, open: &[OpenContainer], is_container: bool) -> ValueContent {
         let Some((level, outer)) = open.split_last() else {
             return ValueContent::Anything;
         };
@@ -375,7 +382,7 @@ impl SecretSearch {
                 ValueContent::Anything
             }
             (ValueContent::Secrets, _) => ValueContent::Secrets,
-            (ValueContent::Description, Some(key)) if VALUE_KEYS.contains(&key) => {
+            (ValueContent::SecretSchema, Some(key)) if VALUE_KEYS.contains(&key) => {
                 ValueContent::Secrets
             }
             (_, Some(key)) if level.secret_name.is_some() && is_value_key(key) => {
@@ -383,7 +390,7 @@ impl SecretSearch {
             }
             (_, Some(key)) if self.is_secret_key(key) => {
                 if is_container && is_named {
-                    ValueContent::Description
+                    ValueContent::SecretSchema
                 } else {
                     ValueContent::Secrets
                 }
@@ -433,8 +440,8 @@ fn ends_in(key: &str, ending: &str) -> bool {
     key.as_bytes()[start..].eq_ignore_ascii_case(ending.as_bytes())
 }
 
-/// `text`, `varchar(80)` and other words that describe a secret.
-fn is_type(value: &str) -> bool {
+/// Whether a value only describes a secret, as the column types `text` and `varchar(80)` do.
+fn describes_secret(value: &str) -> bool {
     names::is_ordinary_word(value.split('(').next().unwrap_or_default())
 }
 
@@ -460,7 +467,7 @@ fn key_of<'a>(open: &'a [OpenContainer]) -> Option<&'a str> {
 }
 
 /// Whether the position is inside the params, result or error of a message.
-fn is_message(open: &[OpenContainer]) -> bool {
+fn is_in_message_body(open: &[OpenContainer]) -> bool {
     let first = open.iter().take(3).find_map(|level| level.key.as_deref());
     first.is_some_and(|key| matches!(key, "params" | "result" | "error"))
 }
@@ -496,7 +503,7 @@ fn is_protocol_value(open: &[OpenContainer], place: TextPlace) -> bool {
 }
 
 /// Moves hits from their places in a string's content to their places in `literal`, its JSON.
-fn escaped(mut hits: Vec<SecretHit>, literal: &str) -> impl Iterator<Item = SecretHit> {
+fn in_literal(mut hits: Vec<SecretHit>, literal: &str) -> impl Iterator<Item = SecretHit> {
     let ranges = hits.iter_mut().map(|hit| &mut hit.range);
     let mut edges: Vec<_> = ranges
         .flat_map(|range| [&mut range.start, &mut range.end])
@@ -519,8 +526,8 @@ fn escaped(mut hits: Vec<SecretHit>, literal: &str) -> impl Iterator<Item = Secr
     })
 }
 
-/// The length of the byte or escape that `rest` starts with, and of what
-/// [`Json::string`] makes of it.
+/// The length of the byte or escape that `rest` starts with, before and after [`Json::string`] has
+/// decoded it.
 fn next_unit(rest: &[u8]) -> (usize, usize) {
     let unit = |at: usize| {
         let digits = rest.get(at..at + 6)?.strip_prefix(br"\u")?;

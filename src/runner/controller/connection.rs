@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::burst::BurstOptions;
-use super::history::{CallChain, CallHistory, SentCall};
+use super::history::{CallChain, RecentCalls, SentCall};
 use super::messages::{ClientCommand, ClientEvent, ClientEventSink};
 use super::resend::CallEndTime;
 use crate::client::{CallError, Client, ListKind, Listing, Reply, Request};
@@ -32,7 +32,7 @@ pub(super) struct ConnectionTasks {
     subscriptions: HashMap<String, DropGuard>,
     /// Cancels the calls that have been sent so far.
     cancel_all: CancellationToken,
-    history: CallHistory,
+    history: RecentCalls,
 }
 
 impl ConnectionTasks {
@@ -41,7 +41,7 @@ impl ConnectionTasks {
     pub(super) fn start(
         client: Client,
         report: ClientEventSink,
-        history: CallHistory,
+        history: RecentCalls,
         tool_listings: &mpsc::UnboundedSender<Option<Listing>>,
     ) -> Self {
         let mut connection = Self {
@@ -210,7 +210,7 @@ struct CallSender {
     client: Client,
     report: ClientEventSink,
     stop: CancellationToken,
-    history: CallHistory,
+    history: RecentCalls,
 }
 
 impl CallSender {

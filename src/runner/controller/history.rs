@@ -35,9 +35,9 @@ impl SentCall {
 
 /// The latest calls, over all connections. Clones share them.
 #[derive(Clone, Default)]
-pub(super) struct CallHistory(Arc<Mutex<VecDeque<Arc<SentCall>>>>);
+pub(super) struct RecentCalls(Arc<Mutex<VecDeque<Arc<SentCall>>>>);
 
-impl CallHistory {
+impl RecentCalls {
     /// Remembers a request if it is a call. The caller adds the result when that comes.
     pub(super) fn add(&self, request: &Request) -> Arc<SentCall> {
         let call = Arc::new(SentCall {

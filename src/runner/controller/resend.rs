@@ -11,7 +11,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::burst::BurstOptions;
-use super::history::{CallChain, CallHistory, SentCall};
+use super::history::{CallChain, RecentCalls, SentCall};
 use crate::client::{Listing, Request};
 use crate::protocol::{self, Json};
 
@@ -46,7 +46,7 @@ impl LastCall {
 #[derive(Default)]
 pub(super) struct Resender {
     is_on: Arc<AtomicBool>,
-    pub(super) history: CallHistory,
+    pub(super) history: RecentCalls,
     last_call: Option<LastCall>,
     /// Whether a change caused the latest restart, and the last call has not been resent since.
     is_due: bool,

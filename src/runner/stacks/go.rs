@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::limits::MAX_DUMP_BYTES;
-use super::stderr::StderrTail;
+use super::stderr::NewStderr;
 use crate::platform::dump_signal;
 use crate::recording::{FrameOrigin, LineStore, StackFrame, ThreadStack};
 
@@ -21,7 +21,7 @@ pub(super) fn take(
     store: &LineStore,
     deadline: Instant,
 ) -> Result<Vec<ThreadStack>, String> {
-    let mut stderr = StderrTail::new(store);
+    let mut stderr = NewStderr::new(store);
     dump_signal::send_quit(pid).map_err(|error| format!("SIGQUIT cannot be sent: {error}."))?;
     let mut dump = String::new();
     let mut wait_until = deadline;

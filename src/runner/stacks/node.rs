@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tungstenite::{Message, WebSocket};
 
 use super::programs::ServerProgram;
-use super::stderr::StderrTail;
+use super::stderr::NewStderr;
 use crate::platform::dump_signal;
 use crate::recording::{FrameOrigin, LineStore, StackFrame, ThreadStack};
 
@@ -51,7 +51,7 @@ pub(super) fn take(program: &ServerProgram, store: &LineStore) -> Result<ThreadS
     if program.has_flag("--inspect") || program.has_flag("--disable-sigusr1") {
         return Err("Node was started with flags for the debugger, so no signal was sent.".into());
     }
-    let mut stderr = StderrTail::new(store);
+    let mut stderr = NewStderr::new(store);
     dump_signal::send_user_signal(program.pid)
         .map_err(|error| format!("SIGUSR1 cannot be sent: {error}."))?;
     let Some(announced) = wait_for_port(&mut stderr, ANSWER_TIME) else {
@@ -79,7 +79,7 @@ pub(super) fn take(program: &ServerProgram, store: &LineStore) -> Result<ThreadS
 }
 
 /// The inspector's URL, or a note why Node could not open the port. `None` if Node said neither.
-fn wait_for_port(stderr: &mut StderrTail, limit: Duration) -> Option<Result<String, String>> {
+fn wait_for_port(stderr: &mut NewStderr, limit: Duration) -> Option<Result<String, String>> {
     let deadline = Instant::now() + limit;
     loop {
         let line = stderr.next_line(deadline)?;

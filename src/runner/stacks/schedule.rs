@@ -11,7 +11,7 @@ use crate::recording::StackAction;
 const LONG_STALL: Duration = Duration::from_secs(5);
 /// How long a stall without a deadline lasts before the server is ended for its stacks. Hosts
 /// usually give up after twice this time.
-const HOPELESS_STALL: Duration = Duration::from_secs(30);
+const STALL_BEFORE_QUIT: Duration = Duration::from_secs(30);
 /// How long before a deadline the stacks are taken, so that they are there before the cancel.
 const DEADLINE_LEAD: Duration = Duration::from_secs(2);
 
@@ -52,7 +52,7 @@ impl StackOptions {
         } else if !ends_server {
             Some(stall_start + LONG_STALL)
         } else if before_deadline.is_none() {
-            Some(stall_start + HOPELESS_STALL)
+            Some(stall_start + STALL_BEFORE_QUIT)
         } else {
             None
         };

@@ -10,14 +10,14 @@ use crate::text;
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The lines of stderr that are recorded after this value was made.
-pub(super) struct StderrTail {
+pub(super) struct NewStderr {
     input: BufReader<OffsetReader>,
     /// The start of a line of the recording that is still being written.
     unfinished: Vec<u8>,
     has_server_ended: bool,
 }
 
-impl StderrTail {
+impl NewStderr {
     pub(super) fn new(store: &LineStore) -> Self {
         Self {
             input: BufReader::new(store.read_from_end()),

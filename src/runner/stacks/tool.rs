@@ -61,8 +61,8 @@ pub(super) fn output_of(command: &mut Command, deadline: Instant) -> Result<Stri
     if status.success() {
         return Ok(printed);
     }
-    let complaint = read(stderr)? + &printed;
-    let reason = match complaint.lines().find(|line| !line.trim().is_empty()) {
+    let output = read(stderr)? + &printed;
+    let reason = match output.lines().find(|line| !line.trim().is_empty()) {
         Some(line) => line.trim().to_owned(),
         None => status.to_string(),
     };

@@ -27,7 +27,7 @@ use crate::recording::{Event, EventBody, EventSource, Marker, MissingData, Paylo
 use crate::server::front::HttpErrorResponse;
 
 /// A server that still runs this long after its stdin closed counts as ignoring that.
-const EOF_PATIENCE: Duration = Duration::from_secs(1);
+const EXIT_WAIT_AFTER_EOF: Duration = Duration::from_secs(1);
 /// The error code with which the SDKs fail the requests in flight when their connection closes.
 const CONNECTION_CLOSED: i64 = -32000;
 /// The headers of an HTTP error that a client acts on.
@@ -440,7 +440,7 @@ impl<'a> ScriptBuilder<'a> {
 
     fn note_if_eof_is_ignored(&mut self) {
         if let Some(eof_time) = self.process.eof_time
-            && self.now().saturating_sub(eof_time) >= EOF_PATIENCE
+            && self.now().saturating_sub(eof_time) >= EXIT_WAIT_AFTER_EOF
             && !self.process.is_signalled
             && !self.process.has_exited
         {

@@ -27,14 +27,14 @@ pub(super) struct HttpFetcher {
     recorder: Recorder,
     reports: mpsc::Sender<TransportReport>,
     /// The legacy session that is in use.
-    session: Mutex<Option<IssuedSession>>,
+    session: Mutex<Option<LegacySessionId>>,
     /// The session that came with the answer to `initialize`, until the client accepts that answer.
-    offered_session: Mutex<Option<IssuedSession>>,
+    offered_session: Mutex<Option<LegacySessionId>>,
 }
 
 /// The id of a legacy session. It is sent only to the origin that issued it.
 #[derive(Clone)]
-struct IssuedSession {
+struct LegacySessionId {
     origin: Origin,
     id: HeaderValue,
 }
@@ -139,7 +139,7 @@ impl HttpFetcher {
                     fetch.posted_request().is_some() && fetch.message.revision.is_none();
                 if is_initialize {
                     let id = exchange.headers().get(SESSION_ID).cloned();
-                    *self.offered_session.lock() = id.map(|id| IssuedSession {
+                    *self.offered_session.lock() = id.map(|id| LegacySessionId {
                         origin: url.origin(),
                         id,
                     });
@@ -270,7 +270,7 @@ impl HttpFetcher {
     }
 
     /// The legacy session to which a request belongs.
-    fn session_for(&self, fetch: &FetchRequest) -> Option<IssuedSession> {
+    fn session_for(&self, fetch: &FetchRequest) -> Option<LegacySessionId> {
         match fetch.message.revision.map(Revision::era) {
             Some(Era::Legacy) => self.session.lock().clone(),
             // During the handshake, everything except `initialize` itself belongs to the offered

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::waits::{OpenWaits, RequestWait};
+use super::waits::{AwaitedRequest, OpenWaits};
 
 /// How long a request waits before the first look.
 const FIRST_LOOK_AFTER: Duration = Duration::from_secs(1);
@@ -133,7 +133,7 @@ impl LookSchedule {
 
     /// When the last look before a request's deadline begins. That is earlier if looks are slow, as
     /// on a loaded machine, but never before half of the time has passed.
-    fn last_look_at(&self, wait: &RequestWait) -> Option<Duration> {
+    fn last_look_at(&self, wait: &AwaitedRequest) -> Option<Duration> {
         let expires_at = wait.expires_at?;
         let half = expires_at.saturating_sub(wait.since) / 2;
         let lead = LAST_LOOK_BEFORE + self.last_cost * 3;

@@ -20,7 +20,7 @@ type WaitKey = (JsonRpcId, Option<u64>);
 
 /// One request without an answer. Its times are on the recording's clock.
 #[derive(Debug, Default)]
-pub(super) struct RequestWait {
+pub(super) struct AwaitedRequest {
     pub(super) since: Duration,
     /// When the client will give up, unless the last sample before that has been taken.
     pub(super) expires_at: Option<Duration>,
@@ -41,7 +41,7 @@ pub(super) struct RequestWait {
     named_task: Option<String>,
 }
 
-impl RequestWait {
+impl AwaitedRequest {
     /// Counts the wait from `now`, when the user has given the input that the server asked for.
     fn begin_again(&mut self, now: Duration) {
         self.since = now;
@@ -53,11 +53,11 @@ impl RequestWait {
 /// The unanswered requests of one server.
 #[derive(Default)]
 pub(super) struct OpenWaits {
-    by_key: HashMap<WaitKey, RequestWait>,
+    by_key: HashMap<WaitKey, AwaitedRequest>,
     /// The request that was sent last.
     newest: Option<WaitKey>,
     /// The GET on which a client of HTTP+SSE waits for its endpoint, with its HTTP exchange.
-    endpoint_wait: Option<(Option<u64>, RequestWait)>,
+    endpoint_wait: Option<(Option<u64>, AwaitedRequest)>,
     /// Whether the server has sent a result. A later GET opens a stream that may stay silent.
     has_result: bool,
     handshake_limit: Option<Duration>,
@@ -76,7 +76,7 @@ impl OpenWaits {
     }
 
     /// The requests that wait for the server, and not for the user.
-    pub(super) fn for_server(&mut self) -> impl Iterator<Item = &mut RequestWait> {
+    pub(super) fn for_server(&mut self) -> impl Iterator<Item = &mut AwaitedRequest> {
         let endpoint_wait = self.endpoint_wait.as_mut().map(|(_, wait)| wait);
         self.by_key
             .values_mut()
@@ -214,10 +214,10 @@ impl OpenWaits {
             }
             Marker::Http(head) if head.status == Some(202) => self.outlive_exchange(exchange),
             Marker::Http(head) if head.method.as_deref() == Some("GET") && !self.has_result => {
-                let wait = RequestWait {
+                let wait = AwaitedRequest {
                     since: event.t,
                     expires_at: self.handshake_expiry(event.t),
-                    ..RequestWait::default()
+                    ..AwaitedRequest::default()
                 };
                 self.endpoint_wait = Some((exchange, wait));
             }
@@ -232,12 +232,12 @@ impl OpenWaits {
 
     fn begin(&mut self, event: &Event, id: JsonRpcId, method: &str, params: Option<Json>) {
         let param = |name| params?.get(name);
-        let mut wait = RequestWait {
+        let mut wait = AwaitedRequest {
             since: event.t,
             is_probe: method == DISCOVER,
             is_listen: method == LISTEN,
             asked_for_task: param("task").is_some(),
-            ..RequestWait::default()
+            ..AwaitedRequest::default()
         };
         if matches!(method, "tasks/get" | "tasks/result" | "tasks/cancel") {
             wait.named_task = param("taskId").and_then(Json::string).map(String::from);

@@ -43,7 +43,7 @@ pub(super) struct ComparisonScreen {
     top: usize,
     height: usize,
     columns: DiffColumns,
-    /// Otherwise the list has the focus.
+    /// Whether the columns have the focus, and not the list.
     columns_have_focus: bool,
     /// The help, while it is open.
     help: Option<Pager>,

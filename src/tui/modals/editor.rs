@@ -362,7 +362,7 @@ impl RequestEditor {
     /// The areas of the form, the description and the session. The last two may be empty.
     fn arrange(&self, area: Rect) -> [Rect; 3] {
         // The deadline and a remark go below the fields.
-        let height_at = |width| self.arguments.ample_height(width).saturating_add(5);
+        let height_at = |width| self.arguments.reserved_height(width).saturating_add(5);
         if let Some([editor, session]) = layout::beside_session(area) {
             let height = height_at(editor.width);
             let shows_about = self.about.is_some() && height.saturating_add(5) <= editor.height;

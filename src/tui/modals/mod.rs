@@ -1,7 +1,9 @@
 //! The components that lie on top of a screen, one in each file.
 //!
 //! To add a popup, write a file like `save_call.rs`: a [`Modal`](super::component::Modal), with its
-//! `KIND` and its `POPUP`. Then list the popup and its keys in `tui/key_table.rs`.
+//! `KIND` and its `POPUP`, and add its `mod` line here. Then list the popup and its keys in
+//! `tui/key_table.rs`. A popup that no key opens, such as `approve_stacks.rs`, has neither constant:
+//! `tui/ui.rs` opens it.
 
 mod approve_resend;
 mod approve_stacks;

@@ -34,7 +34,7 @@ pub(in crate::tui) struct ServerPane {
     /// Holds the description.
     pub(in crate::tui) pager: Pager,
     /// What the description was written from. It is written again when this changes.
-    described: Option<ServerFacts>,
+    described: Option<ChangingFacts>,
     /// The first line of stderr in view. `None` while the view follows the end.
     stderr_top: Option<usize>,
     stderr_height: usize,
@@ -42,7 +42,7 @@ pub(in crate::tui) struct ServerPane {
 
 /// The facts in the description that can change during a session.
 #[derive(PartialEq)]
-struct ServerFacts {
+struct ChangingFacts {
     identity: PeerIdentity,
     /// One line for each client, if there are several.
     clients: Vec<String>,
@@ -79,7 +79,7 @@ impl ServerPane {
         scene.click_areas.add(text_area, ClickTarget::Text(0));
         scene.click_areas.add(stderr_area, ClickTarget::List(None));
 
-        let facts = ServerFacts {
+        let facts = ChangingFacts {
             identity: scene.identity().cloned().unwrap_or_default(),
             clients: scene.clients.as_ref().map(list_clients).unwrap_or_default(),
             process: scene.view.process().cloned(),
@@ -141,7 +141,7 @@ impl ServerPane {
     }
 }
 
-fn describe_server(facts: &ServerFacts, scene: &Scene) -> StyledText {
+fn describe_server(facts: &ChangingFacts, scene: &Scene) -> StyledText {
     let header = scene.view.session().header();
     let identity = &facts.identity;
     let mut document = StyledText::default();

@@ -6,10 +6,10 @@ use super::attachment::Attachment;
 use super::host_changes::describe_host_changes;
 use super::overlay::{RegionKind, ResultOverlay};
 use super::picture::{self, Picture};
-use super::repeated_text::{self, Repetition};
+use super::repeated_text::{self, RepeatedText};
 use super::tool_list::ToolList;
 use super::{output_schema, tree};
-use crate::analysis::host_tools::{CallFacts, HostResult, ResultPart, ToolHandling};
+use crate::analysis::host_tools::{HostCallFacts, HostResult, ResultPart, ToolHandling};
 use crate::analysis::model::{CallId, MessageId, SharedName, StoredMessage};
 use crate::protocol::{Json, JsonBuf, ResponseBody};
 use crate::recording::FaultAction;
@@ -192,7 +192,7 @@ impl PageBuilder {
             let request_meta = params
                 .as_ref()
                 .and_then(|params| params.view().get("_meta"));
-            let call = CallFacts::new(request_meta, source.tool_definition());
+            let call = HostCallFacts::new(request_meta, source.tool_definition());
             return self.add_host_result(handling, &HostResult::new(handling, result, &call));
         }
         if is_error.is_some_and(Json::is_true) {
@@ -205,14 +205,14 @@ impl PageBuilder {
         }
         let mut blocks: Vec<_> = content.into_iter().flat_map(Json::items).collect();
         let repetition = structured.and_then(|structured| repeated_text::find(&blocks, structured));
-        if repetition == Some(Repetition::Whole) {
+        if repetition == Some(RepeatedText::Whole) {
             blocks.retain(|block| !repeated_text::is_text(*block));
         }
         let is_one_of_several = blocks.len() > 1 || (structured.is_some() && repetition.is_none());
         for block in &blocks {
             self.add_content_block(*block, is_one_of_several);
         }
-        if repetition == Some(Repetition::Wrapped) {
+        if repetition == Some(RepeatedText::Wrapped) {
             let note = "has the same, as \"result\"".to_owned();
             self.add_caption("structuredContent", &[note]);
         } else if let Some(structured) = structured {

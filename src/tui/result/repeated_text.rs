@@ -8,7 +8,7 @@ const MAX_DEPTH: usize = 64;
 
 /// How the content of a result repeats its `structuredContent`.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Repetition {
+pub(super) enum RepeatedText {
     /// One text block has the same JSON.
     Whole,
     /// The text blocks have the value, or the items, of the only member `result`. Python's SDK
@@ -17,7 +17,7 @@ pub(super) enum Repetition {
 }
 
 /// Compares the text blocks among `blocks` with `structured`.
-pub(super) fn find(blocks: &[Json], structured: Json) -> Option<Repetition> {
+pub(super) fn find(blocks: &[Json], structured: Json) -> Option<RepeatedText> {
     let mut texts = Vec::new();
     for block in blocks.iter().filter(|block| is_text(**block)) {
         texts.push(block.get_string("text")?);
@@ -25,7 +25,7 @@ pub(super) fn find(blocks: &[Json], structured: Json) -> Option<Repetition> {
     if let [text] = &texts[..]
         && is_text_of(text, structured)
     {
-        return Some(Repetition::Whole);
+        return Some(RepeatedText::Whole);
     }
     let value = structured.get("result")?;
     if texts.is_empty() || structured.members().count() > 1 {
@@ -38,7 +38,7 @@ pub(super) fn find(blocks: &[Json], structured: Json) -> Option<Repetition> {
             .items()
             .zip(&texts)
             .all(|(item, text)| is_text_of(text, item));
-    (has_value || has_items).then_some(Repetition::Wrapped)
+    (has_value || has_items).then_some(RepeatedText::Wrapped)
 }
 
 pub(super) fn is_text(block: Json) -> bool {
@@ -81,7 +81,7 @@ mod tests {
 
     #[test]
     fn only_the_same_values_are_a_repetition() {
-        use Repetition::{Whole, Wrapped};
+        use RepeatedText::{Whole, Wrapped};
         let cases: [(&[&str], &str, _); 9] = [
             (
                 &["{ \"b\": [1.0], \"a\": 2 }"],

@@ -11,7 +11,7 @@ use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{request_name, time};
 use crate::analysis::diagnosis::rule::Rule;
 use crate::analysis::diagnosis::thresholds::LONG_PAUSE;
-use crate::analysis::hosts::PATIENCE;
+use crate::analysis::hosts::SIGNIFICANT_WAIT;
 use crate::analysis::model::{CallId, CallRecord, Outcome, SessionView};
 use crate::recording::{EventSource, Marker};
 
@@ -84,7 +84,7 @@ fn is_stuck_behind(view: SessionView, call: CallId, question: CallId) -> bool {
 fn is_overdue(view: SessionView, question: CallId) -> bool {
     let record = view.session().call(question);
     !needs_user_or_model(record)
-        || (view.since(record.request) >= PATIENCE && !is_own_client(view, question))
+        || (view.since(record.request) >= SIGNIFICANT_WAIT && !is_own_client(view, question))
 }
 
 impl WaitingOnClient {
@@ -194,7 +194,7 @@ impl RuleCheck for WaitingOnClient {
             let question = context.call(question);
             !needs_user_or_model(question)
                 && question.request > response.record.request
-                && context.since(question.request) >= PATIENCE
+                && context.since(question.request) >= SIGNIFICANT_WAIT
         };
         self.check_ended_call(
             context.view,

@@ -206,7 +206,7 @@ impl RuleCheck for LateResponse {
         let Some((lateness, stop_cause)) = status.lateness() else {
             return;
         };
-        if status.answer != Some(context.event) || !session.carries_call(response.call) {
+        if status.answer != Some(context.event) || !session.is_round(response.call) {
             return;
         }
         // The answer was written in time, and was recorded only when stdout closed.

@@ -12,7 +12,7 @@ use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{quoted, request_name, time};
 use crate::analysis::diagnosis::rule::Rule;
 use crate::analysis::diagnosis::thresholds::LONG_PAUSE;
-use crate::analysis::hosts::PATIENCE;
+use crate::analysis::hosts::SIGNIFICANT_WAIT;
 use crate::analysis::model::{CallId, EventId, History, HttpMethod, Outcome, Session, SessionView};
 use crate::protocol::{self, DISCOVER, INITIALIZE, INITIALIZED, Json, ListKind, Revision, code};
 use crate::recording::{EventSource, Marker, MissingData, RecordingMode, TransportKind};
@@ -416,7 +416,7 @@ impl NoConnection {
             && view.has_ended()
             && !self.was_interrupted
             && !view.process().is_some_and(|process| process.has_crashed());
-        let is_overdue = status.took() >= PATIENCE;
+        let is_overdue = status.took() >= SIGNIFICANT_WAIT;
         if status.outcome != Outcome::Unknown && (is_overdue || has_given_up) {
             let advice = if is_overdue {
                 "If the server is older than 2026-07-28, the client must fall back to initialize."
@@ -645,7 +645,7 @@ impl RuleCheck for NoConnection {
             _ => {}
         }
         // The messages that could not be recorded may have been the recovery.
-        if session.is_gap(event) {
+        if session.has_lost_messages_at(event) {
             self.on_call_answered(event);
             self.on_request_handled(event);
         }

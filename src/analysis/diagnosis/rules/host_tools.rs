@@ -14,7 +14,7 @@ use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{join_with_and, request_name};
 use crate::analysis::diagnosis::rule::Rule;
 use crate::analysis::host_tools::{
-    CallFacts, Change, ChangeKind, HostResult, HostTool, HostToolList, Impact, ServerTools,
+    Change, ChangeKind, HostCallFacts, HostResult, HostTool, HostToolList, Impact, ServerTools,
     ToolHandling,
 };
 use crate::analysis::model::{CallId, ConnectionId, EventId};
@@ -255,7 +255,7 @@ impl RuleCheck for ToolsForModel {
 #[derive(Default)]
 pub(super) struct ResultCut {
     /// The tool calls of known hosts that have no result yet.
-    calls: HashMap<CallId, (&'static ToolHandling, CallFacts)>,
+    calls: HashMap<CallId, (&'static ToolHandling, HostCallFacts)>,
 }
 
 impl RuleCheck for ResultCut {
@@ -270,7 +270,7 @@ impl RuleCheck for ResultCut {
         let connection = session.connection_of_call(request.call);
         let name = request.record.subject.as_deref().unwrap_or_default();
         let tool = context.server.tools.last_listed(connection, name);
-        let facts = CallFacts::new(
+        let facts = HostCallFacts::new(
             request.param("_meta"),
             tool.map(|tool| tool.definition.json()),
         );

@@ -13,7 +13,7 @@ use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{request_name, time};
 use crate::analysis::diagnosis::rule::Rule;
 use crate::analysis::diagnosis::thresholds::{LONG_PAUSE, ONE_SECOND};
-use crate::analysis::hosts::{ListenLimit, PATIENCE};
+use crate::analysis::hosts::{ListenLimit, SIGNIFICANT_WAIT};
 use crate::analysis::model::{
     CallId, EventId, InvalidAcknowledgement, RowKind, SessionView, TimelineRow,
 };
@@ -107,7 +107,7 @@ impl EndedWait {
     /// A sentence about the `MCP_TIMEOUT` that would cause this wait. Empty if none would.
     fn timeout_sentence(self, view: SessionView) -> String {
         if let Some(limit) = listen_limit(view, self.listen)
-            && let Some(setting) = limit.setting_behind(self.waited)
+            && let Some(setting) = limit.setting_that_explains(self.waited)
         {
             format!(
                 " In {limit} this wait matches MCP_TIMEOUT={}.",
@@ -326,7 +326,11 @@ impl ListenUnacknowledged {
     fn is_faulty(view: SessionView, listen: CallId) -> bool {
         // A server that is still starting has not read the listen yet, so it gets more time.
         let has_started = view.process().is_none() || view.last_heard().is_some();
-        let limit = if has_started { LONG_PAUSE } else { PATIENCE };
+        let limit = if has_started {
+            LONG_PAUSE
+        } else {
+            SIGNIFICANT_WAIT
+        };
         view.since(view.session().call(listen).request) > limit
             || view.invalid_acknowledgement(listen).is_some()
     }

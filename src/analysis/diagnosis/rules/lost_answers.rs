@@ -14,7 +14,7 @@ use crate::analysis::diagnosis::fingerprint::fingerprint;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{request_name, time};
 use crate::analysis::diagnosis::rule::Rule;
-use crate::analysis::hosts::PATIENCE;
+use crate::analysis::hosts::SIGNIFICANT_WAIT;
 use crate::analysis::model::{CallId, EventId, HttpMethod, Outcome, SessionView};
 use crate::protocol::{CANCELLED, DISCOVER, Era, INITIALIZE, Json, JsonRpcId, schema};
 use crate::recording::{EventSource, FaultAction, FaultEvent, FaultStep, Marker, TransportKind};
@@ -118,7 +118,7 @@ impl LostAnswer {
             Some(left) => view.wait_at(self.request, left),
             None => view.wait_so_far(self.request),
         };
-        if wait.waited < PATIENCE {
+        if wait.waited < SIGNIFICANT_WAIT {
             return;
         }
         let limit_ahead = wait

@@ -6,7 +6,7 @@ use crate::analysis::diagnosis::fingerprint::fingerprint;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::request_name;
 use crate::analysis::diagnosis::rule::Rule;
-use crate::analysis::hosts::PATIENCE;
+use crate::analysis::hosts::SIGNIFICANT_WAIT;
 use crate::analysis::model::{CallId, EventId, History, HttpMethod, SessionView};
 use crate::protocol::{INITIALIZE, SESSION_ID};
 use crate::recording::EventSource;
@@ -66,7 +66,7 @@ impl RuleCheck for NoNewSession {
         let Some(Some(refusal)) = self.refusal.last_before(view.cursor().next_event) else {
             return;
         };
-        if !view.cursor().is_final && view.since(refusal.event) < PATIENCE {
+        if !view.cursor().is_final && view.since(refusal.event) < SIGNIFICANT_WAIT {
             return;
         }
         sink.warning(Rule::SESSION_EXPIRED, EventSource::Client, refusal.event)

@@ -14,9 +14,9 @@ use crate::analysis::diagnosis::context::{
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{mentions, request_name, time};
 use crate::analysis::diagnosis::rule::Rule;
-use crate::analysis::diagnosis::server_state::ServerState;
+use crate::analysis::diagnosis::server_state::ServerProcessState;
 use crate::analysis::diagnosis::thresholds::{LONG_PAUSE, ONE_SECOND};
-use crate::analysis::hosts::{PATIENCE, RACE};
+use crate::analysis::hosts::{RACE, SIGNIFICANT_WAIT};
 use crate::analysis::model::{CallId, EventId, SessionView};
 use crate::protocol::{CANCELLED, Eol, ListKind};
 use crate::recording::EventSource;
@@ -29,7 +29,7 @@ fn released_by_end_of_input(context: &RuleContext, response: &ResponseMessage) -
         .view
         .stop(response.call)
         .is_some_and(|stop| stop.reason.is_timeout());
-    let was_overdue = waited >= PATIENCE || (has_given_up && waited >= LONG_PAUSE);
+    let was_overdue = waited >= SIGNIFICANT_WAIT || (has_given_up && waited >= LONG_PAUSE);
     // The longer the wait, the less likely it is that the work ended just then by chance.
     let margin = if has_given_up {
         waited / 20
@@ -161,7 +161,7 @@ impl StdinConsumed {
     fn check_lost(
         &self,
         view: SessionView,
-        server: &ServerState,
+        server: &ServerProcessState,
         lost: CallId,
         sink: &mut FindingSink,
     ) {

@@ -10,7 +10,7 @@ use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{join_with_and, quoted, request_name, time};
 use crate::analysis::diagnosis::rule::Rule;
 use crate::analysis::diagnosis::startup::cause_of_error;
-use crate::analysis::hosts::{PATIENCE, RACE};
+use crate::analysis::hosts::{RACE, SIGNIFICANT_WAIT};
 use crate::analysis::model::{EventId, History, SessionView};
 use crate::platform;
 use crate::recording::{EventSource, Exit, Marker, MissingData, TransportKind};
@@ -60,13 +60,12 @@ impl ServerCrash {
                 .any(|signal| died_of(exit, *signal))
             || (exit.signal.is_none() && exit.code.is_none_or(|code| code == 0));
         // `wrong-startup` reports a server that waited in vain and then failed at the end of stdin.
-        let is_wrong_startup = context.server.shutdown.is_some()
-            && context
-                .folded
-                .lost
-                .last()
-                .is_some_and(|call| context.since(context.call(*call).request) >= PATIENCE)
-            && context.server.cause_of_silence(context.view).is_some();
+        let is_wrong_startup =
+            context.server.shutdown.is_some()
+                && context.folded.lost.last().is_some_and(|call| {
+                    context.since(context.call(*call).request) >= SIGNIFICANT_WAIT
+                })
+                && context.server.cause_of_silence(context.view).is_some();
         !(is_wrong_startup || (was_asked_to_stop && is_orderly))
     }
 
@@ -225,7 +224,7 @@ impl ServerLingers {
         let Some(Some(stdin)) = self.closed_stdin.last_before(view.cursor().next_event) else {
             return;
         };
-        if view.since(stdin.idle_since) < PATIENCE {
+        if view.since(stdin.idle_since) < SIGNIFICANT_WAIT {
             return;
         }
         let open: Vec<_> = view

@@ -11,7 +11,7 @@ use crate::analysis::diagnosis::fingerprint::fingerprint;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{mentions, quoted, request_name};
 use crate::analysis::diagnosis::rule::Rule;
-use crate::analysis::hosts::PATIENCE;
+use crate::analysis::hosts::SIGNIFICANT_WAIT;
 use crate::analysis::model::{CallId, ConnectionId};
 use crate::protocol::{INITIALIZE, INITIALIZED, InterimResult, Json, ListKind, SESSION_ID, code};
 use crate::recording::{EventSource, Marker};
@@ -87,7 +87,7 @@ impl RuleCheck for BeforeInitialized {
         }
         for &request in context.folded.lost {
             if self.early_requests.contains_key(&request)
-                && context.since(context.call(request).request) < PATIENCE
+                && context.since(context.call(request).request) < SIGNIFICANT_WAIT
             {
                 let consequence = format!(", and the server then {exit}");
                 Self::report(context, request, Some(&consequence), sink);
@@ -277,7 +277,7 @@ impl RuleCheck for InputRounds {
         sink: &mut FindingSink,
     ) {
         let session = context.session();
-        if !session.carries_call(request.call) {
+        if !session.is_round(request.call) {
             return;
         }
         let Some(given) = self.given_states.remove(&session.call_of(request.call)) else {

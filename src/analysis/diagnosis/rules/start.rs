@@ -12,7 +12,7 @@ use crate::analysis::diagnosis::phrases::{join_with_and, mentions, request_name,
 use crate::analysis::diagnosis::rule::Rule;
 use crate::analysis::diagnosis::startup::StartupCause;
 use crate::analysis::diagnosis::thresholds::{LONG_PAUSE, ONE_SECOND};
-use crate::analysis::hosts::{HOSTS, HostId, LimitKind, PATIENCE, RequestWait};
+use crate::analysis::hosts::{HOSTS, HostId, LimitKind, RequestWait, SIGNIFICANT_WAIT};
 use crate::analysis::model::{CallId, EventId, EventKind, History, PairedMessage, SessionView};
 use crate::protocol::{self, DISCOVER, INITIALIZE, Message};
 use crate::recording::{EventSource, Marker, RecordingMode};
@@ -327,7 +327,10 @@ impl PendingProbe {
                 "was ignored: the client waited {} for it, and initialize was then answered",
                 time(waited)
             )
-        } else if !status.in_flight && waited >= PATIENCE && known(self.wrong_startup).is_none() {
+        } else if !status.in_flight
+            && waited >= SIGNIFICANT_WAIT
+            && known(self.wrong_startup).is_none()
+        {
             format!("got no answer for {}", time(waited))
         } else {
             return;

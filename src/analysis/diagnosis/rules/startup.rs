@@ -5,7 +5,7 @@ use crate::analysis::diagnosis::context::{RequestMessage, RuleContext, Unanswere
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{request_name, time_if_known};
 use crate::analysis::diagnosis::rule::Rule;
-use crate::analysis::diagnosis::server_state::ServerState;
+use crate::analysis::diagnosis::server_state::ServerProcessState;
 use crate::analysis::diagnosis::startup::StartupCause;
 use crate::analysis::diagnosis::thresholds::ONE_SECOND;
 use crate::analysis::model::{CallId, EventId, SessionView};
@@ -24,7 +24,11 @@ pub(super) struct WrongStartup {
 }
 
 /// Takes back `stdout-noise` if the text on stdout is only a sign of the cause.
-pub(super) fn withdraw_noise(server: &ServerState, cause: &StartupCause, sink: &mut FindingSink) {
+pub(super) fn withdraw_noise(
+    server: &ServerProcessState,
+    cause: &StartupCause,
+    sink: &mut FindingSink,
+) {
     if cause.explains_stdout
         && let Some(spawned) = server.spawned
     {
@@ -34,7 +38,7 @@ pub(super) fn withdraw_noise(server: &ServerState, cause: &StartupCause, sink: &
 
 fn report(
     view: SessionView,
-    server: &ServerState,
+    server: &ServerProcessState,
     call: CallId,
     cause: &StartupCause,
     sink: &mut FindingSink,

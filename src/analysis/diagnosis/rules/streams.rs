@@ -13,7 +13,7 @@ use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{mentions, quoted, request_name, time};
 use crate::analysis::diagnosis::rule::Rule;
 use crate::analysis::diagnosis::thresholds::{LONG_PAUSE, ONE_SECOND};
-use crate::analysis::hosts::PATIENCE;
+use crate::analysis::hosts::SIGNIFICANT_WAIT;
 use crate::analysis::model::{
     CallId, CallRecord, ClientEvidence, CurrentHttpExchange, EventId, HttpExchangeId, HttpMethod,
     IdScope, Outcome, SessionView,
@@ -132,7 +132,7 @@ impl StreamDropped {
             ),
             None => {
                 // The one stream of HTTP+SSE may have been idle since long before the request.
-                let was_brief = lasted < PATIENCE
+                let was_brief = lasted < SIGNIFICANT_WAIT
                     && view.transport() != TransportKind::Sse
                     && view.session().is_timed();
                 let advice = if was_brief {
@@ -180,7 +180,7 @@ impl StreamDropped {
             && http.response_header("content-type").is_some()
             && !http.record.is_event_stream;
         for request in requests_cut_off(context) {
-            if !session.carries_call(request) {
+            if !session.is_round(request) {
                 continue;
             }
             let call = session.call_of(request);
@@ -228,7 +228,7 @@ impl RuleCheck for StreamDropped {
         }
         for call in context.folded.stopped {
             if let Some(stream) = self.dropped.remove(call)
-                && stream.is_overdue(context.view, PATIENCE)
+                && stream.is_overdue(context.view, SIGNIFICANT_WAIT)
             {
                 self.report(context.view, *call, stream.end, sink);
             }
@@ -251,7 +251,7 @@ impl RuleCheck for StreamDropped {
         let grace = if unanswered.is_recording_complete() {
             ONE_SECOND
         } else {
-            PATIENCE
+            SIGNIFICANT_WAIT
         };
         for &call in &unanswered.calls {
             let Some(stream) = self.dropped.get(&call) else {
@@ -411,7 +411,7 @@ impl StreamBuffered {
         let limit = if context.server.response_count > 0 {
             LONG_PAUSE
         } else {
-            PATIENCE
+            SIGNIFICANT_WAIT
         };
         let held = context.since(listen.request);
         if held > limit {

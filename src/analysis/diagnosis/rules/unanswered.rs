@@ -15,10 +15,10 @@ use crate::analysis::diagnosis::finding::Severity;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{mentions, quoted, request_name, time, time_if_known};
 use crate::analysis::diagnosis::rule::Rule;
-use crate::analysis::diagnosis::server_state::{ClientShutdown, ServerState};
+use crate::analysis::diagnosis::server_state::{ClientShutdown, ServerProcessState};
 use crate::analysis::diagnosis::thresholds::ONE_SECOND;
 use crate::analysis::diagnosis::time_limit::PassedLimit;
-use crate::analysis::hosts::PATIENCE;
+use crate::analysis::hosts::SIGNIFICANT_WAIT;
 use crate::analysis::model::{CallId, CallRecord, EventId, Party, SessionView};
 use crate::platform;
 use crate::recording::{EventSource, Marker, MissingData, RecordingMode, TransportKind};
@@ -33,7 +33,7 @@ impl ClosedEarly {
     /// `outcome` continues the sentence "…, which".
     fn check(
         view: SessionView,
-        server: &ServerState,
+        server: &ServerProcessState,
         shutdown: ClientShutdown,
         record: &CallRecord,
         outcome: impl Display,
@@ -42,7 +42,7 @@ impl ClosedEarly {
         let waited = view.before(shutdown.event).since(record.request);
         // The recorder signals a server only to get the stacks of a stall.
         let is_for_stacks = view.session().event(shutdown.event).from == EventSource::Recorder;
-        if record.request >= shutdown.event || waited >= PATIENCE || is_for_stacks {
+        if record.request >= shutdown.event || waited >= SIGNIFICANT_WAIT || is_for_stacks {
             return false;
         }
         if server.is_own_first_handshake(view.session(), record) {
@@ -111,7 +111,7 @@ impl RuleCheck for ClosedEarly {
         };
         let elapsed = unanswered.view.since(shutdown.event);
         // A server that keeps working until it is killed has dropped nothing. It hangs.
-        let kept_running = elapsed >= PATIENCE && shutdown.signal.is_none();
+        let kept_running = elapsed >= SIGNIFICANT_WAIT && shutdown.signal.is_none();
         let outcome = match unanswered.cause {
             Some((_, Marker::Exit(exit))) => {
                 let was_killed = exit.code.is_none_or(|code| code > 128);
@@ -121,7 +121,7 @@ impl RuleCheck for ClosedEarly {
                 format!("was dropped: the server {exit} {} later", time(elapsed))
             }
             // The answer may have come just after the recording stopped.
-            None if elapsed < PATIENCE => return,
+            None if elapsed < SIGNIFICANT_WAIT => return,
             _ if kept_running => return,
             _ => format!(
                 "had no answer {} later, though the server was still running",
@@ -257,7 +257,7 @@ impl UnansweredRequest {
         &self,
         f: &mut fmt::Formatter,
         view: SessionView,
-        server: &ServerState,
+        server: &ServerProcessState,
         call: CallId,
         evidence: &WaitEvidence,
     ) -> fmt::Result {
@@ -369,14 +369,14 @@ fn is_excusable(
         return false;
     }
     let grace = if has_client_left || is_from_server {
-        PATIENCE
+        SIGNIFICANT_WAIT
     } else if unanswered.cause.is_some() {
         // The process or the stream has ended, so the answer could not have come later.
         Duration::ZERO
     } else if unanswered.is_recording_complete() {
         ONE_SECOND
     } else {
-        PATIENCE
+        SIGNIFICANT_WAIT
     };
     waited < grace || needs_person || was_sent_after_shutdown
 }

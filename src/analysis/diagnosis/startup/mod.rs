@@ -2,6 +2,9 @@
 //!
 //! Read [`StartupOutput`] first. This module only names causes. The rules ask for a cause after a
 //! startup has failed, so nothing that a working server writes can lead to a finding.
+//!
+//! A new error message of a runtime or a tool is a row in `errors.rs`. A mistake that the command
+//! line shows goes in `command.rs`. Add a case for either to `tests/rules/startup.txt`.
 
 mod cause;
 mod command;

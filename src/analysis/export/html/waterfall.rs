@@ -26,7 +26,11 @@ pub(super) fn write(
             RowKind::Call(_) => ("call", "details", "summary"),
             RowKind::Event => ("event", "details", "summary"),
         };
-        let trouble = if line.is_trouble() { " trouble" } else { "" };
+        let trouble = if line.needs_attention() {
+            " trouble"
+        } else {
+            ""
+        };
         let class = format!("row {kind} {}{trouble}", tone_class(line.tone));
         write!(out, r#"<{row_tag} class="{class}"><{summary_tag}>"#)?;
         write_cells(line, axis.as_ref(), out)?;
@@ -44,7 +48,7 @@ fn write_headings(
     has_failure: bool,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let trouble_count = lines.iter().filter(|line| line.is_trouble()).count();
+    let trouble_count = lines.iter().filter(|line| line.needs_attention()).count();
     let (all, trouble) = if has_failure && lines.len() > MAX_ROWS_AT_A_GLANCE {
         ("", " checked")
     } else {

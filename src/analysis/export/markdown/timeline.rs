@@ -24,14 +24,14 @@ pub(super) fn most_important(lines: &[TimelineLine]) -> Vec<usize> {
     positions.sort_by_key(|&position| {
         let line = &lines[position];
         let severity = line.marks.first().map(|(_, severity)| *severity);
-        let is_call_with_trouble = line.is_trouble() && line.outcome.is_some();
+        let is_call_with_trouble = line.needs_attention() && line.outcome.is_some();
         let distance_to_end = position.min(lines.len() - 1 - position);
         (
-            Reverse((severity, is_call_with_trouble, line.is_trouble())),
+            Reverse((severity, is_call_with_trouble, line.needs_attention())),
             distance_to_end,
         )
     });
-    let trouble_count = lines.iter().filter(|line| line.is_trouble()).count();
+    let trouble_count = lines.iter().filter(|line| line.needs_attention()).count();
     if lines.len() > MAX_ROWS && trouble_count > 0 {
         positions.truncate(trouble_count + MAX_HEALTHY_ROWS);
     }

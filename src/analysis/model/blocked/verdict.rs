@@ -42,13 +42,13 @@ impl<'a> TiedSample<'a> {
         });
         let choices = self.best_choices(&clues);
         let best = choices.last().copied();
-        let thief = self.stdin_thief(server);
+        let reader = self.child_reading_stdin(server);
         if let Some(best) = best
             && best.clue.strength > ClueStrength::Possible
             && self.is_exclusive(best)
         {
-            return Some(match thief {
-                Some(thief) if self.is_within_child(thief, best) => writer.stdin_taken(thief),
+            return Some(match reader {
+                Some(reader) if self.is_within_child(reader, best) => writer.stdin_taken(reader),
                 _ => {
                     let command = &best.clue.process.facts.command;
                     let has_one_choice = choices
@@ -63,8 +63,8 @@ impl<'a> TiedSample<'a> {
                 }
             });
         }
-        if let Some(thief) = thief {
-            return Some(writer.stdin_taken(thief));
+        if let Some(reader) = reader {
+            return Some(writer.stdin_taken(reader));
         }
         if let Some(best) = best {
             // Weak evidence must not hide that the server has never read the request.
@@ -141,7 +141,7 @@ impl<'a> TiedSample<'a> {
     }
 
     /// A process below the server that reads the server's stdin.
-    fn stdin_thief(&self, server: &TrackedProcess) -> Option<&'a TrackedProcess> {
+    fn child_reading_stdin(&self, server: &TrackedProcess) -> Option<&'a TrackedProcess> {
         self.tree.living().find(|process| {
             let is_orphan = self.ready.is_some_and(|ready| process.started() > ready);
             reads_stdin(process)
@@ -213,7 +213,7 @@ impl<'a> TiedSample<'a> {
         if facts.state == RunState::Unknown {
             return Some(writer.hidden(HiddenReason::Unknown));
         }
-        if let Some(cause) = writer.other_system_call() {
+        if let Some(cause) = writer.other_sleep() {
             return Some(cause);
         }
         // The sampler keeps the most recently active sockets.
@@ -224,7 +224,7 @@ impl<'a> TiedSample<'a> {
                 .last()
                 .is_none_or(|socket| socket.last_sent.max(socket.opened) >= Some(asked));
         if self.has_more_clues || self.tree.more_processes > 0 || may_lack_socket {
-            return Some(writer.too_much());
+            return Some(writer.too_many_clues());
         }
         let is_cpu_explained = self
             .clues

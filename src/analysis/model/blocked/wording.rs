@@ -36,7 +36,7 @@ const LOCK_ADVICE: &str = "End the holder of the lock, or give each server its o
     lock with a timeout, and answer with an error when that passes.";
 const STOPPED_ADVICE: &str = "Continue the process with kill -CONT, or detach the debugger. A \
     background process is also stopped when it uses the terminal, as a password prompt does.";
-const THIEF_ADVICE: &str = "Do not let a child inherit the server's stdin: use \
+const INHERITED_STDIN_ADVICE: &str = "Do not let a child inherit the server's stdin: use \
     stdin=subprocess.DEVNULL in Python, or stdio: [\"ignore\", …] in Node.";
 const QUEUED_ADVICE: &str = "That handler blocks the server's event loop or its only thread. Move \
     the blocking work to a thread, and give the work a timeout.";
@@ -103,14 +103,14 @@ impl<'a> CauseWriter<'a> {
         }
     }
 
-    /// A cause that has none of the kinds.
+    /// A cause of the kind [`BlockedKind::Unknown`].
     fn unknown(&self, why: WhyUnknown, brief: &str, sentence: String, advice: &str) -> BlockedOn {
         let mut cause = self.cause(BlockedKind::Unknown, brief, sentence, advice);
         cause.details.unknown = Some(why);
         cause
     }
 
-    /// `server (pid 4121)`
+    /// The server in a sentence, as in `server (pid 4121)`.
     fn server(&self) -> String {
         match self.sample.server {
             Some(server) => format!("server (pid {})", server.facts.pid),
@@ -120,7 +120,7 @@ impl<'a> CauseWriter<'a> {
 
     /// The time from `start` until the end of the wait.
     fn age(&self, start: RecordedMicros) -> Duration {
-        length(self.sample.until - start)
+        duration_of(self.sample.until - start)
     }
 
     // Causes that have a clue
@@ -218,14 +218,17 @@ impl<'a> CauseWriter<'a> {
 
     fn clue_sentences(&self, clue: &WaitClue) -> String {
         let subject = match clue.helper {
-            Some(helper) => format!("server's helper {}", named(helper)),
+            Some(helper) => format!("server's helper {}", command_and_pid(helper)),
             None => self.server(),
         };
         let opening = match clue.start {
             _ if self.sample.ready.is_none() => "While starting, the".to_owned(),
             ClueStart::At(time) => match time - self.asked {
                 ..1_000 => "Right after the request, the".to_owned(),
-                delay => format!("{} after the request, the", text::duration(length(delay))),
+                delay => format!(
+                    "{} after the request, the",
+                    text::duration(duration_of(delay))
+                ),
             },
             ClueStart::Seen(_) => "The".to_owned(),
         };
@@ -235,7 +238,7 @@ impl<'a> CauseWriter<'a> {
             ClueFact::Child => {
                 let mut rest = format!(
                     "started {}, which was still running {age} later.",
-                    named(clue.process)
+                    command_and_pid(clue.process)
                 );
                 if let Some((wait, _)) = self.wait_of_child(clue) {
                     rest += &format!(" That child {wait}.");
@@ -255,8 +258,8 @@ impl<'a> CauseWriter<'a> {
     fn socket_sentences(&self, clue: &WaitClue, socket: &SocketSample, wait: SocketWait) -> String {
         let peer = peer(socket);
         let start = clue.start.latest();
-        let sent = bytes(socket.sent.unwrap_or(0));
-        let received = bytes(socket.received.unwrap_or(0));
+        let sent = byte_count(socket.sent.unwrap_or(0));
+        let received = byte_count(socket.received.unwrap_or(0));
         let silence = text::duration(self.age(socket.last_sent.unwrap_or(start)));
         let sending = if socket.last_sent.is_none() {
             format!("connected to {peer}")
@@ -306,12 +309,12 @@ impl<'a> CauseWriter<'a> {
             ClueFact::Socket(socket, _) => match socket.sent {
                 Some(sent) => format!(
                     "had sent {} to {} and was waiting for the reply",
-                    bytes(sent),
+                    byte_count(sent),
                     peer(socket)
                 ),
                 None => format!("was waiting on a connection to {}", peer(socket)),
             },
-            ClueFact::Child => format!("had started {}", named(clue.process)),
+            ClueFact::Child => format!("had started {}", command_and_pid(clue.process)),
             ClueFact::Cpu => format!(
                 "was computing, with {}% of a CPU core",
                 clue.process.facts.cpu_percent
@@ -320,6 +323,7 @@ impl<'a> CauseWriter<'a> {
         }
     }
 
+    /// [`Self::own_wait`] of the child, if the clue is a child.
     fn wait_of_child(&self, clue: &WaitClue) -> Option<(String, Option<String>)> {
         match clue.fact {
             ClueFact::Child => Some(self.own_wait(clue.process, MAX_GENERATIONS)),
@@ -347,7 +351,7 @@ impl<'a> CauseWriter<'a> {
             && generations > 0
         {
             let (wait, brief) = self.own_wait(child, generations - 1);
-            let wait = format!("was waiting for {}, which {wait}", named(child));
+            let wait = format!("was waiting for {}, which {wait}", command_and_pid(child));
             return (wait, brief.or_else(|| Some(short_command(child))));
         }
         if reads_stdin(process) {
@@ -356,7 +360,7 @@ impl<'a> CauseWriter<'a> {
         if let Some(reason) = facts.cannot_see {
             return (format!("cannot be seen into: {}", why_hidden(reason)), None);
         }
-        match (system_call(process), facts.waits.first()) {
+        match (unusual_sleep(process), facts.waits.first()) {
             (Some((wait, brief)), _) => with_brief(wait, brief),
             (None, Some(ThreadWait::PipeRead)) => {
                 with_brief("was waiting for input on a pipe", "waits for input")
@@ -407,17 +411,22 @@ impl<'a> CauseWriter<'a> {
         self.cause(BlockedKind::Stopped, STOPPED, sentence, STOPPED_ADVICE)
     }
 
-    pub(super) fn stdin_taken(&self, thief: &TrackedProcess) -> BlockedOn {
+    pub(super) fn stdin_taken(&self, reader: &TrackedProcess) -> BlockedOn {
         let sentence = format!(
             "The child {} of the {} was reading the server's stdin, and so takes messages that are \
              meant for the server.",
-            named(thief),
+            command_and_pid(reader),
             self.server()
         );
-        let brief = format!("not reading: {} takes stdin", short_command(thief));
-        let mut cause = self.cause(BlockedKind::NotReading, &brief, sentence, THIEF_ADVICE);
-        cause.pid = Some(thief.facts.pid);
-        cause.details.command = Some(command(&thief.facts.command));
+        let brief = format!("not reading: {} takes stdin", short_command(reader));
+        let mut cause = self.cause(
+            BlockedKind::NotReading,
+            &brief,
+            sentence,
+            INHERITED_STDIN_ADVICE,
+        );
+        cause.pid = Some(reader.facts.pid);
+        cause.details.command = Some(command(&reader.facts.command));
         cause
     }
 
@@ -427,7 +436,7 @@ impl<'a> CauseWriter<'a> {
         let mut sentence = format!(
             "The {} had not read the request: {} lay unread in its stdin.",
             self.server(),
-            bytes(unread)
+            byte_count(unread)
         );
         let mut cause = if let Some(blocker) = blocker {
             self.behind(blocker, sentence)
@@ -437,7 +446,7 @@ impl<'a> CauseWriter<'a> {
                     sentence += &format!(" mcptick cannot see why: {}.", why_hidden(reason));
                 } else if server.busy.is_some() {
                     sentence += " It was computing.";
-                } else if let Some((wait, _)) = system_call(server) {
+                } else if let Some((wait, _)) = unusual_sleep(server) {
                     sentence += &format!(" It {wait}.");
                 }
             }
@@ -456,6 +465,7 @@ impl<'a> CauseWriter<'a> {
         cause
     }
 
+    /// The cause of a call that is queued behind the call `blocker`. It continues `sentence`.
     fn behind(&self, blocker: CallId, mut sentence: String) -> BlockedOn {
         let record = self.sample.view.session().call(blocker);
         let id = text::shorten(&record.id.to_string(), 40).into_owned();
@@ -536,13 +546,13 @@ impl<'a> CauseWriter<'a> {
     }
 
     /// The server sleeps in a way that is neither idle nor one of the other kinds.
-    pub(super) fn other_system_call(&self) -> Option<BlockedOn> {
-        let (wait, brief) = system_call(self.sample.server?)?;
+    pub(super) fn other_sleep(&self) -> Option<BlockedOn> {
+        let (wait, brief) = unusual_sleep(self.sample.server?)?;
         let sentence = format!("The {} {wait}.", self.server());
         Some(self.unknown(WhyUnknown::OtherWait, brief, sentence, ""))
     }
 
-    pub(super) fn too_much(&self) -> BlockedOn {
+    pub(super) fn too_many_clues(&self) -> BlockedOn {
         let sentence = format!(
             "The {} had more connections or processes than mcptick follows, so it cannot be told \
              what this call was waiting for.",
@@ -567,7 +577,7 @@ impl<'a> CauseWriter<'a> {
 }
 
 /// An unusual sleep of a process's main thread: the rest of a sentence, and a few words.
-fn system_call(process: &TrackedProcess) -> Option<(&'static str, &'static str)> {
+fn unusual_sleep(process: &TrackedProcess) -> Option<(&'static str, &'static str)> {
     match process.facts.waits.first() {
         _ if process.facts.state == RunState::Disk => Some((
             "was waiting for a disk or a network file system",
@@ -646,8 +656,8 @@ fn peer(socket: &SocketSample) -> String {
     shortened(&socket.peer())
 }
 
-/// `“sleep 600” (pid 4130)`
-fn named(process: &TrackedProcess) -> String {
+/// A process in a sentence, as in `“sleep 600” (pid 4130)`.
+fn command_and_pid(process: &TrackedProcess) -> String {
     let facts = &process.facts;
     format!("“{}” (pid {})", command(&facts.command), facts.pid)
 }
@@ -672,13 +682,13 @@ fn shortened(quote: &str) -> String {
     text::shorten(quote, MAX_QUOTE).into_owned()
 }
 
-fn bytes(count: u64) -> String {
+fn byte_count(count: u64) -> String {
     match count {
         ..100_000 => text::count(count as usize, "byte"),
         _ => text::size(count),
     }
 }
 
-fn length(micros: RecordedMicros) -> Duration {
+fn duration_of(micros: RecordedMicros) -> Duration {
     Duration::from_micros(micros.max(0).unsigned_abs())
 }

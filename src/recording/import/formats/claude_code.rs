@@ -105,13 +105,13 @@ struct LoggedServer {
     /// The revision, if it is modern. Each request then names it.
     modern_revision: Option<String>,
     last_id: u64,
-    open_calls: Vec<OpenCall>,
+    open_calls: Vec<LoggedCall>,
     /// The text of the last record, if that was an error. A tool's own error is logged so first.
     last_error: Option<String>,
 }
 
 /// A call that the log has not shown the end of.
-struct OpenCall {
+struct LoggedCall {
     id: JsonRpcId,
     tool: String,
     sent: Option<SystemTime>,
@@ -354,7 +354,7 @@ impl LoggedServer {
         let (id, request) = self.request("tools/call", json!({ "name": tool }), at, words);
         run.draft.events.push(request);
         run.draft.mark_missing(MissingData::Exchanges);
-        self.open_calls.push(OpenCall {
+        self.open_calls.push(LoggedCall {
             id,
             tool: tool.to_owned(),
             sent: at.time,
@@ -363,7 +363,7 @@ impl LoggedServer {
 
     /// Removes the open call of `tool` whose age is nearest to the duration in the log.
     fn take_call(&mut self, tool: &str, took: Duration, at: SourcePosition) -> Option<JsonRpcId> {
-        let age = |call: &OpenCall| at.time?.duration_since(call.sent?).ok();
+        let age = |call: &LoggedCall| at.time?.duration_since(call.sent?).ok();
         let oldest = self.open_calls.len().saturating_sub(MAX_OPEN_CALLS);
         let (position, _) = (self.open_calls.iter().enumerate().skip(oldest))
             .filter(|(_, call)| call.tool == tool)

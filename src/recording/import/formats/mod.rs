@@ -1,4 +1,4 @@
-//! The importers: one file for each format of another tool.
+//! The importers: one for each format of another tool.
 //!
 //! An importer turns its format into [`DraftRecording`]s, and notes in each what the format lacks.
 //! To add one, write a file here and add a line to [`LOG_IMPORTERS`] or [`JSON_IMPORTERS`]. Then

@@ -12,7 +12,7 @@ use crate::analysis::model::{
     StopReason,
 };
 use crate::protocol::{
-    DISCOVER, Era, INITIALIZE, Json, MINTED, TaskSnapshot, TaskStatus, mirrored,
+    DISCOVER, Era, INITIALIZE, Json, SERVER_GENERATED, TaskSnapshot, TaskStatus, mirrored,
 };
 use crate::recording::{EventSource, Marker, TransportKind};
 
@@ -288,7 +288,7 @@ impl<'a> CallReader<'a> {
 
 /// A quick test for whether a result has anything that a later request may send back.
 fn may_have_server_values(result: &str) -> bool {
-    MINTED.iter().any(|(key, _)| result.contains(key)) || result.contains("inputRequests")
+    SERVER_GENERATED.iter().any(|(key, _)| result.contains(key)) || result.contains("inputRequests")
 }
 
 /// Puts JSON on one line. An HTTP body may have several lines, but on stdio a line is a message.

@@ -35,7 +35,7 @@ struct Planner<'a> {
     open_connections: BTreeSet<ConnectionIndex>,
     /// The event of the latest step.
     previous_step: Option<EventId>,
-    /// What no step waits for yet. The first step after such an event will.
+    /// The changes that no step waits for yet. Each is given to the first step after its event.
     phase_changes: PhaseChanges,
     /// The same for the late answers to stopped calls. Only a `Leave` step waits for them.
     late_answers: PhaseChanges,
@@ -166,7 +166,8 @@ impl Planner<'_> {
         self.add_step(at, connection, action);
     }
 
-    /// Whether a notification is about a call that has a stop. The stop then sends it.
+    /// Whether a notification is about a call that the client stopped. The step that stops the call
+    /// sends that notification.
     fn is_about_stopped_call(&self, at: EventId) -> bool {
         let request = self
             .session

@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 
 use super::captured::CapturedValues;
 use super::requests::{self, param};
-use super::state::{LiveCall, LiveConnection, PlayedCallState, RunState};
+use super::state::{LiveCall, LiveConnection, PlayState, PlayedCallState};
 use crate::client::{CallError, Loss, Notifications, Reply, ScriptedRequest};
 use crate::protocol::{
     ACKNOWLEDGED, INITIALIZE, InterimResult, Json, JsonBuf, JsonMembers, TaskSnapshot, TaskStatus,
@@ -31,7 +31,7 @@ const MIN_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Does for one call what the recorded client did after it had sent the first request.
 pub(super) struct CallPlayer<'a> {
-    run: &'a RunState,
+    run: &'a PlayState,
     connection: &'a LiveConnection,
     planned: &'a PlannedCall,
     index: CallIndex,
@@ -43,7 +43,7 @@ pub(super) struct CallPlayer<'a> {
 
 impl<'a> CallPlayer<'a> {
     pub(super) fn new(
-        run: &'a RunState,
+        run: &'a PlayState,
         connection: &'a LiveConnection,
         index: CallIndex,
         first_request: ScriptedRequest,

@@ -5,7 +5,7 @@ use futures_util::stream::FuturesUnordered;
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use super::state::{LiveConnection, RunState};
+use super::state::{LiveConnection, PlayState};
 use crate::client::ServerRequest;
 use crate::protocol::{Json, JsonMembers, code, jsonrpc};
 use crate::runner::replay::pace::pause;
@@ -16,7 +16,7 @@ const MAX_OPEN_REQUESTS: usize = 256;
 
 /// Answers the requests that come on one connection, until the connection ends.
 pub(super) async fn answer_all(
-    run: &RunState,
+    run: &PlayState,
     index: ConnectionIndex,
     connection: &LiveConnection,
     mut requests: mpsc::Receiver<ServerRequest>,
@@ -62,7 +62,7 @@ fn choose_reply(
 }
 
 async fn answer(
-    run: &RunState,
+    run: &PlayState,
     connection: &LiveConnection,
     request: ServerRequest,
     reply: Option<ReplyIndex>,

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use crate::protocol::{Json, JsonBuf, JsonEdit, MINTED};
+use crate::protocol::{Json, JsonBuf, JsonEdit, SERVER_GENERATED};
 
 /// Maps recorded values to the values of this run.
 #[derive(Default)]
@@ -20,7 +20,7 @@ impl ServerValues {
         let Ok(recorded) = Json::parse(recorded) else {
             return;
         };
-        for (server_key, client_key) in MINTED {
+        for (server_key, client_key) in SERVER_GENERATED {
             let old_values = strings_under(recorded, server_key);
             for (old_value, new_value) in old_values.zip(strings_under(new, server_key)) {
                 let Some(old_value) = old_value.string() else {
@@ -52,7 +52,9 @@ impl ServerValues {
     }
 
     fn new_value(&self, key: &str, old_value: Json) -> Option<&JsonBuf> {
-        let (_, client_key) = MINTED.iter().find(|(_, client_key)| *client_key == key)?;
+        let (_, client_key) = SERVER_GENERATED
+            .iter()
+            .find(|(_, client_key)| *client_key == key)?;
         self.new_values
             .get(&(*client_key, old_value.string()?.into_owned()))
     }

@@ -44,7 +44,7 @@ pub(crate) enum PlayedCallState {
 }
 
 /// The state of one run.
-pub(super) struct RunState {
+pub(super) struct PlayState {
     pub(super) plan: Arc<ReplayPlan>,
     pub(super) pace: ReplayPace,
     log: ClientLog,
@@ -87,7 +87,7 @@ pub(super) struct LiveConnection {
     pub(super) initialize: Mutex<Option<CallIndex>>,
 }
 
-impl RunState {
+impl PlayState {
     pub(super) fn new(plan: Arc<ReplayPlan>, pace: ReplayPace, log: ClientLog) -> Self {
         Self {
             calls: plan.calls.iter().map(|_| LiveCall::default()).collect(),

@@ -15,7 +15,7 @@ use super::call::CallPlayer;
 use super::replies;
 use super::requests::DELIVERY_LIMIT;
 use super::server_values::ServerValues;
-use super::state::{LiveConnection, PlayedCall, PlayedCallState, RunState};
+use super::state::{LiveConnection, PlayState, PlayedCall, PlayedCallState};
 use super::written::StepResults;
 use crate::analysis::links::LinkIndex;
 use crate::analysis::model::SharedName;
@@ -66,7 +66,7 @@ pub(crate) async fn play(
     interrupted: &CancellationToken,
     on_progress: impl FnMut(ReplayProgress),
 ) -> Result<PlayedRun, ConnectError> {
-    let run = Arc::new(RunState::new(plan.clone(), pace, log.clone()));
+    let run = Arc::new(PlayState::new(plan.clone(), pace, log.clone()));
     let dialer = target.dialer(options, log, false);
     let mut player = StepPlayer {
         run: run.clone(),
@@ -97,7 +97,7 @@ pub(crate) async fn play(
 
 /// Takes the steps of a plan, and owns the connections and tasks that they start.
 struct StepPlayer<'a> {
-    run: Arc<RunState>,
+    run: Arc<PlayState>,
     dialer: &'a dyn Connector,
     options: &'a Options,
     log: &'a ClientLog,

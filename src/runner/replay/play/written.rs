@@ -91,8 +91,10 @@ impl WrittenSteps {
         }
     }
 
-    /// Answers for the step `only`. A legacy server does not say for which call it asks, so without
-    /// `only` the oldest step in flight that has an answer gives it. Other questions are declined.
+    /// Answers questions with the answers of the step `only`, and declines the other questions.
+    ///
+    /// A legacy server does not say for which call it asks. So without `only`, the oldest step in
+    /// flight that has a matching answer is used.
     pub(super) fn answerer(&self, only: Option<CallIndex>) -> Answerer {
         let steps = self.clone();
         Answerer::new(move |question| {

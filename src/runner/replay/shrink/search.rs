@@ -274,9 +274,9 @@ mod tests {
 
     use super::*;
 
-    /// A server that fails in `percent` of the runs for which `is_guilty` is true.
+    /// A server that fails in `percent` of the runs for which `triggers` is true.
     struct FakeServer<F> {
-        is_guilty: F,
+        triggers: F,
         percent: u64,
         random: Cell<u64>,
         max_runs: usize,
@@ -285,9 +285,9 @@ mod tests {
     }
 
     impl<F: Fn(&Candidate) -> bool> FakeServer<F> {
-        fn new(is_guilty: F) -> Self {
+        fn new(triggers: F) -> Self {
             Self {
-                is_guilty,
+                triggers,
                 percent: 100,
                 random: Cell::new(0),
                 max_runs: usize::MAX,
@@ -314,7 +314,7 @@ mod tests {
             self.tried.borrow_mut().push(candidate.clone());
             let random = self.random.get().wrapping_mul(6_364_136_223_846_793_005);
             self.random.set(random.wrapping_add(1));
-            let fails = (self.is_guilty)(candidate) && (random >> 33) % 100 < self.percent;
+            let fails = (self.triggers)(candidate) && (random >> 33) % 100 < self.percent;
             Ok(fails.then(|| candidate.clone()))
         }
 

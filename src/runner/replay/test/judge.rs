@@ -182,7 +182,7 @@ impl StepJudge<'_> {
             );
             judged.fail(step.line, "min_progress", expected, progress.to_string());
         }
-        if let Some((line, _)) = step.answers.as_ref().filter(|_| !was_asked) {
+        if !was_asked && let Some((line, _)) = &step.answers {
             judged.fail(*line, "answers", "a question".to_owned(), "none".to_owned());
         }
         judged

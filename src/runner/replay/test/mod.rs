@@ -1,7 +1,7 @@
 //! Runs test files on the replay's engine. Read [`Test`] first.
 //!
-//! A test is planned from its steps, and played as a recording's plan is. `judge` then holds the
-//! new recording against what the steps expect.
+//! The steps become a plan, which is played like the plan of a recording. `judge` then compares the
+//! new recording with what the steps expect.
 
 mod findings;
 mod judge;

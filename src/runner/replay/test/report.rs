@@ -114,7 +114,9 @@ impl TestReport<'_> {
         for line in shown.flat_map(|found| finding_lines(found, "test")) {
             _ = writeln!(out, "  {line}");
         }
-        if let Some(path) = path.as_ref().filter(|_| results.has_failed()) {
+        if results.has_failed()
+            && let Some(path) = path.as_ref()
+        {
             _ = writeln!(
                 out,
                 "  Recorded in {}",

@@ -181,7 +181,7 @@ fn era_flip() -> Vec<ScenarioStep> {
         EDITOR.requests(1, DISCOVER, json!({})),
         EDITOR.gets(1, discovery()),
         EDITOR.listens("listen:0"),
-        EDITOR.is_acknowledged("listen:0"),
+        EDITOR.gets_acknowledgement("listen:0"),
         EDITOR.requests(2, "tools/list", json!({})),
         EDITOR.gets(2, tools("definitions")),
         // The gateway passes on its upstream's result, name and all.
@@ -227,7 +227,7 @@ fn healthy() -> Vec<ScenarioStep> {
         EDITOR.requests(1, DISCOVER, json!({})),
         EDITOR.gets(1, discovery()),
         EDITOR.listens("listen:0"),
-        EDITOR.is_acknowledged("listen:0"),
+        EDITOR.gets_acknowledgement("listen:0"),
         EDITOR.requests(2, "tools/list", json!({})),
         EDITOR.gets(2, tools("$defs")),
         pause(400),

@@ -97,8 +97,8 @@ impl ScenarioClient {
         ScenarioStep::ClientSends(self, to_value(&message))
     }
 
-    pub(super) fn notifies(self, event: &str, params: Value) -> ScenarioStep {
-        ScenarioStep::ClientSends(self, notification(event, params))
+    pub(super) fn notifies(self, name: &str, params: Value) -> ScenarioStep {
+        ScenarioStep::ClientSends(self, notification(name, params))
     }
 
     pub(super) fn initializes(self, id: u32) -> ScenarioStep {
@@ -169,7 +169,7 @@ impl ScenarioClient {
         self.receives(id, notification("progress", params))
     }
 
-    pub(super) fn is_acknowledged(self, id: &str) -> ScenarioStep {
+    pub(super) fn gets_acknowledgement(self, id: &str) -> ScenarioStep {
         let params = json!({
             "_meta": { meta::SUBSCRIPTION_ID: id },
             "notifications": { "toolsListChanged": true },
@@ -182,9 +182,10 @@ impl ScenarioClient {
     }
 }
 
-fn notification(event: &str, params: Value) -> Value {
+/// The message with the method `notifications/NAME`.
+fn notification(name: &str, params: Value) -> Value {
     to_value(&jsonrpc::notification(
-        &format!("notifications/{event}"),
+        &format!("notifications/{name}"),
         Some(&params),
     ))
 }

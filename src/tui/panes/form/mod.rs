@@ -419,7 +419,7 @@ impl FormPane {
 
     /// [`Self::height`] with room to type a few lines and for the longest description, so that the
     /// height need not change when the focus moves.
-    pub(in crate::tui) fn ample_height(&self, width: u16) -> u16 {
+    pub(in crate::tui) fn reserved_height(&self, width: u16) -> u16 {
         let rows = self
             .shown_fields()
             .into_iter()

@@ -1,6 +1,6 @@
 //! Clients in a browser, which the server's CORS headers keep out.
 
-use super::cause::{NamedCause, StandingCause};
+use super::cause::{LatestCause, NamedCause};
 use super::exchange::{HttpRefusal, is_handshake, posts_message, subject_of};
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::RuleContext;
@@ -18,7 +18,7 @@ use crate::recording::{EventSource, HttpHead, RecordingMode};
 /// is not reported: the client's next step must be missing.
 #[derive(Default)]
 pub(in crate::analysis::diagnosis::rules) struct CorsBlocked {
-    cause: StandingCause,
+    cause: LatestCause,
     /// What would show that the client was not blocked after all.
     next_step: Option<NextStep>,
     /// The origin of the latest preflight, which only a browser sends.
@@ -27,7 +27,7 @@ pub(in crate::analysis::diagnosis::rules) struct CorsBlocked {
     hidden_session: Option<HiddenSession>,
 }
 
-/// A request that a browser does not send while the cause stands.
+/// A request that a browser would not send if CORS really blocked the page.
 struct NextStep {
     origin: String,
     kind: NextStepKind,

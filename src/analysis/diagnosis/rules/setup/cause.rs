@@ -55,9 +55,9 @@ impl NamedCause {
 
 /// The latest cause that a check has named, with the event at which it did so.
 #[derive(Default)]
-pub(super) struct StandingCause(History<Option<(EventId, NamedCause)>>);
+pub(super) struct LatestCause(History<Option<(EventId, NamedCause)>>);
 
-impl StandingCause {
+impl LatestCause {
     pub(super) fn current(&self) -> Option<&NamedCause> {
         let (_, cause) = self.0.latest()?.as_ref()?;
         Some(cause)
@@ -88,7 +88,7 @@ impl StandingCause {
     }
 
     /// Keeps the cause as a warning, because a request has failed although later ones work.
-    pub(super) fn soften(&mut self, event: EventId) {
+    pub(super) fn lower_to_warning(&mut self, event: EventId) {
         if let Some(Some((named_at, cause))) = self.0.latest()
             && cause.severity == Severity::Error
         {

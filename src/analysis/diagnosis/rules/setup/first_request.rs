@@ -1,6 +1,6 @@
 //! Requests that are refused for their URL, their transport or their headers.
 
-use super::cause::{NamedCause, StandingCause};
+use super::cause::{LatestCause, NamedCause};
 use super::exchange::{
     HttpRefusal, accepted_exchange, announced_endpoint, follows_refused_post, has_sse_path,
     is_handshake, mark_earlier_tries, may_open_sse, posts_message, subject_of, time_open, url_of,
@@ -10,7 +10,7 @@ use crate::analysis::diagnosis::context::RuleContext;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{mentions, quoted};
 use crate::analysis::diagnosis::rule::Rule;
-use crate::analysis::hosts::PATIENCE;
+use crate::analysis::hosts::SIGNIFICANT_WAIT;
 use crate::analysis::model::{
     CallId, ConnectionKind, CurrentHttpExchange, HttpMethod, SessionView,
 };
@@ -28,7 +28,7 @@ const FIX_PATH: &str = "Check the URL's path, and any prefix that a gateway adds
 /// shows them.
 #[derive(Default)]
 pub(in crate::analysis::diagnosis::rules) struct RefusedSetup {
-    cause: StandingCause,
+    cause: LatestCause,
     /// The `Origin` of the refused request. A client with another origin proves no recovery.
     origin: Option<String>,
     /// Whether the refused request was the client's first step. A client may try several.
@@ -378,7 +378,7 @@ fn has_silent_fallback(view: SessionView) -> bool {
         && follows_refused_post(view, last)
         && (exchange.response_head.is_none() || exchange.is_event_stream)
         && exchange.first_byte.is_none()
-        && time_open(view, &exchange) >= PATIENCE
+        && time_open(view, &exchange) >= SIGNIFICANT_WAIT
 }
 
 /// Whether the event is a message of the server that belongs to a request.

@@ -1,6 +1,6 @@
 //! Checks that name what is wrong with an HTTP deployment, or with the client's settings.
 //!
-//! Each keeps a [`StandingCause`](cause::StandingCause) until the client recovers, and marks the
+//! Each keeps a [`LatestCause`](cause::LatestCause) until the client recovers, and marks the
 //! HTTP exchanges that the cause explains. `symptoms.rs` then hides the general findings about
 //! those exchanges. If several checks could explain an exchange, the first in `rules::all` does.
 

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::cause::{NamedCause, StandingCause};
+use super::cause::{LatestCause, NamedCause};
 use super::exchange::{is_handshake, lost_prefix, may_open_sse, subject_of, url_of, without_query};
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{ResponseMessage, RuleContext};
@@ -18,7 +18,7 @@ const LOOP_LENGTH: usize = 5;
 /// `wrong-path`: the client's first step was redirected, and never arrived.
 #[derive(Default)]
 pub(in crate::analysis::diagnosis::rules) struct BadRedirect {
-    cause: StandingCause,
+    cause: LatestCause,
     /// The latest redirect, until the client arrives.
     redirect: Option<OpenRedirect>,
 }

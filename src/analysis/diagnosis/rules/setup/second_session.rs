@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::cause::{NamedCause, StandingCause};
+use super::cause::{LatestCause, NamedCause};
 use super::exchange::{HttpRefusal, may_open_sse, posted_method, posts_message};
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{ResponseMessage, RuleContext};
@@ -15,7 +15,7 @@ use crate::recording::EventSource;
 /// `shared-server`: a new session was refused because the server's one object was in use.
 #[derive(Default)]
 pub(in crate::analysis::diagnosis::rules) struct SecondSessionRefused {
-    cause: StandingCause,
+    cause: LatestCause,
     /// The sessions whose handshake worked, and that their clients have not ended.
     open_sessions: HashSet<ConnectionId>,
     /// The result of the latest handshake.

@@ -2,14 +2,14 @@
 
 use foldhash::HashMap;
 
-use super::cause::{NamedCause, StandingCause};
+use super::cause::{LatestCause, NamedCause};
 use super::exchange::{HttpRefusal, accepted_exchange, announced_endpoint, posted_method};
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::RuleContext;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::time_if_known;
 use crate::analysis::diagnosis::rule::Rule;
-use crate::analysis::hosts::PATIENCE;
+use crate::analysis::hosts::SIGNIFICANT_WAIT;
 use crate::analysis::model::{
     ConnectionId, ConnectionKind, CurrentHttpExchange, EventId, HttpMethod, SessionView,
 };
@@ -18,7 +18,7 @@ use crate::recording::{EventSource, Marker};
 
 /// A load balancer without sticky sessions hardly sends more POSTs than this to one replica in a
 /// row. If a session is lost later, the server has more likely ended it.
-const LUCKY_POSTS: usize = 3;
+const MAX_POSTS_TO_ONE_REPLICA: usize = 3;
 
 const SHARE_SESSIONS: &str = "Look for several replicas or workers that each keep their sessions \
      in memory. Route by session (sticky sessions), share the sessions, or run the server \
@@ -29,7 +29,7 @@ const SHARE_SESSIONS: &str = "Look for several replicas or workers that each kee
 /// A session that is lost after a pause or an outage has expired, which the protocol allows.
 #[derive(Default)]
 pub(in crate::analysis::diagnosis::rules) struct SessionLost {
-    cause: StandingCause,
+    cause: LatestCause,
     sessions: HashMap<ConnectionId, IssuedSession>,
     /// The latest sign that the server could not be reached, and so may have been restarted.
     last_outage: Option<EventId>,
@@ -86,8 +86,8 @@ impl SessionLost {
         session.last_known = context.event;
         session.accepted_posts += 1;
         let Some((refused_at, refusal)) = &session.refusal else {
-            if session.accepted_posts > LUCKY_POSTS {
-                self.cause.soften(context.event);
+            if session.accepted_posts > MAX_POSTS_TO_ONE_REPLICA {
+                self.cause.lower_to_warning(context.event);
             }
             return;
         };
@@ -131,7 +131,7 @@ impl SessionLost {
             return;
         }
         session.refusal = Some((context.event, refusal.to_string()));
-        let is_soon = context.session().is_timed() && context.since(last_known) <= PATIENCE;
+        let is_soon = context.session().is_timed() && context.since(last_known) <= SIGNIFICANT_WAIT;
         let has_newer_session = self.last_issued > Some(last_known);
         let is_missing = refusal.says(&["missing session", "missing mcp-session", "is required"]);
         let cause = if is_missing && session.accepted_posts == 0 {
@@ -141,14 +141,15 @@ impl SessionLost {
                 "A gateway or proxy strips the Mcp-Session-Id header from requests, or the query \
                  from the endpoint of HTTP+SSE. Make it pass them on.",
             )
-        } else if is_soon && has_newer_session && session.accepted_posts > LUCKY_POSTS {
+        } else if is_soon && has_newer_session && session.accepted_posts > MAX_POSTS_TO_ONE_REPLICA
+        {
             NamedCause::in_server(
                 Rule::SHARED_SERVER,
                 format!("The server forgot a session as soon as another one opened: {refusal}."),
                 "The server keeps one transport for all clients. Keep a transport and a server \
                  object for each session, in a map by session id.",
             )
-        } else if is_soon && session.accepted_posts <= LUCKY_POSTS {
+        } else if is_soon && session.accepted_posts <= MAX_POSTS_TO_ONE_REPLICA {
             self.lost_count += 1;
             let age = time_if_known(context.session(), context.since(session.issued));
             let message =

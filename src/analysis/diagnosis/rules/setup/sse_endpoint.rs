@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::cause::{NamedCause, StandingCause};
+use super::cause::{LatestCause, NamedCause};
 use super::exchange::{
     HttpRefusal, accepted_exchange, announced_endpoint, follows_refused_post, has_sse_path,
     lost_prefix, mark_earlier_tries, may_open_sse, time_open, url_of, without_query,
@@ -12,7 +12,7 @@ use crate::analysis::diagnosis::context::{ResponseMessage, RuleContext};
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{quoted, time};
 use crate::analysis::diagnosis::rule::Rule;
-use crate::analysis::hosts::PATIENCE;
+use crate::analysis::hosts::SIGNIFICANT_WAIT;
 use crate::analysis::model::{
     CallId, ConnectionId, CurrentHttpExchange, EventId, History, HttpExchangeId, HttpMethod,
     SessionView,
@@ -24,7 +24,7 @@ use crate::recording::{EventSource, Marker};
 /// `stream-buffered`.
 #[derive(Default)]
 pub(in crate::analysis::diagnosis::rules) struct SseEndpoint {
-    cause: StandingCause,
+    cause: LatestCause,
     /// The latest endpoint, until a POST to it is accepted.
     untried: Option<AnnouncedEndpoint>,
     /// The GET with which the recording's first client waits for its endpoint.
@@ -149,7 +149,7 @@ impl SseEndpoint {
     fn report_wait(view: SessionView, stream: WaitingStream, sink: &mut FindingSink) {
         let exchange = view.http_exchange(stream.exchange);
         let waited = time_open(view, &exchange);
-        if waited < PATIENCE {
+        if waited < SIGNIFICANT_WAIT {
             return;
         }
         let waited_text = time(waited);

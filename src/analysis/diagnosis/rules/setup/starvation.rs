@@ -17,7 +17,7 @@ use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{request_name, time};
 use crate::analysis::diagnosis::rule::Rule;
 use crate::analysis::diagnosis::thresholds::ONE_SECOND;
-use crate::analysis::hosts::PATIENCE;
+use crate::analysis::hosts::SIGNIFICANT_WAIT;
 use crate::analysis::model::{CallId, ConnectionId, ConnectionKind, EventId, Party, SessionView};
 use crate::protocol::{INITIALIZE, Json, JsonRpcId, ListKind, Message};
 use crate::recording::EventSource;
@@ -145,7 +145,11 @@ impl StarvedSession {
             None => status.took(),
         };
         let is_overtaken = is_cheap(&record.method) && has_happened(suspect.other_served);
-        let limit = if is_overtaken { ONE_SECOND } else { PATIENCE };
+        let limit = if is_overtaken {
+            ONE_SECOND
+        } else {
+            SIGNIFICANT_WAIT
+        };
         (waited >= limit).then_some(waited)
     }
 
@@ -251,7 +255,7 @@ impl RuleCheck for StarvedSession {
         let mut stuck = view.open();
         stuck.retain(|call| {
             session.call(*call).from == EventSource::Client
-                && view.status(*call).took() >= PATIENCE
+                && view.status(*call).took() >= SIGNIFICANT_WAIT
                 && !self.suspects.contains_key(call)
         });
         for (call, suspect, waited) in starved {
