@@ -88,6 +88,19 @@ impl FindingLog {
         cases
     }
 
+    /// The first event of each of the [`cases`](Self::cases), without a copy of them.
+    pub(super) fn first_events(
+        &self,
+        key: FindingKey,
+        end: EventId,
+    ) -> impl Iterator<Item = EventId> {
+        self.entries
+            .iter()
+            .filter(move |entry| entry.key == key && !entry.was_withdrawn_before(end))
+            .flat_map(move |entry| entry.occurrences.all_before(end))
+            .map(|(_, event)| *event)
+    }
+
     /// The first event of a finding's last occurrence that was known before the event `end`.
     pub(super) fn last_case(&self, key: FindingKey, end: EventId) -> Option<EventId> {
         let entry = self

@@ -17,14 +17,13 @@ pub(super) struct KnownSymptoms<'a> {
 
 impl KnownSymptoms<'_> {
     /// The HTTP exchange of an event, and the one that carried the request that it is about.
-    fn exchanges_of(&self, event: EventId) -> Vec<HttpExchangeId> {
+    fn exchanges_of(&self, event: EventId) -> impl Iterator<Item = HttpExchangeId> {
         let session = self.view.session();
         let event = session.event(event);
-        let mut exchanges = Vec::from_iter(event.http_exchange);
-        if let Some(call) = event.call {
-            exchanges.extend(session.event(session.call(call).request).http_exchange);
-        }
-        exchanges
+        let of_request = event
+            .call
+            .and_then(|call| session.event(session.call(call).request).http_exchange);
+        event.http_exchange.into_iter().chain(of_request)
     }
 
     /// The position in `list` of the finding that names the cause behind an event.
@@ -45,11 +44,18 @@ impl KnownSymptoms<'_> {
     /// The position in `list` of the finding that explains every case of `symptom`.
     fn explanation_of(&self, symptom: &Finding, list: &[Finding]) -> Option<usize> {
         let cause = self.cause_of(*symptom.events.first()?, list)?;
-        let is_explained = |event: &EventId| {
-            self.exchanges_of(*event).is_empty() || self.cause_of(*event, list).is_some()
+        if list[cause].rule == symptom.rule {
+            return None;
+        }
+        let is_explained = |event: EventId| {
+            self.exchanges_of(event).next().is_none() || self.cause_of(event, list).is_some()
         };
-        let explains_all = symptom.count == 1 || symptom.events.iter().all(is_explained);
-        (explains_all && list[cause].rule != symptom.rule).then_some(cause)
+        let key = symptom.key?;
+        let end = self.view.cursor().next_event;
+        // A finding cites only its first cases, so the logs are asked for all of them.
+        let cases = self.logs.iter().flat_map(|log| log.first_events(key, end));
+        let mut events = symptom.events.iter().copied().chain(cases);
+        (symptom.count == 1 || events.all(is_explained)).then_some(cause)
     }
 
     /// Removes the explained symptoms. A cause becomes as severe as its worst symptom, so that

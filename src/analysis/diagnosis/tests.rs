@@ -305,3 +305,35 @@ fn a_flood_of_causes_stays_a_short_list() {
         500
     );
 }
+
+#[test]
+fn a_symptom_is_hidden_only_if_each_of_its_many_cases_is_explained() {
+    let refused_post = |exchange: usize, headers: &str| {
+        format!(
+            "{exchange}0 client@{exchange} POST {headers}
+            {exchange}0 client@{exchange} ask {exchange} ping
+            {exchange}5 server@{exchange} status 404
+            {exchange}5 server@{exchange} close\n"
+        )
+    };
+    let mut case = RuleCase::parse(
+        r#"# a lost session
+        1 client@1 POST
+        1 client@1 ask 0 initialize {}
+        2 server@1 status 200 content-type=application/json mcp-session-id=s
+        2 server@1 result 0 {$INITIALIZED}
+        2 server@1 close"#,
+    );
+    let has_http_error = |case: &RuleCase| {
+        let analysis = case.analyse();
+        let found = analysis.findings(cursor_at_end(&analysis, true)).list;
+        assert!(found.iter().any(|cause| cause.rule == Rule::SESSION_LOST));
+        found.iter().any(|finding| finding.rule == Rule::HTTP_ERROR)
+    };
+    for exchange in 2..30 {
+        case.script += &refused_post(exchange, "mcp-session-id=s");
+    }
+    assert!(!has_http_error(&case));
+    case.script += &refused_post(30, "");
+    assert!(has_http_error(&case));
+}

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use super::outcome::{ProbeFault, ProbeOutcome, STOPPED_SERVING};
 use super::probe::Probe;
-use crate::analysis::diagnosis::{Finding, Rule, RuleProperty, Severity};
-use crate::analysis::model::{EventId, EventKind, Session};
+use crate::analysis::diagnosis::{Analysis, Finding, Findings, Rule, RuleProperty, Severity};
+use crate::analysis::model::{Cursor, EventId, EventKind, Session};
 use crate::analysis::report::{ProbeResult, ProbeStatus};
 use crate::recording::EventSource;
 
@@ -25,21 +25,31 @@ pub(super) struct ProbeRecord {
     pub(super) took: Duration,
 }
 
-/// Gives the result of each probe, and the findings to report. These are the rules' `findings`
+/// Gives the result of each probe, and the findings to report. These are the rules' findings
 /// without those that the probes caused on purpose, plus the faults that only a probe saw.
 pub(super) fn judge(
-    session: &Session,
+    analysis: &Analysis,
     records: &[ProbeRecord],
-    mut findings: Vec<Finding>,
 ) -> (Vec<ProbeResult>, Vec<Finding>) {
-    findings.retain(|finding| !is_provoked(finding, records));
-    let has_no_probe = |finding: &Finding| !records.iter().any(|record| record.is_about(finding));
+    let session = analysis.session();
+    let known = analysis.findings(Cursor {
+        next_event: session.next_event(),
+        now: session.last_time_before(session.next_event()),
+        is_final: true,
+    });
+    let mut findings = known.list.clone();
+    findings.retain(|finding| !is_provoked(finding, &known, records));
+    let has_no_probe = |finding: &Finding| {
+        !records
+            .iter()
+            .any(|record| record.is_about(finding, &known))
+    };
     let mut probe_findings = Vec::new();
     let mut results = Vec::new();
     for record in records {
         let is_attributed = |finding: &&Finding| match record.probe {
             Probe::OtherRules => has_no_probe(finding),
-            _ => record.is_about(finding),
+            _ => record.is_about(finding, &known),
         };
         let mut attributed: Vec<_> = findings.iter().filter(is_attributed).collect();
         if let ProbeOutcome::Found(fault) = &record.outcome
@@ -67,8 +77,8 @@ fn covers(finding: &Finding, fault: &ProbeFault) -> bool {
 }
 
 /// Whether the probes caused this finding on purpose, by acting as an unusual client.
-fn is_provoked(finding: &Finding, records: &[ProbeRecord]) -> bool {
-    let is_expected_refusal = |event| {
+fn is_provoked(finding: &Finding, known: &Findings, records: &[ProbeRecord]) -> bool {
+    let is_expected_refusal = |event: &EventId| {
         records
             .iter()
             .find(|record| record.events.contains(event))
@@ -80,7 +90,9 @@ fn is_provoked(finding: &Finding, records: &[ProbeRecord]) -> bool {
         // The first connection worked, and a server may refuse the later handshakes.
         Rule::NO_CONNECTION => true,
         // The `cors` probe names an origin that the server need not allow.
-        Rule::HTTP_ERROR | Rule::HOST_REFUSED => finding.events.iter().all(is_expected_refusal),
+        Rule::HTTP_ERROR | Rule::HOST_REFUSED => {
+            known.all_evidence(finding).iter().all(is_expected_refusal)
+        }
         // The `schemas` probe reports this with the severity that it has for a host.
         Rule::NOTHING_OFFERED => true,
         _ => finding.side == EventSource::Client,
@@ -93,14 +105,13 @@ impl ProbeRecord {
     }
 
     /// Whether a rule's finding is attributed to this probe.
-    fn is_about(&self, finding: &Finding) -> bool {
-        let is_during_probe = finding
-            .events
-            .iter()
-            .any(|event| self.events.contains(event));
+    fn is_about(&self, finding: &Finding, known: &Findings) -> bool {
+        let is_during_probe = |event: &EventId| self.events.contains(event);
         match self.outcome {
             ProbeOutcome::NotApplicable(_) => false,
-            _ if finding.rule.is(RuleProperty::ProbeEnding) => self.has_failed() && is_during_probe,
+            _ if finding.rule.is(RuleProperty::ProbeEnding) => {
+                self.has_failed() && known.all_evidence(finding).iter().any(is_during_probe)
+            }
             _ => self.probe.rules().contains(&finding.rule),
         }
     }

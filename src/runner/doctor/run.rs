@@ -99,7 +99,7 @@ impl DoctorRun {
             .recorder()
             .path()
             .map(|path| path.to_string_lossy());
-        let mut report = Report::new(path.unwrap_or("unrecorded".into()), analysis, false);
+        let report = Report::new(path.unwrap_or("unrecorded".into()), analysis, false);
         let after_first_probe = Cursor {
             next_event: self
                 .records
@@ -112,8 +112,7 @@ impl DoctorRun {
             .identity()
             .cloned()
             .unwrap_or_default();
-        let found = std::mem::take(&mut report.findings);
-        let (probes, findings) = judge::judge(session, &self.records, found);
+        let (probes, findings) = judge::judge(analysis, &self.records);
         let mut report = report.with_probes(identity, probes, findings);
         if let Some(listing) = &self.context.listing {
             let name = session.header().name.as_deref();

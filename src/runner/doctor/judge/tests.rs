@@ -2,8 +2,6 @@
 
 use self::SeenOutcome::{Fault, NotApplicable, Passed};
 use super::*;
-use crate::analysis::diagnosis::Analysis;
-use crate::analysis::report::Report;
 use crate::recording::{Event, LineLocation};
 use crate::runner::doctor::outcome::BAD_REFUSAL;
 use crate::testing::script;
@@ -213,50 +211,78 @@ impl SeenOutcome {
     }
 }
 
+/// The results and the findings of a run, in the words of [`JudgeCase`].
+fn judged(probes: &[(Probe, SeenOutcome, &str)]) -> (Vec<String>, Vec<String>) {
+    let mut whole_script = String::new();
+    let mut records = Vec::new();
+    let mut start = EventId::FIRST;
+    for (probe, seen, events) in probes {
+        whole_script += &format!("{events}\n");
+        let end = EventId::from_index(script::events(&whole_script).lines().count());
+        records.push(ProbeRecord {
+            probe: *probe,
+            outcome: seen.outcome(),
+            events: start..end,
+            took: Duration::ZERO,
+        });
+        start = end;
+    }
+    let recording = script::recording(&whole_script);
+    let mut lines = recording.lines();
+    let mut analysis = Analysis::new(serde_json::from_str(lines.next().unwrap()).unwrap());
+    for line in lines {
+        analysis.push(
+            LineLocation::default(),
+            Event::decode(line.as_bytes()).as_ref(),
+        );
+    }
+    let (results, findings) = judge(&analysis, &records);
+
+    let describe_result = |result: &ProbeResult| {
+        let rules: String = result.rules.iter().map(|rule| format!(" {rule}")).collect();
+        format!("{:?}{rules}", result.status)
+    };
+    let describe_finding = |finding: &Finding| {
+        let maker = if finding.message.starts_with("In the ") {
+            " (probe)"
+        } else {
+            ""
+        };
+        format!("{} {}{maker}", finding.severity.name(), finding.rule)
+    };
+
+    (
+        results.iter().map(describe_result).collect(),
+        findings.iter().map(describe_finding).collect(),
+    )
+}
+
 #[test]
 fn each_case_gives_exactly_its_results_and_findings() {
     for case in CASES {
-        let mut whole_script = String::new();
-        let mut records = Vec::new();
-        let mut start = EventId::FIRST;
-        for (probe, seen, events) in case.probes {
-            whole_script += &format!("{events}\n");
-            let end = EventId::from_index(script::events(&whole_script).lines().count());
-            records.push(ProbeRecord {
-                probe: *probe,
-                outcome: seen.outcome(),
-                events: start..end,
-                took: Duration::ZERO,
-            });
-            start = end;
-        }
-        let recording = script::recording(&whole_script);
-        let mut lines = recording.lines();
-        let mut analysis = Analysis::new(serde_json::from_str(lines.next().unwrap()).unwrap());
-        for line in lines {
-            analysis.push(
-                LineLocation::default(),
-                Event::decode(line.as_bytes()).as_ref(),
-            );
-        }
-        let found = Report::new("", &analysis, false).findings;
-        let (results, findings) = judge(analysis.session(), &records, found);
-
-        let describe_result = |result: &ProbeResult| {
-            let rules: String = result.rules.iter().map(|rule| format!(" {rule}")).collect();
-            format!("{:?}{rules}", result.status)
-        };
-        let describe_finding = |finding: &Finding| {
-            let maker = if finding.message.starts_with("In the ") {
-                " (probe)"
-            } else {
-                ""
-            };
-            format!("{} {}{maker}", finding.severity.name(), finding.rule)
-        };
-        let results: Vec<_> = results.iter().map(describe_result).collect();
-        let findings: Vec<_> = findings.iter().map(describe_finding).collect();
+        let (results, findings) = judged(case.probes);
         assert_eq!(results, case.results, "{}", case.title);
         assert_eq!(findings, case.findings, "{}", case.title);
     }
+}
+
+#[test]
+fn the_cases_that_a_finding_does_not_cite_count_too() {
+    let refusal = |exchange: usize| HTTP_REFUSAL.replace("@2", &format!("@{exchange}"));
+    let expected: String = (2..30).map(refusal).collect();
+    let judged_with = |seen| {
+        judged(&[
+            (Probe::Discover, Passed, HTTP_HANDSHAKE),
+            (Probe::UnknownMethod, Passed, &expected),
+            (Probe::Ids, seen, &refusal(30)),
+            (Probe::OtherRules, Passed, ""),
+        ])
+    };
+    let (results, findings) = judged_with(Passed);
+    assert_eq!(results, ["Passed", "Passed", "Passed", "Failed http-error"]);
+    assert_eq!(findings, ["warning http-error"]);
+
+    let (results, findings) = judged_with(Fault(Severity::Warning, Rule::HTTP_ERROR));
+    assert_eq!(results, ["Passed", "Passed", "Failed http-error", "Passed"]);
+    assert_eq!(findings, ["warning http-error"]);
 }
