@@ -130,6 +130,23 @@ impl Lane {
             .max_by_key(|step| (step.is_open, step.took()))
     }
 
+    /// Whether the host has started the server again since its last request in the recording
+    /// `member`. A process that got only the probe belongs to the start that follows it.
+    pub(crate) fn has_started_again(&self, member: usize) -> bool {
+        let Some(last_own) = self.steps.iter().rposition(|step| step.member == member) else {
+            return false;
+        };
+        let later = &self.steps[last_own + 1..];
+        let mut own = self.steps.iter().filter(|step| step.member == member);
+        if own.all(|step| step.is_probe)
+            && let Some(next) = later.first()
+            && !next.is_probe
+        {
+            return self.has_started_again(next.member);
+        }
+        later.iter().any(|step| step.phase <= TurnPhase::Lists)
+    }
+
     /// The state in a few words, as in `ready after 420ms`. The time counts from the lane's start.
     pub(crate) fn status(&self) -> String {
         let since_start = |end: Duration| text::duration(end.saturating_sub(self.start));

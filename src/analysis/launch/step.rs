@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::analysis::model::{CallId, EventId, Outcome, SessionView, TurnPhase};
-use crate::protocol::ListKind;
+use crate::protocol::{DISCOVER, ListKind};
 use crate::text;
 
 /// The most characters that are kept of a step's label.
@@ -19,10 +19,14 @@ pub(crate) struct LaneStep {
     pub(crate) is_open: bool,
     /// `Cancelled` stands for every way in which the host stopped waiting during the startup.
     pub(crate) outcome: Outcome,
+    /// Whether the host has cancelled the request, and not only stopped waiting.
+    pub(super) has_cancel: bool,
     /// The method and the tool, as in `tools/call echo`. The text is escaped.
     pub(crate) label: String,
     /// Whether the request is `tools/list`. The label cannot tell, because redaction may change it.
     pub(super) lists_tools: bool,
+    /// Whether the request is `server/discover`. Its phase may be the start of the process.
+    pub(super) is_probe: bool,
     /// The position of the step's recording among the members.
     pub(crate) member: usize,
     pub(crate) call: CallId,
@@ -48,8 +52,10 @@ impl LaneStep {
             end: status.end,
             is_open: status.in_flight,
             outcome: status.outcome,
+            has_cancel: matches!(status.outcome, Outcome::Cancelled | Outcome::Late),
             label: text::escape(&text::shorten(&label, MAX_LABEL)).into_owned(),
             lists_tools: &*record.method == ListKind::Tools.method(),
+            is_probe: &*record.method == DISCOVER,
             member: 0,
             call,
             request: record.request,
@@ -110,6 +116,15 @@ impl LaneStep {
 
     pub(crate) fn took(&self) -> Duration {
         self.end.saturating_sub(self.start)
+    }
+
+    /// How the step ended, in a word or two.
+    pub(crate) fn outcome_name(&self) -> &'static str {
+        if self.outcome == Outcome::Cancelled && !self.has_cancel {
+            "given up"
+        } else {
+            self.outcome.name()
+        }
     }
 
     /// The name of the step's phase. A lane shows all calls, and of a listen only the server's part.

@@ -187,7 +187,7 @@ impl Panel {
             let start = format!("{:>7}  ", text::clock(step.start));
             let mut line = Line::from(theme.span(StyleRole::Dim, start));
             line.extend(columns.spans(name, '→', &step.label, theme));
-            let result = format!(" {took:>TIMER_WIDTH$}  {}", step.outcome.name());
+            let result = format!(" {took:>TIMER_WIDTH$}  {}", step.outcome_name());
             line.push_span(theme.span(StyleRole::of(step.outcome), result));
             panel.lines.push(line);
         }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::analysis::diagnosis::{self, Finding};
-use crate::analysis::launch::{Lane, LaneStep, Launch};
-use crate::analysis::model::{BlockedOn, CallId, PayloadReader, SessionView, TurnPhase};
+use crate::analysis::launch::{Lane, Launch};
+use crate::analysis::model::{BlockedOn, CallId, PayloadReader, SessionView};
 use crate::analysis::timeline::{self, SummaryCache};
 use crate::recording::EventSource;
 use crate::text;
@@ -70,7 +70,7 @@ impl<'a> LaunchScene<'a> {
                 let mut findings = index.content.findings(view.cursor());
                 let mut list = std::mem::take(&mut findings.list);
                 diagnosis::apply_launch(launch, member, &mut list);
-                let is_replaced = view.cursor().is_final && has_started_again(lane, member);
+                let is_replaced = view.cursor().is_final && lane.has_started_again(member);
                 for finding in list {
                     // A restart does not undo what the server did to the first turn.
                     if (is_replaced || findings.is_past(&finding))
@@ -134,18 +134,6 @@ pub(super) fn main_member(lane: &Lane) -> usize {
     of_last_step
         .or(lane.members.last().copied())
         .unwrap_or_default()
-}
-
-/// Whether the host has started the server again since the last request in the recording `member`.
-/// A process that got only the probe belongs to the start that follows it.
-fn has_started_again(lane: &Lane, member: usize) -> bool {
-    let is_own = |step: &LaneStep| step.member == member && step.phase != TurnPhase::Probe;
-    let Some(last_own) = lane.steps.iter().rposition(is_own) else {
-        return false;
-    };
-    lane.steps[last_own + 1..]
-        .iter()
-        .any(|step| matches!(step.phase, TurnPhase::Handshake | TurnPhase::Lists))
 }
 
 fn last_stderr(view: &SessionView, payloads: PayloadReader) -> Vec<String> {

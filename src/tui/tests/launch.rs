@@ -98,6 +98,51 @@ fn a_crash_is_past_once_the_host_has_started_the_server_again() {
 }
 
 #[test]
+fn of_two_starts_that_hung_only_the_second_counts() {
+    let hang = "20000 client close\n20000 recorder end";
+    let mut screen = launch_of(&[server("web", "00.000", hang)]);
+    screen.shows("✗1").hides("past ");
+    join(&mut screen, &server("web", "21.000", hang));
+    screen.shows("✗1").shows("past ");
+}
+
+#[test]
+fn a_process_that_got_only_the_probe_counts_with_the_start_that_follows() {
+    let probe = script::recording(
+        r#"header "name":"web","started":"2026-01-05T09:00:00.000Z","launch":{"id":"one"}
+        0 server spawn
+        1 client ask 1 server/discover {$META}
+        5 server text Listening!
+        10 server error 1
+        20 recorder end"#,
+    );
+    let rest = format!("{}\n1000 recorder end", ready_at(100));
+    let mut screen = launch_of(&[probe, server("web", "00.100", &rest)]);
+    screen.shows("✗1").hides("past stdout-noise");
+    join(&mut screen, &server("web", "05.000", &rest));
+    screen.hides("✗1").shows("past stdout-noise");
+}
+
+#[test]
+fn a_request_is_cancelled_only_if_the_host_sent_a_cancel() {
+    let listing = |rest: &str| {
+        let script = format!(
+            "100 server result 1 {{$INITIALIZED}}
+            100 client notify initialized {{}}
+            100 client ask 2 tools/list
+            {rest}
+            2000 recorder end"
+        );
+        let mut screen =
+            Screen::of_app(launch_of(&[server("web", "00.000", &script)]).app, 100, 50);
+        screen.text()
+    };
+    assert!(listing("1100 client cancel 2").contains("1.0s  cancelled"));
+    assert!(listing("1100 client close").contains("1.0s  given up"));
+    assert!(listing("").contains("1.9s  given up"));
+}
+
+#[test]
 fn afterwards_the_launch_says_who_held_the_turn() {
     let mut screen = three_servers();
     screen.shows("slowpoke held the first turn for 8.3");

@@ -63,7 +63,7 @@ fn write_lane(lane: &Lane, axis_end: Duration, out: &mut dyn Write) -> io::Resul
             (percent(step.end) - start).max(MIN_STEP_WIDTH),
             HtmlText(&step.label),
             text::duration(step.took()),
-            step.outcome.name(),
+            step.outcome_name(),
         )?;
     }
     let tone = match lane.state {
