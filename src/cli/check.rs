@@ -48,7 +48,7 @@ pub(super) async fn run(args: CheckArgs) -> Result<(), CommandError> {
     let mut members = Vec::new();
     for found in inputs.iter().flat_map(InputPath::sessions) {
         let (report, member) = match found {
-            Ok(found) => report_on(found, &redaction.redaction_with(&credentials)),
+            Ok(found) => report_on(found, &choice, &redaction.redaction_with(&credentials)),
             Err(InputError { path, why }) => (Report::unreadable(path, why), None),
         };
         reports.push(report);
@@ -105,7 +105,11 @@ fn gathered_by_launch(reports: Vec<Report>) -> Vec<Report> {
 }
 
 /// The report on a session, and what a launch needs to know of it.
-fn report_on(found: FoundSession, redaction: &ReportRedaction) -> (Report, Option<LaunchMember>) {
+fn report_on(
+    found: FoundSession,
+    choice: &RecordingChoice,
+    redaction: &ReportRedaction,
+) -> (Report, Option<LaunchMember>) {
     let FoundSession {
         path,
         number,
@@ -115,6 +119,10 @@ fn report_on(found: FoundSession, redaction: &ReportRedaction) -> (Report, Optio
     let (mut report, member) = match Recording::read(&path, reader) {
         Ok(recording) => {
             let mut report = Report::new(path, &recording.analysis, recording.is_live);
+            // The user of a running session asks about the server as it is now.
+            if choice.is_session() {
+                report.leave_out_past(&recording);
+            }
             report.redact(redaction, recording.session(), &recording.store());
             let mut member = LaunchMember::of(&recording.view());
             member.redact(|text| redaction.text(text));

@@ -28,6 +28,10 @@ impl RecordingChoice {
         self.latest || self.session.is_some()
     }
 
+    pub(super) fn is_session(&self) -> bool {
+        self.session.is_some()
+    }
+
     /// What the server of the chosen session was given. Empty without `--session`.
     pub(super) async fn credentials(&self) -> Result<Credentials, CommandError> {
         lasting::credentials(self.session.as_deref()).await

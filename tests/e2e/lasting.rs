@@ -355,6 +355,36 @@ fn a_change_restarts_the_server_and_hides_no_crash() {
 }
 
 #[test]
+fn check_judges_only_the_server_since_its_last_restart() {
+    let session = Session::prepare("data");
+    let home = &session.home;
+    let save = |work: &str| {
+        let script = format!(r#"greet; while receive; do {work}; answer '{{"content":[]}}'; done"#);
+        home.write("server.sh", script);
+    };
+    save("echo noise; sleep 0.2");
+    let server = Server::sh(". ./server.sh");
+    session.must_start(&format!("--watch server.sh {server}"));
+    session.run("call work").succeeds();
+    assert_eq!(session.run("check").code(), Some(1));
+
+    save("true");
+    session.run("request ping").succeeds();
+    let outcome = session.run("check --max-call 100ms");
+    assert_mentions(outcome.succeeds(), &["Left out 1 finding"]);
+    let path = session.info()["recording"].as_str().unwrap().to_owned();
+    let whole = session
+        .shell()
+        .run(&format!("check {path} --max-call 100ms"));
+    assert_eq!(whole.code(), Some(1));
+    assert_mentions(&whole.stdout, &["stdout-noise", "max-call"]);
+
+    save("echo noise");
+    session.run("call work").succeeds();
+    assert_eq!(session.run("check").code(), Some(1));
+}
+
+#[test]
 fn start_returns_if_the_server_writes_a_watched_file_as_it_starts() {
     let session = Session::prepare("data");
     session.home.write("state.db", "");

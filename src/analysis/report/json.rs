@@ -32,6 +32,7 @@ impl JudgedReport<'_> {
             "verdict": self.verdict().name(),
             "error": report.problem,
             "ignored": self.ignored,
+            "past": report.past_findings,
             "session": report.number,
             "source": report.source,
             "lacks": report.lacks,

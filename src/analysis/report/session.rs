@@ -15,10 +15,12 @@ use crate::analysis::diagnosis::{Analysis, Finding, apply_launch};
 use crate::analysis::host_tools::ServerTools;
 use crate::analysis::hosts;
 use crate::analysis::launch::Launch;
+use crate::analysis::loaded::Recording;
 use crate::analysis::model::{
     BlockedOn, Cursor, EventId, EventKind, FirstTurn, FirstTurnEnd, Outcome, PeerIdentity,
     PhaseOwner, PhaseTotal, SessionView, StatisticsCache, ToolStatistics, TurnPhase,
 };
+use crate::platform::shell;
 use crate::recording::{EventSource, MissingData, RecordingMode};
 use crate::text;
 
@@ -41,6 +43,8 @@ pub(crate) struct Report {
     /// Why the session cannot be checked.
     pub(crate) problem: Option<String>,
     pub(crate) findings: Vec<Finding>,
+    /// How many findings were left out, because they are from before the server's latest restart.
+    pub(super) past_findings: usize,
     pub(super) stacks: CitedStacks,
     /// Empty, except in a report of `mcptick doctor`.
     pub(super) probes: Vec<ProbeResult>,
@@ -167,7 +171,7 @@ impl Report {
             ..Self::default()
         };
         report.stacks = CitedStacks::new(view, &report.findings);
-        report.count_requests(&view);
+        report.count_requests(&view, EventId::FIRST);
         if report.state == ReportedState::Live {
             report.pending = ReportedRequest::all_at(&view);
         }
@@ -202,6 +206,19 @@ impl Report {
         self
     }
 
+    /// Leaves out the findings from before the server's latest restart. The calls from before that
+    /// restart are no longer held against `--max-call`.
+    pub(crate) fn leave_out_past(&mut self, recording: &Recording) {
+        let known = recording.known_findings();
+        let past = self
+            .findings
+            .extract_if(.., |finding| known.is_past(finding));
+        self.past_findings = past.count();
+        let view = recording.view();
+        self.calls = CallTimes::default();
+        self.count_requests(&view, view.latest_start());
+    }
+
     /// Adds what a launch shows about this session, which is its member at `position`.
     pub(crate) fn join_launch(&mut self, launch: Arc<Launch>, position: usize) {
         apply_launch(&launch, position, &mut self.findings);
@@ -220,7 +237,8 @@ impl Report {
         }
     }
 
-    fn count_requests(&mut self, view: &SessionView) {
+    /// Counts the outcomes of all requests, and notes the times of the calls from `timed_from` on.
+    fn count_requests(&mut self, view: &SessionView, timed_from: EventId) {
         let session = view.session();
         let mut slowest = None;
         let mut outcomes = Outcome::ALL.map(|outcome| (outcome, 0));
@@ -232,6 +250,7 @@ impl Report {
             let status = view.status(call);
             outcomes[status.outcome as usize].1 += 1;
             if status.is_measured
+                && record.request >= timed_from
                 && record.from == EventSource::Client
                 && TurnPhase::of(&record.method) == TurnPhase::FirstCall
             {
@@ -288,7 +307,21 @@ impl Report {
             }
             ReportedState::Ended | ReportedState::Unread => None,
         };
-        [state, self.origin(), self.damage()].into_iter().flatten()
+        [state, self.past_notice(), self.origin(), self.damage()]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Says that past findings were left out, and how to see them.
+    fn past_notice(&self) -> Option<String> {
+        if self.past_findings == 0 {
+            return None;
+        }
+        Some(format!(
+            "Left out {} from before the server's last restart: {}",
+            text::count(self.past_findings, "finding"),
+            shell::join(["mcptick", "check", &self.path])
+        ))
     }
 
     /// Why a live recording has no verdict yet.
