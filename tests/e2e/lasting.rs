@@ -7,7 +7,7 @@ use std::process::Output;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use crate::support::{HttpServer, Outcome, Sandbox, Server, assert_mentions};
+use crate::support::{HttpServer, Outcome, Sandbox, Server, assert_mentions, eventually};
 
 /// A session named `dev`. Its processes work in `home`, and each command gets a directory of its own.
 pub(crate) struct Session {
@@ -321,6 +321,26 @@ fn the_stderr_of_a_call_has_no_secret_that_start_was_given() {
     let outcome = session.run("call pay");
     outcome.exits(1, &["refused [redacted"]);
     assert!(!outcome.stderr.contains("k8Hq2"), "{}", outcome.stderr);
+}
+
+#[test]
+fn the_session_tells_its_secrets_while_its_server_shuts_down() {
+    let session = Session::prepare("data");
+    let home = &session.home;
+    home.write("watched", "old");
+    let server = Server::sh("trap '' TERM; greet; drain; touch closed; while :; do sleep 1; done");
+    session.must_start(&format!("--watch watched {server}"));
+    home.write("watched", "new");
+    eventually(|| fs::metadata(home.path("closed")).map_err(|error| error.to_string()));
+    let outcome = session.run("check --format json");
+    let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
+    assert_eq!(
+        report["requests"], 1,
+        "the report waited for the next server"
+    );
+    home.signal_server(Signal::KILL);
+    home.wait_for_recording(|recording| recording.events("spawn").len() == 2);
+    home.signal_server(Signal::KILL);
 }
 
 #[test]

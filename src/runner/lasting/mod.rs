@@ -3,6 +3,7 @@
 //! Read [`SessionProcess`] first. `router` passes messages between the server and the commands.
 //! `transport/lasting` is the commands' end.
 
+mod acceptor;
 mod crash;
 mod outbox;
 mod own_part;

@@ -4,32 +4,30 @@
 use std::collections::HashMap;
 use std::io;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio::time::{Instant, Interval, timeout};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
+use super::acceptor::{Acceptor, CommandEvent};
 use super::crash::crash_finding;
 use super::outbox::{CommandId, Outbox};
 use super::router::Router;
 use crate::client::{Client, ClientLog, ConnectError, Options, Target};
-use crate::platform::local_socket::{LocalListener, LocalStream};
+use crate::platform::local_socket::LocalListener;
 use crate::recording::redact::Credentials;
 use crate::runner::watch::{FileWatcher, describe_files};
 use crate::text;
 use crate::transport::TransportReport;
-use crate::transport::lasting::{
-    ClaimedName, CommandFrame, CommandKind, FrameReader, SessionFrame,
-};
+use crate::transport::lasting::{ClaimedName, CommandFrame, CommandKind, SessionFrame};
 
 /// How often the session checks that it is in use and can be reached.
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 /// How long a session that has ended waits for commands to read their last frames.
 const LAST_FRAMES_TIMEOUT: Duration = Duration::from_secs(1);
-/// The pause after the system has refused a connection, as it does without free descriptors.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 /// The server that a session holds, and how to talk to it.
 pub(crate) struct SessionPlan {
@@ -50,15 +48,13 @@ pub(crate) struct SessionPlan {
 pub(crate) struct SessionProcess {
     plan: SessionPlan,
     claimed: ClaimedName,
-    listener: LocalListener,
+    acceptor: AbortOnDropHandle<()>,
     server: ServerState,
     /// Whether a server has completed its handshake.
     has_started: bool,
     /// Every open socket.
     outboxes: HashMap<CommandId, Outbox>,
-    last_command: CommandId,
-    frame_sender: mpsc::UnboundedSender<(CommandId, CommandFrame)>,
-    frames: mpsc::UnboundedReceiver<(CommandId, CommandFrame)>,
+    events: mpsc::UnboundedReceiver<(CommandId, CommandEvent)>,
     writers: TaskTracker,
     /// The commands that join when the server is no longer starting.
     joining: Vec<(CommandId, CommandKind)>,
@@ -87,20 +83,24 @@ enum Shutdown {
 
 impl SessionProcess {
     pub(crate) fn new(plan: SessionPlan, claimed: ClaimedName, listener: LocalListener) -> Self {
-        let (frame_sender, frames) = mpsc::unbounded_channel();
+        let (event_sender, events) = mpsc::unbounded_channel();
+        let writers = TaskTracker::new();
+        let acceptor = Acceptor {
+            credentials: Arc::new(plan.credentials.clone()),
+            events: event_sender,
+            writers: writers.clone(),
+        };
         let mut checks = tokio::time::interval(CHECK_INTERVAL);
         checks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         Self {
             plan,
             claimed,
-            listener,
+            acceptor: AbortOnDropHandle::new(tokio::spawn(acceptor.run(listener))),
             server: ServerState::Starting,
             has_started: false,
             outboxes: HashMap::new(),
-            last_command: 0,
-            frame_sender,
-            frames,
-            writers: TaskTracker::new(),
+            events,
+            writers,
             joining: Vec::new(),
             awaiting_server: Vec::new(),
             unreported_crash: None,
@@ -175,12 +175,16 @@ impl SessionProcess {
             self.send(*command, &refusal);
         }
         drop(self.claimed);
+        drop(self.acceptor);
         drop(self.outboxes);
+        // An event that was not handled may hold an outbox.
+        drop(self.events);
         self.writers.close();
         _ = timeout(LAST_FRAMES_TIMEOUT, self.writers.wait()).await;
     }
 
-    /// Serves the commands until the server must be shut down. Dropping the future loses nothing.
+    /// Serves the commands until the server must be shut down. While the server is starting,
+    /// dropping the future loses nothing.
     async fn serve(&mut self, interrupted: &CancellationToken) -> Shutdown {
         loop {
             let next_report = async {
@@ -192,18 +196,17 @@ impl SessionProcess {
             let next_change = async { Some(self.plan.watcher.as_mut()?.changed().await) };
             tokio::select! {
                 () = interrupted.cancelled() => return self.stop("got a signal"),
-                accepted = self.listener.accept() => match accepted {
-                    Ok(stream) => self.on_connection(stream),
-                    Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
-                },
-                Some((command, frame)) = self.frames.recv() => {
-                    if let Some(shutdown) = self.on_frame(command, frame) {
-                        return shutdown;
+                Some((command, event)) = self.events.recv() => match event {
+                    CommandEvent::Connected(outbox) => _ = self.outboxes.insert(command, outbox),
+                    CommandEvent::Frame(frame) => {
+                        if let Some(shutdown) = self.on_frame(command, frame) {
+                            return shutdown;
+                        }
                     }
-                }
+                },
                 report = next_report => match (report, &mut self.server) {
                     (Some(report), ServerState::Ready(router, _)) => router.on_report(report),
-                    _ => self.on_server_gone(),
+                    _ => self.on_server_gone().await,
                 },
                 // A server that writes a watched file as it starts must not keep `start` waiting.
                 Some(change) = next_change, if self.has_started => {
@@ -257,14 +260,17 @@ impl SessionProcess {
         self.admit_waiting_commands();
     }
 
-    fn on_server_gone(&mut self) {
+    async fn on_server_gone(&mut self) {
         let ServerState::Ready(router, _) =
             std::mem::replace(&mut self.server, ServerState::Starting)
         else {
             return;
         };
         let mut loss = router.loss();
-        let finding = crash_finding(&self.plan.log);
+        // Reading a long recording must not hold up the acceptor.
+        let log = self.plan.log.clone();
+        let finding = tokio::task::spawn_blocking(move || crash_finding(&log)).await;
+        let finding = finding.unwrap_or_default();
         // The waiting command prints the stderr of its own call, and the finding quotes the error.
         if router.has_waiting_command() && finding.is_some() {
             loss.clues.stderr.clear();
@@ -306,23 +312,6 @@ impl SessionProcess {
 
     // The commands
 
-    fn on_connection(&mut self, stream: LocalStream) {
-        self.last_command += 1;
-        let command = self.last_command;
-        let (input, output) = tokio::io::split(stream);
-        let (outbox, writing) = Outbox::new(output);
-        self.writers.spawn(writing);
-        self.outboxes.insert(command, outbox);
-        let frames = self.frame_sender.clone();
-        tokio::spawn(async move {
-            let mut input = FrameReader::new(input);
-            while let Some(frame) = input.next().await {
-                _ = frames.send((command, frame));
-            }
-            _ = frames.send((command, CommandFrame::Leave));
-        });
-    }
-
     fn on_frame(&mut self, command: CommandId, frame: CommandFrame) -> Option<Shutdown> {
         match frame {
             CommandFrame::Join(kind) => {
@@ -338,10 +327,8 @@ impl SessionProcess {
                 ServerState::Ready(..) => self.send(command, &SessionFrame::End),
                 _ => self.awaiting_server.push(command),
             },
-            CommandFrame::AskCredentials => {
-                let credentials = self.plan.credentials.clone();
-                self.send(command, &SessionFrame::Credentials(credentials));
-            }
+            // The acceptor has answered.
+            CommandFrame::AskCredentials => {}
             CommandFrame::RestartServer => {
                 self.send(command, &SessionFrame::End);
                 let what = "restarted by the user of `mcptick connect`";
