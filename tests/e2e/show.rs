@@ -147,6 +147,39 @@ fn a_live_session_is_listed_and_followed_to_its_end() {
 }
 
 #[test]
+fn a_server_that_joins_a_followed_launch_is_followed_too() {
+    let header = |id: &str| format!(r#""started":"2026-01-01T00:00:00Z","launch":{{"id":"{id}"}}"#);
+    for (input, shows_launch) in [("run", true), ("run/a.jsonl", false)] {
+        let sandbox = Sandbox::new();
+        std::fs::create_dir(sandbox.path("run")).unwrap();
+        let first = format!("header \"name\":\"notes\",{}\nlegacy", header("L1"));
+        sandbox.write("run/a.jsonl", script::recording(&first));
+        // The lock says that the recording is still being written.
+        let mut live = std::fs::File::options()
+            .append(true)
+            .open(sandbox.path("run/a.jsonl"))
+            .unwrap();
+        live.lock().unwrap();
+        let follower = sandbox.start(&format!("show {input} --follow"));
+        eventually(|| match follower.stdout() {
+            text if text.contains("initialize") => Ok(()),
+            text => Err(text),
+        });
+
+        sandbox.write("run/b.jsonl", session("other", &header("L2")));
+        sandbox.write("run/c.jsonl", session("search", &header("L1")));
+        let end = script::events("900 recorder end");
+        std::io::Write::write_all(&mut live, end.as_bytes()).unwrap();
+        drop(live);
+        let outcome = follower.finish();
+        let text = outcome.succeeds();
+        let rows = text.matches("tools/call search").count();
+        assert_eq!(rows, usize::from(shows_launch), "{text}");
+        assert!(!text.contains("tools/call other"), "{text}");
+    }
+}
+
+#[test]
 fn the_wait_of_a_pending_call_goes_on_after_the_last_event() {
     let sandbox = Sandbox::new();
     let mut host = sandbox.start_on_pipes(&format!("proxy {}", Server::sh("drain")));

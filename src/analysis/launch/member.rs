@@ -124,7 +124,7 @@ impl LaunchMember {
     }
 }
 
-pub(super) fn launch_id(header: &Header) -> Option<&str> {
+pub(crate) fn launch_id(header: &Header) -> Option<&str> {
     let id = header.launch.as_ref()?.id.as_str();
     (!id.is_empty()).then_some(id)
 }

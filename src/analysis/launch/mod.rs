@@ -23,7 +23,7 @@ mod wording;
 
 pub(crate) use grouping::{LaunchGroup, group};
 pub(crate) use lane::{Lane, LaneState, TurnFault};
-pub(crate) use member::LaunchMember;
+pub(crate) use member::{LaunchMember, launch_id};
 pub(crate) use overview::Launch;
 pub(crate) use siblings::{proxy_header, siblings};
 pub(crate) use step::LaneStep;

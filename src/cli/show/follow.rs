@@ -1,10 +1,11 @@
 //! `mcptick show --follow`
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
 use super::ShowArgs;
+use super::joining::JoiningServers;
 use super::sessions::{self, json_line, print};
 use crate::analysis::diagnosis::Analysis;
 use crate::analysis::live_index::{self, LiveIndex};
@@ -19,6 +20,9 @@ use crate::recording::{LineStore, RecordingReader, RecordingState};
 use crate::text;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// How long a launch is watched after its last recording has ended. A host may end the process
+/// that got the probe before it starts the next one.
+const NEXT_SERVER_WAIT: Duration = Duration::from_secs(1);
 /// How many events are read of one session before its rows are printed.
 const MAX_EVENTS_PER_STEP: usize = 100_000;
 
@@ -47,34 +51,49 @@ struct JsonLine<'a, T> {
 }
 
 pub(super) async fn run(
-    found: Vec<FoundSession>,
+    mut found: Vec<FoundSession>,
     args: &ShowArgs,
     redaction: &ReportRedaction,
 ) -> Result<(), CommandError> {
-    let session_count = found.len();
+    let mut joining = if args.names_launch() {
+        JoiningServers::of(&mut found)
+    } else {
+        JoiningServers::default()
+    };
+    let mut session_count = 0;
     let mut followed = Vec::new();
-    for found in found {
-        let mut session = FollowedSession::new(found, session_count > 1, args, redaction)?;
-        if !args.json {
-            let text = session.timeline_so_far(args, session_count, redaction);
-            if print(&text).await?.is_break() {
-                return Ok(());
+    let mut last_followed = Instant::now();
+    loop {
+        for path in joining.new_recordings() {
+            match sessions::find(&[path], true) {
+                Ok(joined) => found.extend(joined),
+                Err(problem) => output::note(&problem.message),
             }
         }
-        followed.push(session);
-    }
-    loop {
+        session_count += found.len();
+        for found in found.drain(..) {
+            let mut session = FollowedSession::new(found, args, redaction)?;
+            if !args.json {
+                let text = session.timeline_so_far(args, session_count, redaction);
+                if print(&text).await?.is_break() {
+                    return Ok(());
+                }
+            }
+            followed.push(session);
+        }
         for session in &mut followed {
             session.read(redaction);
-            let lines = session.new_lines(args.json, redaction)?;
+            let lines = session.new_lines(args.json, session_count > 1, redaction)?;
             if !lines.is_empty() && print(&lines.join("\n")).await?.is_break() {
                 return Ok(());
             }
+            last_followed = Instant::now();
         }
         for session in followed.extract_if(.., |session| session.has_ended()) {
             session.report_end();
         }
-        if followed.is_empty() {
+        let may_be_joined = joining.is_watching() && last_followed.elapsed() < NEXT_SERVER_WAIT;
+        if followed.is_empty() && !may_be_joined {
             break;
         }
         tokio::time::sleep(POLL_INTERVAL).await;
@@ -88,16 +107,12 @@ pub(super) async fn run(
 impl FollowedSession {
     fn new(
         found: FoundSession,
-        is_one_of_several: bool,
         args: &ShowArgs,
         redaction: &ReportRedaction,
     ) -> Result<Self, CommandError> {
         let file = redaction.text(&found.name());
-        let mut prefix = String::new();
-        if is_one_of_several {
-            let name = found.reader.header().name.as_ref().unwrap_or(&file);
-            prefix = format!("{}: ", text::escape(&redaction.text(name)));
-        }
+        let name = found.reader.header().name.as_ref().unwrap_or(&file);
+        let prefix = format!("{}: ", text::escape(&redaction.text(name)));
         Ok(Self {
             file,
             prefix,
@@ -150,12 +165,14 @@ impl FollowedSession {
     fn new_lines(
         &mut self,
         as_json: bool,
+        is_one_of_several: bool,
         redaction: &ReportRedaction,
     ) -> Result<Vec<String>, CommandError> {
         let analysis = &self.index.content;
         let cursor = self.end();
         let shown = ShownSession::new(analysis, cursor, &self.store, &self.labels, redaction);
         let path = &self.file;
+        let prefix = if is_one_of_several { &*self.prefix } else { "" };
         let mut lines = Vec::new();
         for item in self.follower.new_rows(&shown, &self.filter) {
             lines.push(if as_json {
@@ -165,7 +182,7 @@ impl FollowedSession {
                     item,
                 })?
             } else {
-                format!("{}{}", self.prefix, item.line(&RowColumns::FIXED))
+                format!("{prefix}{}", item.line(&RowColumns::FIXED))
             });
         }
         for item in self.follower.new_findings(&shown) {
@@ -176,7 +193,7 @@ impl FollowedSession {
                     item,
                 })?
             } else {
-                format!("{}{}", self.prefix, item.line())
+                format!("{prefix}{}", item.line())
             });
         }
         Ok(lines)

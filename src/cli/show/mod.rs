@@ -1,6 +1,7 @@
 //! `mcptick show`: prints the timeline of recordings, or one call.
 
 mod follow;
+mod joining;
 mod sessions;
 
 use std::path::PathBuf;
@@ -54,6 +55,11 @@ impl ShowArgs {
     fn new_filter(&self) -> Result<RowFilter, CommandError> {
         RowFilter::parse(&self.query())
             .map_err(|error| CommandError::usage(format!("--filter: {error}")))
+    }
+
+    /// Whether the input stands for a whole launch, and not for one of its recordings.
+    fn names_launch(&self) -> bool {
+        self.path.as_ref().is_none_or(|path| path.is_dir())
     }
 
     fn length(&self) -> TextLength {
