@@ -328,19 +328,16 @@ fn the_session_tells_its_secrets_while_its_server_shuts_down() {
     let session = Session::prepare("data");
     let home = &session.home;
     home.write("watched", "old");
-    let server = Server::sh("trap '' TERM; greet; drain; touch closed; while :; do sleep 1; done");
+    let server = Server::sh(
+        "trap '' TERM; greet; drain; touch closed; until [ -e exit ]; do sleep 0.05; done",
+    );
     session.must_start(&format!("--watch watched {server}"));
     home.write("watched", "new");
     eventually(|| fs::metadata(home.path("closed")).map_err(|error| error.to_string()));
-    let outcome = session.run("check --format json");
-    let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
-    assert_eq!(
-        report["requests"], 1,
-        "the report waited for the next server"
-    );
-    home.signal_server(Signal::KILL);
-    home.wait_for_recording(|recording| recording.events("spawn").len() == 2);
-    home.signal_server(Signal::KILL);
+    session.run("show").succeeds();
+    assert!(home.recording().events("exit").is_empty());
+    home.write("exit", "");
+    session.stop().succeeds();
 }
 
 #[test]
@@ -389,6 +386,7 @@ fn check_judges_only_the_server_since_its_last_restart() {
     assert_eq!(session.run("check").code(), Some(1));
 
     save("true");
+    home.wait_for_recording(|recording| recording.events("spawn").len() >= 2);
     session.run("request ping").succeeds();
     let outcome = session.run("check --max-call 100ms");
     assert_mentions(outcome.succeeds(), &["Left out 1 finding"]);
@@ -400,6 +398,7 @@ fn check_judges_only_the_server_since_its_last_restart() {
     assert_mentions(&whole.stdout, &["stdout-noise", "max-call"]);
 
     save("echo noise");
+    home.wait_for_recording(|recording| recording.events("spawn").len() >= 3);
     session.run("call work").succeeds();
     assert_eq!(session.run("check").code(), Some(1));
 }

@@ -133,8 +133,8 @@ fn a_request_is_cancelled_only_if_the_host_sent_a_cancel() {
             {rest}
             2000 recorder end"
         );
-        let mut screen =
-            Screen::of_app(launch_of(&[server("web", "00.000", &script)]).app, 100, 50);
+        let mut screen = launch_of(&[server("web", "00.000", &script)]);
+        screen.terminal.backend_mut().resize(100, 50);
         screen.text()
     };
     assert!(listing("1100 client cancel 2").contains("1.0s  cancelled"));
