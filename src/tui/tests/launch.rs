@@ -99,8 +99,9 @@ fn a_crash_is_past_once_the_host_has_started_the_server_again() {
 
 #[test]
 fn of_two_starts_that_hung_only_the_second_counts() {
-    let hang = "20000 client close\n20000 recorder end";
+    let hang = "20000 client eof\n20000 recorder end";
     let mut screen = launch_of(&[server("web", "00.000", hang)]);
+    screen.terminal.backend_mut().resize(100, 50);
     screen.shows("✗1").hides("past ");
     join(&mut screen, &server("web", "21.000", hang));
     screen.shows("✗1").shows("past ");
@@ -138,7 +139,7 @@ fn a_request_is_cancelled_only_if_the_host_sent_a_cancel() {
         screen.text()
     };
     assert!(listing("1100 client cancel 2").contains("1.0s  cancelled"));
-    assert!(listing("1100 client close").contains("1.0s  given up"));
+    assert!(listing("1100 client eof").contains("1.0s  given up"));
     assert!(listing("").contains("1.9s  given up"));
 }
 
