@@ -308,11 +308,11 @@ fn a_flood_of_causes_stays_a_short_list() {
 
 #[test]
 fn a_symptom_is_hidden_only_if_each_of_its_many_cases_is_explained() {
-    let refused_post = |exchange: usize, headers: &str| {
+    let refused_post = |exchange: usize, status: u16| {
         format!(
-            "{exchange}0 client@{exchange} POST {headers}
+            "{exchange}0 client@{exchange} POST mcp-session-id=s
             {exchange}0 client@{exchange} ask {exchange} ping
-            {exchange}5 server@{exchange} status 404
+            {exchange}5 server@{exchange} status {status}
             {exchange}5 server@{exchange} close\n"
         )
     };
@@ -324,16 +324,19 @@ fn a_symptom_is_hidden_only_if_each_of_its_many_cases_is_explained() {
         2 server@1 result 0 {$INITIALIZED}
         2 server@1 close"#,
     );
-    let has_http_error = |case: &RuleCase| {
+    let shows_symptom = |case: &RuleCase| {
         let analysis = case.analyse();
         let found = analysis.findings(cursor_at_end(&analysis, true)).list;
-        assert!(found.iter().any(|cause| cause.rule == Rule::SESSION_LOST));
-        found.iter().any(|finding| finding.rule == Rule::HTTP_ERROR)
+        let has = |rule| found.iter().any(|finding| finding.rule == rule);
+        assert!(has(Rule::SESSION_LOST));
+        has(Rule::SESSION_EXPIRED)
     };
     for exchange in 2..30 {
-        case.script += &refused_post(exchange, "mcp-session-id=s");
+        case.script += &refused_post(exchange, 404);
     }
-    assert!(!has_http_error(&case));
-    case.script += &refused_post(30, "");
-    assert!(has_http_error(&case));
+    assert!(!shows_symptom(&case));
+    // After an outage the server may have restarted, so `session-lost` does not explain a 404.
+    case.script += &refused_post(30, 503);
+    case.script += &refused_post(31, 404);
+    assert!(shows_symptom(&case));
 }
