@@ -175,6 +175,7 @@ fn a_server_that_joins_a_followed_launch_is_followed_too() {
         let text = outcome.succeeds();
         let rows = text.matches("tools/call search").count();
         assert_eq!(rows, usize::from(shows_launch), "{text}");
+        assert_eq!(text.contains("\nsearch: "), shows_launch, "{text}");
         assert!(!text.contains("tools/call other"), "{text}");
     }
 }

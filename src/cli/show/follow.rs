@@ -60,26 +60,23 @@ pub(super) async fn run(
     } else {
         JoiningServers::default()
     };
-    let mut session_count = 0;
+    let mut session_count = found.len();
     let mut followed = Vec::new();
-    let mut last_followed = Instant::now();
-    loop {
-        for path in joining.new_recordings() {
-            match sessions::find(&[path], true) {
-                Ok(joined) => found.extend(joined),
-                Err(problem) => output::note(&problem.message),
+    for found in found {
+        let mut session = FollowedSession::new(found, args, redaction)?;
+        if !args.json {
+            let text = session.timeline_so_far(args, session_count, redaction);
+            if print(&text).await?.is_break() {
+                return Ok(());
             }
         }
-        session_count += found.len();
-        for found in found.drain(..) {
-            let mut session = FollowedSession::new(found, args, redaction)?;
-            if !args.json {
-                let text = session.timeline_so_far(args, session_count, redaction);
-                if print(&text).await?.is_break() {
-                    return Ok(());
-                }
-            }
-            followed.push(session);
+        followed.push(session);
+    }
+    let mut last_followed = Instant::now();
+    loop {
+        for found in joining.new_sessions() {
+            followed.push(FollowedSession::new(found, args, redaction)?);
+            session_count += 1;
         }
         for session in &mut followed {
             session.read(redaction);

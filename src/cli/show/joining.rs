@@ -5,7 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use super::sessions;
 use crate::analysis::launch::{launch_id, proxy_header};
+use crate::cli::output;
 use crate::recording::import::FoundSession;
 
 /// How often the directories are listed.
@@ -43,8 +45,8 @@ impl JoiningServers {
         !self.launch_ids.is_empty()
     }
 
-    /// The recordings that have joined since the last search. Empty if that search was just now.
-    pub(super) fn new_recordings(&mut self) -> Vec<PathBuf> {
+    /// The sessions that have joined since the last search. Empty if that search was just now.
+    pub(super) fn new_sessions(&mut self) -> Vec<FoundSession> {
         if self
             .last_search
             .is_some_and(|last| last.elapsed() < SEARCH_INTERVAL)
@@ -68,7 +70,10 @@ impl JoiningServers {
             }
         }
         joined.sort();
-        joined
+        sessions::find(&joined, true).unwrap_or_else(|problem| {
+            output::note(&problem.message);
+            Vec::new()
+        })
     }
 }
 
