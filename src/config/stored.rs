@@ -25,8 +25,7 @@ pub(crate) fn recording_directories() -> Vec<PathBuf> {
 
 /// The files in `directory` that are named like recordings.
 pub(crate) fn recordings_in(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let files = entries(directory).into_iter();
-    files.filter(|path| has_extension(path, "jsonl"))
+    entries(directory).filter(|path| has_extension(path, "jsonl"))
 }
 
 /// The copies of config files that `wrap` has made.
@@ -59,10 +58,7 @@ pub(crate) fn data_size() -> u64 {
 fn size_of(path: &Path, depth: usize) -> u64 {
     match fs::metadata(path) {
         Ok(metadata) if metadata.is_file() => metadata.len(),
-        Ok(_) if depth > 0 => entries(path)
-            .iter()
-            .map(|entry| size_of(entry, depth - 1))
-            .sum(),
+        Ok(_) if depth > 0 => entries(path).map(|entry| size_of(&entry, depth - 1)).sum(),
         _ => 0,
     }
 }
@@ -84,11 +80,10 @@ fn data_dirs() -> Vec<PathBuf> {
     existing
 }
 
-fn entries(directory: &Path) -> Vec<PathBuf> {
-    let Ok(entries) = directory.read_dir() else {
-        return Vec::new();
-    };
-    entries.flatten().map(|entry| entry.path()).collect()
+/// The paths in `directory`. There are none if it cannot be read.
+fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let listing = directory.read_dir().into_iter().flatten();
+    listing.flatten().map(|entry| entry.path())
 }
 
 fn has_extension(path: &Path, wanted: &str) -> bool {

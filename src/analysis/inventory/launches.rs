@@ -1,6 +1,7 @@
 //! Finds the launches among the scanned recordings, and summarises each for a list.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::analysis::launch::{self, Launch, LaunchMember};
@@ -27,7 +28,7 @@ pub(crate) struct LaunchEntry {
 /// A recording that may be a part of a launch.
 pub(super) struct LaunchCandidate {
     member: LaunchMember,
-    path: PathBuf,
+    path: Arc<Path>,
     /// `None` if its events have not been read.
     state: Option<RecordingState>,
     /// Whether `mcptick run` started its host.
@@ -37,14 +38,14 @@ pub(super) struct LaunchCandidate {
 impl LaunchCandidate {
     /// `None` if the recording cannot be a part of a launch.
     pub(super) fn of(
-        path: &Path,
+        path: &Arc<Path>,
         view: &SessionView,
         state: Option<RecordingState>,
     ) -> Option<Self> {
         let facts = view.session().header().launch.as_ref();
         Some(Self {
             member: LaunchMember::for_list(view)?,
-            path: path.to_owned(),
+            path: path.clone(),
             state,
             is_under_run: facts.is_some_and(|facts| !facts.servers.is_empty()),
         })
@@ -54,7 +55,7 @@ impl LaunchCandidate {
 /// A launch, with the recordings that were made for it alone.
 pub(super) struct FoundLaunch {
     pub(super) entry: LaunchEntry,
-    pub(super) own_recordings: Vec<PathBuf>,
+    pub(super) own_recordings: Vec<Arc<Path>>,
 }
 
 /// The launches, newest first. A lone server outside `mcptick run` is listed only as a session.
@@ -84,7 +85,7 @@ pub(super) fn find(candidates: &[&LaunchCandidate]) -> Vec<FoundLaunch> {
             started: group.start,
             host: launch.host_name(),
             server_count: launch.lanes.len(),
-            recordings: parts().map(|part| part.path.clone()).collect(),
+            recordings: parts().map(|part| part.path.to_path_buf()).collect(),
             sentence: if is_read {
                 launch.sentence()
             } else {

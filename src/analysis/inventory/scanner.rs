@@ -47,7 +47,7 @@ impl Scan {
     }
 
     pub(crate) fn recording(&self, path: &Path) -> Option<&Arc<RecordingEntry>> {
-        self.recordings.iter().find(|entry| entry.path == path)
+        self.recordings.iter().find(|entry| *entry.path == *path)
     }
 
     pub(crate) fn launch(&self, id: &str) -> Option<&Arc<LaunchEntry>> {
@@ -64,7 +64,7 @@ impl Scan {
 /// What a list shows of one recording.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct RecordingEntry {
-    pub(crate) path: PathBuf,
+    pub(crate) path: Arc<Path>,
     pub(crate) size: u64,
     pub(crate) started: SystemTime,
     /// The server's configured name, or its own name, or else its command or URL.
@@ -75,7 +75,7 @@ pub(crate) struct RecordingEntry {
     pub(crate) summary: Option<SessionSummary>,
     pub(crate) is_live: bool,
     /// If the recording is a probe, the path of its counterpart.
-    pub(crate) counterpart: Option<PathBuf>,
+    pub(crate) counterpart: Option<Arc<Path>>,
     /// The id of the launch that it was made for. An HTTP proxy that runs on its own has none.
     pub(crate) launch: Option<String>,
 }
@@ -113,7 +113,7 @@ pub(crate) struct SessionSummary {
     pub(crate) requests: usize,
     /// The outcomes of the calls that ended badly, by name, each with its count. Empty until the
     /// session has ended.
-    pub(crate) failures: Vec<(&'static str, usize)>,
+    pub(crate) failures: Box<[(&'static str, usize)]>,
     pub(crate) pending: Option<Box<PendingCalls>>,
     /// A client's wait for the acknowledgement of its first listen.
     pub(crate) acknowledgement_wait: Option<Box<AcknowledgementWait>>,
@@ -188,7 +188,7 @@ struct ScannedRecording {
 
 impl ScannedRecording {
     /// Stores what only the other recordings show. An entry that has not changed stays shared.
-    fn set_relations(&mut self, counterpart: Option<PathBuf>, launch: Option<String>) {
+    fn set_relations(&mut self, counterpart: Option<Arc<Path>>, launch: Option<String>) {
         if self.entry.counterpart != counterpart || self.entry.launch != launch {
             let entry = Arc::make_mut(&mut self.entry);
             entry.counterpart = counterpart;
@@ -206,11 +206,11 @@ impl ScannedFile {
 /// Remembers the files between scans, so that each scan reads only what has changed.
 #[derive(Default)]
 pub(crate) struct RecordingScanner {
-    files: HashMap<PathBuf, ScannedFile>,
+    files: HashMap<Arc<Path>, ScannedFile>,
     /// The live recordings, which stay open so that only their new events need reading.
-    live: HashMap<PathBuf, (RecordingReader, LiveIndex<Session>)>,
+    live: HashMap<Arc<Path>, (RecordingReader, LiveIndex<Session>)>,
     /// The files that were modified last, as of the last [`Self::scan`].
-    newest: Vec<PathBuf>,
+    newest: Vec<Arc<Path>>,
 }
 
 impl RecordingScanner {
@@ -221,6 +221,11 @@ impl RecordingScanner {
             if let Ok(metadata) = path.metadata()
                 && metadata.is_file()
             {
+                // Using the same path as the last scan lets the entry and the key go on sharing it.
+                let path = match self.files.get_key_value(path.as_path()) {
+                    Some((known, _)) => known.clone(),
+                    None => path.into(),
+                };
                 files.push((path, metadata.len(), metadata.modified().ok()));
             }
         }
@@ -229,7 +234,7 @@ impl RecordingScanner {
         self.newest = newest.map(|(path, ..)| path.clone()).collect();
 
         let started = Instant::now();
-        let mut last_scan = std::mem::take(&mut self.files);
+        let mut last_scan = std::mem::replace(&mut self.files, HashMap::with_capacity(files.len()));
         let mut is_complete = true;
         for (path, size, _) in files {
             let mut file = last_scan.remove(&path);
@@ -305,7 +310,7 @@ impl RecordingScanner {
     /// writer's lock cannot be seen, as in a directory that is mounted from a container.
     fn read(
         &mut self,
-        path: &Path,
+        path: &Arc<Path>,
         size: u64,
         earlier: Option<&ScannedFile>,
     ) -> Option<ScannedRecording> {
@@ -349,7 +354,7 @@ impl RecordingScanner {
             .or_else(|| header.target());
         let earlier = earlier.and_then(ScannedFile::entry);
         let entry = RecordingEntry {
-            path: path.to_owned(),
+            path: path.clone(),
             size,
             started: header.started.time().unwrap_or(SystemTime::UNIX_EPOCH),
             title: title.unwrap_or_default(),
@@ -361,7 +366,7 @@ impl RecordingScanner {
         };
         let candidate = LaunchCandidate::of(path, &view, index.state);
         if is_live {
-            self.live.insert(path.to_owned(), (reader, index));
+            self.live.insert(path.clone(), (reader, index));
         }
         Some(ScannedRecording {
             entry: Arc::new(entry),
@@ -375,7 +380,7 @@ impl RecordingScanner {
 /// Each entry gets its counterpart, and its launch from `launch_ids`.
 fn in_listed_order(
     oldest_first: Vec<&mut ScannedRecording>,
-    mut launch_ids: HashMap<PathBuf, String>,
+    mut launch_ids: HashMap<Arc<Path>, String>,
 ) -> Vec<Arc<RecordingEntry>> {
     let entries: Vec<_> = oldest_first
         .iter()
@@ -417,7 +422,7 @@ fn summarise(view: &SessionView, state: RecordingState) -> SessionSummary {
     };
     if view.cursor().is_final {
         summary.length = view.cursor().now;
-        summary.failures = Vec::from_iter(count_failures(view));
+        summary.failures = count_failures(view).into_iter().collect();
     } else {
         summary.acknowledgement_wait = AcknowledgementWait::at(view).map(Box::new);
         summary.pending = pending_calls(view).map(Box::new);

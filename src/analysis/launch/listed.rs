@@ -8,7 +8,7 @@ use crate::analysis::hosts;
 use crate::analysis::model::{SessionView, TurnPhase};
 
 impl LaunchMember {
-    /// A member with only the steps that decide its launch, and that launch's first turn.
+    /// A member with only the facts that decide its launch, and that launch's first turn.
     ///
     /// `None` if [`group`](super::group) would never put the recording in a launch.
     pub(crate) fn for_list(view: &SessionView) -> Option<Self> {
@@ -18,6 +18,10 @@ impl LaunchMember {
         }
         for start in Arc::make_mut(&mut member.starts) {
             start.drop_later_steps();
+        }
+        if let Some(facts) = &mut member.launch {
+            facts.servers = Vec::new();
+            facts.direct = Vec::new();
         }
         Some(member)
     }

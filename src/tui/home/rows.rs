@@ -1,6 +1,7 @@
 //! The texts of one row of the home screen: a session, a launch, a recording or a server.
 
-use std::path::PathBuf;
+use std::path::Path;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use ratatui::text::Line;
@@ -20,7 +21,7 @@ const PROBE_NAME: &str = "└ its probe";
 /// What picking a row opens. It identifies the row while other rows come and go.
 #[derive(Clone, PartialEq)]
 pub(super) enum RowTarget {
-    Recording(PathBuf),
+    Recording(Arc<Path>),
     /// The launch with this id.
     Launch(String),
     /// The configured server at this position.

@@ -264,7 +264,7 @@ impl HomeScreen {
         let scan = self.recordings.borrow();
         let scan = scan.as_ref()?;
         let mut recordings = scan.recordings.iter();
-        let Some(new) = recordings.find(|entry| !earlier.contains(&entry.path)) else {
+        let Some(new) = recordings.find(|entry| !earlier.contains(&*entry.path)) else {
             // A launch makes no new file if all its proxies were already running. A launch
             // that is still starting counts as new, so that the user can join in during the wait.
             let launch = scan.launches.first()?;
@@ -274,7 +274,7 @@ impl HomeScreen {
         Some(match scan.launch_of(&new.path) {
             Some(launch) => HomeChoice::Launch(launch.id.clone()),
             None => HomeChoice::Open {
-                path: new.path.clone(),
+                path: new.path.to_path_buf(),
                 follows_successor: true,
             },
         })
@@ -419,7 +419,7 @@ impl HomeScreen {
                 let follows_successor =
                     successor_of(&path, self.recordings.borrow().as_ref()?).is_none();
                 Some(HomeChoice::Open {
-                    path,
+                    path: path.to_path_buf(),
                     follows_successor,
                 })
             }
@@ -556,7 +556,8 @@ impl HomeScreen {
 fn newest_launch_in(scan: &Scan) -> Option<String> {
     let launch = scan.launches.first()?;
     for entry in &scan.recordings {
-        let is_outside = entry.launch.is_none() && !launch.recordings.contains(&entry.path);
+        let is_member = launch.recordings.iter().any(|path| *path == *entry.path);
+        let is_outside = entry.launch.is_none() && !is_member;
         if is_outside && entry.started > launch.started {
             return None;
         }
@@ -569,7 +570,7 @@ fn successor_of(path: &Path, scan: &Scan) -> Option<PathBuf> {
     if scan.launch_of(path).is_some() {
         Some(path.to_owned())
     } else {
-        scan.recording(path)?.counterpart.clone()
+        Some(scan.recording(path)?.counterpart.as_ref()?.to_path_buf())
     }
 }
 
@@ -595,6 +596,7 @@ mod tests {
     use tokio::sync::watch;
 
     use super::*;
+    use crate::testing::script;
 
     fn empty_home() -> HomeScreen {
         let (_, recordings) = watch::channel(Some(Scan::default()));
@@ -619,6 +621,33 @@ mod tests {
             !text.contains("Timeline") && !text.contains("close this session"),
             "{text}"
         );
+    }
+
+    #[test]
+    fn a_recording_below_the_screen_can_be_reached_and_opened() {
+        let directory = tempfile::tempdir().unwrap();
+        let mut paths = Vec::new();
+        for minute in 10..40 {
+            let header =
+                format!(r#"header "name":"s{minute}","started":"2026-01-01T00:{minute}:00Z""#);
+            let path = directory.path().join(format!("{minute}.jsonl"));
+            std::fs::write(&path, script::recording(&header)).unwrap();
+            paths.push(path);
+        }
+        let (_, recordings) = watch::channel(Some(Scan::of(paths.clone())));
+        let mut home = HomeScreen::with_sources(recordings, watch::channel(None).1);
+        let mut terminal = Terminal::new(TestBackend::new(80, 20)).unwrap();
+        let mut shell = Shell::new().unwrap();
+        terminal.draw(|frame| home.draw(frame, &mut shell)).unwrap();
+        let text = terminal.backend().to_string();
+        assert!(text.contains("▶ s39") && !text.contains("s10"), "{text}");
+
+        home.handle(UserInput::Action(Action::Move(Motion::Last)));
+        home.update_list();
+        terminal.draw(|frame| home.draw(frame, &mut shell)).unwrap();
+        assert!(terminal.backend().to_string().contains("▶ s10"));
+        let choice = home.handle(UserInput::Action(Action::Open));
+        assert!(matches!(choice, Some(HomeChoice::Open { path, .. }) if path == paths[0]));
     }
 
     #[test]

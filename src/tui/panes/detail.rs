@@ -8,7 +8,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::stderr::{self, CallStderrCache};
+use super::stderr::{self, CallStderrCache, FloodThrottle};
 use super::{causes, host_view, http, timeline_rows, timing};
 use crate::analysis::hosts::HostId;
 use crate::analysis::model::{CallId, EventId, MessageId, Outcome, RowKind, TimelineRow};
@@ -170,6 +170,7 @@ pub(in crate::tui) struct DetailPane {
     chosen_part: Option<CallPart>,
     shown_part: CallPart,
     stderr: CallStderrCache,
+    flood: FloodThrottle,
     /// The last line of stderr of the call that was shown last.
     last_stderr: Option<EventId>,
     content: Option<DetailContent>,
@@ -243,9 +244,11 @@ impl DetailPane {
         self.overlay.item_at_cursor(&self.pager)
     }
 
-    /// Whether another thread is preparing something that the pane will show.
+    /// Whether the pane will soon show something else, such as what another thread is preparing.
     pub(in crate::tui) fn is_loading(&self) -> bool {
-        self.loading.is_some() || (self.is_visible && self.overlay.is_loading())
+        self.loading.is_some()
+            || self.flood.is_behind()
+            || (self.is_visible && self.overlay.is_loading())
     }
 
     /// With `is_raw`, a row of stderr stands for one line, and not for its block.
@@ -282,14 +285,15 @@ impl DetailPane {
                 && let Some(block) = scene.view.stderr_block(event)
                 && block.lines.len() > 1 =>
             {
-                let [first, last] = [block.first(), block.last()]
+                let [first_line, last_line] = self.flood.lines_to_show(&block, scene);
+                let [first, last] = [first_line, last_line]
                     .map(|line| scene.view.session().event(line).location.line);
                 title = plain_title(&format!(
                     "Stderr, in lines {first} to {last} of the recording"
                 ));
                 content = DetailContent::StderrBlock {
-                    first_line: block.first(),
-                    last_line: block.last(),
+                    first_line,
+                    last_line,
                 };
             }
             Some(TimelineRow {

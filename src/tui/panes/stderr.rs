@@ -1,8 +1,11 @@
 //! Stderr in the details: one block, or all that the server wrote about a call.
 
+use std::time::{Duration, Instant};
+
 use crate::analysis::model::{CallId, EventId, StderrBlock};
 use crate::analysis::timeline;
 use crate::protocol::LogSeverity;
+use crate::recording::RecordingState;
 use crate::text;
 use crate::tui::pager::document::StyledText;
 use crate::tui::scene::Scene;
@@ -10,6 +13,55 @@ use crate::tui::theme::StyleRole;
 
 /// The most characters that are shown of one line. The raw timeline shows the whole line.
 const MAX_LINE_CHARS: usize = 4000;
+
+/// From this many lines on, reading a block takes longer than drawing a frame.
+const LONG_BLOCK: usize = 100;
+/// How often a long block is read again while its lines are still arriving.
+const FLOOD_INTERVAL: Duration = Duration::from_millis(200);
+
+/// The first and the last line of a block.
+type BlockLines = [EventId; 2];
+
+/// Limits how often the newest block is read during a flood. Otherwise each frame would read a new
+/// block, and keys would wait for that.
+#[derive(Default)]
+pub(super) struct FloodThrottle {
+    /// The block that is shown, and since when.
+    shown: Option<(BlockLines, Instant)>,
+    is_behind: bool,
+}
+
+impl FloodThrottle {
+    /// The lines of `block` or, during a flood, those that were shown a moment ago.
+    pub(super) fn lines_to_show(&mut self, block: &StderrBlock, scene: &Scene) -> BlockLines {
+        let lines = [block.first(), block.last()];
+        let is_newest = scene.view.session().at(scene.end).stderr().last() == Some(&block.last());
+        if is_newest && scene.state == Some(RecordingState::Live) && block.lines.len() >= LONG_BLOCK
+        {
+            self.throttle(lines, Instant::now())
+        } else {
+            *self = Self::default();
+            lines
+        }
+    }
+
+    /// Whether a later frame must show the lines that the last frame held back.
+    pub(super) fn is_behind(&self) -> bool {
+        // The time limit ends the frames if the block is no longer on the screen.
+        self.is_behind
+            && self
+                .shown
+                .is_some_and(|(_, since)| since.elapsed() < 2 * FLOOD_INTERVAL)
+    }
+
+    fn throttle(&mut self, newest: BlockLines, now: Instant) -> BlockLines {
+        self.shown
+            .take_if(|(lines, since)| *lines != newest && now - *since >= FLOOD_INTERVAL);
+        let (shown, _) = *self.shown.get_or_insert((newest, now));
+        self.is_behind = shown != newest;
+        shown
+    }
+}
 
 /// Remembers whether the selected call has stderr, because finding that out may read payloads.
 #[derive(Default)]
@@ -90,5 +142,23 @@ fn add_block(block: &StderrBlock, document: &mut StyledText, scene: &Scene) {
         };
         let bytes = payloads.bytes(*line).unwrap_or_default();
         document.prose(role, &text::shorten(&text::decode(&bytes), MAX_LINE_CHARS));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_lines_of_a_flood_are_held_back_only_for_a_moment() {
+        let first = EventId::FIRST;
+        let [short, long] = [[first, first], [first, first.next()]];
+        let start = Instant::now();
+        let mut flood = FloodThrottle::default();
+        assert_eq!(flood.throttle(short, start), short);
+        assert_eq!(flood.throttle(long, start + FLOOD_INTERVAL / 2), short);
+        assert!(flood.is_behind);
+        assert_eq!(flood.throttle(long, start + FLOOD_INTERVAL), long);
+        assert!(!flood.is_behind);
     }
 }
