@@ -1,7 +1,7 @@
 //! The command line: arguments in, an exit code out.
 //!
 //! To add a subcommand, write a file with its `clap::Args` type and a `run` function. Add a variant
-//! to [`CliCommand`] and a line to [`run()`]. Then add its examples to `manual.rs`, and describe it in
+//! to [`CliCommand`] and a line to [`dispatch`]. Then add its examples to `manual.rs`, and describe it in
 //! `docs/commands.md`.
 
 mod as_host;
@@ -69,6 +69,7 @@ use std::io::{self, Write as _};
 use std::process::ExitCode;
 
 use clap::{FromArgMatches as _, Parser, Subcommand};
+use futures_util::future::{FutureExt as _, LocalBoxFuture};
 
 use failure::CommandError;
 
@@ -210,38 +211,46 @@ async fn run(Cli { command, screen }: Cli) -> Result<(), CommandError> {
             "",
             "`mcptick ls` prints its lists, and `mcptick --help` has the other commands",
         )?;
-        return workspace::start_at_home(false).await;
+        return workspace::start_at_home(false).boxed_local().await;
     };
+    dispatch(command, &screen).await
+}
+
+/// Each command gets its own allocation, so that a start does not touch the stack of the largest.
+fn dispatch(
+    command: CliCommand,
+    screen: &settings::ScreenArgs,
+) -> LocalBoxFuture<'_, Result<(), CommandError>> {
     match command {
-        CliCommand::Demo(args) => demo::run(args).await,
-        CliCommand::Connect(args) => connect::run(args).await,
-        CliCommand::Open(args) => open::run(args).await,
-        CliCommand::Ls(args) => ls::run(args).await,
-        CliCommand::Show(args) => show::run(args).await,
-        CliCommand::Check(args) => check::run(args).await,
-        CliCommand::Diff(args) => diff::run(args).await,
-        CliCommand::Export(args) => export::run(args).await,
-        CliCommand::List(args) => list::run(args).await,
-        CliCommand::Call(args) => call::run(args).await,
-        CliCommand::Request(args) => request::run(args).await,
-        CliCommand::Start(args) => start::run(args).await,
-        CliCommand::Stop(args) => stop::run(args).await,
-        CliCommand::Doctor(args) => doctor::run(args).await,
-        CliCommand::Run(args) => run::run(args).await,
-        CliCommand::Proxy(args) => proxy::run(args).await,
-        CliCommand::Mock(args) => mock::run(args).await,
-        CliCommand::Replay(args) => replay::run(args).await,
-        CliCommand::Shrink(args) => replay::shrink::run(args).await,
-        CliCommand::Test(args) => test::run(args).await,
-        CliCommand::Prune(args) => prune::run(args).await,
-        CliCommand::Wrap(args) => wrap::run(args).await,
-        CliCommand::Unwrap(args) => wrap::undo(args).await,
-        CliCommand::Login(args) => login::run(args).await,
-        CliCommand::Logout(args) => login::logout(args).await,
-        CliCommand::Config(args) => settings::run(args, &screen).await,
-        CliCommand::Completions(args) => manual::completions(args).await,
-        CliCommand::Skill => skill::run().await,
-        CliCommand::Man => manual::man().await,
+        CliCommand::Demo(args) => demo::run(args).boxed_local(),
+        CliCommand::Connect(args) => connect::run(args).boxed_local(),
+        CliCommand::Open(args) => open::run(args).boxed_local(),
+        CliCommand::Ls(args) => ls::run(args).boxed_local(),
+        CliCommand::Show(args) => show::run(args).boxed_local(),
+        CliCommand::Check(args) => check::run(args).boxed_local(),
+        CliCommand::Diff(args) => diff::run(args).boxed_local(),
+        CliCommand::Export(args) => export::run(args).boxed_local(),
+        CliCommand::List(args) => list::run(args).boxed_local(),
+        CliCommand::Call(args) => call::run(args).boxed_local(),
+        CliCommand::Request(args) => request::run(args).boxed_local(),
+        CliCommand::Start(args) => start::run(args).boxed_local(),
+        CliCommand::Stop(args) => stop::run(args).boxed_local(),
+        CliCommand::Doctor(args) => doctor::run(args).boxed_local(),
+        CliCommand::Run(args) => run::run(args).boxed_local(),
+        CliCommand::Proxy(args) => proxy::run(args).boxed_local(),
+        CliCommand::Mock(args) => mock::run(args).boxed_local(),
+        CliCommand::Replay(args) => replay::run(args).boxed_local(),
+        CliCommand::Shrink(args) => replay::shrink::run(args).boxed_local(),
+        CliCommand::Test(args) => test::run(args).boxed_local(),
+        CliCommand::Prune(args) => prune::run(args).boxed_local(),
+        CliCommand::Wrap(args) => wrap::run(args).boxed_local(),
+        CliCommand::Unwrap(args) => wrap::undo(args).boxed_local(),
+        CliCommand::Login(args) => login::run(args).boxed_local(),
+        CliCommand::Logout(args) => login::logout(args).boxed_local(),
+        CliCommand::Config(args) => settings::run(args, screen).boxed_local(),
+        CliCommand::Completions(args) => manual::completions(args).boxed_local(),
+        CliCommand::Skill => skill::run().boxed_local(),
+        CliCommand::Man => manual::man().boxed_local(),
     }
 }
 

@@ -107,16 +107,18 @@ pub(super) async fn verbatim_of_many(line: String) -> Result<ControlFlow<()>, Co
     print(line).await
 }
 
-/// Writes on another thread, so that signals are still handled while a slow reader
-/// blocks the write.
+/// A write that a slow reader may block runs on another thread, so that signals are still handled.
 async fn print(line: String) -> Result<ControlFlow<()>, CommandError> {
     super::timer::erase();
+    let is_quick = crate::platform::relay::can_print_at_once(line.len() + 1);
     let write = move || writeln!(io::stdout(), "{line}").and_then(|()| io::stdout().flush());
-    match tokio::task::spawn_blocking(write)
-        .await
-        .map_err(io::Error::from)
-        .flatten()
-    {
+    let written = if is_quick {
+        write()
+    } else {
+        let thread = tokio::task::spawn_blocking(write);
+        thread.await.map_err(io::Error::from).flatten()
+    };
+    match written {
         Ok(()) => Ok(ControlFlow::Continue(())),
         // The reader has all that it wanted, as `head` does.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(ControlFlow::Break(())),

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::process::Stdio;
 
 use process_wrap::tokio::CommandWrap;
-use rustix::event::{PollFd, PollFlags};
+use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::Signal;
 use tokio::process::Command;
 use tokio::signal::unix::{self, SignalKind};
@@ -45,6 +45,17 @@ pub(crate) fn await_readable(stream: &File) {
 /// Waits until a write would not block.
 pub(crate) fn await_writable(stream: &File) {
     _ = rustix::event::poll(&mut [PollFd::new(stream, PollFlags::OUT)], None);
+}
+
+/// Whether it is certain that a write of `len` bytes to stdout would not block now.
+pub(crate) fn can_print_at_once(len: usize) -> bool {
+    /// On every system, a pipe that is writable takes this many bytes.
+    const MIN_PIPE_BUF: usize = 512;
+    let stdout = io::stdout();
+    let mut polled = [PollFd::new(&stdout, PollFlags::OUT)];
+    len <= MIN_PIPE_BUF
+        && rustix::event::poll(&mut polled, Some(&Timespec::default())).is_ok()
+        && polled[0].revents().contains(PollFlags::OUT)
 }
 
 /// Makes a pipe hold as little as it can, where the system allows that.

@@ -44,6 +44,10 @@ pub(crate) fn await_writable(_stream: &File) {
     std::thread::sleep(POLL);
 }
 
+pub(crate) fn can_print_at_once(_len: usize) -> bool {
+    false
+}
+
 pub(crate) fn shrink_pipe(_pipe: &io::PipeReader) {}
 
 /// Does nothing, since the server's descendants end with us.
