@@ -159,6 +159,10 @@ impl ListKind {
 
     /// The list that `method` requests, if it requests one.
     pub(crate) fn of_method(method: &str) -> Option<Self> {
+        // The rules ask about every message, and few messages are about lists.
+        if !method.ends_with("/list") {
+            return None;
+        }
         Self::ALL.into_iter().find(|kind| kind.method() == method)
     }
 }

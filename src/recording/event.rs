@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -182,7 +183,8 @@ pub(crate) enum Marker {
     Launch(Box<LaunchFacts>),
     /// A step of a fault that the proxy injects.
     Fault(FaultEvent),
-    Http(HttpHead),
+    /// The model shares the head for as long as its HTTP exchange is open.
+    Http(Arc<HttpHead>),
     Close,
     /// Events were lost here.
     Gap,
@@ -212,7 +214,8 @@ impl HttpHead {
         let found = self
             .headers
             .iter()
-            .find(|(key, _)| key.eq_ignore_ascii_case(name));
+            // Nearly every recorded name is in lowercase, and `==` is much quicker.
+            .find(|(key, _)| key == name || key.eq_ignore_ascii_case(name));
         found.map(|(_, value)| value.as_str())
     }
 

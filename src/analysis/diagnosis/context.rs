@@ -27,7 +27,7 @@ pub(super) struct RuleContext<'a> {
 
 impl<'a> RuleContext<'a> {
     pub(super) fn new(
-        session: &'a Session,
+        view: SessionView<'a>,
         folded: &'a FoldedEvent,
         server: &'a ServerProcessState,
     ) -> Self {
@@ -35,7 +35,7 @@ impl<'a> RuleContext<'a> {
             event: folded.at,
             from: folded.event.from,
             folded,
-            view: folded.view(session),
+            view,
             server,
         }
     }

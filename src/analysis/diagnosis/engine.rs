@@ -34,9 +34,10 @@ impl RuleEngine {
         folded: &FoldedEvent,
         log: &mut FindingLog,
     ) {
-        let sink = &mut FindingSink::new(log, None, folded.view(session), folded.at);
+        let view = folded.view(session);
+        let sink = &mut FindingSink::new(log, None, view, folded.at);
         self.server.on_event(session, folded);
-        let context = RuleContext::new(session, folded, &self.server);
+        let context = RuleContext::new(view, folded, &self.server);
         self.checks.on_event(&context, sink);
         if let Some(marker) = context.marker() {
             if !folded.lost.is_empty() {
@@ -52,13 +53,13 @@ impl RuleEngine {
             }
         }
         for paired in folded.messages {
-            self.on_message(session, folded, paired, sink);
+            self.on_message(view, folded, paired, sink);
         }
     }
 
     fn on_message(
         &mut self,
-        session: &Session,
+        view: SessionView,
         folded: &FoldedEvent,
         paired: &PairedMessage,
         sink: &mut FindingSink,
@@ -66,14 +67,13 @@ impl RuleEngine {
         match (&paired.envelope.message, paired.call) {
             (Message::Request { method, params, .. }, Some(call)) => {
                 let request =
-                    RequestMessage::new(session, call, paired.with_same_id, method, *params);
-                let context = RuleContext::new(session, folded, &self.server);
+                    RequestMessage::new(view.session(), call, paired.with_same_id, method, *params);
+                let context = RuleContext::new(view, folded, &self.server);
                 self.checks.on_request(&context, &request, sink);
             }
             (Message::Response { id, answer }, Some(call)) => {
-                let view = folded.view(session);
                 let response = ResponseMessage::new(view, call, id.as_ref(), *answer);
-                self.on_response(session, folded, response, sink);
+                self.on_response(view, folded, response, sink);
             }
             (Message::Notification { method, params }, call) => {
                 if method == "notifications/tools/list_changed" {
@@ -85,7 +85,7 @@ impl RuleEngine {
                     method,
                     params: *params,
                 };
-                let context = RuleContext::new(session, folded, &self.server);
+                let context = RuleContext::new(view, folded, &self.server);
                 self.checks.on_notification(&context, &notification, sink);
             }
             // Checks see a response without a request through `on_event`.
@@ -95,18 +95,18 @@ impl RuleEngine {
 
     fn on_response(
         &mut self,
-        session: &Session,
+        view: SessionView,
         folded: &FoldedEvent,
         mut response: ResponseMessage,
         sink: &mut FindingSink,
     ) {
         if response.method() == ListKind::Tools.method()
-            && RuleContext::new(session, folded, &self.server).is_exact()
+            && RuleContext::new(view, folded, &self.server).is_exact()
             && let Some(page) = response.answer.result()
         {
             response.tools = self.server.tools.read_page(page);
         }
-        let context = RuleContext::new(session, folded, &self.server);
+        let context = RuleContext::new(view, folded, &self.server);
         self.checks.on_response(&context, &response, sink);
 
         // The checks have compared the response with the earlier state. Now update that state.

@@ -3,6 +3,7 @@
 //! [`Session::fold`] is the entry point. The sections after it handle payloads, calls of several
 //! requests, markers, injected faults, HTTP, and the ways in which a call ends.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use smallvec::SmallVec;
@@ -1072,7 +1073,7 @@ impl Session {
         Some(&mut self.http_exchanges[self.state.http_exchange?.index()])
     }
 
-    fn on_http_head(&mut self, route: EventRoute, head: &HttpHead) -> Classification {
+    fn on_http_head(&mut self, route: EventRoute, head: &Arc<HttpHead>) -> Classification {
         let event = self.next_event();
         if let Some(number) = route.exchange_number {
             if route.from == EventSource::Client {
@@ -1104,7 +1105,7 @@ impl Session {
         }
     }
 
-    fn begin_http_exchange(&mut self, number: u64, head: &HttpHead) {
+    fn begin_http_exchange(&mut self, number: u64, head: &Arc<HttpHead>) {
         let event = self.next_event();
         let id = HttpExchangeId::from_index(self.http_exchanges.len());
         let connection = self.connections.on_request_head(event, head);
@@ -1128,7 +1129,7 @@ impl Session {
         }
     }
 
-    fn on_response_head(&mut self, head: &HttpHead) {
+    fn on_response_head(&mut self, head: &Arc<HttpHead>) {
         let event = self.next_event();
         let Some(id) = self.state.http_exchange else {
             return;

@@ -3,8 +3,8 @@
 use super::connection::VERSION_HEADER;
 use super::identity::{era_of_version, name_and_version};
 use super::{
-    CallId, ConnectionId, Cursor, EventId, HttpExchange, HttpExchangeId, HttpHeads, IdScope,
-    Session, SessionView,
+    CallId, ConnectionId, Cursor, EventId, HttpExchange, HttpExchangeId, HttpHeads, HttpMethod,
+    IdScope, Session, SessionView,
 };
 use crate::protocol::{Envelope, Era, INITIALIZE, Json, Message, meta};
 use crate::recording::{Event, EventBody, HttpHead};
@@ -54,7 +54,7 @@ impl<'a> FoldedEvent<'a> {
             id: heads.id,
             record: session.http_exchange(heads.id),
             request: &heads.request,
-            response: heads.response.as_ref(),
+            response: heads.response.as_deref(),
         })
     }
 
@@ -163,7 +163,8 @@ impl<'a> CurrentHttpExchange<'a> {
     /// Whether the request asks for the metadata that tells a client how to log in.
     pub(crate) fn is_login_discovery(self) -> bool {
         let url = self.request.url.as_deref();
-        url.is_some_and(|url| url.contains("/.well-known/"))
+        self.record.method != HttpMethod::Post
+            && url.is_some_and(|url| url.contains("/.well-known/"))
     }
 
     /// Whether the request asks to resume a stream that broke off.

@@ -1,5 +1,7 @@
 //! An HTTP request with its response.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use super::{CallId, ConnectionId, EventId, HttpExchangeId};
@@ -36,8 +38,8 @@ pub(crate) enum HttpMethod {
 /// The heads of an open HTTP exchange. The fold keeps them until the exchange ends.
 pub(crate) struct HttpHeads {
     pub(crate) id: HttpExchangeId,
-    pub(crate) request: HttpHead,
-    pub(crate) response: Option<HttpHead>,
+    pub(crate) request: Arc<HttpHead>,
+    pub(crate) response: Option<Arc<HttpHead>>,
 }
 
 impl HttpMethod {

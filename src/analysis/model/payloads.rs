@@ -150,7 +150,7 @@ impl<'a> PayloadReader<'a> {
 
     fn http_head(self, event: EventId) -> Option<HttpHead> {
         match self.marker(event)? {
-            Marker::Http(head) => Some(head),
+            Marker::Http(head) => Some(HttpHead::clone(&head)),
             _ => None,
         }
     }

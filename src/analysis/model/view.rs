@@ -122,7 +122,12 @@ impl<'a> SessionView<'a> {
     /// The id of the first request that has not been sent yet.
     pub(crate) fn next_call(&self) -> CallId {
         let was_sent = |call: &CallRecord| self.has_happened(call.request);
-        CallId::from_index(self.session.calls.partition_point(was_sent))
+        let calls = &self.session.calls;
+        // The rules ask about the present, which needs no search.
+        if calls.last().is_none_or(was_sent) {
+            return CallId::from_index(calls.len());
+        }
+        CallId::from_index(calls.partition_point(was_sent))
     }
 
     pub(crate) fn status(&self, call: CallId) -> CallStatus<'a> {

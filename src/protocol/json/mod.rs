@@ -98,13 +98,11 @@ impl<'a> Json<'a> {
 
     /// The text of a string; a lone surrogate becomes U+FFFD.
     pub(crate) fn string(self) -> Option<Cow<'a, str>> {
-        let inner = self.text.strip_prefix('"')?.strip_suffix('"')?;
-        // A fold has no early exit, so the compiler can vectorize it.
-        let has_escape = inner
-            .bytes()
-            .fold(false, |found, byte| found | (byte == b'\\'));
-        if !has_escape {
-            return Some(Cow::Borrowed(inner));
+        let [b'"', inner @ .., b'"'] = self.text.as_bytes() else {
+            return None;
+        };
+        if !inner.contains(&b'\\') {
+            return Some(Cow::Borrowed(&self.text[1..1 + inner.len()]));
         }
         let mut parser = serde_json::Deserializer::from_str(self.text);
         parser.deserialize_bytes(LossyString).ok().map(Cow::Owned)
@@ -158,10 +156,10 @@ impl<'a> Json<'a> {
         } else {
             for (entry, descendants) in IndexEntry::siblings(self.index) {
                 let key = &self.text.as_bytes()[entry.key()];
-                // Testing the first byte saves most calls of `memcmp`.
+                // Testing the length and the first byte saves most calls of `memcmp`.
                 let is_key = |wanted: &&str| {
                     let wanted = wanted.as_bytes();
-                    wanted.first() == key.first() && wanted == key
+                    wanted.len() == key.len() && wanted.first() == key.first() && wanted == key
                 };
                 if let Some(position) = keys.iter().position(is_key) {
                     found[position] = Some(self.child(entry, descendants));

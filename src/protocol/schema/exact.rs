@@ -156,7 +156,8 @@ impl Deref for ExactValue {
 /// Unlike serde_json, this accepts the lone surrogate that JavaScript leaves when it cuts a string
 /// in the middle of an emoji.
 pub(crate) fn value_of(json: Json) -> Option<Value> {
-    serde_json::from_str(json.text()).ok().or_else(|| {
+    // Unlike `from_str`, `parse` is compiled in serde_json, which is optimized for speed.
+    json.text().parse().ok().or_else(|| {
         let exact = ExactValue::from(json);
         exact.gaps.is_empty().then_some(exact.value)
     })

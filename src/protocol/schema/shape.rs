@@ -174,7 +174,7 @@ impl Display for ShapeMismatch {
 impl JsonShape {
     /// Checks `value`. If `revision` is unknown, only what is wrong in every revision is a mismatch.
     pub(super) fn check(
-        self,
+        &self,
         value: Json,
         revision: Option<Revision>,
     ) -> Result<(), ShapeMismatch> {
@@ -187,7 +187,7 @@ impl JsonShape {
         };
         let is_array = value.text().starts_with('[');
         let integer = || value.number::<f64>().filter(|number| number.fract() == 0.0);
-        match self {
+        match *self {
             Self::String => expect(value.text().starts_with('"'), "a string"),
             Self::Base64 => expect(
                 value.string().is_some_and(|text| is_base64(&text)),
@@ -261,8 +261,8 @@ fn check_fields(
             values[position] = Some(member);
         }
     }
-    for (field, value) in fields.iter().zip(values) {
-        match value {
+    for (field, value) in fields.iter().zip(&values) {
+        match *value {
             _ if !field.is_in(revision) => {}
             Some(value) => field
                 .shape

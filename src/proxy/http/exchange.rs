@@ -26,7 +26,7 @@ impl ExchangeRecorder {
             hang_up: None,
             is_open: true,
         };
-        exchange.record(EventSource::Client, Marker::Http(request));
+        exchange.record(EventSource::Client, Marker::Http(request.into()));
         exchange
     }
 
@@ -72,7 +72,7 @@ impl ExchangeRecorder {
             status: Some(reply.status().as_u16()),
             ..head_of(reply.headers())
         };
-        self.record(from, Marker::Http(head));
+        self.record(from, Marker::Http(head.into()));
     }
 }
 

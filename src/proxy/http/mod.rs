@@ -149,7 +149,7 @@ impl HttpProxy {
         };
         exchange.record(
             EventSource::Server,
-            Marker::Http(secrets.head_of(&response)),
+            Marker::Http(secrets.head_of(&response).into()),
         );
         drop_hop_by_hop(response.headers_mut());
         self.make_redirect_relative(response.headers_mut(), &url);

@@ -330,10 +330,13 @@ impl ServerRun<'_> {
         for position in open.into_values() {
             events[position].exchange_number = EXCHANGE_NUMBER;
         }
-        let post = Marker::Http(HttpHead {
-            method: Some("POST".into()),
-            ..HttpHead::default()
-        });
+        let post = Marker::Http(
+            HttpHead {
+                method: Some("POST".into()),
+                ..HttpHead::default()
+            }
+            .into(),
+        );
         events.insert(
             first,
             DraftEvent {

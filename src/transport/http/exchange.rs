@@ -54,7 +54,8 @@ impl ExchangeReporter {
             url: Some(recorded_url),
             ..head_of(request.headers())
         };
-        self.record(EventSource::Client, Marker::Http(head)).await;
+        self.record(EventSource::Client, Marker::Http(head.into()))
+            .await;
         if let Some(body) = request.body().and_then(reqwest::Body::as_bytes) {
             let payload = Payload {
                 bytes: body.to_vec().into(),
@@ -75,7 +76,7 @@ impl ExchangeReporter {
         };
         self.record(
             EventSource::Server,
-            Marker::Http(secrets.head_of(&response)),
+            Marker::Http(secrets.head_of(&response).into()),
         )
         .await;
         Ok(LiveExchange {

@@ -31,11 +31,14 @@ impl HttpDialer {
             let body = EventBody::from(marker);
             recorder.append(&EncodedEvent::new(from, exchange_number, &body));
         };
-        record(EventSource::Client, Marker::Http(request_head.clone()));
+        record(
+            EventSource::Client,
+            Marker::Http(request_head.clone().into()),
+        );
         let response = client.execute(request).await;
         let response_head = response.map(|response| self.endpoint.url_secrets().head_of(&response));
         if let Ok(head) = &response_head {
-            record(EventSource::Server, Marker::Http(head.clone()));
+            record(EventSource::Server, Marker::Http(head.clone().into()));
         }
         record(EventSource::Client, Marker::Close);
         Ok((request_head, response_head.map_err(failure)?))

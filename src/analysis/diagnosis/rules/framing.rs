@@ -396,11 +396,20 @@ impl UnsafeInteger {
     /// The fewest digits that such an integer has.
     const MIN_DIGITS: usize = 16;
 
-    /// A quick test that saves parsing nearly every message. Any run of `MIN_DIGITS` digits covers
-    /// a whole chunk of half that length.
+    /// A quick test that saves parsing nearly every message.
     fn may_have_long_number(text: &[u8]) -> bool {
-        let mut chunks = text.chunks_exact(Self::MIN_DIGITS / 2);
-        chunks.any(|chunk| chunk.iter().all(u8::is_ascii_digit))
+        let is_digit = |byte: &&u8| byte.is_ascii_digit();
+        // Any run of `MIN_DIGITS` digits covers one of these positions.
+        for position in (0..text.len()).step_by(Self::MIN_DIGITS) {
+            if text[position].is_ascii_digit() {
+                let before = text[..position].iter().rev().take_while(is_digit);
+                let after = text[position..].iter().take_while(is_digit);
+                if before.count() + after.count() >= Self::MIN_DIGITS {
+                    return true;
+                }
+            }
+        }
+        false
     }
 
     fn is_unsafe(number: &str) -> bool {

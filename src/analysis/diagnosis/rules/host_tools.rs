@@ -256,6 +256,8 @@ impl RuleCheck for ToolsForModel {
 pub(super) struct ResultCut {
     /// The tool calls of known hosts that have no result yet.
     calls: HashMap<CallId, (&'static ToolHandling, HostCallFacts)>,
+    /// The last client that is no known host. Its further calls need no search among the hosts.
+    unknown_client: String,
 }
 
 impl RuleCheck for ResultCut {
@@ -263,7 +265,12 @@ impl RuleCheck for ResultCut {
         if request.method != "tools/call" {
             return;
         }
-        let Some(handling) = handling_of(context, request.call) else {
+        let client = context.view.client_of_call(request.call);
+        let Some(client) = client.filter(|client| *client != self.unknown_client) else {
+            return;
+        };
+        let Some(handling) = ToolHandling::of_client(client) else {
+            client.clone_into(&mut self.unknown_client);
             return;
         };
         let session = context.session();

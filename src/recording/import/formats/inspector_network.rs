@@ -138,7 +138,12 @@ impl<'a> NetworkReader<'a> {
             status: None,
             headers: entry.headers("requestHeaders", self.logins),
         };
-        self.push(line, entry.sent, EventSource::Client, Marker::Http(request));
+        self.push(
+            line,
+            entry.sent,
+            EventSource::Client,
+            Marker::Http(request.into()),
+        );
         if let Some((line, body)) = entry.text("requestBody") {
             self.push(line, entry.sent, EventSource::Client, body_payload(body));
         }
@@ -165,7 +170,7 @@ impl<'a> NetworkReader<'a> {
         let content_type = head.header("content-type").unwrap_or_default();
         let is_stream = content_type.contains("text/event-stream");
         let (line, time) = (entry.entry.line, entry.answered);
-        self.push(line, time, EventSource::Server, Marker::Http(head));
+        self.push(line, time, EventSource::Server, Marker::Http(head.into()));
         match entry.text("responseBody") {
             Some((line, body)) if is_stream => {
                 let mut decoder = SseDecoder::new(body.len());

@@ -93,9 +93,9 @@ fn add_refused_post<'a>(
         ..HttpHead::default()
     };
     let mut events = vec![
-        DraftEvent::new(request.at, EventSource::Client, Marker::Http(post)),
+        DraftEvent::new(request.at, EventSource::Client, Marker::Http(post.into())),
         request,
-        DraftEvent::new(answered, EventSource::Server, Marker::Http(refusal)),
+        DraftEvent::new(answered, EventSource::Server, Marker::Http(refusal.into())),
     ];
     if let Some(body) = body {
         events.push(body);

@@ -306,16 +306,19 @@ impl<'a> OpenPosts<'a> {
             (
                 self.count,
                 [
-                    Some(marker(EventSource::Client, Marker::Http(post))),
+                    Some(marker(EventSource::Client, Marker::Http(post.into()))),
                     event,
                     None,
                 ],
             )
         } else if let Some(post) = self.ended_by(frame, kind) {
-            let head = Marker::Http(HttpHead {
-                status: frame.status,
-                ..HttpHead::default()
-            });
+            let head = Marker::Http(
+                HttpHead {
+                    status: frame.status,
+                    ..HttpHead::default()
+                }
+                .into(),
+            );
             let head = marker(EventSource::Server, head);
             let close = marker(EventSource::Server, Marker::Close);
             (post, [Some(head), event, Some(close)])
