@@ -159,7 +159,7 @@ fn key(name: &str) -> Result<String, &'static str> {
 
 /// Says how much `redactor` has replaced.
 pub(super) fn tally(redactor: &Redactor) -> String {
-    let (values, lines) = redactor.tally();
+    let (values, lines) = redactor.replacement_counts();
     tally_of(values, lines)
 }
 

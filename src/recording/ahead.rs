@@ -173,8 +173,8 @@ mod tests {
             .map(|(t, line)| format!("{{\"t\":{t},{line}}}\n"))
             .collect();
         let file = format!("{{\"mcptick\":1}}\n{lines}");
-        let mut ahead = RecordingReader::to_the_end(file.as_bytes()).unwrap();
-        let mut plain = RecordingReader::to_the_end(file.as_bytes()).unwrap();
+        let mut ahead = RecordingReader::from_bytes(file.as_bytes()).unwrap();
+        let mut plain = RecordingReader::from_bytes(file.as_bytes()).unwrap();
         let inner = |event: &Event| Some(event.json?.get("params")?.get("a")?.compact());
         let compare = |location, event: Option<&Event>| {
             let (place, expected) = plain.next().unwrap().unwrap();

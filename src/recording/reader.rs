@@ -111,7 +111,7 @@ impl RecordingReader {
 
     /// Reads a finished recording from memory.
     #[cfg(test)]
-    pub(crate) fn to_the_end(mut lines: impl Read) -> Result<Self, OpenError> {
+    pub(crate) fn from_bytes(mut lines: impl Read) -> Result<Self, OpenError> {
         let mut spool = spool::file()?;
         io::copy(&mut lines, &mut spool)?;
         Self::start(LineStore::new(Arc::new(spool)), WriterKind::Finished)

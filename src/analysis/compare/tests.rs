@@ -14,7 +14,7 @@ use crate::testing::script;
 /// Reads a recording that is written as a [`script`].
 pub(crate) fn recording_of(name: &str, script: &str) -> Recording {
     let lines = script::recording(script);
-    Recording::read(name, RecordingReader::to_the_end(lines.as_bytes()).unwrap()).unwrap()
+    Recording::read(name, RecordingReader::from_bytes(lines.as_bytes()).unwrap()).unwrap()
 }
 
 /// A script of tool calls. Each line of `calls` is `TOOL ARGUMENTS => RESULT`.

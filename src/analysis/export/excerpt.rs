@@ -32,13 +32,13 @@ pub(crate) struct RedactedRecording {
 impl RedactedRecording {
     pub(crate) fn new(exact: &Recording, redactor: Redactor) -> io::Result<Self> {
         // A first pass learns the secrets, so that earlier mentions of them are replaced too.
-        redactor.preview(&exact.header_line);
+        redactor.learn(&exact.header_line);
         for event in exact.session().next_event().all_before() {
-            redactor.skim(&exact.payloads().line(event)?);
+            redactor.learn_quickly(&exact.payloads().line(event)?);
         }
         redactor.rewind();
         let recording = exact.rewritten(|line| redactor.line(line))?;
-        let (replaced_values, changed_lines) = redactor.tally();
+        let (replaced_values, changed_lines) = redactor.replacement_counts();
         Ok(Self {
             recording,
             redaction: ReportRedaction::new(redactor),

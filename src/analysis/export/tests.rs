@@ -10,7 +10,7 @@ use crate::recording::RecordingReader;
 use crate::testing::script;
 
 fn read(lines: &[u8]) -> Recording {
-    Recording::read("test", RecordingReader::to_the_end(lines).unwrap()).unwrap()
+    Recording::read("test", RecordingReader::from_bytes(lines).unwrap()).unwrap()
 }
 
 fn recording(script: &str) -> Recording {

@@ -17,7 +17,7 @@ const GEMINI: &str = "gemini-cli-mcp-client";
 fn recording(name: &str, second: u32, script: &str) -> Recording {
     let header = format!(r#"header "name":"{name}","started":"2026-01-01T00:00:{second:02}Z""#);
     let lines = script::recording(&format!("{header}\n{script}"));
-    Recording::read(name, RecordingReader::to_the_end(lines.as_bytes()).unwrap()).unwrap()
+    Recording::read(name, RecordingReader::from_bytes(lines.as_bytes()).unwrap()).unwrap()
 }
 
 fn initialize(client: &str) -> String {

@@ -18,7 +18,7 @@ pub(crate) struct JunitSuite {
 pub(crate) struct JunitCase {
     pub(crate) name: String,
     /// `None` if the test passed.
-    pub(crate) fault: Option<JunitProblem>,
+    pub(crate) problem: Option<JunitProblem>,
     /// The body of its `<failure>` or `<error>`, or else its `<system-out>`.
     pub(crate) details: String,
 }
@@ -68,17 +68,17 @@ fn test_case(case: &JunitCase, suite_name: &str) -> TestCase {
     let details = escape_noncharacters(&text::escape_block(&case.details));
     let mut test = TestCase::new(&name, TestCaseStatus::success());
     test.set_classname(attribute(suite_name));
-    let Some(fault) = &case.fault else {
+    let Some(problem) = &case.problem else {
         test.set_system_out(details);
         return test;
     };
-    test.status = match fault.kind {
+    test.status = match problem.kind {
         JunitProblemKind::Failure => TestCaseStatus::non_success(NonSuccessKind::Failure),
         JunitProblemKind::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
         JunitProblemKind::Skipped => TestCaseStatus::skipped(),
     };
-    test.status.set_message(attribute(&fault.message));
-    if fault.kind != JunitProblemKind::Skipped {
+    test.status.set_message(attribute(&problem.message));
+    if problem.kind != JunitProblemKind::Skipped {
         test.status.set_type(name).set_description(details);
     } else if !details.is_empty() {
         test.set_system_out(details);

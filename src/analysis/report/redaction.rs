@@ -51,20 +51,20 @@ impl ReportRedaction {
         let first = session.event(first).location;
         let last = session.event(last).location;
         // If the file has shrunk, the patterns still apply.
-        _ = store.for_each_line(first, last, |line| redactor.skim(line));
+        _ = store.for_each_line(first, last, |line| redactor.learn_quickly(line));
     }
 
     /// Learns a value as a secret, whatever its name and shape.
     pub(crate) fn learn_secret(&self, value: &str) {
         if let Some(redactor) = &self.0 {
-            redactor.add_secret(value);
+            redactor.learn_secret(value);
         }
     }
 
     /// `text` without its secrets. The text may already be escaped or shortened. JSON stays valid.
     pub(crate) fn text(&self, text: &str) -> String {
         match &self.0 {
-            Some(redactor) => redactor.label(text),
+            Some(redactor) => redactor.text(text),
             None => text.to_owned(),
         }
     }
@@ -86,7 +86,7 @@ impl ReportRedaction {
 
     /// How many different secrets have been replaced so far. JSON reports give it as `redacted`.
     pub(crate) fn count(&self) -> usize {
-        self.0.as_ref().map_or(0, Redactor::distinct)
+        self.0.as_ref().map_or(0, Redactor::distinct_secret_count)
     }
 
     /// The sentence that tells the reader about the redaction, unless there was no secret.
@@ -126,7 +126,7 @@ impl ReportRedaction {
             .call
             .map(|call| session.call(call).request);
         for event in request.into_iter().chain([event]) {
-            redactor.preview(
+            redactor.learn(
                 &store
                     .line(session.event(event).location)
                     .unwrap_or_default(),

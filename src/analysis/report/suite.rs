@@ -10,7 +10,7 @@ use crate::analysis::diagnosis::{Finding, Severity};
 impl JudgedReport<'_> {
     pub(crate) fn suite(&self) -> JunitSuite {
         let report = &self.report;
-        let fault = match self.problem() {
+        let problem = match self.problem() {
             Some(problem) => Some(JunitProblem {
                 kind: JunitProblemKind::Error,
                 message: problem.to_owned(),
@@ -23,7 +23,7 @@ impl JudgedReport<'_> {
         };
         let recording = JunitCase {
             name: "recording".to_owned(),
-            fault,
+            problem,
             details: self.text(ColourMode::Plain),
         };
         // CI servers tell cases apart by name, so a rule's findings share one.
@@ -55,7 +55,7 @@ impl JudgedReport<'_> {
         };
         JunitCase {
             name: format!("probe {}", probe.name),
-            fault: kind.map(|kind| JunitProblem {
+            problem: kind.map(|kind| JunitProblem {
                 kind,
                 message: probe.detail.clone(),
             }),
@@ -71,7 +71,7 @@ impl JudgedReport<'_> {
             .flat_map(|finding| self.finding_lines(finding, ColourMode::Plain));
         JunitCase {
             name: findings[0].rule.to_string(),
-            fault: failing.map(|finding| JunitProblem {
+            problem: failing.map(|finding| JunitProblem {
                 kind: JunitProblemKind::Failure,
                 message: finding.message.clone(),
             }),

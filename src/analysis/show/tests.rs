@@ -28,7 +28,7 @@ fn read(script: &str) -> Recording {
     let lines = script::recording(script);
     Recording::read(
         "run",
-        RecordingReader::to_the_end(lines.as_bytes()).unwrap(),
+        RecordingReader::from_bytes(lines.as_bytes()).unwrap(),
     )
     .unwrap()
 }

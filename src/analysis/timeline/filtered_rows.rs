@@ -311,7 +311,7 @@ mod tests {
             cursors in prop::collection::vec(any::<prop::sample::Index>(), 60),
         ) {
             let lines = format!("{{\"mcptick\":1}}\n{}", script::events(&script.join("\n")));
-            let mut reader = RecordingReader::to_the_end(lines.as_bytes()).unwrap();
+            let mut reader = RecordingReader::from_bytes(lines.as_bytes()).unwrap();
             let store = reader.store();
             let mut filter = RowFilter::parse(query).unwrap();
             filter.set_raw(is_raw);

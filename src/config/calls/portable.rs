@@ -11,19 +11,19 @@ use crate::recording::redact::Redactor;
 pub(in crate::config) fn without_credentials(arguments: Json) -> (JsonBuf, Vec<String>) {
     let redactor = Redactor::new(&[], Vec::new());
     // Learn all credentials first, because an earlier argument may repeat one that a later one names.
-    redactor.label(arguments.text());
+    redactor.text(arguments.text());
     let mut kept = JsonMembers::from(arguments);
     let mut left_out = Vec::new();
     for (name, value) in arguments.members() {
         let member = format!("{{{}:{}}}", Value::from(&*name), value.text());
-        if redactor.label(&member) != member {
+        if redactor.text(&member) != member {
             kept.remove(&name);
             left_out.push(name.into_owned());
         }
     }
     // In `{"name":"password","value":"x"}`, only the arguments together show the secret.
     let rest = kept.to_string();
-    if redactor.label(&rest) != rest {
+    if redactor.text(&rest) != rest {
         left_out = arguments
             .members()
             .map(|(name, _)| name.into_owned())

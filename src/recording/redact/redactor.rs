@@ -76,7 +76,7 @@ impl Redactor {
     /// Adds the secrets in this process's environment, which a server in the same CI job has too.
     pub(crate) fn with_environment(self) -> Self {
         for (name, value) in std::env::vars_os() {
-            self.preview_setting(&name.to_string_lossy(), &value.to_string_lossy());
+            self.learn_setting(&name.to_string_lossy(), &value.to_string_lossy());
         }
         self
     }
@@ -84,7 +84,7 @@ impl Redactor {
     /// Adds the secrets among `credentials`.
     pub(crate) fn with_credentials(self, credentials: &Credentials) -> Self {
         for (name, value) in credentials {
-            self.preview_setting(name, value);
+            self.learn_setting(name, value);
         }
         self
     }
@@ -96,17 +96,17 @@ impl Redactor {
     }
 
     /// How many different secrets have been replaced in a report.
-    pub(crate) fn distinct(&self) -> usize {
+    pub(crate) fn distinct_secret_count(&self) -> usize {
         self.replaced.lock().len()
     }
 
     /// How many values have been replaced, and in how many lines.
-    pub(crate) fn tally(&self) -> (usize, usize) {
+    pub(crate) fn replacement_counts(&self) -> (usize, usize) {
         (self.values.load(Relaxed), self.lines.load(Relaxed))
     }
 
     /// Learns the secrets in a line, so that they are known when earlier lines are redacted.
-    pub(crate) fn preview(&self, line: &[u8]) {
+    pub(crate) fn learn(&self, line: &[u8]) {
         match Event::decode(line) {
             Some(Event {
                 from,
@@ -124,19 +124,19 @@ impl Redactor {
         }
     }
 
-    /// Like [`Self::preview`], and many times faster unless the user has keys or patterns.
-    pub(crate) fn skim(&self, line: &[u8]) {
+    /// Like [`Self::learn`], and many times faster unless the user has keys or patterns.
+    pub(crate) fn learn_quickly(&self, line: &[u8]) {
         let is_in_key = self.is_in_key.iter().any(|source| source.load(Relaxed));
         if is_in_key
             || self.search.has_custom_rules()
             || prefilter::may_have_new_secret(line, &self.search.known.read())
         {
-            self.preview(line);
+            self.learn(line);
         }
     }
 
     /// Learns the secret that a variable or flag holds, if any.
-    pub(crate) fn preview_setting(&self, name: &str, value: &str) {
+    pub(crate) fn learn_setting(&self, name: &str, value: &str) {
         // The shell's `PWD`, and the paths of files with keys.
         let is_path = std::path::Path::new(value).is_absolute() && !value.contains(['+', '=']);
         if self.search.is_secret_key(name) && !is_path {
@@ -147,7 +147,7 @@ impl Redactor {
     }
 
     /// Learns a value as a secret, whatever its name and shape.
-    pub(crate) fn add_secret(&self, value: &str) {
+    pub(crate) fn learn_secret(&self, value: &str) {
         self.search.mark_as_secret(value, SecretCertainty::Named);
         // A value from a file often ends with a line break, which a server may remove.
         self.search
@@ -229,11 +229,11 @@ impl Redactor {
     }
 
     /// Redacts text that is shown beside a session, such as its file's name. It is not counted.
-    pub(crate) fn label(&self, text: &str) -> String {
+    pub(crate) fn text(&self, text: &str) -> String {
         self.uncounted(text, TextPlace::Nested(0))
     }
 
-    /// Like [`Self::label`], for a whole payload that a report quotes.
+    /// Like [`Self::text`], for a whole payload that a report quotes.
     pub(crate) fn quoted_payload(&self, payload: &str) -> String {
         self.uncounted(payload, TextPlace::Payload)
     }

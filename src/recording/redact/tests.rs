@@ -316,7 +316,7 @@ fn second_passwords_and_pins_are_secrets() {
 }
 
 #[test]
-fn skimming_learns_each_kind_of_secret() {
+fn learning_quickly_finds_each_kind_of_secret() {
     for message in [
         json!({"pin": "Zq46xKv93m"}),
         json!({"password2": "Zq46xKv93m"}),
@@ -326,13 +326,13 @@ fn skimming_learns_each_kind_of_secret() {
         json!({"a": "os.environ[\"API_KEY\"] = \"Zq46xKv93m\""}),
     ] {
         let redactor = built_in().for_report();
-        redactor.skim(
+        redactor.learn_quickly(
             json!({"t": 1, "from": "client", "msg": message})
                 .to_string()
                 .as_bytes(),
         );
         assert_eq!(
-            hashed(redactor.label("got Zq46xKv93m").as_bytes()),
+            hashed(redactor.text("got Zq46xKv93m").as_bytes()),
             "got #",
             "{message}"
         );
@@ -366,7 +366,7 @@ fn a_known_secret_is_replaced_however_a_report_quotes_it() {
     let arguments = json!({"password": "swordfish", "api_key": "k\"9/long-and-secret", "otp": 493021,
         "passphrase": "abc", "sql": "ALTER USER a PASSWORD 'tr0ub4dor'", "secret": "server"});
     let line = json!({"t": 1, "from": "client", "msg": {"params": {"arguments": arguments}}});
-    redactor.skim(line.to_string().as_bytes());
+    redactor.learn_quickly(line.to_string().as_bytes());
     for (text, expected) in [
         ("“no user has swordfish”.", "“no user has #”."),
         ("swordfishes and the server", "swordfishes and the server"),
@@ -392,16 +392,16 @@ fn a_known_secret_is_replaced_however_a_report_quotes_it() {
             r"“token\u001b[0m=\u001b[35m#\u001b[0m”",
         ),
     ] {
-        assert_eq!(hashed(redactor.label(text).as_bytes()), expected);
+        assert_eq!(hashed(redactor.text(text).as_bytes()), expected);
     }
-    assert_eq!(redactor.distinct(), 9);
+    assert_eq!(redactor.distinct_secret_count(), 9);
 }
 
 #[test]
 fn a_secret_is_still_known_after_thousands_of_others() {
     let redactor = built_in();
     for number in 0..3000 {
-        redactor.label(&format!("token=t0ken-{number}-x"));
+        redactor.text(&format!("token=t0ken-{number}-x"));
     }
     assert_eq!(
         redacted(&redactor, "t0ken-0-x t0ken-2999-x t0ken-3000-x"),
@@ -432,7 +432,7 @@ fn the_users_keys_and_patterns_leave_json_valid_and_ids_alone() {
     let payload = r#"{"id":7,"result":{"id":8,"a":"{\"pinCode\":12}","b":"acct-42"}}"#;
     let expected = r##"{"id":7,"result":{"id":"#","a":"{\"pinCode\":\"#\"}","b":"acct-#"}}"##;
     assert_eq!(redacted(&redactor, payload), expected);
-    assert_eq!(redactor.tally(), (3, 1));
+    assert_eq!(redactor.replacement_counts(), (3, 1));
 }
 
 #[test]
@@ -455,8 +455,8 @@ fn a_secret_from_an_earlier_line_is_replaced_in_later_ones() {
 fn a_fingerprint_repeats_within_a_session_and_cannot_be_checked_against_a_guess() {
     let redactor = built_in();
     let plain = fingerprint("hunter2");
-    let salted = redactor.label("password=hunter2");
-    assert_eq!(redactor.label(&format!("password={plain}")), salted);
+    let salted = redactor.text("password=hunter2");
+    assert_eq!(redactor.text(&format!("password={plain}")), salted);
     assert!(!salted.contains(&plain));
 
     // This is how the SHA-256 of `hunter2` starts.
@@ -472,7 +472,7 @@ fn a_fingerprint_repeats_within_a_session_and_cannot_be_checked_against_a_guess(
             .iter()
             .all(|text| text.contains(&plain) && !text.contains(guess))
     );
-    assert!(!redactor.label(guess).contains(guess));
+    assert!(!redactor.text(guess).contains(guess));
     assert_eq!(
         without_fingerprints(&masked[1]),
         "https://ada:[redacted]@example.com"

@@ -494,33 +494,33 @@ pub(super) fn symptom_cases(tally: &RunTally) -> Vec<JunitCase> {
     let mut cases = Vec::new();
     for (name, symptom) in tally.ranked_symptoms() {
         let message = format!("{} of {} runs: {name}", symptom.runs.len(), tally.runs);
-        let fault = Some((JunitProblemKind::Failure, message));
-        cases.push(junit_case(name, fault, &symptom.example));
+        let problem = Some((JunitProblemKind::Failure, message));
+        cases.push(junit_case(name, problem, &symptom.example));
     }
     cases
 }
 
 pub(super) fn junit_case(
     name: &str,
-    fault: Option<(JunitProblemKind, String)>,
+    problem: Option<(JunitProblemKind, String)>,
     details: &[String],
 ) -> JunitCase {
     JunitCase {
         name: name.to_owned(),
-        fault: fault.map(|(kind, message)| JunitProblem { kind, message }),
+        problem: problem.map(|(kind, message)| JunitProblem { kind, message }),
         details: details.join("\n"),
     }
 }
 
 fn call_case(call: &ReplayedCall) -> JunitCase {
     let verdict = format!("{}: {}", call.label(), call.outcomes());
-    let fault = if call.fails() {
+    let problem = if call.fails() {
         Some((JunitProblemKind::Failure, verdict.clone()))
     } else {
         None
     };
     let details = [vec![verdict], call.compared.detail_lines()].concat();
-    junit_case(&call.name(), fault, &details)
+    junit_case(&call.name(), problem, &details)
 }
 
 /// One test case for each rule, because CI servers tell test cases apart by name.
@@ -532,13 +532,13 @@ pub(super) fn finding_cases(findings: &[RunFinding], command: &str) -> Vec<Junit
     let mut cases = Vec::new();
     for (rule, findings) in by_rule {
         let first_failing = findings.iter().find(|found| found.fails());
-        let fault =
+        let problem =
             first_failing.map(|found| (JunitProblemKind::Failure, found.finding.message.clone()));
         let details: Vec<_> = findings
             .into_iter()
             .flat_map(|found| finding_lines(found, command))
             .collect();
-        cases.push(junit_case(&rule.to_string(), fault, &details));
+        cases.push(junit_case(&rule.to_string(), problem, &details));
     }
     cases
 }

@@ -225,7 +225,7 @@ fn recording(script: &str) -> Recording {
     let text = script::recording(script);
     Recording::read(
         "test",
-        RecordingReader::to_the_end(text.as_bytes()).unwrap(),
+        RecordingReader::from_bytes(text.as_bytes()).unwrap(),
     )
     .unwrap()
 }

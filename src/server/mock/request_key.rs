@@ -48,7 +48,7 @@ impl RequestKey {
 
     /// The same key without its secrets, so that an error message can show it.
     pub(super) fn redacted(&self, redactor: &Redactor) -> Self {
-        let params = redactor.label(&self.params.to_string());
+        let params = redactor.text(&self.params.to_string());
         Self {
             method: self.method.clone(),
             params: serde_json::from_str(&params).unwrap_or_default(),

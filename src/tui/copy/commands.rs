@@ -124,7 +124,7 @@ fn redacted_line(json: Json) -> String {
 }
 
 fn redact_text(text: &str) -> String {
-    Redactor::new(&[], Vec::new()).label(text)
+    Redactor::new(&[], Vec::new()).text(text)
 }
 
 /// The tool's name and its arguments, if `params` holds nothing else. `mcptick call` can send those.

@@ -39,8 +39,7 @@ impl ClipboardText {
     /// A message, without its credentials.
     pub(super) fn of_message(message: &[u8]) -> Result<Self, ActionError> {
         check_size(message.len())?;
-        let redacted =
-            Redactor::new(&[], Vec::new()).label(&text::decode(message.trim_ascii_end()));
+        let redacted = Redactor::new(&[], Vec::new()).text(&text::decode(message.trim_ascii_end()));
         let remark = if redact::has_fingerprint(&redacted) {
             ", without credentials"
         } else {

@@ -46,7 +46,7 @@ fn assert_has(text: &str, phrases: &[&str]) {
 #[test]
 fn a_recording_can_be_used_while_a_bar_shows_how_much_is_read() {
     let lines = format!("{{\"mcptick\":1}}\n{}", script::events(&long_session()));
-    let mut reader = RecordingReader::to_the_end(lines.as_bytes()).unwrap();
+    let mut reader = RecordingReader::from_bytes(lines.as_bytes()).unwrap();
     let feed = RecordingFeed::new(&reader);
     let mut screen = Screen::saved("");
     screen.app = app_on(feed.clone(), None);

@@ -9,7 +9,7 @@ fn each_call_of_a_batch_has_its_own_params_and_answer() {
         r#"0 client msg [{"jsonrpc":"2.0","id":1,"method":"ping"},7,{"jsonrpc":"2.0","id":2,"method":"prompts/list","params":{"a":1}}]
            1 server msg [{"jsonrpc":"2.0","id":1,"result":{}},{"jsonrpc":"2.0","id":2,"result":{"prompts":[]}}]"#,
     );
-    let mut reader = RecordingReader::to_the_end(lines.as_bytes()).unwrap();
+    let mut reader = RecordingReader::from_bytes(lines.as_bytes()).unwrap();
     let mut session = Session::default();
     while let Some((location, event)) = reader.next().unwrap() {
         session.push(location, event.as_ref());

@@ -11,7 +11,7 @@ use crate::recording::RecordingReader;
 use crate::testing::script;
 
 fn read(text: &str) -> Recording {
-    let reader = RecordingReader::to_the_end(text.as_bytes()).unwrap();
+    let reader = RecordingReader::from_bytes(text.as_bytes()).unwrap();
     Recording::read("", reader).unwrap()
 }
 

@@ -191,7 +191,7 @@ fn failure_lines(test: &Test, step: &JudgedStep) -> Vec<String> {
 }
 
 fn step_case(test: &Test, step: &JudgedStep) -> JunitCase {
-    let fault = match (step.verdict, step.failures.first()) {
+    let problem = match (step.verdict, step.failures.first()) {
         (_, Some(first)) => {
             let message = format!(
                 "{}: expected {}, got {}",
@@ -204,5 +204,5 @@ fn step_case(test: &Test, step: &JudgedStep) -> JunitCase {
         (_, None) => None,
     };
     let details = [vec![step.ending.clone()], failure_lines(test, step)].concat();
-    junit_case(&step.title(), fault, &details)
+    junit_case(&step.title(), problem, &details)
 }
