@@ -61,7 +61,7 @@ fn ask_user(
     options: &Options,
 ) -> Result<BoxFuture<'static, InputResult>, JsonRpcError> {
     let answerer = options.answerer.clone().ok_or_else(method_not_found)?;
-    let params = params.ok_or_else(|| JsonRpcError::invalid("No params"))?;
+    let params = params.ok_or_else(|| JsonRpcError::invalid_params("No params"))?;
     let question = Question {
         kind,
         params: params.into(),
@@ -87,7 +87,7 @@ fn elicitation_kind(params: Option<Json>, declared: &Value) -> Result<QuestionKi
     match mode.as_deref() {
         Some("url") if allows_url => Ok(QuestionKind::Url),
         Some("form") | None if allows_form => Ok(QuestionKind::Form),
-        _ => Err(JsonRpcError::invalid(
+        _ => Err(JsonRpcError::invalid_params(
             "That elicitation mode was not declared",
         )),
     }
@@ -102,7 +102,7 @@ fn sampling_kind(params: Option<Json>, declared: &Value) -> Result<QuestionKind,
             .is_some_and(|value| !value.is_null())
     };
     if (has_param("tools") || has_param("toolChoice")) && !features.contains_key("tools") {
-        return Err(JsonRpcError::invalid(
+        return Err(JsonRpcError::invalid_params(
             "Sampling with tools was not declared",
         ));
     }

@@ -90,12 +90,12 @@ impl JsonRpcError {
     }
 
     /// The error for invalid params.
-    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+    pub(crate) fn invalid_params(message: impl Into<String>) -> Self {
         Self::new(code::INVALID_PARAMS, message)
     }
 
     /// Sets the error's `data` member.
-    pub(crate) fn with(self, data: Value) -> Self {
+    pub(crate) fn with_data(self, data: Value) -> Self {
         Self {
             data: Some(data),
             ..self
@@ -141,7 +141,7 @@ mod tests {
     fn missing_params_are_left_out_and_a_missing_id_is_null() {
         assert_eq!(notification("a", None), r#"{"jsonrpc":"2.0","method":"a"}"#);
         assert_eq!(
-            error(None, &JsonRpcError::invalid("no")),
+            error(None, &JsonRpcError::invalid_params("no")),
             r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32602,"message":"no"}}"#
         );
     }

@@ -963,7 +963,7 @@ fn cancel_all(scene: &Scene) -> Vec<Effect> {
     // This comes first, so that no burst replaces the cancelled calls with new ones.
     let mut effects = vec![Effect::Command(ClientCommand::CancelAll)];
     let mut count = 0;
-    for call in session.at(scene.end).open() {
+    for call in session.at(scene.end).open_calls() {
         let record = session.call(call);
         let can_cancel = record.from == EventSource::Client
             && !record.is_listen()

@@ -205,7 +205,7 @@ impl<'a> PairedCall<'a> {
             }
             !self
                 .linked
-                .explain(&context, &difference.path, expected, actual)
+                .explains(&context, &difference.path, expected, actual)
         });
         differences
     }

@@ -140,7 +140,7 @@ impl RuleEngine {
         };
         let sink = &mut FindingSink::new(&mut log, Some(event_log), view, last_event);
         if view.cursor().is_final {
-            let unanswered = UnansweredCalls::new(view, &view.open(), None, &self.server);
+            let unanswered = UnansweredCalls::new(view, &view.open_calls(), None, &self.server);
             self.checks.on_unanswered(&unanswered, sink);
         }
         self.checks.at_cursor(view, sink);

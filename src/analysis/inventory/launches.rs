@@ -19,7 +19,7 @@ pub(crate) struct LaunchEntry {
     pub(crate) recordings: Vec<PathBuf>,
     /// Who holds or held the first turn.
     pub(crate) sentence: String,
-    pub(crate) has_fault: bool,
+    pub(crate) has_problem: bool,
     pub(crate) is_live: bool,
     /// Whether the host is waiting for the startup of a server.
     pub(crate) is_starting: bool,
@@ -91,7 +91,7 @@ pub(super) fn find(candidates: &[&LaunchCandidate]) -> Vec<FoundLaunch> {
             } else {
                 "Open it to see its first turn.".to_owned()
             },
-            has_fault: is_read && launch.lanes.iter().any(|lane| lane.fault.is_some()),
+            has_problem: is_read && launch.lanes.iter().any(|lane| lane.problem.is_some()),
             is_live,
             is_starting: is_live && !launch.starting().is_empty(),
         };

@@ -434,7 +434,7 @@ fn summarise(view: &SessionView, state: RecordingState) -> SessionSummary {
 
 /// `None` if no call is pending. A listen counts only until it is acknowledged.
 fn pending_calls(view: &SessionView) -> Option<PendingCalls> {
-    let mut calls = view.open();
+    let mut calls = view.open_calls();
     calls
         .retain(|call| !view.session().call(*call).is_listen() || view.owes_acknowledgement(*call));
     Some(PendingCalls {

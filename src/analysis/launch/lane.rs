@@ -20,7 +20,7 @@ pub(crate) struct Lane {
     pub(crate) steps: Vec<LaneStep>,
     pub(crate) state: LaneState,
     /// Set as soon as the startup has taken long enough for a warning.
-    pub(crate) fault: Option<TurnFault>,
+    pub(crate) problem: Option<TurnProblem>,
     /// How long the host has waited for answers during the startup. Its own pauses do not count.
     pub(crate) waited: Duration,
     /// How many of the first steps make up the startup.
@@ -53,7 +53,7 @@ pub(crate) enum LaneState {
 
 /// What a slow startup did to the host's first turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum TurnFault {
+pub(crate) enum TurnProblem {
     /// The host waited for the server.
     Held,
     /// The host went on without the server's tools.
@@ -80,7 +80,7 @@ impl LaneState {
     }
 }
 
-impl TurnFault {
+impl TurnProblem {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Held => "held",
@@ -161,11 +161,11 @@ impl Lane {
 
     /// The status, and what the startup did to the first turn.
     pub(crate) fn summary(&self) -> String {
-        let effect = match (self.fault, self.state) {
+        let effect = match (self.problem, self.state) {
             (None, _) => "",
-            (Some(TurnFault::Held), LaneState::Starting) => " · holds the first turn",
-            (Some(TurnFault::Held), _) => " · held the first turn",
-            (Some(TurnFault::Missed), _) => " · missed the first turn",
+            (Some(TurnProblem::Held), LaneState::Starting) => " · holds the first turn",
+            (Some(TurnProblem::Held), _) => " · held the first turn",
+            (Some(TurnProblem::Missed), _) => " · missed the first turn",
         };
         self.status() + effect
     }

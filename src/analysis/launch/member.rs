@@ -251,7 +251,7 @@ fn steps(
     let mut calls: Vec<_> = first.until(end).take(MAX_STEPS).collect();
     if calls.len() == MAX_STEPS {
         calls.extend(first.until(end).rev().take(MAX_STEPS));
-        let open = view.open().into_iter();
+        let open = view.open_calls().into_iter();
         calls.extend(
             open.filter(|call| (first..end).contains(call))
                 .take(MAX_STEPS),

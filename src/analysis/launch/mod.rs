@@ -22,7 +22,7 @@ mod turn;
 mod wording;
 
 pub(crate) use grouping::{LaunchGroup, group};
-pub(crate) use lane::{Lane, LaneState, TurnFault};
+pub(crate) use lane::{Lane, LaneState, TurnProblem};
 pub(crate) use member::{LaunchMember, launch_id};
 pub(crate) use overview::Launch;
 pub(crate) use siblings::{proxy_header, siblings};

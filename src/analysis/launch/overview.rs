@@ -75,7 +75,7 @@ impl Launch {
         let rule = host.and_then(|host| host.first_turn.as_ref());
         let turn = rule.map(|rule| TurnFacts::new(rule.value, &lanes, now));
         for lane in &mut lanes {
-            lane.fault = turn.and_then(|turn| turn.fault_of(lane));
+            lane.problem = turn.and_then(|turn| turn.problem_of(lane));
         }
         Self {
             id: group.id.clone(),
@@ -184,7 +184,7 @@ impl Launch {
         let lane = self
             .lanes
             .iter()
-            .filter(|lane| lane.fault.is_some() && !lane.members.contains(&member))
+            .filter(|lane| lane.problem.is_some() && !lane.members.contains(&member))
             .max_by_key(|lane| turn.wait_end(lane))?;
         let session_time = |time| {
             let wall_time = self.start.checked_add(time)?;

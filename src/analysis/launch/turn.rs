@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::lane::{Lane, LaneState, TurnFault};
+use super::lane::{Lane, LaneState, TurnProblem};
 use crate::analysis::hosts::{FirstTurnRule, FirstTurnWait, RACE};
 use crate::analysis::model::{GAP, TurnPhase};
 
@@ -119,7 +119,7 @@ impl TurnFacts {
             .is_some_and(|call| call < self.startup_end(lane))
     }
 
-    pub(super) fn fault_of(&self, lane: &Lane) -> Option<TurnFault> {
+    pub(super) fn problem_of(&self, lane: &Lane) -> Option<TurnProblem> {
         if !self.is_in_first_turn(lane) {
             return None;
         }
@@ -131,9 +131,9 @@ impl TurnFacts {
             }
             // A server that was ready long before the slowest one kept nobody waiting.
             let is_among_slowest = lane.waited >= self.longest_wait / 2;
-            return (is_slow && is_among_slowest).then_some(TurnFault::Held);
+            return (is_slow && is_among_slowest).then_some(TurnProblem::Held);
         }
-        self.has_missed(lane).then_some(TurnFault::Missed)
+        self.has_missed(lane).then_some(TurnProblem::Missed)
     }
 
     /// Whether nothing shows yet that the user has typed a prompt while the server was starting.

@@ -1,6 +1,6 @@
 //! The sentences about a launch's first turn. All are escaped.
 
-use super::lane::{Lane, LaneState, TurnFault};
+use super::lane::{Lane, LaneState, TurnProblem};
 use super::member::MAX_NAME;
 use super::overview::Launch;
 use super::turn::TurnFacts;
@@ -56,12 +56,12 @@ impl Launch {
         let (late, awaited): (Vec<&Lane>, Vec<&Lane>) = starting
             .into_iter()
             .partition(|lane| turn.is_too_late(lane));
-        let with_fault = |fault| -> Vec<&Lane> {
+        let with_problem = |problem| -> Vec<&Lane> {
             let lanes = self.lanes.iter();
-            lanes.filter(|lane| lane.fault == Some(fault)).collect()
+            lanes.filter(|lane| lane.problem == Some(problem)).collect()
         };
-        let held = with_fault(TurnFault::Held);
-        let missed = with_fault(TurnFault::Missed);
+        let held = with_problem(TurnProblem::Held);
+        let missed = with_problem(TurnProblem::Missed);
 
         if let Some(lane) = awaited.first() {
             self.holding(&awaited, lane)
@@ -102,7 +102,7 @@ impl Launch {
                 self.failures_clause(),
             )
         } else {
-            self.without_fault(turn)
+            self.without_problem(turn)
         }
     }
 
@@ -133,7 +133,7 @@ impl Launch {
         )
     }
 
-    fn without_fault(&self, turn: TurnFacts) -> String {
+    fn without_problem(&self, turn: TurnFacts) -> String {
         let is_late = |lane: &&Lane| {
             matches!(lane.state, LaneState::Ready(_))
                 && turn.is_in_first_turn(lane)
@@ -166,22 +166,22 @@ impl Launch {
         }
     }
 
-    fn lanes_without_fault(&self) -> Vec<&Lane> {
+    fn lanes_without_problem(&self) -> Vec<&Lane> {
         let lanes = self.lanes.iter();
-        lanes.filter(|lane| lane.fault.is_none()).collect()
+        lanes.filter(|lane| lane.problem.is_none()).collect()
     }
 
-    /// What became of the servers without a fault.
+    /// What became of the servers without a problem.
     fn others_clause(&self) -> String {
-        let others = self.lanes_without_fault();
+        let others = self.lanes_without_problem();
         let mut parts = failures(&others);
         parts.extend(self.ready_clause(&others));
         after_semicolon(&parts)
     }
 
-    /// Which of the servers without a fault did not get ready.
+    /// Which of the servers without a problem did not get ready.
     fn failures_clause(&self) -> String {
-        after_semicolon(&failures(&self.lanes_without_fault()))
+        after_semicolon(&failures(&self.lanes_without_problem()))
     }
 
     /// Which servers did not get ready, and when the others did.
@@ -240,8 +240,8 @@ impl Launch {
         notes
     }
 
-    /// The message of the finding about a lane's fault.
-    pub(crate) fn fault_message(&self, lane: &Lane) -> Option<String> {
+    /// The message of the finding about a lane's problem.
+    pub(crate) fn problem_message(&self, lane: &Lane) -> Option<String> {
         let turn = self.turn?;
         let step = lane.slowest_step()?;
         let host = self.host_name();
@@ -260,26 +260,26 @@ impl Launch {
             }
             _ => format!("was not ready after {waited}, with {request} unanswered"),
         };
-        let effect = match (lane.fault?, turn.setting_for(lane)) {
-            (TurnFault::Held, Some(_)) if lane.waits_longer.is_none() => format!(
+        let effect = match (lane.problem?, turn.setting_for(lane)) {
+            (TurnProblem::Held, Some(_)) if lane.waits_longer.is_none() => format!(
                 "{host} made its first call just afterwards, so it seems to have held its first \
                  turn for that long."
             ),
-            (TurnFault::Held, _) if lane.state == LaneState::Starting => {
+            (TurnProblem::Held, _) if lane.state == LaneState::Starting => {
                 format!("{host} is holding its first turn meanwhile.")
             }
-            (TurnFault::Held, _) => format!("{host} held its first turn for that long."),
-            (TurnFault::Missed, _) if turn.has_call_during(lane) => {
+            (TurnProblem::Held, _) => format!("{host} held its first turn for that long."),
+            (TurnProblem::Missed, _) if turn.has_call_during(lane) => {
                 format!(
                     "{host} called another server before that, so its first turn began without this \
                      server's tools."
                 )
             }
-            (TurnFault::Missed, _) if lane.prompt_at_start == Some(true) => format!(
+            (TurnProblem::Missed, _) if lane.prompt_at_start == Some(true) => format!(
                 "{host} had its prompt from the start, so it began its first turn without this \
                  server's tools."
             ),
-            (TurnFault::Missed, _) => format!(
+            (TurnProblem::Missed, _) => format!(
                 "If {host} had its prompt from the start, it began its first turn without this \
                  server's tools."
             ),
@@ -296,7 +296,7 @@ impl Launch {
     /// The few lines that sum up a launch: the sentence, and the rule if a server is at fault.
     pub(crate) fn closing_lines(&self) -> Vec<String> {
         let mut lines = vec![self.sentence()];
-        if self.lanes.iter().any(|lane| lane.fault.is_some()) {
+        if self.lanes.iter().any(|lane| lane.problem.is_some()) {
             lines.extend(self.rule());
         }
         lines

@@ -140,7 +140,7 @@ impl LinkedValues {
     }
 
     /// As [`Self::expected`], and also with the new value in each likely mention. A test needs
-    /// this, since it cannot [`explain`](Self::explain) a difference afterwards.
+    /// this, since it cannot ask [`Self::explains`] about a difference afterwards.
     pub(crate) fn expected_in_test(
         &self,
         context: &CallContext,
@@ -172,7 +172,7 @@ impl LinkedValues {
 
     /// Whether `actual` differs from `expected` only where that may mention a linked value, and has
     /// the new value there. `owner_id: 1` may or may not mean user 1, so both values are right.
-    pub(crate) fn explain(
+    pub(crate) fn explains(
         &self,
         context: &CallContext,
         path: &JsonPath,

@@ -180,7 +180,7 @@ impl<'a> SessionView<'a> {
             return true;
         }
         let then = self.before(block.first());
-        let mut running = then.open();
+        let mut running = then.open_calls();
         running.retain(|open| {
             let record = session.call(*open);
             record.from == EventSource::Client && !record.is_listen()

@@ -236,7 +236,7 @@ fn an_old_call_stays_in_flight_across_checkpoints() {
                 next_event: EventId::from_index(events),
                 ..Cursor::default()
             })
-            .open();
+            .open_calls();
         let open: Vec<_> = open.into_iter().map(CallId::index).collect();
         assert_eq!(
             open,

@@ -358,7 +358,7 @@ impl<'a> SessionView<'a> {
     }
 
     /// The calls that no event has ended, oldest first.
-    pub(crate) fn open(&self) -> Vec<CallId> {
+    pub(crate) fn open_calls(&self) -> Vec<CallId> {
         let next_event = self.cursor.next_event;
         self.session
             .open_calls
@@ -432,7 +432,7 @@ impl<'a> SessionView<'a> {
         let mut client = Vec::new();
         let mut server = Vec::new();
         let mut listens = 0;
-        for call in self.open() {
+        for call in self.open_calls() {
             let record = self.session.call(call);
             if self.owes_acknowledgement(call) {
                 server.push(call);

@@ -11,7 +11,7 @@ use super::probes::{ProbeResult, ProbeStatus};
 use super::session::{FirstTurnSummary, Report};
 use crate::analysis::diagnosis::Finding;
 use crate::analysis::hosts::HostId;
-use crate::analysis::launch::{Launch, TurnFault};
+use crate::analysis::launch::{Launch, TurnProblem};
 use crate::analysis::model::{
     BlockedKind, BlockedOn, FirstTurnEnd, MessageSizes, Outcome, PhaseOwner, ToolStatistics,
 };
@@ -85,7 +85,7 @@ fn launch(launch: &Launch) -> Value {
             "start_ms": millis(lane.start),
             "end_ms": lane.state.end().map(millis),
             "waited_ms": millis(lane.waited),
-            "first_turn": lane.fault.map(TurnFault::name),
+            "first_turn": lane.problem.map(TurnProblem::name),
         })
     });
     json!({

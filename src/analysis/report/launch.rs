@@ -59,7 +59,7 @@ fn picture(launch: &Launch, paint: ColourMode) -> Vec<String> {
         }
         let name = name_of(lane);
         let padding = " ".repeat(name_width - name.width());
-        let summary = match lane.fault {
+        let summary = match lane.problem {
             Some(_) => paint.with(SgrStyle::Yellow, &lane.summary()),
             None => lane.summary(),
         };

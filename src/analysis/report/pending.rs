@@ -23,7 +23,7 @@ impl ReportedRequest {
     /// The pending requests, oldest first. An acknowledged listen waits for nothing.
     pub(super) fn all_at(view: &SessionView) -> Vec<Self> {
         let mut all = Vec::new();
-        let open = view.open();
+        let open = view.open_calls();
         let causes = view.blocked_on_all(&open);
         for (call, blocked_on) in open.into_iter().zip(causes) {
             let status = view.status(call);

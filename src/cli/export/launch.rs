@@ -23,6 +23,6 @@ pub(super) fn main_recording(directory: &Path) -> Option<PathBuf> {
     let lane = launch
         .lanes
         .iter()
-        .max_by_key(|lane| (lane.fault.is_some(), lane.waited))?;
+        .max_by_key(|lane| (lane.problem.is_some(), lane.waited))?;
     paths.get(lane.slowest_step()?.member).cloned()
 }

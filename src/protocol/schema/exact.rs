@@ -21,12 +21,12 @@ pub(crate) struct ExactValue {
     /// The text of each part that `value` would print differently, by its JSON Pointer.
     original_texts: HashMap<String, String>,
     /// The parts for which `value` has only a placeholder, by their JSON Pointers.
-    gaps: BTreeMap<String, ValueGap>,
+    placeholders: BTreeMap<String, ValueLimit>,
 }
 
 /// Why a `Value` cannot hold a part of a JSON text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ValueGap {
+pub(crate) enum ValueLimit {
     /// A number is beyond the range of a 64-bit float.
     TooLarge,
     /// An object or array is nested more deeply than serde_json accepts.
@@ -40,14 +40,14 @@ impl ExactValue {
     }
 
     /// The pointer of each part that the `Value` cannot hold, with the reason.
-    pub(crate) fn gaps(&self) -> impl Iterator<Item = (&str, ValueGap)> {
-        self.gaps
+    pub(crate) fn placeholders(&self) -> impl Iterator<Item = (&str, ValueLimit)> {
+        self.placeholders
             .iter()
-            .map(|(pointer, gap)| (pointer.as_str(), *gap))
+            .map(|(pointer, limit)| (pointer.as_str(), *limit))
     }
 
-    pub(super) fn has_gap_at(&self, pointer: &str) -> bool {
-        self.gaps.contains_key(pointer)
+    pub(super) fn has_placeholder_at(&self, pointer: &str) -> bool {
+        self.placeholders.contains_key(pointer)
     }
 
     /// Prints `part`, which lies at `pointer`.
@@ -78,7 +78,8 @@ impl ExactValue {
     fn convert(&mut self, json: Json, pointer: &str, depth: usize) -> Value {
         match json.text().as_bytes().first() {
             Some(b'[' | b'{') if depth == MAX_DEPTH => {
-                self.gaps.insert(pointer.to_owned(), ValueGap::TooDeep);
+                self.placeholders
+                    .insert(pointer.to_owned(), ValueLimit::TooDeep);
                 self.original_texts
                     .insert(pointer.to_owned(), json.compact());
                 Value::Null
@@ -111,7 +112,8 @@ impl ExactValue {
             (Ok(value), _) => return value,
             (Err(_), Some(with_lone_surrogate)) => with_lone_surrogate.into(),
             (Err(_), None) => {
-                self.gaps.insert(pointer.to_owned(), ValueGap::TooLarge);
+                self.placeholders
+                    .insert(pointer.to_owned(), ValueLimit::TooLarge);
                 let nearest = if text.starts_with('-') {
                     f64::MIN
                 } else {
@@ -159,7 +161,7 @@ pub(crate) fn value_of(json: Json) -> Option<Value> {
     // Unlike `from_str`, `parse` is compiled in serde_json, which is optimized for speed.
     json.text().parse().ok().or_else(|| {
         let exact = ExactValue::from(json);
-        exact.gaps.is_empty().then_some(exact.value)
+        exact.placeholders.is_empty().then_some(exact.value)
     })
 }
 
@@ -224,7 +226,7 @@ mod tests {
     fn the_last_of_duplicate_keys_is_printed() {
         let exact = ExactValue::from(Json::parse(r#"{"a":1e400,"b/":[1.10],"a":[-0]}"#).unwrap());
         assert_eq!(exact.json_at("").unwrap(), r#"{"a":[-0],"b/":[1.10]}"#);
-        assert_eq!(exact.gaps().count(), 0);
+        assert_eq!(exact.placeholders().count(), 0);
     }
 
     #[test]

@@ -24,7 +24,7 @@ pub(crate) use self::alternatives::{Alternative, MergedSchema, alternatives, ref
 pub(crate) use self::canonical::canonical;
 pub(crate) use self::defaults::defaults;
 pub(crate) use self::dialect::{Dialect, invalid_place};
-pub(crate) use self::exact::{ExactValue, ValueGap, is_same_value, value_of};
+pub(crate) use self::exact::{ExactValue, ValueLimit, is_same_value, value_of};
 pub(crate) use self::headers::MirroredArgument;
 pub(crate) use self::references::{dangling_reference, subschemas};
 pub(crate) use self::results::check_result;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::exact::{ExactValue, ValueGap};
+use super::exact::{ExactValue, ValueLimit};
 use super::violation::{self, Violation, ViolationBuilder};
 use super::{limits, search};
 
@@ -70,12 +70,12 @@ impl Validator {
             } else {
                 found = self.search(&builder);
             }
-            found.retain(|violation| !value.has_gap_at(&violation.path));
+            found.retain(|violation| !value.has_placeholder_at(&violation.path));
         }
-        for (path, gap) in value.gaps() {
-            let problem = match gap {
-                ValueGap::TooLarge => "not checked: too large for a 64-bit float",
-                ValueGap::TooDeep => "not checked: nested too deeply",
+        for (path, limit) in value.placeholders() {
+            let problem = match limit {
+                ValueLimit::TooLarge => "not checked: too large for a 64-bit float",
+                ValueLimit::TooDeep => "not checked: nested too deeply",
             };
             found.push(Violation {
                 path: path.to_owned(),

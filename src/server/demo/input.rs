@@ -59,7 +59,7 @@ pub(super) async fn ask_once(
     input_request: DemoInputRequest,
 ) -> MethodResult {
     if request.params.get("requestState").is_some() {
-        return Err(JsonRpcError::invalid("This call was given no requestState").into());
+        return Err(JsonRpcError::invalid_params("This call was given no requestState").into());
     }
     ask(request, &input_request, None).await
 }
@@ -102,7 +102,7 @@ impl<'a> InputSequence<'a> {
             Map::new()
         } else {
             earlier_answers(request).ok_or_else(|| {
-                JsonRpcError::invalid("The requestState is missing or was altered")
+                JsonRpcError::invalid_params("The requestState is missing or was altered")
             })?
         };
         Ok(Self { request, answers })

@@ -59,7 +59,7 @@ impl DemoRequest {
     /// A parameter that must be present and be a string.
     pub(super) fn required_string(&self, name: &str) -> Result<&str, JsonRpcError> {
         let text = self.params[name].as_str();
-        text.ok_or_else(|| JsonRpcError::invalid(format!("`{name}` must be a string")))
+        text.ok_or_else(|| JsonRpcError::invalid_params(format!("`{name}` must be a string")))
     }
 
     /// The capabilities that the client has declared.
@@ -77,7 +77,7 @@ impl DemoRequest {
             // This era has no error code for it.
             Era::Legacy => MethodError::ToolFailed(message),
             Era::Modern => JsonRpcError::new(code::MISSING_CAPABILITY, message)
-                .with(json!({ "requiredCapabilities": capabilities }))
+                .with_data(json!({ "requiredCapabilities": capabilities }))
                 .into(),
         }
     }

@@ -83,14 +83,14 @@ pub(super) fn deliver_checked(
 
 /// Checks the `_meta` of a modern request, on any transport.
 fn check_meta(backend: &dyn Backend, params: Option<Json>) -> Result<(), JsonRpcError> {
-    let missing = |key| JsonRpcError::invalid(format!("_meta lacks {key}"));
+    let missing = |key| JsonRpcError::invalid_params(format!("_meta lacks {key}"));
     let Some(requested) = version_in_meta(params) else {
         return Err(missing(meta::PROTOCOL_VERSION));
     };
     let supported = Revision::FIRST_MODERN.as_str();
     if requested != supported && !backend.accepts_other_version(&requested) {
         let error = JsonRpcError::new(code::UNSUPPORTED_VERSION, "Unsupported protocol version");
-        return Err(error.with(json!({ "supported": [supported], "requested": requested })));
+        return Err(error.with_data(json!({ "supported": [supported], "requested": requested })));
     }
     let options = backend.options();
     let has_capabilities =
@@ -109,7 +109,7 @@ fn check_meta(backend: &dyn Backend, params: Option<Json>) -> Result<(), JsonRpc
 /// The position of a log level in [`LOG_LEVELS`].
 pub(crate) fn log_level_rank(name: &Value) -> Result<usize, JsonRpcError> {
     let rank = LOG_LEVELS.iter().position(|level| name == level);
-    rank.ok_or_else(|| JsonRpcError::invalid(format!("Unknown log level: {name}")))
+    rank.ok_or_else(|| JsonRpcError::invalid_params(format!("Unknown log level: {name}")))
 }
 
 /// Checks the `_meta` of a modern HTTP request, and that its headers repeat its body.

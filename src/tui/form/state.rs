@@ -10,7 +10,7 @@ use super::initial;
 use super::node::{FormNode, FormValue};
 use super::rows::{self, FormRow};
 use super::support::{self, FormError};
-use crate::protocol::schema::{ExactValue, Validator, ValueGap, Violation};
+use crate::protocol::schema::{ExactValue, Validator, ValueLimit, Violation};
 use crate::protocol::{Json, PathStep};
 
 /// How many edits can be undone.
@@ -39,7 +39,10 @@ impl SchemaForm {
     /// A form that holds only the values that the schema leaves no choice about.
     pub(in crate::tui) fn new(schema: &ExactValue) -> Result<Self, FormError> {
         // A schema that is too deep to read can also be null, but then it has a gap.
-        let is_absent = schema.is_null() && schema.gaps().all(|(_, gap)| gap != ValueGap::TooDeep);
+        let is_absent = schema.is_null()
+            && schema
+                .placeholders()
+                .all(|(_, limit)| limit != ValueLimit::TooDeep);
         let schema = if is_absent {
             json!({}).into()
         } else {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::protocol::schema::{ExactValue, Validator, ValueGap, reference_target, subschemas};
+use crate::protocol::schema::{ExactValue, Validator, ValueLimit, reference_target, subschemas};
 use crate::text;
 
 /// How deep references and unions may nest for one value.
@@ -29,7 +29,10 @@ pub(in crate::tui) enum FormError {
 
 /// The validator for a form's value. A schema that would take too long to apply is refused.
 pub(super) fn validator_for(schema: &ExactValue) -> Result<Validator, FormError> {
-    if schema.gaps().any(|(_, gap)| gap == ValueGap::TooDeep) {
+    if schema
+        .placeholders()
+        .any(|(_, limit)| limit == ValueLimit::TooDeep)
+    {
         return Err(FormError::TooDeep);
     }
     let mut counts = HashMap::new();

@@ -140,7 +140,7 @@ impl HomeRow {
             client: text::count(launch.server_count, "server"),
             age: Some(RowAge::of(launch.started)),
             status: launch.sentence.clone(),
-            status_role: if launch.has_fault {
+            status_role: if launch.has_problem {
                 StyleRole::Warning
             } else {
                 StyleRole::Dim

@@ -388,7 +388,7 @@ fn label_of(id: SessionId, is_current: bool, end: Option<&LaunchMoment>) -> Sess
 
 /// The end of the startup of each server at fault, for the scrubber.
 fn fault_marks(launch: &Launch) -> Vec<(Duration, Severity)> {
-    let at_fault = launch.lanes.iter().filter(|lane| lane.fault.is_some());
+    let at_fault = launch.lanes.iter().filter(|lane| lane.problem.is_some());
     at_fault
         .map(|lane| (lane.state.end().unwrap_or(launch.now), Severity::Warning))
         .collect()

@@ -51,7 +51,7 @@ impl LanesPane {
         let mut lanes = launch.lanes.iter();
         let picked = lanes.position(|lane| Some(&lane.name) == self.picked.as_ref());
         let urgency = |lane: &Lane| match lane.state {
-            _ if lane.fault.is_some() => (3, lane.waited),
+            _ if lane.problem.is_some() => (3, lane.waited),
             LaneState::Failed(_) | LaneState::GivenUp(_) => (2, lane.waited),
             LaneState::Starting => (1, lane.waited),
             LaneState::Ready(_) | LaneState::Unused => (0, Duration::ZERO),
@@ -140,7 +140,7 @@ impl LanesPane {
 pub(super) fn style_of(lane: &Lane) -> (StyleRole, char) {
     match lane.state {
         LaneState::Failed(_) | LaneState::GivenUp(_) => (StyleRole::Error, '✗'),
-        _ if lane.fault.is_some() => (StyleRole::Warning, '!'),
+        _ if lane.problem.is_some() => (StyleRole::Warning, '!'),
         LaneState::Starting => (StyleRole::Pending, '○'),
         LaneState::Ready(_) => (StyleRole::Ok, '✓'),
         LaneState::Unused => (StyleRole::Dim, '·'),
@@ -149,7 +149,7 @@ pub(super) fn style_of(lane: &Lane) -> (StyleRole, char) {
 
 fn name_line(lane: &Lane, is_selected: bool, width: usize, theme: &Theme) -> Line<'static> {
     let (role, sign) = style_of(lane);
-    let name_style = if lane.fault.is_some() {
+    let name_style = if lane.problem.is_some() {
         theme[role].bold()
     } else {
         theme[StyleRole::Text]

@@ -50,7 +50,7 @@ impl Panel {
         let mut panel = Self::new(theme.span(StyleRole::Strong, "First turn").into(), width);
         let starting = launch.starting();
         let has_problem = launch.lanes.iter().any(|lane| {
-            lane.fault.is_some()
+            lane.problem.is_some()
                 || matches!(lane.state, LaneState::Failed(_) | LaneState::GivenUp(_))
         });
         let role = if has_problem {

@@ -112,7 +112,7 @@ impl<'a> LaunchScene<'a> {
                 cause,
             });
         }
-        for call in view.open() {
+        for call in view.open_calls() {
             let record = view.session().call(call);
             let status = view.status(call);
             if record.from == EventSource::Server && status.in_flight {

@@ -286,7 +286,7 @@ impl InFlightPanel {
 /// The open calls, then those that were stopped a moment ago, and last the listens.
 fn listed_calls(scene: &Scene) -> Vec<CallId> {
     let view = &scene.view;
-    let mut calls = view.open();
+    let mut calls = view.open_calls();
     if !view.cursor().is_final {
         let mut stopped: Vec<_> = view.recently_stopped(SHOWN_AFTER_STOP).collect();
         stopped.sort_unstable();

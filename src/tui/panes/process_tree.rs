@@ -80,7 +80,7 @@ fn why_no_sample(view: &SessionView) -> &'static str {
 
 /// The calls that waited when the latest sample was taken, each with its cause.
 fn sampled_calls(tree: &ProcessTree, view: &SessionView) -> Vec<(CallId, BlockedOn)> {
-    let mut waiting = view.before(tree.sample).open();
+    let mut waiting = view.before(tree.sample).open_calls();
     waiting.retain(|call| !view.session().call(*call).is_listen());
     waiting.truncate(MAX_CALLS);
     let mut calls = Vec::new();

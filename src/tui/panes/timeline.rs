@@ -180,7 +180,7 @@ impl TimelineList {
     /// Selects the next open call that is not a listen, wrapping around. `None` if there is none.
     pub(in crate::tui) fn select_next_in_flight(&mut self, scene: &Scene) -> Option<()> {
         let selected = self.selected_call(scene);
-        let mut open = scene.view.open();
+        let mut open = scene.view.open_calls();
         open.retain(|call| !scene.view.session().call(*call).is_listen());
         let next = open
             .iter()

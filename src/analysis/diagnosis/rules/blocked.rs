@@ -163,7 +163,7 @@ impl RuleCheck for WaitingOnClient {
                 // The server has given up on its own question.
                 let is_stuck =
                     |call: &CallId| *call < stopped && is_stuck_behind(view, *call, stopped);
-                if let Some(call) = view.open().into_iter().rfind(is_stuck) {
+                if let Some(call) = view.open_calls().into_iter().rfind(is_stuck) {
                     self.check_ended_call(view, call, is_fault, sink);
                 }
                 self.questions.remove(&stopped);
@@ -216,7 +216,7 @@ impl RuleCheck for WaitingOnClient {
         if view.cursor().is_final {
             return;
         }
-        let open = view.open();
+        let open = view.open_calls();
         // While a person or a model may still be working on the answer, the finding only informs.
         for (severity, may_take_long) in [(Severity::Warning, false), (Severity::Info, true)] {
             let oldest_question = open.iter().find(|call| {

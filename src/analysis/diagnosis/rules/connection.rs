@@ -394,7 +394,7 @@ impl NoConnection {
             let is_call = |call| protocol::is_call(&view.session().call(call).method);
             problem.failure.status == Some(403)
                 || view.since(problem.failure.event) < LONG_PAUSE
-                || view.open().into_iter().any(is_call)
+                || view.open_calls().into_iter().any(is_call)
         };
         if view.cursor().is_final || !may_recover() {
             problem.report(view.session(), self.credentials_at(view), sink);
@@ -457,7 +457,8 @@ impl ConnectionProblem {
             // The client may be trying something else.
             _ => {
                 let is_retry = |call| view.session().call(call).request > failure.event;
-                view.since(failure.event) >= LONG_PAUSE && !view.open().into_iter().any(is_retry)
+                view.since(failure.event) >= LONG_PAUSE
+                    && !view.open_calls().into_iter().any(is_retry)
             }
         }
     }

@@ -7,7 +7,7 @@ use crate::analysis::diagnosis::finding::{Finding, Severity};
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::rule::{Rule, RuleProperty};
 
-use crate::analysis::launch::{Lane, Launch, LaunchMember, TurnFault};
+use crate::analysis::launch::{Lane, Launch, LaunchMember, TurnProblem};
 use crate::analysis::model::{EventId, SessionView, TurnPhase};
 use crate::recording::EventSource;
 
@@ -53,9 +53,9 @@ fn finding_of(launch: &Launch, lane: &Lane, member: usize) -> Option<Finding> {
     events.extend(requests_of(lane, member).filter(|request| *request != slowest.request));
     events.truncate(MAX_EVIDENCE);
     let mut advice = if is_listen { ACKNOWLEDGE } else { START_SOONER }.to_owned();
-    let rule = match lane.fault? {
-        TurnFault::Held => Rule::HELD_FIRST_TURN,
-        TurnFault::Missed => Rule::MISSED_FIRST_TURN,
+    let rule = match lane.problem? {
+        TurnProblem::Held => Rule::HELD_FIRST_TURN,
+        TurnProblem::Missed => Rule::MISSED_FIRST_TURN,
     };
     if rule == Rule::MISSED_FIRST_TURN
         && let Some(setting) = launch.unused_setting(lane)
@@ -71,7 +71,7 @@ fn finding_of(launch: &Launch, lane: &Lane, member: usize) -> Option<Finding> {
         side: EventSource::Server,
         events,
         duration: Some(lane.waited),
-        message: launch.fault_message(lane)?,
+        message: launch.problem_message(lane)?,
         advice,
         count: 1,
         places: Vec::new(),

@@ -213,7 +213,7 @@ impl HeadOfLine {
             context.call(*call).is_listen()
                 || answer.is_some_and(|answer| context.since(answer) > Self::MIN_WAIT)
         };
-        let earlier_calls = || context.view.before(record.request).open();
+        let earlier_calls = || context.view.before(record.request).open_calls();
         let is_slow_alone = context.call(finding.delayed).subject == record.subject
             && took > Self::MIN_WAIT
             && record.request > finding.reported

@@ -142,7 +142,7 @@ impl ListenWait {
         {
             return None;
         }
-        let open = before.open();
+        let open = before.open_calls();
         if !open.contains(&listen) || !open.iter().all(|call| context.call(*call).is_listen()) {
             return None;
         }
@@ -450,7 +450,7 @@ impl RuleCheck for ListenUnacknowledged {
     }
 
     fn at_cursor(&self, view: SessionView, sink: &mut FindingSink) {
-        for listen in view.open() {
+        for listen in view.open_calls() {
             if view.owes_acknowledgement(listen)
                 && view.first_notification(listen).is_none()
                 && Self::is_faulty(view, listen)

@@ -228,7 +228,7 @@ impl ServerLingers {
             return;
         }
         let open: Vec<_> = view
-            .open()
+            .open_calls()
             .into_iter()
             .map(|call| view.session().call(call))
             .collect();

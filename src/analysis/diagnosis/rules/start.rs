@@ -196,7 +196,7 @@ impl RuleCheck for SlowStart {
             return;
         }
         // A listen without an acknowledgement looks the same, and has a rule of its own.
-        if let Some(oldest) = view.open().first()
+        if let Some(oldest) = view.open_calls().first()
             && !view.session().call(*oldest).is_listen()
             && let Some(clues) = self.clues.last_before(view.cursor().next_event)
         {

@@ -67,7 +67,7 @@ fn write_lane(lane: &Lane, axis_end: Duration, out: &mut dyn Write) -> io::Resul
         )?;
     }
     let tone = match lane.state {
-        _ if lane.fault.is_some() => "warning",
+        _ if lane.problem.is_some() => "warning",
         LaneState::Failed(_) => "error",
         _ => "quiet",
     };

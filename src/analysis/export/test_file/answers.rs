@@ -41,7 +41,7 @@ impl RecordedAnswers {
                 "elicitation/create" | "sampling/createMessage"
             ) {
                 // A legacy server does not say for which call it asks.
-                let open = view.before(request.request).open();
+                let open = view.before(request.request).open_calls();
                 let Some(asking) = open.into_iter().rfind(|open| steps.contains(open)) else {
                     continue;
                 };

@@ -86,7 +86,7 @@ impl<'a> TiedSample<'a> {
     ) -> Self {
         let view = view.before(event);
         let ready = ready_time(view);
-        let mut waiting = view.open();
+        let mut waiting = view.open_calls();
         waiting.retain(|call| waits_for_server(view, *call));
         let mut sample = Self {
             view,
@@ -341,7 +341,7 @@ impl<'a> TiedSample<'a> {
         let sent_since = earlier
             .next_call()
             .until(view_at(time + CLOCK_ERROR).next_call());
-        let mut calls = earlier.open();
+        let mut calls = earlier.open_calls();
         // The end of a very long run of quick calls is enough, with all that still wait.
         calls.extend(sent_since.clone().rev().take(MAX_SEARCHED));
         if let (Some(first), Some(last)) =

@@ -309,7 +309,7 @@ impl Planner<'_> {
         connection: ConnectionIndex,
     ) -> Vec<(CallIndex, Duration)> {
         let mut in_flight = Vec::new();
-        for open_call in self.view.before(at).open() {
+        for open_call in self.view.before(at).open_calls() {
             let Some(&index) = self.call_indexes.get(&open_call) else {
                 continue;
             };

@@ -119,7 +119,7 @@ fn page(request: &DemoRequest, key: &str, items: &[Value], page_size: usize) -> 
             .and_then(|text| text.strip_prefix("from-")?.parse().ok()),
     };
     let rest = start.and_then(|start: usize| items.get(start..));
-    let rest = rest.ok_or_else(|| JsonRpcError::invalid("Invalid cursor"))?;
+    let rest = rest.ok_or_else(|| JsonRpcError::invalid_params("Invalid cursor"))?;
     let (shown, later) = rest.split_at(page_size.min(rest.len()));
     let mut result = json!({ key: shown });
     if !later.is_empty() {
@@ -137,7 +137,11 @@ fn complete(request: &DemoRequest) -> MethodResult {
         Some("ref/resource") if target["uri"] == resources::REPORT_TEMPLATE => {
             ("quarter", &resources::QUARTERS[..])
         }
-        _ => return Err(JsonRpcError::invalid(format!("Nothing to complete in {target}")).into()),
+        _ => {
+            return Err(
+                JsonRpcError::invalid_params(format!("Nothing to complete in {target}")).into(),
+            );
+        }
     };
     let typed = argument["value"]
         .as_str()

@@ -31,7 +31,7 @@ pub(super) fn get(request: &DemoRequest) -> MethodResult {
     let text = match request.required_string("name")? {
         "review" => {
             let language = argument("language").ok_or_else(|| {
-                JsonRpcError::invalid("review needs the argument `language`, a string")
+                JsonRpcError::invalid_params("review needs the argument `language`, a string")
             })?;
             match argument("focus") {
                 Some(focus) => format!("Review this {language} code, with a focus on {focus}."),
@@ -39,7 +39,7 @@ pub(super) fn get(request: &DemoRequest) -> MethodResult {
             }
         }
         "extra" if request.state().has_extra() => "Say something extra.".to_owned(),
-        name => return Err(JsonRpcError::invalid(format!("Unknown prompt: {name}")).into()),
+        name => return Err(JsonRpcError::invalid_params(format!("Unknown prompt: {name}")).into()),
     };
     Ok(json!({ "messages": [{ "role": "user", "content": { "type": "text", "text": text } }] }))
 }

@@ -66,7 +66,9 @@ pub(super) fn read(request: &DemoRequest) -> Result<Value, JsonRpcError> {
                 Era::Legacy => code::RESOURCE_NOT_FOUND,
                 Era::Modern => code::INVALID_PARAMS,
             };
-            return Err(JsonRpcError::new(code, "Resource not found").with(json!({ "uri": uri })));
+            return Err(
+                JsonRpcError::new(code, "Resource not found").with_data(json!({ "uri": uri }))
+            );
         }
     };
     Ok(json!({ "uri": uri, "mimeType": mime_type, key: body }))

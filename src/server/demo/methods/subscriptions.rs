@@ -36,7 +36,7 @@ pub(super) fn unsubscribe(request: &DemoRequest) -> MethodResult {
 pub(super) async fn listen(request: &DemoRequest) -> MethodResult {
     let wanted = &request.params["notifications"];
     if !wanted.is_object() {
-        return Err(JsonRpcError::invalid("`notifications` must be an object").into());
+        return Err(JsonRpcError::invalid_params("`notifications` must be an object").into());
     }
     // This server's tasks must be polled, so `taskIds` is checked but never acknowledged.
     if wanted.get("taskIds").is_some() {

@@ -77,7 +77,7 @@ pub(super) async fn result(request: &DemoRequest) -> MethodResult {
                     return Ok(result);
                 }
                 DemoTaskStatus::Cancelled => {
-                    return Err(JsonRpcError::invalid("The task was cancelled").into());
+                    return Err(JsonRpcError::invalid_params("The task was cancelled").into());
                 }
             }
         }
@@ -89,8 +89,8 @@ pub(super) async fn result(request: &DemoRequest) -> MethodResult {
 pub(super) fn update(request: &DemoRequest) -> MethodResult {
     let task = find(request)?;
     let answers = request.params["inputResponses"].as_object();
-    let answers =
-        answers.ok_or_else(|| JsonRpcError::invalid("`inputResponses` must be an object"))?;
+    let answers = answers
+        .ok_or_else(|| JsonRpcError::invalid_params("`inputResponses` must be an object"))?;
     let status = task.state.borrow().status.clone();
     if let DemoTaskStatus::InputRequired(input_request) = status
         && let Some(answer) = answers.get(input_request.key)
@@ -105,7 +105,9 @@ pub(super) fn cancel(request: &DemoRequest) -> MethodResult {
     match (task.cancel(), request.era()) {
         (_, Era::Modern) => Ok(json!({})),
         (true, Era::Legacy) => Ok(task.to_json()),
-        (false, Era::Legacy) => Err(JsonRpcError::invalid("The task has already ended").into()),
+        (false, Era::Legacy) => {
+            Err(JsonRpcError::invalid_params("The task has already ended").into())
+        }
     }
 }
 
@@ -133,5 +135,5 @@ fn find(request: &DemoRequest) -> MethodResult<Arc<DemoTask>> {
     require_support(request)?;
     let id = request.required_string("taskId")?;
     let task = store(request).find(id);
-    Ok(task.ok_or_else(|| JsonRpcError::invalid(format!("Unknown task: {id}")))?)
+    Ok(task.ok_or_else(|| JsonRpcError::invalid_params(format!("Unknown task: {id}")))?)
 }

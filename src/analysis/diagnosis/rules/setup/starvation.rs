@@ -252,7 +252,7 @@ impl RuleCheck for StarvedSession {
             return;
         }
         // If the newest session that waits is stuck too, the whole server may be blocked.
-        let mut stuck = view.open();
+        let mut stuck = view.open_calls();
         stuck.retain(|call| {
             session.call(*call).from == EventSource::Client
                 && view.status(*call).took() >= SIGNIFICANT_WAIT

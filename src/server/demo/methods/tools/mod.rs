@@ -133,7 +133,7 @@ pub(super) async fn call(request: &DemoRequest) -> MethodResult {
             request.client.link.closed.cancel();
             "This session is now forgotten".to_owned()
         }
-        _ => return Err(JsonRpcError::invalid(format!("Unknown tool: {tool}")).into()),
+        _ => return Err(JsonRpcError::invalid_params(format!("Unknown tool: {tool}")).into()),
     };
     Ok(tool_result(&text, false))
 }
