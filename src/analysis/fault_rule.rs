@@ -9,9 +9,11 @@ use super::timeline::filter::{PassingRequest, RowFilter};
 use crate::recording::FaultAction;
 use crate::text;
 
+/// An example of each action, for error messages.
 const ACTIONS: &str = "delay 2s, drop, error -32603, cut, status 404 or cancel 200ms";
 /// How long after the request a `cut` without a time happens. The server can begin in that time.
 const DEFAULT_CUT_MS: u64 = 100;
+/// The longest time that an action may have.
 const MAX_TIME: Duration = Duration::from_secs(24 * 3600);
 const ERROR_STATUSES: RangeInclusive<u16> = 400..=599;
 
@@ -21,13 +23,13 @@ pub(crate) struct FaultRule {
     pub(crate) text: String,
     pub(crate) action: FaultAction,
     filter: RowFilter,
-    sampling: Sampling,
+    choice: MatchChoice,
     match_count: u64,
 }
 
 /// The terms that choose among the requests that match the filter.
 #[derive(Default)]
-struct Sampling {
+struct MatchChoice {
     nth: Option<Vec<u64>>,
     chance: Option<f64>,
     seed: Option<u64>,
@@ -44,21 +46,21 @@ impl FaultRule {
         if filter.contains("=>") {
             return Err("a rule has only one =>; give --fault again for another rule".to_owned());
         }
-        let mut sampling = Sampling::default();
+        let mut choice = MatchChoice::default();
         let mut filter_words = Vec::new();
         for word in filter.split_whitespace() {
-            if !sampling.take_term(&word.to_lowercase())? {
+            if !choice.take_term(&word.to_lowercase())? {
                 filter_words.push(word);
             }
         }
-        if sampling.seed.is_some() && sampling.chance.is_none() {
+        if choice.seed.is_some() && choice.chance.is_none() {
             return Err("seed: needs a chance:, as in chance:0.2 seed:7".to_owned());
         }
         Ok(Self {
             text: rule.trim().to_owned(),
             action: parse_action(&action.to_lowercase())?,
             filter: RowFilter::parse_for_requests(&filter_words.join(" "))?,
-            sampling,
+            choice,
             match_count: 0,
         })
     }
@@ -73,24 +75,24 @@ impl FaultRule {
             return false;
         }
         self.match_count += 1;
-        let Sampling { nth, chance, .. } = &self.sampling;
+        let MatchChoice { nth, chance, .. } = &self.choice;
         nth.as_ref()
             .is_none_or(|nth| nth.contains(&self.match_count))
-            && chance.is_none_or(|chance| self.draw() < chance)
+            && chance.is_none_or(|chance| self.random_fraction() < chance)
     }
 
     /// A number from 0 to just below 1 for the latest match. It is the same in every run and on
     /// every system. The action is a part of it, so that two rules do not choose the same requests.
-    fn draw(&self) -> f64 {
-        let seed = self.sampling.seed.unwrap_or_default();
+    fn random_fraction(&self) -> f64 {
+        let seed = self.choice.seed.unwrap_or_default();
         let hash = Sha256::digest(format!("{seed} {} {}", self.match_count, self.action));
         let number = u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]]);
         f64::from(number) / (f64::from(u32::MAX) + 1.0)
     }
 }
 
-impl Sampling {
-    /// Reads `word` if it is one of these terms, and says whether it is.
+impl MatchChoice {
+    /// Reads `word` if it is an `nth:`, `chance:` or `seed:` term, and says whether it is.
     fn take_term(&mut self, word: &str) -> Result<bool, String> {
         let Some((key, value)) = word.split_once(':') else {
             return Ok(false);

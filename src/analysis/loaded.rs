@@ -10,6 +10,7 @@ use crate::analysis::launch::{self, Launch, LaunchMember};
 use crate::analysis::model::{
     CallId, Cursor, EventId, Outcome, PayloadReader, Session, SessionView,
 };
+use crate::analysis::timeline::request_label;
 use crate::protocol::{Json, JsonBuf, TaskSnapshot};
 use crate::recording::{
     Event, EventSource, Header, LineLocation, LineStore, RecordingReader, RecordingState, spool,
@@ -183,17 +184,15 @@ impl Recording {
         Rule::named(self.header().reproduces.as_ref()?.rule.as_deref()?)
     }
 
-    /// Such as `tools/call echo, id 2`; escaped.
+    /// A call in a few words, such as `tools/call echo, id 2`. The text is escaped.
     pub(crate) fn call_name(&self, call: CallId) -> String {
         let request = self.session().call(call);
-        let name = match &request.subject {
-            Some(subject) => format!("{} {subject}, id {}", request.method, request.id),
-            None => format!("{}, id {}", request.method, request.id),
-        };
-        text::escape(&name).into()
+        let id = request.id.to_string();
+        format!("{}, id {}", request_label(request), text::escape(&id))
     }
 }
 
+/// The result or the error that a task object holds.
 fn answer_in_task(json: Json) -> Option<Result<JsonBuf, JsonBuf>> {
     let task = TaskSnapshot::of(json)?;
     match task.result {

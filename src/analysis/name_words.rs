@@ -1,7 +1,9 @@
 //! The words in the name of a tool or a key, and the verbs among them.
 
+/// Verbs of tools that change nothing. The words in each list are separated by spaces.
 pub(super) const READING_VERBS: &str = "browse count describe fetch find get grep inspect list lookup read \
     retrieve search show view";
+/// Verbs of tools that change something.
 pub(super) const WRITING_VERBS: &str = "add append apply assign cancel clear create delete destroy disable \
     drop edit enable execute insert kill mkdir modify move publish put remove rename replace \
     restore save send set submit truncate update upload upsert write";

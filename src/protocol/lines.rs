@@ -79,7 +79,10 @@ impl LineSplitter {
 
     /// The unfinished line at the end of the stream, if there is one.
     pub(crate) fn finish(&mut self) -> Option<FramedLine<'static>> {
-        (self.line_len > 0).then(|| self.take_line(Eol::None))
+        if self.line_len == 0 {
+            return None;
+        }
+        Some(self.take_line(Eol::None))
     }
 
     fn append(&mut self, part: &[u8]) {
@@ -97,8 +100,9 @@ impl LineSplitter {
         let mut bytes = std::mem::take(&mut self.buffer);
         bytes.truncate(usize::try_from(len).unwrap_or(usize::MAX));
         *self = Self::new(self.limit);
+        let was_cut = len > bytes.len() as u64;
         FramedLine {
-            cut: (len > bytes.len() as u64).then_some(len),
+            cut: if was_cut { Some(len) } else { None },
             bytes: bytes.into(),
             eol,
         }

@@ -37,6 +37,7 @@ static PYTHON_EXCEPTION: LazyLock<Regex> =
 static JAVA_EXCEPTION: LazyLock<Regex> =
     LazyLock::new(|| log_pattern(r"^(\w+\.)+[\w$]*(Error|Exception)(: |$)"));
 
+/// Each line that states a warning has one of these. Pino's level for a warning is 40.
 static WARNING_WORD: LazyLock<Regex> = LazyLock::new(|| log_pattern(r#"(?i)warn|[:"] ?40\b"#));
 
 /// What a line is to the entries of its log.
@@ -71,7 +72,7 @@ struct OpenEntry {
     awaits_source: bool,
     /// Python has announced the traceback of a further exception.
     awaits_traceback: bool,
-    /// The exception so far has caused those that follow, and so says more than they do.
+    /// The exception that was already read is the cause of the later ones, so it stays the error.
     has_root_cause: bool,
 }
 
@@ -107,6 +108,7 @@ impl VisibleLine<'_> {
 }
 
 impl LogEntries {
+    /// Reads the next line of the log.
     pub(crate) fn read(&mut self, raw: &str) -> LineRole {
         let visible = visible_text(raw);
         let is_plain = self.reader.can_skip(raw.as_bytes())
@@ -116,7 +118,7 @@ impl LogEntries {
         } else {
             self.reader.read(raw)
         };
-        let line = VisibleLine {
+        let mut line = VisibleLine {
             text: visible.trim_matches(is_decoration),
             is_indented: visible.starts_with(is_decoration),
             is_boxed: visible.trim_start().starts_with('│'),
@@ -132,7 +134,7 @@ impl LogEntries {
         }
 
         // The reader may have taken the line for the rest of the last error.
-        let mut line = line;
+
         if line.continues_error {
             self.reader = LogReader::default();
             let judged = self.reader.read(raw);

@@ -193,7 +193,11 @@ impl Progress {
     /// The fraction of the work that is done, from 0 to 1, if the total is known.
     pub fn fraction(&self) -> Option<f64> {
         let fraction = self.done / self.total.filter(|total| *total > 0.0)?;
-        fraction.is_finite().then(|| fraction.clamp(0.0, 1.0))
+        if fraction.is_finite() {
+            Some(fraction.clamp(0.0, 1.0))
+        } else {
+            None
+        }
     }
 }
 

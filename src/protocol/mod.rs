@@ -52,6 +52,7 @@ pub(crate) const INITIALIZED: &str = "notifications/initialized";
 pub(crate) const LISTEN: &str = "subscriptions/listen";
 pub(crate) const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 pub(crate) const CANCELLED: &str = "notifications/cancelled";
+pub(crate) const PROGRESS: &str = "notifications/progress";
 
 /// The HTTP header that names a legacy session.
 pub(crate) const SESSION_ID: &str = "mcp-session-id";

@@ -1,6 +1,6 @@
 //! The OAuth client that a server's entry in a config file names.
 
-/// How to log in to one server. Flags win over these values.
+/// How to log in to one server. Flags on the command line override these values.
 #[derive(Clone, Default)]
 pub(crate) struct OAuthClient {
     pub(crate) id: Option<String>,

@@ -40,6 +40,7 @@ pub(crate) struct SseDecoder {
     event: SseEvent,
     /// How long the event's data would be without the limit; `None` before its first `data` line.
     data_len: Option<u64>,
+    /// The value of the last complete `retry` line.
     retry: Option<u64>,
     is_first_line: bool,
     /// The last line ended with CR, so an LF that comes next belongs to the same line ending.
@@ -114,7 +115,11 @@ impl SseDecoder {
         if line.starts_with(b":") {
             return Some(SseEvent {
                 data: line.to_vec(),
-                cut: (dropped > 0).then_some(line.len() as u64 + dropped),
+                cut: if dropped > 0 {
+                    Some(line.len() as u64 + dropped)
+                } else {
+                    None
+                },
                 ..SseEvent::default()
             });
         }

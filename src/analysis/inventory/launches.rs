@@ -15,7 +15,7 @@ pub(crate) struct LaunchEntry {
     pub(crate) started: SystemTime,
     pub(crate) host: String,
     pub(crate) server_count: usize,
-    /// With those of the HTTP proxies that were already running.
+    /// They include the recordings of HTTP proxies that were already running.
     pub(crate) recordings: Vec<PathBuf>,
     /// Who holds or held the first turn.
     pub(crate) sentence: String,
@@ -29,7 +29,7 @@ pub(crate) struct LaunchEntry {
 pub(super) struct LaunchCandidate {
     member: LaunchMember,
     path: Arc<Path>,
-    /// `None` if its events have not been read.
+    /// `None` if the recording's events have not been read.
     state: Option<RecordingState>,
     /// Whether `mcptick run` started its host.
     is_under_run: bool,

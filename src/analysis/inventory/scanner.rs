@@ -19,7 +19,7 @@ use crate::recording::{Exit, Header, RecordingMode, RecordingReader, RecordingSt
 
 /// Of a saved recording that is larger than this, only the header is read.
 const MAX_READ_SIZE: u64 = 4 << 20;
-/// How long one scan may spend on a live recording that is larger than that.
+/// How long one scan may spend on a live recording that is larger than [`MAX_READ_SIZE`].
 const READ_TIME_PER_SCAN: Duration = Duration::from_millis(15);
 /// How many of the newest files are watched for growth, although they seem to be saved.
 const WATCHED_FILES: usize = 50;
@@ -140,7 +140,8 @@ impl RecordingEntry {
         self.summary.as_ref()?.client.as_deref()
     }
 
-    /// A live recording never counts: it may be a real session that is stuck in its first request.
+    /// Whether a host started the server only for `server/discover`. A live recording never
+    /// counts, because it may be a real session that is stuck in its first request.
     fn is_probe(&self) -> bool {
         let has_only_discover = self
             .summary
@@ -181,6 +182,7 @@ struct ScannedFile {
     recording: Option<ScannedRecording>,
 }
 
+/// What the scanner keeps of a file that is a recording.
 struct ScannedRecording {
     entry: Arc<RecordingEntry>,
     candidate: Option<Box<LaunchCandidate>>,

@@ -25,7 +25,7 @@ pub(crate) struct LaunchGroup {
     pub(crate) members: Vec<usize>,
     /// For each shared proxy, its position and the time at which this launch connected to it.
     shared_starts: Vec<(usize, Duration)>,
-    /// Whether the recordings have the id, so that it was not made up from the time.
+    /// Whether the id comes from the recordings. Otherwise it was made from the start time.
     is_named: bool,
 }
 
@@ -42,6 +42,7 @@ impl LaunchGroup {
         group
     }
 
+    /// A launch without members yet, whose id comes from a recording.
     fn named(facts: &LaunchFacts, start: SystemTime) -> Self {
         Self {
             is_named: true,

@@ -19,7 +19,7 @@ pub(crate) struct Lane {
     /// In the order of their starts. They may overlap.
     pub(crate) steps: Vec<LaneStep>,
     pub(crate) state: LaneState,
-    /// Set as soon as the startup has taken long enough for a warning.
+    /// `None` until the startup has taken long enough for a warning.
     pub(crate) problem: Option<TurnProblem>,
     /// How long the host has waited for answers during the startup. Its own pauses do not count.
     pub(crate) waited: Duration,
@@ -186,12 +186,13 @@ impl Lane {
             let first = cell_at(step.start);
             let last = cell_at(step.end).max(first);
             for (cell, shown) in cells.iter_mut().enumerate().take(last + 1).skip(first) {
-                let keeps_only_cell = shown.is_some_and(|shown| {
+                // A longer step keeps the cell in which it starts, unless the new step is a call.
+                let is_cell_taken = shown.is_some_and(|shown| {
                     cell_at(shown.start) == cell
                         && shown.took() > step.took()
                         && step.phase != TurnPhase::FirstCall
                 });
-                if !keeps_only_cell {
+                if !is_cell_taken {
                     *shown = Some(step);
                 }
             }
@@ -214,7 +215,11 @@ fn count_startup_steps(steps: &[LaneStep]) -> usize {
         }
         busy_until = busy_until.max(Some(step.end));
         if step.lists_tools {
-            tools_listed = (step.outcome == Outcome::Ok).then_some(step.end);
+            tools_listed = if step.outcome == Outcome::Ok {
+                Some(step.end)
+            } else {
+                None
+            };
         }
     }
     steps.len()

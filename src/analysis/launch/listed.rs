@@ -45,7 +45,7 @@ impl ServerStart {
             has_listed |= step.lists_tools;
             is_needed
         });
-        // A copy has no spare room. Shrinking in place would leave a gap after each list of steps.
+        // A clone has no spare capacity. `shrink_to_fit` would leave holes in the heap instead.
         self.steps = self.steps.clone();
     }
 }

@@ -36,7 +36,7 @@ pub(crate) struct LaunchMember {
     pub(super) transport: TransportKind,
     pub(super) now: Duration,
     pub(super) is_final: bool,
-    /// Only a shared proxy has more than one. Clones share them, as a list may clone thousands.
+    /// Only a shared proxy has more than one start. The `Arc` makes a member cheap to clone.
     pub(super) starts: Arc<[ServerStart]>,
 }
 
@@ -85,7 +85,11 @@ impl LaunchMember {
                 .clone()
                 .or_else(|| header.target())
                 .unwrap_or(name),
-            launch: launch_id(header).and(header.launch.clone()),
+            launch: if launch_id(header).is_some() {
+                header.launch.clone()
+            } else {
+                None
+            },
             is_proxy: header.mode == RecordingMode::Proxy,
             is_shared,
             transport: view.transport(),
@@ -124,9 +128,10 @@ impl LaunchMember {
     }
 }
 
+/// The id of the launch that a recording was made for, if its header has one.
 pub(crate) fn launch_id(header: &Header) -> Option<&str> {
     let id = header.launch.as_ref()?.id.as_str();
-    (!id.is_empty()).then_some(id)
+    if id.is_empty() { None } else { Some(id) }
 }
 
 /// Whether a recording is of an HTTP proxy that no launch owns.
@@ -164,7 +169,11 @@ fn only_start(view: &SessionView) -> Option<ServerStart> {
         client: view.identity().and_then(|identity| identity.client.clone()),
         steps,
         launch: None,
-        crash: has_crashed.then(|| session.last_time_before(view.cursor().next_event)),
+        crash: if has_crashed {
+            Some(session.last_time_before(view.cursor().next_event))
+        } else {
+            None
+        },
     })
 }
 
@@ -175,7 +184,10 @@ fn failed_start(view: &SessionView) -> Option<ServerStart> {
     let session = view.session();
     let is_stdio_proxy =
         session.header().mode == RecordingMode::Proxy && view.transport() == TransportKind::Stdio;
-    (is_stdio_proxy && view.has_ended()).then(|| ServerStart {
+    if !is_stdio_proxy || !view.has_ended() {
+        return None;
+    }
+    Some(ServerStart {
         time: Duration::ZERO,
         client: None,
         steps: Vec::new(),
@@ -192,7 +204,7 @@ fn starts_of_each_client(view: &SessionView) -> Vec<ServerStart> {
     for &(_, call) in &handshakes[handshakes.len().saturating_sub(MAX_HANDSHAKES)..] {
         let client = view.client_of_call(call);
         let previous = earlier.iter().rfind(|(_, other)| *other == client);
-        if !previous.is_some_and(|(previous, _)| continues(view, *previous, call)) {
+        if !previous.is_some_and(|(previous, _)| is_same_attempt(view, *previous, call)) {
             openings.push((call, client));
         }
         earlier.push((call, client));
@@ -232,7 +244,7 @@ fn launch_near(view: &SessionView, handshake: CallId, client: Option<&str>) -> O
 }
 
 /// Whether the handshake `call` is a fallback from the handshake `previous`, or a second try.
-fn continues(view: &SessionView, previous: CallId, call: CallId) -> bool {
+fn is_same_attempt(view: &SessionView, previous: CallId, call: CallId) -> bool {
     let method = |call| &*view.session().call(call).method;
     let before = view.status(previous);
     let is_fallback = method(previous) == DISCOVER && method(call) == INITIALIZE;

@@ -68,7 +68,7 @@ impl Launch {
         by_name.sort_by(|(_, one), (_, other)| one.key.cmp(&other.key));
         let mut lanes: Vec<_> = by_name
             .chunk_by(|(_, one), (_, other)| one.key == other.key)
-            .map(|members| lane_of(group, members))
+            .map(|members| build_lane(group, members))
             .collect();
         let steps = lanes.iter().flat_map(|lane| &lane.steps);
         let now = steps.map(|step| step.end).fold(now, Duration::max);
@@ -98,6 +98,7 @@ impl Launch {
         })
     }
 
+    /// The lane of the member at this position.
     pub(crate) fn lane_of(&self, member: usize) -> Option<&Lane> {
         self.lanes
             .iter()
@@ -157,7 +158,10 @@ impl Launch {
 
     /// The time until the first turn begins without a server.
     pub(super) fn time_to_deadline(&self, lane: &Lane) -> Option<Duration> {
-        let turn = self.turn.filter(|turn| !turn.is_too_late(lane))?;
+        let turn = self.turn?;
+        if turn.is_too_late(lane) {
+            return None;
+        }
         turn.deadline(lane)?.checked_sub(self.now)
     }
 
@@ -173,8 +177,8 @@ impl Launch {
         lane.start_limit.unwrap_or(limit.length).checked_sub(waited)
     }
 
-    /// The server at fault that the first turn waited for longest, if that is not the server of
-    /// `member`. The wait is on the clock of the member's session, which began at `started`.
+    /// Among the other servers with a problem, the one that the first turn waited for longest. The
+    /// wait is on the clock of the session of `member`, which began at `started`.
     pub(crate) fn wait_for_sibling_of(
         &self,
         member: usize,
@@ -206,7 +210,7 @@ fn launch_time(group: &LaunchGroup, member: &LaunchMember, time: Duration) -> Du
 }
 
 /// The lane of the members that have one name.
-fn lane_of(group: &LaunchGroup, members: &[(usize, &LaunchMember)]) -> Lane {
+fn build_lane(group: &LaunchGroup, members: &[(usize, &LaunchMember)]) -> Lane {
     let mut lane = Lane::default();
     let mut starts = Vec::new();
     let mut crash = None;

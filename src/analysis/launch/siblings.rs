@@ -29,7 +29,7 @@ pub(crate) fn siblings(path: &Path) -> Vec<PathBuf> {
         let other = directory.join(entry.file_name());
         if Some(&*entry.file_name()) != path.file_name()
             && let Some(header) = proxy_header(&other)
-            && may_be_siblings((path, &own), (&other, &header))
+            && may_be_siblings(path, &own, &other, &header)
         {
             candidates.push((other, header));
         }
@@ -61,16 +61,20 @@ fn header_if_proxy(path: &Path) -> Option<Header> {
         return None;
     }
     let header = RecordingReader::open(path).ok()?.header().clone();
-    (header.mode == RecordingMode::Proxy).then_some(header)
+    if header.mode == RecordingMode::Proxy {
+        Some(header)
+    } else {
+        None
+    }
 }
 
-fn may_be_siblings(one: (&Path, &Header), other: (&Path, &Header)) -> bool {
-    if was_running(one, other.1) || was_running(other, one.1) {
+fn may_be_siblings(path: &Path, header: &Header, other_path: &Path, other: &Header) -> bool {
+    if was_running(path, header, other) || was_running(other_path, other, header) {
         return true;
     }
-    match (launch_id(one.1), launch_id(other.1)) {
+    match (launch_id(header), launch_id(other)) {
         (Some(id), Some(other_id)) => id == other_id,
-        (None, None) => match (one.1.started.time(), other.1.started.time()) {
+        (None, None) => match (header.started.time(), other.started.time()) {
             (Some(one), Some(other)) => time_between(one, other) <= JOIN_WINDOW,
             _ => false,
         },
@@ -79,7 +83,7 @@ fn may_be_siblings(one: (&Path, &Header), other: (&Path, &Header)) -> bool {
 }
 
 /// Whether a file is of a shared HTTP proxy that was running when the recording `other` began.
-fn was_running((path, header): (&Path, &Header), other: &Header) -> bool {
+fn was_running(path: &Path, header: &Header, other: &Header) -> bool {
     let (Some(started), Some(other_started)) = (header.started.time(), other.started.time()) else {
         return false;
     };

@@ -11,7 +11,8 @@ const SLOW_STARTUP: Duration = Duration::from_secs(3);
 /// A host's clock for its wait starts a little after its first server, so a server that is later by
 /// less than this may have been in time.
 const DEADLINE_MARGIN: Duration = Duration::from_millis(250);
-/// On a busy machine, Codex has still taken servers that were ready after 1.5 s.
+/// A shorter startup may have been in time, whatever the host's wait. On a busy machine, Codex has
+/// still used servers that were ready after 1.5 s.
 const MAY_BE_IN_TIME: Duration = Duration::from_millis(1750);
 /// If the first call comes this long after a server was ready, the prompt most likely came late too.
 const LATE_CALL: Duration = Duration::from_secs(30);
@@ -26,6 +27,7 @@ pub(super) struct TurnFacts {
     first_start: Duration,
     /// The first call to any server. It shows that the first turn had begun.
     first_call: Option<Duration>,
+    /// The longest startup among the servers that the first turn waited for.
     longest_wait: Duration,
     /// Whether the first turn is still waiting for a server.
     is_waiting: bool,
@@ -82,6 +84,7 @@ impl TurnFacts {
         lane.waited >= SLOW_STARTUP && call >= ready && call - ready < GAP
     }
 
+    /// How long the first turn waits for this server, with the user's settings.
     pub(super) fn wait_for(&self, lane: &Lane) -> FirstTurnWait {
         if let Some(wait) = lane.first_turn_wait {
             return FirstTurnWait::AtMost(wait);
@@ -119,24 +122,33 @@ impl TurnFacts {
             .is_some_and(|call| call < self.startup_end(lane))
     }
 
+    /// What the server's startup did to the first turn, if that deserves a warning.
     pub(super) fn problem_of(&self, lane: &Lane) -> Option<TurnProblem> {
         if !self.is_in_first_turn(lane) {
             return None;
         }
         let is_slow = lane.waited >= SLOW_STARTUP;
         if !self.is_too_late(lane) {
-            // While the wait goes on, it is not yet known how long before its end a server was ready.
+            // While another server is starting, it is not yet known which servers are the slowest.
             if self.is_waiting && lane.state != LaneState::Starting {
                 return None;
             }
             // A server that was ready long before the slowest one kept nobody waiting.
             let is_among_slowest = lane.waited >= self.longest_wait / 2;
-            return (is_slow && is_among_slowest).then_some(TurnProblem::Held);
+            return if is_slow && is_among_slowest {
+                Some(TurnProblem::Held)
+            } else {
+                None
+            };
         }
-        self.has_missed(lane).then_some(TurnProblem::Missed)
+        if self.has_missed(lane) {
+            Some(TurnProblem::Missed)
+        } else {
+            None
+        }
     }
 
-    /// Whether nothing shows yet that the user has typed a prompt while the server was starting.
+    /// Whether the host may have been waiting for its first prompt during all of the startup.
     pub(super) fn may_await_prompt(&self, lane: &Lane) -> bool {
         lane.prompt_at_start == Some(false)
             && self.deadline(lane).is_some()

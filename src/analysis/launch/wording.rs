@@ -133,6 +133,7 @@ impl Launch {
         )
     }
 
+    /// The sentence for a launch in which no server held or missed the first turn.
     fn without_problem(&self, turn: TurnFacts) -> String {
         let is_late = |lane: &&Lane| {
             matches!(lane.state, LaneState::Ready(_))
@@ -156,6 +157,7 @@ impl Launch {
         )
     }
 
+    /// The end of a sentence that says when the host gives up. Empty if that is not known.
     fn limit_clause(&self, lane: &Lane) -> String {
         match self.time_to_limit(lane) {
             Some(left) if lane.start_limit.is_some() => {
@@ -289,11 +291,14 @@ impl Launch {
 
     /// The setting that would make the host wait for a lane's server, unless it is in use.
     pub(crate) fn unused_setting(&self, lane: &Lane) -> Option<&'static str> {
-        let turn = self.turn.filter(|turn| turn.setting_for(lane).is_none())?;
+        let turn = self.turn?;
+        if turn.setting_for(lane).is_some() {
+            return None;
+        }
         turn.rule.longer.map(|(setting, _)| setting)
     }
 
-    /// The few lines that sum up a launch: the sentence, and the rule if a server is at fault.
+    /// The few lines that sum up a launch: the sentence, and the rule if a server has a problem.
     pub(crate) fn closing_lines(&self) -> Vec<String> {
         let mut lines = vec![self.sentence()];
         if self.lanes.iter().any(|lane| lane.problem.is_some()) {
@@ -324,7 +329,10 @@ fn failures(lanes: &[&Lane]) -> Vec<String> {
     let clause = |words: &str, has_state: fn(LaneState) -> bool| {
         let mut lanes = lanes.to_vec();
         lanes.retain(|lane| has_state(lane.state));
-        (!lanes.is_empty()).then(|| format!("{} {words}", names(&lanes)))
+        if lanes.is_empty() {
+            return None;
+        }
+        Some(format!("{} {words}", names(&lanes)))
     };
     let failed = clause("failed to start", |state| {
         matches!(state, LaneState::Failed(_))

@@ -19,7 +19,7 @@ use crate::recording::EventSource;
 const MAX_VALUES: usize = 200_000;
 /// How many appearances of one value are remembered. Past this, the oldest is forgotten.
 const MAX_APPEARANCES: usize = 256;
-/// A number with this many digits, and under the key of an id on both sides, needs no noun.
+/// A number with this many digits needs no common noun, if both sides mark it as an id.
 const MIN_DIGITS_WITHOUT_NOUN: usize = 4;
 /// The params that belong to the protocol. A replay has its own means to renew those that change.
 const PROTOCOL_PARAMS: [&str; 7] = [
@@ -132,7 +132,8 @@ impl LinkFinder {
                 }
             }
         });
-        // A result often has a value twice. A member of its own is the easier to find again.
+        // A result often has a value twice. Prefer the place that is easier to find in another run:
+        // a whole member over a part of a text, and then the shorter path.
         offered.sort_by_key(|(_, _, appearance)| {
             let place = appearance.place.as_ref();
             place.map(|place| (place.range.is_some(), place.path.len()))
@@ -148,7 +149,7 @@ impl LinkFinder {
         self.found
     }
 
-    /// Returns the ranges of the scalar that are linked.
+    /// Adds a use for each known value in a request's scalar. Returns the ranges of those values.
     fn add_uses(&mut self, context: &CallContext, scalar: Scalar) -> HashSet<Range<usize>> {
         let found = words::find_all(scalar.text, |range| {
             let text = scalar.value_at(range.clone())?;
@@ -242,7 +243,8 @@ fn parts_of(scalar: Scalar) -> Vec<Range<usize>> {
     }
 }
 
-/// What must be equal for a result to be only repeating a value of its own request.
+/// The key of a value in `in_open_requests`. If a result has a value with the same key as its
+/// request, the result only repeats that value.
 fn request_key(text: &str, shape: ValueShape, name: &ValueName) -> (String, Option<String>) {
     match shape {
         ValueShape::Number => (text.to_owned(), name.noun().cloned()),
@@ -287,7 +289,7 @@ fn offered_value(
 }
 
 impl KnownValue {
-    /// Whether an appearance says more than those before it.
+    /// Whether `new` is worth remembering, because no earlier appearance stands for the same thing.
     fn is_new(&self, new: &Appearance) -> bool {
         let is_same_thing = |old: &Appearance| match self.shape {
             ValueShape::Number => {

@@ -103,6 +103,7 @@ impl GeneratedValues {
 
     /// The generated parts of a string. They may overlap.
     pub(crate) fn parts_of(&self, text: &str) -> Vec<Range<usize>> {
+        // A redacted secret, which begins with `[`, varies even if the client has sent it.
         let times = TIMESTAMP
             .find_iter(text)
             .chain(VARYING_TEXT.find_iter(text));

@@ -10,9 +10,11 @@ use crate::analysis::model::{CallId, ConnectionId, ConnectionKind};
 use crate::analysis::name_words::{READING_VERBS, WRITING_VERBS, words_of_name};
 use crate::protocol::PathStep;
 
+/// A key or a label that ends with one of these words names an id.
 const ID_WORDS: &str = "guid handle id ids pid ref token uid uuid";
-/// These name an id only in the result of a tool that creates something.
+/// These words name an id only in the result of a tool that creates something.
 const NUMBER_WORDS: &str = "key no num number";
+/// A tool with one of these words in its name creates something.
 const CREATING_VERBS: &str = "add allocate begin book connect create generate insert launch login \
     make new open place register reserve save schedule spawn start submit upload";
 /// A key with one of these words names something that is measured anew in each run.
@@ -129,7 +131,8 @@ impl ValueName {
         self.nouns.last()
     }
 
-    /// Whether both names have the same main noun, or this one is an id and has it among others.
+    /// Whether the main noun of `source` is the main noun of this name. If this name is an id, any
+    /// of its nouns counts.
     pub(super) fn has_noun_of(&self, source: &Self) -> bool {
         source.noun().is_some_and(|noun| {
             self.noun() == Some(noun) || (self.is_id && self.nouns.contains(noun))
@@ -151,6 +154,7 @@ impl ValueName {
         }
     }
 
+    /// The name of a whole string or number. It comes from the keys of its path.
     fn of_key(context: &CallContext, path: &[PathStep]) -> Self {
         let Some((key, parent)) = last_key(path) else {
             return Self::default();
@@ -179,6 +183,7 @@ impl ValueName {
         }
     }
 
+    /// The name of a value that is only a part of a text. It comes from the words before the value.
     fn in_text(context: &CallContext, text: &str, range: Range<usize>) -> Self {
         let before = line_before(text, range.start);
         let after = &text[range.end..];
@@ -227,10 +232,12 @@ pub(super) fn is_count(text: &str, range: Range<usize>) -> bool {
     let after = text[range.end..].strip_prefix(' ').unwrap_or_default();
     let next_word = after.split(|c: char| !c.is_alphabetic()).next();
     let before = line_before(text, range.start);
+    // Short words such as `is`, `was` and `has` also end in `s`.
+    let is_plural = |word: &str| word.len() > 3 && singular(word) != word;
     text[range.clone()]
         .bytes()
         .all(|byte| byte.is_ascii_digit())
-        && next_word.is_some_and(|word| word.len() > "was".len() && singular(word) != word)
+        && next_word.is_some_and(is_plural)
         && !before.ends_with('#')
         && !is_bullet(before)
         && !has_id_label(text, range.start)
@@ -301,6 +308,7 @@ fn singular(noun: &str) -> String {
     }
 }
 
+/// Whether `word` is one of the space-separated words in `list`.
 fn is_in(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }

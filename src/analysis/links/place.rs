@@ -85,6 +85,7 @@ struct PlaceSearch<'a> {
 }
 
 impl PlaceSearch<'_> {
+    /// The value that `new` has in the place to which `path` leads in `old`.
     fn follow(&mut self, path: &[PathStep], old: Json, new: Json) -> Option<JsonBuf> {
         if let Some(old_text) = old.string() {
             let new_text = new.string()?;
@@ -97,7 +98,8 @@ impl PlaceSearch<'_> {
             return Some(json_string(self.find_in_text(&old_text, range, &new_text)?));
         }
         match path {
-            [] => scalars::is_number(new).then(|| new.into()),
+            [] if scalars::is_number(new) => Some(new.into()),
+            [] => None,
             // Many servers put each item of a list into a content block of its own. A single block
             // is not a list.
             [PathStep::Key(key), PathStep::Index(0), rest @ ..]
@@ -120,6 +122,7 @@ impl PlaceSearch<'_> {
         }
     }
 
+    /// The part of the text `new` that stands where the text `old` has `range`.
     fn find_in_text<'t>(
         &mut self,
         old: &str,
@@ -165,12 +168,13 @@ impl PlaceSearch<'_> {
         strings
     }
 
-    /// The same for the words of a line.
+    /// The words of a line that should be the same in each run.
     fn words_of(&self, line: &str) -> HashSet<String> {
         let stable_words = words::words(line).filter(|word| self.is_stable(word));
         stable_words.map(str::to_owned).collect()
     }
 
+    /// Whether a text should be the same in each run.
     fn is_stable(&self, text: &str) -> bool {
         match ValueShape::of(text) {
             Some(ValueShape::Word) => text != self.old_text,

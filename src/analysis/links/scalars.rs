@@ -128,6 +128,7 @@ pub(super) fn rewrite(
     Json::parse(&edited).ok().map(JsonBuf::from)
 }
 
+/// Returns the new JSON for a scalar, or `None` to keep the scalar.
 type EditFn<'a> = &'a mut dyn FnMut(Scalar) -> Option<String>;
 
 fn rewrite_value(json: Json, path: &mut JsonPath, edit: EditFn) -> Option<String> {

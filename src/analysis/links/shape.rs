@@ -46,7 +46,8 @@ pub(super) enum ValueShape {
     Unique,
     /// Such as `ord_17` or `482913`. It may also be a common name, such as `utf-8`.
     Code,
-    /// A small or round number, such as `2`. Many different things have the same one.
+    /// A small or round number, such as `2`, or a short code such as `v2`. Many different things
+    /// have the same one.
     Number,
     /// A word without a digit.
     Word,
@@ -70,7 +71,7 @@ impl ValueShape {
             let is_rare = text.len() >= 6 && !text.ends_with("000");
             Some(if is_rare { Self::Code } else { Self::Number })
         } else if !has_digit(text) {
-            has_letter.then_some(Self::Word)
+            if has_letter { Some(Self::Word) } else { None }
         } else if has_letter && text.len() <= 2 {
             Some(Self::Number)
         } else if has_letter || text.len() >= 8 {
@@ -120,7 +121,7 @@ pub(super) fn looks_random(word: &str) -> bool {
     runs.any(is_random) || UUID.is_match(word)
 }
 
-/// Whether `new` can be another run's form of the value `old`. If it cannot, the result is wrong.
+/// Whether another run can have `new` in place of the value `old`. If not, its result is wrong.
 pub(super) fn can_replace(old: &str, new: &str) -> bool {
     if MISSING_VALUES.contains(&&*new.to_lowercase()) {
         return false;
@@ -184,6 +185,7 @@ fn without_generated_values(text: &str, other: &str) -> String {
 
 /// Whether a text is a time from 2014 to 2033, in seconds or in a smaller unit.
 pub(super) fn is_unix_time(text: &str) -> bool {
+    // The range compares texts: it holds those that begin with 14 to 19.
     matches!(text.len(), 10 | 13 | 16 | 19)
         && text.bytes().all(|byte| byte.is_ascii_digit())
         && ("14".."2").contains(&text)

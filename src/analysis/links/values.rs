@@ -170,8 +170,9 @@ impl LinkedValues {
         })
     }
 
-    /// Whether `actual` differs from `expected` only where that may mention a linked value, and has
-    /// the new value there. `owner_id: 1` may or may not mean user 1, so both values are right.
+    /// Whether the links explain how `actual` differs from `expected`. They do if each difference
+    /// is at a possible mention of a linked value, and `actual` has the new value there.
+    /// `owner_id: 1` may or may not mean user 1, so both the old and the new value are right.
     pub(crate) fn explains(
         &self,
         context: &CallContext,

@@ -48,7 +48,7 @@ pub(super) struct CallHistory {
     pub(super) rare: Option<Box<RareHistory>>,
 }
 
-/// The part of a [`CallHistory`] that even calls over HTTP or with progress seldom have.
+/// The part of a [`CallHistory`] that few calls have. It is boxed to keep the other calls small.
 #[derive(Debug, Default)]
 pub(super) struct RareHistory {
     pub(super) changes: History<StateChange>,
@@ -72,7 +72,9 @@ pub(super) enum CallNote {
 /// Why a client cannot match an acknowledgement to its listen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum InvalidAcknowledgement {
+    /// It has no `subscriptionId`.
     NoId,
+    /// Its `subscriptionId` is not the id of an open listen.
     OtherId,
 }
 
@@ -186,9 +188,10 @@ impl CallStatus<'_> {
         self.took().saturating_sub(self.input_time())
     }
 
-    /// For a late answer, how long after the sender gave up it came.
+    /// For a late answer, the time from the stop to the answer, and the cause of the stop.
     pub(crate) fn lateness(&self) -> Option<(Duration, StopCause)> {
-        let (stopped, cause) = self.answer.and(self.stop)?;
+        self.answer?;
+        let (stopped, cause) = self.stop?;
         Some((self.end.saturating_sub(stopped), cause))
     }
 }

@@ -9,6 +9,7 @@ use crate::protocol::TaskStatus;
 /// A change in what a call is waiting for.
 #[derive(Debug, PartialEq)]
 pub(super) enum Transition {
+    /// The server has asked the client for input.
     InputWanted,
     InputGiven,
     /// The request was sent again, with input.
@@ -32,7 +33,8 @@ pub(crate) enum Party {
     User,
 }
 
-/// A transition with the state after it. A task may have thousands, so they are not summed again.
+/// A transition with the state after it. A task may have thousands of transitions, so the state is
+/// stored and not worked out for each view.
 #[derive(Debug, PartialEq)]
 pub(super) struct StateChange {
     pub(super) transition: Transition,

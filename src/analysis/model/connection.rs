@@ -19,7 +19,7 @@ use crate::recording::HttpHead;
 /// The header in which an HTTP client names its revision.
 pub(super) const VERSION_HEADER: &str = "mcp-protocol-version";
 
-/// What holds a connection together.
+/// How the messages of a connection are known to belong together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum ConnectionKind {
     /// One server process on stdio. An import that has no HTTP heads counts as one too.
@@ -105,7 +105,7 @@ impl<'a> ConnectionView<'a> {
 }
 
 /// What a JSON-RPC request says about the client that sent it.
-pub(super) struct ClientClues<'a> {
+pub(super) struct RequestOrigin<'a> {
     pub(super) method: &'a str,
     pub(super) era: Era,
     /// The `clientInfo` in the request's `_meta`.
@@ -198,6 +198,7 @@ impl Connections {
         }
     }
 
+    /// Opens the connection of a new server process.
     pub(super) fn on_spawn(&mut self, event: EventId) {
         let id = self.open(ConnectionKind::Process, event);
         self.processes.push(event, id);
@@ -235,17 +236,17 @@ impl Connections {
         event: EventId,
         head: &HttpHead,
         guess: ConnectionId,
-        clues: &ClientClues,
+        origin: &RequestOrigin,
     ) -> ConnectionId {
-        let is_initialize = clues.method == INITIALIZE;
-        let is_modern_client = clues.era == Era::Modern && head.header(SESSION_ID).is_none();
+        let is_initialize = origin.method == INITIALIZE;
+        let is_modern_client = origin.era == Era::Modern && head.header(SESSION_ID).is_none();
         if !(is_initialize || is_modern_client) || self.posted_to(head).is_some() {
             return guess;
         }
         let credential = self.credential(head);
         let id = if is_initialize {
             self.take_or_open(event, guess, credential)
-        } else if let Some(info) = clues.client_info {
+        } else if let Some(info) = origin.client_info {
             let [name, version] = info.pick(["name", "version"]);
             let client = hash((name.map(Json::text), version.map(Json::text)));
             match self.by_client_info.get(&(credential, client)) {
@@ -262,7 +263,7 @@ impl Connections {
                 None => self.take_or_open(event, guess, credential),
             }
         };
-        self.latest.insert((credential, clues.era), id);
+        self.latest.insert((credential, origin.era), id);
         id
     }
 

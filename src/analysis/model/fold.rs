@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use super::awaiting_input::RetryClues;
+use super::awaiting_input::RetryKeys;
 use super::blocked::ready_time;
 use super::call::{CallDeadline, CallHistory, CallNote, RareHistory};
 use super::call_state::{CallState, Transition};
-use super::connection::{ClientClues, VERSION_HEADER};
+use super::connection::{RequestOrigin, VERSION_HEADER};
 use super::fold_state::{ClientCalls, OpenCall, ShutdownRequest};
 use super::message::{BatchItem, MessageRole};
 use super::pairing::{EventRoute, PendingRequests};
@@ -27,8 +27,8 @@ use crate::analysis::hosts::SIGNIFICANT_WAIT;
 use crate::platform::signal;
 use crate::protocol::{
     self, ACKNOWLEDGED, CANCELLED, DISCOVER, Envelope, Era, INITIALIZE, InterimResult, Json,
-    JsonRpcId, LISTEN, ListKind, Message, Progress, ResponseBody, SESSION_ID, TaskSnapshot,
-    TaskStatus, meta,
+    JsonRpcId, LISTEN, ListKind, Message, PROGRESS, Progress, ResponseBody, SESSION_ID,
+    TaskSnapshot, TaskStatus, meta,
 };
 use crate::recording::{
     Event, EventBody, EventSource, Exit, FaultAction, FaultEvent, FaultStep, HttpHead,
@@ -38,7 +38,6 @@ use crate::text;
 
 /// The session keeps at most this many characters of any text from a peer.
 const MAX_LABEL: usize = 200;
-const PROGRESS: &str = "notifications/progress";
 
 /// The messages of one event. Only a batch has more than one.
 type PairedMessages<'a> = SmallVec<[PairedMessage<'a>; 1]>;
@@ -232,7 +231,8 @@ impl Session {
         }
     }
 
-    /// Whether an event is progress or a poll. A gap before each of those would bury the call's row.
+    /// Whether an event is a notification other than a cancel, or a part of a task's poll. A row
+    /// of silence before each of those would push the call's row off the screen.
     fn is_routine_update(&self, class: Classification) -> bool {
         let method = self.notification_method(self.current_message());
         method.is_some_and(|method| method != CANCELLED)
@@ -272,7 +272,7 @@ impl Session {
     }
 
     /// Whether a request was sent before the current event, and not earlier in the same batch.
-    fn is_indexed(&self, request: CallId) -> bool {
+    fn is_from_earlier_event(&self, request: CallId) -> bool {
         self.call(request).request < self.next_event()
     }
 
@@ -319,7 +319,7 @@ impl Session {
         }
         if payload.cut.is_some() && text.trim_ascii_start().starts_with(['{', '[']) {
             self.missing.oversized.push(event);
-            self.missing.gaps.push(event);
+            self.missing.lost_messages.push(event);
         }
         self.missing.has_untimed_message |= payload.is_untimed;
         if let Some(class) = self.on_login_challenge(route) {
@@ -527,8 +527,10 @@ impl Session {
         }
 
         let is_first_page = !self.state.later_pages.remove(&request);
-        if let (ResponseBody::Result(result), EventSource::Server) = (answer, route.from) {
-            let connection = if self.is_indexed(request) {
+        if let Some(result) = answer.result()
+            && route.from == EventSource::Server
+        {
+            let connection = if self.is_from_earlier_event(request) {
                 self.connection_of_call(request)
             } else {
                 self.current_connection()
@@ -569,7 +571,7 @@ impl Session {
             }
             _ => {
                 let listen = self.on_subscribed_notification(route, method, params);
-                // A change that a listen reports is news, so it gets a row beside the listen's.
+                // A change that a listen reports gets its own row. The acknowledgement does not.
                 return Classification {
                     needs_row: listen.is_none() || method != ACKNOWLEDGED,
                     ..Classification::new(kind, listen)
@@ -592,17 +594,18 @@ impl Session {
         if let Some(listen) = listen {
             self.note(listen, CallNote::Related);
         } else if method == ACKNOWLEDGED {
-            let fault = match id {
+            let problem = match id {
                 Some(_) => InvalidAcknowledgement::OtherId,
                 None => InvalidAcknowledgement::NoId,
             };
-            self.on_invalid_acknowledgement(route, fault);
+            self.on_invalid_acknowledgement(route, problem);
         }
         listen
     }
 
-    /// Notes an acknowledgement that names no open listen under the listen that it was meant for.
-    fn on_invalid_acknowledgement(&mut self, route: EventRoute, fault: InvalidAcknowledgement) {
+    /// Handles an acknowledgement that names no open listen. It is noted under the listen that it
+    /// was most likely meant for.
+    fn on_invalid_acknowledgement(&mut self, route: EventRoute, problem: InvalidAcknowledgement) {
         let candidate = match self.state.pending.exchange(route) {
             Some(exchange) => exchange.requests.first().copied(),
             None => self.state.latest_listen,
@@ -612,7 +615,7 @@ impl Session {
             && self.call(listen).is_open()
             && self.view_so_far().owes_acknowledgement(listen)
         {
-            self.note(listen, CallNote::InvalidAcknowledgement(fault));
+            self.note(listen, CallNote::InvalidAcknowledgement(problem));
         }
     }
 
@@ -631,7 +634,7 @@ impl Session {
 
     fn on_cancel(&mut self, route: EventRoute, params: Json) -> Option<CallId> {
         let id = JsonRpcId::of(params.get("requestId")?);
-        // A side cancels its own requests, except that a server also ends a client's listen so.
+        // A side cancels only its own requests, except that a server may cancel a client's listen.
         let request = self.in_flight(route, route.from, id.clone()).or_else(|| {
             self.in_flight(route, EventSource::Client, id)
                 .filter(|request| self.call(*request).is_listen())
@@ -647,6 +650,7 @@ impl Session {
         self.state.pending.in_flight(route, sender, id, &self.calls)
     }
 
+    /// Notes the current event as a step of the startup, unless the client has made a call.
     fn note_startup_step(&mut self) {
         if self.startup_steps.latest() != Some(&StartupStep::FirstCall) {
             self.startup_steps
@@ -691,6 +695,7 @@ impl Session {
         }
     }
 
+    /// The call that a request continues, as a request about its task or as its next round.
     fn continued_call(&mut self, request: CallId, params: &RequestParams) -> Option<CallId> {
         let record = self.call(request);
         let calls = &self.state.client_calls;
@@ -704,8 +709,8 @@ impl Session {
             let first = self.call(call);
             first.method == record.method && first.subject == record.subject
         };
-        let clues = RetryClues::new(params.request_state, params.progress_token.as_ref());
-        let call = calls.awaiting_input.best_match(clues, is_alike)?;
+        let keys = RetryKeys::new(params.request_state, params.progress_token.as_ref());
+        let call = calls.awaiting_input.best_match(keys, is_alike)?;
         self.state.client_calls.awaiting_input.remove(call);
         Some(call)
     }
@@ -717,18 +722,20 @@ impl Session {
         }
         let call = self.call_of(request);
         let calls = &mut self.state.client_calls;
-        let (ResponseBody::Result(result), Some(open), None) =
-            (answer, calls.open.get(&call), self.calls[call.index()].stop)
-        else {
+        let (Some(result), Some(open)) = (answer.result(), calls.open.get(&call)) else {
             return Some(outcome_of(answer));
         };
+        // A client that has given up will not continue the call, so even an interim result ends it.
+        if self.calls[call.index()].stop.is_some() {
+            return Some(outcome_of(answer));
+        }
         match InterimResult::of(result, open.asked_for_task) {
             Some(InterimResult::InputRequired { requests, state })
                 if requests.or(state).is_some() =>
             {
-                let clues = RetryClues::new(state, open.token.as_ref());
+                let keys = RetryKeys::new(state, open.token.as_ref());
                 let event = EventId::from_index(self.events.len());
-                calls.awaiting_input.insert(call, event, clues);
+                calls.awaiting_input.insert(call, event, keys);
                 self.change_state(call, Transition::InputWanted);
                 None
             }
@@ -767,7 +774,7 @@ impl Session {
         let calls = &self.state.client_calls;
         let call = match calls.by_task.get(&*task.id) {
             Some(call) => *call,
-            // A task's first status may overtake the result that names the task.
+            // A task's first status may arrive before the result that names the task.
             None if calls.without_task.len() == 1 => *calls.without_task.iter().next()?,
             None => return None,
         };
@@ -897,12 +904,12 @@ impl Session {
             }
             Marker::Stacks(stacks) => {
                 self.stacks.push(event, (**stacks).clone());
-                // Stacks get a row, but as bookkeeping they do not end the silence that they explain.
+                // Stacks get a row. They count as bookkeeping, so that they do not end a silence.
                 let kind = RowKind::Event;
                 self.rows.push(TimelineRow { event, kind });
                 return Classification::bookkeeping(None);
             }
-            Marker::Gap => self.missing.gaps.push(event),
+            Marker::Gap => self.missing.lost_messages.push(event),
             Marker::StderrBlocked | Marker::UnfinishedLine { .. } => {}
             Marker::Sample(sample) => {
                 let phase = ServerPhase {
@@ -959,21 +966,21 @@ impl Session {
     }
 
     fn on_exit(&mut self, exit: Exit) {
-        let orphans = self.lose_open_calls(Some(exit));
-        let was_ended_by_host = self.was_ended_by_host(exit, &orphans);
+        let lost_calls = self.lose_open_calls(Some(exit));
+        let was_ended_by_host = self.was_ended_by_host(exit, &lost_calls);
         self.update_process(|process| {
             process.was_told_to_stop |= was_ended_by_host;
             process.exit = Some(exit);
-            process.orphans = orphans;
+            process.orphans = lost_calls;
         });
     }
 
     /// Whether an idle server died of a signal that asks it to stop. Hosts send such a signal to the
     /// whole process tree when they quit, so the recorder may never see the signal itself.
-    fn was_ended_by_host(&self, exit: Exit, orphans: &[CallId]) -> bool {
+    fn was_ended_by_host(&self, exit: Exit, lost_calls: &[CallId]) -> bool {
         let died_of = |number: i32| exit.signal == Some(number) || exit.code == Some(128 + number);
         let stop_signals = [signal::TERMINATE, signal::INTERRUPT, signal::HANG_UP];
-        let was_idle = orphans
+        let was_idle = lost_calls
             .iter()
             .all(|call| self.call(*call).from != EventSource::Client);
         self.header.mode != RecordingMode::Client
@@ -993,7 +1000,8 @@ impl Session {
     // Injected faults
 
     fn on_fault(&mut self, route: EventRoute, fault: &FaultEvent) -> Classification {
-        // The later steps may come after the answer, when the request is no longer in flight.
+        // The request is looked up at the `Matched` step. A later step may come after the answer,
+        // when the request is no longer in flight.
         let key = (route.exchange_number, fault.id.clone());
         if fault.step == FaultStep::Matched {
             match self.in_flight(route, EventSource::Client, fault.id.clone()) {
@@ -1155,14 +1163,14 @@ impl Session {
             return;
         };
         let mut connection = self.http_exchange(id).connection;
-        if self.is_indexed(request) {
+        if self.is_from_earlier_event(request) {
             // The request is being sent again, so its client is known.
             connection = self.connection_of_call(request);
         } else if self.http_exchange(id).calls.is_empty()
             && let Some(heads) = self.state.open_heads.get(&id)
         {
             let record = &self.calls[request.index()];
-            let clues = ClientClues {
+            let origin = RequestOrigin {
                 method: &record.method,
                 era: record.era,
                 client_info: params.meta.and_then(|json| json.get(meta::CLIENT_INFO)),
@@ -1171,7 +1179,7 @@ impl Session {
                 record.request,
                 &heads.request,
                 connection,
-                &clues,
+                &origin,
             );
         }
         let exchange = &mut self.http_exchanges[id.index()];
@@ -1232,7 +1240,7 @@ impl Session {
         let status = exchange.status?;
         let first_request = exchange.requests.first().copied();
         if exchange.is_unreadable {
-            self.missing.gaps.push(self.next_event());
+            self.missing.lost_messages.push(self.next_event());
             return Some(Classification::bookkeeping(first_request));
         }
         match status {
@@ -1258,7 +1266,7 @@ impl Session {
         self.note_http_event(route);
         let exchange = self.state.pending.close_exchange(route)?;
         if exchange.is_unreadable && (!exchange.requests.is_empty() || !exchange.is_post) {
-            self.missing.gaps.push(event);
+            self.missing.lost_messages.push(event);
         }
         let was_refused = exchange.is_post
             && !exchange.awaits_login
@@ -1335,7 +1343,7 @@ impl Session {
     /// Stops the call of a request that `from` has cancelled, and judges whether that was a timeout.
     fn cancel(&mut self, request: CallId, from: EventSource, stated_reason: Option<&str>) {
         let call = self.call_of(request);
-        let reason = if from == self.call(call).from && self.is_indexed(call) {
+        let reason = if from == self.call(call).from && self.is_from_earlier_event(call) {
             let wait = self.wait_of(call, EventId::MAX, self.state.now);
             StopReason::of_cancel(&wait, stated_reason)
         } else {
@@ -1344,6 +1352,7 @@ impl Session {
         self.stop(request, reason);
     }
 
+    /// Records that the sender has given up on the call of a request.
     fn stop(&mut self, request: CallId, mut reason: StopReason) {
         let event = self.next_event();
         let call = self.call_of(request);
@@ -1395,10 +1404,12 @@ impl Session {
     /// The client's request to shut down, if that is why the process ended with calls in flight.
     fn shutdown_that_dropped_calls(&self, exit: Option<Exit>) -> Option<EventId> {
         let shutdown = self.state.shutdown?;
+        // A shell reports a death by a signal as 128 plus the signal's number.
         let exited_by_itself = exit
             .and_then(|exit| exit.code)
             .is_some_and(|code| code <= 128);
-        // A server that works on until it is killed has dropped nothing. It hangs.
+        // If the server ignored the request for long and was then killed, the calls were stuck
+        // anyway, and the shutdown is not the reason.
         let hung = !shutdown.is_signal
             && self.since(shutdown.event) >= SIGNIFICANT_WAIT
             && !exited_by_itself;
@@ -1440,6 +1451,7 @@ impl Session {
         }
     }
 
+    /// Records that the client no longer listens for the answer, although it sent no cancel.
     fn abandon(&mut self, request: CallId) {
         let event = self.next_event();
         self.abandoned.entry(request).or_insert(event);

@@ -3,8 +3,8 @@
 use super::connection::VERSION_HEADER;
 use super::identity::{era_of_version, name_and_version};
 use super::{
-    CallId, ConnectionId, Cursor, EventId, HttpExchange, HttpExchangeId, HttpHeads, HttpMethod,
-    IdScope, Session, SessionView,
+    CallId, ConnectionId, EventId, HttpExchange, HttpExchangeId, HttpHeads, HttpMethod, IdScope,
+    Session, SessionView,
 };
 use crate::protocol::{Envelope, Era, INITIALIZE, Json, Message, meta};
 use crate::recording::{Event, EventBody, HttpHead};
@@ -41,11 +41,7 @@ pub(crate) struct PairedMessage<'a> {
 impl<'a> FoldedEvent<'a> {
     /// The session just after this event.
     pub(crate) fn view<'s>(&self, session: &'s Session) -> SessionView<'s> {
-        session.at(Cursor {
-            next_event: self.at.next(),
-            now: session.event(self.at).time(),
-            is_final: false,
-        })
+        session.after(self.at)
     }
 
     pub(crate) fn http_exchange(&self, session: &'a Session) -> Option<CurrentHttpExchange<'a>> {
@@ -87,7 +83,8 @@ impl<'a> FoldedEvent<'a> {
         self.revision_in_force(view).map(era_of_version)
     }
 
-    /// The requests whose response came in this SSE event, if clients skip it because of its name.
+    /// The requests that this SSE event answers, if its name is not `message`. Clients skip such
+    /// an event.
     pub(crate) fn skipped_responses(&self, view: SessionView) -> Vec<CallId> {
         let EventBody::Payload(payload) = &self.event.body else {
             return Vec::new();
@@ -113,7 +110,8 @@ impl<'a> FoldedEvent<'a> {
         requests
     }
 
-    /// What is certain about the client that sent a request, whose stream this event is part of.
+    /// What is certain about the client that sent `request`. This event must be on the stream of
+    /// that request.
     pub(crate) fn client_of_request(&self, view: SessionView, request: CallId) -> ClientEvidence {
         // A legacy request does not name its client, so its connection may be a guess.
         let name = match view.session().call(request).era {
@@ -173,7 +171,7 @@ impl<'a> CurrentHttpExchange<'a> {
     }
 }
 
-/// What a message proves about its HTTP client. Connections are partly guessed, and this is not.
+/// What a message proves about its HTTP client. Unlike a connection, this involves no guess.
 pub(crate) struct ClientEvidence {
     scope: IdScope,
     /// The name and version in the message's `clientInfo`.

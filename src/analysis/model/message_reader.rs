@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::ids::{CallId, ConnectionId, EventId};
 use super::message::MessageKind;
 use super::payloads::PayloadReader;
-use crate::protocol::{CANCELLED, Envelope, Json, JsonRpcId, Message, meta};
+use crate::protocol::{CANCELLED, Envelope, Json, JsonRpcId, Message, PROGRESS, meta};
 use crate::recording::{EventSource, Payload};
 use crate::text;
 
@@ -92,7 +92,7 @@ impl<'a> MessageReader<'a> {
             return by_id(EventSource::Client, JsonRpcId::of(listen_id));
         }
         match method {
-            "notifications/progress" => {
+            PROGRESS => {
                 let token = JsonRpcId::of(params.get(meta::PROGRESS_TOKEN)?);
                 self.latest_request(event, from.peer(), RequestName::ProgressToken(token))
             }

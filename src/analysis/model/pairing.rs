@@ -12,7 +12,8 @@ use crate::protocol::{JsonRpcId, Revision, SESSION_ID};
 use crate::recording::{EventSource, HttpHead};
 
 /// A space of JSON-RPC ids, as the server sees it: a stdio process, a legacy HTTP session, or all
-/// sessionless clients with one credential. Several connections can share a scope.
+/// sessionless clients with one credential. Several connections can share a scope. Scope 0 is that
+/// of stdio, and of HTTP clients that have neither a session nor a credential.
 pub(crate) type IdScope = u32;
 
 /// A JSON-RPC id or a progress token, with the side that chose it.
@@ -22,7 +23,7 @@ type PairingKey = (IdScope, EventSource, JsonRpcId);
 type RequestsWithKey = SmallVec<[CallId; 4]>;
 
 /// When this many requests share a key, the cancelled ones are dropped and cannot be answered late.
-const MAX_HOLDERS: usize = 256;
+const MAX_REQUESTS_WITH_KEY: usize = 256;
 
 /// How many progress tokens are remembered, at least, after their requests have been answered.
 const REMEMBERED_TOKENS: usize = 4096;
@@ -127,6 +128,7 @@ impl PendingRequests {
         }
     }
 
+    /// The scope of a session id, a credential or a stream. A new owner gets the next number.
     fn scope_of_owner(&mut self, owner: String) -> IdScope {
         let next = self.scopes.len() as IdScope + 1;
         *self.scopes.entry(owner).or_insert(next)
@@ -194,8 +196,8 @@ impl PendingRequests {
 
     /// The earlier request that a request with this id repeats, after a redirect or a login.
     pub(super) fn take_resent(&mut self, id: &JsonRpcId, calls: &[CallRecord]) -> Option<CallId> {
-        let (id, holders) = self.to_resend.remove_entry(id)?;
-        let mut awaited = still_awaited(&holders, calls);
+        let (id, requests) = self.to_resend.remove_entry(id)?;
+        let mut awaited = still_awaited(&requests, calls);
         let request = awaited.next()?;
         let others: RequestsWithKey = awaited.collect();
         if !others.is_empty() {
@@ -208,10 +210,10 @@ impl PendingRequests {
     /// The requests that wait to be sent again.
     pub(super) fn awaiting_resend(&mut self, calls: &[CallRecord]) -> Vec<CallId> {
         self.to_resend
-            .retain(|_, holders| still_awaited(holders, calls).next().is_some());
+            .retain(|_, requests| still_awaited(requests, calls).next().is_some());
         self.to_resend
             .values()
-            .flat_map(|holders| still_awaited(holders, calls))
+            .flat_map(|requests| still_awaited(requests, calls))
             .collect()
     }
 
@@ -226,11 +228,12 @@ impl PendingRequests {
         let id = self.key(route, route.from, id);
         let token = token.map(|token| self.key(route, route.from, token));
         for (table, key) in self.tables_with_keys(id.clone(), token.clone()) {
-            let holders = table.entry(key).or_default();
-            if holders.len() >= MAX_HOLDERS && holders.len().is_power_of_two() {
-                *holders = still_awaited(holders, calls).collect();
+            let requests = table.entry(key).or_default();
+            // Checking only at each doubling keeps an insertion cheap.
+            if requests.len() >= MAX_REQUESTS_WITH_KEY && requests.len().is_power_of_two() {
+                *requests = still_awaited(requests, calls).collect();
             }
-            holders.push(request);
+            requests.push(request);
         }
         if let Some(token) = &token {
             if self.recent_tokens.len() >= REMEMBERED_TOKENS {
@@ -255,11 +258,11 @@ impl PendingRequests {
             let Entry::Occupied(mut entry) = table.entry(key) else {
                 continue;
             };
-            let holders = entry.get_mut();
-            if let Some(position) = holders.iter().position(|holder| *holder == request) {
-                holders.remove(position);
+            let requests = entry.get_mut();
+            if let Some(position) = requests.iter().position(|other| *other == request) {
+                requests.remove(position);
             }
-            if holders.is_empty() {
+            if requests.is_empty() {
                 entry.remove();
             }
         }
@@ -289,24 +292,24 @@ impl PendingRequests {
         id: Option<&JsonRpcId>,
         calls: &[CallRecord],
     ) -> Option<CallId> {
-        match id.and_then(|id| self.holders_of_response_id(route, id)) {
-            Some(holders) => still_awaited(holders, calls)
+        match id.and_then(|id| self.requests_with_response_id(route, id)) {
+            Some(requests) => still_awaited(requests, calls)
                 .next()
-                .or(holders.first().copied()),
+                .or(requests.first().copied()),
             None => self.only_request_of_exchange(route),
         }
     }
 
-    fn holders_of_response_id(&self, route: EventRoute, id: &JsonRpcId) -> Option<&[CallId]> {
+    fn requests_with_response_id(&self, route: EventRoute, id: &JsonRpcId) -> Option<&[CallId]> {
         let sender = route.from.peer();
-        let exact = self.holders(&self.by_id, route, sender, id.clone());
+        let exact = self.requests_with_key(&self.by_id, route, sender, id.clone());
         if !exact.is_empty() {
             return Some(exact);
         }
         for respelled in id.respellings() {
-            let holders = self.holders(&self.by_id, route, sender, respelled);
-            if !holders.is_empty() {
-                return Some(holders);
+            let requests = self.requests_with_key(&self.by_id, route, sender, respelled);
+            if !requests.is_empty() {
+                return Some(requests);
             }
         }
         let rounded = self.key(route, sender, id.rounded()?);
@@ -328,8 +331,8 @@ impl PendingRequests {
         id: &JsonRpcId,
         calls: &[CallRecord],
     ) -> Option<CallId> {
-        let holders = self.by_id.get(&self.key(route, route.from, id.clone()))?;
-        still_awaited(holders, calls).next()
+        let requests = self.by_id.get(&self.key(route, route.from, id.clone()))?;
+        still_awaited(requests, calls).next()
     }
 
     /// The request of `sender` that is in flight under `id`. `None` if there are several.
@@ -340,18 +343,18 @@ impl PendingRequests {
         id: JsonRpcId,
         calls: &[CallRecord],
     ) -> Option<CallId> {
-        let holders = self.holders(&self.by_id, route, sender, id);
-        let mut awaited = still_awaited(holders, calls);
+        let requests = self.requests_with_key(&self.by_id, route, sender, id);
+        let mut awaited = still_awaited(requests, calls);
         match (awaited.next(), awaited.next()) {
             (Some(_), Some(_)) => None,
             (Some(only), None) => Some(only),
-            (None, _) => holders.last().copied(),
+            (None, _) => requests.last().copied(),
         }
     }
 
     /// The latest request that asked for progress under `token`.
     pub(super) fn with_token(&self, route: EventRoute, token: JsonRpcId) -> Option<CallId> {
-        self.holders(&self.by_token, route, route.from.peer(), token)
+        self.requests_with_key(&self.by_token, route, route.from.peer(), token)
             .last()
             .copied()
     }
@@ -364,21 +367,23 @@ impl PendingRequests {
     }
 
     /// The requests with this key. If one of them is on the route's HTTP exchange, only that one.
-    fn holders<'a>(
+    fn requests_with_key<'a>(
         &'a self,
         table: &'a HashMap<PairingKey, RequestsWithKey>,
         route: EventRoute,
         sender: EventSource,
         id: JsonRpcId,
     ) -> &'a [CallId] {
-        let Some(holders) = table.get(&self.key(route, sender, id)) else {
+        let Some(requests) = table.get(&self.key(route, sender, id)) else {
             return &[];
         };
         let on_exchange = self.exchange(route).and_then(|exchange| {
-            let mut requests = exchange.requests.iter();
-            requests.find(|request| holders.contains(request))
+            exchange
+                .requests
+                .iter()
+                .find(|request| requests.contains(request))
         });
-        on_exchange.map_or(holders, std::slice::from_ref)
+        on_exchange.map_or(requests, std::slice::from_ref)
     }
 
     fn key(&self, route: EventRoute, chooser: EventSource, id: JsonRpcId) -> PairingKey {
@@ -386,9 +391,9 @@ impl PendingRequests {
     }
 }
 
-/// The requests among `holders` whose call has not ended.
-fn still_awaited(holders: &[CallId], calls: &[CallRecord]) -> impl Iterator<Item = CallId> {
-    holders.iter().copied().filter(|request| {
+/// The requests among `requests` whose call has not ended.
+fn still_awaited(requests: &[CallId], calls: &[CallRecord]) -> impl Iterator<Item = CallId> {
+    requests.iter().copied().filter(|request| {
         let call = calls[request.index()].continues.unwrap_or(*request);
         calls[call.index()].is_open()
     })

@@ -48,7 +48,7 @@ pub(super) struct SampledTree {
     pub(super) phase: ServerPhase,
 }
 
-/// Where the server is in its life. Both can hold at once, if the client leaves early.
+/// Whether the server is starting or stopping. Both can be true, if the client leaves early.
 #[derive(Clone, Copy)]
 pub(super) struct ServerPhase {
     /// The server has not answered anything yet.
@@ -57,7 +57,8 @@ pub(super) struct ServerPhase {
     pub(super) is_stopping: bool,
 }
 
-/// When something that has no time of its own began: after `absent`, and not after `first`.
+/// The start of something for which the system gives no time. It began after `absent`, and at
+/// `first` at the latest.
 #[derive(Clone, Copy)]
 pub(super) struct FirstSighting {
     /// The first sample that showed it.
@@ -101,7 +102,7 @@ pub(super) struct SocketTrace {
     pub(super) seen: FirstSighting,
     /// The socket has sent again since an earlier sample.
     pub(super) has_sent_again: bool,
-    /// It did so although nothing had come back, as a heartbeat or a stream of logs does.
+    /// The socket sent again before anything came back, as a heartbeat or a stream of logs does.
     pub(super) is_one_way: bool,
 }
 

@@ -60,7 +60,7 @@ pub(crate) struct Session {
     pub(super) launches: History<LaunchFacts>,
     pub(super) faults: FaultLog,
 
-    /// The events that end a silence: all except [`EventKind::Bookkeeping`] that cancels no call.
+    /// The events that end a silence. [`EventKind::Bookkeeping`] does so only if it cancels a call.
     pub(super) activity: Vec<EventId>,
     pub(super) client_payloads: Vec<EventId>,
     pub(super) server_payloads: Vec<EventId>,
@@ -94,8 +94,8 @@ pub(super) struct ClientDeparture {
 #[derive(Default)]
 pub(super) struct MissingParts {
     /// The events at which messages were lost.
-    pub(super) gaps: Vec<EventId>,
-    /// The messages that were too long to keep. Each is among the gaps too.
+    pub(super) lost_messages: Vec<EventId>,
+    /// The messages that were too long to keep. Each is in `lost_messages` too.
     pub(super) oversized: Vec<EventId>,
     /// The cancels whose request id an import lacks, with their senders.
     pub(super) cancels_without_id: Vec<(EventId, EventSource)>,
@@ -225,7 +225,7 @@ impl Session {
         self.batches.message(call, MessageRole::Request, event)
     }
 
-    /// The message that ended a call. `None` too if an HTTP error without JSON-RPC ended it.
+    /// The message that ended a call. `None` if there is no answer, or it is not JSON-RPC.
     pub(super) fn answer_message(&self, call: CallId) -> Option<MessageId> {
         let (event, _) = self.call(call).answer?;
         if self.event(event).has_messages {
@@ -369,6 +369,7 @@ impl Session {
 
     // What an import, or a part of a recording, does not show
 
+    /// Whether the header says that the recording does not have this kind of data.
     pub(crate) fn lacks(&self, data: MissingData) -> bool {
         self.header.lacks.contains(&data)
     }
@@ -380,7 +381,7 @@ impl Session {
 
     /// Whether messages were lost at this event, or could not be read.
     pub(crate) fn has_lost_messages_at(&self, event: EventId) -> bool {
-        self.missing.gaps.binary_search(&event).is_ok()
+        self.missing.lost_messages.binary_search(&event).is_ok()
     }
 
     /// Whether the recording shows when each message was sent.
@@ -413,13 +414,18 @@ impl Session {
         ]
         .into_iter()
         .any(|data| self.lacks(data))
-            || self.missing.gaps.first().is_some_and(|gap| *gap < end)
+            || self
+                .missing
+                .lost_messages
+                .first()
+                .is_some_and(|loss| *loss < end)
     }
 
     /// Whether a call may have ended before the event `end` without the recording showing it.
     pub(super) fn may_hide_end_of(&self, call: &CallRecord, end: EventId) -> bool {
-        let gaps = &self.missing.gaps;
-        let next_gap = gaps.get(gaps.partition_point(|gap| *gap < call.request));
+        let lost_messages = &self.missing.lost_messages;
+        let next_loss =
+            lost_messages.get(lost_messages.partition_point(|loss| *loss < call.request));
         let cancels = &self.missing.cancels_without_id;
         let first_later = cancels.partition_point(|(cancel, _)| *cancel < call.request);
         let next_cancel = cancels[first_later..]
@@ -429,7 +435,7 @@ impl Session {
         !self.has_side(call.from.peer())
             || (is_client_call && self.lacks(MissingData::Cancels))
             || self.lacks(MissingData::Messages)
-            || next_gap.is_some_and(|gap| *gap < end)
+            || next_loss.is_some_and(|loss| *loss < end)
             || next_cancel.is_some_and(|(cancel, _)| *cancel < end)
     }
 }

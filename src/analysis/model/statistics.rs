@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::{CallId, Cursor, EventId, History, Outcome, SessionView, SharedName, SortedHistory};
+use super::{CallId, EventId, History, Outcome, SessionView, SharedName, SortedHistory};
 use crate::recording::{EventSource, MissingData};
 
 /// The smallest number of new requests between two checkpoints.
@@ -137,11 +137,7 @@ impl StatisticsCache {
         }
         let session = view.session();
         let event = session.call(next).request;
-        let counts = self.count(&session.at(Cursor {
-            next_event: event.next(),
-            now: session.event(event).time(),
-            is_final: false,
-        }));
+        let counts = self.count(&session.after(event));
         self.checkpoints.push(event, counts);
         true
     }
@@ -151,7 +147,10 @@ impl StatisticsCache {
         let covered = self.covered_requests();
         let total = view.next_call().index();
         let steps_left = total.saturating_sub(covered) / self.spacing();
-        (steps_left > UNNOTICED_STEPS).then(|| covered as f64 / total as f64)
+        if steps_left <= UNNOTICED_STEPS {
+            return None;
+        }
+        Some(covered as f64 / total as f64)
     }
 
     /// How many requests the last checkpoint covers.
@@ -165,6 +164,7 @@ impl StatisticsCache {
     /// Large checkpoints are further apart, so that their total size grows only with the session.
     fn spacing(&self) -> usize {
         let last = self.checkpoints.latest();
+        // The counts of a tool are larger than a call's id, so a tool weighs as much as 8 calls.
         let size = last.map_or(0, |counts| counts.unanswered.len() + 8 * counts.tools.len());
         CHECKPOINT_SPACING.max(size)
     }
@@ -325,7 +325,10 @@ fn tool_of<'a>(view: &SessionView<'a>, request: CallId) -> Option<&'a str> {
     let is_tool_call = call.from == EventSource::Client
         && call.continues.is_none()
         && &*call.method == "tools/call";
-    is_tool_call.then(|| call.subject.as_deref().unwrap_or_default())
+    if !is_tool_call {
+        return None;
+    }
+    Some(call.subject.as_deref().unwrap_or_default())
 }
 
 /// The position of a percentile by the nearest-rank method, which gives a time that really occurred.

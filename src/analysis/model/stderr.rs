@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use super::stderr_log::between;
-use super::{CallId, EventId, Outcome, PayloadReader, RowKind, SessionView, TimelineRow};
+use super::{CallId, EventId, Outcome, PayloadReader, SessionView};
 use crate::analysis::hosts::RACE;
 use crate::protocol::{self, DISCOVER, INITIALIZE, LogLine, LogReader, LogSeverity};
 use crate::recording::EventSource;
 
 /// How many lines are read to find the words of a headline.
 const MAX_HEADLINE_LINES: usize = 8;
-/// How many blocks and lines are examined for one call. They are the last ones.
+/// Only the last blocks of a call are examined, up to these numbers of blocks and of lines.
 const MAX_CALL_BLOCKS: usize = 1000;
 const MAX_CALL_LINES: usize = 5000;
 /// A line that comes this soon after a request is likely about that request.
@@ -102,23 +102,6 @@ impl<'a> SessionView<'a> {
             error_line: between(&log.error_lines, start, end).last().copied(),
             newest_entry: between(&log.flood_entries, start, end).last().copied(),
         })
-    }
-
-    /// The events that a row of the timeline stands for, in order.
-    pub(crate) fn events_in(&self, row: TimelineRow) -> Vec<EventId> {
-        match row.kind {
-            RowKind::Call(call) => {
-                let mut events = self.events_needed_by(call);
-                events.extend(self.sample_of(call));
-                events.sort_unstable();
-                events
-            }
-            RowKind::Event => match self.stderr_block(row.event) {
-                Some(block) => block.lines.to_vec(),
-                None => vec![row.event],
-            },
-            RowKind::Gap => Vec::new(),
-        }
     }
 
     /// The blocks that began while a call ran or just after it, except those about other calls.
@@ -246,7 +229,7 @@ impl<'a> SessionView<'a> {
         subject.is_some_and(|name| text.split(is_separator).any(|word| word == &**name))
     }
 
-    /// Whether a text that came soon after the request `other` is about that, and not about `call`.
+    /// Whether a text that came soon after the request `other` is about `other`, and not `call`.
     pub(crate) fn is_about_later_call(&self, call: CallId, other: CallId, text: &str) -> bool {
         let session = self.session();
         let other_record = session.call(other);

@@ -14,6 +14,7 @@ const BLOCK_PAUSE: Duration = Duration::from_millis(500);
 const FLOOD_PAUSE: Duration = Duration::from_millis(50);
 /// How many entries of a flood get a block of their own.
 const FLOOD_START: usize = 5;
+/// A block ends after this many lines, whatever their form.
 const MAX_BLOCK_LINES: usize = 2000;
 
 /// All lines of stderr, with the places at which their blocks begin.

@@ -29,7 +29,7 @@ pub(crate) enum StopReason {
     ClientLeft,
 }
 
-/// The kind of event that stopped a call, with no judgement of the motive.
+/// The kind of event that stopped a call. Unlike [`StopReason`], it does not say why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum StopCause {
     Cancel,

@@ -69,7 +69,7 @@ impl SessionView<'_> {
             let is_needed = match indexed.kind {
                 EventKind::Damaged => true,
                 _ if session.end == Some(event) => true,
-                // The recorder's last sign of life shows how long the open calls had waited.
+                // The last event of the recording shows how long the open calls had waited.
                 EventKind::Bookkeeping => is_standalone_marker && event.next() == next_event,
                 _ if !processes.contains(&process_of(event)) => false,
                 EventKind::Lifecycle => {
@@ -165,7 +165,7 @@ impl SessionView<'_> {
         kept
     }
 
-    /// The events of a call. A listen does not need the end of the server that cut it off.
+    /// The events of a call. For a listen, the exit of the server is left out.
     pub(crate) fn events_needed_by(&self, call: CallId) -> Vec<EventId> {
         let session = self.session();
         let mut events = self.events_of(call);

@@ -13,7 +13,9 @@ use super::{
 };
 use crate::analysis::hosts::RequestWait;
 use crate::protocol::{ACKNOWLEDGED, CANCELLED, DISCOVER, Era, ListKind, TaskStatus};
-use crate::recording::{EventSource, LaunchFacts, MissingData, RecordingMode, TransportKind};
+use crate::recording::{
+    EventSource, LaunchFacts, MissingData, RecordingMode, Stacks, TransportKind,
+};
 
 /// How many of a listen's first events are searched for its acknowledgement, and how many listens
 /// in a row may open a session. The limit keeps a flood of either cheap to draw.
@@ -44,6 +46,16 @@ pub(crate) enum WaitingOn {
 }
 
 /// A session at a cursor. It shows nothing that happened later.
+///
+/// This file has the methods for rows, calls, listens, HTTP exchanges, connections, the server's
+/// process and stacks. Four subjects have their methods beside their own code:
+///
+/// | Subject | File | Start with |
+/// |---|---|---|
+/// | Blocks of stderr | `stderr.rs` | [`Self::stderr_of`] |
+/// | The sampled processes | `process_tree.rs` | [`Self::processes`] |
+/// | Why a call waits | `blocked/query.rs` | [`Self::blocked_on`] |
+/// | A part of a session | `subset.rs` | [`Self::with_dependencies`] |
 #[derive(Clone, Copy)]
 pub(crate) struct SessionView<'a> {
     session: &'a Session,
@@ -59,6 +71,15 @@ impl Session {
             session: self,
             cursor,
         }
+    }
+
+    /// The session just after `event`.
+    pub(crate) fn after(&self, event: EventId) -> SessionView<'_> {
+        self.at(Cursor {
+            next_event: event.next(),
+            now: self.event(event).time(),
+            is_final: false,
+        })
     }
 }
 
@@ -114,6 +135,23 @@ impl<'a> SessionView<'a> {
         TimelineRow {
             event: self.session.call(call).request,
             kind: RowKind::Call(call),
+        }
+    }
+
+    /// The events that a row of the timeline stands for, in order.
+    pub(crate) fn events_in(&self, row: TimelineRow) -> Vec<EventId> {
+        match row.kind {
+            RowKind::Call(call) => {
+                let mut events = self.events_needed_by(call);
+                events.extend(self.sample_of(call));
+                events.sort_unstable();
+                events
+            }
+            RowKind::Event => match self.stderr_block(row.event) {
+                Some(block) => block.lines.to_vec(),
+                None => vec![row.event],
+            },
+            RowKind::Gap => Vec::new(),
         }
     }
 
@@ -250,7 +288,7 @@ impl<'a> SessionView<'a> {
     /// How long a stopped call had waited, if a time limit may have stopped it.
     pub(crate) fn wait_at_stop(&self, call: CallId) -> Option<RequestWait<'a>> {
         let event = self.stop(call)?.event;
-        // The request is `tasks/cancel`, which is a decision whenever it comes.
+        // The only request that stops a call is `tasks/cancel`, which is never a timeout.
         if self.session.event(event).kind == EventKind::Request {
             return None;
         }
@@ -296,7 +334,7 @@ impl<'a> SessionView<'a> {
             .collect()
     }
 
-    /// The response to this very request, which may be an interim result.
+    /// The request's own response, which may be an interim result.
     pub(crate) fn response_message(&self, request: CallId) -> Option<MessageId> {
         let response = self.session.call(request).response;
         let event = response.filter(|event| self.has_happened(*event))?;
@@ -304,7 +342,7 @@ impl<'a> SessionView<'a> {
         Some(batches.message(request, MessageRole::Response, event))
     }
 
-    /// The message that ended a call. `None` too if an HTTP error without JSON-RPC ended it.
+    /// The message that ended a call. `None` if there is no answer, or it is not JSON-RPC.
     pub(crate) fn answer_message(&self, call: CallId) -> Option<MessageId> {
         let answer = self.session.answer_message(call);
         answer.filter(|message| self.has_happened(message.event))
@@ -359,30 +397,23 @@ impl<'a> SessionView<'a> {
 
     /// The calls that no event has ended, oldest first.
     pub(crate) fn open_calls(&self) -> Vec<CallId> {
+        self.each_open_call().collect()
+    }
+
+    fn each_open_call(&self) -> impl Iterator<Item = CallId> + use<'a> {
+        let session = self.session;
         let next_event = self.cursor.next_event;
-        self.session
-            .open_calls
-            .candidates(next_event, self.next_call())
-            .filter(|call| {
-                let record = self.session.call(*call);
-                record.continues.is_none() && record.is_open_before(next_event)
-            })
-            .collect()
+        let candidates = session.open_calls.candidates(next_event, self.next_call());
+        candidates.filter(move |call| {
+            let record = session.call(*call);
+            record.continues.is_none() && record.is_open_before(next_event)
+        })
     }
 
     /// The requests of open calls, follow-ups included, that have had no response.
     pub(crate) fn awaited_requests(&self) -> impl Iterator<Item = CallId> + use<'a> {
         let view = *self;
-        let next_event = self.cursor.next_event;
-        let candidates = self
-            .session
-            .open_calls
-            .candidates(next_event, self.next_call());
-        candidates
-            .filter(move |call| {
-                let record = view.session.call(*call);
-                record.continues.is_none() && record.is_open_before(next_event)
-            })
+        self.each_open_call()
             .flat_map(move |call| std::iter::once(call).chain(view.follow_ups(call)))
             .filter(move |request| {
                 view.response_message(*request).is_none() && view.status(*request).answer.is_none()
@@ -495,7 +526,7 @@ impl<'a> SessionView<'a> {
     ) -> Option<(EventId, InvalidAcknowledgement)> {
         let mut notes = self.notes(listen).iter().take(LISTEN_SEARCH_LIMIT);
         notes.find_map(|(event, note)| match note {
-            CallNote::InvalidAcknowledgement(fault) => Some((*event, *fault)),
+            CallNote::InvalidAcknowledgement(problem) => Some((*event, *problem)),
             _ => None,
         })
     }
@@ -589,6 +620,26 @@ impl<'a> SessionView<'a> {
         self.connection(self.session.connection_of_call(call))
     }
 
+    /// The clients that the server has accepted, in the order in which they connected. `None`
+    /// unless there are several.
+    pub(crate) fn sharing_clients(&self) -> Option<Vec<ConnectionView<'a>>> {
+        // Stdio and mcptick's own client mean one client, which gets a new connection with
+        // each restart.
+        if self.transport() == TransportKind::Stdio
+            || self.session().header().mode == RecordingMode::Client
+        {
+            return None;
+        }
+        let is_accepted = |connection: &ConnectionView| {
+            connection.era().is_some() || !connection.listing(ListKind::Tools).is_empty()
+        };
+        let all: Vec<_> = self.connections().filter(is_accepted).collect();
+        if all.len() < 2 {
+            return None;
+        }
+        Some(all)
+    }
+
     /// The client's `server/discover` and `initialize` requests, in order.
     pub(crate) fn handshakes(&self) -> &'a [(EventId, CallId)] {
         self.session.handshakes.all_before(self.cursor.next_event)
@@ -664,9 +715,10 @@ impl<'a> SessionView<'a> {
             .map_or(EventId::FIRST, |process| process.spawned)
     }
 
-    /// The event from which on the session is about the server as it runs now.
+    /// The event at which the server was last started.
     ///
-    /// A process that ended over the probe, and was started again for `initialize`, is part of that.
+    /// A client may use one process for the probe, and a second for `initialize`. Those two count
+    /// as one start.
     pub(crate) fn latest_start(&self) -> EventId {
         let spawned = self.spawned();
         let handshakes = self.handshakes();
@@ -682,6 +734,7 @@ impl<'a> SessionView<'a> {
         spawned
     }
 
+    /// All lines of stderr, in order.
     pub(crate) fn stderr(&self) -> &'a [EventId] {
         self.so_far(&self.session.stderr.lines)
     }
@@ -714,5 +767,44 @@ impl<'a> SessionView<'a> {
             (event, StartupStep::Preparation) => Some(*event),
             (_, StartupStep::FirstCall) => None,
         }
+    }
+
+    // Stacks
+
+    /// The latest stacks, with their event.
+    pub(crate) fn stacks(&self) -> Option<(EventId, &'a Stacks)> {
+        let all = self.session().stacks.all_before(self.cursor().next_event);
+        all.last().map(|(event, stacks)| (*event, stacks))
+    }
+
+    /// The latest stacks that were taken while the client waited for the answer to `call`.
+    pub(crate) fn stacks_during(&self, call: CallId) -> Option<(EventId, &'a Stacks)> {
+        let session = self.session();
+        let record = session.call(call);
+        if record.from != EventSource::Client {
+            return None;
+        }
+        let status = self.status(call);
+        let end = status.stop.map_or(status.end, |(time, _)| time);
+        let start_of =
+            |(event, stacks): &(EventId, Stacks)| stacks.start(session.event(*event).time());
+        // The event of a call that timed out can come after the deadline, since tools take time.
+        // Stacks that were not complete before the answer may show what the server did next.
+        let all = session
+            .stacks
+            .all_before(status.answer.unwrap_or(self.cursor().next_event));
+        let latest = all.iter().rfind(|entry| start_of(entry) <= end)?;
+        let (event, stacks) = latest;
+        if *event > record.request && start_of(latest) >= status.start {
+            Some((*event, stacks))
+        } else {
+            None
+        }
+    }
+
+    /// The stacks that `event` holds, if it is a `stacks` event.
+    pub(crate) fn stacks_in(&self, event: EventId) -> Option<&'a Stacks> {
+        let (last, stacks) = self.session().stacks.all_before(event.next()).last()?;
+        if *last == event { Some(stacks) } else { None }
     }
 }

@@ -3,6 +3,7 @@
 use crate::analysis::model::{
     BlockedOn, CallId, CallStatus, CallStderr, EventId, PayloadReader, SessionView,
 };
+use crate::protocol::PROGRESS;
 
 /// One call at a cursor. [`Findings::by_call`](crate::analysis::diagnosis::Findings::by_call) has
 /// its findings.
@@ -36,11 +37,11 @@ impl<'a> CallStory<'a> {
         let response = view.latest_response(call);
         let mut progress = Vec::new();
         for message in view.messages_of(call) {
-            if message.method == Some("notifications/progress") {
+            if message.method == Some(PROGRESS) {
                 progress.push(message.id.event);
             }
         }
-        // A batch may hold several.
+        // One event may be a batch with several progress notifications.
         progress.dedup();
 
         let mut other_events = view.events_in(view.row_of(call));

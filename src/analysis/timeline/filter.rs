@@ -101,8 +101,8 @@ impl RowFilter {
             .map_or(&[], |block| block.lines)
     }
 
-    /// A filter for [`Self::matches_request`]. Nobody sees what such a filter matches until it is
-    /// too late, so a term that can only be a mistake is an error.
+    /// A filter for [`Self::matches_request`]. The user cannot see its matches while typing, so a
+    /// term that can only be a mistake is an error.
     pub(crate) fn parse_for_requests(query: &str) -> Result<Self, String> {
         let filter = Self::parse(query)?;
         for condition in filter.conditions() {
@@ -238,6 +238,7 @@ impl RowCondition {
         }
     }
 
+    /// Whether a request that passes the proxy meets the condition.
     fn is_met_by(&self, request: &PassingRequest) -> bool {
         match self {
             Self::Text(search) => contains(request.text, &search.text),

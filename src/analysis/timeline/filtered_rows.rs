@@ -19,6 +19,7 @@ use crate::analysis::model::{
 const STEP_BUDGET: usize = 1024;
 /// The cost of reading a row's payloads, besides the cost of their length.
 const READ_COST: usize = 12;
+/// Reading this many bytes of a payload costs 1.
 const BYTES_PER_COST: usize = 128;
 
 /// A row with what it is sorted by.
@@ -34,15 +35,16 @@ struct SortKey {
 pub(crate) struct FilteredRows {
     scope: RowScope,
     /// Whether only calls are listed, the slowest first.
-    is_sorted: bool,
-    /// Positions among all rows. The range grows backwards first, since the newest rows are on screen.
+    is_by_duration: bool,
+    /// The positions of the examined rows among all rows. The range grows backwards first, since
+    /// the newest rows are on screen.
     examined: Range<usize>,
     /// The settled rows that match, each with the event that settled it.
     settled: SortedHistory<SortKey>,
-    /// The rows that a later answer settled, whether they match or not, each with that answer.
-    answered_later: SortedHistory<TimelineRow>,
-    /// The rows that had no answer when the session ended at `checked_up_to`.
-    unanswered: Vec<TimelineRow>,
+    /// The rows that a later event settled, whether they match or not, each with that event.
+    settled_later: SortedHistory<TimelineRow>,
+    /// The rows that the events before `checked_up_to` have not settled.
+    open_rows: Vec<TimelineRow>,
     checked_up_to: EventId,
     /// The unsettled rows that match at `cursor`, each with its position in the whole list.
     unsettled: Vec<(usize, SortKey)>,
@@ -51,11 +53,11 @@ pub(crate) struct FilteredRows {
 }
 
 impl FilteredRows {
-    pub(crate) fn new(scope: RowScope, is_sorted: bool, view: &SessionView) -> Self {
+    pub(crate) fn new(scope: RowScope, is_by_duration: bool, view: &SessionView) -> Self {
         let end = UnfilteredRows::new(view, scope).len();
         Self {
             scope,
-            is_sorted,
+            is_by_duration,
             examined: end..end,
             ..Self::default()
         }
@@ -97,7 +99,10 @@ impl FilteredRows {
     pub(crate) fn progress(&self, view: &SessionView) -> Option<f64> {
         let total = UnfilteredRows::new(view, self.scope).len();
         let done = (self.examined.start..self.examined.end.min(total)).len();
-        (done < total).then(|| done as f64 / total as f64)
+        if done >= total {
+            return None;
+        }
+        Some(done as f64 / total as f64)
     }
 
     /// Makes the list show the view's cursor.
@@ -105,7 +110,7 @@ impl FilteredRows {
         let latest = latest_view(view);
         if self.checked_up_to != latest.cursor().next_event {
             self.checked_up_to = latest.cursor().next_event;
-            for row in std::mem::take(&mut self.unanswered) {
+            for row in std::mem::take(&mut self.open_rows) {
                 self.examine(row, filter, &latest, payloads);
             }
         }
@@ -113,7 +118,7 @@ impl FilteredRows {
         // The list is rebuilt when the time changes only if the time matters.
         let mut cursor = view.cursor();
         if !filter.depends_on_time() {
-            cursor.now = if self.is_sorted {
+            cursor.now = if self.is_by_duration {
                 // Calls in flight move up once a second, so that the list stays readable.
                 Duration::from_secs(cursor.now.as_secs())
             } else {
@@ -128,10 +133,10 @@ impl FilteredRows {
 
         let has_begun = |row: &TimelineRow| row.event < cursor.next_event;
         let mut keys: Vec<_> = self
-            .answered_later
+            .settled_later
             .added_since(cursor.next_event)
             .take_while(has_begun)
-            .chain(self.unanswered.iter().copied().filter(has_begun))
+            .chain(self.open_rows.iter().copied().filter(has_begun))
             .filter_map(|row| self.key_if_matching(row, filter, view, payloads))
             .collect();
         keys.sort_unstable();
@@ -168,7 +173,7 @@ impl FilteredRows {
                 return position;
             }
         }
-        if self.is_sorted {
+        if self.is_by_duration {
             return 0;
         }
         // A gap sorts first among the rows of an event.
@@ -186,7 +191,7 @@ impl FilteredRows {
         self.settled.position(key) + self.unsettled.partition_point(|(_, other)| *other < key)
     }
 
-    /// Files a row as settled or unanswered. `latest` is the view at the end of the session.
+    /// Adds a row to the settled rows or to the open rows. `latest` is the view of all events.
     fn examine(
         &mut self,
         row: TimelineRow,
@@ -197,7 +202,7 @@ impl FilteredRows {
         self.cursor = None;
         // An unanswered call is checked too, so that its payloads are read now and not while drawing.
         let key = self.key_if_matching(row, filter, latest, payloads);
-        let depends_on_answer = if self.is_sorted {
+        let depends_on_answer = if self.is_by_duration {
             row.kind != RowKind::Event
         } else {
             filter.depends_on_answer(row)
@@ -212,12 +217,12 @@ impl FilteredRows {
             },
         };
         let Some(settled_at) = settled_at else {
-            self.unanswered.push(row);
+            self.open_rows.push(row);
             return;
         };
         let settled_at = settled_at.max(row.event);
         if settled_at > row.event {
-            self.answered_later.insert(row, settled_at);
+            self.settled_later.insert(row, settled_at);
         }
         if let Some(key) = key {
             self.settled.insert(key, settled_at);
@@ -232,12 +237,16 @@ impl FilteredRows {
         payloads: PayloadReader,
     ) -> Option<SortKey> {
         let key = self.key(row, view)?;
-        filter.matches(row, view, payloads).then_some(key)
+        if filter.matches(row, view, payloads) {
+            Some(key)
+        } else {
+            None
+        }
     }
 
     /// `None` if the list is sorted by duration and the row has none.
     fn key(&self, row: TimelineRow, view: &SessionView) -> Option<SortKey> {
-        let duration = if self.is_sorted {
+        let duration = if self.is_by_duration {
             duration_of(row, view)?
         } else {
             Duration::ZERO
@@ -253,7 +262,10 @@ pub(crate) fn duration_of(row: TimelineRow, view: &SessionView) -> Option<Durati
         return None;
     };
     let status = view.status(call);
-    (status.is_measured && !view.session().call(call).is_listen()).then(|| status.took())
+    if !status.is_measured || view.session().call(call).is_listen() {
+        return None;
+    }
+    Some(status.took())
 }
 
 /// The view of all events that the session has so far.
@@ -306,7 +318,7 @@ mod tests {
         fn the_list_equals_the_result_of_checking_every_row(
             script in scripts(),
             query in prop::sample::select(QUERIES),
-            (is_raw, is_sorted) in prop::sample::select(&[(false, false), (true, false), (false, true)]),
+            (is_raw, is_by_duration) in prop::sample::select(&[(false, false), (true, false), (false, true)]),
             cleared in 0..4_usize,
             cursors in prop::collection::vec(any::<prop::sample::Index>(), 60),
         ) {
@@ -329,14 +341,14 @@ mod tests {
                 let now = session.last_time_before(next_event);
                 let view = session.at(Cursor { next_event, now, is_final: false });
                 let payloads = PayloadReader::new(&session, &store);
-                let filtered = filtered.get_or_insert_with(|| FilteredRows::new(scope, is_sorted, &view));
+                let filtered = filtered.get_or_insert_with(|| FilteredRows::new(scope, is_by_duration, &view));
                 while filtered.step(&filter, &view, payloads) {}
                 filtered.seek(&filter, &view, payloads);
 
                 let all = UnfilteredRows::new(&view, scope);
                 let mut expected: Vec<_> = (0..).map_while(|position| all.get(position)).collect();
                 expected.retain(|row| filter.matches(*row, &view, payloads));
-                if is_sorted {
+                if is_by_duration {
                     expected.retain(|row| duration_of(*row, &view).is_some());
                     expected.sort_by_key(|row| Reverse(duration_of(*row, &view)));
                 }

@@ -4,13 +4,21 @@ use crate::recording::sample::{ProcessSample, RunState, TreeSample};
 use crate::text;
 
 /// How many processes the one-line summary names.
-const NAMED: usize = 3;
+const MAX_NAMED_PROCESSES: usize = 3;
 
 /// What changed in a sample, in one line.
 pub(super) fn sample_title(sample: &TreeSample) -> String {
-    let mut parts: Vec<_> = sample.processes.iter().take(NAMED).map(describe).collect();
-    if sample.processes.len() > NAMED {
-        parts.push(format!("{} more", sample.processes.len() - NAMED));
+    let mut parts: Vec<_> = sample
+        .processes
+        .iter()
+        .take(MAX_NAMED_PROCESSES)
+        .map(describe)
+        .collect();
+    if sample.processes.len() > MAX_NAMED_PROCESSES {
+        parts.push(format!(
+            "{} more",
+            sample.processes.len() - MAX_NAMED_PROCESSES
+        ));
     }
     if !sample.gone.is_empty() {
         parts.push(format!("{} ended", sample.gone.len()));
@@ -30,7 +38,7 @@ pub(super) fn sample_title(sample: &TreeSample) -> String {
     format!("processes: {}", parts.join("; "))
 }
 
-/// `python 4121 sleeping, 2 sockets`
+/// One process in a few words, such as `python 4121 sleeping, 2 sockets`.
 fn describe(process: &ProcessSample) -> String {
     let path = process.command.first().map_or("pid", String::as_str);
     let program = text::shorten(path.rsplit(['/', '\\']).next().unwrap_or(path), 40);

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::sample_text::sample_title;
-use crate::analysis::model::{Cursor, EventId, EventKind, PayloadReader, Session, SessionView};
-use crate::protocol::{Json, JsonBuf, LogSeverity, Progress};
+use crate::analysis::model::{EventId, EventKind, PayloadReader, Session, SessionView};
+use crate::protocol::{Json, JsonBuf, LogSeverity, PROGRESS, Progress};
 use crate::recording::{
     Event, EventBody, EventSource, FaultAction, FaultEvent, FaultStep, Marker, MissingData,
     Payload, Stacks,
@@ -173,7 +173,7 @@ fn describe_notification(payloads: PayloadReader, event: EventId) -> Option<Stri
     let mut words = vec![method.to_owned()];
     let params = payloads.params(message.id);
     match params.as_ref().map(JsonBuf::view) {
-        Some(params) if method == "notifications/progress" => {
+        Some(params) if method == PROGRESS => {
             words.extend(Progress::of(params).map(|(_, progress)| progress.to_string()));
         }
         Some(params) => {
@@ -223,11 +223,9 @@ fn describe_fault(fault: &FaultEvent) -> (SummaryTone, String) {
 
 /// Whether the client had asked the server's process to stop, up to and including `event`.
 fn was_told_to_stop(session: &Session, event: EventId) -> bool {
-    let view = session.at(Cursor {
-        next_event: event.next(),
-        ..Cursor::default()
-    });
-    view.process()
+    session
+        .after(event)
+        .process()
         .is_some_and(|process| process.was_told_to_stop)
 }
 

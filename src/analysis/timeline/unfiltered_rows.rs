@@ -42,10 +42,11 @@ impl<'a> UnfilteredRows<'a> {
     pub(super) fn get(self, position: usize) -> Option<TimelineRow> {
         match self {
             Self::Grouped(rows) => rows.get(position).copied(),
-            Self::Raw { start, end } => (position < end - start).then_some(TimelineRow {
+            Self::Raw { start, end } if position < end - start => Some(TimelineRow {
                 event: EventId::from_index(start + position),
                 kind: RowKind::Event,
             }),
+            Self::Raw { .. } => None,
         }
     }
 

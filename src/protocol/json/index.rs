@@ -172,18 +172,23 @@ impl IndexScanner<'_> {
     /// Scans one or more digits.
     fn digits(&self, start: usize) -> Option<usize> {
         let end = self.skip_while(start, |byte| byte.is_ascii_digit());
-        (end > start).then_some(end)
+        if end > start { Some(end) } else { None }
     }
 
     fn keyword(&self, at: usize, word: &[u8]) -> Option<usize> {
-        self.bytes
-            .get(at..)?
-            .starts_with(word)
-            .then_some(at + word.len())
+        if self.bytes.get(at..)?.starts_with(word) {
+            Some(at + word.len())
+        } else {
+            None
+        }
     }
 
     fn expect_byte(&self, at: usize, byte: u8) -> Option<usize> {
-        (self.bytes.get(at) == Some(&byte)).then_some(at + 1)
+        if self.bytes.get(at) == Some(&byte) {
+            Some(at + 1)
+        } else {
+            None
+        }
     }
 
     fn skip_spaces(&self, at: usize) -> usize {

@@ -13,6 +13,7 @@ use super::{ExactValue, pointer_to};
 const MAX_DEPTH: usize = 48;
 /// How many subschemas one expansion may visit, repeats included.
 const MAX_VISITS: usize = 10_000;
+/// How many alternatives one value may have. Each union multiplies their number.
 const MAX_ALTERNATIVES: usize = 500;
 
 /// The pointers of subschemas that all apply to one value, outermost first.

@@ -161,7 +161,11 @@ pub(crate) fn value_of(json: Json) -> Option<Value> {
     // Unlike `from_str`, `parse` is compiled in serde_json, which is optimized for speed.
     json.text().parse().ok().or_else(|| {
         let exact = ExactValue::from(json);
-        exact.placeholders.is_empty().then_some(exact.value)
+        if exact.placeholders.is_empty() {
+            Some(exact.value)
+        } else {
+            None
+        }
     })
 }
 

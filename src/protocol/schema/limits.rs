@@ -11,14 +11,16 @@ use serde_json::Value;
 use super::references::{ReferenceResolver, subschemas};
 use super::{items_of, members_of};
 
-/// How many subschemas may apply to each part of a value for free, even in a small schema.
+/// Each part of a value may have as many subschemas applied to it as the schema has, and at least
+/// this many, before it uses the shared budget.
 const MIN_FREE_PER_PART: usize = 64;
 /// How many further subschemas may apply, to all parts together.
 const SHARED_BUDGET: usize = 10_000;
 
-/// A compiled subschema takes some kilobytes.
+/// The most subschemas in one schema. A compiled subschema takes some kilobytes.
 const MAX_SUBSCHEMAS: usize = 100_000;
-/// The time to compile a chain of references grows with the square of its length.
+/// The most different references in one schema. The time to compile a chain of references grows
+/// with the square of its length.
 const MAX_TARGETS: usize = 10_000;
 
 /// Fails, with the reason, if the schema is too large to compile.

@@ -146,6 +146,7 @@ const INPUT_REQUIRED_RESULT: &[FieldShape] = &[
 
 // Content
 
+/// A variant for [`Tagged`]: the name is the value of `type`, and not a key.
 const TEXT: FieldShape = required(
     "text",
     Object(&[required("text", STRING), ANNOTATIONS, META]),

@@ -14,8 +14,11 @@ use super::references::ReferenceResolver;
 use super::violation::{self, Violation, ViolationBuilder};
 use super::{items_of, members_of, pointer_to};
 
+/// How deep the search may recurse, through references and through the value.
 const MAX_DEPTH: usize = 400;
+/// How many pairs of a subschema and a part of the value are checked.
 const MAX_VISITS: usize = 100_000;
+/// How many violations are kept of one such pair.
 const MAX_VIOLATIONS: usize = 50;
 
 /// The keywords that [`without_subschemas`] removes. Each holds subschemas or names one.
@@ -44,6 +47,7 @@ pub(super) fn find_violations(builder: &ViolationBuilder, draft: Draft) -> Vec<V
 struct FoundViolation {
     violation: Violation,
     is_wrong_type_or_constant: bool,
+    /// See [`violation::is_wrong_tag`].
     is_wrong_tag: bool,
 }
 

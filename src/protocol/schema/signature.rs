@@ -14,6 +14,7 @@ const MAX_CHOICES: usize = 8;
 const MAX_VALUE: usize = 30;
 /// How many types inside of objects and arrays are spelled out for one schema.
 const MAX_NESTED_TYPES: usize = 500;
+/// How many levels of arrays are spelled out.
 const MAX_ARRAY_DEPTH: usize = 4;
 
 /// One property. The texts are not escaped.
@@ -148,6 +149,7 @@ impl TypeWriter<'_> {
         format!("{{{}}}", texts.join(", "))
     }
 
+    /// Counts one more nested type, and says whether it is within [`MAX_NESTED_TYPES`].
     fn may_nest(&mut self) -> bool {
         self.nested_types_left = self.nested_types_left.saturating_sub(1);
         self.nested_types_left > 0

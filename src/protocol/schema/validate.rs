@@ -6,6 +6,7 @@ use super::exact::{ExactValue, ValueLimit};
 use super::violation::{self, Violation, ViolationBuilder};
 use super::{limits, search};
 
+/// The problem that is reported when a value is invalid, but the search finds no violation.
 const TOO_DEEP: &str = "something inside is invalid, but too deep in the schema to say where";
 
 /// A compiled schema. It wraps the `jsonschema` crate, and adds limits and clearer messages.

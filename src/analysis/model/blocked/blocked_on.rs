@@ -37,7 +37,7 @@ pub(crate) enum BlockedKind {
     Unknown,
 }
 
-/// Why a cause has none of the kinds. Scripts depend on these names.
+/// Why a cause is [`BlockedKind::Unknown`]. Scripts depend on these names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum WhyUnknown {

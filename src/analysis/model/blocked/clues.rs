@@ -14,7 +14,7 @@ pub(super) const MILLISECOND: RecordedMicros = 1_000;
 pub(super) const CLOCK_ERROR: RecordedMicros = 10 * MILLISECOND;
 /// A wait that is younger than this may be ordinary work that the sample happened to catch.
 const MIN_AGE: RecordedMicros = 300 * MILLISECOND;
-/// The CPU time of a younger process is mostly that of its start, and shows nothing about its habits.
+/// The CPU time of a younger process is mostly that of its start, and does not show its usual load.
 const MIN_LIFETIME: RecordedMicros = 4_000 * MILLISECOND;
 
 /// One thing that a process waits for.
@@ -33,6 +33,7 @@ pub(super) struct WaitClue<'a> {
     pub(super) helper: Option<&'a TrackedProcess>,
 }
 
+/// The thing that a process waits for.
 #[derive(Clone, Copy)]
 pub(super) enum ClueFact<'a> {
     Socket(&'a SocketSample, SocketWait),
@@ -61,7 +62,9 @@ pub(super) enum SocketWait {
 /// When a wait began.
 #[derive(Clone, Copy)]
 pub(super) enum ClueStart {
+    /// The system gives the time.
     At(RecordedMicros),
+    /// Only the samples show when the wait began.
     Seen(FirstSighting),
 }
 
@@ -73,7 +76,7 @@ pub(super) enum ClueStrength {
     /// The process computes. A wait that began with the same call is the better explanation.
     Computing,
     Likely,
-    /// The kernel shows a thread that sleeps on this very thing.
+    /// The kernel shows a thread that is blocked on the thing itself.
     Proven,
 }
 
@@ -115,7 +118,8 @@ pub(super) fn may_wait_in(process: &TrackedProcess, kinds: &[ThreadWait]) -> boo
             .any(|wait| *wait == ThreadWait::Unknown || kinds.contains(wait))
 }
 
-/// Whether a main thread sleeps on this very clue, which no background job would make it do.
+/// Whether a main thread is blocked on the clue's socket or child. A background job does not block
+/// the main thread.
 pub(super) fn holds_main_thread(clue: &WaitClue, tree: &SampledTree) -> bool {
     match clue.fact {
         ClueFact::Socket(socket, _) => {
@@ -268,6 +272,7 @@ pub(super) fn own_clues(
     clues
 }
 
+/// The clue that `process` waits for `socket`. `None` if the socket is not waiting for its peer.
 fn socket_clue<'a>(
     process: &'a TrackedProcess,
     socket: &'a SocketSample,
@@ -296,14 +301,15 @@ fn socket_clue<'a>(
         WaitClue::new(ClueFact::Socket(socket, wait), process, start, strength)
     };
     if socket.protocol == SocketProtocol::Udp {
+        if !socket.is_dns() {
+            return None;
+        }
         // Without a peer, only the way in which the socket is used suggests a lookup.
         let strength = match socket.port {
             Some(_) => strength,
             None => ClueStrength::Possible,
         };
-        return socket
-            .is_dns()
-            .then(|| clue(SocketWait::Dns, opened, strength));
+        return Some(clue(SocketWait::Dns, opened, strength));
     }
     if socket.state == SocketState::Connecting {
         return Some(clue(SocketWait::Connecting, opened, strength));
@@ -324,12 +330,15 @@ fn socket_clue<'a>(
         }
         // In some protocols the peer speaks first.
         let awaits_greeting = socket.last_received.is_none() && socket.opened.is_some();
+        if !awaits_greeting {
+            return None;
+        }
         let strength = if socket.is_blocking {
             ClueStrength::Proven
         } else {
             ClueStrength::Possible
         };
-        return awaits_greeting.then(|| clue(SocketWait::NoReply, opened, strength));
+        return Some(clue(SocketWait::NoReply, opened, strength));
     };
     let wait = reply_state(socket, trace, last_sent, sampled)?;
     // Two readings of the same clock tick differ a little, so the send can seem to come first.
@@ -405,8 +414,8 @@ fn reply_state(
     }
 }
 
-/// The share of a core that a process had used over its whole life when `busy` was first seen, as a
-/// part of the share that it used at that moment. `None` for a young process.
+/// The average CPU load of a process before `busy`, divided by its load at the start of `busy`.
+/// It is near 1 if the process has always been that busy. `None` for a young process.
 fn lifetime_load(process: &TrackedProcess, busy: BusyPeriod) -> Option<f64> {
     let lifetime = busy.seen.first - process.facts.started?;
     if lifetime < MIN_LIFETIME {

@@ -14,8 +14,8 @@ use crate::recording::sample::RecordedMicros;
 const AT_ONCE: RecordedMicros = 50 * MILLISECOND;
 /// A handler usually begins its first wait within this time.
 const USUAL_DELAY: RecordedMicros = 150 * MILLISECOND;
-/// An earlier call does not count as a possible cause if it has waited this many times as long as
-/// the clue's own call.
+/// An earlier call is no rival for a clue if it has waited this many times as long as the clue's
+/// own call. See [`TiedClue::rivals`].
 const RIVAL_RATIO: RecordedMicros = 20;
 /// Other work begins just after a request by chance, too. A cause is certain only if that chance is
 /// below one in this many.

@@ -1,6 +1,7 @@
 //! Finds background jobs: connections and children that the server also begins without a request.
 //!
-//! One run of such a job can begin just after a request by chance. Its other runs give it away.
+//! One run of such a job can begin just after a request by chance. The job's other runs show that
+//! it does not belong to the request.
 
 use super::clues::{CLOCK_ERROR, ClueFact, ClueStrength, MILLISECOND, WaitClue, holds_main_thread};
 use super::ties::{JUST_AFTER, TiedSample};
@@ -76,7 +77,8 @@ impl TiedSample<'_> {
         }
     }
 
-    /// The sorted start times of the runs since the server's first answer, with that at `time`.
+    /// The sorted start times of the runs since the server's first answer. They include `time`,
+    /// the start of the clue's own run.
     fn runs(&self, clue: &WaitClue, time: RecordedMicros) -> Vec<RecordedMicros> {
         let earlier = self.view.session().samples.trees.all_before(self.event);
         let mut runs = runs_in(self.tree, clue);
@@ -117,7 +119,8 @@ fn runs_in(tree: &SampledTree, clue: &WaitClue) -> Vec<RecordedMicros> {
     }
 }
 
-/// Whether at least three runs are evenly spaced, with all from the position `first` up to `time`.
+/// Whether at least three runs are evenly spaced. Those must include each run from the position
+/// `first` up to the run at `time`.
 fn is_on_schedule(runs: &[RecordedMicros], first: usize, time: RecordedMicros) -> bool {
     let gaps: Vec<_> = runs.windows(2).map(|pair| pair[1] - pair[0]).collect();
     let last = runs.partition_point(|run| *run < time);

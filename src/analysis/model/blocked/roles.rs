@@ -144,17 +144,21 @@ fn launched_by<'a>(
     let name = program(parent).split(' ').next().unwrap_or_default();
     let has_launcher_name = LAUNCHERS.contains(&name);
     if reads_stdin(parent) {
-        // Of these, only mcptick's proxy passes its stdin on through a pipe of its own.
-        return (name == "mcptick" && parent.facts.command.contains(&"proxy".to_owned()))
-            .then_some(child);
+        // The only launcher that reads stdin itself is mcptick's proxy, which passes the bytes on.
+        let is_proxy = name == "mcptick" && parent.facts.command.contains(&"proxy".to_owned());
+        return if is_proxy { Some(child) } else { None };
     }
     let has_passed_stdin_on = parent.facts.stdin.is_none() || child.facts.stdin.is_some();
-    let starts_no_more = tree.children(pid).all(is_from_startup);
+    let has_no_later_child = tree.children(pid).all(is_from_startup);
     if has_launcher_name && name != "mcptick" {
         // A server can be a shell script. Its children then begin with the requests.
-        return (has_passed_stdin_on && starts_no_more).then_some(child);
+        return if has_passed_stdin_on && has_no_later_child {
+            Some(child)
+        } else {
+            None
+        };
     }
-    let is_read_below = tree
+    let has_descendant_reading_stdin = tree
         .living()
         .any(|other| reads_stdin(other) && is_from_startup(other) && tree.is_below(other, pid));
     let is_script_launcher = parent.facts.command.iter().take(2).any(|word| {
@@ -167,6 +171,10 @@ fn launched_by<'a>(
     let only_waits_for_child = ready.is_some()
         && parent.facts.waits.first() == Some(&ThreadWait::Child)
         && child.facts.stdin.is_some()
-        && starts_no_more;
-    (is_read_below || is_script_launcher || only_waits_for_child).then_some(child)
+        && has_no_later_child;
+    if has_descendant_reading_stdin || is_script_launcher || only_waits_for_child {
+        Some(child)
+    } else {
+        None
+    }
 }

@@ -14,7 +14,7 @@ use crate::protocol;
 use crate::recording::EventSource;
 use crate::recording::sample::{RecordedMicros, ThreadWait};
 
-/// What begins this soon after a request is taken to begin with that request.
+/// A wait that begins this soon after a request is taken to belong to that request.
 pub(super) const JUST_AFTER: RecordedMicros = 750 * MILLISECOND;
 /// The server may handle requests in any order if they are closer together than this.
 const TOGETHER: RecordedMicros = 40 * MILLISECOND;
@@ -30,9 +30,9 @@ const CPU_WINDOW: RecordedMicros = 200 * MILLISECOND;
 const BUSY_BEFORE_REQUEST: RecordedMicros = 80 * MILLISECOND;
 /// A thread begins to compute at most this long after its request.
 const BUSY_AFTER_REQUEST: RecordedMicros = 160 * MILLISECOND;
-/// A sample has shown a wait that began with a request at most this long after the request.
+/// If a wait began with a request, a sample shows the wait within this time of the request.
 const FIRST_SEEN_WITHIN: RecordedMicros = 2_250 * MILLISECOND;
-/// The fewest clues that are tied to calls, however many calls wait.
+/// At least this many clues are examined, however many calls wait.
 const MIN_CLUES: usize = 8;
 /// The most clues of one sample that are tied to calls.
 const MAX_CLUES: usize = 64;
@@ -68,12 +68,12 @@ pub(super) struct TiedClue<'a> {
     /// The waiting calls that the clue can have begun with.
     pub(super) calls: Vec<CallId>,
     /// Later calls that may wait for the same thing. The sample would look no different.
-    pub(super) repeats: Vec<CallId>,
+    pub(super) repeating_calls: Vec<CallId>,
     /// The calls that the clue can have begun with, including those that have ended.
     pub(super) origins: Vec<CallId>,
     /// Earlier calls without a clue. The clue may be a late step of one of them.
     pub(super) rivals: Vec<CallId>,
-    /// The same, but the clue fits its own call much better. These calls only leave a doubt.
+    /// Like `rivals`, but the clue fits its own call much better. These only cause doubt.
     pub(super) unlikely_rivals: Vec<CallId>,
 }
 
@@ -128,6 +128,7 @@ impl<'a> TiedSample<'a> {
         self.waiting.binary_search(&call).is_ok()
     }
 
+    /// Fills `clues` with those clues of the sample that can belong to a waiting call.
     fn tie_all(&mut self, server: &'a TrackedProcess) {
         let Some(oldest) = self.waiting.first() else {
             return;
@@ -170,8 +171,8 @@ impl<'a> TiedSample<'a> {
         let Some(helper) = clue.helper else {
             return false;
         };
-        let mut line = std::iter::once(helper).chain(self.tree.ancestors(helper));
-        line.any(|process| {
+        let mut lineage = std::iter::once(helper).chain(self.tree.ancestors(helper));
+        lineage.any(|process| {
             self.clues.iter().any(|tied| {
                 matches!(tied.clue.fact, ClueFact::Child)
                     && tied.clue.process.facts.pid == process.facts.pid
@@ -200,13 +201,14 @@ impl<'a> TiedSample<'a> {
         Some(TiedClue {
             clue,
             calls: self.waiting.clone(),
-            repeats: Vec::new(),
+            repeating_calls: Vec::new(),
             origins: self.waiting.clone(),
             rivals: Vec::new(),
             unlikely_rivals: Vec::new(),
         })
     }
 
+    /// Ties a clue whose start is known to be at `time`. `None` if it belongs to no waiting call.
     fn tie_by_time(
         &self,
         mut clue: WaitClue<'a>,
@@ -215,7 +217,8 @@ impl<'a> TiedSample<'a> {
         server: &TrackedProcess,
     ) -> Option<TiedClue<'a>> {
         let mut origins = self.candidates(&clue, time);
-        // One call can start several things at once, so a call that was just sent stays.
+        // One call can start several things at once, so a call that was just sent remains a
+        // candidate even if it has another clue.
         prefer(&mut origins, |call| {
             time - self.asked(call) <= JUST_AFTER || !self.has_own_clue(call)
         });
@@ -258,13 +261,14 @@ impl<'a> TiedSample<'a> {
         Some(TiedClue {
             clue,
             calls,
-            repeats: Vec::new(),
+            repeating_calls: Vec::new(),
             origins,
             rivals: Vec::new(),
             unlikely_rivals: Vec::new(),
         })
     }
 
+    /// Ties a clue by the first sample that shows it. `None` if it belongs to no waiting call.
     fn tie_by_sighting(&self, mut clue: WaitClue<'a>, seen: FirstSighting) -> Option<TiedClue<'a>> {
         let mut origins = self.candidates(&clue, seen.first);
         if let Some(absent) = seen.absent {
@@ -306,23 +310,23 @@ impl<'a> TiedSample<'a> {
         let is_answered = |call: &CallId| self.view.status(*call).answer.is_some();
         let has_work_ended = origins.iter().all(is_answered);
         let tools = &origins[..origins.len().min(MAX_CLUES)];
-        let mut repeats = Vec::new();
+        let mut repeating_calls = Vec::new();
         let is_cpu = |clue: &WaitClue| matches!(clue.fact, ClueFact::Cpu);
         let has_newer_thread = is_cpu(&clue) && self.clues.iter().any(|tied| is_cpu(&tied.clue));
         if clue.helper.is_none() && !has_newer_thread {
-            repeats.clone_from(&self.waiting);
-            repeats.retain(|call| {
+            repeating_calls.clone_from(&self.waiting);
+            repeating_calls.retain(|call| {
                 self.asked(*call) > seen.first
                     && (has_work_ended || tools.iter().any(|tool| self.is_same_tool(*call, *tool)))
             });
         }
-        if calls.is_empty() && repeats.is_empty() {
+        if calls.is_empty() && repeating_calls.is_empty() {
             return None;
         }
         Some(TiedClue {
             clue,
             calls,
-            repeats,
+            repeating_calls,
             origins,
             rivals: Vec::new(),
             unlikely_rivals: Vec::new(),
@@ -342,10 +346,10 @@ impl<'a> TiedSample<'a> {
             .next_call()
             .until(view_at(time + CLOCK_ERROR).next_call());
         let mut calls = earlier.open_calls();
-        // The end of a very long run of quick calls is enough, with all that still wait.
+        // Of very many calls, take only the latest ones and those that still wait.
         calls.extend(sent_since.clone().rev().take(MAX_SEARCHED));
-        if let (Some(first), Some(last)) =
-            (sent_since.clone().next(), sent_since.clone().next_back())
+        if let Some(first) = sent_since.clone().next()
+            && let Some(last) = sent_since.clone().next_back()
         {
             let waiting = self.waiting.iter().copied();
             calls.extend(waiting.filter(|call| (first..=last).contains(call)));
@@ -449,6 +453,7 @@ pub(super) fn asked_at(view: SessionView, call: CallId) -> RecordedMicros {
 /// When the server first answered. A server that mcptick did not start has always been ready.
 pub(crate) fn ready_time(view: SessionView) -> Option<RecordedMicros> {
     let Some(process) = view.process() else {
+        // Far in the past, but with room for sums and differences.
         return Some(RecordedMicros::MIN / 2);
     };
     let session = view.session();

@@ -84,7 +84,7 @@ impl<'a> TiedSample<'a> {
         let repeated = self
             .clues
             .iter()
-            .filter(|tied| tied.repeats.binary_search(&call).is_ok())
+            .filter(|tied| tied.repeating_calls.binary_search(&call).is_ok())
             .max_by_key(|tied| tied.clue.strength);
         if let Some(repeated) = repeated {
             return Some(writer.older_clue(&repeated.clue));
@@ -134,6 +134,7 @@ impl<'a> TiedSample<'a> {
         tied.calls.len() == 1 || self.ready.is_none()
     }
 
+    /// Whether `tied` is a child, and `process` is that child or a process below it.
     fn is_within_child(&self, process: &TrackedProcess, tied: &TiedClue) -> bool {
         let child = tied.clue.process.facts.pid;
         matches!(tied.clue.fact, ClueFact::Child)
@@ -179,6 +180,8 @@ impl<'a> TiedSample<'a> {
 
     /// The earlier call that the server is most likely occupied with.
     fn blocker_of(&self, call: CallId) -> Option<CallId> {
+        // While the server starts, all requests wait for the start, and none blocks another.
+        self.ready?;
         let with_clue = self
             .clues
             .iter()
@@ -192,8 +195,7 @@ impl<'a> TiedSample<'a> {
                 && self.view.status(*previous).answer.is_none()
                 && session.call(*previous).request >= self.view.spawned()
         });
-        // While the server starts, the first request is as stuck as the others.
-        self.ready?;
+
         with_clue
             .or(oldest.filter(|oldest| *oldest < call && !self.is_unread(*oldest)))
             .or(cancelled)
@@ -234,7 +236,7 @@ impl<'a> TiedSample<'a> {
         if server.busy.is_some() && !is_cpu_explained && !has_stopped_call {
             return Some(writer.always_busy());
         }
-        // A server that has asked its client a question is asleep for a good reason.
+        // A server that has asked its client a question is waiting for the client, and is not idle.
         let session = self.view.session();
         let is_question = |other: &CallId| {
             let record = session.call(*other);

@@ -90,6 +90,7 @@ impl<'a> CauseWriter<'a> {
         Self { sample, asked }
     }
 
+    /// A cause in the server's own process. An empty `advice` stands for none.
     fn cause(&self, kind: BlockedKind, brief: &str, sentence: String, advice: &str) -> BlockedOn {
         BlockedOn {
             kind,
@@ -97,7 +98,11 @@ impl<'a> CauseWriter<'a> {
             sample: self.sample.event,
             brief: brief.to_owned(),
             sentence,
-            advice: (!advice.is_empty()).then(|| advice.to_owned()),
+            advice: if advice.is_empty() {
+                None
+            } else {
+                Some(advice.to_owned())
+            },
             is_certain: kind != BlockedKind::Unknown,
             details: WaitDetails::default(),
         }

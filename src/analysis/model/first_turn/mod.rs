@@ -66,7 +66,7 @@ impl FirstTurn {
         })
     }
 
-    /// Counts the client's idle time within `wait` to the other server that it was waiting for.
+    /// Makes [`PhaseOwner::OtherServer`] the owner of the client's idle time within `wait`.
     pub(crate) fn count_to_other_server(&mut self, wait: Range<Duration>) {
         let mut spans = Vec::new();
         for span in std::mem::take(&mut self.spans) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::analysis::model::CallId;
-use crate::protocol::{DISCOVER, INITIALIZE, LISTEN, ListKind};
+use crate::protocol::{self, DISCOVER, INITIALIZE, LISTEN, ListKind};
 
 /// A stretch of the first turn with one phase and one owner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +49,7 @@ impl TurnPhase {
             DISCOVER => Self::Probe,
             INITIALIZE => Self::Handshake,
             LISTEN => Self::ListenWait,
-            "tools/call" | "resources/read" | "prompts/get" => Self::FirstCall,
+            _ if protocol::is_call(method) => Self::FirstCall,
             _ if ListKind::of_method(method).is_some() => Self::Lists,
             _ => Self::Other,
         }

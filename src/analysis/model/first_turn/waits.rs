@@ -43,13 +43,13 @@ pub(super) struct PartyWait {
 impl PartyWait {
     /// Of several waits at one moment, the one with the lowest rank is what held the session up.
     ///
-    /// Within one request, a wait for the user outranks one for the client, and that the server's.
+    /// Within one request, the order is the user, then the client, then the server.
     pub(super) fn rank(&self) -> (WaitPriority, Reverse<PhaseOwner>) {
         (self.priority, Reverse(self.span.owner))
     }
 }
 
-/// The kinds of wait, the one that most surely holds a session up first.
+/// The kinds of wait. An earlier kind is more likely to be what the session is waiting for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum WaitPriority {
     ProcessStart,
@@ -310,7 +310,8 @@ impl<'a> FirstTurnView<'a> {
             .take_while(|event| lifetime.contains(event))
             .find(|event| session.event(**event).kind != EventKind::Noise);
         let end = first_message.map_or(first.end, |event| self.time(*event));
-        // A client that took longer to ask than the server took to answer was not waiting all along.
+        // If the client took longer to ask than the server took to answer, the client was not
+        // waiting for the process before its request.
         let spawned = self.time(lifetime.start);
         let asked_promptly = first.start.saturating_sub(spawned) <= end.saturating_sub(first.start);
         let span = PhaseSpan {
@@ -444,7 +445,11 @@ impl<'a> FirstTurnView<'a> {
 
     fn acknowledged_at(&self, listen: CallId) -> Option<Duration> {
         let event = self.view.acknowledgement(listen)?;
-        self.has_happened(event).then(|| self.time(event))
+        if self.has_happened(event) {
+            Some(self.time(event))
+        } else {
+            None
+        }
     }
 }
 
@@ -457,5 +462,9 @@ fn useful_answer(call: &CallRecord, end: EventId) -> Option<(EventId, Outcome)> 
         && call.continues.is_none()
         && TurnPhase::of(&call.method) == TurnPhase::FirstCall;
     let was_refused = outcome == Outcome::Error && call.was_last_refused();
-    (is_first_call && call.stop.is_none() && !was_refused).then_some((answer, outcome))
+    if is_first_call && call.stop.is_none() && !was_refused {
+        Some((answer, outcome))
+    } else {
+        None
+    }
 }
