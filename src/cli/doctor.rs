@@ -56,7 +56,7 @@ pub(super) async fn run(args: DoctorArgs) -> Result<(), CommandError> {
         .target
         .stacks
         .watch_client(log.recorder(), connect_timeout);
-    let server = target.dialer(&options.client, &log, false);
+    let server = target.connector(&options.client, &log, false);
     let explain = |error| match error {
         DoctorError::Connect(error) => {
             let has_timed_out = matches!(error, ConnectError::TimedOut { .. });

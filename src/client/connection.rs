@@ -163,7 +163,7 @@ impl ClientConnection {
         log: &ClientLog,
     ) -> io::Result<Self> {
         let recorder = log.recorder();
-        let (link, incoming) = server.dial(recorder).inspect_err(|error| {
+        let (link, incoming) = server.connect(recorder).inspect_err(|error| {
             let message = error.to_string();
             recorder.record(EventSource::Recorder, Marker::Error { message });
         })?;
@@ -498,10 +498,11 @@ impl ConnectionCore {
                 TransportReport::Received {
                     payload,
                     exchange_number,
-                    origin,
+                    request_number,
                 } => {
                     let is_small = payload.bytes.len() < LARGE_PAYLOAD;
-                    let parse = move || ParsedPayload::new(payload, exchange_number, origin);
+                    let parse =
+                        move || ParsedPayload::new(payload, exchange_number, request_number);
                     if is_small {
                         self.on_payload(parse());
                     } else if let Ok(parsed) = tokio::task::spawn_blocking(parse).await {
@@ -565,14 +566,14 @@ impl ConnectionCore {
         self.log.recorder().append(&payload.entry);
         state.loss.clues.unfinished_line = None;
         if let Some(length) = payload.oversized_length {
-            state.on_oversized_message(length, payload.origin);
+            state.on_oversized_message(length, payload.request_number);
             return;
         }
         let mut is_stray = payload.messages.is_empty();
         for message in payload.messages {
             match message {
                 ReceivedMessage::Response(id, answer) => {
-                    if !self.on_response(&mut state, id, answer, payload.origin) {
+                    if !self.on_response(&mut state, id, answer, payload.request_number) {
                         is_stray = true;
                     }
                 }
@@ -601,9 +602,9 @@ impl ConnectionCore {
         state: &mut LockedState,
         id: Option<JsonRpcId>,
         answer: Result<Reply, RpcError>,
-        origin: Option<u64>,
+        request_number: Option<u64>,
     ) -> bool {
-        if let Some(request_id) = state.request_answered_by(id.as_ref(), origin) {
+        if let Some(request_id) = state.request_answered_by(id.as_ref(), request_number) {
             state.end_request(&request_id, answer.map_err(CallError::Rpc));
             return true;
         }
@@ -642,7 +643,7 @@ impl ConnectionCore {
         }
         // Only an HTTP stream shows which call the question belongs to.
         let waiting = request
-            .origin
+            .request_number
             .and_then(|number| state.request_by_number(number));
         let scope = match waiting {
             Some(waiting) => PauseScope::Call(waiting.call_id),
@@ -683,7 +684,7 @@ impl LockedState {
 
     fn close_stream(&mut self, number: u64) {
         if let Some(link) = &mut self.link {
-            link.hang_up(number);
+            link.close_stream(number);
         }
     }
 
@@ -712,7 +713,7 @@ impl LockedState {
     fn request_answered_by(
         &self,
         id: Option<&JsonRpcId>,
-        origin: Option<u64>,
+        request_number: Option<u64>,
     ) -> Option<JsonRpcId> {
         let mut candidates = Vec::new();
         if let Some(id) = id {
@@ -721,7 +722,7 @@ impl LockedState {
             candidates.extend(id.respellings());
         }
         // On a request's own stream, a response can only be for that request.
-        if let Some(number) = origin {
+        if let Some(number) = request_number {
             candidates.extend(self.ids_by_number.get(&number).cloned());
         }
         candidates
@@ -748,7 +749,7 @@ impl LockedState {
 
     /// Handles a message that was too long to keep. Its id may be in the dropped part, so it fails a
     /// request only if that is the one request that it can answer.
-    fn on_oversized_message(&mut self, length: u64, origin: Option<u64>) {
+    fn on_oversized_message(&mut self, length: u64, request_number: Option<u64>) {
         let problem = format!(
             "a message of {} MiB, over the limit of {} MiB; ask for less data, or for a link to it",
             length.div_ceil(1 << 20),
@@ -759,7 +760,7 @@ impl LockedState {
             if request.call_id != HANDSHAKE_CALL
                 && !request.is_listen
                 && !request.abandoned.is_cancelled()
-                && origin.is_none_or(|number| number == request.number)
+                && request_number.is_none_or(|number| number == request.number)
             {
                 candidates.push(id.clone());
             }

@@ -120,7 +120,7 @@ impl Client {
         let recorder =
             Recorder::create(&destination, &target.header()).map_err(ConnectError::Record)?;
         let log = ClientLog::new(recorder);
-        let server = target.dialer(&options, &log, false);
+        let server = target.connector(&options, &log, false);
         let abort = CancellationToken::new();
         let mut connecting = pin!(Self::connect_with(&*server, options, &log, &abort));
         tokio::select! {

@@ -14,7 +14,7 @@ pub(crate) struct ServerRequest {
     pub(crate) method: String,
     pub(crate) params: Option<Reply>,
     /// The number of our request on whose HTTP stream this request came.
-    pub(super) origin: Option<u64>,
+    pub(super) request_number: Option<u64>,
 }
 
 /// A message from the server that does not borrow its payload.
@@ -27,14 +27,14 @@ pub(super) enum ReceivedMessage {
 }
 
 impl ReceivedMessage {
-    fn new(message: Message, origin: Option<u64>) -> Self {
+    fn new(message: Message, request_number: Option<u64>) -> Self {
         match message {
             Message::Response { id, answer } => Self::Response(id, Reply::of(answer)),
             Message::Request { id, method, params } => Self::Request(ServerRequest {
                 id,
                 method: method.into(),
                 params: params.map(Into::into),
-                origin,
+                request_number,
             }),
             Message::Notification { method, params } => {
                 if method == "notifications/progress"
@@ -61,11 +61,15 @@ pub(super) struct ParsedPayload {
     /// The full length of the payload, if it was too long to keep.
     pub(super) oversized_length: Option<u64>,
     /// The number of our request on whose HTTP stream the payload came.
-    pub(super) origin: Option<u64>,
+    pub(super) request_number: Option<u64>,
 }
 
 impl ParsedPayload {
-    pub(super) fn new(payload: Payload, exchange_number: Option<u64>, origin: Option<u64>) -> Self {
+    pub(super) fn new(
+        payload: Payload,
+        exchange_number: Option<u64>,
+        request_number: Option<u64>,
+    ) -> Self {
         let mut messages = Vec::new();
         let mut excerpt = None;
         let mut oversized_length = None;
@@ -73,7 +77,7 @@ impl ParsedPayload {
         if !only_maintains_stream {
             let text = String::from_utf8_lossy(&payload.bytes);
             for message in Message::all_in(&text) {
-                messages.push(ReceivedMessage::new(message, origin));
+                messages.push(ReceivedMessage::new(message, request_number));
             }
             excerpt = Some(payload.bytes.iter().copied().take(EXCERPT_BYTES).collect());
             oversized_length = payload.cut;
@@ -87,7 +91,7 @@ impl ParsedPayload {
             messages,
             excerpt,
             oversized_length,
-            origin,
+            request_number,
         }
     }
 }

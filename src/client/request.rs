@@ -249,15 +249,19 @@ impl Request {
         self.params.get("_meta")?.get(key)
     }
 
-    /// The message for a transport. Without an id it is a notification.
-    pub(super) fn outgoing(&self, id: Option<u64>, revision: Option<Revision>) -> OutgoingMessage {
+    /// The message for a transport, with `number` as its id. Without a number it is a notification.
+    pub(super) fn outgoing(
+        &self,
+        number: Option<u64>,
+        revision: Option<Revision>,
+    ) -> OutgoingMessage {
         let mirrored = match revision.map(Revision::era) {
             Some(Era::Modern) => self.mirrored_headers(),
             Some(Era::Legacy) | None => Vec::new(),
         };
         OutgoingMessage {
-            body: self.encode(id.map(JsonRpcId::from).as_ref()),
-            id,
+            body: self.encode(number.map(JsonRpcId::from).as_ref()),
+            number,
             revision,
             mirrored,
             ..OutgoingMessage::default()

@@ -238,7 +238,7 @@ impl ScriptedClient {
     }
 
     /// Whether a request is cancelled by closing its stream, and not by a notification.
-    pub(crate) fn cancels_by_hanging_up(&self) -> bool {
+    pub(crate) fn cancels_by_closing_stream(&self) -> bool {
         self.transport() == TransportKind::Http
             && self.connection.revision().map(Revision::era) == Some(Era::Modern)
     }
@@ -306,7 +306,7 @@ impl ScriptedRequest {
     }
 
     /// Closes the request's HTTP stream, and sends no message.
-    pub(crate) fn hang_up(&self) {
+    pub(crate) fn close_stream(&self) {
         self.handle.close_stream();
     }
 

@@ -55,7 +55,7 @@ impl SharedConnection {
         params: Option<Json>,
         message: OutgoingMessage,
     ) -> ForwardedRequest {
-        let number = message.id.unwrap_or_default();
+        let number = message.number.unwrap_or_default();
         let request = Request::verbatim(method, params);
         let connection = &self.session.connection;
         let mut handle = connection.track_request(id, number, number, &request, Some(message));
@@ -100,7 +100,7 @@ impl SharedConnection {
             id,
             method: method.to_owned(),
             params: params.map(Into::into),
-            origin: None,
+            request_number: None,
         });
     }
 

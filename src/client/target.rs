@@ -4,7 +4,7 @@ use super::log::ClientLog;
 use super::options::Options;
 use crate::recording::{Header, RecordingMode, TransportKind, redact};
 use crate::transport::lasting::LastingSession;
-use crate::transport::{Command, Connector, Endpoint, HttpDialer};
+use crate::transport::{Command, Connector, Endpoint, HttpConnector};
 
 /// A server to connect to.
 #[derive(Clone, Debug)]
@@ -33,7 +33,7 @@ impl From<Endpoint> for Target {
 
 impl Target {
     /// A value that can connect to this server. With `force_login`, stored tokens are not used.
-    pub(crate) fn dialer(
+    pub(crate) fn connector(
         &self,
         options: &Options,
         log: &ClientLog,
@@ -48,7 +48,7 @@ impl Target {
                 } else {
                     Some(options.oauth.authorizer(endpoint, log, force_login))
                 };
-                Box::new(HttpDialer {
+                Box::new(HttpConnector {
                     auth,
                     endpoint: endpoint.clone(),
                 })

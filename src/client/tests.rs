@@ -31,7 +31,7 @@ const fn secs(seconds: u64) -> Duration {
 }
 
 /// Gives the test a [`FakeServer`] for each process that the client starts.
-struct FakeDialer(mpsc::UnboundedSender<FakeServer>);
+struct FakeConnector(mpsc::UnboundedSender<FakeServer>);
 
 /// The client's end of a fake server's stdin.
 struct FakeLink {
@@ -47,8 +47,8 @@ impl TransportLink for FakeLink {
     }
 }
 
-impl Connector for FakeDialer {
-    fn dial(&self, recorder: &Recorder) -> io::Result<OpenedLink> {
+impl Connector for FakeConnector {
+    fn connect(&self, recorder: &Recorder) -> io::Result<OpenedLink> {
         recorder.record(EventSource::Server, Marker::Spawn { pid: None });
         let (sender, stdin) = mpsc::unbounded_channel();
         let (stdout, incoming) = mpsc::channel(9999);
@@ -102,7 +102,7 @@ impl FakeServer {
             EventSource::Server => TransportReport::Received {
                 payload,
                 exchange_number: None,
-                origin: None,
+                request_number: None,
             },
             _ => TransportReport::event(from, payload),
         };
@@ -162,7 +162,7 @@ impl ConnectingClient {
         let (new_servers, mut processes) = mpsc::unbounded_channel();
         let task = tokio::spawn(async move {
             Client::connect_with(
-                &FakeDialer(new_servers),
+                &FakeConnector(new_servers),
                 options,
                 &log,
                 &CancellationToken::new(),

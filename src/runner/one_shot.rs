@@ -69,7 +69,7 @@ impl OneShotPlan<'_> {
     ) -> Result<Option<T>, ConnectError> {
         let server = self
             .target
-            .dialer(&self.options, self.log, self.force_login);
+            .connector(&self.options, self.log, self.force_login);
         let connecting = Client::connect_with(&*server, self.options, self.log, interrupted);
         let client = reporter
             .wait("connecting", &Mutex::new(None), connecting)

@@ -21,7 +21,8 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::authorize::{AuthChallenge, Authorize};
 pub use self::command::Command;
 pub(crate) use self::http::{
-    Decompressor, HttpDialer, RequestSecrets, client_builder, head_of, is_event_stream, is_loopback,
+    Decompressor, HttpConnector, RequestSecrets, client_builder, head_of, is_event_stream,
+    is_loopback,
 };
 pub use self::http::{Endpoint, HttpError, HttpTransport, InvalidEndpoint};
 use self::lasting::LastingSession;
@@ -41,8 +42,8 @@ pub(crate) enum TransportReport {
         payload: Payload<'static>,
         /// The number of the HTTP exchange that carried the payload.
         exchange_number: Option<u64>,
-        /// The request in whose HTTP response the payload came.
-        origin: Option<u64>,
+        /// The number of the request in whose HTTP response the payload came.
+        request_number: Option<u64>,
     },
     /// Any other event for the recording, such as a line of stderr or an HTTP head.
     Event {
@@ -52,9 +53,10 @@ pub(crate) enum TransportReport {
     },
     /// The server has read the client's first message, so it is no longer starting up.
     Listening,
-    /// This request has been sent over HTTP. After a redirect or a login, it is reported again.
+    /// The request with this number has been sent over HTTP. After a redirect or a login, it is
+    /// reported again.
     Sent(u64),
-    /// This request can no longer be answered.
+    /// The request with this number can no longer be answered.
     Failed(u64, HttpError),
     /// No request can be answered any more.
     Broken(HttpError),
@@ -75,8 +77,9 @@ impl TransportReport {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct OutgoingMessage {
     pub(crate) body: String,
-    /// For a request, the client's number for it. This is also its id, unless a script chose one.
-    pub(crate) id: Option<u64>,
+    /// The client's number for a request. The number is also the JSON-RPC id, unless a
+    /// `ScriptedClient` chose the id. `None` for a notification or a response.
+    pub(crate) number: Option<u64>,
     /// `None` for `initialize`, which starts a new session.
     pub(crate) revision: Option<Revision>,
     /// The parts of the body that the modern era repeats as headers, not yet encoded.
@@ -98,7 +101,7 @@ pub(crate) trait TransportLink: Send {
     }
 
     /// Closes the HTTP response stream of a request. Does nothing over stdio.
-    fn hang_up(&mut self, _request: u64) {}
+    fn close_stream(&mut self, _number: u64) {}
 
     /// Closes the server's stdin, and lets the server decide when to exit. Does nothing over HTTP.
     fn close_input(&mut self) {}
@@ -123,14 +126,14 @@ pub(crate) type OpenedLink = (Box<dyn TransportLink>, mpsc::Receiver<TransportRe
 /// A server that can be connected to, any number of times.
 pub(crate) trait Connector: Send + Sync {
     /// Opens a new connection. For stdio, this starts a new process.
-    fn dial(&self, recorder: &Recorder) -> io::Result<OpenedLink>;
+    fn connect(&self, recorder: &Recorder) -> io::Result<OpenedLink>;
 
     fn kind(&self) -> TransportKind {
         TransportKind::Stdio
     }
 
     /// The server's address and login, if it is reached over HTTP.
-    fn as_http(&self) -> Option<&HttpDialer> {
+    fn as_http(&self) -> Option<&HttpConnector> {
         None
     }
 

@@ -36,7 +36,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 pub(crate) const MAX_STDERR_LINE: usize = 1 << 20;
 
 impl Connector for Command {
-    fn dial(&self, recorder: &Recorder) -> io::Result<OpenedLink> {
+    fn connect(&self, recorder: &Recorder) -> io::Result<OpenedLink> {
         let mut command = self.prepare();
         command
             .stdin(Stdio::piped())
@@ -314,7 +314,7 @@ async fn read_lines(
             EventSource::Server => TransportReport::Received {
                 payload,
                 exchange_number: None,
-                origin: None,
+                request_number: None,
             },
             _ => TransportReport::event(from, payload),
         }

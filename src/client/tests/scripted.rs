@@ -7,7 +7,8 @@ async fn opened() -> (ScriptedClient, FakeServer) {
     let header = Header::new(RecordingMode::Client, TransportKind::Stdio);
     let log = ClientLog::new(Recorder::create(&Destination::Nowhere, &header).unwrap());
     let (new_servers, mut processes) = mpsc::unbounded_channel();
-    let script = ScriptedClient::open(&FakeDialer(new_servers), Options::default(), &log).unwrap();
+    let script =
+        ScriptedClient::open(&FakeConnector(new_servers), Options::default(), &log).unwrap();
     (script, processes.recv().await.unwrap())
 }
 

@@ -111,7 +111,7 @@ impl ClientConfig {
             handle.auto_resend = Some(auto_resend.clone());
         }
         let task = ClientTask {
-            dialer: self.target.dialer(&options, &self.log, false),
+            connector: self.target.connector(&options, &self.log, false),
             options,
             log: self.log,
             log_level: self.log_level,
@@ -195,7 +195,7 @@ impl CommandQueue {
 
 /// The state that outlasts a single connection.
 struct ClientTask {
-    dialer: Box<dyn Connector>,
+    connector: Box<dyn Connector>,
     options: Options,
     log: ClientLog,
     /// The level that each new connection asks for.
@@ -250,7 +250,7 @@ impl ClientTask {
     /// Waits for a restart. A lasting session may restart its server without this user.
     async fn wait_while_down(&mut self) {
         let is_back = async {
-            self.dialer.as_lasting()?.server_is_ready().await;
+            self.connector.as_lasting()?.server_is_ready().await;
             Some(())
         };
         tokio::select! {
@@ -262,14 +262,14 @@ impl ClientTask {
 
     /// In a lasting session, the user can also cancel the call of a script.
     fn cancel_other_command(&self, id: u64) {
-        if let Some(session) = self.dialer.as_lasting().cloned() {
+        if let Some(session) = self.connector.as_lasting().cloned() {
             tokio::spawn(async move { session.cancel_command(id).await });
         }
     }
 
     /// Passes the user's restart on to a lasting session. Other servers start with each connection.
     async fn restart_server_of_session(&mut self) {
-        if let Some(session) = self.dialer.as_lasting()
+        if let Some(session) = self.connector.as_lasting()
             && !self.quit.is_cancelled()
         {
             tokio::select! {
@@ -288,7 +288,7 @@ impl ClientTask {
     async fn connect(&mut self) -> Result<Client, ConnectError> {
         let abort = self.quit.child_token();
         let connecting =
-            Client::connect_with(&*self.dialer, self.options.clone(), &self.log, &abort);
+            Client::connect_with(&*self.connector, self.options.clone(), &self.log, &abort);
         tokio::pin!(connecting);
         tokio::select! {
             result = &mut connecting => return result,

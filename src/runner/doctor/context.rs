@@ -15,7 +15,7 @@ use crate::client::{
 use crate::protocol::{DISCOVER, ListKind};
 use crate::recording::LineStore;
 use crate::recording::{RecordingReader, TransportKind};
-use crate::transport::{Connector, HttpDialer};
+use crate::transport::{Connector, HttpConnector};
 
 /// The longest wait for the answer to a request that takes the server no work.
 const CHEAP_REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -163,17 +163,17 @@ impl ProbeContext {
         };
         let never = CancellationToken::new();
         if let Some(origin) = origin
-            && let Some(mut dialer) = self.http_dialer()
-            && let Ok(endpoint) = dialer.endpoint.clone().header("origin", origin)
+            && let Some(mut connector) = self.http_connector()
+            && let Ok(endpoint) = connector.endpoint.clone().header("origin", origin)
         {
-            dialer.endpoint = endpoint;
-            return Client::connect_with(&dialer, options, &self.log, &never).await;
+            connector.endpoint = endpoint;
+            return Client::connect_with(&connector, options, &self.log, &never).await;
         }
         Client::connect_with(&*self.server, options, &self.log, &never).await
     }
 
     /// How the server is reached, unless it is a process.
-    pub(super) fn http_dialer(&self) -> Option<HttpDialer> {
+    pub(super) fn http_connector(&self) -> Option<HttpConnector> {
         self.server.as_http().cloned()
     }
 

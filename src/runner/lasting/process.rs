@@ -120,12 +120,12 @@ impl SessionProcess {
     ) -> Result<(), ConnectError> {
         let log = self.plan.log.clone();
         let options = self.plan.options.clone();
-        let dialer = self.plan.target.dialer(&options, &log, false);
+        let connector = self.plan.target.connector(&options, &log, false);
         let mut on_started = Some(on_started);
         loop {
             let abort = CancellationToken::new();
             let mut connecting = pin!(Client::connect_with(
-                &*dialer,
+                &*connector,
                 options.clone(),
                 &log,
                 &abort

@@ -174,7 +174,7 @@ impl Router {
                     outbox.send(&SessionFrame::Opened);
                 });
             }
-            CommandFrame::HangUp(number) => {
+            CommandFrame::CloseStream(number) => {
                 self.connection.close_stream(number);
                 self.requests.retain(|_, request| request.number != number);
             }
@@ -229,7 +229,7 @@ impl Router {
         let connection = &self.connection;
         let request = RoutedRequest {
             command: from,
-            number: message.id.unwrap_or_default(),
+            number: message.number.unwrap_or_default(),
             method: method.to_owned(),
             asks_for_task: params.is_some_and(|params| params.get("task").is_some()),
             task_id: task_id.map(Into::into),
@@ -245,10 +245,10 @@ impl Router {
             TransportReport::Received {
                 payload,
                 exchange_number,
-                origin,
+                request_number,
             } => {
                 if exchange_number.is_none() || !payload.only_maintains_stream() {
-                    self.on_payload(&payload, origin);
+                    self.on_payload(&payload, request_number);
                 }
             }
             TransportReport::Event {
@@ -283,9 +283,9 @@ impl Router {
         }
     }
 
-    fn on_payload(&mut self, payload: &Payload, origin: Option<u64>) {
+    fn on_payload(&mut self, payload: &Payload, request_number: Option<u64>) {
         if payload.cut.is_some() {
-            return self.on_oversized_payload(payload.cut, origin);
+            return self.on_oversized_payload(payload.cut, request_number);
         }
         let text = String::from_utf8_lossy(&payload.bytes);
         let json = Envelope::parse(&text);
@@ -297,39 +297,52 @@ impl Router {
         {
             if let Some(envelope) = Envelope::all_of(Some(item)).next() {
                 is_noise = false;
-                self.on_message(envelope.message, &received(item.text(), origin), origin);
+                self.on_message(
+                    envelope.message,
+                    &received(item.text(), request_number),
+                    request_number,
+                );
             }
         }
         if is_noise {
-            self.offer_to_all(&received(&text, origin));
+            self.offer_to_all(&received(&text, request_number));
         }
     }
 
     /// The id may be in the dropped part, so the payload goes only to the one command that it can
     /// be for.
-    fn on_oversized_payload(&self, cut: Option<u64>, origin: Option<u64>) {
+    fn on_oversized_payload(&self, cut: Option<u64>, request_number: Option<u64>) {
         let candidates = self.requests.values().filter(|request| {
-            request.is_awaited() && origin.is_none_or(|number| number == request.number)
+            request.is_awaited() && request_number.is_none_or(|number| number == request.number)
         });
         let commands: HashSet<_> = candidates.map(|request| request.command).collect();
         if let [command] = Vec::from_iter(commands)[..] {
             let text = String::new();
-            self.send_to(command, &SessionFrame::Received { text, cut, origin });
+            self.send_to(
+                command,
+                &SessionFrame::Received {
+                    text,
+                    cut,
+                    request_number,
+                },
+            );
         }
     }
 
     /// `frame` holds the text of `message`.
-    fn on_message(&mut self, message: Message, frame: &SessionFrame, origin: Option<u64>) {
+    fn on_message(&mut self, message: Message, frame: &SessionFrame, request_number: Option<u64>) {
         match message {
-            Message::Response { id, answer } => match self.take_answered(id.as_ref(), origin) {
-                Some((id, request)) => {
-                    self.send_to(request.command, frame);
-                    self.track_task(id, &request, answer);
+            Message::Response { id, answer } => {
+                match self.take_answered(id.as_ref(), request_number) {
+                    Some((id, request)) => {
+                        self.send_to(request.command, frame);
+                        self.track_task(id, &request, answer);
+                    }
+                    None => self.offer_to_all(frame),
                 }
-                None => self.offer_to_all(frame),
-            },
+            }
             Message::Request { id, method, params } if is_question(&method) => {
-                match &self.commands_asked(params, origin)[..] {
+                match &self.commands_asked(params, request_number)[..] {
                     [] => self.connection.answer(id, &method, params),
                     [only] => self.pass_question(*only, id, frame),
                     several => self.refuse_question(several, &id),
@@ -337,7 +350,7 @@ impl Router {
             }
             Message::Request { .. } => {}
             Message::Notification { method, params } => {
-                self.on_notification(&method, params, frame, origin);
+                self.on_notification(&method, params, frame, request_number);
             }
         }
     }
@@ -347,7 +360,7 @@ impl Router {
         method: &str,
         params: Option<Json>,
         frame: &SessionFrame,
-        origin: Option<u64>,
+        request_number: Option<u64>,
     ) {
         if method == CANCELLED
             && let Some(id) = id_at(params, &["requestId"])
@@ -356,8 +369,9 @@ impl Router {
         }
         let request = if let Some(listen) = id_at(params, &["_meta", meta::SUBSCRIPTION_ID]) {
             self.requests.get(&listen)
-        } else if method == "notifications/message" && origin.is_some() {
-            self.request_numbered(origin).map(|(_, request)| request)
+        } else if method == "notifications/message" && request_number.is_some() {
+            self.request_numbered(request_number)
+                .map(|(_, request)| request)
         } else {
             return self.offer_to_all(frame);
         };
@@ -372,11 +386,14 @@ impl Router {
     fn take_answered(
         &mut self,
         id: Option<&JsonRpcId>,
-        origin: Option<u64>,
+        request_number: Option<u64>,
     ) -> Option<(JsonRpcId, RoutedRequest)> {
         let mut candidates = Vec::from_iter(id.cloned());
         candidates.extend(id.into_iter().flat_map(JsonRpcId::respellings));
-        candidates.extend(self.request_numbered(origin).map(|(id, _)| id.clone()));
+        candidates.extend(
+            self.request_numbered(request_number)
+                .map(|(id, _)| id.clone()),
+        );
         candidates
             .iter()
             .find_map(|candidate| self.requests.remove_entry(candidate))
@@ -414,7 +431,7 @@ impl Router {
     /// The commands whose calls a legacy server's question may be for.
     ///
     /// Only an HTTP stream or a related task shows which call asks. A list asks no question.
-    fn commands_asked(&self, params: Option<Json>, origin: Option<u64>) -> Vec<CommandId> {
+    fn commands_asked(&self, params: Option<Json>, request_number: Option<u64>) -> Vec<CommandId> {
         let related_task = params.and_then(|params| {
             params
                 .at(&["_meta", meta::RELATED_TASK])?
@@ -432,14 +449,14 @@ impl Router {
         for request in self.requests.values() {
             if request.is_awaited()
                 && ListKind::of_method(&request.method).is_none()
-                && origin.is_none_or(|number| number == request.number)
+                && request_number.is_none_or(|number| number == request.number)
             {
                 asked.insert(request.command);
             }
         }
         // Between two polls of its task, a command has no request in flight.
         for (id, command) in &self.commands {
-            if origin.is_none() && !command.tasks.is_empty() {
+            if request_number.is_none() && !command.tasks.is_empty() {
                 asked.insert(*id);
             }
         }
@@ -503,11 +520,11 @@ impl Router {
     }
 }
 
-fn received(text: &str, origin: Option<u64>) -> SessionFrame {
+fn received(text: &str, request_number: Option<u64>) -> SessionFrame {
     SessionFrame::Received {
         text: text.to_owned(),
         cut: None,
-        origin,
+        request_number,
     }
 }
 

@@ -38,15 +38,15 @@ impl ExchangeReporter {
         }
     }
 
-    /// Sends a request and waits for the response's head. `id` is the client's number for the
-    /// JSON-RPC request in the body, if the body is one.
+    /// Sends a request and waits for the response's head. `request_number` is the client's
+    /// number for the JSON-RPC request in the body, if the body is one.
     pub(super) async fn send(
         mut self,
         client: &reqwest::Client,
         request: Request,
         recorded_url: String,
         secrets: RequestSecrets,
-        id: Option<u64>,
+        request_number: Option<u64>,
     ) -> Result<LiveExchange, HttpError> {
         let url = request.url().clone();
         let head = HttpHead {
@@ -63,8 +63,11 @@ impl ExchangeReporter {
             };
             self.record(EventSource::Client, payload).await;
         }
-        if let Some(id) = id {
-            _ = self.reports.send(TransportReport::Sent(id)).await;
+        if let Some(request_number) = request_number {
+            _ = self
+                .reports
+                .send(TransportReport::Sent(request_number))
+                .await;
         }
         let response = match client.execute(request).await {
             Ok(response) => response,
@@ -247,12 +250,12 @@ impl LiveExchange {
         }
     }
 
-    /// Passes a payload on to the client. `request` is the request that this exchange answers.
-    pub(super) async fn deliver(&self, payload: Payload<'static>, request: Option<u64>) {
+    /// Passes a payload on to the client. `request_number` names the request that is answered.
+    pub(super) async fn deliver(&self, payload: Payload<'static>, request_number: Option<u64>) {
         let received = TransportReport::Received {
             payload: self.secrets.hide_in_event(payload),
             exchange_number: Some(self.reporter.exchange_number),
-            origin: request,
+            request_number,
         };
         _ = self.reporter.reports.send(received).await;
     }

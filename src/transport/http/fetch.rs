@@ -52,7 +52,7 @@ impl FetchRequest<'_> {
     /// The client's number for the JSON-RPC request in the body, if the body is one.
     fn posted_request(&self) -> Option<u64> {
         if self.method == Method::POST {
-            self.message.id
+            self.message.number
         } else {
             None
         }
@@ -208,8 +208,8 @@ impl HttpFetcher {
         }
     }
 
-    /// Starts one recorded HTTP exchange. `id` is the client's number for the request in the body.
-    async fn send(&self, request: Request, id: Option<u64>) -> Result<LiveExchange, HttpError> {
+    /// Starts one recorded HTTP exchange. `number` is the client's number for the posted request.
+    async fn send(&self, request: Request, number: Option<u64>) -> Result<LiveExchange, HttpError> {
         let recorded_url = if *request.url() == self.endpoint.url {
             self.endpoint.shown()
         } else {
@@ -217,7 +217,7 @@ impl HttpFetcher {
         };
         let secrets = self.url_secrets.clone().and_in_headers(request.headers());
         ExchangeReporter::new(self.reports.clone(), self.recorder.next_exchange_number())
-            .send(&self.client, request, recorded_url, secrets, id)
+            .send(&self.client, request, recorded_url, secrets, number)
             .await
     }
 

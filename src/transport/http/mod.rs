@@ -51,13 +51,13 @@ const BACKLOG_PER_POST: usize = 64 << 10;
 
 /// Connects to an HTTP server, and logs in through `auth` if the server asks for that.
 #[derive(Clone)]
-pub(crate) struct HttpDialer {
+pub(crate) struct HttpConnector {
     pub(crate) endpoint: Endpoint,
     pub(crate) auth: Option<Arc<dyn Authorize>>,
 }
 
-impl Connector for HttpDialer {
-    fn dial(&self, recorder: &Recorder) -> io::Result<OpenedLink> {
+impl Connector for HttpConnector {
+    fn connect(&self, recorder: &Recorder) -> io::Result<OpenedLink> {
         let (reports, incoming) = mpsc::channel(MAX_QUEUED_REPORTS);
         let fetcher = HttpFetcher::new(
             self.endpoint.clone(),
@@ -83,7 +83,7 @@ impl Connector for HttpDialer {
         self.endpoint.kind()
     }
 
-    fn as_http(&self) -> Option<&HttpDialer> {
+    fn as_http(&self) -> Option<&HttpConnector> {
         Some(self)
     }
 
@@ -104,7 +104,7 @@ struct HttpLink {
     fetcher: Arc<HttpFetcher>,
     /// Only with HTTP+SSE: the URL to which messages are posted, once the server has named it.
     sse_post_url: Option<Arc<SetOnce<Url>>>,
-    /// For each open request, a token that closes its response stream.
+    /// For the number of each open request, a token that closes its response stream.
     open_requests: Arc<Mutex<HashMap<u64, CancellationToken>>>,
     /// The unfinished POSTs of notifications and responses. A shutdown waits for them.
     one_way_posts: TaskTracker,
@@ -145,11 +145,11 @@ impl HttpLink {
                 None => &fetcher.endpoint.url,
             };
             // With HTTP+SSE, the answer comes on the shared stream instead.
-            let expects_answer = message.id.is_some() && sse_post_url.is_none();
+            let expects_answer = message.number.is_some() && sse_post_url.is_none();
             if let Err(error) = streams::post(&fetcher, url, &message, expects_answer).await
-                && let Some(id) = message.id
+                && let Some(number) = message.number
             {
-                fetcher.report(TransportReport::Failed(id, error)).await;
+                fetcher.report(TransportReport::Failed(number, error)).await;
             }
         }
     }
@@ -157,23 +157,23 @@ impl HttpLink {
 
 impl TransportLink for HttpLink {
     fn send(&mut self, message: OutgoingMessage) {
-        let id = message.id;
+        let number = message.number;
         let close_stream = self.closed.child_token();
         let posting = close_stream
             .clone()
             .run_until_cancelled_owned(self.post(message));
-        let Some(id) = id else {
+        let Some(number) = number else {
             self.one_way_posts.spawn(posting);
             return;
         };
         let open_requests = self.open_requests.clone();
-        open_requests.lock().insert(id, close_stream.clone());
+        open_requests.lock().insert(number, close_stream.clone());
         tokio::spawn(async move {
             posting.await;
             // A retry under the same id may have replaced the entry.
             let mut open_requests = open_requests.lock();
-            if open_requests.get(&id) == Some(&close_stream) {
-                open_requests.remove(&id);
+            if open_requests.get(&number) == Some(&close_stream) {
+                open_requests.remove(&number);
             }
         });
     }
@@ -200,8 +200,8 @@ impl TransportLink for HttpLink {
         })
     }
 
-    fn hang_up(&mut self, request: u64) {
-        if let Some(close_stream) = self.open_requests.lock().get(&request) {
+    fn close_stream(&mut self, number: u64) {
+        if let Some(close_stream) = self.open_requests.lock().get(&number) {
             close_stream.cancel();
         }
     }

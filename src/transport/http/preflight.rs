@@ -2,11 +2,11 @@
 
 use std::io;
 
-use super::HttpDialer;
+use super::HttpConnector;
 use super::secrets::head_of;
 use crate::recording::{EncodedEvent, EventBody, EventSource, HttpHead, Marker, Recorder};
 
-impl HttpDialer {
+impl HttpConnector {
     /// Sends a preflight with exactly these headers, and records and returns both heads. As in a
     /// browser, the request has no credentials, follows no redirect, and its body is not read.
     pub(crate) async fn preflight(

@@ -52,7 +52,7 @@ pub(super) async fn post(
         outcome = Err(exchange.no_answer_error(&body));
     }
     if !body.bytes.is_empty() {
-        exchange.deliver(body, message.id).await;
+        exchange.deliver(body, message.number).await;
     }
     exchange.close().await;
     outcome
@@ -68,7 +68,7 @@ async fn read_answer_stream(
 ) -> Result<(), HttpError> {
     let mut stream = ResumableStream::default();
     let mut last_read = stream
-        .read(&mut exchange.into_sse(), message.id, ReadUntil::Closed)
+        .read(&mut exchange.into_sse(), message.number, ReadUntil::Closed)
         .await;
     let is_legacy = message
         .revision
@@ -91,7 +91,7 @@ async fn read_answer_stream(
             // A server may leave a resumed stream open after the answer.
             Ok(mut response) => {
                 stream
-                    .read(&mut response, message.id, ReadUntil::Answered)
+                    .read(&mut response, message.number, ReadUntil::Answered)
                     .await
             }
             Err(error) if error.status.is_none() => Err(error),

@@ -28,7 +28,7 @@ pub(crate) enum CommandFrame {
     /// Sends the last message of a new handshake. The answer is `Opened`.
     OpenSession(MessageFrame),
     /// Closes the HTTP response stream of the request with this number.
-    HangUp(u64),
+    CloseStream(u64),
     /// Records something that the command's client did or decided.
     Record(Marker),
     /// The answer is `End`. Closing the socket has the same effect.
@@ -58,7 +58,7 @@ pub(crate) enum SessionFrame {
         text: String,
         /// The full length, if the payload was too long to keep.
         cut: Option<u64>,
-        origin: Option<u64>,
+        request_number: Option<u64>,
     },
     Stderr(String),
     ClientMarker(Marker),
@@ -84,7 +84,7 @@ pub(crate) struct Welcome {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct MessageFrame {
     body: String,
-    id: Option<u64>,
+    number: Option<u64>,
     revision: Option<String>,
     mirrored: Vec<(String, String)>,
 }
@@ -93,7 +93,7 @@ impl From<OutgoingMessage> for MessageFrame {
     fn from(message: OutgoingMessage) -> Self {
         Self {
             body: message.body,
-            id: message.id,
+            number: message.number,
             revision: message.revision.map(|revision| revision.to_string()),
             mirrored: message.mirrored,
         }
@@ -104,7 +104,7 @@ impl From<MessageFrame> for OutgoingMessage {
     fn from(frame: MessageFrame) -> Self {
         Self {
             body: frame.body,
-            id: frame.id,
+            number: frame.number,
             revision: frame.revision.as_deref().and_then(Revision::named),
             mirrored: frame.mirrored,
             ..Self::default()

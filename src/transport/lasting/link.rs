@@ -84,8 +84,8 @@ impl TransportLink for SessionLink {
         Box::pin(self.opened.clone().notified_owned())
     }
 
-    fn hang_up(&mut self, request: u64) {
-        _ = self.frames.send(CommandFrame::HangUp(request));
+    fn close_stream(&mut self, number: u64) {
+        _ = self.frames.send(CommandFrame::CloseStream(number));
     }
 }
 
@@ -121,10 +121,14 @@ async fn read_frames(
     };
     loop {
         let report = match input.next().await? {
-            SessionFrame::Received { text, cut, origin } => TransportReport::Received {
+            SessionFrame::Received {
+                text,
+                cut,
+                request_number,
+            } => TransportReport::Received {
                 payload: payload(text, cut),
                 exchange_number: None,
-                origin,
+                request_number,
             },
             SessionFrame::Stderr(line) => {
                 TransportReport::event(EventSource::Stderr, payload(line, None))

@@ -139,7 +139,7 @@ impl LastingSession {
 }
 
 impl Connector for LastingSession {
-    fn dial(&self, _recorder: &Recorder) -> io::Result<OpenedLink> {
+    fn connect(&self, _recorder: &Recorder) -> io::Result<OpenedLink> {
         Err(io::Error::other(
             "a running session has only one connection to its server",
         ))

@@ -30,10 +30,10 @@ const UNANNOUNCED_HEADERS: [&str; 6] = [
 
 /// Sends the preflight that a browser would send, and then a handshake with an `Origin`.
 pub(super) async fn cors(context: &mut ProbeContext) -> ProbeReturn {
-    let Some(dialer) = context.http_dialer() else {
+    let Some(connector) = context.http_connector() else {
         return not_applicable("a browser cannot start a process");
     };
-    let users_origin = dialer.endpoint.headers.get("origin");
+    let users_origin = connector.endpoint.headers.get("origin");
     let users_origin = users_origin.and_then(|origin| origin.to_str().ok());
     let origin = users_origin.unwrap_or(DEFAULT_ORIGIN);
     let page = format!("a page at {}", text::escape(origin));
@@ -43,7 +43,7 @@ pub(super) async fn cors(context: &mut ProbeContext) -> ProbeReturn {
         ("access-control-request-method", "POST"),
         ("access-control-request-headers", &announced),
     ];
-    let preflight = dialer.preflight(&headers, context.log.recorder());
+    let preflight = connector.preflight(&headers, context.log.recorder());
     let Ok(Ok((request, response))) = timeout(context.cheap_request_timeout(), preflight).await
     else {
         return not_applicable("a preflight got no response, so browsers are not served");

@@ -461,7 +461,7 @@ impl<'a> CallPlayer<'a> {
         // before the notification would hide that reason.
         let sends_notification = self.awaited.is_some()
             && self.task_id.is_none()
-            && !client.cancels_by_hanging_up()
+            && !client.cancels_by_closing_stream()
             && !self.is_initialize();
         match stop.kind {
             PlannedStopKind::Timeout if sends_notification && stop.message.is_some() => {}
@@ -472,7 +472,7 @@ impl<'a> CallPlayer<'a> {
             PlannedStopKind::Cancel => self.run.record(Marker::Cancel { id }),
             PlannedStopKind::Disconnect => {
                 if let Some(awaited) = &self.awaited {
-                    awaited.hang_up();
+                    awaited.close_stream();
                 }
                 return;
             }
@@ -496,8 +496,8 @@ impl<'a> CallPlayer<'a> {
                 _ = task_cancel.answer(Some(with_margin(Duration::ZERO))).await;
             }
         } else if let Some(awaited) = &self.awaited {
-            if client.cancels_by_hanging_up() {
-                awaited.hang_up();
+            if client.cancels_by_closing_stream() {
+                awaited.close_stream();
             } else if !self.is_initialize() {
                 let notification = requests::cancel_notification(awaited.id(), recorded);
                 client.send(&notification).await;

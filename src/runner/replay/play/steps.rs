@@ -67,10 +67,10 @@ pub(crate) async fn play(
     on_progress: impl FnMut(ReplayProgress),
 ) -> Result<PlayedRun, ConnectError> {
     let run = Arc::new(PlayState::new(plan.clone(), pace, log.clone()));
-    let dialer = target.dialer(options, log, false);
+    let connector = target.connector(options, log, false);
     let mut player = StepPlayer {
         run: run.clone(),
-        dialer: &*dialer,
+        connector: &*connector,
         options,
         log,
         connections: HashMap::new(),
@@ -98,7 +98,7 @@ pub(crate) async fn play(
 /// Takes the steps of a plan, and owns the connections and tasks that they start.
 struct StepPlayer<'a> {
     run: Arc<PlayState>,
-    dialer: &'a dyn Connector,
+    connector: &'a dyn Connector,
     options: &'a Options,
     log: &'a ClientLog,
     connections: HashMap<ConnectionIndex, Arc<LiveConnection>>,
@@ -180,7 +180,7 @@ impl StepPlayer<'_> {
         index: ConnectionIndex,
         is_sessionless: bool,
     ) -> Result<(), ConnectError> {
-        let client = ScriptedClient::open(self.dialer, Options::default(), self.log)?;
+        let client = ScriptedClient::open(self.connector, Options::default(), self.log)?;
         let server_requests = client.requests();
         let server_values = if is_sessionless {
             self.sessionless_values.clone()
@@ -207,7 +207,7 @@ impl StepPlayer<'_> {
     async fn negotiate(&mut self, index: ConnectionIndex) -> Result<(), ConnectError> {
         let mut options = self.options.clone();
         options.answerer = Some(self.run.written.answerer(None));
-        let client = ScriptedClient::negotiate(self.dialer, options, self.log).await?;
+        let client = ScriptedClient::negotiate(self.connector, options, self.log).await?;
         let connection = Arc::new(LiveConnection::new(client, Arc::default()));
         self.run.on_negotiated();
         self.connections.insert(index, connection.clone());
