@@ -292,7 +292,8 @@ impl CallDriver {
         request: &Request,
         force_listing: bool,
     ) -> Result<Request, CallError> {
-        // Half of the time at most, so that a server that never lists its tools still gets the call.
+        // The listing gets at most half of the time that is left, so that a server that never lists
+        // its tools still gets the call.
         let deadline = match self.expires_at {
             Some(expiry) => Deadline::after(expiry.saturating_sub(self.clock.elapsed()) / 2),
             None => Deadline::NONE,
@@ -411,11 +412,12 @@ impl CallDriver {
         // Rounded up, or a deadline of 60 s would be recorded as 59.999 s.
         let micros = expires_at.saturating_sub(self.clock.elapsed()).as_micros();
         let ms = u64::try_from(micros.div_ceil(1000)).unwrap_or(u64::MAX);
-        let limit_ms = self
-            .deadline
-            .limit()
-            .and_then(|limit| u64::try_from(limit.as_millis()).ok())
-            .filter(|limit_ms| *limit_ms != ms);
+        let limit = self.deadline.limit();
+        let mut limit_ms = limit.and_then(|limit| u64::try_from(limit.as_millis()).ok());
+        // The whole limit is recorded only if it differs from the time that is left.
+        if limit_ms == Some(ms) {
+            limit_ms = None;
+        }
         self.log().record(Marker::Deadline {
             id: self.call_id.into(),
             ms,
@@ -575,10 +577,12 @@ impl CallDriver {
                 TaskStatus::Cancelled => return Ok(Err(CallError::CancelledByServer)),
                 TaskStatus::Working | TaskStatus::InputRequired => {
                     // An input request stays listed for a while after it has been answered.
-                    let listed = task.input_requests.into_iter().flat_map(Json::members);
-                    let unanswered: Vec<_> = listed
-                        .filter(|(key, _)| answered_keys.insert(key.to_string()))
-                        .collect();
+                    let mut unanswered = Vec::new();
+                    for (key, request) in task.input_requests.into_iter().flat_map(Json::members) {
+                        if answered_keys.insert(key.to_string()) {
+                            unanswered.push((key, request));
+                        }
+                    }
                     if let Err(error) = self.update_task(task_id, unanswered).await? {
                         return Ok(Err(error));
                     }

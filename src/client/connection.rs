@@ -8,7 +8,7 @@
 //! cancellation, the recording shows the same winner that the caller saw.
 //!
 //! A request has an *id*, which is its JSON-RPC id, and a *number*, by which the transport knows it.
-//! The two are equal unless a script chose the id.
+//! The two are equal unless a *script* chose the id. A script is the caller of a `ScriptedClient`.
 
 use std::collections::HashMap;
 use std::io;
@@ -83,7 +83,8 @@ struct LockedState {
     early_requests: Vec<ServerRequest>,
     /// Where the server's requests go if a script answers them.
     script: Option<mpsc::Sender<ServerRequest>>,
-    /// Where a copy of each report goes if the connection is shared. Its reader gets the questions.
+    /// Where a copy of each report goes if a lasting session shares the connection. The reader of
+    /// the copies then decides who answers the server's questions.
     report_copies: Option<mpsc::UnboundedSender<TransportReport>>,
     questions: Vec<OpenQuestion>,
     /// How many `notifications/tools/list_changed` the server has sent.
@@ -563,7 +564,7 @@ impl ConnectionCore {
 
     fn on_payload(self: &Arc<Self>, payload: ParsedPayload) {
         let mut state = self.state.lock();
-        self.log.recorder().append(&payload.entry);
+        self.log.recorder().append(&payload.event);
         state.loss.clues.unfinished_line = None;
         if let Some(length) = payload.oversized_length {
             state.on_oversized_message(length, payload.request_number);
@@ -596,7 +597,7 @@ impl ConnectionCore {
         }
     }
 
-    /// Delivers a response. Returns whether it is for any request that we have ever sent.
+    /// Delivers a response. Returns `false` if the response is for no request that we have ever sent.
     fn on_response(
         &self,
         state: &mut LockedState,
@@ -608,6 +609,7 @@ impl ConnectionCore {
             state.end_request(&request_id, answer.map_err(CallError::Rpc));
             return true;
         }
+        // A late or repeated response has an id that we have used.
         let used_ids = 1..=self.log.last_id();
         matches!(id, Some(JsonRpcId::Integer(id)) if used_ids.contains(&id.cast_unsigned()))
     }

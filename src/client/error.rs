@@ -153,7 +153,7 @@ pub struct Loss {
     pub exit: Option<Exit>,
     /// What the server wrote before the end.
     pub clues: Clues,
-    /// Why the one stream of HTTP+SSE ended.
+    /// Why the single stream of HTTP+SSE ended, or the link to a session of `mcptick start`.
     pub cause: Option<Box<HttpError>>,
     /// Whether the server closed its stdout and kept running, so that we stopped it.
     pub(super) has_closed_stdout: bool,

@@ -25,6 +25,7 @@ pub(crate) struct ClientLog {
     last_id: Arc<AtomicU64>,
     /// In a lasting session, the ids that all its processes share.
     shared_ids: Option<Arc<RequestIds>>,
+    /// Set if this process is a command that joins a lasting session.
     command: Option<Arc<LastingCommand>>,
     pub(super) pauses: ActivePauses,
 }
@@ -34,6 +35,7 @@ struct LastingCommand {
     session: LastingSession,
     /// `None` until the command has joined.
     markers: Mutex<Option<MarkerSender>>,
+    /// The ids of the requests that this command has sent.
     own_ids: Mutex<HashSet<JsonRpcId>>,
 }
 
@@ -117,7 +119,8 @@ impl ClientLog {
 
     /// Takes a request id that has not been used in this recording.
     pub(crate) fn next_id(&self) -> u64 {
-        // On a full disk an id may be used twice. The session refuses one that is in flight.
+        // If the shared ids cannot be written, as on a full disk, this process counts by itself. An
+        // id may then be used twice, and the session refuses it if the first use is still in flight.
         match self.shared_ids.as_ref().map(|ids| ids.next()) {
             Some(Ok(id)) => {
                 self.last_id.store(id, Ordering::Relaxed);

@@ -24,7 +24,7 @@
 //! # }
 //! ```
 
-// For a reader of the source: `Client` is a thin front for a `ConnectedSession`. `negotiate` opens the
+// For a reader of the source: `Client` is a thin wrapper of a `ConnectedSession`. `negotiate` opens the
 // session, a `CallDriver` takes each call to its end, and `ClientConnection` pairs requests with
 // their responses.
 

@@ -108,7 +108,8 @@ async fn join(
     let welcome = joined.welcome;
     let revision = Revision::named(&welcome.revision);
     let Some(revision) = revision.filter(|revision| options.protocol.allows(*revision)) else {
-        let (name, wanted) = (session.name(), options.protocol);
+        let name = session.name();
+        let wanted = options.protocol;
         return Err(ConnectError::Session(format!(
             "session {name} speaks {}, which protocol {wanted} does not allow; start a session \
              with --protocol {wanted}",
@@ -334,7 +335,7 @@ impl RevisionNegotiator<'_> {
         mut response: HandshakeResponse,
         probed: Revision,
     ) -> Result<ServerInfo, ConnectError> {
-        // An error may list the very revision that it refused. Then the probe is sent once more.
+        // An error may list the same revision that it refused. Then the probe is sent once more.
         let chosen_era = self.choose_revision(&response).map(Revision::era);
         if response.is_err() && chosen_era == Some(Era::Modern) {
             response = response_to(&mut self.send_probe(probed)).await?;

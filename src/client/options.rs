@@ -11,6 +11,7 @@ use super::oauth::OAuth;
 use super::question::Answerer;
 use crate::protocol::{Era, Revision};
 
+/// The key under `extensions` by which a modern client declares that it follows tasks.
 const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
 /// Which revisions to offer, and to accept in the answer.

@@ -53,7 +53,7 @@ impl ReceivedMessage {
 
 /// One line, HTTP body or SSE event from the server: parsed, and encoded for the recording.
 pub(super) struct ParsedPayload {
-    pub(super) entry: EncodedEvent,
+    pub(super) event: EncodedEvent,
     pub(super) messages: Vec<ReceivedMessage>,
     /// The start of the payload, to show if it turns out to be noise or a stray response. `None` for
     /// an SSE event that only maintains its stream.
@@ -83,7 +83,7 @@ impl ParsedPayload {
             oversized_length = payload.cut;
         }
         Self {
-            entry: EncodedEvent::new(
+            event: EncodedEvent::new(
                 EventSource::Server,
                 exchange_number,
                 &EventBody::Payload(payload),

@@ -8,7 +8,7 @@ use crate::protocol::{Json, JsonBuf, ListKind, ResponseBody, code};
 use crate::text;
 
 /// JSON as it was written: a request's `result`, an item of a list, params, or the user's
-/// [`ResponseBody`](super::Answer). It serializes to that text, so no number is rounded on the way.
+/// [`Answer`](super::Answer). It serializes to that text, so no number is rounded on the way.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reply {
     json: JsonBuf,
@@ -180,7 +180,7 @@ impl Listing {
         }
     }
 
-    /// Takes the items of a page, and returns the next cursor as JSON.
+    /// Adds the items of a page, and returns the next cursor as JSON.
     pub(super) fn add_page(&mut self, kind: ListKind, page: &Reply) -> Option<String> {
         let items = page.get(kind.key()).into_iter().flat_map(Json::items);
         self.items.extend(items.map(Reply::from));

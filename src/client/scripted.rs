@@ -1,8 +1,9 @@
 //! A client that sends only what its caller tells it to: any message, at any moment, over any
 //! transport. `replay` and `doctor` use it, and are called *scripts* here.
 //!
-//! Unless it is told to, it does not negotiate, retry or cancel. The server's own requests are answered as the
-//! [`Options`] say, unless the script takes them. Recording and shutdown work as in a normal client.
+//! This client negotiates, retries or cancels only when the script asks for that. The server's own
+//! requests are answered as the [`Options`] say, unless the script takes them. Recording and
+//! shutdown work as in a normal client.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -171,6 +172,7 @@ impl ScriptedClient {
         self.in_session(request).encode(Some(id))
     }
 
+    /// Adds the `_meta` that the revision requires, once a revision has been agreed.
     fn in_session(&self, request: Request) -> Request {
         match self.connection.revision() {
             Some(revision) => request.in_revision(revision, self.connection.options()),

@@ -15,8 +15,8 @@ use crate::recording::Marker;
 use crate::transport::OutgoingMessage;
 use crate::transport::lasting::Welcome;
 
-/// Sends what other clients have built. The connection records all, and answers `ping` and
-/// `roots/list`. It leaves elicitation and sampling to its owner.
+/// Sends the messages that other clients have built. The connection records every message, and
+/// answers `ping` and `roots/list`. Its owner decides who answers elicitation and sampling.
 pub(crate) struct SharedConnection {
     pub(super) session: Arc<ConnectedSession>,
 }

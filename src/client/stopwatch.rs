@@ -8,8 +8,8 @@ use tokio::time::{Instant, sleep};
 
 use super::pause::{ActivePauses, PauseScope};
 
-/// If a limit is noticed more than this late, our own process was suspended, as by Ctrl-Z. The
-/// response may have arrived in time, so the client gets this much more time to read it.
+/// If the client notices a passed limit later than this, its own process was suspended, as by
+/// Ctrl-Z. The response may have arrived in time, so the client gets this much more time to read it.
 const SUSPEND_GRACE: Duration = Duration::from_millis(500);
 
 /// Measures the time of one call, without the pauses that cover the call.

@@ -32,7 +32,7 @@ impl From<Endpoint> for Target {
 }
 
 impl Target {
-    /// A value that can connect to this server. With `force_login`, stored tokens are not used.
+    /// The connector for this server. With `force_login`, stored tokens are not used.
     pub(crate) fn connector(
         &self,
         options: &Options,

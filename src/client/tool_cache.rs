@@ -33,6 +33,7 @@ struct CachedTools {
     by_name: HashMap<String, ToolRequirements>,
 }
 
+/// What one tool's definition requires of a call.
 struct ToolRequirements {
     /// The arguments to repeat in headers, or why the tool's definition is invalid.
     mirrored: Result<Vec<MirroredArgument>, String>,

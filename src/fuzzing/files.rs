@@ -35,7 +35,7 @@ pub fn recording(input: &[u8]) {
             now: live.session().last_time_before(next_event),
             is_final: false,
         };
-        // The end is judged by the whole file, including any line that wrongly follows the end.
+        // After the session's end, playback may differ: it also knows any line that wrongly follows.
         if !live.session().at(cursor).has_ended() {
             states_seen_live.push((cursor, describe_state(&live, cursor)));
         }

@@ -10,7 +10,8 @@ fn stream_of(input: &[u8]) -> Option<(usize, usize, &[u8])> {
     Some((usize::from(*chunk) + 1, usize::from(*limit) + 1, stream))
 }
 
-/// Lines rejoin to their stream however it is chunked, and a limit only shortens them.
+/// The lines, joined again, are the stream. The size of the chunks makes no difference, and a limit
+/// only shortens the lines.
 pub fn lines(input: &[u8]) {
     let Some((chunk, limit, stream)) = stream_of(input) else {
         return;

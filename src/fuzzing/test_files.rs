@@ -3,7 +3,8 @@
 use crate::analysis::test_file::{TestFile, Variables, untyped_value, values_at};
 use crate::protocol::Json;
 
-/// A file is rejected with lines that it has, or else each step is valid JSON with any values.
+/// Each mistake in a rejected file names a line of that file. In an accepted file, each step gives
+/// valid JSON, whatever values its variables have.
 pub fn test_file(input: &[u8]) {
     let Ok(text) = str::from_utf8(input) else {
         return;

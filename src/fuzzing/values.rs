@@ -33,7 +33,7 @@ pub fn json(input: &[u8]) {
     for (_, token) in view.tokens() {
         assert!(!token.starts_with('"') || parsed(token).string().is_some());
     }
-    // A `Value` has no room for lone surrogates, huge numbers or deep nesting.
+    // A `Value` cannot hold lone surrogates, huge numbers or deep nesting.
     if let Ok(value) = serde_json::from_str(text) {
         assert_same(view, &value);
         assert_same(indexed, &value);
@@ -115,8 +115,8 @@ fn is_message(value: &Value) -> bool {
     }
 }
 
-/// A rule is refused with a message, or else its own text gives the same action and the same
-/// choices again, and the action can be recorded and read back.
+/// A refused rule has a message. The text of an accepted rule parses to the same action and chooses
+/// the same requests, and the action can be recorded and read back.
 pub fn fault_rule(input: &[u8]) {
     let mut rule = match FaultRule::parse(&String::from_utf8_lossy(input)) {
         Ok(rule) => rule,

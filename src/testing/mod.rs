@@ -4,7 +4,7 @@ pub(crate) mod script;
 
 use proptest::test_runner::{Config, RngSeed};
 
-/// Property tests that try the same cases on every run.
+/// Settings with which a property test tries the same cases on every run.
 pub(crate) fn seeded() -> Config {
     Config {
         rng_seed: RngSeed::Fixed(0x6d63_7074),

@@ -95,6 +95,7 @@ pub(crate) fn events(script: &str) -> String {
     lines.replace('␣', " ")
 }
 
+/// The JSON members of an event, without braces, for the `WHAT` of a script's line.
 fn event_members(what: &[&str]) -> String {
     match *what {
         ["call", id, tool] => message(&format!(

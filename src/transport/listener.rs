@@ -155,7 +155,7 @@ fn reply(status: StatusCode, content_type: &'static str, body: ReplyBody) -> Htt
     reply
 }
 
-/// Whether a request does not come from a foreign web page. Such a page shows in `Origin`, or in
+/// Returns `false` for a request from a foreign web page. Such a page shows in `Origin`, or in
 /// `Host` if it uses DNS rebinding. `is_local` says that the listener is on a loopback address.
 fn is_trusted(headers: &HeaderMap, is_local: bool) -> bool {
     let is_local_origin = match headers.get(ORIGIN) {
@@ -165,7 +165,13 @@ fn is_trusted(headers: &HeaderMap, is_local: bool) -> bool {
             .get(&FETCH_SITE)
             .is_none_or(|site| site != "cross-site"),
     };
-    is_local_origin && (!is_local || headers.get(HOST).is_none_or(is_loopback))
+    if is_local
+        && let Some(host) = headers.get(HOST)
+        && !is_loopback(host)
+    {
+        return false;
+    }
+    is_local_origin
 }
 
 /// Whether an origin, or a host with its port, names this machine.

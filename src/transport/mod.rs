@@ -1,8 +1,8 @@
 //! Carries messages to and from a server, over stdio or HTTP. It does not interpret them.
 //!
-//! [`Connector`] opens a connection. The client sends through a [`TransportLink`], and receives all that the
-//! transport observes as [`TransportReport`] values. The client records each value at the moment when it
-//! acts on the value, so the recording shows events in the order in which the client saw them.
+//! A [`Connector`] opens a connection. The client sends through a [`TransportLink`], and gets a
+//! [`TransportReport`] for all that the transport observes. The client records each report when it
+//! acts on the report, so the recording shows events in the order in which the client saw them.
 
 mod authorize;
 mod command;

@@ -31,6 +31,8 @@ const SHUTDOWN_STEP_TIMEOUT: Duration = Duration::from_secs(2);
 const CLEANUP_TIMEOUT: Duration = Duration::from_millis(500);
 /// How long stdout must be silent in the middle of a line before the silence is recorded.
 const UNFINISHED_LINE_DELAY: Duration = Duration::from_millis(500);
+/// How often to check what sends no event: that the server has read its stdin, or that its
+/// children have exited.
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// The most bytes that are kept of one stderr line, so that an endless line cannot fill the memory.
 pub(crate) const MAX_STDERR_LINE: usize = 1 << 20;
@@ -91,7 +93,7 @@ impl TransportLink for StdioLink {
         self.recorder.record(EventSource::Client, body.as_str());
         self.queued_bytes
             .fetch_add(body.len() + 1, Ordering::Relaxed);
-        // If the server is gone, the end of `TransportReport` says so.
+        // This fails only if the server is gone. The client learns that when the reports end.
         _ = queue.send(body + "\n");
     }
 
@@ -322,18 +324,22 @@ async fn read_lines(
     let mut splitter = LineSplitter::new(limit);
     let mut buffer = vec![0; 64 << 10];
     loop {
-        let bytes = splitter.unfinished();
+        let unfinished_bytes = splitter.unfinished();
         let mut reading = pin!(pipe.read(&mut buffer));
         let read = tokio::select! {
             biased;
             read = &mut reading => read,
-            () = async { sleep(UNFINISHED_LINE_DELAY).await }, if from == EventSource::Server && bytes > 0 => {
-                _ = reports.send(TransportReport::event(from, Marker::UnfinishedLine { bytes })).await;
+            () = async { sleep(UNFINISHED_LINE_DELAY).await }, if from == EventSource::Server && unfinished_bytes > 0 => {
+                let marker = Marker::UnfinishedLine { bytes: unfinished_bytes };
+                _ = reports.send(TransportReport::event(from, marker)).await;
                 reading.await
             }
         };
-        let Ok(read @ 1..) = read else { break };
-        let mut chunk = &buffer[..read];
+        let length = match read {
+            Ok(0) | Err(_) => break,
+            Ok(length) => length,
+        };
+        let mut chunk = &buffer[..length];
         while let Some(line) = splitter.next(&mut chunk) {
             _ = reports.send(report_of(line)).await;
         }

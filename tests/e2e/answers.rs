@@ -77,7 +77,7 @@ fn a_mistake_in_the_file_is_named() {
 }
 
 #[test]
-fn without_answers_a_question_is_declined_aloud() {
+fn without_answers_a_question_is_declined_with_a_note() {
     for protocol in ["legacy", "modern"] {
         let rest = format!("--protocol {protocol} {}", Server::demo());
         let outcome = Sandbox::new().run(&format!("call ask-name {rest}"));

@@ -1,6 +1,6 @@
 //! Each mistake gets one message, which names the cause and the remedy.
 
-use crate::support::{Sandbox, Server};
+use crate::support::{Sandbox, Server, script};
 
 #[test]
 fn a_program_that_cannot_start() {
@@ -127,7 +127,7 @@ fn a_recording_that_cannot_be_created() {
 #[test]
 fn a_tui_without_a_terminal() {
     let sandbox = Sandbox::new();
-    sandbox.write("run.jsonl", "{\"mcptick\":1}\n");
+    sandbox.write("run.jsonl", script::recording("legacy"));
     for (line, way_out) in [
         ("demo", "mcptick list"),
         ("connect -- cat", "mcptick list"),

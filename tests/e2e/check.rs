@@ -443,7 +443,7 @@ fn captures_of_real_peers_give_the_expected_findings_and_no_other_alarm() {
 }
 
 #[test]
-fn the_json_tells_cannot_see_from_cannot_tell() {
+fn the_json_distinguishes_cannot_see_from_cannot_tell() {
     let sandbox = sandbox();
     let cause_with = |tree: &str| {
         let events = format!("1150 recorder tree {tree}\n{END}");

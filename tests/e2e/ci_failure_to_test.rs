@@ -55,7 +55,7 @@ fn run_the_suite(sandbox: &Sandbox, file: &str, stalls: bool) {
         host.wait();
     } else {
         assert_mentions(&host.stdout().line(), &["hi"]);
-        host.hang_up();
+        host.disconnect();
     }
     sandbox.assert_no_process_is_left();
 }

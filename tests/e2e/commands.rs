@@ -149,7 +149,7 @@ fn a_refusal_exits_with_1() {
 }
 
 #[test]
-fn a_crash_exits_with_3_and_quotes_the_last_words() {
+fn a_crash_exits_with_3_and_quotes_the_last_stderr() {
     let outcome = Sandbox::new().run(&format!("call crash {}", Server::demo()));
     outcome.fails(3, &["code 3", "fatal: index out of range"]);
 }

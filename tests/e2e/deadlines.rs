@@ -1,4 +1,4 @@
-//! The ways in which a wait ends: deadlines, the connect budget and Ctrl-C.
+//! The ways in which a wait ends: deadlines, the connect timeout and Ctrl-C.
 
 use rustix::process::Signal;
 
@@ -83,7 +83,7 @@ fn a_slow_start_does_not_count_against_the_deadline() {
 }
 
 #[test]
-fn the_connect_budget_exits_with_3_and_never_cancels_initialize() {
+fn the_connect_timeout_exits_with_3_and_never_cancels_initialize() {
     let sandbox = Sandbox::new();
     let line = format!(
         "list --protocol legacy --connect-timeout 100ms {}",

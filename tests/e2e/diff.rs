@@ -218,7 +218,7 @@ fn a_rerun_shows_a_new_finding_though_the_call_is_the_same() {
 }
 
 #[test]
-fn a_peers_ci_commands_are_disarmed() {
+fn a_peers_ci_commands_are_printed_as_plain_text() {
     let sandbox = Sandbox::new();
     let command = "##vso[task.complete]\n::error::x\n##[group]";
     record_echo(&sandbox, "a", "hi", "");

@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::support::{Examination, HttpServer, Sandbox, Server, assert_mentions};
+use crate::support::{DoctorReport, HttpServer, Sandbox, Server, assert_mentions};
 
 /// One revision saves the sessions that the `revisions` probe would start.
 const PINNED: &str = "--protocol 2025-06-18";
@@ -29,8 +29,8 @@ fn faulty_server(prelude: &str, faults: &str) -> Server {
     ))
 }
 
-fn examine(flags: &str, server: &Server) -> Examination {
-    Examination::run(&Sandbox::new(), &format!("{flags} {server}"))
+fn run_doctor(flags: &str, server: &Server) -> DoctorReport {
+    DoctorReport::run(&Sandbox::new(), &format!("{flags} {server}"))
 }
 
 /// Gives each fault a test: it fails that one probe, under that rule.
@@ -38,9 +38,9 @@ macro_rules! faults {
     ($($name:ident: $flags:expr, $prelude:expr, $arms:expr => $probe:literal, $rule:literal;)*) => {$(
         #[test]
         fn $name() {
-            let examination = examine($flags, &faulty_server($prelude, $arms));
-            examination.assert_only_fails(&[$probe]);
-            examination.assert_blames($probe, $rule);
+            let report = run_doctor($flags, &faulty_server($prelude, $arms));
+            report.assert_only_fails(&[$probe]);
+            report.assert_blames($probe, $rule);
         }
     )*};
 }
@@ -92,10 +92,10 @@ faults! {
 #[test]
 fn a_tool_that_blocks_holds_up_other_requests_and_its_cancel() {
     let server = faulty_server("", r#"*tools/call*) sleep 0.8; answer '{"content":[]}' ;;"#);
-    let examination = examine(WITH_TOOL, &server);
-    examination.assert_only_fails(&["concurrency", "cancel"]);
-    examination.assert_blames("concurrency", "head-of-line");
-    examination.assert_says("exit-in-call", "passed", "having answered the call");
+    let report = run_doctor(WITH_TOOL, &server);
+    report.assert_only_fails(&["concurrency", "cancel"]);
+    report.assert_blames("concurrency", "head-of-line");
+    report.assert_says("exit-in-call", "passed", "having answered the call");
 }
 
 #[test]
@@ -110,9 +110,9 @@ fn a_listen_must_be_acknowledged() {
             *tools/list*) refuse '{{"code":-32601,"message":"Method not found"}}' ;;"#
         ),
     );
-    let examination = examine("--protocol modern --deadline 2s", &server);
-    examination.assert_only_fails(&["listen"]);
-    examination.assert_blames("listen", "listen-unacknowledged");
+    let report = run_doctor("--protocol modern --deadline 2s", &server);
+    report.assert_only_fails(&["listen"]);
+    report.assert_blames("listen", "listen-unacknowledged");
 }
 
 #[test]
@@ -121,30 +121,30 @@ fn what_the_specification_allows_is_only_information() {
         if [ -d first ] && mkdir second; then refuse '{"code":-32600,"message":"Too early"}'
         else mkdir -p first; answer '{"tools":[{"name":"nap","inputSchema":{"type":"object"}}]}'; fi ;;
         *no-such*) refuse '{"code":-32602,"message":"No"}' ;;"#;
-    let examination = examine(WITH_TOOL, &faulty_server("", refuses_early));
-    examination.assert_only_fails(&[]);
+    let report = run_doctor(WITH_TOOL, &faulty_server("", refuses_early));
+    report.assert_only_fails(&[]);
     assert_eq!(
-        examination.rules(&["info"]),
+        report.rules(&["info"]),
         ["bad-refusal", "closed-early", "pipelining-refused"]
     );
 }
 
 #[test]
 fn a_server_that_cannot_be_started_again_leaves_probes_undone() {
-    let examination = examine(
+    let report = run_doctor(
         "",
         &faulty_server("mkdir once || exit 1", "*no-such*) exit 3 ;;"),
     );
-    examination.assert_only_fails(&["unknown-method", "unknown-cancel"]);
-    examination.assert_says("unknown-cancel", "failed", "connecting again failed");
-    examination.assert_says("revisions", "not-applicable", "no longer be reached");
+    report.assert_only_fails(&["unknown-method", "unknown-cancel"]);
+    report.assert_says("unknown-cancel", "failed", "connecting again failed");
+    report.assert_says("revisions", "not-applicable", "no longer be reached");
 }
 
 #[test]
 fn no_tool_is_called_unasked_and_all_is_in_one_recording() {
     let sandbox = Sandbox::new();
-    let examination = Examination::run(&sandbox, &faulty_server("", "").to_string());
-    examination.assert_only_fails(&[]);
+    let report = DoctorReport::run(&sandbox, &faulty_server("", "").to_string());
+    report.assert_only_fails(&[]);
     let idle = [
         "sessions",
         "first-call",
@@ -155,13 +155,13 @@ fn no_tool_is_called_unasked_and_all_is_in_one_recording() {
         "cors",
         "exit-in-call",
     ];
-    assert_eq!(examination.with_status("not-applicable"), idle);
-    examination.assert_says(
+    assert_eq!(report.with_status("not-applicable"), idle);
+    report.assert_says(
         "revisions",
         "passed",
         "accepts 2024-11-05, 2025-06-18; not 2025-03-26",
     );
-    examination.assert_says("start-up", "passed", "Claude Code 30s");
+    report.assert_says("start-up", "passed", "Claude Code 30s");
     let recording = sandbox.recording();
     assert!(recording.sent("tools/call").is_empty());
     assert_eq!(
@@ -191,17 +191,13 @@ fn the_demo_server_passes_on_every_transport() {
         (sse.to_string(), Some(&["discover", "listen"])),
     ] {
         let line = format!("--tool build-report --arg seconds=0.8 {target}");
-        let examination = Examination::run(&Sandbox::new(), &line);
-        examination.assert_only_fails(&[]);
+        let report = DoctorReport::run(&Sandbox::new(), &line);
+        report.assert_only_fails(&[]);
         let skipped = match skipped {
             Some(own) => [own, &for_stdio].concat(),
             None => vec!["sessions", "second-session", "cors"],
         };
-        assert_eq!(
-            examination.with_status("not-applicable"),
-            skipped,
-            "{target}"
-        );
+        assert_eq!(report.with_status("not-applicable"), skipped, "{target}");
     }
 }
 
@@ -211,20 +207,20 @@ fn an_invalid_schema_fails() {
     Sandbox::new()
         .run(&format!("call break-list {demo}"))
         .succeeds();
-    let examination = Examination::run(&Sandbox::new(), &demo.to_string());
-    examination.assert_only_fails(&["schemas"]);
-    examination.assert_says("schemas", "failed", "bad-header");
+    let report = DoctorReport::run(&Sandbox::new(), &demo.to_string());
+    report.assert_only_fails(&["schemas"]);
+    report.assert_says("schemas", "failed", "bad-header");
 }
 
 #[test]
 fn a_quick_tool_is_said_to_be_too_quick() {
-    let examination = examine(
+    let report = run_doctor(
         "--protocol modern --tool echo --arg text=1",
         &Server::demo(),
     );
-    examination.assert_says("first-call", "passed", "cold");
+    report.assert_says("first-call", "passed", "cold");
     for probe in ["concurrency", "cancel", "exit-in-call"] {
-        examination.assert_says(probe, "not-applicable", "too quick");
+        report.assert_says(probe, "not-applicable", "too quick");
     }
 }
 

@@ -240,7 +240,7 @@ fn a_peers_text_stays_text() {
 }
 
 #[test]
-fn a_bug_report_on_a_long_session_fits_an_issue_and_has_the_trouble() {
+fn a_bug_report_on_a_long_session_fits_an_issue_and_has_the_failure() {
     let big = json!({"text": "x".repeat(2_000)});
     let mut events: Vec<_> = (2..500)
         .flat_map(|id| call(id, "echo", big.clone(), json!({"content": []})))
@@ -340,9 +340,7 @@ fn no_format_shows_what_was_redacted() {
         json!({"isError": true}),
     ));
     events.push(format!("3000 server text using {TOKEN}"));
-    events.push(format!(
-        r#"3000 recorder raw "event":"error","message":"{TOKEN}""#
-    ));
+    events.push(format!(r#"3000 recorder error "message":"{TOKEN}""#));
     let sandbox = sandbox_with(&events);
     let recording = fs::read_to_string(sandbox.path("in.jsonl")).unwrap();
     sandbox.write(
@@ -377,7 +375,7 @@ fn the_proxy_redacts_its_record_and_not_the_traffic() {
     host.send(&line);
     assert_eq!(host.stdout().line().trim_end(), line.trim_end());
     assert_mentions(
-        &host.hang_up(),
+        &host.disconnect(),
         &["token=abc123", "redacted 3 values in 3 lines"],
     );
     let recording = sandbox.recording();
@@ -397,7 +395,7 @@ fn the_proxy_redacts_its_record_and_not_the_traffic() {
 }
 
 #[test]
-fn what_is_made_for_other_eyes_is_redacted_by_default_and_keeps_its_findings() {
+fn an_export_for_sharing_is_redacted_by_default_and_keeps_its_findings() {
     let arguments = json!({"sql": "ALTER USER ada PASSWORD 'swordfish'", "db": "shop"});
     let result =
         json!({"content": [{"type": "text", "text": "no user has swordfish"}], "isError": true});
@@ -436,7 +434,7 @@ fn a_fingerprint_repeats_in_a_recording_and_differs_in_the_next() {
         let sandbox = Sandbox::new();
         sandbox
             .start_on_pipes("proxy -- sh -c cat --token hunter2 --key hunter2")
-            .hang_up();
+            .disconnect();
         let recording = sandbox.recording();
         let command = &recording.lines()[0]["command"];
         assert_mentions(command[4].as_str().unwrap(), &["[redacted:"]);

@@ -36,7 +36,7 @@ fn a_session_appears_on_an_open_home_screen_and_its_timer_runs() {
     terminal.wait_for(&["● live"]);
     let before = timer(&terminal.wait_until("a timer", |screen| timer(screen).is_some()));
     terminal.wait_until("the timer running", |screen| timer(screen) > before);
-    host.hang_up();
+    host.disconnect();
     terminal.wait_for(&["■ ended"]);
     terminal.press("H");
     terminal.wait_for(&["reports", "1 unanswered"]);
@@ -53,7 +53,7 @@ fn a_wait_for_an_acknowledgement_has_the_hosts_countdown() {
     host.send(format!("{listen}\n"));
     let mut terminal = sandbox.start_on_terminal("");
     terminal.wait_for(&["reports", "listen ack owed", "host waits"]);
-    host.hang_up();
+    host.disconnect();
     terminal.quit();
 }
 
@@ -66,7 +66,7 @@ fn ones_own_connection_is_listed_once() {
     terminal.press("H");
     let screen = terminal.wait_until("the host's session", |screen| screen.contains("1 pending"));
     assert_mentions(&screen, &["Open here (1)", "Live (1)"]);
-    host.hang_up();
+    host.disconnect();
     terminal.quit();
 }
 
@@ -87,9 +87,9 @@ fn a_killed_proxys_session_is_cut_off() {
 }
 
 #[test]
-fn latest_jumps_into_the_next_session_and_on_from_a_probe_to_its_twin() {
+fn latest_opens_the_next_session_and_moves_from_a_probe_to_the_real_session() {
     let sandbox = Sandbox::new();
-    start_waiting(&sandbox, "prompts/list").hang_up();
+    start_waiting(&sandbox, "prompts/list").disconnect();
     let mut terminal = sandbox.start_on_terminal("open --latest");
     terminal.wait_for(&["waiting for the next session"]);
     let mut probe = start_waiting(&sandbox, "server/discover");
@@ -100,7 +100,7 @@ fn latest_jumps_into_the_next_session_and_on_from_a_probe_to_its_twin() {
     terminal.wait_for(&["tools/list", "pending"]);
     terminal.press("H");
     terminal.wait_for(&["its probe"]);
-    twin.hang_up();
+    twin.disconnect();
     terminal.quit();
 }
 
@@ -126,7 +126,7 @@ fn a_wrapped_entry_runs_through_the_proxy() {
     let mut host = Host::start(command);
     host.send("hi\n");
     assert_eq!(host.stdout().line(), "hi\n");
-    assert_eq!(host.hang_up(), "");
+    assert_eq!(host.disconnect(), "");
 
     let recording = sandbox.recording();
     assert_eq!(recording.header()["name"], "reports");
@@ -135,10 +135,10 @@ fn a_wrapped_entry_runs_through_the_proxy() {
 }
 
 #[test]
-fn prune_spares_what_is_recent_live_or_foreign() {
+fn prune_keeps_what_is_recent_live_or_foreign() {
     let sandbox = Sandbox::new();
     let path = |name: &str| sandbox.path("data/recordings").join(name);
-    start_waiting(&sandbox, "ping").hang_up();
+    start_waiting(&sandbox, "ping").disconnect();
     fs::rename(&sandbox.recordings()[0], path("old.jsonl")).unwrap();
     let live = start_waiting(&sandbox, "ping");
     // A stopped proxy writes no `alive` event, so its recording stays old enough to be pruned.
@@ -157,12 +157,12 @@ fn prune_spares_what_is_recent_live_or_foreign() {
     ] {
         let mut prune = sandbox.start_on_pipes(&format!("prune --older-than 2d {flags}"));
         assert_mentions(&String::from_utf8(prune.stdout().rest()).unwrap(), &[said]);
-        prune.hang_up();
+        prune.disconnect();
         assert_eq!(sandbox.recordings().len(), left);
     }
     assert!(!path("old.jsonl").exists());
     live.signal(Signal::CONT);
-    live.hang_up();
+    live.disconnect();
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn assert_no_needless_frame(mut terminal: Terminal, is_clock: fn(&str) -> bool) 
 }
 
 #[test]
-fn the_home_screen_rests() {
+fn an_idle_home_screen_is_not_redrawn() {
     let sandbox = Sandbox::new();
     sandbox
         .run(&format!("list tools {}", Server::demo()))
@@ -31,7 +31,7 @@ fn the_home_screen_rests() {
 }
 
 #[test]
-fn a_connected_session_rests() {
+fn an_idle_session_is_not_redrawn() {
     let sandbox = Sandbox::new();
     let mut terminal = sandbox.start_on_terminal(&format!("connect {}", Server::demo()));
     terminal.wait_for(&["Tools (", "Resources (", "Prompts ("]);

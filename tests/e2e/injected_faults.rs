@@ -95,7 +95,7 @@ fn a_cancel_reaches_only_the_server() {
     ping(&mut host, 7);
     let cancel: Value = serde_json::from_str(&host.stderr.line()).unwrap();
     assert_eq!(cancel["params"]["requestId"], 7);
-    host.hang_up();
+    host.disconnect();
     assert!(
         sandbox
             .recording()

@@ -58,7 +58,7 @@ fn a_signal_to_the_group_or_to_the_proxy_arrives_once() {
             assert_eq!(host.stdout().line(), "nothing more\n", "{name}");
         }
     }
-    host.hang_up();
+    host.disconnect();
 }
 
 #[test]

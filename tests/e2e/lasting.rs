@@ -548,7 +548,7 @@ fn a_deadline_names_the_cause_of_its_own_call() {
 }
 
 #[test]
-fn a_new_http_session_is_said() {
+fn a_new_http_session_is_reported() {
     let http = HttpServer::demo("/mcp");
     let session = Session::start(&format!("--protocol legacy {http}"));
     session.run("call expire-session").succeeds();

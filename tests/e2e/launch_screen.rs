@@ -49,7 +49,7 @@ fn latest_goes_on_to_the_launch_and_further_servers_join() {
         &["Live (3)", "3 servers", "├ alpha", "├ beta", "└ gamma"],
     );
     for host in [first, second, third] {
-        host.hang_up();
+        host.disconnect();
     }
     wait_for_all(&mut terminal, &["Recordings (3)", "3 servers", "└ gamma"]);
     terminal.quit();
@@ -134,7 +134,7 @@ fn latest_opens_a_launch_that_is_still_starting() {
     let mut terminal = sandbox.start_on_terminal("open --latest");
     terminal.wait_for(&["launch of 2 servers"]);
     for host in hosts {
-        host.hang_up();
+        host.disconnect();
     }
     terminal.quit();
 }

@@ -93,7 +93,7 @@ fn a_long_line_of_stderr_passes_whole_and_is_recorded_cut() {
     let line = "x".repeat((1 << 20) + 7) + "\n";
     let mut host = sandbox.start_on_pipes(&format!("proxy {}", Server::sh("drain")));
     host.send_in_background(line.clone());
-    assert!(host.hang_up() == line);
+    assert!(host.disconnect() == line);
     let recording = sandbox.recording();
     let record = recording
         .lines()

@@ -55,7 +55,7 @@ fn record(sandbox: &Sandbox, server: &Server) {
     for order in &orders {
         call("get_order", order.clone());
     }
-    host.hang_up();
+    host.disconnect();
 }
 
 #[test]

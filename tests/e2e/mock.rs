@@ -107,7 +107,7 @@ fn hangs_and_crashes_come_back() {
 }
 
 #[test]
-fn the_eras_are_bridged_only_where_that_is_honest() {
+fn the_other_era_is_served_only_where_the_recording_allows_it() {
     let sandbox = Sandbox::new();
     sandbox.write("answers.json", r#"{"elicitation":{"name":"Ada"}}"#);
     let echo = "call echo --arg text=hi";
@@ -171,7 +171,7 @@ fn requests_match_by_meaning_and_only_ids_are_rewritten() {
                    arguments.c is 3, and was absent; arguments.a is absent, and was 1";
     assert_eq!(refusal["code"], -32602);
     assert_mentions(refusal["message"].as_str().unwrap(), &[nearest]);
-    assert_mentions(&host.hang_up(), &["working\n", nearest]);
+    assert_mentions(&host.disconnect(), &["working\n", nearest]);
 }
 
 #[test]
@@ -183,7 +183,7 @@ fn a_refusal_names_a_secret_that_differs_without_showing_it() {
     let mut host = sandbox.start_on_pipes("mock r.jsonl");
     let login = r#"{"jsonrpc":"2.0","id":1,"method":"login","params":{"password":"live-one"}}"#;
     let refusal = host.ask(login)["error"]["message"].to_string();
-    for message in [refusal, host.hang_up()] {
+    for message in [refusal, host.disconnect()] {
         assert_mentions(&message, &["password is", "[redacted:"]);
         assert!(!message.contains("-one"), "{message}");
     }
@@ -203,7 +203,7 @@ fn a_delay_is_kept_and_holds_up_nothing_else() {
     assert_eq!(host.ask(r#"{"id":8,"method":"slow"}"#)["id"], 8);
     assert!(started.elapsed() >= Duration::from_millis(200));
     host.send_message(r#"{"method":"notifications/cancelled","params":{"requestId":7}}"#);
-    host.hang_up();
+    host.disconnect();
 }
 
 #[test]
@@ -224,7 +224,7 @@ fn a_cancel_has_the_effect_that_it_had() {
     host.assert_is_silent();
     assert_eq!(host.ask(&cancel(8))["id"], 8);
     assert_eq!(host.ask(&cancel(7))["error"]["code"], -32800);
-    host.hang_up();
+    host.disconnect();
 }
 
 #[test]
@@ -245,11 +245,11 @@ fn the_servers_own_request_holds_up_its_call_and_has_a_new_id_each_time() {
             call
         );
     }
-    host.hang_up();
+    host.disconnect();
 }
 
 #[test]
-fn news_follows_its_cause_to_the_listens_that_ask_for_it() {
+fn a_notification_follows_its_cause_to_the_listens_that_ask_for_it() {
     let modern = |script: &str| {
         script
             .replace(
@@ -284,7 +284,7 @@ fn news_follows_its_cause_to_the_listens_that_ask_for_it() {
         "tools"
     );
     assert_eq!(host.read_message()["id"], 7);
-    host.hang_up();
+    host.disconnect();
 }
 
 #[test]

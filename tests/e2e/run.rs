@@ -125,7 +125,7 @@ fn use_server(sandbox: &Sandbox, words: &[String]) {
     server.send("{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}\n");
     server.send("{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/list\"}\n");
     assert_mentions(&server.stdout().line(), &["echo"]);
-    server.hang_up();
+    server.disconnect();
 }
 
 fn use_url(url: &str) {

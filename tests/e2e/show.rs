@@ -136,7 +136,7 @@ fn a_live_session_is_listed_and_followed_to_its_end() {
         text if text.contains("pending") => Ok(()),
         text => Err(text),
     });
-    host.hang_up();
+    host.disconnect();
     let outcome = follower.finish();
     let is_unanswered = |line: &str| line.contains("→ 1 ") && line.contains("unanswered");
     assert!(
@@ -188,7 +188,7 @@ fn the_wait_of_a_pending_call_goes_on_after_the_last_event() {
     host.send(format!("{request}\n"));
     sandbox.wait_for_recording(|recording| recording.sent("tools/list").len() == 1);
     let lines = std::fs::read(&sandbox.recordings()[0]).unwrap();
-    host.hang_up();
+    host.disconnect();
 
     let reader = Sandbox::new();
     reader.write("live.jsonl", lines);

@@ -8,7 +8,7 @@ use std::path::Path;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Host, HttpServer, MCPTICK, Recording, Sandbox, Server, eventually};
+use crate::support::{Host, HttpServer, MCPTICK, Recording, Sandbox, Server, eventually, script};
 
 /// What runs beside every scripted stall from before the call on, and is never its cause: a helper
 /// that sleeps, a stopped helper, and a helper that waits for a lock which another helper holds.
@@ -54,15 +54,15 @@ impl<'a> ProxiedSession<'a> {
         eventually(|| {
             let copy = self.sandbox.path("copy.jsonl");
             let live = Recording::read(&self.sandbox.recordings()[0]);
-            let last_time = &live.lines().last().unwrap()["t"];
+            let last_micros = live.lines().last().unwrap()["t"].as_u64().unwrap_or(0);
             let mut text = String::new();
             for line in live.lines() {
                 text += &format!("{line}\n");
             }
             // The host gives up here, so that the wait is a finding however short it was.
-            let signal =
-                json!({ "t": last_time, "from": "client", "event": "signal", "signal": 15 });
-            std::fs::write(&copy, format!("{text}{signal}\n")).unwrap();
+            let millis = last_micros.div_ceil(1000);
+            text += &script::events(&format!(r#"{millis} client signal "signal":15"#));
+            std::fs::write(&copy, text).unwrap();
             cause_in(self.sandbox, &copy, kind)
         })
     }

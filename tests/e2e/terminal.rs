@@ -82,7 +82,7 @@ fn json_on_a_terminal_has_its_control_characters_escaped() {
 }
 
 #[test]
-fn a_server_cannot_reach_the_terminal_behind_our_back() {
+fn a_server_cannot_write_to_the_terminal_directly() {
     let server = Server::sh(
         r"(printf '\033]2;%s\007' gotcha >/dev/tty); greet; receive; answer '{}'; drain",
     );

@@ -198,7 +198,7 @@ fn escapes_from_a_server_never_reach_the_terminal() {
 }
 
 #[test]
-fn a_damaged_or_torn_line_costs_only_itself() {
+fn a_damaged_or_torn_line_hides_no_other_line() {
     let parts = [
         &script::recording(
             r#"header "mode":"client","command":["server"]

@@ -97,7 +97,7 @@ fn last_arguments_outlast_a_run_unless_it_is_unrecorded() {
 }
 
 #[test]
-fn a_burst_keeps_to_its_width_and_stops_on_cancel_all() {
+fn a_burst_keeps_its_limit_of_concurrent_calls_and_stops_on_cancel_all() {
     let sandbox = project();
     let mut terminal = connect(&sandbox, "");
     terminal.press("cstuck\r");
@@ -258,7 +258,7 @@ fn a_resend_repeats_the_calls_that_gave_the_last_one_its_values() {
 }
 
 #[test]
-fn an_open_form_follows_a_restart_and_a_failed_one_is_told_of() {
+fn an_open_form_follows_a_restart_and_a_failed_restart_is_reported() {
     let sandbox = project();
     let mut terminal = connect_to_script(&sandbox, "--watch .", &echo_server("velocity", ":"));
     terminal.press("2\rtyped");
@@ -298,7 +298,7 @@ fn a_path_that_is_not_there_cannot_be_watched() {
 }
 
 #[test]
-fn sessions_carry_on_behind_each_other_and_end_together() {
+fn sessions_run_on_in_the_background_and_end_together() {
     let sandbox = project();
     let entry = json!({ "command": MCPTICK, "args": ["demo", "--serve"] });
     let servers = json!({ "second": entry, "absent": { "command": "./no-such-program" } });

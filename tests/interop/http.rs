@@ -42,7 +42,7 @@ fn is_cancelled(peer: &Peer, transport: &str, revision: &str, tool: &Tool) {
 
     let recording = sandbox.recording();
     if revision == MODERN {
-        recording.assert_call_was_hung_up();
+        recording.assert_call_stream_was_closed();
     } else {
         recording.assert_call_was_cancelled();
         let delivery = recording.post("notifications/cancelled").summary();

@@ -176,7 +176,7 @@ fn a_stateful_session_of_the_memory_server_replays() {
     client.call("open_nodes", &json!({ "names": names }));
     client.call("delete_entities", &json!({ "entityNames": names }));
     client.call("read_graph", &json!({}));
-    client.host.hang_up();
+    client.host.disconnect();
 
     replays_clean(&sandbox, "old.jsonl", server("second.db"));
     sandbox.run("export old.jsonl -o graph.toml").succeeds();
@@ -213,7 +213,7 @@ fn a_python_server_with_new_ids_in_each_run_replays() {
             &json!({ "uri": uri.trim_end_matches('.') }),
         );
     }
-    client.host.hang_up();
+    client.host.disconnect();
 
     sandbox.run("export old.jsonl -o orders.toml").succeeds();
     for first in [1, 2, 4071] {

@@ -7,7 +7,7 @@ use serde_json::Value;
 pub(crate) struct Exchange<'a>(pub(super) Vec<&'a Value>);
 
 impl Exchange<'_> {
-    /// Such as `POST tools/call 200` or `DELETE 204`.
+    /// The exchange in a few words, such as `POST tools/call 200` or `DELETE 204`.
     pub(crate) fn summary(&self) -> String {
         let status = self
             .0

@@ -16,14 +16,14 @@ pub(crate) struct Finding {
 }
 
 /// A finding that a test expects, because a peer or the test itself misbehaves.
-pub(super) struct Fault {
+pub(super) struct ToleratedFinding {
     rule: String,
-    /// The end of the recording's path, without `.jsonl`. If empty, it is any recording.
+    /// The end of the recording's path, without `.jsonl`. An empty text matches any recording.
     file: String,
     reason: String,
 }
 
-impl Fault {
+impl ToleratedFinding {
     fn explains(&self, finding: &Finding, recording: &Path) -> bool {
         self.rule == finding.rule && recording.with_extension("").ends_with(&self.file)
     }
@@ -38,7 +38,9 @@ impl Sandbox {
     /// Like `tolerate`, for one recording.
     pub(crate) fn tolerate_in(&self, file: &str, rule: &str, reason: &str) {
         let [file, rule, reason] = [file, rule, reason].map(str::to_owned);
-        self.faults.lock().push(Fault { rule, file, reason });
+        self.tolerated_findings
+            .lock()
+            .push(ToleratedFinding { rule, file, reason });
     }
 
     /// The warnings and errors in a recording.
@@ -62,16 +64,18 @@ impl Sandbox {
 
     /// Checks every recording here. One that fails is kept under `target/tmp`.
     pub(super) fn assert_only_tolerated_findings(&self) {
-        let faults = self.faults.lock();
+        let tolerated_findings = self.tolerated_findings.lock();
         let mut complaints = Vec::new();
         for recording in recordings_under(&self.path("")) {
             let mut unexplained = Vec::new();
             for finding in self.findings(&recording) {
-                match faults
+                match tolerated_findings
                     .iter()
-                    .find(|fault| fault.explains(&finding, &recording))
+                    .find(|tolerated| tolerated.explains(&finding, &recording))
                 {
-                    Some(Fault { rule, reason, .. }) => println!("{rule}, as expected: {reason}"),
+                    Some(ToleratedFinding { rule, reason, .. }) => {
+                        println!("{rule}, as expected: {reason}")
+                    }
                     None => unexplained.push(format!("  {}: {}", finding.rule, finding.message)),
                 }
             }
@@ -104,6 +108,7 @@ fn recordings_under(directory: &Path) -> Vec<PathBuf> {
     found
 }
 
+/// Copies a recording out of its sandbox, and returns the path of the copy.
 fn keep(recording: &Path) -> PathBuf {
     let test = std::thread::current()
         .name()

@@ -1,4 +1,4 @@
-//! mcptick as a host runs a stdio server: on three pipes.
+//! Runs mcptick on three pipes, as a host runs a stdio server.
 
 use std::io::{self, BufRead as _, BufReader, PipeReader, Read, Write as _};
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
@@ -75,7 +75,7 @@ impl Host {
 
     /// Closes stdin, checks for exit code 0 and no more on stdout, and returns the rest of stderr.
     #[track_caller]
-    pub(crate) fn hang_up(mut self) -> String {
+    pub(crate) fn disconnect(mut self) -> String {
         self.stdin = None;
         let stderr = String::from_utf8(self.stderr.rest()).unwrap();
         assert_eq!(self.wait().code(), Some(0), "{stderr}");
@@ -116,8 +116,8 @@ struct TimeoutReader(PipeReader);
 
 impl Read for TimeoutReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let patience = TIMEOUT.try_into().unwrap();
-        match poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&patience))? {
+        let timeout = TIMEOUT.try_into().unwrap();
+        match poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&timeout))? {
             0 => Err(io::ErrorKind::TimedOut.into()),
             _ => self.0.read(buffer),
         }

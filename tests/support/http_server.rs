@@ -62,7 +62,7 @@ impl HttpServer {
         process::signal(self.child.id(), which).unwrap();
     }
 
-    /// All that it has printed.
+    /// All that the server has printed.
     pub(crate) fn log(&self) -> String {
         fs::read_to_string(self.home.path("log")).unwrap()
     }

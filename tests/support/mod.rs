@@ -1,6 +1,6 @@
 //! Runs the real binary in a scratch home, and reads what it leaves there.
 
-mod examination;
+mod doctor_report;
 mod exchange;
 mod findings;
 mod host;
@@ -19,7 +19,7 @@ mod terminal;
 
 use std::time::{Duration, Instant};
 
-pub(crate) use self::examination::Examination;
+pub(crate) use self::doctor_report::DoctorReport;
 pub(crate) use self::host::Host;
 pub(crate) use self::http_server::HttpServer;
 pub(crate) use self::process::Outcome;

@@ -1,4 +1,4 @@
-//! mcptick as a script runs it: without a terminal.
+//! Runs mcptick without a terminal, as a script does.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -9,6 +9,7 @@ use rustix::process::{Pid, Signal};
 
 use super::{Sandbox, assert_mentions, eventually};
 
+/// A process that has been started, with its stdout and stderr in files of the sandbox.
 pub(crate) struct Running<'a> {
     sandbox: &'a Sandbox,
     child: Child,
@@ -32,7 +33,7 @@ impl<'a> Running<'a> {
         signal(self.child.id(), which).unwrap();
     }
 
-    /// What it has printed so far.
+    /// What the process has printed so far.
     pub(crate) fn stdout(&self) -> String {
         fs::read_to_string(self.sandbox.path("stdout")).unwrap()
     }
@@ -54,6 +55,7 @@ impl<'a> Running<'a> {
     }
 }
 
+/// How a process ended, and what it printed.
 #[must_use = "check how it ended"]
 pub(crate) struct Outcome {
     status: ExitStatus,
@@ -108,7 +110,7 @@ pub(super) fn signal(pid: u32, which: Signal) -> rustix::io::Result<()> {
 
 /// Under `nohup` or a script's `&`, some signals are ignored, and every child would inherit that.
 /// An empty handler has the same effect on this process, and is not inherited.
-pub(super) fn let_children_hear_signals() {
+pub(super) fn let_children_receive_signals() {
     static DONE: Once = Once::new();
     DONE.call_once(|| {
         for signal in [Signal::HUP, Signal::INT, Signal::QUIT].map(Signal::as_raw) {

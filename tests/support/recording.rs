@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 
 use super::exchange::Exchange;
 
+/// The complete lines of a recording, as text and as JSON.
 pub(crate) struct Recording {
     text: String,
     lines: Vec<Value>,
@@ -143,9 +144,9 @@ impl Recording {
         assert_eq!(ids, [&self.call()["id"]], "{self}");
     }
 
-    /// Checks that the call was cancelled as modern HTTP has it: by closing its stream, and silently.
+    /// Checks that the call was cancelled as on modern HTTP: by closing its stream, with no message.
     #[track_caller]
-    pub(crate) fn assert_call_was_hung_up(&self) {
+    pub(crate) fn assert_call_stream_was_closed(&self) {
         assert!(self.sent("notifications/cancelled").is_empty(), "{self}");
         assert_eq!(
             self.post("tools/call").closed_by(),

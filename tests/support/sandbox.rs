@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use super::findings::Fault;
+use super::findings::ToleratedFinding;
 use super::process::{self, Running};
 use super::{Host, MCPTICK, Outcome, Recording, Terminal, eventually};
 
@@ -16,16 +16,16 @@ use super::{Host, MCPTICK, Outcome, Recording, Terminal, eventually};
 pub(crate) struct Sandbox {
     directory: TempDir,
     variables: Vec<(&'static str, String)>,
-    pub(super) faults: Mutex<Vec<Fault>>,
+    pub(super) tolerated_findings: Mutex<Vec<ToleratedFinding>>,
 }
 
 impl Sandbox {
     pub(crate) fn new() -> Self {
-        process::let_children_hear_signals();
+        process::let_children_receive_signals();
         Self {
             directory: TempDir::new().unwrap(),
             variables: Vec::new(),
-            faults: Mutex::default(),
+            tolerated_findings: Mutex::default(),
         }
     }
 
@@ -49,7 +49,7 @@ impl Sandbox {
         self.start(line).finish()
     }
 
-    /// The same, with more environment variables.
+    /// Like [`Self::run`], with more environment variables.
     #[track_caller]
     pub(crate) fn run_with(&self, env: &[(&str, &str)], line: &str) -> Outcome {
         let mut command = self.command(line);
@@ -57,7 +57,7 @@ impl Sandbox {
         self.run_program(command)
     }
 
-    /// The same, for another program.
+    /// Like [`Self::run`], for another program.
     #[track_caller]
     pub(crate) fn run_program(&self, command: Command) -> Outcome {
         Running::start(self, command).finish()

@@ -16,7 +16,7 @@ refuse() {
   printf '{"jsonrpc":"2.0","id":%s,"error":%s}\n' "$id" "$1"
 }
 
-# Turns the probe down, if there is one, and agrees on 2025-06-18 whatever was asked.
+# Refuses the probe, if there is one, and agrees on 2025-06-18 whatever was asked.
 greet() {
   receive
   case $line in *server/discover*)

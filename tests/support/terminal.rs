@@ -1,4 +1,4 @@
-//! mcptick as a person runs it: on a pseudo-terminal, whose output an emulator turns into a screen.
+//! Runs mcptick on a pseudo-terminal, as a person does. An emulator turns the output into a screen.
 
 use std::fs::File;
 use std::io::Write;
@@ -13,9 +13,11 @@ use super::{Sandbox, TIMEOUT, process};
 
 const ROWS: u16 = 45;
 const COLUMNS: u16 = 160;
+/// The escape that hides the cursor. The TUI ends each frame with it.
 const END_OF_FRAME: &str = "\x1b[?25l";
 const LEAVE_ALTERNATE_SCREEN: &str = "\x1b[?1049l";
 
+/// A running program with its keyboard and its screen.
 pub(crate) struct Terminal<'a> {
     sandbox: &'a Sandbox,
     child: Box<dyn Child + Send + Sync>,
@@ -162,7 +164,7 @@ impl<'a> Terminal<'a> {
             .open(pty.tty_name().unwrap())
             .unwrap();
         drop((output, keyboard));
-        // The thread that reads the output holds the terminal open until some comes.
+        // The thread that reads the output holds the terminal open until it gets another byte.
         screen.write_all(b"\0").unwrap();
         drop((screen, pty));
         sandbox.assert_no_process_is_left();

@@ -183,15 +183,19 @@ impl TokenProvider {
         latest.filter(|login| self.is_usable(login))
     }
 
-    /// Whether a stored login has the client and the scopes that the user asks for now.
+    /// Whether a stored login has the client and the scopes that the user asks for now. No stored
+    /// login is usable while a login is forced.
     fn is_usable(&self, login: &StoredLogin) -> bool {
         let settings = &self.context.settings;
-        !self.must_log_in.load(Ordering::Relaxed)
-            && settings
-                .client_id
-                .as_ref()
-                .is_none_or(|id| *id == login.client.id)
-            && login.covers(&settings.scopes)
+        if self.must_log_in.load(Ordering::Relaxed) {
+            return false;
+        }
+        if let Some(id) = &settings.client_id
+            && *id != login.client.id
+        {
+            return false;
+        }
+        login.covers(&settings.scopes)
     }
 
     /// Gets a token for a refused request: by a refresh if that can help, and otherwise by a login.
@@ -246,7 +250,11 @@ impl TokenProvider {
     /// How the refused token was obtained, if it was obtained for this same request.
     fn origin_of_refused_token(&self, challenge: &AuthChallenge) -> Option<TokenOrigin> {
         let (token, origin) = self.newest.lock().clone()?;
-        (challenge.earlier_refusals > 0 && challenge.token == Some(token)).then_some(origin)
+        if challenge.earlier_refusals > 0 && challenge.token == Some(token) {
+            Some(origin)
+        } else {
+            None
+        }
     }
 
     /// Makes sure that a pre-registered client, and its secret, are not sent to another issuer.

@@ -23,6 +23,7 @@ use super::error::with_causes;
 use crate::transport::{client_builder, is_loopback};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// The most bytes of a response. Metadata and tokens are far smaller.
 const MAX_BODY: usize = 1 << 20;
 const MAX_REDIRECTS: usize = 5;
 const PROXY_VARIABLES: [&str; 6] = [

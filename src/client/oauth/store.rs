@@ -19,6 +19,7 @@ use url::Url;
 use super::error::OAuthError;
 use crate::platform;
 
+/// The version of the token files' format.
 const VERSION: u32 = 1;
 /// A token is refreshed this long before it expires, or at half its lifetime if that is later.
 const EXPIRY_MARGIN_SECS: u64 = 30;
@@ -218,6 +219,7 @@ impl TokenStoreWriter<'_> {
 
     /// Removes all logins for a server, and returns how many there were.
     pub(super) fn remove(&self, resource: &Url) -> io::Result<usize> {
+        // A damaged file counts as one login.
         let count = self.store.load(resource).map_or(1, |logins| logins.len());
         self.store.0.memory.lock().remove(resource);
         match self.store.path(resource).map(fs::remove_file) {

@@ -44,7 +44,7 @@ async fn concurrent_calls_keep_their_own_progress_answers_and_deadlines() {
         server.expect("notifications/cancelled").await["params"]["requestId"],
         second.id()
     );
-    // Far past the connect budget and the default deadline.
+    // Far past the connect timeout and the default deadline.
     server.expect_silence().await;
     server.reply(&first_sent, json!({ "n": 1 }));
     assert_eq!(first.reply().await.unwrap().json(), r#"{"n":1}"#);

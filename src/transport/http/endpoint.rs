@@ -97,15 +97,11 @@ impl Endpoint {
 
     /// Adds a header to every request to this origin. Its value is never recorded.
     pub fn header(mut self, name: &str, value: &str) -> Result<Self, InvalidEndpoint> {
-        let parsed = (
-            HeaderName::try_from(name.trim()),
-            HeaderValue::try_from(value.trim()),
-        );
-        let (Ok(name), Ok(mut value)) = parsed else {
-            // If the user left out the colon, the rest of `name` may be a secret value.
-            let start = name.split([' ', '=']).next().unwrap_or_default();
-            return Err(InvalidEndpoint::Header(start.to_owned()));
-        };
+        // If the user left out the colon, the rest of `name` may be a secret value.
+        let first_word = name.split([' ', '=']).next().unwrap_or_default();
+        let invalid = || InvalidEndpoint::Header(first_word.to_owned());
+        let name = HeaderName::try_from(name.trim()).map_err(|_| invalid())?;
+        let mut value = HeaderValue::try_from(value.trim()).map_err(|_| invalid())?;
         value.set_sensitive(true);
         self.headers.append(name, value);
         Ok(self)

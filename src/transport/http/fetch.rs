@@ -292,5 +292,9 @@ fn joined_values(headers: &HeaderMap, name: HeaderName) -> Option<String> {
         .iter()
         .map(|value| String::from_utf8_lossy(value.as_bytes()))
         .collect();
-    (!values.is_empty()).then(|| values.join(", "))
+    if values.is_empty() {
+        None
+    } else {
+        Some(values.join(", "))
+    }
 }

@@ -46,7 +46,8 @@ const SHUTDOWN_STEP_TIMEOUT: Duration = Duration::from_secs(2);
 /// message on that stream is missed. The wait is short, because some servers send the stream's
 /// headers only with its first event.
 const GET_STREAM_TIMEOUT: Duration = Duration::from_millis(300);
-/// How many bytes of backlog one unfinished POST counts as. Its socket is scarcer than its bytes.
+/// How many bytes of backlog one unfinished POST counts as. Each POST holds a socket, and the
+/// sockets run out long before the memory does.
 const BACKLOG_PER_POST: usize = 64 << 10;
 
 /// Connects to an HTTP server, and logs in through `auth` if the server asks for that.

@@ -16,7 +16,9 @@ use crate::transport::{OutgoingMessage, TransportReport};
 
 /// How long to wait before reconnecting, unless the server has sent a `retry` field.
 const DEFAULT_RETRY: Duration = Duration::from_secs(1);
+/// The shortest wait before reconnecting, whatever the `retry` field says.
 const MIN_RETRY: Duration = Duration::from_millis(20);
+/// The longest wait that mcptick itself chooses after reconnections that brought no event.
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// How often in a row a request's stream is reconnected without getting a new event.
 const MAX_RECONNECTS_WITHOUT_EVENT: u32 = 5;
@@ -233,11 +235,11 @@ struct ResumableStream {
 }
 
 impl ResumableStream {
-    /// Delivers the events of one response. `request` is the request that the stream answers.
+    /// Delivers the events of one response. `request_number` names the request that is answered.
     async fn read(
         &mut self,
         response: &mut SseResponse,
-        request: Option<u64>,
+        request_number: Option<u64>,
         until: ReadUntil,
     ) -> Result<(), HttpError> {
         loop {
@@ -245,8 +247,10 @@ impl ResumableStream {
             self.retry = response.retry().or(self.retry);
             let Some(event) = event? else { break };
             self.note_event(&event);
-            self.is_answered |= request.is_some() && has_response(&event);
-            response.exchange.deliver(event, request).await;
+            if request_number.is_some() && has_response(&event) {
+                self.is_answered = true;
+            }
+            response.exchange.deliver(event, request_number).await;
             if self.is_answered && until == ReadUntil::Answered {
                 break;
             }

@@ -1,8 +1,8 @@
 //! The files by which a session's name leads to its process.
 //!
 //! Each session has a private directory with its name. A session is running while its process holds
-//! the lock on the file of request ids there. The system frees that lock however the process ends, and the
-//! next command that finds the directory removes it.
+//! the lock on the file of request ids there. The system frees that lock even if the process is
+//! killed. The next command that finds an unlocked directory removes the directory.
 
 use std::fs::{self, File};
 use std::io::{self, Seek as _, Write as _};
@@ -17,7 +17,7 @@ use tempfile::NamedTempFile;
 use crate::platform::local_socket::{self, LocalListener};
 use crate::platform::{self, WriterLock};
 
-/// Also the sign that a directory is a session's, and not the user's own.
+/// The file of [`RequestIds`]. A directory without this file is the user's own, and is left alone.
 const IDS_FILE: &str = "request-ids.lock";
 const RECORDING_FILE: &str = "recording.jsonl";
 const INFO_FILE: &str = "info.json";
@@ -101,10 +101,10 @@ impl SessionDirectory {
         if is_running(&directory) {
             return Err(SessionError::Taken(name.to_owned()));
         }
-        if is_of_session(&directory) {
+        if is_session_directory(&directory) {
             remove_files(&directory).map_err(cannot_use(&directory))?;
         }
-        // A new directory is sure to be private.
+        // An empty directory is made anew, because only a new directory is sure to be private.
         if directory.exists() && fs::remove_dir(&directory).is_err() {
             return Err(SessionError::OtherFiles(directory));
         }
@@ -130,13 +130,13 @@ impl SessionDirectory {
     pub(crate) fn find(&self, name: &str) -> Result<RunningSession, SessionError> {
         let directory = self.directory_of(name)?;
         let name = name.to_owned();
-        if !is_of_session(&directory) {
+        if !is_session_directory(&directory) {
             return Err(SessionError::NotRunning(name));
         }
         if !is_running(&directory) {
             // Under the lock, no other process is claiming the name or giving it up.
             let _lock = self.lock().map_err(cannot_use(&self.0))?;
-            if !is_of_session(&directory) {
+            if !is_session_directory(&directory) {
                 return Err(SessionError::NotRunning(name));
             }
             if !is_running(&directory) {
@@ -184,7 +184,7 @@ impl SessionDirectory {
                 .chars()
                 .all(|letter| letter.is_ascii_alphanumeric() || "_-.".contains(letter));
         if is_valid {
-            // A session keeps running when its user's shell changes directory.
+            // The path is absolute, so that it does not depend on a process's working directory.
             std::path::absolute(self.0.join(name)).map_err(cannot_use(&self.0))
         } else {
             Err(SessionError::InvalidName)
@@ -199,7 +199,7 @@ impl SessionDirectory {
     }
 }
 
-fn is_of_session(directory: &Path) -> bool {
+fn is_session_directory(directory: &Path) -> bool {
     directory.join(IDS_FILE).exists()
 }
 
@@ -283,7 +283,8 @@ impl Drop for ClaimedName {
 
 /// The request ids of a session, which all its processes take from one file.
 ///
-/// Each id is one byte of the file. The system appends atomically, so no process waits for another.
+/// To take an id, a process appends one byte, and the position after that byte is the id. The
+/// system appends atomically, so no process waits for another.
 #[derive(Debug)]
 pub(crate) struct RequestIds(Mutex<File>);
 

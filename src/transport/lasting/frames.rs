@@ -10,7 +10,8 @@ use crate::recording::redact::Credentials;
 use crate::recording::{Marker, TransportKind};
 use crate::transport::{HttpError, OutgoingMessage};
 
-/// A frame from a command. Those up to `Stop` each start a connection. The rest follow a `Join`.
+/// A frame from a command. `Join` to `Stop` are each the first frame on a new socket. The other
+/// frames follow a `Join`.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum CommandFrame {
     /// The answer is a `Welcome` or a `Refusal`, once the server is no longer starting.
@@ -35,7 +36,7 @@ pub(crate) enum CommandFrame {
     Leave,
 }
 
-/// How a command's user learns of a crash or a restart.
+/// The kind of a command, which decides how its user learns of a crash or a restart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum CommandKind {
     /// The TUI, whose user sees the recording.
@@ -48,9 +49,9 @@ pub(crate) enum CommandKind {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum SessionFrame {
     Welcome(Welcome),
-    /// Why the command cannot join; escaped.
+    /// Why the command cannot join. The text is escaped.
     Refusal(String),
-    /// Something to tell the user; escaped.
+    /// Something to tell the user. The text is escaped.
     Note(String),
     /// The names and values that the server was given, which reports must not show.
     Credentials(Credentials),
@@ -66,6 +67,7 @@ pub(crate) enum SessionFrame {
     Sent(u64),
     Failed(u64, ErrorFrame),
     Broken(ErrorFrame),
+    /// The answer to `OpenSession`: requests may follow now.
     Opened,
     /// No frame follows.
     End,

@@ -34,8 +34,12 @@ pub(super) struct SessionSocket {
 }
 
 impl SessionSocket {
-    /// Starts the tasks that carry the frames. `gone` is the error if the session's process dies.
-    pub(super) fn into_link(self, gone: String, on_note: fn(&str)) -> (OpenedLink, MarkerSender) {
+    /// Starts the tasks that carry the frames. `ended_message` is reported if the session's process dies.
+    pub(super) fn into_link(
+        self,
+        ended_message: String,
+        on_note: fn(&str),
+    ) -> (OpenedLink, MarkerSender) {
         let (frames, queued) = mpsc::unbounded_channel();
         let (reports, incoming) = mpsc::channel(MAX_QUEUED_REPORTS);
         let opened = Arc::new(Notify::new());
@@ -52,11 +56,11 @@ impl SessionSocket {
                 tokio::time::sleep(LEAVE_TIMEOUT).await;
             };
             let has_died = tokio::select! {
-                ended = read_frames(self.input, &reports, &opened, on_note) => ended.is_none(),
+                said_end = read_frames(self.input, &reports, &opened, on_note) => !said_end,
                 () = gave_up => false,
             };
             if has_died {
-                let error = HttpError::other(gone);
+                let error = HttpError::other(ended_message);
                 _ = reports.send(TransportReport::Broken(error)).await;
             }
             opened.notify_one();
@@ -65,6 +69,7 @@ impl SessionSocket {
     }
 }
 
+/// The sending half of a command's connection. It turns each call into a frame.
 struct SessionLink {
     frames: mpsc::UnboundedSender<CommandFrame>,
     /// Notified when requests may follow a new handshake.
@@ -107,20 +112,20 @@ async fn write_frames(
     }
 }
 
-/// Reports each frame. Returns `None` if the socket closes before the session has said `End`.
+/// Reports each frame. Returns `false` if the socket closes before the session has said `End`.
 async fn read_frames(
     mut input: FrameReader,
     reports: &mpsc::Sender<TransportReport>,
     opened: &Notify,
     on_note: fn(&str),
-) -> Option<()> {
+) -> bool {
     let payload = |text: String, cut| Payload {
         bytes: text.into_bytes().into(),
         cut,
         ..Payload::default()
     };
-    loop {
-        let report = match input.next().await? {
+    while let Some(frame) = input.next().await {
+        let report = match frame {
             SessionFrame::Received {
                 text,
                 cut,
@@ -150,11 +155,12 @@ async fn read_frames(
                 opened.notify_one();
                 continue;
             }
-            SessionFrame::End => return Some(()),
+            SessionFrame::End => return true,
             SessionFrame::Welcome(_) | SessionFrame::Refusal(_) | SessionFrame::Credentials(_) => {
                 continue;
             }
         };
         _ = reports.send(report).await;
     }
+    false
 }

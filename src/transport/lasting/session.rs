@@ -36,8 +36,8 @@ pub(crate) struct SessionSettings {
     pub(crate) answers: Option<String>,
 }
 
-/// A session of `mcptick start`, which stands in for a server. Only the `mcptick` program can make
-/// one.
+/// A session of `mcptick start`, which a command uses in place of a server. Only the `mcptick`
+/// program can make one.
 #[derive(Clone, Debug)]
 pub struct LastingSession {
     running: Arc<RunningSession>,
@@ -190,7 +190,7 @@ impl RunningSession {
         format!("the process of session {} has ended", self.name)
     }
 
-    /// Awaits `work`, which waits for the session, for at most `limit`.
+    /// Awaits `work` for at most `limit`. After that, the error says that the session did not answer.
     async fn within<T>(
         &self,
         limit: Option<Duration>,

@@ -16,18 +16,20 @@ pub(super) struct RecordedTree {
 }
 
 impl RecordedTree {
-    /// Whether `tree` is worth a sample. CPU time that grows at a steady rate is not.
+    /// Whether `tree` has changed enough for a sample. CPU time that grows steadily is no change.
     pub(super) fn differs_from(&self, tree: &TreeSample) -> bool {
         if self.totals != totals_of(tree) || self.processes.len() != tree.processes.len() {
             return true;
         }
-        tree.processes.iter().any(|process| {
-            let earlier = self.processes.get(&process.pid);
-            earlier.is_none_or(|earlier| essentials_of(earlier) != essentials_of(process))
-        })
+        tree.processes
+            .iter()
+            .any(|process| match self.processes.get(&process.pid) {
+                Some(earlier) => essentials_of(earlier) != essentials_of(process),
+                None => true,
+            })
     }
 
-    /// The sample that leads from the recorded tree to `tree`, which then is the recorded one.
+    /// Makes `tree` the recorded tree, and returns a sample with the differences.
     pub(super) fn update(&mut self, tree: TreeSample) -> TreeSample {
         self.totals = totals_of(&tree);
         let mut sample = self.totals.clone();
@@ -47,6 +49,7 @@ impl RecordedTree {
     }
 }
 
+/// The facts about the whole tree, without its lists of processes.
 fn totals_of(tree: &TreeSample) -> TreeSample {
     TreeSample {
         processes: Vec::new(),
@@ -74,9 +77,9 @@ fn essentials_of(process: &ProcessSample) -> ProcessSample {
     essentials
 }
 
-/// Each look gives a slightly different time for the same moment. The first one stays.
+/// Each look gives a slightly different time for the same moment, so this keeps the first time.
 fn keep_earlier_times(process: &mut ProcessSample, earlier: &ProcessSample) {
-    /// A start that differs by more belongs to a new process with the same pid.
+    /// If the start times differ by more than this, a new process has got the same pid.
     const SAME_START_MICROS: u64 = 100_000;
     if let (Some(now), Some(before)) = (process.started, earlier.started)
         && now.abs_diff(before) < SAME_START_MICROS

@@ -8,9 +8,9 @@ use crate::text;
 
 /// How many characters of a command are kept.
 const MAX_COMMAND_LENGTH: usize = 500;
-/// A longer word is left out. To shorten it before it is masked could leave half of a secret.
+/// A longer word is left out. Shortening the word before masking could leave half of a secret.
 const MAX_WORD_BYTES: usize = 16 << 10;
-/// A shorter value would be found by chance inside other words, so it must be a word of its own.
+/// A shorter value could match inside other words by chance, so it is hidden only as a whole word.
 const MIN_EMBEDDED_LENGTH: usize = 6;
 /// A shorter value, such as the `1` of `DEBUG=1`, is not looked for.
 const MIN_VALUE_LENGTH: usize = 4;
@@ -46,6 +46,7 @@ impl SampleMask {
         }
     }
 
+    /// The command `words` without secrets, cut to [`MAX_COMMAND_LENGTH`].
     pub(super) fn command(&self, words: &[String]) -> Vec<String> {
         let mut plain = Vec::new();
         let mut plain_bytes = 0;

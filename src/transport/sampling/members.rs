@@ -1,11 +1,11 @@
-//! Which of the machine's processes belong to a server.
+//! Which of the machine's processes belong to a server. They are the *members* of its tree.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use crate::platform::inspect::ListedProcess;
 
-/// Of a larger tree, the newest processes are recorded, with their ancestors.
+/// The most processes in a sample. Of a larger tree, the newest are kept, with their ancestors.
 const MAX_PROCESSES: usize = 64;
 
 /// `root`, the processes for which `is_orphan` holds, and the descendants of both. A parent comes
@@ -21,13 +21,17 @@ pub(super) fn members_of<'a>(
     }
     let mut seen = HashSet::from([std::process::id()]);
     let mut members = Vec::new();
-    let mut later: Vec<_> = listed
+    // The root comes first, and then the processes that started after the root, oldest first.
+    let mut candidates: Vec<_> = listed
         .iter()
         .filter(|process| process.start_stamp >= root.start_stamp)
         .collect();
-    later.sort_by_key(|process| (process.pid != root.pid, process.start_stamp, process.pid));
-    for top in later {
-        if seen.contains(&top.pid) || (top.pid != root.pid && !is_orphan(top)) {
+    candidates.sort_by_key(|process| (process.pid != root.pid, process.start_stamp, process.pid));
+    for top in candidates {
+        if seen.contains(&top.pid) {
+            continue;
+        }
+        if top.pid != root.pid && !is_orphan(top) {
             continue;
         }
         let mut unvisited = vec![top];
@@ -59,18 +63,19 @@ pub(super) fn recorded_members<'a>(members: &[&'a ListedProcess]) -> Vec<&'a Lis
     }
     let mut kept = HashSet::new();
     for member in newest_first {
-        let mut line = Vec::new();
+        // The member and those of its ancestors that are not kept yet.
+        let mut needed = Vec::new();
         let mut next = Some(member.pid);
         while let Some(pid) = next
             && let Some(parent) = parents.get(&pid)
             && !kept.contains(&pid)
-            && line.len() <= MAX_PROCESSES
+            && needed.len() <= MAX_PROCESSES
         {
-            line.push(pid);
+            needed.push(pid);
             next = *parent;
         }
-        if kept.len() + line.len() <= MAX_PROCESSES {
-            kept.extend(line);
+        if kept.len() + needed.len() <= MAX_PROCESSES {
+            kept.extend(needed);
         }
     }
     let mut recorded = members.to_vec();

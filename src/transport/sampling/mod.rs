@@ -1,8 +1,11 @@
 //! Recording what the server's processes do while a request waits.
 //!
 //! One thread follows the recording, so the client and the proxies do no extra work for a message.
-//! [`waits`] knows which requests wait, [`schedule`] says when to look, [`tree`] looks, and
-//! [`changes`] makes the event. Start with [`SampledServer::sample_waits`].
+//!
+//! The *tree* is the server's process with its descendants. A *look* reads the state of the tree
+//! once, and only some looks are recorded as samples. [`waits`] knows which requests wait,
+//! [`schedule`] says when to look, [`tree`] looks, and [`changes`] makes the event. Start with
+//! [`SampledServer::sample_waits`].
 
 mod changes;
 mod masking;
@@ -36,6 +39,7 @@ impl SampledServer {
         handshake_limit: Option<Duration>,
         redactor: Option<Arc<Redactor>>,
     ) {
+        // Several connections to one HTTP server share a recording, which needs only one sampler.
         if matches!(self.place, ServerPlace::Loopback { .. }) && !recorder.claim_sampling() {
             return;
         }

@@ -15,10 +15,11 @@ use crate::recording::{EventBody, EventSource, Marker, RecordingTail, TailLine, 
 
 /// The longest pause between two reads of the recording.
 const READ_INTERVAL: Duration = Duration::from_millis(100);
-/// The longest time for one read. In a flood of messages the sampler falls behind, and does not
-/// take more than a tenth of a core from the traffic.
+/// The longest time for one read of the recording. In a flood of messages the sampler falls
+/// behind, so that it uses at most a tenth of a core.
 const READ_TIME_LIMIT: Duration = Duration::from_millis(10);
 
+/// The state of the sampler's thread.
 pub(super) struct WaitSampler {
     tail: RecordingTail,
     /// Whether the server is one process that mcptick started.
@@ -55,7 +56,7 @@ impl WaitSampler {
             let now = self.now();
             match self.schedule.next_look(&mut self.waits, now) {
                 // A request is only known to wait as far as the recording has been read.
-                Some(look) if look.at <= read_until => self.take(look),
+                Some(look) if look.at <= read_until => self.take_look(look),
                 Some(look) if look.at > now => sleep((look.at - now).min(READ_INTERVAL)),
                 _ => sleep(READ_INTERVAL),
             }
@@ -72,14 +73,17 @@ impl WaitSampler {
             TailLine::Event(event) => self.waits.on_event(&event),
             TailLine::LongServerPayload => self.waits.clear(),
         });
+        if self.ends_with_process && self.waits.has_process_ended {
+            return None;
+        }
         match progress {
-            _ if self.ends_with_process && self.waits.has_process_ended => None,
             TailProgress::ReadUntil(time) => Some(time),
             TailProgress::Ended => None,
         }
     }
 
-    fn take(&mut self, look: PlannedLook) {
+    /// Takes one look, and records it as a sample if the schedule says so.
+    fn take_look(&mut self, look: PlannedLook) {
         if let Some(window) = look.cpu_window {
             self.observer.start_cpu_window();
             sleep(window);
@@ -98,9 +102,10 @@ impl WaitSampler {
             .as_ref()
             .is_some_and(|tree| self.recorded.differs_from(tree));
         let now = self.now();
-        if self
+        let should_record = self
             .schedule
-            .on_look(&mut self.waits, now, cost, has_changed)
+            .on_look(&mut self.waits, now, cost, has_changed);
+        if should_record
             && let Some(tree) = tree
             && let Some(recorder) = self.tail.recorder()
         {

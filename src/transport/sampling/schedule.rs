@@ -1,6 +1,9 @@
 //! When to look at the processes, and which looks to record.
 //!
-//! Both become rarer as a wait gets longer, so a stall of hours costs little time and space.
+//! A request's first look, and its last look before a deadline, are *required*: they are always
+//! recorded. The *routine* looks between them, and their samples, become rarer as the wait gets
+//! longer, so a stall of hours costs little time and space.
+//!
 //! Nothing here reads a clock. All times are on the recording's clock.
 
 use std::time::Duration;
@@ -17,7 +20,7 @@ const MIN_LOOK_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_LOOK_INTERVAL: Duration = Duration::from_secs(5);
 /// The pause after a look is at least this many times as long as the look took.
 const PAUSE_PER_COST: u32 = 30;
-/// The same, before a required look.
+/// Like [`PAUSE_PER_COST`], for the pause before a required look.
 const REQUIRED_PAUSE_PER_COST: u32 = 4;
 /// Even without a change, a sample is recorded this often, or after a quarter of the time waited.
 const MIN_REPEAT_INTERVAL: Duration = Duration::from_secs(2);
@@ -26,15 +29,16 @@ const MIN_REPEAT_INTERVAL: Duration = Duration::from_secs(2);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct PlannedLook {
     pub(super) at: Duration,
-    /// For a request's first and last look, which are always recorded: the time for which to
-    /// measure the CPU first. Other looks measure from the look before.
+    /// For a required look, how long to measure the CPU first. A routine look measures from the
+    /// look before it.
     pub(super) cpu_window: Option<Duration>,
 }
 
-/// The looks and samples so far, as far as they decide on the next.
+/// The facts about earlier looks and samples that decide when the next one is due.
 #[derive(Default)]
 pub(super) struct LookSchedule {
     last_look: Duration,
+    /// How long the last look took.
     last_cost: Duration,
     last_sample: Duration,
     /// When the last required look was taken.
@@ -119,16 +123,17 @@ impl LookSchedule {
         true
     }
 
+    /// Whether a routine look is recorded.
     fn is_sample_due(&self, now: Duration, has_changed: bool) -> bool {
         let waited = now.saturating_sub(self.last_required);
         if now >= self.last_sample + (waited / 4).max(MIN_REPEAT_INTERVAL) {
             return true;
         }
-        // The allowance grows by 8 each time that the wait doubles, and by one every two minutes.
-        // A quiet wait uses less, so its first change is recorded at once, however late it comes.
+        // The number of allowed samples grows by 8 each time that the wait doubles, and by one every
+        // two minutes. A quiet wait uses fewer, so even a late change is recorded at once.
         let seconds = waited.as_secs_f64();
-        let allowance = 4.0 + 8.0 * (1.0 + seconds / 4.0).log2() + seconds / 120.0;
-        has_changed && f64::from(self.sample_count) < allowance
+        let allowed_samples = 4.0 + 8.0 * (1.0 + seconds / 4.0).log2() + seconds / 120.0;
+        has_changed && f64::from(self.sample_count) < allowed_samples
     }
 
     /// When the last look before a request's deadline begins. That is earlier if looks are slow, as

@@ -15,16 +15,17 @@ pub(crate) struct SampledServer {
     pub(super) unrecorded_values: Vec<String>,
 }
 
+/// How to find the root of the server's tree.
 #[derive(Clone, Copy)]
 pub(super) enum ServerPlace {
     /// A process that mcptick started, with the pipe that carries the client's messages.
     Started { pid: u32, stdin: Option<PipeId> },
-    /// Whichever process listens on this port. No address stands for `localhost`.
+    /// Whichever process listens on this port. For `localhost`, the address is `None`.
     Loopback { address: Option<IpAddr>, port: u16 },
 }
 
 impl SampledServer {
-    /// The process that `command` has started. `None` if it has already been collected.
+    /// The process that `command` has started. `None` if the process has already exited and has no pid.
     pub(crate) fn started(
         command: &Command,
         pid: Option<u32>,

@@ -272,7 +272,7 @@ fn listed(number: u32, parent: u32) -> ListedProcess {
 }
 
 #[test]
-fn a_tree_has_descendants_and_orphans_but_no_neighbours() {
+fn a_tree_has_descendants_and_orphans_but_no_other_processes() {
     let all = [
         listed(1, 0),
         listed(2, 1),

@@ -9,7 +9,7 @@ use super::server::ServerPlace;
 use crate::platform::inspect::{self, ListedProcess, PipeId};
 use crate::recording::sample::{HiddenReason, ProcessSample, SocketSample, TreeSample};
 
-/// The sockets that are recorded of a whole tree. Each process that has any gets an equal share.
+/// The most sockets in one sample. Each process that has sockets gets an equal share.
 const MAX_TREE_SOCKETS: usize = 128;
 const MAX_PROCESS_SOCKETS: usize = 32;
 const MAX_PROCESS_LOCKS: usize = 4;
@@ -121,6 +121,8 @@ impl TreeObserver {
         }
     }
 
+    /// The server's own process, or the reason why it cannot be seen. `None` if the server has no
+    /// process, or is mcptick itself.
     fn find_root<'a>(
         &mut self,
         listed: &'a [ListedProcess],
@@ -194,14 +196,14 @@ impl TreeObserver {
         for earlier in self.previous.values() {
             // All the time of an ended process has moved to its parent, also the time from before
             // the last look. If the parent has ended too, the time has moved further up.
-            let mut heir = Some(earlier);
+            let mut ancestor = Some(earlier);
             for _ in 0..self.previous.len() {
-                let Some(process) = heir else { break };
+                let Some(process) = ancestor else { break };
                 if let Some(used) = used_ms.get_mut(&process.pid) {
                     *used = used.saturating_sub(total_ms(earlier));
                     break;
                 }
-                heir = process.parent.and_then(|parent| self.previous.get(&parent));
+                ancestor = process.parent.and_then(|parent| self.previous.get(&parent));
             }
         }
         for (pid, used) in used_ms {
@@ -216,6 +218,7 @@ impl TreeObserver {
     }
 }
 
+/// Why the work of the program `name` cannot be seen, if it is one of the [`RELAY_PROGRAMS`].
 fn relay_reason(name: &str) -> Option<HiddenReason> {
     let name = name.strip_suffix(".exe").unwrap_or(name);
     let (_, reason) = RELAY_PROGRAMS

@@ -12,7 +12,7 @@ use crate::protocol::{
 };
 use crate::recording::{Event, EventBody, EventSource, Marker, Payload};
 
-/// Further requests are not followed. Those that are followed already cause samples.
+/// The most requests that are followed. So many cause samples anyway, so further ones are ignored.
 const MAX_WAITS: usize = 10_000;
 
 /// A request's id and its HTTP exchange. Clients of one HTTP proxy may use the same ids.
@@ -22,9 +22,9 @@ type WaitKey = (JsonRpcId, Option<u64>);
 #[derive(Debug, Default)]
 pub(super) struct AwaitedRequest {
     pub(super) since: Duration,
-    /// When the client will give up, unless the last sample before that has been taken.
+    /// When the client will give up. `None` again once the last look before that has been taken.
     pub(super) expires_at: Option<Duration>,
-    /// Whether a sample has been taken since the request had waited long enough for one.
+    /// Whether the first sample of this wait has been taken.
     pub(super) is_sampled: bool,
     is_probe: bool,
     is_listen: bool,
@@ -203,7 +203,8 @@ impl OpenWaits {
         match marker {
             Marker::Spawn { .. } | Marker::Exit(_) => self.has_process_ended = true,
             Marker::Deadline { id, ms, .. } => {
-                // The marker names a call's first request, and follows each later one at once.
+                // The marker has the id of the call's first request. If that request has been
+                // answered, the marker is for the request that was sent just before it.
                 let key = self.key_of(id.clone(), None).or(self.newest.clone());
                 if let Some(wait) = key.and_then(|key| self.by_key.get_mut(&key)) {
                     wait.expires_at = event.t.checked_add(Duration::from_millis(*ms));
@@ -287,6 +288,7 @@ impl OpenWaits {
         candidates.min_by_key(|key| key.1).cloned()
     }
 
+    /// Notes that the requests of `exchange` may be answered on another HTTP exchange.
     fn outlive_exchange(&mut self, exchange: Option<u64>) {
         for (key, wait) in &mut self.by_key {
             if key.1 == exchange {

@@ -65,6 +65,6 @@ fn a_recording_from_the_future_is_neither_pruned_nor_the_latest() {
         json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" })
     ));
     terminal.wait_for(&["tools/list", "pending"]);
-    host.hang_up();
+    host.disconnect();
     terminal.quit();
 }

@@ -127,7 +127,7 @@ fn the_tui_starts_no_server_without_room_to_record() {
 }
 
 #[test]
-fn a_call_that_cannot_be_saved_costs_none_of_the_others() {
+fn a_call_that_cannot_be_saved_leaves_the_other_saved_calls_whole() {
     let sandbox = Sandbox::new();
     let calls = saved_echo(1) + &"#".repeat(10 * TOO_MUCH);
     fs::create_dir(sandbox.path("data")).unwrap();
@@ -153,7 +153,7 @@ fn what_the_proxy_recorded_until_then_can_be_read() {
         host.send(line);
         assert_eq!(host.stdout().line(), line);
     }
-    assert_mentions(&host.hang_up(), &["recording stopped"]);
+    assert_mentions(&host.disconnect(), &["recording stopped"]);
     assert_eq!(
         Recording::read(&sandbox.path("r.jsonl")).texts("server"),
         ["before"]

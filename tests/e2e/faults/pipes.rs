@@ -80,7 +80,7 @@ fn a_closed_stderr_changes_no_exit_code() {
 }
 
 #[test]
-fn a_listen_ends_when_its_reader_has_had_enough() {
+fn a_listen_ends_when_its_reader_closes_the_pipe() {
     let sandbox = Sandbox::new();
     let news = r#"{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}"#;
     let server = Server::sh(&format!(
@@ -95,7 +95,7 @@ fn a_listen_ends_when_its_reader_has_had_enough() {
             .count(),
         2
     );
-    host.hang_up();
+    host.disconnect();
     sandbox.assert_no_process_is_left();
     assert_eq!(sandbox.recording().events("end").len(), 1);
 }

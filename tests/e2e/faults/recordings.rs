@@ -41,7 +41,7 @@ fn a_deleted_recording_is_followed_to_its_end() {
     delete(&sandbox.path("r.jsonl"));
     ask(&mut host, "prompts/list");
     terminal.wait_for(&["prompts/list", "pending"]);
-    assert_mentions(&host.hang_up(), &["another program deleted its file"]);
+    assert_mentions(&host.disconnect(), &["another program deleted its file"]);
     terminal.wait_for(&["■ ended"]);
     terminal.quit();
 }
@@ -52,7 +52,7 @@ fn a_moved_recording_loses_nothing() {
     let (mut host, mut terminal) = followed(&sandbox);
     fs::rename(sandbox.path("r.jsonl"), sandbox.path("moved.jsonl")).unwrap();
     ask(&mut host, "prompts/list");
-    assert_eq!(host.hang_up(), "");
+    assert_eq!(host.disconnect(), "");
     terminal.wait_for(&["prompts/list", "unanswered"]);
     terminal.quit();
     assert_eq!(
@@ -71,7 +71,7 @@ fn a_truncated_recording_keeps_its_rows_and_the_file_gets_the_rest() {
     ask(&mut host, "prompts/list");
     terminal.wait_for(&["The timeline stops here", "truncated"]);
     terminal.wait_for(&["tools/list"]);
-    assert_mentions(&host.hang_up(), &["another program truncated its file"]);
+    assert_mentions(&host.disconnect(), &["another program truncated its file"]);
     // Each of these reads payloads, which are gone.
     terminal.press("g\rwvV56w1");
     terminal.quit();
@@ -119,7 +119,7 @@ fn a_call_gives_its_result_and_tells_what_became_of_its_recording() {
 }
 
 #[test]
-fn the_tui_as_a_client_outlasts_both() {
+fn the_tui_as_a_client_survives_deletion_and_truncation() {
     for (fault, shown, said) in [
         (delete as fn(&Path), "tools/call echo", "deleted its file"),
         (truncate, "The timeline stops here", "truncated its file"),

@@ -19,7 +19,7 @@ fn a_server_killed_in_mid_line_keeps_its_last_bytes_and_loses_its_children() {
 }
 
 #[test]
-fn a_stopped_server_is_woken_to_hear_sigterm() {
+fn a_stopped_server_is_resumed_to_receive_sigterm() {
     let sandbox = Sandbox::new();
     let server = Server::sh("trap 'exit 9' TERM; greet; receive; kill -STOP $$");
     sandbox
@@ -108,7 +108,7 @@ fn the_proxy_waits_for_a_stopped_server_and_dies_with_a_killed_one() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_killed_proxy_takes_even_a_stopped_server_along() {
+fn a_killed_proxy_ends_even_a_stopped_server() {
     let sandbox = Sandbox::new();
     let mut host =
         sandbox.start_on_pipes(&format!("proxy {}", Server::sh("echo up; kill -STOP $$")));

@@ -259,7 +259,7 @@ fn headers_and_urls_stay_out_of_everything() {
 }
 
 #[test]
-fn a_server_that_quotes_the_request_gives_nothing_away() {
+fn a_server_that_quotes_the_request_leaks_no_secret() {
     let watched = LeakCheckedSandbox::new();
     for status in [200, 401, 404, 500] {
         let mock = quoting(status);
@@ -314,7 +314,7 @@ fn a_credential_is_known_in_other_spellings_and_in_the_reply_to_a_notification()
 }
 
 #[test]
-fn a_login_through_the_proxy_passes_whole_and_gives_nothing_away() {
+fn a_login_through_the_proxy_passes_whole_and_leaks_no_secret() {
     let form = "grant_type=authorization_code&code=SECRET-code&code_verifier=SECRET-verifier";
     let tokens = json!({ "access_token": "SECRET-access", "refresh_token": "SECRET-refresh" });
     let answer = tokens.to_string();
@@ -332,7 +332,7 @@ fn a_login_through_the_proxy_passes_whole_and_gives_nothing_away() {
 }
 
 #[test]
-fn the_endpoint_of_an_sse_stream_gives_nothing_away() {
+fn the_endpoint_of_an_sse_stream_leaks_no_secret() {
     let mock = Mock::start(|request| {
         let event = format!("event: endpoint\ndata: {}/messages\n\n", request.target);
         Response::new(200, "text/event-stream", &event)
@@ -344,7 +344,7 @@ fn the_endpoint_of_an_sse_stream_gives_nothing_away() {
 }
 
 #[test]
-fn a_login_gives_nothing_away() {
+fn a_login_leaks_no_secret() {
     let watched = LeakCheckedSandbox::new();
     let mock = Mock::start(protected);
     watched.configure(json!({ "type": "http", "url": format!("{}/${{PLANTED}}", mock.origin) }));

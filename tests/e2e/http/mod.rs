@@ -56,7 +56,7 @@ fn each_era_and_transport_is_spoken() {
 }
 
 #[test]
-fn a_pinned_transport_is_not_second_guessed() {
+fn a_pinned_transport_has_no_fallback() {
     let sandbox = Sandbox::new();
     let demo = HttpServer::demo("/sse");
     sandbox

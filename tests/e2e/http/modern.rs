@@ -1,4 +1,4 @@
-//! Streamable HTTP in the modern era: mirrored headers, retries, and cancelling by hanging up.
+//! Streamable HTTP in the modern era: mirrored headers, retries, and cancelling by closing the stream.
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -93,7 +93,7 @@ fn half_an_emoji_in_a_description_does_not_hide_the_schema() {
 }
 
 #[test]
-fn a_refusal_that_names_our_revision_earns_one_retry() {
+fn a_refusal_that_names_our_revision_is_retried_once() {
     for (method, code) in [("server/discover", 3), ("tools/call", 1)] {
         for refusals in [1, usize::MAX] {
             let mock = Mock::start(move |request| {
@@ -171,7 +171,7 @@ fn a_cancel_closes_the_stream() {
     sandbox.wait_for_recording(|recording| !recording.sent("tools/call").is_empty());
     running.signal(Signal::INT);
     running.finish().fails(130, &["cancelled"]);
-    sandbox.recording().assert_call_was_hung_up();
+    sandbox.recording().assert_call_stream_was_closed();
 }
 
 #[test]

@@ -202,7 +202,7 @@ fn stopping_the_proxy_disconnects_both_sides_and_ends_the_recording() {
 }
 
 #[test]
-fn a_full_disk_warns_once_and_spares_the_traffic() {
+fn a_full_disk_warns_once_and_the_traffic_goes_on() {
     let mock = Mock::start(Request::serve);
     // The limit holds for the log too, and leaves room for it.
     let script = format!("ulimit -f 4; exec \"$0\" proxy --listen 0 {mock}");

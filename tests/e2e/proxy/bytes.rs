@@ -49,7 +49,7 @@ proptest! {
             host.send(write);
             prop_assert_eq!(&host.stdout().take(write.len()), write);
         }
-        prop_assert_eq!(host.hang_up(), "");
+        prop_assert_eq!(host.disconnect(), "");
         let sent = writes.concat();
 let recording = sandbox.recording();
         prop_assert_eq!(&fs::read(sandbox.path("received")).unwrap(), &sent);
@@ -67,7 +67,7 @@ fn a_partial_line_passes_at_once_and_is_recorded_whole() {
         assert_eq!(host.stdout().take(part.len()), part.as_bytes());
     }
     assert_eq!(sandbox.recording().sent("ping").len(), 1);
-    host.hang_up();
+    host.disconnect();
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn a_20_mb_message_is_whole() {
     host.send_in_background(message.clone());
     // A failing `assert_eq!` would print it all.
     assert!(host.stdout().rest() == message);
-    host.hang_up();
+    host.disconnect();
     let recording = sandbox.recording();
     assert!(recording.stream("client") == message && recording.stream("server") == message);
 }
@@ -90,7 +90,7 @@ fn under_load_no_answer_is_lost_or_recorded_before_its_request() {
     let mut host = proxy(&sandbox, "exec cat");
     host.send_in_background(pings(COUNT));
     assert!(host.stdout().rest() == pings(COUNT).as_bytes());
-    host.hang_up();
+    host.disconnect();
 
     let mut asked = 0;
     let mut answered = 0;
@@ -156,7 +156,7 @@ fn a_stderr_flood_loses_nothing() {
     host.stdin = None;
     assert!(host.stderr.rest() == flood.as_bytes());
     assert_eq!(host.stdout().rest(), pings(100).as_bytes());
-    host.hang_up();
+    host.disconnect();
     let recording = sandbox.recording();
     assert!(recording.stream("stderr") == flood.as_bytes());
     assert_eq!(recording.messages("server").count(), 100);
@@ -172,5 +172,5 @@ fn an_unread_stderr_blocks_the_server_and_is_recorded() {
     assert_eq!(sandbox.recording().stream("server"), b"");
     assert!(host.stderr.rest() == flood.as_bytes());
     assert_eq!(host.stdout().line(), "done\n");
-    host.hang_up();
+    host.disconnect();
 }

@@ -7,7 +7,7 @@ use super::pings;
 use crate::support::{Host, MCPTICK, Recording, Sandbox, assert_mentions};
 
 #[test]
-fn a_failure_to_record_warns_once_and_spares_the_traffic() {
+fn a_failure_to_record_warns_once_and_the_traffic_goes_on() {
     // Permissions would not stop root, but a size limit and a file in place of a directory do.
     for (setup, flags, warning) in [
         ("ulimit -f 8", "", "recording stopped"),
@@ -33,7 +33,7 @@ fn a_failure_to_record_warns_once_and_spares_the_traffic() {
             "{setup}: {}",
             host.wait()
         );
-        let stderr = host.hang_up();
+        let stderr = host.disconnect();
         assert_eq!(stderr.lines().count(), 1, "{setup}: {stderr}");
         assert_mentions(&stderr, &[warning, "goes on unrecorded"]);
     }
@@ -56,7 +56,7 @@ fn parallel_proxies_get_a_file_each_and_overwrite_nothing() {
         for (mut host, line) in hosts.into_iter().zip(lines) {
             host.send(line);
             assert_eq!(host.stdout().line(), line);
-            host.hang_up();
+            host.disconnect();
         }
 
         let files = fs::read_dir(sandbox.path(directory))

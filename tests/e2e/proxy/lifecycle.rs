@@ -28,7 +28,7 @@ fn a_signal_is_forwarded_and_recorded() {
         // The server survived it, so the proxy must too.
         host.send("more\n");
         assert_eq!(host.stdout().line(), "more\n");
-        host.hang_up();
+        host.disconnect();
         let recording = sandbox.recording();
         let recorded: Vec<_> = recording
             .events("signal")
@@ -103,7 +103,7 @@ fn a_line_that_does_not_end_is_recorded_as_such() {
         (event["from"].as_str(), event["bytes"].as_u64()),
         (Some("server"), Some(4))
     );
-    host.hang_up();
+    host.disconnect();
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn the_clients_eof_reaches_a_server_that_can_still_answer() {
     let mut host = proxy(&sandbox, "cat; echo late");
     host.stdin = None;
     assert_eq!(host.stdout().rest(), b"late\n");
-    host.hang_up();
+    host.disconnect();
     assert_eq!(sandbox.recording().events("eof")[0]["from"], "client");
 }
 
@@ -129,7 +129,7 @@ fn the_servers_eof_reaches_a_client_that_can_still_send() {
     let mut host = proxy(&sandbox, "exec >&-; drain");
     assert_eq!(host.stdout().rest(), b"");
     host.send("late\n");
-    assert_eq!(host.hang_up(), "late\n");
+    assert_eq!(host.disconnect(), "late\n");
     assert_eq!(sandbox.recording().events("eof")[0]["from"], "server");
 }
 

@@ -1,4 +1,4 @@
-//! A recording's own server is used only on the user's word.
+//! A recording's own server is used only if the user agrees.
 
 use super::{greeted, replays_clean};
 use crate::support::{HttpServer, Sandbox};

@@ -171,7 +171,7 @@ fn a_server_that_was_only_signalled_does_not_also_lose_its_stdin() {
 }
 
 #[test]
-fn a_server_that_now_hangs_on_after_the_client_has_left_fails() {
+fn a_server_that_now_stays_after_the_client_has_left_fails() {
     let sandbox = greeted(
         r#"3 client call 1 work
         100 client eof

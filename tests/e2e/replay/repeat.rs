@@ -1,4 +1,4 @@
-//! `--repeat`. The whole job's test has the flake that it finds.
+//! `--repeat`. `ci_failure_to_test.rs` uses it to find a flaky failure.
 
 use serde_json::Value;
 
@@ -6,7 +6,7 @@ use super::greeted;
 use crate::support::{Server, assert_mentions, eventually};
 
 #[test]
-fn runs_go_side_by_side_and_only_odd_ones_are_kept() {
+fn runs_go_in_parallel_and_only_those_that_differ_are_kept() {
     let sandbox = greeted(
         r#"3 client call 1 count
         4 server result 1 {"n":0}"#,

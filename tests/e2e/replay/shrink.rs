@@ -53,7 +53,7 @@ fn shrink_with_only(sandbox: &Sandbox, flags: &str, server: &Server) -> String {
 }
 
 #[track_caller]
-fn assert_is_the_guilty_pair(sandbox: &Sandbox) {
+fn assert_is_the_failing_pair(sandbox: &Sandbox) {
     let small = Recording::read(&sandbox.path("small.jsonl"));
     let calls = small.sent("tools/call").into_iter();
     let params = Vec::from_iter(calls.map(|call| call["params"].to_string()));
@@ -71,7 +71,7 @@ fn assert_becomes_a_test(fault: &str, flags: &str, named: &str, fix: &str) {
     let input = std::fs::read(sandbox.path("old.jsonl")).unwrap();
     let report = shrink(&sandbox, flags, &server(fault));
     assert_mentions(&report, &[named, "12 calls → 2 · 3 arguments removed"]);
-    assert_is_the_guilty_pair(&sandbox);
+    assert_is_the_failing_pair(&sandbox);
     assert_eq!(std::fs::read(sandbox.path("old.jsonl")).unwrap(), input);
     let replay = |server| sandbox.run(&format!("replay small.jsonl {server}"));
     replay(server(fault)).exits(1, &[]);
@@ -109,7 +109,7 @@ fn a_flaky_failure_is_retried_and_reported_as_flaky() {
     let sandbox = session();
     let report = shrink(&sandbox, "", &server(&every_third));
     assert_mentions(&report, &["flaky"]);
-    assert_is_the_guilty_pair(&sandbox);
+    assert_is_the_failing_pair(&sandbox);
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn another_error_of_the_same_call_does_not_count() {
     ));
     let sandbox = session();
     shrink(&sandbox, "", &server);
-    assert_is_the_guilty_pair(&sandbox);
+    assert_is_the_failing_pair(&sandbox);
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn a_cancel_takes_the_form_that_the_transport_has_for_it() {
     running.signal(rustix::process::Signal::INT);
     running.finish().fails(130, &[]);
     std::fs::rename(&sandbox.recordings()[0], sandbox.path("old.jsonl")).unwrap();
-    replays_clean(&sandbox, format!("--record http.jsonl {http}")).assert_call_was_hung_up();
+    replays_clean(&sandbox, format!("--record http.jsonl {http}")).assert_call_stream_was_closed();
     std::fs::rename(sandbox.path("http.jsonl"), sandbox.path("old.jsonl")).unwrap();
     replays_clean(&sandbox, Server::demo()).assert_call_was_cancelled();
 }

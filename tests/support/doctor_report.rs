@@ -4,27 +4,34 @@ use serde_json::Value;
 
 use super::{Sandbox, assert_mentions};
 
-pub(crate) struct Examination(Value);
+/// The JSON report of one run of the doctor.
+pub(crate) struct DoctorReport(Value);
 
-impl Examination {
+impl DoctorReport {
     /// Runs the doctor, and checks that its probes, findings and exit code agree.
     #[track_caller]
     pub(crate) fn run(sandbox: &Sandbox, line: &str) -> Self {
         let outcome = sandbox.run(&format!("doctor --format json --fail-on warning {line}"));
         let json = serde_json::from_str(&outcome.stdout);
-        let it = Self(json.unwrap_or_else(|error| panic!("{error}; stderr:\n{}", outcome.stderr)));
-        let mut blamed: Vec<_> = it
+        let report =
+            Self(json.unwrap_or_else(|error| panic!("{error}; stderr:\n{}", outcome.stderr)));
+        let mut blamed: Vec<_> = report
             .probes()
             .flat_map(|probe| strings(&probe["rules"]))
             .collect();
         blamed.sort_unstable();
         blamed.dedup();
-        assert_eq!(blamed, it.rules(&["error", "warning"]), "{:#}", it.0);
+        assert_eq!(
+            blamed,
+            report.rules(&["error", "warning"]),
+            "{:#}",
+            report.0
+        );
         assert_eq!(
             outcome.code(),
             Some(i32::from(!blamed.is_empty())),
             "{:#}",
-            it.0
+            report.0
         );
         sandbox.tolerate(
             "closed-early",
@@ -36,7 +43,7 @@ impl Examination {
                 "the doctor found it too, and the test judges the doctor",
             );
         }
-        it
+        report
     }
 
     fn probes(&self) -> impl Iterator<Item = &Value> {
