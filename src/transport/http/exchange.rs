@@ -191,6 +191,7 @@ impl LiveExchange {
     pub(super) async fn read_body(&mut self) -> Result<Payload<'static>, HttpError> {
         if let Err(error) = self.receive_all().await {
             self.received.is_torn = true;
+            self.secrets.hide_in_noise(&mut self.received);
             self.record_received().await;
             self.reporter.record_failure(&error).await;
             return Err(error);
@@ -320,10 +321,10 @@ impl SseResponse {
     /// Records an unfinished last event. It is not delivered, but shows where the stream ended.
     async fn finish_decoding(&mut self) {
         if let Some(event) = self.decoder.take().and_then(SseDecoder::finish) {
-            let payload = Payload {
+            let payload = self.exchange.secrets.hide_in_event(Payload {
                 is_torn: true,
                 ..event.into()
-            };
+            });
             self.exchange
                 .reporter
                 .record(EventSource::Server, payload)

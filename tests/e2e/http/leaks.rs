@@ -344,6 +344,31 @@ fn the_endpoint_of_an_sse_stream_leaks_no_secret() {
 }
 
 #[test]
+fn an_unfinished_endpoint_event_leaks_no_secret() {
+    let mock = Mock::start(|request| {
+        let event = format!("event: endpoint\ndata: {}/messages", request.target);
+        Response::new(200, "text/event-stream", &event)
+    });
+    let watched = LeakCheckedSandbox::new();
+    watched.configure(json!({ "type": "sse", "url": format!("{}/${{PLANTED}}", mock.origin) }));
+    watched.run(3, "list mine");
+    assert!(watched.0.recording().to_string().contains("]/messages"));
+}
+
+#[test]
+fn a_page_that_breaks_off_leaks_no_secret() {
+    let mock = Mock::start(|request| {
+        let page = format!("<p>{}/unknown", request.target);
+        let only_chunk = format!("{:x}\r\n{page}\r\n", page.len());
+        Response::new(200, "text/html", &only_chunk).header("transfer-encoding", "chunked")
+    });
+    let watched = LeakCheckedSandbox::new();
+    watched.configure(json!({ "type": "http", "url": format!("{}/${{PLANTED}}", mock.origin) }));
+    watched.run(3, "list mine");
+    assert!(watched.0.recording().to_string().contains("]/unknown"));
+}
+
+#[test]
 fn a_login_leaks_no_secret() {
     let watched = LeakCheckedSandbox::new();
     let mock = Mock::start(protected);
