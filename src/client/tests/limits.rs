@@ -14,7 +14,7 @@ fn send_oversized(server: &FakeServer) {
         .try_send(TransportReport::Received {
             payload,
             exchange_number: None,
-            origin: None,
+            request_number: None,
         })
         .unwrap();
 }
