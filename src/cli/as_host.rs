@@ -18,12 +18,12 @@ const LIKELY_NEEDED: [&str; 9] = [
 
 /// Changes `command` as `host` would, if the host ran in `project`. Says what the server loses.
 ///
-/// The directory is changed only if `may_move` is set.
+/// The directory is changed only if `may_change_directory` is set.
 pub(super) fn apply(
     mut command: Command,
     host: HostId,
     project: Option<PathBuf>,
-    may_move: bool,
+    may_change_directory: bool,
 ) -> Command {
     let mut context = HostContext::current();
     if let Some(project) = project {
@@ -32,7 +32,7 @@ pub(super) fn apply(
     let environment = HostEnvironment::of(host, &context);
     let mut changes = Vec::new();
     if let Some(directory) = environment.directory
-        && may_move
+        && may_change_directory
     {
         changes.push(format!("runs in {}", directory.display()));
         command = command.cwd(directory);

@@ -81,7 +81,7 @@ pub(super) async fn run(mut args: CallArgs) -> Result<(), CommandError> {
                 if args.json {
                     output::json(reply.json()).await?;
                 } else {
-                    output::text(&readable(&reply)).await?;
+                    output::text(&result_text(&reply)).await?;
                 }
                 if !reply.is_tool_error() {
                     return Ok(());
@@ -116,7 +116,7 @@ impl From<ToolCallError> for CommandError {
 }
 
 /// A tool's result as people want to read it: text as text, and other blocks in a line each.
-fn readable(reply: &Reply) -> String {
+fn result_text(reply: &Reply) -> String {
     let blocks: Vec<_> = reply
         .get("content")
         .into_iter()
@@ -150,8 +150,10 @@ fn describe_block(block: Json) -> String {
         inner.get_string("mimeType"),
         size,
     ];
-    match facts.into_iter().flatten().collect::<Vec<_>>() {
-        facts if facts.len() > 1 => format!("[{}]", facts.join(", ")),
-        _ => block.compact(),
+    let facts: Vec<_> = facts.into_iter().flatten().collect();
+    if facts.len() > 1 {
+        format!("[{}]", facts.join(", "))
+    } else {
+        block.compact()
     }
 }

@@ -65,7 +65,8 @@ fn own_calls(view: &SessionView, log: &ClientLog) -> Vec<CallId> {
     calls
 }
 
-/// The call of a tool, resource or prompt, or else the last request, if it has failed.
+/// The command's main call, if it has failed. The main call is the last call of a tool, resource or
+/// prompt, or else the last request.
 fn failed_call(view: &SessionView, calls: &[CallId]) -> Option<CallId> {
     let is_work =
         |call: &&CallId| TurnPhase::of(&view.session().call(**call).method) == TurnPhase::FirstCall;
@@ -74,5 +75,5 @@ fn failed_call(view: &SessionView, calls: &[CallId]) -> Option<CallId> {
         view.status(call).outcome,
         Outcome::Error | Outcome::ToolError | Outcome::TimedOut | Outcome::Unanswered
     );
-    has_failed.then_some(call)
+    if has_failed { Some(call) } else { None }
 }

@@ -37,7 +37,7 @@ pub(super) async fn run(args: CheckArgs) -> Result<(), CommandError> {
         verdict,
         redaction,
     } = args;
-    let judge = verdict.judge(&[])?;
+    let printer = verdict.into_printer(&[])?;
     let paths = choice.all(&paths)?;
     let credentials = choice.credentials().await?;
     let inputs = paths
@@ -55,10 +55,10 @@ pub(super) async fn run(args: CheckArgs) -> Result<(), CommandError> {
         members.push(member.unwrap_or_default());
     }
     join_launches(&mut reports, members, &paths, redaction);
-    if judge.format == verdict::ReportFormat::Text {
-        reports = gathered_by_launch(reports);
+    if printer.format == verdict::ReportFormat::Text {
+        reports = grouped_by_launch(reports);
     }
-    judge.conclude(reports).await
+    printer.judge_and_print(reports).await
 }
 
 /// Adds to each of `reports` what its launch shows. `members` has one member for each report, and
@@ -88,7 +88,7 @@ pub(super) fn join_launches(
 }
 
 /// Moves the sessions of each launch up to its first session.
-fn gathered_by_launch(reports: Vec<Report>) -> Vec<Report> {
+fn grouped_by_launch(reports: Vec<Report>) -> Vec<Report> {
     let mut first_positions = HashMap::new();
     let mut placed = Vec::new();
     for (position, report) in reports.into_iter().enumerate() {

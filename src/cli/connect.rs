@@ -16,7 +16,7 @@ use crate::transport::lasting::CommandKind;
 pub(super) struct ConnectArgs {
     #[command(flatten)]
     watch: WatchArgs,
-    /// Send the last call again after each such restart
+    /// Send the last call again after each restart by --watch
     #[arg(long, requires = "watch")]
     resend: bool,
     #[command(flatten)]

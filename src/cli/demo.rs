@@ -24,6 +24,7 @@ use crate::server::demo::{self, DemoChild, DemoServer, Scenario, ScenarioRun, Sc
 use crate::server::front;
 use crate::tui;
 
+/// The values that `--speed` accepts.
 const SPEEDS: RangeInclusive<f64> = 0.1..=1000.0;
 /// How long a scenario's proxy may take to begin its recording.
 const PROXY_START_TIMEOUT: Duration = Duration::from_secs(30);
@@ -58,7 +59,7 @@ pub(super) struct DemoArgs {
     /// In every Nth start of the server, never answer a tool call
     #[arg(long, value_name = "N", requires_all = ["serve", "count_in"], conflicts_with = "scenario")]
     stall_every: Option<NonZeroU64>,
-    /// The file in which those starts are counted, one byte each
+    /// The file in which --stall-every counts the starts, one byte each
     #[arg(long, value_name = "FILE", requires = "stall_every")]
     count_in: Option<PathBuf>,
     /// Only be the server, over HTTP at PORT or HOST:PORT; port 0 picks a free one
@@ -335,8 +336,12 @@ async fn await_recording(path: &Path) -> Result<RecordingReader, CommandError> {
 }
 
 fn parse_speed(text: &str) -> Result<f64, String> {
-    let speed = text.parse().ok().filter(|speed| SPEEDS.contains(speed));
-    speed.ok_or(format!(
+    if let Ok(speed) = text.parse()
+        && SPEEDS.contains(&speed)
+    {
+        return Ok(speed);
+    }
+    Err(format!(
         "expected a number from {} to {}",
         SPEEDS.start(),
         SPEEDS.end()

@@ -39,7 +39,7 @@ pub(super) struct DiffArgs {
 // The `--ignore-path` flag, which `replay` has too.
 #[derive(clap::Args)]
 pub(super) struct IgnoreArgs {
-    /// Leave a volatile value out, by its path as differences print it; * is any key or index and
+    /// Leave out a value that always changes, by its path as differences print it; * is any key or index and
     /// ** any depth, as in '**.timestamp' (repeatable)
     #[arg(long = "ignore-path", value_name = "PATH")]
     paths: Vec<PathPattern>,

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use super::failure::{CommandError, code};
 use super::one_shot::{self, ClientArgs};
 use super::target::key_value;
-use super::{json_input, named_cause, redaction, timer, verdict};
+use super::{json_input, redaction, timeout_cause, timer, verdict};
 use crate::client::{ClientLog, ConnectError, Reply, Request};
 use crate::recording::Destination;
 use crate::runner::doctor::{self, DoctorError, DoctorOptions, DoctorRun, Probe, ToolCallBuilder};
@@ -48,7 +48,7 @@ pub(super) async fn run(args: DoctorArgs) -> Result<(), CommandError> {
             .map(|name| tool_call(name, &args))
             .transpose()?,
     };
-    let judge = args.verdict.judge(doctor::RULES)?;
+    let printer = args.verdict.into_printer(doctor::RULES)?;
     // The findings are read from the recording, so there is one even with --no-record.
     let log = ClientLog::new(session.basic.recorder(&target, &Destination::Spool)?);
     let connect_timeout = options.client.connect_timeout;
@@ -66,13 +66,13 @@ pub(super) async fn run(args: DoctorArgs) -> Result<(), CommandError> {
                     "\n{}: {}\n{}",
                     cause.rule, cause.message, cause.advice
                 )),
-                None if has_timed_out => named_cause::with_cause(failure, &log),
+                None if has_timed_out => timeout_cause::with_cause(failure, &log),
                 None => failure,
             }
         }
         error => CommandError::usage(error),
     };
-    let run = one_shot::supervise(&log, async |interrupted| {
+    let run = one_shot::with_interrupt_and_log(&log, async |interrupted| {
         let run = run_probes(server, options, &log, interrupted)
             .await
             .map_err(explain)?;
@@ -85,8 +85,8 @@ pub(super) async fn run(args: DoctorArgs) -> Result<(), CommandError> {
     let run = run
         .await
         .map_err(|failure| redaction::of_failure(failure, &redaction, &log))?;
-    judge
-        .conclude([run.conclude(&redaction).map_err(explain)?])
+    printer
+        .judge_and_print([run.conclude(&redaction).map_err(explain)?])
         .await
 }
 

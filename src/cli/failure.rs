@@ -22,7 +22,7 @@ pub(super) mod code {
 /// The advice for a call that timed out, as long as nothing is known about the cause.
 pub(super) const MORE_TIME: &str = "; --deadline allows more time";
 
-/// The same for a handshake that timed out.
+/// The advice for a handshake that timed out, as long as nothing is known about the cause.
 pub(super) const RAISE_CONNECT_TIMEOUT: &str = "\nIf it is only slow, raise --connect-timeout.";
 
 /// Why the program ends with a code other than 0.

@@ -40,6 +40,7 @@ pub(super) fn headers(
     })
 }
 
+/// The stdout of `command`. The error is the rest of a sentence that begins with "the headersHelper".
 fn output_of(mut command: std::process::Command) -> Result<Vec<u8>, String> {
     let deadline = Instant::now() + TIME_LIMIT;
     let mut child = command

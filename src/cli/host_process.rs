@@ -43,13 +43,14 @@ const LAUNCHERS: [&str; 18] = [
 /// The options of launchers and interpreters whose value is a package or a script.
 const OPTIONS_WITH_VALUE: [&str; 5] = ["-p", "--package", "-r", "--require", "--import"];
 
-/// The process that uses this one as a server: the nearest ancestor that is not a launcher.
+/// The process that uses this process as its server: the nearest ancestor that is not a launcher.
 /// `None` if the user typed the command into a shell.
 pub(super) fn own_host() -> Option<StartedProcess> {
     let own = inspect::started_process(std::process::id())?;
     nearest_host(&own, inspect::started_process)
 }
 
+/// Walks up from `own`, past all launchers. `read` gives the process with a pid.
 fn nearest_host(
     own: &StartedProcess,
     read: impl Fn(u32) -> Option<StartedProcess>,
@@ -118,6 +119,7 @@ fn program_of(command: &[String]) -> String {
     name
 }
 
+/// A program's name in lowercase, without directory and extension, for a path of any system.
 fn file_stem(path: &str) -> String {
     // npm replaces its command line with one word, such as `npm exec server`.
     if path.starts_with("npm ") {

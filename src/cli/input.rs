@@ -18,6 +18,7 @@ pub(super) struct InputPath {
     /// The path without `#N`.
     path: PathBuf,
     number: Option<usize>,
+    /// Whether the input is read while it grows.
     follows: bool,
 }
 
@@ -246,7 +247,7 @@ impl InputPath {
 
     /// The error for an input with several sessions, where a command needs one.
     pub(super) fn ambiguity(&self, sessions: &[String]) -> CommandError {
-        // `-#2` would be taken for an option.
+        // `-#2` would be read as an option.
         let path = self.path.to_string_lossy();
         let path = if path == STDIN {
             "/dev/stdin".into()

@@ -1,4 +1,4 @@
-//! `--session NAME`, which stands in for a server or a recording.
+//! `--session NAME`, which names a lasting session in place of a server or a recording.
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -81,7 +81,7 @@ fn of_process(process: &StartedProcess, name: Option<&str>) -> LaunchFacts {
         ..LaunchFacts::default()
     };
     match host {
-        // Its config file can be large, and reading it would delay each server's start.
+        // Claude Code's config file is not read. It can be large, which would delay each server's start.
         Some(HostId::ClaudeCode) => {
             add_claude_settings(&mut launch, &process.command, &process.variables);
         }
@@ -118,7 +118,7 @@ pub(super) fn has_prompt_at_start(host: HostId, words: &[String]) -> Option<bool
         let mut given = words.iter().filter_map(|word| word.split('=').next());
         given.any(|word| names.contains(&word))
     };
-    // A word that follows an option is taken for its value.
+    // A word that follows an option counts as that option's value.
     let may_have_prompt = words.windows(2).any(|pair| {
         let takes_value = pair[0].starts_with('-') && pair[0] != "--" && !pair[0].contains('=');
         !takes_value && !pair[1].starts_with('-')

@@ -1,11 +1,11 @@
-//! `mcptick login` and `logout`
+//! `mcptick login` and `logout`: store and remove the OAuth tokens of an HTTP server.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::failure::CommandError;
-use super::oauth::{ask, has_terminal, with_stored_tokens};
+use super::oauth::{ask, with_stored_tokens};
 use super::target::TargetArgs;
 use super::{named, one_shot, output};
 use crate::client::{Endpoint, Target};
@@ -37,7 +37,7 @@ pub(super) async fn run(LoginArgs { target: args }: LoginArgs) -> Result<(), Com
             "a login is for a URL; a command takes its credentials from --env",
         ));
     };
-    if !has_terminal() {
+    if !output::can_ask() {
         return Err(CommandError::usage(
             "`mcptick login` needs a terminal (over ssh, pass -t); a script can pass --header 'Authorization: Bearer …'",
         ));
@@ -80,7 +80,7 @@ pub(super) async fn logout(
                 host: None,
                 hint: "",
             };
-            named::address(&lookup.find(&name.or(server).unwrap_or_default(), &[])?)?
+            named::target_without_helper(&lookup.find(&name.or(server).unwrap_or_default(), &[])?)?
         }
     };
     let Target::Http(endpoint) = target else {

@@ -13,9 +13,9 @@ use crate::analysis::report::{self, ReportRedaction, ci_log};
 use crate::recording::StartTime;
 use crate::{config, platform, text};
 
-/// How many saved launches and lone recordings are listed without `--all`.
+/// How many saved groups are listed without `--all`. A group is a launch or a single recording.
 const MAX_SAVED_GROUPS: usize = 10;
-/// How many saved recordings are read to find those. A launch has one or two for each server.
+/// How many saved recordings are read to find those groups. A launch has one or two for each server.
 const MAX_READ_RECORDINGS: usize = 300;
 /// The most columns that a name or a client takes.
 const MAX_CELL_WIDTH: usize = 32;
@@ -190,7 +190,7 @@ fn section(title: &str, rows: &[ListedRow]) -> Vec<String> {
     let name_width = widest(|row| &row.name);
     let client_width = widest(|row| &row.client);
     let age_width = widest(|row| &row.age);
-    // The sentence of a launch runs on into the column of the files.
+    // A launch has no file, so its status may extend into the file column.
     let status_width = widest(|row| if row.file.is_empty() { "" } else { &row.status });
     let mut lines = vec![format!("{title}:")];
     for row in rows {

@@ -173,12 +173,7 @@ impl MockArgs {
         let shown = wanted.display();
         let recorder = Recorder::create(&Destination::File(wanted.clone()), header)
             .map_err(|error| CommandError::usage(format!("cannot record to {shown}: {error}")))?;
-        if let Some(path) = recorder.path().filter(|path| path != wanted) {
-            output::note(&format!(
-                "{shown} exists, so recording to {}",
-                path.display()
-            ));
-        }
+        output::note_if_recording_elsewhere(&recorder, wanted);
         recorder.on_failure(|error| output::note(&format!("recording stopped: {error}")));
         Ok(recorder)
     }

@@ -34,7 +34,6 @@ mod ls;
 mod manual;
 mod mock;
 mod named;
-mod named_cause;
 mod oauth;
 mod one_shot;
 mod open;
@@ -53,11 +52,11 @@ mod settings;
 mod show;
 mod skill;
 mod stacks;
-mod stall;
 mod start;
 mod stop;
 mod target;
 mod test;
+mod timeout_cause;
 mod timer;
 mod typed_line;
 mod verdict;
@@ -110,7 +109,7 @@ enum CliCommand {
     Ls(ls::LsArgs),
     /// Print a recording's timeline, or one call with its stderr and findings
     Show(show::ShowArgs),
-    /// Say what went wrong in recordings, and fail if it matters
+    /// Report the findings of recordings, and fail if one is severe enough
     Check(check::CheckArgs),
     /// Say what changed between two recordings
     Diff(diff::DiffArgs),
@@ -125,9 +124,9 @@ enum CliCommand {
     /// Start a session that keeps its server running between commands
     #[command(after_help = start::AFTER_HELP)]
     Start(start::StartArgs),
-    /// End such a session
+    /// End a session of `mcptick start`
     Stop(stop::StopArgs),
-    /// Probe a live server for known traps
+    /// Probe a live server for known problems
     Doctor(doctor::DoctorArgs),
     /// Start a host, such as Claude Code, and record all its servers
     Run(run::RunArgs),
@@ -148,7 +147,7 @@ enum CliCommand {
     Prune(prune::PruneArgs),
     /// Route a host's servers through the recording proxy
     Wrap(wrap::WrapArgs),
-    /// Let the host start those servers directly again
+    /// Undo `wrap`, so that the host starts its servers directly again
     Unwrap(wrap::WrapArgs),
     /// Log in to an HTTP server with OAuth, and store its tokens
     Login(login::LoginArgs),
@@ -216,7 +215,7 @@ async fn run(Cli { command, screen }: Cli) -> Result<(), CommandError> {
     dispatch(command, &screen).await
 }
 
-/// Each command gets its own allocation, so that a start does not touch the stack of the largest.
+/// Each command's future is boxed. Otherwise every start would need the stack space of the largest.
 fn dispatch(
     command: CliCommand,
     screen: &settings::ScreenArgs,

@@ -28,7 +28,7 @@ pub(super) struct NameLookup<'a> {
 ///
 /// This runs the entry's `headersHelper`.
 pub(super) fn target(server: &ConfiguredServer) -> Result<Target, CommandError> {
-    match address(server)? {
+    match target_without_helper(server)? {
         Target::Http(mut endpoint) => {
             for (name, value) in headers_helper::headers(server, endpoint.url.as_str())? {
                 let invalid = |error| CommandError::usage(format!("{}: {error}", server.place()));
@@ -40,8 +40,8 @@ pub(super) fn target(server: &ConfiguredServer) -> Result<Target, CommandError> 
     }
 }
 
-/// Like [`target`], but runs nothing.
-pub(super) fn address(server: &ConfiguredServer) -> Result<Target, CommandError> {
+/// Like [`target`], but does not run the `headersHelper`.
+pub(super) fn target_without_helper(server: &ConfiguredServer) -> Result<Target, CommandError> {
     match server.resolve().map_err(CommandError::usage)? {
         ResolvedServer::Stdio {
             words,
@@ -103,7 +103,7 @@ impl NameLookup<'_> {
             None => server,
         };
         // A mistake in the entry is reported without the notes.
-        address(&server)?;
+        target_without_helper(&server)?;
         for note in notes {
             output::note(&format!("{}: {}", server.place(), text::escape(&note)));
         }
@@ -117,7 +117,8 @@ impl NameLookup<'_> {
         name: &str,
         list: fn(ServerSearch) -> ConfiguredServers,
     ) -> Result<Vec<ConfiguredServer>, CommandError> {
-        let is_named = |server: &ConfiguredServer| server.name == name || qualified(server) == name;
+        let is_named =
+            |server: &ConfiguredServer| server.name == name || qualified_name(server) == name;
         let host = host_in(name).or(self.host);
         let mut found = list(self.search(host)?);
         if host.is_some() && !found.servers.iter().any(is_named) {
@@ -149,7 +150,7 @@ pub(super) fn host_in(name: &str) -> Option<HostId> {
     name.split_once(':')?.0.parse().ok()
 }
 
-/// What the user may not expect of the server's host.
+/// Notes on unset variables, on keys that the host ignores, and on why it will not start the server.
 fn notes(server: &ConfiguredServer) -> Vec<String> {
     let mut notes = Vec::new();
     for variable in server.unset_variables() {
@@ -160,12 +161,12 @@ fn notes(server: &ConfiguredServer) -> Vec<String> {
             notes.push(format!("{host} ignores \"{key}\""));
         }
     }
-    notes.extend(obstacle(server));
+    notes.extend(why_not_started(server));
     notes
 }
 
 /// What keeps the server's host from starting it now.
-pub(super) fn obstacle(server: &ConfiguredServer) -> Option<String> {
+pub(super) fn why_not_started(server: &ConfiguredServer) -> Option<String> {
     let host = server.host?;
     if let Some(reason) = server.ignored {
         Some(format!("{host} ignores this server, because {reason}"))
@@ -185,7 +186,7 @@ pub(super) fn obstacle(server: &ConfiguredServer) -> Option<String> {
 fn unknown_name(name: &str, others: &[ConfiguredServer], lookup: NameLookup) -> CommandError {
     let spell = |server: &ConfiguredServer| {
         if name.contains(':') {
-            qualified(server)
+            qualified_name(server)
         } else {
             server.name.clone()
         }
@@ -227,7 +228,7 @@ pub(super) fn choose(
     let row = |server| {
         format!(
             "\n  {}  {}",
-            text::escape(&qualified(server)),
+            text::escape(&qualified_name(server)),
             server.place()
         )
     };
@@ -245,6 +246,6 @@ pub(super) fn choose(
 }
 
 /// `HOST:NAME`
-pub(super) fn qualified(server: &ConfiguredServer) -> String {
+pub(super) fn qualified_name(server: &ConfiguredServer) -> String {
     format!("{}:{}", server.host_name(), server.name)
 }

@@ -1,7 +1,5 @@
 //! OAuth on the command line: its flags, and the prompt that asks the user to log in.
 
-use std::io::{self, IsTerminal as _};
-
 use url::Url;
 
 use super::{output, timer};
@@ -67,15 +65,11 @@ impl OAuthArgs {
 
 /// Lets `oauth` ask the user to log in, if there is a terminal to ask on.
 pub(super) fn on_terminal(oauth: OAuth) -> OAuth {
-    if has_terminal() {
+    if output::can_ask() {
         oauth.on_login(ask)
     } else {
         oauth
     }
-}
-
-pub(super) fn has_terminal() -> bool {
-    io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
 /// Settings that keep tokens in the data directory.

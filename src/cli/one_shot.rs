@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::failure::{CommandError, code};
 use super::lasting::LastingArg;
 use super::target::TargetArgs;
-use super::{call_details, json_input, named_cause, oauth, output, timer};
+use super::{call_details, json_input, oauth, output, timeout_cause, timer};
 use crate::analysis::hosts::RACE;
 use crate::analysis::show::RecordingName;
 use crate::client::{Answerer, CallError, Client, ClientLog, ConnectError, Options, Target};
@@ -34,7 +34,7 @@ pub(super) struct ClientArgs {
     pub(super) target: TargetArgs,
 }
 
-// The same, or a running session in place of the server.
+// `ClientArgs` and `--session`, which names a running session in place of the server.
 #[derive(clap::Args)]
 pub(super) struct OneShotArgs {
     #[command(flatten)]
@@ -161,7 +161,7 @@ pub(super) async fn run_with(
         });
         match ran.await {
             Ok(Some(Err(failure))) if failure.code == code::DEADLINE => {
-                Err(named_cause::with_cause(failure, &log))
+                Err(timeout_cause::with_cause(failure, &log))
             }
             Ok(Some(Err(failure))) if failure.code == code::NO_CONNECTION && log.is_joined() => {
                 Err(failure.and(crash_finding(&log).unwrap_or_default()))
@@ -183,7 +183,10 @@ pub(super) async fn run_with(
         }
         Err(failure) => {
             let failure = with_details(failure, &log, &target).await;
-            Err(with_recording(failure, call_details::recording_name(&log)))
+            Err(with_view_command(
+                failure,
+                call_details::recording_name(&log),
+            ))
         }
     }
 }
@@ -214,13 +217,13 @@ pub(super) fn connect_failure(
     let has_timed_out = matches!(error, ConnectError::TimedOut { .. });
     let failure = CommandError::to_connect(error, target);
     if has_timed_out {
-        named_cause::with_cause(failure, log)
+        timeout_cause::with_cause(failure, log)
     } else {
         failure
     }
 }
 
-/// Mentions what the server sent beside its answers, which often explains a timeout.
+/// Reports the server's stderr and its stray lines on stdout, which often explain a timeout.
 fn report_stray_output(
     result: Result<(), CommandError>,
     client: &Client,
@@ -279,15 +282,15 @@ pub(super) async fn with_interrupt<T>(
     }
 }
 
-/// Like [`with_interrupt`], and ends the recording afterwards. A timeout's message says
-/// how to read it.
-pub(super) async fn supervise<T>(
+/// Like [`with_interrupt`], and ends the recording of `log` afterwards. After a timeout or a lost
+/// connection, the message says how to read the recording.
+pub(super) async fn with_interrupt_and_log<T>(
     log: &ClientLog,
     session: impl AsyncFnOnce(&CancellationToken) -> Result<T, CommandError>,
 ) -> Result<T, CommandError> {
     let result = with_interrupt(session).await;
     finish_recording(log);
-    result.map_err(|failure| with_recording(failure, call_details::recording_name(log)))
+    result.map_err(|failure| with_view_command(failure, call_details::recording_name(log)))
 }
 
 fn finish_recording(log: &ClientLog) {
@@ -299,7 +302,10 @@ fn finish_recording(log: &ClientLog) {
 }
 
 /// Says how to read the recording, after a timeout or a lost connection.
-pub(super) fn with_recording(failure: CommandError, name: Option<RecordingName>) -> CommandError {
+pub(super) fn with_view_command(
+    failure: CommandError,
+    name: Option<RecordingName>,
+) -> CommandError {
     match name {
         Some(name) if matches!(failure.code, code::DEADLINE | code::NO_CONNECTION) => failure.and(
             format_args!("\nSee the session: {}", output::view_command(&name)),

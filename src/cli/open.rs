@@ -1,6 +1,6 @@
 //! `mcptick open`: opens recordings in the TUI.
 
-use std::io::{self, IsTerminal as _, Write as _};
+use std::io::{self, Write as _};
 use std::path::PathBuf;
 
 use super::failure::CommandError;
@@ -29,8 +29,8 @@ pub(super) struct OpenArgs {
 }
 
 pub(super) async fn run(args: OpenArgs) -> Result<(), CommandError> {
-    let of_session = args.session.as_deref().map(lasting::recording);
-    let Some(file) = of_session.transpose()?.or(args.file) else {
+    let session_file = args.session.as_deref().map(lasting::recording);
+    let Some(file) = session_file.transpose()?.or(args.file) else {
         require_terminal("open", "`mcptick proxy --record FILE` records without one")?;
         return workspace::start_at_home(true).await;
     };
@@ -84,8 +84,8 @@ fn choose(input: InputPath) -> Result<FoundSession, CommandError> {
         SessionChoice::One(found) => return Ok(*found),
         SessionChoice::Several(sessions) => sessions,
     };
-    let can_ask = io::stdin().is_terminal() && io::stderr().is_terminal() && input.is_on_disk();
-    if !(can_ask && tui::is_available()) {
+    // The chosen session is read a second time, which a pipe does not allow.
+    if !output::can_ask() || !input.is_on_disk() || !tui::is_available() {
         return Err(input.ambiguity(&sessions));
     }
     let listing = input.listing(&sessions);

@@ -11,7 +11,7 @@ use unicode_width::UnicodeWidthStr as _;
 
 use super::failure::CommandError;
 use crate::analysis::show::RecordingName;
-use crate::recording::redact;
+use crate::recording::{Recorder, redact};
 use crate::text;
 
 /// Prints text for people.
@@ -72,7 +72,22 @@ pub(super) fn note(message: &str) {
     _ = writeln!(io::stderr(), "mcptick: {}", text::escape_block(message));
 }
 
-/// The user's arguments, if they are not on this process's own command line.
+/// Says where `recorder` writes, if that is not the file that the user `wanted`.
+pub(super) fn note_if_recording_elsewhere(recorder: &Recorder, wanted: &Path) {
+    if let Some(path) = recorder.path()
+        && path != wanted
+    {
+        let (wanted, path) = (wanted.display(), path.display());
+        note(&format!("{wanted} exists, so recording to {path}"));
+    }
+}
+
+/// Whether there is a terminal on which the user can answer a question.
+pub(super) fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// The user's arguments in the process of a lasting session, whose command line does not have them.
 static TYPED_WORDS: OnceLock<Vec<OsString>> = OnceLock::new();
 
 pub(super) fn set_typed_words(words: Vec<OsString>) {

@@ -89,8 +89,9 @@ fn mask_secret_variables(words: &mut [String]) {
 /// Ends this process with a server's exit code or signal.
 pub(super) fn exit_as(exit: Exit) -> Result<(), CommandError> {
     if let Some(signal) = exit.signal {
-        relay::die_of(signal);
+        relay::exit_by_signal(signal);
     }
+    // A shell gives 128 plus the number of the signal that ended a process.
     match exit.code.or(exit.signal.map(|signal| 128 + signal)) {
         Some(0) => Ok(()),
         code => Err(CommandError::new(
@@ -105,7 +106,7 @@ async fn relay_http(address: &str, url: &str, args: &ProxyArgs) -> Result<(), Co
     let mut upstream = Endpoint::new(url)
         .map_err(|error| CommandError::usage(format!("{}: {error}", redact::url(url))))?;
     for path in &args.ca_cert {
-        upstream = super::target::trust(upstream, path)?;
+        upstream = super::target::add_ca_cert(upstream, path)?;
     }
     let mut signals = StopSignals::listen()?;
     let mut listener = listen::bind(address).await?;
@@ -136,7 +137,7 @@ async fn relay_http(address: &str, url: &str, args: &ProxyArgs) -> Result<(), Co
 fn finish(recorder: &RedactingRecorder) {
     end_recording(
         &recorder.inner,
-        recorder.redactor.as_deref().map(redaction::tally),
+        recorder.redactor.as_deref().map(redaction::count_note_of),
     );
 }
 
@@ -182,11 +183,16 @@ impl ProxyArgs {
 pub(super) fn create_recorder(record: Option<&Path>, header: &Header) -> io::Result<Recorder> {
     let is_directory =
         |path: &Path| path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
-    let file = record.filter(|path| !is_directory(path));
-    let wanted = match (file, record) {
-        (Some(file), _) => Some(file.to_owned()),
-        (None, Some(directory)) => Some(directory.join(config::recording_name(header))),
-        (None, None) => config::recording_path(header),
+    let mut file = None;
+    let wanted = match record {
+        Some(directory) if is_directory(directory) => {
+            Some(directory.join(config::recording_name(header)))
+        }
+        Some(path) => {
+            file = Some(path);
+            Some(path.to_owned())
+        }
+        None => config::recording_path(header),
     };
     let created = wanted
         .ok_or("there is no home directory to record in".to_owned())
@@ -198,15 +204,8 @@ pub(super) fn create_recorder(record: Option<&Path>, header: &Header) -> io::Res
         output::note(&format!("{problem}; the traffic goes on unrecorded"));
         Recorder::create(&Destination::Nowhere, header)
     })?;
-    if let Some(wanted) = file
-        && let Some(path) = recorder.path()
-        && path != wanted
-    {
-        output::note(&format!(
-            "{} exists, so recording to {}",
-            wanted.display(),
-            path.display()
-        ));
+    if let Some(wanted) = file {
+        output::note_if_recording_elsewhere(&recorder, wanted);
     }
     recorder.on_failure(|error| {
         output::note(&format!(

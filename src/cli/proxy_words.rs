@@ -6,7 +6,7 @@ use super::failure::CommandError;
 use crate::config;
 use crate::recording::LaunchFacts;
 
-/// The options that are written anew for each proxy. Each takes one value.
+/// The options that differ for each proxy, and so are never copied. Each takes one value.
 const OWN_OPTIONS: [&str; 3] = ["--name", "--record", "--launch"];
 
 /// What the proxies of all servers have in common.

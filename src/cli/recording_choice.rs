@@ -1,4 +1,4 @@
-//! The flags that stand in for the name of a recording.
+//! `--latest` and `--session`, which choose a recording in place of a path.
 
 use std::path::{Path, PathBuf};
 
@@ -130,6 +130,7 @@ fn refuse_name_of_session(file: &Path) -> Result<(), CommandError> {
     }
 }
 
+/// `path`, followed by the other recordings of its launch.
 fn with_its_launch(path: PathBuf) -> Vec<PathBuf> {
     let mut candidates = launch::siblings(&path);
     if candidates.is_empty() {

@@ -16,7 +16,7 @@ pub(super) struct RedactionArgs {
     #[arg(long)]
     redact: bool,
     /// Also replace the values of this key, in any case or spelling; implies --redact
-    #[arg(long, value_name = "NAME", value_parser = key)]
+    #[arg(long, value_name = "NAME", value_parser = parse_key)]
     redact_key: Vec<String>,
     /// Also replace what this regex, or else its first group, matches; implies --redact
     #[arg(long, value_name = "REGEX", value_parser = Regex::new)]
@@ -149,7 +149,7 @@ pub(super) fn of_failure(
 }
 
 /// Parses the value of `--redact-key`.
-fn key(name: &str) -> Result<String, &'static str> {
+fn parse_key(name: &str) -> Result<String, &'static str> {
     if name.contains(char::is_alphanumeric) {
         Ok(name.to_owned())
     } else {
@@ -158,13 +158,13 @@ fn key(name: &str) -> Result<String, &'static str> {
 }
 
 /// Says how much `redactor` has replaced.
-pub(super) fn tally(redactor: &Redactor) -> String {
+pub(super) fn count_note_of(redactor: &Redactor) -> String {
     let (values, lines) = redactor.replacement_counts();
-    tally_of(values, lines)
+    count_note(values, lines)
 }
 
 /// Says that `values` secrets were replaced in `lines` lines.
-pub(super) fn tally_of(values: usize, lines: usize) -> String {
+pub(super) fn count_note(values: usize, lines: usize) -> String {
     if values == 0 {
         return "found nothing to redact".to_owned();
     }

@@ -25,7 +25,7 @@ pub(super) struct BasicSessionArgs {
     #[arg(long, value_name = "DURATION", value_parser = parse_limit)]
     pub(super) deadline: Option<TimeLimit>,
     /// Offer a directory or file:// URI as a root
-    #[arg(long, value_name = "PATH", value_parser = root)]
+    #[arg(long, value_name = "PATH", value_parser = parse_root)]
     pub(super) root: Vec<String>,
     /// Record here instead of in the data directory; an existing file is never overwritten
     #[arg(long, value_name = "FILE", conflicts_with = "no_record")]
@@ -201,13 +201,7 @@ pub(super) fn recorder(
         }
         let recorder = create(wanted)
             .map_err(|problem| CommandError::usage(format!("{problem}; {advice}")))?;
-        if let Some(path) = recorder.path().filter(|path| path != wanted) {
-            output::note(&format!(
-                "{} exists, so recording to {}",
-                wanted.display(),
-                path.display()
-            ));
-        }
+        output::note_if_recording_elsewhere(&recorder, wanted);
         return Ok(recorder);
     }
     if !no_record && !ConfiguredDefaults::load()?.no_record {
@@ -228,7 +222,7 @@ pub(super) fn recorder(
 }
 
 /// Parses `--root` into a `file://` URI.
-fn root(text: &str) -> Result<String, String> {
+fn parse_root(text: &str) -> Result<String, String> {
     if text.starts_with("file://") {
         return Ok(text.to_owned());
     }

@@ -189,7 +189,7 @@ async fn run_session(args: &StartArgs) -> Result<(), CommandError> {
     log.recorder().finish();
     session.close().await;
     let name = kept_path.map(|path| RecordingName::File(path.to_string_lossy().into()));
-    result.map_err(|failure| one_shot::with_recording(failure, name))
+    result.map_err(|failure| one_shot::with_view_command(failure, name))
 }
 
 fn settings(

@@ -117,7 +117,7 @@ impl<S: clap::Args> TargetArgs<S> {
                  as in -- node server.js"
                     .to_owned()
             }
-            ([host], None) if looks_like_a_host(host) => {
+            ([word], None) if is_url_without_scheme(word) => {
                 format!("start a URL with http:// or https://, as in http://{words}")
             }
             ([name], None) if self.server.is_none() => {
@@ -215,7 +215,7 @@ impl<S: clap::Args> TargetArgs<S> {
             endpoint = endpoint.header(name, value).map_err(CommandError::usage)?;
         }
         for path in &self.ca_cert {
-            endpoint = trust(endpoint, path)?;
+            endpoint = add_ca_cert(endpoint, path)?;
         }
         Ok(Target::Http(match self.transport {
             TransportChoice::Http => endpoint.transport(HttpTransport::Streamable),
@@ -226,7 +226,10 @@ impl<S: clap::Args> TargetArgs<S> {
 }
 
 /// Applies one `--ca-cert`.
-pub(super) fn trust(endpoint: Endpoint, path: &std::path::Path) -> Result<Endpoint, CommandError> {
+pub(super) fn add_ca_cert(
+    endpoint: Endpoint,
+    path: &std::path::Path,
+) -> Result<Endpoint, CommandError> {
     let failure = |error: &dyn std::fmt::Display| {
         CommandError::usage(format!("--ca-cert {}: {error}", path.display()))
     };
@@ -253,7 +256,7 @@ fn reject(flags: &[(&str, bool)], meant_for: &str) -> Result<(), CommandError> {
 }
 
 /// Whether `word` is a URL without its scheme, such as `localhost:8080`.
-pub(super) fn looks_like_a_host(word: &str) -> bool {
+pub(super) fn is_url_without_scheme(word: &str) -> bool {
     let authority = word.split('/').next().unwrap_or_default();
     authority
         .rsplit_once(':')

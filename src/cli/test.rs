@@ -49,7 +49,7 @@ of its own.
     mut_arg("record", |arg| {
         arg.help("Record here; with several runs, only failed ones are kept, with their number in the name")
     }),
-    // A changed argument moves to the end, where the command must stay.
+    // `mut_arg` moves an argument to the end. This line changes nothing but keeps `command` last.
     mut_arg("command", |arg| arg),
 )]
 pub(super) struct TestArgs {
@@ -74,7 +74,7 @@ pub(super) struct TestArgs {
 
 pub(super) async fn run(mut args: TestArgs) -> Result<(), CommandError> {
     let paths = args.take_files()?;
-    let printer = args.verdict.clone().judge(&[])?;
+    let printer = args.verdict.clone().into_printer(&[])?;
     let given = args.given_variables()?;
     let built_in = config::portable_directories().into_iter();
     let variables: Variables = built_in
@@ -237,9 +237,9 @@ async fn run_once(
         .session
         .log(&setup.target, &Destination::Spool)?;
     let path = log.path().map(ToOwned::to_owned);
-    let judgement = one_shot::supervise(&log, async |interrupted| {
+    let judgement = one_shot::with_interrupt_and_log(&log, async |interrupted| {
         let running = test.run(setup, &log, interrupted);
-        let result = timer::show_with("testing", String::new, running).await;
+        let result = timer::show("testing", running).await;
         result.map_err(|error| failure_to_run(error, &setup.target, &setup.redaction))
     })
     .await?;

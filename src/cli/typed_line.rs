@@ -3,7 +3,7 @@
 use clap::Parser;
 
 use super::failure::CommandError;
-use super::target::looks_like_a_host;
+use super::target::is_url_without_scheme;
 use crate::{platform, text};
 
 /// Parses `typed` as the end of a command line that begins with `start`. A server's command needs
@@ -14,7 +14,7 @@ pub(super) fn parse<T: Parser>(start: &[&str], typed: &str) -> Result<T, Command
     let is_command = match &words[..] {
         [] => false,
         [first, ..] if first.starts_with('-') || first.contains("://") => false,
-        [only] if only.contains(':') && looks_like_a_host(only) => false,
+        [only] if only.contains(':') && is_url_without_scheme(only) => false,
         // A single word is the name of a configured server, unless it is a path.
         [only] => only.contains(std::path::is_separator),
         _ => true,

@@ -66,7 +66,7 @@ pub(super) struct VerdictPrinter {
 
 impl VerdictArgs {
     /// Looks up the rule names. `own_rules` are those that only this command reports.
-    pub(super) fn judge(self, own_rules: &[Rule]) -> Result<VerdictPrinter, CommandError> {
+    pub(super) fn into_printer(self, own_rules: &[Rule]) -> Result<VerdictPrinter, CommandError> {
         let rules = [Rule::ALL, &BUDGETS, own_rules].concat();
         let Self {
             format,
@@ -115,7 +115,7 @@ impl VerdictArgs {
 
 impl VerdictPrinter {
     /// Prints each report as it comes. The worst verdict decides the exit code.
-    pub(super) async fn conclude(
+    pub(super) async fn judge_and_print(
         &self,
         reports: impl IntoIterator<Item = Report>,
     ) -> Result<(), CommandError> {
@@ -129,12 +129,12 @@ impl VerdictPrinter {
                 && launch_id.as_ref() != Some(&launch.id)
             {
                 launch_id = Some(launch.id.clone());
-                output::verbatim(launch_text(launch, paint()) + "\n").await?;
+                output::verbatim(launch_text(launch, colour_mode()) + "\n").await?;
             }
             let judged = self.policy.judge(report);
             totals.add(&judged);
             match self.format {
-                ReportFormat::Text => output::verbatim(judged.text(paint())).await?,
+                ReportFormat::Text => output::verbatim(judged.text(colour_mode())).await?,
                 ReportFormat::Json => output::verbatim(judged.json()).await?,
                 ReportFormat::Junit => suites.push(judged.suite()),
             }
@@ -172,7 +172,8 @@ impl VerdictPrinter {
     /// Prints annotations under GitHub Actions. The runner reads both streams, so they go to stderr
     /// when stdout is meant for a program.
     async fn annotate(&self, judged: &JudgedReport<'_>) -> Result<(), CommandError> {
-        if std::env::var_os("GITHUB_ACTIONS").is_none_or(|value| value != "true") {
+        let is_in_actions = std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true");
+        if !is_in_actions {
             return Ok(());
         }
         for annotation in judged.annotations() {
@@ -211,7 +212,7 @@ fn rule_named(
 }
 
 /// Colours are for a terminal whose user has not turned them off.
-fn paint() -> ColourMode {
+fn colour_mode() -> ColourMode {
     let is_unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
         || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
     if io::stdout().is_terminal() && !is_unwanted {

@@ -185,7 +185,10 @@ impl Workspace {
             HomeChoice::Open {
                 path,
                 follows_successor,
-            } => self.open_recording(path, follows_successor.then_some(home))?,
+            } => {
+                let home = if follows_successor { Some(home) } else { None };
+                self.open_recording(path, home)?;
+            }
             HomeChoice::Launch(id) => self.open_launch(id, home)?,
             HomeChoice::Connect(server) => self.connect(
                 ConnectionPlan::with_default_flags(named::target(&server)?)?,
@@ -290,6 +293,7 @@ fn open_reader(path: &Path) -> Result<RecordingReader, CommandError> {
         .map_err(|error| CommandError::usage(format!("cannot open {}: {error}", path.display())))
 }
 
+/// Says whether the recording is incomplete, and how to open it.
 fn describe_recording(recorder: &Recorder) {
     if let Some(error) = recorder.why_incomplete() {
         output::note(&format!("the recording is incomplete: {error}"));

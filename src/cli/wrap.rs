@@ -1,4 +1,4 @@
-//! `mcptick wrap` and `unwrap`
+//! `mcptick wrap` and `unwrap`: put the proxy into a host's config files, and take it out again.
 
 use std::path::PathBuf;
 
@@ -43,9 +43,10 @@ pub(super) async fn run(args: WrapArgs) -> Result<(), CommandError> {
     let mut wrapping = Wrapping::new()?;
     let mut failures = Vec::new();
     for server in &servers {
-        if args.all && named::obstacle(server).is_some() {
-            let obstacle = named::obstacle(server).unwrap_or_default();
-            output::note(&format!("left out {}: {obstacle}", title(server)));
+        if args.all
+            && let Some(reason) = named::why_not_started(server)
+        {
+            output::note(&format!("left out {}: {reason}", title(server)));
             continue;
         }
         match wrapping.add(server) {
@@ -74,7 +75,7 @@ pub(super) async fn run(args: WrapArgs) -> Result<(), CommandError> {
 
 /// `mcptick unwrap`
 pub(super) async fn undo(args: WrapArgs) -> Result<(), CommandError> {
-    // A wrapped entry may be hidden by now, so all definitions count.
+    // A definition in another file may override the wrapped one by now, so all definitions count.
     let mut servers = if args.all {
         args.all_servers(ServerSearch::definitions)?
     } else {
@@ -162,10 +163,10 @@ impl WrapArgs {
                 && self.host.or(named::host_in(name)).is_none();
             let is_unread = server.ignored.is_some() || server.awaits_trust();
             if is_unread && self.config.is_none() && !may_be_for_other_host {
-                let obstacle = named::obstacle(&server).unwrap_or_default();
+                let reason = named::why_not_started(&server).unwrap_or_default();
                 let title = title(&server);
                 return Err(CommandError::usage(format!(
-                    "cannot wrap {title}: {obstacle}\n\
+                    "cannot wrap {title}: {reason}\n\
                      To change the file anyway, name it with --config"
                 )));
             }
@@ -181,9 +182,11 @@ impl WrapArgs {
             let is_wrapped = |server: &ConfiguredServer| server.is_wrapped;
             let mut found = self.candidates(name, ServerSearch::definitions, is_wrapped)?;
             if found.iter().any(is_wrapped) {
+                // This fails if the wrapped entries belong to several hosts.
                 named::choose(name, found.clone(), |first, other| first.host == other.host)?;
             } else {
-                found.drain(..found.len().saturating_sub(1));
+                // One entry is enough to say that the server is not wrapped.
+                found = Vec::from_iter(found.pop());
             }
             add_new(&mut servers, found);
         }
@@ -217,9 +220,11 @@ impl WrapArgs {
 
     /// Why the host will not start the server from this entry.
     fn why_unused(&self, server: &ConfiguredServer) -> Option<String> {
-        if self.config.is_none() || named::obstacle(server).is_some() {
-            return named::obstacle(server);
+        let reason = named::why_not_started(server);
+        if reason.is_some() || self.config.is_none() {
+            return reason;
         }
+        // The host may never read a file that `--config` names.
         let host = server.host?;
         let context = HostContext {
             directory: server.project.clone(),
@@ -227,8 +232,8 @@ impl WrapArgs {
         };
         let search = ServerSearch::new(Some(host), &context);
         let found = search.servers_without_asking().servers;
-        match found.iter().find(|found| found.is_written_with(server)) {
-            Some(found) => named::obstacle(found),
+        match found.iter().find(|found| found.is_same_entry(server)) {
+            Some(found) => named::why_not_started(found),
             None => Some(format!(
                 "{host} does not use this entry by itself when it starts in {}",
                 ConfigLocation::file(&server.project),
@@ -240,7 +245,7 @@ impl WrapArgs {
 /// Adds the servers whose entries are not among `servers` yet.
 fn add_new(servers: &mut Vec<ConfiguredServer>, more: Vec<ConfiguredServer>) {
     for server in more {
-        if !servers.iter().any(|known| known.is_written_with(&server)) {
+        if !servers.iter().any(|known| known.is_same_entry(&server)) {
             servers.push(server);
         }
     }
@@ -364,7 +369,7 @@ fn steps_for_http(server: &ConfiguredServer, written: &str, port: usize) -> Stri
 fn title(server: &ConfiguredServer) -> String {
     format!(
         "{} ({})",
-        text::escape(&named::qualified(server)),
+        text::escape(&named::qualified_name(server)),
         server.place()
     )
 }

@@ -128,6 +128,7 @@ fn merge(earlier: &mut Value, later: Value) {
 /// The keys of a table of servers, a name in that table, and the name's entry.
 type NamedEntry<'a> = (Vec<String>, &'a String, &'a ConfigNode);
 
+/// The entries in the source's table of servers.
 fn entries<'a>(
     source: &ServerSource,
     file: &'a ParsedFile,

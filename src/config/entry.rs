@@ -29,7 +29,7 @@ pub(super) struct StdioEntry {
     pub(super) env: NamedTemplates,
     /// The variables that the server must not inherit.
     pub(super) unset: Vec<String>,
-    /// What comes before the entry's `PATH`, if the host appends that to its own.
+    /// The host's own `PATH` and a separator, if the host appends the entry's `PATH` to its own.
     pub(super) path_prefix: Option<String>,
     pub(super) cwd: Option<ValueTemplate>,
 }

@@ -101,7 +101,7 @@ impl<'a> EntryReader<'a> {
         }
     }
 
-    /// Every mistake in the keys of one of our own entries. Reading it would stop at the first.
+    /// Every mistake in the keys of one of our own entries. [`Self::entry`] stops at the first.
     pub(super) fn errors(&self) -> ConfigErrors {
         let mut errors = ConfigErrors::default();
         for unknown_key in self.unknown_keys() {
@@ -293,13 +293,14 @@ impl<'a> EntryReader<'a> {
         fields
     }
 
-    /// The value at `keys` that wins. An empty string counts as none, because forms save a blank
-    /// field so.
+    /// The value at `keys` that wins. An empty string counts as none, because a host's settings
+    /// form saves an empty field in that way.
     fn given(&self, keys: &[&str]) -> Option<Field<'a>> {
         let last = self.fields(keys).pop();
         last.filter(|field| field.node.text() != Some(""))
     }
 
+    /// The string at `keys`, if one is given.
     fn optional(&self, keys: &[&str]) -> Result<Option<ValueTemplate>, ConfigError> {
         self.given(keys)
             .map(|field| self.template(&keys.join("."), field, false))
@@ -345,13 +346,15 @@ impl<'a> EntryReader<'a> {
         Ok(pairs)
     }
 
+    /// Parses the variables in `field`. `key` names the field in an error. `is_named_value` says
+    /// whether the field is the value of an environment variable or a header.
     fn template(
         &self,
         key: &str,
         field: Field,
         is_named_value: bool,
     ) -> Result<ValueTemplate, ConfigError> {
-        // People leave the quotes off a port.
+        // People write a number, such as a port, without quotes.
         let written = field.node.text().or_else(|| field.file.literal(field.node));
         let written = written.ok_or_else(|| field.wrong_type(key, "a string"))?;
         let inputs = field.file.root.get("inputs").and_then(ConfigNode::items);

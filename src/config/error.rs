@@ -37,7 +37,10 @@ impl fmt::Display for ConfigLocation {
         f.write_str(&text::escape(
             &in_home.as_ref().unwrap_or(&self.path).to_string_lossy(),
         ))?;
-        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
+        if let Some(line) = self.line {
+            write!(f, ":{line}")?;
+        }
+        Ok(())
     }
 }
 

@@ -167,7 +167,9 @@ impl ConfigFile {
 /// Creates or replaces, in one step, a file that only its owner can read.
 pub(super) fn write_privately(path: &Path, bytes: &[u8]) -> Result<(), ConfigError> {
     let write = || {
-        path.parent().map_or(Ok(()), platform::create_private_dir)?;
+        if let Some(directory) = path.parent() {
+            platform::create_private_dir(directory)?;
+        }
         stage(path, bytes)?.persist(path)?;
         Ok(())
     };

@@ -22,8 +22,8 @@ use crate::text;
 #[derive(Default)]
 pub(crate) struct LastArguments {
     directory: Option<PathBuf>,
-    /// Where version 0.1 kept them, if that is elsewhere. Its name was a hash of a text
-    /// with unsalted fingerprints in it.
+    /// The directory in which version 0.1 kept the arguments, if it differs from `directory`. Its
+    /// name is a hash of a text with unsalted fingerprints in it.
     old_directory: Option<PathBuf>,
     in_memory: HashMap<String, JsonBuf>,
 }

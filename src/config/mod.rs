@@ -61,7 +61,7 @@ fn directory(usual: fn(&ProjectDirs) -> &Path) -> Option<PathBuf> {
     }
 }
 
-/// Where a recording goes unless the user says.
+/// Where a recording goes without `--record`.
 pub(crate) fn recording_path(header: &Header) -> Option<PathBuf> {
     Some(data_dir()?.join("recordings").join(recording_name(header)))
 }
@@ -76,9 +76,7 @@ pub(crate) fn recording_name(header: &Header) -> String {
 /// The project is the Git repository around the working directory, or else that directory.
 pub(crate) fn portable_directories() -> Vec<(&'static str, String)> {
     let working = std::env::current_dir().unwrap_or_default();
-    let repository = working
-        .ancestors()
-        .find(|parent| parent.join(".git").exists());
+    let repository = repository_root(&working);
     let home = std::env::home_dir().unwrap_or_default();
     [
         ("project", repository.unwrap_or(&working)),
@@ -91,7 +89,14 @@ pub(crate) fn portable_directories() -> Vec<(&'static str, String)> {
     .collect()
 }
 
-/// Words as a shell would take them, without credentials.
+/// The top of the Git work tree that holds `directory`.
+fn repository_root(directory: &Path) -> Option<&Path> {
+    directory
+        .ancestors()
+        .find(|parent| parent.join(".git").exists())
+}
+
+/// Words as one line for a shell, with credentials masked.
 pub(crate) fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     crate::platform::shell::join(redact::command(words).iter().map(String::as_str))
 }

@@ -26,10 +26,10 @@ pub(crate) fn advice(text: &str, at: usize) -> Option<&'static str> {
 
 /// A parser's reason, with any [`advice`].
 pub(super) fn explain(text: &str, at: usize, reason: &str) -> String {
-    advice(text, at).map_or_else(
-        || reason.to_owned(),
-        |advice| format!("{reason} ({advice})"),
-    )
+    match advice(text, at) {
+        Some(advice) => format!("{reason} ({advice})"),
+        None => reason.to_owned(),
+    }
 }
 
 #[cfg(test)]

@@ -62,7 +62,7 @@ fn word_nodes(table: &ConfigNode) -> Option<Vec<&ConfigNode>> {
     Some(std::iter::once(command).chain(args).collect())
 }
 
-/// Edits one entry in a file's text. `keys` lead to the entry.
+/// Edits one entry in a file's text. `keys` prefix to the entry.
 ///
 /// Each edit parses its own result, and returns `None` unless the command line is as intended.
 pub(super) struct EntryEditor<'a> {
@@ -112,8 +112,8 @@ impl EntryEditor<'_> {
         let list = format!("[{}]", words.join(", "));
         let (span, inserted) = match entry.get("args") {
             None => {
-                let (at, lead) = self.room_for_args(entry, command);
-                (at..at, lead + &list)
+                let (at, prefix) = self.place_for_args(entry, command);
+                (at..at, prefix + &list)
             }
             Some(ConfigNode {
                 value: NodeValue::Null,
@@ -163,19 +163,19 @@ impl EntryEditor<'_> {
         let ours = args.items()?.get(..length)?;
 
         // If the user has put a comment or an argument into the list that we added, the list stays.
-        let (at, lead) = self.room_for_args(entry, command);
+        let (at, prefix) = self.place_for_args(entry, command);
         let added = ours
             .iter()
             .map(|arg| self.source(arg))
             .collect::<Vec<_>>()
             .join(",");
         let without_spaces = |text: &str| text.split_whitespace().collect::<String>();
-        let is_all_ours = |start: usize, lead: &str| {
+        let is_all_ours = |start: usize, prefix: &str| {
             let found = self.text.get(start..args.span.end).map(without_spaces);
-            found == Some(without_spaces(&format!("{lead}[{added}]")))
+            found == Some(without_spaces(&format!("{prefix}[{added}]")))
         };
         let mut splices = match original {
-            ArgsSpelling::Absent if is_all_ours(at, &lead) => vec![(at..args.span.end, "")],
+            ArgsSpelling::Absent if is_all_ours(at, &prefix) => vec![(at..args.span.end, "")],
             ArgsSpelling::Null if is_all_ours(args.span.start, "") => {
                 vec![(args.span.clone(), "null")]
             }
@@ -243,7 +243,7 @@ impl EntryEditor<'_> {
     }
 
     /// Where a missing `args` goes, and the text to insert there before its value.
-    fn room_for_args(&self, entry: &ConfigNode, command: &ConfigNode) -> (usize, String) {
+    fn place_for_args(&self, entry: &ConfigNode, command: &ConfigNode) -> (usize, String) {
         let end = command.span.end;
         let space = self.space_before(command.start);
         match self.format {
@@ -266,7 +266,8 @@ impl EntryEditor<'_> {
         }
     }
 
-    /// The space for a new item beside the one at `at`: a new line if that has its own, or a blank.
+    /// The space for a new item beside the one at `at`: a line break if that item starts its
+    /// line, or else one space.
     fn space_before(&self, at: usize) -> String {
         match self.text[..at].rsplit_once('\n') {
             Some((_, indent)) if indent.trim().is_empty() => {

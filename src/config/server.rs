@@ -42,7 +42,7 @@ pub(crate) struct ConfiguredServer {
     pub(crate) written_words: Vec<String>,
     /// Where the command or the URL is written.
     pub(super) source: ServerSource,
-    /// The keys that lead to the entry from the top of that file.
+    /// The keys that lead to the entry from the top of the file of `source`.
     pub(super) keys: Vec<String>,
     pub(super) place: ConfigLocation,
     /// Another definition that gives the command its arguments.
@@ -260,10 +260,12 @@ impl ConfiguredServer {
                 .retain(|(name, _)| !hosts::ignores_variable(host, name));
             if self.host == Some(host) {
                 let ignored_keys = self.source.dialect.ignored_keys;
-                entry.cwd.take_if(|_| ignored_keys.contains(&"cwd"));
-                entry
-                    .env_file
-                    .take_if(|_| ignored_keys.contains(&"envFile"));
+                if ignored_keys.contains(&"cwd") {
+                    entry.cwd = None;
+                }
+                if ignored_keys.contains(&"envFile") {
+                    entry.env_file = None;
+                }
             }
         }
         self
@@ -280,7 +282,8 @@ impl ConfiguredServer {
         self.is_wrapped && program.is_some_and(|program| program.is_absolute() && !program.exists())
     }
 
-    /// Whether the server is wrapped with another full path of mcptick. A bare name was written by hand.
+    /// Whether the server is wrapped with another full path of mcptick. A name without a
+    /// directory does not count, because the user has written it.
     pub(crate) fn has_other_proxy_than(&self, path: &Path) -> bool {
         let program = self.written_words.first().map(Path::new);
         self.is_wrapped && program.is_some_and(|program| program.is_absolute() && program != path)
@@ -313,7 +316,7 @@ impl ConfiguredServer {
                 entry.loaded.clear();
             }
             let mut resolved = server.resolve().ok()?;
-            // Some hosts must be told of Streamable HTTP, and the others try it first.
+            // Some hosts need the type `http` for Streamable HTTP. The others try it first without a type.
             if let ResolvedServer::Http { transport, .. } = &mut resolved {
                 transport.get_or_insert(TransportKind::Http);
             }

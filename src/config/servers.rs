@@ -174,7 +174,7 @@ fn own_file() -> Option<PathBuf> {
     super::settings_path().filter(|path| path.try_exists().unwrap_or(true))
 }
 
-/// All that one host has read.
+/// The settings and the definitions in one host's config files.
 struct HostConfig {
     host: Option<HostId>,
     /// The host's context, with the variables that the host has loaded.

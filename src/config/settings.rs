@@ -11,6 +11,7 @@ use super::error::{ConfigError, ConfigErrorCause, ConfigErrors, ConfigLocation};
 use super::file::ConfigFile;
 use super::tree::{self, ConfigFormat, ConfigNode};
 
+/// The tables that `config.toml` may have at its top.
 const SECTIONS: [&str; 4] = ["defaults", "display", "keys", "servers"];
 
 /// A key and its value, or a whole file.
@@ -170,6 +171,7 @@ impl Setting {
             .collect()
     }
 
+    /// Fails unless the name of this setting is one of the `known` names.
     fn among(&self, known: &[&str]) -> Result<&Self, ConfigError> {
         if known.contains(&self.name.as_str()) {
             Ok(self)
@@ -180,7 +182,7 @@ impl Setting {
         }
     }
 
-    /// The items of a list. A lone value is a list of one.
+    /// The items of a list. A single value is a list of one.
     pub(crate) fn items(&self) -> &[Self] {
         if let SettingValue::List(items) = &self.value {
             items

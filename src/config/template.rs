@@ -110,7 +110,7 @@ impl ValueTemplate {
         }
     }
 
-    /// The variables in this value that are not set, and that the host does not insist on.
+    /// The variables in this value that are not set, and without which the host goes on.
     pub(super) fn unset_variables(&self) -> impl Iterator<Item = &str> {
         self.pieces.iter().filter_map(|piece| match piece {
             TemplatePiece::Unset {
@@ -208,7 +208,7 @@ impl VariableScope<'_> {
         }
     }
 
-    /// The environment variable `name`, if that can be the name of one.
+    /// The environment variable `name`. `None` if `name` is not a valid name for a variable.
     fn look_up(&self, name: &str, default: Option<&str>, written: &str) -> Option<TemplatePiece> {
         if !name.starts_with(|c: char| !c.is_ascii_digit()) || !name.chars().all(is_name_part) {
             return None;
@@ -237,7 +237,8 @@ impl VariableScope<'_> {
         })
     }
 
-    /// The answer to a question that the host would ask.
+    /// The value of `${input:id}`, for which the host would ask the user. It comes from the variable
+    /// `MCPTICK_INPUT_ID`, or else from the input's default.
     fn input(&self, id: &str, written: &str) -> Option<TemplatePiece> {
         let name = id.to_ascii_uppercase().replace(|c| !is_name_part(c), "_");
         let has_id = |input: &&ConfigNode| input.get("id").and_then(ConfigNode::text) == Some(id);

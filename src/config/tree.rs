@@ -104,6 +104,7 @@ impl ConfigNode {
             .filter(|node| !matches!(node.value, NodeValue::Null))
     }
 
+    /// The node that `keys` lead to, through nested tables.
     pub(super) fn at(&self, keys: &[impl AsRef<str>]) -> Option<&Self> {
         keys.iter()
             .try_fold(self, |node, key| node.get(key.as_ref()))
@@ -141,21 +142,21 @@ const JSONC: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-/// Replaces half an emoji, such as `\ud83d`, which the parser refuses. Offsets stay the same.
+/// Replaces half of a surrogate pair, such as `\ud83d`, which the parser refuses. Offsets stay the same.
 fn without_lone_surrogates(text: &str) -> String {
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let mut mended = text.to_owned();
+    let mut replaced = text.to_owned();
     // Where the last escape ended.
     let mut next = 0;
     for at in memchr::memchr_iter(b'\\', text.as_bytes()) {
         match (unit(at), unit(at + 6)) {
             _ if at < next => {}
             (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => next = at + 12,
-            (Some(0xd800..0xe000), _) => mended.replace_range(at..at + 6, "\\ufffd"),
+            (Some(0xd800..0xe000), _) => replaced.replace_range(at..at + 6, "\\ufffd"),
             _ => next = at + 2,
         }
     }
-    mended
+    replaced
 }
 
 fn from_json(json: ast::Value) -> ConfigNode {

@@ -91,8 +91,8 @@ impl ConfigEdits {
         if server.source.inline_text.is_some() {
             return Err(server.place.error(ConfigErrorCause::InVariable));
         }
-        let is_servers = |file: &EditedFile| server.source.is_at(&file.original.path);
-        let position = match self.files.iter().position(is_servers) {
+        let has_the_entry = |file: &EditedFile| server.source.is_at(&file.original.path);
+        let position = match self.files.iter().position(has_the_entry) {
             Some(position) => position,
             None => {
                 let original = ConfigFile::read(server.file())?;
@@ -118,7 +118,8 @@ impl ConfigEdits {
 }
 
 impl ConfiguredServer {
-    /// Each entry has a backup of its own, so wrapping another never replaces it.
+    /// Where `wrap` copies the entry's file. Each entry has its own path, so wrapping another entry
+    /// never replaces this backup.
     pub(crate) fn backup_path(&self, data_dir: &Path) -> PathBuf {
         let path = self.file();
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
@@ -133,7 +134,7 @@ impl ConfiguredServer {
     }
 
     /// Whether the other server has the same entry in the same file.
-    pub(crate) fn is_written_with(&self, other: &Self) -> bool {
+    pub(crate) fn is_same_entry(&self, other: &Self) -> bool {
         self.keys == other.keys && self.source.is_at(other.file())
     }
 
@@ -150,7 +151,8 @@ impl ConfiguredServer {
         }
     }
 
-    /// An entry in any trusted project of Codex that would keep half of the wrapped command line.
+    /// An entry in a trusted project of Codex that overrides only `command` or only `args`. Codex
+    /// would merge it with the other half of the wrapped command line.
     fn partial_override(&self) -> Option<ConfigLocation> {
         if self.host != Some(HostId::Codex) || self.scope == ConfigScope::Project {
             return None;

@@ -29,7 +29,7 @@ pub(super) struct RelayedPipe {
     step_count: AtomicU64,
 }
 
-/// Writes a pipe's recorded bytes to the output in the pipe's place, and may change them.
+/// Gets a pipe's bytes after they are recorded, and writes them to the output. It may change them.
 pub(super) trait PipeFilter: Send {
     fn pass(&mut self, chunk: &[u8]) -> io::Result<()>;
 

@@ -96,7 +96,7 @@ pub(crate) async fn relay(
             // A signal to the whole group is recorded before the exit that it causes.
             biased;
             signal = signals.next() => signal,
-            () = wait_for_cut(faults.as_ref()) => return cut(child, recorder).await,
+            () = wait_for_cut(faults.as_ref()) => return kill_for_cut(child, recorder).await,
             status = child.wait() => break Exit::from(status?),
             never = &mut stalls => match never {},
         };
@@ -149,13 +149,13 @@ pub(crate) async fn relay(
 
 async fn wait_for_cut(faults: Option<&StdioFaults>) {
     match faults {
-        Some(faults) => faults.wait_for_hang_up().await,
+        Some(faults) => faults.wait_for_cut().await,
         None => std::future::pending().await,
     }
 }
 
 /// Kills the server for the fault `cut`. Nothing more is passed on.
-async fn cut(server: ProxiedServer, recorder: &RedactingRecorder) -> io::Result<Exit> {
+async fn kill_for_cut(server: ProxiedServer, recorder: &RedactingRecorder) -> io::Result<Exit> {
     let signal = platform::signal::KILL;
     recorder.record(EventSource::Recorder, Marker::Signal { signal });
     let exit = Exit::from(server.kill().await?);

@@ -1,4 +1,4 @@
-//! `--fault` on stdio. Each line is passed on whole, so that a fault can put a line between two.
+//! `--fault` on stdio. Each line is passed on whole, so that a fault can put its line between two others.
 
 use std::fs::File;
 use std::io;
@@ -28,6 +28,7 @@ pub(super) struct StdioFaults {
 
 /// An output that a pipe's thread shares with the timers.
 type SharedOutput = Arc<Mutex<File>>;
+/// Applies the faults to one line, and writes what is left to the output.
 type LineHandler = fn(&StdioFaults, &[u8], &SharedOutput) -> io::Result<()>;
 
 impl StdioFaults {
@@ -49,9 +50,9 @@ impl StdioFaults {
         self.filter(to_client, Self::on_server_line)
     }
 
-    /// Waits until a fault is to end the server's process.
-    pub(super) async fn wait_for_hang_up(&self) {
-        self.answers.hang_up.cancelled().await;
+    /// Waits until the fault `cut` applies, which must end the server's process.
+    pub(super) async fn wait_for_cut(&self) {
+        self.answers.close_stream.cancelled().await;
     }
 
     pub(super) async fn wait_for_delayed_answers(&self) {
@@ -90,7 +91,7 @@ impl StdioFaults {
         match self.answers.treat(line) {
             Treatment::Pass => write_all(&to_client.lock(), line),
             Treatment::Replace(error) => write_all(&to_client.lock(), (error + "\n").as_bytes()),
-            Treatment::Drop | Treatment::HangUp => Ok(()),
+            Treatment::Drop | Treatment::CloseStream => Ok(()),
             Treatment::Delay(delay, fault) => {
                 let line = line.to_vec();
                 let to_client = to_client.clone();

@@ -145,8 +145,8 @@ pub(super) async fn run(args: ExportArgs) -> Result<(), CommandError> {
         })?;
     }
     if let Some(redacted) = &redacted {
-        let tally = redaction::tally_of(redacted.replaced_values, redacted.changed_lines);
-        output::note(&tally);
+        let note = redaction::count_note(redacted.replaced_values, redacted.changed_lines);
+        output::note(&note);
     }
     Ok(())
 }
@@ -154,11 +154,13 @@ pub(super) async fn run(args: ExportArgs) -> Result<(), CommandError> {
 impl ExportArgs {
     /// The format that `--format` names, or else that `--endpoint` or the output file implies.
     fn format(&self) -> Result<ExportFormat, CommandError> {
-        let implied = self.traces.has_endpoint().then_some(ExportFormat::Otlp);
-        let format = self
-            .format
-            .or(implied)
-            .or_else(|| ExportFormat::of_extension(self.output.as_ref()?));
+        let format = if self.format.is_some() {
+            self.format
+        } else if self.traces.has_endpoint() {
+            Some(ExportFormat::Otlp)
+        } else {
+            self.output.as_deref().and_then(ExportFormat::of_extension)
+        };
         match (format, self.traces.given_flag()) {
             (None, _) => Err(CommandError::usage(format!(
                 "choose --format mcptick, markdown, html, har, otlp or test, \

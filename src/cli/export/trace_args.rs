@@ -73,7 +73,7 @@ impl TraceArgs {
                 .map_err(CommandError::usage)?;
         }
         for path in &self.ca_cert {
-            endpoint = target::trust(endpoint, path)?;
+            endpoint = target::add_ca_cert(endpoint, path)?;
         }
         let encoding = match variable(&exporter_variable_name("PROTOCOL")).as_deref() {
             Some("http/json") => OtlpEncoding::Json,

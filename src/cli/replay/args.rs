@@ -35,7 +35,7 @@ pub(in crate::cli) struct ReplayArgs {
     deadline: Option<DeadlinePolicy>,
     #[command(flatten)]
     ignore: IgnoreArgs,
-    /// Play it this many times, and keep the recordings of the runs that fail
+    /// Replay this many times, and keep the recordings of the runs that fail
     #[arg(long, value_name = "N")]
     pub(super) repeat: Option<NonZeroUsize>,
     /// Play this many of those runs at once

@@ -3,7 +3,7 @@
 //! Anyone can write a recording, so the command or URL in it is used only if the user agrees.
 
 use std::collections::BTreeSet;
-use std::io::{self, IsTerminal as _, Write as _};
+use std::io::{self, Write as _};
 
 use crate::analysis::loaded::Recording;
 use crate::analysis::report::ci_log;
@@ -60,8 +60,7 @@ pub(super) fn approve_destructive(tools: &[&str], has_agreed: bool) -> Result<()
 /// Shows `proposal`, and asks unless the user `has_agreed`. Without a terminal it fails with `advice`.
 fn get_agreement(proposal: &str, has_agreed: bool, advice: &str) -> Result<(), CommandError> {
     let proposal = ci_log::escape_commands(proposal);
-    let can_ask = io::stdin().is_terminal() && io::stderr().is_terminal();
-    if !has_agreed && !can_ask {
+    if !has_agreed && !output::can_ask() {
         return Err(CommandError::usage(format!(
             "{proposal}\nThere is no terminal to ask on. {advice}"
         )));
@@ -176,7 +175,7 @@ pub(super) fn warning(recording: &Recording, plan: &ReplayPlan, runs: usize) -> 
     with_tools(&warning, recording, plan)
 }
 
-/// The same for `shrink`.
+/// Like [`warning`], for `shrink`.
 pub(super) fn shrink_warning(recording: &Recording, plan: &ReplayPlan) -> String {
     let requests = text::count(plan.recorded_calls().count(), "request");
     let warning = format!("shrinking sends up to {requests}, many times");

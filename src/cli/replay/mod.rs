@@ -29,7 +29,7 @@ use crate::runner::replay::{
 };
 
 pub(super) async fn run(mut args: ReplayArgs) -> Result<(), CommandError> {
-    let judge = args.verdict.clone().judge(&[])?;
+    let printer = args.verdict.clone().into_printer(&[])?;
     let file = args
         .choice
         .one_before(args.file.take(), &mut args.target.words)?;
@@ -48,14 +48,14 @@ pub(super) async fn run(mut args: ReplayArgs) -> Result<(), CommandError> {
         Arc::new(recorded),
         Arc::new(plan),
         target,
-        judge.policy,
+        printer.policy,
         redaction,
     );
     let record = &args.target.session;
     if args.repeat.is_some() {
-        run_repeatedly(&replay, record, runs, args.jobs.into(), judge.format).await
+        run_repeatedly(&replay, record, runs, args.jobs.into(), printer.format).await
     } else {
-        run_once(&replay, record, judge.format).await
+        run_once(&replay, record, printer.format).await
     }
 }
 
@@ -77,7 +77,7 @@ async fn run_once(
         let bar = progress_bar(progress.sent, progress.total);
         *status.lock() = format!("{bar} {}", progress.method);
     };
-    let run = one_shot::supervise(&log, async |interrupted| {
+    let run = one_shot::with_interrupt_and_log(&log, async |interrupted| {
         let running = replay.run(&log, interrupted, on_progress);
         let result = timer::show_with("replaying", || status.lock().clone(), running).await;
         result.map_err(|error| failure_for(error, replay))

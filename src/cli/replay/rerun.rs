@@ -129,7 +129,7 @@ impl PlannedRerun {
         new_recordings: &mut Vec<PathBuf>,
     ) -> Result<Comparison, CommandError> {
         let args = parse_typed(typed)?;
-        let policy = args.verdict.clone().judge(&[])?.policy;
+        let policy = args.verdict.clone().into_printer(&[])?.policy;
         let target = self.target(&args)?;
         let recorder = session_args::recorder(
             args.target.session.record.as_ref(),

@@ -33,12 +33,13 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(10);
 const PLUGIN_OPTIONS: [&str; 3] = ["--plugin-dir", "--settings", "--setting-sources"];
 /// With any of these, Claude Code starts none of the servers in its config files.
 const ONLY_GIVEN_SERVERS: [&str; 3] = ["--strict-mcp-config", "--bare", "--safe-mode"];
-/// With any of these, the session goes on after the command has ended, and so after `run` has.
+/// With any of these, the session goes on after the command has ended, when `run` is gone too.
 const SESSION_ELSEWHERE: [&str; 5] = ["--bg", "--background", "--cloud", "--desktop", "--tmux"];
 
 pub(super) struct ClaudeCode<'a> {
     command: &'a HostCommand,
     approvals: ClaudeApprovals,
+    /// Whether Claude Code runs with `--print`, and so asks the user nothing.
     is_headless: bool,
     uses_preload: bool,
     given: GivenConfigs,
@@ -85,6 +86,7 @@ impl<'a> ClaudeCode<'a> {
         names
     }
 
+    /// Whether Claude Code reads the server's config file with this command line.
     fn is_loaded(&self, server: &ConfiguredServer) -> bool {
         let source = match server.scope {
             ConfigScope::Local => "local",
@@ -182,7 +184,7 @@ impl HostAdapter for ClaudeCode<'_> {
             entries.insert(entry.server.name.clone(), settings.into());
         }
         let path = overlay.write_file(".json", &json!({ "mcpServers": entries }).to_string())?;
-        // With `=`, the flag does not take the user's prompt for a second file.
+        // With `=`, Claude Code does not read the user's prompt as the name of a second file.
         overlay.arguments = vec![format!("{MCP_CONFIG}={}", path.display())];
         match self.given.end {
             // Of two entries with one name, the later one counts.

@@ -30,6 +30,7 @@ const CERTIFICATE_VARIABLES: [&str; 2] = ["NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTI
 const NEEDS_LOGIN: &str =
     "it uses the host's OAuth login, which only works at the server's own URL";
 
+/// An HTTP server from the host's config, whose URL a proxy can use.
 pub(super) struct HttpServer {
     endpoint: Endpoint,
     transport: TransportKind,
@@ -193,6 +194,7 @@ impl WaitingProxy {
     }
 }
 
+/// A proxy that runs in the background. It has no recorder until the host has connected.
 pub(super) struct ServingProxy {
     task: JoinHandle<()>,
     recorder: Arc<OnceLock<Recorder>>,

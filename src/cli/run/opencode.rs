@@ -59,7 +59,7 @@ impl HostAdapter for Opencode<'_> {
                 "{OPENCODE_CONTENT} is set, and is not a plain JSON object"
             ));
         }
-        // Such a path is relative to the config file.
+        // The path in `{file:…}` is relative to the config file, and the overlay is in no file.
         if server
             .written_words
             .iter()

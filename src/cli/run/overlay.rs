@@ -16,6 +16,7 @@ use crate::platform::inspect;
 
 /// The name of an overlay's file starts with this, and then the pid of `run`.
 const FILE_PREFIX: &str = "mcptick-run-";
+/// The variables that name the network's HTTP proxy, which is not a proxy of mcptick.
 const PROXY_VARIABLES: [&str; 3] = ["http_proxy", "https_proxy", "all_proxy"];
 
 /// What differs between hosts.
@@ -26,7 +27,8 @@ pub(super) trait HostAdapter {
     /// Why a server must be left without a proxy, as a clause that can follow "because".
     fn obstacle(&self, server: &ConfiguredServer) -> Option<String>;
 
-    /// The name of each further server that must be left without a proxy, and such a clause.
+    /// The servers outside [`Self::servers`] that get no proxy. Each has its name, and a reason as
+    /// from [`Self::obstacle`].
     fn direct_servers(&self) -> Vec<(String, String)> {
         Vec::new()
     }
@@ -45,6 +47,7 @@ pub(super) struct ProxiedEntry {
     pub(super) route: Route,
 }
 
+/// How the host reaches a server's proxy.
 pub(super) enum Route {
     /// The words to put before the server's command.
     Stdio { proxy: Vec<String> },
@@ -175,7 +178,8 @@ impl Overlay {
         }
     }
 
-    /// The user's command with these additions. `typed` has the exact words of `host`.
+    /// The user's command with these additions. `typed` has the words of `host` as the user gave
+    /// them, which need not be UTF-8.
     pub(super) fn apply(&self, host: &HostCommand, typed: &[OsString]) -> Command {
         let mut words = typed.iter();
         let mut command = Command::new(words.next().cloned().unwrap_or_default())
@@ -189,7 +193,7 @@ impl Overlay {
     }
 }
 
-/// A run that was killed has left its file, which may have a copy of a config's secrets.
+/// A `run` that is killed leaves its overlay's file behind, which may hold a config's secrets.
 fn remove_files_of_killed_runs(directory: &Path) {
     for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
         let owner = pid_in(&entry.file_name().to_string_lossy());

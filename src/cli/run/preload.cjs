@@ -25,6 +25,7 @@ function startsServer(words, route) {
 }
 
 /**
+ * Chooses the route for a command that the host starts.
  * Servers with the same command differ in their variables or directories, or else are started one
  * after another.
  * @param {StdioRoute[]} routes The chosen route is moved to the end.
@@ -44,6 +45,7 @@ function takeStdioRoute(routes, words, env, cwd) {
 }
 
 /**
+ * Replaces `child_process.spawn`, so that each server starts behind its proxy.
  * @param {StdioRoute[]} routes
  * @param {NodeJS.ProcessEnv} ownVariables The variables that load this script.
  */
@@ -76,7 +78,10 @@ function endpointOf(url) {
   return url.origin + url.pathname.replace(/\/$/, "") + url.search;
 }
 
-/** @param {HttpRoute[]} routes */
+/**
+ * Replaces `fetch`, so that a request for a server goes to its proxy.
+ * @param {HttpRoute[]} routes
+ */
 function routeFetch(routes) {
   const fetch = globalThis.fetch;
   const byEndpoint = new Map(routes.map((route) => [endpointOf(new URL(route.url)), route]));

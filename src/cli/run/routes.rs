@@ -27,6 +27,7 @@ pub(super) struct ProxyRouter<'a> {
     pub(super) launch: LaunchFacts,
 }
 
+/// The servers that get a proxy, and the notes about those that do not.
 #[derive(Default)]
 pub(super) struct Routes {
     pub(super) proxied: Vec<ProxiedEntry>,
@@ -74,7 +75,7 @@ impl ProxyRouter<'_> {
             ));
             self.launch.direct.push(name);
         }
-        // The checks may have taken a while, and that is not the host's time.
+        // The checks may have taken a while, and that time must not count as the host's startup.
         self.launch.started = StartTime::at(SystemTime::now());
         for (server, http) in accepted {
             let launch = self.launch_for(&server);

@@ -9,7 +9,7 @@ use crate::cli::output;
 use crate::recording::{Header, LaunchFacts};
 use crate::text;
 
-/// Says what held the first turn, and how to open the launch. `typed` is the value of `--record`.
+/// Says what delayed the first turn, and how to open the launch. `typed` is the value of `--record`.
 pub(super) fn print(launch: &LaunchFacts, directory: &Path, typed: Option<&Path>) {
     let recordings = recordings_of(launch, directory);
     if recordings.is_empty() {

@@ -1,4 +1,4 @@
-//! `mcptick show --follow`
+//! `mcptick show --follow`: prints the rows and findings of live sessions as they come.
 
 use std::time::{Duration, Instant};
 
@@ -207,7 +207,7 @@ impl FollowedSession {
         )
     }
 
-    /// Says why the session cannot be followed further, unless it has ended in order.
+    /// Says why the session cannot be followed further, unless it has ended normally.
     fn report_end(&self) {
         if let Some(failure) = &self.index.failure {
             output::note(&format!("{}: {failure}", self.file));

@@ -81,6 +81,7 @@ impl ShowArgs {
 }
 
 pub(super) async fn run(args: ShowArgs) -> Result<(), CommandError> {
+    // A mistake in the filter is reported before any recording is read.
     args.new_filter()?;
     let paths = args.choice.all(args.path.as_slice())?;
     let found = sessions::find(&paths, args.follow)?;

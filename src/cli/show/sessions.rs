@@ -31,7 +31,7 @@ pub(super) struct SavedSession {
     labels: RequestLabels,
 }
 
-/// The sessions in `paths`, at least one. If there is one, what cannot be read is only a note.
+/// The sessions in `paths`. Fails if there is none. Otherwise an unreadable input gets only a note.
 pub(super) fn find(paths: &[PathBuf], follows: bool) -> Result<Vec<FoundSession>, CommandError> {
     let mut sessions = VecDeque::new();
     let mut problems = Vec::new();
@@ -123,7 +123,7 @@ pub(super) fn json_line(value: &impl Serialize) -> Result<String, CommandError> 
     Ok(text::escape(&json).into_owned())
 }
 
-/// Prints escaped lines so that a CI runner obeys none of them. Returns `Break` once the reader has
+/// Prints escaped lines, none of which a CI runner reads as a command. Returns `Break` once the reader has
 /// closed the pipe.
 pub(super) async fn print(lines: &str) -> Result<ControlFlow<()>, CommandError> {
     output::verbatim_of_many(ci_log::escape_commands(lines)).await

@@ -44,9 +44,7 @@ impl SavedCalls {
     /// Reads the nearest file in or above `directory`, but not above the repository's root.
     /// If there is none, a new file will go in that root.
     pub(crate) fn find(directory: &Path) -> Result<Self, ConfigError> {
-        let root = directory
-            .ancestors()
-            .find(|parent| parent.join(".git").exists());
+        let root = super::repository_root(directory);
         let mut within = directory
             .ancestors()
             .filter(|parent| root.is_none_or(|root| parent.starts_with(root)));
@@ -136,8 +134,12 @@ impl SavedCalls {
             Some(old) => {
                 let span = |key| old.get(key).and_then(Item::span);
                 match (span("tool"), span("arguments")) {
-                    (Some(old), Some(other)) => vec![(old, tool), (other, arguments)],
-                    (Some(old), None) => vec![(old, format!("{tool}\narguments = {arguments}"))],
+                    (Some(old_tool), Some(old_arguments)) => {
+                        vec![(old_tool, tool), (old_arguments, arguments)]
+                    }
+                    (Some(old_tool), None) => {
+                        vec![(old_tool, format!("{tool}\narguments = {arguments}"))]
+                    }
                     (None, _) => {
                         return Err(place(file, old.span()).error(SavedCallError::NoTool));
                     }
@@ -223,9 +225,10 @@ fn read_call(
         Some(Err(error)) => {
             // TOML drops a line break that follows the opening quotes.
             let breaks = |text: &str| text.matches('\n').count();
-            let written = span.and_then(|span| file.text.get(span)).map_or(0, breaks);
-            let below = (written + error.line()).saturating_sub(source.map_or(0, breaks) + 1);
-            at.line = at.line.map(|line| line + below);
+            let breaks_in_file = span.and_then(|span| file.text.get(span)).map_or(0, breaks);
+            let breaks_in_json = source.map_or(0, breaks);
+            let lines_down = (breaks_in_file + error.line()).saturating_sub(breaks_in_json + 1);
+            at.line = at.line.map(|line| line + lines_down);
             let words = error.to_string();
             let cause = words.split(" at line ").next().unwrap_or_default();
             Err(at.error(SavedCallError::Json(cause.to_owned())))
@@ -259,8 +262,8 @@ fn quoted(text: &str) -> String {
     text::escape(&serde_json::Value::from(text).to_string()).into_owned()
 }
 
-/// JSON as a TOML literal string. What that cannot hold occurs only in JSON strings,
-/// which escape it.
+/// JSON as a TOML literal string. Such a string cannot hold control characters or `'''`. Those occur
+/// only inside JSON strings, so they are written as JSON escapes.
 fn multiline_string(json: Json) -> String {
     format!(
         "'''\n{}\n'''",

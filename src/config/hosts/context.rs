@@ -96,7 +96,7 @@ impl HostContext {
         Some(directory.join(".claude.json"))
     }
 
-    /// This project's key under `projects` in that file.
+    /// This project's key under `projects` in [`Self::claude_file`].
     pub(in crate::config) fn claude_project(&self) -> String {
         let project = self.main_repository_root();
         let project = project.as_ref().unwrap_or(&self.directory);
@@ -113,7 +113,7 @@ impl HostContext {
         Some(directory.join("config.toml"))
     }
 
-    /// The directory that Gemini CLI takes for the user's home.
+    /// The directory that Gemini CLI uses as the user's home.
     pub(super) fn gemini_home(&self) -> Option<PathBuf> {
         self.path_in("GEMINI_CLI_HOME").or_else(|| self.home())
     }
@@ -125,9 +125,7 @@ impl HostContext {
 
     /// The top of the Git work tree that holds the directory.
     pub(super) fn repository_root(&self) -> Option<&Path> {
-        self.directory
-            .ancestors()
-            .find(|directory| directory.join(".git").exists())
+        crate::config::repository_root(&self.directory)
     }
 
     /// Like [`Self::repository_root`], but a linked work tree counts as its main one.

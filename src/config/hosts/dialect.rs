@@ -29,7 +29,7 @@ pub(in crate::config) enum VariableSyntax {
     Braced,
     /// `${VAR}`, `${VAR:-default}` and `$VAR`
     Shell,
-    /// `${env:VAR}`, `${input:id}`, `${workspaceFolder}` and its like, and a leading `~`
+    /// `${env:VAR}`, `${input:id}`, `${workspaceFolder}` and similar names, and a leading `~`
     Editor,
     /// `${env:VAR}` and `${file:PATH}`
     Windsurf,

@@ -20,11 +20,13 @@ const WINDOWS_BASICS: Names = "APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA P
     PROCESSOR_ARCHITECTURE PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP TMP USERDOMAIN USERNAME \
     USERPROFILE";
 
+/// The only variables that Codex passes to a server on Unix.
 const CODEX_PASSES: Names = "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER \
     __CF_USER_TEXT_ENCODING BUNDLE_SSL_CA_CERT CARGO_HTTP_CAINFO CODEX_CA_CERTIFICATE \
     CURL_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS NPM_CONFIG_CAFILE npm_config_cafile PIP_CERT \
     REQUESTS_CA_BUNDLE SSL_CERT_FILE";
 
+/// The only variables that Claude Desktop passes to a server on Unix.
 const DESKTOP_PASSES: Names = "HOME LOGNAME PATH SHELL TERM USER";
 
 /// What Gemini CLI passes even in GitHub Actions, where it withholds all else.
@@ -141,7 +143,7 @@ pub(in crate::config) fn ignores_variable(host: HostId, name: &str) -> bool {
     host == HostId::Gemini && is_among(&name.to_ascii_uppercase(), GEMINI_IGNORES)
 }
 
-/// Whether `name` is among the few variables that a host passes, which are `on_unix` there.
+/// Whether `name` is among the few variables that a host passes. `on_unix` lists them for Unix.
 fn is_basic(name: &str, on_unix: Names) -> bool {
     let names = PerSystem {
         linux: on_unix,

@@ -25,6 +25,7 @@ pub(in crate::config) struct HostSettings {
     disabled_servers: Vec<String>,
     /// A server must be in each of these lists.
     allow_lists: Vec<Vec<String>>,
+    /// Whether the host ignores case in the names of servers.
     ignores_case: bool,
 }
 

@@ -84,7 +84,7 @@ impl ServerSource {
         Self::new(None, ConfigScope::User, path)
     }
 
-    /// A config of `host` that is in no file as it stands. `path` says where it came from.
+    /// A config of `host` that is given as text. `path` says where it came from.
     pub(in crate::config) fn inline(host: HostId, path: PathBuf, text: String) -> Self {
         Self {
             inline_text: Some(text),
@@ -110,7 +110,7 @@ impl ServerSource {
 
     /// The sources in a file that the user named, and the project that the file belongs to.
     ///
-    /// The file's host is told by its path, or else by its keys. Among equals, `preferred` wins.
+    /// The file's path shows its host, or else its keys do. If several hosts fit, `preferred` wins.
     pub(in crate::config) fn in_file(
         path: &Path,
         preferred: Option<HostId>,

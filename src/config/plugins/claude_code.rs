@@ -105,6 +105,7 @@ impl PluginServers {
     }
 }
 
+/// Whether an item of a manifest's `mcpServers` names an MCP bundle, which is an archive.
 fn is_bundle(source: &Value) -> bool {
     let path = Path::new(source.as_str().unwrap_or_default());
     path.extension()
@@ -154,6 +155,7 @@ impl ListedPlugin {
         self.read_from_folder.as_deref().or(installed)
     }
 
+    /// Whether the plugin comes from the command line, as with `--plugin-dir`.
     fn is_for_session(&self) -> bool {
         self.scope == "session"
     }
@@ -211,7 +213,7 @@ impl ListedPlugin {
         for (name, mut entry) in declared {
             manifest::fill_in(&mut entry, &variables);
             if entry.get("command").is_some() {
-                let mut env = ServerEntries::new();
+                let mut env = serde_json::Map::new();
                 env.insert(root_variable.to_owned(), json!(root));
                 env.insert(data_variable.to_owned(), json!(data));
                 env.extend(entry["env"].as_object().cloned().unwrap_or_default());

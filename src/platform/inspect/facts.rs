@@ -75,7 +75,7 @@ pub(crate) enum RunState {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum ThreadWait {
-    /// `wait` and its relatives.
+    /// `wait`, `waitpid` and similar calls.
     Child,
     /// `sleep`.
     Timer,
@@ -142,7 +142,7 @@ pub(crate) struct SocketSample {
     /// The bytes that arrived and that the process has not read yet.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) receive_queue: u64,
-    /// A thread sleeps in a system call on this very socket. An event loop never does.
+    /// A thread sleeps in a system call on this socket. An event loop never does.
     #[serde(rename = "blocking", skip_serializing_if = "is_default")]
     pub(crate) is_blocking: bool,
 }
@@ -198,7 +198,7 @@ pub(crate) enum SocketState {
 pub(crate) struct LockSample {
     pub(crate) path: String,
     /// The kernel lists the process as waiting for the lock. Otherwise the process only has the
-    /// file open while another holds a write lock. SQLite and polling lock libraries wait so.
+    /// file open while another holds a write lock. That is how SQLite and polling libraries wait.
     #[serde(rename = "waiting", skip_serializing_if = "is_default")]
     pub(crate) is_waiting: bool,
     /// The pid of the holder, if known. It is the process itself if another of its threads holds it.

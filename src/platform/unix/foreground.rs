@@ -1,4 +1,4 @@
-//! A child that has our terminal, and for which this process stands in.
+//! A child that has our terminal. This process only waits for it, and passes signals on.
 
 use std::io;
 use std::process::ExitStatus;

@@ -61,6 +61,7 @@ impl ProcessGroup {
         ))
     }
 
+    /// Sends a signal to every process of the group.
     pub(crate) fn signal(&mut self, number: i32) {
         let (Some(leader), Some(signal)) = (self.leader, Signal::from_named_raw(number)) else {
             return;
@@ -73,6 +74,7 @@ impl ProcessGroup {
         }
     }
 
+    /// Whether every process of the group has ended.
     pub(crate) fn is_empty(&mut self) -> bool {
         // Forget an empty group, because the system may give its number to another.
         self.leader = self

@@ -98,7 +98,7 @@ pub(crate) fn terminate(child: &mut Child) -> io::Result<()> {
 }
 
 /// Ends this process by a signal, as if nothing had ever handled it. It returns only if that fails.
-pub(crate) fn die_of(signal: i32) {
+pub(crate) fn exit_by_signal(signal: i32) {
     _ = signal_hook::low_level::emulate_default_handler(signal);
 }
 

@@ -8,7 +8,7 @@ pub(crate) const DEFAULT_EDITOR: &str = "vi";
 /// What the shell exits with if it finds no such program.
 pub(crate) const NOT_FOUND: i32 = 127;
 
-/// Words as one line, fit to paste into a shell.
+/// Words as one line, quoted so that it can be pasted into a shell.
 pub(crate) fn join<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     // Quoting fails only for a NUL, which is allowed here.
     shlex::Quoter::new()

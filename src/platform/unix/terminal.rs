@@ -14,7 +14,7 @@ use signal_hook::low_level::raise;
 
 use super::process::unread_bytes;
 
-const POLL: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Waits for the user's input. On Windows, `None` means that none has come yet.
 pub(crate) fn read_event() -> io::Result<Option<Event>> {
@@ -43,9 +43,11 @@ pub(crate) fn allows_status_line() -> bool {
 }
 
 fn is_foreground_of(terminal: impl std::os::fd::AsFd) -> bool {
-    rustix::termios::tcgetpgrp(terminal)
-        .ok()
-        .is_none_or(|group| !is_outside_namespace("NSpgid:") && group == process::getpgrp())
+    let Ok(foreground) = rustix::termios::tcgetpgrp(terminal) else {
+        // Without a controlling terminal, there is no background either.
+        return true;
+    };
+    !is_outside_namespace("NSpgid:") && foreground == process::getpgrp()
 }
 
 /// The next line on stdin. It polls, because a blocking read could not be dropped: it would take
@@ -53,7 +55,7 @@ fn is_foreground_of(terminal: impl std::os::fd::AsFd) -> bool {
 pub(crate) async fn typed_line() -> Option<Vec<u8>> {
     // A terminal counts only finished lines, and hands over one at a time.
     while unread_bytes(&io::stdin()) == 0 {
-        tokio::time::sleep(POLL).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
     let mut stdin = io::stdin().lock();
     let line = stdin.fill_buf().ok()?.to_vec();
@@ -105,7 +107,7 @@ pub(crate) fn on_job_control<T: 'static>(leave: fn() -> T, come_back: fn(T)) -> 
         let mut saved_state = None;
         while let Some(signal) = signals.forever().next() {
             if signal == SIGCONT {
-                // After a SIGSTOP, this is the first chance to leave.
+                // SIGSTOP cannot be handled, so after it this is the first chance to call `leave`.
                 let saved_state = saved_state.take().unwrap_or_else(leave);
                 await_foreground(&mut signals);
                 come_back(saved_state);
@@ -121,7 +123,7 @@ pub(crate) fn on_job_control<T: 'static>(leave: fn() -> T, come_back: fn(T)) -> 
 /// Waits until this process is in the foreground. It polls, because `fg` need not signal a job that is running.
 fn await_foreground(signals: &mut Signals) {
     while !is_foreground_of(io::stdout()) {
-        std::thread::sleep(POLL);
+        std::thread::sleep(POLL_INTERVAL);
         if signals.pending().any(|signal| signal == SIGTSTP) {
             _ = raise(SIGSTOP);
         }

@@ -11,7 +11,7 @@ use std::os::unix::process::CommandExt as _;
 
 use super::helper::HelperScript;
 
-/// What happens to the direct child. Its descendants always get the graceful way.
+/// What happens to the direct child when this process dies. Its descendants always get `ShutDown`.
 #[derive(Clone, Copy)]
 pub(super) enum OnOurDeath {
     /// SIGKILL at once.

@@ -1,7 +1,7 @@
 //! Finds out whether a signal was sent to our whole process group, or to this process alone.
 //!
-//! The system does not tell the receiver. So a second process in the group reports each signal
-//! that it gets. Nobody has a reason to signal that process alone.
+//! The system does not tell the receiver. So a second process in the group, the witness, reports
+//! each signal that it gets. Nobody has a reason to signal that process alone.
 
 use std::io;
 use std::process::Stdio;
@@ -26,12 +26,15 @@ done
 "#;
 /// Only a witness that has been stopped takes this long.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
-/// Signals in quick succession can reach us as one. The spare reports must not count for a later one.
+/// Signals in quick succession can reach us as one. The witness then has more reports than we
+/// have signals. They expire after this time, so that they do not count for a later signal.
 const REPORT_LIFETIME: Duration = Duration::from_millis(250);
 
+/// The second process in our process group, and the signals that it has reported.
 pub(super) struct GroupWitness {
     helper: HelperScript,
     output: Lines<BufReader<ChildStdout>>,
+    /// How many of our lines the script has not answered yet.
     unanswered: usize,
     /// The signals that the witness got and nobody has asked about, and when we read of each.
     reports: Vec<(i32, Instant)>,
@@ -109,8 +112,8 @@ pub(super) async fn forward(witness: &mut Option<GroupWitness>, number: i32, chi
     };
     // Some launchers, such as `timeout`, move to a group of their own. `getpgid` cannot be used:
     // it panics for a group whose leader is outside our PID namespace.
-    let is_in_group = process::test_kill_process_group(pid) == Err(rustix::io::Errno::SRCH);
-    if !(was_for_group && is_in_group) {
+    let has_own_group = process::test_kill_process_group(pid) != Err(rustix::io::Errno::SRCH);
+    if !was_for_group || has_own_group {
         // This fails only when the child is already gone.
         _ = process::kill_process(pid, signal);
     }

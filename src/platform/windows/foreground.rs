@@ -1,4 +1,4 @@
-//! A child that has our console, and for which this process stands in.
+//! A child that has our console. This process only waits for it.
 
 use std::io;
 use std::process::ExitStatus;
@@ -9,7 +9,7 @@ use super::relay::spawn_dependent;
 use super::signals::Signals;
 use crate::platform::Child;
 
-/// The child shares our console, so it receives each event itself. We only have to outlive those.
+/// The child shares our console, so it receives each event itself. The events only must not end us.
 pub(crate) struct ForegroundChild {
     child: Child,
     _signals: Signals,

@@ -48,7 +48,7 @@ pub(crate) fn unread_bytes<T>(_pipe: &T) -> u64 {
     0
 }
 
-/// A job object, which also ends when this process does, however that comes about.
+/// A job object, which also ends when this process does, in whatever way.
 pub(crate) struct ProcessGroup(Option<JobObjectHandle>);
 
 impl ProcessGroup {

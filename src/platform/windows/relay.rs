@@ -73,7 +73,7 @@ pub(crate) fn terminate(child: &mut Child) -> io::Result<()> {
 }
 
 /// An mcptick that started us reads the code as that signal.
-pub(crate) fn die_of(signal: i32) {
+pub(crate) fn exit_by_signal(signal: i32) {
     std::process::exit((SIGNALLED | signal.cast_unsigned()).cast_signed());
 }
 

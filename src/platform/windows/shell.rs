@@ -27,7 +27,7 @@ pub(crate) fn script(line: &str) -> Command {
     shell
 }
 
-/// Not `start`, because `cmd` would take the `&` in an address for its own.
+/// Not `start`, because `cmd` would read the `&` in a URL as the end of the command.
 pub(in crate::platform) fn opener() -> Command {
     let mut command = Command::new("rundll32");
     command.arg("url.dll,FileProtocolHandler");

@@ -3,7 +3,7 @@
 /// Quotes for PowerShell, in whose single quotes nothing has a meaning but a doubled quote.
 pub(crate) fn join<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || r"-_./\:=+".contains(c);
-    // PowerShell takes the typographic ones for quotes too.
+    // PowerShell also reads curly single quotes as quotes.
     let is_quote = |c| matches!(c, '\'' | '‘'..='‛');
     let quote = |word: &str| {
         if !word.is_empty() && word.chars().all(is_plain) {

@@ -7,6 +7,7 @@ use crate::recording::{EventSource, FaultAction, FaultEvent, FaultStep, Marker};
 /// What the peers are told in the messages that the proxy makes up.
 const EXPLANATION: &str = "injected by mcptick --fault";
 
+/// A fault for one request, with all that is needed to apply and record it.
 pub(in crate::proxy) struct ActiveFault {
     pub(in crate::proxy) action: FaultAction,
     /// The era that the request is written in.

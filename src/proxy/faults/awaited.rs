@@ -18,8 +18,8 @@ use crate::text;
 pub(in crate::proxy) struct AwaitedAnswers {
     /// By [`key_of`] the request's id.
     faults: Mutex<HashMap<String, Arc<ActiveFault>>>,
-    /// Cancelled when a fault ends the stream from the server.
-    pub(in crate::proxy) hang_up: CancellationToken,
+    /// Cancelled when a fault closes the stream from the server.
+    pub(in crate::proxy) close_stream: CancellationToken,
 }
 
 /// What to do with a message from the server.
@@ -31,7 +31,7 @@ pub(in crate::proxy) enum Treatment {
     /// Send this message in its place.
     Replace(String),
     /// Pass nothing more on, because the stream has been cut.
-    HangUp,
+    CloseStream,
 }
 
 impl AwaitedAnswers {
@@ -57,7 +57,7 @@ impl AwaitedAnswers {
             }
             fault.record(FaultStep::Applied);
             match fault.action {
-                FaultAction::Cut { .. } => answers.hang_up.cancel(),
+                FaultAction::Cut { .. } => answers.close_stream.cancel(),
                 _ => cancel(&fault),
             }
         });
@@ -78,8 +78,8 @@ impl AwaitedAnswers {
 
     /// Applies the fault that waits for this payload, if there is one.
     pub(in crate::proxy) fn treat(&self, payload: &[u8]) -> Treatment {
-        if self.hang_up.is_cancelled() {
-            return Treatment::HangUp;
+        if self.close_stream.is_cancelled() {
+            return Treatment::CloseStream;
         }
         let Some(fault) = self.take_answered(payload) else {
             return Treatment::Pass;
@@ -88,15 +88,15 @@ impl AwaitedAnswers {
             FaultAction::Delay { ms } => Treatment::Delay(Duration::from_millis(ms), fault.clone()),
             FaultAction::Drop => Treatment::Drop,
             FaultAction::Error { code } => Treatment::Replace(fault.error_response(code)),
-            FaultAction::Cut { .. } => Treatment::HangUp,
+            FaultAction::Cut { .. } => Treatment::CloseStream,
             // The answer came before the time of the cancel.
             FaultAction::Cancel { .. } | FaultAction::Status { .. } | FaultAction::Unknown => {
                 return Treatment::Pass;
             }
         };
         fault.record(FaultStep::Applied);
-        if matches!(treatment, Treatment::HangUp) {
-            self.hang_up.cancel();
+        if matches!(treatment, Treatment::CloseStream) {
+            self.close_stream.cancel();
         }
         treatment
     }

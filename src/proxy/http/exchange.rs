@@ -14,7 +14,7 @@ pub(super) struct ExchangeRecorder {
     pub(super) recorder: RedactingRecorder,
     pub(super) exchange_number: u64,
     /// If this is cancelled, a fault has ended the exchange, and not the client.
-    pub(super) hang_up: Option<CancellationToken>,
+    pub(super) close_stream: Option<CancellationToken>,
     is_open: bool,
 }
 
@@ -23,7 +23,7 @@ impl ExchangeRecorder {
         let exchange = Self {
             recorder: recorder.clone(),
             exchange_number: recorder.next_exchange_number(),
-            hang_up: None,
+            close_stream: None,
             is_open: true,
         };
         exchange.record(EventSource::Client, Marker::Http(request.into()));
@@ -78,8 +78,8 @@ impl ExchangeRecorder {
 
 impl Drop for ExchangeRecorder {
     fn drop(&mut self) {
-        let closed_by = match &self.hang_up {
-            Some(hang_up) if hang_up.is_cancelled() => EventSource::Recorder,
+        let closed_by = match &self.close_stream {
+            Some(close_stream) if close_stream.is_cancelled() => EventSource::Recorder,
             _ => EventSource::Client,
         };
         self.end(closed_by, Marker::Close);

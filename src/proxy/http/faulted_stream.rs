@@ -89,15 +89,15 @@ impl FaultedStream {
     }
 
     async fn next(&mut self) -> Option<io::Result<Bytes>> {
-        let hang_up = self.answers.hang_up.clone();
+        let close_stream = self.answers.close_stream.clone();
         while self.ready.is_empty() {
             let due = self.delayed.iter().map(|event| event.due).min();
-            if hang_up.is_cancelled() || (self.upstream.is_none() && due.is_none()) {
+            if close_stream.is_cancelled() || (self.upstream.is_none() && due.is_none()) {
                 return self.end().await.map(Err);
             }
             let next_release = sleep_until(due.unwrap_or_else(Instant::now));
             tokio::select! {
-                () = hang_up.cancelled() => {}
+                () = close_stream.cancelled() => {}
                 () = next_release, if due.is_some() => self.release_due_events(),
                 chunk = next_chunk(&mut self.upstream) => self.on_chunk(chunk),
             }
@@ -109,11 +109,11 @@ impl FaultedStream {
     /// the client is to go on waiting.
     async fn end(&mut self) -> Option<io::Error> {
         self.upstream = None;
-        let has_hung_up = self.answers.hang_up.is_cancelled();
+        let is_closed_by_fault = self.answers.close_stream.is_cancelled();
         let error = match &mut self.client {
-            Some(client) if has_hung_up => Some(client.after_hang_up().await),
+            Some(client) if is_closed_by_fault => Some(client.after_stream_closed().await),
             Some(client) if client.is_kept_waiting => match client.keep_waiting().await {},
-            None if has_hung_up => Some(io::ErrorKind::ConnectionAborted.into()),
+            None if is_closed_by_fault => Some(io::ErrorKind::ConnectionAborted.into()),
             _ => self.error.take(),
         };
         // Lets the listener send the earlier chunks, which it would drop on an error.
@@ -175,7 +175,7 @@ impl FaultedStream {
                 self.ready
                     .extend(format!("event: message\ndata: {error}\n\n").bytes());
             }
-            Treatment::HangUp => {}
+            Treatment::CloseStream => {}
         }
     }
 

@@ -47,7 +47,7 @@ impl HttpFaults {
     ) -> HttpReply {
         let requested = as_url(&requested);
         let answers = Arc::new(AwaitedAnswers::default());
-        exchange.hang_up = Some(answers.hang_up.clone());
+        exchange.close_stream = Some(answers.close_stream.clone());
         if request.method() == Method::GET {
             let reply = relay(request, exchange).await;
             return self.watch_sse_stream(reply, requested, answers);
@@ -70,8 +70,8 @@ impl HttpFaults {
         }
         if fault.era == Era::Modern {
             // A modern client cancels by closing the response stream.
-            let hang_up = answers.hang_up.clone();
-            answers.add(fault.clone(), move |_| hang_up.cancel());
+            let close_stream = answers.close_stream.clone();
+            answers.add(fault.clone(), move |_| close_stream.cancel());
         } else {
             answers.add(fault.clone(), post_cancel);
         }
@@ -140,8 +140,8 @@ async fn apply_to_reply(
     answers: Arc<AwaitedAnswers>,
     mut client: WaitingClient,
 ) -> HttpReply {
-    let Some(reply) = answers.hang_up.run_until_cancelled(relaying).await else {
-        return broken_reply(client.after_hang_up().await);
+    let Some(reply) = answers.close_stream.run_until_cancelled(relaying).await else {
+        return broken_reply(client.after_stream_closed().await);
     };
     if is_compressed(&reply) {
         return reply;
@@ -152,10 +152,14 @@ async fn apply_to_reply(
 
     // The whole body is the answer, so its head is held back too.
     let (mut head, body) = reply.into_parts();
-    let mut body = match answers.hang_up.run_until_cancelled(read_whole(body)).await {
+    let mut body = match answers
+        .close_stream
+        .run_until_cancelled(read_whole(body))
+        .await
+    {
         Some(Ok(body)) => body,
         Some(Err(error)) => return broken_reply(error),
-        None => return broken_reply(client.after_hang_up().await),
+        None => return broken_reply(client.after_stream_closed().await),
     };
     match answers.treat(&body) {
         Treatment::Pass => {}
@@ -171,7 +175,7 @@ async fn apply_to_reply(
             head.headers.remove(CONTENT_LENGTH);
             body = error.into_bytes();
         }
-        Treatment::HangUp => return broken_reply(client.after_hang_up().await),
+        Treatment::CloseStream => return broken_reply(client.after_stream_closed().await),
     }
     HttpReply::from_parts(head, listener::whole_body(body))
 }

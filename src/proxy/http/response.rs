@@ -21,7 +21,7 @@ pub(super) struct RelayedResponse {
     events: Option<SseDecoder>,
     body: Payload<'static>,
     /// Finds the end of the JSON in `body`.
-    nesting: JsonEndFinder,
+    json_end: JsonEndFinder,
     secrets: RequestSecrets,
     /// The bytes still to come, if the server said how many there are.
     remaining_bytes: Option<u64>,
@@ -35,7 +35,11 @@ impl RelayedResponse {
         secrets: RequestSecrets,
         exchange: ExchangeRecorder,
     ) -> Self {
-        let events = is_event_stream(response.headers()).then(|| SseDecoder::new(MAX_MESSAGE));
+        let events = if is_event_stream(response.headers()) {
+            Some(SseDecoder::new(MAX_MESSAGE))
+        } else {
+            None
+        };
         Self {
             remaining_bytes: response.content_length(),
             decompressor: Decompressor::for_response(response.headers()),
@@ -43,7 +47,7 @@ impl RelayedResponse {
             exchange,
             events,
             body: Payload::default(),
-            nesting: JsonEndFinder::default(),
+            json_end: JsonEndFinder::default(),
             secrets,
             endpoint: None,
         }
@@ -146,7 +150,7 @@ impl RelayedResponse {
             None => {
                 self.body.extend(chunk);
                 // Without a length, a client may act on a whole answer long before the body ends.
-                if self.remaining_bytes.is_none() && self.nesting.closes_in(chunk) {
+                if self.remaining_bytes.is_none() && self.json_end.closes_in(chunk) {
                     self.record_rest();
                 }
             }

@@ -5,6 +5,7 @@
 
 use url::Url;
 
+/// The two ways in which a data line of an event stream can start.
 const DATA_FIELDS: [&[u8]; 2] = [b"data:", b"data: "];
 
 /// Rewrites `data: ORIGIN/path` to `data: /path`, however the stream is cut into chunks.

@@ -11,6 +11,7 @@ use crate::recording::{FaultAction, FaultStep};
 /// this records when a client that is kept waiting goes away.
 pub(super) struct WaitingClient {
     fault: Arc<ActiveFault>,
+    /// Whether the fault holds back an answer that the client waits for.
     pub(super) is_kept_waiting: bool,
 }
 
@@ -29,8 +30,8 @@ impl WaitingClient {
     }
 
     /// The error that ends the client's connection, once the fault has closed the server's. If the
-    /// fault is a cancel, only the server is to notice, so this never returns.
-    pub(super) async fn after_hang_up(&mut self) -> io::Error {
+    /// fault is a cancel, only the server must notice it, so this never returns.
+    pub(super) async fn after_stream_closed(&mut self) -> io::Error {
         if matches!(self.fault.action, FaultAction::Cancel { .. }) {
             match self.keep_waiting().await {}
         }

@@ -79,7 +79,8 @@ fn all_processes() -> impl Iterator<Item = Process> {
         .flatten()
 }
 
-/// What is read of one process before the machine's tables of sockets and locks are.
+/// A process whose descriptors and threads have been read. Its sockets and locks are added later,
+/// from the machine's tables.
 struct OpenedProcess {
     process: Process,
     sample: ProcessSample,

@@ -75,7 +75,7 @@ fn dump(request: SockDiagMessage, mut visit: impl FnMut(SockDiagMessage)) -> io:
     packet.serialize(request_bytes);
     rustix::net::send(&socket, request_bytes, SendFlags::empty())?;
     loop {
-        // The kernel prepares each datagram before the previous call returns, so none is awaited.
+        // The kernel prepares each datagram before the previous call returns, so this need not block.
         let (length, _) = rustix::net::recv(&socket, &mut buffer[..], RecvFlags::DONTWAIT)?;
         let mut rest = &buffer[..length];
         while let Some(message_bytes) = split_off_message(&mut rest) {

@@ -51,7 +51,10 @@ impl SocketTable {
 
     /// The socket with this id, if it is a UDP socket that can send to any peer.
     pub(super) fn without_peer(&self, id: u64) -> Option<SocketSample> {
-        self.without_peer.contains(&id).then(|| SocketSample {
+        if !self.without_peer.contains(&id) {
+            return None;
+        }
+        Some(SocketSample {
             id,
             protocol: SocketProtocol::Udp,
             state: SocketState::Connected,

@@ -1,15 +1,42 @@
-//! Says what the server was waiting for when a command's time ran out.
+//! Adds the cause of a timeout to a command's message.
 
-use super::failure::{CommandError, MORE_TIME};
+use super::failure::{CommandError, MORE_TIME, RAISE_CONNECT_TIMEOUT};
+use crate::analysis::diagnosis::RuleProperty;
+use crate::analysis::loaded::Recording;
 use crate::analysis::model::{BlockedKind, BlockedOn};
+use crate::client::ClientLog;
 use crate::runner::lasting::OwnPart;
 use crate::text;
 
 /// How many of the session's last requests are searched for the one that timed out.
 const SEARCHED_CALLS: usize = 64;
 
-/// Adds the cause to the `failure` of a timeout, if the recording shows one.
-pub(super) fn with_cause(mut failure: CommandError, own: &OwnPart) -> CommandError {
+/// Adds the cause to the `failure` of a timeout: a finding about the server's startup or stdio, or
+/// else what the server's processes were blocked on.
+pub(super) fn with_cause(mut failure: CommandError, log: &ClientLog) -> CommandError {
+    let Some(own) = read_own_part(log) else {
+        return failure;
+    };
+    let mut findings = own.recording.findings().into_iter();
+    let Some(finding) = findings.find(|finding| finding.rule.is(RuleProperty::StdioCause)) else {
+        return with_blocked_on(failure, &own);
+    };
+    if failure.message.contains(&finding.advice) {
+        return failure;
+    }
+    for advice in [MORE_TIME, RAISE_CONNECT_TIMEOUT] {
+        failure.message = failure.message.replacen(advice, "", 1);
+    }
+    failure.and(format_args!("\n{}\n{}", finding.message, finding.advice))
+}
+
+fn read_own_part(log: &ClientLog) -> Option<OwnPart> {
+    let whole = Recording::read("", log.reader().ok()?).ok()?;
+    Some(OwnPart::of(whole, log))
+}
+
+/// Adds what the server's processes were blocked on, if the samples show that.
+fn with_blocked_on(mut failure: CommandError, own: &OwnPart) -> CommandError {
     let Some(cause) = last_cause(own) else {
         return failure;
     };
