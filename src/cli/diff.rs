@@ -79,7 +79,8 @@ pub(super) async fn run(args: DiffArgs) -> Result<(), CommandError> {
     let redaction = if args.tui {
         ReportRedaction::none()
     } else {
-        args.redaction.redaction()
+        args.redaction
+            .redaction_with(&args.choice.credentials().await?)
     };
     for recording in [&mut a, &mut b] {
         redaction.learn(recording.session(), &recording.store());

@@ -238,6 +238,25 @@ fn a_secret_of_start_stays_out_of_reports_files_and_the_command_line() {
 }
 
 #[test]
+fn a_secret_of_start_stays_out_of_comparisons() {
+    let secret = "k7q2m9x4w1";
+    let server = Server::sh(
+        r#"greet; receive; answer "{\"content\":[{\"type\":\"text\",\"text\":\"used $API_TOKEN\"}]}"; drain"#,
+    );
+    let session = Session::start(&format!("--env API_TOKEN={secret} {server}"));
+    session.run("call pay").succeeds();
+    let shell = session.shell();
+    let replayed = shell.run(&format!(
+        "replay --record other.jsonl --session dev {server}"
+    ));
+    let compared = shell.run("diff other.jsonl --session dev");
+    for printed in [replayed.stdout, compared.stdout] {
+        assert!(printed.contains("used [redacted"), "{printed}");
+        assert!(!printed.contains(secret), "{printed}");
+    }
+}
+
+#[test]
 fn no_report_is_printed_if_the_session_cannot_tell_its_secrets() {
     let session = Session::start(&counter().to_string());
     let info = session.info();

@@ -19,7 +19,7 @@ pub(super) use self::failure::failure_to_run;
 use super::defaults::ConfiguredDefaults;
 use super::failure::{CommandError, code};
 use super::verdict::ReportFormat;
-use super::{input, one_shot, output, session_args, timer};
+use super::{input, one_shot, output, redaction, session_args, timer};
 use crate::analysis::report::ci_log;
 use crate::client::{ClientLog, Target};
 use crate::config;
@@ -40,7 +40,9 @@ pub(super) async fn run(mut args: ReplayArgs) -> Result<(), CommandError> {
     let runs = args.repeat.map_or(1, usize::from);
     let warning = consent::warning(&recorded, &plan, runs);
     let target = consent::choose_target(&args.target, args.yes, &recorded, &warning)?;
-    let redaction = args.redaction.redaction_for(&target);
+    let mut credentials = args.choice.credentials().await?;
+    credentials.extend(redaction::credentials_of(&target));
+    let redaction = args.redaction.redaction_with(&credentials);
     redaction.learn(recorded.session(), &recorded.store());
     recorded.name = redaction.text(&recorded.name);
 

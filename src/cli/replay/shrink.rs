@@ -103,7 +103,9 @@ pub(in crate::cli) async fn run(mut args: ShrinkArgs) -> Result<(), CommandError
     }
     let warning = consent::shrink_warning(&recorded, &plan);
     let target = consent::choose_target(&args.target, args.yes, &recorded, &warning)?;
-    let redaction = args.redaction.redaction_for(&target);
+    let mut credentials = args.choice.credentials().await?;
+    credentials.extend(redaction::credentials_of(&target));
+    let redaction = args.redaction.redaction_with(&credentials);
     redaction.learn(recorded.session(), &recorded.store());
     recorded.name = redaction.text(&recorded.name);
     let replay = Replay {
