@@ -81,7 +81,7 @@ fn of_process(process: &StartedProcess, name: Option<&str>) -> LaunchFacts {
         ..LaunchFacts::default()
     };
     match host {
-        // Claude Code's config file is not read. It can be large, which would delay each server's start.
+        // Claude Code's config file is not read: it can be large, and would delay each start.
         Some(HostId::ClaudeCode) => {
             add_claude_settings(&mut launch, &process.command, &process.variables);
         }

@@ -316,7 +316,7 @@ impl ConfiguredServer {
                 entry.loaded.clear();
             }
             let mut resolved = server.resolve().ok()?;
-            // Some hosts need the type `http` for Streamable HTTP. The others try it first without a type.
+            // Some hosts need a type for Streamable HTTP. The others try it first without one.
             if let ResolvedServer::Http { transport, .. } = &mut resolved {
                 transport.get_or_insert(TransportKind::Http);
             }

@@ -142,7 +142,8 @@ const JSONC: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-/// Replaces half of a surrogate pair, such as `\ud83d`, which the parser refuses. Offsets stay the same.
+/// Replaces half of a surrogate pair, such as `\ud83d`, which the parser refuses.
+/// Offsets stay the same.
 fn without_lone_surrogates(text: &str) -> String {
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let mut replaced = text.to_owned();

@@ -1,4 +1,5 @@
-//! `--fault` on stdio. Each line is passed on whole, so that a fault can put its line between two others.
+//! `--fault` on stdio. Each line is passed on whole, so that a fault can put its line
+//! between two others.
 
 use std::fs::File;
 use std::io;

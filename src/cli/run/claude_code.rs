@@ -33,7 +33,7 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(10);
 const PLUGIN_OPTIONS: [&str; 3] = ["--plugin-dir", "--settings", "--setting-sources"];
 /// With any of these, Claude Code starts none of the servers in its config files.
 const ONLY_GIVEN_SERVERS: [&str; 3] = ["--strict-mcp-config", "--bare", "--safe-mode"];
-/// With any of these, the session goes on after the command has ended, when `run` is gone too.
+/// With any of these, the session goes on after the command and `run` have ended.
 const SESSION_ELSEWHERE: [&str; 5] = ["--bg", "--background", "--cloud", "--desktop", "--tmux"];
 
 pub(super) struct ClaudeCode<'a> {

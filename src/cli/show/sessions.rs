@@ -123,8 +123,8 @@ pub(super) fn json_line(value: &impl Serialize) -> Result<String, CommandError> 
     Ok(text::escape(&json).into_owned())
 }
 
-/// Prints escaped lines, none of which a CI runner reads as a command. Returns `Break` once the reader has
-/// closed the pipe.
+/// Prints escaped lines, none of which a CI runner reads as a command. Returns `Break` once the
+/// reader has closed the pipe.
 pub(super) async fn print(lines: &str) -> Result<ControlFlow<()>, CommandError> {
     output::verbatim_of_many(ci_log::escape_commands(lines)).await
 }

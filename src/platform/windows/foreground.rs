@@ -9,7 +9,8 @@ use super::relay::spawn_dependent;
 use super::signals::Signals;
 use crate::platform::Child;
 
-/// The child shares our console, so it receives each event itself. The events only must not end us.
+/// The child shares our console, so it receives each event itself. We listen only so that an
+/// event does not end this process.
 pub(crate) struct ForegroundChild {
     child: Child,
     _signals: Signals,
