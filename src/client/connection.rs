@@ -597,7 +597,7 @@ impl ConnectionCore {
         }
     }
 
-    /// Delivers a response. Returns `false` if the response is for no request that we have ever sent.
+    /// Delivers a response. Returns `false` if the response is for no request that we have sent.
     fn on_response(
         &self,
         state: &mut LockedState,

@@ -24,9 +24,9 @@
 //! # }
 //! ```
 
-// For a reader of the source: `Client` is a thin wrapper of a `ConnectedSession`. `negotiate` opens the
-// session, a `CallDriver` takes each call to its end, and `ClientConnection` pairs requests with
-// their responses.
+// For a reader of the source: `Client` is a thin wrapper of a `ConnectedSession`. `negotiate` opens
+// the session, a `CallDriver` takes each call to its end, and `ClientConnection` pairs requests
+// with their responses.
 
 mod call;
 mod call_driver;

@@ -34,7 +34,8 @@ pub(super) struct SessionSocket {
 }
 
 impl SessionSocket {
-    /// Starts the tasks that carry the frames. `ended_message` is reported if the session's process dies.
+    /// Starts the tasks that carry the frames. `ended_message` is reported if the session's
+    /// process dies.
     pub(super) fn into_link(
         self,
         ended_message: String,

@@ -190,7 +190,7 @@ impl RunningSession {
         format!("the process of session {} has ended", self.name)
     }
 
-    /// Awaits `work` for at most `limit`. After that, the error says that the session did not answer.
+    /// Awaits `work` for at most `limit`. The error then says that the session did not answer.
     async fn within<T>(
         &self,
         limit: Option<Duration>,

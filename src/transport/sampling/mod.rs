@@ -39,7 +39,6 @@ impl SampledServer {
         handshake_limit: Option<Duration>,
         redactor: Option<Arc<Redactor>>,
     ) {
-        // Several connections to one HTTP server share a recording, which needs only one sampler.
         if matches!(self.place, ServerPlace::Loopback { .. }) && !recorder.claim_sampling() {
             return;
         }

@@ -25,7 +25,7 @@ pub(super) enum ServerPlace {
 }
 
 impl SampledServer {
-    /// The process that `command` has started. `None` if the process has already exited and has no pid.
+    /// The process that `command` has started. `None` if the process has already exited.
     pub(crate) fn started(
         command: &Command,
         pid: Option<u32>,

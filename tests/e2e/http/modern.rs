@@ -1,4 +1,4 @@
-//! Streamable HTTP in the modern era: mirrored headers, retries, and cancelling by closing the stream.
+//! Streamable HTTP in the modern era: mirrored headers, retries, and cancelling without a message.
 
 use rustix::process::Signal;
 use serde_json::json;

@@ -27,7 +27,8 @@ fn recorded(script: &str) -> Sandbox {
     sandbox
 }
 
-/// Like [`recorded`], after the start and the handshake of a stdio server that answers as `server.sh` does.
+/// Like [`recorded`], after the start and the handshake of a stdio server that answers as
+/// `server.sh` does.
 fn greeted(script: &str) -> Sandbox {
     recorded(&format!(
         r#"0 server spawn
