@@ -169,6 +169,8 @@ pub(super) enum Effect {
     Copy(ClipboardText),
     /// Opens a text in the user's own editor.
     EditExternally(ExternalDraft),
+    /// Connects to the server that the user typed. Only the home screen applies this.
+    Connect(String),
     /// Switches to the theme at this position. The shell applies this for the command palette.
     ChooseTheme(usize),
 }

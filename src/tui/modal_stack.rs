@@ -2,7 +2,13 @@
 
 use std::any::Any;
 
-use super::component::{Modal, ModalLayer};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::component::{
+    Effect, HandleResult, InputOutcome, Modal, ModalLayer, Surface, UserInput, handled, ignored,
+};
+use super::keys::KeyContext;
 
 /// The open modals, ordered by layer. The top one gets input first, and is drawn last.
 ///
@@ -49,6 +55,48 @@ impl ModalStack {
         self.0
             .iter_mut()
             .find_map(|modal| (modal.as_mut() as &mut dyn Any).downcast_mut())
+    }
+
+    /// The key contexts of the top modal. `None` if no modal is open.
+    pub(super) fn key_contexts(&self) -> Option<Vec<KeyContext>> {
+        let mut contexts = self.0.last()?.key_contexts();
+        if !contexts.contains(&KeyContext::Always) {
+            contexts.push(KeyContext::Always);
+        }
+        Some(contexts)
+    }
+
+    /// Offers an input to the modals from the top down, until one of them handles the input.
+    pub(super) fn offer(&mut self, input: &UserInput, surface: &Surface) -> HandleResult {
+        for modal in self.0.iter_mut().rev() {
+            if let InputOutcome::Handled(effects) = modal.handle(input, surface)? {
+                return handled(effects);
+            }
+        }
+        ignored()
+    }
+
+    /// Like [`Self::offer`], for a screen that keeps nothing of a closed modal. Applies each
+    /// [`Effect::Close`], and returns the other effects.
+    pub(super) fn handle(&mut self, input: &UserInput, surface: &Surface) -> HandleResult {
+        let InputOutcome::Handled(effects) = self.offer(input, surface)? else {
+            return ignored();
+        };
+        let mut others = Vec::new();
+        for effect in effects {
+            match effect {
+                Effect::Close(layer) => _ = self.close(layer),
+                other => others.push(other),
+            }
+        }
+        handled(others)
+    }
+
+    /// Draws the modals from the bottom up.
+    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, surface: &Surface) {
+        for modal in &mut self.0 {
+            modal.draw(area, buffer, surface);
+        }
     }
 
     /// The open modals, from the bottom up.

@@ -171,14 +171,9 @@ impl Ui {
 
     /// The contexts whose key bindings apply, the most specific first.
     pub(super) fn key_contexts(&self) -> Vec<KeyContext> {
-        let mut contexts = match self.modals.all().last() {
-            Some(modal) => modal.key_contexts(),
-            None => self.tab_contexts(),
-        };
-        if !contexts.contains(&KeyContext::Always) {
-            contexts.push(KeyContext::Always);
-        }
-        contexts
+        self.modals
+            .key_contexts()
+            .unwrap_or_else(|| self.tab_contexts())
     }
 
     /// The contexts that apply while no modal is open.
@@ -196,6 +191,7 @@ impl Ui {
             Session,
             Everywhere,
             NotTyping,
+            Always,
         ]);
         contexts.retain(|context| match context {
             Calls | CatalogCommands | Resources | ServerCommands | Connection => {
@@ -281,13 +277,10 @@ impl Ui {
         if let UserInput::Click(ClickTarget::Tab(_) | ClickTarget::Session(_)) = input {
             return Ok(InputOutcome::Ignored);
         }
-        let surface = Surface::of(scene);
-        for modal in self.modals.all_mut().iter_mut().rev() {
-            if let response @ InputOutcome::Handled(_) = modal.handle(input, &surface)? {
-                return Ok(response);
-            }
+        match self.modals.offer(input, &Surface::of(scene))? {
+            InputOutcome::Handled(effects) => handled(effects),
+            InputOutcome::Ignored => self.tabs.pane_mut().handle(input, scene),
         }
-        self.tabs.pane_mut().handle(input, scene)
     }
 
     /// Handles the inputs that belong to no single component.
@@ -320,7 +313,7 @@ impl Ui {
 
     fn handle_session_action(&mut self, action: Action, scene: &Scene) -> HandleResult {
         match action {
-            Action::Help => self.open(Box::new(HelpPage::new(self.tab_contexts()))),
+            Action::Help => self.open(Box::new(HelpPage::of_session(self.tab_contexts()))),
             Action::Show(tab) => {
                 self.close(ModalLayer::Popup);
                 self.close(ModalLayer::Page);
@@ -426,8 +419,8 @@ impl Ui {
                 loop_effects.push(LoopEffect::Copy(copied.text));
             }
             Effect::EditExternally(draft) => loop_effects.push(LoopEffect::EditExternally(draft)),
-            // Only the palette returns this, and the shell applies the palette's effects.
-            Effect::ChooseTheme(_) => {}
+            // No component of a session's screen returns these.
+            Effect::ChooseTheme(_) | Effect::Connect(_) => {}
         }
         Ok(())
     }
@@ -928,15 +921,7 @@ impl Ui {
             if scene.state != Some(RecordingState::Live) {
                 contexts.retain(|context| *context != KeyContext::Stacks);
             }
-            footer::draw_keys(
-                &contexts,
-                None,
-                None,
-                area,
-                buffer,
-                scene.theme,
-                scene.click_areas,
-            );
+            footer::draw_keys(&contexts, area, buffer, &surface);
         }
     }
 }

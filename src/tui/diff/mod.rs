@@ -15,12 +15,14 @@ use unicode_width::UnicodeWidthStr as _;
 use self::columns::{DiffColumns, clip_start};
 use super::click_areas::ClickTarget;
 use super::component::{
-    Component, Effect, HandleResult, ModalLayer, Surface, UserInput, handled, ignored,
+    Component, Effect, HandleResult, InputOutcome, ModalLayer, Surface, UserInput, handled, ignored,
 };
 use super::input::{LoopInput, Navigation};
 use super::keys::{self, Action, KeyContext};
-use super::pager::{Pager, WHEEL_LINES};
-use super::panes::{footer, help};
+use super::modal_stack::ModalStack;
+use super::modals::HelpPage;
+use super::pager::WHEEL_LINES;
+use super::panes::footer;
 use super::shell::{self, Shell};
 use super::theme::{StyleRole, Theme};
 use super::widgets::{self, draw_line, fit};
@@ -28,6 +30,13 @@ use super::{signals, terminal};
 use crate::analysis::compare::{Comparison, ComparisonEntry, EntryMark};
 use crate::platform::StopSignals;
 use crate::text;
+
+/// The contexts whose keys the help lists.
+const HELP_CONTEXTS: [KeyContext; 3] = [
+    KeyContext::Comparison,
+    KeyContext::Moving,
+    KeyContext::Everywhere,
+];
 
 /// The state of the screen. `diff --tui` shows it alone, and a rerun shows it over its session.
 pub(super) struct ComparisonScreen {
@@ -45,8 +54,7 @@ pub(super) struct ComparisonScreen {
     columns: DiffColumns,
     /// Whether the columns have the focus, and not the list.
     columns_have_focus: bool,
-    /// The help, while it is open.
-    help: Option<Pager>,
+    modals: ModalStack,
     /// Whether there is a session's screen to return to.
     pub(super) can_go_back: bool,
 }
@@ -101,7 +109,7 @@ impl ComparisonScreen {
             height: 0,
             columns: DiffColumns::default(),
             columns_have_focus: false,
-            help: None,
+            modals: ModalStack::default(),
             can_go_back: false,
         };
         screen.update_list();
@@ -125,21 +133,21 @@ impl ComparisonScreen {
     }
 
     fn on_action(&mut self, action: Action) -> HandleResult {
-        match (action, &mut self.help) {
-            (Action::Quit, _) => return ignored(),
-            (Action::Help | Action::Back, Some(_)) => self.help = None,
-            (Action::Help, None) => self.help = Some(Pager::default()),
-            (Action::Move(motion), Some(help)) => help.scroll(motion),
-            (Action::Move(motion), None) if self.columns_have_focus => self.columns.scroll(motion),
-            (Action::Move(motion), None) => {
+        match action {
+            Action::Quit => return ignored(),
+            Action::Help => self
+                .modals
+                .open(Box::new(HelpPage::of_screen(&HELP_CONTEXTS))),
+            Action::Move(motion) if self.columns_have_focus => self.columns.scroll(motion),
+            Action::Move(motion) => {
                 self.select(motion.apply(self.selected, self.listed.len(), self.height));
             }
-            (Action::Switch, _) => self.columns_have_focus = !self.columns_have_focus,
-            (Action::Back, _) if self.columns_have_focus => self.columns_have_focus = false,
-            (Action::Back, _) => return handled([Effect::Close(ModalLayer::Screen)]),
-            (Action::FindNext, _) => self.go_to_difference(true),
-            (Action::FindPrevious, _) => self.go_to_difference(false),
-            (Action::ShowAll, _) => {
+            Action::Switch => self.columns_have_focus = !self.columns_have_focus,
+            Action::Back if self.columns_have_focus => self.columns_have_focus = false,
+            Action::Back => return handled([Effect::Close(ModalLayer::Screen)]),
+            Action::FindNext => self.go_to_difference(true),
+            Action::FindPrevious => self.go_to_difference(false),
+            Action::ShowAll => {
                 self.shows_all = !self.shows_all;
                 self.update_list();
             }
@@ -247,12 +255,12 @@ impl ComparisonScreen {
 
 impl Component<Surface<'_>> for ComparisonScreen {
     fn key_contexts(&self) -> Vec<KeyContext> {
-        let mut contexts = Vec::new();
-        if self.help.is_none() {
-            contexts.push(KeyContext::Comparison);
-            if self.can_go_back {
-                contexts.push(KeyContext::RerunComparison);
-            }
+        if let Some(contexts) = self.modals.key_contexts() {
+            return contexts;
+        }
+        let mut contexts = vec![KeyContext::Comparison];
+        if self.can_go_back {
+            contexts.push(KeyContext::RerunComparison);
         }
         contexts.extend([
             KeyContext::Moving,
@@ -263,7 +271,10 @@ impl Component<Surface<'_>> for ComparisonScreen {
         contexts
     }
 
-    fn handle(&mut self, input: &UserInput, _: &Surface) -> HandleResult {
+    fn handle(&mut self, input: &UserInput, surface: &Surface) -> HandleResult {
+        if let InputOutcome::Handled(effects) = self.modals.handle(input, surface)? {
+            return handled(effects);
+        }
         match *input {
             UserInput::Action(action) => return self.on_action(action),
             UserInput::Wheel(Some(ClickTarget::Text(_)), motion) => {
@@ -303,28 +314,12 @@ impl Component<Surface<'_>> for ComparisonScreen {
         self.draw_list(list, buffer, theme);
         self.columns
             .draw(self.columns_have_focus, sides, buffer, theme);
-        if let Some(pager) = &mut self.help {
-            let shown = [
-                KeyContext::Comparison,
-                KeyContext::Moving,
-                KeyContext::Everywhere,
-            ];
-            help::draw_only(&shown, pager, body, buffer, theme);
-        } else {
-            click_areas.add_rows(list.inner(Margin::new(1, 1)), self.top, self.listed.len());
-            for side in Layout::horizontal([Fill(1); 2]).areas::<2>(sides) {
-                click_areas.add(side, ClickTarget::Text(0));
-            }
+        click_areas.add_rows(list.inner(Margin::new(1, 1)), self.top, self.listed.len());
+        for side in Layout::horizontal([Fill(1); 2]).areas::<2>(sides) {
+            click_areas.add(side, ClickTarget::Text(0));
         }
-        footer::draw_keys(
-            &self.key_contexts(),
-            None,
-            None,
-            keys,
-            buffer,
-            theme,
-            click_areas,
-        );
+        footer::draw_keys(&self.key_contexts(), keys, buffer, surface);
+        self.modals.draw(body, buffer, surface);
     }
 }
 

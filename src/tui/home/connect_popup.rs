@@ -6,8 +6,11 @@ use ratatui::layout::{Layout, Rect};
 use tui_textarea::TextArea;
 
 use crate::text;
-use crate::tui::component::UserInput;
-use crate::tui::theme::{StyleRole, Theme};
+use crate::tui::component::{
+    Component, Effect, HandleResult, Modal, ModalLayer, Surface, UserInput, handled, ignored,
+};
+use crate::tui::keys::{Action, KeyContext};
+use crate::tui::theme::StyleRole;
 use crate::tui::widgets::{clear, draw_field, draw_panel, draw_remark, text_field, type_in_line};
 
 const MAX_WIDTH: u16 = 100;
@@ -29,26 +32,45 @@ impl ConnectPopup {
         }
     }
 
-    pub(super) fn text(&self) -> String {
-        self.field.lines().concat().trim().to_owned()
+    fn paste(&mut self, pasted: &str) {
+        // A long command is often copied with a backslash at the end of each line.
+        let lines = pasted.trim().split(['\r', '\n']);
+        let lines: Vec<_> = lines.map(|line| line.trim_end_matches(" \\")).collect();
+        self.field.insert_str(text::escape(&lines.join(" ")));
+    }
+}
+
+impl Component<Surface<'_>> for ConnectPopup {
+    fn key_contexts(&self) -> Vec<KeyContext> {
+        vec![KeyContext::TypingServer]
     }
 
-    /// Takes a key or a paste.
-    pub(super) fn edit(&mut self, input: &UserInput) {
+    fn handle(&mut self, input: &UserInput, _: &Surface) -> HandleResult {
+        let close = Effect::Close(ModalLayer::Popup);
         match input {
-            UserInput::Key(key) => _ = type_in_line(&mut self.field, *key),
-            UserInput::Paste(pasted) => {
-                // A long command is often copied with a backslash at the end of each line.
-                let lines = pasted.trim().split(['\r', '\n']);
-                let lines: Vec<_> = lines.map(|line| line.trim_end_matches(" \\")).collect();
-                self.field.insert_str(text::escape(&lines.join(" ")));
+            UserInput::Action(Action::Confirm) => {
+                let typed = self.field.lines().concat().trim().to_owned();
+                if !typed.is_empty() {
+                    return handled([close, Effect::Connect(typed)]);
+                }
             }
-            _ => return,
+            UserInput::Action(Action::Back) => return handled([close]),
+            UserInput::Action(_) => return ignored(),
+            UserInput::Key(key) => {
+                type_in_line(&mut self.field, *key);
+                self.error = None;
+            }
+            UserInput::Paste(pasted) => {
+                self.paste(pasted);
+                self.error = None;
+            }
+            UserInput::Click(_) | UserInput::DoubleClick(_) | UserInput::Wheel(..) => {}
         }
-        self.error = None;
+        handled([])
     }
 
-    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, surface: &Surface) {
+        let theme = surface.theme;
         let area = area.centered(Max(MAX_WIDTH), Max(9));
         clear(area, buffer, theme);
         let title = theme.span(StyleRole::Strong, "Connect").into();
@@ -65,3 +87,5 @@ impl ConnectPopup {
         }
     }
 }
+
+impl Modal for ConnectPopup {}

@@ -12,7 +12,6 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
-use tui_textarea::TextArea;
 
 use super::connect_popup::ConnectPopup;
 use super::disk_usage::{self, SizeNote};
@@ -21,22 +20,31 @@ use super::rows::{RowAge, RowTarget};
 use super::watcher::{self, RecordingsReceiver, SCAN_INTERVAL};
 use crate::analysis::inventory::Scan;
 use crate::config::{self, ConfiguredServer, ConfiguredServers};
-use crate::text;
 use crate::tui::click_areas::ClickTarget;
-use crate::tui::component::UserInput;
+use crate::tui::component::{Effect, InputOutcome, ModalLayer, Surface, UserInput};
 use crate::tui::input::{LoopInput, Navigation, SessionId};
 use crate::tui::keys::{Action, KeyContext, Motion};
-use crate::tui::pager::Pager;
+use crate::tui::modal_stack::ModalStack;
+use crate::tui::modals::{FilterPrompt, HelpPage};
+use crate::tui::panes::footer;
 use crate::tui::panes::session_bar::SessionLabel;
-use crate::tui::panes::{footer, help};
 use crate::tui::sessions::OpenSessions;
 use crate::tui::shell::{Shell, prepare_screen};
 use crate::tui::terminal;
 use crate::tui::theme::{StyleRole, Theme};
-use crate::tui::widgets::{draw_line, draw_remark, draw_split, scroll_to, text_field};
+use crate::tui::widgets::{draw_line, draw_remark, draw_split, scroll_to};
 
 /// How many rows above the selected one are kept in view, so that its heading usually is.
 const ROWS_ABOVE_SELECTION: usize = 4;
+
+/// The contexts whose keys apply while no modal is open.
+const CONTEXTS: [KeyContext; 5] = [
+    KeyContext::Home,
+    KeyContext::Moving,
+    KeyContext::Everywhere,
+    KeyContext::NotTyping,
+    KeyContext::Always,
+];
 
 /// What the user picked on the home screen.
 pub(crate) enum HomeChoice {
@@ -71,10 +79,7 @@ pub(crate) struct HomeScreen {
     query: String,
     /// Whether the user has asked for the older recordings too.
     shows_all: bool,
-    /// The field in which the query is being typed.
-    prompt: Option<TextArea<'static>>,
-    help: Option<Pager>,
-    connect_popup: Option<ConnectPopup>,
+    modals: ModalStack,
     /// The server that the user typed, if that was the last choice.
     typed_server: Option<String>,
     error: Option<String>,
@@ -118,9 +123,7 @@ impl HomeScreen {
             picked: None,
             query: String::new(),
             shows_all: false,
-            prompt: None,
-            help: None,
-            connect_popup: None,
+            modals: ModalStack::default(),
             typed_server: None,
             error: None,
             list: HomeList::default(),
@@ -134,7 +137,9 @@ impl HomeScreen {
     /// again, so that the user can correct it.
     pub(crate) fn show_error(&mut self, message: String) {
         match &self.typed_server {
-            Some(typed) => self.connect_popup = Some(ConnectPopup::new(typed, Some(message))),
+            Some(typed) => self
+                .modals
+                .open(Box::new(ConnectPopup::new(typed, Some(message)))),
             None => self.error = Some(message),
         }
     }
@@ -204,9 +209,9 @@ impl HomeScreen {
                 HomeChoice::ConnectTyped(typed) => Some(typed.clone()),
                 _ => None,
             };
-            self.connect_popup = None;
+            self.modals = ModalStack::default();
             self.earlier_recordings = None;
-            self.clear_query();
+            self.query.clear();
             (self, choice)
         });
         let (sessions, (home, choice)) = shown.await?;
@@ -237,8 +242,8 @@ impl HomeScreen {
             has_changed = input.is_some();
             match input {
                 Some(LoopInput::Terminal(event)) => {
-                    if let Some(input) = shell.interpret(event, self.key_contexts())
-                        && let Some(choice) = self.handle(input)
+                    if let Some(input) = shell.interpret(event, &self.key_contexts())
+                        && let Some(choice) = self.handle(input, &shell.surface())
                     {
                         return choice;
                     }
@@ -280,47 +285,43 @@ impl HomeScreen {
         })
     }
 
-    fn key_contexts(&self) -> &'static [KeyContext] {
-        use KeyContext::{Always, Everywhere, Home, Moving, NotTyping, Prompt};
-        if self.connect_popup.is_some() {
-            &[KeyContext::TypingServer, Always]
-        } else if self.prompt.is_some() {
-            &[Prompt, Always]
-        } else if self.help.is_some() {
-            &[Moving, Everywhere, NotTyping, Always]
-        } else {
-            &[Home, Moving, Everywhere, NotTyping, Always]
-        }
+    fn key_contexts(&self) -> Vec<KeyContext> {
+        self.modals
+            .key_contexts()
+            .unwrap_or_else(|| CONTEXTS.to_vec())
     }
 
     /// Returns a choice if the input ends the screen.
-    fn handle(&mut self, input: UserInput) -> Option<HomeChoice> {
-        if let Some(popup) = &mut self.connect_popup {
-            match input {
-                UserInput::Action(Action::Quit) => return self.handle_action(Action::Quit),
-                UserInput::Action(Action::Back) => self.connect_popup = None,
-                UserInput::Action(Action::Confirm) if !popup.text().is_empty() => {
-                    return Some(HomeChoice::ConnectTyped(popup.text()));
-                }
-                _ => popup.edit(&input),
+    fn handle(&mut self, input: UserInput, surface: &Surface) -> Option<HomeChoice> {
+        self.error = None;
+        match self.modals.handle(&input, surface) {
+            Ok(InputOutcome::Ignored) => self.handle_in_list(input),
+            Ok(InputOutcome::Handled(effects)) => self.apply(effects),
+            Err(error) => {
+                self.error = Some(error);
+                None
             }
-            return None;
         }
+    }
+
+    /// Applies the effects of a modal. Returns a choice if an effect ends the screen.
+    fn apply(&mut self, effects: Vec<Effect>) -> Option<HomeChoice> {
+        for effect in effects {
+            match effect {
+                Effect::SetQuery(query) => self.query = query.trim().to_owned(),
+                Effect::Connect(typed) => return Some(HomeChoice::ConnectTyped(typed)),
+                _ => {}
+            }
+        }
+        None
+    }
+
+    /// Handles an input that no modal has taken.
+    fn handle_in_list(&mut self, input: UserInput) -> Option<HomeChoice> {
         match input {
             UserInput::Action(action) => return self.handle_action(action),
-            UserInput::Wheel(_, motion) => return self.handle_action(Action::Move(motion)),
-            UserInput::Key(key) => {
-                self.error = None;
-                self.edit_query(|prompt| prompt.input(key));
-            }
-            UserInput::Paste(pasted) if self.prompt.is_some() => {
-                self.error = None;
-                self.edit_query(|prompt| prompt.insert_str(text::escape(pasted.trim())));
-            }
-            UserInput::Click(ClickTarget::List(Some(row))) => {
-                self.error = None;
-                self.pick_clicked(row);
-            }
+            UserInput::Wheel(_, motion) => self.move_selection(motion),
+            UserInput::Click(ClickTarget::List(Some(row))) => _ = self.pick_clicked(row),
             UserInput::DoubleClick(ClickTarget::List(Some(row))) if self.pick_clicked(row) => {
                 return self.open_selected();
             }
@@ -330,42 +331,21 @@ impl HomeScreen {
     }
 
     fn handle_action(&mut self, action: Action) -> Option<HomeChoice> {
-        self.error = None;
-        let is_typing = self.prompt.is_some();
         match action {
             Action::Quit => return Some(HomeChoice::Leave(Navigation::Quit)),
-            Action::Help | Action::Back if self.help.is_some() && !is_typing => self.help = None,
-            Action::Help => self.help = Some(Pager::default()),
-            Action::Move(motion) => match &mut self.help {
-                Some(help) => help.scroll(motion),
-                None => self.move_selection(motion),
-            },
-            Action::Connect => self.connect_popup = Some(ConnectPopup::new("", None)),
-            Action::Find => self.prompt = Some(text_field(&self.query)),
-            Action::Back if is_typing || !self.query.is_empty() => self.clear_query(),
+            Action::Help => self.modals.open(Box::new(HelpPage::of_screen(&CONTEXTS))),
+            Action::Connect => self.modals.open(Box::new(ConnectPopup::new("", None))),
+            Action::Find => self.modals.open(Box::new(FilterPrompt::new(&self.query))),
+            Action::Move(motion) => self.move_selection(motion),
+            Action::Back if !self.query.is_empty() => self.query.clear(),
             Action::Back => {
                 let last_shown = self.open_sessions.iter().find(|label| label.is_current)?;
                 return Some(HomeChoice::Resume(last_shown.id));
             }
-            Action::Open if is_typing => self.prompt = None,
             Action::Open => return self.open_selected(),
             _ => {}
         }
         None
-    }
-
-    /// Applies `edit` to the prompt, if that is open. `edit` returns whether it changed the text.
-    fn edit_query(&mut self, edit: impl FnOnce(&mut TextArea<'static>) -> bool) {
-        if let Some(prompt) = &mut self.prompt
-            && edit(prompt)
-        {
-            self.query = prompt.lines().concat();
-        }
-    }
-
-    fn clear_query(&mut self) {
-        self.prompt = None;
-        self.query.clear();
     }
 
     fn update_list(&mut self) {
@@ -407,7 +387,7 @@ impl HomeScreen {
 
     /// Like [`Self::pick`], and closes the prompt.
     fn pick_clicked(&mut self, position: usize) -> bool {
-        self.prompt = None;
+        self.modals.close(ModalLayer::Prompt);
         self.pick(position)
     }
 
@@ -467,45 +447,34 @@ impl HomeScreen {
             self.update_list();
         }
         self.draw_list(list_area, buffer, theme);
-        if let Some(pager) = &mut self.help {
-            let contexts = [KeyContext::Home, KeyContext::Moving, KeyContext::Everywhere];
-            help::draw_only(&contexts, pager, list_area, buffer, theme);
-        } else {
-            shell
-                .click_areas
-                .add_rows(list_area, self.top, self.list.items.len());
-        }
+        shell
+            .click_areas
+            .add_rows(list_area, self.top, self.list.items.len());
+        self.draw_remark(remark_area, buffer, theme);
+        let surface = shell.surface();
+        footer::draw_keys(&self.key_contexts(), footer_area, buffer, &surface);
+        self.modals.draw(list_area, buffer, &surface);
+    }
 
-        if let Some(popup) = &mut self.connect_popup {
-            popup.draw(list_area, buffer, theme);
-        } else if let Some(error) = &self.error {
+    /// Draws the error or else the detail of the selected row, unless a modal covers the list.
+    fn draw_remark(&self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+        if self.modals.get(ModalLayer::Page).is_some()
+            || self.modals.get(ModalLayer::Popup).is_some()
+        {
+            return;
+        }
+        if let Some(error) = &self.error {
             draw_remark(
                 StyleRole::Error,
                 &error.replace('\n', " "),
-                remark_area,
+                area,
                 buffer,
                 theme,
             );
-        } else if self.help.is_none()
-            && let Some(position) = self.list.selected
-        {
-            draw_remark(
-                StyleRole::Dim,
-                &self.list.items[position].row().detail.replace('\n', " "),
-                remark_area,
-                buffer,
-                theme,
-            );
+        } else if let Some(position) = self.list.selected {
+            let detail = self.list.items[position].row().detail.replace('\n', " ");
+            draw_remark(StyleRole::Dim, &detail, area, buffer, theme);
         }
-        footer::draw_keys(
-            self.key_contexts(),
-            self.prompt.as_ref(),
-            None,
-            footer_area,
-            buffer,
-            theme,
-            &shell.click_areas,
-        );
     }
 
     fn draw_title(&self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
@@ -604,10 +573,14 @@ mod tests {
         HomeScreen::with_sources(recordings, size_note)
     }
 
+    fn send(home: &mut HomeScreen, input: UserInput) -> Option<HomeChoice> {
+        home.handle(input, &Shell::new().unwrap().surface())
+    }
+
     #[test]
     fn the_help_has_only_the_keys_of_the_home_screen() {
         let mut home = empty_home();
-        home.handle(UserInput::Action(Action::Help));
+        send(&mut home, UserInput::Action(Action::Help));
         let mut terminal = Terminal::new(TestBackend::new(200, 60)).unwrap();
         terminal
             .draw(|frame| home.draw(frame, &mut Shell::new().unwrap()))
@@ -642,21 +615,21 @@ mod tests {
         let text = terminal.backend().to_string();
         assert!(text.contains("▶ s39") && !text.contains("s10"), "{text}");
 
-        home.handle(UserInput::Action(Action::Move(Motion::Last)));
+        send(&mut home, UserInput::Action(Action::Move(Motion::Last)));
         home.update_list();
         terminal.draw(|frame| home.draw(frame, &mut shell)).unwrap();
         assert!(terminal.backend().to_string().contains("▶ s10"));
-        let choice = home.handle(UserInput::Action(Action::Open));
+        let choice = send(&mut home, UserInput::Action(Action::Open));
         assert!(matches!(choice, Some(HomeChoice::Open { path, .. }) if path == paths[0]));
     }
 
     #[test]
     fn a_pasted_command_is_the_choice() {
         let mut home = empty_home();
-        home.handle(UserInput::Action(Action::Connect));
-        assert!(home.handle(UserInput::Action(Action::Confirm)).is_none());
-        home.handle(UserInput::Paste("node \\\rserver.js\r".into()));
-        let choice = home.handle(UserInput::Action(Action::Confirm));
+        send(&mut home, UserInput::Action(Action::Connect));
+        assert!(send(&mut home, UserInput::Action(Action::Confirm)).is_none());
+        send(&mut home, UserInput::Paste("node \\\rserver.js\r".into()));
+        let choice = send(&mut home, UserInput::Action(Action::Confirm));
         assert!(
             matches!(choice, Some(HomeChoice::ConnectTyped(typed)) if typed == "node server.js")
         );
@@ -665,9 +638,22 @@ mod tests {
     #[test]
     fn the_filter_takes_a_paste() {
         let mut home = empty_home();
-        home.handle(UserInput::Action(Action::Find));
-        home.handle(UserInput::Paste("reports\r".into()));
+        send(&mut home, UserInput::Action(Action::Find));
+        send(&mut home, UserInput::Paste("reports\r".into()));
         assert_eq!(home.query, "reports");
+    }
+
+    #[test]
+    fn going_back_closes_each_modal() {
+        for action in [Action::Help, Action::Connect, Action::Find] {
+            let mut home = empty_home();
+            send(&mut home, UserInput::Action(action));
+            assert!(!home.key_contexts().contains(&KeyContext::Home));
+            send(&mut home, UserInput::Key(KeyCode::Char('x').into()));
+            send(&mut home, UserInput::Action(Action::Back));
+            assert_eq!(home.key_contexts(), CONTEXTS);
+            assert_eq!(home.query, "");
+        }
     }
 
     #[test]
@@ -675,9 +661,10 @@ mod tests {
         let mut home = empty_home();
         let mut shell = Shell::new().unwrap();
         for (key, expected) in [('j', "Live"), ('?', "Keys"), (':', "Actions")] {
-            let input = shell.interpret(Event::Key(KeyCode::Char(key).into()), home.key_contexts());
+            let input =
+                shell.interpret(Event::Key(KeyCode::Char(key).into()), &home.key_contexts());
             if let Some(input) = input {
-                home.handle(input);
+                send(&mut home, input);
             }
             for (width, height) in [
                 (0, 0),

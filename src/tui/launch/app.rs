@@ -20,15 +20,16 @@ use crate::analysis::launch::Launch;
 use crate::recording::RecordingReader;
 use crate::text;
 use crate::tui::click_areas::ClickTarget;
-use crate::tui::component::UserInput;
+use crate::tui::component::{InputOutcome, UserInput};
 use crate::tui::feed::RecordingFeed;
 use crate::tui::input::{Navigation, SessionId, SessionUpdate};
 use crate::tui::keys::{self, Action, ActionError, KeyContext, Motion, Tab};
 use crate::tui::launch_feed::{LaunchFeed, LaunchMembership, LaunchMoment, MemberRecording};
+use crate::tui::modal_stack::ModalStack;
+use crate::tui::modals::HelpPage;
 use crate::tui::navigation::NavigationOptions;
-use crate::tui::pager::Pager;
 use crate::tui::panes::session_bar::{self, SessionLabel};
-use crate::tui::panes::{Scrubber, ScrubberContent, footer, header, help};
+use crate::tui::panes::{Scrubber, ScrubberContent, footer, header};
 use crate::tui::playback::Playback;
 use crate::tui::screen_app::{ANIMATION_INTERVAL, LoopEffect, PickedServer, ScreenApp};
 use crate::tui::shell::{self, Shell};
@@ -62,7 +63,7 @@ pub(in crate::tui) struct LaunchApp {
     playback: Playback,
     scrubber: Scrubber,
     lanes: LanesPane,
-    help: Option<Pager>,
+    modals: ModalStack,
     /// Whether the lanes have the whole screen.
     is_maximised: bool,
     /// Shown in the footer until the next input.
@@ -84,7 +85,7 @@ impl LaunchApp {
             playback: Playback::default(),
             scrubber: Scrubber::default(),
             lanes: LanesPane::default(),
-            help: None,
+            modals: ModalStack::default(),
             is_maximised: false,
             notice: None,
             picked_server: None,
@@ -105,25 +106,15 @@ impl LaunchApp {
         }
     }
 
-    fn key_contexts(&self) -> &'static [KeyContext] {
-        use KeyContext::{Always, Everywhere, Moving, NotTyping};
-        if self.help.is_some() {
-            &[Moving, Everywhere, NotTyping, Always]
-        } else {
-            &CONTEXTS
-        }
+    fn key_contexts(&self) -> Vec<KeyContext> {
+        self.modals
+            .key_contexts()
+            .unwrap_or_else(|| CONTEXTS.to_vec())
     }
 
     /// Returns where to go if the input ends the screen.
     fn handle(&mut self, input: &UserInput) -> Result<Option<Navigation>, ActionError> {
-        if let Some(help) = &mut self.help {
-            match *input {
-                UserInput::Action(Action::Quit) => return Ok(Some(Navigation::Quit)),
-                UserInput::Action(Action::Help | Action::Back) => self.help = None,
-                UserInput::Action(Action::Move(motion)) => help.scroll(motion),
-                UserInput::Wheel(_, motion) => help.wheel(motion),
-                _ => {}
-            }
+        if let InputOutcome::Handled(_) = self.modals.handle(input, &self.shell.surface())? {
             return Ok(None);
         }
         if let Some(navigation) = self.navigation.target_of(input, !self.is_maximised)? {
@@ -169,7 +160,7 @@ impl LaunchApp {
             }
             Action::Maximise => self.is_maximised = !self.is_maximised,
             Action::Back => self.is_maximised = false,
-            Action::Help => self.help = Some(Pager::default()),
+            Action::Help => self.modals.open(Box::new(HelpPage::of_screen(&CONTEXTS))),
             _ => {}
         }
         Ok(None)
@@ -208,11 +199,7 @@ impl LaunchApp {
             Layout::vertical([Length(1), Fill(1), Length(1), Length(1)]).areas(area);
         match &self.notice {
             Some(notice) => footer::draw_notice(StyleRole::Warning, notice, buffer, &surface),
-            None => {
-                let contexts = self.key_contexts();
-                let clicks = surface.click_areas;
-                footer::draw_keys(contexts, None, None, footer, buffer, theme, clicks);
-            }
+            None => footer::draw_keys(&self.key_contexts(), footer, buffer, &surface),
         }
         let Some(end) = end else {
             return draw_remark(StyleRole::Dim, "Reading the launch…", body, buffer, theme);
@@ -228,10 +215,8 @@ impl LaunchApp {
         };
         self.scrubber
             .draw(&self.playback, &content, scrubber, buffer, &surface);
-        match &mut self.help {
-            Some(pager) => help::draw_only(&CONTEXTS, pager, body, buffer, theme),
-            None => self.draw_panels(&shown, body, buffer),
-        }
+        self.draw_panels(&shown, body, buffer);
+        self.modals.draw(body, buffer, &self.shell.surface());
     }
 
     fn draw_title(
@@ -316,7 +301,7 @@ impl ScreenApp for LaunchApp {
     }
 
     fn on_terminal_event(&mut self, event: Event) -> Vec<LoopEffect> {
-        let Some(input) = self.shell.interpret(event, self.key_contexts()) else {
+        let Some(input) = self.shell.interpret(event, &self.key_contexts()) else {
             return Vec::new();
         };
         self.notice = None;

@@ -55,16 +55,7 @@ impl Component<Surface<'_>> for FilterPrompt {
 
     fn draw(&mut self, _: Rect, buffer: &mut Buffer, surface: &Surface) {
         let line = footer::clear(buffer, surface);
-        let contexts = [KeyContext::Prompt, KeyContext::Always];
-        footer::draw_keys(
-            &contexts,
-            Some(&self.input),
-            self.error.as_deref(),
-            line,
-            buffer,
-            surface.theme,
-            surface.click_areas,
-        );
+        footer::draw_prompt(&self.input, self.error.as_deref(), line, buffer, surface);
     }
 }
 

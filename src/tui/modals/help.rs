@@ -1,4 +1,4 @@
-//! The list of keys, as a page over a session's tab.
+//! The list of keys, as a page over a screen.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -10,16 +10,30 @@ use crate::tui::keys::{Action, KeyContext};
 use crate::tui::pager::Pager;
 use crate::tui::panes::help;
 
-/// Lists every key, starting with those of the tab beneath it.
+/// Lists keys with their meanings.
 pub(in crate::tui) struct HelpPage {
-    tab_contexts: Vec<KeyContext>,
+    /// The contexts of the tab or the screen beneath the help.
+    contexts: Vec<KeyContext>,
+    /// A session's help lists every key, and can be searched.
+    is_of_session: bool,
     pager: Pager,
 }
 
 impl HelpPage {
-    pub(in crate::tui) fn new(tab_contexts: Vec<KeyContext>) -> Self {
+    /// Lists every key, starting with the keys of the current tab.
+    pub(in crate::tui) fn of_session(tab_contexts: Vec<KeyContext>) -> Self {
         Self {
-            tab_contexts,
+            contexts: tab_contexts,
+            is_of_session: true,
+            pager: Pager::default(),
+        }
+    }
+
+    /// Lists only the keys of `contexts`, for a screen that does not show a session.
+    pub(in crate::tui) fn of_screen(contexts: &[KeyContext]) -> Self {
+        Self {
+            contexts: contexts.to_vec(),
+            is_of_session: false,
             pager: Pager::default(),
         }
     }
@@ -28,7 +42,11 @@ impl HelpPage {
 impl Component<Surface<'_>> for HelpPage {
     fn key_contexts(&self) -> Vec<KeyContext> {
         use KeyContext::*;
-        vec![Reading, Moving, Session, Everywhere, NotTyping]
+        if self.is_of_session {
+            vec![Reading, Moving, Session, Everywhere, NotTyping]
+        } else {
+            vec![Moving, Everywhere, NotTyping]
+        }
     }
 
     fn handle(&mut self, input: &UserInput, _: &Surface) -> HandleResult {
@@ -49,13 +67,11 @@ impl Component<Surface<'_>> for HelpPage {
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, surface: &Surface) {
         surface.click_areas.remove(area);
-        help::draw(
-            &self.tab_contexts,
-            &mut self.pager,
-            area,
-            buffer,
-            surface.theme,
-        );
+        if self.is_of_session {
+            help::draw(&self.contexts, &mut self.pager, area, buffer, surface.theme);
+        } else {
+            help::draw_only(&self.contexts, &mut self.pager, area, buffer, surface.theme);
+        }
     }
 
     fn focused_pager(&mut self) -> Option<&mut Pager> {

@@ -2,8 +2,9 @@
 //!
 //! To add a popup, write a file like `save_call.rs`: a [`Modal`](super::component::Modal), with its
 //! `KIND` and its `POPUP`, and add its `mod` line here. Then list the popup and its keys in
-//! `tui/key_table.rs`. A popup that no key opens, such as `approve_stacks.rs`, has neither constant:
-//! `tui/ui.rs` opens it.
+//! `tui/key_table.rs`. A popup that no key opens, such as `approve_stacks.rs`, has neither
+//! constant: `tui/ui.rs` opens it. A modal that only another screen has, such as
+//! `home/connect_popup.rs`, is in the folder of that screen.
 
 mod approve_resend;
 mod approve_stacks;

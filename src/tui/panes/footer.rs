@@ -39,16 +39,14 @@ pub(in crate::tui) fn draw_notice(
     draw_line(&notice.into(), area, buffer);
 }
 
-/// Draws the keys of these contexts. With a `prompt`, draws that too, and any `error` in its text.
+/// Draws the keys of these contexts.
 pub(in crate::tui) fn draw_keys(
     contexts: &[KeyContext],
-    prompt: Option<&TextArea>,
-    error: Option<&str>,
     area: Rect,
     buffer: &mut Buffer,
-    theme: &Theme,
-    click_areas: &ClickAreas,
+    surface: &Surface,
 ) {
+    let Surface { theme, click_areas } = *surface;
     // The palette has two keys. A screen shows the short one, and a modal the one that always
     // works.
     let hidden = if contexts.contains(&KeyContext::Everywhere) {
@@ -63,24 +61,29 @@ pub(in crate::tui) fn draw_keys(
     let (global, local): (Vec<_>, Vec<_>) = bindings
         .into_iter()
         .partition(|binding| binding.context.is_global());
-    let ctrl = if buffer.area.width < WIDE {
-        "^"
-    } else {
-        "ctrl-"
-    };
+    let ctrl = ctrl_prefix(buffer);
+    let global = KeyHints::new(&global, usize::MAX, ctrl, theme);
+    let [left, right] = Layout::horizontal([Fill(1), Length(global.width())]).areas(area);
+    KeyHints::new(&local, left.width.into(), ctrl, theme).draw(left, buffer, click_areas);
+    global.draw(right, buffer, click_areas);
+}
 
-    let Some(prompt) = prompt else {
-        let global = KeyHints::new(&global, usize::MAX, ctrl, theme);
-        let [left, right] = Layout::horizontal([Fill(1), Length(global.width())]).areas(area);
-        KeyHints::new(&local, left.width.into(), ctrl, theme).draw(left, buffer, click_areas);
-        return global.draw(right, buffer, click_areas);
-    };
+/// Draws the field in which a filter is typed. Beside the field are its keys, or else `error`.
+pub(in crate::tui) fn draw_prompt(
+    prompt: &TextArea,
+    error: Option<&str>,
+    area: Rect,
+    buffer: &mut Buffer,
+    surface: &Surface,
+) {
+    let Surface { theme, click_areas } = *surface;
+    let bindings: Vec<_> = keys::active(&[KeyContext::Prompt]).collect();
     let hints = match error {
         Some(error) => KeyHints {
             line: theme.span(StyleRole::Warning, format!("{error} ")).into(),
             actions: Vec::new(),
         },
-        None => KeyHints::new(&local, usize::MAX, ctrl, theme),
+        None => KeyHints::new(&bindings, usize::MAX, ctrl_prefix(buffer), theme),
     };
     let hints_width = hints.width().min(area.width / 3 * 2);
     let [slash, field, right] =
@@ -88,6 +91,15 @@ pub(in crate::tui) fn draw_keys(
     draw_line(&theme.span(StyleRole::Accent, " /").into(), slash, buffer);
     prompt.render(field, buffer);
     hints.draw(right, buffer, click_areas);
+}
+
+/// How `ctrl-` is written on a screen of this size.
+fn ctrl_prefix(buffer: &Buffer) -> &'static str {
+    if buffer.area.width < WIDE {
+        "^"
+    } else {
+        "ctrl-"
+    }
 }
 
 /// Whether a binding is among the first to be left out when the footer is too narrow.

@@ -262,21 +262,12 @@ impl Component<Surface<'_>> for RerunDialog {
     }
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, surface: &Surface) {
-        let Surface { theme, click_areas } = *surface;
         self.receive_updates();
         if let RerunStage::Compared(diff) = &mut self.stage {
             return diff.draw(area, buffer, surface);
         }
         let [body, keys] = Layout::vertical([Fill(1), Length(1)]).areas(area);
-        footer::draw_keys(
-            &self.key_contexts(),
-            None,
-            None,
-            keys,
-            buffer,
-            theme,
-            click_areas,
-        );
+        footer::draw_keys(&self.key_contexts(), keys, buffer, surface);
         self.draw_dialog(body, buffer, surface);
     }
 }

@@ -266,15 +266,7 @@ impl Shell {
                     Layout::vertical([Length(2), Fill(1), Length(1)]).areas(buffer.area);
                 palette.draw(body, buffer, &surface);
                 let line = footer::clear(buffer, &surface);
-                footer::draw_keys(
-                    &palette.key_contexts(),
-                    None,
-                    None,
-                    line,
-                    buffer,
-                    theme,
-                    &self.click_areas,
-                );
+                footer::draw_keys(&palette.key_contexts(), line, buffer, &surface);
             } else if let Some(notice) = &self.notice {
                 footer::draw_notice(StyleRole::Text, notice, buffer, &surface);
             }

@@ -19,6 +19,7 @@ use crate::protocol::Json;
 use crate::protocol::schema::{ExactValue, Violation};
 use crate::text;
 use crate::tui::click_areas::{ClickAreas, ClickTarget, FormTarget};
+use crate::tui::component::Surface;
 use crate::tui::form::{FormRow, RowContent, SchemaForm, ValueKind};
 use crate::tui::keys::{self, Action, FormAction, KeyContext, Motion};
 use crate::tui::pager;
@@ -499,15 +500,8 @@ impl FormPane {
         }
         if has_focus && !self.is_renaming() {
             let keys_area = keys_area.outer(Margin::new(1, 0));
-            footer::draw_keys(
-                &self.field_contexts(),
-                None,
-                None,
-                keys_area,
-                buffer,
-                theme,
-                click_areas,
-            );
+            let surface = Surface { theme, click_areas };
+            footer::draw_keys(&self.field_contexts(), keys_area, buffer, &surface);
         }
 
         let tolerates_unfilled = self.tolerates_unfilled();
