@@ -1,4 +1,4 @@
-//! One open session: its recording, the state of its screen, and the shell around that.
+//! One open session: its recording, the state of its screen, and what all screens have in common.
 
 use std::cell::LazyCell;
 use std::io;
@@ -15,7 +15,7 @@ use super::panes::in_flight;
 use super::panes::session_bar::SessionLabel;
 use super::scene::Scene;
 use super::screen_app::{ANIMATION_INTERVAL, LoopEffect, PickedServer, ScreenApp};
-use super::shell::Shell;
+use super::screen_base::ScreenBase;
 use super::terminal::external::{EditError, ExternalDraft};
 use super::ui::Ui;
 use crate::analysis::diagnosis;
@@ -27,11 +27,11 @@ use crate::recording::RecordingState;
 pub(super) struct SessionApp {
     pub(super) feed: RecordingFeed,
     summaries: SummaryCache,
-    pub(super) shell: Shell,
+    pub(super) base: ScreenBase,
     pub(super) ui: Ui,
     /// Set if the session is a part of a launch.
     pub(super) membership: Option<LaunchMembership>,
-    /// That launch as of the last frame. It corrects the findings about the first turn.
+    /// The launch at the last frame. The launch corrects the findings about the first turn.
     launch: Option<Launch>,
 }
 
@@ -40,14 +40,15 @@ impl SessionApp {
         Ok(Self {
             summaries: SummaryCache::default(),
             feed,
-            shell: Shell::new()?,
+            base: ScreenBase::new()?,
             ui,
             membership: None,
             launch: None,
         })
     }
 
-    /// The session of a server that was picked in a launch. It shares the launch's index.
+    /// The session of a server that was picked in a launch. The session shares its index with the
+    /// launch.
     pub(super) fn of_server(server: PickedServer, mut ui: Ui) -> io::Result<Self> {
         ui.tabs().show(server.tab);
         ui.set_recording(Some(server.path));
@@ -92,8 +93,8 @@ impl SessionApp {
             store: &self.feed.store,
             header_line: &self.feed.header_line,
             summaries: &self.summaries,
-            theme: self.shell.theme(),
-            click_areas: &self.shell.click_areas,
+            theme: self.base.theme(),
+            click_areas: &self.base.click_areas,
             end,
             state: index.state,
             read_progress: index.progress,
@@ -112,7 +113,7 @@ impl SessionApp {
                 0
             },
             is_maximised: self.ui.is_maximised(),
-            is_filling_in: self.ui.is_filling_in(),
+            is_form_open: self.ui.is_form_open(),
         };
         scene.clients = self.ui.sharing_clients(&scene);
         use_scene(&mut self.ui, &scene)
@@ -124,15 +125,15 @@ impl ScreenApp for SessionApp {
         if let Some(membership) = &self.membership {
             self.launch = membership.launch_at(self.ui.playback().position());
         }
-        self.shell.click_areas.clear();
+        self.base.click_areas.clear();
         self.with_scene(|ui, scene| ui.draw(frame.area(), frame.buffer_mut(), scene));
-        self.shell.finish(frame.buffer_mut());
+        self.base.finish(frame.buffer_mut());
     }
 
     fn on_terminal_event(&mut self, event: Event) -> Vec<LoopEffect> {
         self.ui.drop_withdrawn_questions();
         let contexts = self.ui.key_contexts();
-        match self.shell.interpret(event, &contexts) {
+        match self.base.interpret(event, &contexts) {
             Some(input) => self.with_scene(|ui, scene| ui.handle(&input, scene)),
             None => Vec::new(),
         }
@@ -151,6 +152,7 @@ impl ScreenApp for SessionApp {
 
     fn next_tick(&mut self) -> Option<Duration> {
         self.with_scene(|ui, scene| {
+            // The time until the clock reaches the next multiple of `millis`.
             let until_next = |millis: u32| {
                 Duration::from_millis((millis - scene.end.now.subsec_millis() % millis).into())
             };

@@ -23,14 +23,14 @@ pub(super) enum ClickTarget {
     Scrubber(f64),
     /// A hint or a button, which does what its key does.
     Key(Action),
-    /// One of the titles of the details, counted from 0.
+    /// The name of one part of the details, such as Request, counted from 0.
     Part(usize),
     Session(SessionId),
     /// The in-flight panel, with the call under the pointer.
     InFlight(Option<CallId>),
     Form(FormTarget),
     /// The editor's field for the deadline.
-    Limit,
+    Deadline,
     /// One of the server's completions, counted from 0.
     Completion(usize),
 }
@@ -102,7 +102,8 @@ impl ClickAreas {
             .copied()
     }
 
-    /// The target at a position. A target that holds a position of its own gets that filled in.
+    /// The target at a position. If the target holds a row, a fraction or a position, that value is
+    /// computed from where the pointer is.
     pub(super) fn at(&self, position: Position) -> Option<ClickTarget> {
         let (area, target) = self.topmost(position)?;
         let within = Position::new(position.x - area.x, position.y - area.y);

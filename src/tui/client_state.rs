@@ -24,8 +24,8 @@ pub(super) struct ClientState {
     pub(super) subscriptions: HashSet<String>,
     /// The questions that wait for the user and are not on the screen, oldest first.
     pub(super) waiting_questions: VecDeque<QuestionDialog>,
-    /// The editors that were closed, so that opening one again loses nothing.
-    pub(super) drafts: HashMap<EditorSubject, RequestEditor>,
+    /// The editors that were closed, so that an editor still has its text when it is opened again.
+    pub(super) closed_editors: HashMap<EditorSubject, RequestEditor>,
     pub(super) last_burst: BurstOptions,
     /// The working directory, where the search for saved calls starts.
     pub(super) directory: Option<PathBuf>,
@@ -45,7 +45,7 @@ impl ClientState {
             connection: ConnectionState::Connecting,
             subscriptions: HashSet::new(),
             waiting_questions: VecDeque::new(),
-            drafts: HashMap::new(),
+            closed_editors: HashMap::new(),
             last_burst: BurstOptions::once(None),
             directory,
             last_arguments,
@@ -92,7 +92,9 @@ impl ClientState {
         let level = LOG_LEVELS[current.map_or(0, |position| (position + 1) % LOG_LEVELS.len())];
         self.command(ClientCommand::SetLogLevel(level.to_owned()))?;
         self.log_level = Some(level.to_owned());
-        Ok(format!("The server is asked to log from {level} up"))
+        Ok(format!(
+            "Asked the server to log at level {level} and above"
+        ))
     }
 
     /// Switches `--resend` on or off. Returns a notice for the user.
@@ -133,7 +135,11 @@ impl ClientState {
     pub(super) fn keep_closed(&mut self, modal: Box<dyn Modal>) {
         let modal: Box<dyn Any> = modal;
         match modal.downcast::<RequestEditor>() {
-            Ok(editor) => _ = self.drafts.insert(editor.subject().clone(), *editor),
+            Ok(editor) => {
+                _ = self
+                    .closed_editors
+                    .insert(editor.subject().clone(), *editor)
+            }
             Err(other) => {
                 if let Ok(dialog) = other.downcast::<QuestionDialog>()
                     && dialog.is_waiting()

@@ -43,7 +43,8 @@ impl<'a> SharingClients<'a> {
     }
 }
 
-/// Remembers which client is shown: that of the selected row, until the user picks another.
+/// Remembers which client is shown: the client of the selected row, until the user picks another
+/// client.
 #[derive(Default)]
 pub(super) struct ClientChoice {
     shown: Option<ConnectionId>,

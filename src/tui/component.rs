@@ -24,10 +24,11 @@ use crate::runner::controller::{BurstOptions, ClientCommand};
 
 /// A part of the screen that takes input and draws itself.
 ///
-/// `Props` is what it reads from outside. A tab reads a [`Scene`]. A modal
-/// holds all that it shows, and reads only a [`Surface`].
+/// `Props` is what the component reads from outside. A tab reads a [`Scene`]. A modal holds all
+/// that it shows, and reads only a [`Surface`].
 pub(super) trait Component<Props> {
-    /// The contexts whose key bindings apply while it has the focus, the most specific first.
+    /// The contexts whose key bindings apply while the component has the focus, the most specific
+    /// first.
     fn key_contexts(&self) -> Vec<KeyContext>;
 
     fn handle(&mut self, input: &UserInput, props: &Props) -> HandleResult;
@@ -61,12 +62,14 @@ pub(super) trait Modal: for<'a> Component<Surface<'a>> + Any + Send {
         ModalLayer::Popup
     }
 
-    /// Whether the user may be typing in it, so that nothing may take the keyboard by surprise.
+    /// Whether the user may be typing in the modal. A popup that opens by itself must not take the
+    /// keyboard then.
     fn takes_text(&self) -> bool {
         true
     }
 
-    /// Offers it the error of its last input or effect. If it returns false, the footer shows it.
+    /// Offers the modal the error of its last input or effect. If this returns false, the footer
+    /// shows the error.
     fn show_error(&mut self, _error: &str) -> bool {
         false
     }
@@ -74,12 +77,12 @@ pub(super) trait Modal: for<'a> Component<Surface<'a>> + Any + Send {
     /// Takes the result of its [`Effect::EditExternally`].
     fn on_external_edit(&mut self, _draft: ExternalDraft) {}
 
-    /// The area that it left free for the session when it was last drawn.
+    /// The area that the modal left free for the session in the last frame.
     fn room_for_session(&self) -> Rect {
         Rect::ZERO
     }
 
-    /// Whether it may change without any input, and so must be drawn again soon.
+    /// Whether the modal may change without any input, and so must be drawn again soon.
     fn is_animated(&self) -> bool {
         false
     }
@@ -98,7 +101,7 @@ pub(super) enum ModalLayer {
     Screen,
 }
 
-/// Something that the user did, after the shell has looked up the key or the mouse position.
+/// Something that the user did, after `ScreenBase` has looked up the key or the mouse position.
 #[derive(Clone)]
 pub(super) enum UserInput {
     /// A key that has a binding, a click on a hint, or a choice in the palette.
@@ -108,7 +111,7 @@ pub(super) enum UserInput {
     Paste(String),
     Click(ClickTarget),
     DoubleClick(ClickTarget),
-    /// A notch of the wheel, with what is under the pointer.
+    /// One step of the mouse wheel, with what is under the pointer.
     Wheel(Option<ClickTarget>, Motion),
 }
 
@@ -118,7 +121,7 @@ pub(super) fn clean_paste(pasted: &str) -> String {
     crate::text::escape_block(&pasted.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// What a component made of an input.
+/// What a component did with an input.
 pub(super) enum InputOutcome {
     /// The input goes on to whatever lies beneath the component.
     Ignored,
@@ -171,6 +174,6 @@ pub(super) enum Effect {
     EditExternally(ExternalDraft),
     /// Connects to the server that the user typed. Only the home screen applies this.
     Connect(String),
-    /// Switches to the theme at this position. The shell applies this for the command palette.
+    /// Switches to the theme at this position. `ScreenBase` applies this for the command palette.
     ChooseTheme(usize),
 }

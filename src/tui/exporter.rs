@@ -23,7 +23,7 @@ pub(super) struct ExportRequest {
     pub(super) format: Option<ExportFormat>,
     /// The timeline's filter.
     pub(super) filter: String,
-    /// For a test, the one call to keep.
+    /// For a test file, the only call to export.
     pub(super) only_call: Option<CallId>,
 }
 

@@ -33,7 +33,7 @@ impl RecordingFeed {
         }
     }
 
-    /// Starts a thread that follows the recording. It calls `on_change` when the screen is
+    /// Starts a thread that follows the recording. The thread calls `on_change` when the screen is
     /// outdated.
     pub(super) fn start(reader: RecordingReader, on_change: impl Fn() + Send + 'static) -> Self {
         let feed = Self::new(&reader);
@@ -98,7 +98,7 @@ impl RecordingFeed {
             let index = self.lock();
             let has_failed = index.failure.is_some();
             let has_ended = index.state == Some(RecordingState::Ended);
-            // Events that are not activity, such as heartbeats, can wait for the next regular
+            // An event that is not in the session's `activity`, such as a heartbeat, causes no new
             // frame.
             let summary = Some((index.session().activity().len(), index.state, has_failed));
             drop(index);

@@ -7,18 +7,18 @@ use crate::runner::controller::ClientEvent;
 /// An item in the event loop's queue.
 pub(super) enum LoopInput {
     Terminal(crossterm::event::Event),
-    /// Ends the screen that is shown, whichever that is.
+    /// Ends the screen that is shown.
     Leave(Navigation),
-    /// News for one of the open sessions, which need not be on the screen.
+    /// An update for one of the open sessions, which need not be on the screen.
     Session(SessionId, SessionUpdate),
 }
 
-/// News from the background work of one session.
+/// An update from the background work of one session.
 pub(super) enum SessionUpdate {
     /// More of the recording has been indexed.
     RecordingGrew,
     Client(ClientEvent),
-    /// The host has gone on in another recording.
+    /// The session continues in this other recording.
     ContinuedIn(PathBuf),
     /// This recording has become a part of the launch.
     ServerJoined(PathBuf),
@@ -41,7 +41,8 @@ pub(crate) enum Navigation {
     Close,
     /// The server's process could not be started.
     SpawnFailed,
-    /// Close this session, and open the recording in which the host has gone on, or its launch.
+    /// Close this session, and open the recording in which the session continues, or the launch of
+    /// that recording.
     ContinuedIn(PathBuf),
     /// Leave this launch open, and show the server that has this recording.
     IntoServer(PathBuf),

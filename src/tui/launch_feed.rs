@@ -67,7 +67,7 @@ impl LaunchFeed {
         let group = launch::group(&members)
             .into_iter()
             .max_by_key(|group| (group.id == self.id, group.members.len()))?;
-        // Each live recording has a clock of its own, and the one that is ahead is right.
+        // Each live recording has a clock of its own, and the launch uses the latest of them.
         let end = Launch::new(&group, &members).now;
         Some(self.read(group, end))
     }

@@ -29,8 +29,8 @@ pub(crate) mod rerun;
 mod result;
 mod scene;
 mod screen_app;
+mod screen_base;
 mod sessions;
-mod shell;
 mod signals;
 mod stack_taker;
 mod terminal;
@@ -45,9 +45,9 @@ pub(crate) use home::{HomeChoice, HomeScreen};
 pub(crate) use input::{Navigation, SessionId};
 pub(crate) use sessions::{LaunchSetup, OpenSessions, SessionSetup, run, run_launch};
 pub(crate) use terminal::{is_available, is_on_screen};
-pub(crate) use theme::preferences::{DisplaySettingsError, keys_as_toml};
+pub(crate) use theme::display_settings::{DisplaySettingsError, keys_as_toml};
 
 /// Reads the user's keys, themes and display settings. Call this before any screen is shown.
 pub(crate) fn configure(theme: Option<&str>, ascii: bool) -> Result<(), DisplaySettingsError> {
-    theme::preferences::configure(key_table::BINDINGS, theme, ascii)
+    theme::display_settings::configure(key_table::BINDINGS, theme, ascii)
 }

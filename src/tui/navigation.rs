@@ -1,4 +1,4 @@
-//! The ways that lead from an open session or launch to another screen.
+//! Decides which screen an input leads to, from an open session or launch.
 
 use super::click_areas::ClickTarget;
 use super::component::UserInput;
@@ -10,18 +10,20 @@ use super::rerun::RerunSender;
 /// Where the user can go from a screen.
 #[derive(Default)]
 pub(super) struct NavigationOptions {
+    /// False in a demo scenario, which has no home screen.
     pub(super) has_home: bool,
-    /// Whether it was picked on the home screen or in a launch, so that going back leads there.
+    /// Whether this screen was picked on the home screen or in a launch, so that going back leads
+    /// there.
     pub(super) has_way_back: bool,
     /// All open sessions, this one included.
     pub(super) sessions: Vec<SessionLabel>,
-    /// Takes the requests to rerun this recording. `None` if it cannot be rerun.
+    /// Takes the requests to rerun this recording. `None` if the recording cannot be rerun.
     pub(super) reruns: Option<RerunSender>,
 }
 
 impl NavigationOptions {
-    /// Where an input leads, if it leaves the screen. Without `can_go_back`, the screen has another
-    /// use for going back.
+    /// Where an input leads, if it leaves the screen. If `can_go_back` is false, [`Action::Back`]
+    /// does not leave the screen.
     pub(super) fn target_of(
         &self,
         input: &UserInput,

@@ -79,7 +79,8 @@ impl Playback {
         SPEEDS[self.speed]
     }
 
-    /// With `is_raw`, a step stops at every event, and not only at those that are activity.
+    /// Moves playback, or changes its speed. With `is_raw`, a step stops at every event, and not
+    /// only at the events of [`EventTimes::activity`].
     pub(super) fn apply(
         &mut self,
         action: PlaybackAction,

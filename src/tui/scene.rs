@@ -54,8 +54,9 @@ pub(super) struct Scene<'a> {
     pub(super) question_count: usize,
     /// Whether the pane with the focus has the whole screen.
     pub(super) is_maximised: bool,
-    /// Whether the editor or a question has the keyboard, so that a hint at a key would mislead.
-    pub(super) is_filling_in: bool,
+    /// Whether the editor or a question has the keyboard. The panes then suggest no keys, because
+    /// the keys would be typed as text.
+    pub(super) is_form_open: bool,
 }
 
 impl Scene<'_> {

@@ -44,7 +44,7 @@ pub(super) trait ScreenApp: Send {
     /// Handles a key, a paste or the mouse, and returns what is left for the event loop to do.
     fn on_terminal_event(&mut self, event: Event) -> Vec<LoopEffect>;
 
-    /// Takes news from the background. Returns where to go if that ends the screen.
+    /// Takes an update from background work. Returns where to go if the update ends the screen.
     fn on_update(&mut self, update: SessionUpdate) -> Option<Navigation>;
 
     /// Moves playback on by the real time that has passed.
@@ -62,7 +62,7 @@ pub(super) trait ScreenApp: Send {
         false
     }
 
-    /// Takes what the user's own editor made of a [`LoopEffect::EditExternally`].
+    /// Takes the result of a [`LoopEffect::EditExternally`].
     fn on_external_edit(&mut self, _edited: Result<ExternalDraft, EditError>) {}
 
     /// The numbers of the lines of its recording that could not be read.

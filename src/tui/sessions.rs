@@ -34,7 +34,8 @@ use crate::runner::controller::ClientConfig;
 /// How long background work may go on between two frames, if the user does nothing.
 const WORK_PER_FRAME: Duration = Duration::from_millis(50);
 
-/// A controller's task. It ends when its server is gone, with the error if that was never reached.
+/// A controller's task. The task ends when its server is gone. It returns an error if the client
+/// never connected.
 type ControllerTask = JoinHandle<Option<ConnectError>>;
 
 /// All that is needed to open a session.
@@ -48,10 +49,11 @@ pub(crate) struct SessionSetup {
     pub(crate) last_arguments: LastArguments,
     /// What the server was given, which an export must not show.
     pub(crate) credentials: Credentials,
-    /// Completes if the host goes on in another recording, which then replaces this session.
+    /// Completes if the session continues in another recording, which then replaces this session.
     pub(crate) successor: Option<BoxFuture<'static, PathBuf>>,
     /// Takes the requests to rerun the recording.
     pub(crate) reruns: Option<rerun::RerunSender>,
+    /// Whether the session was picked on the home screen, so that going back leads there.
     pub(crate) is_from_home: bool,
 }
 
@@ -84,8 +86,8 @@ struct OpenSession {
     id: SessionId,
     app: Box<dyn ScreenApp>,
     subject: OpenSubject,
-    /// A reason to leave that came while the session was not on the screen. It applies when it next
-    /// is.
+    /// A reason to leave that came while the session was not on the screen. The reason applies when
+    /// the session is next shown.
     pending_navigation: Option<Navigation>,
     /// Waits for a session's successor, or for the servers that join a launch.
     _watcher: Option<AbortOnDropHandle<()>>,
@@ -107,7 +109,7 @@ impl OpenSession {
     fn label(&mut self, is_current: bool) -> SessionLabel {
         let mut label = self.app.label(self.id, is_current);
         if let OpenSubject::Connection(recording) = &self.subject {
-            label.writes.clone_from(recording);
+            label.own_recording.clone_from(recording);
         }
         label
     }
@@ -125,10 +127,11 @@ pub(crate) struct OpenSessions {
     /// The position in `open` of the session that is, or last was, on the screen.
     current: usize,
     last_id: usize,
-    inbox: Sender<LoopInput>,
+    input_sender: Sender<LoopInput>,
     inputs: Receiver<LoopInput>,
     has_home: bool,
-    /// These two are kept from the first screen to the last, so that no key or signal is lost.
+    /// The terminal and the signal task are kept from the first screen to the last, so that no key
+    /// or signal is lost.
     terminal: Option<terminal::TerminalGuard>,
     signal_task: Option<AbortOnDropHandle<()>>,
 }
@@ -157,12 +160,12 @@ pub(crate) async fn run_launch(setup: LaunchSetup) -> io::Result<Navigation> {
 
 impl OpenSessions {
     pub(crate) fn new(has_home: bool) -> Self {
-        let (inbox, inputs) = mpsc::channel();
+        let (input_sender, inputs) = mpsc::channel();
         Self {
             open: Vec::new(),
             current: 0,
             last_id: 0,
-            inbox,
+            input_sender,
             inputs,
             has_home,
             terminal: None,
@@ -264,10 +267,10 @@ impl OpenSessions {
         SessionId(self.last_id)
     }
 
-    /// A function that queues news for the session `id`.
+    /// A function that queues an update for the session `id`.
     fn update_sender(&self, id: SessionId) -> impl Fn(SessionUpdate) + Clone + Send + use<> {
-        let inbox = self.inbox.clone();
-        move |update| _ = inbox.send(LoopInput::Session(id, update))
+        let input_sender = self.input_sender.clone();
+        move |update| _ = input_sender.send(LoopInput::Session(id, update))
     }
 
     /// A function that starts to follow a recording for the session `id`.
@@ -394,19 +397,19 @@ impl OpenSessions {
         .await
     }
 
-    /// Runs a screen on a thread of its own. Drawing and reading payloads block, and on the
-    /// runtime's threads that could delay a deadline.
+    /// Runs a screen on a thread of its own. Drawing and reading payloads block, which on the
+    /// runtime's threads could delay a deadline.
     pub(super) async fn on_screen<T: Send + 'static>(
         mut self,
         screen: impl FnOnce(&mut Self, &mut terminal::TerminalGuard) -> T + Send + 'static,
     ) -> io::Result<(Self, T)> {
         if self.signal_task.is_none() {
-            self.signal_task = Some(stop_on(StopSignals::listen()?, self.inbox.clone()));
+            self.signal_task = Some(stop_on(StopSignals::listen()?, self.input_sender.clone()));
         }
         let thread = tokio::task::spawn_blocking(move || {
             let mut terminal = match self.terminal.take() {
                 Some(terminal) => terminal,
-                None => terminal::TerminalGuard::enter(self.inbox.clone())?,
+                None => terminal::TerminalGuard::enter(self.input_sender.clone())?,
             };
             let result = screen(&mut self, &mut terminal);
             self.terminal = Some(terminal);
@@ -496,7 +499,7 @@ impl OpenSessions {
                     match effect {
                         LoopEffect::Copy(text) => terminal::copy(&text),
                         LoopEffect::EditExternally(draft) => {
-                            let edited = terminal.lend(|| draft.edit());
+                            let edited = terminal.release_for_editor(|| draft.edit());
                             app.on_external_edit(edited.unwrap_or_else(|error| Err(error.into())));
                         }
                         LoopEffect::Leave(navigation) => return Some(navigation),

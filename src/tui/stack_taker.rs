@@ -17,7 +17,7 @@ pub(super) struct StackTaker {
 }
 
 impl StackTaker {
-    /// Starts to take the stacks that need no consent. With a `client` they are recorded.
+    /// Starts to take the stacks that need no consent. With a `client`, the stacks are recorded.
     pub(super) fn start(
         &mut self,
         client: Option<&ClientHandle>,

@@ -34,7 +34,7 @@ use super::playback::Playback;
 use super::rerun::RerunDialog;
 use super::scene::Scene;
 use super::screen_app::LoopEffect;
-use super::shell;
+use super::screen_base;
 use super::stack_taker::StackTaker;
 use super::terminal::external::{EditError, ExternalDraft};
 use super::theme::StyleRole;
@@ -59,7 +59,7 @@ pub(super) struct Ui {
     exporter: Exporter,
     /// `None` unless several clients share the recording.
     client_choice: Option<ClientChoice>,
-    /// The finding that playback last jumped to, and the position at which that left it.
+    /// The finding that playback last jumped to, and the position of playback after that jump.
     last_jump: Option<(FindingPosition, Option<Cursor>)>,
     /// Whether the pane with the focus has the whole screen.
     is_maximised: bool,
@@ -144,7 +144,7 @@ impl Ui {
     }
 
     /// Whether the editor or a question has taken the place of the tab.
-    pub(super) fn is_filling_in(&self) -> bool {
+    pub(super) fn is_form_open(&self) -> bool {
         self.modals
             .get(ModalLayer::Page)
             .is_some_and(Modal::takes_text)
@@ -255,16 +255,16 @@ impl Ui {
         scene: &Scene,
         loop_effects: &mut Vec<LoopEffect>,
     ) -> Result<(), ActionError> {
-        let mut response = self.offer_to_components(input, scene)?;
-        if matches!(response, InputOutcome::Ignored) {
+        let mut outcome = self.offer_to_components(input, scene)?;
+        if matches!(outcome, InputOutcome::Ignored) {
             let can_go_back = self.client.is_none() && !self.is_maximised;
             if let Some(navigation) = self.navigation.target_of(input, can_go_back)? {
                 loop_effects.push(LoopEffect::Leave(navigation));
                 return Ok(());
             }
-            response = self.handle_session_input(input, scene)?;
+            outcome = self.handle_session_input(input, scene)?;
         }
-        if let InputOutcome::Handled(effects) = response {
+        if let InputOutcome::Handled(effects) = outcome {
             for effect in effects {
                 self.apply(effect, scene, loop_effects)?;
             }
@@ -361,7 +361,7 @@ impl Ui {
             Action::CancelAll => return Ok(InputOutcome::Handled(cancel_all(scene))),
             Action::TakeStacks => self.take_stacks(scene)?,
             Action::Ping => return ping(scene),
-            Action::LogLevel => {
+            Action::NextLogLevel => {
                 self.notice = Some((StyleRole::Text, self.require_client()?.next_log_level()?));
                 self.playback.go_to_end();
             }
@@ -425,7 +425,7 @@ impl Ui {
         Ok(())
     }
 
-    /// Takes what the user's own editor made of a [`LoopEffect::EditExternally`].
+    /// Takes the result of a [`LoopEffect::EditExternally`].
     pub(super) fn on_external_edit(&mut self, edited: Result<ExternalDraft, EditError>) {
         match (edited, self.modals.get_mut(ModalLayer::Page)) {
             (Ok(draft), Some(page)) => page.on_external_edit(draft),
@@ -473,10 +473,11 @@ impl Ui {
     fn open_rerun(&mut self, is_one_call: bool, scene: &Scene) -> Result<(), ActionError> {
         let mut call = None;
         if is_one_call {
-            let selected = self.tabs.timeline.list.selected_call(scene);
-            let own = selected
-                .filter(|call| scene.view.session().call(*call).from == EventSource::Client);
-            call = Some(own.ok_or("Select a request of the client's")?);
+            call = self.tabs.timeline.list.selected_call(scene);
+            let sender = call.map(|call| scene.view.session().call(call).from);
+            if sender != Some(EventSource::Client) {
+                return Err("Select a request that the client sent".to_owned());
+            }
         }
         let reruns = self
             .navigation
@@ -535,7 +536,8 @@ impl Ui {
 
     /// Opens the editor on the selected tool, template or prompt. A resource is simply read.
     ///
-    /// With `resumes`, the editor starts from an unsent draft, or else from the last arguments.
+    /// With `resumes`, the editor starts from the text that the user has not sent, or else from the
+    /// last arguments.
     fn edit_selected_item(&mut self, resumes: bool) -> HandleResult {
         let item = self.tabs.selected_item().ok_or("The list is empty")?;
         if let Some(problem) = &item.problem {
@@ -548,11 +550,13 @@ impl Ui {
         };
         let client = self.client.as_mut().ok_or(NO_CLIENT)?;
         let deadline = client.handle.default_deadline;
-        let draft = client.drafts.remove(&subject);
+        let closed = client.closed_editors.remove(&subject);
         let editor = if !resumes {
             RequestEditor::for_item(subject, item, deadline)
-        } else if let Some(draft) = draft.filter(RequestEditor::was_changed) {
-            draft.with_item(item)
+        } else if let Some(closed) = closed
+            && closed.was_changed()
+        {
+            closed.with_item(item)
         } else {
             let last_arguments = client.last_arguments(&subject).unwrap_or_else(|warning| {
                 self.notice = Some((StyleRole::Warning, warning));
@@ -571,8 +575,8 @@ impl Ui {
 
     fn edit_any_message(&mut self) -> Result<(), ActionError> {
         let client = self.require_client()?;
-        let editor = match client.drafts.remove(&EditorSubject::Anything) {
-            Some(draft) => draft,
+        let editor = match client.closed_editors.remove(&EditorSubject::Anything) {
+            Some(closed) => closed,
             None => RequestEditor::for_any_message(client.handle.default_deadline),
         };
         self.open(Box::new(editor));
@@ -592,7 +596,8 @@ impl Ui {
         if let Some(client) = &mut self.client {
             client.waiting_questions.retain(QuestionDialog::is_waiting);
         }
-        // The next question is not opened, because keys meant for this one would land in it.
+        // The next question is not opened, because it would get the keys that were meant for this
+        // question.
         if self
             .modals
             .find::<QuestionDialog>()
@@ -661,7 +666,8 @@ impl Ui {
         Ok(())
     }
 
-    /// Takes news from the session's background work. Returns where to go if that ends the screen.
+    /// Takes an update from the session's background work. Returns where to go if the update ends
+    /// the screen.
     pub(super) fn on_update(&mut self, update: SessionUpdate) -> Option<Navigation> {
         match update {
             SessionUpdate::Client(ClientEvent::SpawnFailed) => Some(Navigation::SpawnFailed),
@@ -763,7 +769,8 @@ impl Ui {
         Ok(())
     }
 
-    /// Takes the result of [`Self::take_stacks`], and asks for consent if that would give more.
+    /// Takes the result of [`Self::take_stacks`], and asks for consent if an action would give more
+    /// stacks.
     pub(super) fn on_stacks(&mut self, stacks: recording::Stacks) {
         if let Some(action) = stacks.needed_action() {
             // A key that was meant for another tab or a modal must not give the consent.
@@ -832,7 +839,7 @@ impl Ui {
 // Drawing.
 impl Ui {
     pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
-        if !shell::prepare_screen(area, buffer, scene.theme) {
+        if !screen_base::prepare_screen(area, buffer, scene.theme) {
             return;
         }
         let surface = Surface::of(scene);
@@ -855,7 +862,7 @@ impl Ui {
         let auto_resend = self.client().and_then(|client| client.handle.auto_resend());
         header::draw_title(&self.playback, auto_resend, title, buffer, scene);
         header::draw_tabs(&mut self.tabs, tab_names, buffer, scene);
-        if !scene.is_filling_in {
+        if !scene.is_form_open {
             self.tabs.pane_mut().draw(body, buffer, scene);
         }
         if has_scrubber {
@@ -936,7 +943,7 @@ fn ping(scene: &Scene) -> HandleResult {
     {
         let key = keys::key_for(Action::Compose);
         return Err(format!(
-            "The modern era has no ping; {key} sends one all the same"
+            "The modern era has no ping; {key} sends one anyway"
         ));
     }
     handled([Effect::Send(ClientCommand::Send(Request::new("ping")))])

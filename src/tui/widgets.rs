@@ -17,6 +17,9 @@ use super::theme::{StyleRole, Theme};
 use crate::analysis::model::{CallRecord, CallStatus, Outcome};
 use crate::text::{self, clip};
 
+/// The columns that a panel's border and padding take.
+pub(super) const PANEL_FRAME_WIDTH: u16 = 4;
+
 /// `text` cut or padded to exactly `width` columns.
 pub(super) fn fit(text: &str, width: usize) -> String {
     let cut = clip(text, width);
@@ -89,6 +92,15 @@ pub(super) fn draw_panel(
     };
     draw_line(&spans.collect(), title_area, buffer);
     inner
+}
+
+/// The title of a panel, with a summary after the name.
+pub(super) fn two_part_title(name: &str, summary: Span<'static>, theme: &Theme) -> Line<'static> {
+    Line::from(vec![
+        theme.span(StyleRole::Strong, name),
+        theme.span(StyleRole::Border, " ─ "),
+        summary,
+    ])
 }
 
 /// Draws a pager in a panel, with its position on the bottom border.
@@ -263,7 +275,7 @@ pub(super) fn draw_choices(
 ) {
     let room = usize::from(area.width);
     let label = |index: usize| clip(&text::escape(labels[index]), room / 2);
-    // The choice after the chosen one shows too, so that clicks can walk through a long list.
+    // The choice after the chosen one shows too, so that the user can click through a long list.
     let wanted = 0..labels.len().min(chosen.map_or(0, |chosen| chosen + 2));
     let mut used = 0;
     let fitting = wanted.rev().take_while(|index| {

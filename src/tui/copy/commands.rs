@@ -102,7 +102,7 @@ fn check_request(call: CallId, scene: &Scene) -> Result<(), ActionError> {
     let session = scene.view.session();
     let record = session.call(call);
     if record.from != EventSource::Client {
-        return Err("That request is the server's own".to_owned());
+        return Err("The server sent that request, not the client".to_owned());
     }
     check_size(session.event(record.request).size as usize)
 }
@@ -127,7 +127,8 @@ fn redact_text(text: &str) -> String {
     Redactor::new(&[], Vec::new()).text(text)
 }
 
-/// The tool's name and its arguments, if `params` holds nothing else. `mcptick call` can send those.
+/// The tool's name and its arguments, if `params` holds nothing else. `mcptick call` can send only
+/// these two.
 fn tool_and_arguments(params: &str) -> Option<(String, &str)> {
     let params = Json::parse(params).ok()?;
     let tool = params.get_string("name").filter(|name| is_operand(name))?;
@@ -161,7 +162,7 @@ fn add_target(command: &mut ShellCommand, call: CallId, scene: &Scene) -> Result
         }
         return Ok(());
     }
-    // The headers that the user gave are those that were redacted. The client sets the others.
+    // A redacted header is one that the user gave. The client sets the other headers itself.
     let head = first_post(call, scene).unwrap_or_default();
     for (name, value) in redacted_headers(&head) {
         let is_protocol_header = name.as_str().starts_with("mcp-");

@@ -30,7 +30,7 @@ impl ClipboardText {
         } else {
             (
                 StyleRole::Warning,
-                format!("{copied}; some terminals drop so much"),
+                format!("{copied}; too large for some terminals"),
             )
         };
         Ok(Self { text, notice })

@@ -71,7 +71,8 @@ fn variable_name(index: usize) -> String {
 
 /// Quotes a text for the shell.
 ///
-/// A terminal would act on a pasted control character even inside quotes, so `printf` makes those.
+/// A terminal would act on a pasted control character even inside quotes, so the command makes each
+/// control character with `printf`.
 fn quote(text: &str) -> String {
     if text
         .chars()

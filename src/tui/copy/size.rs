@@ -3,9 +3,9 @@
 use crate::text;
 use crate::tui::keys::ActionError;
 
-/// Some terminals stop reading an OSC 52 sequence at 100 kB, which is this much in base64.
+/// Some terminals stop reading an OSC 52 sequence at 100 kB, which holds this many bytes as base64.
 pub(super) const SAFE_SIZE: usize = 74_000;
-/// The same for tmux, which stops at 1 MB.
+/// tmux stops reading at 1 MB, which holds this many bytes as base64.
 const MAX_SIZE: usize = 750_000;
 
 /// Fails if a text of `size` bytes is too large to copy.

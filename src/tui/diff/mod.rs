@@ -1,5 +1,5 @@
-//! The screen that shows a comparison of two runs. It has a list of what changed, and below that
-//! the selected entry as it is in each run.
+//! The screen that shows a comparison of two runs. The screen has a list of what changed, and below
+//! the list the selected entry as it is in each run.
 
 mod columns;
 
@@ -23,7 +23,7 @@ use super::modal_stack::ModalStack;
 use super::modals::HelpPage;
 use super::pager::WHEEL_LINES;
 use super::panes::footer;
-use super::shell::{self, Shell};
+use super::screen_base::{self, ScreenBase};
 use super::theme::{StyleRole, Theme};
 use super::widgets::{self, draw_line, fit};
 use super::{signals, terminal};
@@ -61,28 +61,28 @@ pub(super) struct ComparisonScreen {
 
 /// Shows a comparison until the user quits.
 pub(crate) async fn show_comparison(comparison: Comparison) -> io::Result<Navigation> {
-    let (inbox, inputs) = mpsc::channel();
-    let _signals = signals::stop_on(StopSignals::listen()?, inbox.clone());
+    let (input_sender, inputs) = mpsc::channel();
+    let _signals = signals::stop_on(StopSignals::listen()?, input_sender.clone());
     let shown = tokio::task::spawn_blocking(move || {
         let mut screen = ComparisonScreen::new(comparison);
-        let mut shell = Shell::new()?;
-        let mut terminal = terminal::TerminalGuard::enter(inbox)?;
-        let draw = |screen: &mut ComparisonScreen, shell: &mut Shell, buffer: &mut Buffer| {
-            shell.click_areas.clear();
-            screen.draw(buffer.area, buffer, &shell.surface());
-            shell.finish(buffer);
+        let mut base = ScreenBase::new()?;
+        let mut terminal = terminal::TerminalGuard::enter(input_sender)?;
+        let draw = |screen: &mut ComparisonScreen, base: &mut ScreenBase, buffer: &mut Buffer| {
+            base.click_areas.clear();
+            screen.draw(buffer.area, buffer, &base.surface());
+            base.finish(buffer);
         };
         while terminal
-            .draw(|frame| draw(&mut screen, &mut shell, frame.buffer_mut()))
+            .draw(|frame| draw(&mut screen, &mut base, frame.buffer_mut()))
             .is_ok()
         {
             match inputs.recv() {
                 Ok(LoopInput::Terminal(event)) => {
-                    match shell.interpret(event, &screen.key_contexts()) {
+                    match base.interpret(event, &screen.key_contexts()) {
                         Some(UserInput::Action(Action::Quit)) => return Ok(Navigation::Quit),
-                        // The only effect is to close the screen, and there is no other one to go back
-                        // to.
-                        Some(input) => _ = screen.handle(&input, &shell.surface()),
+                        // The only effect closes the screen. That effect is dropped, because there
+                        // is no screen to go back to.
+                        Some(input) => _ = screen.handle(&input, &base.surface()),
                         None => {}
                     }
                 }
@@ -142,7 +142,7 @@ impl ComparisonScreen {
             Action::Move(motion) => {
                 self.select(motion.apply(self.selected, self.listed.len(), self.height));
             }
-            Action::Switch => self.columns_have_focus = !self.columns_have_focus,
+            Action::FocusNext => self.columns_have_focus = !self.columns_have_focus,
             Action::Back if self.columns_have_focus => self.columns_have_focus = false,
             Action::Back => return handled([Effect::Close(ModalLayer::Screen)]),
             Action::FindNext => self.go_to_difference(true),
@@ -297,7 +297,7 @@ impl Component<Surface<'_>> for ComparisonScreen {
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, surface: &Surface) {
         let Surface { theme, click_areas } = *surface;
-        if !shell::prepare_screen(area, buffer, theme) {
+        if !screen_base::prepare_screen(area, buffer, theme) {
             return;
         }
         let [names, body, keys] = Layout::vertical([Length(2), Fill(1), Length(1)]).areas(area);

@@ -135,9 +135,10 @@ fn move_item(root: &mut FormNode, path: &mut [PathStep], offset: isize) -> Optio
     let PathStep::Index(from) = path[level] else {
         return None;
     };
-    let to = from
-        .checked_add_signed(offset)
-        .filter(|to| *to < items.len())?;
+    let to = from.checked_add_signed(offset)?;
+    if to >= items.len() {
+        return None;
+    }
     items.swap(from, to);
     path[level] = PathStep::Index(to);
     Some(())
@@ -210,7 +211,8 @@ fn sort_members(object: &mut FormValue, properties: &[ObjectProperty]) {
     }
 }
 
-/// Adds the member of `row`, unset, before the members of the rows below it, unless it exists.
+/// If the member of `row` does not exist yet, adds it as unset, before the members of the rows
+/// below.
 ///
 /// So new members get the order of the form, while members that came as JSON keep their order.
 pub(super) fn insert_in_form_order(root: &mut FormNode, row: &FormRow, rows_below: &[FormRow]) {

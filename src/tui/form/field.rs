@@ -54,7 +54,8 @@ pub(in crate::tui) struct FieldVariant {
     /// The default as JSON text.
     pub(in crate::tui) default: Option<String>,
     pub(in crate::tui) choices: Vec<FieldChoice>,
-    /// Read on first use, because an object may have thousands, and each may be such an object.
+    /// Read on first use, because an object may have thousands of properties, and each may be a
+    /// large object too.
     properties: OnceLock<Vec<ObjectProperty>>,
     /// Whether the form offers to add keys that are not properties.
     pub(super) is_map: bool,
@@ -74,6 +75,7 @@ pub(in crate::tui) struct FieldChoice {
     pub(in crate::tui) json: String,
     /// The value without quotes, after its title if it has one.
     pub(in crate::tui) label: String,
+    /// The value without quotes, and without its title.
     unquoted: String,
 }
 
@@ -280,11 +282,11 @@ impl FieldVariant {
                 Some(pointer_to(&pointer, patterns.as_object()?.keys().next()?))
             });
         let has_properties = merged.first("properties").is_some();
-        let invites_other_keys = match merged.first("additionalProperties") {
+        let allows_other_keys = match merged.first("additionalProperties") {
             Some(others) => others != false,
             None => !has_properties,
         };
-        self.is_map = first_pattern.is_some() || invites_other_keys;
+        self.is_map = first_pattern.is_some() || allows_other_keys;
         self.map_values = field_under("additionalProperties", merged);
         if self.map_values.subschemas.is_empty()
             && let Some(pointer) = first_pattern

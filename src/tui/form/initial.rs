@@ -4,7 +4,8 @@ use super::field::{FormField, ValueKind};
 use super::node::{FormNode, FormValue};
 use crate::protocol::schema::ExactValue;
 
-/// How many required objects are opened at once, and how deep. A schema may require endlessly many.
+/// How many required objects are opened at once, and how deep. A recursive schema may require an
+/// unlimited number.
 const MAX_OBJECTS: usize = 40;
 const MAX_DEPTH: usize = 5;
 

@@ -20,7 +20,8 @@ pub(in crate::tui) struct FormRow {
     pub(in crate::tui) is_required: bool,
     /// How the value breaks the schema.
     pub(in crate::tui) problem: Option<String>,
-    /// The path of the value or, for an add row, of the container. Unset items count.
+    /// The path of the value or, for an add row, of the container. The indexes in the path count
+    /// unset items too.
     pub(super) path: Vec<PathStep>,
     /// The JSON Pointer at which the value is sent. Unset items and add rows have none.
     pub(super) pointer: Option<String>,
@@ -271,10 +272,10 @@ impl FormRowBuilder<'_> {
         match &mut node.value {
             FormValue::List(items) => {
                 self.add_items(items, variant, &pointer);
-                if variant
+                let is_full = variant
                     .max_items
-                    .is_none_or(|max| (items.len() as u64) < max)
-                {
+                    .is_some_and(|max| items.len() as u64 >= max);
+                if !is_full {
                     self.rows.push(plain_row(&self.path, RowContent::AddItem));
                 }
             }
@@ -384,7 +385,7 @@ fn recognise_variant(value: &FormValue, field: &FormField, schema: &ExactValue) 
     best.unwrap_or(0)
 }
 
-/// The score of a constant or tag that matches. It outweighs all other evidence.
+/// The score of a constant or tag that matches. It is larger than all other scores together.
 const DECISIVE: i64 = 1 << 20;
 
 /// How well `value` matches `variant`, or `None` if it has another type.

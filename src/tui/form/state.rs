@@ -36,9 +36,10 @@ pub(in crate::tui) struct SchemaForm {
 }
 
 impl SchemaForm {
-    /// A form that holds only the values that the schema leaves no choice about.
+    /// A form that holds only its initial values: constants, and required defaults and containers.
     pub(in crate::tui) fn new(schema: &ExactValue) -> Result<Self, FormError> {
-        // A schema that is too deep to read can also be null, but then it has a gap.
+        // Null means that there is no schema, unless the null is the placeholder for a schema
+        // that is too deep to read.
         let is_absent = schema.is_null()
             && schema
                 .placeholders()

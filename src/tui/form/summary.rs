@@ -3,7 +3,7 @@
 use super::field::{FieldVariant, LazyField, ObjectProperty, ValueKind};
 use crate::protocol::schema::ExactValue;
 
-/// One way to fill in the top level.
+/// One variant of the top level. There are several if the schema is a union.
 pub(in crate::tui) struct VariantSummary {
     pub(in crate::tui) name: String,
     pub(in crate::tui) arguments: Vec<ArgumentSummary>,

@@ -14,7 +14,8 @@ const MEASURE_INTERVAL: Duration = Duration::from_secs(3);
 /// The line to show; `None` while the directory is small.
 pub(super) type SizeNote = watch::Receiver<Option<String>>;
 
-/// Measures on a thread of its own whenever `recordings` have changed, until the result is dropped.
+/// Measures on a thread of its own whenever `recordings` have changed, until the returned receiver
+/// is dropped.
 pub(super) fn watch(mut recordings: RecordingsReceiver) -> SizeNote {
     let (sender, receiver) = watch::channel(None);
     recordings.mark_changed();

@@ -82,6 +82,7 @@ pub(super) enum HomeItem {
         entry: Arc<RecordingEntry>,
         is_last: bool,
     },
+    /// A heading, a note, an open session or a server.
     Other(Box<HomeRow>),
 }
 
@@ -214,7 +215,7 @@ impl HomeContent<'_> {
         items
     }
 
-    /// Those of `items` that match the query.
+    /// The items that match the query.
     fn matching(&self, mut items: Vec<HomeItem>) -> Vec<HomeItem> {
         let query = self.query.to_lowercase();
         items.retain(|item| query.is_empty() || item.row().matches(&query));
@@ -226,7 +227,7 @@ impl HomeContent<'_> {
         let mut written = self
             .open_sessions
             .iter()
-            .filter_map(|label| label.writes.as_ref());
+            .filter_map(|label| label.own_recording.as_ref());
         written.any(|path| {
             entry
                 .path

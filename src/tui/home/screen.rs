@@ -28,13 +28,14 @@ use crate::tui::modal_stack::ModalStack;
 use crate::tui::modals::{FilterPrompt, HelpPage};
 use crate::tui::panes::footer;
 use crate::tui::panes::session_bar::SessionLabel;
+use crate::tui::screen_base::{ScreenBase, prepare_screen};
 use crate::tui::sessions::OpenSessions;
-use crate::tui::shell::{Shell, prepare_screen};
 use crate::tui::terminal;
 use crate::tui::theme::{StyleRole, Theme};
 use crate::tui::widgets::{draw_line, draw_remark, draw_split, scroll_to};
 
-/// How many rows above the selected one are kept in view, so that its heading usually is.
+/// How many rows above the selected one are kept in view, so that the heading of its section is
+/// usually visible.
 const ROWS_ABOVE_SELECTION: usize = 4;
 
 /// The contexts whose keys apply while no modal is open.
@@ -50,14 +51,14 @@ const CONTEXTS: [KeyContext; 5] = [
 pub(crate) enum HomeChoice {
     Open {
         path: PathBuf,
-        /// Whether to switch to the recording's launch or counterpart, should it get one. This is
-        /// false if the user saw that already, and picked the recording.
+        /// Whether to switch to the recording's launch or counterpart, if one appears later. False
+        /// if the list already showed one, and the user still picked the recording.
         follows_successor: bool,
     },
     /// Open the launch with this id.
     Launch(String),
     Connect(Box<ConfiguredServer>),
-    /// Connect to the server that this end of a `connect` command line names.
+    /// Connect to a server that the user typed. The text is the arguments of `mcptick connect`.
     ConnectTyped(String),
     /// Go back to a session that is already open.
     Resume(SessionId),
@@ -71,7 +72,7 @@ pub(crate) struct HomeScreen {
     open_sessions: Vec<SessionLabel>,
     servers: Vec<ConfiguredServer>,
     config_problems: Vec<String>,
-    /// While the screen waits for the next session to start, when it began to wait and the
+    /// Set while the screen waits for the next session: the time at which the wait began, and the
     /// recordings that existed then.
     earlier_recordings: Option<(SystemTime, HashSet<PathBuf>)>,
     /// The row that the user picked. Without one, the first row is selected.
@@ -93,8 +94,11 @@ pub(crate) struct HomeScreen {
 impl HomeScreen {
     /// With `waits_for_next`, the next session to start is picked without any key.
     pub(crate) fn new(waits_for_next: bool) -> Self {
-        let earlier_recordings =
-            waits_for_next.then(|| (SystemTime::now(), config::recordings().collect()));
+        let earlier_recordings = if waits_for_next {
+            Some((SystemTime::now(), config::recordings().collect()))
+        } else {
+            None
+        };
         Self {
             earlier_recordings,
             ..Self::watching(None)
@@ -166,7 +170,13 @@ impl HomeScreen {
     /// Waits until all recordings are read. Returns the id of the newest launch, unless a recording
     /// outside that launch is newer still.
     pub(crate) async fn newest_launch(&self) -> Option<String> {
-        let once_complete = |scan: &Scan| scan.is_complete.then(|| newest_launch_in(scan));
+        let once_complete = |scan: &Scan| {
+            if scan.is_complete {
+                Some(newest_launch_in(scan))
+            } else {
+                None
+            }
+        };
         wait_for(self.recordings.clone(), once_complete).await?
     }
 
@@ -202,9 +212,9 @@ impl HomeScreen {
     ) -> io::Result<(Self, OpenSessions, HomeChoice)> {
         self.servers = found.servers;
         self.config_problems = found.errors;
-        let mut shell = Shell::new()?;
+        let mut base = ScreenBase::new()?;
         let shown = sessions.on_screen(move |sessions, terminal| {
-            let choice = self.run(sessions, terminal, &mut shell);
+            let choice = self.run(sessions, terminal, &mut base);
             self.typed_server = match &choice {
                 HomeChoice::ConnectTyped(typed) => Some(typed.clone()),
                 _ => None,
@@ -223,7 +233,7 @@ impl HomeScreen {
         &mut self,
         sessions: &mut OpenSessions,
         terminal: &mut terminal::TerminalGuard,
-        shell: &mut Shell,
+        base: &mut ScreenBase,
     ) -> HomeChoice {
         let mut has_changed = true;
         loop {
@@ -235,15 +245,15 @@ impl HomeScreen {
                 self.update_list();
             }
             let needs_drawing = has_changed || self.shown_ages.iter().any(RowAge::is_outdated);
-            if needs_drawing && terminal.draw(|frame| self.draw(frame, shell)).is_err() {
+            if needs_drawing && terminal.draw(|frame| self.draw(frame, base)).is_err() {
                 return HomeChoice::Leave(Navigation::Interrupted);
             }
             let input = sessions.next_input(SCAN_INTERVAL);
             has_changed = input.is_some();
             match input {
                 Some(LoopInput::Terminal(event)) => {
-                    if let Some(input) = shell.interpret(event, &self.key_contexts())
-                        && let Some(choice) = self.handle(input, &shell.surface())
+                    if let Some(input) = base.interpret(event, &self.key_contexts())
+                        && let Some(choice) = self.handle(input, &base.surface())
                     {
                         return choice;
                     }
@@ -270,11 +280,14 @@ impl HomeScreen {
         let scan = scan.as_ref()?;
         let mut recordings = scan.recordings.iter();
         let Some(new) = recordings.find(|entry| !earlier.contains(&*entry.path)) else {
-            // A launch makes no new file if all its proxies were already running. A launch
-            // that is still starting counts as new, so that the user can join in during the wait.
+            // A launch makes no new file if all its proxies were already running. A launch that is
+            // still starting counts as new, so that the user can watch the rest of the wait.
             let launch = scan.launches.first()?;
             let is_new = launch.started > *since || launch.is_starting;
-            return is_new.then(|| HomeChoice::Launch(launch.id.clone()));
+            if is_new {
+                return Some(HomeChoice::Launch(launch.id.clone()));
+            }
+            return None;
         };
         Some(match scan.launch_of(&new.path) {
             Some(launch) => HomeChoice::Launch(launch.id.clone()),
@@ -418,19 +431,19 @@ impl HomeScreen {
         }
     }
 
-    fn draw(&mut self, frame: &mut Frame, shell: &mut Shell) {
+    fn draw(&mut self, frame: &mut Frame, base: &mut ScreenBase) {
         let area = frame.area();
         let buffer = frame.buffer_mut();
-        shell.click_areas.clear();
+        base.click_areas.clear();
         self.shown_ages.clear();
-        if prepare_screen(area, buffer, shell.theme()) {
-            self.draw_content(area, buffer, shell);
+        if prepare_screen(area, buffer, base.theme()) {
+            self.draw_content(area, buffer, base);
         }
-        shell.finish(buffer);
+        base.finish(buffer);
     }
 
-    fn draw_content(&mut self, area: Rect, buffer: &mut Buffer, shell: &Shell) {
-        let theme = shell.theme();
+    fn draw_content(&mut self, area: Rect, buffer: &mut Buffer, base: &ScreenBase) {
+        let theme = base.theme();
         let [title_area, size_area, list_area, remark_area, footer_area] =
             Layout::vertical([Length(1), Length(1), Fill(1), Length(3), Length(1)]).areas(area);
         self.draw_title(title_area, buffer, theme);
@@ -447,11 +460,10 @@ impl HomeScreen {
             self.update_list();
         }
         self.draw_list(list_area, buffer, theme);
-        shell
-            .click_areas
+        base.click_areas
             .add_rows(list_area, self.top, self.list.items.len());
         self.draw_remark(remark_area, buffer, theme);
-        let surface = shell.surface();
+        let surface = base.surface();
         footer::draw_keys(&self.key_contexts(), footer_area, buffer, &surface);
         self.modals.draw(list_area, buffer, &surface);
     }
@@ -574,7 +586,7 @@ mod tests {
     }
 
     fn send(home: &mut HomeScreen, input: UserInput) -> Option<HomeChoice> {
-        home.handle(input, &Shell::new().unwrap().surface())
+        home.handle(input, &ScreenBase::new().unwrap().surface())
     }
 
     #[test]
@@ -583,7 +595,7 @@ mod tests {
         send(&mut home, UserInput::Action(Action::Help));
         let mut terminal = Terminal::new(TestBackend::new(200, 60)).unwrap();
         terminal
-            .draw(|frame| home.draw(frame, &mut Shell::new().unwrap()))
+            .draw(|frame| home.draw(frame, &mut ScreenBase::new().unwrap()))
             .unwrap();
         let text = terminal.backend().to_string();
         assert!(
@@ -610,14 +622,14 @@ mod tests {
         let (_, recordings) = watch::channel(Some(Scan::of(paths.clone())));
         let mut home = HomeScreen::with_sources(recordings, watch::channel(None).1);
         let mut terminal = Terminal::new(TestBackend::new(80, 20)).unwrap();
-        let mut shell = Shell::new().unwrap();
-        terminal.draw(|frame| home.draw(frame, &mut shell)).unwrap();
+        let mut base = ScreenBase::new().unwrap();
+        terminal.draw(|frame| home.draw(frame, &mut base)).unwrap();
         let text = terminal.backend().to_string();
         assert!(text.contains("▶ s39") && !text.contains("s10"), "{text}");
 
         send(&mut home, UserInput::Action(Action::Move(Motion::Last)));
         home.update_list();
-        terminal.draw(|frame| home.draw(frame, &mut shell)).unwrap();
+        terminal.draw(|frame| home.draw(frame, &mut base)).unwrap();
         assert!(terminal.backend().to_string().contains("▶ s10"));
         let choice = send(&mut home, UserInput::Action(Action::Open));
         assert!(matches!(choice, Some(HomeChoice::Open { path, .. }) if path == paths[0]));
@@ -659,10 +671,9 @@ mod tests {
     #[test]
     fn the_screen_draws_at_every_size() {
         let mut home = empty_home();
-        let mut shell = Shell::new().unwrap();
+        let mut base = ScreenBase::new().unwrap();
         for (key, expected) in [('j', "Live"), ('?', "Keys"), (':', "Actions")] {
-            let input =
-                shell.interpret(Event::Key(KeyCode::Char(key).into()), &home.key_contexts());
+            let input = base.interpret(Event::Key(KeyCode::Char(key).into()), &home.key_contexts());
             if let Some(input) = input {
                 send(&mut home, input);
             }
@@ -676,7 +687,7 @@ mod tests {
                 (200, 60),
             ] {
                 let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
-                terminal.draw(|frame| home.draw(frame, &mut shell)).unwrap();
+                terminal.draw(|frame| home.draw(frame, &mut base)).unwrap();
                 let cells = &terminal.backend().buffer().content;
                 let text: String = cells.iter().map(|cell| cell.symbol()).collect();
                 let is_shown = text.contains(expected);

@@ -19,7 +19,8 @@ const LISTING_INTERVAL: Duration = Duration::from_secs(300);
 /// `None` until the first scan.
 pub(super) type RecordingsReceiver = watch::Receiver<Option<Scan>>;
 
-/// Keeps scanning on a thread of its own, until the result and all its clones are dropped.
+/// Keeps scanning on a thread of its own, until the returned receiver and all its clones are
+/// dropped.
 ///
 /// Without a `directory`, it scans the data directory.
 pub(super) fn watch(directory: Option<PathBuf>) -> RecordingsReceiver {

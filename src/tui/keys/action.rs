@@ -14,7 +14,7 @@ pub(in crate::tui) enum Action {
     Palette,
     NextTheme,
     /// Gives the mouse to the terminal, or takes it back.
-    Mouse,
+    ToggleMouse,
     Suspend,
     GoHome,
     NextSession,
@@ -28,15 +28,17 @@ pub(in crate::tui) enum Action {
     /// Does what the open popup or prompt is for.
     Confirm,
     /// Goes to the next part of the details, the next pane, or the next field.
-    Switch,
+    FocusNext,
     /// Starts typing a filter or a search.
     Find,
     FindNext,
     FindPrevious,
-    Follow,
-    Raw,
+    /// Follows the newest rows of the timeline, or stops following.
+    ToggleFollow,
+    /// Switches the timeline between calls and single events.
+    ToggleRaw,
     NextPending,
-    Sort,
+    ToggleSort,
     Waterfall(WaterfallAction),
     Maximise,
     Result(ResultAction),
@@ -55,12 +57,13 @@ pub(in crate::tui) enum Action {
     Send,
     Complete,
     PreviousField,
-    Fill(FormAction),
+    Form(FormAction),
+    /// Asks the server for the lists of the current tab again.
     Relist,
-    /// Shows tools or a result as the next host hands them to its model.
+    /// Shows tools or a result as the model of the next host gets them.
     NextHost,
     Subscribe,
-    LogLevel,
+    NextLogLevel,
     Ping,
     TakeStacks,
     Restart,
@@ -69,6 +72,7 @@ pub(in crate::tui) enum Action {
     ShowQuestion,
     Accept,
     Decline,
+    /// Answers an elicitation with `cancel`.
     Dismiss,
     OpenLink,
     SaveTest,
@@ -78,6 +82,7 @@ pub(in crate::tui) enum Action {
     Connect,
     RerunCall,
     RerunSession,
+    /// In a comparison, also lists the calls that did not change.
     ShowAll,
     Play(PlaybackAction),
     Popup(&'static PopupKind),
@@ -177,15 +182,16 @@ pub(in crate::tui) enum PlaybackAction {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::tui) enum FormAction {
     /// Switches between the form and its JSON.
-    Switch,
+    ToggleJson,
     /// Opens the user's own editor.
-    External,
+    EditExternally,
+    /// Opens a list or an object, adds an item, or goes to the next field.
     Enter,
     NewLine,
     Unset,
     Empty,
     Null,
-    Variant,
+    NextVariant,
     MoveUp,
     MoveDown,
     Undo,
@@ -193,9 +199,11 @@ pub(in crate::tui) enum FormAction {
     Go(Motion),
     PreviousChoice,
     NextChoice,
+    /// Switches a boolean, or picks the next value of an enum.
     Toggle,
     TakeDefault,
     PreviousVariant,
+    /// Unsets the value, and keeps its row.
     Clear,
     Rename,
     ConfirmRename,

@@ -23,6 +23,7 @@ const NEWER_BINDINGS: &[&str] = &[
     "timeline.save-test",
 ];
 
+/// The table that [`install`] has set.
 static CONFIGURED: OnceLock<Vec<Binding>> = OnceLock::new();
 
 /// The program installs its table before it shows a screen. Unit tests get the defaults.

@@ -32,7 +32,7 @@ use crate::tui::panes::session_bar::{self, SessionLabel};
 use crate::tui::panes::{Scrubber, ScrubberContent, footer, header};
 use crate::tui::playback::Playback;
 use crate::tui::screen_app::{ANIMATION_INTERVAL, LoopEffect, PickedServer, ScreenApp};
-use crate::tui::shell::{self, Shell};
+use crate::tui::screen_base::{self, ScreenBase};
 use crate::tui::theme::{StyleRole, Theme};
 use crate::tui::widgets::{draw_remark, draw_split};
 
@@ -58,7 +58,7 @@ type StartFeed = Box<dyn Fn(RecordingReader) -> RecordingFeed + Send>;
 pub(in crate::tui) struct LaunchApp {
     feed: LaunchFeed,
     start_feed: StartFeed,
-    shell: Shell,
+    base: ScreenBase,
     navigation: NavigationOptions,
     playback: Playback,
     scrubber: Scrubber,
@@ -80,7 +80,7 @@ impl LaunchApp {
         Ok(Self {
             feed: LaunchFeed::new(id),
             start_feed: Box::new(start_feed),
-            shell: Shell::new()?,
+            base: ScreenBase::new()?,
             navigation,
             playback: Playback::default(),
             scrubber: Scrubber::default(),
@@ -114,7 +114,7 @@ impl LaunchApp {
 
     /// Returns where to go if the input ends the screen.
     fn handle(&mut self, input: &UserInput) -> Result<Option<Navigation>, ActionError> {
-        if let InputOutcome::Handled(_) = self.modals.handle(input, &self.shell.surface())? {
+        if let InputOutcome::Handled(_) = self.modals.handle(input, &self.base.surface())? {
             return Ok(None);
         }
         if let Some(navigation) = self.navigation.target_of(input, !self.is_maximised)? {
@@ -191,7 +191,7 @@ impl LaunchApp {
 
     fn draw_screen(&mut self, area: Rect, buffer: &mut Buffer) {
         let end = self.feed.at_end();
-        let surface = self.shell.surface();
+        let surface = self.base.surface();
         let theme = surface.theme;
         let label_now = |id| label_of(id, true, end.as_ref());
         let area = session_bar::draw(&self.navigation.sessions, label_now, area, buffer, &surface);
@@ -216,7 +216,7 @@ impl LaunchApp {
         self.scrubber
             .draw(&self.playback, &content, scrubber, buffer, &surface);
         self.draw_panels(&shown, body, buffer);
-        self.modals.draw(body, buffer, &self.shell.surface());
+        self.modals.draw(body, buffer, &self.base.surface());
     }
 
     fn draw_title(
@@ -247,9 +247,9 @@ impl LaunchApp {
         draw_split(&left, &right, area, buffer);
     }
 
-    /// If the screen is too short for all panels, the lowest ones give way first.
+    /// If the screen is too short for all panels, the lowest panels lose their room first.
     fn draw_panels(&mut self, shown: &LaunchMoment, area: Rect, buffer: &mut Buffer) {
-        let surface = self.shell.surface();
+        let surface = self.base.surface();
         let theme = surface.theme;
         let selected = self.lanes.selected(&shown.launch);
         let scene = LaunchScene::new(shown, &self.feed.recordings(), selected);
@@ -293,15 +293,15 @@ impl LaunchApp {
 impl ScreenApp for LaunchApp {
     fn draw(&mut self, frame: &mut Frame) {
         let area = frame.area();
-        self.shell.click_areas.clear();
-        if shell::prepare_screen(area, frame.buffer_mut(), self.shell.theme()) {
+        self.base.click_areas.clear();
+        if screen_base::prepare_screen(area, frame.buffer_mut(), self.base.theme()) {
             self.draw_screen(area, frame.buffer_mut());
         }
-        self.shell.finish(frame.buffer_mut());
+        self.base.finish(frame.buffer_mut());
     }
 
     fn on_terminal_event(&mut self, event: Event) -> Vec<LoopEffect> {
-        let Some(input) = self.shell.interpret(event, &self.key_contexts()) else {
+        let Some(input) = self.base.interpret(event, &self.key_contexts()) else {
             return Vec::new();
         };
         self.notice = None;

@@ -19,8 +19,8 @@ use crate::tui::widgets::{draw_footnote, draw_line, draw_panel, fit, scroll_to};
 
 /// Room for a status such as `not ready after 30.0s`, so that the bars keep their width.
 const STATUS_WIDTH: u16 = 22;
-/// Room for a tally such as ` ✗1 !2`.
-const TALLY_WIDTH: u16 = 6;
+/// Room for counts of findings, such as ` ✗1 !2`.
+const FINDING_COUNTS_WIDTH: u16 = 6;
 /// On a narrower panel the bars get the room of the statuses.
 const MIN_WIDTH_WITH_STATUS: u16 = 60;
 /// The axis cannot be zoomed in to less than this.
@@ -46,7 +46,7 @@ pub(super) struct LanesPane {
 }
 
 impl LanesPane {
-    /// The lane that the user picked. Until they pick one, the lane that most needs a look.
+    /// The lane that the user picked. Until the user picks a lane, the lane with the worst problem.
     pub(super) fn selected(&self, launch: &Launch) -> usize {
         let mut lanes = launch.lanes.iter();
         let picked = lanes.position(|lane| Some(&lane.name) == self.picked.as_ref());
@@ -97,7 +97,7 @@ impl LanesPane {
         let status_width = if inner.width < MIN_WIDTH_WITH_STATUS {
             0
         } else {
-            STATUS_WIDTH + TALLY_WIDTH
+            STATUS_WIDTH + FINDING_COUNTS_WIDTH
         };
         let columns =
             Layout::horizontal([Length(name_width as u16 + 5), Fill(1), Length(status_width)]);
@@ -129,7 +129,7 @@ impl LanesPane {
         let note = if lanes.len() > self.height {
             format!("{} of {}", selected + 1, lanes.len())
         } else {
-            let legend = LEGEND.map(|(phase, name)| format!("{} {name}", fill(phase)));
+            let legend = LEGEND.map(|(phase, name)| format!("{} {name}", glyph_of(phase)));
             legend.join("  ")
         };
         draw_footnote(&note, area, buffer, theme);
@@ -168,24 +168,27 @@ fn status_line(lane: &Lane, server: &ServerFacts, theme: &Theme) -> Line<'static
     };
     let status = fit(&format!(" {}", lane.status()), STATUS_WIDTH.into());
     let mut line = Line::from(theme.span(role, status));
-    line.extend(marks::tally(server.findings.iter(), false, theme));
+    line.extend(marks::count_spans(server.findings.iter(), false, theme));
     line
 }
 
-/// One cell of a bar. The startup has the lane's colour, and a call that of its outcome.
+/// One cell of a bar. The startup has the lane's colour, and a call has the colour of its outcome.
 fn cell(step: Option<&LaneStep>, lane: &Lane, theme: &Theme) -> Span<'static> {
     let Some(step) = step else {
         return Span::raw(" ");
     };
-    let is_startup = lane.state.end().is_none_or(|end| step.start < end);
+    let is_startup = match lane.state.end() {
+        Some(end) => step.start < end,
+        None => true,
+    };
     let role = if is_startup && step.phase != TurnPhase::FirstCall {
         style_of(lane).0
     } else {
-        StyleRole::of(step.outcome)
+        StyleRole::of_outcome(step.outcome)
     };
-    theme.span(role, fill(step.phase))
+    theme.span(role, glyph_of(step.phase))
 }
 
-fn fill(phase: TurnPhase) -> &'static str {
+fn glyph_of(phase: TurnPhase) -> &'static str {
     phase.glyph(PhaseOwner::Server)
 }

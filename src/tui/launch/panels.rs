@@ -17,8 +17,6 @@ use crate::tui::panes::{causes, marks};
 use crate::tui::theme::{StyleRole, Theme};
 use crate::tui::widgets::{self, draw_footnote, draw_line, draw_panel, fit};
 
-/// The columns that a panel's border and padding take.
-const FRAME_WIDTH: u16 = 4;
 /// Room for a timer such as `10m00s`.
 const TIMER_WIDTH: usize = 6;
 
@@ -40,11 +38,11 @@ impl Panel {
             border: StyleRole::Border,
             lines: Vec::new(),
             overflow_note: None,
-            width: width.saturating_sub(FRAME_WIDTH),
+            width: width.saturating_sub(widgets::PANEL_FRAME_WIDTH),
         }
     }
 
-    /// Who holds the first turn, the host's countdown, and the host's rule.
+    /// Which server delays the first turn, the host's countdown, and the host's rule.
     pub(super) fn of_turn(scene: &LaunchScene, width: u16, theme: &Theme) -> Self {
         let launch = scene.launch;
         let mut panel = Self::new(theme.span(StyleRole::Strong, "First turn").into(), width);
@@ -87,7 +85,7 @@ impl Panel {
             0 => theme.span(StyleRole::Dim, "nobody is waiting"),
             count => theme.span(StyleRole::Pending, text::count(count, "request")),
         };
-        let mut panel = Self::new(titled("Pending", summary, theme), width);
+        let mut panel = Self::new(widgets::two_part_title("Pending", summary, theme), width);
         panel.overflow_note = Some("the oldest".to_owned());
 
         let lanes = &scene.launch.lanes;
@@ -120,7 +118,7 @@ impl Panel {
         let lane = scene.launch.lanes.get(position)?;
         let server = &scene.servers[position];
         let status = theme.span(lanes::style_of(lane).0, lane.summary());
-        let mut panel = Self::new(titled(&lane.name, status, theme), width);
+        let mut panel = Self::new(widgets::two_part_title(&lane.name, status, theme), width);
         let key = keys::key_in(KeyContext::Launch, Action::Open);
         panel.overflow_note = Some(format!("{key} shows more"));
 
@@ -188,7 +186,7 @@ impl Panel {
             let mut line = Line::from(theme.span(StyleRole::Dim, start));
             line.extend(columns.spans(name, '→', &step.label, theme));
             let result = format!(" {took:>TIMER_WIDTH$}  {}", step.outcome_name());
-            line.push_span(theme.span(StyleRole::of(step.outcome), result));
+            line.push_span(theme.span(StyleRole::of_outcome(step.outcome), result));
             panel.lines.push(line);
         }
         panel
@@ -246,12 +244,4 @@ impl RequestColumns {
             theme.span(StyleRole::Text, fit(label, self.label)),
         ]
     }
-}
-
-fn titled(title: &str, summary: Span<'static>, theme: &Theme) -> Line<'static> {
-    Line::from(vec![
-        theme.span(StyleRole::Strong, title),
-        theme.span(StyleRole::Border, " ─ "),
-        summary,
-    ])
 }

@@ -18,7 +18,7 @@ pub(super) struct LaunchScene<'a> {
     pub(super) launch: &'a Launch,
     /// One for each lane.
     pub(super) servers: Vec<ServerFacts>,
-    /// At all servers, oldest first.
+    /// The pending requests of all servers, oldest first.
     pub(super) pending: Vec<PendingRequest>,
 }
 
@@ -128,7 +128,8 @@ impl<'a> LaunchScene<'a> {
     }
 }
 
-/// The recording that stands for a lane: that of its latest step, and so not that of a probe.
+/// The main recording of a lane. This is the recording of the latest step, and so not the recording
+/// of a probe.
 pub(super) fn main_member(lane: &Lane) -> usize {
     let of_last_step = lane.steps.last().map(|step| step.member);
     of_last_step

@@ -59,7 +59,7 @@ pub(in crate::tui) struct RequestEditor {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum EditorFocus {
     Arguments,
-    Limit,
+    Deadline,
 }
 
 /// The server's values for one argument.
@@ -81,7 +81,8 @@ impl RequestEditor {
         Self::new(subject, FormPane::blank(item.arguments()), deadline).with_item(item)
     }
 
-    /// An editor that starts from `json`. With the server's definition of the subject it is a form.
+    /// An editor that starts from `json`. The editor shows a form if `item` gives the server's
+    /// definition of the subject.
     pub(in crate::tui) fn for_json(
         subject: EditorSubject,
         json: Option<Json>,
@@ -134,7 +135,7 @@ impl RequestEditor {
 
     /// Uses the schema and description of `item`. What the user has typed is kept.
     pub(in crate::tui) fn set_item(&mut self, item: &CatalogItem) {
-        self.arguments.describe(item.arguments());
+        self.arguments.set_schema(item.arguments());
         self.is_destructive = item.is_destructive;
         self.about.get_or_insert_default().open(item.summary());
     }
@@ -150,7 +151,7 @@ impl RequestEditor {
     fn set_focus(&mut self, focus: EditorFocus) {
         self.focus = focus;
         match focus {
-            EditorFocus::Limit => self.limit.select_all(),
+            EditorFocus::Deadline => self.limit.select_all(),
             EditorFocus::Arguments => self.limit.cancel_selection(),
         }
     }
@@ -171,12 +172,12 @@ impl RequestEditor {
         let close = Effect::Close(ModalLayer::Page);
         match action {
             Action::Back => return handled([close]),
-            Action::Switch => self.switch_field(true),
+            Action::FocusNext => self.switch_field(true),
             Action::PreviousField => self.switch_field(false),
-            Action::Fill(FormAction::External) => {
+            Action::Form(FormAction::EditExternally) => {
                 return handled([Effect::EditExternally(self.arguments.draft())]);
             }
-            Action::Fill(action) => self.fill(action),
+            Action::Form(action) => self.on_form_action(action),
             Action::Complete => {
                 if let Some(request) = self.complete() {
                     return handled([Effect::Command(ClientCommand::Complete(request))]);
@@ -204,18 +205,20 @@ impl RequestEditor {
 
     fn switch_field(&mut self, forward: bool) {
         self.completions = None;
-        if self.focus == EditorFocus::Limit {
-            self.arguments.enter(forward);
+        if self.focus == EditorFocus::Deadline {
+            self.arguments.focus_first_or_last(forward);
             self.set_focus(EditorFocus::Arguments);
-        } else if !self.arguments.step(forward) {
-            self.set_focus(EditorFocus::Limit);
+        } else if !self.arguments.focus_neighbour(forward) {
+            self.set_focus(EditorFocus::Deadline);
         }
     }
 
     fn type_key(&mut self, key: KeyEvent) {
         let has_changed = match self.focus {
             EditorFocus::Arguments => self.arguments.type_key(key),
-            EditorFocus::Limit => key.code != KeyCode::Enter && type_in_line(&mut self.limit, key),
+            EditorFocus::Deadline => {
+                key.code != KeyCode::Enter && type_in_line(&mut self.limit, key)
+            }
         };
         self.after_edit(has_changed);
     }
@@ -223,17 +226,17 @@ impl RequestEditor {
     fn paste(&mut self, pasted: &str) {
         let has_changed = match self.focus {
             EditorFocus::Arguments => self.arguments.paste(pasted),
-            EditorFocus::Limit => self.limit.insert_str(pasted.trim()),
+            EditorFocus::Deadline => self.limit.insert_str(pasted.trim()),
         };
         self.after_edit(has_changed);
     }
 
-    fn fill(&mut self, action: FormAction) {
+    fn on_form_action(&mut self, action: FormAction) {
         self.set_focus(EditorFocus::Arguments);
         if !matches!(action, FormAction::Go(_)) {
             self.remark = None;
         }
-        match self.arguments.fill(action) {
+        match self.arguments.on_form_action(action) {
             Ok(has_changed) => self.after_edit(has_changed),
             Err(error) => self.set_error(&error),
         }
@@ -246,9 +249,9 @@ impl RequestEditor {
                 let has_changed = self.arguments.click(target);
                 self.after_edit(has_changed);
             }
-            ClickTarget::Limit if !self.arguments.is_renaming() => {
+            ClickTarget::Deadline if !self.arguments.is_renaming() => {
                 self.completions = None;
-                self.set_focus(EditorFocus::Limit);
+                self.set_focus(EditorFocus::Deadline);
             }
             ClickTarget::Completion(position) => self.choose_completion(position),
             _ => {}
@@ -265,7 +268,7 @@ impl RequestEditor {
                     1,
                 ));
             }
-            _ => self.fill(FormAction::Go(motion)),
+            _ => self.on_form_action(FormAction::Go(motion)),
         }
     }
 
@@ -327,7 +330,8 @@ impl RequestEditor {
         }
     }
 
-    /// Builds the message that `action` needs. After an error the focus is on the wrong field.
+    /// Builds the message that `action` needs. After an error, the focus is on the field that has
+    /// the error.
     fn compose(&mut self, action: Action) -> Result<ComposedMessage, String> {
         let json = self
             .arguments
@@ -338,7 +342,7 @@ impl RequestEditor {
             .compose(&json)
             .map_err(|error| format!("Not sent: {error}"))?;
         let limit = text::parse_limit(&self.limit.lines().concat())
-            .inspect_err(|_| self.set_focus(EditorFocus::Limit))?;
+            .inspect_err(|_| self.set_focus(EditorFocus::Deadline))?;
         let verb = if action == Action::Popup(super::save_call::KIND) {
             "save"
         } else {
@@ -346,7 +350,7 @@ impl RequestEditor {
         };
         let key = keys::key_in(KeyContext::Editor, action);
         self.arguments
-            .confirm(key, verb)
+            .warn_once_if_invalid(key, verb)
             .inspect_err(|_| self.set_focus(EditorFocus::Arguments))?;
         Ok(match composed {
             // A listen never ends, so it gets a deadline only if the user has changed the limit.
@@ -401,7 +405,7 @@ impl RequestEditor {
 
     fn draw_limit(&mut self, area: Rect, buffer: &mut Buffer, surface: &Surface) {
         let theme = surface.theme;
-        surface.click_areas.add(area, ClickTarget::Limit);
+        surface.click_areas.add(area, ClickTarget::Deadline);
         let name = if self.initial_deadline.is_renewed_by_progress() {
             "Deadline, renewed by progress"
         } else {
@@ -411,7 +415,7 @@ impl RequestEditor {
             theme.span(StyleRole::Text, name),
             theme.span(StyleRole::Dim, " (500ms, 5s, none)"),
         ]);
-        let has_focus = self.focus == EditorFocus::Limit;
+        let has_focus = self.focus == EditorFocus::Deadline;
         draw_field(&mut self.limit, title, has_focus, area, buffer, theme);
     }
 }
@@ -505,7 +509,7 @@ impl Modal for RequestEditor {
     }
 
     fn on_external_edit(&mut self, draft: ExternalDraft) {
-        self.arguments.take_back(draft);
+        self.arguments.on_external_edit(draft);
         self.after_edit(true);
     }
 

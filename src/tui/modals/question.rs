@@ -87,7 +87,7 @@ impl QuestionDialog {
             }
             PendingQuestion::Server(question, _) => match question.kind {
                 QuestionKind::Form => {
-                    let form = Box::new(FormPane::blank(question.schema()).titled());
+                    let form = Box::new(FormPane::blank(question.schema()).with_titles());
                     (
                         DialogPurpose::Elicitation,
                         describe_message(question),
@@ -150,20 +150,18 @@ impl QuestionDialog {
             Action::Dismiss => return self.answer(Answer::Cancel),
             Action::OpenLink => {
                 if !self.url.as_ref().is_some_and(platform::open_browser) {
-                    return Err(
-                        "No browser could be started for it; copy the URL instead".to_owned()
-                    );
+                    return Err("No browser could be started; copy the URL instead".to_owned());
                 }
             }
             Action::Move(motion) => self.pager.scroll(motion),
-            Action::Switch => self.switch_field(true),
+            Action::FocusNext => self.switch_field(true),
             Action::PreviousField => self.switch_field(false),
-            Action::Fill(FormAction::External) => {
+            Action::Form(FormAction::EditExternally) => {
                 if let Some(draft) = self.draft() {
                     return handled([Effect::EditExternally(draft)]);
                 }
             }
-            Action::Fill(action) => self.fill(action),
+            Action::Form(action) => self.on_form_action(action),
             _ => return ignored(),
         }
         handled([])
@@ -190,7 +188,10 @@ impl QuestionDialog {
                 if !fields.is_object() {
                     return Err("The answer must be a JSON object".to_owned());
                 }
-                form.confirm(keys::key_in(KeyContext::Question, Action::Accept), "send")?;
+                form.warn_once_if_invalid(
+                    keys::key_in(KeyContext::Question, Action::Accept),
+                    "send",
+                )?;
                 Ok(Answer::Accept(fields.into()))
             }
             AnswerInput::Text(field)
@@ -223,9 +224,9 @@ impl QuestionDialog {
         }
     }
 
-    fn fill(&mut self, action: FormAction) {
+    fn on_form_action(&mut self, action: FormAction) {
         if let AnswerInput::Form(form) = &mut self.input {
-            let result = form.fill(action);
+            let result = form.on_form_action(action);
             if !matches!(action, FormAction::Go(_)) {
                 self.error = result.err();
             }
@@ -250,7 +251,7 @@ impl QuestionDialog {
     fn wheel(&mut self, target: Option<ClickTarget>, motion: Motion) {
         let is_over_question = matches!(target, Some(ClickTarget::Text(_)));
         if matches!(self.input, AnswerInput::Form(_)) && !is_over_question {
-            self.fill(FormAction::Go(motion));
+            self.on_form_action(FormAction::Go(motion));
         } else {
             self.pager.wheel(motion);
         }
@@ -258,9 +259,9 @@ impl QuestionDialog {
 
     fn switch_field(&mut self, forward: bool) {
         if let AnswerInput::Form(form) = &mut self.input
-            && !form.step(forward)
+            && !form.focus_neighbour(forward)
         {
-            form.enter(forward);
+            form.focus_first_or_last(forward);
         }
     }
 
@@ -463,7 +464,7 @@ impl Modal for QuestionDialog {
     fn on_external_edit(&mut self, draft: ExternalDraft) {
         self.error = None;
         match (&mut self.input, draft) {
-            (AnswerInput::Form(form), draft) => form.take_back(draft),
+            (AnswerInput::Form(form), draft) => form.on_external_edit(draft),
             (input, ExternalDraft::Text(text) | ExternalDraft::Json(text)) => {
                 *input = AnswerInput::text(&text)
             }

@@ -54,7 +54,7 @@ impl SaveCallPopup {
     fn save(&mut self) -> HandleResult {
         let name = self.fields.text(0);
         if name.is_empty() {
-            return Err("Give it a name".to_owned());
+            return Err("Type a name first".to_owned());
         }
         let calls = find_saved_calls(self.directory.as_deref())?;
         if calls.has(&name) && self.warned_name.as_ref() != Some(&name) {

@@ -61,7 +61,8 @@ impl SaveFilePrompt {
         })
     }
 
-    /// Creates the file, and writes it or has it written.
+    /// Creates the file. Bytes that are ready are written at once, and an export is returned as an
+    /// effect.
     fn save(&self) -> Result<Effect, ActionError> {
         let path = self.typed_path()?;
         let absolute = std::path::absolute(&path).unwrap_or(path.clone());

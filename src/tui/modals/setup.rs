@@ -1,4 +1,4 @@
-//! How a popup is opened, and what it is told then.
+//! How a popup is opened, and what the popup gets to know when it opens.
 
 use std::path::Path;
 

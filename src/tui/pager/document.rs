@@ -6,14 +6,15 @@ use crate::protocol::{Json, JsonToken};
 use crate::text;
 use crate::tui::theme::StyleRole;
 
-/// Text with a [`StyleRole`] for each stretch of it. The methods that add text can be chained.
+/// Text with a [`StyleRole`] for each part. The methods that add text can be chained.
 #[derive(Default, PartialEq)]
 pub(in crate::tui) struct StyledText {
     text: String,
     /// The offset at which each role begins, in rising order.
     runs: Vec<(usize, StyleRole)>,
-    /// Where the most interesting part begins. A pane too small for the whole text starts there.
-    pub(in crate::tui) gist: usize,
+    /// The offset of the most important part, such as a response's `result`. If the text does not
+    /// fit, the pager starts there.
+    pub(in crate::tui) main_part_start: usize,
 }
 
 impl StyledText {
@@ -28,7 +29,7 @@ impl StyledText {
             None => document.prose(StyleRole::Text, &text::decode(bytes)),
         };
         let members = ["\n  \"result\":", "\n  \"error\":", "\n  \"params\":"];
-        document.gist = members
+        document.main_part_start = members
             .iter()
             .find_map(|member| document.text.find(member))
             .map_or(0, |line_break| line_break + 1);
@@ -156,7 +157,8 @@ impl StyledText {
     }
 
     fn append(&mut self, role: StyleRole, escaped: &str) -> &mut Self {
-        if self.runs.last().is_none_or(|(_, last)| *last != role) {
+        let last_role = self.runs.last().map(|(_, role)| *role);
+        if last_role != Some(role) {
             self.runs.push((self.text.len(), role));
         }
         self.text.push_str(escaped);

@@ -19,7 +19,7 @@ use outline::PagerOutline;
 pub(super) use outline::TextFold;
 use search::PagerSearch;
 
-/// How many lines a text moves for a notch of the wheel.
+/// How many lines a text moves for one step of the mouse wheel.
 pub(super) const WHEEL_LINES: usize = 3;
 
 /// How far back from the edge a row may break to keep a word whole.
@@ -36,7 +36,7 @@ pub(super) struct Pager {
     /// The offset of the text at the top; `None` until the user scrolls.
     top: Option<usize>,
     search: PagerSearch,
-    /// Whether the view is to move to the first match, once there is one.
+    /// Whether the view moves to the first match as soon as the search finds one.
     awaits_match: bool,
     outline: Option<PagerOutline>,
 }
@@ -61,7 +61,7 @@ impl Pager {
     }
 
     /// Shows what [`Self::laid_out`] prepared, keeping the search.
-    pub(super) fn take_over(&mut self, prepared: Self) {
+    pub(super) fn replace_with(&mut self, prepared: Self) {
         let query = std::mem::take(&mut self.search.query);
         *self = Self {
             height: self.height,
@@ -92,7 +92,7 @@ impl Pager {
         self.move_cursor_or_view(motion);
     }
 
-    /// Scrolls by a notch of the wheel.
+    /// Scrolls by one step of the mouse wheel.
     pub(super) fn wheel(&mut self, motion: Motion) {
         self.awaits_match = false;
         for _ in 0..WHEEL_LINES {
@@ -233,7 +233,7 @@ impl Pager {
     }
 
     fn top_row(&self) -> usize {
-        self.row_at(self.top.unwrap_or(self.document.gist))
+        self.row_at(self.top.unwrap_or(self.document.main_part_start))
             .min(self.last_top_row())
     }
 
@@ -305,8 +305,8 @@ impl Pager {
         self.put_cursor(cursor);
     }
 
-    /// Sets which lines are hidden whatever is folded.
-    pub(super) fn leave_out(&mut self, hidden_lines: Vec<Range<usize>>) {
+    /// Sets the lines that are always hidden, whether their folds are open or closed.
+    pub(super) fn hide_lines(&mut self, hidden_lines: Vec<Range<usize>>) {
         if let Some(outline) = &mut self.outline
             && outline.hidden_lines != hidden_lines
         {
@@ -350,7 +350,7 @@ impl Pager {
 
     /// Puts the cursor on a row of the view, and returns whether it moved.
     /// Returns `None` if there is no cursor or no such row.
-    pub(super) fn point_at(&mut self, row: usize) -> Option<bool> {
+    pub(super) fn put_cursor_on_visible_row(&mut self, row: usize) -> Option<bool> {
         let before = self.cursor()?;
         let (_, text) = self.rows_in_view().nth(row)?;
         self.put_cursor(text.start);

@@ -18,7 +18,7 @@ pub(in crate::tui) struct TextFold {
 pub(super) struct PagerOutline {
     /// In the order of their heads.
     pub(super) folds: Vec<TextFold>,
-    /// Lines that are hidden whatever is folded.
+    /// Lines that are always hidden, whether their folds are open or closed.
     pub(super) hidden_lines: Vec<Range<usize>>,
     /// The offset of the cursor in the text.
     pub(super) cursor: usize,
@@ -54,7 +54,10 @@ impl PagerOutline {
         let mut hidden = hidden.into_iter().peekable();
         move |offset| {
             while hidden.next_if(|range| range.end <= offset).is_some() {}
-            hidden.peek().is_none_or(|range| offset < range.start)
+            match hidden.peek() {
+                Some(range) => offset < range.start,
+                None => true,
+            }
         }
     }
 }

@@ -34,7 +34,8 @@ pub(in crate::tui) struct BurstPane {
     has_ended: bool,
     /// No call of the burst comes before this one in the session.
     first_call: CallId,
-    /// The ids of the calls that were cancelled or timed out. Only the recording has their answers.
+    /// The ids of the calls that were cancelled or timed out. Only the recording shows whether the
+    /// server answered them later.
     abandoned: HashSet<u64>,
 }
 
@@ -172,14 +173,14 @@ impl BurstPane {
         ]);
         for (outcome, count) in &self.outcomes {
             line.push_span(theme.span(
-                StyleRole::of(*outcome),
+                StyleRole::of_outcome(*outcome),
                 format!("  {count} {}", outcome.name()),
             ));
         }
         let late = self.late_answers(&scene.view);
         if late > 0 {
             line.push_span(theme.span(
-                StyleRole::of(Outcome::Late),
+                StyleRole::of_outcome(Outcome::Late),
                 format!(" ({late} answered late)"),
             ));
         }

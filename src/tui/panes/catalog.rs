@@ -39,7 +39,7 @@ pub(in crate::tui) struct CatalogPane {
     /// The responses that `items` was read from.
     pages: Vec<(ListKind, MessageId)>,
     items: Vec<CatalogItem>,
-    /// If the user has chosen a host: each of `items` as that host hands it on.
+    /// If the user has chosen a host: each of `items` as the model of that host gets it.
     host_list: Option<HostToolList>,
     /// The columns that the longest name takes.
     widest_name: usize,
@@ -54,7 +54,11 @@ pub(in crate::tui) struct CatalogPane {
 impl CatalogPane {
     /// The number of items. `None` until the server has sent its list.
     pub(in crate::tui) fn count(&self) -> Option<usize> {
-        (!self.pages.is_empty()).then_some(self.items.len())
+        if self.pages.is_empty() {
+            None
+        } else {
+            Some(self.items.len())
+        }
     }
 
     pub(in crate::tui) fn selected(&self) -> Option<&CatalogItem> {
@@ -91,7 +95,8 @@ impl CatalogPane {
         true
     }
 
-    /// Shows the tools as the next host hands them on. After the last host, as the server wrote them.
+    /// Shows the tools as the model of the next host gets them. After the last host, shows the
+    /// tools as the server wrote them.
     pub(super) fn show_next_host(&mut self, scene: &Scene) {
         self.view_as(host_view::next_host(self.host(), scene), scene);
         self.select(self.selected);
@@ -315,7 +320,7 @@ impl CatalogPane {
             }
             None if scene.clients.is_some() => {
                 let key = keys::key_for(Action::NextClient);
-                format!("This client has got no list of {noun}; {key} shows the next client.")
+                format!("This client has received no list of {noun}; {key} shows the next client.")
             }
             None => format!("The server has not listed any {noun}."),
             Some(0) => {

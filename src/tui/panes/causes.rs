@@ -17,7 +17,10 @@ pub(super) fn to_explain(call: CallId, view: &SessionView) -> Option<BlockedOn> 
         let reported = view.session().event(event).time();
         view.status(call).end.saturating_sub(reported) < RECENT_PROGRESS
     });
-    (is_specific(&cause) || !is_working).then_some(cause)
+    if is_working && !is_specific(&cause) {
+        return None;
+    }
+    Some(cause)
 }
 
 /// Whether the sample shows something that the server waits for or works on.

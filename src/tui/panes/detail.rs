@@ -106,7 +106,7 @@ enum DetailContent {
         response: MessageId,
         /// The last page of the tool list that the result is checked against.
         last_tool_page: Option<MessageId>,
-        /// The host as whose model the user wants to see the result of a tool.
+        /// If set, a tool's result is shown as the model of this host gets it.
         host: Option<HostId>,
         /// The fault that kept the response from the client.
         fault: Option<FaultAction>,
@@ -214,7 +214,8 @@ impl DetailPane {
         self.toggle_format(MessageFormat::Bytes);
     }
 
-    /// Shows a tool's result as the next host hands it on. After the last host, as it was sent.
+    /// Shows a tool's result as the model of the next host gets it. After the last host, shows the
+    /// result as it was sent.
     pub(in crate::tui) fn show_next_host(&mut self, scene: &Scene) {
         self.host = host_view::next_host(self.host, scene);
         self.format = MessageFormat::Readable;
@@ -441,7 +442,7 @@ impl DetailPane {
         }
     }
 
-    /// Makes the pager show `content`, or a note while another thread lays that out.
+    /// Makes the pager show `content`, or a note while another thread lays the content out.
     fn update_pager(&mut self, content: DetailContent, width: u16, scene: &Scene) {
         let is_new = self.content != Some(content);
         let has_grown = self
@@ -523,13 +524,13 @@ impl DetailPane {
     }
 
     fn show_document(&mut self, document: StyledText) {
-        self.pager.take_over(Pager::laid_out(document, 0));
+        self.pager.replace_with(Pager::laid_out(document, 0));
         self.overlay = ResultOverlay::default();
         self.has_payload = false;
     }
 
     fn show_payload(&mut self, (pager, overlay): LaidOutText) {
-        self.pager.take_over(pager);
+        self.pager.replace_with(pager);
         self.overlay = overlay;
         self.has_payload = true;
     }
@@ -553,7 +554,7 @@ fn draw_cause_above(call: CallId, area: Rect, buffer: &mut Buffer, scene: &Scene
     };
     let sentence = text::escape(&cause.sentence);
     let lines: Vec<_> = pager::rows_of(&sentence, area.width).collect();
-    // One row stays for the message, so that the user can still scroll through that.
+    // One row stays for the message, so that the user can still scroll the message.
     let max_height = area.height.saturating_sub(1);
     let height = u16::try_from(lines.len())
         .unwrap_or(max_height)
@@ -588,7 +589,7 @@ fn document(content: DetailContent, scene: &Scene) -> StyledText {
         DetailContent::NoAnswer(outcome) => StyledText::of_note(match outcome {
             Outcome::Pending => "No answer yet.",
             Outcome::Streaming => "A listen is answered only when the server ends it.",
-            Outcome::Cancelled | Outcome::TimedOut => "No answer, and after a cancel none is owed.",
+            Outcome::Cancelled | Outcome::TimedOut => "No answer. A cancelled request needs none.",
             Outcome::Error => "The server's HTTP error had no body.",
             _ => "No answer came.",
         }),

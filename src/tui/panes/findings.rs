@@ -18,12 +18,13 @@ use crate::tui::pager::document::StyledText;
 use crate::tui::pager::{self, Pager};
 use crate::tui::scene::Scene;
 use crate::tui::theme::{StyleRole, Theme};
-use crate::tui::widgets::{self, border, draw_footnote, draw_line, draw_pager, draw_panel};
+use crate::tui::widgets::{
+    self, border, draw_footnote, draw_line, draw_pager, draw_panel, two_part_title,
+};
 
 /// From this width on, the four panels form two columns.
 const TWO_COLUMN_WIDTH: u16 = 150;
-/// The columns that a panel's border and padding take.
-const FRAME_WIDTH: u16 = 4;
+
 /// How many events of a finding are listed.
 const MAX_EVIDENCE: usize = 20;
 
@@ -113,7 +114,8 @@ impl FindingsPane {
         let Some(picked) = self.picked else {
             return 0;
         };
-        // A worse repeat of a finding changes its first event. Then only its rule is the same.
+        // When a finding gets a worse case, its first event changes. Then only its rule is the
+        // same.
         findings
             .iter()
             .position(|finding| FindingIdentity::of(finding) == picked)
@@ -139,7 +141,7 @@ impl FindingsPane {
         } else {
             area.width
         };
-        let width = panel_width.saturating_sub(FRAME_WIDTH);
+        let width = panel_width.saturating_sub(widgets::PANEL_FRAME_WIDTH);
         let finding = self.selected(scene);
         let texts = [
             explanation_text(finding, width.into(), scene),
@@ -150,7 +152,11 @@ impl FindingsPane {
         let line_counts = texts
             .each_ref()
             .map(|(_, document)| pager::rows_of(document.text(), width).count());
-        let focused_text = text_has_focus.then_some(self.current_text);
+        let focused_text = if text_has_focus {
+            Some(self.current_text)
+        } else {
+            None
+        };
         let areas = arrange(scene.findings.list.len(), line_counts, focused_text, area);
         let [list_area, text_areas @ ..] = scene.maximise(areas, panel_index(focused_text), area);
         self.draw_list(!text_has_focus, list_area, buffer, scene);
@@ -189,7 +195,11 @@ impl FindingsPane {
         };
         let legend = "later is a median, and sizes are means";
         (
-            two_part_title("Tools", StyleRole::Dim, legend, scene.theme),
+            two_part_title(
+                "Tools",
+                scene.theme.span(StyleRole::Dim, legend),
+                scene.theme,
+            ),
             document,
         )
     }
@@ -359,17 +369,9 @@ fn arrange_in_one_column(
 /// The title and the content of one of the texts.
 type TitledText = (Line<'static>, StyledText);
 
-fn two_part_title(name: &str, role: StyleRole, summary: &str, theme: &Theme) -> Line<'static> {
-    Line::from(vec![
-        theme.span(StyleRole::Strong, name),
-        theme.span(StyleRole::Border, " ─ "),
-        theme.span(role, summary),
-    ])
-}
-
 /// Changes the title of a panel that has no room for its content, to say how to open it.
 fn mark_as_folded(title: &mut Line, theme: &Theme) {
-    let key = keys::key_in(KeyContext::Findings, Action::Switch);
+    let key = keys::key_in(KeyContext::Findings, Action::FocusNext);
     title.spans.truncate(1);
     title.push_span(theme.span(StyleRole::Border, " ─ "));
     title.push_span(theme.span(StyleRole::Dim, format!("{key} unfolds it")));
@@ -380,8 +382,9 @@ fn first_turn_text(width: usize, scene: &Scene) -> TitledText {
     if let Some(turn) = FirstTurn::at(view) {
         let title = two_part_title(
             "First turn",
-            StyleRole::Text,
-            &first_turn::summary(&turn),
+            scene
+                .theme
+                .span(StyleRole::Text, first_turn::summary(&turn)),
             scene.theme,
         );
         return (title, first_turn::document(&turn, width, view));
@@ -411,7 +414,11 @@ fn explanation_text(finding: Option<&Finding>, width: usize, scene: &Scene) -> T
              a crash or a breach of the protocol would be listed here, with what to try."
         );
         return (
-            two_part_title("Findings", StyleRole::Ok, "none", scene.theme),
+            two_part_title(
+                "Findings",
+                scene.theme.span(StyleRole::Ok, "none"),
+                scene.theme,
+            ),
             StyledText::of_note(&note),
         );
     };
@@ -428,8 +435,9 @@ fn explanation_text(finding: Option<&Finding>, width: usize, scene: &Scene) -> T
     }
     let title = two_part_title(
         finding.rule.0,
-        StyleRole::of_severity(finding.severity),
-        &summary,
+        scene
+            .theme
+            .span(StyleRole::of_severity(finding.severity), summary),
         scene.theme,
     );
 

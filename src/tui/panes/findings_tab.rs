@@ -28,7 +28,7 @@ impl Component<Scene<'_>> for FindingsTab {
 
     fn handle(&mut self, input: &UserInput, scene: &Scene) -> HandleResult {
         match *input {
-            UserInput::Action(Action::Switch) => {
+            UserInput::Action(Action::FocusNext) => {
                 let is_on_text = self.pane.focus_next(self.focus.is_text(), scene);
                 self.focus = if is_on_text {
                     TabFocus::Text

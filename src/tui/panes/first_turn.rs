@@ -44,7 +44,8 @@ pub(super) fn line(turn: &FirstTurn, width: usize, theme: &Theme) -> Option<Line
     let mut legend = Line::default();
     let phases = turn.totals();
     for (owner, took) in totals(turn) {
-        // The legend has room for one character for each owner: that of its longest phase.
+        // The legend has room for one character for each owner: the character of the owner's
+        // longest phase.
         let own_phases = phases.iter().filter(|total| total.owner == owner);
         let longest = own_phases.max_by_key(|total| total.took)?;
         let (role, fill) = style_of(longest.phase, owner);
@@ -72,7 +73,7 @@ pub(super) fn summary(turn: &FirstTurn) -> String {
         FirstTurnEnd::Answered(..) => "to the first result",
         FirstTurnEnd::NotYet => "so far",
         FirstTurnEnd::Never => "and no result",
-        FirstTurnEnd::BeyondSearchLimit => "of it, before too many requests",
+        FirstTurnEnd::BeyondSearchLimit => "or more (too many requests to search)",
     };
     let mut summary = format!("{} {ending}", text::duration(turn.took()));
     let mut separator = ": ";

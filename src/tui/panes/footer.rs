@@ -47,8 +47,8 @@ pub(in crate::tui) fn draw_keys(
     surface: &Surface,
 ) {
     let Surface { theme, click_areas } = *surface;
-    // The palette has two keys. A screen shows the short one, and a modal the one that always
-    // works.
+    // The palette has two keys. A screen shows `:`, and a modal shows the key that also works while
+    // the user types.
     let hidden = if contexts.contains(&KeyContext::Everywhere) {
         KeyContext::Always
     } else {

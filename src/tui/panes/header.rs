@@ -29,6 +29,7 @@ pub(in crate::tui) fn draw_title(
     let Scene { view, theme, .. } = scene;
     let header = view.session().header();
     let identity = scene.identity();
+    // The name that the server gave itself is the title, unless the recording has a name.
     let mut own_name = identity.and_then(|identity| identity.server.clone());
     let name = header.name.clone().or_else(|| own_name.take());
     // Without any name, the whole URL is shown in its place.
@@ -87,7 +88,7 @@ pub(in crate::tui) fn draw_title(
     if !view.session().is_timed() {
         clock = "untimed".to_owned();
     }
-    let mut right = Line::from(marks::tally(
+    let mut right = Line::from(marks::count_spans(
         scene.findings.current(),
         area.width >= 80,
         theme,

@@ -30,7 +30,7 @@ pub(super) fn handling(host: HostId, scene: &Scene) -> Option<&'static ToolHandl
     }
 }
 
-/// The tools on `pages` as a host hands them on, without those that have no name.
+/// The tools on `pages` as the model of a host gets them, without those that have no name.
 pub(super) fn tool_list(
     host: HostId,
     pages: impl Iterator<Item = MessageId>,

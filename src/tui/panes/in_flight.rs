@@ -79,7 +79,9 @@ impl InFlightPanel {
         let mut panel = Self::unwrapped(scene);
         let mut lines = Vec::new();
         for (role, remark) in &panel.remarks {
-            for line in pager::rows_of(remark, width.saturating_sub(4)).take(MAX_REMARK_LINES) {
+            for line in pager::rows_of(remark, width.saturating_sub(widgets::PANEL_FRAME_WIDTH))
+                .take(MAX_REMARK_LINES)
+            {
                 lines.push((*role, line.to_owned()));
             }
         }
@@ -195,8 +197,8 @@ impl InFlightPanel {
         }
     }
 
-    /// Whether the title says all. The user's own quick calls do not open the panel, and for
-    /// another client it stays open, so that the rows below it do not jump.
+    /// Whether the panel is only its title line. The user's own quick calls do not open the panel.
+    /// For any other client the panel is always open, so that the rows below do not jump.
     pub(super) fn needs_only_title(&self, scene: &Scene) -> bool {
         let is_new = |call: &CallId| {
             let status = scene.view.status(*call);
@@ -207,7 +209,7 @@ impl InFlightPanel {
             && self.calls.iter().all(is_new)
     }
 
-    /// How many lines the panel would like to have inside its border.
+    /// How many lines the panel needs inside its border.
     pub(super) fn line_count(&self) -> usize {
         self.calls.len() + self.remarks.len()
     }
@@ -220,17 +222,14 @@ impl InFlightPanel {
         scene: &Scene,
     ) {
         let theme = scene.theme;
-        let title = vec![
-            theme.span(StyleRole::Strong, self.title),
-            theme.span(StyleRole::Border, " ─ "),
-            theme.span(self.role, &self.summary),
-        ];
+        let title =
+            widgets::two_part_title(self.title, theme.span(self.role, &self.summary), theme);
         let border = if self.role == StyleRole::Error {
             StyleRole::Error
         } else {
             StyleRole::Border
         };
-        let inner = draw_panel(title.into(), border, area, buffer, theme);
+        let inner = draw_panel(title, border, area, buffer, theme);
 
         if inner.is_empty() {
             // A title alone is a plain line, without the corners of a box.
@@ -310,7 +309,7 @@ fn describe_wait(scene: &Scene) -> (StyleRole, String) {
             "waiting on you: {}",
             text::count(scene.question_count, "question")
         );
-        if !scene.is_filling_in {
+        if !scene.is_form_open {
             summary += &format!("; press {} to answer", keys::key_for(Action::ShowQuestion));
         }
         return (StyleRole::Warning, summary);
@@ -343,7 +342,7 @@ fn describe_wait(scene: &Scene) -> (StyleRole, String) {
             let is_before_first_call = view.last_startup_step().is_some();
             if scene.connection == Some(ConnectionState::Ready)
                 && is_before_first_call
-                && !scene.is_filling_in
+                && !scene.is_form_open
             {
                 let key = keys::key_for(Action::Show(Tab::Tools));
                 summary += &format!("; press {key} to pick a tool");
@@ -362,7 +361,7 @@ fn describe_wait(scene: &Scene) -> (StyleRole, String) {
 
 /// Suggests a key to a user who is looking at a recording.
 fn next_step_hint(shows_finding: bool, scene: &Scene) -> Option<String> {
-    if scene.is_filling_in {
+    if scene.is_form_open {
         return None;
     }
     let play_key = keys::key_for(Action::Play(PlaybackAction::Toggle));
@@ -383,7 +382,7 @@ fn next_step_hint(shows_finding: bool, scene: &Scene) -> Option<String> {
 
 /// The end of a summary that names the key for a restart. Empty if that key would not work now.
 fn restart_hint(scene: &Scene) -> String {
-    if scene.connection.is_none() || scene.is_filling_in {
+    if scene.connection.is_none() || scene.is_form_open {
         return String::new();
     }
     let key = keys::key_for(Action::Restart);
@@ -468,7 +467,7 @@ impl InFlightColumns {
         line.extend(widgets::request_spans(record, self.request, theme));
         line.push_span(Span::styled(
             timer,
-            theme[StyleRole::of(status.outcome)].bold(),
+            theme[StyleRole::of_outcome(status.outcome)].bold(),
         ));
         let width_without_state = line.width();
         self.add_state(call, &status, &mut line, scene);
@@ -500,7 +499,7 @@ impl InFlightColumns {
     fn add_state(&self, call: CallId, status: &CallStatus, line: &mut Line, scene: &Scene) {
         let theme = scene.theme;
         let record = scene.view.session().call(call);
-        let role = StyleRole::of(status.outcome);
+        let role = StyleRole::of_outcome(status.outcome);
         if !status.in_flight {
             line.push_span(theme.span(role, widgets::outcome_label(status, status.end)));
             if let Some(lateness) = timeline::lateness(status) {
@@ -538,8 +537,8 @@ impl InFlightColumns {
     }
 }
 
-/// The time until a call's deadline. For a call without one, how it stands against hosts' limits.
-/// The short form leaves room for the cause of the wait.
+/// The time until a call's deadline. For a call without a deadline, how near the call is to the
+/// limits of hosts. The short form leaves room for the cause of the wait.
 fn countdown(
     call: CallId,
     status: &CallStatus,

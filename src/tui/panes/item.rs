@@ -105,7 +105,8 @@ impl CatalogItem {
         document
     }
 
-    /// The arguments as a JSON Schema. A tool has its own, and for the others one is made.
+    /// The arguments as a JSON Schema. A tool has a schema. For a prompt or a template, a schema is
+    /// made from the list of arguments.
     pub(in crate::tui) fn arguments(&self) -> ExactValue {
         let member = |key| {
             self.definition

@@ -46,7 +46,7 @@ pub(in crate::tui) fn headline(finding: &Finding) -> String {
 }
 
 /// The numbers of errors and warnings, as `2 errors` if `in_words` and otherwise as `✗2`.
-pub(in crate::tui) fn tally<'a>(
+pub(in crate::tui) fn count_spans<'a>(
     findings: impl Iterator<Item = &'a Finding> + Clone,
     in_words: bool,
     theme: &Theme,

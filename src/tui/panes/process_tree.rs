@@ -1,6 +1,6 @@
 //! The text of the Process tab: the server's processes, and the calls that wait for each.
 //!
-//! The model says what a call waits for. This file only lays that out beside the sampled facts.
+//! The model says what a call waits for. This file only shows the answer beside the sampled facts.
 
 use super::causes;
 use super::timeline_rows::time_of_event;

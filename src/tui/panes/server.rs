@@ -58,7 +58,7 @@ impl ServerPane {
             last_top,
             self.stderr_height,
         );
-        self.stderr_top = (top < last_top).then_some(top);
+        self.stderr_top = if top < last_top { Some(top) } else { None };
     }
 
     /// With `text_has_focus` the description has the focus, and otherwise stderr has it.
@@ -112,7 +112,7 @@ impl ServerPane {
             let note = if view.transport() == TransportKind::Stdio {
                 "The server has written nothing to stderr."
             } else {
-                "An HTTP server's stderr is out of sight; its log messages are on the timeline."
+                "An HTTP server's stderr is not recorded; its log messages are on the timeline."
             };
             draw_line(&theme.span(StyleRole::Dim, note).into(), inner, buffer);
             return;
@@ -151,7 +151,7 @@ fn describe_server(facts: &ChangingFacts, scene: &Scene) -> StyledText {
     document.field(
         "server",
         StyleRole::Strong,
-        identity.server.as_deref().unwrap_or("has not said"),
+        identity.server.as_deref().unwrap_or("unknown"),
     );
 
     let revision = describe_revision(identity);
@@ -213,7 +213,7 @@ fn list_clients(clients: &SharingClients) -> Vec<String> {
         } else {
             ' '
         };
-        let name = identity.client.as_deref().unwrap_or("has not said");
+        let name = identity.client.as_deref().unwrap_or("unknown");
         let revision = describe_revision(&identity);
         lines.push(format!("{marker} {}  {name}, {revision}", position + 1));
     }

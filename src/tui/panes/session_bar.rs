@@ -35,7 +35,7 @@ pub(in crate::tui) struct SessionLabel {
     pub(in crate::tui) role: StyleRole,
     sign: char,
     /// The canonical path of the recording that the session's own client writes.
-    pub(in crate::tui) writes: Option<PathBuf>,
+    pub(in crate::tui) own_recording: Option<PathBuf>,
 }
 
 impl SessionLabel {
@@ -84,7 +84,7 @@ impl SessionLabel {
             state,
             role,
             sign,
-            writes: None,
+            own_recording: None,
         }
     }
 
@@ -103,7 +103,7 @@ impl SessionLabel {
 /// Draws the bar at the top of `area` if there are several sessions. Returns the rest of `area`.
 ///
 /// The event loop updates only the labels of the sessions that are not on the screen, so
-/// `label_now` gives that of the current one.
+/// `label_now` gives the label of the current session.
 pub(in crate::tui) fn draw(
     labels: &[SessionLabel],
     label_now: impl Fn(SessionId) -> SessionLabel,

@@ -90,7 +90,7 @@ fn add_outcomes(tool: &ToolStatistics, width: usize, document: &mut StyledText) 
         .iter()
         .map(|(outcome, count)| {
             (
-                StyleRole::of(*outcome),
+                StyleRole::of_outcome(*outcome),
                 format!("  {count} {}", outcome.name()),
             )
         })

@@ -23,7 +23,7 @@ const FLOOD_INTERVAL: Duration = Duration::from_millis(200);
 type BlockLines = [EventId; 2];
 
 /// Limits how often the newest block is read during a flood. Otherwise each frame would read a new
-/// block, and keys would wait for that.
+/// block, and keys would have to wait.
 #[derive(Default)]
 pub(super) struct FloodThrottle {
     /// The block that is shown, and since when.
@@ -47,7 +47,7 @@ impl FloodThrottle {
 
     /// Whether a later frame must show the lines that the last frame held back.
     pub(super) fn is_behind(&self) -> bool {
-        // The time limit ends the frames if the block is no longer on the screen.
+        // Without the time limit, frames would be drawn for ever after the block left the screen.
         self.is_behind
             && self
                 .shown
@@ -55,8 +55,12 @@ impl FloodThrottle {
     }
 
     fn throttle(&mut self, newest: BlockLines, now: Instant) -> BlockLines {
-        self.shown
-            .take_if(|(lines, since)| *lines != newest && now - *since >= FLOOD_INTERVAL);
+        if let Some((lines, since)) = self.shown
+            && lines != newest
+            && now - since >= FLOOD_INTERVAL
+        {
+            self.shown = None;
+        }
         let (shown, _) = *self.shown.get_or_insert((newest, now));
         self.is_behind = shown != newest;
         shown

@@ -61,18 +61,18 @@ pub(in crate::tui) trait TabPane: for<'a> Component<Scene<'a>> {
         false
     }
 
-    /// Handles the inputs that mean the same on every tab. A tab passes on here what is not its
-    /// own.
+    /// Handles the inputs that mean the same on every tab. A tab calls this for each input that the
+    /// tab does not handle itself.
     fn navigate(&mut self, input: &UserInput, scene: &Scene) -> HandleResult {
         let focus = *self.focus();
         match *input {
             UserInput::Action(action) => match (action, focus) {
                 (Action::Move(motion), TabFocus::List) => self.move_in_list(motion, scene),
                 (Action::Move(motion), TabFocus::Text) => self.pager().scroll(motion),
-                (Action::Open, _) | (Action::Switch, TabFocus::List) => {
+                (Action::Open, _) | (Action::FocusNext, TabFocus::List) => {
                     *self.focus() = TabFocus::Text
                 }
-                (Action::Switch, TabFocus::Text) => *self.focus() = TabFocus::List,
+                (Action::FocusNext, TabFocus::Text) => *self.focus() = TabFocus::List,
                 // Back undoes one thing at a time: a query, then maximising, then the focus.
                 (Action::Back, TabFocus::List) if !self.filter().is_empty() => self.set_filter(""),
                 (Action::Back, TabFocus::Text) if !self.pager().query().is_empty() => {

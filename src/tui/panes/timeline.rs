@@ -40,7 +40,8 @@ pub(in crate::tui) struct TimelineList {
     /// The filter of the last query that was valid.
     filter: RowFilter,
     query_error: Option<String>,
-    /// The rows while they are filtered or sorted. It is dropped to have them worked out again.
+    /// The rows while they are filtered or sorted. Setting this to `None` makes [`Self::refresh`]
+    /// compute the rows again.
     filtered_rows: Option<FilteredRows>,
     top: usize,
     height: usize,
@@ -71,7 +72,7 @@ impl TimelineList {
 
     /// The filter and the modes that are switched on, in a few words.
     pub(in crate::tui) fn modes(&mut self, scene: &Scene) -> String {
-        self.catch_up(scene);
+        self.refresh(scene);
         let query = &self.query;
         let mut modes = Vec::new();
         if self.query_error.is_some() {
@@ -97,7 +98,7 @@ impl TimelineList {
 
     /// The name of the background work on the rows, and the fraction of it that is done.
     pub(in crate::tui) fn progress(&mut self, scene: &Scene) -> Option<(&'static str, f64)> {
-        self.catch_up(scene);
+        self.refresh(scene);
         let fraction = self.filtered_rows.as_ref()?.progress(&scene.view)?;
         let name = if self.filter.is_empty() {
             "sorting"
@@ -159,7 +160,7 @@ impl TimelineList {
     }
 
     pub(in crate::tui) fn move_selection(&mut self, motion: Motion, scene: &Scene) {
-        self.catch_up(scene);
+        self.refresh(scene);
         // Going to the end means staying with the end as the session grows.
         if motion == Motion::Last && !self.is_sorted {
             self.unpick();
@@ -222,7 +223,7 @@ impl TimelineList {
     }
 
     pub(in crate::tui) fn selected(&mut self, scene: &Scene) -> Option<TimelineRow> {
-        self.catch_up(scene);
+        self.refresh(scene);
         let rows = self.rows(&scene.view);
         rows.get(self.selected_position(rows, &scene.view))
     }
@@ -232,7 +233,7 @@ impl TimelineList {
         scene.view.session().call_in(self.selected(scene)?)
     }
 
-    /// While the user `is_reading` the details, their row stays in view.
+    /// `is_reading` is whether the details have the focus. The selected row stays in view then.
     pub(in crate::tui) fn draw(
         &mut self,
         is_reading: bool,
@@ -246,7 +247,7 @@ impl TimelineList {
             ..area
         };
         self.height = below_heading.height.into();
-        self.catch_up(scene);
+        self.refresh(scene);
         let rows = self.rows(&scene.view);
         let selected = self.selected_position(rows, &scene.view);
         let top = if is_reading || self.is_pinned || self.is_sorted {
@@ -317,7 +318,7 @@ impl TimelineList {
     }
 
     /// Brings the selection and the filtered rows up to the scene's moment.
-    fn catch_up(&mut self, scene: &Scene) {
+    fn refresh(&mut self, scene: &Scene) {
         let view = &scene.view;
         if let Some(id) = &self.sent_id
             && let Some(call) = find_sent_request(id, view)

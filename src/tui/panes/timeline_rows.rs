@@ -140,7 +140,7 @@ fn period_of(calls: &[VisibleCall]) -> (Duration, Duration) {
         .unwrap_or_default();
     let mut end = Duration::ZERO;
     for (position, (record, status)) in calls.iter().enumerate() {
-        // A listen that is still open would squeeze the calls after it into a corner.
+        // A listen that is still open would make the axis so long that the later calls get no room.
         let is_last = position + 1 == calls.len();
         if is_last || !(record.is_listen() && status.in_flight) {
             end = end.max(status.end);
@@ -196,7 +196,8 @@ fn draw_row(
             line.push_span(time_and_arrow());
             line.extend(call_spans(record, &status, columns, scene));
             if session.is_timed() && status.is_measured {
-                // The label of a mere note must not hide a call's bar, which may matter more.
+                // The label of a finding with the severity `info` must not hide a call's bar, which
+                // may matter more.
                 if severity == Some(Severity::Info) && !record.is_listen() {
                     finding = None;
                 }
@@ -246,7 +247,7 @@ fn call_spans(
     let mut spans = vec![theme.span(StyleRole::Text, id + " ")];
     spans.extend(widgets::request_spans(record, columns.request, theme));
     spans.push(theme.span(
-        StyleRole::of(status.client_outcome()),
+        StyleRole::of_outcome(status.client_outcome()),
         format!(" {outcome}"),
     ));
     spans.push(theme.span(StyleRole::Text, format!("{took:>TOOK_WIDTH$}  ")));

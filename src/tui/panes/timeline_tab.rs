@@ -43,7 +43,8 @@ pub(in crate::tui) struct TimelineTab {
 }
 
 impl TimelineTab {
-    /// Draws the session beside a form. It takes no clicks, so that none can lose what was typed.
+    /// Draws the session beside a form. The session takes no clicks there, so that a click cannot
+    /// lose what was typed.
     pub(in crate::tui) fn draw_beside_form(
         &mut self,
         area: Rect,
@@ -58,33 +59,33 @@ impl TimelineTab {
     }
 
     fn on_action(&mut self, action: Action, scene: &Scene) -> HandleResult {
-        // These are about the details, so the histogram that covers the details gives way.
+        // These actions change the details, so the histogram that covers the details is hidden.
         if matches!(
             action,
             Action::Move(_)
-                | Action::Sort
+                | Action::ToggleSort
                 | Action::NextPending
-                | Action::Switch
+                | Action::FocusNext
                 | Action::NextHost
                 | Action::Result(_)
         ) {
             self.shows_burst = false;
         }
         match action {
-            Action::Switch => self.detail.next_part(scene),
+            Action::FocusNext => self.detail.next_part(scene),
             Action::NextHost => {
                 let call = self.list.selected_call(scene);
-                if call.is_none_or(|call| &*scene.view.session().call(call).method != "tools/call")
-                {
+                let method = call.map(|call| &*scene.view.session().call(call).method);
+                if method != Some("tools/call") {
                     return Err(
                         "Select a tools/call to see its result as a host's model does".to_owned(),
                     );
                 }
                 self.detail.show_next_host(scene);
             }
-            Action::Follow => self.list.toggle_follow(scene),
-            Action::Raw => self.list.toggle_raw(),
-            Action::Sort => self.list.toggle_sort(),
+            Action::ToggleFollow => self.list.toggle_follow(scene),
+            Action::ToggleRaw => self.list.toggle_raw(),
+            Action::ToggleSort => self.list.toggle_sort(),
             Action::Waterfall(action) => self.list.waterfall.adjust(action),
             Action::NextPending => self
                 .list
@@ -128,14 +129,14 @@ impl TimelineTab {
                 return handled([Effect::OpenPopup(kind, request.deadline(deadline))]);
             }
             Action::Back => {
-                let response = self.navigate(&UserInput::Action(action), scene)?;
-                let is_unused = matches!(response, InputOutcome::Ignored) && !scene.is_maximised;
+                let outcome = self.navigate(&UserInput::Action(action), scene)?;
+                let is_unused = matches!(outcome, InputOutcome::Ignored) && !scene.is_maximised;
                 if is_unused && self.shows_burst {
                     self.shows_burst = false;
                 } else if is_unused && self.list.is_cleared() {
                     self.list.show_cleared_rows();
                 } else {
-                    return Ok(response);
+                    return Ok(outcome);
                 }
             }
             _ => return self.navigate(&UserInput::Action(action), scene),
@@ -150,7 +151,7 @@ impl TimelineTab {
             .selected_call(scene)
             .ok_or("Select a request first")?;
         if scene.view.session().call(call).from != EventSource::Client {
-            return Err("That request is the server's own".to_owned());
+            return Err("The server sent that request, not the client".to_owned());
         }
         Ok(call)
     }
@@ -270,7 +271,7 @@ impl TimelineTab {
     fn click_in_details(&mut self, row: usize, scene: &Scene) -> HandleResult {
         let had_focus = self.focus.is_text();
         self.focus = TabFocus::Text;
-        let has_moved = self.detail.pager.point_at(row);
+        let has_moved = self.detail.pager.put_cursor_on_visible_row(row);
         if had_focus && has_moved == Some(false) && self.can_open_at_cursor() {
             return self.on_action(Action::Result(ResultAction::Use), scene);
         }

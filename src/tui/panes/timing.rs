@@ -24,7 +24,7 @@ pub(super) fn document(call: CallId, scene: &Scene) -> StyledText {
     if let Some(lateness) = timeline::lateness(&status) {
         outcome += &format!(", {lateness}");
     }
-    document.field("outcome", StyleRole::of(status.outcome), &outcome);
+    document.field("outcome", StyleRole::of_outcome(status.outcome), &outcome);
 
     let took = widgets::took(&status);
     if !session.is_timed() {

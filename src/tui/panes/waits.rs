@@ -123,7 +123,8 @@ impl PendingLimits {
             return Self::default();
         }
         let identity = view.connection_of_call(call).identity();
-        let is_starting = identity.is_none_or(|identity| identity.handshake.is_none());
+        let handshake = identity.and_then(|identity| identity.handshake);
+        let is_starting = handshake.is_none();
         let wait = wait_of_round(call, &status, view);
         let known_host = wait.client.and_then(HostId::of_client);
         let mut limits = Vec::new();
@@ -142,7 +143,8 @@ impl PendingLimits {
         }
     }
 
-    /// A few words for the request's row, once a limit has passed or the known host's is half used.
+    /// A few words for the request's row, once a limit has passed, or half of the known host's
+    /// limit is used.
     pub(super) fn label(&self) -> Option<(StyleRole, String)> {
         match (&self.passed()[..], &self.limits[..]) {
             ([], [limit]) if self.is_host_known && limit.time_left() <= limit.used => {

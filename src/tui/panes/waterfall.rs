@@ -130,7 +130,7 @@ impl WaterfallAxis {
         }
         let first_column = self.column(status.start);
         let cells = self.cells(status, is_listen, theme);
-        let role = StyleRole::of(status.client_outcome());
+        let role = StyleRole::of_outcome(status.client_outcome());
 
         // The notes that could go with the bar, the best first.
         let mut notes = Vec::new();
@@ -168,7 +168,7 @@ impl WaterfallAxis {
     /// The cells of a bar. They are solid while the receiver has the call, dotted while the client
     /// or the user has it, and hollow from when the sender gave up until a late answer.
     fn cells(&self, status: &CallStatus, is_listen: bool, theme: &Theme) -> Vec<Span<'static>> {
-        let role = StyleRole::of(status.client_outcome());
+        let role = StyleRole::of_outcome(status.client_outcome());
         let end_column = self.column(status.end);
         let stop_column = match status.stop {
             Some((time, _)) if status.answer.is_some() => self.column(time),
@@ -268,7 +268,8 @@ impl WaterfallZoom {
             return;
         };
         let axis = self.axis(fitted, selected);
-        // The selected row stays in view. If the user has panned away from it, the middle does.
+        // The selected row stays in view. If the user has panned away from that row, the middle of
+        // the axis stays in view.
         let rescale = |step: u128| {
             let start = if (axis.start..axis.end()).contains(&selected.as_micros()) {
                 selected.as_micros().saturating_sub(step)

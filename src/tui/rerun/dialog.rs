@@ -182,7 +182,10 @@ impl RerunDialog {
         let theme = surface.theme;
         let width = body.width.min(MAX_WIDTH);
         let height_of = |document: &StyledText| {
-            let rows = pager::rows_of(document.text(), width.saturating_sub(4));
+            let rows = pager::rows_of(
+                document.text(),
+                width.saturating_sub(widgets::PANEL_FRAME_WIDTH),
+            );
             u16::try_from(rows.count()).unwrap_or(u16::MAX)
         };
         let document = self.document();

@@ -10,7 +10,7 @@ use crate::analysis::loaded::RecordingSnapshot;
 use crate::analysis::model::CallId;
 use crate::runner::replay::ReplayProgress;
 
-/// The way to the task that reruns one recording.
+/// The channel to the task that reruns one recording.
 pub(crate) type RerunSender = UnboundedSender<RerunRequest>;
 
 /// Asks to prepare a rerun. Nothing may be run before a confirmation has come.
@@ -24,7 +24,8 @@ pub(crate) struct RerunRequest {
 /// The task's ends of its channels to the dialog.
 pub(crate) struct RerunChannels {
     pub(crate) updates: Sender<RerunUpdate>,
-    /// The server that the user had typed at each confirmation. It closes when the dialog does.
+    /// The server that the user had typed at each confirmation. The channel closes when the dialog
+    /// closes.
     pub(crate) confirmations: UnboundedReceiver<String>,
     /// Cancelled when the user stops the run.
     pub(crate) stop: CancellationToken,
@@ -41,8 +42,8 @@ pub(crate) enum RerunUpdate {
 
 /// What the user is asked to confirm.
 pub(crate) struct RerunProposal {
-    /// Says what will be sent, and which tools that calls.
+    /// Says what will be sent, and which tools will be called.
     pub(crate) warning: String,
-    /// The recording's own server in full, or why that cannot be used.
+    /// The recording's own server in full, or why that server cannot be used.
     pub(crate) server: Result<String, String>,
 }

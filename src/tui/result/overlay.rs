@@ -74,7 +74,7 @@ impl ResultOverlay {
             .pictures
             .iter_mut()
             .map(|picture| picture.fit(area.as_size()));
-        pager.leave_out(unused_lines.collect());
+        pager.hide_lines(unused_lines.collect());
     }
 
     /// Draws over what `pager` has drawn in `area`.

@@ -32,7 +32,8 @@ pub(in crate::tui) struct ResultSource {
     /// The tool's name, if the call is a `tools/call`.
     tool: Option<SharedName>,
     tool_list: Arc<ToolList>,
-    /// The host as whose model the result is shown, and the params of the call.
+    /// If set, the result is shown as the model of this host gets it. The JSON is the params of the
+    /// call.
     host: Option<(&'static ToolHandling, Option<JsonBuf>)>,
     /// The fault that kept the response from the client.
     pub(in crate::tui) fault: Option<FaultAction>,
@@ -65,7 +66,7 @@ impl ResultSource {
         }
     }
 
-    /// Shows a tool's result as a host hands it on. `params` are those of the call.
+    /// Shows a tool's result as the model of a host gets it. `params` are the params of the call.
     pub(in crate::tui) fn view_as(
         &mut self,
         handling: &'static ToolHandling,
@@ -318,7 +319,11 @@ impl PageBuilder {
             }
         };
         let is_image = kind == "image" || mime_type.starts_with("image/");
-        let pixels = is_image.then(|| picture::measure(&file.bytes));
+        let pixels = if is_image {
+            Some(picture::measure(&file.bytes))
+        } else {
+            None
+        };
         if let Some(Ok((width, height))) = pixels {
             facts.push(format!("{width}×{height}"));
         }

@@ -28,7 +28,8 @@ const BACKGROUND: Rgba<u8> = Rgba([128, 128, 128, 255]);
 
 /// The terminal's graphics protocol, and the size of its cells in pixels. `None` if it has none.
 ///
-/// This comes from the environment. A query's reply would arrive among the keys, or not at all.
+/// The protocol is read from the environment. The terminal is not asked, because its reply would
+/// arrive among the keys, or not at all.
 static GRAPHICS: LazyLock<Option<(ProtocolType, Size)>> = LazyLock::new(|| {
     let protocol = graphics_protocol(|name| std::env::var(name).unwrap_or_default())?;
     let window = crossterm::terminal::window_size().ok()?;
@@ -36,7 +37,11 @@ static GRAPHICS: LazyLock<Option<(ProtocolType, Size)>> = LazyLock::new(|| {
         window.width.checked_div(window.columns)?,
         window.height.checked_div(window.rows)?,
     );
-    (cell.width > 0 && cell.height > 0 && !cfg!(test)).then_some((protocol, cell))
+    // A test must not depend on the terminal that runs it.
+    if cell.width == 0 || cell.height == 0 || cfg!(test) {
+        return None;
+    }
+    Some((protocol, cell))
 });
 
 /// `variable` returns the value of an environment variable, or an empty string.

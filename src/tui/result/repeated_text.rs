@@ -38,7 +38,11 @@ pub(super) fn find(blocks: &[Json], structured: Json) -> Option<RepeatedText> {
             .items()
             .zip(&texts)
             .all(|(item, text)| is_text_of(text, item));
-    (has_value || has_items).then_some(RepeatedText::Wrapped)
+    if has_value || has_items {
+        Some(RepeatedText::Wrapped)
+    } else {
+        None
+    }
 }
 
 pub(super) fn is_text(block: Json) -> bool {

@@ -51,7 +51,7 @@ impl ToolList {
         }
     }
 
-    /// The definition of a tool. If two tools have the same name, that of the first.
+    /// The definition of a tool. If two tools have the same name, the first definition.
     pub(super) fn definition(&self, tool: &str) -> Option<Json<'_>> {
         let definitions = self.definitions.get_or_init(|| self.read_definitions());
         definitions.get(tool).map(JsonBuf::view)

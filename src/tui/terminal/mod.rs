@@ -23,9 +23,9 @@ use crate::platform::terminal as system;
 
 /// Whether the terminal is in raw mode and on the alternate screen.
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
-/// Where the current screen gets its input. A blocked read cannot be interrupted, so one reader
-/// thread serves all screens.
-static INBOX: Mutex<Option<Sender<LoopInput>>> = Mutex::new(None);
+/// Sends input to the current screen. A blocked read cannot be interrupted, so one reader thread
+/// serves all screens.
+static INPUT_SENDER: Mutex<Option<Sender<LoopInput>>> = Mutex::new(None);
 /// Whether the terminal reports mouse events.
 static HAS_MOUSE: AtomicBool = AtomicBool::new(false);
 /// Held by whoever reads the keyboard.
@@ -34,7 +34,7 @@ static KEYBOARD: Mutex<()> = Mutex::new(());
 static KEYBOARD_WANTED: Mutex<()> = Mutex::new(());
 /// Whether the user's editor has the terminal. It stays set until the next key, because a signal
 /// that was meant for the editor may be noticed after the editor has exited.
-static IS_LENT: AtomicBool = AtomicBool::new(false);
+static EDITOR_HAS_TERMINAL: AtomicBool = AtomicBool::new(false);
 /// Held while the screen is drawn on, taken or restored.
 static SCREEN: Mutex<()> = Mutex::new(());
 /// Whether the process is suspended, and must take the terminal again when it is resumed.
@@ -53,9 +53,9 @@ pub(crate) fn is_on_screen() -> bool {
     IS_TAKEN.load(Ordering::SeqCst)
 }
 
-/// Whether another program has the terminal, or just had it.
-pub(super) fn is_lent() -> bool {
-    IS_LENT.load(Ordering::SeqCst)
+/// Whether the user's editor has the terminal, or just had it.
+pub(super) fn editor_has_terminal() -> bool {
+    EDITOR_HAS_TERMINAL.load(Ordering::SeqCst)
 }
 
 type BufferedBackend = CrosstermBackend<BufWriter<Box<dyn Write + Send>>>;
@@ -64,29 +64,32 @@ type BufferedBackend = CrosstermBackend<BufWriter<Box<dyn Write + Send>>>;
 pub(super) struct TerminalGuard(Terminal<BufferedBackend>);
 
 impl TerminalGuard {
-    /// Switches to the alternate screen and starts to send the user's input to `inbox`.
-    pub(super) fn enter(inbox: Sender<LoopInput>) -> io::Result<Self> {
+    /// Switches to the alternate screen and starts to send the user's input to `input_sender`.
+    pub(super) fn enter(input_sender: Sender<LoopInput>) -> io::Result<Self> {
         let guard = Self(Terminal::new(backend(io::stdout()))?);
-        *INBOX.lock() = Some(inbox);
+        *INPUT_SENDER.lock() = Some(input_sender);
         let _screen = SCREEN.lock();
         take()?;
         START_LISTENING.call_once(start_listening);
         Ok(guard)
     }
 
-    /// Restores the terminal and stops reading the keyboard while `borrower` runs.
-    pub(super) fn lend<T>(&mut self, borrower: impl FnOnce() -> T) -> io::Result<T> {
+    /// Restores the terminal and stops reading the keyboard while `run_editor` runs.
+    pub(super) fn release_for_editor<T>(
+        &mut self,
+        run_editor: impl FnOnce() -> T,
+    ) -> io::Result<T> {
         let _wanted = KEYBOARD_WANTED.lock();
         let _keyboard = loop {
-            // The reader lets go of the keyboard only after an event.
+            // The reader thread releases the keyboard only after an event.
             system::wake_reader();
             if let Some(keyboard) = KEYBOARD.try_lock_for(Duration::from_millis(20)) {
                 break keyboard;
             }
         };
-        IS_LENT.store(true, Ordering::SeqCst);
+        EDITOR_HAS_TERMINAL.store(true, Ordering::SeqCst);
         release();
-        let result = borrower();
+        let result = run_editor();
         let _screen = SCREEN.lock();
         take().map(|()| result)
     }
@@ -144,8 +147,8 @@ pub(super) fn copy(text: &str) {
 }
 
 fn send(input: LoopInput) {
-    if let Some(inbox) = &*INBOX.lock() {
-        _ = inbox.send(input);
+    if let Some(input_sender) = &*INPUT_SENDER.lock() {
+        _ = input_sender.send(input);
     }
 }
 
@@ -178,7 +181,7 @@ fn read_event() -> io::Result<Option<Event>> {
     let _keyboard = KEYBOARD.lock();
     let event = system::read_event()?;
     if event.as_ref().is_some_and(Event::is_key) {
-        IS_LENT.store(false, Ordering::SeqCst);
+        EDITOR_HAS_TERMINAL.store(false, Ordering::SeqCst);
     }
     Ok(event)
 }

@@ -148,7 +148,7 @@ fn no_wait_is_predicted_after_an_acknowledgement() {
 }
 
 #[test]
-fn a_call_is_held_against_its_own_hosts_limit() {
+fn a_call_is_checked_against_its_own_hosts_limit() {
     let call = |client| handshake(client) + "\n1000 client call 2 slow\n900000 recorder end";
     let mut screen = Screen::saved(&call("codex-mcp-client"));
     screen.play_to(100_000).hides("limit").hides("Cursor");
@@ -182,7 +182,7 @@ fn progress_resets_an_idle_limit() {
 }
 
 #[test]
-fn a_pending_handshake_is_held_against_start_up_limits() {
+fn a_pending_handshake_is_checked_against_start_up_limits() {
     let script = |method| format!("0 server spawn\n900 client ask 1 {method}\n40000 recorder end");
     let mut screen = Screen::saved(&script("initialize"));
     screen

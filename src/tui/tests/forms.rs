@@ -247,7 +247,7 @@ pub(super) fn accepted(answer: Answer) -> String {
 }
 
 #[test]
-fn an_elicitation_goes_by_titles_and_keeps_its_numbers() {
+fn an_elicitation_shows_titles_and_keeps_its_numbers() {
     let schema = json!({ "properties": {
         "n": { "type": "number", "title": "Your share" },
         "c": { "enum": ["r", "g"], "enumNames": ["Red", "Green"], "default": "g" },

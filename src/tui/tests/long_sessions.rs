@@ -2,7 +2,8 @@
 
 use super::*;
 
-/// Calls of which the second is the slowest, and each thousandth has a needle in its result.
+/// Calls of which the second is the slowest, and each thousandth has the word `needle` in its
+/// result.
 fn long_session() -> String {
     let call = |n: u64| {
         let start = n * 100;
@@ -77,7 +78,7 @@ fn a_search_shows_the_newest_rows_first_and_takes_keys_meanwhile() {
         .hides("searching")
         .shows("/needle: 3 rows")
         .shows("→ 1000 ");
-    // What has been searched stays so.
+    // The rows that have been searched are not searched again.
     let earlier = screen.press_quickly("h");
     assert!(
         earlier.contains("/needle: 2 rows") && !earlier.contains("searching"),

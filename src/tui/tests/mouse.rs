@@ -213,7 +213,7 @@ fn a_title_picks_its_part_and_the_in_flight_panel_its_call() {
 }
 
 #[test]
-fn a_burst_s_fields_take_clicks_and_its_histogram_gives_way_to_a_row() {
+fn a_burst_s_fields_take_clicks_and_a_click_on_a_row_hides_its_histogram() {
     let mut screen = Screen::connected(SESSION);
     screen
         .press("k *")
@@ -292,7 +292,7 @@ fn a_click_picks_a_line_of_a_result_and_another_folds_or_opens_it() {
 }
 
 #[test]
-fn the_first_notch_of_the_wheel_scrolls_a_result() {
+fn the_first_step_of_the_wheel_scrolls_a_result() {
     let mut screen = with_result(&json!({ "items": Vec::from_iter(700..750) }));
     screen
         .wheel_down("700")
@@ -317,7 +317,7 @@ fn dragging_over_a_result_leaves_out_the_timing_beside_it() {
 }
 
 #[test]
-fn the_histogram_gives_way_to_keys_too_and_copying_goes_by_the_selection() {
+fn keys_hide_the_histogram_too_and_copying_uses_the_selection() {
     let mut screen = Screen::connected(SESSION);
     screen
         .fill("<k *>5<enter>")

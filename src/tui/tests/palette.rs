@@ -79,7 +79,7 @@ fn the_contexts_in_force_are_among_those_checked_for_collisions() {
     for tab in ["1", "2", "3", "5", "6"] {
         for mut screen in [Screen::saved(SESSION), Screen::connected(SESSION)] {
             for binding in BINDINGS {
-                // Undrawn, since there are thousands.
+                // The screen is not drawn, because there are thousands of cases.
                 for name in ["esc", "esc", tab, binding.keys[0]] {
                     screen.deliver(Event::Key(named[name]));
                 }

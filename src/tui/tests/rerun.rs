@@ -135,3 +135,11 @@ fn a_comparison_has_the_palette_and_the_mouse() {
         .press("esc");
     screen.hides("▶ Calls").click("Calls").shows("▶ Calls");
 }
+
+#[test]
+fn closing_the_help_leaves_the_comparison_open() {
+    let mut screen = compared(BEFORE, AFTER);
+    screen.press("?").shows("Two runs side by side");
+    screen.press("esc").hides("Two runs side by side");
+    screen.press(":").shows("diff.show-all");
+}

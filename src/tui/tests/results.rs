@@ -82,7 +82,7 @@ fn json_in_text_folds_and_is_searched_and_copied_exactly() {
 }
 
 #[test]
-fn structured_content_gets_a_verdict() {
+fn structured_content_is_checked_against_the_output_schema() {
     let with = |n| json!({ "content": [], "structuredContent": { "n": n } });
     result_of("t", with(json!([1]))).shows("✓ structuredContent matches");
     result_of("t", with(json!([1, "two"]))).shows("breaks the outputSchema: at /n/1, \"two\"");
@@ -251,11 +251,11 @@ fn a_link_in_a_recording_leads_to_its_read() {
 }
 
 #[test]
-fn a_large_result_is_laid_out_aside_and_copied_only_within_limits() {
+fn a_large_result_is_laid_out_in_the_background_and_copied_only_within_limits() {
     let of_size = |size| blocks(json!([{ "type": "text", "text": "x".repeat(size) + "end" }]));
     of_size(100_000)
         .press("y")
-        .shows("some terminals drop so much");
+        .shows("too large for some terminals");
     let mut screen = of_size(800_000);
     screen
         .settle()

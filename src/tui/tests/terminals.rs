@@ -3,15 +3,15 @@
 use ratatui::style::{Color, Modifier};
 
 use super::*;
-use crate::tui::theme::{self, preferences::DisplaySettings};
+use crate::tui::theme::{self, display_settings::DisplaySettings};
 
 impl Screen {
     /// As on a terminal with this one variable set.
     fn with_env(mut self, name: &str, value: &str) -> Self {
         let variable = |wanted: &str| (wanted == name).then(|| value.to_owned());
         let themes = theme::theme_file::built_in().unwrap();
-        let preferences = DisplaySettings::new(themes, None, None, false, &variable);
-        self.app.shell.preferences = preferences.unwrap().into();
+        let settings = DisplaySettings::new(themes, None, None, false, &variable);
+        self.app.base.settings = settings.unwrap().into();
         self
     }
 }

@@ -12,7 +12,9 @@ use super::styles::Theme;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::tui) enum ColourDepth {
     None,
+    /// 16 colours.
     Ansi,
+    /// 256 colours.
     Indexed,
     Rgb,
 }
@@ -102,12 +104,15 @@ impl Charset {
         let locale = ["LC_ALL", "LC_CTYPE", "LANG"]
             .into_iter()
             .find_map(variable);
-        let is_utf8 =
-            locale.is_none_or(|locale| locale.to_lowercase().replace('-', "").contains("utf8"));
-        match (ascii, is_utf8) {
-            (Some(false), _) | (None, true) => Self::Unicode,
-            (Some(true), true) => Self::AsciiSigns,
-            (_, false) => Self::AsciiOnly,
+        let is_utf8 = match locale {
+            Some(locale) => locale.to_lowercase().replace('-', "").contains("utf8"),
+            None => true,
+        };
+        match ascii {
+            Some(false) => Self::Unicode,
+            _ if !is_utf8 => Self::AsciiOnly,
+            Some(true) => Self::AsciiSigns,
+            None => Self::Unicode,
         }
     }
 }

@@ -20,20 +20,28 @@ pub(in crate::tui) enum StyleRole {
     Text,
     Dim,
     Strong,
+    /// Keys and headings.
     Accent,
+    /// The program's name, and text that is selected in a field.
     Badge,
     Border,
+    /// The border of the pane that has the focus.
     Focus,
+    /// The selected row.
     Selection,
+    /// The matches of a search.
     Found,
     Ok,
     Pending,
     Warning,
     Error,
+    /// An open listen, a wait for input, and a finding with the severity `info`.
     Stream,
+    /// The key of a JSON member.
     Key,
     String,
     Number,
+    /// `true`, `false` and `null`.
     Keyword,
 }
 
@@ -48,7 +56,7 @@ impl StyleRole {
     };
 
     /// The role in which an outcome is shown.
-    pub(in crate::tui) fn of(outcome: Outcome) -> Self {
+    pub(in crate::tui) fn of_outcome(outcome: Outcome) -> Self {
         match outcome {
             Outcome::Ok => Self::Ok,
             Outcome::Pending => Self::Pending,

@@ -88,10 +88,8 @@ fn style(entry: &Setting, errors: &mut ConfigErrors) -> Style {
         ..Style::new()
     };
     for (name, modifier) in MODIFIERS {
-        if entry
-            .get(name)
-            .and_then(|setting| errors.ok_or_add(setting.flag()))
-            == Some(true)
+        if let Some(setting) = entry.get(name)
+            && errors.ok_or_add(setting.flag()) == Some(true)
         {
             style = style.add_modifier(modifier);
         }

@@ -93,7 +93,7 @@ pub(super) fn draw(
             draw_line(&theme.span(StyleRole::Accent, "←").into(), arrow, buffer);
             click_areas.add(
                 arrow,
-                ClickTarget::Key(Action::Fill(FormAction::PreviousChoice)),
+                ClickTarget::Key(Action::Form(FormAction::PreviousChoice)),
             );
         }
 
@@ -161,7 +161,7 @@ fn label_line(
 /// The value, followed by its variant and its default where these apply.
 fn value_spans(row: &FormRow, is_focused: bool, theme: &Theme) -> Vec<Span<'static>> {
     let variant = row.variant();
-    let enter = keys::key_for(Action::Fill(FormAction::Enter));
+    let enter = keys::key_for(Action::Form(FormAction::Enter));
     let (role, words) = match (&row.content, row.chosen()) {
         (RowContent::AddItem, _) if is_focused => (StyleRole::Dim, format!("{enter} adds one")),
         (RowContent::AddKey, _) if is_focused => {

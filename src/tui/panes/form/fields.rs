@@ -13,7 +13,8 @@ use crate::tui::form::{
 use crate::tui::keys::{FormAction, KeyContext, Motion};
 use crate::tui::widgets::{place_cursor, text_field};
 
-/// How many lists and objects one typed letter may open. A recursive schema has endlessly many.
+/// How many lists and objects one typed letter may open. A recursive schema has an unlimited
+/// number.
 const MAX_OPENED: usize = 6;
 
 /// A form with a focus and a text cursor. Each edit returns whether the value may have changed.
@@ -101,7 +102,10 @@ impl FieldsEditor {
         if self.is_renaming() {
             return vec![KeyContext::Renaming];
         }
-        let is_blank = self.input.as_ref().is_none_or(|(_, area)| area.is_empty());
+        let is_blank = match &self.input {
+            Some((_, area)) => area.is_empty(),
+            None => true,
+        };
         // Holding backspace down must not remove an item or a whole object.
         let is_scalar = matches!(row.content, RowContent::Value(_) | RowContent::Null);
         let candidates = [
@@ -229,7 +233,7 @@ impl FieldsEditor {
             FormAction::Unset => self.edit(FormEdit::Unset),
             FormAction::Empty => self.edit(FormEdit::Empty),
             FormAction::Null => self.edit(FormEdit::Null),
-            FormAction::Variant => self.edit(FormEdit::NextVariant),
+            FormAction::NextVariant => self.edit(FormEdit::NextVariant),
             FormAction::MoveUp => self.edit(FormEdit::MoveUp),
             FormAction::MoveDown => self.edit(FormEdit::MoveDown),
             FormAction::Undo => self.edit(FormEdit::Undo),
@@ -255,7 +259,7 @@ impl FieldsEditor {
                 self.focus(self.cursor);
                 false
             }
-            FormAction::Switch | FormAction::External => false,
+            FormAction::ToggleJson | FormAction::EditExternally => false,
         })
     }
 
@@ -429,10 +433,10 @@ impl FieldsEditor {
         if count == 0 {
             return false;
         }
-        let next = match (row.chosen(), forward) {
-            (Some(chosen), true) => chosen + 1,
-            (None, true) => 0,
-            (chosen, false) => chosen.unwrap_or(0) + count - 1,
+        let next = match row.chosen() {
+            Some(chosen) if forward => chosen + 1,
+            None if forward => 0,
+            chosen => chosen.unwrap_or(0) + count - 1,
         };
         self.edit(FormEdit::Choose(next % count))
     }

@@ -40,7 +40,8 @@ pub(in crate::tui) struct FormPane {
     schema: Option<ExactValue>,
     /// The form, if the schema can have one. It is hidden while there is a `source`.
     fields: Option<FieldsEditor>,
-    /// The JSON text, while the user edits that instead of the form. Always set without `fields`.
+    /// The JSON text, while the user edits the text instead of the form. Always set without
+    /// `fields`.
     source: Option<JsonSource>,
     /// Why the text is shown although there is a schema.
     form_error: Option<String>,
@@ -56,7 +57,7 @@ struct JsonSource {
 }
 
 impl FormPane {
-    /// A pane that holds text, until [`Self::describe`] gives it a schema.
+    /// A pane that holds text, until [`Self::set_schema`] gives it a schema.
     pub(in crate::tui) fn with_text(json: &str) -> Self {
         let mut pane = Self::default();
         pane.show_text(json);
@@ -84,7 +85,7 @@ impl FormPane {
     }
 
     /// Labels the fields with their titles, for a user who does not care about keys.
-    pub(in crate::tui) fn titled(mut self) -> Self {
+    pub(in crate::tui) fn with_titles(mut self) -> Self {
         if let Some(fields) = &mut self.fields {
             fields.shows_titles = true;
         }
@@ -92,7 +93,7 @@ impl FormPane {
     }
 
     /// Changes the schema. The value and the focus are kept, because the user may be typing.
-    pub(in crate::tui) fn describe(&mut self, schema: ExactValue) {
+    pub(in crate::tui) fn set_schema(&mut self, schema: ExactValue) {
         if self.schema.as_ref() == Some(&schema) {
             return;
         }
@@ -163,13 +164,13 @@ impl FormPane {
     }
 
     /// Moves to a neighbouring field, and says whether there was one.
-    pub(in crate::tui) fn step(&mut self, forward: bool) -> bool {
+    pub(in crate::tui) fn focus_neighbour(&mut self, forward: bool) -> bool {
         self.shown_fields_mut()
             .is_some_and(|fields| fields.focus_neighbour(forward))
     }
 
     /// Puts the focus on the first field or, if the user came backwards, on the last.
-    pub(in crate::tui) fn enter(&mut self, forward: bool) {
+    pub(in crate::tui) fn focus_first_or_last(&mut self, forward: bool) {
         if let Some(fields) = self.shown_fields_mut() {
             fields.focus(if forward { 0 } else { usize::MAX });
         }
@@ -190,10 +191,10 @@ impl FormPane {
         }
     }
 
-    pub(in crate::tui) fn fill(&mut self, action: FormAction) -> Result<bool, String> {
+    pub(in crate::tui) fn on_form_action(&mut self, action: FormAction) -> Result<bool, String> {
         match action {
-            FormAction::Switch if self.is_form() => self.show_text(&self.text()),
-            FormAction::Switch => self.show_form()?,
+            FormAction::ToggleJson if self.is_form() => self.show_text(&self.text()),
+            FormAction::ToggleJson => self.show_form()?,
             FormAction::Go(motion) if let Some(source) = &mut self.source => {
                 let is_up = motion == Motion::Up;
                 source.area.move_cursor(if is_up {
@@ -240,7 +241,8 @@ impl FormPane {
         }
     }
 
-    /// What to open in the user's own editor: a text of several lines alone, or else everything.
+    /// What to open in the user's own editor: the string with the focus if that string has several
+    /// lines, or else the whole JSON.
     pub(in crate::tui) fn draft(&self) -> ExternalDraft {
         match self.shown_fields().and_then(FieldsEditor::multiline_text) {
             Some(text) => ExternalDraft::Text(text),
@@ -248,8 +250,8 @@ impl FormPane {
         }
     }
 
-    /// Takes what the user's own editor made of [`Self::draft`].
-    pub(in crate::tui) fn take_back(&mut self, draft: ExternalDraft) {
+    /// Takes the [`Self::draft`] that the user has edited in their own editor.
+    pub(in crate::tui) fn on_external_edit(&mut self, draft: ExternalDraft) {
         match (draft, self.shown_fields_mut()) {
             (ExternalDraft::Text(text), Some(fields)) => fields.set_text(&text),
             (ExternalDraft::Json(json), Some(_)) => {
@@ -268,9 +270,13 @@ impl FormPane {
         }
     }
 
-    /// Fails the first time that a value which breaks the schema is to be used, and shows where.
-    /// The message says that pressing `key` again will `verb` the value anyway.
-    pub(in crate::tui) fn confirm(&mut self, key: &str, verb: &str) -> Result<(), String> {
+    /// Fails at the first try to use a value that breaks the schema, and moves the focus to the
+    /// problem. The message says that pressing `key` again will `verb` the value anyway.
+    pub(in crate::tui) fn warn_once_if_invalid(
+        &mut self,
+        key: &str,
+        verb: &str,
+    ) -> Result<(), String> {
         let Some(Violation { path, problem }) = self.violations().first() else {
             return Ok(());
         };
@@ -583,7 +589,11 @@ impl FormPane {
         if self.tolerates_unfilled() && row.is_yet_to_fill() {
             return None;
         }
-        row.problem.clone().filter(|problem| problem != "required")
+        // The description of the field already says that the field is required.
+        if row.problem.as_deref() == Some("required") {
+            return None;
+        }
+        row.problem.clone()
     }
 }
 
@@ -627,11 +637,11 @@ fn describe_field(row: &FormRow, shows_titles: bool) -> String {
     }
     let is_container = matches!(variant.kind, ValueKind::List | ValueKind::Object);
     if is_container && matches!(row.content, RowContent::Unset | RowContent::Null) {
-        let key = keys::key_for(Action::Fill(FormAction::Enter));
+        let key = keys::key_for(Action::Form(FormAction::Enter));
         facts.push(format!("{key} opens it"));
     }
     if row.offered_default().is_some() {
-        let key = keys::key_for(Action::Fill(FormAction::TakeDefault));
+        let key = keys::key_for(Action::Form(FormAction::TakeDefault));
         facts.push(format!("{key} takes the default"));
     }
     facts.join(" · ")

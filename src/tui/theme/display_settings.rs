@@ -22,9 +22,11 @@ pub(crate) enum DisplaySettingsError {
     InFlag(String),
 }
 
-/// The display settings in force. All screens share them, so a change on one holds on the next.
+/// The display settings in force. All screens share them, so a change on one screen also applies to
+/// the other screens.
 pub(in crate::tui) struct DisplaySettings {
     pub(in crate::tui) themes: Vec<Theme>,
+    /// The position in `themes` of the theme in use.
     chosen: AtomicUsize,
     has_mouse: AtomicBool,
     pub(in crate::tui) depth: ColourDepth,
@@ -45,17 +47,17 @@ pub(in crate::tui) fn configure(
         theme_file::add(&path, &mut themes, &mut errors);
     }
     let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let preferences = DisplaySettings::new(themes, root.get("display"), theme, ascii, &variable);
-    if let Err(DisplaySettingsError::InFiles(more)) = &preferences {
+    let settings = DisplaySettings::new(themes, root.get("display"), theme, ascii, &variable);
+    if let Err(DisplaySettingsError::InFiles(more)) = &settings {
         errors.add(more.clone());
     }
     errors.into_result()?;
-    let preferences = preferences?;
+    let settings = settings?;
     keymap::install(bindings);
     // `DisplaySettings::new` has handled NO_COLOR, which a setting can override. crossterm must not
     // apply it again.
     crossterm::style::force_color_output(true);
-    INSTALLED.get_or_init(|| preferences.into());
+    INSTALLED.get_or_init(|| settings.into());
     Ok(())
 }
 

@@ -41,7 +41,7 @@ struct PaletteEntry {
     name: String,
 }
 
-/// The palette. It belongs to the shell, because it can open on top of any screen or modal.
+/// The palette. It belongs to `ScreenBase`, because it can open on top of any screen or modal.
 pub(super) struct CommandPalette {
     query: TextArea<'static>,
     entries: Vec<PaletteEntry>,

@@ -1,7 +1,7 @@
 //! What every screen has in common: the theme, the command palette and the mouse.
 //!
-//! A screen passes each terminal event through [`Shell::interpret`] before it handles the event,
-//! and each frame through [`Shell::finish`] after it has drawn the frame.
+//! A screen passes each terminal event through [`ScreenBase::interpret`] before it handles the
+//! event, and each frame through [`ScreenBase::finish`] after it has drawn the frame.
 
 mod palette;
 mod selection;
@@ -20,7 +20,7 @@ use super::click_areas::{ClickAreas, ClickTarget};
 use super::component::{Component as _, Effect, InputOutcome, Surface, UserInput};
 use super::keys::{self, Action, KeyContext, Motion};
 use super::panes::footer;
-use super::theme::preferences::DisplaySettings;
+use super::theme::display_settings::DisplaySettings;
 use super::theme::{StyleRole, Theme, capabilities};
 use super::{terminal, widgets};
 use crate::text;
@@ -30,8 +30,8 @@ const MIN_WIDTH: u16 = 40;
 const MIN_HEIGHT: u16 = 14;
 
 /// Turns terminal events into [`UserInput`], and handles the actions that work on every screen.
-pub(super) struct Shell {
-    pub(super) preferences: Arc<DisplaySettings>,
+pub(super) struct ScreenBase {
+    pub(super) settings: Arc<DisplaySettings>,
     pub(super) click_areas: ClickAreas,
     palette: Option<CommandPalette>,
     /// Shown in place of the footer until the next key or click.
@@ -49,10 +49,10 @@ struct MousePress {
     frame: Option<Buffer>,
 }
 
-impl Shell {
+impl ScreenBase {
     pub(super) fn new() -> io::Result<Self> {
         Ok(Self {
-            preferences: DisplaySettings::current().map_err(io::Error::other)?,
+            settings: DisplaySettings::current().map_err(io::Error::other)?,
             click_areas: ClickAreas::default(),
             palette: None,
             notice: None,
@@ -62,7 +62,7 @@ impl Shell {
     }
 
     pub(super) fn theme(&self) -> &Theme {
-        self.preferences.theme()
+        self.settings.theme()
     }
 
     pub(super) fn surface(&self) -> Surface<'_> {
@@ -72,7 +72,8 @@ impl Shell {
         }
     }
 
-    /// Returns the input for the screen, whose active contexts these are, unless the shell uses it.
+    /// Turns an event into an input for the screen. `contexts` are the active contexts of the
+    /// screen. Returns `None` if the event is handled here.
     pub(super) fn interpret(&mut self, event: Event, contexts: &[KeyContext]) -> Option<UserInput> {
         let input = match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => {
@@ -103,7 +104,7 @@ impl Shell {
         contexts: &[KeyContext],
     ) -> Option<UserInput> {
         let surface = Surface {
-            theme: self.preferences.theme(),
+            theme: self.settings.theme(),
             click_areas: &self.click_areas,
         };
         let Ok(InputOutcome::Handled(effects)) = self.palette.as_mut()?.handle(input, &surface)
@@ -121,7 +122,8 @@ impl Shell {
         None
     }
 
-    /// Runs one of the shell's own actions, and returns any other action for the screen.
+    /// Runs an action that is the same on every screen, and returns any other action for the
+    /// screen.
     fn run(&mut self, action: Action, contexts: &[KeyContext]) -> Option<UserInput> {
         // The screen may have changed since the action was offered, as when a question arrives.
         if keys::active(contexts).all(|binding| binding.action != action) {
@@ -129,10 +131,10 @@ impl Shell {
         }
         match action {
             Action::Palette => {
-                self.palette = Some(CommandPalette::new(contexts, &self.preferences.themes))
+                self.palette = Some(CommandPalette::new(contexts, &self.settings.themes))
             }
-            Action::NextTheme => self.choose_theme(self.preferences.theme_position() + 1),
-            Action::Mouse => self.toggle_mouse(),
+            Action::NextTheme => self.choose_theme(self.settings.theme_position() + 1),
+            Action::ToggleMouse => self.toggle_mouse(),
             Action::Suspend => {
                 if !terminal::suspend() {
                     self.notice = Some("There is no shell with job control to go to".to_owned());
@@ -144,8 +146,8 @@ impl Shell {
     }
 
     fn choose_theme(&mut self, position: usize) {
-        self.preferences.choose_theme(position);
-        self.notice = Some(if self.preferences.themes.len() == 1 {
+        self.settings.choose_theme(position);
+        self.notice = Some(if self.settings.themes.len() == 1 {
             "Colours are off; --theme NAME turns them on".to_owned()
         } else {
             let name = text::escape(&self.theme().name);
@@ -154,12 +156,12 @@ impl Shell {
     }
 
     fn toggle_mouse(&mut self) {
-        self.preferences.toggle_mouse();
-        self.notice = Some(if self.preferences.has_mouse() {
+        self.settings.toggle_mouse();
+        self.notice = Some(if self.settings.has_mouse() {
             "The mouse clicks, scrolls, and copies what it drags over".to_owned()
         } else {
-            let key = keys::key_for(Action::Mouse);
-            format!("The terminal has the mouse, to select with; {key} takes it back")
+            let key = keys::key_for(Action::ToggleMouse);
+            format!("The terminal has the mouse, for selecting text; {key} takes it back")
         });
     }
 
@@ -244,17 +246,17 @@ impl Shell {
         }
         terminal::copy(selected);
         let count = text::count(selected.chars().count(), "character");
-        let key = keys::key_for(Action::Mouse);
+        let key = keys::key_for(Action::ToggleMouse);
         self.notice = Some(format!(
-            "Copied {count}; if not, {key} lets the terminal select"
+            "Copied {count}; if that failed, {key} lets the terminal select"
         ));
     }
 
     /// Draws what lies on top of a screen, and reduces the frame to what the terminal can show.
     pub(super) fn finish(&mut self, buffer: &mut Buffer) {
-        let DisplaySettings { depth, charset, .. } = *self.preferences;
-        let theme = self.preferences.theme();
-        terminal::capture_mouse(self.preferences.has_mouse());
+        let DisplaySettings { depth, charset, .. } = *self.settings;
+        let theme = self.settings.theme();
+        terminal::capture_mouse(self.settings.has_mouse());
         let surface = Surface {
             theme,
             click_areas: &self.click_areas,
@@ -309,14 +311,17 @@ mod tests {
     use super::*;
     use crate::tui::key_table::BINDINGS;
 
-    fn belongs_to_the_shell(action: Action) -> bool {
-        matches!(action, Action::NextTheme | Action::Mouse | Action::Suspend)
+    fn is_handled_by_the_base(action: Action) -> bool {
+        matches!(
+            action,
+            Action::NextTheme | Action::ToggleMouse | Action::Suspend
+        )
     }
 
     #[test]
     fn the_palette_reaches_every_action_in_its_context() {
         let open_palette = Event::Key(KeyEvent::new(KeyCode::Char('p'), KeyModifiers::CONTROL));
-        let mut shell = Shell::new().unwrap();
+        let mut base = ScreenBase::new().unwrap();
         let sets = keys::context_sets(BINDINGS);
         for binding in BINDINGS {
             if binding.context == KeyContext::Palette || binding.action == Action::Palette {
@@ -327,13 +332,13 @@ mod tests {
                 .iter()
                 .find(|set| set.contains(&binding.context))
                 .expect(&name);
-            shell.interpret(open_palette.clone(), contexts);
-            let palette = shell.palette.as_mut().expect(&name);
+            base.interpret(open_palette.clone(), contexts);
+            let palette = base.palette.as_mut().expect(&name);
             assert!(palette.select(binding.action), "{name}");
-            match shell.interpret(Event::Key(KeyCode::Enter.into()), contexts) {
+            match base.interpret(Event::Key(KeyCode::Enter.into()), contexts) {
                 Some(UserInput::Action(action)) => assert_eq!(action, binding.action),
                 _ => assert!(
-                    belongs_to_the_shell(binding.action) && shell.notice.is_some(),
+                    is_handled_by_the_base(binding.action) && base.notice.is_some(),
                     "{name}"
                 ),
             }
