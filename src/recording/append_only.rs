@@ -4,7 +4,8 @@ use std::io::{self, Read};
 
 use super::LineStore;
 
-/// How many bytes are compared. They include an event's time, so another file hardly ever matches.
+/// How many of the last bytes are compared. They include an event's time, so another file almost
+/// never has the same bytes.
 const COMPARED_BYTES: usize = 512;
 
 /// A reader that fails if the bytes that it read last have changed in the file.

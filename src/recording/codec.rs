@@ -17,8 +17,10 @@ use crate::protocol::{Eol, Json, JsonIndexer, SseFields};
 pub(crate) struct EncodedEvent {
     /// The event's line, from just after the value of `t` to the newline.
     pub(super) after_time: Vec<u8>,
-    /// The recorder writes this event by itself during a silence, so it does not end the silence.
+    /// The event is `alive` or `sample`. Such events are written during a silence, and do not end
+    /// the silence.
     pub(super) is_background: bool,
+    /// The event is `end`, after which nothing is recorded.
     pub(super) is_end: bool,
 }
 

@@ -74,6 +74,7 @@ pub(crate) struct Payload<'a> {
     pub(crate) eol: Eol,
     /// The original length, if `bytes` is only the start.
     pub(crate) cut: Option<u64>,
+    /// The `id`, `event` and `retry` of an SSE event.
     pub(crate) sse: SseFields,
     /// The stream broke off inside this SSE event or HTTP body, so it is not a message.
     pub(crate) is_torn: bool,
@@ -98,7 +99,8 @@ impl Payload<'_> {
         }
     }
 
-    /// Whether these are the bytes that travelled, so that their content may be judged.
+    /// Whether the bytes are all that was sent, and unchanged. Only then may a rule judge the
+    /// content.
     pub(crate) fn is_exact(&self) -> bool {
         self.cut.is_none() && !(self.is_torn || self.is_redacted || self.is_partial)
     }
@@ -183,7 +185,7 @@ pub(crate) enum Marker {
     Launch(Box<LaunchFacts>),
     /// A step of a fault that the proxy injects.
     Fault(FaultEvent),
-    /// The model shares the head for as long as its HTTP exchange is open.
+    /// The head is in an `Arc`, because the model shares the head while its HTTP exchange is open.
     Http(Arc<HttpHead>),
     Close,
     /// Events were lost here.

@@ -1,6 +1,7 @@
 //! The events of a fault that the proxy injects.
 //!
-//! Payloads stay what each peer really sent. These events say what the proxy did about them.
+//! The recorded payloads are still what each peer really sent. These events say what the proxy did
+//! with those payloads.
 
 use std::fmt;
 use std::time::Duration;

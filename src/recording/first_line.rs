@@ -26,9 +26,11 @@ pub(crate) enum OpenError {
          Upgrade mcptick to open it"
     )]
     NewerVersion(u64),
-    #[error("its first line is damaged ({0}); repair it or replace it with {{\"mcptick\":1}}")]
+    #[error(
+        "the file's first line is damaged ({0}); repair that line, or replace it with {{\"mcptick\":1}}"
+    )]
     DamagedHeader(serde_json::Error),
-    #[error("its lines end in a bare carriage return; save it with LF or CRLF")]
+    #[error("the file's lines end in CR without LF; save it with LF or CRLF")]
     BareReturns,
 }
 

@@ -37,6 +37,7 @@ pub(crate) struct Header {
     /// The format that an import was read from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) source: Option<String>,
+    /// What an import, or a part of a recording, does not show.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) lacks: Vec<MissingData>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,9 +63,10 @@ pub(crate) struct ReproducedFailure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum MissingData {
-    /// Any time: there is only an order.
+    /// All times. The recording has only the order of the events.
     Times,
-    /// The time between requests. Each starts when the one before ends, and has its true duration.
+    /// The time between requests. Each request starts when the one before ends, and has its true
+    /// duration.
     Pauses,
     /// All that the client sent.
     Client,

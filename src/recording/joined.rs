@@ -1,4 +1,4 @@
-//! Finding where each recording starts in a file that holds several, such as `cat` makes.
+//! Finding where each recording starts in a file that holds several, such as the output of `cat`.
 
 use std::io::{self, BufRead};
 use std::sync::LazyLock;
@@ -100,7 +100,7 @@ pub(super) fn header_in(line: &[u8]) -> Option<usize> {
         )
     };
     let start = [0, brace].into_iter().find(is_header)?;
-    // A message may look like a header.
+    // An event whose message only looks like a header is not a header.
     if Event::decode(line).is_some() {
         return None;
     }

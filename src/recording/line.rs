@@ -9,7 +9,7 @@ use crate::protocol::MAX_MESSAGE;
 /// Room for the largest message in base64, or with every byte escaped.
 pub(super) const MAX_LINE: u64 = 2 * MAX_MESSAGE as u64 + (1 << 20);
 
-/// The part of a line that has been read so far. Of a line that is too long, only its length.
+/// The part of a line that has been read so far. If the line is too long, only its length is kept.
 #[derive(Default)]
 pub(super) struct LineBuffer<const LIMIT: u64 = MAX_LINE> {
     bytes: Vec<u8>,

@@ -16,9 +16,10 @@ use super::{Event, EventBody, Header, LineLocation, LineStore, Marker, Recorder,
 use crate::platform::{WriterLock, is_nameless};
 use crate::protocol::JsonIndexer;
 
-/// Where the writer's lock cannot be seen, a recording counts as live this long after it grew.
+/// If the writer's lock cannot be seen, a recording counts as live for this long after it grew.
 const GROWTH_WINDOW: Duration = Duration::from_secs(3);
 const BUFFER_BYTES: u64 = 256 << 10;
+/// How long [`RecordingReader::wait`] sleeps.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Whether more events may come.
@@ -65,6 +66,7 @@ pub(crate) struct RecordingReader {
     indexer: JsonIndexer,
     /// The start of `line`.
     position: FilePosition,
+    /// The number of the header's line.
     first_line: u32,
     /// The recording's position among those in its file, from 1.
     number: usize,
@@ -72,7 +74,7 @@ pub(crate) struct RecordingReader {
     source_lines: Vec<u32>,
     state: RecordingState,
     early_stop: Option<ReadStop>,
-    /// Whether the file had a name when it was opened.
+    /// Whether the file had a name when it was opened. If it has none later, it was deleted.
     was_named: bool,
     /// The file's length when the reader last reached its end.
     last_length: Option<u64>,
@@ -91,7 +93,8 @@ impl RecordingReader {
 
     /// A reader for each of the recordings that were joined into `file`. The last can be followed.
     ///
-    /// If no second one starts within about `search_limit` bytes, the first counts as the only one.
+    /// If no second recording starts within about `search_limit` bytes, the first counts as the
+    /// only one.
     pub(crate) fn each_in(file: File, search_limit: u64) -> Result<Vec<Self>, OpenError> {
         let store = LineStore::new(Arc::new(file));
         let input = BufReader::with_capacity(BUFFER_BYTES as usize, store.read_from(0));
@@ -217,7 +220,7 @@ impl RecordingReader {
         self.early_stop
     }
 
-    /// Whether a writer holds the file's lock, or it has lately been seen to grow.
+    /// Whether a writer holds the file's lock, or the file has grown recently.
     pub(crate) fn is_being_written(&mut self) -> bool {
         self.is_writer_active().unwrap_or(false)
     }
@@ -295,7 +298,8 @@ impl RecordingReader {
         }
         self.line.fill(&mut self.input)?;
         if !self.line.has_end() {
-            // Ask before reading once more, so that the writer's last bytes are not missed.
+            // Check the writer before the second read, so that the writer's last bytes are not
+            // missed.
             let is_live = self.state != RecordingState::Ended && self.is_writer_active()?;
             self.line.fill(&mut self.input)?;
             if self.state != RecordingState::Ended {

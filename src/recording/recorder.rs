@@ -20,7 +20,7 @@ use crate::protocol::{FramedLine, JsonIndexer};
 pub(crate) enum Destination {
     /// This file. If it exists, a number is added to the name.
     File(PathBuf),
-    /// A nameless file that disappears with the process.
+    /// A temporary file without a name, which disappears with the process.
     Spool,
     /// A spool, or nowhere if no temporary file can be created.
     SpoolIfPossible,
@@ -198,6 +198,7 @@ impl Recorder {
 
     /// Writes `end`; later events are dropped.
     pub(crate) fn finish(&self) {
+        /// How long to wait for the guards of `delay_end`.
         const MAX_END_DELAY: Duration = Duration::from_secs(3);
         drop(self.0.end_delay.try_write_for(MAX_END_DELAY));
         self.record(EventSource::Recorder, Marker::End);
@@ -230,7 +231,8 @@ impl Recorder {
             .map(ToString::to_string)
     }
 
-    /// Says if another program has deleted or truncated the file. Writes succeed in both cases.
+    /// Says whether another program has deleted or truncated the file. Writes still succeed in both
+    /// cases, so they do not show the damage.
     pub(crate) fn external_damage(&self) -> Option<&'static str> {
         let file = self.0.file.as_ref()?;
         let state = self.0.state.lock();
@@ -362,7 +364,7 @@ fn create_numbered(wanted: &Path) -> io::Result<(PathBuf, File)> {
         .is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
     {
         return Err(io::Error::other(
-            "it is a device or a pipe, and a recording needs a file",
+            "the path is a device or a pipe, and a recording needs a file",
         ));
     }
     if let Some(parent) = wanted.parent() {

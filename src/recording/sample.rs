@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use crate::platform::inspect::facts::*;
 
-/// One look at the server's process tree, as a change to the samples before it.
+/// The state of the server's process tree at one moment, stored as a change to the samples before
+/// it.
 ///
 /// A sample without `processes` and `gone` says that nothing has changed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::platform::inspect::facts::is_default;
+
 /// The stacks of the server's processes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -28,7 +30,7 @@ pub(crate) struct ProcessStacks {
     /// The threads that run the user's own code come first.
     pub(crate) threads: Vec<ThreadStack>,
     /// How many more threads the process had.
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) omitted_threads: usize,
     /// Why there are no threads, or what taking the stacks did to the process. Full sentences.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,7 +50,7 @@ pub(crate) struct ThreadStack {
     /// The innermost frame comes first.
     pub(crate) frames: Vec<StackFrame>,
     /// How many more frames the thread had.
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) omitted_frames: usize,
 }
 
@@ -100,10 +102,6 @@ pub(crate) enum StackAction {
     GoQuit,
 }
 
-fn is_zero(count: &usize) -> bool {
-    *count == 0
-}
-
 impl Stacks {
     /// An event that only says why there are no stacks.
     pub(crate) fn none_because(note: impl Into<String>) -> Self {
@@ -139,8 +137,8 @@ impl Stacks {
 impl ThreadStack {
     /// The innermost frame of the user's own code.
     ///
-    /// Own frames outside the framework do not count. They only started the server, and are on the
-    /// stack whatever the server is doing.
+    /// An own frame that called the framework does not count. Such a frame only started the server,
+    /// and is on the stack whatever the server is doing.
     pub(crate) fn top_own_frame(&self) -> Option<&StackFrame> {
         self.frames
             .iter()

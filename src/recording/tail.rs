@@ -1,7 +1,7 @@
 //! Reading the new events of a recording that this process writes, from another thread.
 //!
-//! Unlike a `RecordingReader`, a tail does not keep the recording from ending, and its time and
-//! memory are limited. So it can run beside every session.
+//! Unlike a `RecordingReader`, a tail does not keep the recording from ending, and uses only
+//! limited time and memory. So every session can have a tail.
 
 use std::io::{self, BufRead as _, BufReader, Read as _};
 use std::time::{Duration, Instant};

@@ -229,7 +229,7 @@ fn only_the_times_that_a_source_has_are_shown() {
     let sandbox = Sandbox::new();
     sandbox.write("bare", pick(BARE, &[1, 2, 3, 4, 9, 4]));
     let text = sandbox.run("check bare").stdout;
-    assert_mentions(&text, &["It lacks times", "an unknown time"]);
+    assert_mentions(&text, &["The recording lacks times", "an unknown time"]);
     assert!(!text.contains("0ms"), "{text}");
     sandbox
         .run("check bare --max-call 1s")

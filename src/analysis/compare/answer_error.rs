@@ -22,7 +22,7 @@ const REJECTION_CODES: [i64; 8] = [
 /// A JSON-RPC error, an HTTP error status or an `isError` result.
 #[derive(Clone, Debug, serde::Serialize)]
 pub(super) struct AnswerError {
-    /// Not escaped.
+    /// The error's code or status, and the start of its message. The text is not escaped.
     pub(super) message: String,
     /// The server refused the request without beginning the work.
     #[serde(rename = "rejected")]

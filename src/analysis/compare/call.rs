@@ -30,7 +30,8 @@ pub(crate) enum CallVerdict {
     Fixed,
     /// The call stalled in A, and B has no answer in time either.
     StillUnanswered,
-    /// A was shrunk to this call's error, and the call fails in B too. Only a replay says so.
+    /// A is a recording that `shrink` reduced to this call's error, and the call fails in B too.
+    /// Only a replay gives this verdict.
     StillFailing,
     OnlyInA,
     OnlyInB,
@@ -190,7 +191,7 @@ impl<'a> PairedCall<'a> {
         };
         let context = CallContext::of_recorded(recording_a, a.call);
         let mut in_a = comparable(recording_a, a);
-        self.put_in_new_values(&context, &mut in_a);
+        self.substitute_linked_values(&context, &mut in_a);
         let [in_a, in_b] = [in_a, comparable(recording_b, b)]
             .map(|content| content::to_json(&content.to_string()));
         let mut differences = JsonDifference::between(in_a.view(), in_b.view(), ignore);
@@ -199,7 +200,7 @@ impl<'a> PairedCall<'a> {
                 return true;
             };
             let [expected, actual] = [expected.view(), actual.view()];
-            // The id of something else is a wrong result, although it is generated.
+            // A linked id in the wrong place is a wrong result, although the id is generated.
             if self.linked.is_linked(expected) || self.linked.is_linked(actual) {
                 difference.is_generated = false;
             }
@@ -210,7 +211,8 @@ impl<'a> PairedCall<'a> {
         differences
     }
 
-    fn put_in_new_values(&self, context: &CallContext, content: &mut JsonMembers) {
+    /// Replaces each linked value in A's `content` with the value that the link has in B.
+    fn substitute_linked_values(&self, context: &CallContext, content: &mut JsonMembers) {
         if !self.linked.has_changes() {
             return;
         }
@@ -261,7 +263,8 @@ impl<'a> PairedCall<'a> {
     }
 }
 
-/// Whether the client that made a call speaks the modern era. Other clients may not.
+/// Whether the client that made a call speaks the modern era. Other clients of the recording may
+/// speak another era.
 fn is_modern(recording: &Recording, ending: &CallEnding) -> bool {
     recording.view().connection_of_call(ending.call).era() == Some(Era::Modern)
 }

@@ -76,7 +76,8 @@ pub(super) fn pair_clients<'a>(
     pairs
 }
 
-/// The server processes of a stdio recording all belong to one client.
+/// Whether several clients share the recording. The server processes of a stdio recording all
+/// belong to one client.
 fn has_several_clients(recording: &Recording) -> bool {
     let clients = recording.view().connections().filter(|connection| {
         connection.kind() != ConnectionKind::Process && connection.era().is_some()

@@ -167,7 +167,7 @@ impl Comparison {
         linked: &LinkedValues,
     ) {
         let mut changes = Vec::new();
-        let mut is_nothing_lost = true;
+        let mut is_every_item_still_listed = true;
         let mut pages = [HashMap::new(), HashMap::new()];
         for (client, pair) in clients.iter().enumerate() {
             let listings = [
@@ -187,7 +187,7 @@ impl Comparison {
                 }
             };
             changes.extend(before.changes(&after, kind, &self.ignore));
-            is_nothing_lost &= before.is_all_in(&after);
+            is_every_item_still_listed &= before.is_all_in(&after);
             for (side, pages) in pair.iter().zip(&mut pages) {
                 for (number, page) in side.listing(kind).into_iter().enumerate() {
                     pages.insert(page, ComparedPage { client, number });
@@ -213,7 +213,7 @@ impl Comparison {
                     was_compared || changes.iter().any(|change| change.name == *name)
                 }
                 // The same items on more or fewer pages are not a difference.
-                _ => is_nothing_lost && walk::is_next_cursor(path),
+                _ => is_every_item_still_listed && walk::is_next_cursor(path),
             });
             let is_unpaired = matches!(call.verdict, CallVerdict::OnlyInA | CallVerdict::OnlyInB);
             let is_later_page = page_a.or(page_b).is_some_and(|page| page.number > 0);

@@ -11,7 +11,7 @@ use crate::analysis::loaded::Recording;
 use crate::analysis::model::CallId;
 use crate::protocol;
 
-/// An argument that is shorter than this is too often in an earlier result by chance.
+/// An argument that is shorter than this often appears in an earlier result by chance.
 const MIN_REUSED_LENGTH: usize = 3;
 
 /// Why a call must stay after an earlier one.
@@ -90,6 +90,7 @@ impl CallUsage {
         }
     }
 
+    /// Why this call must stay after `earlier`. `None` if their order does not matter.
     pub(super) fn depends_on(&self, earlier: &Self) -> Option<CallDependency> {
         // A value that the earlier call only echoed did not come from the server.
         let is_from_result = |argument: &ScalarValue| {

@@ -34,6 +34,7 @@ pub(crate) struct JsonDifference {
 }
 
 impl JsonDifference {
+    /// All differences between two values, except those at the paths to `ignore`.
     pub(super) fn between(a: Json, b: Json, ignore: &IgnoredPaths) -> Vec<Self> {
         let mut differences = Vec::new();
         let mut secret_names = Vec::new();
@@ -103,6 +104,7 @@ impl JsonDifference {
     }
 }
 
+/// A value as one escaped line of limited length.
 pub(super) fn show(json: Json) -> String {
     text::escape(&text::shorten(&json.compact(), MAX_SHOWN_CHARS)).into_owned()
 }

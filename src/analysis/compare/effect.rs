@@ -72,7 +72,7 @@ impl<'a> ReadOnlyHints<'a> {
         }
     }
 
-    /// The hint for the tool that a call names. B's listing is newer, so it counts first.
+    /// The hint for the tool that a call names. B's listing is newer, so its hint is preferred.
     pub(super) fn of_call(&mut self, in_a: CallId, in_b: CallId) -> Option<bool> {
         self.in_run(1, in_b).or_else(|| self.in_run(0, in_a))
     }

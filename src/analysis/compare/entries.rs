@@ -105,7 +105,7 @@ impl Comparison {
         entries
     }
 
-    /// `entry` must come from this comparison.
+    /// The two sides of `entry`, which must come from this comparison.
     pub(crate) fn sides(&self, entry: &ComparisonEntry) -> EntrySides {
         match entry.source {
             EntrySource::Fact(index) => self.server_sides(&self.server[index]),

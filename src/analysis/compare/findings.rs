@@ -1,4 +1,4 @@
-//! Finds the findings that only one of two runs has.
+//! Works out which findings only one of two runs has.
 
 use std::collections::{HashMap, HashSet};
 
@@ -67,7 +67,7 @@ impl MatchedFindings {
             new: findings_of_b,
             in_both: Vec::new(),
         };
-        // A message has ids and times in it, so the same fault can have two messages. Equal
+        // A message has ids and times in it, so the same problem can have two messages. Equal
         // messages are matched first, because they are the surest match.
         matched.move_matches(|old, new| old.message == new.message);
         matched.move_matches(|old, new| {

@@ -44,7 +44,7 @@ pub(crate) fn paths_to_ignore<'a>(
     Vec::from_iter(patterns)
 }
 
-/// The sentence that gives the flags for `patterns`, unless there is none.
+/// The sentence that gives the flags for `patterns`. `None` if there is no pattern.
 pub(crate) fn ignore_advice(patterns: &[String]) -> Option<String> {
     if patterns.is_empty() {
         return None;

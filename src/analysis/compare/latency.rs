@@ -10,7 +10,8 @@ use super::ending::serialize_millis;
 
 /// A median must change by this much, and also by half of the shorter time.
 const MIN_MEDIAN_CHANGE: Duration = Duration::from_millis(100);
-/// The same for the slowest call. One slow call among many is often only chance.
+/// The slowest call must change by this much. It is more, because one slow call among many is often
+/// only chance.
 const MIN_SLOWEST_CHANGE: Duration = Duration::from_secs(1);
 
 /// A change in how long the calls with one method and subject took.
@@ -31,6 +32,8 @@ pub(super) struct LatencyShift {
     pub(super) times: [Vec<Duration>; 2],
 }
 
+/// The shifts among the calls that both runs answered, with one at most for each method and
+/// subject.
 pub(super) fn find_shifts(calls: &[ComparedCall]) -> Vec<LatencyShift> {
     let mut times_by_request = BTreeMap::<String, [Vec<Duration>; 2]>::new();
     for call in calls {

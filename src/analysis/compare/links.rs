@@ -17,11 +17,13 @@ use crate::text;
 const MAX_PAIRINGS: usize = 8;
 /// How many links the text report shows. JSON has them all.
 const MAX_LISTED_LINKS: usize = 20;
-const MAX_LISTED_USERS: usize = 3;
+/// How many of the calls that use one link the text report shows.
+const MAX_LISTED_USES: usize = 3;
 
 /// Pairs the calls of two recordings, and gives each link of A its value in B.
 ///
-/// Each needs the other: a value comes from a paired call, and calls are paired by their values.
+/// The two results depend on each other: a value comes from a paired call, and calls are paired by
+/// their values. So both steps are repeated until the values stay the same.
 pub(super) fn pair_with_links(a: &Recording, b: &Recording) -> (Vec<CallPair>, LinkedValues) {
     let links = Arc::new(SessionLinks::of(a));
     let mut values = LinkedValues::default();
@@ -38,6 +40,7 @@ pub(super) fn pair_with_links(a: &Recording, b: &Recording) -> (Vec<CallPair>, L
     (pairs, values)
 }
 
+/// For each link of A, the value at the link's place in the result of the paired call in B.
 fn values_in_b(
     links: &SessionLinks,
     a: &Recording,
@@ -131,16 +134,16 @@ impl ComparedLink {
             Some(new) => format!("{old} → {new}"),
             None => format!("{old}, sent as recorded because the new result has no such value"),
         };
-        let listed = self.used_by.len().min(MAX_LISTED_USERS);
-        let mut users = self.used_by[..listed].join("; ");
+        let listed = self.used_by.len().min(MAX_LISTED_USES);
+        let mut calls = self.used_by[..listed].join("; ");
         if self.used_by.len() > listed {
             let more = text::count(self.used_by.len() - listed, "more call");
-            users += &format!("; and {more}");
+            calls += &format!("; and {more}");
         }
         [
             values,
             format!("    from {}, at {}", self.source, self.values.path),
-            format!("    to {users}"),
+            format!("    to {calls}"),
         ]
     }
 }

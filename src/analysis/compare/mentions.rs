@@ -5,7 +5,7 @@
 const MAX_TEXT: usize = 8 << 10;
 /// Only this many names from one call are searched for.
 const MAX_NAMES: usize = 32;
-/// A shorter name is too often in a text by chance.
+/// A shorter name often appears in a text by chance.
 const MIN_NAME_LENGTH: usize = 3;
 /// The arguments that hold what a tool writes. They do not say where it writes.
 const CONTENT_KEYS: [&str; 5] = ["body", "content", "description", "message", "text"];

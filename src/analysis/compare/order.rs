@@ -44,7 +44,7 @@ struct AnsweredCall<'a> {
 }
 
 impl<'a> AnsweredCall<'a> {
-    /// `None` too for a call whose order never matters.
+    /// `None` unless both runs answered the call, and its order can matter.
     fn new(call: &'a ComparedCall, a: &Recording, b: &Recording) -> Option<Self> {
         if call.from != EventSource::Client || !dependency::can_depend(&call.method) {
             return None;
@@ -73,7 +73,8 @@ impl<'a> AnsweredCall<'a> {
     }
 }
 
-/// `calls` must be in A's order. A call that has moved past many others is reported once.
+/// The pairs of dependent calls whose order has changed. `calls` must be in A's order. A call that
+/// has moved past many others is reported once.
 pub(super) fn find_swaps(a: &Recording, b: &Recording, calls: &[ComparedCall]) -> Vec<OrderSwap> {
     let answered: Vec<_> = calls
         .iter()

@@ -31,8 +31,8 @@ enum MatchLevel {
 }
 
 /// Pairs the calls that have most in common first, and equal candidates in their order. The pairs
-/// come in A's order, followed by the calls that only B has. A's params count with the new values
-/// of their links.
+/// come in A's order, followed by the calls that only B has. Before A's params are compared, their
+/// linked values are replaced with those of B.
 pub(crate) fn pair_calls(a: &Recording, b: &Recording, linked: &LinkedValues) -> Vec<CallPair> {
     let unlinked = LinkedValues::default();
     let mut pairs: Vec<_> = calls_of(a)

@@ -34,7 +34,8 @@ impl SideBySideRow {
     }
 }
 
-/// Members are in A's order. Commas are left out, because they could make equal lines differ.
+/// The rows for two values. Members are in A's order. Commas are left out, because they could make
+/// equal lines differ.
 pub(super) fn of_values(a: Json, b: Json, ignore: &IgnoredPaths) -> Vec<SideBySideRow> {
     let mut rows = Vec::new();
     walk::walk_all(a, b, ignore, &mut |path, event| {
@@ -68,12 +69,7 @@ pub(super) fn of_values(a: Json, b: Json, ignore: &IgnoredPaths) -> Vec<SideBySi
                     Some(json) => value_lines(json, relation, &label, &indent),
                     None => Vec::new(),
                 });
-                let are_strings = values
-                    .iter()
-                    .flatten()
-                    .filter(|json| is_string(**json))
-                    .count()
-                    == 2;
+                let are_strings = values.iter().all(|value| value.is_some_and(is_string));
                 let leaf_rows = if are_strings && relation == ValueRelation::Different {
                     align_changed_lines(&lines_a, &lines_b)
                 } else {

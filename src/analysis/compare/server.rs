@@ -142,8 +142,8 @@ pub(super) struct ListedItems {
 }
 
 impl ListedItems {
-    /// `None` if the client has no listing, or if a page of it was only partly recorded. The
-    /// items get the new values of the `linked` ones.
+    /// `None` if the client has no listing, or if a page of the listing was only partly recorded.
+    /// Each `linked` value in the items is replaced with its new value.
     pub(super) fn new(
         client: RecordedClient,
         kind: ListKind,
@@ -175,6 +175,8 @@ impl ListedItems {
         self.is_complete && later.is_complete && has_every_item
     }
 
+    /// The items that `later` has added, removed or changed. An item counts as missing only from a
+    /// complete list.
     pub(super) fn changes(
         &self,
         later: &Self,

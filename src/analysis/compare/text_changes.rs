@@ -8,7 +8,9 @@ use similar::DiffTag;
 use crate::analysis::edits;
 use crate::text;
 
+/// How many unchanged lines are shown on each side of a change.
 const CONTEXT_LINES: usize = 2;
+/// How many characters of a very long word are shown before its first change.
 const CONTEXT_CHARS: usize = 24;
 /// The context of a changed word. A word is one token, and the space after it is another.
 const CONTEXT_TOKENS: usize = 8;

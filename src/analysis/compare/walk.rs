@@ -44,12 +44,13 @@ pub(super) enum WalkEvent<'a> {
 
 type WalkVisitor<'a> = &'a mut dyn FnMut(&JsonPath, WalkEvent);
 
-/// Enters only the containers that may hold a difference, or a match for an unused pattern.
+/// Walks only into the containers that may hold a difference, or a match for a pattern that has not
+/// matched yet.
 pub(super) fn walk_differences(a: Json, b: Json, ignore: &IgnoredPaths, visit: WalkVisitor) {
     JsonWalker::new(ignore, ignore.has_unmatched(), visit).walk_values([Some(a), Some(b)]);
 }
 
-/// Enters equal containers too.
+/// Like [`walk_differences`], but also walks into equal containers.
 pub(super) fn walk_all(a: Json, b: Json, ignore: &IgnoredPaths, visit: WalkVisitor) {
     JsonWalker::new(ignore, true, visit).walk_values([Some(a), Some(b)]);
 }
@@ -58,7 +59,8 @@ pub(super) fn is_next_cursor(path: &[PathStep]) -> bool {
     matches!(path, [PathStep::Key(root), PathStep::Key(key)] if root == "result" && key == "nextCursor")
 }
 
-/// Whether this value of `nextCursor` means that there is another page. An empty string does.
+/// Whether this value of `nextCursor` means that there is another page. An empty string also means
+/// that.
 pub(super) fn is_cursor(value: Option<Json>) -> bool {
     value.is_some_and(|value| !value.is_null())
 }

@@ -14,7 +14,7 @@ pub(crate) enum ExportError {
     NoSteps,
     /// Holds the name of the request.
     #[error(
-        "only a part of {0}, was recorded; leave it out with --filter, or record the session with `mcptick proxy`"
+        "the recording has only a part of the request {0}; leave that request out with --filter, or record the session with `mcptick proxy`"
     )]
     PartialRequest(String),
     /// Holds the end of the sentence, which says what needs the times.

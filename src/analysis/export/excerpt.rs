@@ -18,14 +18,16 @@ use crate::text;
 /// The version of mcptick, which most formats name.
 pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The most characters that are shown of each of [`SessionExcerpt::facts`].
-const MAX_FACT: usize = 400;
+const MAX_FACT_CHARS: usize = 400;
 
 /// A copy of a recording without its secrets.
 pub(crate) struct RedactedRecording {
     recording: Recording,
     /// Redacts the texts that are shown beside the recording, such as findings.
     redaction: ReportRedaction,
+    /// How many values were replaced.
     pub(crate) replaced_values: usize,
+    /// How many lines had such a value.
     pub(crate) changed_lines: usize,
 }
 
@@ -196,7 +198,7 @@ impl<'a> SessionExcerpt<'a> {
         let header = self.recording.header();
         let mut facts = Vec::new();
         let mut add = |label, value: &str| {
-            let value = text::escape(&text::shorten(value, MAX_FACT)).into_owned();
+            let value = text::escape(&text::shorten(value, MAX_FACT_CHARS)).into_owned();
             facts.push((label, value));
         };
         if let Some(identity) = self.view.identity()

@@ -1,4 +1,4 @@
-//! Chooses the calls that a report leads with. The Markdown and the HTML export share this.
+//! Chooses the failed calls that a report shows first. The Markdown and the HTML export share this.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -29,13 +29,14 @@ pub(super) struct Failures<'a> {
 pub(super) struct CallFailure<'a> {
     pub(super) line: &'a TimelineLine,
     pub(super) story: CallStory<'a>,
-    pub(super) symptoms: Symptoms,
+    pub(super) details: FailureDetails,
     pub(super) repeats: Vec<(&'a TimelineLine, CallStory<'a>)>,
 }
 
 /// How a call went wrong. The texts are escaped.
 #[derive(PartialEq, Eq)]
-pub(super) struct Symptoms {
+pub(super) struct FailureDetails {
+    /// The rules of the call's findings.
     pub(super) rules: Vec<Rule>,
     /// The message of the error that the client got.
     answer_error: Option<String>,
@@ -60,18 +61,18 @@ impl<'a> Failures<'a> {
         failures.call_count = failed_calls.len();
         for (line, call) in failed_calls.into_iter().take(MAX_EXAMINED) {
             let story = CallStory::new(&excerpt.view, excerpt.payloads(), call);
-            let symptoms = Symptoms::new(excerpt, &story, failures.findings_of(call));
+            let details = FailureDetails::new(excerpt, &story, failures.findings_of(call));
             let same = failures.list.iter_mut().find(|known| {
                 known.line.label == line.label
                     && known.line.outcome == line.outcome
-                    && known.symptoms == symptoms
+                    && known.details == details
             });
             match same {
                 Some(known) => known.repeats.push((line, story)),
                 None => failures.list.push(CallFailure {
                     line,
                     story,
-                    symptoms,
+                    details,
                     repeats: Vec::new(),
                 }),
             }
@@ -140,7 +141,7 @@ impl CallFailure<'_> {
     }
 }
 
-impl Symptoms {
+impl FailureDetails {
     fn new(excerpt: &SessionExcerpt, story: &CallStory, findings: &[&Finding]) -> Self {
         let one_line =
             |text: &str| text::escape(&text::shorten(text, MAX_ERROR_CHARS)).into_owned();
@@ -159,7 +160,7 @@ impl Symptoms {
         }
     }
 
-    /// The symptoms in one line, the most useful one first.
+    /// The details in one line, the most useful one first.
     pub(super) fn summary(&self) -> String {
         let texts = [&self.stderr_error, &self.answer_error, &self.cause];
         let texts: Vec<_> = texts.into_iter().flatten().map(String::as_str).collect();

@@ -26,7 +26,7 @@ pub(crate) enum ExportFormat {
 #[derive(Default)]
 pub(crate) struct FormatOptions {
     pub(crate) traces: TraceOptions,
-    /// See the fields of [`TestExport`].
+    /// This field and those after it are for a test file. [`TestExport`] describes them.
     pub(crate) only_call: Option<CallId>,
     pub(crate) must_succeed: bool,
     pub(crate) directories: Vec<(&'static str, String)>,

@@ -14,6 +14,7 @@ use super::excerpt::{SessionExcerpt, VERSION, WallClock};
 use crate::analysis::model::{
     CallId, EventId, EventKind, HttpExchangeId, MessageId, MessageKind, Outcome,
 };
+use crate::analysis::report::millis;
 use crate::analysis::timeline;
 use crate::recording::{EventBody, EventSource, HttpHead, Marker, Payload};
 
@@ -224,7 +225,6 @@ impl HarEntry {
     }
 
     fn to_json(&self, clock: WallClock) -> Value {
-        let millis = |time: Duration| time.as_micros() as f64 / 1e3;
         let response_start = self.response_start.unwrap_or(self.end);
         let wait = millis(response_start.saturating_sub(self.start));
         let receive = millis(self.end.saturating_sub(response_start));

@@ -153,6 +153,7 @@ fn tone_of(outcome: Outcome) -> SummaryTone {
     }
 }
 
+/// A time in seconds with three decimals, such as `12.034`.
 pub(super) fn seconds(time: Duration) -> String {
     format!("{}.{:03}", time.as_secs(), time.subsec_millis())
 }
@@ -166,7 +167,11 @@ impl TimeAxis {
         let spans = || lines.iter().filter_map(|line| line.span.as_ref());
         let start = spans().map(|span| span.start).min()?;
         let end = spans().map(|span| span.end).max()?;
-        (start < end).then_some(Self(start..end))
+        if start < end {
+            Some(Self(start..end))
+        } else {
+            None
+        }
     }
 
     /// Where a time lies on the axis, from 0 to 1.

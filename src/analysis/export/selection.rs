@@ -82,9 +82,12 @@ impl RowSelection {
             RowKind::Call(call) => view.status(call).end,
             RowKind::Event | RowKind::Gap => start,
         };
-        self.from.is_none_or(|from| end >= from)
-            && self.to.is_none_or(|to| start <= to)
-            && (row.kind != RowKind::Gap || view.session().is_timed())
-            && (self.filter.is_empty() || self.filter.matches(row, view, payloads))
+        let is_too_early = self.from.is_some_and(|from| end < from);
+        let is_too_late = self.to.is_some_and(|to| start > to);
+        let is_untimed_gap = row.kind == RowKind::Gap && !view.session().is_timed();
+        if is_too_early || is_too_late || is_untimed_gap {
+            return false;
+        }
+        self.filter.is_empty() || self.filter.matches(row, view, payloads)
     }
 }

@@ -9,8 +9,8 @@ use crate::text;
 
 /// The most characters that are shown of a progress report.
 const MAX_PROGRESS_CHARS: usize = 200;
-/// One line of stderr may take at most this fraction of the room for its block.
-const LINES_PER_BLOCK: usize = 4;
+/// Long lines of stderr are shortened, so that at least this many lines of a block fit in its room.
+const MIN_LINES_THAT_FIT: usize = 4;
 
 /// Such as `cancelled after 6.0s · sent at 12.316s · deadline 30.0s`.
 pub(super) fn timing(excerpt: &SessionExcerpt, story: &CallStory) -> String {
@@ -81,7 +81,7 @@ pub(super) fn is_error(excerpt: &SessionExcerpt, block: &StderrBlock) -> bool {
 /// A block that is too long loses its middle. Python names the error's place at the end of a
 /// traceback, and most other runtimes at the start.
 pub(super) fn stderr_text(excerpt: &SessionExcerpt, block: StderrBlock, limit: usize) -> String {
-    let line_limit = limit / block.lines.len().min(LINES_PER_BLOCK);
+    let line_limit = limit / block.lines.len().min(MIN_LINES_THAT_FIT);
     let read = |event: &EventId| {
         let line = excerpt.payloads().text(*event).unwrap_or_default();
         let line = text::escape_block(&text::shorten(line.trim_end(), line_limit));

@@ -62,12 +62,14 @@ impl JudgedReport<'_> {
     }
 }
 
+/// Escapes the message of a workflow command.
 fn escape_data(text: &str) -> String {
     escape_commands(&text::escape_block(text))
         .replace('%', "%25")
         .replace('\n', "%0A")
 }
 
+/// Escapes the value of a property, such as `file` or `title`.
 fn escape_property(text: &str) -> String {
     escape_data(text).replace(':', "%3A").replace(',', "%2C")
 }

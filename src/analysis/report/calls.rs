@@ -6,11 +6,12 @@ use super::request::RequestSummary;
 use crate::analysis::model::CallStatus;
 
 /// How many of the calls that exceed the budget are cited.
-const CITED: usize = 20;
+const MAX_CITED_CALLS: usize = 20;
 
 /// How long each call took, with details of the slowest calls only.
 #[derive(Default)]
 pub(super) struct CallTimes {
+    /// The duration of each call, in microseconds.
     micros: Vec<u64>,
     /// The slowest call comes first.
     slowest: Vec<TimedCall>,
@@ -32,7 +33,7 @@ impl CallTimes {
         self.micros
             .push(took.as_micros().try_into().unwrap_or(u64::MAX));
         let rank = self.slowest.partition_point(|call| call.took >= took);
-        if rank < CITED {
+        if rank < MAX_CITED_CALLS {
             let call = TimedCall {
                 request: request(),
                 took,
@@ -40,7 +41,7 @@ impl CallTimes {
                 is_answered: status.answer.is_some(),
             };
             self.slowest.insert(rank, call);
-            self.slowest.truncate(CITED);
+            self.slowest.truncate(MAX_CITED_CALLS);
         }
     }
 
@@ -57,6 +58,6 @@ impl CallTimes {
     pub(super) fn over(&self, budget: Duration) -> (usize, &[TimedCall]) {
         let is_over = |micros: &&u64| Duration::from_micros(**micros) > budget;
         let count = self.micros.iter().filter(is_over).count();
-        (count, &self.slowest[..count.min(CITED)])
+        (count, &self.slowest[..count.min(MAX_CITED_CALLS)])
     }
 }

@@ -12,7 +12,8 @@ use crate::text;
 const LISTED_TOOLS: usize = 20;
 const NAME_WIDTH: usize = 28;
 
-/// A server's tools against all hosts whose handling of tools is known.
+/// A table with a row for each of a server's tools, and a column for each host whose handling of
+/// tools is known.
 #[derive(Debug)]
 pub(super) struct HostTable {
     /// The bytes that the server's own definitions take, as compact JSON.
@@ -22,10 +23,11 @@ pub(super) struct HostTable {
     columns: Vec<HostColumn>,
 }
 
-/// What one host makes of the tools.
+/// What one host does to the list of tools.
 #[derive(Debug)]
 struct HostColumn {
     host: HostId,
+    /// See [`ToolHandling::is_second_hand`].
     is_second_hand: bool,
     /// The bytes that the model gets.
     size: u64,
@@ -35,7 +37,7 @@ struct HostColumn {
     cells: Vec<HostCell>,
 }
 
-/// What one host makes of one tool.
+/// What one host does to one tool.
 #[derive(Debug)]
 struct HostCell {
     state: ToolState,
@@ -44,6 +46,7 @@ struct HostCell {
     changes: Vec<Change>,
 }
 
+/// Whether the model gets a tool, and in which form. The variants are ordered from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum ToolState {
     Ok,
@@ -131,7 +134,8 @@ impl HostTable {
         )
     }
 
-    /// The column headings, a row for each listed tool, and the size that each host hands on.
+    /// The column headings, a row for each listed tool, and the size that each host gives to its
+    /// model.
     pub(super) fn rows(&self) -> Vec<Vec<String>> {
         let row = |first: &str, cell: &dyn Fn(&HostColumn) -> String| {
             let mut row = vec![text::clip_name(&text::escape(first), NAME_WIDTH)];
@@ -190,7 +194,7 @@ impl HostTable {
             json!({
                 "name": name,
                 "state": cell.state.name(),
-                "model_name": cell.is_offered().then_some(&cell.name),
+                "model_name": if cell.is_offered() { Some(&cell.name) } else { None },
                 "changes": changes(&cell.changes),
             })
         };

@@ -103,7 +103,7 @@ fn pending(pending: &ReportedRequest, report: &Report) -> Value {
     let mut object = json!({
         "method": &*pending.request.method,
         "name": pending.request.subject.as_deref(),
-        "side": pending.owed_by.name(),
+        "side": pending.answering_side.name(),
         "duration_ms": millis(pending.waited),
         "event": report.line_of(pending.request.event),
     });
@@ -211,7 +211,7 @@ fn tool(tool: &ToolStatistics, report: &Report) -> Value {
         "p50_ms": time(tool.times.map(|times| times.p50)),
         "p95_ms": time(tool.times.map(|times| times.p95)),
         "max_ms": time(tool.times.map(|times| times.max)),
-        "first_ms": time(tool.first.is_answered.then_some(tool.first.took)),
+        "first_ms": if tool.first.is_answered { time(Some(tool.first.took)) } else { None },
         "later_p50_ms": time(tool.later),
         "request_bytes": sizes(tool.requests),
         "response_bytes": sizes(tool.responses),

@@ -29,7 +29,7 @@ pub(crate) struct JunitProblem {
     pub(crate) message: String,
 }
 
-/// The ways in which a test can not pass.
+/// The kinds of result other than a pass.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum JunitProblemKind {
     /// The test ran and failed.

@@ -16,16 +16,16 @@ const NAME_WIDTH: usize = 24;
 /// How many pending requests are listed.
 const PENDING_ROWS: usize = 10;
 
-pub(crate) fn launch_text(launch: &Launch, paint: ColourMode) -> String {
+pub(crate) fn launch_text(launch: &Launch, colours: ColourMode) -> String {
     let mut lines = vec![
         format!(
             "{} {}",
-            paint.with(SgrStyle::Cyan, "LAUNCH"),
-            paint.with(SgrStyle::Bold, &launch.title())
+            colours.paint(SgrStyle::Cyan, "LAUNCH"),
+            colours.paint(SgrStyle::Bold, &launch.title())
         ),
         launch.sentence(),
     ];
-    lines.extend(picture(launch, paint));
+    lines.extend(picture(launch, colours));
     let pending = launch.pending();
     for (lane, step) in pending.iter().take(PENDING_ROWS) {
         let waited = text::duration(step.took());
@@ -42,7 +42,7 @@ pub(crate) fn launch_text(launch: &Launch, paint: ColourMode) -> String {
 }
 
 /// A row for each lane, then the axis and the legend.
-fn picture(launch: &Launch, paint: ColourMode) -> Vec<String> {
+fn picture(launch: &Launch, colours: ColourMode) -> Vec<String> {
     let axis_end = launch.axis_end();
     let name_of = |lane: &Lane| text::clip(&lane.name, NAME_WIDTH);
     let name_width = launch
@@ -57,15 +57,14 @@ fn picture(launch: &Launch, paint: ColourMode) -> Vec<String> {
         for step in lane.cells(axis_end, BAR_WIDTH).into_iter().flatten() {
             legend.insert(step.phase, step.phase_name());
         }
-        let name = name_of(lane);
-        let padding = " ".repeat(name_width - name.width());
+        let name = text::pad(&name_of(lane), name_width);
         let summary = match lane.problem {
-            Some(_) => paint.with(SgrStyle::Yellow, &lane.summary()),
+            Some(_) => colours.paint(SgrStyle::Yellow, &lane.summary()),
             None => lane.summary(),
         };
         lines.push(format!(
-            "  {name}{padding} [{}] {summary}",
-            bar(lane, axis_end, paint)
+            "  {name} [{}] {summary}",
+            bar(lane, axis_end, colours)
         ));
     }
     let indent = " ".repeat(name_width + 4);
@@ -76,7 +75,7 @@ fn picture(launch: &Launch, paint: ColourMode) -> Vec<String> {
         .map(|(phase, name)| {
             format!(
                 "{} {name}",
-                bar_segment(phase, PhaseOwner::Server, 1, paint)
+                bar_segment(phase, PhaseOwner::Server, 1, colours)
             )
         })
         .collect();
@@ -86,11 +85,11 @@ fn picture(launch: &Launch, paint: ColourMode) -> Vec<String> {
     lines
 }
 
-fn bar(lane: &Lane, axis_end: Duration, paint: ColourMode) -> String {
+fn bar(lane: &Lane, axis_end: Duration, colours: ColourMode) -> String {
     let cells = lane.cells(axis_end, BAR_WIDTH).into_iter();
     let phases: Vec<_> = cells.map(|step| step.map(|step| step.phase)).collect();
     let segment = |run: &[Option<_>]| match run[0] {
-        Some(phase) => bar_segment(phase, PhaseOwner::Server, run.len(), paint),
+        Some(phase) => bar_segment(phase, PhaseOwner::Server, run.len(), colours),
         None => " ".repeat(run.len()),
     };
     phases

@@ -2,7 +2,8 @@
 
 use crate::analysis::model::EventId;
 
-/// Nearly every event follows the one before it, so only the jumps are stored.
+/// The line number of each event. Nearly every event is on the line after the event before it, so
+/// only the jumps are stored.
 #[derive(Default)]
 pub(super) struct LineNumbers {
     /// The first event of each run of consecutive lines, with its line.

@@ -1,7 +1,7 @@
 //! The report on a session, as text, JSON, JUnit or GitHub annotations.
 //!
-//! Read [`Report`] first: it holds all that is printed about one session. A [`Policy`] decides which
-//! findings fail, and gives a [`JudgedReport`] report. Each output format has a file of its own.
+//! Read [`Report`] first: it holds all that is printed about one session. A [`Policy`] decides
+//! which findings fail, and gives a [`JudgedReport`]. Each output format has a file of its own.
 
 mod annotations;
 mod calls;

@@ -8,13 +8,13 @@ use crate::recording::EventSource;
 use crate::text;
 
 /// How many requests the text format lists. JSON has all of them.
-const LISTED: usize = 5;
+const MAX_LISTED_REQUESTS: usize = 5;
 
 /// A request that has no answer yet.
 pub(super) struct ReportedRequest {
     pub(super) request: RequestSummary,
     /// The side that has to answer.
-    pub(super) owed_by: EventSource,
+    pub(super) answering_side: EventSource,
     pub(super) waited: Duration,
     pub(super) blocked_on: Option<BlockedOn>,
 }
@@ -27,7 +27,7 @@ impl ReportedRequest {
         let causes = view.blocked_on_all(&open);
         for (call, blocked_on) in open.into_iter().zip(causes) {
             let status = view.status(call);
-            let owed_by = match status.outcome {
+            let answering_side = match status.outcome {
                 Outcome::Streaming if view.acknowledgement(call).is_some() => continue,
                 Outcome::Pending | Outcome::Streaming => view.session().call(call).from.peer(),
                 Outcome::InputRequired => EventSource::Client,
@@ -35,7 +35,7 @@ impl ReportedRequest {
             };
             all.push(Self {
                 request: RequestSummary::of(view, call),
-                owed_by,
+                answering_side,
                 waited: status.took(),
                 blocked_on,
             });
@@ -50,7 +50,7 @@ pub(super) fn describe(all: &[ReportedRequest]) -> String {
         return "No request is pending.".to_owned();
     }
     let mut listed = Vec::new();
-    for pending in all.iter().take(LISTED) {
+    for pending in all.iter().take(MAX_LISTED_REQUESTS) {
         let cause = match &pending.blocked_on {
             Some(cause) => format!("; {}", text::escape(&cause.brief)),
             None => String::new(),
@@ -59,11 +59,11 @@ pub(super) fn describe(all: &[ReportedRequest]) -> String {
             "{} ({}, waiting for the {}{cause})",
             pending.request.title(),
             text::duration(pending.waited),
-            pending.owed_by.name()
+            pending.answering_side.name()
         ));
     }
-    if all.len() > LISTED {
-        listed.push(format!("and {} more", all.len() - LISTED));
+    if all.len() > MAX_LISTED_REQUESTS {
+        listed.push(format!("and {} more", all.len() - MAX_LISTED_REQUESTS));
     }
     format!("Pending: {}.", listed.join(", "))
 }

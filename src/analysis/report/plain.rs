@@ -49,7 +49,8 @@ pub(crate) struct ReportTotals {
 }
 
 impl ColourMode {
-    pub(super) fn with(self, style: SgrStyle, text: &str) -> String {
+    /// `text` in a style, or unchanged in the plain mode.
+    pub(super) fn paint(self, style: SgrStyle, text: &str) -> String {
         match self {
             Self::Plain => text.to_owned(),
             Self::Coloured => format!("\x1b[{}m{text}\x1b[0m", style as u8),
@@ -58,7 +59,7 @@ impl ColourMode {
 }
 
 impl JudgedReport<'_> {
-    pub(crate) fn text(&self, paint: ColourMode) -> String {
+    pub(crate) fn text(&self, colours: ColourMode) -> String {
         let report = &self.report;
         let (style, verdict) = match self.shown_verdict() {
             ShownVerdict::Passed => (SgrStyle::Green, "PASS"),
@@ -69,38 +70,38 @@ impl JudgedReport<'_> {
         };
         let heading = format!(
             "{} {}",
-            paint.with(style, verdict),
-            paint.with(SgrStyle::Bold, &report.name())
+            colours.paint(style, verdict),
+            colours.paint(SgrStyle::Bold, &report.name())
         );
         let mut body: Vec<String> = Vec::new();
         for fact in overview(report).into_iter().chain(report.caveats()) {
             body.push(text::escape(&fact).into());
         }
         for probe in &report.probes {
-            body.push(probe_line(probe, paint));
+            body.push(probe_line(probe, colours));
         }
         for finding in &report.findings {
-            body.extend(self.finding_lines(finding, paint));
+            body.extend(self.finding_lines(finding, colours));
         }
         if let Some(hosts) = &report.host_table {
-            body.push(paint.with(SgrStyle::Bold, &hosts.headline()));
+            body.push(colours.paint(SgrStyle::Bold, &hosts.headline()));
             body.extend(table(&hosts.rows(), 0..0));
             body.extend(hosts.notes());
         }
-        body.extend(report.figures(paint));
+        body.extend(report.figures(colours));
         if let Some(note) = redaction::note(report.redacted) {
             body.push(note);
         }
         ci_log::escape_commands(&body.iter().fold(heading, |text, line| text + "\n  " + line))
     }
 
-    pub(super) fn finding_lines(&self, finding: &Finding, paint: ColourMode) -> Vec<String> {
+    pub(super) fn finding_lines(&self, finding: &Finding, colours: ColourMode) -> Vec<String> {
         let style = match finding.severity {
             Severity::Error => SgrStyle::Red,
             Severity::Warning => SgrStyle::Yellow,
             Severity::Info => SgrStyle::Blue,
         };
-        let label = paint.with(
+        let label = colours.paint(
             style,
             &format!("{}[{}]", finding.severity.name(), finding.rule),
         );
@@ -121,11 +122,11 @@ impl JudgedReport<'_> {
 }
 
 /// One probe of `mcptick doctor`: its status, name and detail, and the rules that failed it.
-pub(super) fn probe_line(probe: &ProbeResult, paint: ColourMode) -> String {
+pub(super) fn probe_line(probe: &ProbeResult, colours: ColourMode) -> String {
     let status = match probe.status {
-        ProbeStatus::Passed => paint.with(SgrStyle::Green, "passed "),
-        ProbeStatus::Failed => paint.with(SgrStyle::Red, "failed "),
-        ProbeStatus::Ignored => paint.with(SgrStyle::Yellow, "ignored"),
+        ProbeStatus::Passed => colours.paint(SgrStyle::Green, "passed "),
+        ProbeStatus::Failed => colours.paint(SgrStyle::Red, "failed "),
+        ProbeStatus::Ignored => colours.paint(SgrStyle::Yellow, "ignored"),
         ProbeStatus::NotApplicable => "n/a    ".to_owned(),
     };
     let rules: String = probe
@@ -177,9 +178,9 @@ impl Report {
     }
 
     /// The lines about the first turn and the tools.
-    pub(crate) fn figures(&self, paint: ColourMode) -> Vec<String> {
+    pub(crate) fn figures(&self, colours: ColourMode) -> Vec<String> {
         let mut lines = match &self.first_turn {
-            Some(summary) => first_turn(summary, paint),
+            Some(summary) => first_turn(summary, colours),
             None => Vec::new(),
         };
         lines.extend(tools(self));
@@ -306,7 +307,7 @@ fn overview(report: &Report) -> Option<String> {
 }
 
 /// The first turn's headline, its bar, and a row for each of its phases.
-fn first_turn(summary: &FirstTurnSummary, paint: ColourMode) -> Vec<String> {
+fn first_turn(summary: &FirstTurnSummary, colours: ColourMode) -> Vec<String> {
     let FirstTurnSummary { turn, totals, .. } = summary;
     let mut lines = vec![format!("First turn: {}", headline(summary))];
     if totals.is_empty() {
@@ -314,7 +315,7 @@ fn first_turn(summary: &FirstTurnSummary, paint: ColourMode) -> Vec<String> {
     }
 
     let cells: Vec<_> = turn.cells(BAR_WIDTH).collect();
-    let run = |run: &[&PhaseSpan]| bar_segment(run[0].phase, run[0].owner, run.len(), paint);
+    let run = |run: &[&PhaseSpan]| bar_segment(run[0].phase, run[0].owner, run.len(), colours);
     lines.push(format!(
         "  [{}]",
         cells.chunk_by(|a, b| a == b).map(run).collect::<String>()
@@ -323,7 +324,7 @@ fn first_turn(summary: &FirstTurnSummary, paint: ColourMode) -> Vec<String> {
     for (row, (total, _)) in rows {
         lines.push(format!(
             "  {} {row}",
-            bar_segment(total.phase, total.owner, 1, paint)
+            bar_segment(total.phase, total.owner, 1, colours)
         ));
     }
     lines
@@ -339,7 +340,7 @@ fn headline(summary: &FirstTurnSummary) -> String {
     let mut line = match turn.ending {
         FirstTurnEnd::Answered(_, Outcome::Ok) => format!("{took} to the result of {result}"),
         FirstTurnEnd::Answered(_, outcome) => {
-            format!("{took} to the {} of {result}", answer(outcome))
+            format!("{took} to the {} of {result}", answer_noun(outcome))
         }
         FirstTurnEnd::NotYet => format!("no result yet after {took}"),
         FirstTurnEnd::Never => format!("no result in {took}"),
@@ -360,7 +361,7 @@ fn headline(summary: &FirstTurnSummary) -> String {
     line
 }
 
-/// Whose time the headline says it is.
+/// The name under which the headline shows the time of `owner`.
 fn owner_label(summary: &FirstTurnSummary, owner: PhaseOwner) -> String {
     let is_mostly_idle = summary.totals.iter().any(|(total, _)| {
         (total.phase, total.owner) == (TurnPhase::Idle, owner)
@@ -387,6 +388,7 @@ fn idle_remark(summary: &FirstTurnSummary, owner: PhaseOwner) -> String {
     }
 }
 
+/// A row for each phase of the first turn: its name, owner, time, share and request.
 fn total_rows(summary: &FirstTurnSummary) -> Vec<Vec<String>> {
     let FirstTurnSummary { turn, totals, .. } = summary;
     let rows = totals.iter().map(|(total, request)| {
@@ -408,7 +410,7 @@ fn total_rows(summary: &FirstTurnSummary) -> Vec<Vec<String>> {
     rows.collect()
 }
 
-fn answer(outcome: Outcome) -> &'static str {
+fn answer_noun(outcome: Outcome) -> &'static str {
     match outcome {
         Outcome::Error | Outcome::ToolError => "error",
         _ => "answer",
@@ -420,7 +422,7 @@ pub(super) fn bar_segment(
     phase: TurnPhase,
     owner: PhaseOwner,
     width: usize,
-    paint: ColourMode,
+    colours: ColourMode,
 ) -> String {
     let style = match owner {
         PhaseOwner::Server => SgrStyle::Cyan,
@@ -428,7 +430,7 @@ pub(super) fn bar_segment(
         PhaseOwner::User => SgrStyle::Green,
         PhaseOwner::OtherServer => SgrStyle::Yellow,
     };
-    paint.with(style, &phase.glyph(owner).repeat(width))
+    colours.paint(style, &phase.glyph(owner).repeat(width))
 }
 
 fn tools(report: &Report) -> Vec<String> {
@@ -441,7 +443,7 @@ fn tools(report: &Report) -> Vec<String> {
     let mut lines = table(&rows, 1..9);
     if let Some(more @ 1..) = tools.len().checked_sub(TOOL_ROWS) {
         lines.push(format!(
-            "and {}; --format json has all",
+            "and {}; --format json lists all tools",
             text::count(more, "faster tool")
         ));
     }
@@ -479,8 +481,8 @@ fn tool_row(tool: &ToolStatistics, report: &Report) -> Vec<String> {
     ]
 }
 
-/// Aligns rows of equal length. The columns in `figures` are aligned to the right.
-fn table(rows: &[Vec<String>], figures: std::ops::Range<usize>) -> Vec<String> {
+/// Aligns rows that have the same number of columns.
+fn table(rows: &[Vec<String>], right_aligned: std::ops::Range<usize>) -> Vec<String> {
     let width = |column: usize| {
         rows.iter()
             .map(|row| row[column].width())
@@ -489,7 +491,7 @@ fn table(rows: &[Vec<String>], figures: std::ops::Range<usize>) -> Vec<String> {
     };
     let pad = |(column, cell): (usize, &String)| {
         let gap = " ".repeat(width(column) - cell.width());
-        if figures.contains(&column) {
+        if right_aligned.contains(&column) {
             format!("{gap}{cell}  ")
         } else {
             format!("{cell}{gap}  ")

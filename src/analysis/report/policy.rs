@@ -6,8 +6,7 @@ use std::time::Duration;
 use super::probes::ProbeStatus;
 use super::session::{Report, ReportedState};
 use crate::analysis::diagnosis::{Finding, Rule, Severity};
-use crate::analysis::model::EventId;
-use crate::analysis::model::{FirstTurnEnd, PhaseOwner};
+use crate::analysis::model::{EventId, FirstTurnEnd, PhaseOwner};
 use crate::recording::EventSource;
 use crate::recording::redact;
 use crate::text;
@@ -65,7 +64,7 @@ impl Policy {
         if lacks_clock || (self.max_call.is_some() && !report.has_durations) {
             report
                 .problem
-                .get_or_insert("it has no times to compare with the budget".to_owned());
+                .get_or_insert("the recording has no times to compare with the budget".to_owned());
         }
         let first_turn = self
             .max_first_turn
@@ -157,11 +156,11 @@ impl Verdict {
 
 /// The finding for a first turn that exceeds `--max-first-turn`.
 fn slow_first_turn(report: &Report, budget: Duration) -> Option<Finding> {
-    let summary = report
-        .first_turn
-        .as_ref()
-        .filter(|summary| summary.turn.took() > budget)?;
+    let summary = report.first_turn.as_ref()?;
     let turn = &summary.turn;
+    if turn.took() <= budget {
+        return None;
+    }
     let took = text::duration(turn.took());
     let (largest, request) = summary.totals.iter().max_by_key(|(total, _)| total.took)?;
     let what = match turn.ending {
@@ -223,7 +222,7 @@ fn slow_calls(report: &Report, budget: Duration) -> Option<Finding> {
     );
     if !worst.waited_for_input.is_zero() {
         message += &format!(
-            " For {} of that the client owed input.",
+            " For {} of that time, the call waited for input from the client.",
             text::duration(worst.waited_for_input)
         );
     }

@@ -1,12 +1,13 @@
 //! Keeps secrets out of a report, since reports end up in CI logs and bug reports.
 //!
 //! A report quotes errors, stderr and values, often shortened and without the key that labels them
-//! as secret. So a [`ReportRedaction`] first learns the secrets of the session, and then goes through the
-//! report's texts. Verdicts and comparisons are made before that, from the true values.
+//! as secret. So a [`ReportRedaction`] first learns the secrets of the session, and then goes
+//! through the report's texts. Verdicts and comparisons are made before that, from the true values.
 //!
-//! A command gets one from `cli::redaction::ReportArgs`. For a [`Report`] it calls
-//! [`Report::redact`]. For any other report it calls [`ReportRedaction::learn`] with each session, passes
-//! its texts through [`ReportRedaction::text`], and adds [`ReportRedaction::note`].
+//! A command gets its redaction from `cli::redaction::ReportArgs`. For a [`Report`], the command
+//! calls [`Report::redact`]. For any other report, the command calls [`ReportRedaction::learn`]
+//! with each session, passes its texts through [`ReportRedaction::text`], and adds
+//! [`ReportRedaction::note`].
 
 use super::host_table::HostTable;
 use super::request::RequestSummary;
@@ -50,7 +51,8 @@ impl ReportRedaction {
         }
         let first = session.event(first).location;
         let last = session.event(last).location;
-        // If the file has shrunk, the patterns still apply.
+        // If the file cannot be read again, the report is still searched for secrets by their names
+        // and shapes.
         _ = store.for_each_line(first, last, |line| redactor.learn_quickly(line));
     }
 

@@ -73,7 +73,8 @@ pub(crate) struct Report {
     pub(super) pending: Vec<ReportedRequest>,
     /// How many different secrets were replaced.
     pub(super) redacted: usize,
-    /// That count with the secrets in `calls`, which are shown only if `--max-call` is exceeded.
+    /// The same count, including the secrets in `calls`. Those are shown only if `--max-call` is
+    /// exceeded.
     pub(super) redacted_with_calls: usize,
 }
 
@@ -84,6 +85,7 @@ pub(super) enum ReportedState {
     Ended,
     /// Nothing writes to the recording any more, but the recorder did not finish.
     CutOff,
+    /// The recording could not be read.
     #[default]
     Unread,
 }
@@ -143,10 +145,12 @@ impl Report {
             started: session.started(),
             problem,
             findings: analysis.findings(view.cursor()).list,
-            state: match (has_ended, is_live) {
-                (true, _) => ReportedState::Ended,
-                (false, true) => ReportedState::Live,
-                (false, false) => ReportedState::CutOff,
+            state: if has_ended {
+                ReportedState::Ended
+            } else if is_live {
+                ReportedState::Live
+            } else {
+                ReportedState::CutOff
             },
             peers: PeerSummary {
                 server: identity.server.or_else(|| session.header().name.clone()),
@@ -156,7 +160,11 @@ impl Report {
             },
             source: session.header().source.clone(),
             lacks: session.header().lacks.clone(),
-            duration: session.is_timed().then_some(view.cursor().now),
+            duration: if session.is_timed() {
+                Some(view.cursor().now)
+            } else {
+                None
+            },
             has_durations: session.has_durations(),
             lines: LineNumbers::new(events.all_before().map(line)),
             damaged_lines: session.damaged().iter().copied().map(line).collect(),
@@ -206,8 +214,8 @@ impl Report {
         self
     }
 
-    /// Leaves out the findings from before the server's latest restart. The calls from before that
-    /// restart are no longer held against `--max-call`.
+    /// Leaves out the findings from before the server's latest restart. `--max-call` then also
+    /// ignores the calls from before that restart.
     pub(crate) fn leave_out_past(&mut self, recording: &Recording) {
         let known = recording.known_findings();
         let past = self
@@ -327,7 +335,9 @@ impl Report {
     /// Why a live recording has no verdict yet.
     pub(super) fn live_notice(&self) -> String {
         let pending = pending::describe(&self.pending);
-        format!("The recording is still being written; this is as far as it goes. {pending}")
+        format!(
+            "The recording is still being written, so this is only the result so far. {pending}"
+        )
     }
 
     /// Sentences about the format that the session was imported from, and what the recording lacks.
@@ -338,9 +348,9 @@ impl Report {
         }
         if !self.lacks.is_empty() {
             let lacks: Vec<_> = self.lacks.iter().map(|lack| lack.words()).collect();
-            sentences.push(format!("It lacks {}.", lacks.join(", ")));
+            sentences.push(format!("The recording lacks {}.", lacks.join(", ")));
         }
-        paragraph(&sentences)
+        join_sentences(&sentences)
     }
 
     /// A call's time, or `None` if the recording's times are not real measurements.
@@ -363,11 +373,11 @@ impl Report {
                 ));
             }
         }
-        paragraph(&sentences)
+        join_sentences(&sentences)
     }
 }
 
-fn paragraph(sentences: &[String]) -> Option<String> {
+fn join_sentences(sentences: &[String]) -> Option<String> {
     if sentences.is_empty() {
         None
     } else {
@@ -387,6 +397,7 @@ impl ReportedState {
 }
 
 impl FirstTurnSummary {
+    /// Counts the idle time within `wait` as time in which the host waited for the server `name`.
     fn count_to_other_server(&mut self, name: &str, wait: Range<Duration>) {
         let before = self.turn.time_of(PhaseOwner::OtherServer);
         self.turn.count_to_other_server(wait);
@@ -440,16 +451,18 @@ fn lack_of_messages(view: &SessionView) -> Option<String> {
             EventKind::Request | EventKind::Response | EventKind::Notification
         )
     };
-    let problem = match session.next_event().index() {
-        _ if session.next_event().all_before().any(is_message) => return None,
-        _ if session.header().source.as_deref() == Some("vscode") => {
-            "it holds no MCP message. VS Code logs them only once the server's log level is Debug"
-        }
-        0 => "it has a header and no events. Did a client ever reach the server?",
-        all if all == session.damaged().len() => {
-            "every line after its header is damaged. Each should be one JSON event, as recorded"
-        }
-        _ => "it holds no MCP message. Did the server start, and did a client reach it?",
+    if session.next_event().all_before().any(is_message) {
+        return None;
+    }
+    let event_count = session.next_event().index();
+    let problem = if session.header().source.as_deref() == Some("vscode") {
+        "the log holds no MCP message. VS Code logs them only once the server's log level is Debug"
+    } else if event_count == 0 {
+        "the recording has a header and no events. Did a client ever reach the server?"
+    } else if event_count == session.damaged().len() {
+        "every line after the header is damaged. Each should be one JSON event, as recorded"
+    } else {
+        "the recording holds no MCP message. Did the server start, and did a client reach it?"
     };
     Some(problem.to_owned())
 }

@@ -12,7 +12,7 @@ use crate::protocol::Json;
 use crate::recording::Marker;
 use crate::text;
 
-/// The field names are keys in JSON.
+/// One call, as `show --id` prints it. The field names are keys in JSON.
 #[derive(Serialize)]
 pub(crate) struct ShownCall {
     path: String,
@@ -42,6 +42,7 @@ pub(crate) struct ShownCall {
     pub(super) findings: Vec<ShownFinding>,
     /// The labels of the other requests that have the same JSON-RPC id.
     pub(super) same_id: Vec<String>,
+    /// How many different secrets were replaced.
     redacted: usize,
 }
 
@@ -113,7 +114,11 @@ impl ShownCall {
             client: view.client_of_call(call).map(redact),
             pid: process.and_then(|process| process.pid),
             deadline_ms: record.limit().map(Millis),
-            input_ms: has_input_time.then_some(Millis(status.input_time())),
+            input_ms: if has_input_time {
+                Some(Millis(status.input_time()))
+            } else {
+                None
+            },
             task: status.state.task.map(|(_, summary)| redact(summary)),
             request: ShownPayload::of(story.request, call, session),
             response: story
@@ -147,7 +152,8 @@ pub(super) fn stderr_lines(stderr: &CallStderr, session: &ShownSession) -> Vec<S
     lines
 }
 
-/// The rows besides the call's `own_events`. A listen lasts for the whole session, so it has none.
+/// The other rows of the call's connection that began while the call ran. A listen gets none,
+/// because it lasts for the whole session.
 fn rows_during(call: CallId, own_events: &[EventId], session: &ShownSession) -> Vec<ShownRow> {
     let view = &session.view;
     let model = view.session();
@@ -186,7 +192,7 @@ impl ShownStacks {
 }
 
 impl ShownPayload {
-    /// What `event` holds for `call`. Of a batch, that is only the call's own message.
+    /// What `event` holds for `call`. If the event is a batch, that is only the call's own message.
     fn of(event: EventId, call: CallId, session: &ShownSession) -> Option<Self> {
         let model = session.view.session();
         let mut messages = model.messages_in(event);

@@ -106,8 +106,9 @@ impl ShownCall {
         let Some(shown) = facts.and_then(|call| call.blocked_on.as_ref()) else {
             return Vec::new();
         };
-        let is_told = |finding: &ShownFinding| finding.message.contains(&shown.cause.sentence);
-        if self.findings.iter().any(is_told) {
+        let has_the_sentence =
+            |finding: &ShownFinding| finding.message.contains(&shown.cause.sentence);
+        if self.findings.iter().any(has_the_sentence) {
             return vec![text::escape(&shown.cause.brief).into()];
         }
         let texts = std::iter::once(&shown.cause.sentence).chain(&shown.cause.advice);
@@ -152,7 +153,8 @@ impl CallWriter {
         }
     }
 
-    /// Adds indented lines below a title. Of too many, it keeps the first quarter and the last ones.
+    /// Adds indented lines below a title. If there are more than `limit`, a short text leaves out
+    /// the lines in the middle.
     fn section(&mut self, title: &str, mut lines: Vec<String>, limit: usize) {
         if lines.is_empty() {
             return;
@@ -238,14 +240,15 @@ impl CallWriter {
         };
         let bodies = message.pick(["params", "result", "error"]);
         let bodies: Vec<_> = bodies.into_iter().flatten().collect();
-        let ([body], TextLength::Short) = (&bodies[..], self.length) else {
+        if self.length == TextLength::Whole || bodies.len() != 1 {
             return message.text().to_owned();
-        };
+        }
+        let body = bodies[0];
         if body.get("_meta").is_none() {
             return body.text().to_owned();
         }
         self.leave_out("_meta".to_owned());
-        let mut members = JsonMembers::from(*body);
+        let mut members = JsonMembers::from(body);
         members.remove("_meta");
         members.to_string()
     }
@@ -258,7 +261,8 @@ impl CallWriter {
         text::shorten(text, limit).into_owned()
     }
 
-    /// `name` and `label` are how `mcptick show` finds the call. Without `name`, no recording is kept.
+    /// The text, with a last line that says how to see what was left out. `name` and `label` are
+    /// how `mcptick show` finds the call. `name` is `None` if no recording is kept.
     fn finish(mut self, name: Option<&RecordingName>, label: &str) -> String {
         if !self.left_out.is_empty() {
             let parts = text::join_with_and(&self.left_out);

@@ -1,5 +1,5 @@
 //! Decides when the rows of a growing session are printed. A printed line cannot be changed, so a
-//! row waits until it is complete, or until its wait is worth telling.
+//! row is printed only once it is complete, or once it has lasted for a long time.
 
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
@@ -10,9 +10,9 @@ use crate::analysis::diagnosis::Rule;
 use crate::analysis::model::{BlockedKind, CallId, EventId, Outcome, RowKind, TimelineRow};
 use crate::analysis::timeline::filter::RowFilter;
 
-/// A call or an entry on stderr that is still going on is printed after this time.
+/// A call or a block of stderr that is still going on is printed after this time.
 const LONG_WAIT: Duration = Duration::from_secs(1);
-/// An entry on stderr counts as complete once no line has come for this time.
+/// A block of stderr counts as complete once no line has come for this time.
 const STDERR_PAUSE: Duration = Duration::from_millis(200);
 
 /// Remembers what has been printed of one session.
@@ -30,7 +30,7 @@ pub(crate) struct RowFollower {
 #[derive(Clone, Copy, PartialEq)]
 enum RowState {
     Call(Outcome, Option<BlockedKind>),
-    /// An entry on stderr, with the time at which it was printed.
+    /// A block of stderr, with the time at which it was printed.
     Stderr {
         lines: usize,
         at: Duration,
@@ -39,7 +39,7 @@ enum RowState {
 }
 
 /// What to do with a row now.
-struct RowProgress {
+struct RowUpdate {
     /// `None` if it is too early to print the row.
     state: Option<RowState>,
     may_change: bool,
@@ -79,45 +79,45 @@ impl RowFollower {
 
         let mut changed = Vec::new();
         self.open_rows.retain(|row, printed| {
-            let progress = match row.kind {
-                RowKind::Call(call) => call_progress(call, session),
-                RowKind::Event | RowKind::Gap => event_progress(row.event, *printed, session),
+            let update = match row.kind {
+                RowKind::Call(call) => call_update(call, session),
+                RowKind::Event | RowKind::Gap => event_update(row.event, *printed, session),
             };
-            if progress.state.is_some()
-                && progress.state != *printed
+            if update.state.is_some()
+                && update.state != *printed
                 && filter.matches(*row, &session.view, session.payloads)
             {
-                *printed = progress.state;
+                *printed = update.state;
                 changed.push(*row);
             }
-            progress.may_change
+            update.may_change
         });
         changed
     }
 }
 
-fn call_progress(call: CallId, session: &ShownSession) -> RowProgress {
+fn call_update(call: CallId, session: &ShownSession) -> RowUpdate {
     let status = session.view.status(call);
     let mut cause = None;
     if status.in_flight {
         cause = session.view.blocked_on(call).map(|cause| cause.kind);
     }
     let is_due = !status.in_flight || status.took() >= LONG_WAIT;
-    RowProgress {
-        state: is_due.then_some(RowState::Call(status.client_outcome(), cause)),
+    RowUpdate {
+        state: if is_due {
+            Some(RowState::Call(status.client_outcome(), cause))
+        } else {
+            None
+        },
         // A call that was cancelled may still get a late answer.
         may_change: status.in_flight || (status.stop.is_some() && status.answer.is_none()),
     }
 }
 
-fn event_progress(
-    event: EventId,
-    printed: Option<RowState>,
-    session: &ShownSession,
-) -> RowProgress {
+fn event_update(event: EventId, printed: Option<RowState>, session: &ShownSession) -> RowUpdate {
     let view = &session.view;
     let Some(block) = view.stderr_block(event) else {
-        return RowProgress {
+        return RowUpdate {
             state: Some(RowState::Event),
             may_change: false,
         };
@@ -131,9 +131,13 @@ fn event_progress(
     };
     let is_due = !may_change || view.since(last_line) >= STDERR_PAUSE || waited >= LONG_WAIT;
     let lines = block.lines.len();
-    let has_news = is_due && lines != printed_lines;
-    RowProgress {
-        state: has_news.then_some(RowState::Stderr { lines, at: now }),
+    let has_new_lines = is_due && lines != printed_lines;
+    RowUpdate {
+        state: if has_new_lines {
+            Some(RowState::Stderr { lines, at: now })
+        } else {
+            None
+        },
         may_change,
     }
 }

@@ -1,8 +1,8 @@
 //! Gives each request of a session a label that no other request has.
 //!
-//! A JSON-RPC id is not enough. Both sides count on their own, and a new process or client starts
-//! again. So a request of the server is `server:3`, and the second request with the id 3 is `3#2`.
-//! A label does not change when the session grows.
+//! A JSON-RPC id is not enough. Each side counts its own ids, and a new process or client starts to
+//! count again. So a request of the server is `server:3`, and the second request with the id 3 is
+//! `3#2`. A label does not change when the session grows.
 
 use std::collections::HashMap;
 
@@ -18,6 +18,7 @@ const LAST: &str = "last";
 pub(crate) struct RequestLabels {
     /// For each request, how many requests have had its id so far, itself included.
     use_numbers: Vec<u32>,
+    /// For each id, how many requests have had it.
     use_counts: HashMap<String, u32>,
 }
 
@@ -38,7 +39,7 @@ impl RequestLabels {
         }
     }
 
-    /// The text is escaped.
+    /// The label of `request`. The text is escaped.
     pub(crate) fn label(&self, request: CallId, session: &Session) -> String {
         let id = id_with_side(session.call(request));
         match self.use_numbers.get(request.index()) {
@@ -87,10 +88,10 @@ fn id_with_side(request: &CallRecord) -> String {
 /// The client's latest call of a tool, resource or prompt. If there is none, the latest request.
 fn last_call(view: &SessionView) -> Option<CallId> {
     let session = view.session();
-    let is_work = |request: &CallId| {
+    let is_call = |request: &CallId| {
         session.call_of(*request) == *request
             && TurnPhase::of(&session.call(*request).method) == TurnPhase::FirstCall
     };
-    let latest_work = view.next_call().all_before().rfind(is_work);
-    latest_work.or(view.next_call().previous())
+    let latest_call = view.next_call().all_before().rfind(is_call);
+    latest_call.or(view.next_call().previous())
 }

@@ -21,7 +21,8 @@ static LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Replaces the library frames that follow each other with one line. Also returns their number.
 ///
-/// If no frame is outside the libraries, the server is itself an installed package. Then all stay.
+/// If no frame is outside the libraries, the server is itself an installed package. Then all frames
+/// stay.
 pub(super) fn fold(lines: &[String]) -> (Vec<String>, usize) {
     let is_frame = |line: &str| FRAME.is_match(line.as_bytes());
     let is_library = |line: &str| LIBRARY.is_match(line.as_bytes());
@@ -57,6 +58,7 @@ pub(super) fn fold(lines: &[String]) -> (Vec<String>, usize) {
     (folded, total)
 }
 
+/// The spaces and bars at the start of a line.
 fn margin_of(line: &str) -> &str {
     let text = line.trim_start_matches([' ', '\t', '|']);
     &line[..line.len() - text.len()]

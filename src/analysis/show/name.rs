@@ -3,6 +3,7 @@
 use crate::platform::shell;
 use crate::text;
 
+/// The arguments by which a command line names a recording.
 pub(crate) enum RecordingName {
     File(String),
     /// The name of a running session of `mcptick start`.

@@ -13,16 +13,16 @@ use crate::recording::EventSource;
 use crate::text;
 
 /// The most characters that a row has of a call's arguments, or of a result that is fine.
-const MAX_VALUE: usize = 60;
+const MAX_VALUE_CHARS: usize = 60;
 /// An argument keeps at least this many characters, so that a long one does not hide the next.
-const MIN_ARGUMENT: usize = 10;
+const MIN_ARGUMENT_CHARS: usize = 10;
 /// The most characters of an error, and of the text of an event.
-const MAX_ERROR: usize = 160;
+const MAX_TEXT_CHARS: usize = 160;
 /// A longer id or title does not widen its column.
 const MAX_ID_WIDTH: usize = 12;
 const MAX_TITLE_WIDTH: usize = 36;
 
-/// A call, an entry on stderr or another event. The field names are keys in JSON.
+/// A call, a block of stderr or another event. The field names are keys in JSON.
 #[derive(Serialize)]
 pub(crate) struct ShownRow {
     /// `call`, `stderr` or `event`.
@@ -85,7 +85,7 @@ impl ShownRow {
         shown
     }
 
-    /// The row of a call. Of a later round or a poll, it is the row of the call that they continue.
+    /// The row of a call. A later round or a poll gets the row of the call that it continues.
     pub(crate) fn of_request(request: CallId, session: &ShownSession) -> Self {
         let call = session.view.session().call_of(request);
         Self::new(session.view.row_of(call), session)
@@ -96,10 +96,10 @@ impl ShownRow {
             self.kind = "stderr";
         }
         let summary = EventSummary::of_row(&session.view, session.payloads, event);
-        self.title = one_line(&session.redaction.text(&summary.title), MAX_ERROR);
+        self.title = one_line(&session.redaction.text(&summary.title), MAX_TEXT_CHARS);
         // The title of an ordinary message already has the main facts of its payload.
         if summary.tone != SummaryTone::Text {
-            self.summary = one_line(&session.redaction.text(&summary.excerpt), MAX_ERROR);
+            self.summary = one_line(&session.redaction.text(&summary.excerpt), MAX_TEXT_CHARS);
         }
     }
 
@@ -116,7 +116,7 @@ impl ShownRow {
         parts.extend(timeline::remark(&status).map(|remark| format!("({remark})")));
         if status.outcome != Outcome::Ok {
             if let Some(progress) = status.progress {
-                let progress = one_line(&redact(&progress.to_string()), MAX_VALUE);
+                let progress = one_line(&redact(&progress.to_string()), MAX_VALUE_CHARS);
                 parts.push(format!("(progress {progress})"));
             }
             if let Some(shown) = &cause {
@@ -124,7 +124,7 @@ impl ShownRow {
             }
         }
         self.kind = "call";
-        self.title = one_line(&redact(&timeline::request_label(request)), MAX_ERROR);
+        self.title = one_line(&redact(&timeline::request_label(request)), MAX_TEXT_CHARS);
         self.summary = parts.join(" ");
         self.call = Some(CallFacts {
             id: request.id.clone(),
@@ -132,7 +132,11 @@ impl ShownRow {
             method: redact(&request.method),
             name: request.subject.as_deref().map(redact),
             outcome: status.client_outcome().name(),
-            duration_ms: status.is_measured.then_some(Millis(status.took())),
+            duration_ms: if status.is_measured {
+                Some(Millis(status.took()))
+            } else {
+                None
+            },
             blocked_on: cause,
         });
     }
@@ -208,8 +212,8 @@ fn one_line(text: &str, limit: usize) -> String {
     text::escape(&text::shorten(text.trim(), limit)).into_owned()
 }
 
-/// A message's JSON without secrets. Secrets are replaced before anything is cut, because a cut
-/// may part a value from the key that marks it as secret.
+/// A message's JSON without secrets. Secrets are replaced before anything is cut, because a cut may
+/// separate a value from the key that marks it as secret.
 pub(super) fn message_text(message: MessageId, session: &ShownSession) -> Option<String> {
     let json = session.payloads.message(message)?;
     Some(session.redaction.payload(json.view().text()))
@@ -219,21 +223,23 @@ pub(super) fn message_text(message: MessageId, session: &ShownSession) -> Option
 fn arguments(call: CallId, session: &ShownSession) -> Option<String> {
     let message = message_text(session.view.session().request_message(call), session)?;
     let arguments = Json::parse(&message).ok()?.at(&["params", "arguments"])?;
-    let members = arguments.members().take(MAX_VALUE);
+    let members = arguments.members().take(MAX_VALUE_CHARS);
     let members: Vec<_> = members.map(|(key, value)| (key, value.compact())).collect();
-    members.first()?;
+    if members.is_empty() {
+        return None;
+    }
     let line_with = |limit: usize| {
         let parts = members.iter().map(|(key, value)| {
-            let key = text::shorten(key, MAX_VALUE);
+            let key = text::shorten(key, MAX_VALUE_CHARS);
             format!("\"{key}\":{}", text::shorten(value, limit))
         });
         format!("{{{}}}", Vec::from_iter(parts).join(","))
     };
-    let mut lines = (MIN_ARGUMENT..=MAX_VALUE).rev().map(line_with);
-    let fitting = lines.find(|line| line.chars().count() <= MAX_VALUE);
+    let mut lines = (MIN_ARGUMENT_CHARS..=MAX_VALUE_CHARS).rev().map(line_with);
+    let fitting = lines.find(|line| line.chars().count() <= MAX_VALUE_CHARS);
     Some(one_line(
-        &fitting.unwrap_or_else(|| line_with(MIN_ARGUMENT)),
-        MAX_VALUE,
+        &fitting.unwrap_or_else(|| line_with(MIN_ARGUMENT_CHARS)),
+        MAX_VALUE_CHARS,
     ))
 }
 
@@ -253,9 +259,9 @@ fn answer(call: CallId, outcome: Outcome, session: &ShownSession) -> Option<Stri
         None => result_text(message.get("result")?)?,
     };
     let limit = if needs_attention(outcome) {
-        MAX_ERROR
+        MAX_TEXT_CHARS
     } else {
-        MAX_VALUE
+        MAX_VALUE_CHARS
     };
     let words: Vec<_> = answer.split_whitespace().take(limit).collect();
     Some(format!("=> {}", one_line(&words.join(" "), limit)))

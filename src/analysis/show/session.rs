@@ -11,7 +11,7 @@ use crate::analysis::report::{self, ReportRedaction};
 use crate::recording::LineStore;
 use crate::text;
 
-/// What rows and calls are taken from.
+/// A session at one moment, from which rows, calls and findings are taken without their secrets.
 pub(crate) struct ShownSession<'a> {
     pub(super) view: SessionView<'a>,
     pub(super) payloads: PayloadReader<'a>,
@@ -77,8 +77,10 @@ impl<'a> ShownSession<'a> {
     /// `None` if the recording has no times.
     pub(super) fn time_of(&self, event: EventId) -> Option<Millis> {
         let session = self.view.session();
-        let time = session.event(event).time();
-        session.is_timed().then_some(Millis(time))
+        if !session.is_timed() {
+            return None;
+        }
+        Some(Millis(session.event(event).time()))
     }
 
     pub(super) fn finding(&self, finding: &Finding) -> ShownFinding {

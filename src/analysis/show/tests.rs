@@ -1,3 +1,5 @@
+//! Tests of the texts and the JSON of `mcptick show`.
+
 use serde_json::{Value, json};
 
 use super::*;

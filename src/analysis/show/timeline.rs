@@ -14,7 +14,7 @@ use crate::analysis::timeline::filter::RowFilter;
 use crate::analysis::timeline::{EventSummary, SummaryTone};
 use crate::text;
 
-/// One in this many of the printed rows is kept for the end of the session, whatever that shows.
+/// One in this many of the printed rows goes to the last rows of the session, whatever they show.
 const SHARE_OF_LATEST_ROWS: usize = 4;
 /// How many findings a short text names, and the most characters that it has of each.
 const MAX_FINDINGS: usize = 3;
@@ -31,6 +31,7 @@ pub(crate) struct ShownTimeline {
     notes: Vec<String>,
     rows: Vec<ShownRow>,
     findings: Vec<ShownFinding>,
+    /// How many different secrets were replaced.
     redacted: usize,
     /// For each of `rows`, how many rows were left out just before it.
     #[serde(skip)]
@@ -40,7 +41,7 @@ pub(crate) struct ShownTimeline {
     problems_left_out: usize,
 }
 
-/// Why a row is worth its place. A later variant is kept first.
+/// How important a row is. When rows must be left out, a later variant is kept first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum RowRank {
     Event,
@@ -151,7 +152,7 @@ impl ShownTimeline {
         }
         if self.rows.iter().any(|row| row.call.is_some()) {
             let show = name.command("show", &["--id", "ID"]);
-            lines.push(format!("One call whole: {show}"));
+            lines.push(format!("To see one call in full: {show}"));
         }
         lines
     }

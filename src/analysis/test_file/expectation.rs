@@ -59,6 +59,7 @@ pub(crate) struct Expectation {
     pub(super) check: ValueCheck,
 }
 
+/// One check of an `expect` entry, with the value or the regex that it expects.
 #[derive(Debug)]
 pub(super) enum ValueCheck {
     Equals(Template),
@@ -117,13 +118,16 @@ impl Expectation {
 
 /// Compares an expected value with an actual one. The order of an object's members never matters.
 struct ValueComparer {
-    /// In TOML a placeholder always stands in a string, also if its value is a number.
+    /// A string may stand for a value of another type. In TOML a placeholder always stands in a
+    /// string, also if its value is a number.
     ignores_types: bool,
     /// The actual value may have more text, members or items.
     allows_more: bool,
 }
 
 impl ValueComparer {
+    /// Like [`Self::matches`]. For `contains`, `expected` may also be a part of a string, or one
+    /// item of an array.
     fn accepts(&self, expected: Json, actual: Json) -> bool {
         if self.allows_more {
             if let (Some(part), Some(whole)) = (expected.string(), actual.string()) {
@@ -131,14 +135,15 @@ impl ValueComparer {
             }
             let text = actual.string();
             let list = text.as_deref().and_then(json_in_text).unwrap_or(actual);
-            if list.items().any(|item| self.agrees(expected, item, 0)) {
+            if list.items().any(|item| self.matches(expected, item, 0)) {
                 return true;
             }
         }
-        self.agrees(expected, actual, 0)
+        self.matches(expected, actual, 0)
     }
 
-    fn agrees(&self, expected: Json, actual: Json, depth: usize) -> bool {
+    /// Whether `actual` is as expected. A string that holds JSON counts as that JSON.
+    fn matches(&self, expected: Json, actual: Json, depth: usize) -> bool {
         if expected == actual || depth >= MAX_DEPTH {
             return expected == actual;
         }
@@ -146,18 +151,22 @@ impl ValueComparer {
             (Some(expected), Some(actual)) => return expected == actual,
             (None, Some(text)) => {
                 return json_in_text(&text)
-                    .is_some_and(|actual| self.agrees(expected, actual, depth + 1));
+                    .is_some_and(|actual| self.matches(expected, actual, depth + 1));
             }
             (Some(text), None) => {
                 return self.ignores_types
-                    && Json::parse(&text).is_ok_and(|value| self.agrees(value, actual, depth + 1));
+                    && Json::parse(&text)
+                        .is_ok_and(|value| self.matches(value, actual, depth + 1));
             }
             (None, None) => {}
         }
-        let agrees = |expected: Json, actual: Json| self.agrees(expected, actual, depth + 1);
+        let matches = |expected: Json, actual: Json| self.matches(expected, actual, depth + 1);
         if expected.is_object() && actual.is_object() {
-            let has_member =
-                |key: &str, value| actual.get(key).is_some_and(|own| agrees(value, own));
+            let has_member = |key: &str, value| {
+                actual
+                    .get(key)
+                    .is_some_and(|candidate| matches(value, candidate))
+            };
             let has_more = actual
                 .members()
                 .any(|(key, _)| expected.get(&key).is_none());
@@ -169,11 +178,11 @@ impl ValueComparer {
             are_equal_numbers(expected, actual)
         } else if self.allows_more {
             let mut items = expected.items();
-            items.all(|item| actual.items().any(|own| agrees(item, own)))
+            items.all(|item| actual.items().any(|candidate| matches(item, candidate)))
         } else {
             let mut pairs = expected.items().zip(actual.items());
             expected.items().count() == actual.items().count()
-                && pairs.all(|(item, own)| agrees(item, own))
+                && pairs.all(|(item, candidate)| matches(item, candidate))
         }
     }
 }

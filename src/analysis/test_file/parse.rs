@@ -153,6 +153,8 @@ struct StepReader<'a> {
     captured_by: HashMap<String, usize>,
     /// For each step's name, its position.
     positions: HashMap<String, usize>,
+    /// The position of the latest step without `background = true`. The next step waits for that
+    /// step.
     last_in_foreground: Option<usize>,
 }
 
@@ -160,10 +162,9 @@ impl StepReader<'_> {
     fn read(&mut self, position: usize, table: TableReader) -> Option<TestStep> {
         let are_keys_known = table.check_keys(&STEP_KEYS);
         let mut waits_for = self.explicit_waits(table);
+        waits_for.extend(self.last_in_foreground);
         if table.boolean("background") != Some(true) {
-            waits_for.extend(self.last_in_foreground.replace(position));
-        } else {
-            waits_for.extend(self.last_in_foreground);
+            self.last_in_foreground = Some(position);
         }
         let name = table.string("name").map(str::to_owned);
         if let Some(name) = &name
@@ -264,31 +265,37 @@ impl StepReader<'_> {
 }
 
 fn request(table: TableReader, are_keys_known: bool) -> Option<StepRequest> {
-    match (table.has("tool"), table.has("method")) {
-        (true, true) => table.reject("method", "a step has \"tool\" or \"method\", and not both"),
-        // The unknown key is probably the missing one, and has been reported.
-        (false, false) if !are_keys_known => None,
-        (false, false) => table.reject(
-            "tool",
-            "the step needs tool = \"NAME\" or method = \"NAME\"",
-        ),
-        (true, false) if table.has("params") => table.reject(
-            "params",
-            "a tool takes \"arguments\"; \"params\" goes with \"method\"",
-        ),
-        (false, true) if table.has("arguments") => table.reject(
-            "arguments",
-            "a method takes \"params\"; \"arguments\" goes with \"tool\"",
-        ),
-        (true, false) => Some(StepRequest::Tool(table.string("tool")?.to_owned())),
-        (false, true) => match table.string("method")? {
-            INITIALIZE => table.reject("method", "mcptick makes the handshake; remove this step"),
-            method if method == LISTEN || method.starts_with("notifications/") => {
-                let message = format!("{method} gets no answer, so it cannot be a step");
-                table.reject("method", message)
-            }
-            method => Some(StepRequest::Method(method.to_owned())),
-        },
+    if table.has("tool") {
+        if table.has("method") {
+            return table.reject("method", "a step has \"tool\" or \"method\", and not both");
+        }
+        if table.has("params") {
+            let message = "a tool takes \"arguments\"; \"params\" goes with \"method\"";
+            return table.reject("params", message);
+        }
+        return Some(StepRequest::Tool(table.string("tool")?.to_owned()));
+    }
+    if !table.has("method") {
+        // An unknown key is probably the missing key with a typing mistake, and has been reported.
+        if are_keys_known {
+            table.report(
+                "tool",
+                "the step needs tool = \"NAME\" or method = \"NAME\"",
+            );
+        }
+        return None;
+    }
+    if table.has("arguments") {
+        let message = "a method takes \"params\"; \"arguments\" goes with \"tool\"";
+        return table.reject("arguments", message);
+    }
+    match table.string("method")? {
+        INITIALIZE => table.reject("method", "mcptick makes the handshake; remove this step"),
+        method if method == LISTEN || method.starts_with("notifications/") => {
+            let message = format!("{method} gets no answer, so it cannot be a step");
+            table.reject("method", message)
+        }
+        method => Some(StepRequest::Method(method.to_owned())),
     }
 }
 

@@ -33,6 +33,7 @@ pub(crate) struct TestStep {
     pub(crate) answers: Option<(usize, Template)>,
     /// The positions of the steps that must have ended before this one is sent.
     pub(crate) waits_for: Vec<usize>,
+    /// How long to wait before the step is sent.
     pub(crate) pause: Duration,
     pub(crate) cancel_after: Option<Duration>,
     pub(crate) deadline: Option<Duration>,
@@ -40,6 +41,7 @@ pub(crate) struct TestStep {
     /// The call must end in one of these ways.
     pub(crate) outcomes: Vec<Outcome>,
     pub(crate) expectations: Vec<Expectation>,
+    /// The longest time that the call may take. Unlike `deadline`, this does not stop the call.
     pub(crate) within: Option<Duration>,
     /// The least number of progress notifications.
     pub(crate) min_progress: usize,

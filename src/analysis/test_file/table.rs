@@ -14,7 +14,7 @@ use crate::text;
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Mistake {
     pub(crate) line: usize,
-    /// Not escaped.
+    /// The text is not escaped.
     pub(crate) message: String,
 }
 
@@ -67,10 +67,12 @@ impl<'a> TableReader<'a> {
         self.source.line_of(span).unwrap_or(self.line)
     }
 
+    /// Notes a mistake on the line of `key`, and returns `None`.
     pub(super) fn reject<T>(self, key: &str, message: impl Into<String>) -> Option<T> {
         self.source.reject(self.line_of(key), message)
     }
 
+    /// Like [`Self::reject`], for a caller that needs no value.
     pub(super) fn report(self, key: &str, message: impl Into<String>) {
         self.reject::<()>(key, message);
     }
@@ -91,7 +93,8 @@ impl<'a> TableReader<'a> {
         are_all_known
     }
 
-    /// `wanted` describes the values that `convert` accepts.
+    /// Reads `key` with `convert`. `wanted` describes the values that `convert` accepts, for the
+    /// message about any other value.
     pub(super) fn read<T>(
         self,
         key: &str,
@@ -167,11 +170,13 @@ impl<'a> TableReader<'a> {
         let breaks = |text: &str| text.matches('\n').count();
         let span = self.table.get(key)?.span();
         let written = span.and_then(|span| self.source.text.get(span));
-        let below = (written.map_or(0, breaks) + error.line()).saturating_sub(breaks(json) + 1);
-        let words = error.to_string();
-        let cause = words.split(" at line ").next().unwrap_or_default();
+        let lines_below_key =
+            (written.map_or(0, breaks) + error.line()).saturating_sub(breaks(json) + 1);
+        let message = error.to_string();
+        let cause = message.split(" at line ").next().unwrap_or_default();
         let message = format!("\"{key}\" is not valid JSON: {cause}");
-        self.source.reject(self.line_of(key) + below, message)
+        self.source
+            .reject(self.line_of(key) + lines_below_key, message)
     }
 
     pub(super) fn json_object(self, key: &str) -> Option<Template> {

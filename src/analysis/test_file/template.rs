@@ -12,7 +12,7 @@ use crate::protocol::{Json, JsonBuf};
 /// The values of placeholders, by name.
 pub(crate) type Variables = BTreeMap<String, JsonBuf>;
 
-/// A placeholder. With a `!` after its braces, it is plain text that has one `!` less.
+/// A placeholder, such as `{{id}}`. The form `{{!id}}` stands for the plain text `{{id}}`.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\{\{(!*)( *[A-Za-z_][A-Za-z0-9_-]* *)\}\}").expect("the pattern is valid")
 });
@@ -56,7 +56,8 @@ enum PlaceholderForm {
 }
 
 impl Template {
-    /// Inside a string, a placeholder stands for the value's text. Outside, it stands for the value.
+    /// A template for JSON. Inside a string, a placeholder stands for the value's text. Outside a
+    /// string, it stands for the value.
     pub(super) fn of_json(source: &str) -> Self {
         let mut is_in_string = false;
         let mut follows_backslash = false;
@@ -75,12 +76,13 @@ impl Template {
         })
     }
 
-    /// A placeholder matches exactly the value's text.
+    /// A template for a regex, in which a placeholder matches exactly the value's text.
     pub(super) fn of_regex(source: &str) -> Self {
         Self::split(source, |_| PlaceholderForm::InRegex)
     }
 
-    /// `form_after` gets the text between each placeholder and the one before it.
+    /// Splits `source` at its placeholders. `form_after` gets the text before each placeholder,
+    /// back to the previous one, and chooses the placeholder's form.
     fn split(source: &str, mut form_after: impl FnMut(&str) -> PlaceholderForm) -> Self {
         let mut parts = Vec::new();
         let mut copied_to = 0;

@@ -1,3 +1,5 @@
+//! Tests of reading test files, and of their checks.
+
 use super::*;
 use crate::protocol::Json;
 

@@ -43,7 +43,8 @@ static TOOL_ERROR: LazyLock<Regex> =
 static FIELD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?:^|\s)(\w+)(?:=("(?:[^"\\]|\\.)*"|\S+))?"#));
 
-/// The message that a log shows as `text`; `None` if too little is left to pair it.
+/// The message that a log shows as `text`. `None` if too little is left to pair a request with its
+/// response.
 pub(super) fn read(text: &str) -> Option<Payload<'_>> {
     let whole = if text.starts_with(['{', '[']) {
         values::leading_value(text)
@@ -64,8 +65,10 @@ pub(super) fn read(text: &str) -> Option<Payload<'_>> {
         is_partial: CUT.is_match(json.text()),
         ..payload(json.text())
     };
+    if !message.is_partial {
+        return Some(message);
+    }
     match ImportedMessageKind::of(&message) {
-        _ if !message.is_partial => Some(message),
         Some(ImportedMessageKind::Request(..) | ImportedMessageKind::Response(_)) => Some(message),
         Some(ImportedMessageKind::Notification(method)) if is_notification(&method) => {
             Some(message)

@@ -20,7 +20,7 @@ pub(super) fn add_cancelled_ids(draft: &mut DraftRecording) {
         let Some(id) = cancelled_ids.remove(&position) else {
             continue;
         };
-        let times = at.time.zip(requests.sent_by_host.get(&id));
+        let times = at.time.zip(requests.startup_request_times.get(&id));
         let waited = times.and_then(|(now, sent)| now.duration_since(*sent).ok());
         if waited.is_some_and(|waited| waited >= SHORTEST_TIMEOUT) {
             draft.push(at, EventSource::Client, Marker::DeadlineExpired { id });
@@ -39,9 +39,9 @@ struct LoggedRequests {
     cancels: Vec<usize>,
     /// For each such position, the requests that were open there and got a response later.
     answered_later: HashMap<usize, Vec<JsonRpcId>>,
-    /// When `initialize` and each list request was sent. Only a timeout cancels these,
-    /// never a user.
-    sent_by_host: HashMap<JsonRpcId, SystemTime>,
+    /// When `initialize` and each list request was sent. A user never cancels these requests, so a
+    /// late cancellation is a timeout.
+    startup_request_times: HashMap<JsonRpcId, SystemTime>,
 }
 
 impl LoggedRequests {
@@ -56,7 +56,7 @@ impl LoggedRequests {
                     if (method == INITIALIZE || ListKind::of_method(&method).is_some())
                         && let Some(sent) = event.at.time
                     {
-                        requests.sent_by_host.insert(id.clone(), sent);
+                        requests.startup_request_times.insert(id.clone(), sent);
                     }
                     open.insert(id, position);
                 }
@@ -83,13 +83,15 @@ impl LoggedRequests {
         requests
     }
 
-    /// The request of each cancellation, by the cancellation's position, where only one set fits.
+    /// The request of each cancellation, by the cancellation's position. A cancellation is left out
+    /// while it is not certain which requests were cancelled.
     ///
     /// Of several requests that are never answered, the oldest counts as cancelled first. A request
     /// that is answered later was cancelled only if no other request was open.
     fn cancelled_ids(&self) -> HashMap<usize, JsonRpcId> {
         let mut ids = HashMap::new();
-        // The cancellations that are still fewer than the requests that they may be for.
+        // These cancellations get their requests once there are as many cancellations as open
+        // requests.
         let mut undecided = Vec::new();
         // How many of `unanswered` have been given a cancellation.
         let mut matched = 0;

@@ -10,8 +10,8 @@ use crate::protocol::{
 use crate::recording::redact;
 use crate::recording::time::StartTime;
 use crate::recording::{
-    Event, EventBody, EventSource, Header, Marker, MissingData, OpenError, Payload, RecordingMode,
-    RecordingReader, SpoolWriter, TransportKind,
+    Event, EventBody, EventSource, Header, HttpHead, Marker, MissingData, OpenError, Payload,
+    RecordingMode, RecordingReader, SpoolWriter, TransportKind,
 };
 
 /// The JSON that other tools write in place of a secret, whatever type the secret had.
@@ -142,6 +142,22 @@ pub(super) fn payload<'a>(text: impl Into<Cow<'a, str>>) -> Payload<'a> {
     }
 }
 
+/// The head of a POST, for a format that shows an HTTP exchange but not its URL and headers.
+pub(super) fn post_head() -> Marker {
+    let head = HttpHead {
+        method: Some("POST".into()),
+        ..HttpHead::default()
+    };
+    Marker::Http(head.into())
+}
+
+/// An `error` event, with any credentials in its text masked.
+pub(super) fn masked_error(text: &str) -> Marker {
+    Marker::Error {
+        message: redact::command(text.split(' ')).join(" "),
+    }
+}
+
 /// A message that was rebuilt from what a log says about it. The log's text goes under `logged`.
 pub(super) fn partial_message(message: String, logged: &str) -> Payload<'static> {
     let text = match Json::parse(&message) {
@@ -158,7 +174,7 @@ pub(super) fn partial_message(message: String, logged: &str) -> Payload<'static>
     }
 }
 
-/// A message out of a JSON document, without that document's indentation.
+/// A message that is a value in a JSON document, without the document's indentation.
 pub(super) fn message(json: Json<'_>) -> Payload<'_> {
     let message = match json.string() {
         Some(text) => payload(text),
@@ -180,8 +196,8 @@ fn has_redacted_value(json: &str) -> bool {
 }
 
 impl<'a> DraftRecording<'a> {
-    /// An empty session in the format `source`. It lacks `process`, which no other tool
-    /// fully records.
+    /// An empty session from the format `source`. Its header says that it lacks `process`, because
+    /// no other tool records all process events.
     pub(super) fn new(source: &str, transport: TransportKind) -> Self {
         let mut header = Header::new(RecordingMode::Import, transport);
         header.source = Some(source.into());
@@ -261,18 +277,19 @@ impl<'a> DraftRecording<'a> {
 
     /// Whether the events start with a process or a handshake, and not in the middle of a session.
     pub(super) fn has_start(&self) -> bool {
-        let first =
-            self.events
-                .iter()
-                .find_map(|event| match (event.marker(), event.message_kind()) {
-                    (Some(Marker::Spawn { .. }), _) => Some(true),
-                    (_, Some(ImportedMessageKind::Request(_, method))) => {
-                        Some(matches!(&*method, INITIALIZE | DISCOVER))
-                    }
-                    (_, Some(ImportedMessageKind::Response(_))) => Some(false),
-                    _ => None,
-                });
-        first.unwrap_or(false)
+        for event in &self.events {
+            if let Some(Marker::Spawn { .. }) = event.marker() {
+                return true;
+            }
+            match event.message_kind() {
+                Some(ImportedMessageKind::Request(_, method)) => {
+                    return matches!(&*method, INITIALIZE | DISCOVER);
+                }
+                Some(ImportedMessageKind::Response(_)) => return false,
+                Some(ImportedMessageKind::Notification(_)) | None => {}
+            }
+        }
+        false
     }
 
     /// Completes the header, writes the recording, and returns a reader for it.

@@ -24,7 +24,9 @@ pub(crate) enum ImportError {
          file was indented or made an array, `jq -c 'arrays[], objects'` restores its lines"
     )]
     MisplacedHeader,
-    #[error("it holds no recording or MCP log. Record one with `--record FILE`")]
+    #[error(
+        "the directory or archive holds no recording or MCP log. Record one with `--record FILE`"
+    )]
     NothingInside,
     #[error("this is a tar archive; unpack it and name the directory")]
     Tar,
@@ -54,7 +56,7 @@ impl ImportError {
     /// The error for a file in no known format. It gives specific advice if the file looks like a
     /// recording that was cut or reformatted.
     pub(super) fn unrecognised(start: &str) -> Self {
-        // The first line may have been cut.
+        // The first line may have been cut, so the second line is tried too.
         let has_events = start
             .lines()
             .take(2)

@@ -1,17 +1,18 @@
 //! What the logs of hosts have in common: one file shows many starts and stops of many servers.
 //!
-//! An importer reads the lines, and tells a [`HostLog`] what they say. That keeps one [`ServerRun`]
-//! for each start of each server.
+//! An importer reads the lines, and tells a [`HostLog`] what they say. The `HostLog` keeps one
+//! [`ServerRun`] for each start of each server.
 
 use std::collections::{HashMap, HashSet};
 use std::time::SystemTime;
 
 use super::abridged;
 use super::cancels::add_cancelled_ids;
-use super::draft::{DraftEvent, DraftRecording, ImportedMessageKind, SourcePosition};
+use super::draft::{
+    DraftEvent, DraftRecording, ImportedMessageKind, SourcePosition, masked_error, post_head,
+};
 use crate::protocol::{INITIALIZE, JsonRpcId};
-use crate::recording::redact;
-use crate::recording::{EventSource, Exit, HttpHead, Marker, MissingData, TransportKind};
+use crate::recording::{EventSource, Exit, Marker, MissingData, TransportKind};
 
 /// Whether an error says that the server's end of a pipe is gone.
 pub(super) fn is_broken_pipe(error: &str) -> bool {
@@ -30,7 +31,7 @@ pub(super) struct HostLog<'a> {
     servers: HashMap<&'a str, Vec<usize>>,
 }
 
-/// One server from its start to its end. It becomes one session.
+/// One server from its start to its end. Each run becomes one session.
 pub(super) struct ServerRun<'a> {
     pub(super) draft: DraftRecording<'a>,
     /// Whether the host has begun to stop the server, so that its exit is not a crash.
@@ -79,7 +80,7 @@ impl<'a> HostLog<'a> {
         self.add_separate_run(server)
     }
 
-    /// A run that the server's later lines do not belong to.
+    /// Adds a run, to which the server's later lines do not belong.
     pub(super) fn add_separate_run(&mut self, server: &'a str) -> &mut ServerRun<'a> {
         let mut draft = DraftRecording::new(self.source, self.transport);
         if !server.is_empty() {
@@ -137,10 +138,12 @@ impl<'a> HostLog<'a> {
                 };
                 if is_initialize {
                     run.has_initialize = true;
-                    // A transport that closed before the handshake was an earlier process's.
+                    // If the transport closed before the handshake, it belonged to an earlier
+                    // process.
                     run.is_closed = run.has_exit;
                 }
-                // If the host still sends requests, it was stopping an earlier process.
+                // The host still sends requests, so the process that it was stopping was an earlier
+                // one.
                 run.is_stopping &= from != EventSource::Client;
                 run.open_requests.insert(request);
                 run
@@ -221,7 +224,7 @@ impl ServerRun<'_> {
         }
     }
 
-    /// The connection is over, whoever ended it.
+    /// Notes that the connection has ended, whichever side ended it.
     pub(super) fn close(&mut self) {
         self.is_closed = true;
     }
@@ -249,11 +252,13 @@ impl ServerRun<'_> {
         self.has_initialize && !self.has_answered
     }
 
+    /// The time of the last line that was logged while the connection was open.
     pub(super) fn last_seen(&self) -> Option<SystemTime> {
         self.last_line?.time
     }
 
-    /// The process has ended. That is an `exit` event only if the host was not stopping it.
+    /// Notes that the process has ended. This adds an `exit` event only if the host was not
+    /// stopping the process.
     pub(super) fn note_exit(&mut self, at: SourcePosition, code: Option<i32>) {
         // A broken pipe may be logged before the exit code is.
         if !self.is_stopping && (!self.has_exit || code.is_some()) {
@@ -283,7 +288,8 @@ impl ServerRun<'_> {
         }
     }
 
-    /// The start of the run started no process.
+    /// Removes the `spawn` event, because the run has no process: the server is remote, or its
+    /// command could not be started.
     pub(super) fn remove_spawn(&mut self) {
         self.draft
             .events
@@ -291,27 +297,29 @@ impl ServerRun<'_> {
     }
 
     /// The host has logged an error, after which the server may still work.
-    pub(super) fn note_error(&mut self, at: SourcePosition, words: &str) {
-        self.draft.push(at, EventSource::Server, error(words));
+    pub(super) fn note_error(&mut self, at: SourcePosition, logged: &str) {
+        self.draft
+            .push(at, EventSource::Server, masked_error(logged));
     }
 
     /// Starting or reaching the server failed.
-    pub(super) fn fail(&mut self, at: SourcePosition, words: &str) {
+    pub(super) fn fail(&mut self, at: SourcePosition, logged: &str) {
         if self.is_stopping || self.is_closed {
             return;
         }
-        if words.starts_with("spawn ") {
+        if logged.starts_with("spawn ") {
             self.draft.header.transport = TransportKind::Stdio;
             self.remove_spawn();
         }
-        self.note_error(at, words);
+        self.note_error(at, logged);
         self.stop();
     }
 
     /// An HTTP connection has failed, and the host has dropped every open request.
     ///
-    /// The log does not show the HTTP exchanges, so those requests are put in one that ends here.
-    pub(super) fn lose_connection(&mut self, at: SourcePosition, words: &str) {
+    /// The log does not show the HTTP exchanges, so those requests are put into one exchange that
+    /// fails here.
+    pub(super) fn lose_connection(&mut self, at: SourcePosition, logged: &str) {
         const EXCHANGE_NUMBER: Option<u64> = Some(1);
         let mut open = HashMap::new();
         for (position, event) in self.draft.events.iter().enumerate() {
@@ -324,29 +332,23 @@ impl ServerRun<'_> {
             };
         }
         let Some(&first) = open.values().min() else {
-            return self.fail(at, words);
+            return self.fail(at, logged);
         };
         let events = &mut self.draft.events;
         for position in open.into_values() {
             events[position].exchange_number = EXCHANGE_NUMBER;
         }
-        let post = Marker::Http(
-            HttpHead {
-                method: Some("POST".into()),
-                ..HttpHead::default()
-            }
-            .into(),
-        );
+
         events.insert(
             first,
             DraftEvent {
                 exchange_number: EXCHANGE_NUMBER,
-                ..DraftEvent::new(events[first].at, EventSource::Client, post)
+                ..DraftEvent::new(events[first].at, EventSource::Client, post_head())
             },
         );
         events.push(DraftEvent {
             exchange_number: EXCHANGE_NUMBER,
-            ..DraftEvent::new(at, EventSource::Server, error(words))
+            ..DraftEvent::new(at, EventSource::Server, masked_error(logged))
         });
         self.draft.mark_missing(MissingData::Headers);
         self.stop();
@@ -356,12 +358,5 @@ impl ServerRun<'_> {
     pub(super) fn abandon(&mut self, at: SourcePosition) {
         self.draft.push(at, EventSource::Recorder, Marker::Gap);
         self.stop();
-    }
-}
-
-/// An `error` event, with any credentials in its text masked.
-fn error(words: &str) -> Marker {
-    Marker::Error {
-        message: redact::command(words.split(' ')).join(" "),
     }
 }

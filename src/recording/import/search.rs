@@ -15,7 +15,8 @@ use crate::text;
 
 /// The format of a file must be recognisable within this many bytes.
 const RECOGNITION_BYTES: u64 = 4 << 20;
-/// How far a recording that must open quickly is searched for further recordings in the same file.
+/// When a recording must open quickly, only this many bytes of its file are searched for further
+/// recordings.
 const QUICK_SEARCH_BYTES: u64 = 1 << 20;
 
 /// One session, ready to be read.
@@ -46,11 +47,13 @@ pub(crate) struct SearchError {
 /// Yields the sessions under a path, opening one file at a time. If there are none, it
 /// yields an error.
 pub(crate) struct SessionSearch {
+    /// The path that the user named.
     root: String,
     /// A stack of the work that is left.
     tasks: Vec<SearchTask>,
     has_yielded: bool,
     pub(super) limits: ArchiveLimits,
+    /// See [`Self::following`].
     follows: bool,
 }
 
@@ -66,6 +69,7 @@ enum SearchTask {
         entries: ZipEntries,
         quota: ArchiveQuota,
     },
+    /// Give a session that has been found to the caller.
     Yield(Box<FoundSession>),
 }
 
@@ -89,7 +93,8 @@ impl SessionSearch {
         }
     }
 
-    /// Yields an mcptick recording at once, without waiting for the end of its pipe or file.
+    /// Makes the search yield an mcptick recording at once, without waiting for the end of its pipe
+    /// or file.
     pub(crate) fn following(self) -> Self {
         Self {
             follows: true,
@@ -151,6 +156,7 @@ impl SessionSearch {
         let header = recording::parse_header(&first);
         let mut input = first.as_slice().chain(input);
         match (first.as_slice(), header) {
+            // gzip
             ([0x1f, 0x8b, ..], _) => {
                 let inner = VisitedFile {
                     quota: visited.quota.enter(1)?,
@@ -159,6 +165,7 @@ impl SessionSearch {
                 let mut unpacked = BufReader::new(inner.quota.meter(MultiGzDecoder::new(input)));
                 self.examine(&mut unpacked, None, &inner)
             }
+            // zip, with entries or empty
             ([b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..], _) => {
                 let entries = ZipEntries::open(on_disk(file, &mut input)?, self.limits.entries)
                     .map_err(zip_error)?;

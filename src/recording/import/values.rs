@@ -22,13 +22,11 @@ pub(super) type JsonPiece<'a> = Result<LocatedJson<'a>, u32>;
 impl<'a> LocatedJson<'a> {
     /// The member `key`, unless it is `null`.
     pub(super) fn get(self, key: &str) -> Option<Self> {
-        self.locate(
-            self.json
-                .get(key)
-                .filter(|json| !json.is_null())
-                .into_iter(),
-        )
-        .next()
+        let member = self.json.get(key)?;
+        if member.is_null() {
+            return None;
+        }
+        self.locate(std::iter::once(member)).next()
     }
 
     pub(super) fn items(self) -> impl Iterator<Item = Self> {
@@ -67,7 +65,8 @@ pub(super) fn leading_value(text: &str) -> Option<(Json<'_>, &str)> {
     Some((json, &text[values.byte_offset()..]))
 }
 
-/// All top-level values of a text. Of a value that is cut off, it finds the parts that are whole.
+/// All top-level values of a text. If a value is cut off, its whole parts are found as values of
+/// their own.
 pub(super) fn top_level_values(mut rest: &str) -> Vec<JsonPiece<'_>> {
     let mut pieces = Vec::new();
     let mut line = 1;
@@ -80,14 +79,14 @@ pub(super) fn top_level_values(mut rest: &str) -> Vec<JsonPiece<'_>> {
             return pieces;
         }
         let line_end = || start.find('\n').unwrap_or(start.len());
-        let reach = if failures < MAX_LONG_FAILURES {
+        let searched = if failures < MAX_LONG_FAILURES {
             start
         } else {
             &start[..line_end()]
         };
         let may_be_json = start.starts_with(['{', '[']);
         let value = if may_be_json {
-            leading_value(reach)
+            leading_value(searched)
         } else {
             None
         };

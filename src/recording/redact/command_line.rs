@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::fingerprint::{fingerprint, has_fingerprint, is_unsalted};
-use super::names::{AUTH_SCHEMES, is_name, is_token, names_secret};
+use super::names::{AUTH_SCHEMES, is_name, is_secret_setting, is_service_token};
 use super::password_flag::PasswordFlag;
 use super::redactor::Redactor;
 use super::urls::{is_port, mask_parameter, url};
@@ -22,7 +22,7 @@ pub(crate) fn command(words: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<S
     let mut earlier = EarlierWords::default();
     words
         .into_iter()
-        .map(|word| mask_sql_or_pairs(mask_next_word(&mut earlier, word.as_ref())))
+        .map(|word| mask_sql_or_json(mask_next_word(&mut earlier, word.as_ref())))
         .collect()
 }
 
@@ -38,19 +38,22 @@ pub(crate) fn secret_variable_values() -> Vec<String> {
         };
         // A variable such as `TOKEN_FILE` only says where a secret is.
         let is_path = || Path::new(value).is_absolute() && Path::new(value).exists();
-        if value.len() >= MIN_LENGTH && names_secret(name) && !is_path() {
+        if value.len() >= MIN_LENGTH && is_secret_setting(name) && !is_path() {
             values.push(value.to_owned());
         }
     }
     values
 }
 
-/// Masks what only a search of the whole word finds: a password in SQL, or a pair in JSON.
-fn mask_sql_or_pairs(word: String) -> String {
+/// Masks what only a search of the whole word finds: a password in SQL, and secrets in JSON that
+/// are not a string right under their key.
+fn mask_sql_or_json(word: String) -> String {
     let lower = word.to_ascii_lowercase();
     let may_be_sql = lower.contains("password ") || lower.contains("identified ");
-    let may_have_pairs = word.contains("[[") || word.contains("[\"") || lower.contains("value\"");
-    if is_unsalted() || !(may_be_sql || may_have_pairs) {
+    let may_be_json = ["[[", "[\"", "\":", "value\""]
+        .iter()
+        .any(|part| lower.contains(part));
+    if is_unsalted() || !(may_be_sql || may_be_json) {
         return word;
     }
     Redactor::new(&[], Vec::new()).argument(&word)
@@ -89,10 +92,10 @@ fn mask_next_word(earlier: &mut EarlierWords, word: &str) -> String {
     }
     earlier.password_flag = earlier.password_flag.after(word);
     let is_flag = previous.starts_with('-') && !previous.contains('=');
-    let name = match previous.strip_suffix(':') {
-        None if is_flag => Some(previous.as_str()),
-        name => name,
-    };
+    let mut name = previous.strip_suffix(':');
+    if name.is_none() && is_flag {
+        name = Some(previous.as_str());
+    }
     let scheme = previous
         .rsplit(['=', ':', '"', '\''])
         .next()
@@ -101,7 +104,8 @@ fn mask_next_word(earlier: &mut EarlierWords, word: &str) -> String {
         mask_joined_flag(word).unwrap_or_else(|| mask_argument(word))
     } else if AUTH_SCHEMES.contains(&word) {
         word.to_owned()
-    } else if name.is_some_and(names_secret) || (AUTH_SCHEMES.contains(&scheme) && word.len() >= 6)
+    } else if name.is_some_and(is_secret_setting)
+        || (AUTH_SCHEMES.contains(&scheme) && word.len() >= 6)
     {
         fingerprint(word)
     } else if previous == "-c" && word.contains(' ') && !word.contains(['"', '\'', '\\']) {
@@ -168,7 +172,7 @@ fn mask_argument(word: &str) -> String {
         if !value.starts_with("//") {
             let secret = value.trim_start();
             let space = &value[..value.len() - secret.len()];
-            let masked = if names_secret(&name[..at]) && !secret.is_empty() {
+            let masked = if is_secret_setting(&name[..at]) && !secret.is_empty() {
                 fingerprint(secret)
             } else {
                 mask_by_shape(secret)
@@ -185,7 +189,7 @@ fn mask_by_shape(value: &str) -> String {
         mask_script(value)
     } else if value.contains("://") || has_bare_login(value) {
         url(value)
-    } else if is_token(value) {
+    } else if is_service_token(value) {
         fingerprint(value)
     } else {
         let settings = value.split_inclusive([';', '&']);
@@ -224,7 +228,7 @@ fn mask_json(json: &mut Value) -> bool {
     };
     for (name, value) in json.as_object_mut().into_iter().flatten() {
         mask(value, &mut |text| {
-            if names_secret(name) {
+            if is_secret_setting(name) {
                 fingerprint(text)
             } else {
                 mask_by_shape(text)

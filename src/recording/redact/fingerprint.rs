@@ -51,6 +51,8 @@ pub(crate) fn without_salt<T>(mask: impl FnOnce() -> T) -> T {
     masked
 }
 
+/// Whether [`without_salt`] is running. Masking must then give the result of version 0.1, so the
+/// newer rules are skipped.
 pub(super) fn is_unsalted() -> bool {
     IS_UNSALTED.get()
 }

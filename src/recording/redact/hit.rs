@@ -7,7 +7,8 @@ pub(super) struct SecretHit {
     pub(super) range: Range<usize>,
     /// The secret itself, without escapes.
     pub(super) secret: String,
-    /// What must stand around its replacement for JSON to stay valid.
+    /// The quote to write on both sides of the fingerprint, so that JSON stays valid. It is empty
+    /// unless the secret is a number.
     pub(super) quote: String,
 }
 

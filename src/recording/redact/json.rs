@@ -46,7 +46,7 @@ const NAME_LISTS: &[&str] = &[
     "select",
     "tags",
 ];
-/// The members of a table that name its columns, and those that hold its rows.
+/// The members of a table that name its columns.
 const COLUMNS: &[&str] = &[
     "cols",
     "columnNames",
@@ -56,6 +56,7 @@ const COLUMNS: &[&str] = &[
     "header",
     "headers",
 ];
+/// The members of a table that hold its rows.
 const ROWS: &[&str] = &["data", "records", "results", "rows", "values"];
 
 /// What a value holds, judging by the keys that lead to it.
@@ -77,9 +78,11 @@ struct OpenContainer<'a> {
     secret_name: Option<Cow<'a, str>>,
     /// How many items or members came before the current one.
     position: usize,
-    /// The text of a value that is a secret if the other half of its pair turns out to name one.
+    /// A value of a name-value pair. It is a secret if the name, which may come later, is that of a
+    /// secret.
     possible_secret: Option<&'a str>,
-    /// If it is a table, the names of the columns that may hold secrets, by their position.
+    /// If the container is a table: the names of the columns that may hold secrets, by their
+    /// position.
     columns: BTreeMap<usize, Cow<'a, str>>,
     /// The text of each cell, with its column's position. The names may come after the rows.
     cells: Vec<(usize, &'a str)>,
@@ -251,7 +254,8 @@ impl SecretSearch {
         let is_secret = if name.starts_with("--") {
             !string.starts_with("--")
         } else {
-            // A flat list of names and values, as Node.js gives headers. Or just a list of names.
+            // The array may be a flat list of names and values, as Node.js gives headers. It may
+            // also be only a list of names.
             let is_header = name.contains('-') || name.eq_ignore_ascii_case("authorization");
             let has_digit = string.contains(|c: char| c.is_ascii_digit());
             let looks_like_name =
@@ -358,7 +362,8 @@ impl SecretSearch {
                 && (number.len() >= MIN_SECRET_DIGITS || keys.any(|key| self.is_custom_key(key)))
     }
 
-    /// Whether the number was a secret before. In a whole session, a short one recurs by chance.
+    /// Whether the number was a secret before. Outside a report it must be longer, because in a
+    /// whole session a short number appears again by chance.
     fn is_known_number(&self, number: &str) -> bool {
         let min_length = if self.is_for_report {
             MIN_SECRET_DIGITS
@@ -405,7 +410,7 @@ pub(crate) fn secret_name_in(object: Json) -> Option<String> {
     let values = object.members().filter(|(key, _)| is_name_key(key));
     let mut strings = values.filter_map(|(_, value)| value.string());
     strings
-        .find(|name| names::is_identifier(name) && names::is_secret(name))
+        .find(|name| names::is_identifier(name) && names::is_secret_key(name))
         .map(Cow::into_owned)
 }
 
@@ -509,7 +514,7 @@ fn in_literal(mut hits: Vec<SecretHit>, literal: &str) -> impl Iterator<Item = S
         .flat_map(|range| [&mut range.start, &mut range.end])
         .collect();
     edges.sort_unstable();
-    // The offsets that match, in the content and in the literal.
+    // `decoded` in the content is the same place as `at` in the literal.
     let mut decoded = 0;
     let mut at = 1;
     for edge in edges {

@@ -25,7 +25,7 @@ const MIN_PIECE: usize = 4;
 pub(super) enum SecretCertainty {
     /// Its own name says so, as in `"password":"swordfish"`.
     Named,
-    /// It may be a user name beside a password, or a word of a sentence.
+    /// The value may also be a user name beside a password, or a word of a sentence.
     Likely,
 }
 
@@ -43,13 +43,15 @@ pub(super) fn certainty_of(name: &str) -> SecretCertainty {
 pub(super) struct KnownSecrets {
     sorted: BTreeSet<Arc<str>>,
     oldest_first: VecDeque<Arc<str>>,
-    /// How many secrets have each start. It rules out most places in a text with one look-up.
+    /// How many secrets start with each group of bytes. One look-up here rules out most places in a
+    /// text.
     starts: HashMap<[u8; MIN_PIECE], usize>,
     size: usize,
 }
 
 impl KnownSecrets {
-    /// Remembers a secret, unless it is so ordinary that it would be found in innocent text.
+    /// Remembers a secret, unless it is so ordinary that it would also be found in text that has no
+    /// secret.
     pub(super) fn add(&mut self, secret: &str, certainty: SecretCertainty) {
         let secret = &secret[..secret.floor_char_boundary(MAX_LENGTH)];
         let is_plain = secret.len() < MIN_LENGTH || is_word(secret);
@@ -64,7 +66,8 @@ impl KnownSecrets {
             return;
         }
         self.insert(secret);
-        // As it is written in JSON, in JSON inside a string, in a URL, and in a test's regex.
+        // The secret as it is written in JSON, in JSON inside a string, in a URL, and in a test's
+        // regex.
         let escaped = json_escaped(secret);
         self.insert(&json_escaped(&escaped));
         self.insert(&escaped);
@@ -178,7 +181,8 @@ impl KnownSecrets {
             if text.starts_with(&**nearest) {
                 return Some(nearest);
             }
-            // Any secret that `text` starts with is a start of its nearest neighbour too.
+            // If `text` starts with a secret, then `nearest` starts with that secret too. So only
+            // the start that they share is searched again.
             let shared = nearest
                 .bytes()
                 .zip(text.bytes())

@@ -1,5 +1,5 @@
-//! Passwords in URLs that are not percent-encoded. Only the scheme and the port tell
-//! them from a path.
+//! Finding passwords in URLs when the passwords are not percent-encoded. Such a password can look
+//! like a path, and only the scheme and the port show the difference.
 
 use std::ops::Range;
 use std::sync::LazyLock;

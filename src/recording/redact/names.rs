@@ -1,11 +1,12 @@
 //! Which names mark a value as a secret, and which values look like one.
 //!
-//! There are two rules. [`names_secret`] is for flags, variables and headers. [`is_secret`] is for
-//! the keys of a payload, and is stricter, because payloads use `key` and `token` for much else.
+//! There are two rules. [`is_secret_setting`] is for flags, variables and headers.
+//! [`is_secret_key`] is for the keys of a payload. It is stricter, because payloads use `key` and
+//! `token` for many things that are not secret.
 
 /// Words that mark a flag, variable, header or query parameter as holding a credential.
 const SECRET_WORDS: &[&str] = &["auth", "jwt", "key", "pass", "pat", "pw", "pwd", "sig"];
-/// The same, where they also count as the end of a longer word, as in `accessToken`.
+/// Words that mark a credential also at the end of a longer word, as in `accessToken`.
 const SECRET_ENDINGS: &[&str] = &[
     "accesskey",
     "apikey",
@@ -47,11 +48,11 @@ const TOKEN_PREFIXES: &[&str] = &[
 ];
 
 /// Words that mark a payload's key as a secret's when they are its last word.
-const LAST_WORDS: &[&str] = &[
+const KEY_LAST_WORDS: &[&str] = &[
     "auth", "bearer", "jwt", "otp", "pass", "pat", "pwd", "secrets",
 ];
 /// Endings that mark a payload's key as a secret's, beside [`SECRET_ENDINGS`].
-const ENDINGS: &[&str] = &[
+const KEY_ENDINGS: &[&str] = &[
     "accountkey",
     "apikeys",
     "connectionstring",
@@ -63,8 +64,8 @@ const ENDINGS: &[&str] = &[
     "signingkey",
     "subscriptionkey",
 ];
-/// Secrets that a form may ask for twice, and the words that mark the second.
-const REPEATED: &[&str] = &[
+/// Secrets that a form may ask for twice.
+const REPEATED_SECRETS: &[&str] = &[
     "apikey",
     "passphrase",
     "passwd",
@@ -72,7 +73,8 @@ const REPEATED: &[&str] = &[
     "pwd",
     "secret",
 ];
-const REPEATS: &[&str] = &[
+/// Words that mark the second field for such a secret, as in `password_confirm`.
+const REPEAT_WORDS: &[&str] = &[
     "again",
     "confirm",
     "confirmation",
@@ -81,7 +83,7 @@ const REPEATS: &[&str] = &[
     "repeat",
     "retype",
 ];
-/// Keys and tokens that unlock nothing, and the signatures of functions.
+/// Endings of keys and tokens that give no access, and of the signatures of functions.
 const HARMLESS_ENDINGS: &[&str] = &[
     "cachekey",
     "continuationtoken",
@@ -104,7 +106,7 @@ const HARMLESS_ENDINGS: &[&str] = &[
 /// Whether a flag, variable, header or query parameter with this name holds a credential.
 ///
 /// Only the last word counts, so `--token-file` and `--max-tokens` do not.
-pub(crate) fn names_secret(name: &str) -> bool {
+pub(crate) fn is_secret_setting(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let last = name
         .rsplit(|c: char| !c.is_ascii_alphanumeric())
@@ -117,7 +119,7 @@ pub(crate) fn names_secret(name: &str) -> bool {
 }
 
 /// Whether `value` looks like the token of a well-known service.
-pub(super) fn is_token(value: &str) -> bool {
+pub(super) fn is_service_token(value: &str) -> bool {
     value.len() >= 20
         && TOKEN_PREFIXES
             .iter()
@@ -125,7 +127,7 @@ pub(super) fn is_token(value: &str) -> bool {
 }
 
 /// Whether a payload's key with this name holds a secret.
-pub(super) fn is_secret(name: &str) -> bool {
+pub(super) fn is_secret_key(name: &str) -> bool {
     let plain = normalize(name);
     let ends_in = |endings: &[&str]| endings.iter().any(|ending| plain.ends_with(ending));
     let last_word = || {
@@ -135,10 +137,10 @@ pub(super) fn is_secret(name: &str) -> bool {
     };
     !ends_in(HARMLESS_ENDINGS)
         && (ends_in(SECRET_ENDINGS)
-            || ends_in(ENDINGS)
+            || ends_in(KEY_ENDINGS)
             || name.ends_with("_KEY")
             || is_second_password(name)
-            || LAST_WORDS
+            || KEY_LAST_WORDS
                 .iter()
                 .any(|word| word.eq_ignore_ascii_case(last_word())))
 }
@@ -146,12 +148,12 @@ pub(super) fn is_secret(name: &str) -> bool {
 /// `password2`, `new_password_confirm` and the like.
 fn is_second_password(name: &str) -> bool {
     let plain = normalize(name);
-    let stem = REPEATS
+    let stem = REPEAT_WORDS
         .iter()
         .find_map(|word| plain.strip_suffix(word))
         .unwrap_or(&plain);
     let stem = stem.trim_end_matches(|c: char| c.is_ascii_digit());
-    stem.len() < plain.len() && REPEATED.iter().any(|ending| stem.ends_with(ending))
+    stem.len() < plain.len() && REPEATED_SECRETS.iter().any(|ending| stem.ends_with(ending))
 }
 
 /// `pin`, `card_pin` or `newPinCode`, but not `spin`.
@@ -201,7 +203,7 @@ pub(super) fn is_ordinary_word(text: &str) -> bool {
 pub(super) fn is_secret_word(text: &str) -> bool {
     SECRET_ENDINGS
         .iter()
-        .chain(LAST_WORDS)
+        .chain(KEY_LAST_WORDS)
         .any(|word| word.eq_ignore_ascii_case(text))
 }
 

@@ -21,7 +21,9 @@ pub(super) enum PasswordFlag {
     /// The program is not known, so only the shape of the value can tell.
     #[default]
     Unknown,
+    /// `-pSECRET` is a password.
     JoinedOnly,
+    /// `-pSECRET` and `-p SECRET` are both passwords.
     JoinedOrApart,
 }
 
@@ -53,7 +55,11 @@ impl PasswordFlag {
         // `docker run --name mysql -p3306:3306` names such a program, but does not run it.
         let is_port_mapping = value.contains(':') && is_ports(value);
         let is_password = self != Self::Unknown || looks_like_password(value);
-        (is_password && !value.is_empty() && !is_port_mapping).then_some(value)
+        if is_password && !value.is_empty() && !is_port_mapping {
+            Some(value)
+        } else {
+            None
+        }
     }
 }
 

@@ -8,8 +8,8 @@ use regex::bytes::Regex;
 use super::known::KnownSecrets;
 use super::names;
 
-/// How the names of secrets end, and then what marks a secret that has no name.
-static CLUE: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches the end of a secret's name, or a sign of a secret that has no name.
+static SECRET_HINT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
         r#"(?x-u) (?i: pass (?: words? | wd | phrase )? | pwd | secrets? | token | keys? | auth
                    | authorization | jwt | otp | pat | cookies? | credentials? | connection_?string
@@ -23,11 +23,12 @@ static CLUE: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the built-in patterns are valid")
 });
 
+/// Whether `line` may hold a secret that is not `known` yet.
 pub(super) fn may_have_new_secret(line: &[u8], known: &KnownSecrets) -> bool {
-    CLUE.find_iter(line).any(|clue| {
-        let rest = &line[clue.end()..];
-        let is_name = clue.as_bytes().last().is_some_and(u8::is_ascii_lowercase);
-        (!is_name || is_secret_name(&line[..clue.end()], rest)) && !has_known_value(rest, known)
+    SECRET_HINT.find_iter(line).any(|hint| {
+        let rest = &line[hint.end()..];
+        let is_name = hint.as_bytes().last().is_some_and(u8::is_ascii_lowercase);
+        (!is_name || is_secret_name(&line[..hint.end()], rest)) && !has_known_value(rest, known)
     })
 }
 
@@ -39,7 +40,7 @@ fn is_secret_name(before: &[u8], rest: &[u8]) -> bool {
     let is_in_sentence = matches!(rest, [b' ', b'a'..=b'z', ..]) && !name.starts_with("--");
     name != "progressToken"
         && !is_in_sentence
-        && (names::is_secret(name) || names::may_be_pin(name))
+        && (names::is_secret_key(name) || names::may_be_pin(name))
 }
 
 /// Whether the JSON string that follows a name is a fingerprint or a known secret.

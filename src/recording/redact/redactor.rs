@@ -18,9 +18,11 @@ use crate::protocol::Json;
 use crate::recording::{Event, EventBody, EventSource, Header, Marker};
 use crate::text;
 
+/// The keys under which an event can have its payload.
 const PAYLOAD_KEYS: [&str; 3] = ["msg", "text", "base64"];
-/// The members of a header or an event without which it could not be read or paired.
-const STRUCTURE: &[&str] = &[
+/// The members of a header or an event that are never redacted, because the line could then not be
+/// read or paired.
+const STRUCTURAL_KEYS: &[&str] = &[
     "bytes",
     "code",
     "conn",
@@ -49,11 +51,12 @@ const STRUCTURE: &[&str] = &[
 /// may be a secret that the recording shows only without its name.
 pub(crate) type Credentials = Vec<(String, String)>;
 
-/// Redacts one session. It remembers the secrets that it meets, and finds them again.
+/// Redacts one session. A redactor remembers each secret that it has found, and then also finds
+/// that secret where it has no name.
 pub(crate) struct Redactor {
     search: SecretSearch,
     /// For each source, whether it is in the middle of printing a private key.
-    is_in_key: [AtomicBool; EventSource::ALL.len()],
+    is_in_private_key: [AtomicBool; EventSource::ALL.len()],
     /// How many values have been replaced, and in how many lines.
     values: AtomicUsize,
     lines: AtomicUsize,
@@ -62,11 +65,11 @@ pub(crate) struct Redactor {
 }
 
 impl Redactor {
-    /// With the user's own keys and patterns, beside the built-in ones.
+    /// A redactor that uses the user's own keys and patterns, beside the built-in ones.
     pub(crate) fn new(keys: &[String], patterns: Vec<Regex>) -> Self {
         Self {
             search: SecretSearch::new(keys, patterns),
-            is_in_key: Default::default(),
+            is_in_private_key: Default::default(),
             values: AtomicUsize::new(0),
             lines: AtomicUsize::new(0),
             replaced: Mutex::default(),
@@ -115,7 +118,7 @@ impl Redactor {
             }) => {
                 let text = text::aligned(&payload.bytes);
                 self.search.hits(&text, TextPlace::Payload);
-                if let Some(hit) = self.in_key_line(from, &text) {
+                if let Some(hit) = self.in_private_key_line(from, &text) {
                     self.search
                         .mark_as_secret(&hit.secret, SecretCertainty::Likely);
                 }
@@ -126,8 +129,11 @@ impl Redactor {
 
     /// Like [`Self::learn`], and many times faster unless the user has keys or patterns.
     pub(crate) fn learn_quickly(&self, line: &[u8]) {
-        let is_in_key = self.is_in_key.iter().any(|source| source.load(Relaxed));
-        if is_in_key
+        let is_in_private_key = self
+            .is_in_private_key
+            .iter()
+            .any(|source| source.load(Relaxed));
+        if is_in_private_key
             || self.search.has_custom_rules()
             || prefilter::may_have_new_secret(line, &self.search.known.read())
         {
@@ -137,7 +143,7 @@ impl Redactor {
 
     /// Learns the secret that a variable or flag holds, if any.
     pub(crate) fn learn_setting(&self, name: &str, value: &str) {
-        // The shell's `PWD`, and the paths of files with keys.
+        // A path is not a secret. Examples are the shell's `PWD`, and the path of a file with keys.
         let is_path = std::path::Path::new(value).is_absolute() && !value.contains(['+', '=']);
         if self.search.is_secret_key(name) && !is_path {
             self.search.mark_as_secret(value, certainty_of(name));
@@ -158,8 +164,8 @@ impl Redactor {
 
     /// Forgets that a private key had begun, before the same lines are read again.
     pub(crate) fn rewind(&self) {
-        for is_in_key in &self.is_in_key {
-            is_in_key.store(false, Relaxed);
+        for is_in_private_key in &self.is_in_private_key {
+            is_in_private_key.store(false, Relaxed);
         }
     }
 
@@ -230,15 +236,15 @@ impl Redactor {
 
     /// Redacts text that is shown beside a session, such as its file's name. It is not counted.
     pub(crate) fn text(&self, text: &str) -> String {
-        self.uncounted(text, TextPlace::Nested(0))
+        self.redact_without_counting(text, TextPlace::Nested(0))
     }
 
     /// Like [`Self::text`], for a whole payload that a report quotes.
     pub(crate) fn quoted_payload(&self, payload: &str) -> String {
-        self.uncounted(payload, TextPlace::Payload)
+        self.redact_without_counting(payload, TextPlace::Payload)
     }
 
-    fn uncounted(&self, text: &str, place: TextPlace) -> String {
+    fn redact_without_counting(&self, text: &str, place: TextPlace) -> String {
         let hits = self.search.hits(text, place);
         String::from_utf8_lossy(&self.replace(text.as_bytes(), hits, &mut 0)).into_owned()
     }
@@ -263,7 +269,7 @@ impl Redactor {
     fn payload(&self, from: EventSource, bytes: &[u8], count: &mut usize) -> Option<Vec<u8>> {
         let text = text::aligned(bytes);
         let mut hits = self.search.hits(&text, TextPlace::Payload);
-        hits.extend(self.in_key_line(from, &text));
+        hits.extend(self.in_private_key_line(from, &text));
         if hits.is_empty() {
             return None;
         }
@@ -271,14 +277,14 @@ impl Redactor {
     }
 
     /// The secret in a line of a printed private key. Only the key's first line says what it is.
-    fn in_key_line(&self, from: EventSource, line: &str) -> Option<SecretHit> {
-        let is_in_key = &self.is_in_key[from as usize];
+    fn in_private_key_line(&self, from: EventSource, line: &str) -> Option<SecretHit> {
+        let is_in_private_key = &self.is_in_private_key[from as usize];
         let last_word = line.split_ascii_whitespace().next_back()?;
         if line.contains("-----END") || line.starts_with('{') {
-            is_in_key.store(false, Relaxed);
+            is_in_private_key.store(false, Relaxed);
         } else if line.contains("-----BEGIN") {
-            is_in_key.store(line.contains("PRIVATE KEY"), Relaxed);
-        } else if is_in_key.load(Relaxed)
+            is_in_private_key.store(line.contains("PRIVATE KEY"), Relaxed);
+        } else if is_in_private_key.load(Relaxed)
             && last_word
                 .bytes()
                 .all(|b| b.is_ascii_alphanumeric() || b"+/=".contains(&b))
@@ -302,7 +308,7 @@ impl Redactor {
         };
         let others = object
             .members()
-            .filter(|(key, value)| !STRUCTURE.contains(&&**key) && !is_payload(*value));
+            .filter(|(key, value)| !STRUCTURAL_KEYS.contains(&&**key) && !is_payload(*value));
         let hits = others.flat_map(|(key, value)| {
             let hits = self.search.in_json(value, Some(&key), TextPlace::Nested(0));
             hits.into_iter()
@@ -368,11 +374,12 @@ fn splice(
 
 /// The key and the value of an event's payload.
 fn payload_in(event: Json<'_>) -> Option<(&'static str, Json<'_>)> {
-    let mut spellings = PAYLOAD_KEYS.into_iter().zip(event.pick(PAYLOAD_KEYS));
-    spellings.find_map(|(key, value)| Some((key, value?)))
+    let mut candidates = PAYLOAD_KEYS.into_iter().zip(event.pick(PAYLOAD_KEYS));
+    candidates.find_map(|(key, value)| Some((key, value?)))
 }
 
-/// An event's line with another payload in the same spelling, and marked as redacted.
+/// An event's line with another payload, which is stored under the same key. The line is marked as
+/// redacted.
 fn with_payload(line: &[u8], payload: &[u8], is_marked: bool) -> Option<Vec<u8>> {
     let line = str::from_utf8(line).ok()?;
     let (key, old) = payload_in(Json::parse(line).ok()?)?;

@@ -42,6 +42,7 @@ static SHAPES: LazyLock<[Regex; 9]> = LazyLock::new(|| {
     ]
     .map(built_in)
 });
+/// The credential after an authentication scheme, as in `Bearer x`.
 static AUTHORIZATION: LazyLock<Regex> =
     LazyLock::new(|| built_in(r"(?-u)\b(?:[Bb]earer|Basic|DPoP) +([\w.~+/-]{8,}=*)"));
 /// A name and what joins it to its value, as in logs, URLs, flags, tuples, XML and broken JSON.
@@ -93,7 +94,8 @@ static VIOLATION: LazyLock<Regex> =
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| built_in(r"(?:\x1b|\\u001b)\[[0-9;]*m"));
 static FINGERPRINT: LazyLock<Regex> = LazyLock::new(|| built_in(r"\[redacted:[0-9a-f]{6}\]"));
 
-/// Whether a text is a payload or is nested in one. Only in a payload itself do `id` and `params` belong to the protocol.
+/// Says whether a text is a whole payload, or is nested in one. `id` and `params` belong to the
+/// protocol only in a whole payload.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum TextPlace {
     Payload,
@@ -137,7 +139,7 @@ impl SecretSearch {
     }
 
     pub(super) fn is_secret_key(&self, name: &str) -> bool {
-        self.is_custom_key(name) || names::is_secret(name)
+        self.is_custom_key(name) || names::is_secret_key(name)
     }
 
     /// The secrets in `text`, in no order; they may overlap.
@@ -387,8 +389,8 @@ impl SecretSearch {
     }
 }
 
-/// The text of the first group that matched. Each alternative of a pattern has its own
-/// for the name.
+/// The text of the first group that matched. Each alternative of a pattern has its own group for
+/// the name.
 fn matched_name<'a>(found: &regex::Captures<'a>) -> &'a str {
     let mut groups = found.iter().skip(1).flatten();
     groups.next().map_or("", |name| name.as_str())
@@ -461,6 +463,7 @@ fn is_ordinary_text(name: &str, value: &str) -> bool {
             && (value.len() < 4 || (value.len() < 16 && value.chars().all(char::is_alphabetic)))
 }
 
+/// Whether the whole of `text` is one fingerprint.
 pub(super) fn is_fingerprint(text: &str) -> bool {
     FINGERPRINT
         .find(text)

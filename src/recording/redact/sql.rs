@@ -20,11 +20,13 @@ static CLAUSE: LazyLock<Regex> = LazyLock::new(|| {
           | \b set \s+ password \s+ for \s+ [!-<>-~]+ \s* = \s* (?: password \s* \( )?",
     )
 });
+/// The start of a statement that can have such a clause.
 static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
     built_in(r"(?i-u)\b(?:(?:create|alter|replace)\s+(?:user|role)|grant|connect\s+to)\s")
 });
 /// What stands between the new password and the old one.
 static REPLACE: LazyLock<Regex> = LazyLock::new(|| built_in(r#"^(?i-u)[\\"']*\s+replace\s+"#));
+/// The start of an `INSERT`, up to its first row. The group is the list of columns.
 static INSERT: LazyLock<Regex> =
     LazyLock::new(|| built_in(r"(?i)\binto\s+[^\s(]+\s*\(([^()]+)\)\s*values\s*\("));
 
@@ -45,13 +47,14 @@ fn after_keywords(text: &str) -> Vec<Range<usize>> {
     for captures in KEYWORD.captures_iter(text) {
         let keyword = &captures[1];
         let lower = keyword.to_ascii_lowercase();
-        // In lower case, `token 'x'` and `secret 'x'` are a parser's error and a secret's name.
+        // In lower case, `token 'x'` is usually a parser's error, and `secret 'x'` usually gives
+        // only a secret's name.
         let is_secret = if captures[2].contains('(') {
             matches!(&*lower, "password" | "old_password" | "crypt")
         } else if keyword.contains(char::is_lowercase) {
             lower.ends_with("password") || lower.ends_with("passphrase")
         } else {
-            names::is_secret(keyword) && !matches!(keyword, "PASS" | "AUTH")
+            names::is_secret_key(keyword) && !matches!(keyword, "PASS" | "AUTH")
         };
         if is_secret
             && let Some(quote) = captures.get(3)
@@ -68,7 +71,8 @@ fn after_keywords(text: &str) -> Vec<Range<usize>> {
 fn after_clauses(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     for clause in CLAUSE.find_iter(text) {
-        // Descriptions say "identified by its name", too.
+        // Ordinary text also says "identified by", so that phrase counts only in capitals or in a
+        // statement.
         let from = text.floor_char_boundary(clause.start().saturating_sub(400));
         let before = &text[from..clause.start()];
         let is_sql = !clause.as_str().starts_with(['i', 'I'])
@@ -96,7 +100,7 @@ fn in_inserted_rows(text: &str) -> Vec<Range<usize>> {
         let columns = captures[1]
             .split(',')
             .map(|name| name.trim_matches([' ', '"', '`', '\\']));
-        let is_secret: Vec<bool> = columns.map(names::is_secret).collect();
+        let is_secret: Vec<bool> = columns.map(names::is_secret_key).collect();
         let mut column = 0;
         let mut depth = 1;
         at = captures.get_match().end();

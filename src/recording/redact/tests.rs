@@ -59,6 +59,9 @@ fn credentials_are_replaced_wherever_a_command_carries_them() {
             r#"[{"name":"DB_PASSWORD","value":"hunter2"}]"#,
         ],
         &[r#"--headers=[["Authorization","hunter2"]]"#],
+        &["--config", r#"{"secret":{"prod":"hunter2"}}"#],
+        &["--config", r#"{"token": [ "hunter2" ]}"#],
+        &["https://example.com/callback?region=eu#access_token=hunter2"],
         &["ghp_hunter2hunter2hunter2"],
         &["https://example.com/s/hunter2-Hunter2_hunter2-Hunter2_hunter2-Hunter2/mcp"],
         &["https://example.com/s/hunter2hunter2hunter2hunter2hunter2hunter2/mcp"],
@@ -70,6 +73,8 @@ fn credentials_are_replaced_wherever_a_command_carries_them() {
             "{masked}"
         );
     }
+    let json = format!(r#"{{"password":"{}"}}"#, fingerprint("73914628"));
+    assert_eq!(command([r#"{"password":73914628}"#]), [json]);
     let script = format!("TOKEN={} server", fingerprint("hunter2"));
     assert_eq!(command(["-c", "TOKEN=hunter2 server"]), ["-c", &script]);
     let masked = url("postgres://app:hunter2@db/main?ssl=1");
@@ -119,6 +124,7 @@ fn ordinary_arguments_are_untouched() {
         "/my  docs",
         "https://example.com/a?b=c#d",
         r#"{"a": 1.0}"#,
+        r#"{"maxTokens": 4096, "auth": false, "db": {"host": "localhost", "port": 5432}}"#,
         "C:\\x",
         "npm:server@1.2",
         "image:tag@sha256:0a1b",
@@ -132,7 +138,7 @@ fn ordinary_arguments_are_untouched() {
 
 #[test]
 fn a_header_is_masked_for_its_name_its_shape_or_being_the_users() {
-    for (name, value, is_users, is_masked) in [
+    for (name, value, is_from_user, is_masked) in [
         ("x-api-key", "k", false, true),
         ("x-github", TOKEN, false, true),
         ("x-upstream", "Bearer k", false, true),
@@ -147,7 +153,7 @@ fn a_header_is_masked_for_its_name_its_shape_or_being_the_users() {
         } else {
             value.to_owned()
         };
-        assert_eq!(header(name, value, is_users), expected, "{name}");
+        assert_eq!(header(name, value, is_from_user), expected, "{name}");
     }
     assert!(!header("x-db", "postgres://app:hunter2@db", false).contains("hunter2"));
 }

@@ -1,7 +1,7 @@
 //! Masking credentials in URLs.
 
-use super::fingerprint::fingerprint;
-use super::names::{is_token, names_secret};
+use super::fingerprint::{fingerprint, is_unsalted};
+use super::names::{is_secret_setting, is_service_token};
 
 /// A URL without its password, secret query parameters and tokens in its path.
 pub(crate) fn url(url: &str) -> String {
@@ -11,7 +11,7 @@ pub(crate) fn url(url: &str) -> String {
         Some((login, rest)) => {
             out += &match login.split_once(':') {
                 Some((user, password))
-                    if !password.is_empty() && !is_token(user) && !is_opaque(user) =>
+                    if !password.is_empty() && !is_service_token(user) && !looks_random(user) =>
                 {
                     format!("{user}:{}@", fingerprint(password))
                 }
@@ -25,7 +25,7 @@ pub(crate) fn url(url: &str) -> String {
     let (host, path) = place.split_at(place.find('/').unwrap_or(place.len()));
     out += host;
     let segment = |part: &str| {
-        if is_token(part) || is_opaque(part) {
+        if is_service_token(part) || looks_random(part) {
             fingerprint(part)
         } else {
             part.to_owned()
@@ -34,11 +34,16 @@ pub(crate) fn url(url: &str) -> String {
     out += &path.split('/').map(segment).collect::<Vec<_>>().join("/");
     let (mark, query) = query.split_at(query.len().min(1));
     out += mark;
-    out.extend(
-        query
-            .split_inclusive('&')
-            .map(|setting| mask_parameter(setting, true)),
-    );
+    for setting in query.split_inclusive('&') {
+        let masked = mask_parameter(setting, true);
+        match setting.split_once('#') {
+            // A fragment after the query has parameters too, as in `?a=b#access_token=x`.
+            Some((before, fragment)) if masked == setting && !is_unsalted() => {
+                out += &format!("{before}#{}", mask_parameter(fragment, true));
+            }
+            _ => out += &masked,
+        }
+    }
     out
 }
 
@@ -66,8 +71,8 @@ fn split_login(url: &str) -> Option<(&str, &str)> {
 
 /// Whether a part of a URL looks like a random key. Some hosted servers make the URL
 /// itself the secret.
-fn is_opaque(part: &str) -> bool {
-    // A slug has hyphens too, but is in one case.
+fn looks_random(part: &str) -> bool {
+    // A readable name such as `quarterly-reports-2026` has hyphens too, but is all in one case.
     let has_both_cases = || part.contains(char::is_uppercase) && part.contains(char::is_lowercase);
     part.len() >= 40
         && part.contains(|c: char| c.is_ascii_digit())
@@ -86,9 +91,9 @@ pub(super) fn mask_parameter(setting: &str, in_url: bool) -> String {
     let bare = setting.trim_end_matches([';', '&']);
     match bare.split_once(['=', ':']) {
         Some((name, value)) if !value.is_empty() => {
-            let secret = names_secret(name)
-                || (in_url && (name == "code" || is_opaque(value)))
-                || is_token(value);
+            let secret = is_secret_setting(name)
+                || (in_url && (name == "code" || looks_random(value)))
+                || is_service_token(value);
             let masked = if secret {
                 fingerprint(value)
             } else {

@@ -16,12 +16,12 @@ use crate::text;
 const MAX_PAYLOAD_CHARS: usize = 100_000;
 /// A list shows this many of its first events and of its last, and any that a finding links to.
 const EVENTS_AT_EACH_END: usize = 12;
-/// A story repeats stderr that has its own rows, so it shows less than those.
+/// The stderr in a story also has rows of its own, so a story shows less of it.
 const MAX_STORY_BLOCKS: usize = 10;
 const MAX_STORY_BLOCK_CHARS: usize = 20_000;
-/// The story of a call with a sample, or with more blocks of stderr than this, takes long to find.
+/// A story is slow to build if its call has a sample, or more blocks of stderr than this.
 const MAX_QUICK_BLOCKS: usize = 20;
-/// How many such stories are found for calls that went well.
+/// How many slow stories are built for calls that went well.
 const MAX_SLOW_STORIES: usize = 200;
 
 /// Writes the inside of each row of one page.
@@ -76,7 +76,7 @@ impl<'a> RowDetails<'a> {
         self.slow_stories += usize::from(is_slow);
         if is_slow && self.slow_stories > MAX_SLOW_STORIES {
             self.write_story(&CallStory::without_stderr_and_cause(view, call), out)?;
-            let note = "Its stderr and its process are left out; mcptick show --id has them.";
+            let note = "The call's stderr and the state of the process are left out; mcptick show --id prints them.";
             return write!(out, "<p>{note}</p>");
         }
         self.write_story(&CallStory::new(view, self.excerpt.payloads(), call), out)

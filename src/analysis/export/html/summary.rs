@@ -12,6 +12,7 @@ use crate::text;
 /// Further entries are folded, so that the timeline begins on the first screen.
 const MAX_UNFOLDED: usize = 4;
 
+/// One entry at the top of the page.
 enum SummaryEntry<'a> {
     /// A finding, with its position in the report.
     Finding(usize, &'a Finding),
@@ -59,7 +60,7 @@ pub(super) fn write(
     writeln!(out, "</div></section>")
 }
 
-/// The error findings, then the failed calls that no such finding is about, then the other findings.
+/// The error findings, then the failed calls that have no error finding, then the other findings.
 fn entries<'a>(findings: &'a [Finding], failures: &'a Failures) -> Vec<SummaryEntry<'a>> {
     let is_error = |finding: &Finding| finding.severity == Severity::Error;
     let numbered = findings.iter().enumerate();
@@ -139,6 +140,6 @@ fn write_failure(failure: &CallFailure, out: &mut dyn Write) -> io::Result<()> {
         out,
         "{}</small></h3><p>{}</p></div>",
         parts.join(" · "),
-        HtmlText(&failure.symptoms.summary())
+        HtmlText(&failure.details.summary())
     )
 }

@@ -8,8 +8,9 @@ use crate::analysis::export::lines::{TimeAxis, TimelineLine};
 use crate::analysis::model::{Outcome, RowKind};
 use crate::text;
 
-/// With more rows than this, the trouble might be out of sight, so the page opens on the trouble.
-const MAX_ROWS_AT_A_GLANCE: usize = 20;
+/// With more rows than this, a failure might be below the first screen. So the page then opens with
+/// only the rows that need attention.
+const MAX_ROWS_WITHOUT_FILTER: usize = 20;
 
 pub(super) fn write(
     lines: &[TimelineLine],
@@ -49,7 +50,7 @@ fn write_headings(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let trouble_count = lines.iter().filter(|line| line.needs_attention()).count();
-    let (all, trouble) = if has_failure && lines.len() > MAX_ROWS_AT_A_GLANCE {
+    let (all, trouble) = if has_failure && lines.len() > MAX_ROWS_WITHOUT_FILTER {
         ("", " checked")
     } else {
         (" checked", "")

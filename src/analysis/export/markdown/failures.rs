@@ -13,7 +13,8 @@ use crate::analysis::model::{EventId, StderrBlock};
 use crate::analysis::timeline::{CallStory, SummaryTone};
 use crate::text;
 
-/// The characters for one failure's payloads and stderr. The more failures, the fewer each gets.
+/// How many characters one failure's payloads and stderr may take. With more failures, each gets
+/// fewer.
 const MIN_FAILURE_CHARS: usize = 1_500;
 const MAX_FAILURE_CHARS: usize = 9_000;
 const MAX_PAYLOAD_CHARS: usize = 600;
@@ -137,7 +138,7 @@ fn heading(failure: &CallFailure) -> String {
     let short = |text: &str| code_span(&text::clip(text, MAX_LABEL_WIDTH));
     let line = failure.line;
     let mut heading = format!("**{}** · id {}", short(&line.label), short(&line.id));
-    for rule in failure.symptoms.rules.iter().take(MAX_RULES) {
+    for rule in failure.details.rules.iter().take(MAX_RULES) {
         heading += &format!(" · `{rule}`");
     }
     if !failure.repeats.is_empty() {

@@ -1,4 +1,4 @@
-//! Markdown for a bug report. It leads with what went wrong, and fits in a GitHub issue.
+//! Markdown for a bug report. It begins with what went wrong, and fits in a GitHub issue.
 //!
 //! Text from a peer appears only in code spans and code blocks. Elsewhere, no escaping would stop a
 //! site from turning it into a link or an @mention.
@@ -24,8 +24,8 @@ const MAX_FINDINGS: usize = 10;
 const MAX_LAUNCH_CHARS: usize = 5_000;
 const MAX_FIGURE_CHARS: usize = 5_000;
 
-/// Each other section has a limit of its own. The failed calls get all the room that is left, and
-/// further messages get what those do not need.
+/// Writes the report. Most sections have a limit of their own. The failed calls get all the room
+/// that is left, and further messages get the room that the failed calls do not need.
 pub(crate) fn write(excerpt: &SessionExcerpt, out: &mut dyn Write) -> io::Result<()> {
     let report = excerpt.report();
     let lines = TimelineLine::all(excerpt);

@@ -18,7 +18,7 @@ const PAYLOADS_PER_FINDING: usize = 3;
 const SIZE_NOTE_CHARS: usize = 100;
 const MAX_STDERR_CAPTION_WIDTH: usize = 200;
 
-/// `None` if the event has no payload.
+/// An event's payload under its caption. `None` if the event has no payload.
 pub(super) fn quote_event(
     excerpt: &SessionExcerpt,
     event: EventId,
@@ -31,7 +31,8 @@ pub(super) fn quote_event(
     Some(format!("# {caption}\n{content}"))
 }
 
-/// The caption repeats the block's error line, because the quote may leave that line out.
+/// A block of stderr under its caption. The caption repeats the block's error line, because the
+/// quote may leave that line out.
 pub(super) fn quote_stderr(excerpt: &SessionExcerpt, block: StderrBlock, limit: usize) -> String {
     let mut caption = lines::caption(excerpt, block.first());
     if block.lines.len() > 1 && story_text::is_error(excerpt, &block) {

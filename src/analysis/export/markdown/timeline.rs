@@ -9,7 +9,7 @@ use crate::analysis::model::{Outcome, RowKind};
 use crate::text;
 
 const MAX_ROWS: usize = 40;
-/// If a long session has trouble, only this many rows without trouble are shown around it.
+/// If a long session has rows that need attention, only this many other rows are shown.
 const MAX_HEALTHY_ROWS: usize = 8;
 const MAX_DETAIL_WIDTH: usize = 60;
 const MAX_MARKS: usize = 3;
@@ -17,8 +17,8 @@ const BAR_WIDTH: usize = 20;
 
 /// The positions of the lines that there is room for, in order.
 ///
-/// Lines with findings are chosen first, then calls with trouble, then other trouble, and then
-/// those nearest to either end.
+/// Lines with findings are chosen first, then calls that need attention, then other lines that need
+/// attention, and then the lines nearest to either end.
 pub(super) fn most_important(lines: &[TimelineLine]) -> Vec<usize> {
     let mut positions: Vec<_> = (0..lines.len()).collect();
     positions.sort_by_key(|&position| {
@@ -131,7 +131,5 @@ impl TableLayout {
 
 /// Clips or pads a text to exactly `width` columns.
 fn fit(text: &str, width: usize) -> String {
-    let clipped = text::clip(text, width);
-    let padding = " ".repeat(width.saturating_sub(clipped.width()));
-    clipped + &padding
+    text::pad(&text::clip(text, width), width)
 }

@@ -58,7 +58,7 @@ pub(super) fn all(
             Ok(position) => &mut by_row[position].1,
             Err(_) => &mut session_span,
         };
-        // Findings go first, so that they survive the limit on events.
+        // Findings go first, so that the limit on events does not remove them.
         span.events
             .insert(0, builder.finding_event(&finding, event));
     }

@@ -12,7 +12,7 @@ use crate::analysis::loaded::Recording;
 use crate::analysis::model::CallId;
 use crate::protocol::{Json, JsonBuf, JsonPath, PathStep};
 
-/// How many words before a value its regex has.
+/// A regex finds its value by at most this many words before the value.
 const CONTEXT_WORDS: usize = 3;
 
 /// A value that a step captures.
@@ -24,7 +24,8 @@ pub(super) struct ExportedCapture {
 }
 
 impl ExportedCapture {
-    /// The line in the test file. In its path, `[*]` stands for each key that `must_leave_out`.
+    /// The capture's line in the test file. In the path, `[*]` replaces each key for which
+    /// `must_leave_out` is true.
     pub(super) fn line(&self, must_leave_out: impl Fn(&str) -> bool) -> String {
         let path = toml::string(&self.path.with_any_key(must_leave_out));
         let name = &self.name;
@@ -105,6 +106,7 @@ pub(super) fn json_string(text: &str) -> Option<JsonBuf> {
     Some(Json::parse(&Value::from(text).to_string()).ok()?.into())
 }
 
+/// The paths of all numbers in `params`.
 fn number_paths(params: Json) -> HashSet<JsonPath> {
     let mut paths = HashSet::new();
     for_each_value(params, "params", |path, value| {
@@ -116,6 +118,7 @@ fn number_paths(params: Json) -> HashSet<JsonPath> {
     paths
 }
 
+/// The string at a path in a call's result.
 fn string_at(recording: &Recording, call: CallId, wanted: &JsonPath) -> Option<String> {
     let result = recording.final_answer(call)?.ok()?;
     let mut text = None;
@@ -138,11 +141,9 @@ fn last_key(path: &JsonPath) -> &str {
 
 /// A regex whose group finds the part `range` of `text`, also if that part has another value.
 fn regex_for(text: &str, range: Range<usize>, redact: &dyn Fn(&str) -> String) -> String {
-    let (before, value, after) = (
-        &text[..range.start],
-        &text[range.clone()],
-        &text[range.end..],
-    );
+    let before = &text[..range.start];
+    let value = &text[range.clone()];
+    let after = &text[range.end..];
     let group = if value.bytes().all(|byte| byte.is_ascii_digit()) {
         r"(\d+)"
     } else if value
@@ -157,7 +158,8 @@ fn regex_for(text: &str, range: Range<usize>, redact: &dyn Fn(&str) -> String) -
     };
     let mut end = String::new();
     if group.ends_with("?)") {
-        // The value ends where the text that follows it in its word begins.
+        // The group matches as little as it can, so the regex needs the text that follows the
+        // value.
         let following = after
             .chars()
             .take_while(|c| c.is_ascii_punctuation())

@@ -8,13 +8,13 @@ use crate::analysis::links::{GeneratedValues, for_each_value, is_number, json_in
 use crate::protocol::{Json, JsonPath, ListKind, PathStep};
 use crate::recording::redact;
 
-/// More would be too many to review.
+/// The most expectations of one step. More would be too many to review.
 pub(super) const MAX_EXPECTATIONS: usize = 40;
-/// Of a longer text, only the start is expected.
+/// If a text is longer than this, only its start is expected.
 const MAX_TEXT_BYTES: usize = 1000;
 /// A list that is no longer than this is expected as a whole.
 const MAX_LIST_BYTES: usize = 200;
-/// The members of a result or an error that belong to the protocol, or are too detailed to last.
+/// The members of a result or an error that belong to the protocol, or are likely to change.
 const UNCHECKED_KEYS: [&str; 7] = [
     "_meta",
     "resultType",
@@ -27,6 +27,7 @@ const UNCHECKED_KEYS: [&str; 7] = [
 
 /// Writes the entries of one step's `expect`.
 pub(super) struct ExpectationWriter<'a> {
+    /// Knows which values are new in each run.
     pub(super) generated: &'a GeneratedValues,
     /// The variables that have a value when the step is judged.
     pub(super) known_names: &'a [String],
@@ -35,8 +36,8 @@ pub(super) struct ExpectationWriter<'a> {
 }
 
 impl ExpectationWriter<'_> {
-    /// `answer` has marks in place of the values of variables. It may give more than
-    /// [`MAX_EXPECTATIONS`] entries.
+    /// The entries for `answer`, which has marks in place of the values of variables. There may be
+    /// more than [`MAX_EXPECTATIONS`] entries.
     pub(super) fn entries(&self, method: &str, root: &str, answer: Json) -> Vec<String> {
         if let Some(kind) = ListKind::of_method(method)
             && root == "result"
@@ -84,7 +85,8 @@ impl ExpectationWriter<'_> {
         entries
     }
 
-    /// A list of tools, prompts or resources may grow and change its order.
+    /// An entry for each name in a list of tools, prompts or resources. The list may then grow and
+    /// change its order.
     fn listed_names(&self, kind: ListKind, result: Json) -> Vec<String> {
         let path = format!("result.{}[*].name", kind.key());
         let items = result.get(kind.key()).into_iter().flat_map(Json::items);
@@ -100,6 +102,7 @@ impl ExpectationWriter<'_> {
             .collect()
     }
 
+    /// Whether a key or a name will be the same in another run.
     fn is_stable_key(&self, key: &str) -> bool {
         marks_in(key).next().is_none() && self.generated.parts_of(key).is_empty()
     }
@@ -120,6 +123,7 @@ impl ExpectationWriter<'_> {
         is_stable
     }
 
+    /// The check for a value that is not an object or an array, such as `equals = 3`.
     fn check_scalar(&self, path: &JsonPath, value: Json) -> String {
         let text = value.string();
         let has_marks = text
@@ -137,6 +141,8 @@ impl ExpectationWriter<'_> {
         }
     }
 
+    /// The check for a string: `equals` if all of it is stable, and otherwise `matches` with its
+    /// stable parts.
     fn check_text(&self, text: &str) -> String {
         let mut varying = Vec::new();
         let mut plain_start = 0;

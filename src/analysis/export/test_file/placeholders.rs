@@ -1,7 +1,7 @@
 //! Marks the places of variables in recorded JSON, and turns those marks into placeholders.
 //!
-//! A recording may itself have text like `{{name}}`. So until the end a variable is marked with
-//! two characters that Unicode reserves for a program's own use.
+//! A recording may itself have text like `{{name}}`. So until the file is written, a variable is
+//! marked with two characters that Unicode reserves for a program's own use.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -22,6 +22,7 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is valid")
 }
 
+/// The mark for a variable inside a string.
 pub(super) fn mark(name: &str) -> String {
     format!("\u{fdd0}{name}\u{fdd1}")
 }

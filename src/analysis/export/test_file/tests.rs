@@ -1,3 +1,5 @@
+//! Tests of the test files that are exported from recordings.
+
 use super::TestExport;
 use crate::analysis::compare::tests::{conversation, recording_of};
 use crate::analysis::export::{RedactedRecording, RowSelection, SessionExcerpt};

@@ -5,6 +5,7 @@ use crate::text;
 /// JSON that is longer than this is written on several lines.
 pub(super) const MAX_INLINE_JSON: usize = 72;
 
+/// `text` as a TOML string. Single quotes are used if they avoid escapes.
 pub(super) fn string(text: &str) -> String {
     let is_printable =
         |c: char| !c.is_control() && text::escape(&c.to_string()).len() == c.len_utf8();
@@ -29,8 +30,8 @@ pub(super) fn strings<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
     format!("[{}]", items.join(", "))
 }
 
-/// JSON on several lines. What a literal string cannot hold occurs only in JSON strings, which can
-/// escape it.
+/// JSON as a literal string of several lines. A character that such a string cannot hold occurs
+/// only inside JSON strings, so it gets a JSON escape.
 pub(super) fn json_block(json: &str) -> String {
     let escaped = text::escape_block(json).replace("'''", r"''\u0027");
     format!("'''\n{escaped}\n'''")

@@ -47,7 +47,7 @@ pub(crate) struct TestExport<'a> {
 /// A test file, with what its author should know.
 pub(crate) struct ExportedTest {
     pub(crate) text: String,
-    /// Escaped.
+    /// The notes are escaped.
     pub(crate) notes: Vec<String>,
 }
 
@@ -253,13 +253,17 @@ impl<'a> StepWriter<'a> {
         let stop = view.stop(call).map(|stop| stop.reason);
         if let (Some(StopReason::Cancelled), Some((stopped_at, _))) = (stop, status.stop) {
             let after = stopped_at.saturating_sub(status.start);
-            // The cancel must come first again, also if the server was about to answer.
-            let margin = if status.answer.is_some() {
+            // If the server answered late, the test cancels well before the time of that answer, so
+            // that the cancel comes first again.
+            let latest_cancel = if status.answer.is_some() {
                 status.took() / 5 * 4
             } else {
                 after
             };
-            lines.push(format!("cancel_after = {}", duration(after.min(margin))));
+            lines.push(format!(
+                "cancel_after = {}",
+                duration(after.min(latest_cancel))
+            ));
             if status.answer.is_some() && status.took() < MAX_RACING_CALL {
                 lines.push(r#"outcome = ["cancelled", "late", "ok"]"#.to_owned());
             }
@@ -305,15 +309,16 @@ impl<'a> StepWriter<'a> {
                     .as_ref()
                     .is_some_and(|params| redact::has_fingerprint(params.view().text()))
             });
-        let (Some((method, params)), true) = (request, is_whole) else {
-            return Err(ExportError::PartialRequest(shown.call_name(call)));
+        let (method, params) = match request {
+            Some(request) if is_whole => request,
+            _ => return Err(ExportError::PartialRequest(shown.call_name(call))),
         };
         let mut members = JsonMembers::default();
         if let Some(params) = params {
             let uses = self.linked.links.uses_in(call);
             let marked = captures::mark_uses(params.view(), uses, &self.captures);
             self.generated.on_request(marked.view());
-            self.has_dropped_meta |= has_own_meta(marked.view());
+            self.has_dropped_meta |= has_custom_meta(marked.view());
             members = marked.view().into();
             // Hosts put the ids of their own turns and traces here.
             members.remove("_meta");
@@ -343,10 +348,9 @@ impl<'a> StepWriter<'a> {
                 members.to_string(),
             ),
         };
-        Ok([Some(line), self.json_line(key, &payload)]
-            .into_iter()
-            .flatten()
-            .collect())
+        let mut lines = vec![line];
+        lines.extend(self.json_line(key, &payload));
+        Ok(lines)
     }
 
     /// The line for JSON that is sent. `None` for an empty object.
@@ -385,7 +389,7 @@ impl<'a> StepWriter<'a> {
         marked
     }
 
-    /// The lines that keep the recorded overlap.
+    /// The lines that make the step overlap with other steps as the recorded call did.
     fn timing(&mut self, call: CallId, has_failed: bool) -> Vec<String> {
         let session = self.export.exact.session();
         let view = self.export.exact.view();
@@ -430,6 +434,7 @@ impl<'a> StepWriter<'a> {
         lines
     }
 
+    /// The lines of the step's `expect`.
     fn expectations(&mut self, call: CallId) -> Vec<String> {
         let (root, answer) = match self.export.excerpt.recording.final_answer(call) {
             Some(Ok(result)) => ("result", result),
@@ -473,7 +478,7 @@ fn is_cursor(path: &JsonPath) -> bool {
 }
 
 /// Whether the params have a `_meta` key that mcptick does not send itself.
-fn has_own_meta(params: Json) -> bool {
+fn has_custom_meta(params: Json) -> bool {
     let mut members = params.get("_meta").into_iter().flat_map(Json::members);
     members.any(|(key, _)| !meta::SET_BY_CLIENT.contains(&&*key))
 }

@@ -1,6 +1,7 @@
 //! Claude Code's `mcp-logs-NAME/*.jsonl` and its `--debug` log, which have the same records.
 //!
-//! Neither has messages. The handshake, the calls and a failed list become partial messages.
+//! Neither log has the messages themselves. The handshake, the calls and a failed list become
+//! partial messages.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -24,8 +25,10 @@ use crate::recording::{EventBody, EventSource, Marker, MissingData, TransportKin
 
 /// The `source` of an import, and also the host's `clientInfo.name`.
 const NAME: &str = "claude-code";
+/// The logs have no JSON-RPC ids. The handshake gets this id, and the later requests count up from
+/// it.
 const HANDSHAKE_ID: u64 = 0;
-/// How many of the newest open calls the end of a call may belong to.
+/// When a call ends, only this many of the newest open calls are searched for it.
 const MAX_OPEN_CALLS: usize = 256;
 
 /// A line of the `--debug` log. A record with a newline in it is written as a JSON string.
@@ -58,8 +61,8 @@ pub(super) fn read_debug_log(text: &str) -> Vec<DraftRecording<'_>> {
         } else {
             None
         };
-        let words = unquoted.as_deref().unwrap_or(rest);
-        reader.add(server.as_str(), at, words, &found[2] == "ERROR");
+        let logged = unquoted.as_deref().unwrap_or(rest);
+        reader.add(server.as_str(), at, logged, &found[2] == "ERROR");
     }
     reader.log.finish()
 }
@@ -72,7 +75,7 @@ pub(super) fn read_server_log<'a>(pieces: &[JsonPiece<'a>]) -> Vec<DraftRecordin
             entry
                 .json
                 .pick(["debug", "error", "timestamp", "sessionId"]);
-        if let Some(words) = debug.or(error).and_then(Json::string)
+        if let Some(logged) = debug.or(error).and_then(Json::string)
             && let Some(time) = timestamp.and_then(time::of)
             && session.is_some()
             && entry.json.get("type").is_none()
@@ -81,7 +84,7 @@ pub(super) fn read_server_log<'a>(pieces: &[JsonPiece<'a>]) -> Vec<DraftRecordin
                 line: entry.line,
                 time: Some(time),
             };
-            reader.add("", at, &words, error.is_some());
+            reader.add("", at, &logged, error.is_some());
         }
     }
     reader.log.finish()
@@ -98,7 +101,7 @@ struct ClaudeCodeLogReader<'a> {
 struct LoggedServer {
     /// The transport and the URL of the next start, if the server is remote.
     remote: Option<(String, Option<String>)>,
-    /// The limit for the handshake, and for the list.
+    /// The time limit for the handshake, and also for `tools/list`.
     limit: Duration,
     is_connecting: bool,
     connected: Option<SourcePosition>,
@@ -106,7 +109,8 @@ struct LoggedServer {
     modern_revision: Option<String>,
     last_id: u64,
     open_calls: Vec<LoggedCall>,
-    /// The text of the last record, if that was an error. A tool's own error is logged so first.
+    /// The text of the last record, if that record was an error. An `isError` result is logged as
+    /// such a record before the record of the call's end.
     last_error: Option<String>,
 }
 
@@ -125,10 +129,10 @@ impl<'a> ClaudeCodeLogReader<'a> {
         }
     }
 
-    fn add(&mut self, name: &'a str, at: SourcePosition, words: &str, is_error: bool) {
+    fn add(&mut self, name: &'a str, at: SourcePosition, logged: &str, is_error: bool) {
         let server = self.servers.entry(name).or_default();
         let last_error = server.last_error.take();
-        let line = ClaudeCodeLine::of(words);
+        let line = ClaudeCodeLine::of(logged);
         match line {
             ClaudeCodeLine::Remote { transport, url } => {
                 server.remote = Some((transport.to_owned(), url.map(str::to_owned)));
@@ -139,9 +143,9 @@ impl<'a> ClaudeCodeLogReader<'a> {
                 if server.is_connecting || !server.open_calls.is_empty() {
                     self.log.run(name).close();
                 }
-                return server.start(self.log.start(name, at), limit, at, words);
+                return server.start(self.log.start(name, at), limit, at, logged);
             }
-            ClaudeCodeLine::Other if is_error => server.last_error = Some(words.to_owned()),
+            ClaudeCodeLine::Other if is_error => server.last_error = Some(logged.to_owned()),
             _ => {}
         }
         if matches!(line, ClaudeCodeLine::Other) && !self.log.has_run(name) {
@@ -152,11 +156,11 @@ impl<'a> ClaudeCodeLogReader<'a> {
         match line {
             ClaudeCodeLine::Connected { transport } => {
                 run.draft.set_transport(transport);
-                server.on_connected(run, at, words);
+                server.on_connected(run, at, logged);
             }
-            ClaudeCodeLine::Capabilities(facts) => server.on_capabilities(run, facts, words),
+            ClaudeCodeLine::Capabilities(facts) => server.on_capabilities(run, facts, logged),
             ClaudeCodeLine::ConnectFailed(failure) => {
-                server.on_connect_failed(run, failure, at, words);
+                server.on_connect_failed(run, failure, at, logged);
             }
             ClaudeCodeLine::Stderr(text) => {
                 for line in text.lines() {
@@ -164,23 +168,23 @@ impl<'a> ClaudeCodeLogReader<'a> {
                         .push(at, EventSource::Stderr, payload(line.to_owned()));
                 }
             }
-            ClaudeCodeLine::ListFailed(failure) => server.on_list_failed(run, failure, at, words),
+            ClaudeCodeLine::ListFailed(failure) => server.on_list_failed(run, failure, at, logged),
             ClaudeCodeLine::ToolDropped => {
-                let (id, request) = server.request("tools/list", json!({}), at, words);
+                let (id, request) = server.request("tools/list", json!({}), at, logged);
                 run.draft.events.push(request);
-                let answer = jsonrpc::result(Some(&id), &json!({ "dropped": words }));
+                let answer = jsonrpc::result(Some(&id), &json!({ "dropped": logged }));
                 run.draft
-                    .push(at, EventSource::Server, partial_message(answer, words));
+                    .push(at, EventSource::Server, partial_message(answer, logged));
             }
-            ClaudeCodeLine::Calling { tool } => server.on_calling(run, tool, at, words),
+            ClaudeCodeLine::Calling { tool } => server.on_calling(run, tool, at, logged),
             ClaudeCodeLine::CallEnded {
                 tool,
                 took,
                 failure,
             } => {
                 if let Some(id) = server.take_call(tool, took, at) {
-                    let is_tool_error = last_error.is_some_and(|error| words.ends_with(&error));
-                    end_call(run, id, failure, is_tool_error, at, words);
+                    let is_tool_error = last_error.is_some_and(|error| logged.ends_with(&error));
+                    end_call(run, id, failure, is_tool_error, at, logged);
                 }
             }
             ClaudeCodeLine::Closed if run.draft.header.transport == TransportKind::Stdio => {
@@ -195,7 +199,7 @@ impl<'a> ClaudeCodeLogReader<'a> {
 }
 
 impl LoggedServer {
-    fn start(&mut self, run: &mut ServerRun, limit: Duration, at: SourcePosition, words: &str) {
+    fn start(&mut self, run: &mut ServerRun, limit: Duration, at: SourcePosition, logged: &str) {
         match self.remote.take() {
             Some((transport, url)) => {
                 run.draft.header.transport = TransportKind::Http;
@@ -211,7 +215,7 @@ impl LoggedServer {
             ..Self::default()
         };
         run.draft
-            .push(at, EventSource::Client, self.handshake(words));
+            .push(at, EventSource::Client, self.handshake(logged));
     }
 
     /// The params of a request, with what the server's era adds to them.
@@ -222,14 +226,14 @@ impl LoggedServer {
         params
     }
 
-    fn handshake(&self, words: &str) -> EventBody<'static> {
+    fn handshake(&self, logged: &str) -> EventBody<'static> {
         let method = match self.modern_revision {
             Some(_) => DISCOVER,
             None => INITIALIZE,
         };
         let params = self.params(json!({ "clientInfo": { "name": NAME } }));
         let request = jsonrpc::request(&JsonRpcId::from(HANDSHAKE_ID), method, Some(&params));
-        partial_message(request, words).into()
+        partial_message(request, logged).into()
     }
 
     /// A request with the next id, which is not the id that Claude Code sent.
@@ -238,27 +242,30 @@ impl LoggedServer {
         method: &str,
         params: Value,
         at: SourcePosition,
-        words: &str,
+        logged: &str,
     ) -> (JsonRpcId, DraftEvent<'static>) {
         self.last_id += 1;
         let id = JsonRpcId::from(self.last_id);
         let request = jsonrpc::request(&id, method, Some(&self.params(params)));
-        let event = DraftEvent::new(at, EventSource::Client, partial_message(request, words));
+        let event = DraftEvent::new(at, EventSource::Client, partial_message(request, logged));
         (id, event)
     }
 
-    fn on_connected(&mut self, run: &mut ServerRun, at: SourcePosition, words: &str) {
+    fn on_connected(&mut self, run: &mut ServerRun, at: SourcePosition, logged: &str) {
         if !std::mem::take(&mut self.is_connecting) {
             return;
         }
         self.connected = Some(at);
         run.draft.mark_missing(MissingData::Exchanges);
-        run.draft
-            .push(at, EventSource::Server, handshake_result(&json!({}), words));
+        run.draft.push(
+            at,
+            EventSource::Server,
+            handshake_result(&json!({}), logged),
+        );
     }
 
     /// Completes the handshake's messages with the server's name and the revision.
-    fn on_capabilities(&mut self, run: &mut ServerRun, facts: Json, words: &str) {
+    fn on_capabilities(&mut self, run: &mut ServerRun, facts: Json, logged: &str) {
         if self.connected.is_none() || self.last_id > 0 {
             return;
         }
@@ -277,8 +284,8 @@ impl LoggedServer {
         let events = run.draft.events.iter_mut();
         let mut messages = events.filter(|event| event.sent().is_some());
         if let (Some(request), Some(answer)) = (messages.next(), messages.next()) {
-            request.body = Some(self.handshake(words));
-            answer.body = Some(handshake_result(&result, words));
+            request.body = Some(self.handshake(logged));
+            answer.body = Some(handshake_result(&result, logged));
         }
     }
 
@@ -287,7 +294,7 @@ impl LoggedServer {
         run: &mut ServerRun,
         failure: LoggedFailure,
         at: SourcePosition,
-        words: &str,
+        logged: &str,
     ) {
         // Each failure is logged two or three times.
         if !std::mem::take(&mut self.is_connecting) {
@@ -296,17 +303,17 @@ impl LoggedServer {
         let is_stdio = run.draft.header.transport == TransportKind::Stdio;
         match failure {
             LoggedFailure::ConnectionClosed if is_stdio => return run.note_exit(at, None),
-            LoggedFailure::Error { code: None, .. } if is_stdio && is_spawn_error(words) => {
+            LoggedFailure::Error { code: None, .. } if is_stdio && is_spawn_error(logged) => {
                 run.remove_spawn();
                 run.draft.events.retain(|event| event.sent().is_none());
-                run.fail(at, words);
+                run.fail(at, logged);
             }
             LoggedFailure::Error { code: None, .. } | LoggedFailure::ConnectionClosed
                 if !is_stdio =>
             {
-                run.lose_connection(at, words);
+                run.lose_connection(at, logged);
             }
-            _ => fail_request(run, JsonRpcId::from(HANDSHAKE_ID), failure, at, words),
+            _ => fail_request(run, JsonRpcId::from(HANDSHAKE_ID), failure, at, logged),
         }
         run.stop();
     }
@@ -316,7 +323,7 @@ impl LoggedServer {
         run: &mut ServerRun,
         failure: LoggedFailure,
         at: SourcePosition,
-        words: &str,
+        logged: &str,
     ) {
         if matches!(
             failure,
@@ -324,14 +331,15 @@ impl LoggedServer {
         ) {
             return;
         }
-        // The request is not logged. A timeout comes one limit after the request.
+        // The request is not logged. If it timed out, it was sent one time limit before this
+        // record.
         let mut sent = at;
         if let (LoggedFailure::TimedOut, Some(connected)) = (failure, self.connected) {
             let before_limit = at.time.and_then(|time| time.checked_sub(self.limit));
             sent.time = before_limit.max(connected.time);
         }
         let is_first_request = self.connected.is_some() && self.last_id == 0;
-        let (id, request) = self.request("tools/list", json!({}), sent, words);
+        let (id, request) = self.request("tools/list", json!({}), sent, logged);
         let events = &mut run.draft.events;
         let position = events.partition_point(|event| event.at.time <= sent.time);
         events.insert(position, request);
@@ -342,16 +350,16 @@ impl LoggedServer {
                 .lacks
                 .retain(|lack| *lack != MissingData::Exchanges);
             if self.modern_revision.is_none() {
-                let done = partial_message(jsonrpc::notification(INITIALIZED, None), words);
+                let done = partial_message(jsonrpc::notification(INITIALIZED, None), logged);
                 let event = DraftEvent::new(sent, EventSource::Client, done);
                 run.draft.events.insert(position, event);
             }
         }
-        fail_request(run, id, failure, at, words);
+        fail_request(run, id, failure, at, logged);
     }
 
-    fn on_calling(&mut self, run: &mut ServerRun, tool: &str, at: SourcePosition, words: &str) {
-        let (id, request) = self.request("tools/call", json!({ "name": tool }), at, words);
+    fn on_calling(&mut self, run: &mut ServerRun, tool: &str, at: SourcePosition, logged: &str) {
+        let (id, request) = self.request("tools/call", json!({ "name": tool }), at, logged);
         run.draft.events.push(request);
         run.draft.mark_missing(MissingData::Exchanges);
         self.open_calls.push(LoggedCall {
@@ -372,16 +380,16 @@ impl LoggedServer {
     }
 }
 
-fn handshake_result(result: &Value, words: &str) -> EventBody<'static> {
+fn handshake_result(result: &Value, logged: &str) -> EventBody<'static> {
     let answer = jsonrpc::result(Some(&JsonRpcId::from(HANDSHAKE_ID)), result);
-    partial_message(answer, words).into()
+    partial_message(answer, logged).into()
 }
 
 /// Whether a failure to connect says that the command could not be started.
-fn is_spawn_error(words: &str) -> bool {
+fn is_spawn_error(logged: &str) -> bool {
     ["ENOENT", "EACCES", "ENOEXEC", "spawn "]
         .iter()
-        .any(|word| words.contains(word))
+        .any(|word| logged.contains(word))
 }
 
 fn end_call(
@@ -390,14 +398,14 @@ fn end_call(
     failure: Option<LoggedFailure>,
     is_tool_error: bool,
     at: SourcePosition,
-    words: &str,
+    logged: &str,
 ) {
     let result = match failure {
         None => json!({}),
         Some(LoggedFailure::Error { .. }) if is_tool_error => json!({ "isError": true }),
-        Some(failure) => return fail_request(run, id, failure, at, words),
+        Some(failure) => return fail_request(run, id, failure, at, logged),
     };
-    let answer = partial_message(jsonrpc::result(Some(&id), &result), words);
+    let answer = partial_message(jsonrpc::result(Some(&id), &result), logged);
     run.draft.push(at, EventSource::Server, answer);
 }
 
@@ -406,7 +414,7 @@ fn fail_request(
     id: JsonRpcId,
     failure: LoggedFailure,
     at: SourcePosition,
-    words: &str,
+    logged: &str,
 ) {
     match failure {
         LoggedFailure::TimedOut => {
@@ -416,14 +424,14 @@ fn fail_request(
         LoggedFailure::Cancelled => run
             .draft
             .push(at, EventSource::Client, Marker::Cancel { id }),
-        // The record of the close has ended the session, and the request stays without an answer.
+        // An earlier record has ended the session, and the request stays without an answer.
         LoggedFailure::ConnectionClosed => {}
         LoggedFailure::Error { code, message } => {
             let mut error = json!({ "message": message });
             if let Some(code) = code {
                 error["code"] = json!(code);
             }
-            let answer = partial_message(jsonrpc::error(Some(&id), &error), words);
+            let answer = partial_message(jsonrpc::error(Some(&id), &error), logged);
             run.draft.push(at, EventSource::Server, answer);
         }
     }

@@ -46,6 +46,7 @@ pub(super) enum ClaudeCodeLine<'a> {
         transport: &'a str,
         url: Option<&'a str>,
     },
+    /// Claude Code starts to connect. `limit` is its time limit for the handshake.
     Starting {
         limit: Duration,
     },
@@ -57,6 +58,7 @@ pub(super) enum ClaudeCodeLine<'a> {
     ConnectFailed(LoggedFailure<'a>),
     Stderr(&'a str),
     ListFailed(LoggedFailure<'a>),
+    /// Claude Code does not give one of the tools to its model.
     ToolDropped,
     Calling {
         tool: &'a str,
@@ -106,54 +108,54 @@ impl<'a> LoggedFailure<'a> {
 
 impl<'a> ClaudeCodeLine<'a> {
     /// Reads the text of a record, without its time and the server's name.
-    pub(super) fn of(words: &'a str) -> Self {
+    pub(super) fn of(logged: &'a str) -> Self {
         let group = |found: &regex::Captures<'a>, index| found.get(index).map(|part| part.as_str());
-        if let Some(text) = words.strip_prefix("Server stderr: ") {
+        if let Some(text) = logged.strip_prefix("Server stderr: ") {
             Self::Stderr(text)
-        } else if let Some(tool) = words.strip_prefix("Calling MCP tool: ") {
+        } else if let Some(tool) = logged.strip_prefix("Calling MCP tool: ") {
             Self::Calling { tool }
-        } else if let Some(text) = words.strip_prefix("Failed to fetch tools: ") {
+        } else if let Some(text) = logged.strip_prefix("Failed to fetch tools: ") {
             Self::ListFailed(LoggedFailure::of(text, None))
-        } else if let Some(text) = words.strip_prefix("Connection established with capabilities: ")
+        } else if let Some(text) = logged.strip_prefix("Connection established with capabilities: ")
         {
             Json::parse(text).map_or(Self::Other, Self::Capabilities)
-        } else if words.starts_with("Connection timeout triggered after ") {
+        } else if logged.starts_with("Connection timeout triggered after ") {
             Self::ConnectFailed(LoggedFailure::TimedOut)
-        } else if words.starts_with("Sending SIGINT to MCP server process") {
+        } else if logged.starts_with("Sending SIGINT to MCP server process") {
             Self::Stopping
-        } else if let Some(found) = CALL_SUCCEEDED.captures(words) {
+        } else if let Some(found) = CALL_SUCCEEDED.captures(logged) {
             let (_, [tool, took]) = found.extract();
             Self::CallEnded {
                 tool,
                 took: duration(took),
                 failure: None,
             }
-        } else if let Some(found) = CALL_FAILED.captures(words) {
+        } else if let Some(found) = CALL_FAILED.captures(logged) {
             let (_, [tool, took, error]) = found.extract();
             Self::CallEnded {
                 tool,
                 took: duration(took),
                 failure: Some(LoggedFailure::of(error, None)),
             }
-        } else if let Some(found) = STARTING.captures(words) {
+        } else if let Some(found) = STARTING.captures(logged) {
             let limit = Duration::from_millis(found[1].parse().unwrap_or_default());
             Self::Starting { limit }
-        } else if let Some(found) = REMOTE.captures(words) {
+        } else if let Some(found) = REMOTE.captures(logged) {
             Self::Remote {
                 transport: group(&found, 1).or(group(&found, 3)).unwrap_or_default(),
                 url: group(&found, 2),
             }
-        } else if let Some(found) = CONNECTED.captures(words) {
+        } else if let Some(found) = CONNECTED.captures(logged) {
             let transport = group(&found, 1).or(group(&found, 2)).unwrap_or_default();
             Self::Connected { transport }
-        } else if let Some(found) = CONNECT_FAILED.captures(words) {
+        } else if let Some(found) = CONNECT_FAILED.captures(logged) {
             // A positive number is an HTTP status.
             let code = group(&found, 1).and_then(|code| code.parse::<i64>().ok());
             let error = group(&found, 2).unwrap_or_default();
             Self::ConnectFailed(LoggedFailure::of(error, code.filter(|code| *code < 0)))
-        } else if DROPPED.is_match(words) {
+        } else if DROPPED.is_match(logged) {
             Self::ToolDropped
-        } else if CLOSED.is_match(words) {
+        } else if CLOSED.is_match(logged) {
             Self::Closed
         } else {
             Self::Other

@@ -12,6 +12,7 @@ use crate::recording::import::log_text::{lines, pattern};
 use crate::recording::import::{time, values};
 use crate::recording::{EventSource, TransportKind};
 
+/// The log levels. A record has its level and its server's name in brackets, in either order.
 const LEVELS: [&str; 6] = ["info", "error", "warn", "warning", "debug", "verbose"];
 const FROM_CLIENT: &str = "Message from client:";
 const FROM_SERVER: &str = "Message from server:";
@@ -27,22 +28,24 @@ static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
 /// The metadata that follows a record's message, or the brace that starts it.
 static METADATA: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#" (?:\{ ?"?(?:metadata|context|stack)"?:.*|\{)$"#));
+/// A string in single quotes, as Node prints the items of an array.
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"'((?:[^'\\]|\\.)*)'"));
 
-/// A line that the app wrote itself, as opposed to the server's stderr.
+/// A record: a line that Claude Desktop wrote itself. The other lines are the server's stderr.
 struct ClaudeDesktopLine<'a> {
     /// The text before the record on its line: stderr that did not end in a newline.
     before: &'a str,
     time: &'a str,
     server: &'a str,
     is_error: bool,
-    /// Whether it is from `mcp.log`, which has the level first and no stderr.
+    /// Whether the record is from `mcp.log`, which has the level first and no stderr.
     is_mixed: bool,
     text: &'a str,
 }
 
 impl<'a> ClaudeDesktopLine<'a> {
-    /// Everything in `line` that looks like a record. Stderr, or a string in a message, may too.
+    /// Everything in `line` that looks like a record. Stderr, or a string in a message, may also
+    /// look like one.
     fn candidates(line: &'a str) -> impl Iterator<Item = Self> {
         PREFIX.captures_iter(line).filter_map(move |found| {
             let whole = found.get_match();
@@ -75,17 +78,17 @@ impl<'a> ClaudeDesktopLine<'a> {
             .any(|opening| self.text.starts_with(opening))
     }
 
-    /// Whether it is one of the app's errors. People often paste only those from a log.
+    /// Whether the record is one of Claude Desktop's known errors. People often paste only those
+    /// from a log.
     fn is_known_error(&self) -> bool {
-        let words = self.words();
+        let logged = self.without_metadata();
         self.is_error
-            && (claude_desktop_errors::is_rejection(words)
-                || words.starts_with("spawn ")
-                || words.starts_with(DISCONNECTED))
+            && (claude_desktop_errors::is_rejection(logged)
+                || logged.starts_with("spawn ")
+                || logged.starts_with(DISCONNECTED))
     }
 
-    /// The record's text without its metadata.
-    fn words(&self) -> &'a str {
+    fn without_metadata(&self) -> &'a str {
         METADATA
             .find(self.text)
             .map_or(self.text, |metadata| &self.text[..metadata.start()])
@@ -116,9 +119,10 @@ pub(super) fn read(text: &str) -> Vec<DraftRecording<'_>> {
         |line| ClaudeDesktopLine::candidates(line).find(|record| servers.contains(record.server));
 
     let mut log = HostLog::new("claude-desktop", TransportKind::Stdio);
-    // The server whose stderr a line without a prefix is.
+    // A line without a prefix is the stderr of this server.
     let mut stderr_owner = None;
-    // The servers that are still running, for which any record shows that time has passed.
+    // The servers that are still running. A record of any server shows that time has passed for all
+    // of them.
     let mut running = HashSet::new();
     let mut lines = lines(text).peekable();
     while let Some((number, line)) = lines.next() {
@@ -188,7 +192,7 @@ fn add_record<'a>(
     at: SourcePosition,
 ) {
     let server = record.server;
-    let words = record.words();
+    let logged = record.without_metadata();
     for (opening, from) in [
         (FROM_CLIENT, EventSource::Client),
         (FROM_SERVER, EventSource::Server),
@@ -196,7 +200,7 @@ fn add_record<'a>(
         if let Some(rest) = record.text.strip_prefix(opening).map(str::trim_start) {
             // A whole message may itself hold what looks like metadata.
             let whole = values::leading_value(rest).map(|(json, _)| json.text());
-            let abridged = words.get(opening.len()..).unwrap_or_default().trim_start();
+            let abridged = logged.get(opening.len()..).unwrap_or_default().trim_start();
             return log.message(server, at, from, whole.unwrap_or(abridged));
         }
     }
@@ -204,14 +208,14 @@ fn add_record<'a>(
         return add_error(log, record, more_lines, at);
     }
     let run = log.run(server);
-    if words.starts_with("Shutting down") || words.contains("intentional") {
+    if logged.starts_with("Shutting down") || logged.contains("intentional") {
         run.stop();
-    } else if words.starts_with("Client transport closed") {
+    } else if logged.starts_with("Client transport closed") {
         // The app logs the same lines whichever side closed first, so only their order shows it.
         if !run.is_closed() {
             run.stop();
         }
-    } else if let Some(how) = words.strip_prefix(SERVER_CLOSED) {
+    } else if let Some(how) = logged.strip_prefix(SERVER_CLOSED) {
         if how.starts_with(" (") {
             // The app gives its own reason for closing, in the parentheses.
             run.stop();
@@ -225,6 +229,7 @@ fn add_record<'a>(
     }
 }
 
+/// Like [`add_record`], for a record whose level is `error`.
 fn add_error<'a>(
     log: &mut HostLog<'a>,
     record: &ClaudeDesktopLine<'a>,
@@ -232,24 +237,26 @@ fn add_error<'a>(
     at: SourcePosition,
 ) {
     let run = log.run(record.server);
-    let words = record.words();
-    if claude_desktop_errors::is_rejection(words) {
-        let line = claude_desktop_errors::line(words, &format!("{}{more_lines}", record.text));
+    let logged = record.without_metadata();
+    if claude_desktop_errors::is_rejection(logged) {
+        let line = claude_desktop_errors::line(logged, &format!("{}{more_lines}", record.text));
         run.draft.push(at, EventSource::Server, line);
-    } else if words.starts_with("spawn ") {
-        run.fail(at, words);
-    } else if words.starts_with(DISCONNECTED)
-        || words.starts_with(SERVER_CLOSED)
-        || is_broken_pipe(words)
+    } else if logged.starts_with("spawn ") {
+        run.fail(at, logged);
+    } else if logged.starts_with(DISCONNECTED)
+        || logged.starts_with(SERVER_CLOSED)
+        || is_broken_pipe(logged)
     {
         run.note_exit(at, None);
     } else if run.has_answered() {
-        // Cowork and Code sessions run a copy of their own, which can fail while the chat's works.
-        if words.starts_with("Couldn't start") {
-            log.add_separate_run(record.server).note_error(at, words);
+        // Cowork and Code sessions start their own process of the server. That process can fail
+        // while the process of the chat works.
+        if logged.starts_with("Couldn't start") {
+            log.add_separate_run(record.server).note_error(at, logged);
         }
-    } else if words.starts_with("Couldn't start") || (run.draft.has_start() && !run.is_stopping()) {
-        run.note_error(at, words);
+    } else if logged.starts_with("Couldn't start") || (run.draft.has_start() && !run.is_stopping())
+    {
+        run.note_error(at, logged);
     }
 }
 

@@ -13,29 +13,32 @@ use crate::recording::Payload;
 use crate::recording::import::draft::payload;
 use crate::recording::import::log_text::pattern;
 
+/// V8's errors for a text that is not JSON.
 static SYNTAX_ERROR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"is not valid JSON|JSON at position \d|Unexpected end of JSON input")
 });
 /// V8 quotes a short line whole. It puts `...` beside the quotes where it has left something out.
 static WHOLE_LINE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"^(?:Unexpected token '.', )?"(.*)" is not valid JSON$"#));
+/// The start of a list of Zod's issues.
 static ISSUES: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"^(?:\w*Error: )?\[\s*(?:\{\s*(?:"|$)|$)"#));
 
-/// Whether an error that starts with `words` is about a line that the app could not read.
-pub(super) fn is_rejection(words: &str) -> bool {
-    SYNTAX_ERROR.is_match(words) || ISSUES.is_match(words)
+/// Whether an error that starts with `logged` is about a line that the app could not read.
+pub(super) fn is_rejection(logged: &str) -> bool {
+    SYNTAX_ERROR.is_match(logged) || ISSUES.is_match(logged)
 }
 
-/// What is known of the line. `words` start the error, and `whole` is all of its record.
-pub(super) fn line(words: &str, whole: &str) -> Payload<'static> {
-    if let Some(line) = WHOLE_LINE.captures(words) {
+/// What is known of the rejected line. `logged` is the start of the error, and `whole` is the
+/// error's whole record.
+pub(super) fn line(logged: &str, whole: &str) -> Payload<'static> {
+    if let Some(line) = WHOLE_LINE.captures(logged) {
         return payload(line[1].to_owned());
     }
-    let error = if ISSUES.is_match(words) {
+    let error = if ISSUES.is_match(logged) {
         summarise_issues(whole)
     } else {
-        words.to_owned()
+        logged.to_owned()
     };
     Payload {
         is_partial: true,
@@ -43,6 +46,7 @@ pub(super) fn line(words: &str, whole: &str) -> Payload<'static> {
     }
 }
 
+/// The list of Zod's issues in `record`, as one line.
 fn summarise_issues(record: &str) -> String {
     let list = &record[record.find('[').unwrap_or_default()..];
     let issues = match serde_json::Deserializer::from_str(list).into_iter().next() {

@@ -35,7 +35,7 @@ impl<'a> InspectorEntry<'a> {
         let from = match origin.and_then(Json::string).as_deref() {
             Some("client") => EventSource::Client,
             Some("server") => EventSource::Server,
-            _ => json_rpc::evident_sender(message).unwrap_or(match message.get("method") {
+            _ => json_rpc::certain_sender(message).unwrap_or(match message.get("method") {
                 Some(_) => EventSource::Client,
                 None => EventSource::Server,
             }),
@@ -55,13 +55,15 @@ impl<'a> InspectorEntry<'a> {
 
     /// The entries in `value`: one entry, an array of them, or an object that holds such an array.
     fn all_in(value: LocatedJson<'a>) -> Vec<Self> {
-        let listed = value
+        if let Some(entry) = Self::of(value) {
+            return vec![entry];
+        }
+        let in_members = value.members().flat_map(LocatedJson::items);
+        value
             .items()
-            .chain(value.members().flat_map(LocatedJson::items));
-        Self::of(value).map_or_else(
-            || listed.filter_map(Self::of).collect(),
-            |entry| vec![entry],
-        )
+            .chain(in_members)
+            .filter_map(Self::of)
+            .collect()
     }
 
     fn has_method(&self, method: &str) -> bool {
@@ -70,7 +72,8 @@ impl<'a> InspectorEntry<'a> {
             .is_some_and(|own| own == method)
     }
 
-    fn items(&self) -> impl Iterator<Item = DraftEvent<'a>> + use<'a> {
+    /// The events of the message and of its response.
+    fn events(&self) -> impl Iterator<Item = DraftEvent<'a>> + use<'a> {
         let response = self.response.map(|LocatedJson { line, json }| {
             let time = self
                 .at
@@ -97,17 +100,18 @@ pub(super) fn read<'a>(pieces: &[JsonPiece<'a>]) -> Vec<DraftRecording<'a>> {
         .copied()
         .flat_map(InspectorEntry::all_in)
         .collect();
-    let ends = entries
-        .first()
-        .zip(entries.last())
-        .and_then(|(a, b)| a.at.time.zip(b.at.time));
+    let first_time = entries.first().and_then(|entry| entry.at.time);
+    let last_time = entries.last().and_then(|entry| entry.at.time);
     // The Inspector may list the newest entry first.
-    if ends.is_some_and(|(first, last)| first > last) {
+    if let (Some(first), Some(last)) = (first_time, last_time)
+        && first > last
+    {
         entries.reverse();
     }
     if entries.iter().all(|entry| entry.at.time.is_some()) {
         entries.sort_by_key(|entry| entry.at.time);
     }
+    // `initialize` starts a new session, unless it follows the probe of the same client.
     let sessions =
         entries.chunk_by(|last, next| !next.has_method(INITIALIZE) || last.has_method(DISCOVER));
     let mut drafts: Vec<_> = sessions.map(draft).collect();
@@ -121,7 +125,7 @@ fn draft<'a>(entries: &[InspectorEntry<'a>]) -> DraftRecording<'a> {
     let mut draft = DraftRecording::new("inspector", TransportKind::Unknown);
     draft
         .events
-        .extend(entries.iter().flat_map(InspectorEntry::items));
+        .extend(entries.iter().flat_map(InspectorEntry::events));
     if draft.events.iter().all(|event| event.at.time.is_some()) {
         draft.events.sort_by_key(|event| event.at.time);
     }

@@ -7,7 +7,9 @@ use std::borrow::Cow;
 use std::time::SystemTime;
 
 use crate::protocol::{Json, LISTEN, SseDecoder};
-use crate::recording::import::draft::{DraftEvent, DraftRecording, SourcePosition, payload};
+use crate::recording::import::draft::{
+    DraftEvent, DraftRecording, SourcePosition, masked_error, payload,
+};
 use crate::recording::import::time;
 use crate::recording::import::values::{self, JsonPiece, LocatedJson};
 use crate::recording::{
@@ -68,7 +70,8 @@ impl<'a> NetworkEntry<'a> {
         for (name, value) in self.entry.json.get(key).into_iter().flat_map(Json::members) {
             let name = name.to_lowercase();
             let value = match value.string().as_deref() {
-                // A login brings a new token, so the two must not look equal.
+                // A login brings a new token, so the tokens before and after a login must not look
+                // equal.
                 Some(REDACTED) => redact::fingerprint(&format!("{name} {logins}")),
                 Some(value) => redact::header(&name, value, false),
                 None => continue,
@@ -84,8 +87,10 @@ struct NetworkReader<'a> {
     draft: DraftRecording<'a>,
     events: Vec<(SystemTime, DraftEvent<'a>)>,
     exchange_number: u64,
-    /// How many requests of logins there have been.
+    /// How many login steps there have been.
     logins: usize,
+    /// Whether the server has answered a POST with success. Before that, a GET stream means
+    /// HTTP+SSE.
     has_accepted_post: bool,
 }
 
@@ -154,8 +159,7 @@ impl<'a> NetworkReader<'a> {
             if error.contains("prematurely closed") || error.contains("abort") {
                 self.push(line, entry.answered, EventSource::Client, Marker::Close);
             } else {
-                let message = redact::command(error.split(' ')).join(" ");
-                let marker = Marker::Error { message };
+                let marker = masked_error(&error);
                 self.push(line, entry.answered, EventSource::Server, marker);
             }
         }
@@ -225,7 +229,7 @@ fn body_payload(body: Cow<'_, str>) -> Payload<'_> {
     }
 }
 
-/// One session. The Inspector empties the tab each time that it connects.
+/// The file has one session, because the Inspector empties the tab each time that it connects.
 pub(super) fn read<'a>(pieces: &[JsonPiece<'a>]) -> Vec<DraftRecording<'a>> {
     let items = values::items_or_pieces(pieces).into_iter().flatten();
     let mut entries: Vec<_> = items.filter_map(NetworkEntry::of).collect();

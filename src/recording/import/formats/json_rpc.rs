@@ -11,7 +11,10 @@ const PROGRESS: &str = "notifications/progress";
 
 /// The sessions in the file. Unless the user named the file, most of its lines must be messages.
 pub(super) fn read<'a>(pieces: &[JsonPiece<'a>], is_named: bool) -> Vec<DraftRecording<'a>> {
-    let as_message = |value: LocatedJson<'a>| first_in(value.json).map(|_| value).ok_or(value.line);
+    let as_message = |value: LocatedJson<'a>| match first_in(value.json) {
+        Some(_) => Ok(value),
+        None => Err(value.line),
+    };
     let lines: Vec<_> = items_or_pieces(pieces)
         .into_iter()
         .map(|line| line.and_then(as_message))
@@ -27,7 +30,8 @@ pub(super) fn read<'a>(pieces: &[JsonPiece<'a>], is_named: bool) -> Vec<DraftRec
 /// The message, or the first of a batch.
 fn first_in(json: Json<'_>) -> Option<Json<'_>> {
     let first = json.items().next().unwrap_or(json);
-    Message::all_in(first.text()).next().map(|_| first)
+    Message::all_in(first.text()).next()?;
+    Some(first)
 }
 
 /// Starts a new session at each further `initialize` request, or at each further response to one.
@@ -68,9 +72,9 @@ fn draft<'a>(lines: &[JsonPiece<'a>]) -> DraftRecording<'a> {
             .filter_map(|value| first_in(value.json))
     };
     let is_plain_response =
-        |message: &Json| message.get("method").is_none() && evident_sender(*message).is_none();
+        |message: &Json| message.get("method").is_none() && certain_sender(*message).is_none();
     let mut senders = SenderInference {
-        evident: messages().filter_map(evident_sender).collect(),
+        certain_sides: messages().filter_map(certain_sender).collect(),
         answered: messages()
             .filter(is_plain_response)
             .filter_map(id_of)
@@ -113,7 +117,7 @@ fn id_of(message: Json) -> Option<JsonRpcId> {
 }
 
 /// The sender of a message that only one side may send.
-pub(super) fn evident_sender(message: Json) -> Option<EventSource> {
+pub(super) fn certain_sender(message: Json) -> Option<EventSource> {
     let [method, result] = message.pick(["method", "result"]);
     let Some(method) = method.and_then(Json::string) else {
         let has = |key| result.is_some_and(|result| result.get(key).is_some());
@@ -142,10 +146,11 @@ pub(super) fn evident_sender(message: Json) -> Option<EventSource> {
 #[derive(Default)]
 struct SenderInference {
     /// The sides that are certainly in the file.
-    evident: HashSet<EventSource>,
+    certain_sides: HashSet<EventSource>,
     /// The ids of the responses that either side may have sent.
     answered: HashSet<JsonRpcId>,
-    /// Who has a request open under each id, with whether an empty result could answer it.
+    /// For each id, the sides that have an open request with it. The flag says whether an empty
+    /// result could answer that request.
     open: HashMap<JsonRpcId, Vec<(EventSource, bool)>>,
     /// The ids that each side has used for its requests.
     used: HashSet<(EventSource, JsonRpcId)>,
@@ -159,7 +164,7 @@ impl SenderInference {
         let [method, params] = message.pick(["method", "params"]);
         let method = method.and_then(Json::string);
         let id = id_of(message);
-        let from = evident_sender(message).unwrap_or_else(|| self.guess(message));
+        let from = certain_sender(message).unwrap_or_else(|| self.guess(message));
         match (method, id) {
             (Some(method), Some(id)) => {
                 if let Some(token) =
@@ -193,14 +198,15 @@ impl SenderInference {
                 .flatten()
                 .rev()
         };
-        let only_side = match self.evident.len() {
-            1 => self.evident.iter().next().copied(),
+        let only_side = match self.certain_sides.len() {
+            1 => self.certain_sides.iter().next().copied(),
             _ => None,
         };
         match (method.and_then(Json::string).as_deref(), id_of(message)) {
             (None, id) => {
                 let is_empty = result.is_some_and(|result| result.members().next().is_none());
-                let fitting = open(id.clone()).find(|(_, takes_empty)| *takes_empty || !is_empty);
+                let fitting = open(id.clone())
+                    .find(|(_, accepts_empty_result)| *accepts_empty_result || !is_empty);
                 let answerer = |(asker, _): &(EventSource, bool)| asker.peer();
                 let any = open(id).next().map(answerer);
                 fitting

@@ -1,10 +1,11 @@
-//! mcp-recorder's cassettes: requests with their responses and latencies, in order of completion.
+//! mcp-recorder's files, which it calls cassettes. They hold requests with their responses and
+//! latencies, in the order in which the requests ended.
 
 use std::time::SystemTime;
 
 use crate::protocol::Json;
 use crate::recording::import::draft::{
-    DraftEvent, DraftRecording, ImportedMessageKind, SourcePosition, message,
+    DraftEvent, DraftRecording, ImportedMessageKind, SourcePosition, message, post_head,
 };
 use crate::recording::import::time;
 use crate::recording::import::values::{JsonPiece, LocatedJson};
@@ -84,16 +85,12 @@ fn add_refused_post<'a>(
     body: Option<DraftEvent<'a>>,
     answered: SourcePosition,
 ) {
-    let post = HttpHead {
-        method: Some("POST".into()),
-        ..HttpHead::default()
-    };
     let refusal = HttpHead {
         status: Some(status),
         ..HttpHead::default()
     };
     let mut events = vec![
-        DraftEvent::new(request.at, EventSource::Client, Marker::Http(post.into())),
+        DraftEvent::new(request.at, EventSource::Client, post_head()),
         request,
         DraftEvent::new(answered, EventSource::Server, Marker::Http(refusal.into())),
     ];

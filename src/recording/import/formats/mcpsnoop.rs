@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::protocol::{Json, JsonRpcId};
 use crate::recording::import::draft::{
-    DraftEvent, DraftRecording, ImportedMessageKind, SourcePosition, message,
+    DraftEvent, DraftRecording, ImportedMessageKind, SourcePosition, message, post_head,
 };
 use crate::recording::import::values::{JsonPiece, LocatedJson, items_or_pieces};
 use crate::recording::import::{abridged, time};
@@ -19,6 +19,7 @@ const MAX_TIME_AHEAD: Duration = Duration::from_secs(1);
 /// One line of the file. "Frame" is mcpsnoop's word for it.
 struct SnoopFrame<'a> {
     session: Cow<'a, str>,
+    /// The frame's number within its session.
     seq: Option<u64>,
     at: SourcePosition,
     /// `None` for a frame about the session itself.
@@ -135,7 +136,11 @@ pub(super) fn read<'a>(pieces: &[JsonPiece<'a>]) -> Vec<DraftRecording<'a>> {
                 let first = sessions
                     .get(current)
                     .and_then(|session| session.frames.first());
-                if first.is_none_or(|first| first.seq.is_some() && first.seq == frame.seq) {
+                let starts_session = match first {
+                    Some(first) => first.seq.is_some() && first.seq == frame.seq,
+                    None => true,
+                };
+                if starts_session {
                     current = sessions.len();
                     positions.insert(frame.session.clone(), current);
                     sessions.push(SnoopSession::default());
@@ -205,9 +210,11 @@ fn update_header(draft: &mut DraftRecording, frame: &SnoopFrame) {
     if header.name.is_none() {
         header.name = label.and_then(Json::string).map(Cow::into_owned);
     }
-    let (None, Some(meta)) = (frame.from, frame.content) else {
+    // Only a frame about the session itself has the command or the URL.
+    if frame.from.is_some() {
         return;
-    };
+    }
+    let Some(meta) = frame.content else { return };
     let string = |key| meta.get_string(key).map(Cow::into_owned);
     let words = meta
         .get("command")
@@ -293,10 +300,7 @@ impl<'a> OpenPosts<'a> {
             // A notification's 202 may have no frame.
             self.open
                 .retain(|post| post.request.is_some() || post.client != client);
-            let post = HttpHead {
-                method: Some("POST".into()),
-                ..HttpHead::default()
-            };
+
             self.count += 1;
             self.open.push(OpenPost {
                 exchange_number: self.count,
@@ -305,11 +309,7 @@ impl<'a> OpenPosts<'a> {
             });
             (
                 self.count,
-                [
-                    Some(marker(EventSource::Client, Marker::Http(post.into()))),
-                    event,
-                    None,
-                ],
+                [Some(marker(EventSource::Client, post_head())), event, None],
             )
         } else if let Some(post) = self.ended_by(frame, kind) {
             let head = Marker::Http(
@@ -347,7 +347,7 @@ impl<'a> OpenPosts<'a> {
                     .position(|post| asked(post) && is_own(post));
                 own.or_else(|| self.open.iter().position(asked))
             }
-            // 405 refuses a GET, which has no frame.
+            // A 405 answers a GET, and a GET has no frame.
             (None, Some(status @ (202 | 400..))) if status != 405 => {
                 self.open.iter().rposition(is_own)
             }

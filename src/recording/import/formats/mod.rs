@@ -53,7 +53,8 @@ const LOG_IMPORTERS: &[LogImporter] = &[
     },
 ];
 
-/// These are tried next, in this order. What none of them reads may be plain JSON-RPC messages.
+/// These are tried next, in this order. A file that none of them reads may still hold plain
+/// JSON-RPC messages.
 const JSON_IMPORTERS: &[JsonImporter] = &[
     JsonImporter {
         typical_key: r#""direction""#,

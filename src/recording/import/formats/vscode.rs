@@ -38,7 +38,7 @@ static LAUNCHED: LazyLock<Regex> =
 static DISCOVERED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^Discovered \d+ tools"));
 /// A JSON-RPC error that ended the handshake. `MPC` is VS Code's spelling.
 static REFUSED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:\w*Error: )?MPC (-?\d+): (.*)"));
-/// VS Code stops the server without being told to.
+/// VS Code stops the server, although the user has not asked for that.
 static HOST_STOPS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:Extension host shut down|Authentication session for .* removed)")
 });
@@ -60,18 +60,18 @@ fn record(line: &str) -> Option<(&str, &str)> {
 /// Whether the log has a `Connection state` line in a language that we know.
 fn has_state_line(text: &str) -> bool {
     let mut records = lines(text).filter_map(|(_, line)| record(line));
-    records.any(|(_, words)| VsCodeStatus::of(words).is_some_and(VsCodeStatus::is_state))
+    records.any(|(_, logged)| VsCodeStatus::of(logged).is_some_and(VsCodeStatus::is_state))
 }
 
 /// Whether `text` is from a log of VS Code.
 pub(super) fn recognises(text: &str) -> bool {
     let openings = [FROM_CLIENT, FROM_SERVER, STDERR, WAITING, EXITED_EARLY];
-    let is_own = |words: &str| {
-        openings.iter().any(|opening| words.starts_with(opening)) || LAUNCHED.is_match(words)
+    let is_own = |logged: &str| {
+        openings.iter().any(|opening| logged.starts_with(opening)) || LAUNCHED.is_match(logged)
     };
     lines(text)
         .filter_map(|(_, line)| record(line))
-        .any(|(_, words)| is_own(words))
+        .any(|(_, logged)| is_own(logged))
         || has_state_line(text)
 }
 
@@ -86,17 +86,17 @@ pub(super) fn read(text: &str) -> Vec<DraftRecording<'_>> {
     };
     let mut stderr_time = None;
     for (number, line) in lines(text).filter(|(_, line)| !line.trim().is_empty()) {
-        if let Some((time, words)) = record(line) {
+        if let Some((time, logged)) = record(line) {
             let at = SourcePosition {
                 line: number,
                 time: time::parse(time),
             };
-            stderr_time = if words.starts_with(STDERR) {
+            stderr_time = if logged.starts_with(STDERR) {
                 at.time
             } else {
                 None
             };
-            reader.add_line(words, at);
+            reader.add_line(logged, at);
         } else if stderr_time.is_some() {
             // Stderr that came in one piece has only one prefix.
             let at = SourcePosition {
@@ -124,23 +124,24 @@ struct VsCodeLogReader<'a> {
     log: HostLog<'a>,
     server: &'a str,
     handshake: LoggedHandshake,
+    /// Whether the log's status lines are in a language that `vscode_status` has.
     is_language_known: bool,
     /// Whether a line has named the server that is about to be launched.
     is_start_logged: bool,
 }
 
 impl<'a> VsCodeLogReader<'a> {
-    fn add_line(&mut self, words: &'a str, at: SourcePosition) {
+    fn add_line(&mut self, logged: &'a str, at: SourcePosition) {
         for (opening, from) in [
             (FROM_CLIENT, EventSource::Client),
             (FROM_SERVER, EventSource::Server),
         ] {
-            if let Some(message) = words.strip_prefix(opening) {
+            if let Some(message) = logged.strip_prefix(opening) {
                 self.handshake.is_logged = true;
                 return self.log.message(self.server, at, from, message.trim());
             }
         }
-        if let Some(line) = words.strip_prefix(STDERR) {
+        if let Some(line) = logged.strip_prefix(STDERR) {
             let run = self.log.run(self.server);
             run.note_time(at);
             run.draft.header.transport = TransportKind::Stdio;
@@ -150,16 +151,16 @@ impl<'a> VsCodeLogReader<'a> {
                 line.strip_prefix(' ').unwrap_or(line),
             );
         }
-        if LAUNCHED.is_match(words) {
+        if LAUNCHED.is_match(logged) {
             if !self.is_start_logged {
                 self.start(self.server, at);
             }
             self.is_start_logged = false;
             return;
         }
-        let mut status = VsCodeStatus::of(words);
+        let mut status = VsCodeStatus::of(logged);
         if status.is_none() && !self.is_language_known {
-            status = VsCodeStatus::in_unknown_language(words);
+            status = VsCodeStatus::in_unknown_language(logged);
         }
         if let Some(VsCodeStatus::Start(server)) = status {
             self.start(server, at);
@@ -168,7 +169,7 @@ impl<'a> VsCodeLogReader<'a> {
         }
         let run = self.log.run(self.server);
         run.note_time(at);
-        if run.draft.header.transport == TransportKind::Unknown && ABOUT_HTTP.is_match(words) {
+        if run.draft.header.transport == TransportKind::Unknown && ABOUT_HTTP.is_match(logged) {
             run.draft.header.transport = TransportKind::Http;
         }
         match status {
@@ -177,7 +178,7 @@ impl<'a> VsCodeLogReader<'a> {
             Some(VsCodeStatus::Stopped) => on_stopped(run, at),
             Some(VsCodeStatus::Error(error)) => on_error(run, &self.handshake, error, at),
             Some(VsCodeStatus::Start(_) | VsCodeStatus::Starting) => {}
-            None => on_other_line(run, &mut self.handshake, words, at),
+            None => on_other_line(run, &mut self.handshake, logged, at),
         }
     }
 
@@ -244,10 +245,10 @@ fn on_error(run: &mut ServerRun, handshake: &LoggedHandshake, error: &str, at: S
 fn on_other_line(
     run: &mut ServerRun,
     handshake: &mut LoggedHandshake,
-    words: &str,
+    logged: &str,
     at: SourcePosition,
 ) {
-    if let Some(quoted) = words.strip_prefix(NOT_JSON) {
+    if let Some(quoted) = logged.strip_prefix(NOT_JSON) {
         let line = values::leading_value(quoted).and_then(|(json, _)| json.string());
         let line = line
             .as_deref()
@@ -255,31 +256,31 @@ fn on_other_line(
             .trim_end_matches(['\r', '\n']);
         run.draft
             .push(at, EventSource::Server, payload(line.to_owned()));
-    } else if words.starts_with("Server command line: ") {
+    } else if logged.starts_with("Server command line: ") {
         run.draft.header.transport = TransportKind::Stdio;
-    } else if HOST_STOPS.is_match(words) {
+    } else if HOST_STOPS.is_match(logged) {
         run.stop();
-    } else if words.starts_with(WAITING) {
+    } else if logged.starts_with(WAITING) {
         let sent = at.time.and_then(|time| time.checked_sub(WAITING_INTERVAL));
-        handshake.infer_request(run, SourcePosition { time: sent, ..at }, words);
+        handshake.infer_request(run, SourcePosition { time: sent, ..at }, logged);
         handshake.last_waited = Some(at);
-    } else if words.starts_with(EXITED_EARLY) && !run.is_stopping() {
-        // VS Code says this whatever ended the connection.
+    } else if logged.starts_with(EXITED_EARLY) && !run.is_stopping() {
+        // VS Code logs this line for any end of the connection, also if there is no process.
         if run.draft.header.transport == TransportKind::Http {
-            return run.note_error(at, words);
+            return run.note_error(at, logged);
         }
         run.note_exit(at, None);
         if let Some(began) = handshake.began {
-            handshake.infer_request(run, began, words);
+            handshake.infer_request(run, began, logged);
         }
         handshake.last_waited = Some(at);
-    } else if DISCOVERED.is_match(words) {
-        // The answer came some time before the list did.
-        handshake.infer_answer(run, SourcePosition::untimed(at.line), Ok(json!({})), words);
-    } else if let Some(refusal) = REFUSED.captures(words) {
+    } else if DISCOVERED.is_match(logged) {
+        // The server answered `initialize` at an unknown time before it listed its tools.
+        handshake.infer_answer(run, SourcePosition::untimed(at.line), Ok(json!({})), logged);
+    } else if let Some(refusal) = REFUSED.captures(logged) {
         let error = json!({"code": refusal[1].parse::<i64>().ok(), "message": &refusal[2]});
         if !handshake.is_done(run) {
-            handshake.infer_answer(run, at, Err(error), words);
+            handshake.infer_answer(run, at, Err(error), logged);
             run.stop();
         }
     }
@@ -292,8 +293,9 @@ struct LoggedHandshake {
     is_logged: bool,
     /// When the state became `Running`, at which VS Code sends the request.
     began: Option<SourcePosition>,
+    /// Whether the request has been added as a partial message.
     is_inferred: bool,
-    /// The last line to say that the answer had not come.
+    /// The last line which says that the answer has not come.
     last_waited: Option<SourcePosition>,
     is_answered: bool,
 }
@@ -303,17 +305,17 @@ impl LoggedHandshake {
         self.is_answered || run.has_answered()
     }
 
-    /// Adds the request, at `otherwise` if the log does not show when it was sent.
-    fn infer_request(&mut self, run: &mut ServerRun, otherwise: SourcePosition, words: &str) {
+    /// Adds the request, at `fallback` if the log does not show when it was sent.
+    fn infer_request(&mut self, run: &mut ServerRun, fallback: SourcePosition, logged: &str) {
         if self.is_logged || self.is_inferred {
             return;
         }
         self.is_inferred = true;
         let request = jsonrpc::request(&JsonRpcId::from(HANDSHAKE_ID), INITIALIZE, None);
         run.draft.insert(DraftEvent::new(
-            self.began.unwrap_or(otherwise),
+            self.began.unwrap_or(fallback),
             EventSource::Client,
-            partial_message(request, words),
+            partial_message(request, logged),
         ));
     }
 
@@ -323,12 +325,12 @@ impl LoggedHandshake {
         run: &mut ServerRun,
         at: SourcePosition,
         answer: Result<Value, Value>,
-        words: &str,
+        logged: &str,
     ) {
         if self.is_logged || self.is_answered {
             return;
         }
-        self.infer_request(run, SourcePosition::untimed(at.line), words);
+        self.infer_request(run, SourcePosition::untimed(at.line), logged);
         self.is_answered = true;
         let id = JsonRpcId::from(HANDSHAKE_ID);
         let response = match answer {
@@ -339,7 +341,7 @@ impl LoggedHandshake {
             Err(error) => jsonrpc::error(Some(&id), &error),
         };
         run.draft
-            .push(at, EventSource::Server, partial_message(response, words));
+            .push(at, EventSource::Server, partial_message(response, logged));
     }
 
     /// Removes the inferred request if VS Code stopped waiting, and the log does not show why.

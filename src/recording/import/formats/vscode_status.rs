@@ -1,4 +1,5 @@
-//! The lines in which VS Code logs a server's start, stop and state. Only these are translated.
+//! The lines in which VS Code logs a server's start, stop and state. VS Code translates only these
+//! lines into the user's language.
 
 use std::sync::LazyLock;
 
@@ -11,7 +12,7 @@ use crate::recording::import::log_text::pattern;
 pub(super) enum VsCodeStatus<'a> {
     /// VS Code starts the server with this name.
     Start(&'a str),
-    /// VS Code has been told to stop it.
+    /// VS Code has been told to stop the server.
     Stop,
     Starting,
     Running,
@@ -83,20 +84,20 @@ fn in_any_language(column: usize) -> Regex {
     ))
 }
 
-/// The text that stands in `words` where the phrase has `{}`.
-fn argument<'a>(phrase: &Regex, words: &'a str) -> Option<&'a str> {
-    let captures = phrase.captures(words)?;
+/// The text that stands in `logged` where the phrase has `{}`.
+fn argument<'a>(phrase: &Regex, logged: &'a str) -> Option<&'a str> {
+    let captures = phrase.captures(logged)?;
     Some(captures.iter().skip(1).flatten().next()?.as_str().trim())
 }
 
 impl<'a> VsCodeStatus<'a> {
-    pub(super) fn of(words: &'a str) -> Option<Self> {
-        let words = words.trim_end();
-        let Some(state) = argument(&PATTERNS.state, words) else {
-            if PATTERNS.stop.is_match(words) {
+    pub(super) fn of(logged: &'a str) -> Option<Self> {
+        let logged = logged.trim_end();
+        let Some(state) = argument(&PATTERNS.state, logged) else {
+            if PATTERNS.stop.is_match(logged) {
                 return Some(Self::Stop);
             }
-            return argument(&PATTERNS.start, words).map(Self::Start);
+            return argument(&PATTERNS.start, logged).map(Self::Start);
         };
         if PATTERNS.starting.is_match(state) {
             Some(Self::Starting)
@@ -106,16 +107,16 @@ impl<'a> VsCodeStatus<'a> {
             Some(Self::Stopped)
         } else {
             let error = argument(&PATTERNS.error, state).map(Self::Error);
-            error.or_else(|| Self::in_unknown_language(words))
+            error.or_else(|| Self::in_unknown_language(logged))
         }
     }
 
     /// Recognises an error, which is the only state that has English text in every language.
-    pub(super) fn in_unknown_language(words: &'a str) -> Option<Self> {
-        argument(&ENGLISH_ERROR, words).map(Self::Error)
+    pub(super) fn in_unknown_language(logged: &'a str) -> Option<Self> {
+        argument(&ENGLISH_ERROR, logged).map(Self::Error)
     }
 
-    /// Whether it comes from a `Connection state` line, which no other program logs.
+    /// Whether the status comes from a `Connection state` line, which no other program logs.
     pub(super) fn is_state(self) -> bool {
         !matches!(self, Self::Start(_) | Self::Stop)
     }
