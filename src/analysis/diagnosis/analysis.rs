@@ -47,19 +47,21 @@ impl Analysis {
         let mut list = self
             .log
             .findings_with(&cursor_log, view.cursor().next_event);
-        drop_no_connection_behind_stdio_cause(&mut list);
-        drop_unanswered_behind_no_connection(&mut list);
-        reconcile_first_turn(&mut list);
-        let logs = [&self.log, &cursor_log];
-        KnownSymptoms { view, logs }.remove_from(&mut list);
-        super::stack_place::add_places(view, &mut list);
-        list.sort_by_key(|finding| (Reverse(finding.severity), finding.events.first().copied()));
-        Findings {
-            list,
+        let mut findings = Findings {
+            list: Vec::new(),
             event_log: &self.log,
             cursor_log,
             view,
-        }
+        };
+        drop_no_connection_behind_stdio_cause(&mut list);
+        drop_unanswered_behind_no_connection(&mut list);
+        reconcile_first_turn(&mut list, &|finding| findings.cases(finding));
+        let logs = [&self.log, &findings.cursor_log];
+        KnownSymptoms { view, logs }.remove_from(&mut list);
+        super::stack_place::add_places(view, &mut list);
+        list.sort_by_key(|finding| (Reverse(finding.severity), finding.events.first().copied()));
+        findings.list = list;
+        findings
     }
 }
 

@@ -21,7 +21,7 @@ use crate::text;
 /// Further causes of one rule are merged into one finding, so that a flood stays readable.
 const MAX_CAUSES: usize = 25;
 /// The most events that a finding cites.
-const MAX_EVIDENCE: usize = 20;
+pub(super) const MAX_EVIDENCE: usize = 20;
 
 /// All that the checks have reported.
 #[derive(Default)]

@@ -340,3 +340,27 @@ fn a_symptom_is_hidden_only_if_each_of_its_many_cases_is_explained() {
     case.script += &refused_post(31, 404);
     assert!(shows_symptom(&case));
 }
+
+#[test]
+fn a_slow_startup_replaces_closed_early_however_many_requests_it_has() {
+    let mut case = RuleCase::parse(
+        r#"# a list with many pages
+        0 server spawn
+        1 client ask 0 initialize {"protocolVersion":"2025-11-25","clientInfo":{"name":"opencode"}}
+        8000 server result 0 {$INITIALIZED}
+        8000 client notify initialized {}"#,
+    );
+    for page in 1..30 {
+        case.script += &format!(
+            r#"8000 client ask {page} prompts/list {{"cursor":"{page}"}}
+            8000 server result {page} {{"prompts":[],"nextCursor":"{}"}}
+            "#,
+            page + 1
+        );
+    }
+    case.script += "8000 client ask 30 tools/list\n8500 client eof\n8510 server exit \"code\":0";
+    let analysis = case.analyse();
+    let found = analysis.findings(cursor_at_end(&analysis, true)).list;
+    let rules: Vec<_> = found.iter().map(|finding| finding.rule).collect();
+    assert_eq!(rules, [Rule::HELD_FIRST_TURN, Rule::NO_CALLS]);
+}

@@ -2,17 +2,17 @@
 //!
 //! [`Launch`] makes the judgement. A recording alone counts as a launch with one server.
 
+use std::collections::BTreeSet;
+
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::finding::{Finding, Severity};
-use crate::analysis::diagnosis::log::FindingSink;
+use crate::analysis::diagnosis::log::{FindingSink, MAX_EVIDENCE};
 use crate::analysis::diagnosis::rule::{Rule, RuleProperty};
 
 use crate::analysis::launch::{Lane, Launch, LaunchMember, TurnProblem};
 use crate::analysis::model::{EventId, SessionView, TurnPhase};
 use crate::recording::EventSource;
 
-/// How many requests of the startup a finding cites.
-const MAX_EVIDENCE: usize = 8;
 const START_SOONER: &str = "Answer the handshake and tools/list at once, and load models, indexes \
     and connections afterwards. If the server starts through npx or uvx, install it beforehand.";
 
@@ -31,7 +31,7 @@ impl RuleCheck for SlowForFirstTurn {
             for lane in &launch.lanes {
                 if let Some(finding) = finding_of(&launch, lane, 0) {
                     sink.warning(finding.rule, finding.side, finding.events[0])
-                        .citing(finding.events)
+                        .citing(requests_of(lane, 0))
                         .lasting(lane.waited)
                         .report(finding.message, finding.advice);
                 }
@@ -109,38 +109,73 @@ pub(crate) fn apply_launch(launch: &Launch, member: usize, findings: &mut Vec<Fi
         }
         let position = findings.partition_point(|other| other.severity > finding.severity);
         findings.insert(position, finding);
-        reconcile_first_turn(findings);
+        // The logs are not at hand here. The new finding has one case, and for the other findings
+        // each cited event counts as a case.
+        let cases_of = |finding: &Finding| match finding.key {
+            None if is_about_first_turn(finding) => {
+                let mut requests = vec![finding.events[0]];
+                requests.extend(requests_of(lane, member));
+                vec![requests]
+            }
+            _ => finding.events.iter().map(|event| vec![*event]).collect(),
+        };
+        reconcile_first_turn(findings, &cases_of);
     }
 }
 
+/// Gives the events of each case of a finding, as `Findings::cases` does.
+type CasesOf<'a> = &'a dyn Fn(&Finding) -> Vec<Vec<EventId>>;
+
 /// Fits the findings about the first turn to the other findings about the same requests.
-pub(in crate::analysis::diagnosis) fn reconcile_first_turn(findings: &mut Vec<Finding>) {
-    let mut cited = Vec::new();
+pub(in crate::analysis::diagnosis) fn reconcile_first_turn(
+    findings: &mut Vec<Finding>,
+    cases_of: CasesOf,
+) {
+    let mut startup_requests = BTreeSet::new();
     for position in 0..findings.len() {
         if !is_about_first_turn(&findings[position]) {
             continue;
         }
-        let requests = findings[position].events.clone();
-        // A quicker start would not help a server that cannot answer at all.
-        if let Some(cause) = findings
-            .iter()
-            .find(|other| other.rule.is(RuleProperty::HangCause) && is_about(other, &requests))
-        {
-            findings[position].advice = format!("Fix the cause that {} names.", cause.rule);
+        for requests in cases_of(&findings[position]) {
+            // The advice must fit the message, which describes only the worst case.
+            let is_described = requests.first() == findings[position].events.first();
+            // A quicker start would not help a server that cannot answer at all.
+            if is_described && let Some(rule) = hang_cause(findings, &requests, cases_of) {
+                findings[position].advice = format!("Fix the cause that {rule} names.");
+            }
+            startup_requests.extend(requests);
         }
-        cited.extend(requests);
     }
-    // The host only exited before a slow server was ready.
-    findings.retain(|finding| !(finding.rule == Rule::CLOSED_EARLY && is_about(finding, &cited)));
+    if startup_requests.is_empty() {
+        return;
+    }
+    // A host that exits before a slow server is ready has made no mistake. So `closed-early` stays
+    // only if one of its cases is about a request outside the startup.
+    findings.retain(|finding| {
+        if finding.rule != Rule::CLOSED_EARLY {
+            return true;
+        }
+        let mut explained = cases_of(finding);
+        explained.retain(|case| startup_requests.contains(&case[0]));
+        explained.len() < finding.count
+    });
 }
 
-fn is_about(finding: &Finding, requests: &[EventId]) -> bool {
-    finding
-        .events
-        .first()
-        .is_some_and(|event| requests.contains(event))
+/// The rule that names why one of `requests` got no answer.
+fn hang_cause(findings: &[Finding], requests: &[EventId], cases_of: CasesOf) -> Option<Rule> {
+    for finding in findings {
+        if finding.rule.is(RuleProperty::HangCause)
+            && cases_of(finding)
+                .iter()
+                .any(|case| requests.contains(&case[0]))
+        {
+            return Some(finding.rule);
+        }
+    }
+    None
 }
 
+/// Whether a finding is `held-first-turn` or `missed-first-turn`.
 pub(crate) fn is_about_first_turn(finding: &Finding) -> bool {
     matches!(
         finding.rule,
