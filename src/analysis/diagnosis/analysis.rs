@@ -58,14 +58,14 @@ impl Analysis {
         reconcile_first_turn(&mut list, &|finding| findings.cases(finding));
         let logs = [&self.log, &findings.cursor_log];
         KnownSymptoms { view, logs }.remove_from(&mut list);
-        super::stack_place::add_places(view, &mut list);
+        super::stack_place::add_stack_places(view, &mut list);
         list.sort_by_key(|finding| (Reverse(finding.severity), finding.events.first().copied()));
         findings.list = list;
         findings
     }
 }
 
-/// Removes `no-connection` if a rule on stdio names why the same request had no answer in time.
+/// Removes `no-connection` if a rule for stdio names why the same request had no answer in time.
 fn drop_no_connection_behind_stdio_cause(list: &mut Vec<Finding>) {
     let mut explained = Vec::new();
     for finding in list.iter() {
@@ -94,7 +94,8 @@ fn drop_unanswered_behind_no_connection(list: &mut Vec<Finding>) {
             .events
             .first()
             .is_some_and(|request| cited.contains(request));
-        !(finding.rule == Rule::UNANSWERED && finding.count == 1 && is_cited)
+        let is_duplicate = finding.rule == Rule::UNANSWERED && finding.count == 1 && is_cited;
+        !is_duplicate
     });
 }
 
@@ -119,8 +120,8 @@ impl Findings<'_> {
         self.list.get(symptoms.cause_of(event, &self.list)?)
     }
 
-    /// The events of each time that a finding happened, without a limit. No case is empty, and
-    /// its first event is the one to look at.
+    /// The events of each case of a finding, without a limit. No case is empty, and the first
+    /// event of a case is the one to look at.
     pub(crate) fn cases(&self, finding: &Finding) -> Vec<Vec<EventId>> {
         let Some(key) = finding.key else {
             return finding.events.iter().map(|event| vec![*event]).collect();

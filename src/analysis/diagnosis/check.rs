@@ -40,8 +40,8 @@ pub(super) trait RuleCheck: Send + Sync {
 
     /// Called with calls that will never be answered.
     ///
-    /// A check that knows why calls [`FindingSink::mark_explained`]. The `unanswered` rule reports
-    /// the calls that are left.
+    /// If a check knows why a call has no answer, it uses [`FindingSink::mark_explained`]. The
+    /// `unanswered` rule reports the calls that are left.
     fn on_unanswered(&self, _unanswered: &UnansweredCalls, _sink: &mut FindingSink) {}
 
     /// Reports what holds at a cursor, such as a wait that is still going on.

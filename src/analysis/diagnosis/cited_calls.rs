@@ -4,7 +4,7 @@ use super::finding::Finding;
 use super::rule::{Rule, RuleProperty};
 use crate::analysis::model::{CallId, EventId, SessionView};
 
-/// Whether a rule reports a missing answer, with or without its cause. The same fault can get
+/// Whether a rule reports a missing answer, with or without its cause. The same problem can get
 /// either kind of rule, because a cause may show only after a long wait or when stdin closes.
 pub(crate) fn is_about_missing_answer(rule: Rule) -> bool {
     rule.is(RuleProperty::MissingAnswer) || rule.is(RuleProperty::HangCause)

@@ -5,13 +5,17 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::server_state::ServerProcessState;
 use super::tool_catalog::ToolOnPage;
 use crate::analysis::model::{
     CallId, CallRecord, ConnectionId, CurrentHttpExchange, EventId, FoldedEvent, Outcome, Session,
     SessionView,
 };
-use crate::protocol::{DISCOVER, Era, INITIALIZE, Json, JsonRpcId, ResponseBody, Revision, meta};
+use crate::protocol::{
+    DISCOVER, Era, INITIALIZE, Json, JsonRpcId, ResponseBody, Revision, meta, schema,
+};
 use crate::recording::{EventBody, EventSource, Marker, Payload, RecordingMode};
 
 /// The event that the model has just folded in, and the session up to that event.
@@ -164,6 +168,15 @@ impl<'a> RequestMessage<'a> {
         self.record.era == Era::Modern && self.revision.is_some()
     }
 
+    /// The arguments for a schema's validator. Missing arguments count as `{}`. `None` if the
+    /// arguments are nested too deeply to read.
+    pub(super) fn arguments_to_validate(&self) -> Option<Value> {
+        match self.arguments {
+            Some(arguments) if !arguments.is_null() => schema::value_of(arguments),
+            _ => Some(Value::Object(serde_json::Map::new())),
+        }
+    }
+
     /// A member of the params, unless it is null.
     pub(super) fn param(&self, key: &str) -> Option<Json<'a>> {
         self.params?.get(key).filter(|value| !value.is_null())
@@ -271,25 +284,28 @@ impl<'a> UnansweredCalls<'a> {
         }
     }
 
+    /// Each call with its record.
     pub(super) fn records(&self) -> impl Iterator<Item = (CallId, &'a CallRecord)> {
         self.calls
             .iter()
             .map(|call| (*call, self.view.session().call(*call)))
     }
 
+    /// Those of the [`records`](Self::records) that the client sent.
     pub(super) fn sent_by_client(&self) -> impl Iterator<Item = (CallId, &'a CallRecord)> {
         self.records()
             .filter(|(_, record)| record.from == EventSource::Client)
     }
 
-    /// Whether the recorder finished by itself, so that the recording was not cut off. A file from
-    /// another tool does not show that.
+    /// Whether the recorder finished by itself, so that the recording was not cut off. An import
+    /// never counts as complete, because another tool's file does not show how it ended.
     pub(super) fn is_recording_complete(&self) -> bool {
         self.view.has_ended() && self.view.session().header().mode != RecordingMode::Import
     }
 }
 
-/// Whether the client of a call is mcptick, which is silent whenever its user is.
+/// Whether the client of a call is mcptick. That client waits for its user, so its pauses and its
+/// missing calls are no sign of a problem.
 pub(super) fn is_own_client(view: SessionView, call: CallId) -> bool {
     let name = view
         .client_of_call(call)
@@ -297,7 +313,20 @@ pub(super) fn is_own_client(view: SessionView, call: CallId) -> bool {
     name == Some(env!("CARGO_PKG_NAME"))
 }
 
-// Inlined, the keys are constants, which are much quicker to compare.
+/// Whether the sender stopped a call because the call took too long.
+pub(super) fn has_timed_out(view: SessionView, call: CallId) -> bool {
+    view.stop(call).is_some_and(|stop| stop.reason.is_timeout())
+}
+
+/// The revisions that a result of `server/discover` offers.
+pub(super) fn offered_revisions(result: Json<'_>) -> impl Iterator<Item = Cow<'_, str>> {
+    let revisions = result.get("supportedVersions").into_iter();
+    revisions.flat_map(Json::items).filter_map(Json::string)
+}
+
+/// [`Json::pick`] for an object that may be absent.
+///
+/// When the function is inlined, the keys are constants, which are much quicker to compare.
 #[inline(always)]
 fn pick<'a, const N: usize>(object: Option<Json<'a>>, keys: [&str; N]) -> [Option<Json<'a>>; N] {
     match object {

@@ -1,4 +1,4 @@
-//! What a browser concludes from CORS headers. The `cors-blocked` rule and `doctor` both ask here.
+//! What a browser concludes from CORS headers. `cors-blocked` and `doctor` both use this file.
 
 use super::phrases::{join_with_and, quoted};
 use crate::recording::HttpHead;
@@ -71,11 +71,12 @@ impl CorsFault {
         })
     }
 
+    /// The reason why a preflight's response does not allow the announced method or headers.
     fn in_allowed_lists(request: &HttpHead, response: &HttpHead) -> Option<Self> {
         let method = request.header(REQUEST_METHOD)?;
         // A browser needs no permission for these methods.
         if !matches!(method, "GET" | "HEAD" | "POST")
-            && !lists(response, "access-control-allow-methods", method)
+            && !allows(response, "access-control-allow-methods", method)
         {
             return Some(Self {
                 problem: format!("the preflight does not allow the method {}", quoted(method)),
@@ -85,7 +86,7 @@ impl CorsFault {
         let mut refused = values_of(request, "access-control-request-headers");
         refused.retain(|name| {
             !name.eq_ignore_ascii_case("accept")
-                && !lists(response, "access-control-allow-headers", name)
+                && !allows(response, "access-control-allow-headers", name)
         });
         if refused.is_empty() {
             return None;
@@ -119,9 +120,10 @@ impl CorsFault {
         )
     }
 
+    /// The fault if a response has the header `name`, and does not let a page read that header.
     fn in_exposure(response: &HttpHead, name: &str, advice: &'static str) -> Option<Self> {
         response.header(name)?;
-        if !has_cors(response) || lists(response, "access-control-expose-headers", name) {
+        if !has_cors(response) || allows(response, "access-control-expose-headers", name) {
             return None;
         }
         Some(Self {
@@ -141,7 +143,7 @@ fn has_cors(response: &HttpHead) -> bool {
     response.header(ALLOW_ORIGIN).is_some()
 }
 
-/// Whether a request is a browser's question whether it may send another request.
+/// Whether a request is a preflight, by which a browser asks for permission to send a request.
 pub(super) fn is_preflight(request: &HttpHead) -> bool {
     request.method.as_deref() == Some("OPTIONS") && request.header(REQUEST_METHOD).is_some()
 }
@@ -158,8 +160,8 @@ fn values_of<'a>(head: &'a HttpHead, name: &str) -> Vec<&'a str> {
     values
 }
 
-/// Whether the header `name` lists `wanted`, or allows everything.
-fn lists(head: &HttpHead, name: &str, wanted: &str) -> bool {
+/// Whether the header `name` allows `wanted`, or allows everything.
+fn allows(head: &HttpHead, name: &str, wanted: &str) -> bool {
     values_of(head, name)
         .iter()
         .any(|value| *value == "*" || value.eq_ignore_ascii_case(wanted))

@@ -57,6 +57,7 @@ impl RuleEngine {
         }
     }
 
+    /// Passes one message to the method of the checks for that kind of message.
     fn on_message(
         &mut self,
         view: SessionView,
@@ -93,6 +94,7 @@ impl RuleEngine {
         }
     }
 
+    /// Runs the checks on a response, and then updates the server's state.
     fn on_response(
         &mut self,
         view: SessionView,

@@ -56,7 +56,7 @@ impl<'a> WaitEvidence<'a> {
         self.cause.is_some() || self.recent_progress().is_some()
     }
 
-    /// Whether the evidence shows that something went wrong.
+    /// Whether the evidence shows an error, or a known cause of the wait.
     pub(super) fn names_cause(&self) -> bool {
         self.cause.is_some() || self.stderr.error.is_some()
     }
@@ -64,7 +64,8 @@ impl<'a> WaitEvidence<'a> {
     /// The time since the last progress, if progress was still coming at the end of the wait.
     pub(super) fn recent_progress(&self) -> Option<Duration> {
         let age = self.view.since(self.view.last_progress(self.call)?);
-        (age < self.view.status(self.call).took() / 3).then_some(age)
+        let is_in_last_third = age < self.view.status(self.call).took() / 3;
+        if is_in_last_third { Some(age) } else { None }
     }
 
     /// What to try if the work was not advancing.
@@ -114,8 +115,10 @@ impl Display for WaitEvidence<'_> {
     }
 }
 
-/// The summary and the advice, if `error` says that the server could not read the request that it
-/// had just got. A handler can fail with the same words, so the request must fit the error.
+/// The summary and the advice, if `error` says that the server could not read its latest request.
+///
+/// A handler can fail with the same words. So the request must also be of a kind that explains the
+/// error, such as a very large request.
 pub(super) fn unreadable_input(
     session: &Session,
     error: &StderrLine,

@@ -15,6 +15,9 @@ const CONNECTION_CLOSED: i64 = -32000;
 /// The error code for a cancelled request. Some SDKs take it from the Language Server Protocol.
 pub(super) const REQUEST_CANCELLED: i64 = -32800;
 
+/// Lowercase words by which an error's message says that the request ended with the connection.
+pub(super) const SHUTDOWN_WORDS: [&str; 4] = ["closed", "abort", "cancel", "shut"];
+
 /// Whether an error code says that a request was stopped, and not that it failed by itself.
 pub(super) fn is_shutdown_code(code: Option<i64>) -> bool {
     matches!(code, Some(CONNECTION_CLOSED | REQUEST_CANCELLED))
@@ -22,7 +25,7 @@ pub(super) fn is_shutdown_code(code: Option<i64>) -> bool {
 
 /// A JSON-RPC error, an HTTP status other than success, or a network failure.
 ///
-/// One HTTP exchange may give several in a row: first the status alone, then with the body's text.
+/// One HTTP exchange may give two failures: first the status alone, then with the body's text.
 #[derive(Clone)]
 pub(super) struct RequestFailure {
     pub(super) event: EventId,

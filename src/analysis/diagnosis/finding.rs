@@ -24,14 +24,14 @@ pub(crate) struct Finding {
     pub(crate) message: String,
     /// What to try.
     pub(crate) advice: String,
-    /// How often it happened.
+    /// The number of cases.
     pub(crate) count: usize,
     /// For a message that breaks the protocol's schema, the fields at fault, such as
     /// `content.type`. Array positions are left out, so that two runs can be compared.
     pub(crate) places: Vec<String>,
-    /// For a wait, what the server was waiting for. The message says it, or a deeper cause.
+    /// For a wait, what the server was waiting for. The message names this or a deeper cause.
     pub(crate) blocked_on: Option<Box<BlockedOn>>,
-    /// Where the log has the finding's cases. `None` if no rule made the finding.
+    /// The key of the finding's cases in the log. `None` if no rule made the finding.
     pub(crate) key: Option<FindingKey>,
 }
 
@@ -40,7 +40,7 @@ pub(crate) struct Finding {
 pub(crate) struct FindingKey {
     pub(super) rule: Rule,
     pub(super) side: EventSource,
-    /// A fingerprint of the cause, or 0 if the check gave none.
+    /// A hash of the cause, or 0 if the check gave none.
     pub(super) cause: u64,
 }
 

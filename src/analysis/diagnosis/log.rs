@@ -11,14 +11,15 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 
 use super::finding::{Finding, FindingKey, Severity};
-use super::fingerprint::fingerprint;
+use super::hash::hash_of;
 use super::rule::Rule;
 use super::wait_cause::add_wait_cause;
 use crate::analysis::model::{CallId, EventId, History, HttpExchangeId, SessionView, TimelineRow};
 use crate::recording::EventSource;
 use crate::text;
 
-/// Further causes of one rule are merged into one finding, so that a flood stays readable.
+/// The most causes of one rule that get their own findings. Further causes share one finding, so
+/// that the list stays readable.
 const MAX_CAUSES: usize = 25;
 /// The most events that a finding cites.
 pub(super) const MAX_EVIDENCE: usize = 20;
@@ -29,24 +30,26 @@ pub(super) struct FindingLog {
     entries: Vec<LoggedFinding>,
     /// The position in `entries` of each finding that has not been withdrawn.
     positions: HashMap<FindingKey, usize>,
+    /// How many findings each rule has, for [`MAX_CAUSES`].
     cause_counts: HashMap<Rule, usize>,
     /// The event at which a row got a mark, by the row, the entry's position and the severity.
     marks: BTreeMap<(TimelineRow, usize, Severity), EventId>,
     /// The calls whose failure a rule has explained, so that no more general rule reports them.
     explained: HashSet<CallId>,
-    /// The rule that names why an HTTP exchange failed. Later evidence may change it.
+    /// The rule that names why an HTTP exchange failed. Later evidence may name another rule.
     symptoms: HashMap<HttpExchangeId, History<Rule>>,
 }
 
 /// One finding, and how it changed over time.
 struct LoggedFinding {
     key: FindingKey,
-    /// The finding, again each time that a worse case replaced it.
+    /// The texts and evidence of the worst case so far. Each worse case adds a version.
     versions: History<Finding>,
-    /// The first cited event of each occurrence.
-    occurrences: History<EventId>,
-    /// The further events that occurrences cite, each with the position of its occurrence.
+    /// The first cited event of each case.
+    cases: History<EventId>,
+    /// The further events that cases cite, each with the position of its case.
     further_events: History<(usize, EventId)>,
+    /// The event at which a check took the finding back.
     withdrawn: Option<EventId>,
 }
 
@@ -71,7 +74,7 @@ impl FindingLog {
         merged.into_iter().map(|(_, finding)| finding).collect()
     }
 
-    /// The events of each occurrence of a finding that was known before the event `end`.
+    /// The events of each case of a finding that was known before the event `end`.
     pub(super) fn cases(&self, key: FindingKey, end: EventId) -> Vec<Vec<EventId>> {
         let mut cases = Vec::new();
         for entry in &self.entries {
@@ -79,8 +82,8 @@ impl FindingLog {
                 continue;
             }
             let first_case = cases.len();
-            let occurrences = entry.occurrences.all_before(end).iter();
-            cases.extend(occurrences.map(|(_, event)| vec![*event]));
+            let first_events = entry.cases.all_before(end).iter();
+            cases.extend(first_events.map(|(_, event)| vec![*event]));
             for (_, (position, event)) in entry.further_events.all_before(end) {
                 cases[first_case + position].push(*event);
             }
@@ -97,17 +100,17 @@ impl FindingLog {
         self.entries
             .iter()
             .filter(move |entry| entry.key == key && !entry.was_withdrawn_before(end))
-            .flat_map(move |entry| entry.occurrences.all_before(end))
+            .flat_map(move |entry| entry.cases.all_before(end))
             .map(|(_, event)| *event)
     }
 
-    /// The first event of a finding's last occurrence that was known before the event `end`.
+    /// The first event of a finding's last case that was known before the event `end`.
     pub(super) fn last_case(&self, key: FindingKey, end: EventId) -> Option<EventId> {
         let entry = self
             .entries
             .iter()
-            .rfind(|entry| entry.key == key && !entry.occurrences.all_before(end).is_empty())?;
-        entry.occurrences.last_before(end).copied()
+            .rfind(|entry| entry.key == key && !entry.cases.all_before(end).is_empty())?;
+        entry.cases.last_before(end).copied()
     }
 
     /// The marks that a row of the timeline had before the event `end`.
@@ -142,7 +145,7 @@ impl FindingLog {
             self.entries.push(LoggedFinding {
                 key,
                 versions: History::default(),
-                occurrences: History::default(),
+                cases: History::default(),
                 further_events: History::default(),
                 withdrawn: None,
             });
@@ -156,26 +159,24 @@ impl LoggedFinding {
         self.withdrawn.is_some_and(|withdrawn| withdrawn < end)
     }
 
-    /// `events` must not be empty.
-    fn add_occurrence(&mut self, known_at: EventId, events: &[EventId]) {
-        let position = self.occurrences.all_before(known_at.next()).len();
-        self.occurrences.push(known_at, events[0]);
+    /// Adds one case. `events` must not be empty.
+    fn add_case(&mut self, known_at: EventId, events: &[EventId]) {
+        let position = self.cases.all_before(known_at.next()).len();
+        self.cases.push(known_at, events[0]);
         for event in &events[1..] {
             self.further_events.push(known_at, (position, *event));
         }
     }
 
+    /// The finding as it was before the event `end`, with its count and its evidence.
     fn finding_before(&self, end: EventId) -> Option<Finding> {
         if self.was_withdrawn_before(end) {
             return None;
         }
         let mut finding = self.versions.last_before(end)?.clone();
-        let occurrences = self.occurrences.all_before(end);
-        finding.count = occurrences.len();
-        add_evidence(
-            &mut finding.events,
-            occurrences.iter().map(|(_, event)| *event),
-        );
+        let cases = self.cases.all_before(end);
+        finding.count = cases.len();
+        add_evidence(&mut finding.events, cases.iter().map(|(_, event)| *event));
         Some(finding)
     }
 }
@@ -185,6 +186,7 @@ fn is_worse(severity: Severity, duration: Option<Duration>, known: &Finding) -> 
     (severity, duration) > (known.severity, known.duration)
 }
 
+/// Adds the events that `evidence` lacks, up to [`MAX_EVIDENCE`] in all.
 fn add_evidence(evidence: &mut Vec<EventId>, more: impl IntoIterator<Item = EventId>) {
     for event in more.into_iter().take(MAX_EVIDENCE) {
         if evidence.len() < MAX_EVIDENCE && !evidence.contains(&event) {
@@ -193,7 +195,7 @@ fn add_evidence(evidence: &mut Vec<EventId>, more: impl IntoIterator<Item = Even
     }
 }
 
-/// A check's access to the log. All that it writes counts as known from one event on.
+/// A check's access to the log. All that the check writes counts as known from `known_at` on.
 pub(super) struct FindingSink<'a> {
     log: &'a mut FindingLog,
     /// Another log, whose explained calls count too.
@@ -220,15 +222,15 @@ impl<'a> FindingSink<'a> {
 
     /// Begins a finding about `event`, with `side` at fault.
     ///
-    /// Two findings of one cause about the same row of the timeline count as one occurrence.
+    /// Two findings of one cause about the same row of the timeline count as one case.
     pub(super) fn finding(
         &mut self,
         severity: Severity,
         rule: Rule,
         side: EventSource,
         event: EventId,
-    ) -> FindingDraft<'_, 'a> {
-        FindingDraft {
+    ) -> FindingBuilder<'_, 'a> {
+        FindingBuilder {
             sink: self,
             severity,
             key: FindingKey {
@@ -249,7 +251,7 @@ impl<'a> FindingSink<'a> {
         rule: Rule,
         side: EventSource,
         event: EventId,
-    ) -> FindingDraft<'_, 'a> {
+    ) -> FindingBuilder<'_, 'a> {
         self.finding(Severity::Error, rule, side, event)
     }
 
@@ -258,7 +260,7 @@ impl<'a> FindingSink<'a> {
         rule: Rule,
         side: EventSource,
         event: EventId,
-    ) -> FindingDraft<'_, 'a> {
+    ) -> FindingBuilder<'_, 'a> {
         self.finding(Severity::Warning, rule, side, event)
     }
 
@@ -267,7 +269,7 @@ impl<'a> FindingSink<'a> {
         rule: Rule,
         side: EventSource,
         event: EventId,
-    ) -> FindingDraft<'_, 'a> {
+    ) -> FindingBuilder<'_, 'a> {
         self.finding(Severity::Info, rule, side, event)
     }
 
@@ -275,7 +277,7 @@ impl<'a> FindingSink<'a> {
     pub(super) fn withdraw(&mut self, rule: Rule, side: EventSource, since: EventId) {
         let log = &mut *self.log;
         for entry in log.entries.iter_mut().rev() {
-            if !entry.occurrences.all_before(since).is_empty() {
+            if !entry.cases.all_before(since).is_empty() {
                 break;
             }
             if entry.key.rule == rule && entry.key.side == side && entry.withdrawn.is_none() {
@@ -303,10 +305,12 @@ impl<'a> FindingSink<'a> {
         }
     }
 
+    /// Whether a check has called [`Self::mark_symptom`] for an HTTP exchange.
     pub(super) fn is_symptom(&self, exchange: HttpExchangeId) -> bool {
         self.log.symptoms.contains_key(&exchange)
     }
 
+    /// Whether a check has called [`Self::mark_explained`] for a call.
     pub(super) fn is_explained(&self, call: CallId) -> bool {
         self.log.explained.contains(&call)
             || self
@@ -315,9 +319,9 @@ impl<'a> FindingSink<'a> {
     }
 }
 
-/// A finding that is being built. [`FindingDraft::report`] adds its texts and logs it.
+/// A finding that is being built. [`FindingBuilder::report`] adds its texts and logs it.
 #[must_use]
-pub(super) struct FindingDraft<'s, 'a> {
+pub(super) struct FindingBuilder<'s, 'a> {
     sink: &'s mut FindingSink<'a>,
     severity: Severity,
     key: FindingKey,
@@ -329,7 +333,7 @@ pub(super) struct FindingDraft<'s, 'a> {
     has_proven_cause: bool,
 }
 
-impl FindingDraft<'_, '_> {
+impl FindingBuilder<'_, '_> {
     /// Adds events to the evidence.
     pub(super) fn citing(mut self, events: impl IntoIterator<Item = EventId>) -> Self {
         self.events.extend(events);
@@ -337,7 +341,7 @@ impl FindingDraft<'_, '_> {
     }
 
     /// Sets the wait that was measured.
-    pub(super) fn lasting(mut self, duration: Duration) -> Self {
+    pub(super) fn with_duration(mut self, duration: Duration) -> Self {
         self.duration = Some(duration);
         self
     }
@@ -348,7 +352,8 @@ impl FindingDraft<'_, '_> {
         self
     }
 
-    /// Says whether the wire or stderr shows the cause. A sample then leaves the advice as it is.
+    /// Says whether the messages or stderr show the cause. If so, samples do not change
+    /// the advice.
     pub(super) fn with_proven_cause(mut self, is_proven: bool) -> Self {
         self.has_proven_cause = is_proven;
         self
@@ -356,7 +361,7 @@ impl FindingDraft<'_, '_> {
 
     /// Keeps the finding apart from those of the same rule that have another cause.
     pub(super) fn caused_by(mut self, cause: impl Hash) -> Self {
-        self.key.cause = fingerprint(cause);
+        self.key.cause = hash_of(cause);
         self
     }
 
@@ -393,7 +398,7 @@ impl FindingDraft<'_, '_> {
         let entry = &mut log.entries[position];
         let marks_on_row = (row, position, Severity::Info)..=(row, position, Severity::Error);
         if log.marks.range(marks_on_row).next().is_none() {
-            entry.add_occurrence(known_at, &self.events);
+            entry.add_case(known_at, &self.events);
         }
         log.marks
             .entry((row, position, self.severity))

@@ -7,7 +7,7 @@
 //!
 //! # Adding a rule
 //!
-//! 1. Add a row to the table in `rule.rs`, with the rule's properties and the evidence that it
+//! 1. Add a row to the table in `rule.rs`, with the rule's properties and the data that the rule
 //!    needs. A rule that reasons from the absence or the timing of a message must say so there.
 //! 2. Implement `RuleCheck` in a file under `rules/`, and add the type to `all` in `rules/mod.rs`.
 //! 3. Add a row to `docs/findings.md`, and two cases to `tests/rules`: one that triggers the rule
@@ -22,7 +22,7 @@ mod engine;
 mod evidence;
 mod failure;
 mod finding;
-mod fingerprint;
+mod hash;
 mod log;
 mod phrases;
 mod rule;

@@ -50,7 +50,7 @@ pub(super) fn quoted_error(error: &str) -> impl Display {
     fmt::from_fn(move |f| write!(f, "“{}”", text::shorten(error.trim(), 400)))
 }
 
-/// Whether the start of a peer's text has any of these lowercase words, in any case.
+/// Whether the start of a peer's text has any of these lowercase words. Letter case is ignored.
 pub(super) fn mentions(peer_text: &str, words: &[&str]) -> bool {
     let start = text::shorten(peer_text, 1000).to_lowercase();
     words.iter().any(|word| start.contains(word))

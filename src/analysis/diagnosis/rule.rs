@@ -41,7 +41,7 @@ pub(crate) enum RuleProperty {
 
 /// What a rule reasons from. An import or a part of a recording may lack it.
 #[derive(Clone, Copy)]
-enum Evidence {
+enum RequiredData {
     /// No message is missing for any reason. A rule needs this to conclude that none came.
     AllMessages,
     /// The time of each message.
@@ -50,7 +50,7 @@ enum Evidence {
     Durations,
     /// No injected fault has kept the client from setting up the session as it otherwise would.
     UndisturbedSetup,
-    // The rest are there unless the header lists the `MissingData` of the same name.
+    // A recording has each of the rest, unless its header lists the `MissingData` of the same name.
     Client,
     Content,
     End,
@@ -62,8 +62,8 @@ enum Evidence {
     Start,
 }
 
-impl Evidence {
-    /// Whether the recording has this evidence up to the event `end`.
+impl RequiredData {
+    /// Whether the recording has this data up to the event `end`.
     fn is_in(self, session: &Session, end: EventId) -> bool {
         match self {
             Self::AllMessages => !session.may_lack_messages(end),
@@ -98,9 +98,9 @@ macro_rules! rules {
                 }
             }
 
-            fn needs(self) -> &'static [Evidence] {
+            fn needs(self) -> &'static [RequiredData] {
                 match self.0 {
-                    $($name => &[$($(Evidence::$need),+)?],)*
+                    $($name => &[$($(RequiredData::$need),+)?],)*
                     _ => &[],
                 }
             }
@@ -189,8 +189,8 @@ impl Rule {
         self.properties().contains(&property)
     }
 
-    /// Whether the rule says that a request, a stream or a process failed, or why. It must not say
-    /// so about a failure that was injected.
+    /// Whether the rule says that a request, a stream or a process failed, or why. Such a rule must
+    /// not report a failure that was injected.
     pub(super) fn reports_failure(self) -> bool {
         use RuleProperty::{HangCause, ProbeEnding, Refusal, SetupCause, Symptom, Wait};
         let properties = [HangCause, ProbeEnding, Refusal, SetupCause, Symptom, Wait];

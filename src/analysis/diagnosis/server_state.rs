@@ -9,18 +9,20 @@ use crate::analysis::model::{
 use crate::protocol::{DISCOVER, Eol, INITIALIZE, Message};
 use crate::recording::{EventBody, EventSource, Marker, RecordingMode, TransportKind};
 
-/// The state of the server at the latest event. Each new server process gets a new one.
+/// The state of the server at the latest event. Each server process starts with a new state.
 #[derive(Default)]
 pub(super) struct ServerProcessState {
     /// Whether the user stopped the client while it was connecting.
     was_interrupted: bool,
     pub(super) tools: ToolCatalog,
     pub(super) stderr: StderrTail,
+    /// What the server wrote before its first message.
     pub(super) startup: StartupOutput,
-    /// The pause in the middle of a line of stdout, until that line ends with a newline.
+    /// The marker for a pause in the middle of a line of stdout. `None` once that line has ended.
     pub(super) unfinished_line: Option<EventId>,
     /// The start of the process. `None` if the recording does not show it.
     pub(super) spawned: Option<EventId>,
+    /// The first message that this process sent.
     pub(super) first_message: Option<EventId>,
     /// How many requests the server has answered, not counting the response that is being checked.
     pub(super) response_count: usize,
@@ -30,7 +32,7 @@ pub(super) struct ServerProcessState {
     pub(super) has_sent_result: bool,
     /// The first thing that the client did to shut the server down.
     pub(super) shutdown: Option<ClientShutdown>,
-    /// Whether the server has closed its stdout. A client that stops it after that only cleans up.
+    /// Whether the server has closed its stdout. Stopping such a server is no `shutdown`.
     has_closed_output: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Adds to a finding about a wait where the server's own code was during that wait.
+//! Tells, in a finding about a wait, where the server's own code was during that wait.
 
 use super::finding::{Finding, Severity};
 use super::rule::RuleProperty;
@@ -8,11 +8,14 @@ use crate::text;
 
 /// How many of a finding's events are searched for a call with stacks.
 const MAX_SEARCHED_EVENTS: usize = 16;
+/// How many threads are searched for frames of the server's own code.
 const MAX_SEARCHED_THREADS: usize = 500;
+/// How many places in the code one message names.
 const MAX_NAMED_PLACES: usize = 3;
 
-/// Names the place in each such finding's message, and adds the stacks to its evidence.
-pub(super) fn add_places(view: SessionView, findings: &mut [Finding]) {
+/// Names the place in the code in the message of each finding about a wait, and adds the stacks
+/// to the evidence.
+pub(super) fn add_stack_places(view: SessionView, findings: &mut [Finding]) {
     if view.stacks().is_none() {
         return;
     }
@@ -50,6 +53,7 @@ fn stacks_of<'a>(
         })
 }
 
+/// A sentence about the stacks in `event`, which were taken while `call` waited.
 fn describe(view: SessionView, call: CallId, event: EventId, stacks: &Stacks) -> String {
     let session = view.session();
     if stacks.threads().next().is_none() {
@@ -78,8 +82,8 @@ fn describe(view: SessionView, call: CallId, event: EventId, stacks: &Stacks) ->
     }
 }
 
-/// The top own frames of the threads, each once. If some threads run a function that is named like
-/// the call's `subject`, only those threads count.
+/// For each thread, the innermost frame of the server's own code, without duplicates. If some
+/// threads run a function that is named like the call's `subject`, only those threads count.
 fn own_places(stacks: &Stacks, subject: Option<&str>) -> Vec<String> {
     let mut all = Vec::new();
     let mut of_subject = Vec::new();
@@ -103,7 +107,8 @@ fn own_places(stacks: &Stacks, subject: Option<&str>) -> Vec<String> {
     }
 }
 
-/// Whether a frame is of the user's own function `find_user` or `Tools.findUser`, for `find-user`.
+/// Whether a frame is in a function of the server's own code that is named like `subject`. For
+/// example, `find_user` and `Tools.findUser` are named like `find-user`.
 fn is_named_like(frame: &StackFrame, subject: &str) -> bool {
     let letters = |name: &str| name.to_lowercase().replace(['-', '_'], "");
     let function = frame.function.rsplit('.').next().unwrap_or_default();

@@ -12,7 +12,8 @@ use crate::protocol::{DISCOVER, INITIALIZE, LogLine, LogReader, LogSeverity};
 
 /// How many errors, and how many other lines, are kept.
 const MAX_LINES: usize = 200;
-/// How many events may follow an error on stderr before it no longer counts as the likely cause.
+/// An error is the likely cause only if at most this many events lie between the error and the
+/// last line of stderr.
 const MAX_TRACE_LENGTH: usize = 150;
 /// A wait with this many lines, which still come at its end, shows that work is going on.
 const STEADY_LINES: usize = 3;
@@ -21,7 +22,7 @@ const STEADY_LINES: usize = 3;
 #[derive(Default)]
 pub(super) struct StderrTail {
     reader: LogReader,
-    /// Kept apart, so that a flood of other lines cannot push an error out.
+    /// Errors have their own list, so that a flood of other lines cannot push an error out.
     errors: VecDeque<StderrLine>,
     others: VecDeque<OtherLine>,
     last_request: Option<SentRequest>,
@@ -61,6 +62,7 @@ struct OtherLine {
 }
 
 impl OtherLine {
+    /// The parsed line, unless the line is not worth quoting.
     fn read(&self) -> Option<&StderrLine> {
         let read = || Some(self.with_text(LogReader::default().read(&self.raw)?));
         self.line.get_or_init(read).as_ref()
@@ -76,6 +78,7 @@ impl OtherLine {
     }
 }
 
+/// Adds a line, and drops the oldest line if the list is full.
 fn push_within_limit<T>(lines: &mut VecDeque<T>, line: T) {
     if lines.len() == MAX_LINES {
         lines.pop_front();

@@ -16,7 +16,7 @@ pub(super) struct KnownSymptoms<'a> {
 }
 
 impl KnownSymptoms<'_> {
-    /// The HTTP exchange of an event, and the one that carried the request that it is about.
+    /// The HTTP exchange of an event, and the exchange of the request of the event's call.
     fn exchanges_of(&self, event: EventId) -> impl Iterator<Item = HttpExchangeId> {
         let session = self.view.session();
         let event = session.event(event);
@@ -55,7 +55,11 @@ impl KnownSymptoms<'_> {
         // A finding cites only its first cases, so the logs are asked for all of them.
         let cases = self.logs.iter().flat_map(|log| log.first_events(key, end));
         let mut events = symptom.events.iter().copied().chain(cases);
-        (symptom.count == 1 || events.all(is_explained)).then_some(cause)
+        if symptom.count == 1 || events.all(is_explained) {
+            Some(cause)
+        } else {
+            None
+        }
     }
 
     /// Removes the explained symptoms. A cause becomes as severe as its worst symptom, so that

@@ -1,4 +1,4 @@
-//! The time limit that ended a wait: whose it is, how to raise it, and whether progress helps.
+//! The time limit that ended a wait: which host has it, how to raise it, and if progress helps.
 
 use std::fmt::{self, Display};
 
@@ -11,7 +11,7 @@ use crate::analysis::hosts::{HostLimit, LimitKind, ProgressEffect, RequestWait};
 pub(super) enum PassedLimit {
     /// The wait matches these limits. There is at least one.
     Matched(Vec<HostLimit>),
-    /// The host's time was up, but not at a default. One of these limits has been changed.
+    /// The host timed out, but not at a default limit. So the user has changed one of these limits.
     Changed(Vec<HostLimit>),
     /// The wait went on beyond a limit at which the host stops waiting without a cancel.
     Exceeded(HostLimit),
@@ -22,7 +22,7 @@ pub(super) enum PassedLimit {
 }
 
 impl PassedLimit {
-    /// For a wait that is known to have timed out. `has_cancel` is whether a message said so.
+    /// For a wait that is known to have timed out. `has_cancel` is whether a cancel was sent.
     pub(super) fn of_timeout(wait: &RequestWait, has_cancel: bool) -> Self {
         let matching = matching_limits(wait);
         if !matching.is_empty() {
@@ -30,8 +30,9 @@ impl PassedLimit {
         }
         let mut settable = wait.senders_limits();
         settable.retain(|own| {
-            let is_silent = own.limit.checked_every.is_some();
-            own.limit.setting.is_some() && !(has_cancel && is_silent)
+            // A limit that the host checks at intervals ends a wait without a cancel.
+            let is_ruled_out = has_cancel && own.limit.checked_every.is_some();
+            own.limit.setting.is_some() && !is_ruled_out
         });
         // Of two limits with one setting, the first is the one that users mean.
         settable.dedup_by_key(|candidate| candidate.limit.setting);
@@ -105,7 +106,7 @@ impl PassedLimit {
         }
     }
 
-    /// The advice that the limit itself gives, whatever the server was doing.
+    /// The advice that follows from the kind of limit alone, whatever the server was doing.
     pub(super) fn own_advice(&self) -> Option<&'static str> {
         if self.only()?.limit.kind != LimitKind::ResponseHeaders {
             return None;

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::fingerprint::fingerprint;
+use super::hash::hash_of;
 use crate::analysis::model::{ConnectionId, EventId};
 use crate::protocol::schema::{self, MirroredArgument, Validator};
 use crate::protocol::{Json, JsonBuf};
@@ -13,8 +13,8 @@ use crate::protocol::{Json, JsonBuf};
 /// A tool as the server defined it. Only the name is read at once, and the rest on first use.
 pub(super) struct ToolDefinition {
     pub(super) name: Box<str>,
-    /// A fingerprint of the exact text.
-    pub(super) fingerprint: u64,
+    /// A hash of the exact text.
+    pub(super) hash: u64,
     json: JsonBuf,
     canonical: OnceLock<Value>,
     input_validator: OnceLock<Option<Validator>>,
@@ -24,10 +24,10 @@ pub(super) struct ToolDefinition {
 
 impl ToolDefinition {
     /// `None` if the tool has no name.
-    fn new(json: Json, fingerprint: u64) -> Option<Self> {
+    fn new(json: Json, hash: u64) -> Option<Self> {
         Some(Self {
             name: json.get_string("name")?.into(),
-            fingerprint,
+            hash,
             json: json.into(),
             canonical: OnceLock::new(),
             input_validator: OnceLock::new(),
@@ -97,7 +97,7 @@ pub(super) struct ListedTool {
 /// The parsed tools of each connection.
 #[derive(Default)]
 pub(super) struct ToolCatalog {
-    /// Every definition by its fingerprint, so that a repeated list is not parsed again.
+    /// Every definition by its hash, so that a repeated list is not parsed again.
     definitions: HashMap<u64, Arc<ToolDefinition>>,
     by_connection: HashMap<ConnectionId, HashMap<Box<str>, ListedTool>>,
     /// The last `notifications/tools/list_changed`. Whichever client got it, every earlier list
@@ -110,7 +110,7 @@ impl ToolCatalog {
     pub(super) fn read_page(&mut self, page: Json) -> Vec<ToolOnPage> {
         let mut tools = Vec::new();
         for json in page.get("tools").into_iter().flat_map(Json::items) {
-            let key = fingerprint(json.text());
+            let key = hash_of(json.text());
             if let Some(known) = self.definitions.get(&key) {
                 tools.push(ToolOnPage {
                     definition: known.clone(),
@@ -133,6 +133,7 @@ impl ToolCatalog {
         tools.insert(tool.definition.name.clone(), tool);
     }
 
+    /// Forgets the tools of a connection, whose server may have restarted.
     pub(super) fn forget(&mut self, connection: ConnectionId) {
         self.by_connection.remove(&connection);
     }

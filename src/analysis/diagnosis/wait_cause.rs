@@ -1,4 +1,4 @@
-//! Adds to a finding about a wait what the server's processes were waiting for.
+//! Tells, in a finding about a wait, what the server's processes were waiting for.
 //!
 //! Only the texts and the evidence change. Whether there is a finding, and its rule, side and
 //! severity, never depend on samples, so two runs with different samples have the same findings.
@@ -16,7 +16,7 @@ pub(super) fn add_wait_cause(finding: &mut Finding, view: SessionView) {
         return add_stream_cause(finding, view);
     }
     let is_wait = finding.rule.is(RuleProperty::Wait);
-    // Such a rule only knows that an answer is missing. Advice about the cause replaces its own.
+    // Such a rule only knows that an answer is missing. The cause's advice replaces the rule's.
     let is_missing_answer = is_wait && finding.rule.is(RuleProperty::Symptom);
     // These rules replace a finding about a wait, and their own texts name the cause.
     let names_cause = finding.rule.is(RuleProperty::HangCause);

@@ -8,6 +8,7 @@ use super::handling::Defect;
 use crate::protocol::Json;
 use crate::protocol::schema::{self, Dialect};
 
+/// The members of `annotations` that must be booleans.
 const HINTS: [&str; 4] = [
     "readOnlyHint",
     "destructiveHint",
@@ -42,7 +43,10 @@ impl Defect {
             Self::OutputNotObject => {
                 let output = tool.original.view().get("outputSchema")?;
                 let is_object = output.get_string("type").as_deref() == Some("object");
-                (!is_object).then(|| r#"the outputSchema lacks "type":"object""#.to_owned())
+                if is_object {
+                    return None;
+                }
+                Some(r#"the outputSchema lacks "type":"object""#.to_owned())
             }
             Self::MalformedMember => malformed_member(tool),
             Self::PropertyName => {
@@ -80,11 +84,13 @@ impl Defect {
     }
 }
 
+/// Whether a name matches `[A-Za-z0-9_.-]{1,64}`.
 pub(super) fn is_plain_property_name(name: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
     (1..=64).contains(&name.len()) && name.chars().all(is_allowed)
 }
 
+/// Describes [`Defect::Unreadable`], if the tool has that defect.
 fn unreadable_member(tool: &HostTool) -> Option<String> {
     let definition = tool.original.view();
     if definition.get_string("name").is_none() {
@@ -101,6 +107,7 @@ fn unreadable_member(tool: &HostTool) -> Option<String> {
     Some(format!("{hint} is not a boolean"))
 }
 
+/// Describes [`Defect::MalformedMember`], if the tool has that defect.
 fn malformed_member(tool: &HostTool) -> Option<String> {
     let definition = tool.original.view();
     for key in ["description", "title"] {
@@ -136,6 +143,7 @@ fn malformed_member(tool: &HostTool) -> Option<String> {
     }
 }
 
+/// Describes the first place at which a schema breaks the meta-schema of `dialect`.
 fn violation(schema: &Value, dialect: Dialect) -> Option<String> {
     let place = schema::invalid_place(schema, dialect)?;
     Some(format!(

@@ -1,4 +1,6 @@
-//! One tool on its way through a host, and the smaller steps that rewrite a tool.
+//! One tool as a host changes it, and the smaller steps that rewrite a tool.
+//!
+//! `ToolStep` in `handling.rs` describes each step, under a name like that of its method here.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -67,6 +69,7 @@ impl HostTool {
         impacts.max().unwrap_or(Impact::Routine)
     }
 
+    /// Records a change that a step has made.
     pub(super) fn note(
         &mut self,
         kind: ChangeKind,
@@ -77,6 +80,7 @@ impl HostTool {
         self.changes.push(Change::new(kind, impact, text, source));
     }
 
+    /// Drops the tool. The reason replaces all earlier changes.
     pub(super) fn drop_for(&mut self, reason: Change) {
         self.is_dropped = true;
         self.changes = vec![reason];
@@ -153,7 +157,7 @@ impl HostTool {
         });
         if let Some(name) = removed.first().and_then(Value::as_str) {
             let text = format!(
-                "{} is no longer required, because it is no property",
+                "{} is no longer required, because properties does not have it",
                 quoted(name)
             );
             self.note(ChangeKind::SchemaRoot, Impact::Changed, text, source);
@@ -243,7 +247,7 @@ impl HostTool {
     }
 }
 
-/// Returns whether the text has changed.
+/// Applies NFKC and removes invisible characters. Returns whether the text has changed.
 fn normalize_text(text: &mut String) -> bool {
     if text.is_ascii() {
         return false;
@@ -277,7 +281,8 @@ fn normalize_value(value: &mut Value) -> bool {
     has_changed
 }
 
-/// Rewrites every object that has such a type, even inside a default. Returns whether there is one.
+/// Writes each type such as `["string","null"]` with `nullable`, even inside a default. Returns
+/// whether there was such a type.
 fn rewrite_nullable_types(value: &mut Value) -> bool {
     let mut has_changed = false;
     if let Some([first, second]) = value["type"].as_array().map(Vec::as_slice) {

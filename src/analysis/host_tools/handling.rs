@@ -78,6 +78,7 @@ pub(super) enum ToolStep {
     RemoveNullMembers,
     /// Merges a root union into one object, and explains the union in the description.
     FlattenRootUnion,
+    /// Removes these keywords from the schema's root.
     RemoveFromRoot(&'static [&'static str]),
     /// Removes from `required` the names that `properties` lacks.
     RemoveUndefinedRequired,
@@ -99,6 +100,7 @@ pub(super) enum ToolStep {
     },
     /// Uses this text for a missing or empty description.
     FillDescription(&'static str),
+    /// Cuts a description to `limit` UTF-16 units, and adds `mark` at its end.
     CutDescription {
         limit: usize,
         /// The limit for a tool with `_meta["anthropic/alwaysLoad"]`.
@@ -137,6 +139,7 @@ pub(super) struct Naming {
     pub(super) prefix: Option<(&'static str, &'static str)>,
     pub(super) server_name: ServerName,
     pub(super) characters: NameCharacters,
+    /// The most characters of a name, and what happens to a longer name.
     pub(super) limit: Option<(usize, LongName)>,
     pub(super) same_name: SameName,
 }
@@ -144,8 +147,10 @@ pub(super) struct Naming {
 /// Which name of the server goes into the prefix.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum ServerName {
+    /// The name in the host's config.
     Configured,
-    /// The same, but the prefix's first text is not added to a name that starts with that text.
+    /// The name in the config. If that name starts with the prefix's first text, such as `mcp_`,
+    /// the text is not added again.
     ConfiguredPrefixedOnce,
     /// The title or name in `serverInfo`, in lower case, and cut to this length.
     Own(usize),
@@ -228,6 +233,7 @@ pub(super) struct SizeLimit {
     pub(super) note: Option<&'static str>,
 }
 
+/// The unit in which a host measures a result.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum SizeUnit {
     /// UTF-16 units, as JavaScript counts them.
@@ -253,6 +259,6 @@ pub(super) enum Kept {
 pub(super) enum DeclaredLimit {
     Ignored,
     RemovesLimit,
-    /// It replaces the limit, up to this size.
+    /// The declared size replaces the limit, up to this size.
     ReplacesLimit(usize),
 }

@@ -154,8 +154,9 @@ impl HostToolList {
     fn check_count(&mut self, limit: usize, source: Source) {
         let count = self.offered().count();
         if count > limit {
-            let text =
-                format!("the server has {count} tools, and one request to the model takes {limit}");
+            let text = format!(
+                "the server has {count} tools, and a request to the model takes at most {limit}"
+            );
             let change = Change::new(ChangeKind::ToolCount, Impact::Lost, text, source);
             self.changes.push(change);
         }

@@ -42,7 +42,7 @@ impl<'a> ToolNamer<'a> {
         for tool in tools.iter_mut().filter(|tool| !tool.is_dropped) {
             self.apply_limit(tool);
         }
-        self.settle_same_names(tools);
+        self.resolve_same_names(tools);
     }
 
     fn replace_characters(&self, tool: &mut HostTool) {
@@ -62,6 +62,7 @@ impl<'a> ToolNamer<'a> {
         tool.name = format!("{}{plain}", self.prefix);
     }
 
+    /// Adds a hash to the names of different tools that have got the same name.
     fn hash_same_names(&self, tools: &mut [HostTool]) {
         let mut originals = HashMap::<String, HashSet<String>>::new();
         for tool in tools.iter().filter(|tool| !tool.is_dropped) {
@@ -130,7 +131,8 @@ impl<'a> ToolNamer<'a> {
         tool.note(ChangeKind::NameLength, Impact::Changed, text, self.source);
     }
 
-    fn settle_same_names(&self, tools: &mut [HostTool]) {
+    /// Drops or notes each tool whose final name another tool has too.
+    fn resolve_same_names(&self, tools: &mut [HostTool]) {
         let mut tools: Vec<_> = tools.iter_mut().filter(|tool| !tool.is_dropped).collect();
         if self.naming.same_name == SameName::LastStays {
             tools.reverse();
@@ -157,6 +159,7 @@ impl<'a> ToolNamer<'a> {
     }
 }
 
+/// What a host puts before the name of each tool of this server.
 fn prefix(naming: Naming, server: &ServerTools) -> String {
     let Some((before, after)) = naming.prefix else {
         return String::new();

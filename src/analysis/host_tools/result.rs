@@ -10,7 +10,7 @@ use crate::analysis::hosts::Source;
 use crate::protocol::{Json, JsonToken};
 use crate::text;
 
-/// Words with at most this many bytes in all are taken for a label, such as `Found 3 notes`.
+/// If the lost words have at most this many bytes, they are only a remark like `Found 3 notes`.
 const SHORT_REMARK: usize = 60;
 
 /// What a host knows about a call besides its result.
@@ -80,9 +80,16 @@ impl<'a> HostResult<'a> {
     /// `None` for a request for input and for a task that is still running.
     pub(crate) fn find_in(result: Json<'a>) -> Option<Json<'a>> {
         let [task_id, task_result] = result.pick(["taskId", "result"]);
-        let result = task_id.and(task_result).unwrap_or(result);
+        let result = match task_result {
+            Some(task_result) if task_id.is_some() => task_result,
+            _ => result,
+        };
         let [content, structured] = result.pick(["content", "structuredContent"]);
-        content.or(structured).map(|_| result)
+        if content.is_some() || structured.is_some() {
+            Some(result)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn new(handling: &ToolHandling, result: Json<'a>, call: &HostCallFacts) -> Self {
@@ -131,6 +138,7 @@ impl<'a> HostResult<'a> {
         }
     }
 
+    /// Applies the first step that says what the host does with `structuredContent`.
     fn place_structured(
         &mut self,
         handling: &ToolHandling,
@@ -163,6 +171,7 @@ impl<'a> HostResult<'a> {
         }
     }
 
+    /// Gives the model `structuredContent` in place of the parts `replaced`.
     fn replace_with(&mut self, structured: Json, replaced: &[ResultPart], source: Source) {
         self.parts
             .push(ResultPart::Text(structured.compact().into()));
@@ -190,6 +199,7 @@ impl<'a> HostResult<'a> {
         ));
     }
 
+    /// Records that the model does not get `structuredContent`.
     fn ignore(&mut self, structured: Json, call: &HostCallFacts, source: Source) {
         let (impact, reason) =
             match impact_of_loss(&words_in(structured, false), &words_of(&self.parts)) {
@@ -282,6 +292,7 @@ fn part_of(block: Json) -> ResultPart {
     }
 }
 
+/// Whether a block is a binary resource that is neither an image nor a PDF.
 fn is_unreadable_blob(block: Json) -> bool {
     let Some(resource) = block.get("resource") else {
         return false;

@@ -81,6 +81,7 @@ impl CutText {
         }
     }
 
+    /// Cuts as [`Kept::WholeBlocks`] describes.
     fn by_blocks(texts: &[&str], limit: usize, unit: SizeUnit) -> Self {
         let mut room = limit;
         let mut start = Vec::new();

@@ -14,6 +14,7 @@ use crate::text;
 const TYPES: [&str; 7] = [
     "string", "number", "integer", "boolean", "object", "array", "null",
 ];
+/// The keywords under which a schema keeps the definitions that a `$ref` can point to.
 const DEFINITION_TABLES: [&str; 2] = ["$defs", "definitions"];
 /// The type of a schema that has none, by the first row that has one of the schema's keywords.
 #[rustfmt::skip]
@@ -31,13 +32,14 @@ const KEPT_DEPTH: usize = 3;
 type SchemaEdit = fn(&mut Value);
 
 /// What a schema loses while it is too large, in order.
-const SHRINKING_STEPS: [(&str, SchemaEdit); 4] = [
+const SIZE_STEPS: [(&str, SchemaEdit); 4] = [
     ("descriptions", remove_descriptions),
     ("definitions", remove_definitions),
     ("deep parts", |schema| remove_deep_parts(schema, 0)),
     ("unions", remove_unions),
 ];
 
+/// Keeps only `keywords` in a tool's schema, and then fits the schema into `max_bytes`.
 pub(super) fn reduce(tool: &mut HostTool, keywords: &[&str], max_bytes: usize, source: Source) {
     let mut reducer = KeywordReducer {
         keywords,
@@ -70,9 +72,10 @@ pub(super) fn reduce(tool: &mut HostTool, keywords: &[&str], max_bytes: usize, s
         let text = "an array without items becomes an array of strings";
         tool.note(ChangeKind::ArrayWithoutItems, Impact::Changed, text, source);
     }
-    shrink(tool, max_bytes, source);
+    fit_to_size(tool, max_bytes, source);
 }
 
+/// Removes the unsupported keywords from a schema, and remembers what it has changed.
 struct KeywordReducer<'a> {
     keywords: &'a [&'a str],
     removed: BTreeSet<String>,
@@ -102,7 +105,7 @@ impl KeywordReducer<'_> {
         if let Some(value) = node.shift_remove("const") {
             node.insert("enum".to_owned(), json!([value]));
         }
-        let is_understood = self.settle_type(node);
+        let is_understood = self.complete_type(node);
         node.retain(|keyword, value| {
             let is_kept = is_understood && self.keywords.contains(&keyword.as_str());
             if !is_kept {
@@ -114,7 +117,7 @@ impl KeywordReducer<'_> {
 
     /// Gives a schema a type, and the members that the type needs. Returns false if nothing in
     /// the schema says what kind of value it is for.
-    fn settle_type(&mut self, node: &mut Map<String, Value>) -> bool {
+    fn complete_type(&mut self, node: &mut Map<String, Value>) -> bool {
         let declared = match node.get("type") {
             Some(Value::Array(types)) => types.as_slice(),
             Some(single) => std::slice::from_ref(single),
@@ -138,11 +141,11 @@ impl KeywordReducer<'_> {
             node.insert("items".to_owned(), json!({ "type": "string" }));
             self.has_guessed_items = true;
         }
-        let settled = match types[..] {
+        let completed = match types[..] {
             [single] => json!(single),
             _ => json!(types),
         };
-        node.insert("type".to_owned(), settled);
+        node.insert("type".to_owned(), completed);
         true
     }
 }
@@ -191,7 +194,7 @@ fn malformed_keyword(schema: &mut Value) -> Option<String> {
 }
 
 /// The table and the name of the definition that a `$ref` points into.
-fn definition_behind(reference: Option<&Value>) -> Option<(&'static str, String)> {
+fn referenced_definition(reference: Option<&Value>) -> Option<(&'static str, String)> {
     let pointer = percent_decode_str(reference?.as_str()?.strip_prefix("#/")?).decode_utf8_lossy();
     let mut steps = pointer.split('/');
     let first_step = steps.next()?;
@@ -204,13 +207,13 @@ fn definition_behind(reference: Option<&Value>) -> Option<(&'static str, String)
 fn remove_unused_definitions(root: &mut Value) {
     let mut unvisited = Vec::new();
     visit_schemas(root, &mut |node| {
-        unvisited.extend(definition_behind(node.get("$ref")))
+        unvisited.extend(referenced_definition(node.get("$ref")))
     });
     let mut used = HashSet::new();
     while let Some((table, name)) = unvisited.pop() {
         if used.insert((table, name.clone())) {
             let parts = schema::subschemas(&root[table][&name]);
-            unvisited.extend(parts.filter_map(|part| definition_behind(part.get("$ref"))));
+            unvisited.extend(parts.filter_map(|part| referenced_definition(part.get("$ref"))));
         }
     }
     let Some(root) = root.as_object_mut() else {
@@ -226,11 +229,12 @@ fn remove_unused_definitions(root: &mut Value) {
     }
 }
 
-fn shrink(tool: &mut HostTool, max_bytes: usize, source: Source) {
+/// Applies the [`SIZE_STEPS`] until the schema has at most `max_bytes`.
+fn fit_to_size(tool: &mut HostTool, max_bytes: usize, source: Source) {
     let first_size = tool.schema.to_string().len();
     let mut size = first_size;
     let mut losses = Vec::new();
-    for (loss, step) in SHRINKING_STEPS {
+    for (loss, step) in SIZE_STEPS {
         if size <= max_bytes {
             break;
         }
@@ -260,7 +264,7 @@ fn remove_descriptions(schema: &mut Value) {
 
 fn remove_definitions(schema: &mut Value) {
     visit_schemas(schema, &mut |node| {
-        if definition_behind(node.get("$ref")).is_some() {
+        if referenced_definition(node.get("$ref")).is_some() {
             node.clear();
         }
     });

@@ -22,6 +22,8 @@ use crate::analysis::hosts::source::{SECOND_HAND, SOURCE_CODE};
 use crate::analysis::hosts::{Fact, HostId, HostVersion, Source};
 use crate::protocol::schema::Dialect;
 
+/// The day on which tools and results were measured. `analysis::hosts` has the same versions with
+/// the day on which their time limits were measured.
 const MEASURED_ON: &str = "2026-12-31";
 const CLAUDE_358: Source = Source::measured("2.1.358", MEASURED_ON);
 const CLAUDE_258: Source = Source::measured("2.1.258", MEASURED_ON);

@@ -19,6 +19,7 @@ const KEPT_MEMBERS: [&str; 6] = [
     "title",
 ];
 
+/// Replaces a union at the schema's root by one object, and explains the union in the description.
 pub(super) fn flatten(tool: &mut HostTool, source: Source) {
     let root = &tool.schema;
     let keywords = Vec::from_iter(

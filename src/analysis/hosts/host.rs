@@ -19,6 +19,7 @@ pub(crate) struct Host {
     pub(super) programs: &'static [&'static str],
     /// The SDK whose limit applies to a request for which the host sets none.
     pub(super) sdk: Option<&'static Host>,
+    /// `None` if it is not known how long the host waits for its servers.
     pub(crate) first_turn: Option<Fact<FirstTurnRule>>,
     /// Among the limits for one request, the limit that users usually set comes first.
     pub(crate) limits: &'static [Limit],
@@ -53,6 +54,7 @@ impl Host {
         })
     }
 
+    /// The limits of the newest known version.
     fn current_limits(&self) -> impl Iterator<Item = &'static Limit> + use<> {
         let limits = self.limits;
         limits.iter().filter(|limit| !limit.is_in_other_versions)
@@ -69,7 +71,7 @@ impl Host {
             .min_by_key(|limit| limit.length)
     }
 
-    /// The limit that a server must keep when it starts.
+    /// The limit that applies to a server's start.
     pub(crate) fn start_limit(&self) -> Option<&'static Limit> {
         [LimitKind::Start, LimitKind::AnyRequest, LimitKind::Probe]
             .into_iter()

@@ -9,7 +9,7 @@ use crate::recording::TransportKind;
 /// What a limit is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum LimitKind {
-    /// The answer to `server/discover`. When it passes, the client sends `initialize`.
+    /// The answer to `server/discover`. When the limit passes, the client sends `initialize`.
     Probe,
     /// The time from the server's start to the end of the handshake.
     Start,
@@ -26,6 +26,7 @@ pub(crate) enum LimitKind {
 /// What a progress notification does to a limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ProgressEffect {
+    /// Each progress notification starts the limit again.
     Renews,
     /// Progress renews the limit only if the client's code asks for that.
     RenewsOnRequest,
@@ -49,9 +50,10 @@ pub(crate) struct Limit {
     /// The host's setting that changes the limit.
     pub(crate) setting: Option<&'static str>,
     pub(crate) progress: ProgressEffect,
-    /// Whether only some versions have the limit. It explains a timeout, but predicts none.
+    /// Whether only some versions have the limit. Such a limit can explain a timeout that has
+    /// happened, but is not used to predict one.
     pub(crate) is_in_other_versions: bool,
-    /// If the host has no timer for the limit and sends no cancel: how often it looks at the time.
+    /// How often the host checks the limit, if the host uses no timer. Such a host sends no cancel.
     pub(crate) checked_every: Option<Duration>,
     pub(crate) source: Source,
     pub(super) transports: Transports,

@@ -17,9 +17,10 @@ pub(crate) struct ListenLimit {
 }
 
 impl ListenLimit {
+    /// The default of `MCP_TIMEOUT`.
     const DEFAULT_SETTING: Duration = Duration::from_secs(30);
 
-    /// The limit of a client, by its name and version. `None` if it is not known to wait.
+    /// The limit of a client, by its name and version. `None` if the client is not known to wait.
     pub(crate) fn of(client: &str, transport: TransportKind) -> Option<Self> {
         if HostId::of_client(client) != Some(HostId::ClaudeCode) {
             return None;

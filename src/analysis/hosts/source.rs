@@ -13,7 +13,7 @@ pub(crate) enum Basis {
     SecondHand,
 }
 
-/// How and when a fact became known. It displays as a phrase for brackets.
+/// How and when a fact became known. It displays as in `measured in 0.72.0 on 2026-12-29`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Source {
     pub(crate) basis: Basis,

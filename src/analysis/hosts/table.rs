@@ -12,6 +12,7 @@ use super::source::{
     SECOND_HAND, SOURCE_CODE, Source,
 };
 
+/// An entry without any facts. Each entry takes the fields that it does not set from here.
 const UNKNOWN: Host = Host {
     id: None,
     name: "",
@@ -31,7 +32,7 @@ const fn host(id: HostId) -> Host {
     }
 }
 
-const WAITS_IN_FULL: FirstTurnRule = FirstTurnRule {
+const WAITS_UNTIL_READY: FirstTurnRule = FirstTurnRule {
     wait: FirstTurnWait::UntilReady,
     longer: None,
 };
@@ -124,7 +125,7 @@ const CODEX: Host = Host {
     ],
     timeout_reasons: &[
         Fact::new("MCP request cancelled by caller", CODEX_0_177),
-        // At the limit for the list.
+        // Codex gives this reason when the limit for the list of tools passes.
         Fact::new(
             "request abandoned by the caller",
             Source::measured("0.177.3", "2026-12-31"),
@@ -150,7 +151,7 @@ const CURSOR: Host = Host {
     client_names: &[Fact::new("cursor-vscode", SECOND_HAND)],
     programs: &["cursor", "cursor-agent"],
     sdk: Some(&TYPESCRIPT_SDK),
-    // Reported for its command-line version.
+    // Users reported this limit for Cursor's command-line version.
     limits: &[Limit::new(Call, 60, SECOND_HAND)],
     ..host(HostId::Cursor)
 };
@@ -159,7 +160,7 @@ const GEMINI: Host = Host {
     client_names: &[Fact::new("gemini-cli-mcp-client", GEMINI_0_72)],
     programs: &["gemini"],
     sdk: Some(&TYPESCRIPT_SDK),
-    first_turn: Some(Fact::new(WAITS_IN_FULL, GEMINI_0_72)),
+    first_turn: Some(Fact::new(WAITS_UNTIL_READY, GEMINI_0_72)),
     limits: &[
         Limit::new(Start, 600, GEMINI_0_72).set_by("timeout"),
         Limit::new(List, 600, GEMINI_0_72).set_by("timeout"),
@@ -175,7 +176,7 @@ const OPENCODE: Host = Host {
     client_names: &[Fact::new("opencode", OPENCODE_1_19)],
     programs: &["opencode"],
     sdk: Some(&TYPESCRIPT_SDK),
-    first_turn: Some(Fact::new(WAITS_IN_FULL, OPENCODE_1_19)),
+    first_turn: Some(Fact::new(WAITS_UNTIL_READY, OPENCODE_1_19)),
     limits: &[
         Limit::new(Start, 30, OPENCODE_1_19).set_by("timeout"),
         Limit::new(List, 30, OPENCODE_1_19).set_by("timeout"),
@@ -187,7 +188,7 @@ const OPENCODE: Host = Host {
     ..host(HostId::Opencode)
 };
 
-/// It sets no time limits.
+/// VS Code sets no time limits.
 const VS_CODE: Host = Host {
     client_names: &[Fact::new("Visual Studio Code", SOURCE_CODE)],
     programs: &["code", "code-insiders"],

@@ -5,7 +5,7 @@
 pub(crate) struct HostVersion(pub(crate) u32, pub(crate) u32, pub(crate) u32);
 
 impl HostVersion {
-    /// The first measured version of Claude Code with today's handling of listens and tools.
+    /// The first measured version of Claude Code with the newer handling of listens and tools.
     pub(crate) const CLAUDE_CODE_2_1_358: Self = Self(2, 1, 358);
 
     /// Reads three numbers with dots between them. A suffix such as `-beta` is ignored.

@@ -109,6 +109,7 @@ impl RequestWait<'_> {
         limits
     }
 
+    /// The length that the user has set for a limit, if the proxy has read that setting.
     fn length_set_by_user(&self, limit: &Limit) -> Option<Duration> {
         let launch = self.launch?;
         let start = launch.start_limit_ms.map(Duration::from_millis);
@@ -148,13 +149,14 @@ impl RequestWait<'_> {
             }
             limits.retain(|candidate| !candidate.limit.is_in_other_versions);
         }
-        limits.retain(|candidate| self.is_at(&candidate.limit));
+        limits.retain(|candidate| self.ended_at(&candidate.limit));
         limits
     }
 
     /// Whether the wait ended when a timer with this limit would have fired.
-    fn is_at(&self, limit: &Limit) -> bool {
+    fn ended_at(&self, limit: &Limit) -> bool {
         if let Some(interval) = limit.checked_every {
+            // The host notices such a limit only at one of its checks.
             let since_check = self.waited.saturating_add(RACE).as_millis() % interval.as_millis();
             let noticed = limit.length - RACE..limit.length + interval + TIMER_DELAY;
             return noticed.contains(&self.time_against(limit))

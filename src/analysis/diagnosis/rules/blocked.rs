@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{
-    RequestMessage, ResponseMessage, RuleContext, UnansweredCalls, is_own_client,
+    RequestMessage, ResponseMessage, RuleContext, UnansweredCalls, has_timed_out, is_own_client,
 };
 use crate::analysis::diagnosis::finding::Severity;
 use crate::analysis::diagnosis::log::FindingSink;
@@ -79,7 +79,7 @@ fn is_stuck_behind(view: SessionView, call: CallId, question: CallId) -> bool {
             .is_none_or(|progress| progress < asked || view.since(progress) >= LONG_PAUSE)
 }
 
-/// Whether only a fault explains that a question has no answer. mcptick's own client has shown the
+/// Whether the client should have answered a question by now. mcptick's own client has shown the
 /// question to its user, so there any wait is the user's choice.
 fn is_overdue(view: SessionView, question: CallId) -> bool {
     let record = view.session().call(question);
@@ -88,19 +88,19 @@ fn is_overdue(view: SessionView, question: CallId) -> bool {
 }
 
 impl WaitingOnClient {
-    /// Reports a call that has ended, if it was stuck behind a question for which `is_fault` holds.
+    /// Reports a call that has ended, if it was stuck behind a question that `is_to_blame` accepts.
     fn check_ended_call(
         &self,
         view: SessionView,
         call: CallId,
-        is_fault: impl Fn(CallId) -> bool,
+        is_to_blame: impl Fn(CallId) -> bool,
         sink: &mut FindingSink,
     ) {
         let session = view.session();
         let is_old = |question: &CallId| view.since(session.call(*question).request) >= LONG_PAUSE;
         let is_cause = |question: &CallId| {
             session.connection_of_call(*question) == session.connection_of_call(call)
-                && is_fault(*question)
+                && is_to_blame(*question)
                 && is_stuck_behind(view, call, *question)
         };
         // A question that was asked during the call is the more likely cause.
@@ -137,7 +137,7 @@ impl WaitingOnClient {
             question.request,
         )
         .citing([call.request])
-        .lasting(waited)
+        .with_duration(waited)
         .caused_by(&question.method)
         .report(
             format_args!(
@@ -155,20 +155,18 @@ impl RuleCheck for WaitingOnClient {
     fn on_event(&mut self, context: &RuleContext, sink: &mut FindingSink) {
         let view = context.view;
         for &stopped in context.folded.stopped {
-            let is_timeout = view
-                .stop(stopped)
-                .is_some_and(|stop| stop.reason.is_timeout());
-            let is_fault = |question| is_timeout || is_overdue(view, question);
+            let is_timeout = has_timed_out(view, stopped);
+            let is_to_blame = |question| is_timeout || is_overdue(view, question);
             if self.questions.contains(&stopped) {
                 // The server has given up on its own question.
                 let is_stuck =
                     |call: &CallId| *call < stopped && is_stuck_behind(view, *call, stopped);
                 if let Some(call) = view.open_calls().into_iter().rfind(is_stuck) {
-                    self.check_ended_call(view, call, is_fault, sink);
+                    self.check_ended_call(view, call, is_to_blame, sink);
                 }
                 self.questions.remove(&stopped);
             } else {
-                self.check_ended_call(view, stopped, is_fault, sink);
+                self.check_ended_call(view, stopped, is_to_blame, sink);
             }
         }
     }

@@ -8,7 +8,7 @@ use foldhash::HashSet;
 
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{
-    NotificationMessage, RequestMessage, ResponseMessage, RuleContext,
+    NotificationMessage, RequestMessage, ResponseMessage, RuleContext, has_timed_out,
 };
 use crate::analysis::diagnosis::evidence::WaitEvidence;
 use crate::analysis::diagnosis::failure::REQUEST_CANCELLED;
@@ -87,7 +87,7 @@ impl GaveUp {
                 && !evidence.names_cause()
             {
                 f.write_str(
-                    " It had sent no progressToken, so the server could not report progress.",
+                    " The request had no progressToken, so the server could not report progress.",
                 )?;
             }
             if is_from_client {
@@ -101,7 +101,7 @@ impl GaveUp {
         let (side, advice) = if state.waits_on != Party::Receiver {
             (
                 record.from,
-                "The call was waiting for the client's input. Give it sooner.",
+                "The call was waiting for the client's input. Give the input sooner.",
             )
         } else if is_advancing {
             (record.from, limit.advice_for_slow_work(true))
@@ -141,7 +141,7 @@ impl GaveUp {
             .citing([context.event])
             .citing(evidence.stderr.event())
             .with_proven_cause(evidence.is_conclusive())
-            .lasting(waited)
+            .with_duration(waited)
             .caused_by((&record.method, &record.subject))
             .report(message, advice);
     }
@@ -150,10 +150,7 @@ impl GaveUp {
 impl RuleCheck for GaveUp {
     fn on_event(&mut self, context: &RuleContext, sink: &mut FindingSink) {
         for &call in context.folded.stopped {
-            let is_timeout = context
-                .view
-                .stop(call)
-                .is_some_and(|stop| stop.reason.is_timeout());
+            let is_timeout = has_timed_out(context.view, call);
             // `probe-stall` reports an unanswered `server/discover`.
             if is_timeout && &*context.call(call).method != DISCOVER && !sink.is_explained(call) {
                 self.report(context, call, sink);
@@ -216,17 +213,18 @@ impl RuleCheck for LateResponse {
         let (severity, advice) = if confirms_cancel(response.answer) {
             (
                 Severity::Info,
-                "It only confirms the cancel, which does no harm. No reply was needed.",
+                "The answer only confirms the cancel, which does no harm. No reply was needed.",
             )
         } else if !session.is_timed() {
             (
                 Severity::Info,
-                "The two may have crossed on the wire, which the protocol allows.",
+                "The answer and the cancel may have crossed on the wire, which the protocol \
+                 allows.",
             )
         } else if lateness <= RACE {
             (
                 Severity::Info,
-                "The two crossed on the wire, which the protocol allows.",
+                "The answer and the cancel crossed on the wire, which the protocol allows.",
             )
         } else {
             (
@@ -236,7 +234,7 @@ impl RuleCheck for LateResponse {
                  it.",
             )
         };
-        // Such an answer to an injected cancel is the server doing as it was told.
+        // A harmless answer to an injected cancel is not worth a finding.
         if severity == Severity::Info && status.fault.is_some() {
             return;
         }
@@ -247,7 +245,7 @@ impl RuleCheck for LateResponse {
         let record = context.call(call);
         sink.finding(severity, Rule::LATE_RESPONSE, context.from, context.event)
             .citing([record.request])
-            .lasting(lateness)
+            .with_duration(lateness)
             .caused_by((severity, &record.method, &record.subject))
             .report(
                 format_args!(
@@ -300,7 +298,7 @@ impl RuleCheck for ProgressAfterEnd {
             let record = context.call(call);
             sink.warning(Rule::PROGRESS_AFTER_END, context.from, record.request)
                 .citing([context.event])
-                .lasting(elapsed)
+                .with_duration(elapsed)
                 .caused_by((&record.method, &record.subject))
                 .report(
                     format_args!(

@@ -6,6 +6,7 @@ use super::credentials::{CredentialProblem, is_login_step};
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{
     NotificationMessage, RequestMessage, ResponseMessage, RuleContext, UnansweredCalls,
+    offered_revisions,
 };
 use crate::analysis::diagnosis::failure::RequestFailure;
 use crate::analysis::diagnosis::log::FindingSink;
@@ -28,7 +29,7 @@ pub(super) struct NoConnection {
     /// The problem that the client has not recovered from, if there is one.
     problems: History<Option<ConnectionProblem>>,
     /// The HTTP error of the latest call, as long as no call has been answered. This is separate
-    /// from `problems`, because a list that works does not solve it.
+    /// from `problems`, because a list that works does not mean that calls work.
     refused_calls: History<Option<ConnectionProblem>>,
     /// What is known to be wrong with the client's credentials.
     credentials: History<Option<CredentialProblem>>,
@@ -112,7 +113,7 @@ impl NoConnection {
         {
             latest = None;
         }
-        // A client that has begun to log in lacks credentials for a reason that is yet to be seen.
+        // Once a login has begun, its outcome will show what is wrong with the credentials.
         let is_login = matches!(context.marker(), Some(Marker::Auth { .. }))
             || context
                 .http_at_head(EventSource::Server)
@@ -128,7 +129,7 @@ impl NoConnection {
             {
                 sink.mark_symptom(http.id, Rule::NO_CONNECTION);
             }
-            // A client that tries again is refused again, which says less than its login did.
+            // A retry without credentials must not replace what a failed login has shown.
             if problem != CredentialProblem::NoneSent || latest.is_none() {
                 latest = Some(problem);
             }
@@ -157,6 +158,7 @@ impl NoConnection {
         self.clear_refused_call(event);
     }
 
+    /// Notes a call that got an HTTP error, as long as no call has been answered.
     fn on_call_failure(&mut self, context: &RuleContext, failure: &RequestFailure) {
         // A 401 is the start of a login, which is judged separately.
         let is_refusal = failure
@@ -195,6 +197,7 @@ impl NoConnection {
         }
     }
 
+    /// Decides whether a failed request means that the session does not work.
     fn on_failure(
         &mut self,
         context: &RuleContext,
@@ -229,7 +232,8 @@ impl NoConnection {
             return;
         }
         // An HTTP error ends its request. Any other failure would leave the request `unanswered`.
-        if failure.status.is_none_or(|status| status < 400) && (is_handshake || !has_worked) {
+        let is_http_error = failure.status.is_some_and(|status| status >= 400);
+        if !is_http_error && (is_handshake || !has_worked) {
             sink.mark_explained(request);
         }
         let kind = if has_worked {
@@ -280,6 +284,7 @@ impl NoConnection {
         }
     }
 
+    /// Handles a handshake's result. `requested` is the revision that the client asked for.
     fn on_handshake_result(
         &mut self,
         context: &RuleContext,
@@ -289,12 +294,7 @@ impl NoConnection {
     ) {
         let is_probe = response.method() == DISCOVER;
         let offered: Vec<_> = if is_probe {
-            result
-                .get("supportedVersions")
-                .into_iter()
-                .flat_map(Json::items)
-                .filter_map(Json::string)
-                .collect()
+            offered_revisions(result).collect()
         } else {
             result.get_string("protocolVersion").into_iter().collect()
         };
@@ -373,7 +373,7 @@ impl NoConnection {
         let waited = view.before(given_up).since(record.request);
         sink.error(Rule::NO_CONNECTION, EventSource::Server, record.request)
             .citing([given_up])
-            .lasting(waited)
+            .with_duration(waited)
             .report(
                 format_args!(
                     "The session never worked: mcptick gave up on {} after {}, and the answer \
@@ -385,6 +385,7 @@ impl NoConnection {
             );
     }
 
+    /// Reports a session in which every call got an HTTP error.
     fn check_refused_calls(&self, view: SessionView, sink: &mut FindingSink) {
         let Some(Some(problem)) = self.refused_calls.last_before(view.cursor().next_event) else {
             return;
@@ -424,7 +425,7 @@ impl NoConnection {
                 MORE_TIME_TO_CONNECT
             };
             sink.error(Rule::NO_CONNECTION, EventSource::Server, record.request)
-                .lasting(status.took())
+                .with_duration(status.took())
                 .report(
                     format_args!(
                         "The session never worked: {} had no answer after {}, and the client \

@@ -13,7 +13,7 @@ pub(super) enum CredentialProblem {
     NoneSent,
     /// The `Authorization` header does not begin with a scheme such as `Bearer`.
     NoScheme,
-    /// The client found the login, which takes only clients that were registered beforehand.
+    /// The authorization server accepts only clients that were registered beforehand.
     NoClientId,
     /// The authorization server does not accept the client's id or secret.
     ClientRefused,
@@ -42,7 +42,11 @@ impl CredentialProblem {
                 || metadata
                     .get("client_id_metadata_document_supported")
                     .is_some_and(Json::is_true);
-            return (!can_register).then_some(Self::NoClientId);
+            return if can_register {
+                None
+            } else {
+                Some(Self::NoClientId)
+            };
         }
         if !http.record.is_refused() {
             return None;
@@ -77,6 +81,7 @@ impl CredentialProblem {
         }
     }
 
+    /// The problem that the error message of a login names.
     fn in_login_error(message: &str) -> Option<Self> {
         if mentions(
             message,

@@ -6,15 +6,13 @@ use foldhash::HashMap;
 
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{
-    NotificationMessage, RequestMessage, ResponseMessage, RuleContext,
+    NotificationMessage, RequestMessage, ResponseMessage, RuleContext, offered_revisions,
 };
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{join_with_and, quoted, request_name};
 use crate::analysis::diagnosis::rule::Rule;
 use crate::analysis::model::{ConnectionId, EventId};
-use crate::protocol::{
-    DISCOVER, Era, INITIALIZE, INITIALIZED, Json, LISTEN, ListKind, Revision, meta,
-};
+use crate::protocol::{DISCOVER, Era, INITIALIZE, INITIALIZED, LISTEN, ListKind, Revision, meta};
 use crate::recording::EventSource;
 use crate::text;
 
@@ -56,7 +54,7 @@ impl RuleCheck for EraMismatch {
 /// If the modern era has removed a client's method, advice on what to use in its place.
 fn modern_replacement(method: &str) -> Option<&'static str> {
     Some(match method {
-        "ping" => "An answer to it proves nothing there; use server/discover to check on a server.",
+        "ping" => "Use server/discover to check that a server is alive.",
         "logging/setLevel" => "Put the level in each request's _meta.",
         "resources/subscribe" | "resources/unsubscribe" => "Use subscriptions/listen.",
         "tasks/result" | "tasks/list" => "Poll tasks/get, which returns the result.",
@@ -206,14 +204,10 @@ impl RuleCheck for MissingField {
             return;
         };
         // A legacy server may answer `server/discover` with anything. The client then falls back.
-        if method == DISCOVER {
-            let mut offered = result
-                .get("supportedVersions")
-                .into_iter()
-                .flat_map(Json::items);
-            if !offered.any(|revision| revision.string().as_deref() == Some(MODERN.as_str())) {
-                return;
-            }
+        if method == DISCOVER
+            && !offered_revisions(result).any(|offered| offered == MODERN.as_str())
+        {
+            return;
         }
         let is_cacheable =
             matches!(method, DISCOVER | "resources/read") || ListKind::of_method(method).is_some();

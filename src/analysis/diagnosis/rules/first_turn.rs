@@ -32,7 +32,7 @@ impl RuleCheck for SlowForFirstTurn {
                 if let Some(finding) = finding_of(&launch, lane, 0) {
                     sink.warning(finding.rule, finding.side, finding.events[0])
                         .citing(requests_of(lane, 0))
-                        .lasting(lane.waited)
+                        .with_duration(lane.waited)
                         .report(finding.message, finding.advice);
                 }
             }
@@ -40,12 +40,13 @@ impl RuleCheck for SlowForFirstTurn {
     }
 }
 
-/// The finding about a lane's fault, if the slowest step of its startup is in `member`.
+/// The finding about what a lane's startup did to the first turn. `None` if the slowest step of
+/// that startup is not in the recording `member`.
 fn finding_of(launch: &Launch, lane: &Lane, member: usize) -> Option<Finding> {
     let slowest = lane.slowest_step().filter(|step| step.member == member)?;
     let longest = lane.startup().iter().max_by_key(|step| step.took())?;
     let is_listen = longest.phase == TurnPhase::ListenWait;
-    // With no other server to keep waiting, `listen-unacknowledged` says it all.
+    // With no other server to keep waiting, `listen-unacknowledged` is the only finding needed.
     if is_listen && launch.lanes.len() == 1 {
         return None;
     }
@@ -89,7 +90,8 @@ fn requests_of(lane: &Lane, member: usize) -> impl Iterator<Item = EventId> {
     steps.map(|step| step.request)
 }
 
-/// Replaces what the recording `member` showed alone about the first turn by what its launch shows.
+/// Judges the first turn again with all recordings of a launch. The result replaces the finding
+/// that the recording `member` gave by itself.
 pub(crate) fn apply_launch(launch: &Launch, member: usize, findings: &mut Vec<Finding>) {
     let Some(lane) = launch.lane_of(member) else {
         return;

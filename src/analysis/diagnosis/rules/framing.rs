@@ -20,7 +20,7 @@ pub(super) struct BadPayloads {
     ongoing_noise: Option<NoiseKind>,
     /// The server's last payload that could not be read and may have been an answer.
     unreadable_answer: Option<EventId>,
-    /// The last such payload on stdout that has a finding, which then explains a timeout too.
+    /// The last such payload on stdout. Its finding also explains why a request timed out.
     reported_answer: Option<EventId>,
     /// Whether the server has written a part of a line and then paused.
     has_unfinished_line: bool,
@@ -102,6 +102,7 @@ impl NoiseKind {
     }
 }
 
+/// `flaw` is a clause such as `it is not valid JSON`. A flaw about newlines has its own advice.
 fn report_invalid_message(context: &RuleContext, flaw: &str, sink: &mut FindingSink) {
     sink.error(Rule::INVALID_MESSAGE, context.from, context.event)
         .caused_by(flaw)
@@ -114,17 +115,22 @@ fn report_invalid_message(context: &RuleContext, flaw: &str, sink: &mut FindingS
             if flaw.contains("newline") {
                 "End each message with a newline, and flush the output. A peer reads whole lines."
             } else {
-                "A strict peer drops it, and may leave a request waiting. Each message is one \
-                 JSON-RPC 2.0 object in UTF-8."
+                "A strict peer drops such a message, and may leave a request waiting. Each message \
+                 is one JSON-RPC 2.0 object in UTF-8."
             },
         );
 }
 
 /// Whether the event is noise. That includes a JSON log line that has `id` and `result` by chance.
 pub(super) fn is_noise(context: &RuleContext) -> bool {
-    let is_stray = |paired: &PairedMessage| paired.call.is_none() && paired.envelope.flaw.is_some();
+    let is_invalid_and_unpaired =
+        |paired: &PairedMessage| paired.call.is_none() && paired.envelope.flaw.is_some();
     context.session().event(context.event).kind == EventKind::Noise
-        || (context.folded.messages.first().is_some_and(is_stray)
+        || (context
+            .folded
+            .messages
+            .first()
+            .is_some_and(is_invalid_and_unpaired)
             && !context.folded.text.contains("\"jsonrpc\""))
 }
 
@@ -150,7 +156,7 @@ fn host_rejection<'a>(context: &RuleContext<'a>, payload: &Payload) -> Option<Co
         .get_string("rejected")
 }
 
-/// Whether a noisy payload was certainly noise before an import or a redaction changed it.
+/// Whether a payload of noise was certainly noise before an import or a redaction changed it.
 fn was_noise_originally(context: &RuleContext, payload: &Payload) -> bool {
     let text = context.folded.text.trim_ascii_start();
     if payload.is_partial {
@@ -232,6 +238,7 @@ impl BadPayloads {
         }
     }
 
+    /// Reports the flaws of a payload from which messages could be read.
     fn on_messages(&mut self, context: &RuleContext, payload: &Payload, sink: &mut FindingSink) {
         let payload_flaw = self.payload_flaw(context, payload);
         for paired in context.folded.messages {
@@ -251,6 +258,7 @@ impl BadPayloads {
         }
     }
 
+    /// Reports a payload that holds no message.
     fn on_noise(&mut self, context: &RuleContext, payload: &Payload, sink: &mut FindingSink) {
         let line = context.folded.text;
         let is_stdout = is_on_stdout(context);
@@ -412,6 +420,7 @@ impl UnsafeInteger {
         false
     }
 
+    /// Whether a JSON number is an integer whose size is above 2^53.
     fn is_unsafe(number: &str) -> bool {
         let digits = number.trim_start_matches('-');
         digits.bytes().all(|byte| byte.is_ascii_digit())

@@ -38,7 +38,7 @@ pub(super) struct HeadOfLine {
     /// The last finding, if it rests on the timing of a tool's first call alone.
     unconfirmed: Option<UnconfirmedFinding>,
     /// The server's last response that came without a long wait.
-    last_prompt_response: Option<EventId>,
+    last_quick_response: Option<EventId>,
 }
 
 /// A response that came after a long wait.
@@ -72,15 +72,15 @@ impl HeadOfLine {
     /// A shorter wait is not worth reporting.
     const MIN_WAIT: Duration = Duration::from_millis(500);
     /// Responses that are this close together were released by the same cause.
-    const BURST: Duration = Duration::from_millis(125);
+    const TOGETHER: Duration = Duration::from_millis(125);
     /// A call that was held up ends at most this long after the call that held it up.
     const SAME_MOMENT: Duration = Duration::from_millis(25);
     /// The wait must also be this many times as long as the gap between the two responses.
-    const WAIT_PER_GAP: u32 = 100;
-    /// The same, for a warning and not only a hint.
-    const WAIT_PER_GAP_FOR_WARNING: u32 = 250;
-    /// The same, if the call that was held up is answered first.
-    const WAIT_PER_GAP_IF_FIRST: u32 = 500;
+    const WAIT_TO_GAP_RATIO: u32 = 100;
+    /// The ratio from which the finding is a warning, and not only an info.
+    const RATIO_FOR_WARNING: u32 = 250;
+    /// The ratio that is needed if the call that was held up is answered first.
+    const RATIO_IF_ANSWERED_FIRST: u32 = 500;
     /// How many of the requests after a slow call are searched for signs of concurrent work.
     const MAX_SEARCHED: usize = 256;
 
@@ -91,7 +91,7 @@ impl HeadOfLine {
                 .slowest
                 .get(subject)
                 .is_some_and(|slowest| *slowest < (took / 10).min(RACE)),
-            // Such as a subscription to a resource.
+            // A request with a subject that is not a call, such as a subscription to a resource.
             Some(_) => true,
             None => {
                 matches!(&*record.method, "ping" | DISCOVER)
@@ -100,6 +100,7 @@ impl HeadOfLine {
         }
     }
 
+    /// Reports the cheap requests that were sent after `blocker`, and were answered with it.
     fn report_delayed(
         &mut self,
         context: &RuleContext,
@@ -125,8 +126,8 @@ impl HeadOfLine {
             let answer = context.view.status(later).answer;
             record.from == EventSource::Client
                 && protocol::is_call(&record.method)
-                && waited.saturating_sub(context.since(record.request)) >= Self::BURST
-                && answer.is_some_and(|answer| context.since(answer) >= Self::BURST)
+                && waited.saturating_sub(context.since(record.request)) >= Self::TOGETHER
+                && answer.is_some_and(|answer| context.since(answer) >= Self::TOGETHER)
         })
     }
 
@@ -146,12 +147,12 @@ impl HeadOfLine {
         let Some(tool) = record.subject.clone() else {
             return;
         };
-        let has_served_others = self.last_prompt_response > Some(record.request);
+        let has_served_others = self.last_quick_response > Some(record.request);
         if record.subject == slow.subject || has_served_others {
             return;
         }
         self.slowest.remove(&tool);
-        let began_apart = context.view.before(record.request).since(slow.request) >= Self::BURST;
+        let began_apart = context.view.before(record.request).since(slow.request) >= Self::TOGETHER;
         if context.view.last_progress(first.call).is_some() {
             return;
         }
@@ -159,7 +160,7 @@ impl HeadOfLine {
         let is_tool = &*record.method == "tools/call";
         if (began_apart || !is_tool) && Self::were_released_together(context, first, blocker) {
             let gap = context.since(first.event.min(blocker.event));
-            if gap <= first.took / Self::WAIT_PER_GAP_FOR_WARNING {
+            if gap <= first.took / Self::RATIO_FOR_WARNING {
                 self.report(context, first, blocker, Proof::TimingOnly, sink);
             } else {
                 self.report(context, first, blocker, Proof::Weak, sink);
@@ -177,19 +178,19 @@ impl HeadOfLine {
         blocker: SlowResponse,
     ) -> bool {
         let earlier = first.event.min(blocker.event);
-        let wait_per_gap = if first.event < blocker.event {
-            Self::WAIT_PER_GAP_IF_FIRST
+        let ratio = if first.event < blocker.event {
+            Self::RATIO_IF_ANSWERED_FIRST
         } else {
-            Self::WAIT_PER_GAP
+            Self::WAIT_TO_GAP_RATIO
         };
-        if context.since(earlier) > (first.took / wait_per_gap).min(Self::SAME_MOMENT) {
+        if context.since(earlier) > (first.took / ratio).min(Self::SAME_MOMENT) {
             return false;
         }
         let later_calls = blocker.call.until(context.view.next_call());
         let was_answered_meanwhile = |call: CallId| {
             let answer = context.view.status(call).answer;
             context.call(call).from == EventSource::Client
-                && answer.is_some_and(|answer| context.since(answer) >= Self::BURST)
+                && answer.is_some_and(|answer| context.since(answer) >= Self::TOGETHER)
         };
         !later_calls
             .take(Self::MAX_SEARCHED)
@@ -224,6 +225,7 @@ impl HeadOfLine {
         }
     }
 
+    /// Whether the server has answered a later call during any call of this tool.
     fn lets_calls_pass(&self, slow: &CallRecord) -> bool {
         let tool = slow.subject.as_ref();
         tool.is_some_and(|tool| self.overtaken_tools.contains(tool))
@@ -275,7 +277,7 @@ impl HeadOfLine {
             cheap.request,
         )
         .citing([slow.request, blocker.event, delayed.event])
-        .lasting(delayed.took)
+        .with_duration(delayed.took)
         .caused_by(&slow.subject)
         .report(
             format_args!(
@@ -322,11 +324,11 @@ impl RuleCheck for HeadOfLine {
             return;
         }
         if took <= Self::MIN_WAIT {
-            self.last_prompt_response = Some(context.event);
+            self.last_quick_response = Some(context.event);
             return;
         }
 
-        let is_too_old = |earlier: &SlowResponse| context.since(earlier.event) >= Self::BURST;
+        let is_too_old = |earlier: &SlowResponse| context.since(earlier.event) >= Self::TOGETHER;
         let too_old = self.delayed.partition_point(is_too_old);
         self.delayed.drain(..too_old);
         self.blocker.take_if(|blocker| is_too_old(blocker));
@@ -346,7 +348,7 @@ impl RuleCheck for HeadOfLine {
         {
             self.first_call = Some(current);
         }
-        // Of the slow calls in one burst, the one that was sent first has blocked the others.
+        // Of the slow calls that end together, the one that was sent first has blocked the others.
         if took >= ONE_SECOND
             && is_tool_call
             && self

@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{RequestMessage, ResponseMessage, RuleContext};
 use crate::analysis::diagnosis::finding::Severity;
-use crate::analysis::diagnosis::fingerprint::fingerprint;
+use crate::analysis::diagnosis::hash::hash_of;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{join_with_and, request_name};
 use crate::analysis::diagnosis::rule::Rule;
@@ -23,7 +23,7 @@ use crate::recording::EventSource;
 use crate::text;
 
 /// How many tools one finding names.
-const NAMED_TOOLS: usize = 4;
+const MAX_NAMED_TOOLS: usize = 4;
 /// A listing with more tools is not checked. Its pages may never end.
 const MAX_TOOLS: usize = 10_000;
 
@@ -39,7 +39,7 @@ pub(super) struct ToolsForModel {
     listings: HashMap<ConnectionId, ServerTools>,
     /// The unanswered requests for a later page.
     later_pages: HashSet<CallId>,
-    /// Fingerprints of the listings that have been checked.
+    /// Hashes of the listings that have been checked.
     checked: HashSet<u64>,
     /// The tools that are reported as dropped from the latest list, and the event of that list.
     dropped: Option<(EventId, HashSet<String>)>,
@@ -49,6 +49,7 @@ pub(super) struct ToolsForModel {
 }
 
 impl ToolsForModel {
+    /// Reports the tools that the host drops or changes. Equal changes share a finding.
     fn check_list(&mut self, context: &RuleContext, list: &HostToolList, sink: &mut FindingSink) {
         let host = list.handling.host;
         for change in &list.changes {
@@ -127,6 +128,8 @@ impl ToolsForModel {
         }
     }
 
+    /// Takes back `tool-dropped` for a tool that is called, and reports a call that breaks a
+    /// keyword which the host removed from the schema.
     fn check_call(
         &mut self,
         context: &RuleContext,
@@ -170,9 +173,9 @@ impl ToolsForModel {
 /// The names of the first few tools, and the number of the others.
 fn tool_names(tools: &[&HostTool]) -> String {
     let name_of = |tool: &&HostTool| format!("“{}”", text::shorten(&tool.original_name, 60));
-    let mut names: Vec<_> = tools.iter().take(NAMED_TOOLS).map(name_of).collect();
-    if tools.len() > NAMED_TOOLS {
-        names.push(format!("{} more", tools.len() - NAMED_TOOLS));
+    let mut names: Vec<_> = tools.iter().take(MAX_NAMED_TOOLS).map(name_of).collect();
+    if tools.len() > MAX_NAMED_TOOLS {
+        names.push(format!("{} more", tools.len() - MAX_NAMED_TOOLS));
     }
     join_with_and(names)
 }
@@ -202,21 +205,24 @@ impl RuleCheck for ToolsForModel {
         }
         let is_later_page = self.later_pages.remove(&response.call);
         let earlier_pages = self.listings.remove(&response.connection);
-        let (Some(handling), Some(page), true) = (
-            handling_of(context, response.call),
-            response.final_result(),
-            context.is_exact(),
-        ) else {
+        let Some(handling) = handling_of(context, response.call) else {
             return;
         };
-        let mut server = match (is_later_page, earlier_pages) {
-            (true, Some(earlier_pages)) => earlier_pages,
-            (true, None) => return,
+        let Some(page) = response.final_result() else {
+            return;
+        };
+        if !context.is_exact() {
+            return;
+        }
+        let mut server = if is_later_page {
+            let Some(earlier_pages) = earlier_pages else {
+                return;
+            };
+            earlier_pages
+        } else {
             // An unknown name counts as empty, so that no tool's name is wrongly called too long.
-            (false, _) => {
-                let name = context.session().header().name.as_deref();
-                ServerTools::new(Some(name.unwrap_or_default()), None)
-            }
+            let name = context.session().header().name.as_deref();
+            ServerTools::new(Some(name.unwrap_or_default()), None)
         };
         let has_next_page = server.add_page(page);
         if is_later_page {
@@ -228,7 +234,8 @@ impl RuleCheck for ToolsForModel {
                 sink.withdraw(Rule::TOOL_DROPPED, EventSource::Server, listed);
             }
         }
-        if !has_next_page || !(is_later_page || handling.reads_all_pages()) {
+        let reads_more_pages = has_next_page && (is_later_page || handling.reads_all_pages());
+        if !reads_more_pages {
             let texts: Vec<_> = server
                 .definitions
                 .iter()
@@ -236,7 +243,7 @@ impl RuleCheck for ToolsForModel {
                 .collect();
             if self
                 .checked
-                .insert(fingerprint((handling.host, has_next_page, texts)))
+                .insert(hash_of((handling.host, has_next_page, texts)))
             {
                 self.check_list(context, &HostToolList::new(handling, &server), sink);
             }
@@ -256,7 +263,7 @@ impl RuleCheck for ToolsForModel {
 pub(super) struct ResultCut {
     /// The tool calls of known hosts that have no result yet.
     calls: HashMap<CallId, (&'static ToolHandling, HostCallFacts)>,
-    /// The last client that is no known host. Its further calls need no search among the hosts.
+    /// The last client that is not a known host. Its further calls need no search among the hosts.
     unknown_client: String,
 }
 

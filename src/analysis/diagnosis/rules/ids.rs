@@ -82,8 +82,8 @@ struct SentMessages {
 
 /// An error without an id that came while requests were in flight.
 ///
-/// It is taken to reject one of them. If all get an answer after all, it replied to the
-/// notification.
+/// The check assumes that the error rejects one of those requests. If every request still gets an
+/// answer, the error was a reply to the notification.
 struct UnclearError {
     event: EventId,
     notification: Option<EventId>,
@@ -126,7 +126,7 @@ impl UnknownResponse {
             return true;
         }
         let notification = peer.last_notification;
-        // To find that a method is unknown, the sender has read the message, and so its id too.
+        // A peer that says "unknown method" has read the message, and would have returned its id.
         if notification.is_some() && error.error_code() == Some(code::METHOD_NOT_FOUND) {
             return false;
         }

@@ -2,7 +2,7 @@
 
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{
-    NotificationMessage, RequestMessage, ResponseMessage, RuleContext,
+    NotificationMessage, RequestMessage, ResponseMessage, RuleContext, offered_revisions,
 };
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{request_name, time};
@@ -13,6 +13,7 @@ use crate::analysis::model::{CallId, EventId};
 use crate::protocol::{DISCOVER, INITIALIZE, INITIALIZED, Json, Revision};
 use crate::recording::{EventSource, Marker, TransportKind};
 
+// The two things that a client may do after it has given up on the probe.
 const RAN_AS_LEGACY: &str = "So this modern server ran in the legacy era.";
 const STOPPED: &str = "The client then stopped the server without using it.";
 
@@ -25,7 +26,7 @@ pub(super) struct LateProbe {
     probe: Option<CallId>,
     /// The `initialize` that the client sent after it had waited for the probe.
     given_up: Option<EventId>,
-    /// The answer to the probe, if it came after that and offers a modern revision.
+    /// The answer to the probe, if it came after `given_up` and offers a modern revision.
     answer: Option<EventId>,
     /// Whether the client has completed the legacy handshake.
     is_legacy: bool,
@@ -49,7 +50,7 @@ impl LateProbe {
         };
         sink.warning(Rule::PROBE_LATE, EventSource::Server, record.request)
             .citing([given_up, answer])
-            .lasting(took)
+            .with_duration(took)
             .report(
                 format_args!(
                     "The probe {} was answered after {}, but the client had given up on it after \
@@ -65,11 +66,7 @@ impl LateProbe {
 }
 
 fn offers_modern_revision(result: Json) -> bool {
-    let revisions = result.get("supportedVersions").into_iter();
-    revisions
-        .flat_map(Json::items)
-        .filter_map(Json::string)
-        .any(|revision| Revision::is_modern(&revision))
+    offered_revisions(result).any(|revision| Revision::is_modern(&revision))
 }
 
 impl RuleCheck for LateProbe {

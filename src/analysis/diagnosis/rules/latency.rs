@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{RequestMessage, ResponseMessage, RuleContext};
-use crate::analysis::diagnosis::fingerprint::fingerprint;
+use crate::analysis::diagnosis::hash::hash_of;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{request_name, time};
 use crate::analysis::diagnosis::rule::Rule;
@@ -54,7 +54,7 @@ struct SlowFirstCall {
 /// What a call asks for, as far as the arguments show that without knowledge of the tool.
 #[derive(Clone)]
 struct CallWorkload {
-    /// A fingerprint of the tool's name and of the arguments without their strings and numbers.
+    /// A hash of the tool's name and of the arguments without their strings and numbers.
     shape: u64,
     /// The numbers in the arguments, except for ids.
     amounts: Vec<f64>,
@@ -80,7 +80,7 @@ impl CallWorkload {
             }
         }
         Self {
-            shape: fingerprint((&request.record.subject, shape)),
+            shape: hash_of((&request.record.subject, shape)),
             amounts,
         }
     }
@@ -172,7 +172,7 @@ impl RuleCheck for FirstCallSlow {
             let record = view.session().call(slow.call);
             sink.warning(Rule::FIRST_CALL_SLOW, EventSource::Server, record.request)
                 .citing(later.iter().map(|(event, _)| *event).take(3))
-                .lasting(slow.took)
+                .with_duration(slow.took)
                 .report(
                     format_args!(
                         "The first call, {}, took {}, against {} for {} like it.",

@@ -165,7 +165,7 @@ impl ListenWait {
         sink.warning(Rule::LISTEN_WAIT, EventSource::Client, record.request)
             .citing(view.acknowledgement(wait.listen))
             .citing([wait.end])
-            .lasting(wait.waited)
+            .with_duration(wait.waited)
             .marking(wait.row(view))
             .report(
                 format_args!(
@@ -250,7 +250,7 @@ impl ListenUnacknowledged {
         )
         .citing(invalid)
         .citing(end)
-        .lasting(waited)
+        .with_duration(waited)
         .report(
             format_args!(
                 "{} had no valid acknowledgement after {}{how_it_ended}. {}",
@@ -277,7 +277,7 @@ impl ListenUnacknowledged {
         )
         .citing(invalid)
         .citing([wait.end])
-        .lasting(wait.waited)
+        .with_duration(wait.waited)
         .caused_by("delayed client")
         .marking(wait.row(context.view))
         .report(
@@ -350,7 +350,7 @@ impl ListenUnacknowledged {
                 record.request,
             )
             .citing([context.event])
-            .lasting(waited)
+            .with_duration(waited)
             .report(
                 format_args!(
                     "{} was acknowledged only after {}.",

@@ -7,7 +7,7 @@ use crate::analysis::diagnosis::context::{
     RequestMessage, ResponseMessage, RuleContext, is_own_client,
 };
 use crate::analysis::diagnosis::failure::{RequestFailure, is_shutdown_code};
-use crate::analysis::diagnosis::fingerprint::fingerprint;
+use crate::analysis::diagnosis::hash::hash_of;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::rule::Rule;
 use crate::analysis::diagnosis::thresholds::LONG_PAUSE;
@@ -34,7 +34,7 @@ struct ListProgress {
     is_declared: Option<bool>,
     has_first_page: bool,
     has_last_page: bool,
-    /// A fingerprint of the cursor that leads to the next page.
+    /// A hash of the cursor that leads to the next page.
     next_cursor: Option<u64>,
     /// The request that sent that cursor back.
     next_page_request: Option<CallId>,
@@ -120,7 +120,7 @@ impl ListFailed {
         let cursor = page.get_string("nextCursor");
         list.has_first_page = true;
         list.has_last_page |= cursor.is_none();
-        list.next_cursor = Some(fingerprint(cursor));
+        list.next_cursor = Some(hash_of(cursor));
         if list.failure().is_some() {
             list.failures.push(context.event, None);
         }
@@ -175,7 +175,7 @@ impl RuleCheck for ListFailed {
             && let Some(cursor) = request.param("cursor")
         {
             let list = self.lists.entry(kind).or_default();
-            if list.next_cursor == Some(fingerprint(cursor.string())) {
+            if list.next_cursor == Some(hash_of(cursor.string())) {
                 list.next_page_request = Some(request.call);
             } else {
                 list.unknown_cursor_request = Some(request.call);
@@ -226,7 +226,7 @@ pub(super) struct NoCalls {
     /// The first list request that succeeded, and its response.
     first_list: Option<(CallId, EventId)>,
     has_entries: bool,
-    /// Whether a call came, or a list was unusable. Another rule reports such a list.
+    /// Whether the rule cannot apply: a call came, or a list was unusable and has its own finding.
     is_ruled_out: bool,
 }
 

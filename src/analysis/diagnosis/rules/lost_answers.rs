@@ -10,7 +10,7 @@ use crate::analysis::diagnosis::context::{
     NotificationMessage, RequestMessage, ResponseMessage, RuleContext,
 };
 use crate::analysis::diagnosis::finding::Severity;
-use crate::analysis::diagnosis::fingerprint::fingerprint;
+use crate::analysis::diagnosis::hash::hash_of;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{request_name, time};
 use crate::analysis::diagnosis::rule::Rule;
@@ -25,10 +25,10 @@ const MAX_WATCHED: usize = 1000;
 /// `never-gave-up` and `ran-twice`.
 #[derive(Default)]
 pub(super) struct LostAnswers {
-    /// What each request of the client asks for. Only a session with fault rules has these.
-    fingerprints: HashMap<CallId, u64>,
+    /// A hash of what each request of the client asks for. Empty without fault rules.
+    request_hashes: HashMap<CallId, u64>,
     all: Vec<LostAnswer>,
-    /// The positions in `all` of those to which the client may still react.
+    /// The positions in `all` of the lost answers to which the client may still react.
     watched: VecDeque<usize>,
     /// For a request that repeats a tool call, the position of that call in `all`.
     repeats: HashMap<CallId, usize>,
@@ -38,6 +38,7 @@ pub(super) struct LostAnswers {
 struct LostAnswer {
     request: CallId,
     action: FaultAction,
+    /// The event at which the proxy applied the fault.
     applied: EventId,
     /// The client cancelled the request or sent it again, or something else ended its wait.
     wait_end: Option<EventId>,
@@ -53,7 +54,7 @@ impl LostAnswer {
     /// Notes that the client has closed its stream, its session or the server's stdin.
     fn on_client_left(&mut self, context: &RuleContext) {
         let record = context.call(self.request);
-        // A client has no other way to cancel these.
+        // For a handshake, and for a modern request over HTTP, leaving is the only way to cancel.
         let is_cancel = matches!(&*record.method, INITIALIZE | DISCOVER)
             || (record.era == Era::Modern && context.is_over_http());
         if is_cancel {
@@ -63,6 +64,7 @@ impl LostAnswer {
         }
     }
 
+    /// Notes whether a marker ends the wait: the client has left, or the answer's stream has ended.
     fn on_marker(&mut self, context: &RuleContext, marker: &Marker) {
         let session = context.session();
         let is_from_client = context.from == EventSource::Client;
@@ -107,6 +109,7 @@ impl LostAnswer {
         matches!(self.action, FaultAction::Delay { .. })
     }
 
+    /// Reports a client that keeps waiting for an answer that will never come.
     fn report_wait(&self, view: SessionView, sink: &mut FindingSink) {
         let end = view.cursor().next_event;
         let is_endless = matches!(self.action, FaultAction::Drop | FaultAction::Cancel { .. });
@@ -155,7 +158,7 @@ impl LostAnswer {
         )
         .citing([self.applied])
         .citing(left)
-        .lasting(wait.waited)
+        .with_duration(wait.waited)
         .caused_by((&record.method, &record.subject))
         .report(
             message,
@@ -240,6 +243,7 @@ impl LostAnswers {
         }
     }
 
+    /// Begins to watch how the client reacts to a fault on `request`.
     fn watch(&mut self, context: &RuleContext, action: FaultAction, request: CallId) {
         let is_refused = matches!(action, FaultAction::Status { .. });
         if is_refused || context.call(request).is_listen() {
@@ -284,17 +288,17 @@ impl RuleCheck for LostAnswers {
         if context.session().header().faults.is_empty() || context.from != EventSource::Client {
             return;
         }
-        let asked = fingerprint((
+        let asked = hash_of((
             request.method,
             request.record.subject.as_deref(),
             request.arguments.and_then(schema::value_of),
             request.param("requestState").map(Json::text),
             request.param("inputResponses").map(Json::text),
         ));
-        self.fingerprints.insert(request.call, asked);
+        self.request_hashes.insert(request.call, asked);
         let client = context.view.client_of_call(request.call);
         let repeated = self.find_watched(|lost| {
-            self.fingerprints.get(&lost.request) == Some(&asked)
+            self.request_hashes.get(&lost.request) == Some(&asked)
                 && context.view.client_of_call(lost.request) == client
                 // A client that still waits for a delayed answer may want both calls.
                 && (!lost.is_delay() || lost.has_stopped_waiting())
@@ -347,7 +351,7 @@ impl RuleCheck for LostAnswers {
         let is_same_client = |lost: &LostAnswer| {
             session.connection_of_call(lost.request) == context.folded.connection
         };
-        // Without a session, the connection of a notification is a guess.
+        // Without a session (scope 0), the connection of a notification is a guess.
         let cancelled = self
             .find_watched(|lost| has_id(lost) && is_same_client(lost))
             .or_else(|| self.find_watched(|lost| has_id(lost) && context.folded.scope == 0));

@@ -5,6 +5,7 @@ mod cancels;
 mod connection;
 mod credentials;
 mod eras;
+mod first_answer;
 mod first_turn;
 mod framing;
 mod head_of_line;
@@ -25,12 +26,11 @@ mod results;
 mod same_error;
 mod sequence;
 mod setup;
-mod start;
-mod startup;
 mod statuses;
 mod streams;
 mod tools;
 mod unanswered;
+mod wrong_startup;
 
 pub(super) use first_turn::reconcile_first_turn;
 pub(crate) use first_turn::{apply_launch, is_about_first_turn};
@@ -50,8 +50,8 @@ pub(super) fn all() -> Box<dyn RuleCheck> {
         check::<process::ServerCrash>(),
         check::<blocked::StderrBlocked>(),
         check::<framing::BadPayloads>(),
-        check::<startup::WrongStartup>(),
-        check::<start::ProbeStall>(),
+        check::<wrong_startup::WrongStartup>(),
+        check::<first_answer::ProbeStall>(),
         check::<setup::CorsBlocked>(),
         check::<setup::BadRedirect>(),
         check::<setup::SseEndpoint>(),
@@ -68,7 +68,7 @@ pub(super) fn all() -> Box<dyn RuleCheck> {
         check::<pipes::StdinConsumed>(),
         check::<unanswered::ClosedEarly>(),
         check::<unanswered::UnansweredRequest>(),
-        check::<start::SlowStart>(),
+        check::<first_answer::SlowStart>(),
         check::<late_probe::LateProbe>(),
         check::<first_turn::SlowForFirstTurn>(),
         check::<process::ServerLingers>(),

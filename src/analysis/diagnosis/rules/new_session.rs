@@ -2,7 +2,7 @@
 
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{RequestMessage, RuleContext};
-use crate::analysis::diagnosis::fingerprint::fingerprint;
+use crate::analysis::diagnosis::hash::hash_of;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::request_name;
 use crate::analysis::diagnosis::rule::Rule;
@@ -24,7 +24,7 @@ pub(super) struct NoNewSession {
 struct InjectedRefusal {
     event: EventId,
     request: CallId,
-    /// The fingerprint of the session id.
+    /// The hash of the session id.
     session_id: u64,
 }
 
@@ -44,13 +44,13 @@ impl RuleCheck for NoNewSession {
             let refusal = InjectedRefusal {
                 event: context.event,
                 request: *request,
-                session_id: fingerprint(session_id),
+                session_id: hash_of(session_id),
             };
             self.refusal.push(context.event, Some(refusal));
         } else if let Some(refusal) = self.open_refusal()
             && let Some(http) = context.http_at_head(EventSource::Client)
             && http.record.method != HttpMethod::Delete
-            && http.request.header(SESSION_ID).map(fingerprint) == Some(refusal.session_id)
+            && http.request.header(SESSION_ID).map(hash_of) == Some(refusal.session_id)
         {
             self.refusal.push(context.event, None);
         }

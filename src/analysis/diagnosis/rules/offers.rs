@@ -31,7 +31,7 @@ pub(super) struct NothingOffered {
 struct DeclaredOffer {
     request: CallId,
     response: EventId,
-    /// Those of `tools`, `prompts` and `resources` that it has.
+    /// Those of `tools`, `prompts` and `resources` that the handshake declared.
     capabilities: HashSet<&'static str>,
     /// The `capabilities` object, in quotes.
     quoted: String,
@@ -114,7 +114,7 @@ impl NothingOffered {
     }
 }
 
-/// mcptick asks for every list, declared or not, so its own session has lost nothing.
+/// Only an info for mcptick's own client, which asks for every list, declared or not.
 fn severity_for(view: SessionView, handshake: CallId) -> Severity {
     if is_own_client(view, handshake) {
         Severity::Info
@@ -138,7 +138,7 @@ impl RuleCheck for NothingOffered {
         _: &mut FindingSink,
     ) {
         self.is_connected |= notification.method == INITIALIZED;
-        // The lists that were empty may be so no longer.
+        // A list that was empty may have entries now.
         self.has_content |= notification.method.ends_with("/list_changed");
     }
 
@@ -170,14 +170,14 @@ impl RuleCheck for NothingOffered {
         // `no-calls` then leaves the empty lists to this rule.
         sink.mark_explained(handshake.request);
         let severity = severity_for(view, handshake.request);
-        let draft = sink.finding(
+        let builder = sink.finding(
             severity,
             Rule::NOTHING_OFFERED,
             EventSource::Server,
             handshake.response,
         );
         if handshake.capabilities.is_empty() {
-            draft.report(
+            builder.report(
                 format_args!(
                     "The server declares no tools, prompts or resources: its capabilities are \
                      {}. So a host has nothing to ask for.",
@@ -187,7 +187,7 @@ impl RuleCheck for NothingOffered {
                  register the tools before the server connects to its transport.",
             );
         } else {
-            draft.report(
+            builder.report(
                 "The server offers nothing: every list that it declares is empty.",
                 "Check that the tools are registered before the server starts, and on the same \
                  server object that is run. A missing setting or credential may also turn them off.",

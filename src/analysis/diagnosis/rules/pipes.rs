@@ -9,8 +9,9 @@ use memchr::memmem::Finder;
 
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{
-    RequestMessage, ResponseMessage, RuleContext, UnansweredCalls,
+    RequestMessage, ResponseMessage, RuleContext, UnansweredCalls, has_timed_out,
 };
+use crate::analysis::diagnosis::failure::SHUTDOWN_WORDS;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{mentions, request_name, time};
 use crate::analysis::diagnosis::rule::Rule;
@@ -25,10 +26,7 @@ use crate::recording::EventSource;
 fn released_by_end_of_input(context: &RuleContext, response: &ResponseMessage) -> Option<EventId> {
     let closed = context.server.stderr.closed_stdin?;
     let waited = context.view.before(closed).since(response.record.request);
-    let has_given_up = context
-        .view
-        .stop(response.call)
-        .is_some_and(|stop| stop.reason.is_timeout());
+    let has_given_up = has_timed_out(context.view, response.call);
     let was_overdue = waited >= SIGNIFICANT_WAIT || (has_given_up && waited >= LONG_PAUSE);
     // The longer the wait, the less likely it is that the work ended just then by chance.
     let margin = if has_given_up {
@@ -41,7 +39,7 @@ fn released_by_end_of_input(context: &RuleContext, response: &ResponseMessage) -
         && !response.record.is_listen()
         && was_overdue
         && is_at_once;
-    is_released.then_some(closed)
+    if is_released { Some(closed) } else { None }
 }
 
 /// Takes back the findings that only describe the wait for a request.
@@ -86,7 +84,7 @@ impl RuleCheck for StdoutBuffered {
         let is_about_shutdown = response
             .answer
             .error_message()
-            .is_some_and(|message| mentions(&message, &["closed", "abort", "cancel", "shut"]));
+            .is_some_and(|message| mentions(&message, &SHUTDOWN_WORDS));
         if has_flushed || is_about_shutdown {
             return;
         }
@@ -94,7 +92,7 @@ impl RuleCheck for StdoutBuffered {
         withdraw_symptoms(request, sink);
         sink.error(Rule::STDOUT_BUFFERED, EventSource::Server, request)
             .citing([closed, context.event])
-            .lasting(context.since(request))
+            .with_duration(context.since(request))
             .report(
                 format_args!(
                     "{} got no answer for {}, and was answered {} after stdin closed. The server \
@@ -124,9 +122,9 @@ pub(super) struct StdinConsumed {
     /// For each request without a response, the tool call that was running when it was sent.
     sent_during: HashMap<CallId, CallId>,
     /// The tool calls whose answer quotes a JSON-RPC message.
-    quoting: HashSet<CallId>,
+    with_quoted_message: HashSet<CallId>,
     /// The tool call that ended only when stdin closed. All later requests went to that tool.
-    read_to_end: Option<CallId>,
+    reader_of_all_input: Option<CallId>,
 }
 
 impl StdinConsumed {
@@ -165,7 +163,7 @@ impl StdinConsumed {
         lost: CallId,
         sink: &mut FindingSink,
     ) {
-        if self.read_to_end.is_some_and(|tool| tool < lost) {
+        if self.reader_of_all_input.is_some_and(|tool| tool < lost) {
             return sink.mark_explained(lost);
         }
         let Some(&tool) = self.sent_during.get(&lost) else {
@@ -186,7 +184,7 @@ impl StdinConsumed {
         let reaction = view.before(answer).since(record.request);
         let needs_no_work =
             &*record.method == "ping" || &*record.method == ListKind::Tools.method();
-        let evidence = if self.quoting.contains(&tool) {
+        let evidence = if self.with_quoted_message.contains(&tool) {
             format!(
                 "has a JSON-RPC message in its answer, and {name}, sent meanwhile, was never answered"
             )
@@ -197,7 +195,8 @@ impl StdinConsumed {
             )
         } else if needs_no_work && server.last_answered.is_some_and(|last| last > lost) {
             format!(
-                "was running when {name} vanished: the server answered later requests, but never that one"
+                "was running when {name} was lost: the server answered later requests, but never \
+                 that one"
             )
         } else {
             return;
@@ -228,10 +227,10 @@ impl StdinConsumed {
         });
         let is_apart_from_cancel =
             stop.is_none_or(|stop| view.before(closed).since(stop.event) > RACE);
-        let is_proved = self.quoting.contains(&tool)
+        let is_proved = self.with_quoted_message.contains(&tool)
             || mentions(context.folded.text, &["eoferror", "eof when reading"]);
-        // A tool that waits for an event may end in good order at the end of stdin.
-        let has_done_harm = stop.is_some_and(|stop| stop.reason.is_timeout())
+        // A tool that waits for an event may end normally when stdin closes.
+        let has_done_harm = has_timed_out(view, tool)
             || self.sent_during.iter().any(|(later, during)| {
                 let request = context.call(*later).request;
                 *during == tool && view.before(closed).since(request) >= ONE_SECOND
@@ -245,9 +244,9 @@ impl StdinConsumed {
             )
             && (is_apart_from_cancel || waited >= Self::LONG_WAIT);
         // A server that answers a later request still gets its input.
-        let has_read_on = context.server.last_answered.is_some_and(|last| last > tool);
-        if context.server.response_count > 0 && (is_proved || (is_likely && !has_read_on)) {
-            self.read_to_end = Some(tool);
+        let has_kept_reading = context.server.last_answered.is_some_and(|last| last > tool);
+        if context.server.response_count > 0 && (is_proved || (is_likely && !has_kept_reading)) {
+            self.reader_of_all_input = Some(tool);
             withdraw_symptoms(response.record.request, sink);
             let evidence = format!(
                 "got no answer for {}, and was answered {} after stdin closed",
@@ -262,11 +261,7 @@ impl StdinConsumed {
 impl RuleCheck for StdinConsumed {
     fn on_event(&mut self, context: &RuleContext, sink: &mut FindingSink) {
         for &call in context.folded.stopped {
-            if context
-                .view
-                .stop(call)
-                .is_some_and(|stop| stop.reason.is_timeout())
-            {
+            if has_timed_out(context.view, call) {
                 self.check_lost(context.view, context.server, call, sink);
             }
         }
@@ -300,12 +295,12 @@ impl RuleCheck for StdinConsumed {
         if (stop.is_some() || !self.sent_during.is_empty())
             && QUOTED_MESSAGE.find(text.as_bytes()).is_some()
         {
-            self.quoting.insert(tool);
+            self.with_quoted_message.insert(tool);
         }
         self.check_released(context, response, sink);
         if let Some(stop) = stop
-            && self.read_to_end.is_none()
-            && self.quoting.contains(&tool)
+            && self.reader_of_all_input.is_none()
+            && self.with_quoted_message.contains(&tool)
             && text.contains(CANCELLED)
         {
             withdraw_symptoms(response.record.request, sink);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::startup::withdraw_noise;
+use super::wrong_startup::withdraw_noise;
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{ResponseMessage, RuleContext, UnansweredCalls};
 use crate::analysis::diagnosis::evidence::unreadable_input;
@@ -34,6 +34,7 @@ impl ServerCrash {
     /// How many of the unanswered calls the message names.
     const MAX_NAMED_CALLS: usize = 3;
 
+    /// Whether an exit is a failure, and not the normal end of a server that was asked to stop.
     fn is_crash(&self, context: &RuleContext, exit: Exit) -> bool {
         let session = context.session();
         // The recorder ends a Go server to get its stacks, and Go then exits with code 2.
@@ -66,7 +67,8 @@ impl ServerCrash {
                     context.since(context.call(*call).request) >= SIGNIFICANT_WAIT
                 })
                 && context.server.cause_of_silence(context.view).is_some();
-        !(is_wrong_startup || (was_asked_to_stop && is_orderly))
+        let is_normal_end = was_asked_to_stop && is_orderly;
+        !is_normal_end && !is_wrong_startup
     }
 
     fn report(context: &RuleContext, exit: Exit, sink: &mut FindingSink) {
@@ -113,6 +115,7 @@ impl ServerCrash {
             }
             if let Some((summary, advice)) = &cause {
                 write!(f, " {summary}")?;
+                // With advice to use an absolute path, say where a relative path started.
                 if advice.contains("absolute")
                     && let Some(directory) = &context.session().header().cwd
                 {
@@ -135,10 +138,11 @@ impl ServerCrash {
         } else if context.server.stderr.mentions_probe {
             "Its stderr names server/discover, so the probe is the likely trigger."
         } else if has_sent_nothing {
-            "It never sent a message. Run its command by itself, in the same directory and \
-             environment."
+            "The server never sent a message. Run its command by itself, in the same directory \
+             and environment."
         } else {
-            "Read its stderr, and see what the client sent last: that is the likely trigger."
+            "Read the server's stderr, and see what the client sent last: that is the likely \
+             trigger."
         };
         if let Some(cause) = &startup_cause {
             withdraw_noise(context.server, cause, sink);
@@ -173,7 +177,7 @@ impl RuleCheck for ServerCrash {
                 if context.view.transport() == TransportKind::Stdio
                     && context.view.process().is_none() =>
             {
-                // A host's log has only the system's error. mcptick's own has the remedy too.
+                // A host's log has only the system's error. mcptick's own error has advice already.
                 let advice = match cause_of_error(message) {
                     Some(cause) if !message.starts_with("cannot start") => cause.advice,
                     _ => "Check the command, its directory and the PATH that the client gives it.",
@@ -248,7 +252,7 @@ impl ServerLingers {
         let lingered = view.since(stdin.closed);
         sink.warning(Rule::SERVER_LINGERS, EventSource::Server, stdin.closed)
             .citing(exit)
-            .lasting(lingered)
+            .with_duration(lingered)
             .report(
                 format_args!(
                     "The server was still running {} after its stdin closed, though it had no \

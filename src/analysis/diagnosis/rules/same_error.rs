@@ -3,18 +3,17 @@
 use std::borrow::Cow;
 
 use foldhash::HashMap;
-use serde_json::Value;
 
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{RequestMessage, ResponseMessage, RuleContext};
 use crate::analysis::diagnosis::failure::is_shutdown_code;
 use crate::analysis::diagnosis::finding::Severity;
-use crate::analysis::diagnosis::fingerprint::fingerprint;
+use crate::analysis::diagnosis::hash::hash_of;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{join_with_and, mentions, quoted};
 use crate::analysis::diagnosis::rule::Rule;
 use crate::analysis::model::{CallId, EventId, Outcome, SessionView};
-use crate::protocol::{Json, code, schema};
+use crate::protocol::{Json, code};
 use crate::recording::EventSource;
 use crate::text;
 
@@ -103,8 +102,9 @@ pub(super) struct SameError {
     errors: Vec<RepeatedError>,
 }
 
+/// The arguments of a tool call that is in flight.
 struct SentArguments {
-    fingerprint: u64,
+    hash: u64,
     /// Whether the tool is listed, and the arguments fit its schema. `None` if that is not known.
     are_valid: Option<bool>,
 }
@@ -117,9 +117,11 @@ struct RepeatedError {
     calls: Vec<FailedCall>,
 }
 
+/// A tool call that got the error.
 struct FailedCall {
     response: EventId,
     tool: Box<str>,
+    /// A hash of the arguments.
     arguments: u64,
 }
 
@@ -134,6 +136,7 @@ fn error_text<'a>(response: &ResponseMessage<'a>) -> Option<Cow<'a, str>> {
     }
 }
 
+/// The advice for an error that has one of the phrases in [`ABOUT_THE_SERVER`].
 fn advice_for(error: &str) -> Option<&'static str> {
     let (_, advice) = ABOUT_THE_SERVER
         .iter()
@@ -149,6 +152,7 @@ fn without_name(error: &str, tool: &str) -> String {
 }
 
 impl SameError {
+    /// Remembers a failed call, unless the call itself may have been wrong.
     fn on_error(
         &mut self,
         context: &RuleContext,
@@ -188,13 +192,12 @@ impl SameError {
         let Some(known) = self.errors.iter_mut().find(|known| known.key == key) else {
             return;
         };
-        let is_repeat =
-            |call: &FailedCall| &*call.tool == tool && call.arguments == arguments.fingerprint;
+        let is_repeat = |call: &FailedCall| &*call.tool == tool && call.arguments == arguments.hash;
         if known.calls.len() < MAX_CALLS && !known.calls.iter().any(is_repeat) {
             known.calls.push(FailedCall {
                 response: context.event,
                 tool: tool.into(),
-                arguments: arguments.fingerprint,
+                arguments: arguments.hash,
             });
         }
     }
@@ -215,9 +218,10 @@ impl SameError {
                 }
             }
         }
-        let [first, _, ..] = events[..] else {
+        if events.len() < 2 {
             return;
-        };
+        }
+        let first = events[0];
         let has_any_success = self.successes.values().any(|event| *event < end);
         let advice = advice_for(&error.text);
         // A test may call one tool wrongly on purpose, in several ways.
@@ -270,14 +274,11 @@ impl RuleCheck for SameError {
             && let Some(validator) = tool.definition.input_validator()
             && context.is_exact()
         {
-            let arguments = match request.arguments {
-                Some(arguments) if !arguments.is_null() => schema::value_of(arguments),
-                _ => Some(Value::Object(serde_json::Map::new())),
-            };
+            let arguments = request.arguments_to_validate();
             are_valid = arguments.map(|arguments| validator.first_violation(&arguments).is_none());
         }
         let arguments = SentArguments {
-            fingerprint: fingerprint(request.arguments.map(Json::text)),
+            hash: hash_of(request.arguments.map(Json::text)),
             are_valid,
         };
         self.open_calls.insert(request.call, arguments);

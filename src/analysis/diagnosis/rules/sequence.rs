@@ -7,7 +7,7 @@ use crate::analysis::diagnosis::context::{
     NotificationMessage, RequestMessage, ResponseMessage, RuleContext,
 };
 use crate::analysis::diagnosis::finding::Severity;
-use crate::analysis::diagnosis::fingerprint::fingerprint;
+use crate::analysis::diagnosis::hash::hash_of;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{mentions, quoted, request_name};
 use crate::analysis::diagnosis::rule::Rule;
@@ -79,7 +79,7 @@ impl RuleCheck for BeforeInitialized {
         };
         let stderr = context.server.stderr.likely_cause();
         let stderr_blames_order = stderr.is_some_and(|line| mentions(&line.text, &["initializ"]));
-        // A server that wrote to stderr and never answered `initialize` may have died of anything.
+        // A server that wrote to stderr and never answered `initialize` may have had another error.
         let has_no_other_cause =
             (self.handshakes.is_empty() || stderr.is_none()) && context.server.shutdown.is_none();
         if !stderr_blames_order && !has_no_other_cause {
@@ -188,8 +188,8 @@ pub(super) struct CursorLoop {
     requested_pages: HashMap<CallId, usize>,
 }
 
-fn cursor_fingerprint(cursor: Option<Json>) -> Option<u64> {
-    cursor?.string().map(fingerprint)
+fn cursor_hash(cursor: Option<Json>) -> Option<u64> {
+    cursor?.string().map(hash_of)
 }
 
 impl RuleCheck for CursorLoop {
@@ -204,7 +204,7 @@ impl RuleCheck for CursorLoop {
             .pages
             .entry((context.folded.connection, kind))
             .or_default();
-        let page = match cursor_fingerprint(request.param("cursor")) {
+        let page = match cursor_hash(request.param("cursor")) {
             Some(cursor) => *pages.entry(cursor).or_insert(1),
             None => {
                 pages.clear();
@@ -230,7 +230,7 @@ impl RuleCheck for CursorLoop {
             .answer
             .result()
             .and_then(|result| result.get("nextCursor"));
-        let Some(next_cursor) = cursor_fingerprint(next_cursor) else {
+        let Some(next_cursor) = cursor_hash(next_cursor) else {
             return;
         };
         let pages = self.pages.entry((response.connection, kind)).or_default();
@@ -261,12 +261,12 @@ impl RuleCheck for CursorLoop {
 /// the client's half.
 #[derive(Default)]
 pub(super) struct InputRounds {
-    /// For each call that waits for a retry, a fingerprint of the `requestState` to be sent back.
+    /// For each call that waits for a retry, a hash of the `requestState` to be sent back.
     given_states: HashMap<CallId, Option<u64>>,
 }
 
-fn state_fingerprint(state: Json) -> u64 {
-    fingerprint(state.string().unwrap_or_else(|| state.compact().into()))
+fn state_hash(state: Json) -> u64 {
+    hash_of(state.string().unwrap_or_else(|| state.compact().into()))
 }
 
 impl RuleCheck for InputRounds {
@@ -283,7 +283,7 @@ impl RuleCheck for InputRounds {
         let Some(given) = self.given_states.remove(&session.call_of(request.call)) else {
             return;
         };
-        let sent_back = request.param("requestState").map(state_fingerprint);
+        let sent_back = request.param("requestState").map(state_hash);
         if given == sent_back || !context.is_exact() {
             return;
         }
@@ -339,7 +339,7 @@ impl RuleCheck for InputRounds {
             );
         } else {
             let call = context.session().call_of(response.call);
-            self.given_states.insert(call, state.map(state_fingerprint));
+            self.given_states.insert(call, state.map(state_hash));
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::analysis::diagnosis::context::{
 use crate::analysis::diagnosis::cors;
 use crate::analysis::diagnosis::failure::RequestFailure;
 use crate::analysis::diagnosis::finding::Severity;
-use crate::analysis::diagnosis::fingerprint::fingerprint;
+use crate::analysis::diagnosis::hash::hash_of;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{quoted, request_name};
 use crate::analysis::diagnosis::rule::Rule;
@@ -34,7 +34,7 @@ fn carries(context: &RuleContext, http: CurrentHttpExchange, method: &str) -> bo
 /// `session-expired`: the client used a session id again after a 404.
 #[derive(Default)]
 pub(super) struct SessionExpired {
-    /// The first 404 for each session id, by the id's fingerprint.
+    /// The first 404 for each session id, by the id's hash.
     expired: HashMap<u64, EventId>,
 }
 
@@ -43,7 +43,7 @@ impl RuleCheck for SessionExpired {
         let Some(http) = context.http_at_head(context.from) else {
             return;
         };
-        let Some(session_id) = http.request.header(SESSION_ID).map(fingerprint) else {
+        let Some(session_id) = http.request.header(SESSION_ID).map(hash_of) else {
             return;
         };
         let method = http.record.method;
@@ -72,11 +72,11 @@ impl RuleCheck for SessionExpired {
 /// `auth-loop`: a second 401 for the same token, or a 401 without `WWW-Authenticate`.
 #[derive(Default)]
 pub(super) struct AuthLoop {
-    /// By the fingerprint of the `Authorization` header.
+    /// By the hash of the `Authorization` header.
     rejected_tokens: HashMap<u64, RejectedToken>,
     /// The first 401 without `WWW-Authenticate`, until the client finds out how to log in.
     refusal_without_challenge: Option<EventId>,
-    /// Whether the client has found that out, and so did not need the header.
+    /// Whether the client has found out how to log in, and so did not need the header.
     has_found_login: bool,
 }
 
@@ -130,7 +130,7 @@ impl RuleCheck for AuthLoop {
         };
         let rejected = self
             .rejected_tokens
-            .entry(fingerprint(token))
+            .entry(hash_of(token))
             .or_insert(RejectedToken {
                 first_refusal: context.event,
                 may_fall_back: carries(context, http, DISCOVER),
@@ -154,11 +154,11 @@ impl RuleCheck for AuthLoop {
 pub(super) struct HttpErrorStatus {
     /// The refused exchanges that have not ended.
     open_refusals: BTreeMap<HttpExchangeId, OpenRefusal>,
-    /// The first of the refusals that would prove to be era negotiation if the client then
-    /// connects.
+    /// The first refusal that may be a normal step of era negotiation. If the client then
+    /// connects, the findings from that event on are taken back.
     maybe_negotiation: Option<EventId>,
-    /// Whether only a new handshake would prove that, because the status says nothing about the
-    /// era.
+    /// Whether only a successful handshake takes those findings back, and not any result. That is
+    /// so if the status says nothing about the era.
     needs_handshake: bool,
 }
 

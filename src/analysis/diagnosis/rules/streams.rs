@@ -26,12 +26,12 @@ fn requests_cut_off(context: &RuleContext) -> Vec<CallId> {
     if context.from == EventSource::Client || !context.is_close_or_error() {
         return Vec::new();
     }
-    let Some(http) = context
-        .http()
-        .filter(|http| http.record.status == Some(200))
-    else {
+    let Some(http) = context.http() else {
         return Vec::new();
     };
+    if http.record.status != Some(200) {
+        return Vec::new();
+    }
     let session = context.session();
     let before = context.view_before();
     // With HTTP+SSE, one GET stream brings all of a client's answers.
@@ -105,10 +105,10 @@ impl StreamDropped {
         let name = request_name(record);
         let lasted = view.before(end).since(record.request);
         let flaw = self.flaws.get(&call);
-        let draft = sink
+        let builder = sink
             .error(Rule::STREAM_DROPPED, EventSource::Server, record.request)
             .citing([end])
-            .lasting(lasted)
+            .with_duration(lasted)
             .caused_by(flaw.map(std::mem::discriminant));
         match flaw {
             Some(ResponseFlaw::NoAnswerInBody { is_empty }) => {
@@ -117,13 +117,13 @@ impl StreamDropped {
                 } else {
                     "no answer in its body"
                 };
-                draft.report(
+                builder.report(
                     format_args!("{name} got HTTP 200 with {body} after {}.", time(lasted)),
                     "The body must hold the JSON-RPC response. Look for a handler that ends the \
                      HTTP response before it has written one.",
                 );
             }
-            Some(ResponseFlaw::EventName(event_name)) => draft.report(
+            Some(ResponseFlaw::EventName(event_name)) => builder.report(
                 format_args!(
                     "The answer to {name} came in an SSE event named {}, which clients skip.",
                     quoted(event_name)
@@ -142,7 +142,7 @@ impl StreamDropped {
                     "Look for an error in the server's log, or for an idle timeout in a proxy or \
                      load balancer. SSE comments keep a quiet stream open."
                 };
-                draft.report(
+                builder.report(
                     format_args!(
                         "The response stream of {name} ended after {} without its response, and \
                          was not resumed.",
@@ -204,6 +204,7 @@ impl StreamDropped {
         }
     }
 
+    /// Moves the dropped calls of a scope to the GET that resumes their stream.
     fn on_resumption(&mut self, context: &RuleContext, http: CurrentHttpExchange) {
         let taken_over = self
             .dropped
@@ -401,7 +402,7 @@ struct StreamNotifications {
 
 impl StreamBuffered {
     /// Events that are this close together were written at once.
-    const BURST: Duration = Duration::from_millis(50);
+    const TOGETHER: Duration = Duration::from_millis(50);
     const ADVICE: &str = "Something buffers the response: a reverse proxy, compression \
          middleware or an unflushed writer. Flush after each event, and send X-Accel-Buffering: \
          no.";
@@ -417,7 +418,7 @@ impl StreamBuffered {
         if held > limit {
             sink.warning(Rule::STREAM_BUFFERED, EventSource::Server, listen.request)
                 .citing([context.event])
-                .lasting(held)
+                .with_duration(held)
                 .report(
                     format_args!(
                         "The acknowledgement of {} was held back for {}.",
@@ -482,16 +483,16 @@ impl RuleCheck for StreamBuffered {
             .view
             .before(stream.first)
             .since(response.record.request);
-        let is_burst = context.since(stream.first) < Self::BURST
+        let came_together = context.since(stream.first) < Self::TOGETHER
             && (stream.progress_count >= 2 || stream.count >= 3);
-        if held >= ONE_SECOND && is_burst && http.record.calls.contains(&response.call) {
+        if held >= ONE_SECOND && came_together && http.record.calls.contains(&response.call) {
             sink.warning(
                 Rule::STREAM_BUFFERED,
                 EventSource::Server,
                 response.record.request,
             )
             .citing([stream.first, context.event])
-            .lasting(held)
+            .with_duration(held)
             .report(
                 format_args!(
                     "The stream of {} was silent for {}, and then {} notifications and the \

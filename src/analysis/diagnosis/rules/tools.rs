@@ -9,7 +9,7 @@ use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{
     NotificationMessage, RequestMessage, ResponseMessage, RuleContext,
 };
-use crate::analysis::diagnosis::fingerprint::fingerprint;
+use crate::analysis::diagnosis::hash::hash_of;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{join_with_and, quoted, request_name};
 use crate::analysis::diagnosis::rule::Rule;
@@ -26,13 +26,13 @@ use crate::text;
 pub(super) struct BadToolSchema {
     /// The latest listing of each connection.
     listings: HashMap<ConnectionId, ListingSoFar>,
-    /// The unanswered requests for a later page, each with a fingerprint of its cursor.
+    /// The unanswered requests for a later page, each with a hash of its cursor.
     requested_cursors: HashMap<CallId, u64>,
     /// The definitions that have been checked, so that a repeated list costs nothing.
     checked: HashSet<(u64, SupportedKeywords)>,
 }
 
-/// Fingerprints of what the earlier pages of a listing had.
+/// Hashes of what the earlier pages of a listing had.
 #[derive(Default)]
 struct ListingSoFar {
     names: HashSet<u64>,
@@ -58,6 +58,7 @@ impl SupportedKeywords {
     }
 }
 
+/// Why clients reject a tool's definition, as a clause.
 fn schema_problem(tool: &ToolDefinition, keywords: SupportedKeywords) -> Option<String> {
     if !tool.has("inputSchema") {
         return Some("it has no inputSchema".to_owned());
@@ -91,7 +92,7 @@ impl RuleCheck for BadToolSchema {
             && let Some(cursor) = request.param("cursor")
         {
             self.requested_cursors
-                .insert(request.call, fingerprint(cursor.text()));
+                .insert(request.call, hash_of(cursor.text()));
         }
     }
 
@@ -110,7 +111,7 @@ impl RuleCheck for BadToolSchema {
             Some(cursor) => listing.cursors.insert(cursor),
             None => false,
         };
-        // So does a page from a server that ignores the cursor. That is a `cursor-loop`.
+        // A server that ignores the cursor repeats its names too, which `cursor-loop` reports.
         let is_repeated_page = response
             .answer
             .result()
@@ -122,7 +123,7 @@ impl RuleCheck for BadToolSchema {
 
         let keywords = SupportedKeywords::of(context, response);
         for tool in response.tools.iter().map(|tool| &tool.definition) {
-            if self.checked.insert((tool.fingerprint, keywords))
+            if self.checked.insert((tool.hash, keywords))
                 && let Some(problem) = schema_problem(tool, keywords)
             {
                 sink.error(Rule::BAD_TOOL_SCHEMA, EventSource::Server, context.event)
@@ -134,7 +135,7 @@ impl RuleCheck for BadToolSchema {
                          {\"type\":\"object\"}.",
                     );
             }
-            if !listing.names.insert(fingerprint(&tool.name)) {
+            if !listing.names.insert(hash_of(&tool.name)) {
                 sink.warning(Rule::BAD_TOOL_SCHEMA, EventSource::Server, context.event)
                     .caused_by((&tool.name, "twice"))
                     .report(
@@ -169,6 +170,7 @@ fn called_tool<'a>(context: &RuleContext<'a>, request: CallId) -> Option<&'a Lis
 }
 
 impl ToolCallSchemas {
+    /// How a result breaks the tool's outputSchema, as a clause.
     fn output_problem(validator: &Validator, result: Json) -> Option<String> {
         let [structured, is_error, task] = result.pick(["structuredContent", "isError", "task"]);
         if is_error.is_some_and(Json::is_true) || task.is_some() {
@@ -198,11 +200,7 @@ impl RuleCheck for ToolCallSchemas {
         let Some(tool) = called_tool(context, request.call) else {
             return;
         };
-        let arguments = match request.arguments {
-            Some(arguments) if !arguments.is_null() => schema::value_of(arguments),
-            _ => Some(Value::Object(serde_json::Map::new())),
-        };
-        if let Some(arguments) = arguments
+        if let Some(arguments) = request.arguments_to_validate()
             && let Some(validator) = tool.definition.input_validator()
             && let Some(violation) = validator.first_violation(&arguments)
         {
@@ -214,8 +212,8 @@ impl RuleCheck for ToolCallSchemas {
                         "The arguments of {} break its inputSchema: {violation}.",
                         request_name(request.record)
                     ),
-                    "Fix the call, or the schema if the tool does take this. If a model wrote \
-                     the call, describe that property more clearly.",
+                    "Fix the call, or fix the schema if the tool accepts these arguments. If a \
+                     model wrote the call, describe that property more clearly.",
                 );
         }
     }
@@ -257,7 +255,7 @@ pub(super) struct ToolChanged {
     listens: Vec<(CallId, EventId)>,
     /// The GET streams on which a legacy HTTP server can report changes.
     get_streams: HashSet<HttpExchangeId>,
-    /// The latest finding. A notification that comes just after the list takes it back.
+    /// The latest finding. The finding is taken back if a notification comes just after the list.
     last_finding: Option<EventId>,
 }
 

@@ -10,7 +10,7 @@ use crate::analysis::diagnosis::context::{
     RequestMessage, ResponseMessage, RuleContext, UnansweredCalls,
 };
 use crate::analysis::diagnosis::evidence::WaitEvidence;
-use crate::analysis::diagnosis::failure::is_shutdown_code;
+use crate::analysis::diagnosis::failure::{SHUTDOWN_WORDS, is_shutdown_code};
 use crate::analysis::diagnosis::finding::Severity;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{mentions, quoted, request_name, time, time_if_known};
@@ -28,7 +28,7 @@ use crate::recording::{EventSource, Marker, MissingData, RecordingMode, Transpor
 pub(super) struct ClosedEarly;
 
 impl ClosedEarly {
-    /// Reports a request if the shutdown came soon after it, and returns whether it did so.
+    /// Reports a request if the shutdown came soon after the request. Returns whether it reported.
     ///
     /// `outcome` continues the sentence "…, which".
     fn check(
@@ -57,7 +57,7 @@ impl ClosedEarly {
         sink.warning(Rule::CLOSED_EARLY, EventSource::Client, record.request)
             .citing([shutdown.event])
             .caused_by(stalled)
-            .lasting(waited)
+            .with_duration(waited)
             .report(
                 format_args!(
                     "The client {action} {} after sending {}, which {outcome}.",
@@ -88,9 +88,9 @@ impl RuleCheck for ClosedEarly {
         let Some(message) = response.answer.error_message() else {
             return;
         };
-        // The request would have got any other error even without the shutdown.
-        let is_about_shutdown = is_shutdown_code(response.answer.error_code())
-            || mentions(&message, &["closed", "abort", "cancel", "shut"]);
+        // An error that is not about the shutdown would have come even without the shutdown.
+        let is_about_shutdown =
+            is_shutdown_code(response.answer.error_code()) || mentions(&message, &SHUTDOWN_WORDS);
         let was_awaited = context.view.status(response.call).stop.is_none();
         if was_awaited && is_about_shutdown {
             let outcome = format_args!("then failed with {}", quoted(&message));
@@ -237,7 +237,7 @@ impl UnansweredRequest {
         .citing(cause.map(|(event, _)| event))
         .citing(stderr)
         .with_proven_cause(evidence.is_conclusive())
-        .lasting(waited)
+        .with_duration(waited)
         .caused_by((&record.method, &record.subject))
         .report(
             message,
@@ -281,7 +281,7 @@ impl UnansweredRequest {
             (1, Some(last)) => write!(f, " {subject} answered only {last}.")?,
             (2.., Some(last)) => write!(
                 f,
-                " {subject} answered {other_answers} others, last {last}."
+                " {subject} answered {other_answers} other requests, most recently {last}."
             )?,
             _ => write!(f, " {subject} answered nothing else.")?,
         }

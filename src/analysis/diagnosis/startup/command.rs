@@ -6,6 +6,7 @@ use super::cause::StartupCause;
 const WRAPPERS: [&str; 8] = [
     "sudo", "env", "exec", "cmd", "wsl", "nice", "nohup", "stdbuf",
 ];
+/// Shells that run the script after `-c`.
 const SHELLS: [&str; 4] = ["sh", "bash", "zsh", "dash"];
 /// Programs that read a script from stdin if they are given none.
 const INTERPRETERS: [&str; 9] = [
@@ -36,6 +37,7 @@ impl InnerCommand {
         }
     }
 
+    /// The first word that is neither a wrapper nor a wrapper's option, with the words after it.
     fn without_wrappers(words: &[String]) -> Option<Self> {
         for (position, word) in words.iter().enumerate() {
             let name = word.rsplit(['/', '\\']).next()?.to_lowercase();
@@ -86,6 +88,7 @@ pub(super) fn wrong_flags(words: &[String]) -> Option<StartupCause> {
     }
 }
 
+/// A cause in the command line. Any text on stdout is only an effect of such a cause.
 fn cause(summary: String, advice: &'static str) -> StartupCause {
     StartupCause {
         explains_stdout: true,
@@ -137,6 +140,7 @@ fn leading_switches(arguments: &[String], switches: &str) -> String {
     found
 }
 
+/// The mistake in a command of Docker or of a program with the same flags.
 fn container_flags(program: &str, arguments: &[String]) -> Option<StartupCause> {
     let position = arguments
         .iter()

@@ -219,6 +219,7 @@ const KNOWN_ERRORS: &[KnownError] = &[
     },
 ];
 
+/// The compiled pattern of each of the [`KNOWN_ERRORS`], in the same order.
 static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let patterns = KNOWN_ERRORS.iter().map(|known| log_pattern(known.pattern));
     patterns.collect()

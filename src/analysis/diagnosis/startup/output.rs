@@ -66,6 +66,7 @@ static OTHER_PORT: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
+/// Words by which a server says that it speaks MCP on stdio.
 static SERVES_STDIO: LazyLock<Regex> = LazyLock::new(|| {
     log_pattern(
         r"(?i)\b(on|over|via|using|with|transport|mode)[ :='\x22(]+stdio|(^|[ (])stdio (transport|server|mode)",
@@ -95,6 +96,7 @@ impl OutputLine {
 /// The lines that may explain why the current server process has not sent a message.
 #[derive(Default)]
 pub(in crate::analysis::diagnosis) struct StartupOutput {
+    /// The strongest sign so far, with its line.
     sign: Option<(SignKind, OutputLine)>,
     stdout_reader: LogReader,
     stdout_error: Option<OutputLine>,
@@ -103,7 +105,7 @@ pub(in crate::analysis::diagnosis) struct StartupOutput {
     serves_stdio: bool,
     /// The server has written a message, or something that was meant as one.
     has_started: bool,
-    /// The mistakes in the command. They are kept, because rules ask at each line of a silent server.
+    /// The mistakes in the command. They are cached, because rules ask at each line of output.
     missing_script: OnceLock<Option<StartupCause>>,
     wrong_flags: OnceLock<Option<StartupCause>>,
 }
@@ -204,6 +206,7 @@ impl StartupOutput {
             .or_else(|| wrong_flags(command))
     }
 
+    /// The cause that the last error on stdout points to.
     fn cause_of_stdout_error(&self) -> Option<StartupCause> {
         let line = self.stdout_error.as_ref()?;
         let known = cause_of_error(&line.text)?;

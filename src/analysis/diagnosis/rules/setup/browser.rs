@@ -44,6 +44,7 @@ enum NextStepKind {
     InSession,
 }
 
+/// A session whose id the page at `origin` cannot read.
 struct HiddenSession {
     origin: String,
     response: EventId,
@@ -51,6 +52,7 @@ struct HiddenSession {
 }
 
 impl NextStep {
+    /// Whether the current event is this request.
     fn is_taken(&self, context: &RuleContext, http: CurrentHttpExchange) -> bool {
         if context.from != EventSource::Client
             || http.request.header("origin") != Some(&self.origin)

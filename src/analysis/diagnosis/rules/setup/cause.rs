@@ -20,6 +20,7 @@ pub(super) struct NamedCause {
 }
 
 impl NamedCause {
+    /// An error of the server or of its deployment.
     pub(super) fn in_server(rule: Rule, message: String, advice: &'static str) -> Self {
         Self {
             rule,
@@ -31,6 +32,7 @@ impl NamedCause {
         }
     }
 
+    /// An error of the client or of its settings.
     pub(super) fn in_client(rule: Rule, message: String, advice: &'static str) -> Self {
         Self {
             side: EventSource::Client,
@@ -53,7 +55,7 @@ impl NamedCause {
     }
 }
 
-/// The latest cause that a check has named, with the event at which it did so.
+/// The latest cause that a check has named, with the event at which the cause was named.
 #[derive(Default)]
 pub(super) struct LatestCause(History<Option<(EventId, NamedCause)>>);
 

@@ -11,7 +11,8 @@ use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{mentions, quoted, request_name};
 use crate::analysis::diagnosis::rule::Rule;
 use crate::analysis::model::{
-    CurrentHttpExchange, HttpExchange, HttpExchangeId, HttpMethod, Session, SessionView,
+    ConnectionId, ConnectionKind, CurrentHttpExchange, HttpExchange, HttpExchangeId, HttpMethod,
+    Session, SessionView,
 };
 use crate::protocol::{DISCOVER, INITIALIZE, SESSION_ID, code};
 use crate::recording::EventSource;
@@ -124,17 +125,29 @@ pub(super) fn accepted_exchange<'a>(context: &RuleContext<'a>) -> Option<Current
         .filter(|http| matches!(http.record.status, Some(200..=299)))
 }
 
+/// Whether a connection is a session of Streamable HTTP or of HTTP+SSE.
+pub(super) fn has_session(context: &RuleContext, connection: ConnectionId) -> bool {
+    matches!(
+        context.view.connection(connection).kind(),
+        ConnectionKind::HttpSession | ConnectionKind::SseStream
+    )
+}
+
 /// The address for POSTs, if the event is the `endpoint` event of HTTP+SSE.
 pub(super) fn announced_endpoint<'a>(context: &RuleContext<'a>) -> Option<&'a str> {
     let is_endpoint = context.payload()?.sse.event.as_deref() == Some("endpoint");
-    (is_endpoint && context.from == EventSource::Server).then(|| context.folded.text.trim())
+    if is_endpoint && context.from == EventSource::Server {
+        Some(context.folded.text.trim())
+    } else {
+        None
+    }
 }
 
 pub(super) fn url_of(http: CurrentHttpExchange) -> Option<Url> {
     Url::parse(http.request.url.as_deref()?).ok()
 }
 
-/// Whether the path ends in `/sse`, which by custom is that of an HTTP+SSE stream.
+/// Whether the path ends in `/sse`, which is the usual path of an HTTP+SSE stream.
 pub(super) fn has_sse_path(url: &Url) -> bool {
     url.path().trim_end_matches('/').ends_with("/sse")
 }
@@ -144,14 +157,19 @@ pub(super) fn without_query(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
-/// The folders of `from`, such as `/tools/notes`, if the path of `to` is not under the first one.
+/// The path prefix of `from`, such as `/tools/notes` in `/tools/notes/mcp`, if the path of `to`
+/// does not begin with the same segment.
 pub(super) fn lost_prefix<'a>(from: &'a Url, to: &Url) -> Option<&'a str> {
     let (prefix, _) = from.path().trim_end_matches('/').rsplit_once('/')?;
     let is_kept = from.path_segments()?.next() == to.path_segments()?.next();
-    (!prefix.is_empty() && !is_kept).then_some(prefix)
+    if prefix.is_empty() || is_kept {
+        None
+    } else {
+        Some(prefix)
+    }
 }
 
-/// Whether the exchange before this one is a POST that was refused as an HTTP+SSE server does it.
+/// Whether the exchange before this one is a POST with status 404 or 405, as on an HTTP+SSE server.
 pub(super) fn follows_refused_post(view: SessionView, exchange: HttpExchangeId) -> bool {
     exchange.all_before().next_back().is_some_and(|previous| {
         let previous = view.http_exchange(previous);

@@ -56,7 +56,7 @@ impl RefusedSetup {
     }
 
     /// Handles a response that shows that the client's first step now reaches the server.
-    fn on_progress(&mut self, context: &RuleContext, http: CurrentHttpExchange) {
+    fn on_server_reached(&mut self, context: &RuleContext, http: CurrentHttpExchange) {
         if self.is_first_step && http.request.header("origin") == self.origin.as_deref() {
             self.cause.clear(context.event);
         }
@@ -79,7 +79,7 @@ impl RefusedSetup {
             .or_else(|| refused_url(context, refusal));
         match cause {
             Some(cause) if !refusal.is_ordinary => self.set(context, http, cause, sink),
-            _ if is_handshake(context, http) => self.on_progress(context, http),
+            _ if is_handshake(context, http) => self.on_server_reached(context, http),
             _ => {}
         }
     }
@@ -95,7 +95,7 @@ impl RefusedSetup {
             return;
         };
         if refusal.status == 401 {
-            self.on_progress(context, refusal.http);
+            self.on_server_reached(context, refusal.http);
         } else if rule == Rule::WRONG_TRANSPORT
             && matches!(refusal.status, 404 | 405)
             && let Some(cause) = unknown_path(refusal)
@@ -107,9 +107,9 @@ impl RefusedSetup {
         }
     }
 
-    /// The server's list of allowed hosts or origins lacks the request's.
+    /// The cause, if the server does not allow the request's `Host` or `Origin`.
     fn refused_host(&self, refusal: &HttpRefusal) -> Option<NamedCause> {
-        let may_be_guard = matches!(refusal.status, 400 | 403 | 421 | 500);
+        let may_be_host_check = matches!(refusal.status, 400 | 403 | 421 | 500);
         let names_origin = refusal.says(&[
             "invalid origin",
             "origin header",
@@ -136,7 +136,7 @@ impl RefusedSetup {
             && !refusal.says(&["token", "key", "scope", "auth", "permission"])
             && refusal.http.response_header("www-authenticate").is_none();
         if let Some(origin) = refusal.http.request.header("origin")
-            && may_be_guard
+            && may_be_host_check
             && (names_origin || (only_origin_differs && !names_host))
         {
             return Some(NamedCause::in_server(
@@ -149,7 +149,7 @@ impl RefusedSetup {
                  (allowed_origins in the Python SDK, allowedOrigins in the TypeScript SDK).",
             ));
         }
-        if refusal.status != 421 && !(may_be_guard && names_host) {
+        if refusal.status != 421 && !(may_be_host_check && names_host) {
             return None;
         }
         Some(NamedCause::in_server(
@@ -185,12 +185,12 @@ impl RefusedSetup {
             self.set(context, http, cause, sink);
         } else if posts_message(context, http) {
             self.accepts_without_origin |= http.request.header("origin").is_none();
-            self.on_progress(context, http);
+            self.on_server_reached(context, http);
         }
     }
 }
 
-/// The server refuses the request's `Accept` or `Content-Type`.
+/// The cause, if the server refuses the request's `Accept` or `Content-Type`.
 fn refused_media_type(refusal: &HttpRefusal) -> Option<NamedCause> {
     let request = refusal.http.request;
     let is_about = |status, phrase| {
@@ -233,7 +233,7 @@ fn refused_media_type(refusal: &HttpRefusal) -> Option<NamedCause> {
     Some(NamedCause::in_client(Rule::WRONG_HEADER, message, advice))
 }
 
-/// The server wants a session id, and a legacy request after the first step has none.
+/// The cause, if the server wants a session id, and a legacy request after the first step has none.
 fn missing_session_id(context: &RuleContext, refusal: &HttpRefusal) -> Option<NamedCause> {
     let http = refusal.http;
     let is_modern = |call: &CallId| context.call(*call).era == Era::Modern;
@@ -276,7 +276,7 @@ fn missing_session_id(context: &RuleContext, refusal: &HttpRefusal) -> Option<Na
     }
 }
 
-/// The client's first step goes to a URL that does not serve the client's transport.
+/// The cause, if the client's first step goes to a URL that does not serve the client's transport.
 fn refused_url(context: &RuleContext, refusal: &HttpRefusal) -> Option<NamedCause> {
     let http = refusal.http;
     let url = url_of(http)?;
@@ -327,6 +327,7 @@ fn refused_url(context: &RuleContext, refusal: &HttpRefusal) -> Option<NamedCaus
     ))
 }
 
+/// The cause, if the server has no MCP endpoint at the request's path.
 fn unknown_path(refusal: &HttpRefusal) -> Option<NamedCause> {
     if !matches!(refusal.status, 404 | 405) || refusal.is_about_session() {
         return None;
@@ -356,12 +357,13 @@ impl RuleCheck for RefusedSetup {
             let cause = NamedCause::in_client(Rule::WRONG_TRANSPORT, message, USE_SSE);
             self.set(context, http, cause, sink);
         } else if announced_endpoint(context).is_some() || is_server_reply(context) {
-            self.on_progress(context, http);
+            self.on_server_reached(context, http);
         }
     }
 
     fn at_cursor(&self, view: SessionView, sink: &mut FindingSink) {
-        // The refused POST was no mistake if the server has taken the GET. `SseEndpoint` reports that.
+        // If the server accepted the GET, the refused POST was no mistake. `SseEndpoint` then
+        // reports the wait.
         if self.cause.current().is_none() || !has_silent_fallback(view) {
             self.cause.report(view, sink);
         }

@@ -23,6 +23,7 @@ pub(in crate::analysis::diagnosis::rules) struct BadRedirect {
     redirect: Option<OpenRedirect>,
 }
 
+/// A redirect after which the client has not reached the server yet.
 struct OpenRedirect {
     target: Url,
     /// Whether the target itself looks wrong. Otherwise the client only has to follow it.
@@ -169,10 +170,10 @@ impl RuleCheck for BadRedirect {
         if http.record.request_head == context.event {
             self.on_followed(context, http, sink);
         } else if context.from != EventSource::Client && self.cause.current().is_some() {
-            // Any other answer shows that the target is an MCP endpoint.
-            let is_dead_end = redirect.may_become_get
+            // Any answer but these shows that the target is an MCP endpoint.
+            let has_missed_server = redirect.may_become_get
                 || matches!(http.record.status, None | Some(404 | 405 | 502..=504));
-            if is_dead_end {
+            if has_missed_server {
                 sink.mark_symptom(http.id, Rule::WRONG_PATH);
             } else {
                 self.cause.clear(context.event);

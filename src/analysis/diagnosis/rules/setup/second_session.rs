@@ -3,12 +3,12 @@
 use foldhash::HashSet;
 
 use super::cause::{LatestCause, NamedCause};
-use super::exchange::{HttpRefusal, may_open_sse, posted_method, posts_message};
+use super::exchange::{HttpRefusal, has_session, may_open_sse, posted_method, posts_message};
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{ResponseMessage, RuleContext};
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::rule::Rule;
-use crate::analysis::model::{ConnectionId, ConnectionKind, EventId, HttpMethod, SessionView};
+use crate::analysis::model::{ConnectionId, EventId, HttpMethod, SessionView};
 use crate::protocol::{INITIALIZE, SESSION_ID};
 use crate::recording::EventSource;
 
@@ -105,11 +105,6 @@ impl RuleCheck for SecondSessionRefused {
             return;
         }
         self.last_handshake = Some(context.event);
-        let kind = context.view.connection(response.connection).kind();
-        let has_session = matches!(
-            kind,
-            ConnectionKind::HttpSession | ConnectionKind::SseStream
-        );
         let is_beside_another = !self.open_sessions.is_empty();
         let is_clients_fault = self
             .cause
@@ -120,7 +115,7 @@ impl RuleCheck for SecondSessionRefused {
             self.cause.clear(context.event);
         }
         self.serves_several |= is_beside_another;
-        if has_session {
+        if has_session(context, response.connection) {
             self.open_sessions.insert(response.connection);
         }
     }

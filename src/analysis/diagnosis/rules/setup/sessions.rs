@@ -33,6 +33,7 @@ pub(in crate::analysis::diagnosis::rules) struct SessionLost {
     sessions: HashMap<ConnectionId, IssuedSession>,
     /// The latest sign that the server could not be reached, and so may have been restarted.
     last_outage: Option<EventId>,
+    /// The event that issued the newest session.
     last_issued: Option<EventId>,
     /// How many sessions were lost early.
     lost_count: usize,
@@ -40,6 +41,7 @@ pub(in crate::analysis::diagnosis::rules) struct SessionLost {
     may_be_restart: bool,
 }
 
+/// A session that the server has issued, and what became of the requests in that session.
 struct IssuedSession {
     issued: EventId,
     /// The latest sign that the server knew the session.
@@ -165,6 +167,7 @@ impl SessionLost {
             .set(context.event, http.id, cause.citing(session.issued), sink);
     }
 
+    /// Notes the signs that the server may have stopped or restarted.
     fn note_outage(&mut self, context: &RuleContext, http: CurrentHttpExchange) {
         let has_failed = matches!(context.marker(), Some(Marker::Error { .. }));
         if has_failed || matches!(http.record.status, Some(502..=504)) {
@@ -196,7 +199,7 @@ impl RuleCheck for SessionLost {
         if issues_id || announced_endpoint(context).is_some() {
             self.on_issued(context, http.record.connection);
         } else if !names_session(context, http) {
-            // Such a request is only guessed to belong to its connection.
+            // The model only guesses the connection of such a request.
         } else if http.record.method == HttpMethod::Delete {
             self.sessions.remove(&http.record.connection);
             if http.record.is_refused() {

@@ -31,6 +31,7 @@ pub(in crate::analysis::diagnosis::rules) struct SseEndpoint {
     waiting: History<Option<WaitingStream>>,
 }
 
+/// The address for POSTs that an `endpoint` event has named, with the stream of that event.
 struct AnnouncedEndpoint {
     event: EventId,
     connection: ConnectionId,
@@ -39,6 +40,7 @@ struct AnnouncedEndpoint {
     url: Url,
 }
 
+/// A GET on which no `endpoint` event has come yet.
 #[derive(Clone, Copy)]
 struct WaitingStream {
     exchange: HttpExchangeId,
@@ -105,8 +107,8 @@ impl SseEndpoint {
             ),
             None => (
                 "where nothing takes a POST".to_owned(),
-                "Make the path that the server announces, and the route that handles its \
-                 messages, the same. Look for a prefix that is missing or added twice.",
+                "Use the same path in the endpoint event and in the route that handles the \
+                 messages. Look for a prefix that is missing or added twice.",
             ),
         };
         let message = format!(
@@ -159,7 +161,7 @@ impl SseEndpoint {
                 EventSource::Client,
                 exchange.request_head,
             )
-            .lasting(waited)
+            .with_duration(waited)
             .report(
                 format_args!(
                     "The client is set to HTTP+SSE, and waited {waited_text} for an endpoint \
@@ -180,7 +182,7 @@ impl SseEndpoint {
             EventSource::Server,
             exchange.request_head,
         )
-        .lasting(waited)
+        .with_duration(waited)
         .report(
             format_args!(
                 "The client waited {waited_text} for the endpoint event of HTTP+SSE, which a \

@@ -8,17 +8,17 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::exchange::announced_endpoint;
+use super::exchange::{announced_endpoint, has_session};
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{RequestMessage, ResponseMessage, RuleContext};
 use crate::analysis::diagnosis::finding::Severity;
-use crate::analysis::diagnosis::fingerprint::fingerprint;
+use crate::analysis::diagnosis::hash::hash_of;
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{request_name, time};
 use crate::analysis::diagnosis::rule::Rule;
 use crate::analysis::diagnosis::thresholds::ONE_SECOND;
 use crate::analysis::hosts::SIGNIFICANT_WAIT;
-use crate::analysis::model::{CallId, ConnectionId, ConnectionKind, EventId, Party, SessionView};
+use crate::analysis::model::{CallId, ConnectionId, EventId, Party, SessionView};
 use crate::protocol::{INITIALIZE, Json, JsonRpcId, ListKind, Message};
 use crate::recording::EventSource;
 
@@ -28,29 +28,30 @@ const MAX_REMEMBERED: usize = 1024;
 const ADVICE: &str = "One server object serves all sessions, and answers only on the transport \
      that was connected last. Create a new server object and a new transport for each session.";
 
-/// `shared-server`: an older session starves, or its answer goes to another session.
+/// `shared-server`: an older session gets no answers, or its answer goes to another session.
 #[derive(Default)]
 pub(in crate::analysis::diagnosis::rules) struct StarvedSession {
     /// The latest message from the server in each session.
     last_heard: HashMap<ConnectionId, EventId>,
     /// The newest session, and the event that opened it.
     newest: Option<(ConnectionId, EventId)>,
-    /// The first quick answer to each kind of request, by a fingerprint of the request.
+    /// The first quick answer to each kind of request, by a hash of the request.
     quick_answers: HashMap<u64, EventId>,
-    /// The fingerprint of each call in flight, with its arguments.
+    /// The hash of each call in flight, with its arguments.
     open_calls: HashMap<CallId, u64>,
     /// The requests that were sent in a session that had been silent since a newer one opened.
     suspects: BTreeMap<CallId, SuspectRequest>,
-    /// How many of them have not been cleared.
+    /// How many of the `suspects` have not been cleared.
     suspect_count: usize,
 }
 
+/// A request that may never be answered, because a newer session has taken over the server.
 struct SuspectRequest {
     connection: ConnectionId,
     /// The event that opened the newer session.
     newer_session: EventId,
-    /// A fingerprint of the method, the tool and the arguments.
-    exact: u64,
+    /// A hash of the method, the tool and the arguments.
+    request_hash: u64,
     /// The first later message from the server in this session, which shows that it is served.
     cleared: Option<EventId>,
     /// The first answer that another session got after this request had waited for a second.
@@ -60,13 +61,6 @@ struct SuspectRequest {
 /// Whether a request takes the server no work.
 fn is_cheap(method: &str) -> bool {
     method == "ping" || ListKind::of_method(method).is_some()
-}
-
-fn has_session(context: &RuleContext, connection: ConnectionId) -> bool {
-    matches!(
-        context.view.connection(connection).kind(),
-        ConnectionKind::HttpSession | ConnectionKind::SseStream
-    )
 }
 
 impl StarvedSession {
@@ -150,9 +144,10 @@ impl StarvedSession {
         } else {
             SIGNIFICANT_WAIT
         };
-        (waited >= limit).then_some(waited)
+        if waited >= limit { Some(waited) } else { None }
     }
 
+    /// Whether a request with this hash had got a quick answer before the cursor.
     fn was_quick(&self, view: SessionView, request: u64) -> bool {
         let answer = self.quick_answers.get(&request);
         answer.is_some_and(|event| *event < view.cursor().next_event)
@@ -188,12 +183,12 @@ impl RuleCheck for StarvedSession {
             return;
         }
         let record = request.record;
-        let exact = fingerprint((
+        let request_hash = hash_of((
             &record.method,
             &record.subject,
             request.arguments.map(Json::text),
         ));
-        self.open_calls.insert(request.call, exact);
+        self.open_calls.insert(request.call, request_hash);
         if let Some((newest, opened)) = self.newest
             && newest != connection
             && self
@@ -205,7 +200,7 @@ impl RuleCheck for StarvedSession {
             let suspect = SuspectRequest {
                 connection,
                 newer_session: opened,
-                exact,
+                request_hash,
                 cleared: None,
                 other_served: None,
             };
@@ -221,18 +216,18 @@ impl RuleCheck for StarvedSession {
         response: &ResponseMessage,
         _: &mut FindingSink,
     ) {
-        let exact = self.open_calls.remove(&response.call);
+        let request_hash = self.open_calls.remove(&response.call);
         if response.answer.result().is_none() || !has_session(context, response.connection) {
             return;
         }
         let record = response.record;
         if response.method() == INITIALIZE {
             self.newest = Some((response.connection, context.event));
-        } else if let Some(exact) = exact
+        } else if let Some(request_hash) = request_hash
             && context.since(record.request) < ONE_SECOND
             && self.quick_answers.len() < MAX_REMEMBERED
         {
-            for request in [exact, fingerprint((&record.method, &record.subject))] {
+            for request in [request_hash, hash_of((&record.method, &record.subject))] {
                 self.quick_answers.entry(request).or_insert(context.event);
             }
         }
@@ -267,9 +262,9 @@ impl RuleCheck for StarvedSession {
             }
             let (severity, evidence, advice) = if is_cheap(&record.method) {
                 (Severity::Error, "takes the server no work", ADVICE)
-            } else if self.was_quick(view, suspect.exact) {
+            } else if self.was_quick(view, suspect.request_hash) {
                 (Severity::Error, "was otherwise answered at once", ADVICE)
-            } else if self.was_quick(view, fingerprint((&record.method, &record.subject))) {
+            } else if self.was_quick(view, hash_of((&record.method, &record.subject))) {
                 (
                     Severity::Warning,
                     "was answered at once with other arguments",
@@ -290,7 +285,7 @@ impl RuleCheck for StarvedSession {
                 record.request,
             )
             .citing([suspect.newer_session])
-            .lasting(waited)
+            .with_duration(waited)
             .report(
                 format_args!(
                     "A session got nothing more from the server once another session had \

@@ -21,15 +21,15 @@ use crate::recording::{EventSource, Marker, RecordingMode};
 #[derive(Default)]
 pub(super) struct SlowStart {
     /// What was known at each moment of a wait for the first message.
-    clues: History<StartClues>,
-    /// How often the clues of the current process have been worked out, and when last.
+    evidence: History<StartEvidence>,
+    /// How often the evidence on the current process has been worked out, and when last.
     update_count: usize,
     last_update: Option<EventId>,
 }
 
 /// What a starting server's command and output say about its silence.
 #[derive(Default, PartialEq)]
-struct StartClues {
+struct StartEvidence {
     /// Sentences that quote stderr.
     stderr: String,
     cause: Option<StartupCause>,
@@ -37,7 +37,7 @@ struct StartClues {
 
 impl SlowStart {
     const LIMIT: Duration = Duration::from_secs(10);
-    /// After this many updates, the clues of a process are updated only once a second.
+    /// After this many updates, the evidence on a process is updated only once a second.
     const QUICK_UPDATES: usize = 1000;
 
     /// Reports the wait for the answer to `call`, if it was too long.
@@ -46,7 +46,7 @@ impl SlowStart {
         spawned: EventId,
         call: CallId,
         answer: Option<EventId>,
-        clues: &StartClues,
+        evidence: &StartEvidence,
         sink: &mut FindingSink,
     ) {
         let took = view.since(spawned);
@@ -70,10 +70,10 @@ impl SlowStart {
         } else {
             "has answered nothing"
         };
-        let (evidence, advice) = match &clues.cause {
+        let (explanation, advice) = match &evidence.cause {
             Some(cause) => (format!(" {}", cause.summary), cause.advice),
             None => (
-                clues.stderr.clone(),
+                evidence.stderr.clone(),
                 "Answer the handshake first, and load models, indexes and connections \
                  afterwards. If the server starts through npx or uvx, install it beforehand.",
             ),
@@ -81,11 +81,11 @@ impl SlowStart {
         sink.warning(Rule::SLOW_START, EventSource::Server, record.request)
             .citing([spawned])
             .citing(answer)
-            .with_proven_cause(clues.cause.is_some())
-            .lasting(took)
+            .with_proven_cause(evidence.cause.is_some())
+            .with_duration(took)
             .report(
                 format_args!(
-                    "The server {state} {} after it was started.{limits}{evidence}",
+                    "The server {state} {} after it was started.{limits}{explanation}",
                     time(took)
                 ),
                 advice,
@@ -117,7 +117,7 @@ impl SlowStart {
 impl RuleCheck for SlowStart {
     fn on_event(&mut self, context: &RuleContext, _: &mut FindingSink) {
         if matches!(context.marker(), Some(Marker::Spawn { .. })) {
-            self.clues.push(context.event, StartClues::default());
+            self.evidence.push(context.event, StartEvidence::default());
             self.update_count = 0;
         }
         let kind = context.session().event(context.event).kind;
@@ -142,7 +142,7 @@ impl RuleCheck for SlowStart {
         let Some(call) = context.view.next_call().previous() else {
             return;
         };
-        let clues = StartClues {
+        let evidence = StartEvidence {
             stderr: context
                 .server
                 .stderr
@@ -150,8 +150,8 @@ impl RuleCheck for SlowStart {
                 .to_string(),
             cause: context.server.cause_of_silence(context.view),
         };
-        if self.clues.latest() != Some(&clues) {
-            self.clues.push(context.event, clues);
+        if self.evidence.latest() != Some(&evidence) {
+            self.evidence.push(context.event, evidence);
         }
     }
 
@@ -173,7 +173,7 @@ impl RuleCheck for SlowStart {
                 .server
                 .stderr
                 .about_call(context.view, response.call);
-            let clues = StartClues {
+            let evidence = StartEvidence {
                 stderr: stderr.to_string(),
                 cause: None,
             };
@@ -182,7 +182,7 @@ impl RuleCheck for SlowStart {
                 spawned,
                 response.call,
                 Some(context.event),
-                &clues,
+                &evidence,
                 sink,
             );
         }
@@ -198,9 +198,9 @@ impl RuleCheck for SlowStart {
         // A listen without an acknowledgement looks the same, and has a rule of its own.
         if let Some(oldest) = view.open_calls().first()
             && !view.session().call(*oldest).is_listen()
-            && let Some(clues) = self.clues.last_before(view.cursor().next_event)
+            && let Some(evidence) = self.evidence.last_before(view.cursor().next_event)
         {
-            Self::check(view, process.spawned, *oldest, None, clues, sink);
+            Self::check(view, process.spawned, *oldest, None, evidence, sink);
         }
     }
 }
@@ -223,9 +223,9 @@ struct PendingProbe {
     overtaken: Option<EventId>,
     /// The server exited while the probe was in flight.
     server_exit: Option<EventId>,
-    /// It became clear that the probe had caused that exit.
+    /// The event that showed that the probe had caused that exit.
     proved_fatal: Option<EventId>,
-    /// It became clear that the server was started wrongly, and answers no request at all.
+    /// The event that showed that the server was started wrongly, and answers no request at all.
     wrong_startup: Option<EventId>,
 }
 
@@ -248,6 +248,7 @@ impl ProbeStall {
         self.probes.iter_mut().rev().take_while(is_current)
     }
 
+    /// Decides for each probe in flight whether the probe caused the server's exit.
     fn on_unexpected_exit(&mut self, context: &RuleContext) {
         let stderr = &context.server.stderr;
         let stderr_says = |words| {
@@ -337,7 +338,7 @@ impl PendingProbe {
         };
         sink.warning(Rule::PROBE_STALL, EventSource::Server, record.request)
             .citing(server_exit.or(overtaken))
-            .lasting(waited)
+            .with_duration(waited)
             .report(
                 format_args!(
                     "The probe {} {outcome}. Every modern client sends it first, so this happens \

@@ -3,6 +3,6 @@
 use std::hash::{BuildHasher as _, Hash};
 
 /// A hash of `value` that is the same in every run.
-pub(super) fn fingerprint(value: impl Hash) -> u64 {
+pub(super) fn hash_of(value: impl Hash) -> u64 {
     foldhash::quality::FixedState::default().hash_one(value)
 }

@@ -1,7 +1,9 @@
 //! A stdio server that runs, but was started in a way in which it cannot answer.
 
 use crate::analysis::diagnosis::check::RuleCheck;
-use crate::analysis::diagnosis::context::{RequestMessage, RuleContext, UnansweredCalls};
+use crate::analysis::diagnosis::context::{
+    RequestMessage, RuleContext, UnansweredCalls, has_timed_out,
+};
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::{request_name, time_if_known};
 use crate::analysis::diagnosis::rule::Rule;
@@ -53,7 +55,7 @@ fn report(
     withdraw_noise(server, cause, sink);
     sink.error(Rule::WRONG_STARTUP, EventSource::Server, record.request)
         .citing(cause.event)
-        .lasting(waited)
+        .with_duration(waited)
         .caused_by(cause.advice)
         .report(
             format_args!(
@@ -67,8 +69,14 @@ fn report(
 }
 
 impl WrongStartup {
-    /// The server has sent a message after all, so it was only slow to start.
-    fn take_back(context: &RuleContext, call: CallId, since: EventId, sink: &mut FindingSink) {
+    /// Replaces the finding by `gave-up`. The server has sent a message after all, so it was only
+    /// slow to start.
+    fn replace_by_gave_up(
+        context: &RuleContext,
+        call: CallId,
+        since: EventId,
+        sink: &mut FindingSink,
+    ) {
         sink.withdraw(Rule::WRONG_STARTUP, EventSource::Server, since);
         let record = context.call(call);
         sink.error(Rule::GAVE_UP, EventSource::Server, record.request)
@@ -95,12 +103,12 @@ impl RuleCheck for WrongStartup {
         }
         if context.server.first_message.is_some() {
             if let (Some(call), Some(since)) = (self.timed_out.take(), self.reported_at) {
-                Self::take_back(context, call, since, sink);
+                Self::replace_by_gave_up(context, call, since, sink);
             }
             return;
         }
         for &call in context.folded.stopped {
-            if view.stop(call).is_some_and(|stop| stop.reason.is_timeout()) {
+            if has_timed_out(view, call) {
                 self.timed_out.get_or_insert(call);
             }
         }
