@@ -7,22 +7,22 @@ const ALLOW_ORIGIN: &str = "access-control-allow-origin";
 pub(super) const REQUEST_METHOD: &str = "access-control-request-method";
 
 /// Why a browser blocks a request, or hides a part of its response from the page.
-pub(crate) struct CorsFault {
+pub(crate) struct CorsViolation {
     /// A clause without a full stop. A peer's text in it is not escaped.
     pub(crate) problem: String,
     pub(crate) advice: &'static str,
 }
 
-impl CorsFault {
+impl CorsViolation {
     /// The reason why a browser does not send the request that a preflight announced.
     pub(crate) fn in_preflight(request: &HttpHead, response: &HttpHead) -> Option<Self> {
         let status = response.status?;
         if has_cors(response) {
             // Some frameworks refuse with 400, and their headers then show what is not allowed.
-            let fault = Self::in_response(request, response)
+            let violation = Self::in_response(request, response)
                 .or_else(|| Self::in_allowed_lists(request, response));
-            if fault.is_some() && matches!(status, 200..=299 | 400) {
-                return fault;
+            if violation.is_some() && matches!(status, 200..=299 | 400) {
+                return violation;
             }
         }
         let advice = match status {
@@ -100,7 +100,7 @@ impl CorsFault {
         })
     }
 
-    /// The fault if a response has a session id that a page cannot read.
+    /// The violation if a response has a session id that a page cannot read.
     pub(crate) fn in_session_id(response: &HttpHead) -> Option<Self> {
         Self::in_exposure(
             response,
@@ -110,7 +110,7 @@ impl CorsFault {
         )
     }
 
-    /// The fault if a response has a login challenge that a page cannot read.
+    /// The violation if a response has a login challenge that a page cannot read.
     pub(super) fn in_challenge(response: &HttpHead) -> Option<Self> {
         Self::in_exposure(
             response,
@@ -120,7 +120,7 @@ impl CorsFault {
         )
     }
 
-    /// The fault if a response has the header `name`, and does not let a page read that header.
+    /// The violation if a response has the header `name`, and does not let a page read that header.
     fn in_exposure(response: &HttpHead, name: &str, advice: &'static str) -> Option<Self> {
         response.header(name)?;
         if !has_cors(response) || allows(response, "access-control-expose-headers", name) {

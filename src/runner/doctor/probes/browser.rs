@@ -2,7 +2,7 @@
 
 use tokio::time::timeout;
 
-use crate::analysis::diagnosis::cors::{self, CorsFault};
+use crate::analysis::diagnosis::cors::{self, CorsViolation};
 use crate::analysis::diagnosis::{Rule, Severity};
 use crate::analysis::model::{HttpMethod, PayloadReader};
 use crate::client::Era;
@@ -48,14 +48,14 @@ pub(super) async fn cors(context: &mut ProbeContext) -> ProbeReturn {
     else {
         return not_applicable("a preflight got no response, so browsers are not served");
     };
-    let is_origin_allowed = CorsFault::in_response(&request, &response).is_none();
+    let is_origin_allowed = CorsViolation::in_response(&request, &response).is_none();
     // A server need not serve browsers, nor a page that its user has not named.
     if !is_origin_allowed && users_origin.is_none() && !has_several_origins(&response) {
         return not_applicable(format!(
             "CORS is off for {page}; --header \"Origin: URL\" tests another"
         ));
     }
-    if let Some(fault) = CorsFault::in_preflight(&request, &response) {
+    if let Some(fault) = CorsViolation::in_preflight(&request, &response) {
         return Err(blocked(&page, &fault));
     }
 
@@ -72,9 +72,9 @@ pub(super) async fn cors(context: &mut ProbeContext) -> ProbeReturn {
         return not_applicable("the recording cannot be read");
     }
     for (request, response) in accepted_posts(context, first_exchange) {
-        let mut fault = CorsFault::in_response(&request, &response);
+        let mut fault = CorsViolation::in_response(&request, &response);
         if request.header(SESSION_ID).is_none() {
-            fault = fault.or_else(|| CorsFault::in_session_id(&response));
+            fault = fault.or_else(|| CorsViolation::in_session_id(&response));
         }
         if let Some(fault) = fault {
             return Err(blocked(&page, &fault));
@@ -88,7 +88,7 @@ fn has_several_origins(response: &HttpHead) -> bool {
     cors::allowed_origins(response).len() > 1
 }
 
-fn blocked(page: &str, fault: &CorsFault) -> ProbeFault {
+fn blocked(page: &str, fault: &CorsViolation) -> ProbeFault {
     let message = format!("CORS blocks {page}: {}", text::escape(&fault.problem));
     ProbeFault::new(Rule::CORS_BLOCKED, Severity::Warning, message, fault.advice)
 }

@@ -4,7 +4,7 @@ use super::cause::{LatestCause, NamedCause};
 use super::exchange::{HttpRefusal, is_handshake, posts_message, subject_of};
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::RuleContext;
-use crate::analysis::diagnosis::cors::{self, CorsFault};
+use crate::analysis::diagnosis::cors::{self, CorsViolation};
 use crate::analysis::diagnosis::log::FindingSink;
 use crate::analysis::diagnosis::phrases::quoted;
 use crate::analysis::diagnosis::rule::Rule;
@@ -14,7 +14,7 @@ use crate::recording::{EventSource, HttpHead, RecordingMode};
 
 /// `cors-blocked`: the CORS headers forbid what a page did, and the page got no further.
 ///
-/// Only a browser obeys CORS, and other clients send `Origin` too. So a fault in the headers alone
+/// Only a browser obeys CORS, and other clients send `Origin` too. So a violation alone
 /// is not reported: the client's next step must be missing.
 #[derive(Default)]
 pub(in crate::analysis::diagnosis::rules) struct CorsBlocked {
@@ -48,7 +48,7 @@ enum NextStepKind {
 struct HiddenSession {
     origin: String,
     response: EventId,
-    fault: CorsFault,
+    violation: CorsViolation,
 }
 
 impl NextStep {
@@ -81,25 +81,25 @@ impl CorsBlocked {
         let Some(response) = http.response else {
             return;
         };
-        if let Some(fault) = CorsFault::in_session_id(response)
+        if let Some(violation) = CorsViolation::in_session_id(response)
             && is_handshake(context, http)
             && !http.record.is_refused()
         {
             self.hidden_session = Some(HiddenSession {
                 origin: origin.to_owned(),
                 response: context.event,
-                fault,
+                violation,
             });
         }
-        let Some((what, fault, kind)) = self.fault_in(context, http, response) else {
+        let Some((what, violation, kind)) = self.violation_in(context, http, response) else {
             return;
         };
         let message = format!(
             "CORS blocks {what} for the page at {}: {}.",
             quoted(origin),
-            fault.problem
+            violation.problem
         );
-        let mut cause = NamedCause::in_server(Rule::CORS_BLOCKED, message, fault.advice)
+        let mut cause = NamedCause::in_server(Rule::CORS_BLOCKED, message, violation.advice)
             .citing(http.record.request_head);
         // A session works without its GET stream and its DELETE.
         let is_optional = matches!(&kind, NextStepKind::Announced(method) if method != "POST")
@@ -115,21 +115,21 @@ impl CorsBlocked {
     }
 
     /// What a browser blocks after this response, why, and what the page then cannot send.
-    fn fault_in(
+    fn violation_in(
         &self,
         context: &RuleContext,
         http: CurrentHttpExchange,
         response: &HttpHead,
-    ) -> Option<(String, CorsFault, NextStepKind)> {
+    ) -> Option<(String, CorsViolation, NextStepKind)> {
         // A client tries several addresses for the login's metadata, and most do not exist.
         if http.is_login_discovery() {
             return None;
         }
         if cors::is_preflight(http.request) {
             let method = http.request.header(cors::REQUEST_METHOD)?;
-            let fault = CorsFault::in_preflight(http.request, response)?;
+            let violation = CorsViolation::in_preflight(http.request, response)?;
             let what = format!("a {} request", quoted(method));
-            return Some((what, fault, NextStepKind::Announced(method.to_owned())));
+            return Some((what, violation, NextStepKind::Announced(method.to_owned())));
         }
         let is_cross_origin = match http.request.header("sec-fetch-site") {
             Some(site) => matches!(site, "cross-site" | "same-site"),
@@ -141,12 +141,12 @@ impl CorsBlocked {
             return None;
         }
         let what = format!("the response to {}", subject_of(context, http));
-        let fault = CorsFault::in_response(http.request, response);
+        let violation = CorsViolation::in_response(http.request, response);
         match response.status? {
-            200..=299 => Some((what, fault?, NextStepKind::Message)),
+            200..=299 => Some((what, violation?, NextStepKind::Message)),
             401 => {
-                let fault = fault.or_else(|| CorsFault::in_challenge(response))?;
-                Some((format!("{what} (HTTP 401)"), fault, NextStepKind::Login))
+                let violation = violation.or_else(|| CorsViolation::in_challenge(response))?;
+                Some((format!("{what} (HTTP 401)"), violation, NextStepKind::Login))
             }
             // The error itself is the cause.
             _ => None,
@@ -174,9 +174,9 @@ impl CorsBlocked {
         let message = format!(
             "CORS hides the session id from the page at {}: {}. Without the id, {refusal}.",
             quoted(origin),
-            hidden.fault.problem
+            hidden.violation.problem
         );
-        let cause = NamedCause::in_server(Rule::CORS_BLOCKED, message, hidden.fault.advice);
+        let cause = NamedCause::in_server(Rule::CORS_BLOCKED, message, hidden.violation.advice);
         self.cause
             .set(context.event, http.id, cause.citing(hidden.response), sink);
         self.next_step = Some(NextStep {
