@@ -6,7 +6,8 @@ use serde_json::json;
 
 use super::request_key::RequestKey;
 use super::script::{ScriptEntry, ServerAction};
-use crate::protocol::{DISCOVER, Era, Json, TaskSnapshot, jsonrpc};
+use super::summary::ResponseSummary;
+use crate::protocol::{DISCOVER, Era, Json, ResponseBody, TaskSnapshot, jsonrpc};
 
 /// Removes the entries that the mock cannot follow up, and adds those that a client may need.
 pub(super) fn adapt_entries(entries: &mut Vec<ScriptEntry>) {
@@ -61,10 +62,8 @@ fn final_task_polls(entries: &[ScriptEntry]) -> Vec<ScriptEntry> {
     let mut polls = HashMap::new();
     for entry in entries {
         for action in entry.on_message.actions() {
-            if let ServerAction::Notify(message) = action
-                && message.string(&["method"]).as_deref() == Some("notifications/tasks/status")
-                && let Some(Some(poll)) =
-                    message.read(&["params"], |status| final_poll(entry, status))
+            if let ServerAction::SendTaskStatus(_, status) = action
+                && let Some(poll) = final_poll(entry, status.view())
             {
                 polls.insert(poll.key.clone(), poll);
             }
@@ -85,7 +84,8 @@ fn final_poll(cause: &ScriptEntry, status: Json) -> Option<ScriptEntry> {
     };
     let mut poll = ScriptEntry::new(key, cause.era);
     poll.sender = cause.sender.clone();
-    poll.on_message
-        .push(None, ServerAction::respond(jsonrpc::result(None, &status)));
+    let summary = ResponseSummary::of(ResponseBody::Result(status));
+    let action = ServerAction::respond(jsonrpc::result(None, &status), summary);
+    poll.on_message.push(None, action);
     Some(poll)
 }

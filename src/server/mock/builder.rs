@@ -11,12 +11,13 @@ use bytes::Bytes;
 
 use super::adapt::adapt_entries;
 use super::cause::{ActionCause, OpenRecordedRequest, ServerWorkload};
-use super::message_text::{ID_PATH, LISTEN_ID_PATH, MessageText};
+use super::message_text::MessageText;
 use super::request_key::RequestKey;
 use super::script::{
     MockScript, RecordedLifecycle, RecordedSender, ScriptEntry, ServerAction, TimedActions,
     client_name,
 };
+use super::summary::{ChangeTopic, ResponseSummary};
 use crate::analysis::loaded::Recording;
 use crate::analysis::model::{
     CallId, ConnectionId, EventId, HttpExchange, HttpExchangeId, MessageReader, Outcome,
@@ -296,7 +297,7 @@ impl<'a> ScriptBuilder<'a> {
             && exchange.is_refused()
         {
             // Without an id the body cannot answer a live request, so it stays part of the HTTP error.
-            if !text.has(ID_PATH) {
+            if !text.has_id() {
                 return;
             }
             error_status = exchange.status;
@@ -308,6 +309,7 @@ impl<'a> ScriptBuilder<'a> {
                 } else {
                     ServerAction::Respond {
                         response: text,
+                        summary: ResponseSummary::of(answer),
                         error_status,
                     }
                 };
@@ -324,8 +326,8 @@ impl<'a> ScriptBuilder<'a> {
                 }
                 self.push(cause, ServerAction::SendRequest(id, text));
             }
-            Message::Notification { method, .. } => {
-                self.on_server_notification(&method, text, parsed.request);
+            Message::Notification { method, params } => {
+                self.on_server_notification(&method, params, text, parsed.request);
             }
         }
     }
@@ -356,7 +358,13 @@ impl<'a> ScriptBuilder<'a> {
     }
 
     /// `request` is the request that the notification names, which may be one of the server's own.
-    fn on_server_notification(&mut self, method: &str, text: MessageText, request: Option<CallId>) {
+    fn on_server_notification(
+        &mut self,
+        method: &str,
+        params: Option<Json>,
+        text: MessageText,
+        request: Option<CallId>,
+    ) {
         if method == CANCELLED
             && let Some(request) = request
             && let Some(&cause) = self.process.cause_of_server_request.get(&request)
@@ -378,15 +386,27 @@ impl<'a> ScriptBuilder<'a> {
             }
             // There is no live id that could be put into these.
             ("notifications/progress" | ACKNOWLEDGED | CANCELLED, None) => {}
-            _ if text.has(LISTEN_ID_PATH) => {
-                let cause = self.likely_cause();
-                self.push(cause, ServerAction::NotifyListens(text));
-            }
-            _ => {
-                let cause = self.cause_of_message();
-                self.push(cause, ServerAction::Notify(text));
-            }
+            _ => self.on_other_notification(method, params, text),
         }
+    }
+
+    /// Adds the action for a notification that is not about one request.
+    fn on_other_notification(&mut self, method: &str, params: Option<Json>, text: MessageText) {
+        let (cause, action) = match params {
+            Some(params) if params.at(&["_meta", meta::SUBSCRIPTION_ID]).is_some() => {
+                let topic = ChangeTopic::of(method, params);
+                (
+                    self.likely_cause(),
+                    ServerAction::NotifyListens(text, topic),
+                )
+            }
+            Some(params) if method == "notifications/tasks/status" => {
+                let action = ServerAction::SendTaskStatus(text, params.into());
+                (self.cause_of_message(), action)
+            }
+            _ => (self.cause_of_message(), ServerAction::Notify(text)),
+        };
+        self.push(cause, action);
     }
 
     // The process and HTTP

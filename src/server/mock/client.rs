@@ -4,12 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::matching::ScriptPosition;
-use super::message_text::MessageText;
 use super::request_key::RequestKey;
+use super::summary::ChangeTopic;
 use crate::protocol::{Era, JsonRpcId, LISTEN};
 use crate::server::front::{ClientLink, ClientTransport, Outbox, ServerOutput};
 use crate::server::speed::Speed;
@@ -56,24 +55,8 @@ pub(super) struct MockRequest {
 
 impl MockRequest {
     /// For a `subscriptions/listen`, whether its filter lets a notification through.
-    pub(super) fn listens_for(&self, notification: &MessageText) -> bool {
-        let filter = &self.key.params["notifications"];
-        let filter_includes = |list: &str, param| {
-            let Some(value) = notification.string(&["params", param]) else {
-                return false;
-            };
-            filter[list]
-                .as_array()
-                .is_some_and(|items| items.contains(&Value::from(value)))
-        };
-        let method = notification.string(&["method"]).unwrap_or_default();
-        let is_wanted = match method.split('/').collect::<Vec<_>>()[..] {
-            [_, list, "list_changed"] => filter[format!("{list}ListChanged")] == true,
-            [_, "resources", "updated"] => filter_includes("resourceSubscriptions", "uri"),
-            [_, "tasks", ..] => filter_includes("taskIds", "taskId"),
-            _ => true,
-        };
-        is_wanted && !self.cancelled.is_cancelled()
+    pub(super) fn listens_for(&self, topic: &ChangeTopic) -> bool {
+        topic.is_in(&self.key.params["notifications"]) && !self.cancelled.is_cancelled()
     }
 }
 

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::request_key::RequestKey;
 use super::script::{MockScript, ScriptEntry, ServerAction};
+use super::summary::ResponseSummary;
 use crate::protocol::{
-    ACKNOWLEDGED, DISCOVER, Era, INITIALIZE, Json, JsonRpcError, JsonRpcId, LISTEN, ListKind,
-    Revision, code, jsonrpc, meta, schema,
+    ACKNOWLEDGED, DISCOVER, Era, INITIALIZE, Json, JsonMembers, JsonRpcError, JsonRpcId, LISTEN,
+    ListKind, Revision, code, jsonrpc, meta, schema,
 };
 use crate::recording::redact::Redactor;
 
@@ -23,8 +24,9 @@ impl MadeUpAnswer {
     /// A JSON-RPC error. Its reason also goes to stderr.
     pub(super) fn error(id: &JsonRpcId, code: i64, reason: String) -> Self {
         let error = JsonRpcError::new(code, format!("mcptick mock: {reason}"));
+        let summary = ResponseSummary::Error { code: Some(code) };
         Self {
-            action: ServerAction::respond(error.response(Some(id))),
+            action: ServerAction::respond(error.response(Some(id)), summary),
             note: Some(reason),
         }
     }
@@ -82,8 +84,9 @@ pub(super) fn answer(script: &MockScript, request: &UnmatchedRequest) -> MadeUpA
             result["cacheScope"] = "private".into();
         }
     }
+    let summary = ResponseSummary::Result(JsonMembers::default());
     let mut answer = MadeUpAnswer {
-        action: ServerAction::respond(jsonrpc::result(Some(id), &result)),
+        action: ServerAction::respond(jsonrpc::result(Some(id), &result), summary),
         note: None,
     };
     if describes_server {
@@ -104,7 +107,7 @@ pub(super) fn refuse_modern_result(
     if era == entry.era {
         return None;
     }
-    let result_type = entry.response()?.string(&["result", "resultType"])?;
+    let result_type = entry.result()?.get("resultType")?.string()?;
     if result_type == "complete" {
         return None;
     }
@@ -183,7 +186,7 @@ fn discover_result(script: &MockScript) -> Value {
 fn capabilities_and_instructions(script: &MockScript) -> Value {
     let recorded = |name| {
         let mut handshakes = script.requests().filter(|entry| entry.key.is_handshake());
-        handshakes.find_map(|entry| response_member(entry, &["result", name]))
+        handshakes.find_map(|entry| schema::value_of(entry.result()?.get(name)?))
     };
     let capabilities = recorded("capabilities").unwrap_or_else(|| capabilities_used(script));
     let mut result = json!({ "capabilities": capabilities });
@@ -208,8 +211,11 @@ fn capabilities_used(script: &MockScript) -> Value {
 
 fn server_info(script: &MockScript) -> Value {
     let recorded = script.requests().find_map(|entry| {
-        response_member(entry, &["result", "_meta", meta::SERVER_INFO])
-            .or_else(|| response_member(entry, &["result", "serverInfo"]))
+        let result = entry.result()?;
+        let in_meta = result
+            .get("_meta")
+            .and_then(|result_meta| result_meta.get(meta::SERVER_INFO));
+        schema::value_of(in_meta.or(result.get("serverInfo"))?)
     });
     recorded
         .unwrap_or_else(|| json!({ "name": "mcptick-mock", "version": env!("CARGO_PKG_VERSION") }))
@@ -238,8 +244,4 @@ fn items_used(script: &MockScript, kind: ListKind, client_name: Option<&str>) ->
         ListKind::Prompts => names_used("prompts/get").into_iter().map(prompt).collect(),
         ListKind::Templates => Vec::new(),
     }
-}
-
-fn response_member(entry: &ScriptEntry, path: &[&str]) -> Option<Value> {
-    entry.response()?.read(path, schema::value_of)?
 }

@@ -163,6 +163,6 @@ impl ScriptPosition {
         };
         self.tool_list_pages
             .iter()
-            .find_map(|page| page.response()?.read(&["result", "tools"], find_schema)?)
+            .find_map(|page| find_schema(page.result()?.get("tools")?))
     }
 }

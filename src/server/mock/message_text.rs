@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use bytes::Bytes;
 
-use crate::protocol::{Envelope, Json, JsonEdit, JsonRpcId, meta};
+use crate::protocol::{Envelope, JsonEdit, JsonRpcId, meta};
 use crate::text;
 
 // The places at which a message names a request.
@@ -31,21 +31,9 @@ impl MessageText {
         text::aligned(&self.0)
     }
 
-    /// Applies `read` to the value at `path`, if there is one.
-    pub(super) fn read<T>(&self, path: &[&str], read: impl FnOnce(Json) -> T) -> Option<T> {
-        Envelope::parse(&self.text())?.at(path).map(read)
-    }
-
-    pub(super) fn has(&self, path: &[&str]) -> bool {
-        self.read(path, |_| ()).is_some()
-    }
-
-    pub(super) fn string(&self, path: &[&str]) -> Option<String> {
-        self.read(path, |json| json.string().map(Cow::into_owned))?
-    }
-
-    pub(super) fn error_code(&self) -> Option<i64> {
-        self.read(&["error", "code"], |code| code.number())?
+    /// Whether the message has an `id` that [`Self::with_id`] can replace. The id may be null.
+    pub(super) fn has_id(&self) -> bool {
+        Envelope::parse(&self.text()).is_some_and(|json| json.at(ID_PATH).is_some())
     }
 
     /// The same message with `id` in place of the value at `path`, if it has a value there.

@@ -16,6 +16,7 @@ mod message_text;
 mod playback;
 mod request_key;
 mod script;
+mod summary;
 #[cfg(test)]
 mod tests;
 

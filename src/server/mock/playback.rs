@@ -16,6 +16,7 @@ use super::message_text::{
     PROGRESS_TOKEN_PATH,
 };
 use super::script::{ScriptEntry, ServerAction, TimedActions};
+use super::summary::ChangeTopic;
 use crate::protocol::{Era, INITIALIZE, JsonRpcId, code};
 use crate::server::front::{ClientTransport, ServerOutput};
 
@@ -170,8 +171,9 @@ impl ActionPlayer {
         match action {
             ServerAction::Respond {
                 response,
+                summary,
                 error_status,
-            } => self.respond(response, *error_status),
+            } => self.respond(response, summary.error_code(), *error_status),
             ServerAction::UnknownResponse => {
                 self.fail("has an answer that the recording does not show")
             }
@@ -192,7 +194,7 @@ impl ActionPlayer {
                     );
                 }
             }
-            ServerAction::NotifyListens(message) => self.notify_listens(message),
+            ServerAction::NotifyListens(message, topic) => self.notify_listens(message, topic),
             ServerAction::SendRequest(recorded_id, message) => {
                 self.send_own_request(recorded_id, message)
             }
@@ -201,7 +203,9 @@ impl ActionPlayer {
                     self.send_message(message.with_id(CANCELLED_ID_PATH, &sent.live_id));
                 }
             }
-            ServerAction::Notify(message) => self.send_message(message.clone()),
+            ServerAction::Notify(message) | ServerAction::SendTaskStatus(message, _) => {
+                self.send_message(message.clone());
+            }
             ServerAction::WriteNoise(_) if is_http => {}
             ServerAction::WriteNoise(line) => self.send(ServerOutput::Line(line.clone())),
             ServerAction::WriteStderr(line) => {
@@ -228,7 +232,7 @@ impl ActionPlayer {
         }
     }
 
-    fn respond(&self, recorded: &MessageText, error_status: Option<u16>) {
+    fn respond(&self, recorded: &MessageText, error_code: Option<i64>, error_status: Option<u16>) {
         let Some((request, entry)) = &self.answering else {
             return;
         };
@@ -243,12 +247,6 @@ impl ActionPlayer {
         if let Some(status) = error_status {
             self.save_position_if_session_expires(status);
         }
-        // Only the HTTP status depends on the error code, and finding it costs a parse.
-        let error_code = if self.client.is_http() {
-            response.error_code()
-        } else {
-            None
-        };
         self.send_last(ServerOutput::Response {
             body: response.0,
             error_code,
@@ -282,7 +280,7 @@ impl ActionPlayer {
         self.perform(&MadeUpAnswer::error(&request.id, code::INTERNAL_ERROR, reason).action);
     }
 
-    fn notify_listens(&self, notification: &MessageText) {
+    fn notify_listens(&self, notification: &MessageText, topic: &ChangeTopic) {
         // A legacy client gets change notifications without a listen.
         if self
             .request()
@@ -291,7 +289,7 @@ impl ActionPlayer {
             return self.send_message(notification.clone());
         }
         for listen in &self.client.in_flight.lock().listens {
-            if listen.listens_for(notification) {
+            if listen.listens_for(topic) {
                 let message = notification.with_id(LISTEN_ID_PATH, &listen.id);
                 listen.outbox.send(ServerOutput::Line(message.0));
             }

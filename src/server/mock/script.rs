@@ -8,8 +8,9 @@ use bytes::Bytes;
 
 use super::message_text::MessageText;
 use super::request_key::RequestKey;
+use super::summary::{ChangeTopic, ResponseSummary};
 use crate::analysis::model::ConnectionId;
-use crate::protocol::{DISCOVER, Era, INITIALIZE, Json, JsonRpcId, meta};
+use crate::protocol::{DISCOVER, Era, INITIALIZE, Json, JsonBuf, JsonMembers, JsonRpcId, meta};
 use crate::recording::Exit;
 use crate::server::front::HttpErrorResponse;
 
@@ -116,6 +117,7 @@ pub(super) struct TimedActions {
 pub(super) enum ServerAction {
     Respond {
         response: MessageText,
+        summary: ResponseSummary,
         /// The HTTP status, if it was 400 or more.
         error_status: Option<u16>,
     },
@@ -128,7 +130,9 @@ pub(super) enum ServerAction {
     /// Sends the acknowledgement or the cancellation of this `subscriptions/listen`.
     SendListenStatus(MessageText),
     /// Sends a change notification to each open listen that asks for it.
-    NotifyListens(MessageText),
+    NotifyListens(MessageText, ChangeTopic),
+    /// Sends a legacy `notifications/tasks/status`, which has these params.
+    SendTaskStatus(MessageText, JsonBuf),
     /// Sends a request of the server's own, which had this id.
     SendRequest(JsonRpcId, MessageText),
     /// Waits for the client's response to the server's request with this recorded id.
@@ -151,9 +155,10 @@ pub(super) enum ServerAction {
 
 impl ServerAction {
     /// Sends a response that has no HTTP status of its own.
-    pub(super) fn respond(response: String) -> Self {
+    pub(super) fn respond(response: String, summary: ResponseSummary) -> Self {
         Self::Respond {
             response: response.into(),
+            summary,
             error_status: None,
         }
     }
@@ -301,17 +306,21 @@ impl ScriptEntry {
         }
     }
 
-    pub(super) fn response(&self) -> Option<&MessageText> {
-        self.on_message.actions().find_map(|action| match action {
-            ServerAction::Respond { response, .. } => Some(response),
+    /// The members that [`ResponseSummary`] keeps, if the response is a result.
+    pub(super) fn result(&self) -> Option<&JsonMembers> {
+        let summary = self.on_message.actions().find_map(|action| match action {
+            ServerAction::Respond { summary, .. } => Some(summary),
             _ => None,
-        })
+        });
+        match summary? {
+            ResponseSummary::Result(members) => Some(members),
+            ResponseSummary::Error { .. } => None,
+        }
     }
 
     /// Whether the response has a `result`, and not an `error`.
     pub(super) fn has_result(&self) -> bool {
-        self.response()
-            .is_some_and(|response| response.has(&["result"]))
+        self.result().is_some()
     }
 
     /// The HTTP status of the reply, if it was 400 or more.

@@ -261,6 +261,16 @@ cases! {
            5 server result 1 {"n":1}"#,
         r#"a call 1 a => "n":1"#;
 
+    an_error_with_a_null_result_is_not_a_success:
+        r#"0 server spawn
+           1 client call 1 a
+           2 server msg {"jsonrpc":"2.0","id":1,"result":null,"error":{"code":1,"message":"x"}}
+           3 server exit "code":1
+           4 server spawn
+           5 client call 1 a
+           6 server result 1 {"n":1}"#,
+        r#"a call 1 a => "n":1"#;
+
     a_refusal_before_a_login_is_left_out:
         r#"0 client@1 POST
            0 client@1 call 1 a
