@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use parking_lot::Mutex;
 
 use crate::analysis::links::{self, LinkIndex};
-use crate::protocol::{Json, JsonBuf, JsonEdit};
+use crate::protocol::{Json, JsonBuf, JsonEdit, Message};
 use crate::runner::replay::plan::PlannedCall;
 
 /// The values that the links have in this run so far.
@@ -24,26 +24,22 @@ impl CapturedValues {
         }
     }
 
-    /// A payload with this run's values in the requests of `calls`. It is one request, or a batch.
+    /// `payload` with this run's values in it. `calls` has one call for each request in `payload`.
     pub(super) fn substitute(&self, payload: &str, calls: &[PlannedCall]) -> String {
+        if calls.iter().all(|call| call.uses.is_empty()) {
+            return payload.to_owned();
+        }
+        let values = self.0.lock();
+        let new_value = |link| values.get(&link).cloned();
         let mut edit = JsonEdit::new(payload);
-        if calls.iter().any(|call| !call.uses.is_empty())
-            && let Ok(json) = Json::parse(payload)
-        {
-            let requests = if json.is_object() {
-                vec![json]
-            } else {
-                let is_request = |item: &Json| item.get("method").and(item.get("id")).is_some();
-                json.items().filter(is_request).collect()
-            };
-            let values = self.0.lock();
-            for (request, call) in requests.into_iter().zip(calls) {
-                if let Some(params) = request.get("params")
-                    && let Some(new_params) =
-                        links::substitute(params, &call.uses, |link| values.get(&link).cloned())
-                {
-                    edit.replace(params, &new_params);
-                }
+        let mut calls = calls.iter();
+        for message in Message::all_in(payload) {
+            if let Message::Request { params, .. } = message
+                && let Some(call) = calls.next()
+                && let Some(params) = params
+                && let Some(new_params) = links::substitute(params, &call.uses, new_value)
+            {
+                edit.replace(params, &new_params);
             }
         }
         edit.finish()
@@ -51,5 +47,32 @@ impl CapturedValues {
 
     pub(super) fn all(&self) -> HashMap<LinkIndex, JsonBuf> {
         self.0.lock().clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::compare::tests::recording_of;
+    use crate::runner::replay::plan::{ReplayPlan, StepAction};
+
+    #[test]
+    fn a_batch_item_that_is_not_a_request_does_not_shift_the_calls() {
+        let script = r#"0 client call 1 create
+            1 server result 1 {"structuredContent":{"id":"8f3a2b1c"}}
+            2 client msg [{"jsonrpc":"2.0","id":null,"method":"notifications/x"},{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"get","arguments":{"id":"8f3a2b1c"}}}]
+            3 server result 2 {}"#;
+        let plan = ReplayPlan::for_session(&recording_of("old", script)).unwrap();
+        let values = CapturedValues::default();
+        let result = Json::parse(r#"{"structuredContent":{"id":"77c0d9e4"}}"#).unwrap();
+        values.capture(&plan.calls[0], result);
+
+        let batch = plan.steps.iter().find_map(|step| match &step.action {
+            StepAction::Send { body, calls } if calls.start == 1 => Some(body),
+            _ => None,
+        });
+        let batch = batch.unwrap();
+        let sent = values.substitute(batch, &plan.calls[1..]);
+        assert_eq!(sent, batch.replace("8f3a2b1c", "77c0d9e4"));
     }
 }
