@@ -218,11 +218,12 @@ impl Failure {
             return false;
         };
         let message = message.to_lowercase();
+        // `stable_words` has turned each apostrophe into a space.
         let phrases = [
             "not found",
             "no such",
             "not exist",
-            "n't exist",
+            "n t exist",
             "unknown",
             "keyerror",
         ];
@@ -336,4 +337,29 @@ fn stable_words(message: &str) -> String {
     }
     words.truncate(COMPARED_WORDS);
     words.join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_about_a_missing_thing_is_recognized() {
+        for (words, expected) in [
+            ("Note 17 not found", true),
+            ("Table 'notes' doesn't exist", true),
+            ("That note doesn’t exist", true),
+            ("The note already exists", false),
+        ] {
+            let failure = Failure {
+                kind: FailureKind::Error {
+                    call: CallId::from_index(0),
+                    message: format!("tool error: {}", stable_words(words)),
+                },
+                rank: FailureRank::NewError,
+                description: String::new(),
+            };
+            assert_eq!(failure.is_not_found(), expected, "{words}");
+        }
+    }
 }
