@@ -167,7 +167,7 @@ impl<R: ProgressReporter> OneShotClient<R> {
         }
     }
 
-    /// Sends a request that needs authorization, for a server that lets anyone do the handshake.
+    /// Sends `tools/list` to start a login, for a server that asks for none during the handshake.
     ///
     /// Only an HTTP error counts, because a server need not have tools.
     pub(crate) async fn provoke_login(&self) -> Result<(), CallError> {

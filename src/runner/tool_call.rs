@@ -102,7 +102,7 @@ impl ToolCallPlan {
         }
     }
 
-    /// After a failed call: a message that says so, if the server does not have the tool.
+    /// Explains a failed call, if the reason is that the server does not have the tool.
     pub(crate) async fn explain_unknown_tool(
         &self,
         client: &OneShotClient<impl ProgressReporter>,

@@ -1,6 +1,6 @@
 //! Notices when a server's files change.
 //!
-//! Each directory is watched by itself, so that `node_modules` and its like use up no watches.
+//! Each directory is watched by itself, so that ignored ones such as `node_modules` need no watch.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -233,7 +233,7 @@ impl WatchedDirectories {
                 Ok(WatcherMessage::Stop) | Err(RecvTimeoutError::Disconnected) => return None,
             }
         }
-        // The file that an editor wrote and then renamed is not worth naming.
+        // An editor's temporary file is gone by now, so only files that exist are named, if any do.
         let (kept, gone): (Vec<_>, _) = changed.into_iter().partition(|path| path.exists());
         let began = times.map_or_else(Instant::now, |(first, _)| first);
         Some(FileChange {

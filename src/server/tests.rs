@@ -146,7 +146,7 @@ async fn the_headers_of_a_modern_request_must_repeat_its_body() {
         ("Mcp-Param-Priority", Some("8"), MISMATCH),
     ];
     for server in ServedBackend::demo_and_mock().await {
-        // The mock holds a client only to the schemas that the client has listed.
+        // The mock checks headers only against the schemas that the client has listed.
         let list = modern_request(MODERN, "tools/list", json!({}));
         let headers = modern_headers(MODERN, "tools/list");
         server.expect(&headers, &list, ACCEPTED).await;

@@ -41,7 +41,8 @@ impl BurstOptions {
 
     /// Runs the burst. Each item that is taken from `calls` sends one request.
     ///
-    /// `on_end` gets each call as it ends, with its result, or with the error if it went unanswered.
+    /// `on_end` gets each call as it ends. A successful call comes with its result, and a call
+    /// with the outcome `Unanswered` comes with its error.
     /// `stop` cancels the calls in flight, and no more are sent after that.
     pub(super) async fn run(
         self,
@@ -49,7 +50,7 @@ impl BurstOptions {
         stop: CancellationToken,
         on_end: impl Fn(BurstCall, Option<Result<Reply, CallError>>),
     ) {
-        // The count and `stop` are checked first, so that no request is sent in vain.
+        // The count and `stop` are checked first, so that no extra request is sent.
         let calls = (0..self.times)
             .take_while(|_| !stop.is_cancelled())
             .zip(calls);

@@ -16,7 +16,7 @@ use super::resend::CallEndTime;
 use crate::client::{CallError, Client, ListKind, Listing, Reply, Request};
 use crate::protocol::Json;
 
-/// The shortest time between two listings, so that many changes in a row cost only one more.
+/// The shortest time between two listings, so that a series of changes causes only one listing.
 const RELIST_PAUSE: Duration = Duration::from_millis(300);
 /// The longest pause before a broken `subscriptions/listen` is opened again.
 const LONGEST_LISTEN_PAUSE: Duration = Duration::from_secs(30);
@@ -65,6 +65,8 @@ impl ConnectionTasks {
         self.relist_signals.entry(kind).or_default().clone()
     }
 
+    /// Keeps a listen open. A change may be missed while it is broken, so the tools are then
+    /// listed again.
     fn listen_for_list_changes(&mut self) {
         let client = self.client.clone();
         let relist_tools = self.relist_signal(ListKind::Tools);
@@ -83,6 +85,7 @@ impl ConnectionTasks {
         });
     }
 
+    /// Starts the task that fetches a list each time its signal in `relist_signals` is given.
     fn keep_listed(
         &mut self,
         kind: ListKind,
@@ -126,7 +129,9 @@ impl ConnectionTasks {
             }
             ClientCommand::Complete(request) => self.complete(request),
             ClientCommand::Subscribe(uri) => self.subscribe(uri),
-            ClientCommand::Unsubscribe(uri) => _ = self.subscriptions.remove(&uri),
+            ClientCommand::Unsubscribe(uri) => {
+                self.subscriptions.remove(&uri);
+            }
             // These outlast a connection, so the controller's own task has handled them.
             ClientCommand::ApproveResend(_) | ClientCommand::Restart => {}
         }
@@ -261,7 +266,7 @@ impl CallSender {
             if self.stop.is_cancelled() {
                 return;
             }
-            // An old id may now belong to something else, so it must not be sent.
+            // Without a new value the chain stops, because an old id may now name something else.
             if !chain.capture(call, &repeated) {
                 (self.report)(ClientEvent::ResendStopped(name));
                 return;

@@ -70,6 +70,7 @@ pub(super) struct CallChain {
     links: SessionLinks,
     /// The earlier calls that are still to be repeated.
     needed: BTreeSet<CallId>,
+    /// The values that the repeated calls have given so far.
     new_values: HashMap<LinkIndex, JsonBuf>,
 }
 
@@ -91,7 +92,11 @@ impl CallChain {
         let mut needed = BTreeSet::new();
         let mut unvisited = vec![CallId::from_index(earlier.len())];
         while let Some(call) = unvisited.pop() {
-            unvisited.extend(links.sources_of(call).filter(|call| needed.insert(*call)));
+            for source in links.sources_of(call) {
+                if needed.insert(source) {
+                    unvisited.push(source);
+                }
+            }
         }
         Self {
             earlier,

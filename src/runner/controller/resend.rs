@@ -22,7 +22,9 @@ const LONGEST_WRITE_DELAY: Duration = Duration::from_secs(2);
 /// The total score at which changes in a row count as a loop: two changes that the call probably
 /// made, or six that it may have made.
 const LOOP_SCORE: usize = 6;
+/// The score of a change that the call probably made.
 const LIKELY_SCORE: usize = 3;
+/// The score of a change that the call may have made.
 const POSSIBLE_SCORE: usize = 1;
 
 /// When a call ended, once it has.
@@ -116,7 +118,7 @@ impl Resender {
         }
     }
 
-    /// Takes note of a restart, which a change at the time `changed` caused, or else the user.
+    /// Notes a restart. `changed` is when the files changed, or `None` if the user asked for it.
     /// Returns true if the restart completes a loop, in which case resending is turned off.
     pub(super) fn on_restart(&mut self, changed: Option<Instant>) -> bool {
         self.is_due = changed.is_some();
@@ -144,10 +146,10 @@ impl Resender {
         let last_delay = std::mem::replace(&mut self.last_delay, delay);
         match delay {
             _ if changed < sent => None,
-            // The call is still running. If it is slow, that is also so when the user saves.
+            // The call is still running. But the user may also save a file during a slow call.
             None => Some(POSSIBLE_SCORE),
             Some(delay) if delay <= TIME_TOLERANCE => Some(LIKELY_SCORE),
-            // A write that follows the answer has the same delay each time, unlike a person.
+            // A server that writes after its answer has the same delay each time. A user does not.
             Some(delay)
                 if delay < LONGEST_WRITE_DELAY && delay.abs_diff(last_delay?) <= TIME_TOLERANCE =>
             {
@@ -163,7 +165,8 @@ impl Resender {
         &mut self,
         send: impl FnOnce(CallChain, BurstOptions) -> CallEndTime,
     ) -> Option<String> {
-        if !std::mem::take(&mut self.is_due) || !self.is_on.load(Ordering::Relaxed) {
+        let was_due = std::mem::take(&mut self.is_due);
+        if !was_due || !self.is_on.load(Ordering::Relaxed) {
             return None;
         }
         let last_call = self.last_call.as_ref()?;
@@ -183,9 +186,7 @@ impl Resender {
 /// Whether a server marks the tool with this definition as destructive.
 pub(crate) fn is_marked_destructive(definition: Json) -> bool {
     let has_hint = |name| {
-        let hint = definition
-            .get("annotations")
-            .and_then(|hints| hints.get(name));
+        let hint = definition.at(&["annotations", name]);
         hint.is_some_and(Json::is_true)
     };
     has_hint("destructiveHint") && !has_hint("readOnlyHint")

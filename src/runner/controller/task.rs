@@ -53,8 +53,8 @@ pub(crate) struct ClientHandle {
     pub(crate) default_deadline: Deadline,
     /// The log level that the server is asked for at the start.
     pub(crate) first_log_level: Option<String>,
-    /// Takes the stacks that the user asks for. `None` until a controller has been started, and if
-    /// another process writes the recording.
+    /// Records the stacks that the user asks for. `None` until a controller has been started, and
+    /// if another process writes the recording.
     pub(crate) recorder: Option<Recorder>,
     /// Shared with the controller. `None` if no files are watched.
     auto_resend: Option<Arc<AtomicBool>>,
@@ -247,7 +247,7 @@ impl ClientTask {
         if has_connected { None } else { last_error }
     }
 
-    /// Waits for a restart. A lasting session may restart its server without this user.
+    /// Waits for a restart. A lasting session can also restart its server for another reason.
     async fn wait_while_down(&mut self) {
         let is_back = async {
             self.connector.as_lasting()?.server_is_ready().await;
@@ -311,7 +311,7 @@ impl ClientTask {
         if let Some(level) = &self.log_level {
             tasks.execute(ClientCommand::SetLogLevel(level.clone()));
         }
-        // A tool's call waits for the listing, since the change may have marked it as destructive.
+        // A tool call waits for the new listing, in which the tool may be marked as destructive.
         if !self.commands.resender.calls_a_tool() {
             self.resend(&mut tasks);
         }

@@ -52,16 +52,17 @@ pub(super) struct ProbeContext {
     /// What the server said about itself on the first connection.
     pub(super) info: ServerInfo,
     pub(super) transport: TransportKind,
-    /// At most one of these two is open, since each `spawn` in a recording ends the process before it.
+    /// At most one of `client` and `scripted` is open, because a recording has only one server
+    /// process at a time.
     client: Option<Client>,
-    script: Option<ScriptedClient>,
+    scripted: Option<ScriptedClient>,
     /// Why the remaining probes cannot use the server, if they cannot.
-    pub(super) obstacle: Option<&'static str>,
+    pub(super) why_unusable: Option<&'static str>,
     /// The tools that the server listed.
     pub(super) listing: Option<Listing>,
     /// The call of the tool that the user named.
     pub(super) call: Option<Request>,
-    /// How long that call takes after its first time.
+    /// How long the second or third run of `call` took, whichever was quicker.
     pub(super) warm_call_time: Option<Duration>,
     /// The newest legacy revision that the server accepts.
     pub(super) legacy_revision: Option<Revision>,
@@ -92,14 +93,14 @@ impl ProbeContext {
             info: client.server().clone(),
             transport,
             client: None,
-            script: None,
-            obstacle: None,
+            scripted: None,
+            why_unusable: None,
             listing: None,
             call: None,
             warm_call_time: None,
             legacy_revision: None,
         };
-        abort.run_until_cancelled(context.adopt(client)).await;
+        abort.run_until_cancelled(context.use_client(client)).await;
         Ok(context)
     }
 
@@ -108,11 +109,11 @@ impl ProbeContext {
         if let Some(client) = &self.client {
             client.cancel_and_close().await;
         }
-        if let Some(script) = &self.script {
-            script.close().await;
+        if let Some(scripted) = &self.scripted {
+            scripted.close().await;
         }
         self.client = None;
-        self.script = None;
+        self.scripted = None;
     }
 
     /// Where the recording's lines can be read.
@@ -147,7 +148,7 @@ impl ProbeContext {
         self.close().await;
         let client = self.another_client(None).await;
         let client = client.map_err(|error| self.give_up(&error))?;
-        self.adopt(client.clone()).await;
+        self.use_client(client.clone()).await;
         Ok(client)
     }
 
@@ -178,7 +179,7 @@ impl ProbeContext {
     }
 
     /// Makes `client` the open connection, and sets the log level that the user asked for.
-    async fn adopt(&mut self, client: Client) {
+    async fn use_client(&mut self, client: Client) {
         self.client = Some(client.clone());
         if let Some(level) = &self.options.log_level {
             // A server need not support logging, and the recording shows a refusal.
@@ -190,18 +191,19 @@ impl ProbeContext {
     /// A new connection on which nothing has been sent, not even a handshake.
     pub(super) async fn new_connection(&mut self) -> Result<ScriptedClient, ProbeFault> {
         self.close().await;
-        let script = ScriptedClient::open(&*self.server, self.options.client.clone(), &self.log);
-        let script = script.map_err(|error| self.give_up(&error))?;
-        Ok(self.script.insert(script).clone())
+        let scripted = ScriptedClient::open(&*self.server, self.options.client.clone(), &self.log);
+        let scripted = scripted.map_err(|error| self.give_up(&error))?;
+        Ok(self.scripted.insert(scripted).clone())
     }
 
+    /// Notes that the server cannot be reached any more, so that the remaining probes are skipped.
     fn give_up(&mut self, error: &ConnectError) -> ProbeFault {
-        self.obstacle = Some("the server can no longer be reached");
+        self.why_unusable = Some("the server can no longer be reached");
         ProbeFault::new(
             STOPPED_SERVING,
             Severity::Error,
             format!("connecting again failed: {}", first_line(error)),
-            "An earlier probe may have brought the server down, or the server cannot be started twice.",
+            "An earlier probe may have crashed the server, or the server cannot be started twice.",
         )
     }
 
@@ -230,9 +232,9 @@ impl ProbeContext {
     }
 
     /// Checks that the server still answers. `after` names what was done to it.
-    pub(super) async fn survives(
+    pub(super) async fn expect_still_serving(
         &self,
-        script: &ScriptedClient,
+        scripted: &ScriptedClient,
         after: &str,
     ) -> Result<(), ProbeFault> {
         // Some servers answer one more message while they shut down.
@@ -241,7 +243,7 @@ impl ProbeContext {
             let what = format!("after {after}, {}", request.method());
             expect_answer(
                 &what,
-                script
+                scripted
                     .ask(request)
                     .answer(Some(self.cheap_request_timeout()))
                     .await,

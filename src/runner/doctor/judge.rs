@@ -38,7 +38,7 @@ pub(super) fn judge(
         is_final: true,
     });
     let mut findings = known.list.clone();
-    findings.retain(|finding| !is_provoked(finding, &known, records));
+    findings.retain(|finding| !is_caused_by_probes(finding, &known, records));
     let has_no_probe = |finding: &Finding| {
         !records
             .iter()
@@ -77,7 +77,7 @@ fn covers(finding: &Finding, fault: &ProbeFault) -> bool {
 }
 
 /// Whether the probes caused this finding on purpose, by acting as an unusual client.
-fn is_provoked(finding: &Finding, known: &Findings, records: &[ProbeRecord]) -> bool {
+fn is_caused_by_probes(finding: &Finding, known: &Findings, records: &[ProbeRecord]) -> bool {
     let is_expected_refusal = |event: &EventId| {
         records
             .iter()

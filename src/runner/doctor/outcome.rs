@@ -26,7 +26,7 @@ pub(super) enum ProbeOutcome {
     Passed(String),
     /// The probe failed, unless the fault's severity is only `Info`.
     Found(ProbeFault),
-    /// The text says why.
+    /// The text says why the probe does not apply.
     NotApplicable(String),
 }
 
@@ -63,7 +63,7 @@ impl ProbeFault {
         }
     }
 
-    pub(super) fn lasting(self, duration: Duration) -> Self {
+    pub(super) fn with_duration(self, duration: Duration) -> Self {
         Self {
             duration: Some(duration),
             ..self
@@ -77,9 +77,9 @@ impl ProbeFault {
                 Rule::UNANSWERED,
                 Severity::Error,
                 format!("{what} got no answer in {}", text::duration(*after)),
-                "Answer every request, if only with an error: a client waits until it gives up.",
+                "Answer every request, even with an error. A client waits until its timeout.",
             )
-            .lasting(*after),
+            .with_duration(*after),
             CallError::Lost(loss @ Loss { exit: Some(_), .. }) => Self::new(
                 Rule::SERVER_CRASH,
                 Severity::Error,

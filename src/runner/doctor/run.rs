@@ -48,10 +48,10 @@ impl DoctorRun {
             context.call = Some(build_call(tools).map_err(DoctorError::Tool)?);
         }
         let started = Instant::now();
-        let mut outcome = if let Some(obstacle) = context.obstacle
+        let mut outcome = if let Some(why_unusable) = context.why_unusable
             && probe.needs_server()
         {
-            ProbeOutcome::NotApplicable(obstacle.to_owned())
+            ProbeOutcome::NotApplicable(why_unusable.to_owned())
         } else {
             probes::run(probe, context)
                 .await
@@ -70,7 +70,7 @@ impl DoctorRun {
             && let Some(cause) = cause_since(context, start)
         {
             if cause.rule == Rule::SESSION_LOST {
-                context.obstacle = Some("the deployment loses sessions");
+                context.why_unusable = Some("the deployment loses sessions");
             }
             outcome = outcome_with_cause(probe, &cause);
         }
@@ -127,7 +127,7 @@ impl DoctorRun {
     }
 }
 
-/// The fault of the deployment for which a request has failed since the event `start`.
+/// A finding about the server's deployment that explains a failed request since the event `start`.
 fn cause_since(context: &ProbeContext, start: EventId) -> Option<Finding> {
     let cursor = Cursor {
         is_final: true,
@@ -144,13 +144,14 @@ fn cause_since(context: &ProbeContext, start: EventId) -> Option<Finding> {
     None
 }
 
-/// The outcome of a probe that ran into `cause`. Only the probe that looks for the cause fails.
+/// The outcome of a probe that failed because of `cause`. Only the probe that looks for that
+/// cause counts as failed.
 fn outcome_with_cause(probe: Probe, cause: &Finding) -> ProbeOutcome {
     if probe.rules().contains(&cause.rule) {
         // The rule's finding fails the probe, and describes the fault better than the probe can.
         return ProbeOutcome::Passed(cause.message.clone());
     }
-    ProbeOutcome::NotApplicable(format!("its requests ran into {}", cause.rule))
+    ProbeOutcome::NotApplicable(format!("its requests failed because of {}", cause.rule))
 }
 
 /// The finding that names why the first connection failed, if the recording shows the cause.

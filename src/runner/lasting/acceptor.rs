@@ -10,21 +10,21 @@ use tokio::io::ReadHalf;
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
-use super::outbox::{CommandId, Outbox};
+use super::outbox::{CommandId, CommandOutbox};
 use crate::platform::local_socket::{LocalListener, LocalStream};
 use crate::recording::redact::Credentials;
 use crate::transport::lasting::{CommandFrame, FrameReader, SessionFrame};
 
-/// The pause after the system has refused a connection, as it does without free descriptors.
+/// The pause after the system has refused a connection, for example for lack of file descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 /// What the session learns from one command's socket. The last event is always `Leave`.
 pub(super) enum CommandEvent {
-    Connected(Outbox),
+    Connected(CommandOutbox),
     Frame(CommandFrame),
 }
 
-/// Clones pass their events to the same session.
+/// Turns sockets into [`CommandEvent`]s. Clones pass their events to the same session.
 #[derive(Clone)]
 pub(super) struct Acceptor {
     pub(super) credentials: Arc<Credentials>,
@@ -42,13 +42,18 @@ impl Acceptor {
                 continue;
             };
             let (input, output) = tokio::io::split(stream);
-            let (outbox, writing) = Outbox::new(output);
+            let (outbox, writing) = CommandOutbox::new(output);
             self.writers.spawn(writing);
             tokio::spawn(self.clone().read_frames(command, input, outbox));
         }
     }
 
-    async fn read_frames(self, command: CommandId, input: ReadHalf<LocalStream>, outbox: Outbox) {
+    async fn read_frames(
+        self,
+        command: CommandId,
+        input: ReadHalf<LocalStream>,
+        outbox: CommandOutbox,
+    ) {
         let send = |event| _ = self.events.send((command, event));
         let mut input = FrameReader::new(input);
         let mut next = input.next().await;

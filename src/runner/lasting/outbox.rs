@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use crate::platform::local_socket::LocalStream;
 use crate::transport::lasting::{SessionFrame, encode};
 
-/// Once this many bytes wait for a command, it gets no more of what is meant for all commands.
+/// A command for which this many bytes are queued gets no more notifications or stderr.
 const MAX_QUEUED_BYTES: usize = 16 << 20;
 
 /// Identifies a command's socket.
@@ -17,12 +17,12 @@ pub(super) type CommandId = u64;
 
 /// Sends frames to one command. Clones share the queue.
 #[derive(Clone)]
-pub(super) struct Outbox {
+pub(super) struct CommandOutbox {
     lines: mpsc::UnboundedSender<String>,
     queued_bytes: Arc<AtomicUsize>,
 }
 
-impl Outbox {
+impl CommandOutbox {
     /// An outbox, and the future that writes its frames until every clone is dropped.
     pub(super) fn new(mut output: WriteHalf<LocalStream>) -> (Self, impl Future<Output = ()>) {
         let (lines, mut queued) = mpsc::unbounded_channel::<String>();

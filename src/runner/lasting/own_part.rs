@@ -31,7 +31,7 @@ impl OwnPart {
         }
     }
 
-    /// Whether another command made this call. It is kept because it waited beside one of ours.
+    /// Whether another command made this call. Such a call is kept if it overlaps an own call.
     pub(crate) fn is_of_other_command(&self, call: CallId) -> bool {
         let request = self.recording.session().call(call);
         request.from == EventSource::Client

@@ -14,7 +14,7 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::acceptor::{Acceptor, CommandEvent};
 use super::crash::crash_finding;
-use super::outbox::{CommandId, Outbox};
+use super::outbox::{CommandId, CommandOutbox};
 use super::router::Router;
 use crate::client::{Client, ClientLog, ConnectError, Options, Target};
 use crate::platform::local_socket::LocalListener;
@@ -53,7 +53,7 @@ pub(crate) struct SessionProcess {
     /// Whether a server has completed its handshake.
     has_started: bool,
     /// Every open socket.
-    outboxes: HashMap<CommandId, Outbox>,
+    outboxes: HashMap<CommandId, CommandOutbox>,
     events: mpsc::UnboundedReceiver<(CommandId, CommandEvent)>,
     writers: TaskTracker,
     /// The commands that join when the server is no longer starting.
@@ -68,10 +68,12 @@ pub(crate) struct SessionProcess {
     checks: Interval,
 }
 
+/// Whether commands can use the session's server.
 enum ServerState {
     Starting,
     Ready(Router, mpsc::UnboundedReceiver<TransportReport>),
-    /// Holds the failure, which every command reports. Only a restart that the user asked for ends this state.
+    /// Holds the failure, which every command reports. This state lasts until a watched file
+    /// changes or the user asks for a restart.
     Down(String),
 }
 
@@ -197,7 +199,9 @@ impl SessionProcess {
             tokio::select! {
                 () = interrupted.cancelled() => return self.stop("got a signal"),
                 Some((command, event)) = self.events.recv() => match event {
-                    CommandEvent::Connected(outbox) => _ = self.outboxes.insert(command, outbox),
+                    CommandEvent::Connected(outbox) => {
+                        self.outboxes.insert(command, outbox);
+                    }
                     CommandEvent::Frame(frame) => {
                         if let Some(shutdown) = self.on_frame(command, frame) {
                             return shutdown;
@@ -327,7 +331,7 @@ impl SessionProcess {
                 ServerState::Ready(..) => self.send(command, &SessionFrame::End),
                 _ => self.awaiting_server.push(command),
             },
-            // The acceptor has answered.
+            // The acceptor has already answered this frame.
             CommandFrame::AskCredentials => {}
             CommandFrame::RestartServer => {
                 self.send(command, &SessionFrame::End);

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::outbox::{CommandId, Outbox};
+use super::outbox::{CommandId, CommandOutbox};
 use crate::client::{ForwardedRequest, Loss, SharedConnection, is_question};
 use crate::protocol::{
     CANCELLED, Envelope, InterimResult, Json, JsonRpcError, JsonRpcId, LISTEN, ListKind, Message,
@@ -30,8 +30,9 @@ pub(super) struct Router {
     requests: HashMap<JsonRpcId, RoutedRequest>,
 }
 
+/// A command that has joined the connection.
 struct JoinedCommand {
-    outbox: Outbox,
+    outbox: CommandOutbox,
     kind: CommandKind,
     /// The ids of all the requests that the command has sent.
     sent: HashSet<JsonRpcId>,
@@ -81,7 +82,7 @@ impl Router {
         })
     }
 
-    pub(super) fn join(&mut self, id: CommandId, outbox: Outbox, kind: CommandKind) {
+    pub(super) fn join(&mut self, id: CommandId, outbox: CommandOutbox, kind: CommandKind) {
         outbox.send(&SessionFrame::Welcome(self.connection.welcome()));
         for line in self.connection.loss().clues.stderr {
             outbox.send(&SessionFrame::Stderr(line));
@@ -240,6 +241,8 @@ impl Router {
 
     // From the server to the commands
 
+    /// Passes on what the transport reports. A report's `request_number` names the request on
+    /// whose HTTP stream a payload came.
     pub(super) fn on_report(&mut self, report: TransportReport) {
         match report {
             TransportReport::Received {
@@ -309,8 +312,8 @@ impl Router {
         }
     }
 
-    /// The id may be in the dropped part, so the payload goes only to the one command that it can
-    /// be for.
+    /// The id of an oversized payload may be in the part that was dropped. So the payload is
+    /// reported only if exactly one command can be waiting for it.
     fn on_oversized_payload(&self, cut: Option<u64>, request_number: Option<u64>) {
         let candidates = self.requests.values().filter(|request| {
             request.is_awaited() && request_number.is_none_or(|number| number == request.number)
@@ -382,7 +385,8 @@ impl Router {
         }
     }
 
-    /// Removes the request that a response is for, which is found as a client finds it.
+    /// Removes the request that a response is for. Like the client, this tries the exact id, then
+    /// other spellings of the id, and then the request on whose HTTP stream the response came.
     fn take_answered(
         &mut self,
         id: Option<&JsonRpcId>,
@@ -430,7 +434,8 @@ impl Router {
 
     /// The commands whose calls a legacy server's question may be for.
     ///
-    /// Only an HTTP stream or a related task shows which call asks. A list asks no question.
+    /// Only an HTTP stream or a related task shows which call asks. A list request never causes
+    /// a question.
     fn commands_asked(&self, params: Option<Json>, request_number: Option<u64>) -> Vec<CommandId> {
         let related_task = params.and_then(|params| {
             params

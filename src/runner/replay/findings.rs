@@ -24,7 +24,7 @@ pub(super) struct RunFinding {
     pub(super) is_new: bool,
     /// `check` would fail for the finding, with the same flags.
     pub(super) fails_check: bool,
-    /// The old recording was shrunk to this finding.
+    /// `shrink` wrote the old recording in order to reproduce this finding.
     pub(super) is_reproduced: bool,
 }
 
@@ -167,7 +167,7 @@ impl ReplayEvidence<'_> {
         request.from == EventSource::Client && !is_planned
     }
 
-    /// Whether the plan moved this call's cancel forward, which it does if the recorded answer came
+    /// Whether the plan made this call's cancel earlier, which it does if the recorded answer came
     /// after the cancel. The new answer then follows its cancel by a longer time.
     fn was_cancelled_early(&self, call: CallId) -> bool {
         let Some(recorded) = self.judged(call).and_then(ReplayedCall::recorded_call) else {

@@ -28,7 +28,7 @@ pub(crate) struct RunJudgement {
     pub(super) findings: Vec<RunFinding>,
     /// The links that the run used, for its report.
     pub(super) links: Vec<ComparedLink>,
-    /// Not redacted.
+    /// The links' values in this run; not redacted.
     pub(super) linked: LinkedValues,
 }
 

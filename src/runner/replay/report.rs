@@ -120,12 +120,12 @@ impl ReplayReport<'_> {
         let ReplayResults::Single { judgement, .. } = self.results else {
             return None;
         };
-        let mut calls = judgement.calls.iter();
-        calls
-            .any(|call| call.fails() && !call.compared.differences.is_empty())
-            .then(|| {
-                "If a value is meant to vary, leave it out with --ignore-path PATH.".to_owned()
-            })
+        let fails_for_a_value =
+            |call: &ReplayedCall| call.fails() && !call.compared.differences.is_empty();
+        if !judgement.calls.iter().any(fails_for_a_value) {
+            return None;
+        }
+        Some("If a value is meant to vary, leave it out with --ignore-path PATH.".to_owned())
     }
 
     pub(crate) fn text(&self) -> String {
@@ -292,7 +292,7 @@ fn write_calls(out: &mut String, calls: &[ReplayedCall]) {
         .unwrap_or(0);
     for call in listed {
         let label = call.label();
-        let name = padded(&call.name(), widest_name.min(MAX_NAME_WIDTH));
+        let name = text::pad(&call.name(), widest_name.min(MAX_NAME_WIDTH));
         _ = writeln!(out, "  {label:label_width$}  {name}  {}", call.outcomes());
         for line in call.compared.detail_lines() {
             _ = writeln!(out, "      {line}");
@@ -363,7 +363,7 @@ pub(super) fn is_shown(found: &RunFinding) -> bool {
     found.fails() || (found.is_new && found.finding.severity > Severity::Info)
 }
 
-/// `command` is the word for what the finding fails.
+/// The lines that show a finding. `command` is `replay` or `test`.
 pub(super) fn finding_lines(found: &RunFinding, command: &str) -> Vec<String> {
     let finding = &found.finding;
     let mut heading = format!("{} {} side", found.label(), finding.side.name());
@@ -419,7 +419,7 @@ pub(super) fn write_latencies(out: &mut String, tally: &RunTally) {
         _ = writeln!(
             out,
             "  {}  {:>7}{times}",
-            padded(row.title, width),
+            text::pad(row.title, width),
             row.answers
         );
     }
@@ -437,10 +437,6 @@ pub(super) fn write_failed_recordings(out: &mut String, tally: &RunTally) {
         let more = paths.len() - MAX_LISTED_RUNS;
         _ = writeln!(out, "  … and {more} more in the same directory");
     }
-}
-
-pub(super) fn padded(text: &str, width: usize) -> String {
-    format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
 }
 
 pub(super) fn finding_json(found: &RunFinding) -> Value {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::analysis::compare::ComparedCall;
 
+/// How many times as long a call must take to count as much slower.
 const MIN_FACTOR: f64 = 3.0;
 /// A smaller increase can come from a busy machine, even if the factor is large.
 const MIN_INCREASE: Duration = Duration::from_millis(250);

@@ -7,8 +7,9 @@ use super::stderr::NewStderr;
 use crate::platform::dump_signal;
 use crate::recording::{FrameOrigin, LineStore, StackFrame, ThreadStack};
 
-/// The dump has no last line, so a pause of this length counts as its end.
+/// No line marks the end of the dump, so a pause of this length counts as its end.
 const END_OF_DUMP: Duration = Duration::from_millis(500);
+/// The MCP SDKs for Go.
 const FRAMEWORK_MODULES: [&str; 3] = [
     "github.com/modelcontextprotocol/go-sdk/",
     "github.com/mark3labs/mcp-go/",

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
 
+use super::dump_command::{self, DumpError};
 use super::programs::ServerProgram;
-use super::tool::{self, ToolFailure};
 use crate::recording::{FrameOrigin, StackFrame, ThreadStack};
 
 // A frame does not say which jar its class is from, so only the package tells whose code it is.
@@ -48,14 +48,14 @@ pub(super) fn take(program: &ServerProgram, deadline: Instant) -> Result<Vec<Thr
     }
     let mut command = Command::new(jcmd_for(program));
     command.args([&program.pid.to_string(), "Thread.print"]);
-    match tool::output_of(&mut command, deadline) {
+    match dump_command::output_of(&mut command, deadline) {
         Ok(output) => Ok(parse(&output)),
-        Err(ToolFailure::NotInstalled) => Err(
+        Err(DumpError::NotInstalled) => Err(
             "Java's stacks need jcmd, which is neither beside `java` nor on the PATH. \
              Install a JDK; a JRE does not have jcmd."
                 .to_owned(),
         ),
-        Err(ToolFailure::Failed(reason)) => Err(format!("jcmd failed: “{reason}”.")),
+        Err(DumpError::Failed(reason)) => Err(format!("jcmd failed: “{reason}”.")),
     }
 }
 

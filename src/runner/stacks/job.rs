@@ -93,12 +93,14 @@ impl StackJob {
                 ..ProcessStacks::default()
             };
             let deadline = started + TIME_LIMIT;
-            if let Err(note) = self.fill(&mut process, program, consent, recorder, deadline) {
+            if let Err(note) = self.read_threads(&mut process, program, consent, recorder, deadline)
+            {
                 process.note = Some(note);
             }
             limits::sort_and_trim(&mut process);
             stacks.processes.push(process);
         }
+        // Processes that run the user's own code come first, and those without threads come last.
         stacks.processes.sort_by_key(|process| {
             let first = process.threads.first();
             (
@@ -111,7 +113,7 @@ impl StackJob {
     }
 
     /// Reads the threads of one process. An error is a note for the user.
-    fn fill(
+    fn read_threads(
         &self,
         process: &mut ProcessStacks,
         program: &ServerProgram,
@@ -129,11 +131,11 @@ impl StackJob {
             StackRuntime::Python => process.threads = python::take(program.pid, deadline)?,
             StackRuntime::Java => process.threads = java::take(program, deadline)?,
             StackRuntime::Node => {
-                self.require(StackAction::NodeInspector, consent, process)?;
+                self.check_action(StackAction::NodeInspector, consent, process)?;
                 process.threads = vec![node::take(program, &self.store)?];
             }
             StackRuntime::Go => {
-                self.require(StackAction::GoQuit, consent, process)?;
+                self.check_action(StackAction::GoQuit, consent, process)?;
                 // Without this event, the exit would look like a crash.
                 if let Some(recorder) = recorder {
                     let signal = signal::QUIT;
@@ -148,7 +150,7 @@ impl StackJob {
     }
 
     /// Fails unless `action` can work and the user has agreed to it.
-    fn require(
+    fn check_action(
         &self,
         action: StackAction,
         consent: &[StackAction],

@@ -7,7 +7,7 @@ use crate::text;
 
 /// How long taking the stacks of all processes may take.
 pub(super) const TIME_LIMIT: Duration = Duration::from_secs(8);
-/// How much of a tool's output, or of the server's stderr, is read.
+/// How much of a command's output, or of the server's stderr, is read.
 pub(super) const MAX_DUMP_BYTES: u64 = 16 << 20;
 pub(super) const MAX_PROCESSES: usize = 6;
 const MAX_FRAMES_OF_PROCESS: usize = 500;

@@ -7,6 +7,7 @@
 //! To add a runtime, add a `StackRuntime`, recognize it in `programs`, write a file like `java`,
 //! and call that file from `job`.
 
+mod dump_command;
 mod go;
 mod java;
 mod job;
@@ -19,7 +20,7 @@ mod server_root;
 mod stderr;
 #[cfg(test)]
 mod tests;
-mod tool;
+
 mod watcher;
 
 pub(crate) use job::StackJob;

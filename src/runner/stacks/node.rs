@@ -17,6 +17,7 @@ use crate::recording::{FrameOrigin, LineStore, StackFrame, ThreadStack};
 const ANSWER_TIME: Duration = Duration::from_secs(2);
 /// How long a port that opens too late is still waited for, so that it can be closed.
 const LATE_PORT_TIME: Duration = Duration::from_secs(24 * 60 * 60);
+/// The MCP SDKs for Node.
 const FRAMEWORK_PACKAGES: [&str; 4] = [
     "@modelcontextprotocol/sdk",
     "@modelcontextprotocol/server",
@@ -86,7 +87,9 @@ fn wait_for_port(stderr: &mut NewStderr, limit: Duration) -> Option<Result<Strin
         if let Some((_, url)) = line.split_once("Debugger listening on ") {
             return Some(Ok(url.trim().to_owned()));
         } else if line.contains("Starting inspector on ") {
-            return Some(Err(format!("Node has no debugger's port: “{line}”.")));
+            return Some(Err(format!(
+                "Node could not open the debugger's port:  “{line}”."
+            )));
         }
     }
 }
@@ -95,7 +98,11 @@ fn wait_for_port(stderr: &mut NewStderr, limit: Duration) -> Option<Result<Strin
 pub(super) fn loopback_address(url: &str) -> Option<SocketAddr> {
     let (address, _) = url.strip_prefix("ws://")?.split_once('/')?;
     let address: SocketAddr = address.parse().ok()?;
-    address.ip().is_loopback().then_some(address)
+    if address.ip().is_loopback() {
+        Some(address)
+    } else {
+        None
+    }
 }
 
 /// Reads the stack, and closes the port.

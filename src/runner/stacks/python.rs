@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use serde::Deserialize;
 
-use super::tool::{self, ToolFailure};
+use super::dump_command::{self, DumpError};
 use crate::recording::{FrameOrigin, StackFrame, ThreadStack};
 
 /// The packages that wait for requests and call the handlers.
@@ -42,14 +42,14 @@ pub(super) fn take(pid: u32, deadline: Instant) -> Result<Vec<ThreadStack>, Stri
         // Never `--locals`: variables hold secrets.
         let mut command = Command::new("py-spy");
         command.args(["dump", "--nonblocking", "--json", "--pid", &pid.to_string()]);
-        match tool::output_of(&mut command, deadline) {
+        match dump_command::output_of(&mut command, deadline) {
             Ok(output) => return parse(&output),
-            Err(ToolFailure::NotInstalled) => {
+            Err(DumpError::NotInstalled) => {
                 return Err("Python's stacks need py-spy, which is not on the PATH. \
                     Install it with `uv tool install py-spy` or `pip install py-spy`."
                     .to_owned());
             }
-            Err(ToolFailure::Failed(reason)) if is_about_permission(&reason) => {
+            Err(DumpError::Failed(reason)) if is_about_permission(&reason) => {
                 return Err(format!(
                     "py-spy has no permission to read the process. While the server hangs, run \
                      `sudo py-spy dump --nonblocking --pid {pid}`. On Linux you can also allow \
@@ -57,7 +57,7 @@ pub(super) fn take(pid: u32, deadline: Instant) -> Result<Vec<ThreadStack>, Stri
                      A container needs `--cap-add SYS_PTRACE`."
                 ));
             }
-            Err(ToolFailure::Failed(reason)) => {
+            Err(DumpError::Failed(reason)) => {
                 if attempt == ATTEMPTS || Instant::now() >= deadline {
                     return Err(format!("py-spy failed: “{reason}”."));
                 }

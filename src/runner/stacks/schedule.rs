@@ -8,6 +8,7 @@ use crate::analysis::model::{CallId, SessionView, WaitingOn};
 use crate::protocol::{DISCOVER, INITIALIZE};
 use crate::recording::StackAction;
 
+/// How long a stall lasts before the stacks are taken.
 const LONG_STALL: Duration = Duration::from_secs(5);
 /// How long a stall without a deadline lasts before the server is ended for its stacks. Hosts
 /// usually give up after twice this time.

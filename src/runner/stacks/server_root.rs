@@ -43,8 +43,8 @@ impl ServerRoot {
         let tree = view.processes();
         let Some(root) = tree.as_ref().and_then(|tree| tree.nodes.first()) else {
             return Err(
-                "No process of the server is known. For an HTTP server, that takes a process of \
-                 yours on loopback, and a request that has waited for a second."
+                "No process of the server is known. An HTTP server is found only if it is your own \
+                 process on loopback, and a request has waited for a second."
                     .to_owned(),
             );
         };
@@ -77,6 +77,7 @@ impl ServerRoot {
         Ok(living.map(program_of).collect())
     }
 
+    /// Whether the `real` start of a process agrees with the recorded start.
     fn has_start(&self, real: Option<SystemTime>) -> bool {
         let (Some(recorded), Some(real)) = (self.started, real) else {
             return false;

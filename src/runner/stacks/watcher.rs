@@ -13,7 +13,7 @@ use crate::recording::redact::Redactor;
 use crate::recording::{EventSource, Marker, Recorder, RecordingReader, RecordingState, Stacks};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
-/// How often stacks are added to one recording.
+/// The most `stacks` events that are added to one recording.
 const MAX_EVENTS: usize = 100;
 
 /// Adds stacks to `recorder` until the recording ends. A recorder without a file gets none.

@@ -115,7 +115,7 @@ impl ClientHandler for DemoHandler {
     }
 }
 
-/// Runs a request. One that waits for nothing is answered before this function returns.
+/// Runs a request. If its method waits for nothing, the response is sent before this returns.
 fn start(request: DemoRequest) {
     if let Err(error) = request
         .client

@@ -127,13 +127,8 @@ struct CancelIfUnanswered<'a> {
 
 impl Drop for CancelIfUnanswered<'_> {
     fn drop(&mut self) {
-        if self
-            .client
-            .awaited_answers
-            .lock()
-            .remove(&self.id)
-            .is_some()
-        {
+        let unanswered = self.client.awaited_answers.lock().remove(&self.id);
+        if unanswered.is_some() {
             let message = jsonrpc::cancellation(&self.id, None);
             self.outbox.send(ServerOutput::Line(message.into()));
         }

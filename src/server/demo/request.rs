@@ -74,7 +74,7 @@ impl DemoRequest {
     pub(super) fn missing_capability(&self, capabilities: Value) -> MethodError {
         let message = format!("The client did not declare the capability {capabilities}");
         match self.era() {
-            // This era has no error code for it.
+            // The legacy era has no error code for a missing capability.
             Era::Legacy => MethodError::ToolFailed(message),
             Era::Modern => JsonRpcError::new(code::MISSING_CAPABILITY, message)
                 .with_data(json!({ "requiredCapabilities": capabilities }))

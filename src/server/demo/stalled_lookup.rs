@@ -12,7 +12,7 @@ const REQUEST: &[u8] =
 /// A connection that has sent an HTTP request and gets nothing back. Dropping this closes it.
 pub(super) struct StalledLookup {
     _connection: TcpStream,
-    /// Never accepts. The system completes the connection and takes the request all the same.
+    /// Never accepts the connection. The system still completes it, and buffers the request.
     _listener: TcpListener,
 }
 

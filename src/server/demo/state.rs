@@ -25,6 +25,7 @@ pub(super) struct DemoState {
     /// Whether the tool `bad-header` exists.
     has_bad_tool: AtomicBool,
     issued_ids: AtomicU64,
+    /// The time until which the server is to leave its stdin unread.
     input_pause: Mutex<Option<Instant>>,
     signing_key: RandomState,
 }

@@ -1,4 +1,4 @@
-//! A task of the demo server, as in 2025-11-25 and as in the modern extension.
+//! A task of the demo server. One type serves revision 2025-11-25 and the modern tasks extension.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use super::input_request::DemoInputRequest;
 use super::outcome::{notify, tool_result};
 use crate::server::front::Outbox;
 
+/// How many tasks one store keeps.
 const MAX_TASKS: usize = 256;
 /// How long the server promises to keep a task after its expected end.
 const RETENTION: Duration = Duration::from_secs(3600);

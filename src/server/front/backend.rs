@@ -59,7 +59,7 @@ pub(crate) struct FrontOptions {
     /// Whether the server knows the modern era. If not, modern requests reach the backend
     /// unchecked, and their errors get the HTTP status that makes a client try `initialize`.
     pub(crate) supports_modern_era: bool,
-    /// Whether to refuse also those mistakes of a client that a server can work around: a wrong
+    /// Whether to refuse even the mistakes of a client that a server could work around: a wrong
     /// path or `Accept` header, a legacy request without its session id or version header, or an
     /// unknown log level in `_meta`.
     pub(crate) is_strict: bool,

@@ -40,14 +40,14 @@ fn has_modern_body(backend: &dyn Backend, message: &Message) -> bool {
     let Some(version) = version_in_meta(*params) else {
         return false;
     };
-    // A server can serve these in the legacy way, although they have a modern `_meta`.
+    // A server that is not strict serves these as legacy requests, despite their modern `_meta`.
     let is_legacy = method == INITIALIZE
         || Revision::named(&version).is_some_and(|revision| revision.era() == Era::Legacy);
     backend.options().is_strict || !is_legacy
 }
 
 /// The era whose rules apply to a POST. It is modern if either the body or the headers are, so
-/// that a client which gets only one of them right is told about the other.
+/// that a client with a mistake in one of them gets an error that names the mistake.
 pub(super) fn era_of_post(backend: &dyn Backend, headers: &HeaderMap, message: &Message) -> Era {
     if has_modern_body(backend, message) {
         return Era::Modern;

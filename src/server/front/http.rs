@@ -208,7 +208,7 @@ impl HttpRouter {
         let name = self.stream_name(&client.key);
         let (stream, outbox) =
             ServerStream::new(name, StreamPurpose::Request, self.options, &client.closed);
-        prime(client, &stream);
+        send_priming_event(client, &stream);
         // Closing the stream cancels a modern request. A legacy request carries on.
         let guard = match handler.receive(message, outbox) {
             Some(token) if era == Era::Modern => Some(stream.cancel_on_disconnect(token)),
@@ -262,7 +262,7 @@ impl HttpRouter {
             };
             return Ok(event_stream_reply(stream.connect(Some(number), None)));
         }
-        prime(&client, &client.session_stream);
+        send_priming_event(&client, &client.session_stream);
         Ok(event_stream_reply(
             client.session_stream.connect(None, None),
         ))
@@ -364,7 +364,7 @@ impl HttpRouter {
 
 /// Starts a resumable stream with an empty event, unless the client's revision is one that expects
 /// a message in every event.
-fn prime(client: &ServedClient, stream: &ServerStream) {
+fn send_priming_event(client: &ServedClient, stream: &ServerStream) {
     if stream.name.is_some() && client.handler.agreed_revision() >= Some(Revision::V2025_11_25) {
         stream.push_priming_event();
     }

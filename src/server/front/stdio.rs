@@ -69,7 +69,11 @@ impl StdioFront<'_> {
         let mut stdin = tokio::io::stdin();
         let mut buffer = vec![0; 64 << 10];
         let mut splitter = LineSplitter::new(MAX_MESSAGE);
-        while let count @ 1.. = stdin.read(&mut buffer).await? {
+        loop {
+            let count = stdin.read(&mut buffer).await?;
+            if count == 0 {
+                break;
+            }
             let mut chunk = &buffer[..count];
             while let Some(line) = splitter.next(&mut chunk) {
                 self.receive(line).await;

@@ -57,21 +57,23 @@ struct ServerStreamWriter(ServerStream);
 impl OutputSink for ServerStreamWriter {
     fn send(&self, output: ServerOutput) {
         let stream = &self.0;
-        let (is_event, ends_request) = match output {
+        let is_request_stream = stream.purpose == StreamPurpose::Request;
+        let ends_request = matches!(
+            output,
+            ServerOutput::Response { .. } | ServerOutput::HttpError(_) | ServerOutput::EndStream
+        );
+        match output {
             ServerOutput::Exit(_) => return stream.client_closed.cancel(),
             ServerOutput::Stderr(_) => return,
-            ServerOutput::Line(_) | ServerOutput::Disconnect => (true, false),
-            ServerOutput::Response { .. } => (true, true),
-            ServerOutput::HttpError(_) => (stream.purpose == StreamPurpose::Request, true),
-            ServerOutput::OpenStream => (false, false),
-            ServerOutput::EndStream => (false, true),
-        };
-        if is_event {
-            stream.push(output);
+            ServerOutput::Line(_) | ServerOutput::Disconnect | ServerOutput::Response { .. } => {
+                stream.push(output);
+            }
+            ServerOutput::HttpError(_) if is_request_stream => stream.push(output),
+            ServerOutput::HttpError(_) | ServerOutput::OpenStream | ServerOutput::EndStream => {}
         }
         stream.queue.send_modify(|queue| {
             queue.has_started = true;
-            queue.is_complete |= ends_request && stream.purpose == StreamPurpose::Request;
+            queue.is_complete |= ends_request && is_request_stream;
         });
     }
 }
@@ -202,7 +204,7 @@ impl ServerStream {
             if queue.connection_number == connection_number {
                 event = queue.take_next(self.name.is_some());
             }
-            // Nobody waits for an event to be taken.
+            // `false` wakes no receiver, because none waits for an event to be taken.
             false
         });
         let (number, output) = event?;

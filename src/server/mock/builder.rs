@@ -27,7 +27,7 @@ use crate::protocol::{ACKNOWLEDGED, CANCELLED, Era, Json, LISTEN, Message, Respo
 use crate::recording::{Event, EventBody, EventSource, Marker, MissingData, Payload};
 use crate::server::front::HttpErrorResponse;
 
-/// A server that still runs this long after its stdin closed counts as ignoring that.
+/// A server that still runs this long after its stdin closed ignores the end of its input.
 const EXIT_WAIT_AFTER_EOF: Duration = Duration::from_secs(1);
 /// The error code with which the SDKs fail the requests in flight when their connection closes.
 const CONNECTION_CLOSED: i64 = -32000;
@@ -412,7 +412,7 @@ impl<'a> ScriptBuilder<'a> {
     // The process and HTTP
 
     fn on_marker(&mut self, marker: &Marker, from: EventSource) {
-        // What follows a signal is the signal's doing, and the mock does not play it.
+        // The mock gets no recorded signal, so it does not play what the server did after one.
         let is_signalled = self.process.is_signalled;
         match marker {
             Marker::Spawn { .. } => self.on_spawn(),
@@ -439,8 +439,8 @@ impl<'a> ScriptBuilder<'a> {
     }
 
     fn on_spawn(&mut self) {
-        // A mock cannot know that it is the second attempt, so a process in which no request
-        // succeeded is left out.
+        // A client that starts the mock again gets a new mock, which would fail in the same way.
+        // So an earlier process in which no request succeeded is left out.
         let first_entry = self.process.first_entry;
         let earlier_entries = &self.entries[first_entry..];
         if !earlier_entries.iter().any(ScriptEntry::has_result) {
@@ -585,9 +585,13 @@ impl<'a> ScriptBuilder<'a> {
         self.workload().likely_cause_of_failure(is_input_closed)
     }
 
-    /// Adds an action, which happened at the current event, to those of its cause.
+    /// Adds an action, which happened at the current event, to the actions of its cause.
     fn push(&mut self, cause: ActionCause, action: ServerAction) {
-        let time = self.is_event_timed.then(|| self.now());
+        let time = if self.is_event_timed {
+            Some(self.now())
+        } else {
+            None
+        };
         let actions = match cause {
             ActionCause::Start => &mut self.lifecycle.on_start,
             ActionCause::Message(entry) => &mut self.entries[entry].on_message,

@@ -37,7 +37,7 @@ pub(super) struct OpenRecordedRequest {
 }
 
 impl ServerWorkload {
-    /// Adds a request as the newest, also if it was sent before.
+    /// Adds a request as the newest. If it was sent before, the older copy is removed.
     pub(super) fn insert(&mut self, request: OpenRecordedRequest) {
         self.remove(request.entry);
         self.requests.push(request);
@@ -69,7 +69,7 @@ impl ServerWorkload {
 
     /// The request that the server is working on, or else the last thing that the client did.
     pub(super) fn likely_cause(&self, is_input_closed: bool) -> ActionCause {
-        // The server has not yet read the requests that were sent behind a handshake.
+        // Until it has answered a handshake, the server has not read the requests after it.
         if let Some(first) = self.requests.first()
             && first.is_handshake
             && first.will_be_answered
@@ -87,8 +87,8 @@ impl ServerWorkload {
         }
     }
 
-    /// Like [`Self::likely_cause`], for a line on stderr or a crash. A cancel causes those as often
-    /// as a request does.
+    /// Like [`Self::likely_cause`], for a line on stderr or a crash. A server often logs or
+    /// crashes because of a cancel, so a cancel that came last is preferred.
     pub(super) fn likely_cause_of_failure(&self, is_input_closed: bool) -> ActionCause {
         match self.last_cause {
             ActionCause::Cancel(_) if !is_input_closed => self.last_cause,

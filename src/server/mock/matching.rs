@@ -139,8 +139,8 @@ impl ScriptPosition {
         Some(best)
     }
 
-    /// Goes back to the start, unless the recording has another `server/discover` still to come.
-    /// A sessionless client shows only by its probe that it has started again.
+    /// Goes back to the start of the script, unless the recording has another `server/discover`
+    /// still to come. A new probe is the only sign that a sessionless client has started again.
     pub(super) fn restart_unless_probe_is_recorded(&mut self, script: &MockScript) {
         let probe = RequestKey::new(DISCOVER, None);
         if let Some(probes) = self.choose_sender(script, Era::Modern, &probe) {
@@ -152,8 +152,8 @@ impl ScriptPosition {
         *self = Self::default();
     }
 
-    /// The `inputSchema` of a tool in the list that the live client got last. A client cannot be
-    /// held to a schema that it has not seen.
+    /// The `inputSchema` of a tool in the list that the live client got last. A client's headers
+    /// are checked only against a schema that the client has seen.
     pub(super) fn input_schema(&self, tool: &str) -> Option<Value> {
         let find_schema = |tools: Json| {
             let listed = tools

@@ -20,8 +20,7 @@ use super::summary::ChangeTopic;
 use crate::protocol::{Era, INITIALIZE, JsonRpcId, code};
 use crate::server::front::{ClientTransport, ServerOutput};
 
-/// Plays the actions that one cause brought about: a message, the server's start, or the end of
-/// its input.
+/// Plays the actions of one cause: a message, the server's start, or the end of its input.
 pub(super) struct ActionPlayer {
     client: Arc<MockClient>,
     /// The live request and the entry that answers it, if the cause is a request.

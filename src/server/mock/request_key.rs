@@ -31,7 +31,7 @@ impl RequestKey {
                     _ if json.is_null() => continue,
                     "_meta" => continue,
                     "arguments" if json.is_object() && json.members().next().is_none() => continue,
-                    // The contents only say how long the client wants the task to be kept.
+                    // The value of `task` only says how long the client wants the task to be kept.
                     "task" => Map::new().into(),
                     _ => {
                         serde_json::from_str(json.text()).unwrap_or_else(|_| json.compact().into())

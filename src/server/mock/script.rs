@@ -14,8 +14,8 @@ use crate::protocol::{DISCOVER, Era, INITIALIZE, Json, JsonBuf, JsonMembers, Jso
 use crate::recording::Exit;
 use crate::server::front::HttpErrorResponse;
 
-/// With how many recorded requests an unmatched one is compared, so that a long recording does not
-/// make each miss slow.
+/// The most recorded requests that an unmatched request is compared with. Without a limit, a long
+/// recording would make each such error slow.
 const MAX_COMPARED_REQUESTS: usize = 200;
 
 /// All that the mock keeps of a recording.
@@ -77,8 +77,8 @@ pub(super) fn client_name(method: &str, params: Option<Json>) -> Option<String> 
 
 /// The entries for a message that one recorded client sent one or more times.
 pub(super) struct RepeatedEntries {
-    /// A list belongs to one connection. For other messages only the name is set, because a
-    /// client's repeats go on across its connections.
+    /// The connection is set only for a list request, because each connection may get another
+    /// list. The repeats of other messages are counted over all connections of a client.
     pub(super) sender: RecordedSender,
     /// Positions in [`MockScript::entries`], in recorded order. There is at least one.
     pub(super) positions: Vec<usize>,

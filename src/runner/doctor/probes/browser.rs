@@ -61,7 +61,11 @@ pub(super) async fn cors(context: &mut ProbeContext) -> ProbeReturn {
 
     let first_exchange = context.view().http_exchanges().count();
     context.close().await;
-    let added_origin = users_origin.is_none().then_some(origin);
+    // The user's own `Origin` is in every request already.
+    let added_origin = match users_origin {
+        Some(_) => None,
+        None => Some(origin),
+    };
     match context.another_client(added_origin).await {
         Ok(client) => client.cancel_and_close().await,
         Err(error) => {
@@ -83,7 +87,8 @@ pub(super) async fn cors(context: &mut ProbeContext) -> ProbeReturn {
     Ok(ProbeOutcome::Passed(format!("{page} can connect")))
 }
 
-/// Whether two layers each allow an origin, which no browser accepts from any page.
+/// Whether the response allows several origins, as it does if both a server and its reverse proxy
+/// add the header. A browser refuses such a response for every page.
 fn has_several_origins(response: &HttpHead) -> bool {
     cors::allowed_origins(response).len() > 1
 }
@@ -108,7 +113,7 @@ fn accepted_posts(context: &ProbeContext, skipped: usize) -> Vec<(HttpHead, Http
     heads
 }
 
-/// The headers of the client's POSTs so far, for which a browser would have to ask.
+/// The headers of the client's POSTs so far, which a browser would name in its preflight.
 fn announced_headers(context: &ProbeContext) -> Vec<String> {
     let mut names = vec!["content-type".to_owned()];
     if context.era() == Era::Modern {

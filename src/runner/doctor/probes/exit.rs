@@ -24,8 +24,8 @@ pub(super) async fn when_idle(context: &mut ProbeContext) -> ProbeReturn {
     if context.transport != TransportKind::Stdio {
         return not_applicable(NO_STDIN);
     }
-    let script = context.client().await?.scripted();
-    let exit = close_stdin(&script, MAX_IDLE_TIME, "stdin closed").await;
+    let scripted = context.client().await?.scripted();
+    let exit = close_stdin(&scripted, MAX_IDLE_TIME, "stdin closed").await;
     context.close().await;
     exit.map(ProbeOutcome::Passed)
 }
@@ -43,7 +43,7 @@ pub(super) async fn in_call(context: &mut ProbeContext) -> ProbeReturn {
     let Some(call) = slow.start(&client).await? else {
         return not_applicable(ENDED_EARLY);
     };
-    let limit = slow.rest().saturating_add(MAX_IDLE_TIME);
+    let limit = slow.remaining_time().saturating_add(MAX_IDLE_TIME);
     let exit = close_stdin(&client.scripted(), limit, "stdin closed in mid-call").await;
     context.close().await;
     let exit = exit?;
@@ -60,17 +60,17 @@ pub(super) async fn in_call(context: &mut ProbeContext) -> ProbeReturn {
 
 /// Closes stdin, and describes the exit if it is clean and comes within `limit`.
 async fn close_stdin(
-    script: &ScriptedClient,
+    scripted: &ScriptedClient,
     limit: Duration,
     when: &str,
 ) -> Result<String, ProbeFault> {
     let started = Instant::now();
-    script.close_input();
-    let loss = script.gone_within(limit).await;
+    scripted.close_input();
+    let loss = scripted.gone_within(limit).await;
     let took = started.elapsed();
-    let was_killed_by_us = |exit: Exit| exit.signal.is_some_and(is_our_signal);
+    let was_killed_by_transport = |exit: Exit| exit.signal.is_some_and(is_transport_signal);
     match loss {
-        Some(loss) if !loss.exit.is_some_and(was_killed_by_us) => {
+        Some(loss) if !loss.exit.is_some_and(was_killed_by_transport) => {
             let message = format!("{} after {when}, {}", duration(took), first_line(&loss));
             if loss.exit.is_some_and(|exit| exit.code == Some(0)) {
                 return Ok(message);
@@ -92,11 +92,11 @@ async fn close_stdin(
             ),
             "Exit at the end of stdin. A timer, socket or thread may be keeping it alive.",
         )
-        .lasting(took)),
+        .with_duration(took)),
     }
 }
 
 /// The transport sends these signals to a process that closes its stdout and keeps running.
-fn is_our_signal(signal: i32) -> bool {
+fn is_transport_signal(signal: i32) -> bool {
     [TERMINATE, KILL].contains(&signal)
 }

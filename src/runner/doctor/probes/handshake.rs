@@ -32,20 +32,22 @@ pub(super) fn discover(context: &ProbeContext) -> ProbeReturn {
     if context.era() == Era::Modern {
         return Ok(ProbeOutcome::Passed("answered".to_owned()));
     }
-    let trouble = match (is_answered, has_died) {
-        (true, false) => {
-            return Ok(ProbeOutcome::Passed(
-                "declined, and then accepted initialize".to_owned(),
-            ));
-        }
-        (true, true) => "was answered, and then the server died",
-        (false, true) => "got no answer, and the server died",
-        (false, false) => "got no answer",
+    if is_answered && !has_died {
+        return Ok(ProbeOutcome::Passed(
+            "declined, and then accepted initialize".to_owned(),
+        ));
+    }
+    let problem = if is_answered {
+        "was answered, and then the server died"
+    } else if has_died {
+        "got no answer, and the server died"
+    } else {
+        "got no answer"
     };
     Err(ProbeFault::new(
         Rule::PROBE_STALL,
         Severity::Warning,
-        format!("{DISCOVER} {trouble}"),
+        format!("{DISCOVER} {problem}"),
         "Modern clients send it first. Refuse unknown methods with an error, or upgrade the SDK.",
     ))
 }
@@ -76,18 +78,19 @@ pub(super) fn start_up(context: &ProbeContext) -> ProbeReturn {
         "the first request"
     };
     let measured = format!("{} from {from} to the first answer", text::duration(took));
-    match limits(took) {
-        (exceeded, kept) if exceeded.is_empty() => Ok(ProbeOutcome::Passed(format!(
+    let (exceeded, kept) = limits(took);
+    if exceeded.is_empty() {
+        return Ok(ProbeOutcome::Passed(format!(
             "{measured}, within the limits of {kept}"
-        ))),
-        (exceeded, _) => Err(ProbeFault::new(
-            Rule::SLOW_START,
-            Severity::Warning,
-            format!("{measured}, past the limit of {exceeded}"),
-            "Answer the handshake first, and load what is slow afterwards.",
-        )
-        .lasting(took)),
+        )));
     }
+    Err(ProbeFault::new(
+        Rule::SLOW_START,
+        Severity::Warning,
+        format!("{measured}, past the limit of {exceeded}"),
+        "Answer the handshake first, and load what is slow afterwards.",
+    )
+    .with_duration(took))
 }
 
 /// The hosts that would have given up after `took` and those that would not, with their limits.
@@ -126,8 +129,8 @@ pub(super) async fn revisions(context: &mut ProbeContext) -> ProbeReturn {
             && protocol.allows(*revision)
     });
     while let Some(asked) = untried.pop() {
-        let script = context.new_connection().await?;
-        let mut initialize = script.ask(Request::initialize(asked, &context.options.client));
+        let scripted = context.new_connection().await?;
+        let mut initialize = scripted.ask(Request::initialize(asked, &context.options.client));
         match initialize
             .answer(context.options.client.connect_timeout)
             .await
@@ -141,7 +144,7 @@ pub(super) async fn revisions(context: &mut ProbeContext) -> ProbeReturn {
                 if agreed.era() == Era::Legacy {
                     accepted.insert(agreed);
                     let initialized = jsonrpc::notification(INITIALIZED, None);
-                    _ = timeout(context.cheap_request_timeout(), script.send(&initialized)).await;
+                    _ = timeout(context.cheap_request_timeout(), scripted.send(&initialized)).await;
                 }
             }
             Err(CallError::Rpc(refusal)) if refusal.http_status < Some(500) => {
@@ -186,16 +189,16 @@ fn may_support(refusal: &RpcError, revision: Revision) -> bool {
     }
 }
 
-/// Writes the handshake and a request in one go, as a script with a pipe does, and then compares
-/// that with the same request after the handshake.
+/// Writes the handshake and a request without waiting, as a script with a pipe does. Then sends the
+/// same request after the handshake, and compares the two answers.
 pub(super) async fn pipelining(context: &mut ProbeContext) -> ProbeReturn {
     if context.transport != TransportKind::Stdio {
         return not_applicable("HTTP keeps no order among requests");
     }
-    let first_revision =
-        Some(context.info.revision).filter(|revision| revision.era() == Era::Legacy);
-    let Some(revision) = context.legacy_revision.or(first_revision) else {
-        return not_applicable("no revision with a handshake was agreed");
+    let revision = match context.legacy_revision {
+        Some(revision) => revision,
+        None if context.era() == Era::Legacy => context.info.revision,
+        None => return not_applicable("no revision with a handshake was agreed"),
     };
     let request = if context.info.supports(&["tools"]) {
         Request::new(ListKind::Tools.method())
@@ -203,10 +206,12 @@ pub(super) async fn pipelining(context: &mut ProbeContext) -> ProbeReturn {
         context.cheap_request(Era::Legacy)
     };
     let method = request.method().to_owned();
-    let script = context.new_connection().await?;
-    let mut initialize = script.ask(Request::initialize(revision, &context.options.client));
-    script.send(&jsonrpc::notification(INITIALIZED, None)).await;
-    let pipelined = script.ask(request.clone());
+    let scripted = context.new_connection().await?;
+    let mut initialize = scripted.ask(Request::initialize(revision, &context.options.client));
+    scripted
+        .send(&jsonrpc::notification(INITIALIZED, None))
+        .await;
+    let pipelined = scripted.ask(request.clone());
     let handshake = initialize
         .answer(context.options.client.connect_timeout)
         .await;
@@ -220,19 +225,19 @@ pub(super) async fn pipelining(context: &mut ProbeContext) -> ProbeReturn {
     let (pipelined, lag) = timed(pipelined).await;
     let refusal = pipelined.as_ref().err().map(first_line);
     expect_answer(&format!("{method} right behind initialize"), pipelined)?;
-    let (stepwise, took) = timed(script.ask(request)).await;
-    let works_stepwise = stepwise.is_ok();
-    expect_answer(&format!("after a pipelined handshake, {method}"), stepwise)?;
+    let (alone, took) = timed(scripted.ask(request)).await;
+    let works_alone = alone.is_ok();
+    expect_answer(&format!("after a pipelined handshake, {method}"), alone)?;
     context.close().await;
     Ok(match refusal {
-        Some(refusal) if works_stepwise => ProbeOutcome::Found(ProbeFault::new(
+        Some(refusal) if works_alone => ProbeOutcome::Found(ProbeFault::new(
             PIPELINING_REFUSED,
             Severity::Info,
-            format!("{method} works stepwise, but right behind initialize {refusal}"),
+            format!("{method} works after the handshake, but right behind initialize {refusal}"),
             "That is allowed. A script must wait for the answer to initialize before it goes on.",
         )),
         _ => ProbeOutcome::Passed(format!(
-            "{method} right behind initialize was answered {lag} after it; stepwise it takes {took}"
+            "{method} was answered {lag} after initialize when sent with it; alone it takes {took}"
         )),
     })
 }

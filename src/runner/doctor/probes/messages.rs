@@ -46,8 +46,8 @@ pub(super) async fn schemas(context: &mut ProbeContext) -> ProbeReturn {
 
 /// Looks for tools that no host would ask for, because the server does not declare them.
 async fn undeclared_tools(context: &mut ProbeContext) -> ProbeReturn {
-    let script = context.client().await?.scripted();
-    let mut request = script.ask(Request::new(ListKind::Tools.method()));
+    let scripted = context.client().await?.scripted();
+    let mut request = scripted.ask(Request::new(ListKind::Tools.method()));
     let page = request.answer(Some(context.cheap_request_timeout())).await;
     let count = match &page {
         Ok(page) => page.get("tools").map_or(0, |tools| tools.items().count()),
@@ -86,10 +86,10 @@ pub(super) async fn listen(context: &mut ProbeContext) -> ProbeReturn {
     let Some(request) = client.list_changes() else {
         return not_applicable("the server declares no list changes to listen for");
     };
-    let script = client.scripted();
+    let scripted = client.scripted();
     let started = Instant::now();
-    let mut notifications = script.notifications();
-    let mut listen = script.ask(request);
+    let mut notifications = scripted.notifications();
+    let mut listen = scripted.ask(request);
     let acknowledgement = async {
         while let Some(Notification { method, .. }) = notifications.next().await {
             if method == ACKNOWLEDGED {
@@ -105,9 +105,11 @@ pub(super) async fn listen(context: &mut ProbeContext) -> ProbeReturn {
     };
     let took = text::duration(started.elapsed());
     listen.cancel();
-    let trouble = match answer_in_its_place {
+    let problem = match answer_in_its_place {
         None => {
-            context.survives(&script, "a cancelled listen").await?;
+            context
+                .expect_still_serving(&scripted, "a cancelled listen")
+                .await?;
             return Ok(ProbeOutcome::Passed(format!("acknowledged in {took}")));
         }
         Some(Ok(_)) => "got a result, and no acknowledgement".to_owned(),
@@ -118,25 +120,25 @@ pub(super) async fn listen(context: &mut ProbeContext) -> ProbeReturn {
     Err(ProbeFault::new(
         Rule::LISTEN_UNACKNOWLEDGED,
         Severity::Warning,
-        format!("{LISTEN} {trouble}"),
+        format!("{LISTEN} {problem}"),
         "Send notifications/subscriptions/acknowledged at once, or don't declare listChanged.",
     ))
 }
 
 /// Sends the kinds of id that servers get wrong. A rule checks that they come back unchanged.
 pub(super) async fn ids(context: &mut ProbeContext) -> ProbeReturn {
-    let spellings: [fn(u64) -> JsonRpcId; 4] = [
+    let id_makers: [fn(u64) -> JsonRpcId; 4] = [
         JsonRpcId::from,
         |_| JsonRpcId::Integer(0),
         |number| JsonRpcId::String(number.to_string().into()),
         |number| JsonRpcId::String(format!("doctor-{number}").into()),
     ];
-    let script = context.client().await?.scripted();
+    let scripted = context.client().await?.scripted();
     let mut sent = Vec::new();
-    for spell in spellings {
+    for make_id in id_makers {
         let request = context.cheap_request(context.era());
         let method = request.method().to_owned();
-        let mut pending = script.ask_as(spell, request);
+        let mut pending = scripted.ask_as(make_id, request);
         let id = pending.id().json();
         let what = format!("{method} with id {id}");
         match pending.answer(Some(context.cheap_request_timeout())).await {
@@ -160,8 +162,8 @@ pub(super) async fn ids(context: &mut ProbeContext) -> ProbeReturn {
 
 /// Asks for a method that does not exist.
 pub(super) async fn unknown_method(context: &mut ProbeContext) -> ProbeReturn {
-    let script = context.client().await?.scripted();
-    let answer = script
+    let scripted = context.client().await?.scripted();
+    let answer = scripted
         .ask(Request::new(NO_SUCH_METHOD))
         .answer(Some(context.cheap_request_timeout()))
         .await;
@@ -180,9 +182,11 @@ pub(super) async fn unknown_method(context: &mut ProbeContext) -> ProbeReturn {
         Ok(_) => (Some(Severity::Warning), "got a result".to_owned()),
         Err(error) => return Err(ProbeFault::of("an unknown method", &error)),
     };
-    context.survives(&script, "an unknown method").await?;
+    context
+        .expect_still_serving(&scripted, "an unknown method")
+        .await?;
     let message = format!("an unknown method {outcome}");
-    let advice = "Refuse it with -32601, by which clients tell that a feature is missing.";
+    let advice = "Refuse it with -32601, which tells a client that the feature is missing.";
     Ok(match severity {
         None => ProbeOutcome::Passed(message),
         Some(severity) => {
@@ -196,12 +200,14 @@ pub(super) async fn unknown_cancel(context: &mut ProbeContext) -> ProbeReturn {
     if context.transport == TransportKind::Http && context.era() == Era::Modern {
         return not_applicable("on modern HTTP, a cancel is the closing of a stream");
     }
-    let script = context.client().await?.scripted();
-    let cancel = jsonrpc::cancellation(&JsonRpcId::from(script.unused_id()), None);
-    script.send(&cancel).await;
-    context.survives(&script, "a cancel of no request").await?;
+    let scripted = context.client().await?.scripted();
+    let cancel = jsonrpc::cancellation(&JsonRpcId::from(scripted.unused_id()), None);
+    scripted.send(&cancel).await;
+    context
+        .expect_still_serving(&scripted, "a cancel of an unknown request")
+        .await?;
     Ok(ProbeOutcome::Passed(
-        "the server went on after a cancel of no request".to_owned(),
+        "the server still answers after a cancel of an unknown request".to_owned(),
     ))
 }
 
@@ -225,6 +231,6 @@ pub(super) fn stdout(context: &ProbeContext) -> ProbeReturn {
 pub(super) fn other_rules(context: &ProbeContext) -> ProbeReturn {
     let requests = text::count(context.view().next_call().index(), "request");
     Ok(ProbeOutcome::Passed(format!(
-        "no other rule of check objects to {requests}"
+        "the other rules of check found nothing in {requests}"
     )))
 }

@@ -15,7 +15,7 @@ pub(super) async fn run(probe: Probe, context: &mut ProbeContext) -> ProbeReturn
     match probe {
         Probe::Discover => handshake::discover(context),
         Probe::StartUp => handshake::start_up(context),
-        Probe::Sessions => sessions::kept(context).await,
+        Probe::Sessions => sessions::many_requests(context).await,
         Probe::Schemas => messages::schemas(context).await,
         Probe::FirstCall => tool::first_call(context).await,
         Probe::Listen => messages::listen(context).await,
@@ -24,7 +24,7 @@ pub(super) async fn run(probe: Probe, context: &mut ProbeContext) -> ProbeReturn
         Probe::UnknownCancel => messages::unknown_cancel(context).await,
         Probe::Concurrency => tool::concurrency(context).await,
         Probe::Cancel => tool::cancel(context).await,
-        Probe::SecondSession => sessions::second(context).await,
+        Probe::SecondSession => sessions::second_session(context).await,
         Probe::Cors => browser::cors(context).await,
         Probe::ExitInCall => exit::in_call(context).await,
         Probe::Exit => exit::when_idle(context).await,

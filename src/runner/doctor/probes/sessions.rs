@@ -26,32 +26,32 @@ fn why_no_sessions(context: &ProbeContext) -> Option<&'static str> {
 
 async fn ping(
     context: &ProbeContext,
-    script: &ScriptedClient,
+    scripted: &ScriptedClient,
     what: &str,
 ) -> Result<(), ProbeFault> {
-    let mut request = script.ask(context.cheap_request(Era::Legacy));
+    let mut request = scripted.ask(context.cheap_request(Era::Legacy));
     let answer = request.answer(Some(context.cheap_request_timeout())).await;
     expect_answer(what, answer)
 }
 
 /// Sends many requests in one session. The `session-lost` rule reads how they were refused.
-pub(super) async fn kept(context: &mut ProbeContext) -> ProbeReturn {
+pub(super) async fn many_requests(context: &mut ProbeContext) -> ProbeReturn {
     if let Some(why) = why_no_sessions(context) {
         return not_applicable(why);
     }
-    let script = context.client().await?.scripted();
+    let scripted = context.client().await?.scripted();
     let what = "a ping in the session";
-    let mut answers = join_all((0..PINGS).map(|_| ping(context, &script, what))).await;
+    let mut answers = join_all((0..PINGS).map(|_| ping(context, &scripted, what))).await;
     for _ in 0..PINGS {
         // A server that does not answer at all must not cost a timeout for each request.
         if answers
             .iter()
             .flat_map(|answer| answer.as_ref().err())
-            .any(is_silence)
+            .any(is_unanswered)
         {
             break;
         }
-        answers.push(ping(context, &script, what).await);
+        answers.push(ping(context, &scripted, what).await);
     }
     let count = answers.len();
     for answer in answers {
@@ -62,12 +62,12 @@ pub(super) async fn kept(context: &mut ProbeContext) -> ProbeReturn {
     )))
 }
 
-fn is_silence(fault: &ProbeFault) -> bool {
+fn is_unanswered(fault: &ProbeFault) -> bool {
     fault.rule == Rule::UNANSWERED
 }
 
 /// Opens a second session, and checks that both are served.
-pub(super) async fn second(context: &mut ProbeContext) -> ProbeReturn {
+pub(super) async fn second_session(context: &mut ProbeContext) -> ProbeReturn {
     if let Some(why) = why_no_sessions(context) {
         return not_applicable(why);
     }

@@ -16,8 +16,9 @@ use crate::runner::doctor::outcome::{
 use crate::text::{self, duration};
 
 const NO_TOOL: &str = "no tool is called without --tool";
-/// In a shorter call, a message that a probe sends may simply cross the answer.
-const SLOW_ENOUGH: Duration = Duration::from_millis(500);
+/// The shortest call that a probe can interrupt. A shorter call may be answered before the probe's
+/// message arrives.
+const MIN_SLOW_CALL: Duration = Duration::from_millis(500);
 /// The longest wait for a late answer to a cancelled call.
 const LATE_ANSWER_WAIT: Duration = Duration::from_secs(5);
 
@@ -30,7 +31,7 @@ pub(super) async fn first_call(context: &mut ProbeContext) -> ProbeReturn {
     let mut times = [Duration::ZERO; 3];
     for time in &mut times {
         let started = Instant::now();
-        finish(&client.send(request.clone())).await?;
+        wait_for_result(&client.send(request.clone())).await?;
         *time = started.elapsed();
     }
     context.warm_call_time = Some(times[1].min(times[2]));
@@ -41,7 +42,7 @@ pub(super) async fn first_call(context: &mut ProbeContext) -> ProbeReturn {
 }
 
 /// Waits for the call's result. A tool error is a fault too.
-async fn finish(call: &Call) -> Result<(), ProbeFault> {
+async fn wait_for_result(call: &Call) -> Result<(), ProbeFault> {
     let reply = call
         .reply()
         .await
@@ -75,30 +76,31 @@ impl SlowCall {
             .warm_call_time
             .ok_or("the tool failed in first-call")?
         {
-            takes if takes >= SLOW_ENOUGH => Ok(Self { request, takes }),
+            takes if takes >= MIN_SLOW_CALL => Ok(Self { request, takes }),
             takes => Err(format!(
                 "the tool is too quick: it takes {}, and this needs {}",
                 duration(takes),
-                duration(SLOW_ENOUGH)
+                duration(MIN_SLOW_CALL)
             )),
         }
     }
 
-    /// Starts the call, and returns when it is well under way; `None` if it has ended by then.
+    /// Starts the call, and lets it run for a short time. `None` if it has ended by then.
     pub(super) async fn start(&self, client: &Client) -> Result<Option<Call>, ProbeFault> {
         let call = client.send(self.request.clone());
-        match timeout(self.head_start(), finish(&call)).await {
+        match timeout(self.head_start(), wait_for_result(&call)).await {
             Ok(ended) => ended.map(|()| None),
             Err(_) => Ok(Some(call)),
         }
     }
 
+    /// How long [`Self::start`] lets the call run.
     fn head_start(&self) -> Duration {
         (self.takes / 4).min(Duration::from_secs(1))
     }
 
     /// How much longer the call should take after [`Self::start`] has returned.
-    pub(super) fn rest(&self) -> Duration {
+    pub(super) fn remaining_time(&self) -> Duration {
         self.takes - self.head_start()
     }
 }
@@ -112,39 +114,40 @@ pub(super) async fn concurrency(context: &mut ProbeContext) -> ProbeReturn {
         Err(why) => return not_applicable(why),
     };
     let client = context.client().await?;
-    let script = client.scripted();
+    let scripted = client.scripted();
     let cheap = context.cheap_request(context.era());
     let limit = Some(
         context
             .cheap_request_timeout()
             .saturating_add(slow.takes.saturating_mul(2)),
     );
-    let ask_thrice = async |what: &str| {
+    let ask_three_times = async |what: &str| {
         let started = Instant::now();
-        let mut requests = [(); 3].map(|()| script.ask(cheap.clone()));
+        let mut requests = [(); 3].map(|()| scripted.ask(cheap.clone()));
         for answer in join_all(requests.iter_mut().map(|request| request.answer(limit))).await {
             expect_answer(what, answer)?;
         }
         Ok::<_, ProbeFault>(started.elapsed())
     };
     let method = cheap.method();
-    let idle = ask_thrice(method).await?;
+    let idle = ask_three_times(method).await?;
 
     let Some(first) = slow.start(&client).await? else {
         return not_applicable(ENDED_EARLY);
     };
     let started = Instant::now();
     let during = format!("during a call, {method}");
-    let timed = async |call: &Call| finish(call).await.map(|()| started.elapsed());
+    let timed = async |call: &Call| wait_for_result(call).await.map(|()| started.elapsed());
     let second = async { timed(&client.send(slow.request.clone())).await };
-    let (busy, rest, second) = tokio::try_join!(ask_thrice(&during), timed(&first), second)?;
+    let (busy, rest, second) = tokio::try_join!(ask_three_times(&during), timed(&first), second)?;
     // The time that an idle server needs too, such as the network's, does not count as waiting.
     let wait = busy.saturating_sub(idle);
     let rest = rest.saturating_sub(idle);
-    if rest < SLOW_ENOUGH / 2 {
+    if rest < MIN_SLOW_CALL / 2 {
         return not_applicable(ENDED_EARLY);
     }
     let measured = format!("{during} took {} (idle {})", duration(busy), duration(idle));
+    // A blocked server answers the cheap requests only near the end of the call.
     if wait < rest * 3 / 4 {
         let second = duration(second);
         let alone = duration(slow.takes);
@@ -158,7 +161,7 @@ pub(super) async fn concurrency(context: &mut ProbeContext) -> ProbeReturn {
         format!("{measured}, waiting for the call to end"),
         "The tool blocks the server's loop. Make it asynchronous, or run it on a thread.",
     )
-    .lasting(wait))
+    .with_duration(wait))
 }
 
 /// Cancels a call, waits until it would have ended, and checks that the server still answers.
@@ -177,13 +180,13 @@ pub(super) async fn cancel(context: &mut ProbeContext) -> ProbeReturn {
         Err(error) => return Err(ProbeFault::of("tools/call", &error)),
         Ok(_) => return not_applicable(ENDED_EARLY),
     }
-    let watch = slow
-        .rest()
-        .saturating_add(SLOW_ENOUGH)
+    let wait = slow
+        .remaining_time()
+        .saturating_add(MIN_SLOW_CALL)
         .min(LATE_ANSWER_WAIT);
-    let late = timeout(watch, call.late()).await.ok().flatten();
+    let late = timeout(wait, call.late()).await.ok().flatten();
     context
-        .survives(&client.scripted(), "a cancelled call")
+        .expect_still_serving(&client.scripted(), "a cancelled call")
         .await?;
     let seen = match late {
         Some(Late {
@@ -194,21 +197,23 @@ pub(super) async fn cancel(context: &mut ProbeContext) -> ProbeReturn {
                 Rule::LATE_RESPONSE,
                 Severity::Warning,
                 format!(
-                    "the call ran on, and was answered {} after the cancel",
+                    "the call kept running, and was answered {} after the cancel",
                     duration(after)
                 ),
                 "Stop the work when a call is cancelled, and send no answer.",
             )
-            .lasting(after));
+            .with_duration(after));
         }
-        Some(Late { answer: Ok(_), .. }) => return not_applicable("the answer crossed the cancel"),
+        Some(Late { answer: Ok(_), .. }) => {
+            return not_applicable("the answer was sent before the cancel arrived");
+        }
         Some(Late { after, .. }) => format!("an error came {} after the cancel", duration(after)),
         None if context.transport == TransportKind::Http && context.era() == Era::Modern => {
             "the call's stream was closed".to_owned()
         }
-        None => format!("no answer came in the {} after the cancel", duration(watch)),
+        None => format!("no answer came in the {} after the cancel", duration(wait)),
     };
     Ok(ProbeOutcome::Passed(format!(
-        "{seen}, and the server went on"
+        "{seen}, and the server still answers"
     )))
 }

@@ -211,7 +211,7 @@ impl<'a> CallReader<'a> {
             let pause = self.time_between(last_response, message.id.event);
             let mut request = self.request(follow_up, pause);
             match message.method {
-                // It is sent as a part of the stop.
+                // The `PlannedStop` sends this request.
                 Some("tasks/cancel") => {}
                 Some("tasks/get") => {
                     last_poll = Some(follow_up);
@@ -243,8 +243,8 @@ impl<'a> CallReader<'a> {
     fn stop(&self, call: &PlannedCall) -> Option<PlannedStop> {
         let (event, kind) = self.stop_event(call.recorded)?;
         let mut offset = self.time_between(call.first.event, event);
-        // A cancel that came just before the answer must come first again, so it is moved forward.
-        // A time limit keeps its time.
+        // A cancel that came just before the answer must come first again, so it is sent earlier.
+        // A stop that comes from a time limit keeps its recorded time.
         if call.answer.is_some() && kind == PlannedStopKind::Cancel {
             offset = offset.min((call.took / 5 * 4).saturating_sub(Duration::from_millis(10)));
         }
@@ -282,7 +282,7 @@ impl<'a> CallReader<'a> {
         let is_disconnect = self.view.transport() == TransportKind::Http
             && self.view.status(call).outcome == Outcome::Unanswered
             && matches!(self.payloads.marker(event), Some(Marker::Close));
-        is_disconnect.then_some(event)
+        if is_disconnect { Some(event) } else { None }
     }
 }
 

@@ -16,7 +16,7 @@ use crate::analysis::model::{
 use crate::protocol::{Era, INITIALIZE, JsonRpcId, SESSION_ID};
 use crate::recording::TransportKind;
 
-/// Which connections can stand in for each other.
+/// A group of sessionless connections, any of which can carry a request.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum SessionlessGroup {
     /// Modern requests need no handshake, so the group can get a new connection at any time.
@@ -130,13 +130,12 @@ impl<'a> ConnectionAssigner<'a> {
         if let Some(in_group) = in_group {
             return in_group;
         }
-        // Revisions before 2025-06-18 have no header that names them.
+        // Revisions before 2025-06-18 have no version header, so any legacy connection may fit.
         let mut all = (0..self.is_sessionless.len()).rev();
         let modern = self.groups.get(&SessionlessGroup::Modern);
         let any_free = all.find(|other| {
-            self.is_sessionless[*other]
-                && modern.is_none_or(|modern| !modern.contains(other))
-                && self.are_ids_free(*other, event, calls)
+            let is_modern = modern.is_some_and(|modern| modern.contains(other));
+            self.is_sessionless[*other] && !is_modern && self.are_ids_free(*other, event, calls)
         });
         any_free.unwrap_or(connection)
     }
@@ -165,6 +164,7 @@ impl<'a> ConnectionAssigner<'a> {
         })
     }
 
+    /// Marks the ids of `calls` as in use on `connection`.
     fn reserve(&mut self, connection: ConnectionIndex, calls: &[CallId]) {
         for &call in calls {
             let status = self.view.status(call);
@@ -202,8 +202,8 @@ impl<'a> ConnectionAssigner<'a> {
             && self.request_header(event, SESSION_ID).is_some()
     }
 
-    /// Whether the server turned an event's HTTP request away, so that the client went on to log
-    /// in, or to use HTTP+SSE.
+    /// Whether the server refused an event's HTTP request, after which the client logged in or
+    /// changed to HTTP+SSE.
     pub(super) fn is_failed_attempt(&self, event: EventId) -> bool {
         match self.status_of(event) {
             Some(401) => true,

@@ -342,6 +342,7 @@ impl Planner<'_> {
         if matches!(action, StepAction::Leave { .. }) {
             received.append(&mut take_before(&mut self.late_answers, at));
         }
+        // These steps wait for a timer or for the server, so they need no pause before them.
         let has_own_timing = match &action {
             StepAction::StopCall(call) => self.plan.calls[*call].role != CallRole::Listen,
             StepAction::AwaitReply { .. } => true,

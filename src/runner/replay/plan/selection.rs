@@ -41,7 +41,7 @@ impl ReplayPlan {
         let methods = || plan.calls.iter().map(|call| &*call.method);
         let has_calls = methods().any(protocol::is_call);
         let has_only_handshakes = methods().all(is_handshake);
-        // Without one of these requests, the replay would pass although it has tested nothing.
+        // If one of these requests is skipped, the replay could pass without testing anything.
         plan.check_none_skipped(recording, |method, call| {
             method == INITIALIZE
                 || has_only_handshakes
@@ -67,7 +67,7 @@ impl ReplayPlan {
         Ok(plan)
     }
 
-    /// Gives the stall that a shrunk recording reproduces the deadline that it missed then.
+    /// If `shrink` wrote the recording for a stall, gives that call the deadline that it missed.
     fn use_reproduced_deadline(&mut self, recording: &Recording) {
         let failure = recording.header().reproduces.as_ref();
         if let Some(millis) = failure.and_then(|failure| failure.deadline_ms)

@@ -41,7 +41,7 @@ impl ReplayPlan {
     }
 }
 
-/// The fields that point into a recording are only labels here.
+/// The call for a step. There is no recording, so its call id and event ids are placeholders.
 fn planned_call(index: usize, step: &Arc<TestStep>, deadline: Duration) -> PlannedCall {
     PlannedCall {
         recorded: CallId::from_index(index),

@@ -24,9 +24,11 @@ use crate::text;
 
 /// How long the next step waits for a listen to be acknowledged.
 const ACKNOWLEDGEMENT_LIMIT: Duration = Duration::from_secs(5);
+/// The time between polls of a task whose server names no interval.
 const DEFAULT_POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// A test's step ends after this many rounds, in case a server never stops asking.
 const MAX_ROUNDS: usize = 100;
+/// The shortest time between polls, at any `--speed`.
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Does for one call what the recorded client did after it had sent the first request.
@@ -308,8 +310,8 @@ impl<'a> CallPlayer<'a> {
         Some(RoundRequest { body, headers })
     }
 
-    /// For when the recorded client sent no further request. If it stopped the call later, this
-    /// never returns, so that the call is still open when that stop is due.
+    /// Is called when the recorded client sent no further request. If that client stopped the call
+    /// later, this never returns, so that the call is still open when the stop is due.
     async fn wait_for_stop(&self) {
         if self.planned.stop.is_some() {
             pending::<()>().await;
@@ -554,7 +556,7 @@ struct TaskPoller<'a> {
     planned: &'a PlannedCall,
     first_request: Arc<str>,
     speed: Speed,
-    /// As JSON.
+    /// The task's id in this run, as JSON.
     task_id: String,
     polls_sent: usize,
     /// The interval that the server asks for.
@@ -608,10 +610,11 @@ impl TaskPoller<'_> {
 
     /// A legacy task does not list its input requests, so any of them may be new.
     fn has_new_input_request(&self, task: &TaskSnapshot) -> bool {
-        task.input_requests.is_none_or(|input_requests| {
-            let mut members = input_requests.members();
-            members.any(|(key, _)| !self.answered_keys.contains(&key.into_owned()))
-        })
+        let Some(input_requests) = task.input_requests else {
+            return true;
+        };
+        let mut members = input_requests.members();
+        members.any(|(key, _)| !self.answered_keys.contains(&key.into_owned()))
     }
 
     async fn poll_once(&mut self) -> Result<Reply, CallError> {

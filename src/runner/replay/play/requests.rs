@@ -69,7 +69,7 @@ pub(super) fn input_round(
 ) -> String {
     let recorded_result = recorded_result.and_then(|result| Json::parse(result).ok());
     let recorded_state = recorded_result.and_then(|result| result.get_string("requestState"));
-    // A client that changed or dropped the state does so again.
+    // If the recorded client changed or dropped the state, the replay repeats that mistake.
     let returned_same_state = param(round, "requestState").and_then(Json::string) == recorded_state;
 
     let old_keys = keys_of(recorded_result.and_then(|result| result.get("inputRequests")));
@@ -87,6 +87,7 @@ pub(super) fn input_round(
         let Some(mut responses) = params.get("inputResponses").map(JsonMembers::from) else {
             return;
         };
+        // The server may make new keys in each run. They are paired with the old keys in order.
         for (old_key, new_key) in only_old.zip(only_new) {
             if let Some(response) = responses.get(old_key).map(Json::compact) {
                 responses.remove(old_key);
@@ -97,7 +98,7 @@ pub(super) fn input_round(
     })
 }
 
-/// The request `first` of a test's step again, under a new id and with this round's answers.
+/// A copy of the `first` request of a test's step, with a new id and with this round's answers.
 pub(super) fn written_round(
     client: &ScriptedClient,
     first: &str,

@@ -74,7 +74,7 @@ pub(super) struct LiveCall {
 /// An open connection to the server.
 pub(super) struct LiveConnection {
     pub(super) client: ScriptedClient,
-    /// Connections that belong to no session share these.
+    /// The cursors and task ids of this run. Sessionless connections share one set.
     pub(super) server_values: Arc<Mutex<ServerValues>>,
     pub(super) param_headers: ParamHeaders,
     missed_deadlines: AtomicU32,

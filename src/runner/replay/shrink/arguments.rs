@@ -2,7 +2,7 @@
 
 use crate::protocol::{Json, JsonEdit, JsonPath, PathStep};
 
-/// How many levels of objects and arrays are taken apart.
+/// How many levels of nested objects and arrays can have members removed.
 const MAX_DEPTH: usize = 4;
 /// How many members or items of one call are tried.
 pub(super) const MAX_ARGUMENTS: usize = 500;
@@ -19,6 +19,7 @@ pub(super) fn of_request(request: &str) -> Option<(JsonPath, Json<'_>)> {
 
 /// The members or items of the value at `path`, each with its own path.
 pub(super) fn children<'a>(path: &JsonPath, value: Json<'a>) -> Vec<(JsonPath, Json<'a>)> {
+    // Each path begins with `params` and `arguments`.
     if path.len() >= MAX_DEPTH + 2 {
         return Vec::new();
     }

@@ -106,9 +106,10 @@ pub(super) fn choose<'a>(
 
 /// The calls that must stay as they are for `failure` to be a fault.
 ///
-/// If a call finds that something does not exist, these are that call and the first successful
-/// call of another tool that named the same thing.
-pub(super) fn fixed_calls(
+/// A correct server also answers "not found" if the call that made the thing is removed. So for
+/// such an error, these are the failing call and the first successful call of another tool that
+/// named the same thing.
+pub(super) fn protected_calls(
     failure: &Failure,
     recording: &Recording,
     plan: &ReplayPlan,
@@ -124,20 +125,20 @@ pub(super) fn fixed_calls(
         return Vec::new();
     }
     let failing = &plan.calls[index];
-    let mut fixed = vec![failing.recorded];
+    let mut protected = vec![failing.recorded];
     let subject_of = |call| &recording.session().call(call).subject;
     let named = arguments::of_request(&failing.first.body).map(|(_, json)| json.members());
     for (_, name) in named.into_iter().flatten() {
         if name.string().is_none() || !failing.depends_on.is_empty() {
             continue;
         }
-        let maker = plan.calls[..index].iter().find(|call| {
+        let creator = plan.calls[..index].iter().find(|call| {
             let arguments = arguments::of_request(&call.first.body);
             arguments.is_some_and(|(_, json)| json.text().contains(name.text()))
                 && subject_of(call.recorded) != subject_of(failing.recorded)
                 && CallEnding::new(recording, call.recorded).outcome == Outcome::Ok
         });
-        fixed.extend(maker.map(|call| call.recorded));
+        protected.extend(creator.map(|call| call.recorded));
     }
-    fixed
+    protected
 }

@@ -276,6 +276,7 @@ impl Failure {
     }
 }
 
+/// Whether `texts` has the first of `wanted`. True if `wanted` is empty.
 fn has_first_of(texts: &[String], wanted: &[String]) -> bool {
     wanted.first().is_none_or(|first| texts.contains(first))
 }

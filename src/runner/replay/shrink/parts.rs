@@ -49,7 +49,7 @@ struct StepParts {
 /// How many parts of each kind a candidate has.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct PartCounts {
-    /// Without the handshake.
+    /// The number of calls, without the handshake.
     pub(super) calls: usize,
     pub(super) removed_arguments: usize,
     pub(super) overlaps: usize,
@@ -83,7 +83,9 @@ impl<'a> PlanParts<'a> {
             parts.steps.push(step_parts);
             match &step.action {
                 StepAction::Send { calls, .. } => in_flight.extend(expecting_answers(plan, calls)),
-                StepAction::StopCall(call) => _ = in_flight.remove(call),
+                StepAction::StopCall(call) => {
+                    in_flight.remove(call);
+                }
                 StepAction::Finish => {
                     in_flight.retain(|call| plan.calls[*call].connection != step.connection);
                 }
@@ -175,7 +177,8 @@ impl<'a> PlanParts<'a> {
         added
     }
 
-    /// Getting a prompt changes nothing. What a method outside MCP does is unknown.
+    /// Getting a prompt changes nothing, so its arguments may be removed. A method outside MCP may
+    /// change anything, so its arguments stay.
     fn may_remove_arguments(&self, call: &PlannedCall) -> bool {
         &*call.method == "prompts/get" || self.tools.may_remove_arguments(self.tool_name(call))
     }
@@ -203,7 +206,8 @@ impl<'a> PlanParts<'a> {
         tools
     }
 
-    /// A linked value is needed by the argument that holds it, so its source can go with it.
+    /// Notes the earlier calls that a call needs. The source of a linked value is needed only by
+    /// the argument that holds the value, so both can be removed together.
     fn add_needs(&mut self, call: CallIndex, part: PartIndex, arguments: &[(PartIndex, JsonPath)]) {
         let plan = self.plan;
         let prerequisites = plan.prerequisites(self.recording, call).into_iter();
@@ -228,7 +232,7 @@ impl<'a> PlanParts<'a> {
         self.call_indexes.get(&source).copied()
     }
 
-    /// Empty if the call is no tool call.
+    /// The tool's name, or an empty string if the call is not a tool call.
     fn tool_name(&self, call: &PlannedCall) -> &'a str {
         let request = self.recording.session().call(call.recorded);
         match &request.subject {
@@ -246,10 +250,14 @@ impl<'a> PlanParts<'a> {
     }
 
     /// The parts that the search may remove, in the order in which to try them. `failing` is the
-    /// call that failed. The `fixed` calls stay as they are.
-    pub(super) fn groups(&self, failing: Option<CallId>, fixed: &[CallId]) -> Vec<Vec<PartIndex>> {
+    /// call that failed. The `protected` calls stay as they are.
+    pub(super) fn groups(
+        &self,
+        failing: Option<CallId>,
+        protected: &[CallId],
+    ) -> Vec<Vec<PartIndex>> {
         let failing = failing.and_then(|call| self.part_of(call));
-        let fixed = Vec::from_iter(fixed.iter().filter_map(|call| self.part_of(*call)));
+        let protected = Vec::from_iter(protected.iter().filter_map(|call| self.part_of(*call)));
         let mut long_pauses = Vec::new();
         let mut messages = Vec::new();
         let mut arguments = Vec::new();
@@ -259,7 +267,7 @@ impl<'a> PlanParts<'a> {
                 long_pauses.extend(parts.pause);
             }
             overlaps.extend(parts.overlap);
-            if parts.action.is_some_and(|part| fixed.contains(&part)) {
+            if parts.action.is_some_and(|part| protected.contains(&part)) {
                 continue;
             }
             arguments.extend(parts.arguments.iter().map(|(part, _)| *part));
@@ -283,25 +291,28 @@ impl<'a> PlanParts<'a> {
         groups
     }
 
-    /// The steps that `candidate` takes by their own parts.
+    /// The steps whose `action` part is in `candidate`.
     fn kept_steps<'s>(
         &'s self,
         candidate: &'s Candidate,
     ) -> impl Iterator<Item = (&'s PlanStep, &'s StepParts)> {
         let steps = self.plan.steps.iter().zip(&self.steps);
-        steps.filter(|(_, parts)| has(candidate, parts.action))
+        steps.filter(|(_, parts)| keeps(candidate, parts.action))
     }
 
     fn kept_calls(&self, candidate: &Candidate) -> Vec<&'a PlannedCall> {
         let plan = self.plan;
-        let is_kept = |call: &CallIndex| has(candidate, self.call_parts.get(call).copied());
+        let is_kept = |call: &CallIndex| keeps(candidate, self.call_parts.get(call).copied());
         let calls = plan.sent_calls().filter(is_kept);
         calls.map(|call| &plan.calls[call]).collect()
     }
 
     pub(super) fn count(&self, candidate: &Candidate) -> PartCounts {
         let calls = self.kept_calls(candidate).into_iter();
-        let pauses = self.steps.iter().filter(|step| has(candidate, step.pause));
+        let pauses = self
+            .steps
+            .iter()
+            .filter(|step| keeps(candidate, step.pause));
         let mut counts = PartCounts {
             calls: calls.filter(|call| !call.is_handshake()).count(),
             pauses: pauses.count(),
@@ -309,7 +320,7 @@ impl<'a> PlanParts<'a> {
         };
         for (_, parts) in self.kept_steps(candidate) {
             counts.removed_arguments += parts.removed_arguments(candidate).len();
-            counts.overlaps += usize::from(has(candidate, parts.overlap));
+            counts.overlaps += usize::from(keeps(candidate, parts.overlap));
         }
         counts
     }
@@ -341,7 +352,7 @@ impl<'a> PlanParts<'a> {
         let mut not_waited_for = Vec::new();
         for (mut step, parts) in std::mem::take(&mut plan.steps).into_iter().zip(&self.steps) {
             waits_for.append(&mut step.waits_for);
-            if has(candidate, parts.pause) {
+            if keeps(candidate, parts.pause) {
                 pause = pause.saturating_add(step.pause);
             }
             if is_removed(candidate, parts.action) || !connections.contains(&step.connection) {
@@ -405,10 +416,12 @@ impl StepParts {
     }
 }
 
-fn has(candidate: &Candidate, part: Option<PartIndex>) -> bool {
+/// Whether there is such a part, and `candidate` keeps it.
+fn keeps(candidate: &Candidate, part: Option<PartIndex>) -> bool {
     part.is_some_and(|part| candidate.contains(&part))
 }
 
+/// Whether there is such a part, and `candidate` does not keep it.
 fn is_removed(candidate: &Candidate, part: Option<PartIndex>) -> bool {
     part.is_some_and(|part| !candidate.contains(&part))
 }

@@ -35,7 +35,11 @@ impl ShrinkReport<'_> {
     pub(crate) fn runs_to_fail(&self) -> Option<usize> {
         let rate = self.shrinker.state().rate?;
         // The rate comes from few runs, so this leaves a margin.
-        rate.is_flaky().then(|| rate.tries() * 2)
+        if rate.is_flaky() {
+            Some(rate.tries() * 2)
+        } else {
+            None
+        }
     }
 
     /// Writes the recording of the smallest run. Its header names the failure.
@@ -49,10 +53,8 @@ impl ShrinkReport<'_> {
         let mut header = JsonMembers::from(Json::parse(header_line.trim())?);
         header.insert("reproduces", &serde_json::to_value(self.reproduced(best))?);
         writeln!(out, "{header}")?;
-        let session = recording.session();
-        let store = recording.store();
-        for event in session.next_event().all_before() {
-            out.write_all(&store.whole_line(session.event(event).location)?)?;
+        for event in recording.session().next_event().all_before() {
+            out.write_all(&recording.payloads().line(event)?)?;
         }
         Ok(())
     }

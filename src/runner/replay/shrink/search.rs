@@ -1,18 +1,19 @@
 //! The search for a smallest failing set of parts, by delta debugging.
 //!
-//! The search has no clock and no server. A [`Trial`] runs the candidates. Read [`minimize`] first.
+//! The search has no clock and no server. A [`CandidateRunner`] runs the candidates. Read
+//! [`minimize`] first.
 
 use std::collections::{BTreeSet, HashMap};
 
 use futures_util::future::join_all;
 
 /// How many runs in a row must fail, before the search and after it, for a failure to be reliable.
-const FIRST_SAMPLE: usize = 3;
-const LAST_SAMPLE: usize = 5;
+const FAILURES_BEFORE_SEARCH: usize = 3;
+const FAILURES_AFTER_SEARCH: usize = 5;
 /// The same after the search, if the failure has been flaky.
-const LAST_FLAKY_SAMPLE: usize = 15;
+const FAILURES_AFTER_FLAKY_SEARCH: usize = 15;
 /// The rate of a flaky failure is measured until it has been seen this often.
-const FLAKY_SAMPLE: usize = 6;
+const FAILURES_FOR_RATE: usize = 6;
 /// The most runs for measuring a rate, or for deciding about one candidate.
 const MAX_TRIES: usize = 100;
 /// The accepted chance that a candidate which has the failure passes all its tries.
@@ -77,7 +78,7 @@ impl PartGraph {
 }
 
 /// Runs candidates for the search.
-pub(super) trait Trial {
+pub(super) trait CandidateRunner {
     /// A run that had the failure.
     type Run;
     /// Why no more can be run.
@@ -107,7 +108,7 @@ impl FailureRate {
         if !self.is_flaky() {
             return 1;
         }
-        // The sample is small, so this counts one more passing run than it has.
+        // The rate comes from few runs, so one extra passing run is assumed, to be safe.
         let pass_chance = 1.0 - self.failed as f64 / (self.runs + 1) as f64;
         let is_enough = |tries: &usize| pass_chance.powi(*tries as i32) <= MISS_CHANCE;
         (1..MAX_TRIES).find(is_enough).unwrap_or(MAX_TRIES)
@@ -118,22 +119,22 @@ impl FailureRate {
 /// removed. The groups are tried in their order, with up to `jobs` runs at once.
 ///
 /// Returns what is left, and how reliably that fails.
-pub(super) async fn minimize<T: Trial>(
+pub(super) async fn minimize<T: CandidateRunner>(
     graph: &PartGraph,
     groups: &[Vec<PartIndex>],
     start: Candidate,
     jobs: usize,
-    trial: &T,
+    runner: &T,
 ) -> Result<(Candidate, FailureRate), T::Stop> {
     let mut search = Search {
         graph,
-        trial,
+        runner,
         jobs,
         tries: 1,
         best: start,
         passed_runs: HashMap::new(),
     };
-    search.tries = search.measure(FIRST_SAMPLE).await?.tries();
+    search.tries = search.measure(FAILURES_BEFORE_SEARCH).await?.tries();
     loop {
         let size_before = search.best.len();
         for group in groups {
@@ -143,12 +144,12 @@ pub(super) async fn minimize<T: Trial>(
         if search.best.len() < size_before {
             continue;
         }
-        let sample = if search.tries == 1 {
-            LAST_SAMPLE
+        let wanted_failures = if search.tries == 1 {
+            FAILURES_AFTER_SEARCH
         } else {
-            LAST_FLAKY_SAMPLE
+            FAILURES_AFTER_FLAKY_SEARCH
         };
-        let rate = search.measure(sample).await?;
+        let rate = search.measure(wanted_failures).await?;
         // A smaller session may fail less often. Its parts were then not tried often enough.
         if rate.tries() <= search.tries {
             return Ok((search.best, rate));
@@ -159,15 +160,15 @@ pub(super) async fn minimize<T: Trial>(
 
 /// Runs the `candidates` in turn, each up to `tries` times, until one fails. Returns that one's
 /// position and its run.
-pub(super) async fn first_failing<T: Trial>(
-    trial: &T,
+pub(super) async fn first_failing<T: CandidateRunner>(
+    runner: &T,
     candidates: &[Candidate],
     tries: usize,
     jobs: usize,
 ) -> Result<Option<(usize, T::Run)>, T::Stop> {
     let order: Vec<usize> = (0..tries).flat_map(|_| 0..candidates.len()).collect();
     for batch in order.chunks(jobs) {
-        let runs = batch.iter().map(|at| trial.run(&candidates[*at]));
+        let runs = batch.iter().map(|at| runner.run(&candidates[*at]));
         let mut stop = None;
         for (position, result) in batch.iter().zip(join_all(runs).await) {
             match result {
@@ -183,30 +184,33 @@ pub(super) async fn first_failing<T: Trial>(
     Ok(None)
 }
 
+/// The state of [`minimize`].
 struct Search<'a, T> {
     graph: &'a PartGraph,
-    trial: &'a T,
+    runner: &'a T,
     jobs: usize,
+    /// How many runs of a candidate must pass before the candidate is rejected.
     tries: usize,
+    /// The smallest candidate that has failed.
     best: Candidate,
     /// How often each rejected candidate has passed.
     passed_runs: HashMap<Candidate, usize>,
 }
 
-impl<T: Trial> Search<'_, T> {
-    /// Runs the best candidate `sample` times, and more often if one of those runs passes.
-    async fn measure(&self, sample: usize) -> Result<FailureRate, T::Stop> {
+impl<T: CandidateRunner> Search<'_, T> {
+    /// Runs the best candidate `wanted_failures` times, and more often if one of those runs passes.
+    async fn measure(&self, wanted_failures: usize) -> Result<FailureRate, T::Stop> {
         let mut rate = FailureRate::default();
         loop {
             let wanted = if rate.is_flaky() {
-                FLAKY_SAMPLE
+                FAILURES_FOR_RATE
             } else {
-                sample
+                wanted_failures
             };
             if rate.failed >= wanted || rate.runs >= MAX_TRIES {
                 return Ok(rate);
             }
-            let runs = (0..self.jobs.min(wanted)).map(|_| self.trial.run(&self.best));
+            let runs = (0..self.jobs.min(wanted)).map(|_| self.runner.run(&self.best));
             for result in join_all(runs).await {
                 rate.failed += usize::from(result?.is_some());
                 rate.runs += 1;
@@ -244,11 +248,11 @@ impl<T: Trial> Search<'_, T> {
                 }
                 next += 1;
             }
-            match first_failing(self.trial, &candidates, self.tries, self.jobs).await? {
+            match first_failing(self.runner, &candidates, self.tries, self.jobs).await? {
                 Some((failing, run)) => {
-                    self.trial.keep(run);
+                    self.runner.keep(run);
                     self.best = candidates.swap_remove(failing);
-                    // All later candidates are parts of the new best one.
+                    // Every later candidate is a subset of the new best one.
                     self.passed_runs
                         .retain(|passed, _| passed.is_subset(&self.best));
                     next = positions[failing] + 1;
@@ -303,7 +307,7 @@ mod tests {
         }
     }
 
-    impl<F: Fn(&Candidate) -> bool> Trial for FakeServer<F> {
+    impl<F: Fn(&Candidate) -> bool> CandidateRunner for FakeServer<F> {
         type Run = Candidate;
         type Stop = ();
 
@@ -372,7 +376,7 @@ mod tests {
         }
 
         #[test]
-        fn the_guilty_parts_are_left_with_all_that_they_need(
+        fn the_failing_parts_are_left_with_all_that_they_need(
             guilty in btree_set(0..40usize, 0..5),
             needs in vec((0..40usize, 0..40usize), 0..20),
             jobs in 1..5usize,

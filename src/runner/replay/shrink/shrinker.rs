@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::choice::{self, FailureFilter};
 use super::failure::{Failure, FailureRank};
 use super::parts::{PartCounts, PlanParts};
-use super::search::{self, Candidate, FailureRate, Trial};
+use super::search::{self, Candidate, CandidateRunner, FailureRate};
 use super::tools::CalledTools;
 use super::waits::Waits;
 use crate::analysis::compare::CallEnding;
@@ -87,7 +87,7 @@ impl CandidateRun {
 
 /// A run that had the failure which is being shrunk.
 pub(super) struct FailedRun {
-    /// As this run had it.
+    /// The failure as it occurred in this run.
     pub(super) failure: Failure,
     pub(super) played: CandidateRun,
 }
@@ -126,7 +126,7 @@ impl<'a> Shrinker<'a> {
     }
 
     /// Searches until nothing more can be removed, or until no attempt has reproduced a failure.
-    /// `on_note` is given each step forward, as a redacted line. No server is left running.
+    /// `on_note` gets a redacted line for each bit of progress. No server is left running.
     pub(crate) async fn run(
         &self,
         interrupted: &CancellationToken,
@@ -164,7 +164,7 @@ impl<'a> Shrinker<'a> {
         let failure = first.failure.clone();
         let description = self.replay.redaction.text(&failure.description);
         on_note(&format!("reproduced: {description}"));
-        let mut trial = SameFailure {
+        let mut runner = SameFailureRunner {
             shrinker: self,
             waits: if failure.is_stall() && waits != Waits::Recorded {
                 self.waits_for_stall()
@@ -177,20 +177,20 @@ impl<'a> Shrinker<'a> {
         let start = first.played.candidate.clone();
         self.state().best = Some(first);
 
-        let fixed = choice::fixed_calls(&failure, recorded, plan);
-        let groups = self.parts.groups(failure.call(), &fixed);
+        let protected = choice::protected_calls(&failure, recorded, plan);
+        let groups = self.parts.groups(failure.call(), &protected);
         let jobs = self.options.jobs.get();
         let (smallest, rate) =
-            search::minimize(&self.parts.graph, &groups, start, jobs, &trial).await?;
+            search::minimize(&self.parts.graph, &groups, start, jobs, &runner).await?;
 
         let needs_confirming =
             matches!(&self.state().best, Some(best) if best.played.needs_confirming());
         if needs_confirming {
             on_note("running the result once more, with the recorded deadlines");
-            trial.waits = Waits::Recorded;
+            runner.waits = Waits::Recorded;
             let tries = rate.tries().max(MIN_CONFIRMING_RUNS);
-            match search::first_failing(&trial, &[smallest], tries, jobs).await? {
-                Some((_, run)) => trial.keep(run),
+            match search::first_failing(&runner, &[smallest], tries, jobs).await? {
+                Some((_, run)) => runner.keep(run),
                 None => return Ok(false),
             }
         }
@@ -308,15 +308,15 @@ impl<'a> Shrinker<'a> {
     }
 }
 
-/// Counts a candidate only if it has one given failure.
-struct SameFailure<'a> {
+/// Runs candidates on the live server. A run fails only if it has `failure` again.
+struct SameFailureRunner<'a> {
     shrinker: &'a Shrinker<'a>,
     failure: &'a Failure,
     waits: Waits,
     on_note: &'a dyn Fn(&str),
 }
 
-impl Trial for SameFailure<'_> {
+impl CandidateRunner for SameFailureRunner<'_> {
     type Run = FailedRun;
     type Stop = ShrinkStop;
 

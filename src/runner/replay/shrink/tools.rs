@@ -4,12 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::analysis::loaded::Recording;
 use crate::client::{Client, Deadline, Options};
-use crate::protocol::schema::Validator;
+use crate::protocol::schema::{Validator, value_of};
 use crate::protocol::{Json, ListKind};
 use crate::runner::controller::is_marked_destructive;
 use crate::runner::replay::plan::ReplayPlan;
@@ -118,8 +117,8 @@ impl CalledTools {
         Err(text::escape(&message).into_owned())
     }
 
-    /// Without a filter, a limit or a flag, a tool may change more than the recorded call did. In
-    /// MCP, any tool may change something unless it is marked as read-only.
+    /// Without an argument such as a filter or a limit, a call may change more than the recorded
+    /// call did. In MCP, any tool may change something unless it is marked as read-only.
     pub(super) fn may_remove_arguments(&self, name: &str) -> bool {
         let tool = self.0.get(name);
         tool.is_some_and(|tool| tool.has_consent || (tool.is_read_only && !tool.is_destructive))
@@ -133,8 +132,4 @@ impl CalledTools {
             _ => true,
         }
     }
-}
-
-fn value_of(json: Json) -> Option<Value> {
-    serde_json::from_str(json.text()).ok()
 }

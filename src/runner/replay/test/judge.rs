@@ -94,7 +94,7 @@ impl StepJudge<'_> {
         let mut needed = step.needed_variables();
         let reason = match needed.find(|name| !self.variables.contains_key(*name)) {
             Some(name) => format!("{name} was not captured"),
-            None => "the server had gone, or had stopped answering".to_owned(),
+            None => "the server was gone, or had stopped answering".to_owned(),
         };
         JudgedStep {
             name: self.show(step.title()),
@@ -159,7 +159,9 @@ impl StepJudge<'_> {
         if !step.outcomes.contains(&outcome) {
             let names: Vec<_> = step.outcomes.iter().map(|outcome| outcome.name()).collect();
             let got = match answer {
-                Some(answer) if is_answered => format!("{}: {}", outcome.name(), self.gist(answer)),
+                Some(answer) if is_answered => {
+                    format!("{}: {}", outcome.name(), self.summary(answer))
+                }
                 _ => judged.ending.clone(),
             };
             judged.fail(step.line, "outcome", names.join(" or "), got);
@@ -168,7 +170,9 @@ impl StepJudge<'_> {
         }
 
         self.check_values(step, answer, &mut judged);
-        if let Some(limit) = step.within.filter(|limit| status.took() > *limit) {
+        if let Some(limit) = step.within
+            && status.took() > limit
+        {
             let expected = format!("at most {}", text::duration(limit));
             judged.fail(step.line, "within", expected, took);
         }
@@ -244,7 +248,7 @@ impl StepJudge<'_> {
     }
 
     /// The text of a result that has one, or else the whole answer.
-    fn gist(&self, answer: Result<Json, Json>) -> String {
+    fn summary(&self, answer: Result<Json, Json>) -> String {
         let (Ok(json) | Err(json)) = answer;
         let first_block = json
             .get("content")
@@ -253,6 +257,7 @@ impl StepJudge<'_> {
         self.show(&text.unwrap_or(json).compact())
     }
 
+    /// `text`, redacted, shortened and escaped for a report.
     fn show(&self, text: &str) -> String {
         text::escape(&text::shorten(&self.redaction.text(text), MAX_SHOWN)).into_owned()
     }

@@ -12,7 +12,8 @@ use crate::text;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
-/// The error has one escaped line for each mistake, which begins with the file's name.
+/// Reads and checks a test file. The error has one escaped line for each mistake, and each line
+/// begins with the file's name.
 pub(crate) fn load(path: &Path, given: &Variables) -> Result<TestFile, Vec<String>> {
     let name = path.to_string_lossy();
     let escaped = |line: String| text::escape(&line).into_owned();
@@ -55,7 +56,7 @@ fn read(path: &Path) -> Result<String, String> {
         ));
     }
     match text::decode_file(&bytes) {
-        // A string of several lines must not depend on the line ends of the checkout.
+        // A string of several lines must be the same whether the file has LF or CRLF.
         Some(text) => Ok(text.replace("\r\n", "\n")),
         None => Err("this is not valid UTF-8 or UTF-16; save the file as UTF-8".to_owned()),
     }

@@ -14,7 +14,7 @@ use crate::analysis::report::ci_log;
 use crate::analysis::report::junit::{self, JunitCase, JunitProblemKind, JunitSuite};
 use crate::runner::replay::report::{
     MAX_NAME_WIDTH, add_tally_json, finding_cases, finding_json, finding_lines, is_shown,
-    junit_case, padded, symptom_cases, write_failed_recordings, write_latencies, write_symptoms,
+    junit_case, symptom_cases, write_failed_recordings, write_latencies, write_symptoms,
 };
 use crate::text;
 
@@ -104,7 +104,7 @@ impl TestReport<'_> {
                 StepVerdict::Failed => "FAIL",
                 StepVerdict::Skipped => "skip",
             };
-            let name = padded(&step.name, widest.unwrap_or(0).min(MAX_NAME_WIDTH));
+            let name = text::pad(&step.name, widest.unwrap_or(0).min(MAX_NAME_WIDTH));
             _ = writeln!(out, "  {label}  {name}  {}", step.ending);
             for line in failure_lines(test, step) {
                 _ = writeln!(out, "      {line}");

@@ -79,9 +79,10 @@ fn initialize(request: &DemoRequest) -> Value {
     let asked = request.params["protocolVersion"]
         .as_str()
         .and_then(Revision::named);
-    let revision = asked
-        .filter(|asked| asked.era() == Legacy)
-        .unwrap_or(Revision::V2025_11_25);
+    let revision = match asked {
+        Some(asked) if asked.era() == Legacy => asked,
+        _ => Revision::V2025_11_25,
+    };
     let mut settings = request.client.legacy_settings.lock();
     settings.revision = revision;
     settings.capabilities = request.params["capabilities"].clone();

@@ -102,12 +102,11 @@ pub(super) fn update(request: &DemoRequest) -> MethodResult {
 
 pub(super) fn cancel(request: &DemoRequest) -> MethodResult {
     let task = find(request)?;
-    match (task.cancel(), request.era()) {
-        (_, Era::Modern) => Ok(json!({})),
-        (true, Era::Legacy) => Ok(task.to_json()),
-        (false, Era::Legacy) => {
-            Err(JsonRpcError::invalid_params("The task has already ended").into())
-        }
+    let was_running = task.cancel();
+    match request.era() {
+        Era::Modern => Ok(json!({})),
+        Era::Legacy if was_running => Ok(task.to_json()),
+        Era::Legacy => Err(JsonRpcError::invalid_params("The task has already ended").into()),
     }
 }
 

@@ -72,9 +72,9 @@ impl Scenario {
             alias: None,
             summary: "opencode starts three servers, and one of them holds its first turn (15 s)",
             servers: &[
-                on_stdio("calendar", called_sibling),
-                on_stdio("files", unused_sibling),
-                on_stdio("warehouse", slow_sibling),
+                on_stdio("calendar", called_server),
+                on_stdio("files", unused_server),
+                on_stdio("warehouse", slow_server),
             ],
         },
         Self {
@@ -138,7 +138,7 @@ fn first_call() -> Vec<ScenarioStep> {
         HARNESS.gets(1, handshake(LEGACY)),
         HARNESS.notifies("initialized", json!({})),
     ];
-    // The lookup is bounded now, and only the first call waits for it.
+    // The lookup now has a timeout, and only the first call waits for it.
     for (id, millis) in [(2, 5400), (3, 9), (4, 12), (5, 8)] {
         steps.extend([
             HARNESS.calls(id, "search", json!({ "query": "standup" })),
@@ -157,7 +157,7 @@ fn listen_wait() -> Vec<ScenarioStep> {
         CLAUDE.gets(1, discovery()),
         CLAUDE.listens("listen:0"),
         // The server never acknowledges the listen. With MCP_TIMEOUT=20000, the real Claude Code
-        // 2.1.258 waits this long for that, and then goes on without a listen.
+        // 2.1.258 waits this long for the acknowledgement, and then goes on without it.
         pause(15_000),
         CLAUDE.cancels("listen:0"),
         CLAUDE.closes_stream("listen:0"),
@@ -184,7 +184,7 @@ fn era_flip() -> Vec<ScenarioStep> {
         EDITOR.gets_acknowledgement("listen:0"),
         EDITOR.requests(2, "tools/list", json!({})),
         EDITOR.gets(2, tools("definitions")),
-        // The gateway passes on its upstream's result, name and all.
+        // The gateway passes on the result of its upstream server, with that server's name in it.
         EDITOR.calls(3, "search", json!({ "query": "standup" })),
         pause(60),
         EDITOR.gets(
@@ -268,7 +268,7 @@ fn startup(start: u64, list: u64) -> Vec<ScenarioStep> {
 }
 
 /// The model calls this server, but only once the slow one is ready too.
-fn called_sibling() -> Vec<ScenarioStep> {
+fn called_server() -> Vec<ScenarioStep> {
     let mut steps = startup(400, 250);
     steps.extend([
         pause(12_500),
@@ -280,14 +280,14 @@ fn called_sibling() -> Vec<ScenarioStep> {
     steps
 }
 
-fn unused_sibling() -> Vec<ScenarioStep> {
+fn unused_server() -> Vec<ScenarioStep> {
     let mut steps = startup(700, 300);
     steps.push(pause(14_000));
     steps
 }
 
 /// The server looks something up before it answers the handshake, and gives up after 12 s.
-fn slow_sibling() -> Vec<ScenarioStep> {
+fn slow_server() -> Vec<ScenarioStep> {
     let mut steps = vec![ScenarioStep::StallLookup];
     steps.extend(startup(12_000, 300));
     steps.push(pause(2700));
@@ -311,13 +311,13 @@ fn discovery() -> Value {
     })
 }
 
-/// The tools, with their shared schemas under the key `definitions`.
-fn tools(definitions: &str) -> Value {
+/// A tool list whose shared schemas are under `definitions_key`, such as `$defs`.
+fn tools(definitions_key: &str) -> Value {
     let search = json!({
         "type": "object",
-        "properties": { "query": { "$ref": format!("#/{definitions}/Query") } },
+        "properties": { "query": { "$ref": format!("#/{definitions_key}/Query") } },
         "required": ["query"],
-        definitions: { "Query": { "type": "string" } },
+        definitions_key: { "Query": { "type": "string" } },
     });
     let export = json!({ "type": "object" });
     json!({

@@ -49,7 +49,7 @@ impl ScenarioScript {
         }
     }
 
-    /// The next step. If that is a pause, this function waits for it.
+    /// The next step. A pause is returned only when it is over.
     pub(super) async fn next(&mut self) -> Option<ScenarioStep> {
         let step = self.steps.next()?;
         if let ScenarioStep::Pause(length) = step {

@@ -21,6 +21,8 @@ use crate::server::demo::request::DemoRequest;
 use crate::server::demo::state::log_to_stderr;
 use crate::server::front::{ClientTransport, ServerOutput};
 
+/// The limit for the argument `seconds`, so that it always fits in a `Duration`.
+const MAX_SECONDS: f64 = 1e6;
 /// How the tool `crash` ends the process.
 const CRASH: Exit = Exit {
     code: Some(3),
@@ -31,7 +33,8 @@ const CRASH: Exit = Exit {
 pub(super) async fn call(request: &DemoRequest) -> MethodResult {
     let arguments = &request.params["arguments"];
     let number = |name: &str, default: f64| arguments[name].as_f64().unwrap_or(default);
-    let seconds = |default| Duration::from_secs_f64(number("seconds", default).clamp(0.0, 1e6));
+    let seconds =
+        |default| Duration::from_secs_f64(number("seconds", default).clamp(0.0, MAX_SECONDS));
     let tool = request.params["name"].as_str().unwrap_or_default();
     let string = |name: &str| {
         let missing =

@@ -38,6 +38,7 @@ pub(super) fn result(is_valid: bool) -> Value {
 /// A bar chart of the sales, as a PNG.
 fn chart() -> Vec<u8> {
     let chart = RgbImage::from_fn(480, 200, |x, y| {
+        // Each bar is 80 pixels wide, in a column of 120, and 4 pixels high for each sale.
         let is_bar = (20..100).contains(&(x % 120)) && 200 - y <= 4 * SALES[x as usize / 120];
         Rgb(if is_bar {
             [60 + (x / 3) as u8, 200 - (y / 2) as u8, 240]

@@ -1,6 +1,6 @@
-//! Tools that really get stuck, each in another way that a sample of the processes can show.
+//! Tools that really get stuck, each in a different way that a sample of the processes can show.
 //!
-//! Each way is a future that releases all its threads, sockets and processes when it is dropped.
+//! Each `on_*` future releases all its threads, sockets and processes when it is dropped.
 
 use std::io;
 use std::sync::Arc;

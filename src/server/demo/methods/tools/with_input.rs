@@ -54,8 +54,9 @@ pub(super) async fn list_roots(request: &DemoRequest) -> MethodResult<String> {
     let input_request = input::prepare(request, "roots", "roots/list", json!({}))?;
     let answer = input::ask_once(request, input_request).await?;
     let roots = answer["roots"].as_array();
-    let roots = roots
-        .ok_or_else(|| MethodError::ToolFailed("The answer lacks `roots`, a list".to_owned()))?;
+    let roots = roots.ok_or_else(|| {
+        MethodError::ToolFailed("The answer needs a list named `roots`".to_owned())
+    })?;
     let uris: Result<Vec<_>, _> = roots.iter().map(|root| string_field(root, "uri")).collect();
     let uris = uris.map_err(MethodError::ToolFailed)?;
     Ok(if uris.is_empty() {
@@ -135,5 +136,5 @@ fn if_accepted(
 fn string_field<'a>(object: &'a Value, name: &str) -> Result<&'a str, String> {
     object[name]
         .as_str()
-        .ok_or_else(|| format!("The answer lacks `{name}`, a string"))
+        .ok_or_else(|| format!("The answer needs a string named `{name}`"))
 }

@@ -11,22 +11,22 @@ use crate::text;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-/// Why a tool gave no stacks.
-pub(super) enum ToolFailure {
+/// Why a command gave no stacks.
+pub(super) enum DumpError {
     NotInstalled,
-    /// The reason, in the tool's own words if it gave one.
+    /// The reason, in the command's own words if it gave one.
     Failed(String),
 }
 
-impl From<io::Error> for ToolFailure {
+impl From<io::Error> for DumpError {
     fn from(error: io::Error) -> Self {
         Self::Failed(error.to_string())
     }
 }
 
-/// Runs `command` and returns its stdout. The tool is killed at `deadline`.
-pub(super) fn output_of(command: &mut Command, deadline: Instant) -> Result<String, ToolFailure> {
-    // Unlike a pipe, a file cannot block the tool, and needs no thread that reads it.
+/// Runs `command` and returns its stdout. The command is killed at `deadline`.
+pub(super) fn output_of(command: &mut Command, deadline: Instant) -> Result<String, DumpError> {
+    // Unlike a pipe, a file cannot block the command, and needs no thread that reads it.
     let stdout = spool::file()?;
     let stderr = spool::file()?;
     command
@@ -36,7 +36,7 @@ pub(super) fn output_of(command: &mut Command, deadline: Instant) -> Result<Stri
     let mut child = match command.spawn() {
         Ok(child) => child,
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            return Err(ToolFailure::NotInstalled);
+            return Err(DumpError::NotInstalled);
         }
         Err(error) => return Err(error.into()),
     };
@@ -53,7 +53,7 @@ pub(super) fn output_of(command: &mut Command, deadline: Instant) -> Result<Stri
             } else {
                 "too much output"
             };
-            return Err(ToolFailure::Failed(reason.to_owned()));
+            return Err(DumpError::Failed(reason.to_owned()));
         }
         std::thread::sleep(POLL_INTERVAL);
     };
@@ -66,7 +66,7 @@ pub(super) fn output_of(command: &mut Command, deadline: Instant) -> Result<Stri
         Some(line) => line.trim().to_owned(),
         None => status.to_string(),
     };
-    Err(ToolFailure::Failed(reason))
+    Err(DumpError::Failed(reason))
 }
 
 fn read(mut file: File) -> io::Result<String> {
