@@ -165,13 +165,11 @@ impl RelayedResponse {
     /// Records what has been received and is not recorded yet.
     fn record_rest(&mut self) {
         if let Some(torn) = self.events.take().and_then(SseDecoder::finish) {
-            self.exchange.record(
-                EventSource::Server,
-                Payload {
-                    is_torn: true,
-                    ..torn.into()
-                },
-            );
+            let payload = self.secrets.hide_in_event(Payload {
+                is_torn: true,
+                ..torn.into()
+            });
+            self.exchange.record(EventSource::Server, payload);
         } else if !self.body.bytes.is_empty() {
             if self.response.status().is_success() {
                 self.secrets.hide_in_noise(&mut self.body);

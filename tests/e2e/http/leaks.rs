@@ -356,6 +356,22 @@ fn an_unfinished_endpoint_event_leaks_no_secret() {
 }
 
 #[test]
+fn an_unfinished_endpoint_event_through_the_proxy_leaks_no_secret() {
+    let mock = Mock::start(|_| {
+        let event = format!("event: endpoint\ndata: /messages{QUERY}");
+        Response::new(200, "text/event-stream", &event)
+    });
+    let proxy = HttpServer::proxy(&format!("{mock}{QUERY}"), "/mcp");
+    let mut client = RawConnection::connect(&proxy);
+    client.send("GET /mcp HTTP/1.1\r\nhost: localhost\r\n\r\n");
+    client.until(QUERY);
+    proxy
+        .home
+        .wait_for_recording(|recording| recording.to_string().contains("/messages"));
+    search(&proxy.home);
+}
+
+#[test]
 fn a_page_that_breaks_off_leaks_no_secret() {
     let mock = Mock::start(|request| {
         let page = format!("<p>{}/unknown", request.target);
