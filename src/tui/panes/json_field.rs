@@ -25,11 +25,11 @@ pub(in crate::tui) fn parse(field: &mut TextArea) -> Result<Box<RawValue>, Strin
     let text = field.lines().join("\n");
     let json = if text.trim().is_empty() { "{}" } else { &text };
     serde_json::from_str(json).map_err(|error| {
-        move_cursor_to(
-            field,
-            error.line().saturating_sub(1),
-            error.column().saturating_sub(1),
-        );
+        let row = error.line().saturating_sub(1);
+        let line = json.lines().nth(row).unwrap_or_default();
+        // serde_json counts bytes, and the field counts characters.
+        let byte = line.floor_char_boundary(error.column().saturating_sub(1));
+        move_cursor_to(field, row, line[..byte].chars().count());
         format!("Not JSON: {error}")
     })
 }
@@ -69,4 +69,16 @@ fn move_cursor_to(field: &mut TextArea, row: usize, column: usize) {
     let row = u16::try_from(row).unwrap_or(u16::MAX);
     let column = u16::try_from(column).unwrap_or(u16::MAX);
     field.move_cursor(CursorMove::Jump(row, column));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cursor_moves_to_a_syntax_error_after_text_that_is_not_ascii() {
+        let mut field = TextArea::from(["{", r#""city": "東京" x, "days": 3"#, "}"]);
+        assert!(parse(&mut field).is_err());
+        assert_eq!((field.cursor().0, field.cursor().1), (1, 13));
+    }
 }
