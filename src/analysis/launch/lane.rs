@@ -95,10 +95,7 @@ impl Lane {
         self.steps.sort_by_key(|step| step.start);
         self.startup_steps = count_startup_steps(&self.steps);
         let startup = &self.steps[..self.startup_steps];
-        let last_step = startup
-            .iter()
-            .rfind(|step| step.lists_tools)
-            .or_else(|| startup.iter().max_by_key(|step| (step.is_open, step.end)));
+        let last_step = deciding_step(startup);
         self.state = match (last_step, crash, self.steps.first()) {
             (Some(step), ..) => state_after(step),
             // A modern client may call a tool without any startup.
@@ -223,6 +220,12 @@ fn count_startup_steps(steps: &[LaneStep]) -> usize {
         }
     }
     steps.len()
+}
+
+/// The step of a startup whose outcome is the outcome of the whole startup.
+pub(super) fn deciding_step(startup: &[LaneStep]) -> Option<&LaneStep> {
+    let tool_list = startup.iter().rfind(|step| step.lists_tools);
+    tool_list.or_else(|| startup.iter().max_by_key(|step| (step.is_open, step.end)))
 }
 
 /// The state of a startup whose last step is `step`.

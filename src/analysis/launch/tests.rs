@@ -197,8 +197,22 @@ fn a_host_with_a_short_wait_goes_on_without_the_server() {
     assert!(
         findings(&recordings, 1)[0]
             .message
-            .contains("called another server before that")
+            .contains("made its first call before that")
     );
+}
+
+#[test]
+fn a_failed_startup_names_the_request_that_failed_and_not_the_slowest() {
+    for (client, ending, expected) in [
+        (CLAUDE, "client cancel 1", "with tools/list unanswered"),
+        (GEMINI, "server error 1", "with tools/list refused"),
+    ] {
+        let script = spawn(client)
+            + "8000 server result 0 {$INITIALIZED}\n8000 client ask 1 tools/list\n"
+            + &format!("8500 {ending}");
+        let message = &findings(&[recording("slow", 0, &script)], 0)[0].message;
+        assert!(message.contains(expected), "{message}");
+    }
 }
 
 #[test]
@@ -236,8 +250,8 @@ fn a_miss_depends_on_when_the_host_had_its_prompt() {
         (CODEX, "true", 1400, 9000, ""),
         (CODEX, "true", 1900, 9000, "Codex had its prompt"),
         (CLAUDE, "false", 8000, 12_000, ""),
-        (CLAUDE, "false", 8000, 5000, "called another server"),
-        (CLAUDE, "null", 2400, 2200, "called another server"),
+        (CLAUDE, "false", 8000, 5000, "made its first call"),
+        (CLAUDE, "null", 2400, 2200, "made its first call"),
         (CLAUDE, "null", 2400, 9000, ""),
         (CLAUDE, "null", 8000, 12_000, "If Claude Code had"),
         (CLAUDE, "null", 8000, 90_000, ""),

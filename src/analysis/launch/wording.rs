@@ -1,10 +1,11 @@
 //! The sentences about a launch's first turn. All are escaped.
 
-use super::lane::{Lane, LaneState, TurnProblem};
+use super::lane::{Lane, LaneState, TurnProblem, deciding_step};
 use super::member::MAX_NAME;
 use super::overview::Launch;
 use super::turn::TurnFacts;
 use crate::analysis::hosts::FirstTurnWait;
+use crate::analysis::model::Outcome;
 use crate::recording::StartTime;
 use crate::text;
 
@@ -260,7 +261,15 @@ impl Launch {
             LaneState::Starting => {
                 format!("is not ready after {waited}, with {request} unanswered")
             }
-            _ => format!("was not ready after {waited}, with {request} unanswered"),
+            _ => {
+                let last = deciding_step(lane.startup())?;
+                let ending = if last.outcome == Outcome::Error {
+                    "refused"
+                } else {
+                    "unanswered"
+                };
+                format!("was not ready after {waited}, with {} {ending}", last.label)
+            }
         };
         let effect = match (lane.problem?, turn.setting_for(lane)) {
             (TurnProblem::Held, Some(_)) if lane.waits_longer.is_none() => format!(
@@ -273,7 +282,7 @@ impl Launch {
             (TurnProblem::Held, _) => format!("{host} held its first turn for that long."),
             (TurnProblem::Missed, _) if turn.has_call_during(lane) => {
                 format!(
-                    "{host} called another server before that, so its first turn began without this \
+                    "{host} made its first call before that, so its first turn began without this \
                      server's tools."
                 )
             }
