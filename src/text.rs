@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use std::fmt::Write as _;
 use std::time::{Duration, SystemTime};
 
+use regex::Regex;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Whether a terminal would act on `c`, or reorder its neighbours, instead of drawing it.
@@ -185,6 +186,11 @@ pub(crate) fn timer(d: Duration) -> String {
     }
 }
 
+/// A time in seconds with three decimals and no unit, such as `12.034`.
+pub(crate) fn seconds(d: Duration) -> String {
+    format!("{}.{:03}", d.as_secs(), d.subsec_millis())
+}
+
 /// Formats a time since the start of a session: `00:41.2`, or `2:00:41.2` past an hour.
 pub(crate) fn clock(d: Duration) -> String {
     let secs = d.as_secs();
@@ -252,6 +258,11 @@ pub(crate) fn parse_limit(text: &str) -> Result<Option<Duration>, String> {
         Ok(limit) => Ok(Some(limit)),
         Err(problem) => Err(format!("{problem}, or none")),
     }
+}
+
+/// Compiles a regular expression that is written in the source code.
+pub(crate) fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is valid")
 }
 
 /// Whether each word of `query` is somewhere in `text`.

@@ -129,7 +129,7 @@ impl TimelineLine {
     /// The row's start in seconds. Empty if the time is not known.
     pub(super) fn time(&self) -> String {
         match &self.span {
-            Some(span) => seconds(span.start),
+            Some(span) => text::seconds(span.start),
             None => String::new(),
         }
     }
@@ -151,11 +151,6 @@ fn tone_of(outcome: Outcome) -> SummaryTone {
         Outcome::ToolError | Outcome::Late => SummaryTone::Warning,
         Outcome::Error | Outcome::TimedOut | Outcome::Unanswered => SummaryTone::Error,
     }
-}
-
-/// A time in seconds with three decimals, such as `12.034`.
-pub(super) fn seconds(time: Duration) -> String {
-    format!("{}.{:03}", time.as_secs(), time.subsec_millis())
 }
 
 /// The range of time that the bars of a waterfall chart cover. It is never empty.
@@ -188,7 +183,7 @@ pub(super) fn caption(excerpt: &SessionExcerpt, event: EventId) -> String {
     let title = EventSummary::read(excerpt.payloads(), event).title;
     let mut parts = vec![format!("line {}", excerpt.line_number(event))];
     if excerpt.session().is_timed() {
-        parts.push(format!("{}s", seconds(indexed.time())));
+        parts.push(format!("{}s", text::seconds(indexed.time())));
     }
     if title != indexed.from.name() {
         parts.push(indexed.from.name().to_owned());

@@ -1,7 +1,6 @@
 //! The parts of a call's story as escaped text, which the Markdown and the HTML export share.
 
 use super::excerpt::SessionExcerpt;
-use super::lines::seconds;
 use crate::analysis::model::{EventId, StderrBlock};
 use crate::analysis::timeline::{self, CallStory};
 use crate::protocol::LogSeverity;
@@ -22,7 +21,7 @@ pub(super) fn timing(excerpt: &SessionExcerpt, story: &CallStory) -> String {
     let mut parts = vec![outcome];
     parts.extend(timeline::remark(status));
     if excerpt.session().is_timed() {
-        parts.push(format!("sent at {}s", seconds(status.start)));
+        parts.push(format!("sent at {}s", text::seconds(status.start)));
     }
     if status.is_measured && !status.input_time().is_zero() {
         let waited = text::duration(status.input_time());

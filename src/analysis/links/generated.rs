@@ -11,6 +11,7 @@ use super::scalars::{self, Scalar};
 use super::shape::{self, MIN_ID_WITHOUT_DIGIT, TIMESTAMP, ValueShape};
 use super::words;
 use crate::protocol::{Json, PathStep};
+use crate::text;
 
 /// A longer number is more likely an id or a time than a count.
 const MAX_COUNT_DIGITS: usize = 3;
@@ -19,7 +20,7 @@ const MAX_COUNT_DIGITS: usize = 3;
 static VARYING_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     let date_or_time = r"\b\d{4}-\d\d-\d\d\b|\b\d\d?:\d\d:\d\d(\.\d+)?";
     let duration = r"\b\d+(\.\d+)? ?(ns|us|µs|ms|s|secs?|seconds?|milliseconds?)\b";
-    shape::pattern(&format!(r"{date_or_time}|{duration}|\[redacted[^\]]*\]"))
+    text::pattern(&format!(r"{date_or_time}|{duration}|\[redacted[^\]]*\]"))
 });
 
 /// Knows the ids that a session's server has made, and the values that its client has chosen.

@@ -8,6 +8,7 @@ use super::name;
 use super::scalars::{self, MAX_VALUE_BYTES, plain_text};
 use super::words;
 use crate::protocol::{Json, PathStep};
+use crate::text;
 
 /// A shorter id without a digit is more likely a fixed name, such as `general`.
 pub(super) const MIN_ID_WITHOUT_DIGIT: usize = 10;
@@ -15,7 +16,7 @@ pub(super) const MIN_ID_WITHOUT_DIGIT: usize = 10;
 const MISSING_VALUES: [&str; 6] = ["", "nan", "nil", "none", "null", "undefined"];
 
 static UUID: LazyLock<Regex> =
-    LazyLock::new(|| pattern("(?i-u)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"));
+    LazyLock::new(|| text::pattern("(?i-u)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"));
 /// A date with a time, as RFC 3339, HTTP or JavaScript's `Date` writes it.
 pub(super) static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
     let date = [
@@ -25,19 +26,15 @@ pub(super) static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
     ]
     .join("|");
     let time = r"\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-]\d\d:?\d\d)?";
-    pattern(&format!("(?-u)({date}){time}"))
+    text::pattern(&format!("(?-u)({date}){time}"))
 });
 /// A URI, an absolute path with two segments, or a relative path to a file.
 static LOCATION: LazyLock<Regex> = LazyLock::new(|| {
     let uri = r"[A-Za-z][A-Za-z0-9+.-]*://\S+|urn:\S+";
     let absolute = r"(~|[A-Za-z]:)?[/\\][^\s/\\][^\n/\\]*[/\\]\S[^\n]*";
     let relative = r"[^\s:=]+/[^\s/]+\.[A-Za-z][A-Za-z0-9]{0,4}";
-    pattern(&format!("^({uri}|{absolute}|{relative})$"))
+    text::pattern(&format!("^({uri}|{absolute}|{relative})$"))
 });
-
-pub(super) fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is valid")
-}
 
 /// The kinds of value that can be linked. Each needs other evidence for a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -8,40 +8,40 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::draft::{ImportedMessageKind, partial_message, payload};
-use super::log_text::pattern;
 use super::values;
 use crate::protocol::{Json, JsonRpcId, JsonText, jsonrpc};
 use crate::recording::Payload;
+use crate::text;
 
 /// A pattern for a JSON string or number.
 const SCALAR: &str = r#""(?:[^"\\]|\\.)*"|-?[\d.]+"#;
 
 /// The note that a log leaves where it has cut text out.
 static CUT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\[[\d,]+ (?:more )?(?:chars|characters|bytes) truncated\]"));
+    LazyLock::new(|| text::pattern(r"\[[\d,]+ (?:more )?(?:chars|characters|bytes) truncated\]"));
 /// The members of a message that come before its first nested value.
 static HEAD: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&format!(
+    text::pattern(&format!(
         r#"^\{{((?:\s*"\w+":\s*(?:{SCALAR})\s*,)*)\s*(?:"(\w+)")?"#
     ))
 });
 /// The members that come after the last nested value.
 static TAIL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&format!(
+    text::pattern(&format!(
         r#"((?:,\s*"(?:id|jsonrpc|method)":\s*(?:{SCALAR}))+)\s*\}}$"#
     ))
 });
 /// The tool's name, at the start of `params`.
 static NAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!(r#"^[^\[{{]*\{{\s*"name":\s*({SCALAR}),"#)));
+    LazyLock::new(|| text::pattern(&format!(r#"^[^\[{{]*\{{\s*"name":\s*({SCALAR}),"#)));
 /// An error's code, in JSON or in a summary.
-static CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\bcode(?:=|":\s*)(-?\d+)"#));
+static CODE: LazyLock<Regex> = LazyLock::new(|| text::pattern(r#"\bcode(?:=|":\s*)(-?\d+)"#));
 /// A result with `isError`, in JSON or in a summary.
 static TOOL_ERROR: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#""isError":\s*true\s*\}|\bisError(?:=true|[,)])"#));
+    LazyLock::new(|| text::pattern(r#""isError":\s*true\s*\}|\bisError(?:=true|[,)])"#));
 /// `name` or `name=value` in a summary.
 static FIELD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?:^|\s)(\w+)(?:=("(?:[^"\\]|\\.)*"|\S+))?"#));
+    LazyLock::new(|| text::pattern(r#"(?:^|\s)(\w+)(?:=("(?:[^"\\]|\\.)*"|\S+))?"#));
 
 /// The message that a log shows as `text`. `None` if too little is left to pair a request with its
 /// response.

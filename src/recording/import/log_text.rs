@@ -1,12 +1,5 @@
 //! Helpers for reading the text of a log.
 
-use regex::Regex;
-
-/// Compiles a pattern that is written in the source code.
-pub(super) fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
-}
-
 /// The lines of a log, each with its number.
 pub(super) fn lines(text: &str) -> impl Iterator<Item = (u32, &str)> {
     // In logs that were joined with `cat`, the BOM of each further file starts a line.

@@ -6,14 +6,16 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::syntax::built_in;
+use crate::text;
 
 /// A scheme, and then a user or a host with its colon.
-static START: LazyLock<Regex> = LazyLock::new(|| built_in(r"(?-u)([A-Za-z][\w+]*)://[\w.%+~-]*:"));
+static START: LazyLock<Regex> =
+    LazyLock::new(|| text::pattern(r"(?-u)([A-Za-z][\w+]*)://[\w.%+~-]*:"));
 /// What cannot belong to the login any more: the end of the URL, a parameter, or the next URL.
-static END: LazyLock<Regex> = LazyLock::new(|| built_in(r#"[\s"'”]|[?;&][A-Za-z_]+=|://"#));
+static END: LazyLock<Regex> = LazyLock::new(|| text::pattern(r#"[\s"'”]|[?;&][A-Za-z_]+=|://"#));
 /// A port, or a placeholder for one.
-static PORT: LazyLock<Regex> = LazyLock::new(|| built_in(r"(?i-u)^(?:[0-9]+\b|port\b|[$%<{])"));
+static PORT: LazyLock<Regex> =
+    LazyLock::new(|| text::pattern(r"(?i-u)^(?:[0-9]+\b|port\b|[$%<{])"));
 /// The URLs of these schemes have no `@` in their paths, so the last `@` ends the password.
 const DATABASES: &[&str] = &[
     "amqp",

@@ -10,9 +10,10 @@ use regex::Regex;
 
 use super::hit::SecretHit;
 use super::known::{KnownSecrets, SecretCertainty, certainty_of};
-use super::syntax::{built_in, quoted_value};
+use super::syntax::quoted_value;
 use super::{logins, names, sql};
 use crate::protocol::{Json, mirrored};
+use crate::text;
 
 /// JSON inside a JSON string is parsed to this depth, and searched as plain text below it.
 const MAX_NESTING: usize = 8;
@@ -40,14 +41,14 @@ static SHAPES: LazyLock<[Regex; 9]> = LazyLock::new(|| {
         r#"\bsshpass +-p *["']?([^\s"'”]+)"#,
         r"(?-u)hooks\.slack\.com/services/([\w/]{20,})",
     ]
-    .map(built_in)
+    .map(text::pattern)
 });
 /// The credential after an authentication scheme, as in `Bearer x`.
 static AUTHORIZATION: LazyLock<Regex> =
-    LazyLock::new(|| built_in(r"(?-u)\b(?:[Bb]earer|Basic|DPoP) +([\w.~+/-]{8,}=*)"));
+    LazyLock::new(|| text::pattern(r"(?-u)\b(?:[Bb]earer|Basic|DPoP) +([\w.~+/-]{8,}=*)"));
 /// A name and what joins it to its value, as in logs, URLs, flags, tuples, XML and broken JSON.
 static SETTING: LazyLock<Regex> = LazyLock::new(|| {
-    built_in(
+    text::pattern(
         r#"(?x) (--[\w-]+) \ +
           | \( b?["'] ([\w.-]+) ["'] , \ *
           | < ([\w.-]+) >
@@ -58,7 +59,7 @@ static SETTING: LazyLock<Regex> = LazyLock::new(|| {
 /// printed: `['--token', 'x']`, `[['Cookie', 'x']]` and `{name: 'TOKEN', value: 'x'}`. Also an
 /// assignment such as `env["TOKEN"] = "x"`.
 static PAIR: LazyLock<Regex> = LazyLock::new(|| {
-    built_in(
+    text::pattern(
         r#"(?xi-u) ["'] (--[\w-]+) \\*["'] \s* , \s*
           | (?: \[ | \] \s* , ) \s* \[ \s* b?\\*["'] ([\w.-]+) \\*["'] \s* , \s*
           | \[ \\*["'] ([\w.-]+) \\*["'] \] \s* (?: \|\| | \?\? )? = \s*
@@ -67,11 +68,12 @@ static PAIR: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 /// What stands before the quote in `b'…'` and `SecretStr('…')`.
-static WRAPPER: LazyLock<Regex> = LazyLock::new(|| built_in(r#"^((?:[\w.]+\()*[bruNE]?)\\*["']"#));
+static WRAPPER: LazyLock<Regex> =
+    LazyLock::new(|| text::pattern(r#"^((?:[\w.]+\()*[bruNE]?)\\*["']"#));
 /// Code that fetches a secret, or a placeholder for one: `os.getenv(`, `${TOKEN}`,
 /// `<key>`, `***`.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    built_in(
+    text::pattern(
         r"(?x-u) ^ (?: (?: \$\{ | \$?\{\{\x20? ) [A-Za-z_][\w:.-]* \x20? \}* $
                    | \$ [A-Z_]+ $ | %[sv] $ | < [\w\x20-]+ > $ | < [a-z]+ $ | \*+ $ | \.\.\.$
                    | (?: process\.env | os\.environ | os\.getenv ) \b )",
@@ -79,7 +81,7 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// A value without quotes that is source code: a call, an index, a type or an object's field.
 static CODE: LazyLock<Regex> = LazyLock::new(|| {
-    built_in(
+    text::pattern(
         r"(?x-u) ^ (?: &[A-Za-z]+ \)* $ | (?: None | null | nil | true | false | await | new ) \b [):]* $
                    | (?: self | this | cls | args | config | settings | options | request | req | user )
                      \. [A-Za-z_]
@@ -88,11 +90,12 @@ static CODE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 /// How a finding names the value that breaks a schema: `at /password, "x" is too short`.
-static VIOLATION: LazyLock<Regex> =
-    LazyLock::new(|| built_in(r"(?-u)\bat /(?:[!-+.-~-]*/)?([\w.-]+), (-?[0-9][0-9.e+-]{3,})?"));
+static VIOLATION: LazyLock<Regex> = LazyLock::new(|| {
+    text::pattern(r"(?-u)\bat /(?:[!-+.-~-]*/)?([\w.-]+), (-?[0-9][0-9.e+-]{3,})?")
+});
 /// A terminal's colour code, as a logger writes it or as a report has escaped it.
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| built_in(r"(?:\x1b|\\u001b)\[[0-9;]*m"));
-static FINGERPRINT: LazyLock<Regex> = LazyLock::new(|| built_in(r"\[redacted:[0-9a-f]{6}\]"));
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"(?:\x1b|\\u001b)\[[0-9;]*m"));
+static FINGERPRINT: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"\[redacted:[0-9a-f]{6}\]"));
 
 /// Says whether a text is a whole payload, or is nested in one. `id` and `params` belong to the
 /// protocol only in a whole payload.

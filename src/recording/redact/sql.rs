@@ -6,14 +6,16 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::names;
-use super::syntax::{built_in, quoted_value};
+use super::syntax::quoted_value;
+use crate::text;
 
 /// `PASSWORD 'x'`, `PASSWORD('x')` and `SECRET_ACCESS_KEY 'x'`. The match ends with the quote.
-static KEYWORD: LazyLock<Regex> =
-    LazyLock::new(|| built_in(r#"(?-u)\b([A-Za-z_]+)(\s+|\s*\(\s*)([EN]?\\*["']|\$[A-Za-z]*\$)"#));
+static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
+    text::pattern(r#"(?-u)\b([A-Za-z_]+)(\s+|\s*\(\s*)([EN]?\\*["']|\$[A-Za-z]*\$)"#)
+});
 /// The clauses of MySQL, MariaDB, Oracle and ClickHouse that a password follows.
 static CLAUSE: LazyLock<Regex> = LazyLock::new(|| {
-    built_in(
+    text::pattern(
         r"(?xi-u) \b identified \s+
               (?: (?: with | via ) \s+ [\w'\\]+ \s+ (?: by | as | using ) | by )
               (?: \s+ (?: password | values ) \b \s* \(? )? \s*
@@ -22,13 +24,13 @@ static CLAUSE: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// The start of a statement that can have such a clause.
 static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
-    built_in(r"(?i-u)\b(?:(?:create|alter|replace)\s+(?:user|role)|grant|connect\s+to)\s")
+    text::pattern(r"(?i-u)\b(?:(?:create|alter|replace)\s+(?:user|role)|grant|connect\s+to)\s")
 });
 /// What stands between the new password and the old one.
-static REPLACE: LazyLock<Regex> = LazyLock::new(|| built_in(r#"^(?i-u)[\\"']*\s+replace\s+"#));
+static REPLACE: LazyLock<Regex> = LazyLock::new(|| text::pattern(r#"^(?i-u)[\\"']*\s+replace\s+"#));
 /// The start of an `INSERT`, up to its first row. The group is the list of columns.
 static INSERT: LazyLock<Regex> =
-    LazyLock::new(|| built_in(r"(?i)\binto\s+[^\s(]+\s*\(([^()]+)\)\s*values\s*\("));
+    LazyLock::new(|| text::pattern(r"(?i)\binto\s+[^\s(]+\s*\(([^()]+)\)\s*values\s*\("));
 
 /// Where `text` has passwords in SQL.
 pub(super) fn passwords(text: &str) -> Vec<Range<usize>> {

@@ -2,13 +2,6 @@
 
 use std::ops::Range;
 
-use regex::Regex;
-
-/// Compiles a pattern that is written in the source code.
-pub(super) fn built_in(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the built-in patterns are valid")
-}
-
 /// The range of the content of the quoted string that `line` starts with. The string
 /// may be cut off.
 pub(super) fn quoted_value(line: &str) -> Option<Range<usize>> {

@@ -51,7 +51,7 @@ impl TimelineColumns {
             widest_outcome = widest_outcome.max(widgets::outcome_label(status, latest).width());
         }
         let mut columns = Self {
-            time: (seconds(latest).len() + 1).max(7),
+            time: (text::seconds(latest).len() + 1).max(7),
             id: widest_id.clamp(2, (width / 9).max(2)),
             request: 0,
             outcome: widest_outcome.max(12),
@@ -325,13 +325,8 @@ fn list_ids(calls: &[CallId], view: &SessionView) -> String {
 pub(super) fn time_of_event(view: &SessionView, event: EventId) -> String {
     let session = view.session();
     if session.is_timed() {
-        seconds(session.event(event).time())
+        text::seconds(session.event(event).time())
     } else {
         "–".to_owned()
     }
-}
-
-/// A time in seconds with three decimals, and without a unit.
-pub(super) fn seconds(time: Duration) -> String {
-    format!("{}.{:03}", time.as_secs(), time.subsec_millis())
 }

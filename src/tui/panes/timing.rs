@@ -1,7 +1,6 @@
 //! The Timing part of the detail pane: how a call ended, and when each of its events happened.
 
 use super::causes;
-use super::timeline_rows::seconds;
 use crate::analysis::model::{CallId, CallStatus, EventId, EventKind};
 use crate::analysis::timeline;
 use crate::recording::RecordingMode;
@@ -31,7 +30,7 @@ pub(super) fn document(call: CallId, scene: &Scene) -> StyledText {
         document.field("took", StyleRole::Strong, &took);
         return document;
     }
-    let start = seconds(status.start);
+    let start = text::seconds(status.start);
     document.field("took", StyleRole::Strong, &format!("{took}, from {start}s"));
     // A call that waited for input shows how its time divides between the two sides.
     if status.state.last_input_wait.is_some() {

@@ -9,18 +9,15 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use crate::analysis::test_file::escape_placeholders;
+use crate::text;
 
-static MARK: LazyLock<Regex> = LazyLock::new(|| pattern("\u{fdd0}([a-z0-9_]+)\u{fdd1}"));
+static MARK: LazyLock<Regex> = LazyLock::new(|| text::pattern("\u{fdd0}([a-z0-9_]+)\u{fdd1}"));
 /// A number's mark, with the quotes of the string that had to hold it.
 static NUMBER_MARK: LazyLock<Regex> =
-    LazyLock::new(|| pattern("\\\\*\"\u{fdd0}#([a-z0-9_]+)\u{fdd1}\\\\*\""));
+    LazyLock::new(|| text::pattern("\\\\*\"\u{fdd0}#([a-z0-9_]+)\u{fdd1}\\\\*\""));
 /// A redacted secret, with the key of which it is the value, if there is one.
 static FINGERPRINT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?:"(\w+)\\*":\s*\\*")?(\[redacted[^\]"]*\])"#));
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is valid")
-}
+    LazyLock::new(|| text::pattern(r#"(?:"(\w+)\\*":\s*\\*")?(\[redacted[^\]"]*\])"#));
 
 /// The mark for a variable inside a string.
 pub(super) fn mark(name: &str) -> String {

@@ -18,10 +18,11 @@ use crate::recording::import::draft::{
     DraftEvent, DraftRecording, SourcePosition, partial_message, payload,
 };
 use crate::recording::import::host_log::{HostLog, ServerRun};
-use crate::recording::import::log_text::{lines, pattern};
+use crate::recording::import::log_text::lines;
 use crate::recording::import::time;
 use crate::recording::import::values::{self, JsonPiece};
 use crate::recording::{EventBody, EventSource, Marker, MissingData, TransportKind};
+use crate::text;
 
 /// The `source` of an import, and also the host's `clientInfo.name`.
 const NAME: &str = "claude-code";
@@ -33,7 +34,7 @@ const MAX_OPEN_CALLS: usize = 256;
 
 /// A line of the `--debug` log. A record with a newline in it is written as a JSON string.
 static RECORD: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"^[ >]*(?:([0-9]{4}-\S+) )?\[([A-Z]+)\] ("?MCP server \\?"([^"\\]+)\\?":? )"#)
+    text::pattern(r#"^[ >]*(?:([0-9]{4}-\S+) )?\[([A-Z]+)\] ("?MCP server \\?"([^"\\]+)\\?":? )"#)
 });
 
 /// Whether `text` is from a `--debug` log that mentions a server.

@@ -6,37 +6,42 @@ use std::time::Duration;
 use regex::Regex;
 
 use crate::protocol::Json;
-use crate::recording::import::log_text::pattern;
+use crate::text;
 
 static REMOTE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(?:Initializing (.{1,20}?) transport(?: to (\S+))?|(SSE) transport initialized)")
+    text::pattern(
+        r"^(?:Initializing (.{1,20}?) transport(?: to (\S+))?|(SSE) transport initialized)",
+    )
 });
 static STARTING: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^Starting connection with timeout of ([0-9]{1,9})ms"));
+    LazyLock::new(|| text::pattern(r"^Starting connection with timeout of ([0-9]{1,9})ms"));
 static CONNECTED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^Successfully connected (?:\(transport: ([\w-]+)\)|to ([\w-]+) server)")
+    text::pattern(r"^Successfully connected (?:\(transport: ([\w-]+)\)|to ([\w-]+) server)")
 });
-static CONNECT_FAILED: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?s)^Connection failed(?: after [^:(]*)?\s*(?:\(([^)]*)\))?: (.*)"));
+static CONNECT_FAILED: LazyLock<Regex> = LazyLock::new(|| {
+    text::pattern(r"(?s)^Connection failed(?: after [^:(]*)?\s*(?:\(([^)]*)\))?: (.*)")
+});
 static CALL_SUCCEEDED: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^Tool '(.*?)' completed successfully in (.*)"));
+    LazyLock::new(|| text::pattern(r"^Tool '(.*?)' completed successfully in (.*)"));
 static CALL_FAILED: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?s)^Tool '(.*?)' failed after ([^:]*): (.*)"));
-static DROPPED: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"^(?:Skipping tool ".*": |Tool ".*" is not sent to Claude: )"#));
-static CLOSED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\S+ connection closed after "));
-static DURATION_PART: LazyLock<Regex> = LazyLock::new(|| pattern(r"([0-9]{1,9})(ms|s|m|h)"));
+    LazyLock::new(|| text::pattern(r"(?s)^Tool '(.*?)' failed after ([^:]*): (.*)"));
+static DROPPED: LazyLock<Regex> = LazyLock::new(|| {
+    text::pattern(r#"^(?:Skipping tool ".*": |Tool ".*" is not sent to Claude: )"#)
+});
+static CLOSED: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"^\S+ connection closed after "));
+static DURATION_PART: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"([0-9]{1,9})(ms|s|m|h)"));
 /// The prefix that version 1 of the TypeScript SDK puts before an error's message.
-static ERROR_CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)^MCP error (-?[0-9]+): (.*)"));
+static ERROR_CODE: LazyLock<Regex> =
+    LazyLock::new(|| text::pattern(r"(?s)^MCP error (-?[0-9]+): (.*)"));
 /// The whole texts with which Claude Code reports its own time limits.
 static TIMEOUT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
+    text::pattern(concat!(
         r"^(?:Request timed out$|The operation timed out\.?$|Connection to MCP server .* timed out",
         r#"|MCP server ".*" (?:connection timed out|tool ".*" (?:timed out|sent no response)))"#
     ))
 });
 static ABORT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(?:(?:\w*Error: )?Th(?:e|is) operation was aborted|AbortError\b|user-cancel$)")
+    text::pattern(r"^(?:(?:\w*Error: )?Th(?:e|is) operation was aborted|AbortError\b|user-cancel$)")
 });
 
 /// The meaning of one record.

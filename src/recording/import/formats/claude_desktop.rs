@@ -8,9 +8,10 @@ use regex::Regex;
 use super::claude_desktop_errors;
 use crate::recording::import::draft::{DraftRecording, SourcePosition};
 use crate::recording::import::host_log::{HostLog, is_broken_pipe};
-use crate::recording::import::log_text::{lines, pattern};
+use crate::recording::import::log_text::lines;
 use crate::recording::import::{time, values};
 use crate::recording::{EventSource, TransportKind};
+use crate::text;
 
 /// The log levels. A record has its level and its server's name in brackets, in either order.
 const LEVELS: [&str; 6] = ["info", "error", "warn", "warning", "debug", "verbose"];
@@ -23,13 +24,13 @@ const DISCONNECTED: &str = "Server disconnected";
 
 /// The start of a record: `TIME [SERVER] [LEVEL] `, or `TIME [LEVEL] [SERVER] ` in `mcp.log`.
 static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"([0-9]{4}-[0-9-]{5}T[0-9:.]+(?:Z|[+-][0-9:]+)) \[([^\]\n]+)\] \[([^\]\n]+)\] ")
+    text::pattern(r"([0-9]{4}-[0-9-]{5}T[0-9:.]+(?:Z|[+-][0-9:]+)) \[([^\]\n]+)\] \[([^\]\n]+)\] ")
 });
 /// The metadata that follows a record's message, or the brace that starts it.
 static METADATA: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#" (?:\{ ?"?(?:metadata|context|stack)"?:.*|\{)$"#));
+    LazyLock::new(|| text::pattern(r#" (?:\{ ?"?(?:metadata|context|stack)"?:.*|\{)$"#));
 /// A string in single quotes, as Node prints the items of an array.
-static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"'((?:[^'\\]|\\.)*)'"));
+static QUOTED: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"'((?:[^'\\]|\\.)*)'"));
 
 /// A record: a line that Claude Desktop wrote itself. The other lines are the server's stderr.
 struct ClaudeDesktopLine<'a> {

@@ -11,18 +11,18 @@ use serde_json::{Value, json};
 
 use crate::recording::Payload;
 use crate::recording::import::draft::payload;
-use crate::recording::import::log_text::pattern;
+use crate::text;
 
 /// V8's errors for a text that is not JSON.
 static SYNTAX_ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"is not valid JSON|JSON at position \d|Unexpected end of JSON input")
+    text::pattern(r"is not valid JSON|JSON at position \d|Unexpected end of JSON input")
 });
 /// V8 quotes a short line whole. It puts `...` beside the quotes where it has left something out.
 static WHOLE_LINE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"^(?:Unexpected token '.', )?"(.*)" is not valid JSON$"#));
+    LazyLock::new(|| text::pattern(r#"^(?:Unexpected token '.', )?"(.*)" is not valid JSON$"#));
 /// The start of a list of Zod's issues.
 static ISSUES: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"^(?:\w*Error: )?\[\s*(?:\{\s*(?:"|$)|$)"#));
+    LazyLock::new(|| text::pattern(r#"^(?:\w*Error: )?\[\s*(?:\{\s*(?:"|$)|$)"#));
 
 /// Whether an error that starts with `logged` is about a line that the app could not read.
 pub(super) fn is_rejection(logged: &str) -> bool {

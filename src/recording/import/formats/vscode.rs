@@ -15,9 +15,10 @@ use crate::recording::import::draft::{
     DraftEvent, DraftRecording, SourcePosition, partial_message, payload,
 };
 use crate::recording::import::host_log::{HostLog, ServerRun, is_broken_pipe};
-use crate::recording::import::log_text::{lines, pattern};
+use crate::recording::import::log_text::lines;
 use crate::recording::import::{time, values};
 use crate::recording::{EventSource, MissingData, TransportKind};
+use crate::text;
 
 const FROM_CLIENT: &str = "[editor -> server]";
 const FROM_SERVER: &str = "[server -> editor]";
@@ -32,21 +33,22 @@ const HANDSHAKE_ID: u64 = 1;
 
 /// The start of a line: `TIME [level] `. A log from a bug report may be indented or quoted.
 static RECORD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^[ >]*([0-9]{4}-[0-9-]{5}[ T][0-9:.,]+Z?) \[[A-Za-z]+\] "));
+    LazyLock::new(|| text::pattern(r"^[ >]*([0-9]{4}-[0-9-]{5}[ T][0-9:.,]+Z?) \[[A-Za-z]+\] "));
 static LAUNCHED: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^Starting server from \w+ extension host"));
-static DISCOVERED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^Discovered \d+ tools"));
+    LazyLock::new(|| text::pattern(r"^Starting server from \w+ extension host"));
+static DISCOVERED: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"^Discovered \d+ tools"));
 /// A JSON-RPC error that ended the handshake. `MPC` is VS Code's spelling.
-static REFUSED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:\w*Error: )?MPC (-?\d+): (.*)"));
+static REFUSED: LazyLock<Regex> =
+    LazyLock::new(|| text::pattern(r"^(?:\w*Error: )?MPC (-?\d+): (.*)"));
 /// VS Code stops the server, although the user has not asked for that.
 static HOST_STOPS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(?:Extension host shut down|Authentication session for .* removed)")
+    text::pattern(r"^(?:Extension host shut down|Authentication session for .* removed)")
 });
 static SEND_FAILED: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:\d{3} status|Error) sending message to "));
+    LazyLock::new(|| text::pattern(r"(?:\d{3} status|Error) sending message to "));
 /// What only the HTTP transports log.
 static ABOUT_HTTP: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
+    text::pattern(
         r"(?:status|Error) (?:sending message|connecting) to |Error reading (?:SSE|from async) stream|(?:resource|server) metadata|^Fetching http",
     )
 });

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::recording::import::log_text::pattern;
+use crate::text;
 
 /// What such a line says.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,7 +64,7 @@ static PATTERNS: LazyLock<StatusPatterns> = LazyLock::new(|| StatusPatterns {
 /// `LABEL: WORD ERROR`, where the error is one of VS Code's own, which are always in English.
 static ENGLISH_ERROR: LazyLock<Regex> = LazyLock::new(|| {
     let errors = r"Process exited with code |spawn \S|write E[A-Z]+$|\d{3} status (?:sending|connecting) |Error (?:sending message|connecting) to |Error reading SSE stream|Failed to read envFile";
-    pattern(&format!(
+    text::pattern(&format!(
         r"^[^:：]{{1,40}}[:：]\s*\S{{1,20}}\s((?:{errors}).*)"
     ))
 });
@@ -78,7 +78,7 @@ fn in_any_language(column: usize) -> Regex {
             .replace(r"\s?\{\}", r"\s\{\}")
             .replace(r"\{\}", "(.+)")
     };
-    pattern(&format!(
+    text::pattern(&format!(
         r"^(?:{})\.?$",
         WORDINGS.each_ref().map(to_pattern).join("|")
     ))
