@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::output;
 use crate::analysis::hosts::HostId;
 use crate::client::Command;
@@ -62,7 +64,7 @@ pub(super) fn apply(
 
 /// As many of the variables as a note has room for.
 fn short_list(mut names: Vec<String>) -> String {
-    names.sort_by_key(|name| {
+    sort_by_key(&mut names, |name| {
         let last_word = name.rsplit('_').next().unwrap_or_default();
         !LIKELY_NEEDED.contains(&last_word)
     });

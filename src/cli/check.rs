@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::failure::CommandError;
 use super::input::{InputError, InputPath};
 use super::recording_choice::RecordingChoice;
@@ -100,7 +102,7 @@ fn grouped_by_launch(reports: Vec<Report>) -> Vec<Report> {
         };
         placed.push((place, report));
     }
-    placed.sort_by_key(|(place, _)| *place);
+    sort_by_key(&mut placed, |(place, _)| *place);
     placed.into_iter().map(|(_, report)| report).collect()
 }
 

@@ -1,6 +1,7 @@
 //! The output of `mcptick list --as HOST`: the tools as that host hands them to its model.
 
 use serde_json::{Value, json};
+use tiny_sort::stable::sort_by_key;
 
 use super::failure::CommandError;
 use super::output;
@@ -54,7 +55,7 @@ fn changes(list: &HostToolList) -> Vec<String> {
     for tool in &list.tools {
         changes.extend(tool.changes.iter().map(|change| (tool, change)));
     }
-    changes.sort_by_key(|(_, change)| std::cmp::Reverse(change.impact));
+    sort_by_key(&mut changes, |(_, change)| std::cmp::Reverse(change.impact));
     // Changes with the same text get one line. Routine changes are often made to every tool.
     let mut groups: Vec<(&HostTool, &Change, usize)> = Vec::new();
     for (tool, change) in changes {

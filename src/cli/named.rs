@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use tiny_sort::stable::sort;
+
 use super::failure::CommandError;
 use super::{headers_helper, output};
 use crate::analysis::hosts::HostId;
@@ -192,7 +194,7 @@ fn unknown_name(name: &str, others: &[ConfiguredServer], lookup: NameLookup) -> 
         }
     };
     let mut names: Vec<_> = others.iter().map(spell).collect();
-    names.sort();
+    sort(&mut names);
     names.dedup();
     let nearest = text::nearest(name, names.iter().map(String::as_str));
     let advice = match nearest {

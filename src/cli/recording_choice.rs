@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use tiny_sort::stable::sort;
+
 use super::failure::CommandError;
 use super::{lasting, output};
 use crate::analysis::inventory::{self, Scan};
@@ -82,7 +84,7 @@ impl RecordingChoice {
     pub(super) fn all(&self, files: &[PathBuf]) -> Result<Vec<PathBuf>, CommandError> {
         let mut paths = self.paths(files)?;
         if self.is_given() {
-            paths.sort();
+            sort(&mut paths);
         }
         Ok(paths)
     }

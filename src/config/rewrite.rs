@@ -7,6 +7,8 @@
 use std::ops::Range;
 use std::path::Path;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::tree::{ConfigFormat, ConfigNode, NodeValue};
 
 /// How many words of a command line come before the server's own, if it is wrapped.
@@ -208,7 +210,7 @@ impl EntryEditor<'_> {
         before: Vec<String>,
         after: Vec<String>,
     ) -> Option<EntryEdit> {
-        splices.sort_by_key(|(span, _)| span.start);
+        sort_by_key(&mut splices, |(span, _)| span.start);
         let mut text = String::new();
         let mut done = 0;
         for (span, replacement) in splices {

@@ -7,6 +7,8 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use tiny_sort::stable::sort;
+
 use super::error::{ConfigError, ConfigErrorCause, ConfigErrors, ConfigLocation};
 use super::file::ConfigFile;
 use super::tree::{self, ConfigFormat, ConfigNode};
@@ -52,7 +54,7 @@ pub(crate) fn theme_files() -> Vec<PathBuf> {
             .is_some_and(|extension| extension == "toml")
             && !is_hidden(path)
     });
-    files.sort();
+    sort(&mut files);
     files
 }
 

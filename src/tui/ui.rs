@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
+use tiny_sort::stable::sort_by_key;
 
 use super::click_areas::ClickTarget;
 use super::client_state::{ClientState, describe_restart};
@@ -216,7 +217,7 @@ impl Ui {
             }
             _ => false,
         };
-        contexts.sort_by_key(|context| !is_urgent(context));
+        sort_by_key(&mut contexts, |context| !is_urgent(context));
         contexts
     }
 

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
+use tiny_sort::stable::sort_by_key;
+
 use super::cited_calls::cited_calls;
 use super::engine::RuleEngine;
 use super::finding::{Finding, Severity};
@@ -59,7 +61,9 @@ impl Analysis {
         let logs = [&self.log, &findings.cursor_log];
         KnownSymptoms { view, logs }.remove_from(&mut list);
         super::stack_place::add_stack_places(view, &mut list);
-        list.sort_by_key(|finding| (Reverse(finding.severity), finding.events.first().copied()));
+        sort_by_key(&mut list, |finding| {
+            (Reverse(finding.severity), finding.events.first().copied())
+        });
         findings.list = list;
         findings
     }
@@ -185,9 +189,9 @@ impl Findings<'_> {
             let may_be_replaced = rule.is(RuleProperty::Symptom) || *rule == Rule::CLOSED_EARLY;
             !may_be_replaced || self.list.iter().any(|finding| finding.rule == *rule)
         });
-        marks.sort_by_key(|(rule, severity)| (*rule, Reverse(*severity)));
+        sort_by_key(&mut marks, |(rule, severity)| (*rule, Reverse(*severity)));
         marks.dedup_by_key(|(rule, _)| *rule);
-        marks.sort_by_key(|(_, severity)| Reverse(*severity));
+        sort_by_key(&mut marks, |(_, severity)| Reverse(*severity));
         marks
     }
 }

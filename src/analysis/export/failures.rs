@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::excerpt::SessionExcerpt;
 use super::lines::TimelineLine;
 use crate::analysis::compare::CallEnding;
@@ -114,7 +116,7 @@ impl<'a> Failures<'a> {
                 *earlier_count += 1;
             }
         }
-        ranked.sort_by_key(|(rank, ..)| *rank);
+        sort_by_key(&mut ranked, |(rank, ..)| *rank);
         let ranked = ranked.into_iter();
         ranked.map(|(_, line, call)| (line, call)).collect()
     }

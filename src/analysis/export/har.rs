@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
+use tiny_sort::stable::sort_by_key;
 use url::Url;
 
 use super::error::ExportError;
@@ -83,7 +84,7 @@ fn entry_sources(excerpt: &SessionExcerpt) -> Vec<HarEntrySource> {
             sources.push((event, HarEntrySource::Notification(message.id)));
         }
     }
-    sources.sort_by_key(|(start, _)| *start);
+    sort_by_key(&mut sources, |(start, _)| *start);
     sources.into_iter().map(|(_, source)| source).collect()
 }
 

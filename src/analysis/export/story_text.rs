@@ -1,5 +1,7 @@
 //! The parts of a call's story as escaped text, which the Markdown and the HTML export share.
 
+use tiny_sort::stable::sort_by_key;
+
 use super::excerpt::SessionExcerpt;
 use crate::analysis::model::{EventId, StderrBlock};
 use crate::analysis::timeline::{self, CallStory};
@@ -67,7 +69,7 @@ pub(super) fn chosen_stderr<'a>(
 
     let left_out = chosen.split_off(limit.min(chosen.len()));
     let left_out_lines: usize = left_out.iter().map(|block| block.lines.len()).sum();
-    chosen.sort_by_key(StderrBlock::first);
+    sort_by_key(&mut chosen, StderrBlock::first);
     (chosen, left_out_lines + story.stderr.earlier_lines)
 }
 

@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::launches::LaunchEntry;
 use super::scanner::{RecordingEntry, Scan};
 
@@ -28,7 +30,7 @@ impl Scan {
         for launch in &self.launches {
             if launch.is_live == is_live {
                 let mut recordings = by_launch.remove(launch.id.as_str()).unwrap_or_default();
-                recordings.sort_by_key(|entry| &entry.title);
+                sort_by_key(&mut recordings, |entry| &entry.title);
                 let group = RecordingGroup {
                     launch: Some(launch),
                     recordings,
@@ -46,7 +48,7 @@ impl Scan {
                 groups.push((first.started, group));
             }
         }
-        groups.sort_by_key(|(started, _)| Reverse(*started));
+        sort_by_key(&mut groups, |(started, _)| Reverse(*started));
         groups.into_iter().map(|(_, group)| group).collect()
     }
 }

@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use tiny_sort::stable::{sort_by, sort_by_key};
+
 use super::launches::{self, LaunchCandidate, LaunchEntry};
 use crate::analysis::diagnosis::AcknowledgementWait;
 use crate::analysis::live_index::{self, LiveIndex};
@@ -284,7 +286,7 @@ impl RecordingScanner {
     pub(crate) fn result(&mut self, is_complete: bool) -> Scan {
         let files = self.files.values_mut();
         let mut oldest_first: Vec<_> = files.filter_map(|file| file.recording.as_mut()).collect();
-        oldest_first.sort_by(|left, right| {
+        sort_by(&mut oldest_first, |left, right| {
             (left.entry.started, &left.entry.path).cmp(&(right.entry.started, &right.entry.path))
         });
         let candidates: Vec<_> = oldest_first
@@ -405,7 +407,7 @@ fn in_listed_order(
         ));
         with_sort_keys.push((key, &recording.entry));
     }
-    with_sort_keys.sort_by_key(|(key, _)| *key);
+    sort_by_key(&mut with_sort_keys, |(key, _)| *key);
     with_sort_keys
         .iter()
         .map(|(_, entry)| Arc::clone(entry))

@@ -7,6 +7,8 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
+use tiny_sort::stable::sort_by_key;
+
 use super::member::{LaunchMember, ServerStart};
 use super::turn::LATE_START;
 use crate::analysis::hosts;
@@ -152,7 +154,9 @@ pub(crate) fn group(members: &[LaunchMember]) -> Vec<LaunchGroup> {
     }
 
     let mut groups: Vec<_> = named.into_values().collect();
-    unnamed.sort_by_key(|(position, start)| members[*position].wall_time(start.time));
+    sort_by_key(&mut unnamed, |(position, start)| {
+        members[*position].wall_time(start.time)
+    });
     for (position, start) in unnamed {
         let member = &members[position];
         let nearest = groups
@@ -166,7 +170,7 @@ pub(crate) fn group(members: &[LaunchMember]) -> Vec<LaunchGroup> {
         }
     }
     groups.retain(|group| group.is_named || group.members.len() > 1);
-    groups.sort_by_key(|group| group.start);
+    sort_by_key(&mut groups, |group| group.start);
     groups
 }
 

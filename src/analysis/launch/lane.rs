@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::step::LaneStep;
 use crate::analysis::hosts::RACE;
 use crate::analysis::model::{GAP, Outcome, TurnPhase};
@@ -92,7 +94,7 @@ impl TurnProblem {
 impl Lane {
     /// Works out the state from the steps. `crash` is when a process of the server exited by itself.
     pub(super) fn work_out_state(&mut self, crash: Option<Duration>) {
-        self.steps.sort_by_key(|step| step.start);
+        sort_by_key(&mut self.steps, |step| step.start);
         self.startup_steps = count_startup_steps(&self.steps);
         let startup = &self.steps[..self.startup_steps];
         let last_step = deciding_step(startup);

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
+use tiny_sort::stable::{sort_by, sort_by_key};
+
 use super::grouping::LaunchGroup;
 use super::lane::{Lane, LaneState};
 use super::member::LaunchMember;
@@ -65,7 +67,7 @@ impl Launch {
         let host = host_id.map(HostId::facts);
 
         let mut by_name = own_members.clone();
-        by_name.sort_by(|(_, one), (_, other)| one.key.cmp(&other.key));
+        sort_by(&mut by_name, |(_, one), (_, other)| one.key.cmp(&other.key));
         let mut lanes: Vec<_> = by_name
             .chunk_by(|(_, one), (_, other)| one.key == other.key)
             .map(|members| build_lane(group, members))
@@ -112,7 +114,7 @@ impl Launch {
             let open = lane.steps.iter().filter(|step| step.is_open);
             pending.extend(open.map(|step| (lane, step)));
         }
-        pending.sort_by_key(|(_, step)| step.start);
+        sort_by_key(&mut pending, |(_, step)| step.start);
         pending
     }
 
@@ -141,7 +143,7 @@ impl Launch {
                 && self.turn.is_none_or(|turn| turn.is_in_first_turn(lane))
         };
         let mut lanes: Vec<_> = self.lanes.iter().filter(is_starting).collect();
-        lanes.sort_by_key(|lane| lane.start);
+        sort_by_key(&mut lanes, |lane| lane.start);
         lanes
     }
 

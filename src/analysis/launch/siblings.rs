@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use tiny_sort::stable::sort_by_key;
+
 use super::grouping::{JOIN_WINDOW, time_between};
 use super::member::{is_shared, launch_id};
 use crate::recording::{Header, RecordingMode, RecordingReader};
@@ -34,7 +36,9 @@ pub(crate) fn siblings(path: &Path) -> Vec<PathBuf> {
             candidates.push((other, header));
         }
     }
-    candidates.sort_by_key(|(_, header)| Reverse(header.started.time()));
+    sort_by_key(&mut candidates, |(_, header)| {
+        Reverse(header.started.time())
+    });
     let (shared, others): (Vec<_>, Vec<_>) = candidates
         .into_iter()
         .partition(|(_, header)| is_shared(header));

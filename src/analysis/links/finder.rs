@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::link::{LinkIndex, LinkUse, SessionLinks, ValueLink};
 use super::name::{CallContext, ValueName};
 use super::place::{ValuePlace, json_string};
@@ -134,7 +136,7 @@ impl LinkFinder {
         });
         // A result often has a value twice. Prefer the place that is easier to find in another run:
         // a whole member over a part of a text, and then the shorter path.
-        offered.sort_by_key(|(_, _, appearance)| {
+        sort_by_key(&mut offered, |(_, _, appearance)| {
             let place = appearance.place.as_ref();
             place.map(|place| (place.range.is_some(), place.path.len()))
         });

@@ -1,6 +1,7 @@
 //! The server's processes at a cursor, in the order in which a tree shows them.
 
 use foldhash::HashSet;
+use tiny_sort::stable::sort_by_key;
 
 use super::blocked::why_hidden;
 use super::samples::TrackedProcess;
@@ -32,7 +33,7 @@ impl<'a> SessionView<'a> {
             return None;
         }
         let mut starts: Vec<&TrackedProcess> = tree.processes.iter().map(AsRef::as_ref).collect();
-        starts.sort_by_key(|process| {
+        sort_by_key(&mut starts, |process| {
             let has_parent = tree.ancestors(process).next().is_some();
             (Some(process.facts.pid) != tree.root, has_parent)
         });

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use tiny_sort::stable::sort_by;
 
 use super::{CallId, EventId, History, Outcome, SessionView, SharedName, SortedHistory};
 use crate::recording::{EventSource, MissingData};
@@ -206,7 +207,7 @@ impl SessionCounts {
             let unanswered = unanswered.get(&**name).copied().unwrap_or_default();
             tools.push(describe(tool, name, unanswered));
         }
-        tools.sort_by(|left, right| left.name.cmp(&right.name));
+        sort_by(&mut tools, |left, right| left.name.cmp(&right.name));
         tools
     }
 

@@ -1,6 +1,7 @@
 //! The table of `mcptick doctor` that shows what each host does to each tool.
 
 use serde_json::{Value, json};
+use tiny_sort::stable::sort_by_key;
 
 use crate::analysis::host_tools::{
     Change, HostTool, HostToolList, Impact, ServerTools, ToolHandling,
@@ -147,7 +148,7 @@ impl HostTable {
             format!("{}{mark}", column.host.cli_name())
         })];
         let mut order: Vec<usize> = (0..self.names.len()).collect();
-        order.sort_by_key(|&tool| {
+        sort_by_key(&mut order, |&tool| {
             let states = self.columns.iter().map(|column| column.cells[tool].state);
             std::cmp::Reverse(states.max())
         });

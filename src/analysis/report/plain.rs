@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use tiny_sort::stable::sort_by_key;
 use unicode_width::UnicodeWidthStr as _;
 
 use super::policy::{JudgedReport, ShownVerdict, Verdict};
@@ -197,7 +198,7 @@ impl Report {
     /// The column headings, then a row for each tool, the slowest first.
     pub(crate) fn tool_table(&self) -> Vec<Vec<String>> {
         let mut slowest: Vec<_> = self.tools.iter().collect();
-        slowest.sort_by_key(|tool| {
+        sort_by_key(&mut slowest, |tool| {
             std::cmp::Reverse(tool.times.map(|times| times.max).max(Some(tool.first.took)))
         });
         let headings = [

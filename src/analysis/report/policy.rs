@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::probes::ProbeStatus;
 use super::session::{Report, ReportedState};
 use crate::analysis::diagnosis::{Finding, Rule, Severity};
@@ -86,9 +88,7 @@ impl Policy {
         for probe in &mut report.probes {
             probe.ignore(&self.ignored);
         }
-        report
-            .findings
-            .sort_by_key(|finding| Reverse(finding.severity));
+        sort_by_key(&mut report.findings, |finding| Reverse(finding.severity));
         JudgedReport {
             report,
             ignored,

@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use tiny_sort::stable::sort_by_key;
+
 use super::calls::CallTimes;
 use super::host_table::HostTable;
 use super::line_numbers::LineNumbers;
@@ -414,8 +416,7 @@ impl FirstTurnSummary {
                 .filter(|total| total.phase == TurnPhase::Idle)
                 .map(|total| (total, None)),
         );
-        self.totals
-            .sort_by_key(|(total, _)| (total.phase, total.owner));
+        sort_by_key(&mut self.totals, |(total, _)| (total.phase, total.owner));
     }
 
     fn at(view: &SessionView) -> Option<Self> {

@@ -1,6 +1,8 @@
 //! A report as a JUnit suite. It has a case for the recording, for each probe, and for each rule
 //! with findings.
 
+use tiny_sort::stable::sort_by_key;
+
 use super::junit::{JunitCase, JunitProblem, JunitProblemKind, JunitSuite};
 use super::plain::{ColourMode, probe_line};
 use super::policy::{JudgedReport, ShownVerdict};
@@ -28,7 +30,7 @@ impl JudgedReport<'_> {
         };
         // CI servers tell cases apart by name, so a rule's findings share one.
         let mut findings: Vec<_> = report.findings.iter().collect();
-        findings.sort_by_key(|finding| finding.rule);
+        sort_by_key(&mut findings, |finding| finding.rule);
         let rules = findings
             .chunk_by(|a, b| a.rule == b.rule)
             .map(|of_one_rule| self.rule_case(of_one_rule));

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use serde::Serialize;
+use tiny_sort::stable::sort_by_key;
 
 use super::row::{RowColumns, ShownRow, needs_attention};
 use super::session::{ShownFinding, ShownSession};
@@ -72,7 +73,7 @@ impl ShownTimeline {
         }
         let findings = report.findings.iter();
         let mut findings: Vec<_> = findings.map(|finding| session.finding(finding)).collect();
-        findings.sort_by_key(|finding| finding.past);
+        sort_by_key(&mut findings, |finding| finding.past);
         Self {
             path: report.name(),
             overview: report.overview(),

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use tiny_sort::stable::sort;
 use toml_edit::{Document, Item};
 
 use super::step::{StepRequest, TestFile, TestStep};
@@ -68,7 +69,7 @@ impl TestFile {
             }
         };
         let mut mistakes = source.mistakes.take();
-        mistakes.sort();
+        sort(&mut mistakes);
         mistakes.dedup();
         match file {
             Some(file) if mistakes.is_empty() => Ok(file),

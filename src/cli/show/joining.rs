@@ -5,6 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use tiny_sort::stable::sort;
+
 use super::sessions;
 use crate::analysis::launch::{launch_id, proxy_header};
 use crate::cli::output;
@@ -69,7 +71,7 @@ impl JoiningServers {
                 self.seen.insert(path);
             }
         }
-        joined.sort();
+        sort(&mut joined);
         sessions::find(&joined, true).unwrap_or_else(|problem| {
             output::note(&problem.message);
             Vec::new()

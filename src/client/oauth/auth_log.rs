@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tiny_sort::stable::sort_by_key;
 
 use crate::recording::redact;
 use crate::recording::{EventSource, Marker, Recorder};
@@ -38,7 +39,7 @@ impl AuthLog {
                 known.push(secret.to_owned());
             }
         }
-        known.sort_by_key(|secret| Reverse(secret.len()));
+        sort_by_key(&mut known, |secret| Reverse(secret.len()));
     }
 
     /// Records a step, and returns its message as recorded.

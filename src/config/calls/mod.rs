@@ -11,6 +11,7 @@ mod tests;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use tiny_sort::stable::sort_by_key;
 use toml_edit::{Document, Item, Key, TableLike};
 
 use self::portable::PortablePaths;
@@ -146,7 +147,7 @@ impl SavedCalls {
                 }
             }
         };
-        edits.sort_by_key(|(span, _)| span.start);
+        sort_by_key(&mut edits, |(span, _)| span.start);
         let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
         for (span, new) in edits.into_iter().rev() {
             text.replace_range(span, &new.replace('\n', line_end));

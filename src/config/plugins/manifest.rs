@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Map, Value};
+use tiny_sort::stable::sort;
 
 use crate::config::file::ConfigFile;
 
@@ -22,7 +23,7 @@ pub(super) fn read_json(path: &Path) -> Value {
 pub(super) fn paths_in(directory: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-    paths.sort();
+    sort(&mut paths);
     paths
 }
 

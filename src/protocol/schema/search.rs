@@ -9,6 +9,7 @@ use std::ptr;
 
 use jsonschema::Draft;
 use serde_json::{Map, Value};
+use tiny_sort::stable::sort_by;
 
 use super::references::ReferenceResolver;
 use super::violation::{self, Violation, ViolationBuilder};
@@ -81,7 +82,7 @@ impl<'a> ViolationSearch<'a> {
         // If references lead back here in a circle, they find this empty result and stop.
         self.visited.insert(key, Vec::new());
         let mut found = self.apply(schema, value, path, depth + 1);
-        found.sort_by(|a, b| a.violation.cmp(&b.violation));
+        sort_by(&mut found, |a, b| a.violation.cmp(&b.violation));
         found.dedup_by(|a, b| a.violation == b.violation);
         found.truncate(MAX_VIOLATIONS);
         self.visited.insert(key, found.clone());

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
+use tiny_sort::stable::sort_by_key;
+
 use super::draft::{DraftEvent, DraftRecording, ImportedMessageKind};
 use crate::protocol::{CANCELLED, INITIALIZE, Json, JsonRpcId, LISTEN, ListKind};
 use crate::recording::{EventSource, Marker};
@@ -79,7 +81,7 @@ impl LoggedRequests {
             }
         }
         requests.unanswered = open.into_iter().collect();
-        requests.unanswered.sort_by_key(|(_, position)| *position);
+        sort_by_key(&mut requests.unanswered, |(_, position)| *position);
         requests
     }
 

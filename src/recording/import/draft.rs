@@ -4,6 +4,8 @@
 use std::borrow::Cow;
 use std::time::{Duration, SystemTime};
 
+use tiny_sort::stable::sort;
+
 use crate::protocol::{
     self, DISCOVER, Era, INITIALIZE, Json, JsonMembers, JsonRpcId, LISTEN, Message,
 };
@@ -328,7 +330,7 @@ impl<'a> DraftRecording<'a> {
         }
         header.command = header.command.map(redact::command);
         header.url = header.url.as_deref().map(redact::url);
-        header.lacks.sort();
+        sort(&mut header.lacks);
 
         let first_line = events.first().map_or(1, |event| event.at.line);
         let last_line = events

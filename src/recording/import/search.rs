@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
+use tiny_sort::stable::sort_by_key;
 
 use super::error::ImportError;
 use super::formats;
@@ -114,7 +115,7 @@ impl SessionSearch {
             let mut entries = fs::read_dir(path)?.collect::<Result<Vec<_>, _>>()?;
             entries.retain(|entry| !is_hidden(&entry.file_name().to_string_lossy()));
             entries.retain(|entry| !is_link_within(path, &entry.path()));
-            entries.sort_by_key(fs::DirEntry::file_name);
+            sort_by_key(&mut entries, fs::DirEntry::file_name);
             self.tasks.extend(
                 entries
                     .iter()

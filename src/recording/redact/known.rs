@@ -5,6 +5,7 @@ use std::ops::{Bound, Range};
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use tiny_sort::stable::sort_by_key;
 
 use super::hit::SecretHit;
 use super::names;
@@ -233,7 +234,7 @@ fn ellipses(text: &str) -> Vec<Range<usize>> {
     let mut ranges: Vec<_> = found
         .map(|(at, ellipsis)| at..at + ellipsis.len())
         .collect();
-    ranges.sort_by_key(|range| range.start);
+    sort_by_key(&mut ranges, |range| range.start);
     ranges
 }
 

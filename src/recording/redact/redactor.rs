@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use regex::Regex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tiny_sort::stable::sort_by_key;
 
 use super::hit::SecretHit;
 use super::known::{SecretCertainty, certainty_of};
@@ -353,7 +354,9 @@ fn splice(
     mut hits: Vec<SecretHit>,
     mut replacement: impl FnMut(&str) -> String,
 ) -> Vec<u8> {
-    hits.sort_by_key(|hit| (hit.range.start, std::cmp::Reverse(hit.range.end)));
+    sort_by_key(&mut hits, |hit| {
+        (hit.range.start, std::cmp::Reverse(hit.range.end))
+    });
     let mut out = Vec::with_capacity(bytes.len());
     let mut done = 0;
     for SecretHit {

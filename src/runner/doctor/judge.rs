@@ -9,6 +9,8 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::time::Duration;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::outcome::{ProbeFault, ProbeOutcome, STOPPED_SERVING};
 use super::probe::Probe;
 use crate::analysis::diagnosis::{Analysis, Finding, Findings, Rule, RuleProperty, Severity};
@@ -62,7 +64,9 @@ pub(super) fn judge(
         results.push(record.result(&attributed));
     }
     findings.extend(probe_findings);
-    findings.sort_by_key(|finding| (Reverse(finding.severity), finding.events.first().copied()));
+    sort_by_key(&mut findings, |finding| {
+        (Reverse(finding.severity), finding.events.first().copied())
+    });
     (results, findings)
 }
 

@@ -5,6 +5,8 @@
 
 use std::cmp::Reverse;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::plan::{LeaveMethod, ReplayPlan, StepAction};
 use super::replayed_call::ReplayedCall;
 use crate::analysis::compare::{CallEnding, MatchedFindings};
@@ -77,7 +79,7 @@ pub(super) fn of_run(
             });
         }
     }
-    run_findings.sort_by_key(|finding| Reverse(finding.fails()));
+    sort_by_key(&mut run_findings, |finding| Reverse(finding.fails()));
     run_findings
 }
 

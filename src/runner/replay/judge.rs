@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use tiny_sort::stable::sort_by_key;
+
 use super::findings::{self, RunFinding};
 use super::plan::{CallRole, PlannedCall, ReplayPlan};
 use super::play::{PlayedCall, PlayedCallState, PlayedRun};
@@ -57,7 +59,9 @@ impl RunJudgement {
             findings = findings::of_run(plan, &calls, recorded, replayed, &criteria.policy);
         }
         reproduction::judge(recorded, &mut calls, &mut findings);
-        calls.sort_by_key(|call| call.recorded_call().unwrap_or(CallId::MAX));
+        sort_by_key(&mut calls, |call| {
+            call.recorded_call().unwrap_or(CallId::MAX)
+        });
         let sent: HashSet<_> = calls
             .iter()
             .filter(|call| call.new_call().is_some())

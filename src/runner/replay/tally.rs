@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::findings::RunFinding;
 use super::judge::RunJudgement;
 use super::replayed_call::ReplayedCall;
@@ -145,7 +147,7 @@ impl RunTally {
     /// The symptoms with their names, the most frequent first.
     pub(super) fn ranked_symptoms(&self) -> Vec<(&String, &RunSymptom)> {
         let mut symptoms: Vec<_> = self.symptoms.iter().collect();
-        symptoms.sort_by_key(|(_, symptom)| Reverse(symptom.runs.len()));
+        sort_by_key(&mut symptoms, |(_, symptom)| Reverse(symptom.runs.len()));
         symptoms
     }
 

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::limits::{self, MAX_PROCESSES, TIME_LIMIT};
 use super::programs::ServerProgram;
 use super::server_root::ServerRoot;
@@ -85,7 +87,7 @@ impl StackJob {
             readable.truncate(MAX_PROCESSES);
         }
         // Go comes last, because the other processes may end with it.
-        readable.sort_by_key(|(_, runtime)| *runtime == StackRuntime::Go);
+        sort_by_key(&mut readable, |(_, runtime)| *runtime == StackRuntime::Go);
         for (program, runtime) in readable {
             let mut process = ProcessStacks {
                 pid: program.pid,
@@ -101,7 +103,7 @@ impl StackJob {
             stacks.processes.push(process);
         }
         // Processes that run the user's own code come first, and those without threads come last.
-        stacks.processes.sort_by_key(|process| {
+        sort_by_key(&mut stacks.processes, |process| {
             let first = process.threads.first();
             (
                 first.is_none(),

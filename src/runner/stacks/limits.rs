@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tiny_sort::stable::sort_by_key;
+
 use crate::recording::{FrameOrigin, ProcessStacks, StackFrame, ThreadStack};
 use crate::text;
 
@@ -18,7 +20,7 @@ const MAX_NOTE_CHARS: usize = 600;
 /// Puts the threads that run the user's own code first, and cuts what is over the limits.
 pub(super) fn sort_and_trim(process: &mut ProcessStacks) {
     let mut threads = std::mem::take(&mut process.threads);
-    threads.sort_by_key(rank);
+    sort_by_key(&mut threads, rank);
     let mut frames = 0;
     for mut thread in threads {
         frames += thread.frames.len().clamp(1, MAX_FRAMES_OF_THREAD);

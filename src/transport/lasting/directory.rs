@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tempfile::NamedTempFile;
+use tiny_sort::stable::sort_by;
 
 use crate::platform::local_socket::{self, LocalListener};
 use crate::platform::{self, WriterLock};
@@ -173,7 +174,7 @@ impl SessionDirectory {
         let mut sessions: Vec<_> = entries
             .filter_map(|entry| self.find(entry.file_name().to_str()?).ok())
             .collect();
-        sessions.sort_by(|first, second| first.name.cmp(&second.name));
+        sort_by(&mut sessions, |first, second| first.name.cmp(&second.name));
         sessions
     }
 

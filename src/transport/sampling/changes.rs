@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use tiny_sort::stable::sort_by_key;
+
 use crate::recording::sample::{ProcessSample, TreeSample};
 
 /// From this share of a core on, a process counts as busy. A change to or from that is recorded.
@@ -68,7 +70,7 @@ fn essentials_of(process: &ProcessSample) -> ProcessSample {
         is_main_asleep: false,
         ..process.clone()
     };
-    essentials.sockets.sort_by_key(|socket| socket.id);
+    sort_by_key(&mut essentials.sockets, |socket| socket.id);
     for socket in &mut essentials.sockets {
         socket.opened = None;
         socket.last_sent = None;

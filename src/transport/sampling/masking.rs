@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use tiny_sort::stable::sort_by_key;
+
 use crate::recording::redact;
 use crate::recording::sample::TreeSample;
 use crate::text;
@@ -27,7 +29,7 @@ impl SampleMask {
     pub(super) fn new(mut values: Vec<String>) -> Self {
         values.extend(redact::secret_variable_values());
         values.retain(|value| value.len() >= MIN_VALUE_LENGTH);
-        values.sort_by_key(|value| Reverse(value.len()));
+        sort_by_key(&mut values, |value| Reverse(value.len()));
         Self { values }
     }
 

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
+use tiny_sort::stable::sort_by_key;
+
 use crate::platform::inspect::ListedProcess;
 
 /// The most processes in a sample. Of a larger tree, the newest are kept, with their ancestors.
@@ -26,7 +28,9 @@ pub(super) fn members_of<'a>(
         .iter()
         .filter(|process| process.start_stamp >= root.start_stamp)
         .collect();
-    candidates.sort_by_key(|process| (process.pid != root.pid, process.start_stamp, process.pid));
+    sort_by_key(&mut candidates, |process| {
+        (process.pid != root.pid, process.start_stamp, process.pid)
+    });
     for top in candidates {
         if seen.contains(&top.pid) {
             continue;
@@ -59,7 +63,7 @@ pub(super) fn recorded_members<'a>(members: &[&'a ListedProcess]) -> Vec<&'a Lis
         .collect();
     let mut newest_first = members.to_vec();
     if let [_root, others @ ..] = &mut newest_first[..] {
-        others.sort_by_key(|member| Reverse((member.start_stamp, member.pid)));
+        sort_by_key(others, |member| Reverse((member.start_stamp, member.pid)));
     }
     let mut kept = HashSet::new();
     for member in newest_first {

@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::time::Instant;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::members::{members_of, recorded_members};
 use super::server::ServerPlace;
 use crate::platform::inspect::{self, ListedProcess, PipeId};
@@ -229,9 +231,7 @@ fn relay_reason(name: &str) -> Option<HiddenReason> {
 
 /// Keeps the sockets for which the process most likely waits, and counts the others.
 pub(super) fn keep_active_sockets(process: &mut ProcessSample, limit: usize) {
-    process
-        .sockets
-        .sort_by_key(|socket| Reverse(importance(socket)));
+    sort_by_key(&mut process.sockets, |socket| Reverse(importance(socket)));
     process.more_sockets = process.sockets.len().saturating_sub(limit) as u64;
     process.sockets.truncate(limit);
 }

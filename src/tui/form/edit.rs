@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
+use tiny_sort::stable::sort_by_key;
 
 use super::field::{FieldVariant, ObjectProperty, ValueKind};
 use super::initial;
@@ -207,7 +208,9 @@ fn sort_members(object: &mut FormValue, properties: &[ObjectProperty]) {
             .map(|property| &property.name)
             .zip(0..)
             .collect();
-        members.sort_by_key(|(name, _)| ranks.get(name).copied().unwrap_or(usize::MAX));
+        sort_by_key(members, |(name, _)| {
+            ranks.get(name).copied().unwrap_or(usize::MAX)
+        });
     }
 }
 

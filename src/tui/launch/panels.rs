@@ -4,6 +4,7 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
+use tiny_sort::stable::sort_by_key;
 use unicode_width::UnicodeWidthStr;
 
 use super::lanes;
@@ -169,7 +170,7 @@ impl Panel {
         for lane in &launch.lanes {
             steps.extend(lane.steps.iter().map(|step| (&lane.name, step)));
         }
-        steps.sort_by_key(|(_, step)| step.start);
+        sort_by_key(&mut steps, |(_, step)| step.start);
         let room = usize::from(area.height.saturating_sub(2));
         let latest = &steps[steps.len().saturating_sub(room)..];
         let columns = RequestColumns::fit(

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tiny_sort::stable::sort_by_key;
+
 use crate::analysis::diagnosis::{self, Finding};
 use crate::analysis::launch::{Lane, Launch};
 use crate::analysis::model::{BlockedOn, CallId, PayloadReader, SessionView};
@@ -87,14 +89,14 @@ impl<'a> LaunchScene<'a> {
                 }
                 scene.add_pending(position, member, &view);
             }
-            server
-                .findings
-                .sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+            sort_by_key(&mut server.findings, |finding| {
+                std::cmp::Reverse(finding.severity)
+            });
             scene.servers.push(server);
         }
-        scene
-            .pending
-            .sort_by_key(|request| std::cmp::Reverse(request.waited));
+        sort_by_key(&mut scene.pending, |request| {
+            std::cmp::Reverse(request.waited)
+        });
         scene
     }
 

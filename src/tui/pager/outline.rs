@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use tiny_sort::stable::sort_by_key;
+
 /// Lines that can be hidden behind the line above them, which is the fold's head.
 pub(in crate::tui) struct TextFold {
     /// The offset at which the head starts.
@@ -50,7 +52,7 @@ impl PagerOutline {
             .filter(|fold| fold.is_closed)
             .map(|fold| &fold.body);
         let mut hidden: Vec<_> = closed.chain(&self.hidden_lines).collect();
-        hidden.sort_by_key(|range| range.start);
+        sort_by_key(&mut hidden, |range| range.start);
         let mut hidden = hidden.into_iter().peekable();
         move |offset| {
             while hidden.next_if(|range| range.end <= offset).is_some() {}

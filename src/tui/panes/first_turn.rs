@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use ratatui::text::Line;
+use tiny_sort::stable::sort_by_key;
 use unicode_width::UnicodeWidthStr;
 
 use crate::analysis::model::{
@@ -35,7 +36,7 @@ fn totals(turn: &FirstTurn) -> Vec<(PhaseOwner, Duration)> {
         .map(|owner| (owner, turn.time_of(owner)))
         .to_vec();
     totals.retain(|(_, took)| !took.is_zero());
-    totals.sort_by_key(|(_, took)| Reverse(*took));
+    sort_by_key(&mut totals, |(_, took)| Reverse(*took));
     totals
 }
 

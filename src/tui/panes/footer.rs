@@ -5,6 +5,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::Widget;
+use tiny_sort::stable::sort_by_key;
 use tui_textarea::TextArea;
 
 use crate::text;
@@ -57,7 +58,9 @@ pub(in crate::tui) fn draw_keys(
     let mut bindings: Vec<_> = keys::active(contexts)
         .filter(|binding| binding.context != hidden)
         .collect();
-    bindings.sort_by_key(|binding| (binding.context != KeyContext::NotTyping, is_minor(binding)));
+    sort_by_key(&mut bindings, |binding| {
+        (binding.context != KeyContext::NotTyping, is_minor(binding))
+    });
     let (global, local): (Vec<_>, Vec<_>) = bindings
         .into_iter()
         .partition(|binding| binding.context.is_global());

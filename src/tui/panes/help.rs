@@ -2,6 +2,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Rect};
+use tiny_sort::stable::sort_by_key;
 
 use crate::analysis::timeline::filter;
 use crate::tui::keys::{KeyContext, keymap};
@@ -69,7 +70,7 @@ fn sections(first: &[KeyContext], theme: &Theme) -> Vec<HelpSection> {
                 .collect(),
         });
     }
-    sections.sort_by_key(|section| {
+    sort_by_key(&mut sections, |section| {
         first
             .iter()
             .position(|context| context.title() == section.title)

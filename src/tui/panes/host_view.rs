@@ -1,5 +1,7 @@
 //! What the Tools tab and the details share when they show things as a host's model gets them.
 
+use tiny_sort::stable::sort_by_key;
+
 use crate::analysis::host_tools::{HostTool, HostToolList, ServerTools, ToolHandling};
 use crate::analysis::hosts::HostId;
 use crate::analysis::model::MessageId;
@@ -15,7 +17,7 @@ fn own_handling(scene: &Scene) -> Option<&'static ToolHandling> {
 pub(super) fn next_host(current: Option<HostId>, scene: &Scene) -> Option<HostId> {
     let own = own_handling(scene).map(|handling| handling.host);
     let mut hosts = ToolHandling::ALL.map(|handling| handling.host);
-    hosts.sort_by_key(|host| Some(*host) != own);
+    sort_by_key(&mut hosts, |host| Some(*host) != own);
     match hosts.iter().position(|host| Some(*host) == current) {
         Some(position) => hosts.get(position + 1).copied(),
         None => Some(hosts[0]),

@@ -5,6 +5,7 @@ use std::time::Duration;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
+use tiny_sort::stable::sort_by_key;
 use unicode_width::UnicodeWidthStr;
 
 use super::waits::{self, PendingLimits};
@@ -297,7 +298,7 @@ fn listed_calls(scene: &Scene) -> Vec<CallId> {
             !view.session().call(*call).is_listen() || view.owes_acknowledgement(*call)
         });
     }
-    calls.sort_by_key(|call| view.session().call(*call).is_listen());
+    sort_by_key(&mut calls, |call| view.session().call(*call).is_listen());
     calls
 }
 

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
+use tiny_sort::stable::sort_by_key;
 use unicode_width::UnicodeWidthStr;
 
 use crate::analysis::model::{MessageSizes, ToolStatistics};
@@ -30,7 +31,7 @@ pub(super) fn document(
     if tools.is_empty() {
         return StyledText::of_note("No tool has been called.");
     }
-    tools.sort_by_key(|tool| Reverse(longest_time(tool)));
+    sort_by_key(&mut tools, |tool| Reverse(longest_time(tool)));
     let unlisted = tools.len().saturating_sub(MAX_TOOLS);
     tools.truncate(MAX_TOOLS);
 

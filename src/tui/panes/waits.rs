@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tiny_sort::stable::sort_by_key;
+
 use crate::analysis::diagnosis::{self, AcknowledgementWait};
 use crate::analysis::hosts::{HOSTS, HostId, HostLimit, LimitKind, RequestWait};
 use crate::analysis::model::{CallId, CallStatus, Party, SessionView};
@@ -135,7 +137,7 @@ impl PendingLimits {
                 limits.extend(nearest_limit(&wait, wait.limits_of(host), is_starting));
             }
         }
-        limits.sort_by_key(RunningLimit::length);
+        sort_by_key(&mut limits, RunningLimit::length);
         Self {
             request_id: timeline::id_label(record),
             is_host_known: known_host.is_some(),

@@ -1,5 +1,7 @@
 //! Finds out whether the text of a result only repeats its `structuredContent`.
 
+use tiny_sort::stable::sort_by;
+
 use crate::protocol::Json;
 use crate::protocol::schema::is_same_value;
 
@@ -65,8 +67,8 @@ fn are_equal(a: Json, b: Json, depth_left: usize) -> bool {
     if a.is_object() && b.is_object() {
         let mut a: Vec<_> = a.members().collect();
         let mut b: Vec<_> = b.members().collect();
-        a.sort_by(|first, second| first.0.cmp(&second.0));
-        b.sort_by(|first, second| first.0.cmp(&second.0));
+        sort_by(&mut a, |first, second| first.0.cmp(&second.0));
+        sort_by(&mut b, |first, second| first.0.cmp(&second.0));
         let mut pairs = a.iter().zip(&b);
         a.len() == b.len() && pairs.all(|(a, b)| a.0 == b.0 && are_equal(a.1, b.1, depth_left))
     } else if a.text().starts_with('[') && b.text().starts_with('[') {

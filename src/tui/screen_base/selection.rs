@@ -3,6 +3,7 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Modifier;
+use tiny_sort::stable::sort_by_key;
 use unicode_width::UnicodeWidthStr as _;
 
 /// The cells between two positions, in reading order.
@@ -46,7 +47,7 @@ impl MouseSelection {
     /// The selected part of each row.
     fn rows(&self, screen: Rect) -> Vec<Rect> {
         let mut ends = [self.anchor, self.head];
-        ends.sort_by_key(|end| (end.y, end.x));
+        sort_by_key(&mut ends, |end| (end.y, end.x));
         let [first, last] = ends;
         let bounds = self.pane.unwrap_or(screen).intersection(screen);
         let mut rows = Vec::new();

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tiny_sort::stable::{sort, sort_by};
+
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{RequestMessage, ResponseMessage, RuleContext};
 use crate::analysis::diagnosis::hash::hash_of;
@@ -69,7 +71,7 @@ impl CallWorkload {
             .collect();
         members
             .retain(|(name, _)| !(name == "id" || name.ends_with("_id") || name.ends_with("Id")));
-        members.sort_by(|(left, _), (right, _)| left.cmp(right));
+        sort_by(&mut members, |(left, _), (right, _)| left.cmp(right));
         let mut shape: Vec<&str> = members.iter().map(|(name, _)| &**name).collect();
         let mut amounts = Vec::new();
         for (token, text) in members.iter().flat_map(|(_, value)| value.tokens()) {
@@ -162,7 +164,7 @@ impl RuleCheck for FirstCallSlow {
         for slow in &self.slow_calls {
             let later = slow.later_times.all_before(view.cursor().next_event);
             let mut times: Vec<_> = later.iter().map(|(_, took)| *took).collect();
-            times.sort();
+            sort(&mut times);
             let Some(&median) = times.get(times.len() / 2) else {
                 continue;
             };

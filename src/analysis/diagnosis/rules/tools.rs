@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
+use tiny_sort::stable::sort;
 
 use crate::analysis::diagnosis::check::RuleCheck;
 use crate::analysis::diagnosis::context::{
@@ -347,7 +348,7 @@ fn changed_members(old: &ToolDefinition, new: &ToolDefinition) -> Vec<String> {
         .filter(|key| *key != "_meta" && old[key] != new[key])
         .map(|key| text::shorten(key, 40).into_owned())
         .collect();
-    changed.sort();
+    sort(&mut changed);
     changed.dedup();
     changed
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use tiny_sort::stable::sort_by_key;
+
 use super::markup::{code_block, code_span, wrap};
 use super::quotes::{quote_event, quote_stderr};
 use crate::analysis::diagnosis::Finding;
@@ -114,7 +116,7 @@ fn stderr_paragraphs(
 ) -> Vec<String> {
     let (mut blocks, left_out) = story_text::chosen_stderr(excerpt, story, MAX_BLOCKS);
     // The short blocks go first, so that the long ones get the room that is left over.
-    blocks.sort_by_key(|block| block.lines.len());
+    sort_by_key(&mut blocks, |block| block.lines.len());
     let mut room = limit;
     let mut quotes = Vec::new();
     for (position, block) in blocks.iter().enumerate() {
@@ -172,7 +174,7 @@ pub(super) fn other_errors(
             errors.push((line, block));
         }
     }
-    errors.sort_by_key(|(line, _)| {
+    sort_by_key(&mut errors, |(line, _)| {
         (
             !of_calls.contains(&line.row.event),
             !cited.contains(&line.row.event),

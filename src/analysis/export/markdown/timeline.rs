@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use tiny_sort::stable::sort_by_key;
 use unicode_width::UnicodeWidthStr as _;
 
 use crate::analysis::export::lines::{TimeAxis, TimelineLine};
@@ -21,7 +22,7 @@ const BAR_WIDTH: usize = 20;
 /// attention, and then the lines nearest to either end.
 pub(super) fn most_important(lines: &[TimelineLine]) -> Vec<usize> {
     let mut positions: Vec<_> = (0..lines.len()).collect();
-    positions.sort_by_key(|&position| {
+    sort_by_key(&mut positions, |&position| {
         let line = &lines[position];
         let severity = line.marks.first().map(|(_, severity)| *severity);
         let is_call_with_trouble = line.needs_attention() && line.outcome.is_some();

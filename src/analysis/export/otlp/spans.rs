@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use sha2::{Digest as _, Sha256};
+use tiny_sort::stable::sort_by_key;
 use url::Url;
 
 use super::messages::{KeyValue, SpanContext, SpanEvent, SpanStatus, TraceSpan};
@@ -46,7 +47,7 @@ pub(super) fn all(
             }
         }
     }
-    by_row.sort_by_key(|(row, _)| *row);
+    sort_by_key(&mut by_row, |(row, _)| *row);
 
     let mut session_span = builder.session_span();
     for finding in excerpt.report().findings {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::placeholders::{marks_in, template};
 use super::toml;
 use crate::analysis::links::{GeneratedValues, for_each_value, is_number, json_in_text};
@@ -162,7 +164,7 @@ impl ExpectationWriter<'_> {
             return format!("equals = {}", toml::string(&template(text)));
         }
 
-        varying.sort_by_key(|range| range.start);
+        sort_by_key(&mut varying, |range| range.start);
         let mut stable_pieces = Vec::new();
         let mut copied_to = 0;
         for range in varying {

@@ -3,6 +3,8 @@
 //! One run of such a job can begin just after a request by chance. The job's other runs show that
 //! it does not belong to the request.
 
+use tiny_sort::stable::sort_by_key;
+
 use super::clues::{CLOCK_ERROR, ClueFact, ClueStrength, MILLISECOND, WaitClue, holds_main_thread};
 use super::ties::{JUST_AFTER, TiedSample};
 use crate::analysis::model::samples::SampledTree;
@@ -90,7 +92,7 @@ impl TiedSample<'_> {
         runs.push(time);
         runs.sort_unstable();
         runs.dedup_by(|later, earlier| *later - *earlier < SAME_RUN);
-        runs.sort_by_key(|run| (*run - time).abs());
+        sort_by_key(&mut runs, |run| (*run - time).abs());
         runs.truncate(MAX_RUNS);
         runs.sort_unstable();
         runs

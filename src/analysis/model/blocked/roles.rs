@@ -3,6 +3,8 @@
 //! The processes above the server are launchers, and are never a cause. The other processes are
 //! helpers, until a clue shows that one of them began with a request.
 
+use tiny_sort::stable::sort_by_key;
+
 use crate::analysis::model::samples::{SampledTree, TrackedProcess};
 use crate::recording::sample::{RecordedMicros, StdinUse, ThreadWait};
 
@@ -101,7 +103,7 @@ pub(super) fn awaited_children<'a>(
         children.retain(|child| !is_held_up(child));
     }
     // The kernel's clock is too coarse to give the order, but pids count upwards.
-    children.sort_by_key(|child| child.facts.pid);
+    sort_by_key(&mut children, |child| child.facts.pid);
     children
 }
 

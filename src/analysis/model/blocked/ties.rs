@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::clues::{CLOCK_ERROR, all_clues, may_wait_in};
 use super::clues::{ClueFact, ClueStart, ClueStrength, MILLISECOND, WaitClue};
 use super::roles::{find_server, is_javascript, reads_stdin};
@@ -140,7 +142,7 @@ impl<'a> TiedSample<'a> {
             ClueStart::Seen(_) => true,
         });
         // The clues with exact times go first. The others can then go to the calls that are left.
-        clues.sort_by_key(|clue| {
+        sort_by_key(&mut clues, |clue| {
             let is_inexact = matches!(clue.start, ClueStart::Seen(_));
             let is_weak = clue.strength == ClueStrength::Possible;
             (is_weak, is_inexact, clue.start.latest())

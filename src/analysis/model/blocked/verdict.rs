@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::blocked_on::{BlockedKind, BlockedOn};
 use super::clues::{CLOCK_ERROR, ClueFact, ClueStart, ClueStrength, all_clues};
 use super::doubts::may_be_chance;
@@ -32,7 +34,7 @@ impl<'a> TiedSample<'a> {
             .filter(|tied| tied.calls.binary_search(&call).is_ok())
             .collect();
         // A handler waits for the last thing that it began, so the best clue comes last.
-        clues.sort_by_key(|tied| {
+        sort_by_key(&mut clues, |tied| {
             let began = match tied.clue.start {
                 ClueStart::At(time) => Some(time),
                 ClueStart::Seen(_) => None,

@@ -11,6 +11,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::Duration;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::{CallId, EventId, GAP, SessionView};
 use crate::recording::MissingData;
 pub(crate) use span::{PhaseOwner, PhaseSpan, TurnPhase};
@@ -107,7 +109,9 @@ impl FirstTurn {
     /// The total for each phase and owner, in the order of the phases.
     pub(crate) fn totals(&self) -> Vec<PhaseTotal> {
         let mut spans = self.spans.clone();
-        spans.sort_by_key(|span| (span.phase, span.owner, Reverse(span.took())));
+        sort_by_key(&mut spans, |span| {
+            (span.phase, span.owner, Reverse(span.took()))
+        });
         spans
             .chunk_by(|a, b| a.phase == b.phase && a.owner == b.owner)
             .map(|group| {

@@ -7,6 +7,7 @@ use std::fs;
 use std::path::Path;
 
 use procfs::process::Process;
+use tiny_sort::stable::sort_by_key;
 
 use super::descriptors::{OpenDescriptors, command_of};
 use super::threads::ThreadSummary;
@@ -165,7 +166,7 @@ impl LockTable {
                 samples.push(sample);
             }
         }
-        samples.sort_by_key(|sample| !sample.is_waiting);
+        sort_by_key(&mut samples, |sample| !sample.is_waiting);
         samples
     }
 

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::{Value, json};
+use tiny_sort::stable::sort_by_key;
 
 use crate::recording::Payload;
 use crate::recording::import::draft::payload;
@@ -66,7 +67,7 @@ fn describe(issue: &Value, outer_path: &str) -> Vec<String> {
     if let Some(issues) = issue.as_array().or(issue["issues"].as_array()) {
         let mut issues: Vec<_> = issues.iter().collect();
         // The names of unknown keys say most about the line.
-        issues.sort_by_key(|issue| issue["code"] != "unrecognized_keys");
+        sort_by_key(&mut issues, |issue| issue["code"] != "unrecognized_keys");
         return issues
             .into_iter()
             .flat_map(|issue| describe(issue, outer_path))

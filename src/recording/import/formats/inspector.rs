@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::json_rpc;
 use crate::protocol::{DISCOVER, INITIALIZE, Json};
 use crate::recording::import::draft::{DraftEvent, DraftRecording, SourcePosition, message};
@@ -109,7 +111,7 @@ pub(super) fn read<'a>(pieces: &[JsonPiece<'a>]) -> Vec<DraftRecording<'a>> {
         entries.reverse();
     }
     if entries.iter().all(|entry| entry.at.time.is_some()) {
-        entries.sort_by_key(|entry| entry.at.time);
+        sort_by_key(&mut entries, |entry| entry.at.time);
     }
     // `initialize` starts a new session, unless it follows the probe of the same client.
     let sessions =
@@ -127,7 +129,7 @@ fn draft<'a>(entries: &[InspectorEntry<'a>]) -> DraftRecording<'a> {
         .events
         .extend(entries.iter().flat_map(InspectorEntry::events));
     if draft.events.iter().all(|event| event.at.time.is_some()) {
-        draft.events.sort_by_key(|event| event.at.time);
+        sort_by_key(&mut draft.events, |event| event.at.time);
     }
     draft.mark_cancels_missing();
     draft

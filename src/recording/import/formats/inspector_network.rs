@@ -6,6 +6,8 @@
 use std::borrow::Cow;
 use std::time::SystemTime;
 
+use tiny_sort::stable::sort_by_key;
+
 use crate::protocol::{Json, LISTEN, SseDecoder};
 use crate::recording::import::draft::{
     DraftEvent, DraftRecording, SourcePosition, masked_error, payload,
@@ -236,7 +238,7 @@ pub(super) fn read<'a>(pieces: &[JsonPiece<'a>]) -> Vec<DraftRecording<'a>> {
     if entries.is_empty() {
         return Vec::new();
     }
-    entries.sort_by_key(|entry| entry.sent);
+    sort_by_key(&mut entries, |entry| entry.sent);
     let mut reader = NetworkReader {
         draft: DraftRecording::new("inspector-network", TransportKind::Http),
         events: Vec::new(),
@@ -252,7 +254,7 @@ pub(super) fn read<'a>(pieces: &[JsonPiece<'a>]) -> Vec<DraftRecording<'a>> {
         }
     }
     let mut draft = reader.draft;
-    reader.events.sort_by_key(|(time, _)| *time);
+    sort_by_key(&mut reader.events, |(time, _)| *time);
     draft.events = reader.events.into_iter().map(|(_, event)| event).collect();
     // An export that was cut off has lost its last entries.
     if pieces.iter().any(Result::is_err) {

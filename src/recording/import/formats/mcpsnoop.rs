@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
+use tiny_sort::stable::sort_by_key;
+
 use crate::protocol::{Json, JsonRpcId};
 use crate::recording::import::draft::{
     DraftEvent, DraftRecording, ImportedMessageKind, SourcePosition, message, post_head,
@@ -162,7 +164,7 @@ pub(super) fn read<'a>(pieces: &[JsonPiece<'a>]) -> Vec<DraftRecording<'a>> {
 
 fn draft(mut frames: Vec<SnoopFrame<'_>>, damaged: Vec<u32>) -> DraftRecording<'_> {
     let mut draft = DraftRecording::new("mcpsnoop", TransportKind::Unknown);
-    frames.sort_by_key(|frame| frame.seq);
+    sort_by_key(&mut frames, |frame| frame.seq);
     if frames.first().is_some_and(|first| first.seq > Some(1)) {
         draft.mark_missing(MissingData::Start);
     }

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use tiny_sort::stable::sort_by_key;
+
 use crate::analysis::compare::CallEnding;
 use crate::analysis::diagnosis::{Finding, Rule, RuleProperty, Severity};
 use crate::analysis::loaded::Recording;
@@ -153,7 +155,7 @@ impl Failure {
                 failures.extend(Self::of_call(call, &run.recording));
             }
         }
-        failures.sort_by_key(|failure| failure.rank);
+        sort_by_key(&mut failures, |failure| failure.rank);
         failures
     }
 

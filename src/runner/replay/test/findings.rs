@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::judged_step::{JudgedStep, StepVerdict};
 use crate::analysis::diagnosis::{Finding, Rule, RuleProperty, cited_calls};
 use crate::analysis::loaded::Recording;
@@ -73,7 +75,7 @@ pub(super) fn of_run(
             }
         }
     }
-    findings.sort_by_key(|finding| Reverse(finding.fails()));
+    sort_by_key(&mut findings, |finding| Reverse(finding.fails()));
     findings
 }
 
