@@ -64,7 +64,7 @@ fn word_nodes(table: &ConfigNode) -> Option<Vec<&ConfigNode>> {
     Some(std::iter::once(command).chain(args).collect())
 }
 
-/// Edits one entry in a file's text. `keys` prefix to the entry.
+/// Edits one entry in a file's text. `keys` lead to the entry.
 ///
 /// Each edit parses its own result, and returns `None` unless the command line is as intended.
 pub(super) struct EntryEditor<'a> {

@@ -238,7 +238,7 @@ impl VariableScope<'_> {
     }
 
     /// The value of `${input:id}`, for which the host would ask the user. It comes from the variable
-    /// `MCPTICK_INPUT_ID`, or else from the input's default.
+    /// `MCPTICK_INPUT_<ID>`, with the id in upper case, or else from the input's default.
     fn input(&self, id: &str, written: &str) -> Option<TemplatePiece> {
         let name = id.to_ascii_uppercase().replace(|c| !is_name_part(c), "_");
         let has_id = |input: &&ConfigNode| input.get("id").and_then(ConfigNode::text) == Some(id);

@@ -134,7 +134,6 @@ impl LogEntries {
         }
 
         // The reader may have taken the line for the rest of the last error.
-
         if line.continues_error {
             self.reader = LogReader::default();
             let judged = self.reader.read(raw);

@@ -53,7 +53,7 @@ impl<'a> Message<'a> {
 impl<'a> Envelope<'a> {
     /// Like [`Message::all_in`], but with each message's flaw.
     pub(crate) fn all_in(payload: &'a str) -> impl Iterator<Item = Envelope<'a>> {
-        Self::all_of(Self::parse(payload))
+        Self::all_in_json(Self::parse(payload))
     }
 
     /// Parses a payload as JSON. Some peers wrongly start a message with a byte order mark, which
@@ -63,7 +63,7 @@ impl<'a> Envelope<'a> {
     }
 
     /// Like [`Self::all_in`], for a payload that is already parsed.
-    pub(crate) fn all_of(json: Option<Json<'a>>) -> impl Iterator<Item = Envelope<'a>> {
+    pub(crate) fn all_in_json(json: Option<Json<'a>>) -> impl Iterator<Item = Envelope<'a>> {
         let single = json.filter(|json| json.is_object());
         let batch = json.into_iter().flat_map(Json::items);
         single.into_iter().chain(batch).filter_map(Self::of)

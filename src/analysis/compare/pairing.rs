@@ -24,6 +24,7 @@ pub(crate) struct CallPair {
 enum MatchLevel {
     /// The sender and the method. This is enough only if an import lacks the rest of a request.
     Method,
+    /// The name of the tool or prompt, or the URI of the resource.
     Subject,
     Params,
     /// The name and the era of the client, which matter if several clients share a recording.

@@ -327,7 +327,7 @@ impl Session {
         }
 
         let mut classes = SmallVec::<[Classification; 1]>::new();
-        for envelope in Envelope::all_of(json.or_else(|| Envelope::parse(text))) {
+        for envelope in Envelope::all_in_json(json.or_else(|| Envelope::parse(text))) {
             self.state.position = classes.len() as u32;
             let same_id = match &envelope.message {
                 Message::Request { id, .. } => {

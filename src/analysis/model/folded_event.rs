@@ -158,7 +158,8 @@ impl<'a> CurrentHttpExchange<'a> {
             .is_some_and(|types| types.contains("text/event-stream"))
     }
 
-    /// Whether the request asks for the metadata that tells a client how to log in.
+    /// Whether the request asks for the metadata that tells a client how to log in. That is never
+    /// a POST.
     pub(crate) fn is_login_discovery(self) -> bool {
         let url = self.request.url.as_deref();
         self.record.method != HttpMethod::Post

@@ -62,7 +62,7 @@ impl<'a> MessageReader<'a> {
             _ => vec![&*payload.bytes],
         };
         let records = self.payloads.session().messages_in(event);
-        for ((record, envelope), bytes) in records.zip(Envelope::all_of(json)).zip(originals) {
+        for ((record, envelope), bytes) in records.zip(Envelope::all_in_json(json)).zip(originals) {
             let message = envelope.message;
             let request = record
                 .call

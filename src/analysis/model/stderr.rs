@@ -162,26 +162,30 @@ impl<'a> SessionView<'a> {
         if block.first() < session.call(call).request {
             return true;
         }
-        let then = self.before(block.first());
-        let mut running = then.open_calls();
+        let at_block_start = self.before(block.first());
+        let mut running = at_block_start.open_calls();
         running.retain(|open| {
             let record = session.call(*open);
             record.from == EventSource::Client && !record.is_listen()
         });
-        let is_running = running.contains(&call) || then.status(call).answer.is_none();
+        let is_running = running.contains(&call) || at_block_start.status(call).answer.is_none();
         if running.is_empty() {
-            let newest = then.next_call().previous();
+            let newest = at_block_start.next_call().previous();
             let is_newest = newest.is_some_and(|request| session.call_of(request) == call);
             return is_running
                 || is_newest
-                || (then.has_just_failed(call) && then.is_late_error_of(call, block, payloads));
+                || (at_block_start.has_just_failed(call)
+                    && at_block_start.is_late_error_of(call, block, payloads));
         }
-        if !is_running && !then.has_just_failed(call) {
+        if !is_running && !at_block_start.has_just_failed(call) {
             return false;
         }
 
         let mut others = running.clone();
-        others.extend(call.previous().filter(|last| then.has_just_failed(*last)));
+        others.extend(
+            call.previous()
+                .filter(|last| at_block_start.has_just_failed(*last)),
+        );
         others.retain(|other| *other != call);
         if others.is_empty() {
             return true;
@@ -192,7 +196,7 @@ impl<'a> SessionView<'a> {
             return is_running || !names_other;
         }
         let is_about_newest = running.last().is_some_and(|newest| {
-            then.since(session.call(*newest).request) < SOON_AFTER_REQUEST
+            at_block_start.since(session.call(*newest).request) < SOON_AFTER_REQUEST
                 && self.is_about_later_call(call, *newest, &text)
         });
         is_running && !names_other && !is_about_newest

@@ -24,7 +24,7 @@ use crate::analysis::model::{
 };
 use crate::platform::shell;
 use crate::recording::{EventSource, MissingData, RecordingMode};
-use crate::text;
+use crate::{protocol, text};
 
 /// The most line numbers that one list shows.
 const LISTED_LINES: usize = 10;
@@ -262,7 +262,7 @@ impl Report {
             if status.is_measured
                 && record.request >= timed_from
                 && record.from == EventSource::Client
-                && TurnPhase::of(&record.method) == TurnPhase::FirstCall
+                && protocol::is_call(&record.method)
             {
                 self.calls.add(&status, || RequestSummary::of(view, call));
                 if slowest.is_none_or(|(took, _)| status.took() > took) {

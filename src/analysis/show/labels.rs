@@ -6,8 +6,9 @@
 
 use std::collections::HashMap;
 
-use crate::analysis::model::{CallId, CallRecord, Session, SessionView, TurnPhase};
+use crate::analysis::model::{CallId, CallRecord, Session, SessionView};
 use crate::analysis::timeline;
+use crate::protocol;
 use crate::recording::EventSource;
 
 /// Stands for the client's latest call, unless a request has this id.
@@ -89,8 +90,7 @@ fn id_with_side(request: &CallRecord) -> String {
 fn last_call(view: &SessionView) -> Option<CallId> {
     let session = view.session();
     let is_call = |request: &CallId| {
-        session.call_of(*request) == *request
-            && TurnPhase::of(&session.call(*request).method) == TurnPhase::FirstCall
+        session.call_of(*request) == *request && protocol::is_call(&session.call(*request).method)
     };
     let latest_call = view.next_call().all_before().rfind(is_call);
     latest_call.or(view.next_call().previous())

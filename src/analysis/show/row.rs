@@ -223,6 +223,7 @@ pub(super) fn message_text(message: MessageId, session: &ShownSession) -> Option
 fn arguments(call: CallId, session: &ShownSession) -> Option<String> {
     let message = message_text(session.view.session().request_message(call), session)?;
     let arguments = Json::parse(&message).ok()?.at(&["params", "arguments"])?;
+    // Each member takes at least one character, so more members cannot fit.
     let members = arguments.members().take(MAX_VALUE_CHARS);
     let members: Vec<_> = members.map(|(key, value)| (key, value.compact())).collect();
     if members.is_empty() {

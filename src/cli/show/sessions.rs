@@ -31,7 +31,7 @@ pub(super) struct SavedSession {
     labels: RequestLabels,
 }
 
-/// The sessions in `paths`. Fails if there is none. Otherwise an unreadable input gets only a note.
+/// The sessions in `paths`. An unreadable input gets only a note, unless no input can be read.
 pub(super) fn find(paths: &[PathBuf], follows: bool) -> Result<Vec<FoundSession>, CommandError> {
     let mut sessions = VecDeque::new();
     let mut problems = Vec::new();

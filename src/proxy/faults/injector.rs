@@ -76,5 +76,5 @@ impl FaultInjector {
 /// The message in a payload, unless the payload is a batch.
 pub(super) fn single_message(payload: &str) -> Option<Message<'_>> {
     let object = Envelope::parse(payload).filter(|json| json.is_object());
-    Some(Envelope::all_of(object).next()?.message)
+    Some(Envelope::all_in_json(object).next()?.message)
 }

@@ -298,7 +298,7 @@ impl Router {
             .into_iter()
             .chain(json.into_iter().flat_map(Json::items))
         {
-            if let Some(envelope) = Envelope::all_of(Some(item)).next() {
+            if let Some(envelope) = Envelope::all_in_json(Some(item)).next() {
                 is_noise = false;
                 self.on_message(
                     envelope.message,

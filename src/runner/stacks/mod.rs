@@ -20,7 +20,6 @@ mod server_root;
 mod stderr;
 #[cfg(test)]
 mod tests;
-
 mod watcher;
 
 pub(crate) use job::StackJob;

@@ -88,7 +88,7 @@ fn wait_for_port(stderr: &mut NewStderr, limit: Duration) -> Option<Result<Strin
             return Some(Ok(url.trim().to_owned()));
         } else if line.contains("Starting inspector on ") {
             return Some(Err(format!(
-                "Node could not open the debugger's port:  “{line}”."
+                "Node could not open the debugger's port: “{line}”."
             )));
         }
     }

@@ -90,7 +90,7 @@ impl ActionPlayer {
     }
 
     /// Plays the actions for a notification or for the server's start. They stop when stdin closes,
-    /// unless they lead to an exit.
+    /// unless they end a wait, as an exit does.
     pub(super) async fn play(self, actions: &TimedActions) {
         tokio::select! {
             biased;

@@ -110,7 +110,7 @@ impl OpenWaits {
                 .ok()
                 .and_then(Envelope::parse),
         };
-        for envelope in Envelope::all_of(json) {
+        for envelope in Envelope::all_in_json(json) {
             match event.from {
                 EventSource::Client => self.on_client_message(event, envelope.message),
                 EventSource::Server => self.on_server_message(event, envelope.message),

@@ -78,7 +78,7 @@ pub(super) fn document(
     document
 }
 
-/// The first call counts even if it was never answered, and so is not among the other times.
+/// The tool's longest call. `times` has only answered calls, so the first call is checked too.
 fn longest_time(tool: &ToolStatistics) -> Duration {
     let longest_answered = tool.times.map_or(Duration::ZERO, |times| times.max);
     longest_answered.max(tool.first.took)

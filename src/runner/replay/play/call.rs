@@ -62,7 +62,7 @@ impl<'a> CallPlayer<'a> {
 
     /// Plays the call to its end. Only a listen has `notifications`, in which it looks for its
     /// acknowledgement.
-    pub(super) async fn run(mut self, notifications: Option<Notifications>) {
+    pub(super) async fn play(mut self, notifications: Option<Notifications>) {
         match notifications {
             Some(notifications) => self.play_listen(notifications).await,
             None => self.play_call().await,
@@ -130,18 +130,21 @@ impl<'a> CallPlayer<'a> {
         let planned = self.planned;
         let limit = self.run.pace.deadline.limit(planned.deadline);
         let think_time = self.speed().scale(planned.think_time);
-        let allowed = limit.map(|limit| limit.saturating_add(think_time));
-        let stop = self.stop_within(allowed);
-        let deadline = self.awaited.as_ref().map(|first| first.timeout(allowed));
+        let total_limit = limit.map(|limit| limit.saturating_add(think_time));
+        let stop = self.stop_within(total_limit);
+        let timer = self
+            .awaited
+            .as_ref()
+            .map(|first| first.timeout(total_limit));
         let is_stdio = self.connection.is_stdio();
         let time_is_up = async {
-            match (stop, deadline) {
+            match (stop, timer) {
                 (Some(stop), _) if is_stdio => pause(stop.offset).await,
                 // An HTTP request needs a moment to be sent, before it can be stopped.
                 (Some(stop), _) => {
                     sleep(stop.offset.clamp(Duration::from_millis(1), LONGEST_WAIT)).await;
                 }
-                (None, Some(deadline)) => deadline.await,
+                (None, Some(timer)) => timer.await,
                 (None, None) => {}
             }
         };
@@ -165,15 +168,15 @@ impl<'a> CallPlayer<'a> {
         }
     }
 
-    /// The recorded stop, unless the deadline `allowed` ends the call first.
+    /// The recorded stop, unless `limit` ends the call first.
     ///
     /// A recorded cancel is the client's own deadline, so it replaces the planned deadline. Only
     /// the user's `--deadline` can come before it.
-    fn stop_within(&self, allowed: Option<Duration>) -> Option<&'a PlannedStop> {
+    fn stop_within(&self, limit: Option<Duration>) -> Option<&'a PlannedStop> {
         let stop = self.planned.stop.as_ref()?;
         let deadline_applies = stop.kind == PlannedStopKind::Disconnect
             || matches!(self.run.pace.deadline, DeadlinePolicy::Fixed(_));
-        if deadline_applies && allowed.is_some_and(|allowed| allowed < stop.offset) {
+        if deadline_applies && limit.is_some_and(|limit| limit < stop.offset) {
             None
         } else {
             Some(stop)
@@ -310,8 +313,8 @@ impl<'a> CallPlayer<'a> {
         Some(RoundRequest { body, headers })
     }
 
-    /// Is called when the recorded client sent no further request. If that client stopped the call
-    /// later, this never returns, so that the call is still open when the stop is due.
+    /// Never returns if the recorded client stopped the call, so that the call is still open when
+    /// the stop is due. Used where that client sent no further request.
     async fn wait_for_stop(&self) {
         if self.planned.stop.is_some() {
             pending::<()>().await;

@@ -283,7 +283,7 @@ impl StepPlayer<'_> {
             let connection = connection.clone();
             self.tasks.spawn(async move {
                 let player = CallPlayer::new(&run, &connection, index, pending);
-                player.run(notifications).await;
+                player.play(notifications).await;
             });
         }
     }
