@@ -119,6 +119,15 @@ impl Recording {
         snapshot.read(self.name.clone())
     }
 
+    /// A copy that begins at the server's latest start. `None` if the recording itself begins there.
+    pub(crate) fn since_latest_start(&self) -> Option<Self> {
+        let start = self.view().latest_start();
+        if start == EventId::FIRST {
+            return None;
+        }
+        Some(self.with_only(start.until(self.session().next_event())))
+    }
+
     pub(crate) fn session(&self) -> &Session {
         self.analysis.session()
     }

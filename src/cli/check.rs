@@ -42,6 +42,7 @@ pub(super) async fn run(args: CheckArgs) -> Result<(), CommandError> {
     let printer = verdict.into_printer(&[])?;
     let paths = choice.all(&paths)?;
     let credentials = choice.credentials().await?;
+    choice.wait_for_restart().await?;
     let inputs = paths
         .iter()
         .map(|path| InputPath::new(path))
@@ -119,11 +120,17 @@ fn report_on(
     } = found;
     let first_line = reader.first_line();
     let (mut report, member) = match Recording::read(&path, reader) {
-        Ok(recording) => {
-            let mut report = Report::new(path, &recording.analysis, recording.is_live);
+        Ok(whole) => {
             // The user of a running session asks about the server as it is now.
-            if choice.is_session() {
-                report.leave_out_past(&recording);
+            let current = if choice.is_session() {
+                whole.since_latest_start()
+            } else {
+                None
+            };
+            let recording = current.as_ref().unwrap_or(&whole);
+            let mut report = Report::new(path, &recording.analysis, recording.is_live);
+            if current.is_some() {
+                report.count_past_findings(&whole);
             }
             report.redact(redaction, recording.session(), &recording.store());
             let mut member = LaunchMember::of(&recording.view());

@@ -30,6 +30,8 @@ const ALLOWED_WITH_SESSION: [&str; 6] = [
 
 /// How long a command that only reads the recording waits for the session's credentials.
 pub(super) const CREDENTIALS_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long `check` waits for the restart of a session's server.
+const RESTART_TIMEOUT: Duration = Duration::from_secs(15);
 
 // A doc comment here would become a part of the help.
 #[derive(clap::Args)]
@@ -132,6 +134,13 @@ pub(super) async fn credentials(name: Option<&str>) -> Result<Credentials, Comma
             session.info.recording.display()
         ))
     })
+}
+
+/// Returns once no restart is due or under way, or else after [`RESTART_TIMEOUT`]. The recording
+/// then shows what the restart is waiting for.
+pub(super) async fn wait_for_restart(name: &str) -> Result<(), CommandError> {
+    _ = tokio::time::timeout(RESTART_TIMEOUT, find(name)?.wait_for_restart()).await;
+    Ok(())
 }
 
 /// The name and the recording of each running session.

@@ -39,6 +39,14 @@ impl RecordingChoice {
         lasting::credentials(self.session.as_deref()).await
     }
 
+    /// With `--session`, waits for a restart that has begun, or that a changed file is about to cause.
+    pub(super) async fn wait_for_restart(&self) -> Result<(), CommandError> {
+        match &self.session {
+            Some(name) => lasting::wait_for_restart(name).await,
+            None => Ok(()),
+        }
+    }
+
     /// How another command can name `file`, which is one of the chosen recordings.
     pub(super) fn name_of(&self, file: &str) -> RecordingName {
         match &self.session {

@@ -420,6 +420,17 @@ fn check_judges_only_the_server_since_its_last_restart() {
     home.wait_for_recording(|recording| recording.events("spawn").len() >= 3);
     session.run("call work").succeeds();
     assert_eq!(session.run("check").code(), Some(1));
+
+    // Each check follows its edit at once, and quotes only the error of that edit.
+    for (error, other) in [("SyntaxError", "NameError"), ("NameError", "SyntaxError")] {
+        home.write("server.sh", format!("echo '{error}: bad' >&2; exit 2"));
+        let outcome = session.run("check");
+        assert_eq!(outcome.code(), Some(1));
+        assert_mentions(&outcome.stdout, &[error]);
+        assert!(!outcome.stdout.contains(other), "{}", outcome.stdout);
+    }
+    save("true");
+    session.run("check").succeeds();
 }
 
 #[test]

@@ -95,6 +95,19 @@ fn a_launch_is_listed_and_shown_with_each_server() {
 }
 
 #[test]
+fn ls_says_that_a_server_crashed_before_its_handshake() {
+    let sandbox = Sandbox::new();
+    let server = Server::sh("echo KeyError >&2; exit 1");
+    sandbox
+        .run(&format!("list {server}"))
+        .fails(3, &["KeyError"]);
+    assert_mentions(
+        sandbox.run("ls").succeeds(),
+        &["the server exited with code 1"],
+    );
+}
+
+#[test]
 fn ls_leaves_out_older_recordings_and_says_so() {
     let sandbox = Sandbox::new();
     for day in 10..22 {

@@ -120,7 +120,7 @@ pub(crate) struct SessionSummary {
     /// A client's wait for the acknowledgement of its first listen.
     pub(crate) acknowledgement_wait: Option<Box<AcknowledgementWait>>,
     pub(crate) was_cut_off: bool,
-    /// How the server of a live session has ended, if nobody asked it to.
+    /// How the server has ended, if nobody asked it to.
     pub(crate) crash: Option<Exit>,
     /// Whether the only request is `server/discover`.
     has_only_discover: bool,
@@ -430,8 +430,15 @@ fn summarise(view: &SessionView, state: RecordingState) -> SessionSummary {
     } else {
         summary.acknowledgement_wait = AcknowledgementWait::at(view).map(Box::new);
         summary.pending = pending_calls(view).map(Box::new);
-        let crashed = view.process().filter(|process| process.has_crashed());
-        summary.crash = crashed.and_then(|process| process.exit);
+    }
+    // A host starts a server again if it exits at the probe, and that start has its own recording.
+    let is_probe_of_host =
+        summary.has_only_discover && view.session().header().mode != RecordingMode::Client;
+    if let Some(process) = view.process()
+        && process.has_crashed()
+        && !(is_probe_of_host && view.cursor().is_final)
+    {
+        summary.crash = process.exit;
     }
     summary
 }

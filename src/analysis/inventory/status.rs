@@ -35,7 +35,7 @@ impl RecordingEntry {
 }
 
 fn describe_session(summary: &SessionSummary, is_live: bool) -> (StatusKind, String) {
-    if let Some(exit) = summary.crash {
+    if is_live && let Some(exit) = summary.crash {
         return (StatusKind::Problem, format!("the server {exit}"));
     }
     if let Some(wait) = &summary.acknowledgement_wait {
@@ -62,6 +62,13 @@ fn describe_session(summary: &SessionSummary, is_live: bool) -> (StatusKind, Str
         .iter()
         .map(|(outcome, count)| format!("{count} {outcome}"))
         .collect();
+    // A server that crashes before its handshake leaves no failed call.
+    if let Some(exit) = summary.crash
+        && exit.code != Some(0)
+        && parts.is_empty()
+    {
+        parts.push(format!("the server {exit}"));
+    }
     if summary.was_cut_off {
         parts.push("cut off".to_owned());
     }

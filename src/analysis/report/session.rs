@@ -181,7 +181,7 @@ impl Report {
             ..Self::default()
         };
         report.stacks = CitedStacks::new(view, &report.findings);
-        report.count_requests(&view, EventId::FIRST);
+        report.count_requests(&view);
         if report.state == ReportedState::Live {
             report.pending = ReportedRequest::all_at(&view);
         }
@@ -216,17 +216,10 @@ impl Report {
         self
     }
 
-    /// Leaves out the findings from before the server's latest restart. `--max-call` then also
-    /// ignores the calls from before that restart.
-    pub(crate) fn leave_out_past(&mut self, recording: &Recording) {
-        let known = recording.known_findings();
-        let past = self
-            .findings
-            .extract_if(.., |finding| known.is_past(finding));
-        self.past_findings = past.count();
-        let view = recording.view();
-        self.calls = CallTimes::default();
-        self.count_requests(&view, view.latest_start());
+    /// Notes how many findings of `whole` are from before the restart with which this report begins.
+    pub(crate) fn count_past_findings(&mut self, whole: &Recording) {
+        let known = whole.known_findings();
+        self.past_findings = known.list.len() - known.current().count();
     }
 
     /// Adds what a launch shows about this session, which is its member at `position`.
@@ -247,8 +240,8 @@ impl Report {
         }
     }
 
-    /// Counts the outcomes of all requests, and notes the times of the calls from `timed_from` on.
-    fn count_requests(&mut self, view: &SessionView, timed_from: EventId) {
+    /// Counts the outcomes of all requests, and notes the times of the calls.
+    fn count_requests(&mut self, view: &SessionView) {
         let session = view.session();
         let mut slowest = None;
         let mut outcomes = Outcome::ALL.map(|outcome| (outcome, 0));
@@ -260,7 +253,6 @@ impl Report {
             let status = view.status(call);
             outcomes[status.outcome as usize].1 += 1;
             if status.is_measured
-                && record.request >= timed_from
                 && record.from == EventSource::Client
                 && protocol::is_call(&record.method)
             {

@@ -399,6 +399,9 @@ impl SessionProcess {
         if matches!(self.server, ServerState::Starting) {
             return self.joining.push((command, kind));
         }
+        if kind == CommandKind::Reader {
+            return self.send(command, &SessionFrame::End);
+        }
         if let Some(problem) = self.plan.log.recorder().why_incomplete() {
             outbox.note(format!("the recording is incomplete: {problem}"));
         }

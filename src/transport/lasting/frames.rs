@@ -43,6 +43,8 @@ pub(crate) enum CommandKind {
     Screen,
     /// A command that prints the session's notes.
     Shell,
+    /// A command that only reads the recording. The answer to its `Join` is `End`.
+    Reader,
 }
 
 /// A frame from a session. Most are a `TransportReport`, which the session has already recorded.

@@ -173,6 +173,13 @@ impl RunningSession {
         self.within(limit, asking).await
     }
 
+    /// Returns once no restart of the server is due or under way, or the session has ended.
+    pub(crate) async fn wait_for_restart(&self) {
+        if let Ok(mut socket) = self.ask(&CommandFrame::Join(CommandKind::Reader)).await {
+            socket.input.next::<SessionFrame>().await;
+        }
+    }
+
     /// Connects, and sends the first frame.
     async fn ask(&self, frame: &CommandFrame) -> Result<SessionSocket, String> {
         let unreachable = |error| format!("cannot reach session {}: {error}", self.name);
