@@ -99,7 +99,10 @@ pub fn envelopes(input: &[u8]) {
         assert_eq!(method.as_deref(), value["method"].as_str());
         assert_eq!(content.map(value_of).as_ref(), value.get(key));
         let spelled = id.as_ref().map_or("null".into(), JsonRpcId::json);
-        assert_eq!(value_of(parsed(&spelled)), value["id"]);
+        let read_id = value_of(parsed(&spelled));
+        // Peers answer the id `-0` with `0`, so it is that integer. serde_json reads it as a float.
+        let is_zero = read_id == 0 && value["id"].as_f64() == Some(0.0);
+        assert!(is_zero || read_id == value["id"], "{spelled} in {text}");
         assert!(id.is_none_or(|id| id == JsonRpcId::of(parsed(&spelled))));
     }
 }
