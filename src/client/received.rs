@@ -2,7 +2,7 @@
 
 use super::notifications::Notification;
 use super::reply::{Reply, RpcError};
-use crate::protocol::{JsonRpcId, Message, Progress};
+use crate::protocol::{JsonRpcId, Message, PROGRESS, Progress};
 use crate::recording::{EncodedEvent, EventBody, EventSource, Payload};
 
 /// How many bytes of a payload are kept for an error message.
@@ -37,7 +37,7 @@ impl ReceivedMessage {
                 request_number,
             }),
             Message::Notification { method, params } => {
-                if method == "notifications/progress"
+                if method == PROGRESS
                     && let Some((token, progress)) = params.and_then(Progress::of)
                 {
                     return Self::Progress(token, progress);

@@ -6,10 +6,10 @@ use regex::Regex;
 
 use crate::protocol::Json;
 use crate::recording::redact;
+use crate::text;
 
 /// What redaction writes in place of a secret.
-static FINGERPRINT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\[redacted:[^\]]*\]").expect("the pattern is valid"));
+static FINGERPRINT: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"\[redacted:[^\]]*\]"));
 
 /// Whether two strings or two numbers have the same value, however each is written.
 pub(super) fn are_equal(a: Json, b: Json) -> bool {

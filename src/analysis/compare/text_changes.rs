@@ -100,8 +100,7 @@ fn by_words(a: &str, b: &str) -> Vec<String> {
 
 /// The words of `text`, and the spaces between them.
 fn tokens(text: &str) -> Vec<&str> {
-    static TOKEN: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\s+|\S+").expect("the pattern is valid"));
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"\s+|\S+"));
     TOKEN.find_iter(text).map(|token| token.as_str()).collect()
 }
 

@@ -12,12 +12,12 @@ use serde_json::{Map, Value, json};
 use super::change::{Change, ChangeKind, Impact, number, quoted};
 use crate::analysis::hosts::Source;
 use crate::protocol::{Json, JsonBuf, schema};
+use crate::text;
 
 pub(super) const UNION_KEYWORDS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
 
 /// Format characters, private characters, and code points that have no character.
-static INVISIBLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[\p{Cf}\p{Co}\p{Cn}]").expect("the pattern is valid"));
+static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"[\p{Cf}\p{Co}\p{Cn}]"));
 
 /// A tool as a host hands it on, or the reason why the host does not.
 #[derive(Clone, Debug)]

@@ -8,14 +8,14 @@ use serde_json::Value;
 
 use crate::analysis::links::{is_number, plain_text};
 use crate::protocol::{Json, JsonBuf};
+use crate::text;
 
 /// The values of placeholders, by name.
 pub(crate) type Variables = BTreeMap<String, JsonBuf>;
 
 /// A placeholder, such as `{{id}}`. The form `{{!id}}` stands for the plain text `{{id}}`.
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\{\{(!*)( *[A-Za-z_][A-Za-z0-9_-]* *)\}\}").expect("the pattern is valid")
-});
+static PLACEHOLDER: LazyLock<Regex> =
+    LazyLock::new(|| text::pattern(r"\{\{(!*)( *[A-Za-z_][A-Za-z0-9_-]* *)\}\}"));
 
 pub(crate) fn is_variable_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::client::DemoClient;
 use super::outcome::{MethodError, MethodResult, notify, tool_result};
 use super::state::DemoState;
-use crate::protocol::{Era, JsonRpcError, JsonRpcId, Revision, code, jsonrpc, meta};
+use crate::protocol::{Era, JsonRpcError, JsonRpcId, PROGRESS, Revision, code, jsonrpc, meta};
 use crate::server::front::{Outbox, ServerOutput, log_level_rank};
 
 /// A request that is being answered.
@@ -109,7 +109,7 @@ impl DemoRequest {
                 "total": total,
                 "message": message,
             });
-            notify(&self.outbox, "notifications/progress", &params);
+            notify(&self.outbox, PROGRESS, &params);
         }
     }
 

@@ -23,7 +23,9 @@ use crate::analysis::model::{
     CallId, ConnectionId, EventId, HttpExchange, HttpExchangeId, MessageReader, Outcome,
     ParsedMessage, PayloadReader, Session, SessionView,
 };
-use crate::protocol::{ACKNOWLEDGED, CANCELLED, Era, Json, LISTEN, Message, ResponseBody, meta};
+use crate::protocol::{
+    ACKNOWLEDGED, CANCELLED, Era, Json, LISTEN, Message, PROGRESS, ResponseBody, meta,
+};
 use crate::recording::{Event, EventBody, EventSource, Marker, MissingData, Payload};
 use crate::server::front::HttpErrorResponse;
 
@@ -373,7 +375,7 @@ impl<'a> ScriptBuilder<'a> {
             return self.push(cause, ServerAction::CancelRequest(id, text));
         }
         match (method, self.entry_of(request)) {
-            ("notifications/progress", Some(entry)) => {
+            (PROGRESS, Some(entry)) => {
                 if self.workload_of(entry).is_cancelled(entry) {
                     self.entries[entry].ignores_cancel = true;
                 }
@@ -385,7 +387,7 @@ impl<'a> ScriptBuilder<'a> {
                 self.push(ActionCause::Message(entry), action);
             }
             // There is no live id that could be put into these.
-            ("notifications/progress" | ACKNOWLEDGED | CANCELLED, None) => {}
+            (PROGRESS | ACKNOWLEDGED | CANCELLED, None) => {}
             _ => self.on_other_notification(method, params, text),
         }
     }

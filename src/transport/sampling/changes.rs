@@ -18,7 +18,7 @@ pub(super) struct RecordedTree {
 }
 
 impl RecordedTree {
-    /// Whether `tree` has changed enough for a sample. CPU time that grows steadily is no change.
+    /// Whether `tree` has changed enough for a sample. Steady growth of CPU time does not count.
     pub(super) fn differs_from(&self, tree: &TreeSample) -> bool {
         if self.totals != totals_of(tree) || self.processes.len() != tree.processes.len() {
             return true;

@@ -80,8 +80,8 @@ pub(crate) async fn show_comparison(comparison: Comparison) -> io::Result<Naviga
                 Ok(LoopInput::Terminal(event)) => {
                     match base.interpret(event, &screen.key_contexts()) {
                         Some(UserInput::Action(Action::Quit)) => return Ok(Navigation::Quit),
-                        // The only effect closes the screen. That effect is dropped, because there
-                        // is no screen to go back to.
+                        // The only possible effect is to close the screen. It is ignored, because
+                        // this is the only screen.
                         Some(input) => _ = screen.handle(&input, &base.surface()),
                         None => {}
                     }

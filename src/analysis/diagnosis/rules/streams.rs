@@ -18,7 +18,7 @@ use crate::analysis::model::{
     CallId, CallRecord, ClientEvidence, CurrentHttpExchange, EventId, HttpExchangeId, HttpMethod,
     IdScope, Outcome, SessionView,
 };
-use crate::protocol::{ACKNOWLEDGED, CANCELLED, JsonRpcId};
+use crate::protocol::{ACKNOWLEDGED, CANCELLED, JsonRpcId, PROGRESS};
 use crate::recording::{EventSource, Marker, Payload, TransportKind};
 
 /// The client's requests that the current event leaves without a stream to be answered on.
@@ -456,7 +456,7 @@ impl RuleCheck for StreamBuffered {
                 progress_count: 0,
             });
             stream.count += 1;
-            if notification.method == "notifications/progress" {
+            if notification.method == PROGRESS {
                 stream.progress_count += 1;
             }
         }

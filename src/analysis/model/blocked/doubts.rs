@@ -14,7 +14,7 @@ use crate::recording::sample::RecordedMicros;
 const AT_ONCE: RecordedMicros = 50 * MILLISECOND;
 /// A handler usually begins its first wait within this time.
 const USUAL_DELAY: RecordedMicros = 150 * MILLISECOND;
-/// An earlier call is no rival for a clue if it has waited this many times as long as the clue's
+/// A clue is not counted to an earlier call that has waited this many times as long as the clue's
 /// own call. See [`TiedClue::rivals`].
 const RIVAL_RATIO: RecordedMicros = 20;
 /// Other work begins just after a request by chance, too. A cause is certain only if that chance is

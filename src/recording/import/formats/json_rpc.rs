@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::protocol::{CANCELLED, INITIALIZE, INITIALIZED, Json, JsonRpcId, Message, meta};
+use crate::protocol::{
+    CANCELLED, INITIALIZE, INITIALIZED, Json, JsonRpcId, Message, PROGRESS, meta,
+};
 use crate::recording::import::draft::{DraftEvent, DraftRecording, SourcePosition, message};
 use crate::recording::import::values::{JsonPiece, LocatedJson, items_or_pieces};
 use crate::recording::{EventSource, MissingData, TransportKind};
-
-const PROGRESS: &str = "notifications/progress";
 
 /// The sessions in the file. Unless the user named the file, most of its lines must be messages.
 pub(super) fn read<'a>(pieces: &[JsonPiece<'a>], is_named: bool) -> Vec<DraftRecording<'a>> {
